@@ -1,0 +1,206 @@
+// Package localpg runs a private Postgres server that needs no set-up and never outlives
+// the process that started it.
+//
+// Its cluster is a cache. It is kept between commands for speed, but it is not synced to disk,
+// and it is made anew whenever it cannot be trusted, such as after a reboot.
+package localpg
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+)
+
+const (
+	superuser = "postgres"
+	port      = "5432" // Only names the socket file: the server has no TCP listener.
+	// socketParent is not os.TempDir, which can exceed a socket path's limit of about 100 bytes.
+	socketParent = "/tmp"
+)
+
+var settings = []string{
+	"listen_addresses=",
+	"port=" + port,
+	"fsync=off",
+	"synchronous_commit=off",
+	"full_page_writes=off",
+	"wal_level=minimal",
+	"max_wal_senders=0",
+	"wal_init_zero=off",
+	"min_wal_size=32MB",
+	"max_wal_size=256MB",
+	"max_logical_replication_workers=0",
+	"jit=off",
+	"timezone=UTC",
+	"lc_messages=C",
+	"max_connections=400",
+	"max_locks_per_transaction=128", // The pool is shared: about 55,000 locks in all.
+	"shared_buffers=64MB",
+	"huge_pages=off",
+	// Failed statements can hold users' data, so they stay out of the log.
+	"log_min_messages=log",
+	"log_min_error_statement=panic",
+	"log_checkpoints=off",
+}
+
+// Config says where a server keeps its files.
+type Config struct {
+	// Home holds the clusters, under "postgres". Any number of processes may share it.
+	Home string
+	// Cache holds a downloaded build of Postgres, under "postgres". The default is Home.
+	Cache string
+	// Progress, if set, is told about slow steps: a download, or making a cluster.
+	Progress func(string)
+}
+
+func (c Config) cache() string { return cmp.Or(c.Cache, c.Home) }
+
+func (c Config) report(format string, args ...any) {
+	if c.Progress != nil {
+		c.Progress(fmt.Sprintf(format, args...))
+	}
+}
+
+// Server is a running Postgres, on a cluster that no other process uses.
+type Server struct {
+	cluster *cluster
+	process *process
+	url     string
+	stop    func() error
+}
+
+// Start returns once the server accepts connections. ctx bounds the start alone:
+// the server runs until Stop, or until this process ends.
+func Start(ctx context.Context, cfg Config) (*Server, error) {
+	server, err := start(ctx, cfg)
+	if err != nil {
+		return nil, fmt.Errorf("start the local Postgres: %w", err)
+	}
+	return server, nil
+}
+
+func start(ctx context.Context, cfg Config) (*Server, error) {
+	if cfg.Home == "" {
+		return nil, errors.New("no home folder was given")
+	}
+	owner := serverAccount()
+	build, err := locate(ctx, cfg, owner)
+	if err != nil {
+		return nil, err
+	}
+	c, err := claimCluster(filepath.Join(cfg.Home, "postgres"), build, owner)
+	if err != nil {
+		return nil, err
+	}
+	server, err := reuseOrCreate(ctx, cfg, c)
+	if err != nil {
+		return nil, errors.Join(err, c.release())
+	}
+	return server, nil
+}
+
+func reuseOrCreate(ctx context.Context, cfg Config, c *cluster) (*Server, error) {
+	if c.trusted() {
+		if server, err := serve(ctx, c); err == nil || ctx.Err() != nil {
+			return server, err
+		}
+	}
+	cfg.report("Setting up a local Postgres %d", c.build.major)
+	if err := c.create(ctx); err != nil {
+		return nil, err
+	}
+	return serve(ctx, c)
+}
+
+func serve(ctx context.Context, c *cluster) (*Server, error) {
+	password, err := os.ReadFile(c.path(passwordFile))
+	if err != nil {
+		return nil, err
+	}
+	// Every process of a server holds the cluster's lock, so this file can only be stale.
+	if err := os.RemoveAll(c.path(pidFile)); err != nil {
+		return nil, err
+	}
+	sockets, err := os.MkdirTemp(socketParent, "shipyard-pg-")
+	if err != nil {
+		return nil, err
+	}
+	if err := c.owner.give(sockets); err != nil {
+		return nil, errors.Join(err, os.Remove(sockets))
+	}
+	args := []string{"-D", c.serverPath(dataDir), "-k", sockets}
+	for _, setting := range settings {
+		args = append(args, "-c", setting)
+	}
+	p, err := spawn(c, sockets, "postgres", args...)
+	if err != nil {
+		return nil, errors.Join(err, os.Remove(sockets))
+	}
+	if err := awaitReady(ctx, c, p); err != nil {
+		_ = p.stop() // Its exit status adds nothing to err.
+		return nil, err
+	}
+	return &Server{
+		cluster: c,
+		process: p,
+		url:     connectionURL(sockets, string(password)),
+		stop:    sync.OnceValue(func() error { return errors.Join(p.stop(), c.release()) }),
+	}, nil
+}
+
+// awaitReady reads the status in the server's pid file, which is cheaper than trying to connect.
+func awaitReady(ctx context.Context, c *cluster, p *process) error {
+	const statusLine = 7
+	ctx, cancel := context.WithTimeoutCause(ctx, 2*time.Minute, errors.New("postgres was not ready in two minutes"))
+	defer cancel()
+	tick := time.NewTicker(time.Millisecond)
+	defer tick.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-p.done:
+			return cmp.Or(p.err, errors.New("postgres was shut down before it was ready"))
+		case <-tick.C:
+		}
+		text, _ := os.ReadFile(c.path(pidFile)) // Absent at first.
+		if lines := strings.Split(string(text), "\n"); len(lines) > statusLine && strings.HasPrefix(lines[statusLine], "ready") {
+			return nil
+		}
+	}
+}
+
+// connectionURL spells out defaults, so that PGPORT and the like do not fill them in.
+func connectionURL(sockets, password string) string {
+	query := url.Values{
+		"host":                 {sockets},
+		"port":                 {port},
+		"sslmode":              {"disable"},
+		"channel_binding":      {"disable"},
+		"target_session_attrs": {"any"},
+		"options":              {""},
+	}
+	u := url.URL{Scheme: "postgres", User: url.UserPassword(superuser, password), Path: "/postgres", RawQuery: query.Encode()}
+	return u.String()
+}
+
+// URL connects pgx or psql to the database "postgres" as the superuser. It holds the password.
+func (s *Server) URL() string { return s.url }
+
+// Dir is a private folder for state that must stay in step with the cluster: it is kept and
+// wiped together with it. No other process uses it until Stop.
+func (s *Server) Dir() string { return s.cluster.path(privateDir) }
+
+// Done is closed when the server has ended, for any reason. Stop then tells why.
+func (s *Server) Done() <-chan struct{} { return s.process.done }
+
+// Stop ends open sessions, and returns once every process of the server is gone.
+// It may be called more than once.
+func (s *Server) Stop() error { return s.stop() }
