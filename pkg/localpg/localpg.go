@@ -42,7 +42,7 @@ var settings = []string{
 	"lc_messages=C",
 	"max_connections=400",
 	"max_locks_per_transaction=128", // The pool is shared: about 55,000 locks in all.
-	"shared_buffers=64MB",
+	"shared_buffers=32MB",           // Start-up and shutdown take longer as this grows.
 	"huge_pages=off",
 	// Failed statements can hold users' data, so they stay out of the log.
 	"log_min_messages=log",
@@ -138,6 +138,9 @@ func serve(ctx context.Context, c *cluster) (*Server, error) {
 	args := []string{"-D", c.serverPath(dataDir), "-k", sockets}
 	for _, setting := range settings {
 		args = append(args, "-c", setting)
+	}
+	if c.build.major >= 18 {
+		args = append(args, "-c", "io_method=sync") // No I/O workers to start and stop.
 	}
 	p, err := spawn(c, sockets, "postgres", args...)
 	if err != nil {
