@@ -1,0 +1,22 @@
+-- Twenty made-up members. Two share a name, one has paid off her loan, and one has overpaid.
+insert into accounts (id, owner, email, balance, monthly_payment) values
+  ('A-1001', 'Marisol Quintero', 'marisol.quintero@example.com',    842.17, 120.00),
+  ('A-1002', 'Desmond Achebe',   'desmond.achebe@example.com',     3190.55, 215.40),
+  ('A-1003', 'Ingrid Halvorsen', 'ingrid.halvorsen@example.com',    467.83,  85.00),
+  ('A-1004', 'Tobias Halvorsen', 'tobias.halvorsen@example.com',    918.26, 142.75),
+  ('A-1005', 'Yuna Seok',        'yuna.seok@example.com',             0.00,   0.00),
+  ('A-1006', 'Rafael Monteiro',  'rafael.monteiro@example.com',   12480.00, 389.12),
+  ('A-1007', 'Noor Haddad',      'noor.haddad@example.com',         -36.45,   0.00),
+  ('A-1008', 'Callum Brodie',    'callum.brodie@example.com',      2275.90, 178.35),
+  ('A-1009', 'Anjali Deshmukh',  'anjali.deshmukh@example.com',     653.48,  96.25),
+  ('A-1010', 'Sam Whitlock',     'sam.whitlock@example.com',       5604.31, 260.00),
+  ('A-1011', 'Sam Whitlock',     'swhitlock@example.org',           731.64, 110.55),
+  ('A-1012', 'Odette Fournier',  'odette.fournier@example.com',    8920.75, 312.68),
+  ('A-1013', 'Kwame Boateng',    'kwame.boateng@example.com',      1540.20, 135.00),
+  ('A-1014', 'Siobhan O''Leary', 'siobhan.oleary@example.com',      289.94,  58.15),
+  ('A-1015', 'Mateusz Wrona',    'mateusz.wrona@example.com',      6733.08, 274.90),
+  ('A-1016', 'Leilani Kealoha',  'leilani.kealoha@example.com',     574.39,  75.00),
+  ('A-1017', 'Harold Pruitt',    'harold.pruitt@example.com',      4018.62, 198.47),
+  ('A-1018', 'Ximena Ibáñez',    'ximena.ibanez@example.com',       396.71,  66.00),
+  ('A-1019', 'Farid Rahimi',     'farid.rahimi@example.com',      15260.44, 455.30),
+  ('A-1020', 'Beatrix Lindqvist', 'beatrix.lindqvist@example.com', 1987.13, 160.00);
