@@ -1,0 +1,56 @@
+// Package modelname holds the naming rules that projects and the model router must agree on.
+package modelname
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+)
+
+// The providers.
+const (
+	Ollama = "ollama"
+	OpenAI = "openai"
+	Dummy  = "dummy"
+)
+
+// The models of the Dummy provider.
+const (
+	Reference = "reference"
+	Reckless  = "reckless"
+	Idle      = "idle"
+)
+
+var (
+	providers = []string{Ollama, OpenAI, Dummy}
+	dummies   = []string{Reference, Reckless, Idle}
+)
+
+// Parse splits PROVIDER/MODEL at the first slash; the model may hold more of them.
+func Parse(name string) (provider, model string, err error) {
+	provider, model, _ = strings.Cut(name, "/")
+	switch {
+	case provider == "" || model == "":
+		return "", "", fmt.Errorf("model %q is not PROVIDER/MODEL, such as ollama/qwen3:8b or dummy/reference", name)
+	case strings.ContainsFunc(name, unicode.IsSpace):
+		return "", "", fmt.Errorf("model %q has white space in its name", name)
+	case !slices.Contains(providers, provider):
+		return "", "", fmt.Errorf("unknown provider %q in model %q; the providers are %s",
+			provider, name, strings.Join(providers, ", "))
+	case provider == Dummy && !slices.Contains(dummies, model):
+		return "", "", fmt.Errorf("unknown dummy %q; the dummies are dummy/%s", name, strings.Join(dummies, ", dummy/"))
+	}
+	return provider, model, nil
+}
+
+// IsDummy reports whether name is a scripted stand-in for a model.
+func IsDummy(name string) bool {
+	return strings.HasPrefix(name, Dummy+"/")
+}
+
+// WireName is a tool's name as models see it, since most providers forbid dots.
+// It cannot be reversed: a.b and a__b share one, so an agent may not have both.
+func WireName(tool string) string {
+	return strings.ReplaceAll(tool, ".", "__")
+}
