@@ -1,0 +1,110 @@
+package loader
+
+import (
+	"cmp"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
+)
+
+var (
+	flywayVersioned = regexp.MustCompile(`^([VUB])(\d+(?:[._]\d+)*)(?:__.*)?\.(?i:sql)$`)
+	flywayCallback  = regexp.MustCompile(`^(before|after)([A-Z][A-Za-z]+)(?:__.*)?\.sql$`)
+	downFile        = regexp.MustCompile(`(?i)(^|\.)down\.sql$`)
+	digitRun        = regexp.MustCompile(`\d+`)
+)
+
+// The stages of a folder. Only Flyway has more than one.
+const (
+	beforeStage = iota
+	versionedStage
+	repeatableStage
+	afterStage
+	neverRun
+)
+
+type migration struct {
+	File
+	stage int
+	key   string
+	// flyway is V for a migration, B for a baseline, U for an undo, and else empty.
+	flyway string
+}
+
+// arrange returns one part's SQL files in the order to run them, and its files of rows.
+func arrange(files []File) (scripts, tables []File, err error) {
+	slices.SortFunc(files, func(a, b File) int { return cmp.Compare(a.Path, b.Path) })
+	var migrations []migration
+	for _, file := range files {
+		base := path.Base(file.Path)
+		extension := strings.ToLower(path.Ext(base))
+		rows := slices.Contains([]string{".csv", ".tsv", ".json", ".jsonl"}, extension)
+		switch {
+		case file.InFolder && (strings.HasPrefix(base, ".") || strings.HasPrefix(base, "~$")): // An editor's.
+		case rows && file.Part == twinv1.Part_PART_SEED:
+			tables = append(tables, file)
+		case !file.InFolder:
+			scripts = append(scripts, file)
+		case extension == ".sql":
+			migrations = append(migrations, classify(file))
+		}
+	}
+	slices.SortStableFunc(migrations, func(a, b migration) int {
+		return cmp.Or(cmp.Compare(a.stage, b.stage), cmp.Compare(a.key, b.key))
+	})
+	var baseline, previous migration
+	for _, m := range migrations {
+		if m.flyway == "B" {
+			baseline = m
+		}
+	}
+	for _, m := range migrations {
+		if m.stage == neverRun || m.flyway != "" && m.key <= baseline.key && m.Path != baseline.Path {
+			continue
+		}
+		if m.flyway == "V" && previous.flyway == "V" && m.key == previous.key {
+			return nil, nil, &Failure{Path: m.Path, Message: "has the same version as " + previous.Path}
+		}
+		scripts, previous = append(scripts, m.File), m
+	}
+	return scripts, tables, nil
+}
+
+func classify(file File) migration {
+	base := path.Base(file.Path)
+	m := migration{File: file, stage: versionedStage, key: byNumbers(file.Path)}
+	versioned, callback := flywayVersioned.FindStringSubmatch(base), flywayCallback.FindStringSubmatch(base)
+	switch {
+	case downFile.MatchString(base), versioned != nil && versioned[1] == "U":
+		m.stage = neverRun
+	case versioned != nil:
+		m.flyway, m.key = versioned[1], byNumbers(strings.ReplaceAll(versioned[2], "_", "."))
+		for zero := byNumbers(".0"); strings.HasSuffix(m.key, zero); {
+			m.key = strings.TrimSuffix(m.key, zero)
+		}
+	case strings.HasPrefix(base, "R__"):
+		m.stage, m.key = repeatableStage, strings.ReplaceAll(strings.TrimSuffix(base, path.Ext(base)), "_", " ")
+	case callback != nil && callback[2] == "Migrate" && callback[1] == "before":
+		m.stage = beforeStage
+	case callback != nil && callback[1] == "after" && (callback[2] == "Migrate" || callback[2] == "MigrateApplied"):
+		m.stage = afterStage
+	case callback != nil && otherFlywayEvent.MatchString(callback[2]):
+		m.stage = neverRun
+	case base == "migration.sql": // Prisma compares its folders' names as text.
+		m.key = path.Dir(file.Path)
+	}
+	return m
+}
+
+var otherFlywayEvent = regexp.MustCompile(`^(Each|Migrate|Undo|Clean|Info|Validate|Baseline|Repair|Connect|Repeatables|Versioned)`)
+
+// byNumbers gives a key under which 2 sorts before 10: each number is led by its length.
+func byNumbers(name string) string {
+	return digitRun.ReplaceAllStringFunc(name, func(digits string) string {
+		digits = strings.TrimLeft(digits, "0")
+		return "0" + string(rune('0'+len(digits))) + digits
+	})
+}
