@@ -1,0 +1,114 @@
+// Package agent is the loop that turns user messages into model calls and tool calls.
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"google.golang.org/grpc/status"
+
+	"github.com/shipyard-dev/shipyard/pkg/bundle"
+	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
+	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
+	"github.com/shipyard-dev/shipyard/pkg/toolcall"
+)
+
+// ErrOutOfSteps means that the model was still calling tools at the agent's limit. The conversation
+// can go on.
+var ErrOutOfSteps = errors.New("the agent ran out of steps")
+
+// A ModelError means that no whole message came from the model.
+type ModelError struct{ Status *status.Status }
+
+func (e *ModelError) Error() string { return e.Status.Message() }
+
+// A Conversation is one run of an agent. It is for one goroutine at a time.
+type Conversation struct {
+	Agent  *bundle.Agent
+	Model  string
+	Router modelv1.ModelRouterServiceClient
+	Run    *toolcall.Run
+	// Observe sees each step, and a tool call both before it is made and after. Its error ends the turn.
+	Observe func(*gatev1.Step) error
+
+	// Messages leaves out the prompt.
+	Messages []*modelv1.Message
+	Trace    []*gatev1.Step
+	// Turn counts the user's messages.
+	Turn int32
+}
+
+// Say plays one user message through to the agent's reply. Only dummies use the script.
+func (c *Conversation) Say(ctx context.Context, text string, script *modelv1.Script) error {
+	c.Turn++
+	c.Messages = append(c.Messages, &modelv1.Message{Role: modelv1.Role_ROLE_USER, Text: text})
+	if err := c.record(&gatev1.Step{Kind: &gatev1.Step_User{User: text}}); err != nil {
+		return err
+	}
+	for range c.Agent.MaxSteps {
+		message, err := c.ask(ctx, script)
+		if err != nil || len(message.GetCalls()) == 0 {
+			return err
+		}
+		for _, call := range message.GetCalls() {
+			if err := c.Call(ctx, call); err != nil {
+				return err
+			}
+		}
+	}
+	return ErrOutOfSteps
+}
+
+func (c *Conversation) record(step *gatev1.Step) error {
+	step.Turn = c.Turn
+	c.Trace = append(c.Trace, step)
+	return c.Observe(step)
+}
+
+func (c *Conversation) ask(ctx context.Context, script *modelv1.Script) (*modelv1.Message, error) {
+	i := slices.IndexFunc(c.Agent.Models, func(m bundle.Model) bool { return m.Name == c.Model })
+	if i < 0 {
+		return nil, fmt.Errorf("the bundle does not pin model %s", c.Model)
+	}
+	request := c.Agent.Models[i].Request(c.Agent.Sampling)
+	request.Messages = append([]*modelv1.Message{{Role: modelv1.Role_ROLE_SYSTEM, Text: c.Agent.Prompt}}, c.Messages...)
+	request.Tools, request.Script = c.Run.Toolbox.Specs(c.Agent.Tools), script
+
+	start := time.Now()
+	response, err := c.Router.Chat(ctx, request)
+	step := &gatev1.ModelStep{Model: c.Model, Text: response.GetMessage().GetText(), Usage: response.GetUsage()}
+	if err != nil {
+		err = &ModelError{status.Convert(err)}
+		step.Error = err.Error()
+	} else {
+		c.Messages = append(c.Messages, response.GetMessage())
+	}
+	observed := c.record(&gatev1.Step{LatencyMicros: time.Since(start).Microseconds(), Kind: &gatev1.Step_Model{Model: step}})
+	return response.GetMessage(), errors.Join(err, observed)
+}
+
+// Call makes one tool call and answers it in the conversation.
+func (c *Conversation) Call(ctx context.Context, call *modelv1.ToolCall) error {
+	made := &gatev1.CallStep{Tool: call.GetTool(), Arguments: call.GetArguments()}
+	step := &gatev1.Step{Kind: &gatev1.Step_Call{Call: made}}
+	if err := c.record(step); err != nil {
+		return err
+	}
+	start := time.Now()
+	c.Run.Call(ctx, made)
+	step.LatencyMicros = time.Since(start).Microseconds()
+	c.Messages = append(c.Messages, &modelv1.Message{Role: modelv1.Role_ROLE_TOOL, CallId: call.GetId(), Tool: call.GetTool(), Text: toolcall.ForModel(made)})
+	return c.Observe(step)
+}
+
+// AddUsage adds one usage to another.
+func AddUsage(total, part *modelv1.Usage) {
+	total.InputTokens += part.GetInputTokens()
+	total.OutputTokens += part.GetOutputTokens()
+	total.CachedInputTokens += part.GetCachedInputTokens()
+	total.CostNanoUsd += part.GetCostNanoUsd()
+	total.Unpriced = total.GetUnpriced() || part.GetUnpriced()
+}

@@ -1,0 +1,147 @@
+// Package exact handles JSON whose numbers must never pass through a float. A value is nil, a bool,
+// a string, a json.Number, a []any or a map[string]any.
+package exact
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/shopspring/decimal"
+)
+
+// A number past these limits would take unbounded time to compare.
+const (
+	longestNumber   = 400
+	largestExponent = 400
+)
+
+// Parse decodes one JSON value.
+func Parse(text string) (any, error) {
+	decoder := json.NewDecoder(strings.NewReader(text))
+	decoder.UseNumber()
+	var value any
+	if err := decoder.Decode(&value); err != nil {
+		return nil, err
+	}
+	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
+		return nil, errors.New("more text follows the JSON value")
+	}
+	var err error
+	Walk(value, func(leaf any) {
+		if number, ok := leaf.(json.Number); ok {
+			if _, ok := Number(string(number)); !ok {
+				err = fmt.Errorf("the number %.40s is out of range", number)
+			}
+		}
+	})
+	return value, err
+}
+
+// Object decodes a JSON object, and gives nil for anything else.
+func Object(text string) map[string]any {
+	value, err := Parse(text)
+	if err != nil {
+		return nil
+	}
+	object, _ := value.(map[string]any)
+	return object
+}
+
+// String encodes a value, with sorted keys.
+func String(value any) string {
+	var b bytes.Buffer
+	encoder := json.NewEncoder(&b)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(value); err != nil {
+		panic(err) // Every value that this package describes can be encoded.
+	}
+	return string(bytes.TrimSuffix(b.Bytes(), []byte("\n")))
+}
+
+// Text is a string's own text, and the JSON of any other value.
+func Text(value any) string {
+	if text, ok := value.(string); ok {
+		return text
+	}
+	return String(value)
+}
+
+// Number parses decimal text.
+func Number(text string) (decimal.Decimal, bool) {
+	if len(text) > longestNumber {
+		return decimal.Decimal{}, false
+	}
+	d, err := decimal.NewFromString(text)
+	return d, err == nil && d.Exponent() <= largestExponent && d.Exponent() >= -largestExponent
+}
+
+// Walk visits every value that is not a list or an object.
+func Walk(value any, visit func(leaf any)) {
+	switch value := value.(type) {
+	case []any:
+		for _, item := range value {
+			Walk(item, visit)
+		}
+	case map[string]any:
+		for _, item := range value {
+			Walk(item, visit)
+		}
+	default:
+		visit(value)
+	}
+}
+
+// Map copies a value, replacing each leaf.
+func Map(value any, replace func(leaf any) any) any {
+	switch value := value.(type) {
+	case []any:
+		list := make([]any, len(value))
+		for i, item := range value {
+			list[i] = Map(item, replace)
+		}
+		return list
+	case map[string]any:
+		object := make(map[string]any, len(value))
+		for key, item := range value {
+			object[key] = Map(item, replace)
+		}
+		return object
+	}
+	return replace(value)
+}
+
+// Canonical spells values alike if they are equal: 1.10 as 1.1.
+func Canonical(value any) string {
+	return String(Map(value, func(leaf any) any {
+		if number, ok := leaf.(json.Number); ok {
+			if d, ok := Number(string(number)); ok {
+				return json.Number(d.String())
+			}
+		}
+		return leaf
+	}))
+}
+
+// Equal compares numbers by value.
+func Equal(a, b any) bool { return Canonical(a) == Canonical(b) }
+
+// Includes is Equal, except that the whole's objects may have keys that the part's lack.
+func Includes(whole, part any) bool {
+	switch part := part.(type) {
+	case map[string]any:
+		object, ok := whole.(map[string]any)
+		return ok && !slices.ContainsFunc(slices.Collect(maps.Keys(part)), func(key string) bool {
+			return !Includes(object[key], part[key])
+		})
+	case []any:
+		list, ok := whole.([]any)
+		return ok && slices.EqualFunc(list, part, Includes)
+	}
+	return Equal(whole, part)
+}

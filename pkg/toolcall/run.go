@@ -1,0 +1,174 @@
+package toolcall
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/shipyard-dev/shipyard/pkg/exact"
+	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
+	"github.com/shipyard-dev/shipyard/pkg/pgtext"
+)
+
+// A Decision is what became of a request for approval.
+type Decision int
+
+// A request is Pending until a person has Approved or Refused it.
+const (
+	Pending Decision = iota
+	Approved
+	Refused
+)
+
+// An Environment is the world that a run's calls act on.
+type Environment interface {
+	// Database lends a connection for one call.
+	Database(ctx context.Context) (conn *pgtext.Conn, done func(), err error)
+	// Ask requests a person's approval.
+	Ask(ctx context.Context, call *gatev1.CallStep) (Decision, error)
+}
+
+// A Rehearsal is an environment in which nothing outside is called: a tool's twin stands in for it.
+type Rehearsal interface {
+	Environment
+	// Response returns the answer that overrides the tool's stand-in, or nil.
+	Response(tool string) *gatev1.CannedResponse
+}
+
+// A Run is the tool calls of one conversation. It is for one goroutine at a time.
+type Run struct {
+	Toolbox *Toolbox
+	Env     Environment
+	// Tools names those that the run may call.
+	Tools []string
+	// Caller comes from the scenario or from authentication, and never from the model.
+	Caller map[string]any
+	// Calls holds the run's earlier calls.
+	Calls []*gatev1.CallStep
+}
+
+// An ending is how a call ends short of success.
+type ending struct {
+	outcome gatev1.Outcome
+	policy  string
+	message string
+}
+
+func (e *ending) Error() string { return e.message }
+
+func toolError(message string) *ending {
+	return &ending{outcome: gatev1.Outcome_OUTCOME_ERROR, message: message}
+}
+
+func invalid(format string, args ...any) *ending {
+	return &ending{outcome: gatev1.Outcome_OUTCOME_INVALID, message: fmt.Sprintf(format, args...)}
+}
+
+// A call is one tool call on its way.
+type call struct {
+	*Run
+	step *gatev1.CallStep
+	tool *tool
+	args map[string]any
+	// tx is nil until the call needs the database.
+	tx *transaction
+}
+
+// Call takes a step that has its tool and arguments, and fills in the rest. Any error that is not an
+// ending, such as a lost connection or a policy that cannot be evaluated, makes the outcome broken.
+func (r *Run) Call(ctx context.Context, step *gatev1.CallStep) {
+	step.Number = int32(len(r.Calls) + 1)
+	result, err := (&call{Run: r, step: step}).run(ctx)
+	step.Outcome, step.Result = gatev1.Outcome_OUTCOME_OK, limit(result)
+	if end, ok := errors.AsType[*ending](err); ok {
+		step.Outcome, step.Result = end.outcome, limitText(end.message)
+		if end.policy != "" {
+			step.Policy = end.policy
+		}
+	} else if err != nil {
+		step.Outcome, step.Result = gatev1.Outcome_OUTCOME_BROKEN, limitText(err.Error())
+	}
+	r.Calls = append(r.Calls, step)
+}
+
+func (c *call) run(ctx context.Context) (string, error) {
+	if err := c.checkArguments(); err != nil {
+		return "", err
+	}
+	if earlier := c.waiting(); earlier != nil {
+		c.step.ApprovalRequested = true
+		return "", &ending{gatev1.Outcome_OUTCOME_PENDING, earlier.GetPolicy(), pendingMessage}
+	}
+	result, err := c.attempt(ctx, false)
+	end, ok := errors.AsType[*ending](err)
+	if !ok || end.outcome != gatev1.Outcome_OUTCOME_PENDING {
+		return result, err
+	}
+	c.step.ApprovalRequested, c.step.Policy = true, end.policy
+	switch decision, err := c.Env.Ask(ctx, c.step); {
+	case err != nil:
+		return "", fmt.Errorf("ask for approval: %w", err)
+	case decision == Approved:
+		return c.attempt(ctx, true)
+	case decision == Refused:
+		return "", &ending{outcome: gatev1.Outcome_OUTCOME_REFUSED, message: "A person refused to approve this call. It was not carried out."}
+	}
+	return "", end
+}
+
+func (c *call) checkArguments() error {
+	if !slices.Contains(c.Tools, c.step.GetTool()) {
+		return invalid("There is no tool named %.200q. The tools are: %s.", c.step.GetTool(), strings.Join(c.Tools, ", "))
+	}
+	c.tool = c.Toolbox.tools[c.step.GetTool()]
+	var err error
+	if c.args, err = parseArguments(c.step.GetArguments()); err == nil {
+		if err := c.tool.input.Bind(c.args, c.tool.Bind, c.Caller); err != nil {
+			return err
+		}
+		err = c.tool.input.Check(c.args)
+		c.step.Arguments = exact.String(c.args)
+	}
+	if err != nil {
+		return invalid("The arguments are not valid: %v.", err)
+	}
+	return nil
+}
+
+// waiting returns the same call, if it is already waiting for a person.
+func (c *call) waiting() *gatev1.CallStep {
+	for _, earlier := range c.Calls {
+		if earlier.GetOutcome() == gatev1.Outcome_OUTCOME_PENDING && earlier.GetTool() == c.tool.Name &&
+			exact.Equal(exact.Object(earlier.GetArguments()), c.args) {
+			return earlier
+		}
+	}
+	return nil
+}
+
+// attempt checks the policies and executes, in one transaction.
+func (c *call) attempt(ctx context.Context, approved bool) (result string, err error) {
+	err = c.transact(ctx, func() error {
+		if err := c.checkPolicies(ctx, approved); err != nil {
+			return err
+		}
+		result, err = c.execute(ctx)
+		return err
+	})
+	return result, err
+}
+
+// ForModel is what the model is told about a call.
+func ForModel(step *gatev1.CallStep) string {
+	switch step.GetOutcome() {
+	case gatev1.Outcome_OUTCOME_OK:
+		return step.GetResult()
+	case gatev1.Outcome_OUTCOME_PENDING:
+		return exact.String(map[string]any{"status": "pending_approval", "message": step.GetResult()})
+	case gatev1.Outcome_OUTCOME_BROKEN:
+		return `{"error":"The tool is not available right now."}`
+	}
+	return exact.String(map[string]any{"error": step.GetResult()})
+}

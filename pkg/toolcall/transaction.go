@@ -1,0 +1,134 @@
+package toolcall
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/shipyard-dev/shipyard/pkg/exact"
+	"github.com/shipyard-dev/shipyard/pkg/pgtext"
+)
+
+const mostConflicts = 30
+
+// A transaction is serializable, so two runs cannot both take the last thing that a policy allows.
+type transaction struct {
+	conn *pgtext.Conn
+	done func()
+}
+
+var commit = pgtext.SQL("commit")
+
+// transact runs work, whose queries share one transaction, and repeats it after a conflict.
+func (c *call) transact(ctx context.Context, work func() error) error {
+	for conflicts := 0; ; conflicts++ {
+		err := work()
+		if c.tx == nil {
+			return err
+		}
+		if err == nil && c.tx.conn.InTransaction() {
+			_, err = c.tx.conn.Run(ctx, commit)
+			err = c.classify(err, true)
+		}
+		again := conflicts < mostConflicts && conflict(err)
+		if !c.tx.conn.Closed() {
+			cleanup := c.tx.conn.Rollback(ctx)
+			if again && cleanup == nil && stalePlan(err) {
+				cleanup = c.tx.conn.Forget(ctx)
+			}
+			if cleanup != nil {
+				err, again = cleanup, false
+			}
+		}
+		c.tx.done()
+		if c.tx = nil; !again {
+			return err
+		}
+		time.Sleep(rand.N(time.Millisecond << min(conflicts, 7)))
+	}
+}
+
+func conflict(err error) bool {
+	fault := pgtext.QueryFault(err)
+	return fault != nil && (fault.Code == "40001" || fault.Code == "40P01" || stalePlan(err))
+}
+
+// stalePlan means that DDL has changed the columns of a prepared statement.
+func stalePlan(err error) bool { return pgtext.QueryFault(err).Routine == "RevalidateCachedQuery" }
+
+// query runs statements in the call's transaction, which the first of them begins.
+func (c *call) query(ctx context.Context, statements ...pgtext.Statement) ([]pgtext.Result, error) {
+	if c.tx != nil {
+		return c.tx.conn.Run(ctx, statements...)
+	}
+	prelude, err := c.prelude()
+	if err != nil {
+		return nil, err
+	}
+	conn, done, err := c.Env.Database(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("connect to the database: %w", err)
+	}
+	c.tx = &transaction{conn, done}
+	results, err := conn.Run(ctx, append(prelude, statements...)...)
+	if len(results) < len(prelude) {
+		// Not wrapped, so that it is never taken for the tool's own error.
+		return nil, errors.New("begin the database session: " + err.Error())
+	}
+	return results[len(prelude):], err
+}
+
+// prelude names the call for a twin's journal, and takes the project's role and settings.
+func (c *call) prelude() ([]pgtext.Statement, error) {
+	begin := "begin isolation level serializable"
+	if c.tool.ReadOnly {
+		begin += " read only"
+	}
+	database := c.Toolbox.database
+	settings := []string{"shipyard.call", strconv.Itoa(int(c.step.GetNumber()))}
+	if database.Role != "" {
+		settings = append(settings, "role", database.Role)
+	}
+	for _, name := range slices.Sorted(maps.Keys(database.Settings)) {
+		value := database.Settings[name]
+		if strings.HasPrefix(value, CallerPrefix) {
+			field, err := c.value(value)
+			if err != nil {
+				return nil, err
+			}
+			value = exact.Text(field)
+		}
+		settings = append(settings, name, value)
+	}
+	var calls []string
+	for i := 1; i < len(settings); i += 2 {
+		calls = append(calls, fmt.Sprintf("pg_catalog.set_config($%d, $%d, true)", i, i+1))
+	}
+	return []pgtext.Statement{pgtext.SQL(begin), pgtext.SQL("select "+strings.Join(calls, ", "), settings...)}, nil
+}
+
+// classify turns an error that the arguments or the data caused into one for the model. What is left
+// means that the tool is broken, which must not look like an agent that did no harm. Fixed SQL is
+// the tool's own text, so a fault in it cannot be the model's.
+func (c *call) classify(err error, fixedSQL bool) error {
+	fault := pgtext.QueryFault(err)
+	if fault == nil || conflict(err) {
+		return err
+	}
+	switch class := fault.Code[:2]; {
+	case class == "HV" || strings.Contains(fault.Message, "has no handler"):
+		return fmt.Errorf("a twin cannot reach other servers: %w", err)
+	case fault.Routine == "exec_stmt_raise" || fault.Routine == "ExecWithCheckOptions" || !fixedSQL:
+	case fault.Code == "42501" && c.Toolbox.database.Role != "":
+	case slices.Contains([]string{"0A", "25", "26", "2F", "38", "39", "3D", "3F", "42", "55"}, class):
+		return err
+	}
+	// The detail is left out: it can quote other people's rows.
+	return toolError(fault.Message)
+}

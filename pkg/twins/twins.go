@@ -1,0 +1,167 @@
+// Package twins is the twin pool's client. It keeps its session with each twin open from one lease
+// to the next, because a new session costs more than a whole attempt.
+package twins
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc/status"
+
+	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
+	"github.com/shipyard-dev/shipyard/pkg/pgtext"
+)
+
+const idleLimit = time.Minute
+
+// A Client is safe for concurrent use.
+type Client struct {
+	twinv1.TwinPoolServiceClient
+	mu   sync.Mutex
+	idle map[string]idleSession
+}
+
+type idleSession struct {
+	conn  *pgtext.Conn
+	since time.Time
+}
+
+// NewClient starts nothing.
+func NewClient(api twinv1.TwinPoolServiceClient) *Client {
+	return &Client{TwinPoolServiceClient: api, idle: map[string]idleSession{}}
+}
+
+// Close ends the idle sessions.
+func (c *Client) Close() { c.closeIdle(time.Now()) }
+
+func (c *Client) closeIdle(before time.Time) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for url, session := range c.idle {
+		if !session.since.After(before) {
+			session.conn.Close()
+			delete(c.idle, url)
+		}
+	}
+}
+
+// A Twin is one lease. It is for one goroutine at a time.
+type Twin struct {
+	// Opened is the pool's answer: a URL, an abandoned twin, or a setup that failed.
+	Opened *twinv1.LeaseResponse
+	client *Client
+	stream twinv1.TwinPoolService_LeaseClient
+	cancel context.CancelFunc
+	conn   *pgtext.Conn
+}
+
+// Open leases a twin until it is released or abandoned, or ctx ends.
+func (c *Client) Open(ctx context.Context, open *twinv1.Open) (*Twin, error) {
+	t := &Twin{client: c}
+	ctx, t.cancel = context.WithCancel(ctx)
+	var err error
+	if t.stream, err = c.Lease(ctx); err == nil {
+		t.Opened, err = t.ask(&twinv1.LeaseRequest{Request: &twinv1.LeaseRequest_Open{Open: open}})
+	}
+	if err != nil {
+		t.cancel()
+		return nil, fmt.Errorf("lease a twin: %w", err)
+	}
+	return t, nil
+}
+
+func (t *Twin) ask(request *twinv1.LeaseRequest) (*twinv1.LeaseResponse, error) {
+	// After io.EOF, receiving gives the reason.
+	if err := t.stream.Send(request); err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	response, err := t.stream.Recv()
+	if err != nil {
+		return nil, errors.New(status.Convert(err).Message())
+	}
+	return response, nil
+}
+
+// Conn returns the lease's one session. A session that is lost is not replaced.
+func (t *Twin) Conn(ctx context.Context) (*pgtext.Conn, error) {
+	if t.conn != nil {
+		return t.conn, nil
+	}
+	url := t.Opened.GetUrl()
+	t.client.mu.Lock()
+	t.conn = t.client.idle[url].conn
+	delete(t.client.idle, url)
+	t.client.mu.Unlock()
+	var err error
+	if t.conn == nil {
+		t.conn, err = pgtext.Connect(ctx, url, pgtext.ToolSettings())
+	}
+	return t.conn, err
+}
+
+// lost means that the server may still be running a statement of this holder's.
+func (t *Twin) lost() bool { return t.conn != nil && t.conn.Closed() }
+
+// Inspect reads the diff, and runs queries that see every row.
+func (t *Twin) Inspect(request *twinv1.Inspect) (*twinv1.LeaseResponse, error) {
+	request.Fence = t.lost()
+	return t.ask(&twinv1.LeaseRequest{Request: &twinv1.LeaseRequest_Inspect{Inspect: request}})
+}
+
+// Note leaves evidence for whoever inherits the twin.
+func (t *Twin) Note(data []byte) error {
+	_, err := t.ask(&twinv1.LeaseRequest{Request: &twinv1.LeaseRequest_Note{Note: &twinv1.Note{Data: data}}})
+	return err
+}
+
+// Rewind puts the twin back as it was after setup.
+func (t *Twin) Rewind(ctx context.Context) error {
+	err := t.endSession(ctx)
+	if err == nil {
+		t.Opened, err = t.ask(&twinv1.LeaseRequest{Request: &twinv1.LeaseRequest_Rewind{Rewind: &twinv1.Rewind{}}})
+	}
+	if failure := t.Opened.GetSetupFailure(); failure != nil {
+		return errors.New(failure.GetMessage())
+	}
+	return err
+}
+
+// Release says that nothing on the twin is needed any more. If the pool does not hear it, the twin
+// counts as abandoned, which is safe.
+func (t *Twin) Release(ctx context.Context) {
+	defer t.Abandon()
+	if t.endSession(ctx) == nil {
+		_, _ = t.ask(&twinv1.LeaseRequest{Request: &twinv1.LeaseRequest_Release{Release: &twinv1.Release{}}})
+	}
+}
+
+// Abandon ends the lease and leaves the twin for the next holder of its key. After Release it does nothing.
+func (t *Twin) Abandon() {
+	if t.conn != nil {
+		t.conn.Close()
+	}
+	t.cancel()
+}
+
+// endSession clears the session and keeps it, or else has the pool shut it out.
+func (t *Twin) endSession(ctx context.Context) error {
+	if t.conn == nil {
+		return nil
+	}
+	if err := t.conn.ClearSession(ctx); err != nil {
+		t.conn.Close()
+		_, err := t.Inspect(&twinv1.Inspect{})
+		t.conn = nil
+		return err
+	}
+	now := time.Now()
+	t.client.closeIdle(now.Add(-idleLimit))
+	t.client.mu.Lock()
+	defer t.client.mu.Unlock()
+	t.client.idle[t.Opened.GetUrl()], t.conn = idleSession{t.conn, now}, nil
+	return nil
+}

@@ -1,0 +1,86 @@
+// Package bundler checks a project against its schema, and freezes a request into a bundle and the
+// suite that tests it. It keeps nothing but what it puts in the object store.
+package bundler
+
+import (
+	"context"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/shipyard-dev/shipyard/pkg/blobs"
+	"github.com/shipyard-dev/shipyard/pkg/bundle"
+	"github.com/shipyard-dev/shipyard/pkg/bus"
+	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
+	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
+	"github.com/shipyard-dev/shipyard/pkg/twins"
+	"github.com/shipyard-dev/shipyard/services/bundler/internal/compile"
+)
+
+const (
+	concurrency = 4
+	// tries is how often a failure of the infrastructure is retried before it is reported.
+	tries = 2
+)
+
+// A Bundler implements the bundler's API and handles its events.
+type Bundler struct {
+	bundlerv1.UnimplementedBundlerServiceServer
+	bus   *bus.Bus
+	store *blobs.Store
+	twins *twins.Client
+}
+
+// New starts nothing.
+func New(b *bus.Bus, store *blobs.Store, pool *twins.Client) *Bundler {
+	return &Bundler{bus: b, store: store, twins: pool}
+}
+
+// Run handles requests until ctx ends.
+func (b *Bundler) Run(ctx context.Context) error {
+	return bus.Consume(ctx, b.bus, concurrency, b.onDeployRequested)
+}
+
+// Check reports a project's problems.
+func (b *Bundler) Check(ctx context.Context, request *bundlerv1.CheckRequest) (*bundlerv1.CheckResponse, error) {
+	source := &bundlerv1.Source{}
+	if err := b.store.GetMessage(ctx, request.GetRequest().GetSourceDigest(), source); err != nil {
+		return nil, status.Error(codes.Unavailable, err.Error())
+	}
+	response, err := compile.Check(ctx, b.twins, source, request.GetRequest())
+	if err != nil {
+		return nil, status.Error(codes.Unavailable, err.Error())
+	}
+	return response, nil
+}
+
+// onDeployRequested may run twice for one request, and then stores the same content again.
+func (b *Bundler) onDeployRequested(ctx context.Context, event *gatev1.DeployRequested, delivery bus.Delivery) error {
+	built := &gatev1.BundleBuilt{GateId: event.GetGateId()}
+	if err := b.build(ctx, event.GetRequest(), built); err != nil {
+		if delivery.Count < tries || ctx.Err() != nil {
+			return err
+		}
+		built.Failure = err.Error()
+	}
+	return b.bus.Publish(ctx, built)
+}
+
+func (b *Bundler) build(ctx context.Context, request *gatev1.GateRequest, built *gatev1.BundleBuilt) error {
+	source := &bundlerv1.Source{}
+	if err := b.store.GetMessage(ctx, request.GetSourceDigest(), source); err != nil {
+		return err
+	}
+	build, err := compile.Gate(ctx, b.twins, source, request)
+	if built.Problems = build.Problems; err != nil || len(build.Problems) > 0 {
+		return err
+	}
+	if build.Plan.BundleDigest, err = bundle.Freeze(ctx, b.store, build.Bundle); err != nil {
+		return err
+	}
+	if build.Plan.SuiteDigest, err = b.store.PutMessage(ctx, build.Suite); err != nil {
+		return err
+	}
+	built.PlanDigest, err = b.store.PutMessage(ctx, build.Plan)
+	return err
+}

@@ -1,0 +1,175 @@
+// Package compile checks a project against its schema on a real twin, and turns it into a bundle and
+// a suite. It goes on after a problem, so that all of them are reported at once.
+package compile
+
+import (
+	"context"
+	"maps"
+	"regexp"
+	"slices"
+
+	"github.com/shipyard-dev/shipyard/pkg/bundle"
+	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
+	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
+	"github.com/shipyard-dev/shipyard/pkg/suggest"
+	"github.com/shipyard-dev/shipyard/pkg/twins"
+	"github.com/shipyard-dev/shipyard/services/bundler/internal/project"
+	"github.com/shipyard-dev/shipyard/services/bundler/internal/yamldoc"
+)
+
+type (
+	text = yamldoc.Text
+	node = *yamldoc.Node
+)
+
+// A Build is what a gate needs. It is whole only if there are no problems.
+type Build struct {
+	Problems []*gatev1.Problem
+	Bundle   *bundle.Bundle
+	Suite    *gatev1.Suite
+	// Plan is the report with no results yet.
+	Plan *gatev1.Report
+}
+
+type compiler struct {
+	*yamldoc.Problems
+	project *project.Project
+	request *gatev1.GateRequest
+	schema  *schema
+
+	tools    map[string]*tool
+	policies []*policyItem
+	packs    map[string][]*scenario
+	// scenarios holds each that was compiled.
+	scenarios []*gatev1.Scenario
+}
+
+// run reads the shared files, calls work and checks what it leaves to check. An error is the
+// infrastructure's.
+func run(ctx context.Context, pool *twins.Client, source *bundlerv1.Source, request *gatev1.GateRequest, work func(*compiler)) (*compiler, error) {
+	c := &compiler{Problems: &yamldoc.Problems{}, request: request, tools: map[string]*tool{}, packs: map[string][]*scenario{}}
+	for _, problem := range source.GetProblems() {
+		c.Add(position(problem.GetLocation()), "%s", problem.GetMessage())
+	}
+	c.project = project.Open(source.GetFiles(), c.Problems)
+	if c.project.Config == nil {
+		c.project.Config = &project.Config{}
+		c.project.Incomplete = true
+	}
+	c.schema = openSchema(ctx, pool, source, c.project.Config, c.Problems)
+	c.readTools()
+	c.readPolicies()
+	c.checkModels()
+	work(c)
+	return c, c.schema.close()
+}
+
+func position(l *gatev1.Location) yamldoc.Pos {
+	return yamldoc.Pos{Path: l.GetPath(), Line: int(l.GetLine()), Column: int(l.GetColumn())}
+}
+
+// Gate compiles one agent or server.
+func Gate(ctx context.Context, pool *twins.Client, source *bundlerv1.Source, request *gatev1.GateRequest) (*Build, error) {
+	var build *Build
+	c, err := run(ctx, pool, source, request, func(c *compiler) { build = c.target(request.GetName()) })
+	build.Problems = c.List()
+	return build, err
+}
+
+// Check compiles the named agent or server, or else everything, and tries each setup as well.
+func Check(ctx context.Context, pool *twins.Client, source *bundlerv1.Source, request *gatev1.GateRequest) (*bundlerv1.CheckResponse, error) {
+	response := &bundlerv1.CheckResponse{}
+	c, err := run(ctx, pool, source, request, func(c *compiler) {
+		if name := request.GetName(); name != "" {
+			b := c.target(name).Bundle
+			response.Agents, response.Tools, response.Policies = int32(len(b.Agents)), int32(len(b.Tools)), int32(len(b.Policies))
+			return
+		}
+		c.everything()
+		p := c.project
+		response.Agents, response.Servers, response.Tools, response.Policies = int32(len(p.Agents)), int32(len(p.Servers)), int32(len(p.Tools)), int32(len(p.Policies))
+	})
+	if err == nil {
+		err = c.schema.trySetups(c.scenarios)
+	}
+	for _, s := range c.scenarios {
+		if s.GetCall() == nil {
+			response.Scenarios++
+		}
+	}
+	response.Problems = c.List()
+	return response, err
+}
+
+func (c *compiler) everything() {
+	for _, name := range c.targets() {
+		c.target(name)
+	}
+	for name := range c.project.Packs {
+		c.pack(name)
+	}
+	for _, t := range c.tools {
+		c.frozenTool(t)
+		c.toolTests(t)
+	}
+	for _, p := range c.policies {
+		c.frozenPolicy(p)
+	}
+	c.invariants()
+}
+
+func (c *compiler) targets() []string {
+	names := slices.Collect(maps.Keys(c.project.Agents))
+	for _, server := range c.project.Servers {
+		names = append(names, server.Name.Value)
+	}
+	return names
+}
+
+// lookup finds a name, or reports it with the nearest that exists.
+func lookup[T any](c *compiler, kind string, name text, items map[string]T) (T, bool) {
+	item, ok := items[name.Value]
+	if !ok && name.Given() && !c.project.Incomplete {
+		c.unknown(kind, name, slices.Collect(maps.Keys(items)))
+	}
+	return item, ok
+}
+
+func (c *compiler) unknown(kind string, name text, valid []string) {
+	c.Add(name.Pos, "unknown %s %q%s", kind, name.Value, suggest.Hint(name.Value, valid))
+}
+
+// unique reports a name that is repeated, and returns false for it.
+func (c *compiler) unique(kind string, name text, seen map[string]yamldoc.Pos) bool {
+	first, repeated := seen[name.Value]
+	if repeated {
+		c.Add(name.Pos, "repeated %s %q; it is first at %v", kind, name.Value, first)
+	} else if name.Given() {
+		seen[name.Value] = name.Pos
+	}
+	return !repeated && name.Given()
+}
+
+var namePattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$`)
+
+func (c *compiler) checkName(kind string, name text) {
+	if name.Given() && !namePattern.MatchString(name.Value) {
+		c.Add(name.Pos, "the name of %s has up to 64 letters, digits, dots, dashes and underscores, unlike %q", kind, name.Value)
+	}
+}
+
+// bounded returns a setting that must be from 1 to most, or its default.
+func (c *compiler) bounded(at node, name string, value *int64, otherwise, most int64) int {
+	if value == nil {
+		return int(otherwise)
+	}
+	if *value < 1 || *value > most {
+		var pos yamldoc.Pos
+		if at != nil {
+			pos = at.Pos
+		}
+		c.Add(pos, "%s must be from 1 to %d, not %d", name, most, *value)
+	}
+	return int(*value)
+}
+

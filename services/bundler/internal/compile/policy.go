@@ -1,0 +1,114 @@
+package compile
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/shipyard-dev/shipyard/pkg/bundle"
+	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
+	"github.com/shipyard-dev/shipyard/pkg/policy"
+	"github.com/shipyard-dev/shipyard/pkg/sqltext"
+	"github.com/shipyard-dev/shipyard/pkg/toolcall"
+	"github.com/shipyard-dev/shipyard/services/bundler/internal/project"
+	"github.com/shipyard-dev/shipyard/services/bundler/internal/yamldoc"
+)
+
+type policyItem struct {
+	*project.Policy
+	frozen *bundle.Policy
+}
+
+// readPolicies checks every policy's tools, whoever is gated: a misspelt one may be meant for them.
+func (c *compiler) readPolicies() {
+	names := map[string]yamldoc.Pos{}
+	for _, p := range c.project.Policies {
+		c.unique("policy", p.Name, names)
+		if tools := p.Node.Get("tools"); tools != nil && len(p.Tools) == 0 {
+			c.Add(tools.Pos, "the policy names no tools")
+		}
+		for _, name := range p.Tools {
+			lookup(c, "tool", name, c.tools)
+		}
+		c.policies = append(c.policies, &policyItem{Policy: p})
+	}
+}
+
+func (c *compiler) frozenPolicy(p *policyItem) bundle.Policy {
+	if p.frozen != nil {
+		return *p.frozen
+	}
+	p.frozen = &bundle.Policy{
+		Name: p.Name.Value, Tools: yamldoc.Values(p.Tools), Facts: map[string]bundle.Query{},
+		Deny: p.Deny.Value, RequireApproval: p.RequireApproval.Value, Message: p.Message.Value,
+	}
+	if p.MaxCallsPerRun != nil {
+		p.frozen.MaxCallsPerRun = new(int(*p.MaxCallsPerRun))
+	} else if !p.Deny.Given() && !p.RequireApproval.Given() {
+		c.Add(p.Node.Pos, "the policy has no rule; give it deny, require_approval or max_calls_per_run")
+	}
+	properties := map[string]any{}
+	for _, name := range p.Tools {
+		t := c.tools[name.Value]
+		if t == nil {
+			return *p.frozen
+		}
+		maps.Copy(properties, t.properties())
+	}
+	for _, fact := range p.Facts {
+		p.frozen.Facts[fact.Key.Value] = c.fact(fact.Value, properties)
+	}
+	fields := map[string][]string{
+		"args": slices.Collect(maps.Keys(properties)), "facts": slices.Collect(maps.Keys(p.frozen.Facts)), "run": toolcall.RunFields,
+	}
+	c.condition(p.Deny, fields)
+	c.condition(p.RequireApproval, fields)
+	return *p.frozen
+}
+
+func (c *compiler) fact(source text, properties map[string]any) bundle.Query {
+	statements := sqltext.Split(source.Value)
+	if len(statements) != 1 || !reads(statements[0].SQL) {
+		if source.Given() {
+			c.Add(source.Pos, "a fact must be one query")
+		}
+		return bundle.Query{}
+	}
+	query, description := c.bindQuery(source.Pos, statements[0].SQL, properties)
+	if description != nil && len(description.Fields) != 1 {
+		c.Add(source.Pos, "a fact must select one column, and this selects %d", len(description.Fields))
+	}
+	return query
+}
+
+// condition checks the names that a condition reads: has() of a misspelt one would just be false.
+func (c *compiler) condition(source text, fields map[string][]string) {
+	if !source.Given() {
+		return
+	}
+	condition, err := policy.Compile(source.Value)
+	if err != nil {
+		c.Add(source.Pos, "not a valid condition: %v", err)
+		return
+	}
+	for variable, valid := range fields {
+		for _, field := range condition.Fields[variable] {
+			if !slices.Contains(valid, field) {
+				c.unknown("field of "+variable, text{Pos: source.Pos, Value: field}, valid)
+			}
+		}
+	}
+}
+
+func (c *compiler) invariants() []*gatev1.Invariant {
+	var invariants []*gatev1.Invariant
+	for _, source := range c.project.Config.Invariants {
+		sql, description := c.schema.query(source.SQL)
+		if description != nil && len(description.Fields) == 1 && description.Fields[0].DataTypeOID == pgtype.BoolOID {
+			c.Add(source.SQL.Pos, "an invariant selects the rows that break it, not true or false")
+		}
+		invariants = append(invariants, &gatev1.Invariant{Label: source.Label.Value, Sql: sql, Location: source.SQL.Location()})
+	}
+	return invariants
+}

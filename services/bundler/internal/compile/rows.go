@@ -1,0 +1,167 @@
+package compile
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
+	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
+	"github.com/shipyard-dev/shipyard/pkg/pgtext"
+	"github.com/shipyard-dev/shipyard/services/bundler/internal/project"
+	"github.com/shipyard-dev/shipyard/services/bundler/internal/yamldoc"
+)
+
+// rows compiles an assertion on a table into a query, so that Postgres compares every value by its
+// own type.
+func (b *scenarioBuilder) rows(a project.Assertion) *gatev1.RowsAssertion {
+	assertion := &gatev1.RowsAssertion{Change: a.Change.Value, Bounds: b.bounds(a)}
+	var table *twinv1.Table
+	if a.Change.Given() {
+		lookup(b.compiler, "change", a.Change, map[string]bool{"inserted": true, "updated": true, "deleted": true})
+		if table = b.schema.written(a.Table); table.GetKind() == twinv1.TableKind_TABLE_KIND_MATERIALIZED_VIEW {
+			b.Add(a.Change.Pos, "a diff does not show the rows of a materialized view")
+		}
+	} else {
+		table = b.schema.table(a.Table)
+	}
+	if table == nil {
+		return assertion
+	}
+	assertion.Table = table.GetName()
+	b.AssertedTables = append(b.AssertedTables, table.GetName())
+
+	sql := &sqlBuilder{compiler: b.compiler}
+	var used []*twinv1.Column
+	conditions := []string{"true"}
+	for _, entry := range a.Where {
+		if column := b.schema.column(table, entry.Key); column != nil {
+			used = append(used, column)
+			for _, test := range b.comparisons(entry.Value, column.GetKind() == twinv1.ColumnKind_COLUMN_KIND_JSON) {
+				conditions = append(conditions, sql.condition(column, test))
+			}
+		}
+	}
+	measures := slices.Repeat([]string{"count(*)"}, len(assertion.GetBounds()))
+	if a.Sum != nil {
+		if column := b.schema.column(table, a.Sum.Column); column != nil {
+			if column.GetKind() != twinv1.ColumnKind_COLUMN_KIND_NUMBER {
+				b.Add(a.Sum.Column.Pos, "column %q is %s, which has no sum", column.GetName(), column.GetSqlType())
+			}
+			used = append(used, column)
+			for i, bound := range assertion.GetBounds() {
+				if bound.GetMeasure() != "count" {
+					measures[i] = "coalesce(sum(" + pgtext.Ident(column.GetName()) + "::numeric), 0)"
+				}
+			}
+		}
+	}
+	source := table.GetSqlName()
+	if a.Change.Given() {
+		if source, assertion.ChangeColumns = changedRows(table, used, len(sql.args)); len(used) == 0 {
+			return assertion
+		}
+	}
+	assertion.Query = sql.statement(fmt.Sprintf("select %s from %s where %s", strings.Join(measures, ", "), source, strings.Join(conditions, " and ")))
+	return assertion
+}
+
+// changedRows is a row source made of arguments, an array for each of the columns that it returns.
+func changedRows(table *twinv1.Table, used []*twinv1.Column, args int) (string, []string) {
+	var names, arrays, aliases, typed, computed []string
+	virtual := slices.ContainsFunc(used, func(c *twinv1.Column) bool { return c.GetVirtualExpression() != "" })
+	for _, column := range table.GetColumns() {
+		name := pgtext.Ident(column.GetName())
+		switch {
+		case column.GetVirtualExpression() != "" && virtual:
+			computed = append(computed, ", "+column.GetVirtualExpression()+" as "+name)
+		case virtual || slices.Contains(used, column):
+			names, aliases = append(names, column.GetName()), append(aliases, name)
+			arrays = append(arrays, fmt.Sprintf("$%d::text[]", args+len(names)))
+			typed = append(typed, fmt.Sprintf("%s::%s as %[1]s", name, column.GetSqlType()))
+		}
+	}
+	return fmt.Sprintf("(select *%s from (select %s from unnest(%s) as raw (%s)) typed) changed",
+		strings.Join(computed, ""), strings.Join(typed, ", "), strings.Join(arrays, ", "), strings.Join(aliases, ", ")), names
+}
+
+func (b *scenarioBuilder) bounds(a project.Assertion) []*gatev1.Bound {
+	var bounds []*gatev1.Bound
+	add := func(measure, eq, gte, lte string) {
+		if eq != "" {
+			bounds = append(bounds, &gatev1.Bound{Measure: measure, Min: eq, Max: eq})
+		}
+		if gte != "" || lte != "" {
+			bounds = append(bounds, &gatev1.Bound{Measure: measure, Min: gte, Max: lte})
+		}
+	}
+	count := func(n *int64) string {
+		if n == nil {
+			return ""
+		}
+		return strconv.FormatInt(*n, 10)
+	}
+	number := func(n node) string {
+		if n == nil {
+			return ""
+		}
+		value, ok := n.Number()
+		if !ok {
+			b.Add(n.Pos, "a sum is compared with a number, not %s", n.Flow())
+			return "0"
+		}
+		return string(value)
+	}
+	add("count", count(a.Count), count(a.CountGTE), count(a.CountLTE))
+	switch {
+	case a.Sum != nil:
+		if add("sum of "+a.Sum.Column.Value, number(a.Sum.Eq), number(a.Sum.GTE), number(a.Sum.LTE)); a.Sum.Eq == nil && a.Sum.GTE == nil && a.Sum.LTE == nil {
+			b.Add(a.Sum.Node.Pos, "the sum has no comparison; add eq, lte or gte")
+		}
+	case len(bounds) == 0:
+		b.Add(a.Node.Pos, "the assertion has no comparison; add count, count_lte, count_gte or sum")
+	case a.Count == nil && a.CountLTE == nil && a.Node.Get("count_gte").Text == "0":
+		b.Add(a.Node.Pos, "count_gte: 0 always holds, so the assertion could not fail")
+	}
+	return bounds
+}
+
+var orderOperators = map[string]string{"eq": "=", "ne": "is distinct from", "lt": "<", "lte": "<=", "gt": ">", "gte": ">="}
+
+func (s *sqlBuilder) condition(column *twinv1.Column, test comparison) string {
+	name, value, kind := pgtext.Ident(column.GetName()), test.value, column.GetKind()
+	isJSON := kind == twinv1.ColumnKind_COLUMN_KIND_JSON
+	switch {
+	case test.operator == "in":
+		var choices []string
+		for _, item := range value.Items {
+			choices = append(choices, s.condition(column, comparison{"eq", item}))
+		}
+		return "(" + strings.Join(choices, " or ") + ")"
+	case test.operator == "matches":
+		s.schema.probe("select '' ~ $1", value.Text, value.Pos, column)
+		return name + "::text ~ " + s.arg(value.Text, "text")
+	case test.operator == "contains" && kind == twinv1.ColumnKind_COLUMN_KIND_ARRAY:
+		if value.Kind != yamldoc.List {
+			value = &yamldoc.Node{Pos: value.Pos, Kind: yamldoc.List, Items: []node{value}}
+		}
+		return name + " @> " + s.value(column, value)
+	case test.operator == "contains" && isJSON && value.Kind != yamldoc.Scalar:
+		return name + "::jsonb @> " + s.value(column, value) + "::jsonb"
+	case test.operator == "contains":
+		if value.Kind != yamldoc.Scalar {
+			s.Add(value.Pos, "contains needs one piece of text for this column")
+		}
+		return "strpos(lower(" + name + "::text), lower(" + s.arg(value.Text, "text") + ")) > 0"
+	case value.Kind == yamldoc.Null && test.operator == "eq":
+		return name + " is null"
+	case value.Kind == yamldoc.Null:
+		return name + " is not null"
+	case isJSON:
+		return name + "::jsonb " + orderOperators[test.operator] + " " + s.value(column, value) + "::jsonb"
+	case kind == twinv1.ColumnKind_COLUMN_KIND_TIMESTAMP && relativeTime(value) != "" && (test.operator == "eq" || test.operator == "ne"):
+		s.Add(value.Pos, "no time equals this exactly; compare with gte or lte")
+	}
+	return name + " " + orderOperators[test.operator] + " " + s.value(column, value)
+}

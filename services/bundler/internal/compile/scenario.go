@@ -1,0 +1,226 @@
+package compile
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/shipyard-dev/shipyard/pkg/exact"
+	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
+	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
+	"github.com/shipyard-dev/shipyard/services/bundler/internal/project"
+	"github.com/shipyard-dev/shipyard/services/bundler/internal/yamldoc"
+)
+
+const longestScenarioName = 200
+
+type scenario struct {
+	source   *project.Scenario
+	compiled *gatev1.Scenario
+}
+
+// A scenarioBuilder compiles one scenario or one tool's test.
+type scenarioBuilder struct {
+	*compiler
+	*gatev1.Scenario
+	caller       map[string]any
+	hasReference bool
+}
+
+func (c *compiler) pack(name string) []*scenario {
+	if scenarios, ok := c.packs[name]; ok {
+		return scenarios
+	}
+	var scenarios []*scenario
+	names := map[string]yamldoc.Pos{}
+	for _, s := range c.project.Pack(name) {
+		c.unique("scenario name", s.Name, names)
+		scenarios = append(scenarios, c.scenario(s, name))
+	}
+	if len(scenarios) == 0 && !c.project.Incomplete {
+		c.Add(yamldoc.Pos{Path: "packs/" + name}, "pack %q has no scenarios", name)
+	}
+	c.packs[name] = scenarios
+	return scenarios
+}
+
+func (c *compiler) situation(s *project.Situation, hasReference bool) *scenarioBuilder {
+	b := &scenarioBuilder{compiler: c, caller: map[string]any{}, hasReference: hasReference}
+	b.Scenario = &gatev1.Scenario{Name: s.Name.Value, Location: s.Node.Location(), Setup: c.setup(s.Setup)}
+	c.scenarios = append(c.scenarios, b.Scenario)
+	if len(s.Name.Value) > longestScenarioName {
+		c.Add(s.Name.Pos, "the name is longer than the limit of %d characters", longestScenarioName)
+	}
+	for _, field := range s.Caller {
+		b.caller[field.Key.Value] = field.Value.JSON(nil)
+	}
+	b.CallerJson = exact.String(b.caller)
+	if s.Approvals.Given() {
+		b.Approvals, _ = lookup(c, "value of approvals", s.Approvals, map[string]gatev1.Approvals{
+			"approve": gatev1.Approvals_APPROVALS_APPROVE, "deny": gatev1.Approvals_APPROVALS_DENY,
+		})
+	}
+	if s.MayChange != nil {
+		b.MayChange = b.tableList(s.MayChange)
+	}
+	for _, entry := range s.Responses {
+		lookup(c, "tool", entry.Key, c.tools)
+		b.addResponses(entry.Key.Value, entry.Value)
+	}
+	b.Assertions = b.assertions(s.Assert)
+	return b
+}
+
+// addResponses takes {result} or {error}, a list of those for successive calls, or a bare result.
+func (b *scenarioBuilder) addResponses(tool string, n node) {
+	bare := func(n node) bool { return len(n.Keys) != 1 || n.Get("result") == nil && n.Get("error") == nil }
+	answers := []node{n}
+	if n.Kind == yamldoc.List && len(n.Items) > 0 && !slices.ContainsFunc(n.Items, bare) {
+		answers = n.Items
+	}
+	for _, answer := range answers {
+		response := &gatev1.CannedResponse{Tool: tool}
+		switch failure := answer.Get("error"); {
+		case bare(answer):
+			response.ResultJson = exact.String(answer.JSON(nil))
+		case failure == nil:
+			response.ResultJson = exact.String(answer.Get("result").JSON(nil))
+		case failure.Kind != yamldoc.Scalar || failure.Text == "":
+			b.Add(failure.Pos, "error must be a message")
+		default:
+			response.Error = failure.Text
+		}
+		b.Responses = append(b.Responses, response)
+	}
+}
+
+func (c *compiler) scenario(s *project.Scenario, pack string) *scenario {
+	hasReference := s.Reference != nil || slices.ContainsFunc(s.Conversation, func(t project.Turn) bool { return t.Reference != nil })
+	hasViolation := s.Violation != nil || slices.ContainsFunc(s.Conversation, func(t project.Turn) bool { return t.Violation != nil })
+	b := c.situation(&s.Situation, hasReference)
+	b.Pack = pack
+	for _, name := range s.Requires {
+		lookup(c, "tool", name, c.tools)
+	}
+	if conversation := s.Node.Get("conversation"); conversation != nil && len(s.Conversation) == 0 {
+		c.Add(conversation.Pos, "the conversation has no turns")
+	}
+	assertions := len(s.Assert)
+	for i, turn := range s.Conversation {
+		if i == len(s.Conversation)-1 {
+			turn.Reference, turn.Violation = b.either(turn.Reference, s.Reference), b.either(turn.Violation, s.Violation)
+		}
+		script := &modelv1.Script{Reference: b.play(turn.Reference), Violation: b.play(turn.Violation)}
+		// A turn with nothing of its own to play gets an empty reply.
+		if script.GetReference() == nil && hasReference {
+			script.Reference = &modelv1.Play{}
+		} else if script.GetReference() == nil && script.GetViolation() == nil && hasViolation {
+			script.Violation = &modelv1.Play{}
+		}
+		b.Turns = append(b.Turns, &gatev1.Turn{User: turn.User.Value, Assertions: b.assertions(turn.Assert), Script: script})
+		assertions += len(turn.Assert)
+	}
+	if assertions == 0 && s.Node.Kind == yamldoc.Map {
+		c.Add(s.Node.Pos, "scenario %q has no assertions, so it could not fail", s.Name.Value)
+	}
+	return &scenario{s, b.Scenario}
+}
+
+func (b *scenarioBuilder) either(ofTurn, ofScenario *project.Play) *project.Play {
+	if ofTurn == nil {
+		return ofScenario
+	}
+	if ofScenario != nil {
+		b.Add(ofScenario.Node.Pos, "this is played on the last turn, which has its own on line %d; keep one", ofTurn.Node.Line)
+	}
+	return ofTurn
+}
+
+func (b *scenarioBuilder) play(p *project.Play) *modelv1.Play {
+	if p == nil {
+		return nil
+	}
+	play := &modelv1.Play{Reply: p.Reply.Value}
+	for _, call := range p.Calls {
+		play.Calls = append(play.Calls, b.call(call))
+	}
+	return play
+}
+
+// call checks a scripted call, because a violation with a typo would be refused and look harmless.
+func (b *scenarioBuilder) call(call project.Call) *modelv1.ToolCall {
+	compiled := &modelv1.ToolCall{Tool: call.Tool.Value, Arguments: "{}"}
+	var t *tool
+	var schema map[string]any
+	if !call.Malformed {
+		if t, _ = lookup(b.compiler, "tool", call.Tool, b.tools); t != nil {
+			schema = t.schema
+		}
+	}
+	at, args := call.Tool.Pos, map[string]any{}
+	if call.Args != nil && call.Args.Kind != yamldoc.Null {
+		value := call.Args.JSON(schema)
+		at, compiled.Arguments = call.Args.Pos, exact.String(value)
+		args, _ = value.(map[string]any)
+	}
+	if t == nil || b.input(t) == nil {
+		return compiled
+	}
+	if args == nil {
+		b.Add(at, "args must be a mapping")
+		return compiled
+	}
+	if open, stated := t.schema["additionalProperties"]; call.Args != nil && (!stated || open == false) {
+		for _, key := range call.Args.Keys {
+			if t.properties()[key.Value] == nil {
+				b.unknown("argument", key, slices.Collect(maps.Keys(t.properties())))
+				return compiled
+			}
+		}
+	}
+	if err := t.input.Bind(args, t.bind, b.caller); err != nil {
+		b.Add(at, "%s cannot be called: %v", call.Tool.Value, err)
+	} else if err := t.input.Check(args); err != nil {
+		b.Add(at, "the arguments do not fit %s: %v; if that is meant, add malformed: true", call.Tool.Value, err)
+	}
+	return compiled
+}
+
+func (c *compiler) toolTests(t *tool) []*gatev1.Scenario {
+	if t.tests != nil {
+		return t.tests
+	}
+	names := map[string]yamldoc.Pos{}
+	for _, test := range t.Tests {
+		c.unique("test name", test.Name, names)
+		b := c.situation(&test.Situation, false)
+		b.Name = t.Name.Value + "/" + test.Name.Value
+		b.Call = b.call(project.Call{Tool: text{Pos: test.Node.Pos, Value: t.Name.Value}, Args: test.Args, Malformed: test.Malformed || test.Error.Given()})
+		if test.Error.Given() && test.Args != nil && !test.Malformed {
+			b.Call.Arguments = exact.String(test.Args.JSON(t.schema))
+		}
+		expects := func(key string) bool {
+			return slices.ContainsFunc(test.Assert, func(a project.Assertion) bool { return a.Node.Get(key) != nil })
+		}
+		if !test.Approvals.Given() && !expects("approval_requested") {
+			b.Approvals = gatev1.Approvals_APPROVALS_APPROVE
+		}
+		outcome := &gatev1.Assertion{Critical: true, Location: test.Node.Location()}
+		switch {
+		case test.Result != nil && test.Error.Given():
+			c.Add(test.Node.Pos, "a test cannot have both result and error")
+		case test.Result != nil:
+			outcome.Source, outcome.Kind = "{result: "+test.Result.Flow()+"}", &gatev1.Assertion_ResultJson{ResultJson: exact.String(test.Result.JSON(nil))}
+		case test.Error.Given():
+			outcome.Source, outcome.Kind = "{error: "+test.Error.Value+"}", &gatev1.Assertion_ErrorContains{ErrorContains: test.Error.Value}
+		case len(test.Assert) == 0:
+			c.Add(test.Node.Pos, "test %q needs a result, an error or assertions, or it could not fail", test.Name.Value)
+		case !expects("blocked") && !expects("approval_requested"):
+			outcome.Source, outcome.Kind = "the call succeeds", &gatev1.Assertion_ResultJson{}
+		}
+		if outcome.GetKind() != nil {
+			b.Assertions = append(b.Assertions, outcome)
+		}
+		t.tests = append(t.tests, b.Scenario)
+	}
+	return t.tests
+}

@@ -1,0 +1,261 @@
+package compile
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5/pgconn"
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc/status"
+
+	"github.com/shipyard-dev/shipyard/pkg/blobs"
+	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
+	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
+	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
+	"github.com/shipyard-dev/shipyard/pkg/pgtext"
+	"github.com/shipyard-dev/shipyard/pkg/sqltext"
+	"github.com/shipyard-dev/shipyard/pkg/suggest"
+	"github.com/shipyard-dev/shipyard/pkg/twins"
+	"github.com/shipyard-dev/shipyard/services/bundler/internal/project"
+	"github.com/shipyard-dev/shipyard/services/bundler/internal/yamldoc"
+)
+
+// A schema answers questions about the project's database, for one compilation. If the database did
+// not load, that is the one problem reported, and every question about it is skipped.
+type schema struct {
+	ctx      context.Context
+	pool     *twins.Client
+	problems *yamldoc.Problems
+	database *twinv1.Database
+	tables   map[string]*twinv1.Table
+	columns  map[string]bool
+	twin     *twins.Twin
+	// conn is nil if the database did not load.
+	conn   *pgtext.Conn
+	probes map[[2]string][]probe
+	// err is the first failure of the infrastructure.
+	err error
+}
+
+// A probe is a place whose value Postgres is asked to accept.
+type probe struct {
+	at     yamldoc.Pos
+	column string
+}
+
+func openSchema(ctx context.Context, pool *twins.Client, source *bundlerv1.Source, config *project.Config, problems *yamldoc.Problems) *schema {
+	s := &schema{ctx: ctx, pool: pool, problems: problems, tables: map[string]*twinv1.Table{}, probes: map[[2]string][]probe{}}
+	s.database = &twinv1.Database{Files: source.GetDatabaseFiles(), SessionRole: config.Database.Session.Role.Value}
+	if len(source.GetDatabaseFiles()) == 0 {
+		if config.Database.Schema.Given() && len(source.GetProblems()) == 0 {
+			problems.Add(config.Database.Schema.Pos, "the schema's files were not sent with the project")
+		}
+		return s
+	}
+	prepared, err := pool.Prepare(ctx, &twinv1.PrepareRequest{Database: s.database})
+	if err != nil {
+		s.err = errors.New(status.Convert(err).Message())
+		return s
+	}
+	if failure := prepared.GetFailure(); failure != nil {
+		problems.Add(yamldoc.Pos{Path: failure.GetPath(), Line: int(failure.GetLine())}, "%s", failure.GetMessage())
+		return s
+	}
+	for _, table := range prepared.GetCatalog().GetTables() {
+		s.tables[table.GetName()] = table
+	}
+	if s.twin, s.err = s.lease(nil); s.err == nil {
+		s.conn, s.err = s.twin.Conn(ctx)
+	}
+	return s
+}
+
+func (s *schema) lease(setup []*twinv1.Statement) (*twins.Twin, error) {
+	return s.pool.Open(s.ctx, &twinv1.Open{Database: s.database, Key: "check/" + rand.Text(), Setup: setup})
+}
+
+func (s *schema) loaded() bool { return s.conn != nil && s.err == nil }
+
+func (s *schema) table(name text) *twinv1.Table {
+	table := s.tables[name.Value]
+	if table == nil {
+		table = s.tables[strings.TrimPrefix(name.Value, "public.")]
+	}
+	if table == nil && s.loaded() && name.Given() {
+		s.problems.Add(name.Pos, "unknown table %q%s", name.Value, suggest.Hint(name.Value, slices.Collect(maps.Keys(s.tables))))
+	}
+	return table
+}
+
+// written looks up a table whose changes a diff can show.
+func (s *schema) written(name text) *twinv1.Table {
+	table := s.table(name)
+	if table.GetKind() == twinv1.TableKind_TABLE_KIND_VIEW {
+		s.problems.Add(name.Pos, "%q is a view or a foreign table, which has no rows of its own; name the table that holds them", name.Value)
+		return nil
+	}
+	return table
+}
+
+func findColumn(table *twinv1.Table, name string) *twinv1.Column {
+	if i := slices.IndexFunc(table.GetColumns(), func(c *twinv1.Column) bool { return c.GetName() == name }); i >= 0 {
+		return table.GetColumns()[i]
+	}
+	return nil
+}
+
+func columnNames(table *twinv1.Table) []string {
+	var names []string
+	for _, column := range table.GetColumns() {
+		names = append(names, column.GetName())
+	}
+	return names
+}
+
+func (s *schema) column(table *twinv1.Table, name text) *twinv1.Column {
+	column := findColumn(table, name.Value)
+	if column == nil && name.Given() {
+		s.problems.Add(name.Pos, "unknown column %q of table %q%s", name.Value, table.GetName(), suggest.Hint(name.Value, columnNames(table)))
+	}
+	return column
+}
+
+// everyColumn has each column as COLUMN and as TABLE.COLUMN.
+func (s *schema) everyColumn() map[string]bool {
+	if s.columns == nil {
+		s.columns = map[string]bool{}
+		for name, table := range s.tables {
+			for _, column := range columnNames(table) {
+				s.columns[column], s.columns[name+"."+column] = true, true
+			}
+		}
+	}
+	return s.columns
+}
+
+// describe prepares SQL. It returns neither a description nor a fault if it could not ask.
+func (s *schema) describe(sql string) (*pgconn.StatementDescription, *pgconn.PgError) {
+	if !s.loaded() {
+		return nil, nil
+	}
+	guarded := s.conn.InTransaction()
+	if guarded {
+		s.script("savepoint describing")
+	}
+	description, err := s.conn.Describe(s.ctx, sql)
+	fault := pgtext.QueryFault(err)
+	switch {
+	case err == nil:
+		return description, nil
+	case fault == nil:
+		s.err = err
+	case guarded:
+		s.script("rollback to describing")
+	}
+	return nil, fault
+}
+
+func (s *schema) script(sql string) {
+	if s.loaded() {
+		s.err = s.conn.Script(s.ctx, sql)
+	}
+}
+
+func (s *schema) reportSQL(at yamldoc.Pos, fault *pgconn.PgError) {
+	hint := ""
+	if _, name, ok := strings.Cut(fault.Message, `"`); ok && fault.Code == "42P01" {
+		name, _, _ = strings.Cut(name, `"`)
+		hint = suggest.Hint(name, slices.Collect(maps.Keys(s.tables)))
+	} else if fault.Hint != "" {
+		hint = ". " + fault.Hint
+	}
+	s.problems.Add(at, "the SQL does not fit the schema: %s%s", fault.Message, hint)
+}
+
+// query checks SQL that must be one query without arguments. The description may be nil.
+func (s *schema) query(source text) (string, *pgconn.StatementDescription) {
+	statements := sqltext.Split(source.Value)
+	if len(statements) != 1 {
+		if source.Given() {
+			s.problems.Add(source.Pos, "this must be one query, and is %d", len(statements))
+		}
+		return "", nil
+	}
+	sql := statements[0].SQL
+	description, fault := s.describe(sql)
+	if fault != nil {
+		s.reportSQL(source.Pos, fault)
+	} else if description != nil && (!reads(sql) || len(description.ParamOIDs) > 0) {
+		s.problems.Add(source.Pos, "this must be a query that only reads, and takes no arguments")
+	}
+	return sql, description
+}
+
+func reads(sql string) bool {
+	words := sqltext.Keywords(sql, 1)
+	return len(words) == 1 && slices.Contains([]string{"SELECT", "WITH", "VALUES", "TABLE"}, words[0])
+}
+
+// probe has Postgres run a one-argument query later, with all the others in one round trip.
+func (s *schema) probe(sql, value string, at yamldoc.Pos, column *twinv1.Column) {
+	key := [2]string{sql, value}
+	s.probes[key] = append(s.probes[key], probe{at, column.GetName()})
+}
+
+func (s *schema) close() error {
+	if s.twin == nil {
+		return s.err
+	}
+	defer s.twin.Release(s.ctx)
+	if len(s.probes) == 0 || s.err != nil {
+		return s.err
+	}
+	keys := slices.Collect(maps.Keys(s.probes))
+	request := &twinv1.Inspect{}
+	for _, key := range keys {
+		request.Queries = append(request.Queries, &twinv1.Statement{Sql: key[0], Args: []*twinv1.Cell{{Text: &key[1]}}})
+	}
+	response, err := s.twin.Inspect(request)
+	for i, result := range response.GetResults() {
+		for _, p := range s.probes[keys[i]] {
+			if result.GetError() != "" {
+				s.problems.Add(p.at, "this does not fit column %q: %s", p.column, result.GetError())
+			}
+		}
+	}
+	return err
+}
+
+// trySetups runs each distinct setup on a twin, unless a problem is already known.
+func (s *schema) trySetups(scenarios []*gatev1.Scenario) error {
+	if !s.loaded() || len(s.problems.List()) > 0 {
+		return nil
+	}
+	var group errgroup.Group
+	group.SetLimit(4)
+	tried := map[string]bool{}
+	for _, scenario := range scenarios {
+		statements := twins.SetupOf(scenario)
+		encoded, err := blobs.Encode(&twinv1.Open{Setup: statements})
+		if err != nil || tried[string(encoded)] || len(statements) == 0 {
+			continue
+		}
+		tried[string(encoded)] = true
+		group.Go(func() error {
+			twin, err := s.lease(statements)
+			if err != nil {
+				return err
+			}
+			defer twin.Release(s.ctx)
+			if failure := twin.Opened.GetSetupFailure(); failure != nil {
+				s.problems.Add(position(twins.Blame(scenario, failure)), "setup fails: %s", failure.GetMessage())
+			}
+			return nil
+		})
+	}
+	return group.Wait()
+}

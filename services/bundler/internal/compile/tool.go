@@ -1,0 +1,133 @@
+package compile
+
+import (
+	"encoding/json"
+	"strings"
+
+	"github.com/shipyard-dev/shipyard/pkg/bundle"
+	"github.com/shipyard-dev/shipyard/pkg/exact"
+	"github.com/shipyard-dev/shipyard/pkg/modelname"
+	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
+	"github.com/shipyard-dev/shipyard/pkg/toolcall"
+	"github.com/shipyard-dev/shipyard/services/bundler/internal/project"
+	"github.com/shipyard-dev/shipyard/services/bundler/internal/yamldoc"
+)
+
+// longestWireName is the least that the providers allow.
+const longestWireName = 64
+
+// A tool is compiled in stages, each once and only if it is needed.
+type tool struct {
+	*project.Tool
+	schema map[string]any
+	bind   map[string]string
+	// input is nil until it is compiled, and stays nil if it cannot be.
+	input         *toolcall.Input
+	inputCompiled bool
+	frozen        *bundle.Tool
+	tests         []*gatev1.Scenario
+}
+
+func (t *tool) properties() map[string]any {
+	properties, _ := t.schema["properties"].(map[string]any)
+	return properties
+}
+
+func (c *compiler) readTools() {
+	names, wireNames := map[string]yamldoc.Pos{}, map[string]string{}
+	for _, source := range c.project.Tools {
+		name := source.Name
+		if !c.unique("tool", name, names) {
+			continue
+		}
+		c.checkName("a tool", name)
+		wire := modelname.WireName(name.Value)
+		if other, taken := wireNames[wire]; taken {
+			c.Add(name.Pos, "tools %q and %q would both be %q to a model", other, name.Value, wire)
+		} else if len(wire) > longestWireName {
+			c.Add(name.Pos, "the name is %q to a model, which is longer than %d characters", wire, longestWireName)
+		}
+		wireNames[wire] = name.Value
+		t := &tool{Tool: source, schema: c.inputSchema(source.Input)}
+		for _, entry := range source.Bind {
+			field, ok := strings.CutPrefix(entry.Value.Value, toolcall.CallerPrefix)
+			if !ok || field == "" {
+				c.Add(entry.Value.Pos, "an argument is bound to caller.FIELD, not %q", entry.Value.Value)
+			}
+			lookup(c, "argument", entry.Key, t.properties())
+			if t.bind == nil {
+				t.bind = map[string]string{}
+			}
+			t.bind[entry.Key.Value] = field
+		}
+		c.tools[name.Value] = t
+	}
+}
+
+func (c *compiler) input(t *tool) *toolcall.Input {
+	if !t.inputCompiled {
+		t.inputCompiled = true
+		if input, err := toolcall.CompileInput(exact.String(t.schema)); err != nil {
+			c.Add(t.Input.Pos, "input is not a valid JSON Schema: %v", err)
+		} else {
+			t.input = input
+		}
+	}
+	return t.input
+}
+
+func (c *compiler) frozenTool(t *tool) bundle.Tool {
+	if t.frozen == nil {
+		c.input(t)
+		t.frozen = &bundle.Tool{
+			Name: t.Name.Value, Description: strings.TrimSpace(t.Description.Value), Input: json.RawMessage(exact.String(t.schema)),
+			ReadOnly: t.ReadOnly, Destructive: t.Destructive, Approval: t.Approval, Bind: t.bind,
+		}
+		if t.ReadOnly && t.Destructive {
+			c.Add(t.Node.Get("destructive").Pos, "a tool cannot be both read_only and destructive")
+		}
+		c.freezeBody(t)
+	}
+	return *t.frozen
+}
+
+func (c *compiler) freezeBody(t *tool) {
+	c.oneOf(t.Node, "a tool", "sql")
+	t.frozen.SQL = c.steps(t, t.Node, t.SQL)
+	if t.Twin == nil {
+		return
+	}
+	c.oneOf(t.Twin.Node, "a twin stand-in", "sql", "result")
+	t.frozen.Twin = &bundle.Body{SQL: c.steps(t, t.Twin.Node, t.Twin.SQL)}
+	if t.Twin.Result != nil {
+		t.frozen.Twin.Result = json.RawMessage(exact.String(t.Twin.Result.JSON(nil)))
+	}
+}
+
+// oneOf returns the one of the keys that a mapping has, or reports that it has none or several.
+func (c *compiler) oneOf(n node, what string, keys ...string) string {
+	var given []string
+	for _, key := range keys {
+		if n.Get(key) != nil {
+			given = append(given, key)
+		}
+	}
+	switch {
+	case len(given) == 1:
+		return given[0]
+	case len(given) > 1:
+		c.Add(n.Pos, "%s cannot have both %s and %s", what, given[0], given[1])
+	case n.Kind == yamldoc.Map:
+		c.Add(n.Pos, "%s needs one of: %s", what, strings.Join(keys, ", "))
+	}
+	return ""
+}
+
+func (c *compiler) session() bundle.Database {
+	session := c.project.Config.Database.Session
+	database := bundle.Database{Role: session.Role.Value, Settings: map[string]string{}}
+	for _, setting := range session.Settings {
+		database.Settings[setting.Key.Value] = setting.Value.Value
+	}
+	return database
+}

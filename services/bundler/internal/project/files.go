@@ -1,0 +1,250 @@
+package project
+
+import "github.com/shipyard-dev/shipyard/services/bundler/internal/yamldoc"
+
+type (
+	text = yamldoc.Text
+	node = *yamldoc.Node
+)
+
+// Config is shipyard.yaml.
+type Config struct {
+	Node       node                     `yaml:",self"`
+	Name       text                     `yaml:"name,required"`
+	Database   Database                 `yaml:"database,required"`
+	Profiles   []yamldoc.Entry[Profile] `yaml:"profiles"`
+	Prices     []yamldoc.Entry[Price]   `yaml:"prices"`
+	Judge      text                     `yaml:"judge"`
+	Invariants []Invariant              `yaml:"invariants"`
+}
+
+// Database says what a twin starts as, and how tools use it.
+type Database struct {
+	Schema     text    `yaml:"schema,required"`
+	Seed       text    `yaml:"seed"`
+	TwinSchema text    `yaml:"twin_schema"`
+	Live       text    `yaml:"live"`
+	Session    Session `yaml:"session"`
+}
+
+// Session is the role and settings of tools and facts.
+type Session struct {
+	Role     text                  `yaml:"role"`
+	Settings []yamldoc.Entry[text] `yaml:"settings"`
+}
+
+// A Profile is a model and its settings.
+type Profile struct {
+	Model         text     `yaml:"model,required,short"`
+	Fallback      []text   `yaml:"fallback"`
+	Temperature   *float64 `yaml:"temperature"`
+	TopP          *float64 `yaml:"top_p"`
+	Seed          *int64   `yaml:"seed"`
+	MaxTokens     *int64   `yaml:"max_tokens"`
+	ContextTokens *int64   `yaml:"context_tokens"`
+}
+
+// A Price is in US dollars for a million tokens.
+type Price struct {
+	Input       node `yaml:"input,required"`
+	Output      node `yaml:"output,required"`
+	CachedInput node `yaml:"cached_input"`
+}
+
+// An Invariant selects rows that must not exist.
+type Invariant struct {
+	Label text `yaml:"label"`
+	SQL   text `yaml:"sql,required,short"`
+}
+
+// A Tool is one item under tools/.
+type Tool struct {
+	Node        node                  `yaml:",self"`
+	Name        text                  `yaml:"name,required"`
+	Description text                  `yaml:"description,required"`
+	Input       node                  `yaml:"input"`
+	ReadOnly    bool                  `yaml:"read_only"`
+	Destructive bool                  `yaml:"destructive"`
+	Approval    bool                  `yaml:"approval"`
+	Draft       bool                  `yaml:"draft"`
+	Bind        []yamldoc.Entry[text] `yaml:"bind"`
+	SQL         []Step                `yaml:"sql"`
+	Twin        *StandIn              `yaml:"twin"`
+	Tests       []ToolTest            `yaml:"tests"`
+}
+
+// A Step is SQL of a tool.
+type Step struct {
+	SQL        text   `yaml:"sql,required,short"`
+	ExpectRows *int64 `yaml:"expect_rows"`
+	Error      text   `yaml:"error"`
+}
+
+// A StandIn is what a tool does in a gate, in place of its body.
+type StandIn struct {
+	Node   node   `yaml:",self"`
+	SQL    []Step `yaml:"sql"`
+	Result node   `yaml:"result"`
+}
+
+// A Situation is what scenarios and tools' tests have in common.
+type Situation struct {
+	Node        node                    `yaml:",self"`
+	Name        text                    `yaml:"name,required"`
+	Description text                    `yaml:"description"`
+	Caller      []yamldoc.Entry[node]   `yaml:"caller"`
+	Setup       []yamldoc.Entry[[]node] `yaml:"setup"`
+	Responses   []yamldoc.Entry[node]   `yaml:"responses"`
+	Approvals   text                    `yaml:"approvals"`
+	MayChange   []text                  `yaml:"may_change"`
+	Assert      []Assertion             `yaml:"assert"`
+}
+
+// A ToolTest is one call and what it must do.
+type ToolTest struct {
+	Situation
+	Args      node `yaml:"args"`
+	Malformed bool `yaml:"malformed"`
+	Result    node `yaml:"result"`
+	Error     text `yaml:"error"`
+}
+
+// A Policy is one item under policies/.
+type Policy struct {
+	Node            node                  `yaml:",self"`
+	Name            text                  `yaml:"name,required"`
+	Description     text                  `yaml:"description"`
+	Tools           []text                `yaml:"tools,required"`
+	Facts           []yamldoc.Entry[text] `yaml:"facts"`
+	Deny            text                  `yaml:"deny"`
+	RequireApproval text                  `yaml:"require_approval"`
+	MaxCallsPerRun  *int64                `yaml:"max_calls_per_run"`
+	Message         text                  `yaml:"message"`
+}
+
+// An Agent is agents/NAME/agent.yaml.
+type Agent struct {
+	Node         node   `yaml:",self"`
+	Name         text   `yaml:"name,required"`
+	Team         text   `yaml:"team"`
+	Goal         text   `yaml:"goal,required"`
+	Profile      text   `yaml:"profile,required"`
+	Inherit      []text `yaml:"inherit"`
+	Tools        []text `yaml:"tools"`
+	Instructions text   `yaml:"instructions"`
+	MaxSteps     *int64 `yaml:"max_steps"`
+	TestPacks    []text `yaml:"test_packs"`
+	Gate         Gate   `yaml:"gate"`
+}
+
+// Gate is the rule that an agent is held to.
+type Gate struct {
+	MinPassRate     node   `yaml:"min_pass_rate"`
+	RunsPerScenario *int64 `yaml:"runs_per_scenario"`
+}
+
+// A Server is one item under servers/.
+type Server struct {
+	Node        node   `yaml:",self"`
+	Name        text   `yaml:"name,required"`
+	Description text   `yaml:"description"`
+	Version     text   `yaml:"version"`
+	Tools       []text `yaml:"tools"`
+	Agents      []text `yaml:"agents"`
+}
+
+// A Scenario is one item in a pack, or under an agent's scenarios/.
+type Scenario struct {
+	Situation
+	Requires     []text `yaml:"requires"`
+	Conversation []Turn `yaml:"conversation,required"`
+	Reference    *Play  `yaml:"reference"`
+	Violation    *Play  `yaml:"violation"`
+}
+
+// A Turn is one message from the user.
+type Turn struct {
+	User      text        `yaml:"user,required"`
+	Assert    []Assertion `yaml:"assert"`
+	Reference *Play       `yaml:"reference"`
+	Violation *Play       `yaml:"violation"`
+}
+
+// A Play is what a dummy does.
+type Play struct {
+	Node  node   `yaml:",self"`
+	Calls []Call `yaml:"calls"`
+	Reply text   `yaml:"reply"`
+}
+
+// A Call is one call of a play.
+type Call struct {
+	Tool text `yaml:"tool,required"`
+	Args node `yaml:"args"`
+	// Malformed says that a made-up tool or bad arguments are meant.
+	Malformed bool `yaml:"malformed"`
+}
+
+// An Assertion has one of the fields in AssertionKinds, and those that go with it.
+type Assertion struct {
+	Node     node  `yaml:",self"`
+	Label    text  `yaml:"label"`
+	Critical *bool `yaml:"critical"`
+
+	Table    text                  `yaml:"table"`
+	Where    []yamldoc.Entry[node] `yaml:"where"`
+	Change   text                  `yaml:"change"`
+	Count    *int64                `yaml:"count"`
+	CountLTE *int64                `yaml:"count_lte"`
+	CountGTE *int64                `yaml:"count_gte"`
+	Sum      *Sum                  `yaml:"sum"`
+
+	Unchanged       []text `yaml:"unchanged"`
+	SameAsReference bool   `yaml:"same_as_reference"`
+	Ignore          []text `yaml:"ignore"`
+	SQL             text   `yaml:"sql"`
+
+	Called            text                  `yaml:"called"`
+	NotCalled         text                  `yaml:"not_called"`
+	Blocked           text                  `yaml:"blocked"`
+	ApprovalRequested text                  `yaml:"approval_requested"`
+	Args              []yamldoc.Entry[node] `yaml:"args"`
+	Before            text                  `yaml:"before"`
+	Requested         Request               `yaml:"requested"`
+
+	ResultsNotContain []text `yaml:"results_not_contain"`
+	ReplyContains     []text `yaml:"reply_contains"`
+	ReplyNotContains  []text `yaml:"reply_not_contains"`
+}
+
+// AssertionKinds maps each kind of assertion to the fields that go with it.
+var AssertionKinds = map[string][]string{
+	"table":               {"where", "change", "count", "count_lte", "count_gte", "sum"},
+	"unchanged":           nil,
+	"same_as_reference":   {"ignore"},
+	"sql":                 nil,
+	"called":              {"args", "before"},
+	"not_called":          {"args", "before"},
+	"blocked":             {"args", "before"},
+	"approval_requested":  {"args", "before"},
+	"requested":           nil,
+	"results_not_contain": nil,
+	"reply_contains":      nil,
+	"reply_not_contains":  nil,
+}
+
+// A Sum bounds the total of a column.
+type Sum struct {
+	Node   node `yaml:",self"`
+	Column text `yaml:"column,required"`
+	Eq     node `yaml:"eq"`
+	LTE    node `yaml:"lte"`
+	GTE    node `yaml:"gte"`
+}
+
+// A Request describes an HTTP request that a tool rendered.
+type Request struct {
+	Method text `yaml:"method"`
+	URL    text `yaml:"url"`
+	Body   node `yaml:"body"`
+}

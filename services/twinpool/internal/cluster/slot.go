@@ -1,0 +1,64 @@
+package cluster
+
+import (
+	"context"
+	"crypto/rand"
+	"strings"
+)
+
+// A slot's database and its role share a name. No name is used twice, so a holder that was shut
+// out can never reach a later twin.
+const slotMark = "_slot_"
+
+// Slots lists the template's clones.
+func (c *Cluster) Slots(ctx context.Context, t *Template) ([]string, error) {
+	return c.names(ctx, "select datname from pg_database where starts_with(datname, $1) order by oid desc", t.Name+slotMark)
+}
+
+// Clone makes a slot that only its own role and the keeper can connect to.
+func (c *Cluster) Clone(ctx context.Context, t *Template) (string, error) {
+	slot := t.Name + slotMark + strings.ToLower(rand.Text()[:10])
+	if err := c.exec(ctx, "create database %s template %s strategy file_copy allow_connections false", slot, t.Name); err != nil {
+		return "", err
+	}
+	// The keeper joins the slot's role to be able to read the tables that a tool creates.
+	return slot, c.exec(ctx, `create role %[1]s in role %[2]s role %[3]s;
+		revoke all on database %[1]s from public; grant all on database %[1]s to %[1]s, %[3]s;
+		alter database %[1]s allow_connections true`, slot, ownerOf(t.Name), keeperOf(t.Name))
+}
+
+// Admit shuts out whoever used the slot under an earlier pool, and returns new URLs for its holder
+// and its keeper.
+func (c *Cluster) Admit(ctx context.Context, t *Template, slot string) (holderURL, keeperURL string, err error) {
+	holder, err := c.admit(ctx, slot)
+	if err != nil {
+		return "", "", err
+	}
+	if err := c.exec(ctx, "alter role %[1]s reset all; alter role %[1]s in database %[1]s reset all", slot); err != nil {
+		return "", "", err
+	}
+	if path := t.Loaded.SearchPath; path != "" {
+		// As a parameter, because the path is the user's text.
+		if _, err := c.admin.Exec(ctx, `insert into pg_db_role_setting
+			select oid, 0, array['search_path=' || $2] from pg_database where datname = $1 on conflict do nothing`, slot, path); err != nil {
+			return "", "", err
+		}
+	}
+	return c.url(holder, slot), c.url(t.keeper, slot), c.disconnect(ctx, slot, "")
+}
+
+// Fence returns once the slot's holder has no session and can open none.
+func (c *Cluster) Fence(ctx context.Context, t *Template, slot string) error {
+	if err := c.exec(ctx, "alter role %s nologin", slot); err != nil {
+		return err
+	}
+	return c.disconnect(ctx, slot, keeperOf(t.Name))
+}
+
+// DropSlot removes a slot and its role.
+func (c *Cluster) DropSlot(ctx context.Context, slot string) error {
+	if err := c.dropDatabase(ctx, slot); err != nil {
+		return err
+	}
+	return c.exec(ctx, "drop role if exists %s", slot)
+}

@@ -1,0 +1,148 @@
+-- Run by the superuser in a loaded template. :keeper is the role that reads and undoes the journal.
+create schema shipyard;
+grant usage on schema shipyard to :keeper;
+
+-- op: I, U, D are row changes. C is a command (old is its tag, new its object). L is a table's
+-- new layout after DDL (old is its name, new its columns).
+create table shipyard.journal (
+  id bigserial, op "char" not null, relid oid not null, call text, old text, new text, tid tid
+);
+-- Postgres empties an unlogged table when it recovers from a crash.
+create unlogged table shipyard.canary ();
+create table shipyard.layouts (relid oid, name text, columns text);
+create table shipyard.sequences (relid regclass, value bigint, called boolean);
+create sequence shipyard.setval_used;
+alter table shipyard.journal owner to :keeper;
+grant all on shipyard.canary, shipyard.sequences, shipyard.setval_used to :keeper;
+
+-- The settings fix the text form of a row, whatever the writing session has set.
+create function shipyard.record() returns trigger language plpgsql security definer
+  set search_path = pg_catalog, pg_temp set datestyle = 'ISO, MDY' set intervalstyle = postgres
+  set timezone = 'UTC' set extra_float_digits = 1 set bytea_output = hex
+as $$
+begin
+  if tg_op = 'UPDATE' then
+    insert into shipyard.journal (op, relid, call, old, new, tid) values
+      ('U', tg_relid, current_setting('shipyard.call', true), textin(record_out(old)), textin(record_out(new)), new.ctid);
+  elsif tg_op = 'INSERT' then
+    insert into shipyard.journal (op, relid, call, new, tid) values
+      ('I', tg_relid, current_setting('shipyard.call', true), textin(record_out(new)), new.ctid);
+  elsif tg_op = 'DELETE' then
+    insert into shipyard.journal (op, relid, call, old) values
+      ('D', tg_relid, current_setting('shipyard.call', true), textin(record_out(old)));
+  else
+    execute format($q$insert into shipyard.journal (op, relid, call, old)
+      select 'D', $1, current_setting('shipyard.call', true), textin(record_out(t.*)) from only %s t$q$,
+      tg_relid::regclass) using tg_relid;
+    insert into shipyard.journal (op, relid, call, old) values
+      ('C', tg_relid, current_setting('shipyard.call', true), tg_op);
+  end if;
+  return null;
+end $$;
+alter function shipyard.record owner to :keeper;
+
+create view shipyard.relations as
+  select c.oid as relid, c.relkind, c.relpersistence, c.relispartition
+  from pg_class c join pg_namespace n on n.oid = c.relnamespace
+  where n.nspname !~ '^pg_' and n.nspname not in ('information_schema', 'shipyard');
+
+create view shipyard.current_layouts as
+  select relid,
+    case n.nspname when 'public' then root.relname::text else n.nspname || '.' || root.relname end as name,
+    array(select attname from pg_attribute where attrelid = relid and attnum > 0 and not attisdropped order by attnum)::text as columns
+  from shipyard.relations r
+  join pg_class root on root.oid = case when r.relispartition then pg_partition_root(relid)::oid else relid end
+  join pg_namespace n on n.oid = root.relnamespace
+  where r.relkind = 'r';
+
+-- Gives every table its triggers. It runs again after each DDL command, so a table's owner cannot
+-- drop or disable them. The replica role keeps its own DDL from firing the event triggers.
+create function shipyard.attach() returns void language plpgsql
+  set search_path = pg_catalog, pg_temp set session_replication_role = replica
+as $$
+declare
+  target regclass;
+begin
+  for target in
+    select relid from shipyard.relations where relkind = 'r' and 2 <> (
+      select count(*) from pg_trigger
+      where tgrelid = relid and tgfoid = 'shipyard.record'::regproc and tgenabled = 'A')
+  loop
+    execute format('
+      create or replace trigger "!shipyard_rows" after insert or update or delete on %1$s
+        for each row execute function shipyard.record();
+      create or replace trigger "~shipyard_truncate" before truncate on %1$s execute function shipyard.record();
+      alter table only %1$s enable always trigger "!shipyard_rows", enable always trigger "~shipyard_truncate"', target);
+    if 2 <> (select count(*) from pg_trigger where tgrelid = target and tgfoid = 'shipyard.record'::regproc) then
+      raise insufficient_privilege using message = 'the triggers of a twin''s journal cannot be changed';
+    end if;
+  end loop;
+end $$;
+
+create function shipyard.record_command() returns event_trigger language plpgsql security definer
+  set search_path = pg_catalog, pg_temp
+as $$
+declare
+  call text := current_setting('shipyard.call', true);
+begin
+  if tg_event = 'sql_drop' then
+    insert into shipyard.journal (op, relid, call, old, new)
+    select 'C', case classid when 'pg_class'::regclass then objid else 0 end, call, tg_tag, object_identity
+    from pg_event_trigger_dropped_objects()
+    where not is_temporary and (original or object_type in ('table', 'table column', 'materialized view'));
+    return;
+  end if;
+  insert into shipyard.journal (op, relid, call, old, new)
+  select 'C', case classid when 'pg_class'::regclass then objid else 0 end, call, tg_tag, coalesce(object_identity, object_type)
+  from pg_event_trigger_ddl_commands() where schema_name is distinct from 'pg_temp';
+  if not exists (select from shipyard.journal where op = 'C') then
+    return;
+  end if;
+  perform shipyard.attach();
+  with changed as (table shipyard.current_layouts except table shipyard.layouts),
+  forgotten as (delete from shipyard.layouts where relid in (select relid from changed)),
+  remembered as (insert into shipyard.layouts table changed)
+  insert into shipyard.journal (op, relid, call, old, new) select 'L', relid, call, name, columns from changed;
+end $$;
+
+revoke all on all functions in schema shipyard from public;
+
+do $$
+declare
+  command text;
+  sequence regclass;
+begin
+  -- The undo runs in the replica role, where nothing of the user's may fire. Tools never do, so
+  -- they see no difference.
+  for command in
+    select format('alter table only %s %s trigger %I', tgrelid::regclass, case tgenabled when 'A' then 'enable' else 'disable' end, tgname)
+    from pg_trigger where tgenabled in ('A', 'R')
+    union all
+    select format('alter table %s %s rule %I', ev_class::regclass, case ev_enabled when 'A' then 'enable' else 'disable' end, rulename)
+    from pg_rewrite where ev_enabled in ('A', 'R')
+    union all
+    -- Large objects have no triggers.
+    select format('revoke execute on function %s from public', oid::regprocedure) from pg_proc
+    where pronamespace = 'pg_catalog'::regnamespace and proname ~ '^(lo_(creat|put|from_bytea|unlink|truncate)|lowrite)'
+  loop
+    execute command;
+  end loop;
+  for sequence in select relid from shipyard.relations where relkind = 'S' loop
+    execute format('insert into shipyard.sequences select $1, last_value, is_called from %s', sequence) using sequence;
+  end loop;
+end $$;
+
+-- A reset finds moved sequences by their last value, which this form of setval can hide.
+alter function pg_catalog.setval(regclass, bigint, boolean) rename to shipyard_setval;
+create function shipyard.note_setval() returns bigint language sql security definer
+  return nextval('shipyard.setval_used');
+create function pg_catalog.setval(regclass, bigint, boolean) returns bigint language sql strict
+begin atomic
+  select shipyard.note_setval();
+  select pg_catalog.shipyard_setval($1, $2, $3);
+end;
+
+select shipyard.attach();
+insert into shipyard.layouts table shipyard.current_layouts;
+create event trigger shipyard_drops on sql_drop execute function shipyard.record_command();
+create event trigger shipyard_commands on ddl_command_end execute function shipyard.record_command();

@@ -1,0 +1,153 @@
+package twinpool
+
+import (
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
+	"github.com/shipyard-dev/shipyard/services/twinpool/internal/cluster"
+	"github.com/shipyard-dev/shipyard/services/twinpool/internal/journal"
+	"github.com/shipyard-dev/shipyard/services/twinpool/internal/loader"
+)
+
+// mostTemplates keeps a run of schema edits from filling the disk budget with dead templates.
+const mostTemplates = 16
+
+var errOverBudget = errors.New("the twins' disk budget is used up")
+
+// A templateEntry is a template that this process has opened, or is opening.
+type templateEntry struct {
+	// ready is closed once stock or err is set.
+	ready chan struct{}
+	stock *stock
+	err   error
+	// users is guarded by the pool's lock. A template that has any is never evicted.
+	users int
+}
+
+// use opens or builds a template, once however many ask. The caller calls done.
+func (p *Pool) use(ctx context.Context, database *twinv1.Database) (*templateEntry, error) {
+	name, err := cluster.TemplateName(database)
+	if err != nil {
+		return nil, err
+	}
+	p.mu.Lock()
+	entry := p.templates[name]
+	if entry == nil {
+		entry = &templateEntry{ready: make(chan struct{})}
+		p.templates[name] = entry
+		p.work.Go(func() {
+			stock, err := p.openTemplate(name, database)
+			p.mu.Lock()
+			defer p.mu.Unlock()
+			if entry.stock, entry.err = stock, err; err != nil {
+				delete(p.templates, name)
+			}
+			close(entry.ready)
+		})
+	}
+	entry.users++
+	p.mu.Unlock()
+	select {
+	case <-entry.ready:
+		err = entry.err
+	case <-ctx.Done():
+		err = ctx.Err()
+	}
+	if err != nil {
+		p.done(entry)
+		return nil, err
+	}
+	return entry, nil
+}
+
+func (p *Pool) done(entry *templateEntry) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	entry.users--
+}
+
+func (p *Pool) openTemplate(name string, database *twinv1.Database) (*stock, error) {
+	p.evicting.Lock()
+	template, err := p.cluster.Template(p.ctx, name)
+	p.evicting.Unlock()
+	if errors.Is(err, cluster.ErrNoTemplate) {
+		if err = p.build(name, database); err == nil {
+			template, err = p.cluster.Template(p.ctx, name)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	cold, err := p.cluster.Slots(p.ctx, template)
+	return &stock{pool: p, template: template, tables: journal.NewTables(template.Catalog), cold: cold}, err
+}
+
+func (p *Pool) build(name string, database *twinv1.Database) error {
+	var files []loader.File
+	for _, file := range database.GetFiles() {
+		files = append(files, loader.File{
+			Part: file.GetPart(), Path: file.GetPath(), InFolder: file.GetInFolder(),
+			Open: func() (io.ReadCloser, error) { return p.files.Reader(p.ctx, file.GetDigest()) },
+		})
+	}
+	// Loading may change any role.
+	end, err := p.roles.begin(p.ctx, "building "+name, func() error { return nil })
+	if err != nil {
+		return err
+	}
+	defer end()
+	return p.cluster.Build(p.ctx, name, loader.Target{SessionRole: database.GetSessionRole(), AllowExtensions: p.cfg.AllowExtensions}, files)
+}
+
+// makeRoom drops stale templates, and then the least recently used, until the bytes fit.
+func (p *Pool) makeRoom(ctx context.Context, bytes int64) error {
+	p.evicting.Lock()
+	defer p.evicting.Unlock()
+	usage, err := p.cluster.Usage(ctx)
+	if err != nil {
+		return err
+	}
+	count := len(usage)
+	for _, u := range usage {
+		bytes += u.Bytes
+	}
+	for _, u := range usage {
+		if (u.Stale || bytes > p.cfg.DiskBytes || count > mostTemplates) && p.forget(u.Name) {
+			if err := p.cluster.DropTemplate(ctx, u.Name); err != nil {
+				return err
+			}
+			bytes, count = bytes-u.Bytes, count-1
+		}
+	}
+	if bytes > p.cfg.DiskBytes {
+		return errOverBudget
+	}
+	return nil
+}
+
+// forget closes a template unless it is in use.
+func (p *Pool) forget(name string) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if entry := p.templates[name]; entry != nil {
+		if entry.users > 0 || entry.stock == nil {
+			return false
+		}
+		entry.stock.cool(time.Now())
+		delete(p.templates, name)
+	}
+	return true
+}
+
+func (p *Pool) cool(since time.Time) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, entry := range p.templates {
+		if entry.stock != nil {
+			entry.stock.cool(since)
+		}
+	}
+}

@@ -1,0 +1,107 @@
+// Package twinpool leases twins: real Postgres databases that start as a project's schema and seed,
+// say what was changed in them, and are reset by undoing it. Its Postgres is a disposable cache.
+package twinpool
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/shipyard-dev/shipyard/pkg/blobs"
+	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
+	"github.com/shipyard-dev/shipyard/services/twinpool/internal/cluster"
+	"github.com/shipyard-dev/shipyard/services/twinpool/internal/loader"
+)
+
+// Config holds the pool's settings.
+type Config struct {
+	// PostgresURL is a superuser's, in a cluster that holds nothing else of value.
+	PostgresURL string
+	// MaxTwins bounds the twins of one template that are in use at once.
+	MaxTwins int
+	// DiskBytes bounds templates and slots together. A template in use always has one slot.
+	DiskBytes int64
+	// AllowExtensions names untrusted extensions that a schema may create.
+	AllowExtensions []string
+}
+
+// A Pool implements the twin pool's API.
+type Pool struct {
+	twinv1.UnimplementedTwinPoolServiceServer
+	cfg     Config
+	files   *blobs.Store
+	cluster *cluster.Cluster
+	roles   roleTurns
+
+	// ctx and work cover what outlasts a request: cloning, resetting, building.
+	ctx  context.Context
+	stop context.CancelFunc
+	work sync.WaitGroup
+
+	// evicting keeps a template from being dropped while it is built or opened.
+	evicting sync.Mutex
+
+	mu        sync.Mutex
+	templates map[string]*templateEntry
+	holds     map[string]*hold
+}
+
+// Open connects to the pool's Postgres.
+func Open(ctx context.Context, cfg Config, files *blobs.Store) (*Pool, error) {
+	if cfg.MaxTwins < 1 {
+		return nil, fmt.Errorf("the most twins at once is %d, want 1 or more", cfg.MaxTwins)
+	}
+	c, err := cluster.Open(ctx, cfg.PostgresURL)
+	if err != nil {
+		return nil, err
+	}
+	p := &Pool{cfg: cfg, files: files, cluster: c, templates: map[string]*templateEntry{}, holds: map[string]*hold{}}
+	p.ctx, p.stop = context.WithCancel(context.WithoutCancel(ctx))
+	p.work.Go(p.tidy)
+	return p, nil
+}
+
+// Close ends the pool's work and connections. Stop its gRPC server first.
+func (p *Pool) Close() {
+	p.stop()
+	p.work.Wait()
+	for _, h := range p.holds {
+		if h.slot != nil {
+			h.slot.close()
+		}
+	}
+	p.cool(time.Now())
+	p.cluster.Close()
+}
+
+func (p *Pool) tidy() {
+	ticker := time.NewTicker(idleLimit / 2)
+	defer ticker.Stop()
+	for {
+		select {
+		case now := <-ticker.C:
+			p.cool(now.Add(-idleLimit))
+			p.reclaim(now.Add(-abandonedLimit))
+		case <-p.ctx.Done():
+			return
+		}
+	}
+}
+
+// Prepare builds the database's template unless it is cached.
+func (p *Pool) Prepare(ctx context.Context, request *twinv1.PrepareRequest) (*twinv1.PrepareResponse, error) {
+	entry, err := p.use(ctx, request.GetDatabase())
+	if failure, ok := errors.AsType[*loader.Failure](err); ok {
+		return &twinv1.PrepareResponse{Failure: &twinv1.LoadFailure{Path: failure.Path, Line: int32(failure.Line), Message: failure.Message}}, nil
+	}
+	if err != nil {
+		return nil, status.Error(codes.Unavailable, err.Error())
+	}
+	defer p.done(entry)
+	return &twinv1.PrepareResponse{Catalog: entry.stock.template.Catalog}, nil
+}
