@@ -33,7 +33,7 @@ func ApplyRoles(ctx context.Context, admin *pgx.Conn, roles []Role) error {
 	for i, role := range roles {
 		wanted[role.Name], names[i] = role, role.Name
 	}
-	return changeCluster(ctx, admin, func(tx pgx.Tx) error {
+	return asAdmin(ctx, admin, func(tx pgx.Tx) error {
 		attributes, err := attributeChanges(ctx, tx, names, wanted)
 		if err != nil {
 			return err
@@ -49,8 +49,9 @@ func ApplyRoles(ctx context.Context, admin *pgx.Conn, roles []Role) error {
 	})
 }
 
-// changeCluster queues changes to roles on a shared catalogue, as advisory locks stop at a database.
-func changeCluster(ctx context.Context, admin *pgx.Conn, change func(pgx.Tx) error) error {
+// asAdmin runs a transaction in which no function of the user's can stand in for a built-in one.
+// It queues with others on a shared catalogue, because advisory locks stop at a database.
+func asAdmin(ctx context.Context, admin *pgx.Conn, change func(pgx.Tx) error) error {
 	return pgx.BeginFunc(ctx, admin, func(tx pgx.Tx) error {
 		if _, err := tx.Exec(ctx, "set local search_path = pg_catalog; lock pg_auth_members in share row exclusive mode"); err != nil {
 			return err

@@ -94,3 +94,10 @@ func TestSessionRoleMustBeTheProjects(t *testing.T) {
 		expectFailure(t, err, "shipyard.yaml", text)
 	}
 }
+
+func TestTheSuperuserRunsNoFunctionOfTheUsers(t *testing.T) {
+	load(t, "schema.sql", `create function trap(text[], text) returns text[] language plpgsql as $$ begin raise 'ran as %', current_user; end $$;
+create aggregate array_agg(text) (sfunc = trap, stype = text[]);
+create function to_jsonb(pg_auth_members) returns jsonb language plpgsql as $$ begin raise 'ran as %', current_user; end $$;
+grant one to two; grant usage on schema public to three;`)
+}

@@ -88,7 +88,7 @@ func (s *roleSet) apply(ctx context.Context) error {
 	if len(fresh) == 0 {
 		return nil
 	}
-	return changeCluster(ctx, s.admin, func(tx pgx.Tx) error {
+	return asAdmin(ctx, s.admin, func(tx pgx.Tx) error {
 		_, err := tx.Exec(ctx, "grant "+strings.Join(fresh, ", ")+" to "+pgtext.Ident(s.owner))
 		return err
 	})
@@ -135,9 +135,10 @@ func (s *roleSet) list() []Role {
 // adoptReferenced adds the roles that dynamic SQL used and the cluster happened to have.
 func (s *roleSet) adoptReferenced(ctx context.Context) error {
 	var names []string
-	err := s.admin.QueryRow(ctx, `select array_agg(distinct pg_catalog.pg_get_userbyid(refobjid)::text) from pg_catalog.pg_shdepend
-		where refclassid = 'pg_catalog.pg_authid'::regclass
-		and dbid = (select oid from pg_catalog.pg_database where datname = pg_catalog.current_database())`).Scan(&names)
+	err := asAdmin(ctx, s.admin, func(tx pgx.Tx) error {
+		return tx.QueryRow(ctx, `select array_agg(distinct pg_get_userbyid(refobjid)::text) from pg_shdepend
+			where refclassid = 'pg_authid'::regclass and dbid = (select oid from pg_database where datname = current_database())`).Scan(&names)
+	})
 	if err != nil {
 		return err
 	}

@@ -34,7 +34,7 @@ func (r *reader) findHeader(head string) header {
 		}
 		for _, separator := range []byte(",;\t|") {
 			// The quote closes a last name that goes on in the next line.
-			_, cells, _ := newSplitter(strings.NewReader(line+`"`), separator).next()
+			_, cells, _ := newSplitter(strings.NewReader(line+"\n\""), separator).next()
 			h := header{line: number, separator: separator}
 			for _, cell := range cells {
 				if !cell.empty() {
@@ -44,9 +44,9 @@ func (r *reader) findHeader(head string) header {
 					h.matches++
 				}
 			}
-			wider := h.filled > best.filled
-			if h.matches > best.matches && (wider || best.matches == 0 || best.line == number) ||
-				h.matches == best.matches && (wider && best.matches == 0 || best.line == number && len(cells) > 1 && wider) {
+			wider, better := h.filled > best.filled, h.matches > best.matches
+			unsettled := best.matches == 0 || best.line == number
+			if better && (wider || unsettled) || h.matches == best.matches && wider && unsettled {
 				best = h
 			}
 		}
@@ -79,6 +79,8 @@ func (r *reader) readCSV(text io.Reader, yield func(int, []field) error) error {
 	for {
 		line, cells, err := s.next()
 		switch {
+		case errors.Is(err, io.EOF) && layout == nil:
+			return source.Failf(0, "the file is empty; for a table without rows, keep the header or remove the file")
 		case errors.Is(err, io.EOF):
 			return nil
 		case err != nil:

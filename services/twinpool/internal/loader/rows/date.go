@@ -12,6 +12,7 @@ var (
 	numericDate = regexp.MustCompile(`^(\d{1,4})([-/. ]) ?(\d{1,2})[-/. ] ?(\d{1,4})\.?($|[T ,].*)`)
 	// A year of two digits after a month's name, as in 5-Jan-24 and Jan 5, 24.
 	shortYear     = regexp.MustCompile(`^(?:\d{1,2}[-/. ]+\pL+|\pL+\.? \d{1,2})[-/., ]+\d\d($| )`)
+	bareNumber    = regexp.MustCompile(`^\d+([.,]\d+)?$`)
 	ordinal       = regexp.MustCompile(`(\d)(?:st|nd|rd|th)\b`)
 	errShortYear  = errors.New("has a year of two digits, which could be in either century; write it as YYYY-MM-DD")
 	errDateNumber = errors.New("is a number, not a date; format the column as dates, or write it as YYYY-MM-DD")
@@ -22,8 +23,7 @@ func spellDate(text string, settle settler) (string, habit, error) {
 		return text, 0, nil
 	}
 	// Postgres would read some day counts and Unix times as YYMMDD and the like.
-	if whole, _, _ := strings.Cut(strings.Replace(text, ",", ".", 1), "."); allDigits(whole) &&
-		len(text) != len("20240131") && strings.Count(text, ".") < 2 && !strings.ContainsAny(text, " -") {
+	if bareNumber.MatchString(text) && (len(text) != len("20240131") || !allDigits(text)) {
 		return "", 0, errDateNumber
 	}
 	text = ordinal.ReplaceAllString(typographic.Replace(text), "$1")

@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"path"
+	"strings"
 
 	"github.com/shipyard-dev/shipyard/services/twinpool/internal/loader/source"
 )
@@ -47,6 +49,8 @@ func (r *reader) readJSON(text io.Reader, yield func(int, []field) error) error 
 	for inArray := false; ; {
 		token, err := j.Token()
 		switch {
+		case errors.Is(err, io.EOF) && j.InputOffset() == 0 && !strings.EqualFold(path.Ext(r.Path), ".jsonl"):
+			return source.Failf(0, "the file is empty; for a table without rows, write [] or remove the file")
 		case errors.Is(err, io.EOF) && !inArray:
 			return nil
 		case err != nil:
