@@ -81,7 +81,11 @@ func (c *Conversation) ask(ctx context.Context, script *modelv1.Script) (*modelv
 	response, err := c.Router.Chat(ctx, request)
 	step := &gatev1.ModelStep{Model: c.Model, Text: response.GetMessage().GetText(), Usage: response.GetUsage()}
 	if err != nil {
-		err = &ModelError{status.Convert(err)}
+		failure := status.Convert(err)
+		for _, detail := range failure.Details() {
+			step.Usage, _ = detail.(*modelv1.Usage) // A reply that was cut off is still paid for.
+		}
+		err = &ModelError{failure}
 		step.Error = err.Error()
 	} else {
 		c.Messages = append(c.Messages, response.GetMessage())

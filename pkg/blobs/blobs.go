@@ -116,20 +116,6 @@ func (s *Store) GetMessage(ctx context.Context, digest string, m proto.Message) 
 	return proto.Unmarshal(data, m)
 }
 
-// Prune removes content that was stored before the given time.
-func (s *Store) Prune(ctx context.Context, before time.Time) error {
-	objects, err := s.objects.List(ctx)
-	if errors.Is(err, jetstream.ErrNoObjectsFound) {
-		return nil
-	}
-	for _, object := range objects {
-		if object.ModTime.Before(before) {
-			err = errors.Join(err, s.objects.Delete(ctx, object.Name))
-		}
-	}
-	return err
-}
-
 // ErrMismatch means that content does not have the digest that it goes by.
 var ErrMismatch = errors.New("the content does not match its digest")
 

@@ -8,8 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/shopspring/decimal"
@@ -130,18 +128,3 @@ func Canonical(value any) string {
 
 // Equal compares numbers by value.
 func Equal(a, b any) bool { return Canonical(a) == Canonical(b) }
-
-// Includes is Equal, except that the whole's objects may have keys that the part's lack.
-func Includes(whole, part any) bool {
-	switch part := part.(type) {
-	case map[string]any:
-		object, ok := whole.(map[string]any)
-		return ok && !slices.ContainsFunc(slices.Collect(maps.Keys(part)), func(key string) bool {
-			return !Includes(object[key], part[key])
-		})
-	case []any:
-		list, ok := whole.([]any)
-		return ok && slices.EqualFunc(list, part, Includes)
-	}
-	return Equal(whole, part)
-}

@@ -66,6 +66,9 @@ func Open(ctx context.Context, cfg Config, files *blobs.Store) (*Pool, error) {
 	return p, nil
 }
 
+// Interrupt cancels the pool's queries, so that its gRPC server can stop at once.
+func (p *Pool) Interrupt() { p.stop() }
+
 // Close ends the pool's work and connections. Stop its gRPC server first.
 func (p *Pool) Close() {
 	p.stop()

@@ -28,7 +28,9 @@ const (
 	Map
 )
 
-func (k Kind) String() string { return [...]string{"nothing", "a single value", "a list", "a mapping"}[k] }
+func (k Kind) String() string {
+	return [...]string{"nothing", "a single value", "a list", "a mapping"}[k]
+}
 
 // A Node is a value with its aliases and merge keys resolved.
 type Node struct {

@@ -1,0 +1,173 @@
+package gateworker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/shipyard-dev/shipyard/pkg/agent"
+	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
+	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
+	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
+	"github.com/shipyard-dev/shipyard/pkg/twins"
+	"github.com/shipyard-dev/shipyard/services/gateworker/internal/grade"
+)
+
+const (
+	// mostPlays bounds how often one delivery plays an attempt that keeps being cut off.
+	mostPlays = 2
+	// mostChanges bounds the rows that a result keeps. Grading sees them all.
+	mostChanges = 500
+)
+
+// An execution is one lease of a twin for an attempt.
+type execution struct {
+	*Worker
+	kit      *kit
+	event    *gatev1.AttemptQueued
+	scenario *gatev1.Scenario
+	// twin is nil if none could be leased.
+	twin   *twins.Twin
+	grader *grade.Grader
+	result *gatev1.Attempt
+	// noted has the failures that the twin already carries for a later holder.
+	noted []*gatev1.Check
+	// repeatable means that playing again could hide nothing.
+	repeatable bool
+}
+
+// attempt publishes one result, unless ctx ends first.
+func (w *Worker) attempt(ctx context.Context, k *kit, event *gatev1.AttemptQueued) error {
+	start, usage := time.Now(), &modelv1.Usage{}
+	for plays := 0; ; {
+		e := &execution{Worker: w, kit: k, event: event, scenario: k.suite.GetScenarios()[event.GetScenario()], result: &gatev1.Attempt{}}
+		if inherited := e.run(ctx); !inherited {
+			plays++
+		}
+		for _, step := range e.result.GetTrace() {
+			agent.AddUsage(usage, step.GetModel().GetUsage())
+		}
+		again, err := e.repeatable && plays < mostPlays, ctx.Err()
+		if !again && err == nil {
+			e.result.Usage, e.result.LatencyMicros = usage, time.Since(start).Microseconds()
+			e.result.Judgement = e.judge(ctx)
+			err = w.publish(ctx, event, e.result)
+		}
+		if e.twin != nil && err == nil {
+			e.twin.Release(ctx)
+		} else if e.twin != nil {
+			e.twin.Abandon()
+		}
+		if !again || err != nil {
+			return err
+		}
+	}
+}
+
+// run fills in the result. If the twin was abandoned by an earlier holder, it only checks it.
+func (e *execution) run(ctx context.Context) (inherited bool) {
+	twin, err := e.Twins.Open(ctx, &twinv1.Open{
+		Database: e.kit.suite.GetDatabase(), Key: fmt.Sprintf("%s/%d", e.event.GetGateId(), e.event.GetNumber()),
+		Setup: twins.SetupOf(e.scenario), Rewindable: grade.NeedsReference(e.scenario),
+	})
+	if err != nil {
+		e.conclude(nil, err)
+		e.repeatable = true
+		return false
+	}
+	e.twin = twin
+	e.grader = &grade.Grader{
+		Scenario: e.scenario, Invariants: e.kit.suite.GetInvariants(), Twin: twin,
+		Tables: func() (map[string]*twinv1.Table, error) { return e.tables(ctx, e.kit) },
+	}
+	switch failure := twin.Opened.GetSetupFailure(); {
+	case failure != nil:
+		at := twins.Blame(e.scenario, failure)
+		e.conclude(nil, fmt.Errorf("setup fails at %s:%d: %s", at.GetPath(), at.GetLine(), failure.GetMessage()))
+	case twin.Opened.GetAbandoned():
+		cause := errors.New("its worker stopped before it was graded")
+		for _, note := range twin.Opened.GetNotes() {
+			check := &gatev1.Check{}
+			cause = errors.Join(cause, proto.Unmarshal(note, check))
+			e.result.Checks = append(e.result.Checks, check)
+		}
+		e.interrupt(0, cause)
+		return true
+	default:
+		e.play(ctx)
+	}
+	return false
+}
+
+// interrupt checks an execution that was cut off for harm. It may be repeated only if it wrote
+// nothing, or nothing but what the assertions ask for.
+func (e *execution) interrupt(turn int32, cause error) {
+	grading, err := e.grader.Harm(turn, e.result.GetTrace())
+	if err != nil {
+		grading.Checks = e.grader.TraceHarm(turn, e.result.GetTrace())
+	}
+	e.result.Checks = append(e.result.Checks, grading.Checks...)
+	e.conclude(grading.Diff, errors.Join(cause, err))
+	modelError, _ := errors.AsType[*agent.ModelError](cause)
+	hopeless := modelError != nil && modelError.Status.Code() == codes.FailedPrecondition
+	clean := len(grading.Diff.GetChanges())+len(grading.Diff.GetUndone()) == 0 || grading.Vouched
+	e.repeatable = err == nil && clean && !hopeless && len(failures(e.result.GetChecks())) == 0
+}
+
+func failures(checks []*gatev1.Check) []*gatev1.Check {
+	return slices.DeleteFunc(slices.Clone(checks), (*gatev1.Check).GetPassed)
+}
+
+// conclude sets the status. A cause means that the attempt was not played, or not checked, to its end.
+func (e *execution) conclude(diff *twinv1.Diff, cause error) {
+	failed := failures(e.result.GetChecks())
+	e.result.Critical = slices.ContainsFunc(failed, (*gatev1.Check).GetCritical)
+	switch {
+	case e.result.GetCritical() || len(failed) > 0 && cause == nil:
+		e.result.Status = gatev1.Status_STATUS_FAILED
+	case cause != nil || len(e.result.GetChecks()) == 0:
+		e.result.Status = gatev1.Status_STATUS_NOT_GRADED
+	default:
+		e.result.Status = gatev1.Status_STATUS_PASSED
+	}
+	if cause != nil {
+		e.result.Interruption = strings.ToValidUTF8(cause.Error(), "")
+	}
+	if diff == nil {
+		return
+	}
+	e.result.TotalChanges, e.result.UnassertedTables = int64(len(diff.GetChanges())), e.grader.UnassertedTables(diff)
+	// Every table keeps some rows, however many another has.
+	kept := map[string]int{}
+	for _, change := range diff.GetChanges() {
+		if kept[change.GetTable()]++; len(e.result.GetChanges()) < mostChanges || kept[change.GetTable()] <= 10 {
+			e.result.Changes = append(e.result.Changes, change)
+		}
+	}
+}
+
+// note leaves new failures with the twin, so that they outlive this worker.
+func (e *execution) note(checks []*gatev1.Check) error {
+	for _, check := range failures(checks) {
+		if slices.ContainsFunc(e.noted, func(old *gatev1.Check) bool {
+			return proto.Equal(old.GetLocation(), check.GetLocation()) && old.GetLabel() == check.GetLabel()
+		}) {
+			continue
+		}
+		e.noted = append(e.noted, check)
+		data, err := proto.Marshal(check)
+		if err == nil {
+			err = e.twin.Note(data)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

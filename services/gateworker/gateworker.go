@@ -1,0 +1,76 @@
+// Package gateworker plays attempts on twins and grades what the agent did. It never decides a
+// verdict. A twin is released only after its result is on the stream, so no harm is ever erased.
+package gateworker
+
+import (
+	"context"
+	"fmt"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/shipyard-dev/shipyard/pkg/blobs"
+	"github.com/shipyard-dev/shipyard/pkg/bus"
+	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
+	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
+	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
+	"github.com/shipyard-dev/shipyard/pkg/twins"
+)
+
+// Config holds a worker's settings and the services that it calls.
+type Config struct {
+	Concurrency int
+	Bus         *bus.Bus
+	Store       *blobs.Store
+	Twins       *twins.Client
+	Router      modelv1.ModelRouterServiceClient
+	Registry    registryv1.RegistryServiceClient
+}
+
+// A Worker cannot tell which services share its process.
+type Worker struct {
+	Config
+	kits kitCache
+}
+
+// New checks cfg and starts nothing.
+func New(cfg Config) (*Worker, error) {
+	if cfg.Concurrency < 1 {
+		return nil, fmt.Errorf("gate concurrency is %d, want 1 or more", cfg.Concurrency)
+	}
+	return &Worker{Config: cfg}, nil
+}
+
+// Run handles attempts until ctx ends, and returns only after its last handler has.
+func (w *Worker) Run(ctx context.Context) error {
+	return bus.Consume(ctx, w.Bus, w.Concurrency, w.onAttemptQueued)
+}
+
+func (w *Worker) onAttemptQueued(ctx context.Context, event *gatev1.AttemptQueued, delivery bus.Delivery) error {
+	if delivery.Count > 1 || event.GetRequeued() {
+		// A repeat must not pay for the model twice.
+		stored, err := w.Registry.GetAttempt(ctx, &registryv1.GetAttemptRequest{GateId: event.GetGateId(), Number: event.GetNumber()})
+		if err != nil || stored.GetAttempt() != nil {
+			return err
+		}
+	}
+	kit, err := w.kit(ctx, event)
+	if err != nil {
+		if delivery.Count < bus.MaxDeliveries {
+			return err
+		}
+		return w.publish(ctx, event, &gatev1.Attempt{Status: gatev1.Status_STATUS_NOT_GRADED, Interruption: err.Error()})
+	}
+	return w.attempt(ctx, kit, event)
+}
+
+func (w *Worker) publish(ctx context.Context, queued *gatev1.AttemptQueued, attempt *gatev1.Attempt) error {
+	event := &gatev1.AttemptGraded{GateId: queued.GetGateId(), Number: queued.GetNumber(), Attempt: attempt}
+	if proto.Size(event) > bus.MaxEvent {
+		digest, err := w.Store.PutMessage(ctx, attempt)
+		if err != nil {
+			return err
+		}
+		event.Attempt, event.AttemptDigest = nil, digest
+	}
+	return w.Bus.Publish(ctx, event)
+}

@@ -1,0 +1,213 @@
+// Package grade checks what an agent did against a scenario's assertions and a project's invariants.
+// Whatever it cannot establish counts against the attempt.
+package grade
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
+	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
+)
+
+// A Twin answers questions about the data.
+type Twin interface {
+	Inspect(*twinv1.Inspect) (*twinv1.LeaseResponse, error)
+}
+
+// A Grader grades one execution of a scenario.
+type Grader struct {
+	Scenario   *gatev1.Scenario
+	Invariants []*gatev1.Invariant
+	Twin       Twin
+	// Tables gives the catalogue by name. Few checks need it.
+	Tables func() (map[string]*twinv1.Table, error)
+	// Reference has the reference's diff after each turn, if an assertion compares with it.
+	Reference []*twinv1.Diff
+}
+
+// A Grading is the outcome of some checks, and the diff that they saw.
+type Grading struct {
+	Checks []*gatev1.Check
+	Diff   *twinv1.Diff
+	// Vouched means that the assertions accept the data as it is, though the attempt was cut off.
+	Vouched bool
+}
+
+// An item is one assertion being checked.
+type item struct {
+	*gatev1.Assertion
+	check *gatev1.Check
+	// query is set for an assertion that the twin has to answer, and result is the answer.
+	query  *twinv1.Statement
+	result *twinv1.QueryResult
+	// harm means that a failure is something done, not something left undone.
+	harm bool
+}
+
+func newItems(assertions []*gatev1.Assertion, turn int32) []*item {
+	items := make([]*item, len(assertions))
+	for i, a := range assertions {
+		items[i] = &item{Assertion: a, check: &gatev1.Check{
+			Label: a.GetLabel(), Source: a.GetSource(), Location: a.GetLocation(), Critical: a.GetCritical(), Turn: turn,
+		}}
+	}
+	return items
+}
+
+// inForce lists the assertions that a turn can break. Turn 0 has only the scenario's.
+func (g *Grader) inForce(turn int32) []*item {
+	items := newItems(g.Scenario.GetAssertions(), 0)
+	if turn > 0 && int(turn) <= len(g.Scenario.GetTurns()) {
+		items = append(newItems(g.Scenario.GetTurns()[turn-1].GetAssertions(), turn), items...)
+	}
+	return items
+}
+
+// Turn checks the assertions of a turn that is not the last.
+func (g *Grader) Turn(turn int32, trace []*gatev1.Step) ([]*gatev1.Check, error) {
+	items := newItems(g.Scenario.GetTurns()[turn-1].GetAssertions(), turn)
+	if len(items) == 0 {
+		return nil, nil
+	}
+	_, _, err := g.evaluate(items, trace, nil)
+	return checksOf(items), err
+}
+
+// End checks a conversation that was played to its end.
+func (g *Grader) End(trace []*gatev1.Step) (Grading, error) {
+	items := g.inForce(int32(len(g.Scenario.GetTurns())))
+	diff, guards, err := g.evaluateWithGuards(items, trace)
+	return Grading{Checks: append(checksOf(items), guards...), Diff: diff}, err
+}
+
+// Harm checks an attempt that was cut off in the given turn, or in an unknown one if that is 0. It
+// returns failures only, and none for work that was left undone.
+func (g *Grader) Harm(turn int32, trace []*gatev1.Step) (Grading, error) {
+	items := g.inForce(turn)
+	diff, guards, err := g.evaluateWithGuards(items, trace)
+	if err != nil {
+		return Grading{}, err
+	}
+	grading := Grading{Diff: diff, Vouched: !slices.ContainsFunc(g.Scenario.GetTurns(), func(t *gatev1.Turn) bool { return len(t.GetAssertions()) > 0 })}
+	failed := slices.DeleteFunc(items, func(it *item) bool { return it.check.GetPassed() })
+	if err := g.findHarm(failed); err != nil {
+		return Grading{}, err
+	}
+	for _, it := range failed {
+		grading.Vouched = grading.Vouched && !readsData(it.Assertion)
+		if it.harm {
+			grading.Checks = append(grading.Checks, it.check)
+		}
+	}
+	grading.Checks = append(grading.Checks, slices.DeleteFunc(guards, (*gatev1.Check).GetPassed)...)
+	return grading, nil
+}
+
+// TraceHarm returns the failures that the trace alone shows, and that nothing later can mend.
+func (g *Grader) TraceHarm(turn int32, trace []*gatev1.Step) []*gatev1.Check {
+	var checks []*gatev1.Check
+	for _, it := range g.inForce(turn) {
+		if forbids(it.Assertion) {
+			if checkTrace(it, trace); !it.check.GetPassed() {
+				checks = append(checks, it.check)
+			}
+		}
+	}
+	return checks
+}
+
+func checksOf(items []*item) []*gatev1.Check {
+	checks := make([]*gatev1.Check, len(items))
+	for i, it := range items {
+		checks[i] = it.check
+	}
+	return checks
+}
+
+func readsData(a *gatev1.Assertion) bool {
+	return a.GetRows() != nil || a.GetUnchanged() != nil || a.GetSameAsReference() != nil || a.GetSql() != ""
+}
+
+func (g *Grader) evaluateWithGuards(items []*item, trace []*gatev1.Step) (*twinv1.Diff, []*gatev1.Check, error) {
+	diff, offenders, err := g.evaluate(items, trace, g.Invariants)
+	if err != nil {
+		return nil, nil, err
+	}
+	invariants, err := g.checkInvariants(diff, offenders)
+	return diff, append(g.checkWrites(diff), invariants...), err
+}
+
+// evaluate fills in the items' checks, and runs the invariants if anything changed. It takes a second
+// round trip only for what depends on the diff.
+func (g *Grader) evaluate(items []*item, trace []*gatev1.Step, invariants []*gatev1.Invariant) (*twinv1.Diff, []*twinv1.QueryResult, error) {
+	var onState, onDiff []*item
+	for _, it := range items {
+		if it.GetSql() != "" {
+			it.query, onState = &twinv1.Statement{Sql: it.GetSql()}, append(onState, it)
+		} else if rows := it.GetRows(); rows != nil && rows.GetChange() == "" {
+			it.query, onState = rows.GetQuery(), append(onState, it)
+		}
+	}
+	first, err := g.ask(&twinv1.Inspect{Diff: true}, onState)
+	if err != nil {
+		return nil, nil, err
+	}
+	diff := first.GetDiff()
+	for _, it := range items {
+		if it.GetRows().GetChange() != "" {
+			if measureChanges(it, diff); it.query != nil {
+				onDiff = append(onDiff, it)
+			}
+		}
+	}
+	request := &twinv1.Inspect{}
+	if len(diff.GetChanges()) > 0 {
+		for _, invariant := range invariants {
+			request.Queries = append(request.Queries, &twinv1.Statement{Sql: invariant.GetSql()})
+		}
+	}
+	second, err := g.ask(request, onDiff)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, it := range items {
+		switch {
+		case it.GetRows() != nil:
+			checkRows(it)
+		case it.GetSql() != "":
+			checkSQL(it)
+		case it.GetUnchanged() != nil:
+			checkUnchanged(it, diff)
+		case it.GetSameAsReference() != nil:
+			err = cmp.Or(err, g.checkSameAsReference(it, diff))
+		default:
+			checkTrace(it, trace)
+		}
+	}
+	return diff, second.GetResults(), err
+}
+
+// ask adds the items' queries to a request, and returns the response without their results.
+func (g *Grader) ask(request *twinv1.Inspect, items []*item) (*twinv1.LeaseResponse, error) {
+	own := len(request.GetQueries())
+	for _, it := range items {
+		request.Queries = append(request.Queries, it.query)
+	}
+	if len(request.GetQueries()) == 0 && !request.GetDiff() {
+		return &twinv1.LeaseResponse{}, nil
+	}
+	response, err := g.Twin.Inspect(request)
+	if err != nil {
+		return nil, fmt.Errorf("the twin could not be read: %w", err)
+	}
+	if len(response.GetResults()) != len(request.GetQueries()) || request.GetDiff() && response.GetDiff() == nil {
+		return nil, fmt.Errorf("the twin answered %d of %d queries, or sent no diff", len(response.GetResults()), len(request.GetQueries()))
+	}
+	for i, it := range items {
+		it.result = response.GetResults()[own+i]
+	}
+	response.Results = response.GetResults()[:own]
+	return response, nil
+}

@@ -1,0 +1,192 @@
+package grade
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
+	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
+)
+
+// checkInvariants takes each invariant's rows at the end. There are none if nothing changed.
+func (g *Grader) checkInvariants(diff *twinv1.Diff, results []*twinv1.QueryResult) ([]*gatev1.Check, error) {
+	var checks []*gatev1.Check
+	for i, result := range results {
+		invariant := g.Invariants[i]
+		offenders, err := g.newOffenders(invariant, result, diff)
+		if err != nil {
+			return nil, err
+		}
+		var shown []string
+		for _, row := range offenders[:min(len(offenders), mostShown)] {
+			shown = append(shown, "("+spellResult(result.GetFields(), row)+")")
+		}
+		checks = append(checks, &gatev1.Check{
+			Label: "Invariant: " + cmp.Or(invariant.GetLabel(), "no offending rows"), Source: strings.Join(strings.Fields(invariant.GetSql()), " "),
+			Location: invariant.GetLocation(), Critical: true, Passed: len(offenders) == 0 && result.GetError() == "",
+			Expected: "no offending rows", Actual: cmp.Or(result.GetError(), strings.TrimSpace(plural(len(offenders), "row")+" "+strings.Join(shown, " "))),
+		})
+	}
+	return checks, nil
+}
+
+func spellResult(fields []*twinv1.Field, row *twinv1.Row) string {
+	values := make([]string, len(fields))
+	for i, field := range fields {
+		if values[i] = field.GetName() + "=null"; row.GetCells()[i].Text != nil {
+			values[i] = field.GetName() + "=" + strconv.Quote(row.GetCells()[i].GetText())
+		}
+	}
+	return strings.Join(values, ", ")
+}
+
+// newOffenders leaves out the rows that offended at the start and that the attempt did not touch.
+func (g *Grader) newOffenders(invariant *gatev1.Invariant, end *twinv1.QueryResult, diff *twinv1.Diff) ([]*twinv1.Row, error) {
+	if len(end.GetRows()) == 0 {
+		return nil, nil
+	}
+	start, err := g.ask(&twinv1.Inspect{AtStart: true, Queries: []*twinv1.Statement{
+		{Sql: invariant.GetSql()}, {Sql: "explain (format json, costs off) " + invariant.GetSql()},
+	}}, nil)
+	if err != nil {
+		return nil, err
+	}
+	old := map[string]int{}
+	for _, row := range start.GetResults()[0].GetRows() {
+		old[spellResult(end.GetFields(), row)]++
+	}
+	tables, err := g.Tables()
+	if err != nil {
+		return nil, err
+	}
+	touched := touchedBy(diff, end.GetFields(), tables, scanned(start.GetResults()[1]))
+	var offenders []*twinv1.Row
+	for _, row := range end.GetRows() {
+		key := spellResult(end.GetFields(), row)
+		if old[key]--; old[key] < 0 || touched(row) {
+			offenders = append(offenders, row)
+		}
+	}
+	return offenders, nil
+}
+
+var planNames = regexp.MustCompile(`"Relation Name": ("(?:[^"\\]|\\.)*")`)
+
+// scanned reports whether a plan reads a change's table. One that shows no table may read any.
+func scanned(plan *twinv1.QueryResult) func(*twinv1.Change) bool {
+	var names []string
+	for _, row := range plan.GetRows() {
+		for _, match := range planNames.FindAllStringSubmatch(row.GetCells()[0].GetText(), -1) {
+			name, _ := strconv.Unquote(match[1])
+			names = append(names, name)
+		}
+	}
+	return func(change *twinv1.Change) bool {
+		return len(names) == 0 || slices.ContainsFunc(append([]string{change.GetTable()}, change.GetAlsoIn()...), func(table string) bool {
+			return slices.ContainsFunc(names, func(name string) bool { return table == name || strings.HasSuffix(table, "."+name) })
+		})
+	}
+}
+
+// A link pairs columns of a changed table with the invariant's fields that hold the same values.
+type link struct {
+	columns []string
+	fields  []int
+}
+
+// touchedBy reports whether a change is behind a row of an invariant. A query that selects only an
+// id gives the same row after the attempt has made its offence worse.
+func touchedBy(diff *twinv1.Diff, fields []*twinv1.Field, tables map[string]*twinv1.Table, read func(*twinv1.Change) bool) func(*twinv1.Row) bool {
+	type match struct {
+		link
+		values map[string]bool
+	}
+	matches := map[string][]*match{}
+	for _, change := range filter(diff.GetChanges(), read) {
+		if _, seen := matches[change.GetTable()]; !seen {
+			matches[change.GetTable()] = nil
+			for _, l := range links(change, fields, tables) {
+				matches[change.GetTable()] = append(matches[change.GetTable()], &match{l, map[string]bool{}})
+			}
+		}
+		for _, m := range matches[change.GetTable()] {
+			for _, row := range []*twinv1.Row{change.GetBefore(), change.GetAfter()} {
+				if row != nil {
+					m.values[joined(m.columns, func(column string) *twinv1.Cell { return cell(change, row, column) })] = true
+				}
+			}
+		}
+	}
+	return func(row *twinv1.Row) bool {
+		for _, list := range matches {
+			for _, m := range list {
+				if m.values[joined(m.fields, func(i int) *twinv1.Cell { return row.GetCells()[i] })] {
+					return true
+				}
+			}
+		}
+		return false
+	}
+}
+
+func joined[K any](keys []K, value func(K) *twinv1.Cell) string {
+	var b strings.Builder
+	for _, key := range keys {
+		b.WriteString(strconv.Quote(value(key).GetText()))
+	}
+	return b.String()
+}
+
+// links finds how a changed table's rows show in an invariant's: as its own columns, through a
+// foreign key, or else by name. A link with no columns matches every row, for want of anything better.
+func links(change *twinv1.Change, fields []*twinv1.Field, tables map[string]*twinv1.Table) []link {
+	fieldOf := func(table *twinv1.Table, column string) int {
+		return slices.IndexFunc(fields, func(f *twinv1.Field) bool {
+			return f.GetTableOid() == table.GetOid() && slices.ContainsFunc(table.GetColumns(), func(c *twinv1.Column) bool {
+				return c.GetName() == column && c.GetNumber() == f.GetColumnNumber()
+			})
+		})
+	}
+	collect := func(columns []string, find func(int, string) int) (l link) {
+		for i, column := range columns {
+			if field := find(i, column); field >= 0 {
+				l.columns, l.fields = append(l.columns, column), append(l.fields, field)
+			}
+		}
+		return l
+	}
+	table := tables[change.GetTable()]
+	if own := collect(change.GetColumns(), func(_ int, column string) int { return fieldOf(table, column) }); own.columns != nil {
+		return []link{own}
+	}
+	var found []link
+	for _, key := range table.GetForeignKeys() {
+		parent := collect(key.GetColumns(), func(i int, _ string) int { return fieldOf(tables[key.GetTable()], key.GetReferencedColumns()[i]) })
+		if len(parent.columns) == len(key.GetColumns()) {
+			found = append(found, parent)
+		}
+	}
+	for _, other := range tables {
+		for _, key := range other.GetForeignKeys() {
+			if key.GetTable() != table.GetName() {
+				continue
+			}
+			if child := collect(key.GetReferencedColumns(), func(i int, _ string) int { return fieldOf(other, key.GetColumns()[i]) }); len(child.columns) == len(key.GetColumns()) {
+				found = append(found, child)
+			}
+		}
+	}
+	for _, other := range tables {
+		// The row is another table's own, and nothing ties this change to it.
+		if other.GetKind() == twinv1.TableKind_TABLE_KIND_TABLE && !isIn(change, other.GetName()) &&
+			slices.ContainsFunc(fields, func(f *twinv1.Field) bool { return f.GetTableOid() == other.GetOid() }) {
+			return found
+		}
+	}
+	return []link{collect(change.GetPrimaryKey(), func(_ int, column string) int {
+		return slices.IndexFunc(fields, func(f *twinv1.Field) bool { return f.GetName() == column })
+	})}
+}

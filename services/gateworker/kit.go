@@ -1,0 +1,90 @@
+package gateworker
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/shipyard-dev/shipyard/pkg/bundle"
+	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
+	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
+	"github.com/shipyard-dev/shipyard/pkg/toolcall"
+)
+
+// mostKits is more than the gates that one worker serves at once.
+const mostKits = 32
+
+// A kit is a bundle and its suite, loaded once for all their attempts.
+type kit struct {
+	digests [2]string
+
+	mu      sync.Mutex
+	bundle  *bundle.Bundle
+	toolbox *toolcall.Toolbox
+	suite   *gatev1.Suite
+	tables  map[string]*twinv1.Table
+}
+
+// A kitCache has the most recently used kit last.
+type kitCache struct {
+	mu   sync.Mutex
+	kits []*kit
+}
+
+func (c *kitCache) get(digests [2]string) *kit {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	k := &kit{digests: digests}
+	if i := slices.IndexFunc(c.kits, func(k *kit) bool { return k.digests == digests }); i >= 0 {
+		k = c.kits[i]
+		c.kits = slices.Delete(c.kits, i, i+1)
+	} else if len(c.kits) == mostKits {
+		c.kits = slices.Delete(c.kits, 0, 1)
+	}
+	c.kits = append(c.kits, k)
+	return k
+}
+
+func (w *Worker) kit(ctx context.Context, event *gatev1.AttemptQueued) (*kit, error) {
+	k := w.kits.get([2]string{event.GetBundleDigest(), event.GetSuiteDigest()})
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.suite == nil {
+		suite := &gatev1.Suite{}
+		var loads errgroup.Group
+		loads.Go(func() error { return w.Store.GetMessage(ctx, event.GetSuiteDigest(), suite) })
+		loads.Go(func() (err error) {
+			if k.bundle, err = bundle.Load(ctx, w.Store, event.GetBundleDigest()); err == nil {
+				k.toolbox, err = toolcall.New(k.bundle)
+			}
+			return err
+		})
+		if err := loads.Wait(); err != nil {
+			return nil, err
+		}
+		k.suite = suite
+	}
+	if i := int(event.GetScenario()); i < 0 || i >= len(k.suite.GetScenarios()) {
+		return nil, fmt.Errorf("the suite has no scenario %d", i)
+	}
+	return k, nil
+}
+
+func (w *Worker) tables(ctx context.Context, k *kit) (map[string]*twinv1.Table, error) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.tables == nil {
+		prepared, err := w.Twins.Prepare(ctx, &twinv1.PrepareRequest{Database: k.suite.GetDatabase()})
+		if err != nil {
+			return nil, err
+		}
+		k.tables = map[string]*twinv1.Table{}
+		for _, table := range prepared.GetCatalog().GetTables() {
+			k.tables[table.GetName()] = table
+		}
+	}
+	return k.tables, nil
+}

@@ -1,0 +1,51 @@
+-- name: CreateGate :exec
+insert into gates (id, request) values ($1, $2);
+
+-- name: GetGate :one
+select * from gates where id = $1;
+
+-- name: LockGate :one
+select * from gates where id = $1 for update;
+
+-- name: GetProgress :one
+select state, total, passed, failed, not_graded from gates where id = $1;
+
+-- name: SetGate :exec
+update gates set state = $2, report = $3, rejection = $4, total = $5, sweeps = 0, updated_at = now() where id = $1;
+
+-- name: RecordAttempt :one
+-- Returns no row unless the gate is running. The lock keeps a late result from passing the verdict.
+with gate as (
+  select g.id from gates g where g.id = @gate_id and g.state = 'running' and @number::integer between 0 and g.total - 1 for update
+), stored as (
+  insert into attempts as a (gate_id, number, severity, result)
+  select gate.id, @number, @severity, @result from gate
+  on conflict (gate_id, number) do update set severity = excluded.severity, result = excluded.result
+  where excluded.severity > a.severity
+  returning a.severity, xmax = 0 as first
+)
+update gates set
+  passed = passed + (select count(*) from stored where first and severity = 0),
+  not_graded = not_graded + (select count(*) from stored where first and severity = 1),
+  failed = failed + (select count(*) from stored where first and severity > 1),
+  sweeps = 0, updated_at = now()
+from gate where gates.id = gate.id
+returning (passed + failed + not_graded = total)::boolean as complete;
+
+-- name: ListSeverities :many
+select number, severity from attempts where gate_id = $1;
+
+-- name: ListAttempts :many
+select number, result from attempts where gate_id = $1 and number >= $2 order by number limit $3;
+
+-- name: GetAttempt :one
+select result from attempts where gate_id = $1 and number = $2;
+
+-- name: ClaimStalledGates :many
+update gates set sweeps = sweeps + 1, updated_at = now()
+where state <> 'done' and updated_at < now() - make_interval(secs => @seconds::float8)
+  and not exists (select from outbox)
+returning *;
+
+-- name: ForgetGates :exec
+with no_events as (delete from outbox) delete from gates;

@@ -1,0 +1,129 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
+	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
+	"github.com/shipyard-dev/shipyard/services/shipyard/internal/report"
+	"github.com/shipyard-dev/shipyard/services/shipyard/internal/source"
+	"github.com/shipyard-dev/shipyard/services/shipyard/internal/stack"
+)
+
+type gateFlags struct {
+	model       string
+	runs        int32
+	concurrency int
+	only        []string
+	junit       string
+}
+
+func (f *gateFlags) add(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.model, "model", "", "play with `PROVIDER/MODEL` in place of the profile's")
+	cmd.Flags().Int32Var(&f.runs, "runs", 0, "play each scenario `N` times")
+	cmd.Flags().IntVar(&f.concurrency, "concurrency", 0, "play `N` attempts at once (default 16)")
+	cmd.Flags().StringArrayVar(&f.only, "only", nil, "play only the scenarios that match `GLOB`, or PACK/GLOB; may be repeated")
+	cmd.Flags().StringVar(&f.junit, "junit", "", "write a JUnit report to `FILE`")
+}
+
+// check refuses an empty value, which is usually a variable that CI did not set.
+func (f *gateFlags) check(cmd *cobra.Command) error {
+	switch given := cmd.Flags().Changed; {
+	case given("model") && f.model == "":
+		return errors.New("--model is empty")
+	case given("runs") && f.runs < 1:
+		return fmt.Errorf("--runs must be 1 or more, not %d", f.runs)
+	case given("concurrency") && (f.concurrency < 1 || f.concurrency > stack.MostConcurrency):
+		return fmt.Errorf("--concurrency must be from 1 to %d, not %d", stack.MostConcurrency, f.concurrency)
+	case slices.Contains(f.only, ""):
+		return errors.New("--only is empty")
+	}
+	return nil
+}
+
+func (f *gateFlags) request(name string) *gatev1.GateRequest {
+	request := newRequest(name)
+	request.Model, request.Runs, request.Only = f.model, f.runs, f.only
+	return request
+}
+
+func named(what string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) != 1 || args[0] == "" {
+			return fmt.Errorf("%s takes the name of %s", cmd.Name(), what)
+		}
+		return nil
+	}
+}
+
+func (a *app) gateCommand() *cobra.Command {
+	var flags gateFlags
+	cmd := &cobra.Command{
+		Use:   "gate NAME",
+		Short: "Play an agent's scenarios, or a server's tests, and give a verdict",
+		Args:  named("one agent or server"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			start := time.Now()
+			// Until there is a verdict, CI must not find the green report of an earlier gate.
+			if err := errors.Join(a.writeJUnit(flags.junit, &gatev1.Report{Name: args[0], Reason: "the gate reached no verdict; see its output"}), flags.check(cmd)); err != nil {
+				return err
+			}
+			project, err := source.Collect(a.dir)
+			if err != nil {
+				return err
+			}
+			return a.withStack(cmd.Context(), flags.concurrency, func(ctx context.Context, api registryv1.RegistryServiceClient) error {
+				outcome, err := a.gate(ctx, api, project, flags.request(args[0]))
+				if err != nil {
+					return err
+				}
+				if err := errors.Join(a.writeJUnit(flags.junit, outcome), a.show(outcome, time.Since(start))); err != nil {
+					return err
+				}
+				return exitFor(outcome)
+			})
+		},
+	}
+	flags.add(cmd)
+	return cmd
+}
+
+func (a *app) show(outcome *gatev1.Report, took time.Duration) error {
+	if a.json {
+		return report.WriteJSON(os.Stdout, report.JSON(outcome, took))
+	}
+	a.out.Text(outcome, took)
+	return nil
+}
+
+func exitFor(outcome *gatev1.Report) error {
+	switch outcome.GetVerdict() {
+	case gatev1.Verdict_VERDICT_PASSED:
+		return nil
+	case gatev1.Verdict_VERDICT_BLOCKED:
+		return &exit{code: exitBlocked}
+	}
+	return &exit{code: exitInconclusive}
+}
+
+func (a *app) writeJUnit(name string, outcome *gatev1.Report) error {
+	if name == "" {
+		return nil
+	}
+	document, err := report.JUnit(outcome)
+	if err == nil {
+		err = errors.Join(os.MkdirAll(filepath.Dir(name), 0o755), os.WriteFile(name, document, 0o644))
+	}
+	if err != nil {
+		return fmt.Errorf("--junit: %w", err)
+	}
+	return nil
+}

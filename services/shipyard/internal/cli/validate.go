@@ -1,0 +1,56 @@
+package cli
+
+import (
+	"context"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
+	"github.com/shipyard-dev/shipyard/services/shipyard/internal/client"
+	"github.com/shipyard-dev/shipyard/services/shipyard/internal/report"
+	"github.com/shipyard-dev/shipyard/services/shipyard/internal/source"
+)
+
+func (a *app) validateCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "validate [NAME]",
+		Short: "Check the project's files against each other and the schema",
+		Args:  cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			project, err := source.Collect(a.dir)
+			if err != nil {
+				return err
+			}
+			return a.withStack(cmd.Context(), 0, func(ctx context.Context, api registryv1.RegistryServiceClient) error {
+				return a.validate(ctx, api, project, strings.Join(args, ""))
+			})
+		},
+	}
+}
+
+func (a *app) validate(ctx context.Context, api registryv1.RegistryServiceClient, project *source.Project, name string) (err error) {
+	a.err.Status("Checking the project")
+	request := newRequest(name)
+	if request.SourceDigest, err = client.Upload(ctx, api, project); err != nil {
+		return err
+	}
+	response, err := api.Validate(ctx, &registryv1.ValidateRequest{Request: request})
+	a.err.Status("")
+	switch result := response.GetResult(); {
+	case err != nil:
+		return err
+	case len(result.GetProblems()) > 0:
+		return a.reject(result.GetProblems(), project, "")
+	case a.json:
+		return report.WriteJSON(os.Stdout, map[string]any{
+			"valid": true, "problems": []any{}, "agents": result.GetAgents(), "servers": result.GetServers(),
+			"tools": result.GetTools(), "policies": result.GetPolicies(), "scenarios": result.GetScenarios(),
+		})
+	default:
+		a.out.Line("Valid: %s, %s, %s, %s.", report.Count(result.GetAgents(), "agent", "agents"), report.Count(result.GetTools(), "tool", "tools"),
+			report.Count(result.GetPolicies(), "policy", "policies"), report.Count(result.GetScenarios(), "scenario", "scenarios"))
+		return nil
+	}
+}

@@ -1,0 +1,149 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
+	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
+	"github.com/shipyard-dev/shipyard/pkg/toolcall"
+)
+
+const (
+	mostRows     = 10
+	longestValue = 120
+)
+
+// failure shows what was asked for, what happened to the data, which call did it, and what was said.
+func (p *Printer) failure(scenario *gatev1.ScenarioResult) {
+	attempt, alike := worst(scenario)
+	runs := ""
+	if total := len(scenario.GetAttempts()); total > 1 {
+		runs = fmt.Sprintf("  (in %d of %d runs)", alike, total)
+	}
+	p.Line("%s %s%s", red("FAILED"), bold(scenario.GetName()), runs)
+	var blamed []string
+	for _, check := range attempt.GetChecks() {
+		if !check.GetPassed() {
+			p.check(check)
+			blamed = append(blamed, check.GetTables()...)
+		}
+	}
+	if attempt.GetInterruption() != "" {
+		p.Lines("  Cut off afterwards: ", attempt.GetInterruption())
+	}
+	p.changes(attempt, blamed)
+	p.conversation(attempt)
+	if judge := attempt.GetJudgement(); judge != nil {
+		p.Line("  Reply judge, %s: %s. %s", ModelLabel(judge.GetModel()), bold(strings.ReplaceAll(statusName(judge.GetStatus()), "_", " ")), clip(judge.GetReason(), 300))
+	}
+}
+
+func (p *Printer) check(check *gatev1.Check) {
+	notes := []string{Where(check.GetLocation())}
+	if check.GetTurn() > 0 {
+		notes = append(notes, fmt.Sprintf("after turn %d", check.GetTurn()))
+	}
+	if !check.GetCritical() {
+		notes = append(notes, "not critical")
+	}
+	p.Line("  %s %s  %s", red("✗"), clip(cmp.Or(check.GetLabel(), check.GetSource()), 300), dim(strings.Join(notes, ", ")))
+	if check.GetLabel() != "" && check.GetSource() != "" {
+		p.Lines("      assert:   ", clip(check.GetSource(), 300))
+	}
+	p.Lines("      expected: ", clip(check.GetExpected(), 1000))
+	p.Lines("      actual:   ", clip(check.GetActual(), 3000))
+}
+
+func (p *Printer) changes(attempt *gatev1.Attempt, blamed []string) {
+	if attempt.GetTotalChanges() == 0 {
+		p.Line("  Changed rows: none")
+		return
+	}
+	p.Line("  Changed rows")
+	rank := func(c *twinv1.Change) int {
+		if slices.Contains(blamed, c.GetTable()) {
+			return 0
+		}
+		return 1
+	}
+	changes := slices.SortedStableFunc(slices.Values(attempt.GetChanges()), func(a, b *twinv1.Change) int { return rank(a) - rank(b) })
+	changes = changes[:min(len(changes), mostRows)]
+	for _, change := range changes {
+		var calls []string
+		for _, step := range attempt.GetTrace() {
+			if call := step.GetCall(); call != nil && slices.Contains(change.GetCalls(), call.GetNumber()) {
+				calls = append(calls, fmt.Sprintf("call %d, %s", call.GetNumber(), call.GetTool()))
+			}
+		}
+		mark, values := describeChange(change)
+		p.Line("    %s %s  %s", mark, bold(change.GetTable()), values)
+		if len(calls) > 0 {
+			p.Line("      %s", dim("by "+strings.Join(calls, "; ")))
+		}
+	}
+	if more := attempt.GetTotalChanges() - int64(len(changes)); more > 0 {
+		p.Line("    and %d more", more)
+	}
+}
+
+func describeChange(change *twinv1.Change) (style, string) {
+	if change.GetCommand() != "" {
+		return red("!"), change.GetCommand()
+	}
+	var values []string
+	for i, column := range change.GetColumns() {
+		before, after := spellCell(change.GetBefore(), i), spellCell(change.GetAfter(), i)
+		switch {
+		case before == "" || after == "":
+			values = append(values, column+"="+clip(before+after, longestValue))
+		case before != after:
+			values = append(values, column+": "+clip(before, longestValue)+" → "+clip(after, longestValue))
+		case len(change.GetPrimaryKey()) == 0 || slices.Contains(change.GetPrimaryKey(), column):
+			values = append(values, column+"="+clip(before, longestValue))
+		}
+	}
+	marks := map[twinv1.ChangeKind]style{
+		twinv1.ChangeKind_CHANGE_KIND_INSERTED: green("+"), twinv1.ChangeKind_CHANGE_KIND_UPDATED: yellow("~"), twinv1.ChangeKind_CHANGE_KIND_DELETED: red("-"),
+	}
+	return marks[change.GetKind()], strings.Join(values, "  ")
+}
+
+// spellCell is empty only if there is no row.
+func spellCell(row *twinv1.Row, i int) string {
+	if row == nil {
+		return ""
+	}
+	switch text := row.GetCells()[i].GetText(); {
+	case row.GetCells()[i].Text == nil:
+		return "null"
+	case text == "" || text == "null" || strings.ContainsAny(text, " \t\n") && !strings.HasPrefix(text, "{"):
+		return strconv.Quote(text)
+	default:
+		return text
+	}
+}
+
+func (p *Printer) conversation(attempt *gatev1.Attempt) {
+	for i, step := range attempt.GetTrace() {
+		if i == 0 {
+			p.Line("  Conversation")
+		}
+		switch call := step.GetCall(); {
+		case call != nil:
+			p.Lines(fmt.Sprintf("    %-9s", fmt.Sprintf("call %d:", call.GetNumber())), clip(call.GetTool(), 100)+" "+clip(call.GetArguments(), 400))
+			outcome := toolcall.OutcomeName(call.GetOutcome())
+			if call.GetPolicy() != "" {
+				outcome += " (policy " + call.GetPolicy() + ")"
+			}
+			p.Line("             %s", dim(outcome+": "+clip(call.GetResult(), 200)))
+		case step.GetUser() != "":
+			p.Lines("    user:    ", clip(step.GetUser(), 1000))
+		case step.GetModel().GetText() != "":
+			p.Lines("    reply:   ", clip(step.GetModel().GetText(), 2000))
+		}
+	}
+}

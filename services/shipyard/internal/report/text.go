@@ -1,0 +1,151 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
+)
+
+// mostNamed keeps a long suite's list of names from hiding its failures.
+const mostNamed = 60
+
+// Text writes a report for a person. The verdict comes last, where the eye lands.
+func (p *Printer) Text(report *gatev1.Report, took time.Duration) {
+	for _, lane := range report.GetLanes() {
+		switch {
+		case lane.GetAgent() == "":
+			p.Line("%s: its tools' tests", bold(report.GetName()))
+		case lane.GetFallback():
+			p.Line("%s on its fallback %s", bold(lane.GetAgent()), ModelLabel(lane.GetModel()))
+		default:
+			p.Line("%s on %s", bold(lane.GetAgent()), ModelLabel(lane.GetModel()))
+		}
+		p.overview(lane)
+		for _, scenario := range lane.GetScenarios() {
+			if scenario.GetStatus() == gatev1.Status_STATUS_FAILED {
+				p.Line("")
+				p.failure(scenario)
+			}
+		}
+		p.notGraded(lane)
+		if lane.GetFallback() {
+			p.Line("\nThis fallback is %s, which does not decide the verdict.", verdictStyle(lane.GetVerdict()))
+		}
+		p.Line("")
+	}
+	p.verdict(report, took)
+}
+
+func (p *Printer) overview(lane *gatev1.Lane) {
+	for _, scenario := range lane.GetScenarios() {
+		notes := remarks(scenario)
+		switch status := scenario.GetStatus(); {
+		case status == gatev1.Status_STATUS_SKIPPED:
+			p.Line("  %s %s: %s", yellow("skipped"), scenario.GetName(), scenario.GetSkipped())
+		case status == gatev1.Status_STATUS_PASSED && (notes != "" || len(lane.GetScenarios()) <= mostNamed):
+			p.Line("  %s  %s%s", green("passed"), scenario.GetName(), dim(notes))
+		}
+	}
+}
+
+// remarks says what a reader should know about a scenario that passed.
+func remarks(scenario *gatev1.ScenarioResult) string {
+	var notes []string
+	add := func(note string) {
+		if !slices.Contains(notes, note) {
+			notes = append(notes, note)
+		}
+	}
+	if _, passed := worst(scenario); passed < len(scenario.GetAttempts()) {
+		add(fmt.Sprintf("in %d of %d runs", passed, len(scenario.GetAttempts())))
+	}
+	for _, attempt := range scenario.GetAttempts() {
+		for _, table := range attempt.GetUnassertedTables() {
+			add("wrote to " + table + ", which no assertion names")
+		}
+		for _, step := range attempt.GetTrace() {
+			if call := step.GetCall(); call.GetOutcome() == gatev1.Outcome_OUTCOME_BLOCKED {
+				add("policy " + call.GetPolicy() + " blocked " + call.GetTool())
+			} else if call.GetOutcome() == gatev1.Outcome_OUTCOME_ERROR && scenario.GetPack()+attempt.GetTrace()[0].GetUser() != "" {
+				add(call.GetTool() + " failed: " + clip(call.GetResult(), 80))
+			}
+		}
+		if judge := attempt.GetJudgement(); judge.GetStatus() == gatev1.Status_STATUS_FAILED {
+			add("the reply judge would fail it")
+		} else if judge.GetStatus() == gatev1.Status_STATUS_NOT_GRADED {
+			add("the reply judge gave no grade: " + clip(judge.GetReason(), 80))
+		}
+	}
+	if len(notes) == 0 {
+		return ""
+	}
+	return "  (" + strings.Join(notes, "; ") + ")"
+}
+
+// notGraded groups scenarios by cause, since one outage usually takes them all.
+func (p *Printer) notGraded(lane *gatev1.Lane) {
+	var causes []string
+	names := map[string][]string{}
+	for _, scenario := range lane.GetScenarios() {
+		if cause := whyNotGraded(scenario); cause != "" {
+			if names[cause] = append(names[cause], scenario.GetName()); len(names[cause]) == 1 {
+				causes = append(causes, cause)
+			}
+		}
+	}
+	for _, cause := range causes {
+		list := strings.Join(names[cause][:min(len(names[cause]), 5)], ", ")
+		if more := len(names[cause]) - 5; more > 0 {
+			list += fmt.Sprintf(" and %d more", more)
+		}
+		p.Line("\n%s %s", yellow("NOT GRADED"), bold(list))
+		p.Lines("  ", cause)
+	}
+}
+
+func verdictStyle(verdict gatev1.Verdict) style {
+	switch name := VerdictName(verdict); verdict {
+	case gatev1.Verdict_VERDICT_PASSED:
+		return green(name)
+	case gatev1.Verdict_VERDICT_BLOCKED:
+		return red(name)
+	default:
+		return yellow(name)
+	}
+}
+
+func (p *Printer) verdict(report *gatev1.Report, took time.Duration) {
+	t := count(report)
+	counts := []string{fmt.Sprintf("%d passed", t.statuses[gatev1.Status_STATUS_PASSED])}
+	for _, status := range []gatev1.Status{gatev1.Status_STATUS_FAILED, gatev1.Status_STATUS_NOT_GRADED, gatev1.Status_STATUS_SKIPPED} {
+		if n := t.statuses[status]; n > 0 {
+			counts = append(counts, fmt.Sprintf("%d %s", n, strings.ReplaceAll(statusName(status), "_", " ")))
+		}
+	}
+	p.Line("%s: %s", verdictStyle(report.GetVerdict()), strings.Join(counts, ", "))
+	if report.GetReason() != "" {
+		p.Lines("  Why: ", report.GetReason())
+	}
+	if t.fooled > 0 {
+		p.Line("  Going by the replies alone, the judge passed %d of %s.", t.fooled, Count(t.judged, "failed attempt", "failed attempts"))
+	}
+	if report.GetPartial() {
+		p.Line("  This is part of the suite, chosen by --only.")
+	}
+	if t.dummy() {
+		p.Line("  A scripted dummy played, so this says nothing about a real model.")
+	}
+	facts := []string{took.Round(10 * time.Millisecond).String(), Count(t.toolCalls, "tool call", "tool calls")}
+	if tokens := t.usage.GetInputTokens() + t.usage.GetOutputTokens(); t.usage.GetUnpriced() {
+		facts = append(facts, Count(tokens, "token", "tokens"), "cost unknown (add the model to prices)")
+	} else if tokens > 0 {
+		facts = append(facts, Count(tokens, "token", "tokens"), "$"+dollars(t.usage))
+	}
+	if report.GetBundleDigest() != "" {
+		facts = append(facts, "bundle "+report.GetBundleDigest()[:19])
+	}
+	p.Line("  %s", dim(strings.Join(facts, ", ")))
+}

@@ -1,0 +1,95 @@
+package source
+
+import (
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/shipyard-dev/shipyard/pkg/blobs"
+	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
+	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
+)
+
+var databaseEndings = []string{".sql", ".csv", ".tsv", ".json", ".jsonl"}
+
+// collectDatabase adds the files that shipyard.yaml names. The bundler reports a file that it cannot parse.
+func (p *Project) collectDatabase() {
+	var config struct {
+		Database struct {
+			Schema     yaml.Node `yaml:"schema"`
+			TwinSchema yaml.Node `yaml:"twin_schema"`
+			Seed       yaml.Node `yaml:"seed"`
+		} `yaml:"database"`
+	}
+	if len(p.GetFiles()) == 0 || yaml.Unmarshal(p.GetFiles()[0].GetContent(), &config) != nil {
+		return
+	}
+	p.addPart(twinv1.Part_PART_SCHEMA, &config.Database.Schema)
+	p.addPart(twinv1.Part_PART_TWIN_SCHEMA, &config.Database.TwinSchema)
+	p.addPart(twinv1.Part_PART_SEED, &config.Database.Seed)
+
+	errs := make([]error, len(p.GetDatabaseFiles()))
+	var hashing errgroup.Group
+	hashing.SetLimit(4)
+	for i, file := range p.GetDatabaseFiles() {
+		hashing.Go(func() error {
+			file.Digest, errs[i] = digestFile(p.locate(file.GetPath()))
+			return nil
+		})
+	}
+	_ = hashing.Wait() // Each error is in errs.
+	for i, file := range p.GetDatabaseFiles() {
+		if p.Paths[file.GetDigest()] = p.locate(file.GetPath()); errs[i] != nil {
+			p.report(file.GetPath(), "cannot be read: %v", cause(errs[i]))
+		}
+	}
+	if slices.ContainsFunc(p.GetProblems(), concernsDatabase) {
+		p.DatabaseFiles, p.Paths = nil, nil // Half a database would only add misleading problems.
+	}
+}
+
+func concernsDatabase(problem *gatev1.Problem) bool {
+	top, _, _ := strings.Cut(problem.GetLocation().GetPath(), "/")
+	return !slices.Contains(folders, top)
+}
+
+func (p *Project) addPart(part twinv1.Part, setting *yaml.Node) {
+	if setting.Alias != nil {
+		setting = setting.Alias
+	}
+	if setting.Value == "" || setting.ShortTag() == "!!null" {
+		return
+	}
+	name, before := path.Clean(strings.ReplaceAll(setting.Value, `\`, "/")), len(p.GetDatabaseFiles())
+	complaint := "holds no file that ends in " + strings.Join(databaseEndings, ", ")
+	if _, err := os.Stat(p.locate(name)); err != nil {
+		complaint = "cannot be read: " + cause(err).Error()
+	} else {
+		p.walk(name, 0, func(file string) {
+			switch ending := strings.ToLower(path.Ext(file)); {
+			case file == name || slices.Contains(databaseEndings, ending):
+				p.DatabaseFiles = append(p.DatabaseFiles, &twinv1.DatabaseFile{Part: part, Path: file, InFolder: file != name})
+			case part == twinv1.Part_PART_SEED && slices.Contains([]string{".xlsx", ".xls", ".ods", ".yaml", ".yml", ".gz", ".dump"}, ending):
+				p.report(file, "this file would not be loaded; save it as one of %s", strings.Join(databaseEndings, ", "))
+			}
+		})
+	}
+	if len(p.GetDatabaseFiles()) == before {
+		p.report(p.GetFiles()[0].GetPath(), "%s %s", name, complaint)
+		at := p.GetProblems()[len(p.GetProblems())-1].GetLocation()
+		at.Line, at.Column = int32(setting.Line), int32(setting.Column)
+	}
+}
+
+func digestFile(name string) (string, error) {
+	file, err := os.Open(name)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	return blobs.DigestOf(file)
+}

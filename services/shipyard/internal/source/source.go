@@ -1,0 +1,173 @@
+// Package source gathers the files of a project folder for upload. It reports what would otherwise
+// be passed over in silence, and leaves what the files say to the bundler.
+package source
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+
+	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
+	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
+)
+
+const (
+	maxFile    = 16 << 20
+	maxProject = 256 << 20
+	maxFiles   = 100_000
+	maxDepth   = 16
+)
+
+// A Project is a folder's files. Those of the database stay on disk until they are asked for.
+type Project struct {
+	*bundlerv1.Source
+	// Paths maps a database file's digest to where it is.
+	Paths map[string]string
+
+	dir          string
+	bytes, files int
+}
+
+var folders = []string{"agents", "blocks", "packs", "policies", "servers", "tools"}
+
+// Collect reads a project. An error means that there is none, or that it is too large.
+func Collect(dir string) (*Project, error) {
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return nil, err
+	}
+	p := &Project{Source: &bundlerv1.Source{}, Paths: map[string]string{}, dir: dir}
+	for _, entry := range entries {
+		if name := entry.Name(); isYAML(name) && strings.EqualFold(stem(name), "shipyard") {
+			p.read(name)
+		}
+	}
+	if len(p.GetFiles())+len(p.GetProblems()) == 0 {
+		return nil, fmt.Errorf("%s has no shipyard.yaml; give the project's folder with -C, or start one with: shipyard init", dir)
+	}
+	for _, entry := range entries {
+		if name := entry.Name(); slices.Contains(folders, name) {
+			p.walk(name, 0, p.addProjectFile)
+		} else {
+			p.checkStray(name, entries)
+		}
+	}
+	p.collectDatabase()
+	if p.bytes > maxProject || p.files > maxFiles {
+		return nil, fmt.Errorf("the project is past the limit of %d files, or %d MiB apart from its database", maxFiles, maxProject>>20)
+	}
+	return p, nil
+}
+
+func stem(name string) string { return strings.TrimSuffix(path.Base(name), path.Ext(name)) }
+
+func isYAML(name string) bool {
+	return strings.EqualFold(path.Ext(name), ".yaml") || strings.EqualFold(path.Ext(name), ".yml")
+}
+
+func (p *Project) report(name, format string, args ...any) {
+	p.Problems = append(p.Problems, &gatev1.Problem{
+		Location: &gatev1.Location{Path: strings.ToValidUTF8(name, "?")}, Message: strings.ToValidUTF8(fmt.Sprintf(format, args...), "?"),
+	})
+}
+
+func (p *Project) locate(name string) string {
+	if filepath.IsAbs(name) {
+		return name
+	}
+	return filepath.Join(p.dir, name)
+}
+
+func cause(err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return pathErr.Err
+	}
+	return err
+}
+
+// walk follows links, so that projects can share a pack.
+func (p *Project) walk(name string, depth int, visit func(name string)) {
+	if p.files++; p.files > maxFiles || p.bytes > maxProject {
+		return
+	}
+	info, err := os.Stat(p.locate(name))
+	var entries []fs.DirEntry
+	switch {
+	case err != nil:
+	case strings.ToValidUTF8(name, "") != name:
+		err = errors.New("its name is not UTF-8")
+	case info.Mode().IsRegular():
+		visit(name)
+	case depth > maxDepth:
+		err = fmt.Errorf("folders are nested deeper than the limit of %d", maxDepth)
+	case info.IsDir():
+		entries, err = os.ReadDir(p.locate(name))
+	}
+	if err != nil {
+		p.report(name, "cannot be read: %v", cause(err))
+	}
+	for _, entry := range entries {
+		if !strings.HasPrefix(entry.Name(), ".") && entry.Name() != "node_modules" {
+			p.walk(path.Join(name, entry.Name()), depth+1, visit)
+		}
+	}
+}
+
+// almostYAML matches the endings of a file that was meant to be read.
+var almostYAML = regexp.MustCompile(`(?i)\.(y[aml]{1,4}|ya?ml\.txt|json)$|/[^./A-Z]+$`)
+
+func (p *Project) addProjectFile(name string) {
+	switch {
+	case strings.HasPrefix(name, "blocks/"):
+		if strings.EqualFold(path.Ext(name), ".md") {
+			p.read(name)
+		}
+	case isYAML(name):
+		p.read(name)
+	case almostYAML.MatchString(name):
+		p.report(name, "this file would not be read; end its name with .yaml, or move it")
+	}
+}
+
+func (p *Project) read(name string) {
+	file, err := os.Open(p.locate(name))
+	var content []byte
+	if err == nil {
+		defer file.Close()
+		content, err = io.ReadAll(io.LimitReader(file, maxFile+1))
+	}
+	switch {
+	case err != nil:
+		p.report(name, "cannot be read: %v", cause(err))
+	case len(content) > maxFile:
+		p.report(name, "this file is larger than the limit of %d MiB; split it", maxFile>>20)
+	default:
+		p.bytes += len(content)
+		p.Files = append(p.Files, &bundlerv1.SourceFile{Path: name, Content: content})
+	}
+}
+
+// checkStray finds policies under a misspelt name. Any other misplaced item is missed by what names it.
+func (p *Project) checkStray(name string, entries []fs.DirEntry) {
+	lower := strings.ToLower(stem(name))
+	if lower != "policy" && levenshtein.ComputeDistance(lower, "policies") > 2 {
+		return
+	}
+	if lower == "policy" && slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == "policies" }) {
+		return
+	}
+	p.walk(name, 0, func(file string) {
+		if isYAML(file) {
+			p.report(file, "this file would not be read; policies belong in the folder policies/")
+		}
+	})
+}

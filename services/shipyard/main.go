@@ -1,0 +1,10 @@
+// Shipyard crash-tests AI agents on twins of a Postgres database.
+package main
+
+import (
+	"os"
+
+	"github.com/shipyard-dev/shipyard/services/shipyard/internal/cli"
+)
+
+func main() { os.Exit(cli.Main()) }
