@@ -1,0 +1,11 @@
+version: "2"
+linters:
+  default: standard
+  enable: [bodyclose, errorlint, misspell, nilnesserr, nolintlint, unconvert, usestdlibvars]
+  exclusions:
+    presets: [std-error-handling]
+formatters:
+  enable: [gofmt]
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0

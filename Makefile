@@ -1,0 +1,50 @@
+# Each module builds by itself, as it does for a user.
+export GOWORK := off
+export CGO_ENABLED := 0
+export SHIPYARD_BIN := $(CURDIR)/.bin/shipyard
+
+TOOLS := .bin/buf .bin/protoc-gen-go .bin/protoc-gen-go-grpc .bin/sqlc .bin/golangci-lint
+
+.PHONY: build demo test test-model bench generate lint check-generated oracle-retail oracle-banking
+
+build:
+	go build -o .bin/shipyard ./services/shipyard
+
+demo: build
+	.bin/shipyard demo
+
+test: build
+	go test ./...
+	@test -d ../shared || echo "Skipped the clinic project and the oracles: there is no ../shared."
+	cd e2e && go test -count=1 ./...
+
+test-model: build
+	e2e/model/run.sh
+
+bench: build
+	go test -run '^$$' -bench . -benchtime 1x -p 1 ./...
+	cd e2e && go test -run '^$$' -bench . -benchtime 1x -p 1 -timeout 30m ./...
+
+oracle-retail: build
+	@cd e2e && go run ./oracles retail $(if $(CASES),"$(if $(filter /%,$(firstword $(CASES))),,$(CURDIR)/)$(CASES)")
+
+oracle-banking: build
+	@cd e2e && go run ./oracles banking $(if $(RUNS),"$(if $(filter /%,$(firstword $(RUNS))),,$(CURDIR)/)$(RUNS)")
+
+$(TOOLS) &: .ci/tools/go.mod
+	cd .ci/tools && GOBIN=$(CURDIR)/.bin go install tool
+	touch $(TOOLS)
+
+generate: $(TOOLS)
+	.bin/buf generate
+	.bin/sqlc generate -f services/registry/sqlc.yaml
+
+check-generated: generate
+	go mod tidy && cd e2e && go mod tidy
+	@test -z "$$(git status --porcelain)" || { git status --short; echo "Generated files are out of date: run make generate and go mod tidy, then commit."; exit 1; }
+
+lint: $(TOOLS)
+	.bin/buf lint
+	.bin/buf format --diff --exit-code
+	go vet ./... && cd e2e && go vet ./...
+	.bin/golangci-lint run && cd e2e && ../.bin/golangci-lint run

@@ -1,0 +1,18 @@
+module github.com/shipyard-dev/shipyard/e2e
+
+go 1.26.0
+
+require (
+	github.com/rogpeppe/go-internal v1.16.0
+	github.com/shipyard-dev/shipyard v0.0.0
+	golang.org/x/tools v0.54.0
+)
+
+require (
+	github.com/fergusstrange/embedded-postgres v1.34.0 // indirect
+	github.com/lib/pq v1.10.9 // indirect
+	github.com/xi2/xz v0.0.0-20171230120015-48954b6210f8 // indirect
+	golang.org/x/sys v0.51.0 // indirect
+)
+
+replace github.com/shipyard-dev/shipyard => ../

@@ -1,0 +1,82 @@
+package harness
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+)
+
+// A Chat is a request to the model server.
+type Chat struct {
+	Model    string
+	Messages []struct{ Role, Content string }
+}
+
+// Step counts the assistant's messages since the user last spoke.
+func (c Chat) Step() (step int) {
+	for _, message := range c.Messages {
+		switch message.Role {
+		case "user":
+			step = 0
+		case "assistant":
+			step++
+		}
+	}
+	return step
+}
+
+// Last is the latest message of a role.
+func (c Chat) Last(role string) (content string) {
+	for _, message := range c.Messages {
+		if message.Role == role {
+			content = message.Content
+		}
+	}
+	return content
+}
+
+// An Answer is a reply, a tool call, or a failure.
+type Answer struct {
+	Text       string
+	Tool, Args string
+	// Finish replaces the usual finish reason, and Status makes the answer an HTTP error.
+	Finish string
+	Status int
+}
+
+// Model serves OpenAI's Chat Completions on loopback, and returns the variable that points at it.
+func Model(t testing.TB, answer func(Chat) Answer) string {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var chat Chat
+		if err := json.NewDecoder(r.Body).Decode(&chat); err != nil {
+			http.Error(w, err.Error(), http.StatusBadRequest)
+			return
+		}
+		a := answer(chat)
+		w.Header().Set("Content-Type", "application/json")
+		if a.Status != 0 {
+			w.Header().Set("Retry-After", "0")
+			http.Error(w, `{"error": {"message": "the model is down"}}`, a.Status)
+			return
+		}
+		message, finish := map[string]any{"role": "assistant", "content": a.Text}, "stop"
+		if a.Tool != "" {
+			finish, message["tool_calls"] = "tool_calls", []any{map[string]any{
+				"id": fmt.Sprint("call_", len(chat.Messages)), "type": "function",
+				"function": map[string]any{"name": strings.ReplaceAll(a.Tool, ".", "__"), "arguments": a.Args},
+			}}
+		}
+		if a.Finish != "" {
+			finish = a.Finish
+		}
+		_ = json.NewEncoder(w).Encode(map[string]any{
+			"choices": []any{map[string]any{"message": message, "finish_reason": finish}},
+			"usage":   map[string]any{"prompt_tokens": 100, "completion_tokens": 10},
+		})
+	}))
+	t.Cleanup(server.Close)
+	return "OPENAI_BASE_URL=" + server.URL
+}
