@@ -172,4 +172,3 @@ func (c *compiler) bounded(at node, name string, value *int64, otherwise, most i
 	}
 	return int(*value)
 }
-
