@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -120,7 +119,7 @@ func (a *app) writeJUnit(name string, outcome *gatev1.Report) error {
 	}
 	document, err := report.JUnit(outcome)
 	if err == nil {
-		err = errors.Join(os.MkdirAll(filepath.Dir(name), 0o755), os.WriteFile(name, document, 0o644))
+		err = writeFile(name, document)
 	}
 	if err != nil {
 		return fmt.Errorf("--junit: %w", err)
