@@ -20,6 +20,12 @@ const CallerPrefix = "caller."
 func (c *call) execute(ctx context.Context) (string, error) {
 	body := c.tool.Body
 	if rehearsal, ok := c.Env.(Rehearsal); ok {
+		// An attempt that met a conflict has left its request behind.
+		if c.step.Requests = nil; body.HTTP != nil {
+			if err := c.traceHTTP(body.HTTP); err != nil {
+				return "", err
+			}
+		}
 		switch response := rehearsal.Response(c.tool.Name); {
 		case response.GetError() != "":
 			return "", toolError(response.GetError())
@@ -37,6 +43,10 @@ func (c *call) execute(ctx context.Context) (string, error) {
 		return string(body.Result), nil
 	case body.SQL != nil:
 		return c.executeSQL(ctx, body.SQL)
+	case body.Script != "":
+		return c.executeScript(ctx, body)
+	case body.HTTP != nil:
+		return c.executeHTTP(ctx, body)
 	}
 	return "", errors.New("the tool has no body that this version can run")
 }

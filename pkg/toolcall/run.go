@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/shipyard-dev/shipyard/pkg/exact"
+	"github.com/shipyard-dev/shipyard/pkg/outbound"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pgtext"
 )
@@ -47,6 +48,8 @@ type Run struct {
 	Caller map[string]any
 	// Calls holds the run's earlier calls.
 	Calls []*gatev1.CallStep
+	// Cause is why the last call was broken, or nil. It may be outbound.ErrOutcomeUnknown.
+	Cause error
 }
 
 // An ending is how a call ends short of success.
@@ -74,13 +77,19 @@ type call struct {
 	args map[string]any
 	// tx is nil until the call needs the database.
 	tx *transaction
+	// secrets holds the variables that the call has read.
+	secrets outbound.Secrets
+	// sent means that a request has gone out, so the call must not run again.
+	sent bool
 }
 
 // Call takes a step that has its tool and arguments, and fills in the rest. Any error that is not an
 // ending, such as a lost connection or a policy that cannot be evaluated, makes the outcome broken.
 func (r *Run) Call(ctx context.Context, step *gatev1.CallStep) {
 	step.Number = int32(len(r.Calls) + 1)
-	result, err := (&call{Run: r, step: step}).run(ctx)
+	c := &call{Run: r, step: step}
+	result, err := c.mask(c.run(ctx))
+	r.Cause = nil
 	step.Outcome, step.Result = gatev1.Outcome_OUTCOME_OK, limit(result)
 	if end, ok := errors.AsType[*ending](err); ok {
 		step.Outcome, step.Result = end.outcome, limitText(end.message)
@@ -89,6 +98,7 @@ func (r *Run) Call(ctx context.Context, step *gatev1.CallStep) {
 		}
 	} else if err != nil {
 		step.Outcome, step.Result = gatev1.Outcome_OUTCOME_BROKEN, limitText(err.Error())
+		r.Cause = err
 	}
 	r.Calls = append(r.Calls, step)
 }

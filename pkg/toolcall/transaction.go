@@ -36,7 +36,7 @@ func (c *call) transact(ctx context.Context, work func() error) error {
 			_, err = c.tx.conn.Run(ctx, commit)
 			err = c.classify(err, true)
 		}
-		again := conflicts < mostConflicts && conflict(err)
+		again := conflicts < mostConflicts && conflict(err) && !c.sent
 		if !c.tx.conn.Closed() {
 			cleanup := c.tx.conn.Rollback(ctx)
 			if again && cleanup == nil && stalePlan(err) {

@@ -33,6 +33,7 @@ type Build struct {
 
 type compiler struct {
 	*yamldoc.Problems
+	files   []*bundlerv1.SourceFile
 	project *project.Project
 	request *gatev1.GateRequest
 	schema  *schema
@@ -47,7 +48,7 @@ type compiler struct {
 // run reads the shared files, calls work and checks what it leaves to check. An error is the
 // infrastructure's.
 func run(ctx context.Context, pool *twins.Client, source *bundlerv1.Source, request *gatev1.GateRequest, work func(*compiler)) (*compiler, error) {
-	c := &compiler{Problems: &yamldoc.Problems{}, request: request, tools: map[string]*tool{}, packs: map[string][]*scenario{}}
+	c := &compiler{Problems: &yamldoc.Problems{}, files: source.GetFiles(), request: request, tools: map[string]*tool{}, packs: map[string][]*scenario{}}
 	for _, problem := range source.GetProblems() {
 		c.Add(position(problem.GetLocation()), "%s", problem.GetMessage())
 	}

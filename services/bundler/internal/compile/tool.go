@@ -92,13 +92,23 @@ func (c *compiler) frozenTool(t *tool) bundle.Tool {
 }
 
 func (c *compiler) freezeBody(t *tool) {
-	c.oneOf(t.Node, "a tool", "sql")
-	t.frozen.SQL = c.steps(t, t.Node, t.SQL)
+	kind := c.oneOf(t.Node, "a tool", "sql", "script", "http")
+	t.frozen.Variables = c.variables(t)
+	t.frozen.Body = bundle.Body{SQL: c.steps(t, t.Node, t.SQL), Script: c.script(t.Script), HTTP: c.http(t), AllowHosts: c.allowHosts(t)}
+	if kind == "sql" && len(t.AllowHosts) > 0 {
+		c.Add(t.Node.Get("allow_hosts").Pos, "allow_hosts goes with script or http")
+	}
+	if kind == "sql" && len(t.Variables) > 0 && (t.Twin == nil || !t.Twin.Script.Given()) {
+		c.Add(t.Node.Get("variables").Pos, "variables go with script or http")
+	}
 	if t.Twin == nil {
+		if t.frozen.ReachesOutside() {
+			c.Add(t.Name.Pos, "tool %q reaches outside, which a gate never does; give it a twin with sql, a script or a result", t.Name.Value)
+		}
 		return
 	}
-	c.oneOf(t.Twin.Node, "a twin stand-in", "sql", "result")
-	t.frozen.Twin = &bundle.Body{SQL: c.steps(t, t.Twin.Node, t.Twin.SQL)}
+	c.oneOf(t.Twin.Node, "a twin stand-in", "sql", "script", "result")
+	t.frozen.Twin = &bundle.Body{SQL: c.steps(t, t.Twin.Node, t.Twin.SQL), Script: c.script(t.Twin.Script)}
 	if t.Twin.Result != nil {
 		t.frozen.Twin.Result = json.RawMessage(exact.String(t.Twin.Result.JSON(nil)))
 	}

@@ -57,36 +57,6 @@ type Invariant struct {
 	SQL   text `yaml:"sql,required,short"`
 }
 
-// A Tool is one item under tools/.
-type Tool struct {
-	Node        node                  `yaml:",self"`
-	Name        text                  `yaml:"name,required"`
-	Description text                  `yaml:"description,required"`
-	Input       node                  `yaml:"input"`
-	ReadOnly    bool                  `yaml:"read_only"`
-	Destructive bool                  `yaml:"destructive"`
-	Approval    bool                  `yaml:"approval"`
-	Draft       bool                  `yaml:"draft"`
-	Bind        []yamldoc.Entry[text] `yaml:"bind"`
-	SQL         []Step                `yaml:"sql"`
-	Twin        *StandIn              `yaml:"twin"`
-	Tests       []ToolTest            `yaml:"tests"`
-}
-
-// A Step is SQL of a tool.
-type Step struct {
-	SQL        text   `yaml:"sql,required,short"`
-	ExpectRows *int64 `yaml:"expect_rows"`
-	Error      text   `yaml:"error"`
-}
-
-// A StandIn is what a tool does in a gate, in place of its body.
-type StandIn struct {
-	Node   node   `yaml:",self"`
-	SQL    []Step `yaml:"sql"`
-	Result node   `yaml:"result"`
-}
-
 // A Situation is what scenarios and tools' tests have in common.
 type Situation struct {
 	Node        node                    `yaml:",self"`

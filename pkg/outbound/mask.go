@@ -1,0 +1,96 @@
+package outbound
+
+import (
+	"cmp"
+	"encoding/base64"
+	"encoding/json"
+	"maps"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/shipyard-dev/shipyard/pkg/exact"
+)
+
+// shortestSecret leaves out values such as 1 or eu, which are part of too much ordinary text.
+const shortestSecret = 4
+
+// Secrets maps the variables that a call has read to their values.
+type Secrets map[string]string
+
+var (
+	percentEscape = regexp.MustCompile(`%[0-9A-F]{2}`)
+	jsonScalar    = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|-?\d[\d.eE+-]*`)
+	// JavaScript's encodeURIComponent leaves these alone.
+	unescapeMarks = strings.NewReplacer("%21", "!", "%27", "'", "%28", "(", "%29", ")", "%2A", "*")
+)
+
+// spellings lists the ways in which a server or a script is likely to repeat a value.
+func spellings(value string) []string {
+	all := []string{value, strings.TrimSpace(value)}
+	for _, escaped := range []string{url.QueryEscape(value), url.PathEscape(value), escapeURL(value), escapePath(value), unescapeMarks.Replace(escapeURL(value))} {
+		all = append(all, escaped, percentEscape.ReplaceAllStringFunc(escaped, strings.ToLower))
+	}
+	htmlSafe, _ := json.Marshal(value) // A string always encodes.
+	for _, quoted := range []string{exact.String(value), string(htmlSafe)} {
+		inner := quoted[1 : len(quoted)-1]
+		all = append(all, inner, strings.ReplaceAll(inner, "/", `\/`))
+	}
+	for _, encoding := range []*base64.Encoding{base64.StdEncoding, base64.URLEncoding} {
+		all = append(all, encoding.EncodeToString([]byte(value)))
+		// Inside longer text, as in user:password, it starts at any of three offsets. These are the
+		// characters that depend on the value alone.
+		for offset := range 3 {
+			encoded := encoding.EncodeToString(append(make([]byte, offset), value...))
+			all = append(all, encoded[(offset*8+5)/6:(offset+len(value))*8/6])
+		}
+	}
+	return all
+}
+
+func (s Secrets) replacer() *strings.Replacer {
+	names := map[string]string{}
+	for _, name := range slices.Sorted(maps.Keys(s)) {
+		if len(s[name]) < shortestSecret {
+			continue
+		}
+		for _, spelling := range spellings(s[name]) {
+			if len(spelling) >= shortestSecret {
+				names[spelling] = name
+			}
+		}
+	}
+	var pairs []string
+	// The longest goes first, or one secret that starts another would leave the other's end showing.
+	for _, spelling := range slices.SortedFunc(maps.Keys(names), func(a, b string) int { return cmp.Compare(len(b), len(a)) }) {
+		pairs = append(pairs, spelling, mask(names[spelling]))
+	}
+	return strings.NewReplacer(pairs...)
+}
+
+// Mask writes ${NAME} in the place of each secret.
+func (s Secrets) Mask(text string) string {
+	if len(s) == 0 {
+		return text
+	}
+	return s.replacer().Replace(text)
+}
+
+// MaskJSON masks a document's strings, however they are escaped, and any number that is a whole secret.
+func (s Secrets) MaskJSON(document string) string {
+	if len(s) == 0 {
+		return document
+	}
+	replacer, values := s.replacer(), slices.Collect(maps.Values(s))
+	return jsonScalar.ReplaceAllStringFunc(document, func(scalar string) string {
+		text := scalar
+		if json.Unmarshal([]byte(scalar), &text) != nil && !slices.Contains(values, scalar) {
+			return scalar
+		}
+		if masked := replacer.Replace(text); masked != text {
+			return exact.String(masked)
+		}
+		return scalar
+	})
+}

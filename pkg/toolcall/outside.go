@@ -1,0 +1,146 @@
+package toolcall
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"strconv"
+	"strings"
+
+	"github.com/shipyard-dev/shipyard/pkg/bundle"
+	"github.com/shipyard-dev/shipyard/pkg/exact"
+	"github.com/shipyard-dev/shipyard/pkg/outbound"
+	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
+)
+
+// Live is an environment in which tools reach outside. In no other is a request sent or a secret read.
+type Live interface {
+	Environment
+	// Variable returns the value of a ${VAR} that the project was granted, or "".
+	Variable(name string) string
+	// CallID names a call for idempotency keys. It stays the same across retries and approval.
+	CallID(call *gatev1.CallStep) string
+}
+
+// live returns nil in a rehearsal, whatever else its environment can do.
+func (c *call) live() Live {
+	if _, rehearsing := c.Env.(Rehearsal); rehearsing {
+		return nil
+	}
+	live, _ := c.Env.(Live)
+	return live
+}
+
+// scope notes each secret that is read through it, so that it can be masked.
+func (c *call) scope() outbound.Scope {
+	scope := outbound.Scope{Args: c.args, Caller: c.Caller, Variables: c.tool.Variables, CallID: "call-" + strconv.Itoa(int(c.step.GetNumber()))}
+	if live := c.live(); live != nil {
+		scope.CallID = live.CallID(c.step)
+		scope.Lookup = func(name string) string {
+			if c.secrets == nil {
+				c.secrets = outbound.Secrets{}
+			}
+			c.secrets[name] = live.Variable(name)
+			return c.secrets[name]
+		}
+	}
+	return scope
+}
+
+func render(scope outbound.Scope, spec *bundle.HTTP) (outbound.Request, error) {
+	request, err := scope.Render(spec)
+	if unfit, ok := errors.AsType[*outbound.ArgumentError](err); ok {
+		err = invalid("The arguments are not valid: %v.", unfit)
+	}
+	return request, err
+}
+
+// traceHTTP records the tool's request with masks in the place of its secrets.
+func (c *call) traceHTTP(spec *bundle.HTTP) error {
+	scope := c.scope()
+	scope.Masked = true
+	request, err := render(scope, spec)
+	if err == nil {
+		c.trace(request)
+	}
+	return err
+}
+
+func (c *call) trace(request outbound.Request) {
+	headers := make(map[string]string, len(request.Headers))
+	for name, value := range request.Headers {
+		headers[strings.ToValidUTF8(name, "")] = limitText(c.secrets.Mask(value))
+	}
+	body := c.secrets.Mask
+	if json.Valid([]byte(request.Body)) {
+		body = c.secrets.MaskJSON
+	}
+	c.step.Requests = append(c.step.Requests, &gatev1.HttpRequest{
+		Method: request.Method, Url: c.secrets.Mask(request.URL), Headers: headers, Body: body(request.Body),
+	})
+}
+
+func (c *call) send(ctx context.Context, request outbound.Request, allowed []string) (outbound.Response, error) {
+	if c.live() == nil {
+		return outbound.Response{}, errors.New("the tool reaches outside, and this environment does not")
+	}
+	hosts := make([]string, len(allowed))
+	for i, host := range allowed {
+		var err error
+		if hosts[i], err = c.scope().Expand(host); err != nil {
+			return outbound.Response{}, err
+		}
+	}
+	c.sent = true
+	return outbound.Send(ctx, request, hosts)
+}
+
+func (c *call) executeHTTP(ctx context.Context, body bundle.Body) (string, error) {
+	request, err := render(c.scope(), body.HTTP)
+	if err != nil {
+		return "", err
+	}
+	if err := c.traceHTTP(body.HTTP); err != nil {
+		return "", err
+	}
+	response, err := c.send(ctx, request, body.AllowHosts)
+	text := strings.TrimSpace(strings.TrimPrefix(response.Body, "\uFEFF"))
+	switch {
+	case err != nil:
+		return "", err
+	case response.Status >= http.StatusMultipleChoices:
+		if json.Valid([]byte(text)) {
+			text = c.secrets.MaskJSON(text)
+		}
+		return "", toolError(strings.TrimSuffix(fmt.Sprintf("The service answered with status %d: %s", response.Status, text), ": "))
+	case text == "":
+		return fmt.Sprintf(`{"status":%d}`, response.Status), nil
+	case json.Valid([]byte(text)):
+		return text, nil
+	}
+	return exact.String(text), nil
+}
+
+// A maskedError keeps its cause for errors.Is, and never prints it.
+type maskedError struct {
+	message string
+	cause   error
+}
+
+func (e maskedError) Error() string { return e.message }
+func (e maskedError) Unwrap() error { return e.cause }
+
+func (c *call) mask(result string, err error) (string, error) {
+	if len(c.secrets) == 0 {
+		return result, err
+	}
+	if end, ok := errors.AsType[*ending](err); ok {
+		return "", &ending{end.outcome, end.policy, c.secrets.Mask(end.message)}
+	}
+	if err != nil {
+		return "", maskedError{c.secrets.Mask(err.Error()), err}
+	}
+	return c.secrets.MaskJSON(result), nil
+}
