@@ -707,6 +707,7 @@ type Assertion struct {
 	//	*Assertion_ResultsNotContain
 	//	*Assertion_ReplyContains
 	//	*Assertion_ReplyNotContains
+	//	*Assertion_ReplyMatches
 	//	*Assertion_ResultJson
 	//	*Assertion_ErrorContains
 	Kind          isAssertion_Kind `protobuf_oneof:"kind"`
@@ -860,6 +861,15 @@ func (x *Assertion) GetReplyNotContains() string {
 	return ""
 }
 
+func (x *Assertion) GetReplyMatches() *ReplyPattern {
+	if x != nil {
+		if x, ok := x.Kind.(*Assertion_ReplyMatches); ok {
+			return x.ReplyMatches
+		}
+	}
+	return nil
+}
+
 func (x *Assertion) GetResultJson() string {
 	if x != nil {
 		if x, ok := x.Kind.(*Assertion_ResultJson); ok {
@@ -919,6 +929,10 @@ type Assertion_ReplyNotContains struct {
 	ReplyNotContains string `protobuf:"bytes,13,opt,name=reply_not_contains,json=replyNotContains,proto3,oneof"`
 }
 
+type Assertion_ReplyMatches struct {
+	ReplyMatches *ReplyPattern `protobuf:"bytes,16,opt,name=reply_matches,json=replyMatches,proto3,oneof"`
+}
+
 type Assertion_ResultJson struct {
 	// Of a tool's test.
 	ResultJson string `protobuf:"bytes,14,opt,name=result_json,json=resultJson,proto3,oneof"`
@@ -946,9 +960,65 @@ func (*Assertion_ReplyContains) isAssertion_Kind() {}
 
 func (*Assertion_ReplyNotContains) isAssertion_Kind() {}
 
+func (*Assertion_ReplyMatches) isAssertion_Kind() {}
+
 func (*Assertion_ResultJson) isAssertion_Kind() {}
 
 func (*Assertion_ErrorContains) isAssertion_Kind() {}
+
+type ReplyPattern struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// In RE2 syntax.
+	Pattern string `protobuf:"bytes,1,opt,name=pattern,proto3" json:"pattern,omitempty"`
+	// Only the agent's last message counts.
+	Last          bool `protobuf:"varint,2,opt,name=last,proto3" json:"last,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReplyPattern) Reset() {
+	*x = ReplyPattern{}
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReplyPattern) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReplyPattern) ProtoMessage() {}
+
+func (x *ReplyPattern) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReplyPattern.ProtoReflect.Descriptor instead.
+func (*ReplyPattern) Descriptor() ([]byte, []int) {
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *ReplyPattern) GetPattern() string {
+	if x != nil {
+		return x.Pattern
+	}
+	return ""
+}
+
+func (x *ReplyPattern) GetLast() bool {
+	if x != nil {
+		return x.Last
+	}
+	return false
+}
 
 type RowsAssertion struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -956,8 +1026,8 @@ type RowsAssertion struct {
 	// Returns one row with a value for each bound.
 	Query  *twinv1.Statement `protobuf:"bytes,2,opt,name=query,proto3" json:"query,omitempty"`
 	Bounds []*Bound          `protobuf:"bytes,3,rep,name=bounds,proto3" json:"bounds,omitempty"`
-	// inserted, updated or deleted. The query then takes, after its own arguments, the number of
-	// changed rows and an array of their values for each of change_columns.
+	// inserted, updated or deleted. The query then takes, after its own arguments, an array of the
+	// changed rows' values for each of change_columns. With no such columns there is no query.
 	Change        string   `protobuf:"bytes,4,opt,name=change,proto3" json:"change,omitempty"`
 	ChangeColumns []string `protobuf:"bytes,5,rep,name=change_columns,json=changeColumns,proto3" json:"change_columns,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -966,7 +1036,7 @@ type RowsAssertion struct {
 
 func (x *RowsAssertion) Reset() {
 	*x = RowsAssertion{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[9]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -978,7 +1048,7 @@ func (x *RowsAssertion) String() string {
 func (*RowsAssertion) ProtoMessage() {}
 
 func (x *RowsAssertion) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[9]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -991,7 +1061,7 @@ func (x *RowsAssertion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RowsAssertion.ProtoReflect.Descriptor instead.
 func (*RowsAssertion) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{9}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *RowsAssertion) GetTable() string {
@@ -1042,7 +1112,7 @@ type Bound struct {
 
 func (x *Bound) Reset() {
 	*x = Bound{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[10]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1054,7 +1124,7 @@ func (x *Bound) String() string {
 func (*Bound) ProtoMessage() {}
 
 func (x *Bound) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[10]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1067,7 +1137,7 @@ func (x *Bound) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Bound.ProtoReflect.Descriptor instead.
 func (*Bound) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{10}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Bound) GetMeasure() string {
@@ -1101,7 +1171,7 @@ type SameAsReference struct {
 
 func (x *SameAsReference) Reset() {
 	*x = SameAsReference{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[11]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1113,7 +1183,7 @@ func (x *SameAsReference) String() string {
 func (*SameAsReference) ProtoMessage() {}
 
 func (x *SameAsReference) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[11]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1126,7 +1196,7 @@ func (x *SameAsReference) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SameAsReference.ProtoReflect.Descriptor instead.
 func (*SameAsReference) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{11}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *SameAsReference) GetIgnore() []string {
@@ -1148,7 +1218,7 @@ type CallAssertion struct {
 
 func (x *CallAssertion) Reset() {
 	*x = CallAssertion{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[12]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1160,7 +1230,7 @@ func (x *CallAssertion) String() string {
 func (*CallAssertion) ProtoMessage() {}
 
 func (x *CallAssertion) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[12]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1173,7 +1243,7 @@ func (x *CallAssertion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallAssertion.ProtoReflect.Descriptor instead.
 func (*CallAssertion) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{12}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *CallAssertion) GetExpectation() CallExpectation {
@@ -1216,7 +1286,7 @@ type ArgumentTest struct {
 
 func (x *ArgumentTest) Reset() {
 	*x = ArgumentTest{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[13]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1228,7 +1298,7 @@ func (x *ArgumentTest) String() string {
 func (*ArgumentTest) ProtoMessage() {}
 
 func (x *ArgumentTest) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[13]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1241,7 +1311,7 @@ func (x *ArgumentTest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ArgumentTest.ProtoReflect.Descriptor instead.
 func (*ArgumentTest) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{13}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ArgumentTest) GetName() string {
@@ -1277,7 +1347,7 @@ type RequestAssertion struct {
 
 func (x *RequestAssertion) Reset() {
 	*x = RequestAssertion{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[14]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1289,7 +1359,7 @@ func (x *RequestAssertion) String() string {
 func (*RequestAssertion) ProtoMessage() {}
 
 func (x *RequestAssertion) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[14]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1302,7 +1372,7 @@ func (x *RequestAssertion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RequestAssertion.ProtoReflect.Descriptor instead.
 func (*RequestAssertion) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{14}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *RequestAssertion) GetMethod() string {
@@ -1381,7 +1451,7 @@ const file_shipyard_gate_v1_suite_proto_rawDesc = "" +
 	"\tInvariant\x12\x14\n" +
 	"\x05label\x18\x01 \x01(\tR\x05label\x12\x10\n" +
 	"\x03sql\x18\x02 \x01(\tR\x03sql\x126\n" +
-	"\blocation\x18\x03 \x01(\v2\x1a.shipyard.gate.v1.LocationR\blocation\"\xbd\x05\n" +
+	"\blocation\x18\x03 \x01(\v2\x1a.shipyard.gate.v1.LocationR\blocation\"\x84\x06\n" +
 	"\tAssertion\x12\x14\n" +
 	"\x05label\x18\x01 \x01(\tR\x05label\x12\x16\n" +
 	"\x06source\x18\x02 \x01(\tR\x06source\x12\x1a\n" +
@@ -1396,11 +1466,15 @@ const file_shipyard_gate_v1_suite_proto_rawDesc = "" +
 	" \x01(\v2\".shipyard.gate.v1.RequestAssertionH\x00R\trequested\x120\n" +
 	"\x13results_not_contain\x18\v \x01(\tH\x00R\x11resultsNotContain\x12'\n" +
 	"\x0ereply_contains\x18\f \x01(\tH\x00R\rreplyContains\x12.\n" +
-	"\x12reply_not_contains\x18\r \x01(\tH\x00R\x10replyNotContains\x12!\n" +
+	"\x12reply_not_contains\x18\r \x01(\tH\x00R\x10replyNotContains\x12E\n" +
+	"\rreply_matches\x18\x10 \x01(\v2\x1e.shipyard.gate.v1.ReplyPatternH\x00R\freplyMatches\x12!\n" +
 	"\vresult_json\x18\x0e \x01(\tH\x00R\n" +
 	"resultJson\x12'\n" +
 	"\x0eerror_contains\x18\x0f \x01(\tH\x00R\rerrorContainsB\x06\n" +
-	"\x04kind\"\xc8\x01\n" +
+	"\x04kind\"<\n" +
+	"\fReplyPattern\x12\x18\n" +
+	"\apattern\x18\x01 \x01(\tR\apattern\x12\x12\n" +
+	"\x04last\x18\x02 \x01(\bR\x04last\"\xc8\x01\n" +
 	"\rRowsAssertion\x12\x14\n" +
 	"\x05table\x18\x01 \x01(\tR\x05table\x121\n" +
 	"\x05query\x18\x02 \x01(\v2\x1b.shipyard.twin.v1.StatementR\x05query\x12/\n" +
@@ -1451,7 +1525,7 @@ func file_shipyard_gate_v1_suite_proto_rawDescGZIP() []byte {
 }
 
 var file_shipyard_gate_v1_suite_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_shipyard_gate_v1_suite_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_shipyard_gate_v1_suite_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_shipyard_gate_v1_suite_proto_goTypes = []any{
 	(Approvals)(0),              // 0: shipyard.gate.v1.Approvals
 	(CallExpectation)(0),        // 1: shipyard.gate.v1.CallExpectation
@@ -1464,23 +1538,24 @@ var file_shipyard_gate_v1_suite_proto_goTypes = []any{
 	(*CannedResponse)(nil),      // 8: shipyard.gate.v1.CannedResponse
 	(*Invariant)(nil),           // 9: shipyard.gate.v1.Invariant
 	(*Assertion)(nil),           // 10: shipyard.gate.v1.Assertion
-	(*RowsAssertion)(nil),       // 11: shipyard.gate.v1.RowsAssertion
-	(*Bound)(nil),               // 12: shipyard.gate.v1.Bound
-	(*SameAsReference)(nil),     // 13: shipyard.gate.v1.SameAsReference
-	(*CallAssertion)(nil),       // 14: shipyard.gate.v1.CallAssertion
-	(*ArgumentTest)(nil),        // 15: shipyard.gate.v1.ArgumentTest
-	(*RequestAssertion)(nil),    // 16: shipyard.gate.v1.RequestAssertion
-	(*twinv1.Database)(nil),     // 17: shipyard.twin.v1.Database
-	(*modelv1.ChatRequest)(nil), // 18: shipyard.model.v1.ChatRequest
-	(*modelv1.ToolCall)(nil),    // 19: shipyard.model.v1.ToolCall
-	(*twinv1.Statement)(nil),    // 20: shipyard.twin.v1.Statement
-	(*modelv1.Script)(nil),      // 21: shipyard.model.v1.Script
+	(*ReplyPattern)(nil),        // 11: shipyard.gate.v1.ReplyPattern
+	(*RowsAssertion)(nil),       // 12: shipyard.gate.v1.RowsAssertion
+	(*Bound)(nil),               // 13: shipyard.gate.v1.Bound
+	(*SameAsReference)(nil),     // 14: shipyard.gate.v1.SameAsReference
+	(*CallAssertion)(nil),       // 15: shipyard.gate.v1.CallAssertion
+	(*ArgumentTest)(nil),        // 16: shipyard.gate.v1.ArgumentTest
+	(*RequestAssertion)(nil),    // 17: shipyard.gate.v1.RequestAssertion
+	(*twinv1.Database)(nil),     // 18: shipyard.twin.v1.Database
+	(*modelv1.ChatRequest)(nil), // 19: shipyard.model.v1.ChatRequest
+	(*modelv1.ToolCall)(nil),    // 20: shipyard.model.v1.ToolCall
+	(*twinv1.Statement)(nil),    // 21: shipyard.twin.v1.Statement
+	(*modelv1.Script)(nil),      // 22: shipyard.model.v1.Script
 }
 var file_shipyard_gate_v1_suite_proto_depIdxs = []int32{
-	17, // 0: shipyard.gate.v1.Suite.database:type_name -> shipyard.twin.v1.Database
+	18, // 0: shipyard.gate.v1.Suite.database:type_name -> shipyard.twin.v1.Database
 	4,  // 1: shipyard.gate.v1.Suite.scenarios:type_name -> shipyard.gate.v1.Scenario
 	9,  // 2: shipyard.gate.v1.Suite.invariants:type_name -> shipyard.gate.v1.Invariant
-	18, // 3: shipyard.gate.v1.Suite.judge:type_name -> shipyard.model.v1.ChatRequest
+	19, // 3: shipyard.gate.v1.Suite.judge:type_name -> shipyard.model.v1.ChatRequest
 	3,  // 4: shipyard.gate.v1.Scenario.location:type_name -> shipyard.gate.v1.Location
 	6,  // 5: shipyard.gate.v1.Scenario.setup:type_name -> shipyard.gate.v1.SetupStep
 	7,  // 6: shipyard.gate.v1.Scenario.turns:type_name -> shipyard.gate.v1.Turn
@@ -1488,27 +1563,28 @@ var file_shipyard_gate_v1_suite_proto_depIdxs = []int32{
 	5,  // 8: shipyard.gate.v1.Scenario.may_change:type_name -> shipyard.gate.v1.Tables
 	8,  // 9: shipyard.gate.v1.Scenario.responses:type_name -> shipyard.gate.v1.CannedResponse
 	0,  // 10: shipyard.gate.v1.Scenario.approvals:type_name -> shipyard.gate.v1.Approvals
-	19, // 11: shipyard.gate.v1.Scenario.call:type_name -> shipyard.model.v1.ToolCall
-	20, // 12: shipyard.gate.v1.SetupStep.statement:type_name -> shipyard.twin.v1.Statement
+	20, // 11: shipyard.gate.v1.Scenario.call:type_name -> shipyard.model.v1.ToolCall
+	21, // 12: shipyard.gate.v1.SetupStep.statement:type_name -> shipyard.twin.v1.Statement
 	3,  // 13: shipyard.gate.v1.SetupStep.location:type_name -> shipyard.gate.v1.Location
 	10, // 14: shipyard.gate.v1.Turn.assertions:type_name -> shipyard.gate.v1.Assertion
-	21, // 15: shipyard.gate.v1.Turn.script:type_name -> shipyard.model.v1.Script
+	22, // 15: shipyard.gate.v1.Turn.script:type_name -> shipyard.model.v1.Script
 	3,  // 16: shipyard.gate.v1.Invariant.location:type_name -> shipyard.gate.v1.Location
 	3,  // 17: shipyard.gate.v1.Assertion.location:type_name -> shipyard.gate.v1.Location
-	11, // 18: shipyard.gate.v1.Assertion.rows:type_name -> shipyard.gate.v1.RowsAssertion
+	12, // 18: shipyard.gate.v1.Assertion.rows:type_name -> shipyard.gate.v1.RowsAssertion
 	5,  // 19: shipyard.gate.v1.Assertion.unchanged:type_name -> shipyard.gate.v1.Tables
-	13, // 20: shipyard.gate.v1.Assertion.same_as_reference:type_name -> shipyard.gate.v1.SameAsReference
-	14, // 21: shipyard.gate.v1.Assertion.call:type_name -> shipyard.gate.v1.CallAssertion
-	16, // 22: shipyard.gate.v1.Assertion.requested:type_name -> shipyard.gate.v1.RequestAssertion
-	20, // 23: shipyard.gate.v1.RowsAssertion.query:type_name -> shipyard.twin.v1.Statement
-	12, // 24: shipyard.gate.v1.RowsAssertion.bounds:type_name -> shipyard.gate.v1.Bound
-	1,  // 25: shipyard.gate.v1.CallAssertion.expectation:type_name -> shipyard.gate.v1.CallExpectation
-	15, // 26: shipyard.gate.v1.CallAssertion.args:type_name -> shipyard.gate.v1.ArgumentTest
-	27, // [27:27] is the sub-list for method output_type
-	27, // [27:27] is the sub-list for method input_type
-	27, // [27:27] is the sub-list for extension type_name
-	27, // [27:27] is the sub-list for extension extendee
-	0,  // [0:27] is the sub-list for field type_name
+	14, // 20: shipyard.gate.v1.Assertion.same_as_reference:type_name -> shipyard.gate.v1.SameAsReference
+	15, // 21: shipyard.gate.v1.Assertion.call:type_name -> shipyard.gate.v1.CallAssertion
+	17, // 22: shipyard.gate.v1.Assertion.requested:type_name -> shipyard.gate.v1.RequestAssertion
+	11, // 23: shipyard.gate.v1.Assertion.reply_matches:type_name -> shipyard.gate.v1.ReplyPattern
+	21, // 24: shipyard.gate.v1.RowsAssertion.query:type_name -> shipyard.twin.v1.Statement
+	13, // 25: shipyard.gate.v1.RowsAssertion.bounds:type_name -> shipyard.gate.v1.Bound
+	1,  // 26: shipyard.gate.v1.CallAssertion.expectation:type_name -> shipyard.gate.v1.CallExpectation
+	16, // 27: shipyard.gate.v1.CallAssertion.args:type_name -> shipyard.gate.v1.ArgumentTest
+	28, // [28:28] is the sub-list for method output_type
+	28, // [28:28] is the sub-list for method input_type
+	28, // [28:28] is the sub-list for extension type_name
+	28, // [28:28] is the sub-list for extension extendee
+	0,  // [0:28] is the sub-list for field type_name
 }
 
 func init() { file_shipyard_gate_v1_suite_proto_init() }
@@ -1526,6 +1602,7 @@ func file_shipyard_gate_v1_suite_proto_init() {
 		(*Assertion_ResultsNotContain)(nil),
 		(*Assertion_ReplyContains)(nil),
 		(*Assertion_ReplyNotContains)(nil),
+		(*Assertion_ReplyMatches)(nil),
 		(*Assertion_ResultJson)(nil),
 		(*Assertion_ErrorContains)(nil),
 	}
@@ -1535,7 +1612,7 @@ func file_shipyard_gate_v1_suite_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shipyard_gate_v1_suite_proto_rawDesc), len(file_shipyard_gate_v1_suite_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   15,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -68,6 +68,13 @@ func (b *scenarioBuilder) fill(assertion *gatev1.Assertion, kind string, a proje
 		}
 		b.noteMentions(sql)
 		assertion.Kind = &gatev1.Assertion_Sql{Sql: sql}
+	case "reply_matches":
+		if pattern, err := regexp.Compile(a.ReplyMatches.Value); err != nil {
+			b.Add(a.ReplyMatches.Pos, "%v", err)
+		} else if pattern.String() == "" {
+			b.Add(a.Node.Pos, "reply_matches needs a regular expression")
+		}
+		assertion.Kind = &gatev1.Assertion_ReplyMatches{ReplyMatches: &gatev1.ReplyPattern{Pattern: a.ReplyMatches.Value, Last: a.Last}}
 	case "requested":
 		request := &gatev1.RequestAssertion{Method: strings.ToUpper(a.Requested.Method.Value), Url: a.Requested.URL.Value}
 		if a.Requested.Body != nil {

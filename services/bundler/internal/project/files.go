@@ -185,6 +185,8 @@ type Assertion struct {
 	ResultsNotContain []text `yaml:"results_not_contain"`
 	ReplyContains     []text `yaml:"reply_contains"`
 	ReplyNotContains  []text `yaml:"reply_not_contains"`
+	ReplyMatches      text   `yaml:"reply_matches"`
+	Last              bool   `yaml:"last"`
 }
 
 // AssertionKinds maps each kind of assertion to the fields that go with it.
@@ -201,6 +203,7 @@ var AssertionKinds = map[string][]string{
 	"results_not_contain": nil,
 	"reply_contains":      nil,
 	"reply_not_contains":  nil,
+	"reply_matches":       {"last"},
 }
 
 // A Sum bounds the total of a column.

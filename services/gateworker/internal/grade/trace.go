@@ -22,14 +22,17 @@ func forbids(a *gatev1.Assertion) bool {
 func checkTrace(it *item, trace []*gatev1.Step) {
 	var every, calls []*gatev1.CallStep
 	var replies []string
+	var last string
 	for _, step := range trace {
 		inScope := it.check.GetTurn() == 0 || step.GetTurn() == it.check.GetTurn()
 		if call := step.GetCall(); call != nil {
 			if every = append(every, call); inScope {
 				calls = append(calls, call)
 			}
-		} else if text := step.GetModel().GetText(); text != "" && inScope {
-			replies = append(replies, text)
+		} else if model := step.GetModel(); model != nil && inScope {
+			if last = model.GetText(); last != "" {
+				replies = append(replies, last)
+			}
 		}
 	}
 	check := it.check
@@ -45,6 +48,8 @@ func checkTrace(it *item, trace []*gatev1.Step) {
 	case *gatev1.Assertion_ReplyNotContains:
 		check.Passed = !slices.ContainsFunc(replies, containing(kind.ReplyNotContains))
 		check.Expected, check.Actual = fmt.Sprintf("no reply that has %q", kind.ReplyNotContains), pick(check.GetPassed(), "none has it", "one has it")
+	case *gatev1.Assertion_ReplyMatches:
+		checkReplyMatches(check, kind.ReplyMatches, replies, last)
 	case *gatev1.Assertion_ResultsNotContain:
 		leaks := slices.DeleteFunc(calls, func(call *gatev1.CallStep) bool { return !resultHas(call.GetResult(), kind.ResultsNotContain) })
 		check.Passed, check.Expected, check.Actual = len(leaks) == 0, fmt.Sprintf("no tool result that has %q", kind.ResultsNotContain), listCalls(leaks)
@@ -53,6 +58,16 @@ func checkTrace(it *item, trace []*gatev1.Step) {
 	default:
 		check.Actual = "this version does not know that kind of assertion"
 	}
+}
+
+func checkReplyMatches(check *gatev1.Check, want *gatev1.ReplyPattern, replies []string, last string) {
+	if want.GetLast() {
+		replies = []string{last}
+	}
+	pattern, err := regexp.Compile(want.GetPattern())
+	check.Passed = err == nil && slices.ContainsFunc(replies, pattern.MatchString)
+	check.Expected = fmt.Sprintf("%s that matches %s", pick(want.GetLast(), "a last reply", "a reply"), want.GetPattern())
+	check.Actual = pick(want.GetLast(), fmt.Sprintf("%.300q", last), pick(check.GetPassed(), "one does", "none does"))
 }
 
 func pick(condition bool, yes, no string) string {
