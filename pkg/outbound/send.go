@@ -72,7 +72,7 @@ func Send(ctx context.Context, r Request, hosts []string) (Response, error) {
 	client := http.Client{Transport: transport, CheckRedirect: func(next *http.Request, via []*http.Request) error {
 		return checkRedirect(next, via, hosts)
 	}}
-	response, err := read(client.Do(request))
+	response, err := exchange(&client, request)
 	// A read that was answered, if only with something that is refused, leaves nothing in doubt.
 	settled := (request.Method == http.MethodGet || request.Method == http.MethodHead) && (errors.Is(err, ErrNotAllowed) || errors.Is(err, errTooLarge))
 	switch {
@@ -104,7 +104,8 @@ func checkRedirect(next *http.Request, via []*http.Request, hosts []string) erro
 	return nil
 }
 
-func read(response *http.Response, err error) (Response, error) {
+func exchange(client *http.Client, request *http.Request) (Response, error) {
+	response, err := client.Do(request)
 	if err != nil {
 		return Response{}, withoutURL(err)
 	}
