@@ -92,6 +92,9 @@ func (t *Twin) Conn(ctx context.Context) (*pgtext.Conn, error) {
 		return t.conn, nil
 	}
 	url := t.Opened.GetUrl()
+	if url == "" { // To pgx it would mean this machine's own Postgres.
+		return nil, errors.New("this lease has no twin to write to")
+	}
 	t.client.mu.Lock()
 	t.conn = t.client.idle[url].conn
 	delete(t.client.idle, url)
@@ -108,7 +111,7 @@ func (t *Twin) lost() bool { return t.conn != nil && t.conn.Closed() }
 
 // Inspect reads the diff, and runs queries that see every row.
 func (t *Twin) Inspect(request *twinv1.Inspect) (*twinv1.LeaseResponse, error) {
-	request.Fence = t.lost()
+	request.Fence = request.GetFence() || t.lost()
 	return t.ask(&twinv1.LeaseRequest{Request: &twinv1.LeaseRequest_Inspect{Inspect: request}})
 }
 

@@ -1,6 +1,7 @@
 package twinpool
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,24 +12,27 @@ import (
 	"github.com/shipyard-dev/shipyard/services/twinpool/internal/journal"
 )
 
+const maxQueryBytes = 64 << 20
+
 // inspect changes nothing, so it may be repeated on a new connection.
-func (s *slot) inspect(ctx context.Context, request *twinv1.Inspect) (*twinv1.LeaseResponse, error) {
-	response, err := s.inspectOnce(ctx, request)
-	if err != nil && s.keeper.Closed() && ctx.Err() == nil {
-		if err = s.reconnect(ctx); err == nil {
-			return s.inspectOnce(ctx, request)
-		}
-	}
+func (s *slot) inspect(ctx context.Context, request *twinv1.Inspect) (response *twinv1.LeaseResponse, err error) {
+	err = s.withKeeper(ctx, func() (err error) {
+		response, err = s.inspectOnce(ctx, request)
+		return err
+	})
 	return response, err
 }
 
 func (s *slot) inspectOnce(ctx context.Context, request *twinv1.Inspect) (*twinv1.LeaseResponse, error) {
 	response := &twinv1.LeaseResponse{}
-	if request.GetDiff() {
-		entries, err := s.entries(ctx, s.start)
-		if err != nil {
+	var entries []journal.Entry
+	var err error
+	if request.GetDiff() || request.GetAtStart() {
+		if entries, err = s.entries(ctx, s.start); err != nil {
 			return nil, err
 		}
+	}
+	if request.GetDiff() {
 		if response.Diff, err = s.tables.Diff(entries); err != nil {
 			return nil, err
 		}
@@ -36,15 +40,14 @@ func (s *slot) inspectOnce(ctx context.Context, request *twinv1.Inspect) (*twinv
 	prelude := []pgtext.Statement{pgtext.SQL("begin read only")}
 	var unavailable string
 	if request.GetAtStart() {
-		// The start is reached by an undo that is rolled back.
-		undo, err := s.undo(ctx, s.start)
-		if errors.Is(err, journal.ErrCannotUndo) {
+		// The start is reached by an undo that is proven, and rolled back.
+		undo, err := s.tables.Undo(entries)
+		if err != nil {
 			unavailable = err.Error()
-		} else if err != nil {
-			return nil, err
 		}
-		prelude = slices.Concat([]pgtext.Statement{pgtext.SQL("begin")}, undo, []pgtext.Statement{pgtext.SQL("set transaction read only")})
+		prelude = slices.Concat([]pgtext.Statement{pgtext.SQL("begin")}, undo, []pgtext.Statement{pgtext.SQL("set transaction read only"), journal.Read(s.start)})
 	}
+	forgotten := false
 	// A query that fails aborts its transaction, so those after it get a new one.
 	for queries := request.GetQueries(); len(response.GetResults()) < len(queries); {
 		if unavailable != "" {
@@ -58,19 +61,29 @@ func (s *slot) inspectOnce(ctx context.Context, request *twinv1.Inspect) (*twinv
 			batch = append(batch, statement)
 		}
 		results, err := s.keeper.Run(ctx, append(batch, pgtext.SQL("rollback"))...)
+		if request.GetAtStart() && len(results) >= len(prelude) {
+			if _, unproven := proven(results[len(prelude)-1]); unproven != nil {
+				unavailable, results = unproven.Error(), nil
+			}
+		}
 		for i := len(prelude); i < min(len(results), len(batch)); i++ {
 			response.Results = append(response.Results, wrap(results[i]))
 		}
 		if err == nil {
-			break
+			continue
 		}
 		fault := pgtext.QueryFault(err)
 		if err := errors.Join(err, s.keeper.Rollback(ctx)); fault == nil {
 			return nil, err
 		}
-		if len(results) < len(prelude) {
-			unavailable = describe(fault)
-		} else {
+		switch {
+		case fault.Routine == "RevalidateCachedQuery" && !forgotten: // DDL has changed a prepared query's columns.
+			if forgotten = true; s.keeper.Forget(ctx) != nil {
+				return nil, err
+			}
+		case len(results) < len(prelude):
+			unavailable = cmp.Or(unavailable, describe(fault))
+		default:
 			response.Results = append(response.Results, &twinv1.QueryResult{Error: describe(fault)})
 		}
 	}

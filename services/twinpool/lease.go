@@ -3,34 +3,12 @@ package twinpool
 import (
 	"context"
 	"errors"
-	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
 )
-
-// abandonedLimit is how long an abandoned twin waits for someone to check it.
-const abandonedLimit = 10 * time.Minute
-
-var (
-	errTakenOver = errors.New("the lease has passed to another holder")
-	errUnchecked = errors.New("an earlier try at this work was abandoned, and its twin is gone")
-)
-
-// A hold is a slot in use under a key. It outlives a holder that dies, so that the next holder of
-// the key sees what the dead one did.
-type hold struct {
-	entry *templateEntry
-	// slot is nil once the twin is lost.
-	slot  *slot
-	notes [][]byte
-	// oust and ended belong to the present holder, and are guarded by the pool's lock.
-	oust        context.CancelCauseFunc
-	ended       chan struct{}
-	abandonedAt time.Time
-}
 
 // A lease is one holder's time with a hold.
 type lease struct {
@@ -95,49 +73,27 @@ func (p *Pool) Lease(stream twinv1.TwinPoolService_LeaseServer) error {
 	}
 }
 
-// claim makes the caller the key's only holder.
-func (p *Pool) claim(ctx context.Context, open *twinv1.Open, oust context.CancelCauseFunc) (*lease, error) {
-	for {
-		p.mu.Lock()
-		h, inherited := p.holds[open.GetKey()]
-		if !inherited {
-			h = &hold{}
-			p.holds[open.GetKey()] = h
-		}
-		if h.oust == nil {
-			h.oust, h.ended = oust, make(chan struct{})
-			p.mu.Unlock()
-			return &lease{hold: h, pool: p, open: open, inherited: inherited, settled: !inherited, endTurn: func() {}}, nil
-		}
-		h.oust(errTakenOver)
-		ended := h.ended
-		p.mu.Unlock()
-		select {
-		case <-ended:
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
-	}
-}
-
 // answer works under the pool's context, so that a holder's death cannot break the keeper's session.
 func (l *lease) answer(ctx context.Context, request *twinv1.LeaseRequest, first bool) (*twinv1.LeaseResponse, error) {
 	switch {
 	case first && l.inherited:
-		return &twinv1.LeaseResponse{Abandoned: true, Notes: l.notes}, nil
+		return &twinv1.LeaseResponse{Abandoned: true, Notes: l.notes}, l.takeTurn(ctx)
 	case first:
 		return l.start(ctx)
 	case request.GetRelease() != nil:
 		l.settled = true
-		return &twinv1.LeaseResponse{}, nil
-	case request.GetNote() != nil:
-		l.notes = append(l.notes, request.GetNote().GetData())
+		if l.slot == nil {
+			return &twinv1.LeaseResponse{}, l.pool.cluster.ForgetUnchecked(l.pool.ctx, l.open.GetKey())
+		}
 		return &twinv1.LeaseResponse{}, nil
 	case l.slot == nil:
 		return nil, errUnchecked
+	case request.GetNote() != nil:
+		l.notes = append(l.notes, request.GetNote().GetData())
+		return &twinv1.LeaseResponse{}, l.slot.note(l.pool.ctx, request.GetNote().GetData())
 	case request.GetInspect() != nil:
-		if request.GetInspect().GetFence() {
-			if err := l.fence(); err != nil {
+		if request.GetInspect().GetFence() || l.inherited {
+			if err := l.entry.stock.fence(l.slot); err != nil {
 				return nil, err
 			}
 		}
@@ -157,72 +113,51 @@ func (l *lease) start(ctx context.Context) (response *twinv1.LeaseResponse, err 
 	if l.entry, err = l.pool.use(ctx, l.open.GetDatabase()); err != nil {
 		return nil, err
 	}
-	if template := l.entry.stock.template; len(template.Loaded.Roles) > 0 {
-		end, err := l.pool.roles.begin(ctx, template.Name, func() error { return l.pool.cluster.ApplyRoles(l.pool.ctx, template) })
-		if err != nil {
-			return nil, err
-		}
-		l.endTurn = end
+	if err := l.takeTurn(ctx); err != nil {
+		return nil, err
 	}
 	return l.setUp(ctx)
 }
 
-func (l *lease) setUp(ctx context.Context) (response *twinv1.LeaseResponse, err error) {
-	if l.slot, err = l.entry.stock.take(ctx); err != nil {
-		return nil, err
+// takeTurn waits until the cluster's roles are as the template defines them.
+func (l *lease) takeTurn(ctx context.Context) error {
+	if l.entry == nil || len(l.entry.stock.template.Loaded.Roles) == 0 {
+		return nil
 	}
-	failure, err := l.slot.setUp(l.pool.ctx, l.open)
-	if err != nil || failure != nil {
-		return &twinv1.LeaseResponse{SetupFailure: failure}, err
+	template := l.entry.stock.template
+	end, err := l.pool.roles.begin(ctx, template.Name, func() error { return l.pool.cluster.ApplyRoles(l.pool.ctx, template) })
+	if err == nil {
+		l.endTurn = end
 	}
-	l.settled = false
-	return &twinv1.LeaseResponse{Url: l.slot.url}, nil
+	return err
 }
 
-func (l *lease) fence() error {
-	l.slot.fenced = true
-	return l.pool.cluster.Fence(l.pool.ctx, l.entry.stock.template, l.slot.name)
+func (l *lease) setUp(ctx context.Context) (response *twinv1.LeaseResponse, err error) {
+	for tries := 0; ; tries++ {
+		if l.slot, err = l.entry.stock.take(ctx); err != nil {
+			return nil, err
+		}
+		failure, err := l.slot.setUp(l.pool.ctx, l.open, l.notes)
+		if err != nil && !l.slot.connected() && tries < l.pool.cfg.MaxTwins {
+			l.entry.stock.discard(l.slot) // Postgres may have restarted under every idle slot.
+			continue
+		}
+		if err != nil || failure != nil {
+			return &twinv1.LeaseResponse{SetupFailure: failure}, err
+		}
+		l.settled = false
+		return &twinv1.LeaseResponse{Url: l.slot.url}, nil
+	}
 }
 
 // end frees a settled hold, and leaves any other for the key's next holder.
 func (l *lease) end() {
 	defer l.endTurn()
-	if !l.settled && l.slot != nil && l.fence() != nil {
-		// Its holder may still be writing, so no diff of it could be trusted.
-		l.entry.stock.discard(l.slot)
-		l.slot = nil
+	if !l.settled && l.slot != nil {
+		l.entry.stock.park(l.slot)
 	}
-	l.pool.mu.Lock()
-	if l.settled {
-		delete(l.pool.holds, l.open.GetKey())
-	}
-	l.oust, l.abandonedAt = nil, time.Now()
-	close(l.ended)
-	l.pool.mu.Unlock()
+	l.pool.letGo(l.open.GetKey(), l.hold, l.settled)
 	if l.settled {
 		l.pool.free(l.entry, l.slot)
-	}
-}
-
-func (p *Pool) free(entry *templateEntry, slot *slot) {
-	if slot != nil {
-		entry.stock.giveBack(slot)
-	}
-	if entry != nil {
-		p.done(entry)
-	}
-}
-
-// reclaim frees the twins that were abandoned before the given time. Their keys stay, so that a
-// late holder is told that the twin went unchecked.
-func (p *Pool) reclaim(before time.Time) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for _, h := range p.holds {
-		if h.oust == nil && h.entry != nil && h.abandonedAt.Before(before) {
-			entry, slot := h.entry, h.slot
-			h.entry, h.slot = nil, nil
-			p.work.Go(func() { p.free(entry, slot) })
-		}
 	}
 }

@@ -34,11 +34,12 @@ type stock struct {
 	// idle is a stack, which keeps the warmest slot in use.
 	idle []*slot
 	// cold names the clones that have no connection.
-	cold    []string
-	open    int
-	waiting []*waiter
-	growing bool
-	usedAt  time.Time
+	cold []string
+	// open counts the slots that are not cold. Of those, the parked ones take disk but no connection.
+	open, parked int
+	waiting      []*waiter
+	growing      bool
+	usedAt       time.Time
 }
 
 type waiter struct {
@@ -121,6 +122,43 @@ func (s *stock) discard(slot *slot) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.open--
+	if slot.parked {
+		s.parked--
+	}
+}
+
+// fence returns once the slot's holder can write no more.
+func (s *stock) fence(slot *slot) (err error) {
+	if slot.fenced = true; !slot.shutOut {
+		err = s.pool.cluster.Fence(s.pool.ctx, s.template, slot.name)
+		slot.shutOut = err == nil
+	}
+	return err
+}
+
+// park sets an abandoned slot aside. If its holder cannot be shut out now, that is done before any inspection.
+func (s *stock) park(slot *slot) {
+	if err := s.fence(slot); err != nil {
+		slog.Debug("fencing a twin failed", "slot", slot.name, "error", err)
+	}
+	slot.close()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !slot.parked {
+		slot.parked = true
+		s.parked++
+	}
+}
+
+// adopt parks a slot that an earlier pool had leased out.
+func (s *stock) adopt(name string, start int64) *slot {
+	s.mu.Lock()
+	s.cold = slices.DeleteFunc(s.cold, func(cold string) bool { return cold == name })
+	s.mu.Unlock()
+	slot := s.newSlot(name)
+	slot.keeperURL, slot.start = s.pool.cluster.KeeperURL(s.template, name), start
+	s.park(slot)
+	return slot
 }
 
 // grow adds slots while leases wait.
@@ -137,7 +175,7 @@ func (s *stock) grow() {
 			cost = cloneCost + time.Duration(s.template.Bytes>>20)*cloneCostPerMB
 		}
 		pause, first := cost-time.Since(s.waiting[0].since), s.open == 0
-		if s.open >= s.pool.cfg.MaxTwins {
+		if s.open-s.parked >= s.pool.cfg.MaxTwins {
 			pause = openCost
 		}
 		s.mu.Unlock()
@@ -183,11 +221,15 @@ func (s *stock) add(first bool) (*slot, error) {
 	return s.openSlot(name)
 }
 
-func (s *stock) openSlot(name string) (*slot, error) {
+func (s *stock) newSlot(name string) *slot {
 	s.mu.Lock()
+	defer s.mu.Unlock()
 	s.open++
-	s.mu.Unlock()
-	opened := &slot{name: name, tables: s.tables, written: map[string]bool{}}
+	return &slot{name: name, tables: s.tables, durable: s.pool.cfg.KeepAbandoned, written: map[string]bool{}}
+}
+
+func (s *stock) openSlot(name string) (*slot, error) {
+	opened := s.newSlot(name)
 	var err error
 	if opened.url, opened.keeperURL, err = s.pool.cluster.Admit(s.pool.ctx, s.template, name); err == nil {
 		err = opened.open(s.pool.ctx)
@@ -197,6 +239,12 @@ func (s *stock) openSlot(name string) (*slot, error) {
 		return nil, err
 	}
 	return opened, nil
+}
+
+func (s *stock) lastUsed() time.Time {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.usedAt
 }
 
 // cool closes the idle slots if none has been used since the given time.

@@ -33,8 +33,13 @@ func (p *Pool) use(ctx context.Context, database *twinv1.Database) (*templateEnt
 	if err != nil {
 		return nil, err
 	}
+	return p.useNamed(ctx, name, database)
+}
+
+// useNamed only opens the template if database is nil.
+func (p *Pool) useNamed(ctx context.Context, name string, database *twinv1.Database) (entry *templateEntry, err error) {
 	p.mu.Lock()
-	entry := p.templates[name]
+	entry = p.templates[name]
 	if entry == nil {
 		entry = &templateEntry{ready: make(chan struct{})}
 		p.templates[name] = entry
@@ -73,8 +78,11 @@ func (p *Pool) openTemplate(name string, database *twinv1.Database) (*stock, err
 	p.evicting.Lock()
 	template, err := p.cluster.Template(p.ctx, name)
 	p.evicting.Unlock()
-	if errors.Is(err, cluster.ErrNoTemplate) {
+	if errors.Is(err, cluster.ErrNoTemplate) && database != nil {
 		if err = p.build(name, database); err == nil {
+			err = p.makeRoom(p.ctx, 0)
+		}
+		if err == nil || errors.Is(err, errOverBudget) {
 			template, err = p.cluster.Template(p.ctx, name)
 		}
 	}
@@ -106,6 +114,9 @@ func (p *Pool) build(name string, database *twinv1.Database) error {
 func (p *Pool) makeRoom(ctx context.Context, bytes int64) error {
 	p.evicting.Lock()
 	defer p.evicting.Unlock()
+	if err := p.markUsed(ctx); err != nil {
+		return err
+	}
 	usage, err := p.cluster.Usage(ctx)
 	if err != nil {
 		return err
@@ -128,6 +139,14 @@ func (p *Pool) makeRoom(ctx context.Context, bytes int64) error {
 	return nil
 }
 
+// markUsed stores when the open templates were last leased, which a lease is too brief to do.
+func (p *Pool) markUsed(ctx context.Context) (err error) {
+	for _, s := range p.stocks() {
+		err = errors.Join(err, p.cluster.MarkUsed(ctx, s.template.Name, s.lastUsed()))
+	}
+	return err
+}
+
 // forget closes a template unless it is in use.
 func (p *Pool) forget(name string) bool {
 	p.mu.Lock()
@@ -142,12 +161,19 @@ func (p *Pool) forget(name string) bool {
 	return true
 }
 
-func (p *Pool) cool(since time.Time) {
+func (p *Pool) stocks() (stocks []*stock) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, entry := range p.templates {
 		if entry.stock != nil {
-			entry.stock.cool(since)
+			stocks = append(stocks, entry.stock)
 		}
+	}
+	return stocks
+}
+
+func (p *Pool) cool(since time.Time) {
+	for _, s := range p.stocks() {
+		s.cool(since)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"sync"
 	"time"
 
@@ -28,6 +29,9 @@ type Config struct {
 	DiskBytes int64
 	// AllowExtensions names untrusted extensions that a schema may create.
 	AllowExtensions []string
+	// KeepAbandoned hands the twins that were leased when an earlier pool ended to the next lease of
+	// their keys. Without it they are reset unchecked, which suits work that nobody resumes.
+	KeepAbandoned bool
 }
 
 // A Pool implements the twin pool's API.
@@ -62,6 +66,12 @@ func Open(ctx context.Context, cfg Config, files *blobs.Store) (*Pool, error) {
 	}
 	p := &Pool{cfg: cfg, files: files, cluster: c, templates: map[string]*templateEntry{}, holds: map[string]*hold{}}
 	p.ctx, p.stop = context.WithCancel(context.WithoutCancel(ctx))
+	if cfg.KeepAbandoned {
+		if err := p.resume(ctx); err != nil {
+			p.Close()
+			return nil, fmt.Errorf("resume the abandoned twins: %w", err)
+		}
+	}
 	p.work.Go(p.tidy)
 	return p, nil
 }
@@ -90,6 +100,9 @@ func (p *Pool) tidy() {
 		case now := <-ticker.C:
 			p.cool(now.Add(-idleLimit))
 			p.reclaim(now.Add(-abandonedLimit))
+			if err := p.markUsed(p.ctx); err != nil {
+				slog.Debug("marking templates as used failed", "error", err)
+			}
 		case <-p.ctx.Done():
 			return
 		}

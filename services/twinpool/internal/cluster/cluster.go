@@ -21,6 +21,7 @@ create table if not exists shipyard_templates (
   name text primary key, used_at timestamptz not null default now(),
   bytes bigint not null, catalog bytea not null, loaded jsonb not null
 );
+create table if not exists shipyard_unchecked (key bytea primary key, notes bytea[], since timestamptz not null default now());
 revoke all on database postgres, template1 from public`
 
 // A Cluster is safe for concurrent use.

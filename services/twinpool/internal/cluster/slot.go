@@ -30,6 +30,9 @@ func (c *Cluster) Clone(ctx context.Context, t *Template) (string, error) {
 // Admit shuts out whoever used the slot under an earlier pool, and returns new URLs for its holder
 // and its keeper.
 func (c *Cluster) Admit(ctx context.Context, t *Template, slot string) (holderURL, keeperURL string, err error) {
+	if err := c.disconnect(ctx, slot, ""); err != nil {
+		return "", "", err
+	}
 	holder, err := c.admit(ctx, slot)
 	if err != nil {
 		return "", "", err
@@ -44,11 +47,18 @@ func (c *Cluster) Admit(ctx context.Context, t *Template, slot string) (holderUR
 			return "", "", err
 		}
 	}
-	return c.url(holder, slot), c.url(t.keeper, slot), c.disconnect(ctx, slot, "")
+	return c.url(holder, slot), c.KeeperURL(t, slot), c.disconnect(ctx, slot, "")
 }
+
+// KeeperURL connects to a slot as the role that reads and undoes its journal.
+func (c *Cluster) KeeperURL(t *Template, slot string) string { return c.url(t.keeper, slot) }
 
 // Fence returns once the slot's holder has no session and can open none.
 func (c *Cluster) Fence(ctx context.Context, t *Template, slot string) error {
+	// A session that is altering its own role would block the next statement.
+	if err := c.disconnect(ctx, slot, keeperOf(t.Name)); err != nil {
+		return err
+	}
 	if err := c.exec(ctx, "alter role %s nologin", slot); err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/url"
 	"strings"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -65,6 +66,12 @@ func (c *Cluster) Template(ctx context.Context, name string) (*Template, error) 
 		t.keeper, err = c.admit(ctx, keeperOf(name))
 	}
 	return t, err
+}
+
+// MarkUsed records when a template was last used, which decides when it is dropped.
+func (c *Cluster) MarkUsed(ctx context.Context, name string, at time.Time) error {
+	_, err := c.admin.Exec(ctx, "update shipyard_templates set used_at = $2 where name = $1 and used_at < $2", name, at)
+	return err
 }
 
 // ApplyRoles makes the roles that the template's files name as those files define them.

@@ -9,11 +9,22 @@ create table shipyard.journal (
 );
 -- Postgres empties an unlogged table when it recovers from a crash.
 create unlogged table shipyard.canary ();
+-- The lease in progress, for a pool that restarts. One row, so updates never outgrow its page.
+create table shipyard.hold (key bytea, start bigint, notes bytea[], since timestamptz);
+insert into shipyard.hold default values;
+create table shipyard.owners (marker regtype, owner oid);
 create table shipyard.layouts (relid oid, name text, columns text);
 create table shipyard.sequences (relid regclass, value bigint, called boolean);
 create sequence shipyard.setval_used;
 alter table shipyard.journal owner to :keeper;
-grant all on shipyard.canary, shipyard.sequences, shipyard.setval_used to :keeper;
+
+-- No trigger sees a role alter itself, or REASSIGN OWNED. After either, this is null or different.
+create view shipyard.standing as select (
+  select a.xmin from pg_authid a where rolname = current_database()
+    and not exists (select from pg_db_role_setting where setrole = a.oid)
+    and not exists (select from shipyard.owners where owner <> (select typowner from pg_type where oid = marker)));
+grant all on shipyard.canary, shipyard.hold, shipyard.sequences, shipyard.setval_used to :keeper;
+grant select on shipyard.standing to :keeper;
 
 -- The settings fix the text form of a row, whatever the writing session has set.
 create function shipyard.record() returns trigger language plpgsql security definer
@@ -31,8 +42,11 @@ begin
     insert into shipyard.journal (op, relid, call, old) values
       ('D', tg_relid, current_setting('shipyard.call', true), textin(record_out(old)));
   else
+    -- A row trigger sees a virtual column as null.
     execute format($q$insert into shipyard.journal (op, relid, call, old)
-      select 'D', $1, current_setting('shipyard.call', true), textin(record_out(t.*)) from only %s t$q$,
+      select 'D', $1, current_setting('shipyard.call', true), textin(record_out(row(%s))) from only %s t$q$,
+      (select string_agg(case attgenerated when 'v' then 'null::text' else format('t.%I', attname) end, ', ' order by attnum)
+       from pg_attribute where attrelid = tg_relid and attnum > 0 and not attisdropped),
       tg_relid::regclass) using tg_relid;
     insert into shipyard.journal (op, relid, call, old) values
       ('C', tg_relid, current_setting('shipyard.call', true), tg_op);
@@ -105,13 +119,41 @@ begin
   insert into shipyard.journal (op, relid, call, old, new) select 'L', relid, call, name, columns from changed;
 end $$;
 
+create function shipyard.position_of(sequence regclass, out value bigint, out called boolean) language plpgsql
+  set search_path = pg_catalog, pg_temp
+as $$
+begin
+  execute format('select last_value, is_called from %s', sequence) into value, called;
+end $$;
+alter function shipyard.position_of owner to :keeper;
+
 revoke all on all functions in schema shipyard from public;
 
 do $$
 declare
   command text;
-  sequence regclass;
+  keys text[];
+  holder regrole;
 begin
+  -- A crash would empty an unlogged table, in the template too. Its keys stand in the way of logging it.
+  for command, keys in
+    select format('alter table %s drop constraint %I', conrelid::regclass, conname),
+      array_agg(format('alter table %s add constraint %I %s', conrelid::regclass, conname, pg_get_constraintdef(oid))) over ()
+    from pg_constraint join shipyard.relations on relid = conrelid
+    where contype = 'f' and conparentid = 0 and relpersistence = 'u'
+  loop
+    execute command;
+  end loop;
+  for command in
+    select format('alter %s %s set logged', case relkind when 'S' then 'sequence' else 'table' end, relid::regclass)
+    from shipyard.relations where relpersistence = 'u' and relkind in ('r', 'S')
+  loop
+    execute command;
+  end loop;
+  foreach command in array coalesce(keys, '{}') loop
+    execute command;
+  end loop;
+
   -- The undo runs in the replica role, where nothing of the user's may fire. Tools never do, so
   -- they see no difference.
   for command in
@@ -127,10 +169,19 @@ begin
   loop
     execute command;
   end loop;
-  for sequence in select relid from shipyard.relations where relkind = 'S' loop
-    execute format('insert into shipyard.sequences select $1, last_value, is_called from %s', sequence) using sequence;
+
+  -- Each owner gets a marker, which REASSIGN OWNED takes along with the rest.
+  for holder in
+    select distinct refobjid from pg_shdepend
+    where deptype = 'o' and dbid = (select oid from pg_database where datname = current_database())
+  loop
+    execute format('create type shipyard.marker_%1$s as enum (); alter type shipyard.marker_%1$s owner to %2$s;
+      insert into shipyard.owners values (''shipyard.marker_%1$s'', %1$s)', holder::oid, holder);
   end loop;
 end $$;
+
+insert into shipyard.sequences
+  select relid, value, called from (select relid from shipyard.relations where relkind = 'S' offset 0) s, shipyard.position_of(relid);
 
 -- A reset finds moved sequences by their last value, which this form of setval can hide.
 alter function pg_catalog.setval(regclass, bigint, boolean) rename to shipyard_setval;

@@ -49,9 +49,9 @@ type Entry struct {
 
 const entryColumns = "id, op, relid, call, old, new, tid"
 
-// Read selects the entries after the given one.
+// Read selects the entries after the given one, and the layouts that are needed to read them.
 func Read(after int64) pgtext.Statement {
-	s := pgtext.SQL("select "+entryColumns+" from shipyard.journal where id > $1 order by id", strconv.FormatInt(after, 10))
+	s := pgtext.SQL("select "+entryColumns+" from shipyard.journal where id > $1 or op = 'L' order by id", strconv.FormatInt(after, 10))
 	s.MaxBytes = maxBytes
 	return s
 }

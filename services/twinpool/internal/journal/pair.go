@@ -86,7 +86,8 @@ func (d *differ) change(before, after *version) *twinv1.Change {
 		}
 	}
 	slices.Sort(change.GetCalls())
-	change.Calls = slices.Compact(change.GetCalls())
+	slices.Sort(change.GetAlsoIn())
+	change.Calls, change.AlsoIn = slices.Compact(change.GetCalls()), slices.Compact(change.GetAlsoIn())
 	switch {
 	case before == nil:
 		change.Kind, change.After = twinv1.ChangeKind_CHANGE_KIND_INSERTED, after.row

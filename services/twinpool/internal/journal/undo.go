@@ -26,7 +26,7 @@ with gone as (
     union all select unnest($3::text[]), -1
   ) images (image, n) group by image
 )
-insert into %[1]s (%[3]s) overriding system value
+insert into %[1]s %[3]s overriding system value
 select %[4]s from (select image::%[1]s as r from net, generate_series(1, n) offset 0) back`
 
 // Undo returns the statements that take the entries back, to be run in one transaction. The undo
@@ -36,6 +36,9 @@ func (t Tables) Undo(entries []Entry) ([]pgtext.Statement, error) {
 	var order []uint32
 	byTable := map[uint32]*work{}
 	for _, e := range entries {
+		if e.op == opLayout {
+			continue
+		}
 		if e.op == opCommand || t.byOID[e.table] == nil {
 			return nil, ErrCannotUndo
 		}
@@ -78,7 +81,11 @@ func undoSQL(table *twinv1.Table) string {
 			targets, values = append(targets, name), append(values, "(r)."+name)
 		}
 	}
-	return fmt.Sprintf(undoTable, table.GetSqlName(), strings.Join(image, ", "), strings.Join(targets, ", "), strings.Join(values, ", "))
+	list := strings.Join(targets, ", ")
+	if list != "" {
+		list = "(" + list + ")"
+	}
+	return fmt.Sprintf(undoTable, table.GetSqlName(), strings.Join(image, ", "), list, strings.Join(values, ", "))
 }
 
 // Balanced reports whether the entries leave every table exactly as they found it.
@@ -103,25 +110,4 @@ func (t Tables) Written(entries []Entry, names map[string]bool) {
 			names[table.GetSqlName()] = true
 		}
 	}
-}
-
-const sequenceMoved = `pg_sequence_last_value(relid) is distinct from case when called then value end`
-
-// RestoreSequences puts every sequence back as the template has it. No rollback does that.
-func RestoreSequences() []pgtext.Statement {
-	return []pgtext.Statement{
-		pgtext.SQL(`select shipyard_setval(relid, value, called) from shipyard.sequences
-			where (select is_called from shipyard.setval_used) or ` + sequenceMoved),
-		pgtext.SQL(`select shipyard_setval('shipyard.setval_used', 1, false) from shipyard.setval_used where is_called`),
-	}
-}
-
-// MovedSequences selects the arguments of a SetSequence for each sequence that has been used.
-func MovedSequences() pgtext.Statement {
-	return pgtext.SQL(`select relid::oid, pg_sequence_last_value(relid) from shipyard.sequences where ` + sequenceMoved)
-}
-
-// SetSequence moves a sequence to where a row of MovedSequences found it.
-func SetSequence(row [][]byte) pgtext.Statement {
-	return pgtext.Statement{SQL: "select setval($1::oid::regclass, $2::bigint)", Args: row}
 }

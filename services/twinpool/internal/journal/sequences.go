@@ -1,0 +1,29 @@
+package journal
+
+import "github.com/shipyard-dev/shipyard/pkg/pgtext"
+
+// A sequence that has never been called has no last value to compare, so any setval may have moved it.
+const sequenceMoved = `not called and (select is_called from shipyard.setval_used)
+	or pg_sequence_last_value(relid) is distinct from case when called then value end`
+
+// RestoreSequences puts every sequence back as the template has it. No rollback does that.
+func RestoreSequences() []pgtext.Statement {
+	return []pgtext.Statement{
+		pgtext.SQL(`select shipyard_setval(relid, value, called) from shipyard.sequences where ` + sequenceMoved),
+		pgtext.SQL(`select shipyard_setval('shipyard.setval_used', 1, false) from shipyard.setval_used where is_called`),
+	}
+}
+
+// MovedSequences selects the arguments of a SetSequence for each sequence that has been used.
+func MovedSequences() pgtext.Statement {
+	return pgtext.SQL(`select relid::oid, value, called
+		from (select relid from shipyard.sequences where ` + sequenceMoved + ` offset 0) moved, shipyard.position_of(relid)`)
+}
+
+// SetSequence moves a sequence to where a row of MovedSequences found it.
+func SetSequence(row [][]byte) pgtext.Statement {
+	return pgtext.Statement{
+		SQL:  "select case when $3 then setval($1::oid::regclass, $2::bigint) else setval($1::oid::regclass, $2::bigint, false) end",
+		Args: row,
+	}
+}
