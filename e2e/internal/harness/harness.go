@@ -166,9 +166,10 @@ type Scenario struct {
 
 // An Attempt is one play of a scenario.
 type Attempt struct {
-	Status   string
-	Critical bool
-	Checks   []struct {
+	Status       string
+	Critical     bool
+	Interruption string
+	Checks       []struct {
 		Label, Assertion, Expected, Actual string
 		Passed                             bool
 	}

@@ -1,0 +1,6 @@
+name: banking
+database:
+  schema: db/schema.sql
+  seed: db/seed # Written at run time, like the scenarios.
+profiles:
+  replay: {model: dummy/reckless}
