@@ -38,7 +38,7 @@ func (s *slot) restore(ctx context.Context, after int64, further ...pgtext.State
 	if err != nil {
 		return nil, nil, err
 	}
-	results, err := s.keeper.Run(ctx, slices.Concat([]pgtext.Statement{pgtext.SQL("begin"), standing}, undo, journal.RestoreSequences(), further)...)
+	results, err := s.undoer.Run(ctx, slices.Concat([]pgtext.Statement{pgtext.SQL("begin"), standing}, undo, journal.RestoreSequences(), further)...)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -64,7 +64,7 @@ func (s *slot) rewind(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(s.markStart(results[0]), s.keeper.Script(ctx, "commit"))
+	return errors.Join(s.markStart(results[0]), s.undoer.Script(ctx, "commit"))
 }
 
 // reset makes the slot equal its template. After an error the slot is good for nothing.
@@ -73,14 +73,15 @@ func (s *slot) reset(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := s.keeper.Script(ctx, "commit"); err != nil {
+	if err := s.undoer.Script(ctx, "commit"); err != nil {
 		return err
 	}
+	s.resets++
 	s.tables.Written(entries, s.written)
 	if !slices.ContainsFunc(entries, func(e journal.Entry) bool { return e.ID%vacuumEvery == 0 }) {
 		return nil
 	}
 	s.written["shipyard.journal"] = true
 	defer clear(s.written)
-	return s.keeper.Script(ctx, "vacuum "+strings.Join(slices.Collect(maps.Keys(s.written)), ", "))
+	return s.undoer.Script(ctx, "vacuum "+strings.Join(slices.Collect(maps.Keys(s.written)), ", "))
 }

@@ -23,6 +23,9 @@ type slot struct {
 	keeperURL string
 	tables    journal.Tables
 	keeper    *pgtext.Conn
+	// undoer is the session for resets and rewinds: the keeper's, until the slot has proved busy.
+	undoer *pgtext.Conn
+	resets int
 	// start is the last journal entry that is not the holder's.
 	start int64
 	// sequences puts the sequences back as setup left them.
@@ -38,17 +41,32 @@ type slot struct {
 	written map[string]bool
 }
 
-func (s *slot) connect(ctx context.Context) error {
+func (s *slot) settings() map[string]string {
 	settings := journal.Settings()
 	settings["statement_timeout"], settings["lock_timeout"] = "120s", "5s"
 	if s.durable {
 		settings["synchronous_commit"] = "local"
 	}
-	keeper, err := pgtext.Connect(ctx, s.keeperURL, settings)
+	return settings
+}
+
+func (s *slot) connect(ctx context.Context) error {
+	s.close()
+	keeper, err := pgtext.Connect(ctx, s.keeperURL, s.settings())
 	if err == nil {
-		s.keeper = keeper
+		s.keeper, s.undoer = keeper, keeper
 	}
 	return err
+}
+
+// addUndoer gives the undo a session that stays in the replica role, because each change of that
+// role makes Postgres forget all of a session's plans. Without it the slot is only slower.
+func (s *slot) addUndoer(ctx context.Context) {
+	settings := s.settings()
+	settings["session_replication_role"], settings["plan_cache_mode"] = "replica", "force_generic_plan"
+	if undoer, err := pgtext.Connect(ctx, s.keeperURL, settings); err == nil {
+		s.undoer = undoer
+	}
 }
 
 // open connects, and undoes whatever an earlier process left.
@@ -90,12 +108,14 @@ func (s *slot) withKeeper(ctx context.Context, work func() error) error {
 func (s *slot) close() {
 	if s.keeper != nil {
 		s.keeper.Close()
+		s.undoer.Close()
 	}
 }
 
 // afterSetup clears what the user's triggers may have left in the keeper's session.
 var afterSetup = []pgtext.Statement{
-	pgtext.SQL("commit"), pgtext.SQL("reset role"), pgtext.SQL("reset all"), pgtext.SQL("discard temp"), pgtext.SQL("select pg_advisory_unlock_all()"),
+	pgtext.SQL("commit"), pgtext.SQL("reset role"), pgtext.SQL("reset all"), pgtext.SQL("discard temp"), pgtext.SQL("discard sequences"),
+	pgtext.SQL("select pg_advisory_unlock_all()"),
 }
 
 // setUp runs the scenario's statements and stores the lease. A fault of theirs is a failure, not an error.

@@ -19,6 +19,9 @@ const (
 	openCost       = 10 * time.Millisecond
 	cloneCost      = 40 * time.Millisecond
 	cloneCostPerMB = 2 * time.Millisecond
+	// A slot gets a session for its undo at this reset, unless its stock has so many slots that
+	// their leases must be waiting for something else.
+	busyAfter, mostBusy = 4, 8
 	// idleLimit is how long a stock that nobody uses keeps its connections.
 	idleLimit = time.Minute
 )
@@ -103,6 +106,9 @@ func (s *stock) deliver(d delivery) {
 // when it is needed.
 func (s *stock) giveBack(slot *slot) {
 	if !slot.fenced {
+		if slot.resets == busyAfter && s.size() <= mostBusy {
+			slot.addUndoer(s.pool.ctx)
+		}
 		err := slot.reset(s.pool.ctx)
 		if err == nil {
 			s.deliver(delivery{slot: slot})
@@ -239,6 +245,12 @@ func (s *stock) openSlot(name string) (*slot, error) {
 		return nil, err
 	}
 	return opened, nil
+}
+
+func (s *stock) size() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.open - s.parked
 }
 
 func (s *stock) lastUsed() time.Time {
