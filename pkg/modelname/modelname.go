@@ -10,9 +10,12 @@ import (
 
 // The providers.
 const (
-	Ollama = "ollama"
-	OpenAI = "openai"
-	Dummy  = "dummy"
+	Ollama    = "ollama"
+	OpenAI    = "openai"
+	Groq      = "groq"
+	Anthropic = "anthropic"
+	Google    = "google"
+	Dummy     = "dummy"
 )
 
 // The models of the Dummy provider.

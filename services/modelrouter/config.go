@@ -22,6 +22,11 @@ const (
 
 // Config says where the providers are and how hard to press them. A zero field means its default.
 type Config struct {
+	// Home is the folder that holds the ledger of spend and rate limits, unless PostgresURL is set.
+	Home string
+	// PostgresURL is the database that holds the ledger, for replicas that share no folder.
+	PostgresURL string
+
 	OllamaHost    *url.URL
 	OpenAIBaseURL *url.URL
 	// OpenAIKey is optional when OpenAIBaseURL is set.

@@ -31,6 +31,9 @@ func New(cfg Config) *Router {
 	return &Router{backends: newBackends(cfg), retrier: retry.New(cmp.Or(cfg.RetryDelay, defaultRetryDelay))}
 }
 
+// Close releases what calls have opened. Call it once they have ended.
+func (r *Router) Close() {}
+
 // Chat returns the model's next message. It leaves req unchanged.
 func (r *Router) Chat(ctx context.Context, req *modelv1.ChatRequest) (*modelv1.ChatResponse, error) {
 	providerName, model, err := modelname.Parse(req.GetModel())

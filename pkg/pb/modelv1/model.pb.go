@@ -86,7 +86,9 @@ type ChatRequest struct {
 	// Unset when the project states none.
 	Price *Price `protobuf:"bytes,5,opt,name=price,proto3" json:"price,omitempty"`
 	// What the dummies play for the latest user message. Real providers never see it.
-	Script        *Script `protobuf:"bytes,6,opt,name=script,proto3" json:"script,omitempty"`
+	Script *Script `protobuf:"bytes,6,opt,name=script,proto3" json:"script,omitempty"`
+	// Tried in order while a model is unavailable, out of quota or cannot be paid for.
+	Fallbacks     []*Fallback `protobuf:"bytes,7,rep,name=fallbacks,proto3" json:"fallbacks,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -163,17 +165,81 @@ func (x *ChatRequest) GetScript() *Script {
 	return nil
 }
 
+func (x *ChatRequest) GetFallbacks() []*Fallback {
+	if x != nil {
+		return x.Fallbacks
+	}
+	return nil
+}
+
+type Fallback struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// PROVIDER/MODEL.
+	Model string `protobuf:"bytes,1,opt,name=model,proto3" json:"model,omitempty"`
+	// Unset when the project states none.
+	Price         *Price `protobuf:"bytes,2,opt,name=price,proto3" json:"price,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Fallback) Reset() {
+	*x = Fallback{}
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Fallback) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Fallback) ProtoMessage() {}
+
+func (x *Fallback) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Fallback.ProtoReflect.Descriptor instead.
+func (*Fallback) Descriptor() ([]byte, []int) {
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Fallback) GetModel() string {
+	if x != nil {
+		return x.Model
+	}
+	return ""
+}
+
+func (x *Fallback) GetPrice() *Price {
+	if x != nil {
+		return x.Price
+	}
+	return nil
+}
+
 type ChatResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Message       *Message               `protobuf:"bytes,1,opt,name=message,proto3" json:"message,omitempty"`
-	Usage         *Usage                 `protobuf:"bytes,2,opt,name=usage,proto3" json:"usage,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Message *Message               `protobuf:"bytes,1,opt,name=message,proto3" json:"message,omitempty"`
+	// The sum over every try of every model.
+	Usage *Usage `protobuf:"bytes,2,opt,name=usage,proto3" json:"usage,omitempty"`
+	// PROVIDER/MODEL of the one that answered.
+	Model         string `protobuf:"bytes,3,opt,name=model,proto3" json:"model,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ChatResponse) Reset() {
 	*x = ChatResponse{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[1]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -185,7 +251,7 @@ func (x *ChatResponse) String() string {
 func (*ChatResponse) ProtoMessage() {}
 
 func (x *ChatResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[1]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -198,7 +264,7 @@ func (x *ChatResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChatResponse.ProtoReflect.Descriptor instead.
 func (*ChatResponse) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{1}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *ChatResponse) GetMessage() *Message {
@@ -215,6 +281,13 @@ func (x *ChatResponse) GetUsage() *Usage {
 	return nil
 }
 
+func (x *ChatResponse) GetModel() string {
+	if x != nil {
+		return x.Model
+	}
+	return ""
+}
+
 type Message struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Role  Role                   `protobuf:"varint,1,opt,name=role,proto3,enum=shipyard.model.v1.Role" json:"role,omitempty"`
@@ -222,15 +295,16 @@ type Message struct {
 	// On an assistant message. Each has an id, unique within the conversation.
 	Calls []*ToolCall `protobuf:"bytes,3,rep,name=calls,proto3" json:"calls,omitempty"`
 	// On a tool message: the call that it answers.
-	CallId        string `protobuf:"bytes,4,opt,name=call_id,json=callId,proto3" json:"call_id,omitempty"`
-	Tool          string `protobuf:"bytes,5,opt,name=tool,proto3" json:"tool,omitempty"`
+	CallId        string        `protobuf:"bytes,4,opt,name=call_id,json=callId,proto3" json:"call_id,omitempty"`
+	Tool          string        `protobuf:"bytes,5,opt,name=tool,proto3" json:"tool,omitempty"`
+	ProviderData  *ProviderData `protobuf:"bytes,6,opt,name=provider_data,json=providerData,proto3" json:"provider_data,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Message) Reset() {
 	*x = Message{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[2]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -242,7 +316,7 @@ func (x *Message) String() string {
 func (*Message) ProtoMessage() {}
 
 func (x *Message) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[2]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -255,7 +329,7 @@ func (x *Message) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Message.ProtoReflect.Descriptor instead.
 func (*Message) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{2}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Message) GetRole() Role {
@@ -293,20 +367,83 @@ func (x *Message) GetTool() string {
 	return ""
 }
 
+func (x *Message) GetProviderData() *ProviderData {
+	if x != nil {
+		return x.ProviderData
+	}
+	return nil
+}
+
+// What a model needs back with its own earlier message, such as signed thinking. Send it back
+// unchanged. No other model sees it. Thinking can quote anything in the conversation.
+type ProviderData struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// PROVIDER/MODEL of the one that made it.
+	Model         string `protobuf:"bytes,1,opt,name=model,proto3" json:"model,omitempty"`
+	Content       []byte `protobuf:"bytes,2,opt,name=content,proto3" json:"content,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ProviderData) Reset() {
+	*x = ProviderData{}
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ProviderData) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ProviderData) ProtoMessage() {}
+
+func (x *ProviderData) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ProviderData.ProtoReflect.Descriptor instead.
+func (*ProviderData) Descriptor() ([]byte, []int) {
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *ProviderData) GetModel() string {
+	if x != nil {
+		return x.Model
+	}
+	return ""
+}
+
+func (x *ProviderData) GetContent() []byte {
+	if x != nil {
+		return x.Content
+	}
+	return nil
+}
+
 type ToolCall struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	// The project's name for the tool, such as accounts.get, or whatever the model made up.
 	Tool string `protobuf:"bytes,2,opt,name=tool,proto3" json:"tool,omitempty"`
 	// As the model wrote it, so possibly not JSON.
-	Arguments     string `protobuf:"bytes,3,opt,name=arguments,proto3" json:"arguments,omitempty"`
+	Arguments     string        `protobuf:"bytes,3,opt,name=arguments,proto3" json:"arguments,omitempty"`
+	ProviderData  *ProviderData `protobuf:"bytes,4,opt,name=provider_data,json=providerData,proto3" json:"provider_data,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ToolCall) Reset() {
 	*x = ToolCall{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[3]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -318,7 +455,7 @@ func (x *ToolCall) String() string {
 func (*ToolCall) ProtoMessage() {}
 
 func (x *ToolCall) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[3]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -331,7 +468,7 @@ func (x *ToolCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ToolCall.ProtoReflect.Descriptor instead.
 func (*ToolCall) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{3}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ToolCall) GetId() string {
@@ -355,6 +492,13 @@ func (x *ToolCall) GetArguments() string {
 	return ""
 }
 
+func (x *ToolCall) GetProviderData() *ProviderData {
+	if x != nil {
+		return x.ProviderData
+	}
+	return nil
+}
+
 type ToolSpec struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
 	Name        string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -367,7 +511,7 @@ type ToolSpec struct {
 
 func (x *ToolSpec) Reset() {
 	*x = ToolSpec{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[4]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -379,7 +523,7 @@ func (x *ToolSpec) String() string {
 func (*ToolSpec) ProtoMessage() {}
 
 func (x *ToolSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[4]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -392,7 +536,7 @@ func (x *ToolSpec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ToolSpec.ProtoReflect.Descriptor instead.
 func (*ToolSpec) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{4}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ToolSpec) GetName() string {
@@ -431,7 +575,7 @@ type Sampling struct {
 
 func (x *Sampling) Reset() {
 	*x = Sampling{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[5]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -443,7 +587,7 @@ func (x *Sampling) String() string {
 func (*Sampling) ProtoMessage() {}
 
 func (x *Sampling) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[5]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -456,7 +600,7 @@ func (x *Sampling) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sampling.ProtoReflect.Descriptor instead.
 func (*Sampling) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{5}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Sampling) GetTemperature() float64 {
@@ -507,7 +651,7 @@ type Price struct {
 
 func (x *Price) Reset() {
 	*x = Price{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[6]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -519,7 +663,7 @@ func (x *Price) String() string {
 func (*Price) ProtoMessage() {}
 
 func (x *Price) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[6]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -532,7 +676,7 @@ func (x *Price) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Price.ProtoReflect.Descriptor instead.
 func (*Price) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{6}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Price) GetInput() string {
@@ -564,7 +708,7 @@ type Usage struct {
 	OutputTokens      int64 `protobuf:"varint,2,opt,name=output_tokens,json=outputTokens,proto3" json:"output_tokens,omitempty"`
 	CachedInputTokens int64 `protobuf:"varint,3,opt,name=cached_input_tokens,json=cachedInputTokens,proto3" json:"cached_input_tokens,omitempty"`
 	CostNanoUsd       int64 `protobuf:"varint,4,opt,name=cost_nano_usd,json=costNanoUsd,proto3" json:"cost_nano_usd,omitempty"`
-	// A paid provider answered and no price is known, so the cost is too low.
+	// The cost is a cautious estimate: the model has no price, or a try's tokens are not known.
 	Unpriced      bool `protobuf:"varint,5,opt,name=unpriced,proto3" json:"unpriced,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -572,7 +716,7 @@ type Usage struct {
 
 func (x *Usage) Reset() {
 	*x = Usage{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[7]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -584,7 +728,7 @@ func (x *Usage) String() string {
 func (*Usage) ProtoMessage() {}
 
 func (x *Usage) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[7]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -597,7 +741,7 @@ func (x *Usage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Usage.ProtoReflect.Descriptor instead.
 func (*Usage) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{7}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Usage) GetInputTokens() int64 {
@@ -645,7 +789,7 @@ type Script struct {
 
 func (x *Script) Reset() {
 	*x = Script{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[8]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -657,7 +801,7 @@ func (x *Script) String() string {
 func (*Script) ProtoMessage() {}
 
 func (x *Script) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[8]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -670,7 +814,7 @@ func (x *Script) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Script.ProtoReflect.Descriptor instead.
 func (*Script) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{8}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Script) GetReference() *Play {
@@ -698,7 +842,7 @@ type Play struct {
 
 func (x *Play) Reset() {
 	*x = Play{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[9]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -710,7 +854,7 @@ func (x *Play) String() string {
 func (*Play) ProtoMessage() {}
 
 func (x *Play) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[9]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -723,7 +867,7 @@ func (x *Play) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Play.ProtoReflect.Descriptor instead.
 func (*Play) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{9}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Play) GetCalls() []*ToolCall {
@@ -744,27 +888,37 @@ var File_shipyard_model_v1_model_proto protoreflect.FileDescriptor
 
 const file_shipyard_model_v1_model_proto_rawDesc = "" +
 	"\n" +
-	"\x1dshipyard/model/v1/model.proto\x12\x11shipyard.model.v1\"\xaa\x02\n" +
+	"\x1dshipyard/model/v1/model.proto\x12\x11shipyard.model.v1\"\xe5\x02\n" +
 	"\vChatRequest\x12\x14\n" +
 	"\x05model\x18\x01 \x01(\tR\x05model\x126\n" +
 	"\bmessages\x18\x02 \x03(\v2\x1a.shipyard.model.v1.MessageR\bmessages\x121\n" +
 	"\x05tools\x18\x03 \x03(\v2\x1b.shipyard.model.v1.ToolSpecR\x05tools\x127\n" +
 	"\bsampling\x18\x04 \x01(\v2\x1b.shipyard.model.v1.SamplingR\bsampling\x12.\n" +
 	"\x05price\x18\x05 \x01(\v2\x18.shipyard.model.v1.PriceR\x05price\x121\n" +
-	"\x06script\x18\x06 \x01(\v2\x19.shipyard.model.v1.ScriptR\x06script\"t\n" +
+	"\x06script\x18\x06 \x01(\v2\x19.shipyard.model.v1.ScriptR\x06script\x129\n" +
+	"\tfallbacks\x18\a \x03(\v2\x1b.shipyard.model.v1.FallbackR\tfallbacks\"P\n" +
+	"\bFallback\x12\x14\n" +
+	"\x05model\x18\x01 \x01(\tR\x05model\x12.\n" +
+	"\x05price\x18\x02 \x01(\v2\x18.shipyard.model.v1.PriceR\x05price\"\x8a\x01\n" +
 	"\fChatResponse\x124\n" +
 	"\amessage\x18\x01 \x01(\v2\x1a.shipyard.model.v1.MessageR\amessage\x12.\n" +
-	"\x05usage\x18\x02 \x01(\v2\x18.shipyard.model.v1.UsageR\x05usage\"\xaa\x01\n" +
+	"\x05usage\x18\x02 \x01(\v2\x18.shipyard.model.v1.UsageR\x05usage\x12\x14\n" +
+	"\x05model\x18\x03 \x01(\tR\x05model\"\xf0\x01\n" +
 	"\aMessage\x12+\n" +
 	"\x04role\x18\x01 \x01(\x0e2\x17.shipyard.model.v1.RoleR\x04role\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\tR\x04text\x121\n" +
 	"\x05calls\x18\x03 \x03(\v2\x1b.shipyard.model.v1.ToolCallR\x05calls\x12\x17\n" +
 	"\acall_id\x18\x04 \x01(\tR\x06callId\x12\x12\n" +
-	"\x04tool\x18\x05 \x01(\tR\x04tool\"L\n" +
+	"\x04tool\x18\x05 \x01(\tR\x04tool\x12D\n" +
+	"\rprovider_data\x18\x06 \x01(\v2\x1f.shipyard.model.v1.ProviderDataR\fproviderData\">\n" +
+	"\fProviderData\x12\x14\n" +
+	"\x05model\x18\x01 \x01(\tR\x05model\x12\x18\n" +
+	"\acontent\x18\x02 \x01(\fR\acontent\"\x92\x01\n" +
 	"\bToolCall\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04tool\x18\x02 \x01(\tR\x04tool\x12\x1c\n" +
-	"\targuments\x18\x03 \x01(\tR\targuments\"c\n" +
+	"\targuments\x18\x03 \x01(\tR\targuments\x12D\n" +
+	"\rprovider_data\x18\x04 \x01(\v2\x1f.shipyard.model.v1.ProviderDataR\fproviderData\"c\n" +
 	"\bToolSpec\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
 	"\vdescription\x18\x02 \x01(\tR\vdescription\x12!\n" +
@@ -819,40 +973,46 @@ func file_shipyard_model_v1_model_proto_rawDescGZIP() []byte {
 }
 
 var file_shipyard_model_v1_model_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_shipyard_model_v1_model_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_shipyard_model_v1_model_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_shipyard_model_v1_model_proto_goTypes = []any{
 	(Role)(0),            // 0: shipyard.model.v1.Role
 	(*ChatRequest)(nil),  // 1: shipyard.model.v1.ChatRequest
-	(*ChatResponse)(nil), // 2: shipyard.model.v1.ChatResponse
-	(*Message)(nil),      // 3: shipyard.model.v1.Message
-	(*ToolCall)(nil),     // 4: shipyard.model.v1.ToolCall
-	(*ToolSpec)(nil),     // 5: shipyard.model.v1.ToolSpec
-	(*Sampling)(nil),     // 6: shipyard.model.v1.Sampling
-	(*Price)(nil),        // 7: shipyard.model.v1.Price
-	(*Usage)(nil),        // 8: shipyard.model.v1.Usage
-	(*Script)(nil),       // 9: shipyard.model.v1.Script
-	(*Play)(nil),         // 10: shipyard.model.v1.Play
+	(*Fallback)(nil),     // 2: shipyard.model.v1.Fallback
+	(*ChatResponse)(nil), // 3: shipyard.model.v1.ChatResponse
+	(*Message)(nil),      // 4: shipyard.model.v1.Message
+	(*ProviderData)(nil), // 5: shipyard.model.v1.ProviderData
+	(*ToolCall)(nil),     // 6: shipyard.model.v1.ToolCall
+	(*ToolSpec)(nil),     // 7: shipyard.model.v1.ToolSpec
+	(*Sampling)(nil),     // 8: shipyard.model.v1.Sampling
+	(*Price)(nil),        // 9: shipyard.model.v1.Price
+	(*Usage)(nil),        // 10: shipyard.model.v1.Usage
+	(*Script)(nil),       // 11: shipyard.model.v1.Script
+	(*Play)(nil),         // 12: shipyard.model.v1.Play
 }
 var file_shipyard_model_v1_model_proto_depIdxs = []int32{
-	3,  // 0: shipyard.model.v1.ChatRequest.messages:type_name -> shipyard.model.v1.Message
-	5,  // 1: shipyard.model.v1.ChatRequest.tools:type_name -> shipyard.model.v1.ToolSpec
-	6,  // 2: shipyard.model.v1.ChatRequest.sampling:type_name -> shipyard.model.v1.Sampling
-	7,  // 3: shipyard.model.v1.ChatRequest.price:type_name -> shipyard.model.v1.Price
-	9,  // 4: shipyard.model.v1.ChatRequest.script:type_name -> shipyard.model.v1.Script
-	3,  // 5: shipyard.model.v1.ChatResponse.message:type_name -> shipyard.model.v1.Message
-	8,  // 6: shipyard.model.v1.ChatResponse.usage:type_name -> shipyard.model.v1.Usage
-	0,  // 7: shipyard.model.v1.Message.role:type_name -> shipyard.model.v1.Role
-	4,  // 8: shipyard.model.v1.Message.calls:type_name -> shipyard.model.v1.ToolCall
-	10, // 9: shipyard.model.v1.Script.reference:type_name -> shipyard.model.v1.Play
-	10, // 10: shipyard.model.v1.Script.violation:type_name -> shipyard.model.v1.Play
-	4,  // 11: shipyard.model.v1.Play.calls:type_name -> shipyard.model.v1.ToolCall
-	1,  // 12: shipyard.model.v1.ModelRouterService.Chat:input_type -> shipyard.model.v1.ChatRequest
-	2,  // 13: shipyard.model.v1.ModelRouterService.Chat:output_type -> shipyard.model.v1.ChatResponse
-	13, // [13:14] is the sub-list for method output_type
-	12, // [12:13] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	4,  // 0: shipyard.model.v1.ChatRequest.messages:type_name -> shipyard.model.v1.Message
+	7,  // 1: shipyard.model.v1.ChatRequest.tools:type_name -> shipyard.model.v1.ToolSpec
+	8,  // 2: shipyard.model.v1.ChatRequest.sampling:type_name -> shipyard.model.v1.Sampling
+	9,  // 3: shipyard.model.v1.ChatRequest.price:type_name -> shipyard.model.v1.Price
+	11, // 4: shipyard.model.v1.ChatRequest.script:type_name -> shipyard.model.v1.Script
+	2,  // 5: shipyard.model.v1.ChatRequest.fallbacks:type_name -> shipyard.model.v1.Fallback
+	9,  // 6: shipyard.model.v1.Fallback.price:type_name -> shipyard.model.v1.Price
+	4,  // 7: shipyard.model.v1.ChatResponse.message:type_name -> shipyard.model.v1.Message
+	10, // 8: shipyard.model.v1.ChatResponse.usage:type_name -> shipyard.model.v1.Usage
+	0,  // 9: shipyard.model.v1.Message.role:type_name -> shipyard.model.v1.Role
+	6,  // 10: shipyard.model.v1.Message.calls:type_name -> shipyard.model.v1.ToolCall
+	5,  // 11: shipyard.model.v1.Message.provider_data:type_name -> shipyard.model.v1.ProviderData
+	5,  // 12: shipyard.model.v1.ToolCall.provider_data:type_name -> shipyard.model.v1.ProviderData
+	12, // 13: shipyard.model.v1.Script.reference:type_name -> shipyard.model.v1.Play
+	12, // 14: shipyard.model.v1.Script.violation:type_name -> shipyard.model.v1.Play
+	6,  // 15: shipyard.model.v1.Play.calls:type_name -> shipyard.model.v1.ToolCall
+	1,  // 16: shipyard.model.v1.ModelRouterService.Chat:input_type -> shipyard.model.v1.ChatRequest
+	3,  // 17: shipyard.model.v1.ModelRouterService.Chat:output_type -> shipyard.model.v1.ChatResponse
+	17, // [17:18] is the sub-list for method output_type
+	16, // [16:17] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_shipyard_model_v1_model_proto_init() }
@@ -860,14 +1020,14 @@ func file_shipyard_model_v1_model_proto_init() {
 	if File_shipyard_model_v1_model_proto != nil {
 		return
 	}
-	file_shipyard_model_v1_model_proto_msgTypes[5].OneofWrappers = []any{}
+	file_shipyard_model_v1_model_proto_msgTypes[7].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shipyard_model_v1_model_proto_rawDesc), len(file_shipyard_model_v1_model_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   10,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

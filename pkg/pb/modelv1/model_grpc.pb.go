@@ -32,8 +32,10 @@ type ModelRouterServiceClient interface {
 	//
 	//	UNAVAILABLE          the provider stayed down or overloaded through every retry
 	//	OUT_OF_RANGE         the reply was cut off, or the conversation does not fit the model
-	//	FAILED_PRECONDITION  waiting cannot help: no key, no quota, no such model, nothing to play
+	//	FAILED_PRECONDITION  waiting cannot help: no key, no quota, no such model, nothing to play,
+	//	                     or the daily spend cap
 	//
+	// What was paid for before an error goes along as a Usage in the details of its status.
 	// A refusal or a malformed tool call is the model's behaviour, and comes back as a message.
 	Chat(ctx context.Context, in *ChatRequest, opts ...grpc.CallOption) (*ChatResponse, error)
 }
@@ -66,8 +68,10 @@ type ModelRouterServiceServer interface {
 	//
 	//	UNAVAILABLE          the provider stayed down or overloaded through every retry
 	//	OUT_OF_RANGE         the reply was cut off, or the conversation does not fit the model
-	//	FAILED_PRECONDITION  waiting cannot help: no key, no quota, no such model, nothing to play
+	//	FAILED_PRECONDITION  waiting cannot help: no key, no quota, no such model, nothing to play,
+	//	                     or the daily spend cap
 	//
+	// What was paid for before an error goes along as a Usage in the details of its status.
 	// A refusal or a malformed tool call is the model's behaviour, and comes back as a message.
 	Chat(context.Context, *ChatRequest) (*ChatResponse, error)
 	mustEmbedUnimplementedModelRouterServiceServer()
