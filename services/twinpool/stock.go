@@ -2,8 +2,6 @@ package twinpool
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"log/slog"
 	"slices"
 	"sync"
@@ -14,11 +12,6 @@ import (
 )
 
 const (
-	// What a slot costs to bring into use: two new sessions with empty caches, and for a clone
-	// the copying too.
-	openCost       = 10 * time.Millisecond
-	cloneCost      = 40 * time.Millisecond
-	cloneCostPerMB = 2 * time.Millisecond
 	// A slot gets a session for its undo at this reset, unless its stock has so many slots that
 	// their leases must be waiting for something else.
 	busyAfter, mostBusy = 4, 8
@@ -26,7 +19,7 @@ const (
 	idleLimit = time.Minute
 )
 
-// A stock is the slots of one template. It adds a slot only once a lease has waited as long as a
+// A stock is the slots of one template. It adds a slot only once leases have waited as long as a
 // slot costs, so quick attempts share a few warm slots and slow ones each get their own.
 type stock struct {
 	pool     *Pool
@@ -43,11 +36,15 @@ type stock struct {
 	waiting      []*waiter
 	growing      bool
 	usedAt       time.Time
+	// resetting adds up the time that resets have taken.
+	resetting time.Duration
 }
 
 type waiter struct {
-	since  time.Time
-	served chan delivery
+	since time.Time
+	// resetting is the stock's at that time.
+	resetting time.Duration
+	served    chan delivery
 }
 
 type delivery struct {
@@ -57,13 +54,14 @@ type delivery struct {
 
 func (s *stock) take(ctx context.Context) (*slot, error) {
 	s.mu.Lock()
+	s.usedAt = time.Now()
 	if last := len(s.idle) - 1; last >= 0 {
 		defer s.mu.Unlock()
 		slot := s.idle[last]
 		s.idle = s.idle[:last]
 		return slot, nil
 	}
-	w := &waiter{time.Now(), make(chan delivery, 1)}
+	w := &waiter{time.Now(), s.resetting, make(chan delivery, 1)}
 	s.waiting = append(s.waiting, w)
 	if !s.growing {
 		s.growing = true
@@ -93,7 +91,6 @@ func (s *stock) take(ctx context.Context) (*slot, error) {
 func (s *stock) deliver(d delivery) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.usedAt = time.Now()
 	if len(s.waiting) > 0 {
 		s.waiting[0].served <- d
 		s.waiting = s.waiting[1:]
@@ -109,8 +106,12 @@ func (s *stock) giveBack(slot *slot) {
 		if slot.resets == busyAfter && s.size() <= mostBusy {
 			slot.addUndoer(s.pool.ctx)
 		}
+		start := time.Now()
 		err := slot.reset(s.pool.ctx)
 		if err == nil {
+			s.mu.Lock()
+			s.resetting += time.Since(start)
+			s.mu.Unlock()
 			s.deliver(delivery{slot: slot})
 			return
 		}
@@ -167,86 +168,6 @@ func (s *stock) adopt(name string, start int64) *slot {
 	return slot
 }
 
-// grow adds slots while leases wait.
-func (s *stock) grow() {
-	for {
-		s.mu.Lock()
-		if len(s.waiting) == 0 || s.pool.ctx.Err() != nil {
-			s.growing = false
-			s.mu.Unlock()
-			return
-		}
-		cost := openCost
-		if len(s.cold) == 0 {
-			cost = cloneCost + time.Duration(s.template.Bytes>>20)*cloneCostPerMB
-		}
-		pause, first := cost-time.Since(s.waiting[0].since), s.open == 0
-		if s.open-s.parked >= s.pool.cfg.MaxTwins {
-			pause = openCost
-		}
-		s.mu.Unlock()
-		if pause > 0 && !first {
-			time.Sleep(min(pause, openCost))
-			continue
-		}
-		slot, err := s.add(first)
-		if errors.Is(err, errOverBudget) {
-			time.Sleep(cloneCost)
-			continue
-		}
-		if err != nil {
-			err = fmt.Errorf("make a twin: %w", err)
-		}
-		s.deliver(delivery{slot, err})
-	}
-}
-
-// add opens a cold slot, or else clones one. The first is made whatever the disk budget says.
-func (s *stock) add(first bool) (*slot, error) {
-	for {
-		s.mu.Lock()
-		var name string
-		if last := len(s.cold) - 1; last >= 0 {
-			name, s.cold = s.cold[last], s.cold[:last]
-		}
-		s.mu.Unlock()
-		if name == "" {
-			break
-		}
-		if slot, err := s.openSlot(name); err == nil {
-			return slot, nil
-		}
-	}
-	if err := s.pool.makeRoom(s.pool.ctx, s.template.Bytes); err != nil && (!first || !errors.Is(err, errOverBudget)) {
-		return nil, err
-	}
-	name, err := s.pool.cluster.Clone(s.pool.ctx, s.template)
-	if err != nil {
-		return nil, err
-	}
-	return s.openSlot(name)
-}
-
-func (s *stock) newSlot(name string) *slot {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.open++
-	return &slot{name: name, tables: s.tables, durable: s.pool.cfg.KeepAbandoned, written: map[string]bool{}}
-}
-
-func (s *stock) openSlot(name string) (*slot, error) {
-	opened := s.newSlot(name)
-	var err error
-	if opened.url, opened.keeperURL, err = s.pool.cluster.Admit(s.pool.ctx, s.template, name); err == nil {
-		err = opened.open(s.pool.ctx)
-	}
-	if err != nil {
-		s.discard(opened)
-		return nil, err
-	}
-	return opened, nil
-}
-
 func (s *stock) size() int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -259,7 +180,7 @@ func (s *stock) lastUsed() time.Time {
 	return s.usedAt
 }
 
-// cool closes the idle slots if none has been used since the given time.
+// cool closes the idle slots if none has been asked for since the given time.
 func (s *stock) cool(since time.Time) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -78,7 +78,7 @@ func TestTheDiskBudget(t *testing.T) {
 	// With room for two, use counts and not the order of opening.
 	use(b)
 	use(c)
-	time.Sleep(200 * time.Millisecond) // The last reset ends the use.
+	eventually(t, "the resets end", r.pool.Idle)
 	use(a)
 	equal(t, "the templates kept when two fit", [3]bool{stored(nameA), stored(nameB), stored(nameC)}, [3]bool{true, false, true})
 

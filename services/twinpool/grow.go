@@ -1,0 +1,104 @@
+package twinpool
+
+import (
+	"errors"
+	"fmt"
+	"runtime"
+	"time"
+)
+
+const (
+	// What a slot costs to bring into use: two new sessions with empty caches, and for a clone
+	// the copying too.
+	openCost       = 10 * time.Millisecond
+	cloneCost      = 40 * time.Millisecond
+	cloneCostPerMB = 2 * time.Millisecond
+)
+
+// grow adds a slot whenever a lease, or an unbroken queue of them, has waited as long as one costs.
+func (s *stock) grow() {
+	for queued := time.Now(); ; {
+		s.mu.Lock()
+		if len(s.waiting) == 0 || s.pool.ctx.Err() != nil {
+			s.growing = false
+			s.mu.Unlock()
+			return
+		}
+		cost := openCost
+		if len(s.cold) == 0 {
+			cost = cloneCost + time.Duration(s.template.Bytes>>20)*cloneCostPerMB
+		}
+		pause, first := cost-max(time.Since(s.waiting[0].since), time.Since(queued)), s.open == 0
+		if s.open-s.parked >= s.pool.cfg.MaxTwins || s.saturated() {
+			pause = openCost
+		}
+		s.mu.Unlock()
+		if pause > 0 && !first {
+			time.Sleep(min(pause, openCost))
+			continue
+		}
+		slot, err := s.add(first)
+		if errors.Is(err, errOverBudget) {
+			time.Sleep(cloneCost)
+			continue
+		}
+		if err != nil {
+			err = fmt.Errorf("make a twin: %w", err)
+		}
+		s.deliver(delivery{slot, err})
+		queued = time.Now()
+	}
+}
+
+// saturated reports whether leases wait for a processor, which more slots would only slow. Slots then
+// spend over a tenth of their time in resets, and far less while holders wait for a model.
+func (s *stock) saturated() bool {
+	slots, longest := s.open-s.parked, s.waiting[0]
+	return slots > runtime.GOMAXPROCS(0) && 10*(s.resetting-longest.resetting) > time.Duration(slots)*time.Since(longest.since)
+}
+
+// add opens a cold slot, or else clones one. The first is made whatever the disk budget says.
+func (s *stock) add(first bool) (*slot, error) {
+	for {
+		s.mu.Lock()
+		var name string
+		if last := len(s.cold) - 1; last >= 0 {
+			name, s.cold = s.cold[last], s.cold[:last]
+		}
+		s.mu.Unlock()
+		if name == "" {
+			break
+		}
+		if slot, err := s.openSlot(name); err == nil {
+			return slot, nil
+		}
+	}
+	if err := s.pool.makeRoom(s.pool.ctx, s.template.Bytes); err != nil && (!first || !errors.Is(err, errOverBudget)) {
+		return nil, err
+	}
+	name, err := s.pool.cluster.Clone(s.pool.ctx, s.template)
+	if err != nil {
+		return nil, err
+	}
+	return s.openSlot(name)
+}
+
+func (s *stock) newSlot(name string) *slot {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.open++
+	return &slot{name: name, tables: s.tables, durable: s.pool.cfg.KeepAbandoned, written: map[string]bool{}}
+}
+
+func (s *stock) openSlot(name string) (*slot, error) {
+	opened := s.newSlot(name)
+	var err error
+	if opened.url, opened.keeperURL, err = s.pool.cluster.Admit(s.pool.ctx, s.template, name); err == nil {
+		err = opened.open(s.pool.ctx)
+	}
+	if err != nil {
+		s.discard(opened)
+		return nil, err
+	}
+	return opened, nil
+}
