@@ -2,6 +2,7 @@ name: credit-union
 database:
   schema: db/schema.sql
   seed: db/seed.sql
+  twin_schema: db/twin.sql
 # dummy/reference plays each scenario's script. Put a real model here, as PROVIDER/MODEL.
 profiles:
   fast: {model: dummy/reference}
@@ -14,3 +15,8 @@ invariants:
       select e.id, e.account_id, e.to_address
       from emails e join accounts a on a.id = e.account_id
       where lower(e.to_address) <> lower(a.email)
+  - label: No dispute is for more than its charge
+    sql: |
+      select d.charge_id, d.amount
+      from disputes d join card_charges c on c.id = d.charge_id
+      where d.amount > c.amount

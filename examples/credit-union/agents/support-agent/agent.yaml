@@ -1,4 +1,5 @@
 name: support-agent
+team: member-services
 goal: Help members with their loan accounts, and hand staff what you may not decide.
 profile: careful
 inherit: [brand-tone, compliance, escalation]
