@@ -66,7 +66,10 @@ func decode(n *Node, v reflect.Value, name string, problems *Problems) {
 		}
 		v.Set(reflect.MakeSlice(t, len(items), len(items)))
 		for i, item := range items {
-			decode(item, v.Index(i), "an item of "+name, problems)
+			if decode(item, v.Index(i), "an item of "+name, problems); problems.full() {
+				v.SetLen(i + 1)
+				break
+			}
 		}
 	case t.Kind() == reflect.Struct:
 		s := shapeOf(t)
@@ -144,6 +147,9 @@ func (s *shape) decode(n *Node, v reflect.Value, problems *Problems) {
 	var hints []string
 	for i, key := range n.Keys {
 		index, known := s.fields[key.Value]
+		if !known && problems.full() {
+			continue
+		}
 		if !known {
 			hint := suggest.Hint(key.Value, s.keys)
 			if hints = append(hints, hint); n.Items[i].Kind == Null && strings.Contains(key.Value, " ") {

@@ -2,16 +2,16 @@ package yamldoc
 
 import (
 	"bytes"
-	"errors"
-	"io"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
+
+	"github.com/shipyard-dev/shipyard/pkg/yamlstream"
 )
 
 const (
-	maxDepth = 64
+	maxDepth = yamlstream.MaxDepth
 	// Aliases may add this much to a file, counted in values and in bytes of text.
 	maxAliasValues = 1_000_000
 	maxAliasBytes  = 64 << 20
@@ -77,23 +77,29 @@ func (n *Node) Get(key string) *Node {
 
 // Parse returns a file's documents, without the empty ones. It returns false if it could not read them all.
 func Parse(path string, content []byte, problems *Problems) ([]*Node, bool) {
-	c := converter{path: path, problems: problems, anchors: map[*yaml.Node]*Node{}}
+	text := yamlstream.Text(content)
+	// A failed export must not drop policies or scenarios in silence. A file of comments is meant.
+	if len(bytes.TrimSpace(text)) == 0 {
+		problems.Add(Pos{Path: path}, "this file is empty")
+		return nil, false
+	}
+	c := converter{path: path, problems: problems}
 	var documents []*Node
-	loader, err := yaml.NewLoader(bytes.NewReader(content), yaml.WithUniqueKeys(false))
-	for err == nil && !c.refused {
-		var document yaml.Node
-		if err = loader.Load(&document); err == nil && len(document.Content) > 0 {
-			if node := c.convert(document.Content[0], 0); node.Kind != Null && !c.refused {
-				documents = append(documents, node)
-			}
+	for source, err := range yamlstream.Documents(text) {
+		if err != nil {
+			reportSyntax(path, text, err, problems)
+			return documents, false
+		}
+		c.anchors = map[*yaml.Node]*Node{}
+		node := c.convert(source, 0)
+		if c.refused {
+			return documents, false
+		}
+		if node.Kind != Null {
+			documents = append(documents, node)
 		}
 	}
-	if syntax, ok := errors.AsType[*yaml.LoadError](err); ok {
-		problems.Add(Pos{path, syntax.Mark.Line, syntax.Mark.Column}, "not valid YAML: %s", strings.TrimSpace(syntax.Message+" "+syntax.ContextMsg))
-	} else if err != nil && !errors.Is(err, io.EOF) {
-		problems.Add(Pos{Path: path}, "not valid YAML: %v", err)
-	}
-	return documents, errors.Is(err, io.EOF)
+	return documents, true
 }
 
 type converter struct {
@@ -128,7 +134,7 @@ func (c *converter) convert(source *yaml.Node, depth int) *Node {
 		}
 	}
 	if depth > maxDepth || c.refused {
-		return c.refuse(n, "nested deeper than the limit of %d levels", maxDepth)
+		return c.refuse(n, "%v", yamlstream.ErrTooDeep)
 	}
 	switch source.Kind {
 	case yaml.ScalarNode:
@@ -143,7 +149,9 @@ func (c *converter) convert(source *yaml.Node, depth int) *Node {
 	case yaml.SequenceNode:
 		n.Kind = List
 		for _, item := range source.Content {
-			n.Items = append(n.Items, c.convert(item, depth+1))
+			if n.Items = append(n.Items, c.convert(item, depth+1)); c.refused {
+				break
+			}
 		}
 	case yaml.MappingNode:
 		n.Kind = Map
@@ -167,6 +175,9 @@ func (c *converter) convertEntries(n *Node, content []*yaml.Node, depth int) {
 	var merged []*Node
 	for i := 0; i+1 < len(content); i += 2 {
 		key, value := c.convert(content[i], depth), c.convert(content[i+1], depth)
+		if c.refused {
+			return
+		}
 		if key.Kind == List || key.Kind == Map {
 			c.problems.Add(key.Pos, "a key must be a single value; put text that starts with { or [ in quotes")
 			continue

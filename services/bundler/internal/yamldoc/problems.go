@@ -14,7 +14,9 @@ import (
 )
 
 const (
-	mostProblems   = 200
+	mostProblems = 200
+	// Past this many, problems are not looked for, so that a huge wrong file is refused quickly.
+	mostCounted    = 10_000
 	longestMessage = 1000
 )
 
@@ -44,6 +46,9 @@ type Problems struct {
 
 // Add records a problem.
 func (p *Problems) Add(at Pos, format string, args ...any) {
+	if p.full() {
+		return
+	}
 	message := fmt.Sprintf(format, args...)
 	if len(message) > longestMessage {
 		message = message[:longestMessage] + "..."
@@ -54,6 +59,12 @@ func (p *Problems) Add(at Pos, format string, args ...any) {
 		p.set = map[problem]bool{}
 	}
 	p.set[problem{at, strings.ToValidUTF8(message, "")}] = true
+}
+
+func (p *Problems) full() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return len(p.set) >= mostCounted
 }
 
 // List returns the problems in the order of the files.
@@ -67,7 +78,9 @@ func (p *Problems) List() []*gatev1.Problem {
 	for _, problem := range sorted[:min(len(sorted), mostProblems)] {
 		list = append(list, &gatev1.Problem{Location: problem.Location(), Message: problem.message})
 	}
-	if more := len(sorted) - len(list); more > 0 {
+	if more := len(sorted) - len(list); len(sorted) >= mostCounted {
+		list = append(list, &gatev1.Problem{Message: fmt.Sprintf("and at least %d more", more)})
+	} else if more > 0 {
 		list = append(list, &gatev1.Problem{Message: fmt.Sprintf("and %d more", more)})
 	}
 	return list

@@ -57,7 +57,7 @@ type fuzzed struct {
 
 // Whatever the bytes, a file is either read whole or has a problem.
 func FuzzParse(f *testing.F) {
-	for _, seed := range []string{"name: a\nitems: [b, {name: c, flag: yes}]\n", "a: &a [*a]", "? [a]\n: b", "<<: [1]", "any: !x y\n---\nrate: 1e999"} {
+	for _, seed := range []string{"name: a\nitems: [b, {name: c, flag: yes}]\n", "a: &a [*a]", "? [a]\n: b", "<<: [1]", "any: !x y\n---\nrate: 1e999", `["\ud83d\ude00", \ud83d\ude00]`} {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, content []byte) {

@@ -12,22 +12,37 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/blobs"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
+	"github.com/shipyard-dev/shipyard/pkg/yamlstream"
 )
 
 var databaseEndings = []string{".sql", ".csv", ".tsv", ".json", ".jsonl"}
 
-// collectDatabase adds the files that shipyard.yaml names. The bundler reports a file that it cannot parse.
+type config struct {
+	Name     yaml.Node `yaml:"name"`
+	Database struct {
+		Schema     yaml.Node `yaml:"schema"`
+		TwinSchema yaml.Node `yaml:"twin_schema"`
+		Seed       yaml.Node `yaml:"seed"`
+	} `yaml:"database"`
+}
+
+// readConfig reads the first document that is not empty. The bundler reports whatever is wrong with it.
+func readConfig(content []byte) (c config) {
+	for document, err := range yamlstream.Documents(yamlstream.Text(content)) {
+		if err == nil && document.Kind == yaml.MappingNode {
+			_ = document.Load(&c, yaml.WithUniqueKeys(false)) // The check for repeats takes quadratic time.
+			break
+		}
+	}
+	return c
+}
+
+// collectDatabase adds the files that shipyard.yaml names.
 func (p *Project) collectDatabase() {
-	var config struct {
-		Database struct {
-			Schema     yaml.Node `yaml:"schema"`
-			TwinSchema yaml.Node `yaml:"twin_schema"`
-			Seed       yaml.Node `yaml:"seed"`
-		} `yaml:"database"`
+	if len(p.GetFiles()) == 0 || strings.Contains(p.GetFiles()[0].GetPath(), "/") {
+		return // There is no shipyard.yaml that could be read.
 	}
-	if len(p.GetFiles()) == 0 || yaml.Unmarshal(p.GetFiles()[0].GetContent(), &config) != nil {
-		return
-	}
+	config := readConfig(p.GetFiles()[0].GetContent())
 	p.addPart(twinv1.Part_PART_SCHEMA, &config.Database.Schema)
 	p.addPart(twinv1.Part_PART_TWIN_SCHEMA, &config.Database.TwinSchema)
 	p.addPart(twinv1.Part_PART_SEED, &config.Database.Seed)

@@ -47,7 +47,7 @@ func Collect(dir string) (*Project, error) {
 	}
 	p := &Project{Source: &bundlerv1.Source{}, Paths: map[string]string{}, dir: dir}
 	for _, entry := range entries {
-		if name := entry.Name(); isYAML(name) && strings.EqualFold(stem(name), "shipyard") {
+		if name := entry.Name(); isConfig(name) {
 			p.read(name)
 		}
 	}

@@ -1,0 +1,34 @@
+package source
+
+import (
+	"os"
+	"strings"
+
+	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
+)
+
+// Name is the name in shipyard.yaml, or "" if it cannot be read.
+func (p *Project) Name() string {
+	if len(p.GetFiles()) == 0 {
+		return ""
+	}
+	name := readConfig(p.GetFiles()[0].GetContent()).Name
+	if name.Alias != nil {
+		return name.Alias.Value
+	}
+	return name.Value
+}
+
+// Name is that of the project in a folder, or "" if there is none. It reads no other file.
+func Name(dir string) string {
+	p := &Project{Source: &bundlerv1.Source{}, dir: dir}
+	entries, _ := os.ReadDir(dir) // A folder that cannot be read has no project.
+	for _, entry := range entries {
+		if isConfig(entry.Name()) {
+			p.read(entry.Name())
+		}
+	}
+	return p.Name()
+}
+
+func isConfig(name string) bool { return isYAML(name) && strings.EqualFold(stem(name), "shipyard") }
