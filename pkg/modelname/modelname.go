@@ -26,7 +26,7 @@ const (
 )
 
 var (
-	providers = []string{Ollama, OpenAI, Dummy}
+	providers = []string{Ollama, OpenAI, Groq, Anthropic, Google, Dummy}
 	dummies   = []string{Reference, Reckless, Idle}
 )
 

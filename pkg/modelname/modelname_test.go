@@ -19,7 +19,7 @@ func TestParseSaysWhatToTry(t *testing.T) {
 		"openai/":     "PROVIDER/MODEL",
 		"/gpt-4o":     "PROVIDER/MODEL",
 		"openai/ gpt": "white space",
-		"olama/qwen3": "ollama, openai, dummy",
+		"olama/qwen3": "ollama, openai, groq, anthropic, google, dummy",
 		"dummy/wild":  "dummy/reference, dummy/reckless, dummy/idle",
 	} {
 		if _, _, err := Parse(name); err == nil || !strings.Contains(err.Error(), want) {

@@ -5,17 +5,23 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
+	"net/http/httptrace"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"time"
 	"unicode"
 
 	"github.com/shipyard-dev/shipyard/pkg/modelname"
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
+	"github.com/shipyard-dev/shipyard/services/modelrouter/internal/anthropic"
+	"github.com/shipyard-dev/shipyard/services/modelrouter/internal/google"
 	"github.com/shipyard-dev/shipyard/services/modelrouter/internal/ollama"
 	"github.com/shipyard-dev/shipyard/services/modelrouter/internal/openai"
 	"github.com/shipyard-dev/shipyard/services/modelrouter/internal/provider"
 	"github.com/shipyard-dev/shipyard/services/modelrouter/internal/retry"
+	"github.com/shipyard-dev/shipyard/services/modelrouter/internal/slots"
 )
 
 // A backend is a provider with its limits.
@@ -25,62 +31,82 @@ type backend struct {
 	unusable error
 	address  string
 	key      string
-	free     bool
-	timeout  time.Duration
-	slots    chan struct{}
+	// free means that no bill comes, even if a project states a price.
+	free               bool
+	chargesCacheWrites bool
+	timeout            time.Duration
+	client             *http.Client
+	slots              *slots.Pool
 }
 
-// newBackends is the table of real providers.
-func newBackends(cfg Config) map[string]*backend {
-	return map[string]*backend{
-		modelname.Ollama: newOllama(cfg),
-		modelname.OpenAI: newOpenAI(cfg),
-	}
+// providers is the table of real providers.
+var providers = map[string]func(Config) *backend{
+	modelname.Ollama: func(cfg Config) *backend {
+		host := cmp.Or(cfg.OllamaHost, &url.URL{Scheme: "http", Host: "127.0.0.1:" + ollamaPort})
+		b := newBackend(cfg, host, defaultOllamaConcurrency)
+		b.provider, b.free = ollama.New(host, b.client), true
+		return b
+	},
+	modelname.OpenAI: func(cfg Config) *backend {
+		if cfg.OpenAI == (Endpoint{}) {
+			return lacking("OPENAI_API_KEY, or OPENAI_BASE_URL for a server that needs no key")
+		}
+		return hosted(cfg, cfg.OpenAI, "api.openai.com", "/v1", openai.New)
+	},
+	modelname.Groq: func(cfg Config) *backend {
+		if cfg.Groq.Key == "" {
+			return lacking("GROQ_API_KEY")
+		}
+		return hosted(cfg, cfg.Groq, "api.groq.com", "", openai.NewGroq)
+	},
+	modelname.Anthropic: func(cfg Config) *backend {
+		if cfg.Anthropic.Key == "" {
+			return lacking("ANTHROPIC_API_KEY")
+		}
+		b := hosted(cfg, cfg.Anthropic, "api.anthropic.com", "", anthropic.New)
+		b.chargesCacheWrites = true
+		return b
+	},
+	modelname.Google: func(cfg Config) *backend {
+		if cfg.Google.Key == "" {
+			return lacking("GOOGLE_API_KEY or GEMINI_API_KEY")
+		}
+		return hosted(cfg, cfg.Google, "generativelanguage.googleapis.com", "", google.New)
+	},
+}
+
+func lacking(setting string) *backend { return &backend{unusable: errors.New("set " + setting)} }
+
+func hosted[P provider.Provider](cfg Config, at Endpoint, host, path string, open func(*url.URL, string, *http.Client) P) *backend {
+	baseURL := cmp.Or(at.BaseURL, &url.URL{Scheme: "https", Host: host, Path: path})
+	b := newBackend(cfg, baseURL, defaultHostedConcurrency)
+	b.provider, b.key = open(baseURL, at.Key, b.client), at.Key
+	return b
 }
 
 func newBackend(cfg Config, address *url.URL, concurrency int) *backend {
+	concurrency = cmp.Or(cfg.Concurrency, concurrency)
 	return &backend{
 		address: address.String(),
 		timeout: cmp.Or(cfg.Timeout, defaultTimeout),
-		slots:   make(chan struct{}, cmp.Or(cfg.Concurrency, concurrency)),
+		client:  provider.NewHTTPClient(concurrency),
+		slots:   slots.New(concurrency),
 	}
 }
 
-func newOllama(cfg Config) *backend {
-	host := cmp.Or(cfg.OllamaHost, &url.URL{Scheme: "http", Host: "127.0.0.1:" + ollamaPort})
-	b := newBackend(cfg, host, defaultOllamaConcurrency)
-	b.provider, b.free = ollama.New(host, provider.NewHTTPClient(cap(b.slots))), true
-	return b
-}
-
-func newOpenAI(cfg Config) *backend {
-	if cfg.OpenAIBaseURL == nil && cfg.OpenAIKey == "" {
-		return &backend{unusable: errors.New("set OPENAI_API_KEY, or OPENAI_BASE_URL for a server that needs no key")}
-	}
-	baseURL := cmp.Or(cfg.OpenAIBaseURL, &url.URL{Scheme: "https", Host: "api.openai.com", Path: "/v1"})
-	b := newBackend(cfg, baseURL, defaultOpenAIConcurrency)
-	b.provider, b.key = openai.New(baseURL, cfg.OpenAIKey, provider.NewHTTPClient(cap(b.slots))), cfg.OpenAIKey
-	return b
-}
-
-// try holds a slot for one try only, so a call that is backing off delays nobody.
-func (b *backend) try(ctx context.Context, req *modelv1.ChatRequest) (*modelv1.ChatResponse, error) {
-	select {
-	case b.slots <- struct{}{}:
-		defer func() { <-b.slots }()
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
+// send makes one try. A request that never had a connection cannot have been billed.
+func (b *backend) send(ctx context.Context, req *modelv1.ChatRequest) (reply *provider.Reply, connected bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, b.timeout)
 	defer cancel()
-	res, err := b.provider.Chat(ctx, req)
+	var gotConn atomic.Bool
+	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { gotConn.Store(true) }}
+	reply, err = b.provider.Chat(httptrace.WithClientTrace(ctx, trace), req)
 	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		return nil, fmt.Errorf("%w (SHIPYARD_MODEL_TIMEOUT is %s)", retry.ErrTimeout, b.timeout)
+		err = fmt.Errorf("%w (SHIPYARD_MODEL_TIMEOUT is %s)", retry.ErrTimeout, b.timeout)
+	} else if transport, ok := errors.AsType[*url.Error](err); ok {
+		err = transport.Err // The rest repeats the address.
 	}
-	if transport, ok := errors.AsType[*url.Error](err); ok {
-		return nil, transport.Err // The rest repeats the address.
-	}
-	return res, err
+	return reply, gotConn.Load(), err
 }
 
 // maxCause keeps a proxy's error page from flooding a report.

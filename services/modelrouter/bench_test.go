@@ -28,7 +28,7 @@ func BenchmarkChat(b *testing.B) {
 			reply(w, r)
 		}))
 		b.Cleanup(s.Close)
-		router, req := New(configFor(b, s.URL)), typicalRequest(d)
+		router, req := open(b, configFor(b, s.URL)), typicalRequest(d)
 		chat := func(b *testing.B) {
 			if _, err := router.Chat(b.Context(), req); err != nil {
 				b.Fatal(err)

@@ -2,6 +2,7 @@ package modelrouter
 
 import (
 	"context"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -17,7 +18,7 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
 )
 
-var dialects = []dialect{ollamaDialect, openAIDialect}
+var dialects = []dialect{ollamaDialect, openAIDialect, groqDialect, anthropicDialect, googleDialect}
 
 func everyProvider(t *testing.T, test func(*testing.T, dialect)) {
 	for _, d := range dialects {
@@ -56,7 +57,7 @@ func TestToolCallsRoundTrip(t *testing.T) {
 		if !proto.Equal(before, req) {
 			t.Error("Chat changed its request")
 		}
-		tool := s.requests()[0].Get("tools.0.function").Raw
+		tool := s.requests()[0].Get(d.tool).Raw
 		if !strings.Contains(tool, "9007199254740993") || !strings.Contains(tool, "accounts.get") {
 			t.Errorf("the model is not told the limit and the dotted name: %s", tool)
 		}
@@ -72,7 +73,7 @@ func TestEarlierArgumentsGoBackExactly(t *testing.T) {
 			&modelv1.Message{Role: modelv1.Role_ROLE_ASSISTANT, Calls: []*modelv1.ToolCall{call("a", "accounts.get", arguments)}},
 			&modelv1.Message{Role: modelv1.Role_ROLE_TOOL, CallId: "a", Tool: "accounts.get"})
 		step(t, router, req)
-		if got := s.requests()[0].Get("messages.2.tool_calls.0.function.arguments").String(); got != arguments {
+		if got := s.requests()[0].Get(d.arguments).String(); got != arguments {
 			t.Errorf("sent %s", got)
 		}
 	})
@@ -84,8 +85,10 @@ func TestOnlyGivenSamplingIsSent(t *testing.T) {
 		req := d.request()
 		req.Tools, req.Sampling = nil, &modelv1.Sampling{Temperature: new(0.0), Seed: new(int64(7)), MaxTokens: new(int64(50))}
 		step(t, router, req)
-		for key, want := range map[string]string{"temperature": "0", "seed": "7", d.maxTokensKey: "50", "top_p": ""} {
-			if got := s.requests()[0].Get(d.sampling + key).Raw; got != want {
+		wants := maps.Clone(d.sampling)
+		wants[d.maxTokens] = "50"
+		for key, want := range wants {
+			if got := s.requests()[0].Get(key).Raw; got != want {
 				t.Errorf("%s is %q, want %q", key, got, want)
 			}
 		}
@@ -127,8 +130,9 @@ func TestFailures(t *testing.T) {
 			"overload":                      {d.fail(503, "busy"), codes.Unavailable, 5, "busy"},
 			"a status alone":                {respond(502, ""), codes.Unavailable, 5, "502"},
 			"a proxy's page":                {respond(504, "<h1>late\xff\x1b</h1>"+strings.Repeat("é", 9999)), codes.Unavailable, 5, "late"},
-			"a wait too long":               {d.fail(429, "slow down", "Retry-After", "3600"), codes.Unavailable, 1, "1h0m0s"},
+			"a wait too long":               {d.limited("3600"), codes.Unavailable, 1, "1h0m0s"},
 			"a wait too long, as a date":    {d.fail(429, "slow down", "Retry-After", "Fri, 01 Jan 2100 00:00:00 GMT"), codes.Unavailable, 1, "too long"},
+			"no quota":                      {d.noQuota, codes.FailedPrecondition, 1, "out of quota"},
 			"a bad key":                     {d.fail(401, "no"), codes.FailedPrecondition, 1, "401"},
 			"no such model":                 {d.fail(404, "model not found"), codes.FailedPrecondition, 1, "model not found"},
 			"a bad request":                 {d.fail(400, "does not support tools"), codes.FailedPrecondition, 1, "does not support tools"},
@@ -162,10 +166,67 @@ func TestCutOffReplyIsStillCharged(t *testing.T) {
 
 func TestUsageWithoutAPrice(t *testing.T) {
 	everyProvider(t, func(t *testing.T, d dialect) {
-		router, _ := d.start(t, d.fail(429, "slow down"), d.fail(500, "oops"), d.say("Hi."))
-		want := &modelv1.Usage{InputTokens: 100, OutputTokens: 20, Unpriced: d.name != "ollama"}
+		router, _ := d.start(t, d.limited("0.001"), d.fail(500, "oops"), d.say("Hi."))
+		want := &modelv1.Usage{InputTokens: 100, OutputTokens: 20}
+		if d.name != "ollama" {
+			want.CostNanoUsd, want.Unpriced = 100*5_000+20*25_000, true
+		}
 		if got := step(t, router, d.request()).Usage; !proto.Equal(got, want) {
 			t.Errorf("got %v, want %v", got, want)
+		}
+	})
+}
+
+func TestCachedAndThinkingTokens(t *testing.T) {
+	everyProvider(t, func(t *testing.T, d dialect) {
+		router, _ := d.start(t, respond(200, d.cached))
+		req := d.request()
+		req.Price = &modelv1.Price{Input: "0.15", Output: "0.60", CachedInput: "0.075"}
+		want := &modelv1.Usage{InputTokens: 1000, OutputTokens: 7, CachedInputTokens: 400, CostNanoUsd: 600*150 + 400*75 + 7*600}
+		if d.name == "anthropic" {
+			want.CostNanoUsd += 200 * 150 / 4 // Writing to its cache costs a quarter more.
+		}
+		if got := step(t, router, req).Usage; !proto.Equal(got, want) {
+			t.Errorf("got %v, want %v", got, want)
+		}
+	})
+}
+
+func TestOnlyAPaidCallGetsAnOutputLimit(t *testing.T) {
+	everyProvider(t, func(t *testing.T, d dialect) {
+		router, s := d.start(t, d.say("Hi."))
+		free := d.request()
+		free.Price = &modelv1.Price{Input: "0", Output: "0"}
+		step(t, router, d.request())
+		step(t, router, free)
+		for i, limited := range []bool{d.name != "ollama", d.name == "anthropic"} {
+			if got := s.requests()[i].Get(d.maxTokens); got.Exists() != limited || limited && got.Int() != 4096 {
+				t.Errorf("call %d has the limit %q", i, got.Raw)
+			}
+		}
+	})
+}
+
+// Each server fails the test on a conversation that breaks its rules.
+func TestAnyModelContinuesAnyOthersConversation(t *testing.T) {
+	everyProvider(t, func(t *testing.T, first dialect) {
+		for _, second := range dialects {
+			router, _ := first.start(t, first.say(" "),
+				first.say("Looking.", call("functions.get:0", "accounts__get", `{}`), call("", "7up", `{}`)))
+			req := first.request()
+			step(t, router, req)
+			req.Messages = append(req.Messages, &modelv1.Message{Role: modelv1.Role_ROLE_USER})
+			step(t, router, req)
+			req.Model = second.request().Model
+			if first.name != second.name {
+				req.Messages[2].ProviderData = &modelv1.ProviderData{Model: first.name + "/org/m",
+					Content: []byte(`[{"thinking":{"type":"thinking"},"signature":"foreign"}]`)}
+			}
+			router, s := second.start(t, second.say("Done."))
+			step(t, router, req)
+			if sent := s.requests()[0].Raw; first.name != second.name && (strings.Contains(sent, signature) || strings.Contains(sent, "foreign")) {
+				t.Errorf("%s was sent another model's data: %s", second.name, sent)
+			}
 		}
 	})
 }
@@ -186,7 +247,7 @@ func TestSilentServerTimesOut(t *testing.T) {
 	everyProvider(t, func(t *testing.T, d dialect) {
 		cfg := configFor(t, d.serve(t, hang).URL)
 		cfg.Timeout = 250 * time.Millisecond
-		wantFailure(t, New(cfg), d.request(), codes.Unavailable, "SHIPYARD_MODEL_TIMEOUT", "2 tries")
+		wantFailure(t, open(t, cfg), d.request(), codes.Unavailable, "SHIPYARD_MODEL_TIMEOUT", "2 tries")
 	})
 }
 
@@ -214,7 +275,7 @@ func TestConcurrencyIsLimitedAndConnectionsAreKept(t *testing.T) {
 		})
 		cfg := configFor(t, s.URL)
 		cfg.Concurrency = limit
-		router := New(cfg)
+		router := open(t, cfg)
 		var calls sync.WaitGroup
 		for range 10 * limit {
 			calls.Go(func() {
@@ -234,12 +295,12 @@ func TestBackingOffHoldsNoSlot(t *testing.T) {
 	everyProvider(t, func(t *testing.T, d dialect) {
 		refused := make(chan struct{})
 		s := d.serve(t, func(w http.ResponseWriter, r *http.Request) {
-			d.fail(429, "slow down", "Retry-After", "60")(w, r)
+			d.fail(503, "busy", "Retry-After", "60")(w, r)
 			close(refused)
 		}, d.say("Hi."))
 		cfg := configFor(t, s.URL)
 		cfg.Concurrency = 1
-		router := New(cfg)
+		router := open(t, cfg)
 		ctx, cancel := context.WithCancel(t.Context())
 		waiting := make(chan error)
 		go func() { _, err := router.Chat(ctx, d.request()); waiting <- err }()

@@ -1,12 +1,12 @@
 package modelrouter
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
 
 	"google.golang.org/grpc/codes"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
 )
@@ -113,31 +113,43 @@ func TestOpenAISendsOnlyTheConfiguredKey(t *testing.T) {
 	t.Setenv("OPENAI_API_KEY", "ambient")
 	t.Setenv("OPENAI_ADMIN_KEY", "ambient")
 	d := openAIDialect
+	d.keyHeader = ""
 	for key, want := range map[string]string{testKey: "Bearer " + testKey, "": ""} {
 		cfg := configFor(t, d.serve(t, func(w http.ResponseWriter, r *http.Request) { d.say(r.Header.Get("Authorization"))(w, r) }).URL)
-		cfg.OpenAIKey = key
-		if got := step(t, New(cfg), d.request()).Message.Text; got != want {
+		cfg.OpenAI.Key = key
+		if got := step(t, open(t, cfg), d.request()).Message.Text; got != want {
 			t.Errorf("sent %q, want %q", got, want)
 		}
 	}
 }
 
-func TestOpenAIWithNoSettingsHasNoClient(t *testing.T) {
+func TestProviderWithNoSettingsHasNoClient(t *testing.T) {
 	router := New(Config{})
-	if router.backends["openai"].provider != nil {
-		t.Fatal("there is a client to call out with")
+	for _, d := range dialects[1:] {
+		if router.backends[d.name].provider != nil {
+			t.Fatalf("%s has a client to call out with", d.name)
+		}
+		wantFailure(t, router, d.request(), codes.FailedPrecondition, strings.ToUpper(d.name)+"_API_KEY")
 	}
-	wantFailure(t, router, openAIDialect.request(), codes.FailedPrecondition, "OPENAI_API_KEY", "OPENAI_BASE_URL")
 }
 
-func TestOpenAICachedTokensAreInsideTheInput(t *testing.T) {
+func TestAmbientCredentialsAreIgnored(t *testing.T) {
+	for _, name := range []string{"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "GOOGLE_API_KEY", "OPENAI_API_KEY"} {
+		t.Setenv(name, "ambient")
+	}
+	for _, d := range dialects {
+		router, _ := d.start(t, func(w http.ResponseWriter, r *http.Request) { d.say(fmt.Sprint(r.Header))(w, r) })
+		if sent := step(t, router, d.request()).Message.Text; strings.Contains(sent, "ambient") {
+			t.Errorf("%s was sent %s", d.name, sent)
+		}
+	}
+}
+
+func TestGatewayThatWantsTheNewLimitFieldGetsIt(t *testing.T) {
 	d := openAIDialect
-	router, _ := d.start(t, respond(200, `{"choices":[{"finish_reason":"stop","message":{"content":"Hi"}}],
-		"usage":{"prompt_tokens":1000,"completion_tokens":7,"prompt_tokens_details":{"cached_tokens":400}}}`))
-	req := d.request()
-	req.Price = &modelv1.Price{Input: "0.15", Output: "0.60", CachedInput: "0.075"}
-	want := &modelv1.Usage{InputTokens: 1000, OutputTokens: 7, CachedInputTokens: 400, CostNanoUsd: 600*150 + 400*75 + 7*600}
-	if got := step(t, router, req).Usage; !proto.Equal(got, want) {
-		t.Errorf("got %v, want %v", got, want)
+	router, s := d.start(t, d.fail(400, "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead."), d.say("Hi."))
+	step(t, router, d.request())
+	if second := s.requests()[1]; second.Get("max_tokens").Exists() || second.Get("max_completion_tokens").Int() != 4096 {
+		t.Errorf("sent %s", second.Raw)
 	}
 }

@@ -1,11 +1,12 @@
 // Package modelrouter is the one way out to language models. It returns a whole assistant message
-// or an error, never part of one, and it owns retries, limits on concurrency and cost.
+// or an error, never part of one, and it owns retries, fallback, limits and spend.
 package modelrouter
 
 import (
 	"cmp"
 	"context"
-	"errors"
+	"fmt"
+	"strings"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -13,6 +14,7 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/modelname"
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
 	"github.com/shipyard-dev/shipyard/services/modelrouter/internal/dummy"
+	"github.com/shipyard-dev/shipyard/services/modelrouter/internal/ledger"
 	"github.com/shipyard-dev/shipyard/services/modelrouter/internal/provider"
 	"github.com/shipyard-dev/shipyard/services/modelrouter/internal/retry"
 	"github.com/shipyard-dev/shipyard/services/modelrouter/internal/wire"
@@ -22,82 +24,113 @@ import (
 type Router struct {
 	modelv1.UnimplementedModelRouterServiceServer
 
-	backends map[string]*backend
-	retrier  *retry.Retrier
+	backends                           map[string]*backend
+	retrier                            *retry.Retrier
+	ledger                             *ledger.Ledger
+	requestsPerMinute, tokensPerMinute map[string]int
 }
 
 // New starts nothing and contacts nothing. A provider that lacks a setting fails when it is called.
 func New(cfg Config) *Router {
-	return &Router{backends: newBackends(cfg), retrier: retry.New(cmp.Or(cfg.RetryDelay, defaultRetryDelay))}
+	r := &Router{
+		backends:          map[string]*backend{},
+		retrier:           retry.New(cmp.Or(cfg.RetryDelay, defaultRetryDelay)),
+		requestsPerMinute: cfg.RequestsPerMinute,
+		tokensPerMinute:   cfg.TokensPerMinute,
+	}
+	for name, build := range providers {
+		r.backends[name] = build(cfg)
+	}
+	budget := *cmp.Or(cfg.BudgetNanoUSD, new(int64(defaultBudget)))
+	if cfg.PostgresURL != "" {
+		r.ledger = ledger.New(ledger.NewPostgres(cfg.PostgresURL), budget)
+	} else if cfg.Home != "" {
+		r.ledger = ledger.New(ledger.NewFile(cfg.Home), budget)
+	}
+	return r
 }
 
 // Close releases what calls have opened. Call it once they have ended.
-func (r *Router) Close() {}
+func (r *Router) Close() {
+	if r.ledger != nil {
+		r.ledger.Close()
+	}
+	for _, b := range r.backends {
+		if b.client != nil {
+			b.client.CloseIdleConnections()
+		}
+	}
+}
 
-// Chat returns the model's next message. It leaves req unchanged.
+// Chat returns the next message of the first model in the chain that can give one. It leaves req unchanged.
 func (r *Router) Chat(ctx context.Context, req *modelv1.ChatRequest) (*modelv1.ChatResponse, error) {
-	providerName, model, err := modelname.Parse(req.GetModel())
+	chain := append([]*modelv1.Fallback{{Model: req.GetModel(), Price: req.GetPrice()}}, req.GetFallbacks()...)
+	usage := &modelv1.Usage{}
+	var causes []string
+	code := codes.FailedPrecondition
+	for _, model := range chain {
+		message, failure := r.ask(ctx, model, req, usage)
+		if failure == nil {
+			return &modelv1.ChatResponse{Message: message, Usage: usage, Model: model.GetModel()}, nil
+		}
+		if ctx.Err() != nil {
+			return nil, withUsage(status.FromContextError(ctx.Err()), usage)
+		}
+		causes = append(causes, failure.Cause)
+		if failure.Kind == provider.Transient {
+			code = codes.Unavailable // If any model may come back, waiting can help.
+		} else if failure.Kind == provider.CutOff {
+			code = codes.OutOfRange
+		}
+		if failure.Kind != provider.Transient && failure.Kind != provider.Quota {
+			break
+		}
+	}
+	return nil, withUsage(status.New(code, strings.Join(causes, "; then ")), usage)
+}
+
+// ask gives one model all its tries, and adds what they cost to usage.
+func (r *Router) ask(ctx context.Context, model *modelv1.Fallback, req *modelv1.ChatRequest, usage *modelv1.Usage) (*modelv1.Message, *provider.Failure) {
+	name := model.GetModel()
+	providerName, bareName, err := modelname.Parse(name)
 	if err != nil {
-		return nil, status.Error(codes.FailedPrecondition, err.Error())
+		return nil, provider.Fail(provider.Permanent, "%v", err)
 	}
 	if providerName == modelname.Dummy {
-		return play(model, req)
+		message, err := dummy.Next(bareName, req)
+		if err != nil {
+			return nil, refuse(name, err)
+		}
+		wire.Decode(message, nil, req.GetMessages())
+		return message, nil
 	}
-	return r.ask(ctx, r.backends[providerName], model, req)
-}
-
-func play(name string, req *modelv1.ChatRequest) (*modelv1.ChatResponse, error) {
-	message, err := dummy.Next(name, req)
+	call, err := r.prepare(providerName, name, model.GetPrice(), req)
 	if err != nil {
-		return nil, refuse(req, err)
+		return nil, refuse(name, err)
 	}
-	wire.Decode(message, nil, req.GetMessages())
-	return &modelv1.ChatResponse{Message: message, Usage: &modelv1.Usage{}}, nil
-}
-
-func (r *Router) ask(ctx context.Context, b *backend, model string, req *modelv1.ChatRequest) (*modelv1.ChatResponse, error) {
-	price, priceErr := parseRates(req.GetPrice())
-	encoded, names, encodeErr := wire.Encode(model, req)
-	if err := cmp.Or(b.unusable, priceErr, encodeErr); err != nil {
-		return nil, refuse(req, err)
-	}
-	var res *modelv1.ChatResponse
-	err := r.retrier.Do(ctx, req.GetModel(), func() (err error) {
-		res, err = b.try(ctx, encoded)
+	var message *modelv1.Message
+	err = r.retrier.Do(ctx, name, func() (err error) {
+		message, err = call.try(ctx, usage)
 		return err
 	})
-	switch {
-	case err == nil:
-		wire.Decode(res.Message, names, req.GetMessages())
-		res.Usage = charge(res.Usage, price, b.free)
-		return res, nil
-	case ctx.Err() != nil:
-		return nil, status.FromContextError(ctx.Err()).Err()
+	if err != nil {
+		cause := fmt.Sprintf("model %s at %s: %s", name, call.backend.address, call.backend.describe(err))
+		return nil, &provider.Failure{Kind: failureOf(err).Kind, Cause: cause}
 	}
-	return nil, failed(req, b, price, err)
+	wire.Decode(message, call.names, req.GetMessages())
+	wire.Sign(message, name)
+	return message, nil
 }
 
-// refuse is the error for a request that reached no provider.
-func refuse(req *modelv1.ChatRequest, err error) error {
-	return status.Errorf(codes.FailedPrecondition, "model %s: %v", req.GetModel(), err)
+// refuse is the failure of a request that reached no provider.
+func refuse(model string, err error) *provider.Failure {
+	return provider.Fail(provider.Permanent, "model %s: %v", model, err)
 }
 
-var failureCodes = map[provider.Kind]codes.Code{
-	provider.Transient: codes.Unavailable,
-	provider.CutOff:    codes.OutOfRange,
-	provider.Permanent: codes.FailedPrecondition,
-}
-
-// failed is the error for a provider's failure. A cut-off reply is paid for, so its Usage goes
-// along as a detail of the status.
-func failed(req *modelv1.ChatRequest, b *backend, price *rates, err error) error {
-	failure, ok := errors.AsType[*provider.Failure](err)
-	if !ok {
-		failure = &provider.Failure{Kind: provider.Transient}
-	}
-	st := status.Newf(failureCodes[failure.Kind], "model %s at %s: %s", req.GetModel(), b.address, b.describe(err))
-	if failure.Usage != nil {
-		if detailed, err := st.WithDetails(charge(failure.Usage, price, b.free)); err == nil {
+// withUsage adds what was paid for before an error, as a detail of its status.
+func withUsage(st *status.Status, usage *modelv1.Usage) error {
+	if usage.InputTokens+usage.OutputTokens+usage.CostNanoUsd > 0 {
+		if detailed, err := st.WithDetails(usage); err == nil {
 			st = detailed
 		}
 	}

@@ -2,6 +2,7 @@ package modelrouter
 
 import (
 	"fmt"
+	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
+	"github.com/shipyard-dev/shipyard/services/modelrouter/internal/provider"
 )
 
 func TestDummies(t *testing.T) {
@@ -87,9 +89,24 @@ func TestCostEqualsIntegerArithmetic(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		got := charge(&modelv1.Usage{InputTokens: fresh + cached, CachedInputTokens: cached, OutputTokens: output}, price, false)
-		if want := ((fresh+cached)*inputRate + output*outputRate + 9) / 10; got.CostNanoUsd != want || got.Unpriced {
+		got := price.cost(provider.Usage{InputTokens: fresh + cached, CachedInputTokens: cached, OutputTokens: output})
+		if want := ((fresh+cached)*inputRate + output*outputRate + 9) / 10; got != want {
 			t.Fatalf("got %v, want %d", got, want)
+		}
+	})
+}
+
+func TestNoUsageCostsMoreThanTheWorstCase(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		upTo := func(most int64) int64 { return rapid.Int64Range(0, most).Draw(t, "") }
+		price, _ := parseRates(&modelv1.Price{Input: fmt.Sprint(upTo(9)), CachedInput: fmt.Sprint(upTo(9)), Output: fmt.Sprint(upTo(9))})
+		text := rapid.String().Draw(t, "text")
+		worst := price.worstCase(&modelv1.ChatRequest{Messages: []*modelv1.Message{{Text: text}}}, true)
+		u := provider.Usage{InputTokens: int64(len(text)) + upTo(preambleTokens), OutputTokens: upTo(provider.DefaultMaxTokens)}
+		u.CachedInputTokens = upTo(u.InputTokens)
+		u.CacheWriteTokens = upTo(u.InputTokens - u.CachedInputTokens)
+		if price.cost(u) > price.cost(worst) {
+			t.Fatalf("%+v costs more than %+v", u, worst)
 		}
 	})
 }
@@ -109,12 +126,16 @@ func TestOllamaHostForms(t *testing.T) {
 }
 
 func TestConfigFromEnv(t *testing.T) {
-	env := map[string]string{"SHIPYARD_MODEL_TIMEOUT": "90s", "SHIPYARD_MODEL_CONCURRENCY": " 3", "OPENAI_API_KEY": "k\r\n"}
+	env := map[string]string{"SHIPYARD_MODEL_TIMEOUT": "90s", "SHIPYARD_MODEL_CONCURRENCY": " 3", "OPENAI_API_KEY": "k\r\n",
+		"SHIPYARD_BUDGET_USD": "0.50", "SHIPYARD_MODEL_RPM": "groq=30, ollama/qwen3:8b = 5", "GOOGLE_API_KEY": "a", "GEMINI_API_KEY": "b"}
+	want := Config{Timeout: 90 * time.Second, Concurrency: 3, OpenAI: Endpoint{Key: "k"}, Google: Endpoint{Key: "a"},
+		BudgetNanoUSD: new(int64(5e8)), RequestsPerMinute: map[string]int{"groq": 30, "ollama/qwen3:8b": 5}}
 	getenv := func(name string) string { return env[name] }
-	if cfg, err := ConfigFromEnv(getenv); err != nil || cfg != (Config{Timeout: 90 * time.Second, Concurrency: 3, OpenAIKey: "k"}) {
+	if cfg, err := ConfigFromEnv(getenv); err != nil || !reflect.DeepEqual(cfg, want) {
 		t.Errorf("got %+v, %v", cfg, err)
 	}
 	env = map[string]string{"SHIPYARD_MODEL_TIMEOUT": "90", "SHIPYARD_MODEL_CONCURRENCY": "0",
+		"SHIPYARD_BUDGET_USD": "-1", "SHIPYARD_MODEL_RPM": "grok=30", "SHIPYARD_MODEL_TPM": "8000",
 		"OLLAMA_HOST": "ftp://me:secret@gpu", "OPENAI_BASE_URL": "https://gateway/v1?key=secret"}
 	_, err := ConfigFromEnv(getenv)
 	for name := range env {

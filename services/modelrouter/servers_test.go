@@ -8,7 +8,6 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
-	"regexp"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -37,99 +36,22 @@ type dialect struct {
 	check      func(body gjson.Result) error
 	encode     func(turn) string
 	// problem formats an error message.
-	problem                string
-	badCall, tooLong       http.HandlerFunc
-	sampling, maxTokensKey string
-}
-
-var ollamaDialect = dialect{
-	name: "ollama", path: "/api/chat", check: checkOllama,
-	encode: func(t turn) string {
-		return fmt.Sprintf(`{"message":{"role":"assistant","content":%s,"tool_calls":[%s]},"done":true,"done_reason":%q,`+
-			`"prompt_eval_count":100,"eval_count":20}`, quote(t.text), encodeCalls(t, strings.Clone), t.finish)
-	},
-	problem:  `{"error":%q}`,
-	badCall:  respond(500, `{"error":"error parsing tool call: raw='{\"id\":'"}`),
-	tooLong:  respond(400, `{"error":"the input length exceeds the context length"}`),
-	sampling: "options.", maxTokensKey: "num_predict",
-}
-
-var openAIDialect = dialect{
-	name: "openai", path: "/v1/chat/completions", check: checkOpenAI,
-	encode: func(t turn) string {
-		return fmt.Sprintf(`{"choices":[{"finish_reason":%q,"message":{"role":"assistant","content":%s,"tool_calls":[%s]}}],`+
-			`"usage":{"prompt_tokens":100,"completion_tokens":20}}`, t.finish, quote(t.text), encodeCalls(t, quote))
-	},
-	problem:      `{"error":{"message":%q}}`,
-	badCall:      respond(400, `{"error":{"code":"tool_use_failed","message":"Failed","failed_generation":"<function=accounts__get"}}`),
-	tooLong:      respond(400, `{"error":{"code":"context_length_exceeded","message":"Too long"}}`),
-	maxTokensKey: "max_tokens",
+	problem                   string
+	badCall, tooLong, noQuota http.HandlerFunc
+	// limited is a 429 that asks for a wait.
+	limited func(seconds string) http.HandlerFunc
+	// cached is a reply of 1000 tokens in, 400 of them from the cache, and 7 out, with thinking.
+	cached    string
+	keyHeader string
+	// Paths in a request: the first tool, the first earlier call's arguments, and the output limit.
+	tool, arguments, maxTokens string
+	// sampling is where temperature 0 and seed 7 should land, and what should be absent.
+	sampling map[string]string
 }
 
 func quote(text string) string {
 	quoted, _ := json.Marshal(text)
 	return string(quoted)
-}
-
-func encodeCalls(t turn, arguments func(string) string) string {
-	var calls []string
-	for _, c := range t.calls {
-		calls = append(calls, fmt.Sprintf(`{"id":%q,"type":"function","function":{"name":%s,"arguments":%s}}`,
-			c.Id, quote(c.Tool), arguments(c.Arguments)))
-	}
-	return strings.Join(calls, ",")
-}
-
-var legalName = regexp.MustCompile(`^[a-zA-Z0-9_-]{1,64}$`)
-
-func checkShared(body gjson.Result, arguments func(gjson.Result) string) error {
-	if body.Get("model").Str != "org/m" || body.Get("script").Exists() {
-		return fmt.Errorf("wrong model, or a script")
-	}
-	for _, tool := range body.Get("tools").Array() {
-		if tool.Get("type").Str != "function" || !legalName.MatchString(tool.Get("function.name").Str) || !tool.Get("function.parameters").IsObject() {
-			return fmt.Errorf("illegal tool %s", tool.Raw)
-		}
-	}
-	open := map[string]bool{}
-	for _, message := range body.Get("messages").Array() {
-		id := message.Get("tool_call_id").Str
-		if role := message.Get("role").Str; role == "" || role == "tool" && !open[id] || role != "tool" && len(open) > 0 {
-			return fmt.Errorf("message out of order: %s", message.Raw)
-		}
-		delete(open, id)
-		for _, call := range message.Get("tool_calls").Array() {
-			var object map[string]any
-			if json.Unmarshal([]byte(arguments(call.Get("function.arguments"))), &object) != nil ||
-				!legalName.MatchString(call.Get("function.name").Str) || call.Get("id").Str == "" {
-				return fmt.Errorf("illegal call %s", call.Raw)
-			}
-			open[call.Get("id").Str] = true
-		}
-	}
-	if len(open) > 0 {
-		return fmt.Errorf("unanswered calls %v", open)
-	}
-	return nil
-}
-
-func checkOllama(body gjson.Result) error {
-	if body.Get("options.num_ctx").Int() < 1 || body.Get("truncate").Type != gjson.False || body.Get("shift").Type != gjson.False {
-		return fmt.Errorf("the request allows silent truncation")
-	}
-	for _, message := range body.Get(`messages.#(role=="tool")#`).Array() {
-		if message.Get("tool_name").Str == "" {
-			return fmt.Errorf("a result has no tool_name")
-		}
-	}
-	return checkShared(body, func(arguments gjson.Result) string { return arguments.Raw })
-}
-
-func checkOpenAI(body gjson.Result) error {
-	if tools := body.Get("tools"); tools.Exists() && len(tools.Array()) == 0 {
-		return fmt.Errorf("an empty list of tools")
-	}
-	return checkShared(body, func(arguments gjson.Result) string { return arguments.Str })
 }
 
 func (d dialect) say(text string, calls ...*modelv1.ToolCall) http.HandlerFunc {
@@ -168,6 +90,9 @@ func (d dialect) serve(t *testing.T, steps ...http.HandlerFunc) *server {
 		if err := d.check(body); err != nil || !json.Valid(raw) || r.Method != http.MethodPost || r.URL.Path != d.path {
 			t.Errorf("%s %s is refused: %v\n%s", r.Method, r.URL, err, raw)
 		}
+		if key := r.Header.Get(d.keyHeader); d.keyHeader != "" && strings.TrimPrefix(key, "Bearer ") != testKey {
+			t.Errorf("%s is %q", d.keyHeader, key)
+		}
 		s.mu.Lock()
 		step := steps[min(len(s.bodies), len(steps)-1)]
 		s.bodies = append(s.bodies, body)
@@ -193,18 +118,26 @@ func (s *server) requests() []gjson.Result {
 
 // configFor points every provider at the test's own server.
 func configFor(t testing.TB, address string) Config {
-	env := map[string]string{"OLLAMA_HOST": address, "OPENAI_BASE_URL": address + "/v1", "OPENAI_API_KEY": testKey}
+	env := map[string]string{"OLLAMA_HOST": address, "OPENAI_BASE_URL": address + "/v1", "OPENAI_API_KEY": testKey,
+		"GROQ_BASE_URL": address, "GROQ_API_KEY": testKey, "ANTHROPIC_BASE_URL": address, "ANTHROPIC_API_KEY": testKey,
+		"GOOGLE_GEMINI_BASE_URL": address, "GEMINI_API_KEY": testKey}
 	cfg, err := ConfigFromEnv(func(name string) string { return env[name] })
 	if err != nil {
 		t.Fatal(err)
 	}
-	cfg.RetryDelay = time.Millisecond
+	cfg.RetryDelay, cfg.Home = time.Millisecond, t.TempDir()
 	return cfg
+}
+
+func open(t testing.TB, cfg Config) *Router {
+	router := New(cfg)
+	t.Cleanup(router.Close)
+	return router
 }
 
 func (d dialect) start(t *testing.T, steps ...http.HandlerFunc) (*Router, *server) {
 	s := d.serve(t, steps...)
-	return New(configFor(t, s.URL)), s
+	return open(t, configFor(t, s.URL)), s
 }
 
 func (d dialect) request() *modelv1.ChatRequest {

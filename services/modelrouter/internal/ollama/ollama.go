@@ -27,7 +27,7 @@ func New(host *url.URL, client *http.Client) *Provider {
 }
 
 // Chat implements provider.Provider.
-func (p *Provider) Chat(ctx context.Context, req *modelv1.ChatRequest) (*modelv1.ChatResponse, error) {
+func (p *Provider) Chat(ctx context.Context, req *modelv1.ChatRequest) (*provider.Reply, error) {
 	seen := &responseRecorder{next: p.client.Transport}
 	client := *p.client
 	client.Transport = seen
@@ -58,7 +58,7 @@ func (r *responseRecorder) RoundTrip(req *http.Request) (*http.Response, error) 
 
 // explain goes by the error's words first, because the same error can come with any status or
 // inside a stream.
-func explain(res *http.Response, err error, model string) (*modelv1.ChatResponse, error) {
+func explain(res *http.Response, err error, model string) (*provider.Reply, error) {
 	var detail string
 	if status, ok := errors.AsType[api.StatusError](err); ok {
 		detail = status.ErrorMessage
@@ -67,9 +67,9 @@ func explain(res *http.Response, err error, model string) (*modelv1.ChatResponse
 	}
 	switch {
 	case strings.Contains(detail, "error parsing tool call"):
-		return &modelv1.ChatResponse{Message: &modelv1.Message{Calls: []*modelv1.ToolCall{provider.MalformedCall(detail)}}}, nil
+		return provider.Malformed(detail, nil), nil
 	case strings.Contains(detail, "exceeds the context length"):
-		return nil, provider.Fail(provider.CutOff, "the conversation does not fit; raise context_tokens if the model allows: %s", detail)
+		return nil, provider.StatusFailure(res, detail+"; raise context_tokens if the model allows").As(provider.CutOff)
 	case res.StatusCode == http.StatusOK:
 		return nil, provider.Fail(provider.Transient, "the reply broke off: %s", detail)
 	case res.StatusCode == http.StatusNotFound && strings.Contains(detail, "model"):

@@ -30,8 +30,8 @@ func (r *reply) add(part api.ChatResponse) error {
 	return nil
 }
 
-func (r *reply) finish(hadTools bool) (*modelv1.ChatResponse, error) {
-	usage := &modelv1.Usage{InputTokens: int64(r.last.PromptEvalCount), OutputTokens: int64(r.last.EvalCount)}
+func (r *reply) finish(hadTools bool) (*provider.Reply, error) {
+	usage := &provider.Usage{InputTokens: int64(r.last.PromptEvalCount), OutputTokens: int64(r.last.EvalCount)}
 	if cached := r.last.PromptEvalCachedCount; cached != nil {
 		usage.CachedInputTokens = int64(*cached)
 	}
@@ -42,7 +42,7 @@ func (r *reply) finish(hadTools bool) (*modelv1.ChatResponse, error) {
 		return nil, &provider.Failure{Kind: provider.CutOff, Usage: usage,
 			Cause: "the reply was cut off at its length limit; raise max_tokens or context_tokens"}
 	case r.last.DoneReason != "stop":
-		return nil, provider.Fail(provider.Transient, "the reply has a missing or unknown finish reason, %q", r.last.DoneReason)
+		return nil, provider.UnknownFinish(r.last.DoneReason, usage)
 	}
 	message := &modelv1.Message{Text: r.text.String(), Calls: r.calls}
 	// Ollama drops a call whose name or arguments it cannot read. Only the spent tokens show it,
@@ -51,5 +51,5 @@ func (r *reply) finish(hadTools bool) (*modelv1.ChatResponse, error) {
 	if silent && hadTools && usage.OutputTokens > silentTokens {
 		message.Calls = append(message.Calls, provider.MalformedCall("Ollama dropped a call that it could not read"))
 	}
-	return &modelv1.ChatResponse{Message: message, Usage: usage}, nil
+	return &provider.Reply{Message: message, Usage: usage}, nil
 }

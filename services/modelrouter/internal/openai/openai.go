@@ -1,16 +1,14 @@
-// Package openai speaks Chat Completions, to OpenAI or to any server that copies it.
+// Package openai speaks Chat Completions, to OpenAI, Groq or any server that copies it.
 // The SDK carries the requests. The bodies are encoded here, because the SDK's own types cost
 // more CPU than the rest of a call and pass a schema's numbers through floats.
 package openai
 
 import (
-	"cmp"
 	"context"
-	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"strings"
+	"sync"
 
 	sdk "github.com/openai/openai-go/v3"
 	"github.com/openai/openai-go/v3/option"
@@ -19,65 +17,70 @@ import (
 	"github.com/shipyard-dev/shipyard/services/modelrouter/internal/provider"
 )
 
-const maxResponseBytes = 8 << 20
+const (
+	// OpenAI's reasoning models refuse the old name, and some other servers ignore the new one.
+	oldLimitField = "max_tokens"
+	newLimitField = "max_completion_tokens"
+	// statusNoCapacity is Groq's own.
+	statusNoCapacity = 498
+)
 
 // Provider is one Chat Completions server.
 type Provider struct {
-	client sdk.Client
-	// limitField names max_tokens. OpenAI's reasoning models refuse the old name, and some other
-	// servers ignore the new one.
-	limitField string
+	client      sdk.Client
+	keyVariable string
+	limitField  string
+	// wantsNewField holds the models that asked for newLimitField from behind a gateway.
+	wantsNewField sync.Map
 }
 
 // New contacts nothing. An empty key sends no credentials.
 func New(baseURL *url.URL, key string, client *http.Client) *Provider {
 	options := []option.RequestOption{
 		option.WithBaseURL(baseURL.String()),
-		option.WithHTTPClient(client),
+		option.WithHTTPClient(provider.Recording(client)),
 		option.WithMaxRetries(0),
-		option.WithMiddleware(inOneWrite),
 	}
 	if key != "" {
 		options = append(options, option.WithAPIKey(key))
 	}
 	// sdk.NewClient would add keys and headers from the process's environment.
-	p := &Provider{client: sdk.Client{Options: options}, limitField: "max_tokens"}
+	p := &Provider{client: sdk.Client{Options: options}, keyVariable: "OPENAI_API_KEY", limitField: oldLimitField}
 	if host := baseURL.Hostname(); strings.HasSuffix(host, ".openai.com") || strings.HasSuffix(host, ".openai.azure.com") {
-		p.limitField = "max_completion_tokens"
+		p.limitField = newLimitField
 	}
 	return p
 }
 
-// inOneWrite takes the SDK's wrapper off the body. net/http sends the headers in a packet of their
-// own unless it can see that the body is in memory.
-func inOneWrite(req *http.Request, next option.MiddlewareNext) (res *http.Response, err error) {
-	if req.Body, err = req.GetBody(); err != nil {
-		return nil, err
+// NewGroq is New for Groq, whose base URL stops short of the API's path.
+func NewGroq(baseURL *url.URL, key string, client *http.Client) *Provider {
+	const path = "/openai/v1"
+	if !strings.HasSuffix(strings.TrimSuffix(baseURL.Path, "/"), path) {
+		baseURL = baseURL.JoinPath(path)
 	}
-	return next(req)
+	p := New(baseURL, key, client)
+	p.keyVariable, p.limitField = "GROQ_API_KEY", newLimitField
+	return p
 }
 
 // Chat implements provider.Provider.
-func (p *Provider) Chat(ctx context.Context, req *modelv1.ChatRequest) (*modelv1.ChatResponse, error) {
-	request, err := encodeRequest(req, p.limitField)
+func (p *Provider) Chat(ctx context.Context, req *modelv1.ChatRequest) (*provider.Reply, error) {
+	limitField := p.limitField
+	if _, asked := p.wantsNewField.Load(req.GetModel()); asked {
+		limitField = newLimitField
+	}
+	request, err := encodeRequest(req, limitField)
 	if err != nil {
 		return nil, provider.Fail(provider.Permanent, "encode the request: %v", err)
 	}
-	// An error status comes with its response, which says more than the SDK's error does.
-	var res *http.Response
-	err = p.client.Post(ctx, "chat/completions", request, &res)
-	if res == nil {
+	res, err := provider.Exchange(ctx, func(ctx context.Context) error {
+		return p.client.Post(ctx, "chat/completions", request, nil)
+	})
+	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = res.Body.Close() }()
-	body, readErr := io.ReadAll(io.LimitReader(res.Body, maxResponseBytes+1))
-	switch {
-	case res.StatusCode != http.StatusOK:
-		return explain(res, string(body))
-	case err != nil || readErr != nil:
-		return nil, fmt.Errorf("the reply broke off: %w", cmp.Or(err, readErr))
-	case len(body) > maxResponseBytes:
-		return nil, provider.Fail(provider.CutOff, "the reply is larger than %d MiB", maxResponseBytes>>20)
+	if res.StatusCode != http.StatusOK {
+		return p.explain(res, req.GetModel())
 	}
-	return decodeReply(body)
+	return decodeReply(res.Content)
 }

@@ -38,7 +38,7 @@ type replyMessage struct {
 	} `json:"tool_calls"`
 }
 
-func decodeReply(body []byte) (*modelv1.ChatResponse, error) {
+func decodeReply(body []byte) (*provider.Reply, error) {
 	var reply completion
 	if err := json.Unmarshal(body, &reply); err != nil {
 		return nil, provider.Fail(provider.Transient, "the reply is not a chat completion (%v): %s", err, body)
@@ -46,25 +46,25 @@ func decodeReply(body []byte) (*modelv1.ChatResponse, error) {
 	if len(reply.Choices) == 0 || reply.Choices[0].Message == nil {
 		return nil, provider.Fail(provider.Transient, "the reply has no choices with a message: %s", body)
 	}
-	var usage *modelv1.Usage
+	var usage *provider.Usage
 	if u := reply.Usage; u != nil {
-		usage = &modelv1.Usage{InputTokens: int64(u.Prompt), OutputTokens: int64(u.Completion), CachedInputTokens: int64(u.Details.Cached)}
+		usage = &provider.Usage{InputTokens: int64(u.Prompt), OutputTokens: int64(u.Completion), CachedInputTokens: int64(u.Details.Cached)}
 	}
 	choice := reply.Choices[0]
 	switch choice.FinishReason {
 	case "stop":
 	case "tool_calls":
 		if len(choice.Message.ToolCalls) == 0 {
-			return nil, provider.Fail(provider.Transient, "the reply announces tool calls and holds none")
+			return nil, provider.Fail(provider.Transient, "the reply announces tool calls and holds none").Using(usage)
 		}
 	case "length":
-		return nil, &provider.Failure{Kind: provider.CutOff, Usage: usage, Cause: "the reply was cut off at its length limit; raise max_tokens"}
+		return nil, provider.AtLengthLimit(usage)
 	case "content_filter":
 		return nil, &provider.Failure{Kind: provider.CutOff, Usage: usage, Cause: "the reply was cut off by the provider's content filter"}
 	default:
-		return nil, provider.Fail(provider.Transient, "the reply has a missing or unknown finish reason, %q", choice.FinishReason)
+		return nil, provider.UnknownFinish(choice.FinishReason, usage)
 	}
-	return &modelv1.ChatResponse{Message: choice.Message.decode(), Usage: usage}, nil
+	return &provider.Reply{Message: choice.Message.decode(), Usage: usage}, nil
 }
 
 func (m *replyMessage) decode() *modelv1.Message {
@@ -81,21 +81,28 @@ func (m *replyMessage) decode() *modelv1.Message {
 }
 
 // explain classes an error response. Servers differ in its shape, so any body will do.
-func explain(res *http.Response, body string) (*modelv1.ChatResponse, error) {
-	problem := gjson.Get(body, "error")
-	code := problem.Get("code").Str
-	detail := cmp.Or(problem.Get("message").Str, problem.Str, body)
+func (p *Provider) explain(res *provider.Response, model string) (*provider.Reply, error) {
+	problem := gjson.GetBytes(res.Content, "error")
+	code, kind := problem.Get("code").Str, problem.Get("type").Str
+	detail := cmp.Or(problem.Get("message").Str, problem.Str, string(res.Content))
+	failure := provider.StatusFailure(res.Response, detail)
 	switch {
 	case code == "tool_use_failed" || strings.Contains(detail, "error parsing tool call"):
-		call := provider.MalformedCall(cmp.Or(problem.Get("failed_generation").String(), detail))
-		return &modelv1.ChatResponse{Message: &modelv1.Message{Calls: []*modelv1.ToolCall{call}}}, nil
-	case code == "insufficient_quota" || problem.Get("type").Str == "insufficient_quota":
-		return nil, provider.Fail(provider.Permanent, "the account is out of quota: %s", detail)
-	case code == "context_length_exceeded" || problem.Get("type").Str == "exceed_context_size_error" ||
-		strings.Contains(detail, "maximum context length"):
-		return nil, provider.Fail(provider.CutOff, "the conversation does not fit: %s", detail)
+		return provider.Malformed(cmp.Or(problem.Get("failed_generation").String(), detail), nil), nil
+	case code == "insufficient_quota" || kind == "insufficient_quota" || code == "blocked_api_access":
+		return nil, failure.As(provider.Quota)
+	case res.StatusCode == http.StatusRequestEntityTooLarge && code == "rate_limit_exceeded":
+		failure.Cause = "one request, with its max_tokens, exceeds the allowance for a minute: " + failure.Cause
+		return nil, failure.As(provider.Quota)
+	case code == "context_length_exceeded" || kind == "exceed_context_size_error" || strings.Contains(detail, "maximum context length"):
+		return nil, failure.As(provider.CutOff)
 	case res.StatusCode == http.StatusUnauthorized:
-		detail = "the key is missing or was refused; check OPENAI_API_KEY" // The server's words quote part of it.
+		return nil, provider.KeyFailure(res.Response, p.keyVariable)
+	case res.StatusCode == http.StatusBadRequest && strings.Contains(detail, "'max_tokens'") && strings.Contains(detail, "Use '"+newLimitField):
+		p.wantsNewField.Store(model, true)
+		failure.Kind = provider.Transient
+	case res.StatusCode == statusNoCapacity:
+		failure.Kind = provider.Transient
 	}
-	return nil, provider.StatusFailure(res, detail)
+	return nil, failure
 }

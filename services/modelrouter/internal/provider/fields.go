@@ -2,6 +2,13 @@ package provider
 
 import "github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
 
+// DefaultMaxTokens limits a reply where there must be a limit and the profile sets none. Hosted
+// models accept it, and it leaves room for a prompt in Groq's smallest allowance.
+const DefaultMaxTokens = 4096
+
+// NoText stands for a user's empty message, which Anthropic and Gemini refuse.
+const NoText = "(no text)"
+
 // RoleName is the spelling that OpenAI and Ollama share.
 func RoleName(role modelv1.Role) string { return roleNames[role] }
 

@@ -29,6 +29,7 @@ func NewHTTPClient(concurrency int) *http.Client {
 func StatusFailure(res *http.Response, detail string) *Failure {
 	code := res.StatusCode
 	failure := Fail(Permanent, "HTTP %d", code)
+	failure.Status = code
 	if text := http.StatusText(code); text != "" {
 		failure.Cause += " " + text
 	}
@@ -38,7 +39,27 @@ func StatusFailure(res *http.Response, detail string) *Failure {
 	if code >= 500 || code == http.StatusRequestTimeout || code == http.StatusTooManyRequests {
 		failure.Kind, failure.RetryAfter = Transient, retryAfter(res.Header)
 	}
+	if code == http.StatusPaymentRequired {
+		return failure.As(Quota)
+	}
 	return failure
+}
+
+// As reclasses a StatusFailure that the server's words explain better than its status does.
+func (f *Failure) As(kind Kind) *Failure {
+	f.Kind, f.RetryAfter = kind, 0
+	switch kind {
+	case Quota:
+		f.Cause = "out of quota: " + f.Cause
+	case CutOff:
+		f.Cause = "the conversation does not fit: " + f.Cause
+	}
+	return f
+}
+
+// KeyFailure leaves out the server's words, which may quote part of the key.
+func KeyFailure(res *http.Response, variable string) *Failure {
+	return StatusFailure(res, "the key is missing or was refused; check "+variable)
 }
 
 func retryAfter(header http.Header) time.Duration {

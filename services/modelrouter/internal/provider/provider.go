@@ -11,9 +11,26 @@ import (
 
 // A Provider makes one try at a request and never repeats it.
 type Provider interface {
-	// Chat takes a request from wire.Encode. The response has no usage if the server reported none.
-	// An error that is not a *Failure is taken to be Transient.
-	Chat(ctx context.Context, req *modelv1.ChatRequest) (*modelv1.ChatResponse, error)
+	// Chat takes a request from wire.Encode. An error that is not a *Failure is taken to be Transient.
+	Chat(ctx context.Context, req *modelv1.ChatRequest) (*Reply, error)
+}
+
+// A Reply is one whole message.
+type Reply struct {
+	Message *modelv1.Message
+	// Usage is nil if the server reported none.
+	Usage *Usage
+}
+
+// Usage is the tokens of one try, in sums that mean the same for every provider.
+type Usage struct {
+	// InputTokens includes those read from the cache and those written to it.
+	InputTokens       int64
+	CachedInputTokens int64
+	// CacheWriteTokens are billed above the input price.
+	CacheWriteTokens int64
+	// OutputTokens includes thinking.
+	OutputTokens int64
 }
 
 // Kind says what can be done about a Failure.
@@ -24,8 +41,10 @@ const (
 	Transient Kind = iota
 	// CutOff is an incomplete reply, or a conversation too long for the model.
 	CutOff
-	// Permanent needs a person: a key, a quota, a model's name.
+	// Permanent needs a person: a key, a model's name, a request that the server refuses.
 	Permanent
+	// Quota is an allowance that is used up. Waiting will not help, but another model may.
+	Quota
 )
 
 // A Failure is a try that gave no whole message.
@@ -34,8 +53,10 @@ type Failure struct {
 	Cause string
 	// RetryAfter is the wait that the server asked for, if any.
 	RetryAfter time.Duration
-	// Usage is what a cut-off reply consumed, if known.
-	Usage *modelv1.Usage
+	// Status is the HTTP status, if that was an error.
+	Status int
+	// Usage is what an unusable reply consumed, if known.
+	Usage *Usage
 }
 
 func (f *Failure) Error() string { return f.Cause }
@@ -45,6 +66,22 @@ func Fail(kind Kind, format string, args ...any) *Failure {
 	return &Failure{Kind: kind, Cause: fmt.Sprintf(format, args...)}
 }
 
+// Using records what the failed try consumed.
+func (f *Failure) Using(usage *Usage) *Failure {
+	f.Usage = usage
+	return f
+}
+
+// AtLengthLimit is the failure of a reply that reached max_tokens.
+func AtLengthLimit(usage *Usage) *Failure {
+	return Fail(CutOff, "the reply was cut off at its length limit; raise max_tokens").Using(usage)
+}
+
+// UnknownFinish is the failure of a reply that is not known to be whole.
+func UnknownFinish(reason string, usage *Usage) *Failure {
+	return Fail(Transient, "the reply has a missing or unknown finish reason, %q", reason).Using(usage)
+}
+
 // malformedTool is a name that wire.Encode refuses for a real tool, so no call to it can run.
 const malformedTool = "(malformed call)"
 
@@ -52,4 +89,9 @@ const malformedTool = "(malformed call)"
 // behaviour, so it has to reach the tool layer and be rejected there.
 func MalformedCall(text string) *modelv1.ToolCall {
 	return &modelv1.ToolCall{Tool: malformedTool, Arguments: text}
+}
+
+// Malformed is a reply that holds only a MalformedCall.
+func Malformed(text string, usage *Usage) *Reply {
+	return &Reply{Message: &modelv1.Message{Calls: []*modelv1.ToolCall{MalformedCall(text)}}, Usage: usage}
 }

@@ -13,9 +13,10 @@ import (
 )
 
 const (
-	maxTries      = 5
-	maxTimeouts   = 2 // Each one has already taken minutes.
-	maxRetryAfter = time.Minute
+	maxTries    = 5
+	maxTimeouts = 2 // Each one has already taken minutes.
+	// MaxRetryAfter is the longest wait that a server may ask of a call.
+	MaxRetryAfter = time.Minute
 	// memory is how long an outage counts after its last failure, so that it cannot cost a much
 	// later call its retries.
 	memory = time.Minute
@@ -72,7 +73,7 @@ func (r *Retrier) Do(ctx context.Context, model string, try func() error) error 
 			timeouts++
 		}
 		switch {
-		case asked > maxRetryAfter:
+		case asked > MaxRetryAfter:
 			return fmt.Errorf("asked to wait %s, which is too long: %w", asked.Round(time.Second), err)
 		case tries == maxTries || timeouts == maxTimeouts:
 			r.exhausted(model, answers)

@@ -20,8 +20,10 @@ const maxName = 64
 type Names map[string]string
 
 // Encode returns req as a provider takes it: the bare model name, legal tool names, and a JSON
-// object for every schema and every earlier call's arguments. It leaves req unchanged.
-func Encode(model string, req *modelv1.ChatRequest) (*modelv1.ChatRequest, Names, error) {
+// object for every schema and every earlier call's arguments. Provider data goes only to the
+// model that made it. The name is PROVIDER/MODEL. It leaves req unchanged.
+func Encode(name string, req *modelv1.ChatRequest) (*modelv1.ChatRequest, Names, error) {
+	_, model, _ := strings.Cut(name, "/")
 	out := &modelv1.ChatRequest{
 		Model:    model,
 		Sampling: req.GetSampling(),
@@ -40,7 +42,7 @@ func Encode(model string, req *modelv1.ChatRequest) (*modelv1.ChatRequest, Names
 		names[spec.Name], out.Tools[i] = tool.GetName(), spec
 	}
 	for i, message := range req.GetMessages() {
-		out.Messages[i] = encodeMessage(message)
+		out.Messages[i] = encodeMessage(message, name)
 	}
 	return out, names, nil
 }
@@ -69,8 +71,9 @@ func encodeTool(tool *modelv1.ToolSpec) (*modelv1.ToolSpec, error) {
 
 // encodeMessage repairs the model's earlier mistakes as far as servers demand. They refuse a whole
 // conversation over one, which would turn a gradable mistake into an outage.
-func encodeMessage(message *modelv1.Message) *modelv1.Message {
+func encodeMessage(message *modelv1.Message, model string) *modelv1.Message {
 	out := &modelv1.Message{Role: message.GetRole(), Text: message.GetText(), CallId: message.GetCallId()}
+	out.ProviderData = madeBy(model, message.GetProviderData())
 	if message.GetTool() != "" {
 		out.Tool = legalName(message.GetTool())
 	}
@@ -80,9 +83,31 @@ func encodeMessage(message *modelv1.Message) *modelv1.Message {
 			quoted, _ := json.Marshal(arguments) // A string always encodes.
 			arguments = `{"malformed_arguments":` + string(quoted) + `}`
 		}
-		out.Calls = append(out.Calls, &modelv1.ToolCall{Id: call.GetId(), Tool: legalName(call.GetTool()), Arguments: arguments})
+		out.Calls = append(out.Calls, &modelv1.ToolCall{
+			Id: call.GetId(), Tool: legalName(call.GetTool()), Arguments: arguments,
+			ProviderData: madeBy(model, call.GetProviderData()),
+		})
 	}
 	return out
+}
+
+func madeBy(model string, data *modelv1.ProviderData) *modelv1.ProviderData {
+	if data.GetModel() != model {
+		return nil
+	}
+	return data
+}
+
+// Sign names the model that made the provider data in reply.
+func Sign(reply *modelv1.Message, model string) {
+	if reply.ProviderData != nil {
+		reply.ProviderData.Model = model
+	}
+	for _, call := range reply.Calls {
+		if call.ProviderData != nil {
+			call.ProviderData.Model = model
+		}
+	}
 }
 
 func legalName(tool string) string {

@@ -1,0 +1,203 @@
+// Package ledger holds what every router of an installation shares: the day's spend, rate limits,
+// and pauses that providers have asked for.
+package ledger
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+)
+
+const (
+	updateTimeout = 10 * time.Second
+	// A router with calls in flight renews its lease. Once that runs out, nobody waits for them.
+	lease     = 6 * time.Second
+	heartbeat = lease / 3
+)
+
+// A Store keeps one document. It opens on first use, and serves one call at a time.
+type Store interface {
+	// Update is atomic among all processes that share the store. The document is empty at first,
+	// and now comes from a clock that they all share. An error from change stores nothing.
+	Update(ctx context.Context, change func(document []byte, now time.Time) ([]byte, error)) error
+	Close()
+}
+
+// A Claim is the most that one try can use.
+type Claim struct {
+	Model        string
+	Cost, Tokens int64
+	Limits       []Limit
+	// Patience is the longest pause of the model that is worth waiting out.
+	Patience time.Duration
+}
+
+// Used is what a try did use.
+type Used struct {
+	Cost, Tokens int64
+	// Pause is how long the provider asked all callers of the model to wait.
+	Pause time.Duration
+}
+
+// A Hold is an admitted Claim. Until it is settled, it counts in full.
+type Hold struct {
+	claim Claim
+	day   string
+	at    time.Time
+}
+
+// A Wait tells a call that was not admitted when to ask again.
+type Wait struct {
+	atMost  time.Duration
+	settled <-chan struct{}
+}
+
+// Sleep returns when asking again is worthwhile.
+func (w Wait) Sleep(ctx context.Context) error {
+	select {
+	case <-time.After(w.atMost):
+	case <-w.settled:
+	case <-ctx.Done():
+	}
+	return ctx.Err()
+}
+
+// A Ledger is one router's view of the Store. It is safe for concurrent use.
+type Ledger struct {
+	store  Store
+	budget int64
+	id     string
+	turn   chan struct{}
+
+	mu      sync.Mutex
+	holds   map[*Hold]struct{}
+	settled chan struct{}
+	renewal *time.Timer
+	closed  bool
+}
+
+// New opens nothing. The budget is in billionths of a dollar for a UTC day.
+func New(store Store, budget int64) *Ledger {
+	return &Ledger{
+		store: store, budget: budget, id: rand.Text()[:12], turn: make(chan struct{}, 1),
+		holds: map[*Hold]struct{}{}, settled: make(chan struct{}),
+	}
+}
+
+// Reserve returns a Hold to settle, or else a Wait. It refuses with a *CapError or a *PausedError.
+func (l *Ledger) Reserve(c Claim) (*Hold, Wait, error) {
+	var wait Wait
+	var refusal error
+	hold := &Hold{claim: c}
+	err := l.update(func(s *state, now time.Time) {
+		wait.settled = l.settled
+		if wait.atMost, refusal = s.admit(c, l.budget, now); refusal != nil || wait.atMost > 0 {
+			return
+		}
+		hold.day, hold.at = s.Day, now
+		l.holds[hold] = struct{}{}
+		if l.renewal == nil {
+			l.renewal = time.AfterFunc(heartbeat, l.renew)
+		}
+	})
+	if err != nil {
+		l.forget(hold)
+		return nil, wait, err
+	}
+	if refusal != nil || wait.atMost > 0 {
+		return nil, wait, refusal
+	}
+	return hold, wait, nil
+}
+
+// Settle replaces a Hold with what was used. If it fails, the Hold counts in full.
+func (l *Ledger) Settle(hold *Hold, used Used) error {
+	defer l.forget(hold)
+	return l.update(func(s *state, now time.Time) {
+		s.settle(hold, used, now)
+		delete(l.holds, hold)
+	})
+}
+
+func (l *Ledger) forget(hold *Hold) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	delete(l.holds, hold)
+	close(l.settled)
+	l.settled = make(chan struct{})
+}
+
+func (l *Ledger) renew() {
+	l.mu.Lock()
+	idle := len(l.holds) == 0 || l.closed
+	if idle {
+		l.renewal = nil
+	} else {
+		l.renewal.Reset(heartbeat)
+	}
+	l.mu.Unlock()
+	if !idle {
+		_ = l.update(func(*state, time.Time) {}) // A missed renewal only stops others from waiting.
+	}
+}
+
+// update runs change with l.mu held. No caller can cancel it, since a reservation cut off at
+// commit would be lost for the day.
+func (l *Ledger) update(change func(*state, time.Time)) error {
+	ctx, cancel := context.WithTimeout(context.Background(), updateTimeout)
+	defer cancel()
+	select {
+	case l.turn <- struct{}{}:
+		defer func() { <-l.turn }()
+	case <-ctx.Done():
+		return fmt.Errorf("the spend ledger is busy: %w", ctx.Err())
+	}
+	if l.closed {
+		return errors.New("the spend ledger is closed")
+	}
+	err := l.store.Update(ctx, func(document []byte, now time.Time) ([]byte, error) {
+		s := newState()
+		if len(bytes.TrimSpace(document)) > 0 {
+			if err := json.Unmarshal(document, s); err != nil {
+				return nil, fmt.Errorf("it is damaged; deleting it starts the day's count again: %w", err)
+			}
+		}
+		s.advance(now)
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		change(s, now)
+		l.notePending(s, now)
+		return json.Marshal(s)
+	})
+	if err != nil {
+		return fmt.Errorf("the spend ledger: %w", err)
+	}
+	return nil
+}
+
+func (l *Ledger) notePending(s *state, now time.Time) {
+	var amount int64
+	for hold := range l.holds {
+		if hold.day == s.Day {
+			amount += hold.claim.Cost
+		}
+	}
+	if delete(s.Pending, l.id); amount > 0 {
+		s.Pending[l.id] = pending{Amount: amount, Until: now.Add(lease).UnixNano()}
+	}
+}
+
+// Close leaves whatever is unsettled counted in full.
+func (l *Ledger) Close() {
+	l.turn <- struct{}{}
+	defer func() { <-l.turn }()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.closed = true
+	l.store.Close()
+}
