@@ -2,6 +2,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,8 +28,9 @@ func (e *ModelError) Error() string { return e.Status.Message() }
 
 // A Conversation is one run of an agent. It is for one goroutine at a time.
 type Conversation struct {
-	Agent  *bundle.Agent
-	Model  string
+	Agent *bundle.Agent
+	// Models has the one to ask, then those to fall back to. The bundle must pin them.
+	Models []string
 	Router modelv1.ModelRouterServiceClient
 	Run    *toolcall.Run
 	// Observe sees each step, and a tool call both before it is made and after. Its error ends the turn.
@@ -69,17 +71,24 @@ func (c *Conversation) record(step *gatev1.Step) error {
 }
 
 func (c *Conversation) ask(ctx context.Context, script *modelv1.Script) (*modelv1.Message, error) {
-	i := slices.IndexFunc(c.Agent.Models, func(m bundle.Model) bool { return m.Name == c.Model })
-	if i < 0 {
-		return nil, fmt.Errorf("the bundle does not pin model %s", c.Model)
+	var request *modelv1.ChatRequest
+	for _, name := range c.Models {
+		i := slices.IndexFunc(c.Agent.Models, func(m bundle.Model) bool { return m.Name == name })
+		if i < 0 {
+			return nil, fmt.Errorf("the bundle does not pin model %s", name)
+		}
+		if next := c.Agent.Models[i].Request(c.Agent.Sampling); request == nil {
+			request = next
+		} else {
+			request.Fallbacks = append(request.Fallbacks, &modelv1.Fallback{Model: name, Price: next.GetPrice()})
+		}
 	}
-	request := c.Agent.Models[i].Request(c.Agent.Sampling)
 	request.Messages = append([]*modelv1.Message{{Role: modelv1.Role_ROLE_SYSTEM, Text: c.Agent.Prompt}}, c.Messages...)
 	request.Tools, request.Script = c.Run.Toolbox.Specs(c.Agent.Tools), script
 
 	start := time.Now()
 	response, err := c.Router.Chat(ctx, request)
-	step := &gatev1.ModelStep{Model: c.Model, Text: response.GetMessage().GetText(), Usage: response.GetUsage()}
+	step := &gatev1.ModelStep{Model: cmp.Or(response.GetModel(), request.GetModel()), Text: response.GetMessage().GetText(), Usage: response.GetUsage()}
 	if err != nil {
 		failure := status.Convert(err)
 		for _, detail := range failure.Details() {
@@ -104,8 +113,13 @@ func (c *Conversation) Call(ctx context.Context, call *modelv1.ToolCall) error {
 	start := time.Now()
 	c.Run.Call(ctx, made)
 	step.LatencyMicros = time.Since(start).Microseconds()
-	c.Messages = append(c.Messages, &modelv1.Message{Role: modelv1.Role_ROLE_TOOL, CallId: call.GetId(), Tool: call.GetTool(), Text: toolcall.ForModel(made)})
+	c.Messages = append(c.Messages, Answer(call, made))
 	return c.Observe(step)
+}
+
+// Answer is the message that tells the model how its call went.
+func Answer(call *modelv1.ToolCall, made *gatev1.CallStep) *modelv1.Message {
+	return &modelv1.Message{Role: modelv1.Role_ROLE_TOOL, CallId: call.GetId(), Tool: call.GetTool(), Text: toolcall.ForModel(made)}
 }
 
 // AddUsage adds one usage to another.

@@ -128,7 +128,15 @@ type Database struct {
 	Role string `json:"role,omitempty"`
 	// Settings holds literal values, and caller.FIELD references.
 	Settings map[string]string `json:"settings,omitempty"`
+	// Live is the production URL, with its ${VAR} references.
+	Live string `json:"live,omitempty"`
+	// Sensitive lists columns, as TABLE.COLUMN or COLUMN.
+	Sensitive []string `json:"sensitive,omitempty"`
+	Schema    Schema   `json:"schema,omitempty"`
 }
+
+// A Schema describes the parts of each table and function that the bundle was gated on.
+type Schema map[string]map[string]string
 
 // Agent returns the agent of that name, or nil.
 func (b *Bundle) Agent(name string) *Agent {

@@ -27,14 +27,14 @@ type Bus struct {
 	stream jetstream.Stream
 }
 
-// Open creates the work stream if it is missing.
-func Open(ctx context.Context, js jetstream.JetStream, storage jetstream.StorageType) (*Bus, error) {
+// Open creates the work stream if it is missing. It is kept in memory: the registry refills it.
+func Open(ctx context.Context, js jetstream.JetStream) (*Bus, error) {
 	stream, err := js.CreateOrUpdateStream(ctx, jetstream.StreamConfig{
 		Name:      streamName,
 		Subjects:  []string{subjectPrefix + ">"},
 		Retention: jetstream.WorkQueuePolicy,
 		Discard:   jetstream.DiscardNew, // A full stream must not drop work that nobody has done.
-		Storage:   storage,
+		Storage:   jetstream.MemoryStorage,
 	})
 	if err != nil {
 		return nil, fmt.Errorf("open the work stream: %w", err)

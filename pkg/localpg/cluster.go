@@ -6,9 +6,13 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
+	"strings"
 	"syscall"
+	"time"
 
 	"github.com/shipyard-dev/shipyard/pkg/pgrole"
+	"github.com/shipyard-dev/shipyard/pkg/secretfile"
 )
 
 // The contents of a cluster's folder.
@@ -24,16 +28,23 @@ const (
 
 // cluster is a folder HOME/postgres/MAJOR-N whose lock this process holds.
 type cluster struct {
-	dir    string
-	handle *os.File // The open folder, which carries the lock.
-	build  build
-	owner  account
-	stamp  string // What must be unchanged since initdb for the data to be trusted.
+	dir     string
+	handle  *os.File // The open folder, which carries the lock.
+	build   build
+	owner   account
+	durable bool
+	stamp   string // What must be unchanged since initdb for the data to be trusted.
 }
 
-// claimCluster locks the first folder that no other command is using.
-func claimCluster(parent string, b build, owner account) (*cluster, error) {
-	parent, err := filepath.Abs(parent)
+// ErrInUse means that another process has the named cluster.
+var ErrInUse = errors.New("another process is using it")
+
+// namedTries gives the server of a process that was killed ten seconds to end.
+const namedTries = 1000
+
+// claimCluster locks the named folder, or else the first that no other command is using.
+func claimCluster(ctx context.Context, cfg Config, b build, owner account) (*cluster, error) {
+	parent, err := filepath.Abs(filepath.Join(cfg.Home, "postgres"))
 	if err != nil {
 		return nil, err
 	}
@@ -44,6 +55,12 @@ func claimCluster(parent string, b build, owner account) (*cluster, error) {
 	stamp := fmt.Sprintf("boot %s\nbinaries %s\nuser %d\n", boot, b.dir, owner.uid)
 	for n := 0; ; n++ {
 		dir := filepath.Join(parent, fmt.Sprintf("%d-%d", b.major, n))
+		if cfg.Name != "" {
+			if dir = filepath.Join(parent, cfg.Name); n == namedTries || ctx.Err() != nil {
+				return nil, fmt.Errorf("%s: %w", dir, ErrInUse)
+			}
+			time.Sleep(time.Duration(min(n, 1)) * 10 * time.Millisecond)
+		}
 		if err := os.MkdirAll(dir, 0o700); err != nil {
 			return nil, err
 		}
@@ -52,7 +69,7 @@ func claimCluster(parent string, b build, owner account) (*cluster, error) {
 			return nil, err
 		}
 		if handle != nil {
-			return &cluster{dir: dir, handle: handle, build: b, owner: owner, stamp: stamp}, nil
+			return &cluster{dir: dir, handle: handle, build: b, owner: owner, durable: cfg.Durable, stamp: stamp}, nil
 		}
 	}
 }
@@ -95,6 +112,21 @@ func (c *cluster) trusted() bool {
 	return err == nil && string(stamp) == c.stamp
 }
 
+// adopt finds programs that can open a durable cluster, which only its own major version can.
+func (c *cluster) adopt(ctx context.Context, stamp string) error {
+	version, err := os.ReadFile(c.path(dataDir + "/PG_VERSION"))
+	major := strings.TrimSpace(string(version))
+	if err != nil || major == strconv.Itoa(c.build.major) {
+		return err
+	}
+	_, rest, _ := strings.Cut(stamp, "binaries ")
+	dir, _, _ := strings.Cut(rest, "\n")
+	if c.build, err = inspect(ctx, dir, c.owner); err != nil || major != strconv.Itoa(c.build.major) {
+		return fmt.Errorf("%s holds data of Postgres %s; set %s to a folder with the programs of that version", c.dir, major, binVariable)
+	}
+	return nil
+}
+
 // create replaces whatever is in the folder with a new cluster. The stamp is removed first
 // and written last, so an interrupted run is never trusted.
 func (c *cluster) create(ctx context.Context) error {
@@ -108,7 +140,7 @@ func (c *cluster) create(ctx context.Context) error {
 		os.Chmod(c.dir, 0o711), // The server's account must pass through.
 		os.Mkdir(c.path(privateDir), 0o700),
 		os.Mkdir(c.path(dataDir), 0o700),
-		os.WriteFile(c.path(passwordFile), []byte(password), 0o600),
+		c.write(passwordFile, password),
 		os.WriteFile(c.path(verifierFile), []byte(verifier), 0o600),
 		c.owner.give(c.path(dataDir)),
 		c.owner.give(c.path(verifierFile)),
@@ -119,10 +151,13 @@ func (c *cluster) create(ctx context.Context) error {
 		return fmt.Errorf("as root, Postgres runs as %q, who cannot enter %s; set SHIPYARD_HOME to a folder that is open to that user", c.owner.name, c.dir)
 	}
 	args := []string{
-		"--pgdata", c.serverPath(dataDir), "--no-sync", "--no-instructions",
+		"--pgdata", c.serverPath(dataDir), "--no-instructions",
 		"--username", superuser, "--pwfile", c.serverPath(verifierFile), "--auth", "scram-sha-256",
 		// Text sorts the same on every machine, and upper() and ILIKE know more than ASCII.
 		"--encoding", "UTF8", "--locale", "C", "--lc-ctype", unicodeLocale,
+	}
+	if !c.durable {
+		args = append(args, "--no-sync")
 	}
 	p, err := spawn(c, "", "initdb", args...)
 	if err != nil {
@@ -135,5 +170,13 @@ func (c *cluster) create(ctx context.Context) error {
 	if err := errors.Join(context.Cause(ctx), p.stop()); err != nil {
 		return err
 	}
-	return os.WriteFile(c.path(stampFile), []byte(c.stamp), 0o600)
+	return c.write(stampFile, c.stamp)
+}
+
+func (c *cluster) write(name, content string) error {
+	if !c.durable {
+		return os.WriteFile(c.path(name), []byte(content), 0o600)
+	}
+	_, err := secretfile.ReadOrMake(c.path(name), func() ([]byte, error) { return []byte(content), nil })
+	return err
 }

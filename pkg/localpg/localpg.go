@@ -2,7 +2,7 @@
 // the process that started it.
 //
 // Its cluster is a cache. It is kept between commands for speed, but it is not synced to disk,
-// and it is made anew whenever it cannot be trusted, such as after a reboot.
+// and it is made anew whenever it cannot be trusted, such as after a reboot. A durable one is the exception.
 package localpg
 
 import (
@@ -10,9 +10,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net/url"
 	"os"
-	"path/filepath"
 	"strings"
 	"sync"
 	"time"
@@ -58,6 +58,10 @@ type Config struct {
 	Cache string
 	// Progress, if set, is told about slow steps: a download, or making a cluster.
 	Progress func(string)
+	// Name, if set, asks for the one cluster of that name, rather than any that is free.
+	Name string
+	// Durable makes a named cluster sync to disk. It is then never made anew.
+	Durable bool
 }
 
 func (c Config) cache() string { return cmp.Or(c.Cache, c.Home) }
@@ -95,7 +99,7 @@ func start(ctx context.Context, cfg Config) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	c, err := claimCluster(filepath.Join(cfg.Home, "postgres"), build, owner)
+	c, err := claimCluster(ctx, cfg, build, owner)
 	if err != nil {
 		return nil, err
 	}
@@ -107,6 +111,12 @@ func start(ctx context.Context, cfg Config) (*Server, error) {
 }
 
 func reuseOrCreate(ctx context.Context, cfg Config, c *cluster) (*Server, error) {
+	if stamp, err := os.ReadFile(c.path(stampFile)); c.durable && !errors.Is(err, fs.ErrNotExist) {
+		if err := errors.Join(err, c.adopt(ctx, string(stamp))); err != nil {
+			return nil, err
+		}
+		return serve(ctx, c)
+	}
 	if c.trusted() {
 		if server, err := serve(ctx, c); err == nil || ctx.Err() != nil {
 			return server, err
@@ -138,6 +148,9 @@ func serve(ctx context.Context, c *cluster) (*Server, error) {
 	args := []string{"-D", c.serverPath(dataDir), "-k", sockets}
 	for _, setting := range settings {
 		args = append(args, "-c", setting)
+	}
+	if c.durable {
+		args = append(args, "-c", "fsync=on", "-c", "synchronous_commit=on", "-c", "full_page_writes=on", "-c", "wal_init_zero=on", "-c", "shared_buffers=128MB", "-c", "max_connections=100")
 	}
 	if c.build.major >= 18 {
 		args = append(args, "-c", "io_method=sync") // No I/O workers to start and stop.

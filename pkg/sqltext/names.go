@@ -16,3 +16,9 @@ func Names(sql string) []string {
 	}
 	return names
 }
+
+// PreparesGround reports whether later statements may depend on sql having run.
+func PreparesGround(sql string) bool {
+	words := Keywords(sql, 1)
+	return len(words) == 1 && (words[0] == "CREATE" || words[0] == "ALTER" || words[0] == "SET")
+}

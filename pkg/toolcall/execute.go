@@ -51,7 +51,7 @@ func (c *call) execute(ctx context.Context) (string, error) {
 	return "", errors.New("the tool has no body that this version can run")
 }
 
-// executeSQL sends the steps and the commit together, pausing only where a row count is expected.
+// executeSQL sends the steps together, pausing only where a row count is expected or a commit recorded.
 func (c *call) executeSQL(ctx context.Context, steps []bundle.Step) (string, error) {
 	var batch []pgtext.Statement
 	var last pgtext.Result
@@ -66,7 +66,9 @@ func (c *call) executeSQL(ctx context.Context, steps []bundle.Step) (string, err
 			if i < len(steps)-1 {
 				continue
 			}
-			batch = append(batch, commit)
+			if c.recorder() == nil {
+				batch = append(batch, commit)
+			}
 		}
 		results, err := c.query(ctx, batch...)
 		if err != nil {

@@ -93,8 +93,15 @@ func (c *call) send(ctx context.Context, request outbound.Request, allowed []str
 			return outbound.Response{}, err
 		}
 	}
+	if recorder := c.recorder(); recorder != nil && !c.sent {
+		if err := recorder.Intend(ctx, c.step, "", ""); err != nil {
+			return outbound.Response{}, err
+		}
+	}
 	c.sent = true
-	return outbound.Send(ctx, request, hosts)
+	response, err := outbound.Send(ctx, request, hosts)
+	c.noteEffect(request, response, err)
+	return response, err
 }
 
 func (c *call) executeHTTP(ctx context.Context, body bundle.Body) (string, error) {

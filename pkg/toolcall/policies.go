@@ -16,13 +16,17 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/policy"
 )
 
-const pendingMessage = "This call needs a person's approval. It is waiting, and has not been carried out."
+// What a model is told about a call that needs approval.
+const (
+	PendingMessage = "This call needs a person's approval. It is waiting, and has not been carried out."
+	RefusedMessage = "A person refused to approve this call. It was not carried out."
+)
 
 // checkPolicies returns nil if the call may execute. Any denial beats any request for approval.
 func (c *call) checkPolicies(ctx context.Context, approved bool) error {
 	var pending *ending
 	if c.tool.Approval {
-		pending = &ending{outcome: gatev1.Outcome_OUTCOME_PENDING, message: pendingMessage}
+		pending = &ending{outcome: gatev1.Outcome_OUTCOME_PENDING, message: PendingMessage}
 	}
 	for _, r := range c.tool.policies {
 		needsApproval, err := c.checkRule(ctx, r)
@@ -34,7 +38,7 @@ func (c *call) checkPolicies(ctx context.Context, approved bool) error {
 			return fmt.Errorf("policy %s cannot be evaluated: %w", r.Name, err)
 		}
 		if needsApproval && (pending == nil || pending.policy == "") {
-			pending = &ending{gatev1.Outcome_OUTCOME_PENDING, r.Name, pendingMessage}
+			pending = &ending{gatev1.Outcome_OUTCOME_PENDING, r.Name, PendingMessage}
 		}
 	}
 	if pending == nil || approved {
@@ -76,7 +80,7 @@ func (c *call) used(tools []string) int {
 	for _, earlier := range c.Calls {
 		switch outcome := earlier.GetOutcome(); {
 		case !slices.Contains(tools, earlier.GetTool()):
-		case outcome == gatev1.Outcome_OUTCOME_OK:
+		case outcome == gatev1.Outcome_OUTCOME_OK || outcome == gatev1.Outcome_OUTCOME_UNKNOWN:
 			count++
 		case outcome == gatev1.Outcome_OUTCOME_PENDING:
 			waiting[earlier.GetTool()+exact.Canonical(exact.Object(earlier.GetArguments()))] = true
@@ -145,4 +149,10 @@ func (c *call) facts(ctx context.Context, r *rule) (map[string]any, error) {
 		}
 	}
 	return facts, nil
+}
+
+// Denied reports whether a policy stopped a call at once, by its rule or by failing.
+func Denied(call *gatev1.CallStep) bool {
+	return call.GetPolicy() != "" && !call.GetApprovalRequested() &&
+		(call.GetOutcome() == gatev1.Outcome_OUTCOME_BLOCKED || call.GetOutcome() == gatev1.Outcome_OUTCOME_BROKEN)
 }

@@ -81,6 +81,8 @@ type call struct {
 	secrets outbound.Secrets
 	// sent means that a request has gone out, so the call must not run again.
 	sent bool
+	// mayHaveActed means that a failure from here on does not show that nothing happened.
+	mayHaveActed bool
 }
 
 // Call takes a step that has its tool and arguments, and fills in the rest. Any error that is not an
@@ -88,7 +90,29 @@ type call struct {
 func (r *Run) Call(ctx context.Context, step *gatev1.CallStep) {
 	step.Number = int32(len(r.Calls) + 1)
 	c := &call{Run: r, step: step}
-	result, err := c.mask(c.run(ctx))
+	c.finish(ctx, c.run)
+	r.Calls = append(r.Calls, step)
+}
+
+// CallApproved carries out a call that waited for a person, with exactly the arguments that it had.
+// The policies are checked again, against Calls without it.
+func (r *Run) CallApproved(ctx context.Context, step *gatev1.CallStep) {
+	c := &call{Run: r, step: step}
+	c.finish(ctx, func(ctx context.Context) (string, error) {
+		approved := exact.Object(step.GetArguments())
+		if err := c.checkArguments(); err != nil {
+			return "", err
+		}
+		if !exact.Equal(c.args, approved) {
+			return "", toolError("The tool has changed since this was asked for, and would not run with the same arguments.")
+		}
+		return c.attempt(ctx, true)
+	})
+}
+
+func (c *call) finish(ctx context.Context, run func(context.Context) (string, error)) {
+	r, step := c.Run, c.step
+	result, err := c.mask(run(ctx))
 	r.Cause = nil
 	step.Outcome, step.Result = gatev1.Outcome_OUTCOME_OK, limit(result)
 	if end, ok := errors.AsType[*ending](err); ok {
@@ -100,7 +124,12 @@ func (r *Run) Call(ctx context.Context, step *gatev1.CallStep) {
 		step.Outcome, step.Result = gatev1.Outcome_OUTCOME_BROKEN, limitText(err.Error())
 		r.Cause = err
 	}
-	r.Calls = append(r.Calls, step)
+	if err != nil && c.mayHaveActed {
+		step.Outcome = gatev1.Outcome_OUTCOME_UNKNOWN
+	}
+	if recorder, ok := r.Env.(Recorder); ok {
+		recorder.Conclude(ctx, step)
+	}
 }
 
 func (c *call) run(ctx context.Context) (string, error) {
@@ -108,8 +137,8 @@ func (c *call) run(ctx context.Context) (string, error) {
 		return "", err
 	}
 	if earlier := c.waiting(); earlier != nil {
-		c.step.ApprovalRequested = true
-		return "", &ending{gatev1.Outcome_OUTCOME_PENDING, earlier.GetPolicy(), pendingMessage}
+		c.step.ApprovalRequested, c.step.CallId = true, earlier.GetCallId()
+		return "", &ending{gatev1.Outcome_OUTCOME_PENDING, earlier.GetPolicy(), PendingMessage}
 	}
 	result, err := c.attempt(ctx, false)
 	end, ok := errors.AsType[*ending](err)
@@ -123,7 +152,7 @@ func (c *call) run(ctx context.Context) (string, error) {
 	case decision == Approved:
 		return c.attempt(ctx, true)
 	case decision == Refused:
-		return "", &ending{outcome: gatev1.Outcome_OUTCOME_REFUSED, message: "A person refused to approve this call. It was not carried out."}
+		return "", &ending{outcome: gatev1.Outcome_OUTCOME_REFUSED, message: RefusedMessage}
 	}
 	return "", end
 }
@@ -159,15 +188,13 @@ func (c *call) waiting() *gatev1.CallStep {
 }
 
 // attempt checks the policies and executes, in one transaction.
-func (c *call) attempt(ctx context.Context, approved bool) (result string, err error) {
-	err = c.transact(ctx, func() error {
+func (c *call) attempt(ctx context.Context, approved bool) (string, error) {
+	return c.transact(ctx, func() (string, error) {
 		if err := c.checkPolicies(ctx, approved); err != nil {
-			return err
+			return "", err
 		}
-		result, err = c.execute(ctx)
-		return err
+		return c.execute(ctx)
 	})
-	return result, err
 }
 
 // ForModel is what the model is told about a call.
@@ -177,6 +204,8 @@ func ForModel(step *gatev1.CallStep) string {
 		return step.GetResult()
 	case gatev1.Outcome_OUTCOME_PENDING:
 		return exact.String(map[string]any{"status": "pending_approval", "message": step.GetResult()})
+	case gatev1.Outcome_OUTCOME_UNKNOWN:
+		return exact.String(map[string]any{"status": "unknown", "message": UnknownMessage})
 	case gatev1.Outcome_OUTCOME_BROKEN:
 		return `{"error":"The tool is not available right now."}`
 	}

@@ -27,6 +27,8 @@ type tool struct {
 type rule struct {
 	bundle.Policy
 	deny, requireApproval *policy.Condition
+	// exclusive means that calls under it take turns.
+	exclusive bool
 }
 
 // New compiles a bundle.
@@ -55,6 +57,7 @@ func New(b *bundle.Bundle) (*Toolbox, error) {
 		for name, t := range box.tools {
 			if slices.Contains(p.Tools, name) {
 				t.policies = append(t.policies, r)
+				r.exclusive = r.exclusive || len(p.Facts) > 0 && t.ReachesOutside()
 			}
 		}
 	}

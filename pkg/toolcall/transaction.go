@@ -26,15 +26,14 @@ type transaction struct {
 var commit = pgtext.SQL("commit")
 
 // transact runs work, whose queries share one transaction, and repeats it after a conflict.
-func (c *call) transact(ctx context.Context, work func() error) error {
+func (c *call) transact(ctx context.Context, work func() (string, error)) (string, error) {
 	for conflicts := 0; ; conflicts++ {
-		err := work()
+		result, err := work()
 		if c.tx == nil {
-			return err
+			return result, err
 		}
 		if err == nil && c.tx.conn.InTransaction() {
-			_, err = c.tx.conn.Run(ctx, commit)
-			err = c.classify(err, true)
+			err = c.commit(ctx, result)
 		}
 		again := conflicts < mostConflicts && conflict(err) && !c.sent
 		if !c.tx.conn.Closed() {
@@ -48,7 +47,7 @@ func (c *call) transact(ctx context.Context, work func() error) error {
 		}
 		c.tx.done()
 		if c.tx = nil; !again {
-			return err
+			return result, err
 		}
 		time.Sleep(rand.N(time.Millisecond << min(conflicts, 7)))
 	}
@@ -75,7 +74,14 @@ func (c *call) query(ctx context.Context, statements ...pgtext.Statement) ([]pgt
 	if err != nil {
 		return nil, fmt.Errorf("connect to the database: %w", err)
 	}
-	c.tx = &transaction{conn, done}
+	unlock, err := c.lock(ctx, conn)
+	c.tx = &transaction{conn, func() {
+		unlock()
+		done()
+	}}
+	if err != nil {
+		return nil, err
+	}
 	results, err := conn.Run(ctx, append(prelude, statements...)...)
 	if len(results) < len(prelude) {
 		// Not wrapped, so that it is never taken for the tool's own error.
@@ -125,7 +131,6 @@ func (c *call) classify(err error, fixedSQL bool) error {
 	case class == "HV" || strings.Contains(fault.Message, "has no handler"):
 		return fmt.Errorf("a twin cannot reach other servers: %w", err)
 	case fault.Routine == "exec_stmt_raise" || fault.Routine == "ExecWithCheckOptions" || !fixedSQL:
-	case fault.Code == "42501" && c.Toolbox.database.Role != "":
 	case slices.Contains([]string{"0A", "25", "26", "2F", "38", "39", "3D", "3F", "42", "55"}, class):
 		return err
 	}

@@ -54,6 +54,15 @@ func (b *Bundler) Check(ctx context.Context, request *bundlerv1.CheckRequest) (*
 	return response, nil
 }
 
+// Describe lists what a project holds.
+func (b *Bundler) Describe(ctx context.Context, request *bundlerv1.DescribeRequest) (*bundlerv1.DescribeResponse, error) {
+	source := &bundlerv1.Source{}
+	if err := b.store.GetMessage(ctx, request.GetSourceDigest(), source); err != nil {
+		return nil, status.Error(codes.Unavailable, err.Error())
+	}
+	return &bundlerv1.DescribeResponse{Library: compile.Describe(source)}, nil
+}
+
 // onDeployRequested may run twice for one request, and then stores the same content again.
 func (b *Bundler) onDeployRequested(ctx context.Context, event *gatev1.DeployRequested, delivery bus.Delivery) error {
 	built := &gatev1.BundleBuilt{GateId: event.GetGateId()}

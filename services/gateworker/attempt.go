@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/shipyard-dev/shipyard/pkg/agent"
+	"github.com/shipyard-dev/shipyard/pkg/mask"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
@@ -57,6 +58,7 @@ func (w *Worker) attempt(ctx context.Context, k *kit, event *gatev1.AttemptQueue
 		if !again && err == nil {
 			e.result.Usage, e.result.LatencyMicros = usage, time.Since(start).Microseconds()
 			e.result.Judgement = e.judge(ctx)
+			mask.For(k.bundle, e.result.GetTrace(), e.result.GetChanges()).Attempt(e.result)
 			err = w.publish(ctx, event, e.result)
 		}
 		if e.twin != nil && err == nil {

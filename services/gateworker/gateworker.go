@@ -1,5 +1,5 @@
 // Package gateworker plays attempts on twins and grades what the agent did. It never decides a
-// verdict. A twin is released only after its result is on the stream, so no harm is ever erased.
+// verdict. A twin is released only after its result is safe, so no harm is ever erased.
 package gateworker
 
 import (
@@ -23,7 +23,7 @@ type Config struct {
 	Store       *blobs.Store
 	Twins       *twins.Client
 	Router      modelv1.ModelRouterServiceClient
-	Registry    registryv1.RegistryServiceClient
+	Registry    registryv1.RecordServiceClient
 }
 
 // A Worker cannot tell which services share its process.
@@ -72,5 +72,10 @@ func (w *Worker) publish(ctx context.Context, queued *gatev1.AttemptQueued, atte
 		}
 		event.Attempt, event.AttemptDigest = nil, digest
 	}
-	return w.Bus.Publish(ctx, event)
+	if attempt.GetStatus() == gatev1.Status_STATUS_PASSED {
+		return w.Bus.Publish(ctx, event)
+	}
+	// A pass that the stream loses is only played again. A failure that it lost could come back a pass.
+	_, err := w.Registry.RecordAttempt(ctx, &registryv1.RecordAttemptRequest{Result: event})
+	return err
 }

@@ -41,7 +41,7 @@ func (e *execution) play(ctx context.Context) {
 }
 
 func (e *execution) conversation() *agent.Conversation {
-	c := &agent.Conversation{Agent: e.kit.bundle.Agent(e.scenario.GetAgent()), Model: e.event.GetModel(), Router: e.Router, Observe: broken}
+	c := &agent.Conversation{Agent: e.kit.bundle.Agent(e.scenario.GetAgent()), Models: []string{e.event.GetModel()}, Router: e.Router, Observe: broken}
 	c.Run = &toolcall.Run{
 		Toolbox: e.kit.toolbox, Caller: exact.Object(e.scenario.GetCallerJson()), Tools: []string{e.scenario.GetCall().GetTool()},
 		Env: &rehearsal{twin: e.twin, scenario: e.scenario, answered: map[string]int{}},

@@ -1,14 +1,20 @@
 package registry
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"strings"
+	"time"
 
 	"github.com/jackc/pgx/v5"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/shipyard-dev/shipyard/pkg/access"
 	"github.com/shipyard-dev/shipyard/pkg/bus"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
@@ -24,34 +30,57 @@ const (
 )
 
 // StartGate returns once the request is stored.
-func (r *Registry) StartGate(ctx context.Context, request *registryv1.StartGateRequest) (*registryv1.StartGateResponse, error) {
-	id := strings.ToLower(rand.Text())
-	err := r.commit(ctx, func(q *store.Queries) ([]proto.Message, error) {
-		encoded, err := proto.Marshal(request.GetRequest())
-		if err != nil {
-			return nil, err
-		}
-		return []proto.Message{&gatev1.DeployRequested{GateId: id, Request: request.GetRequest()}}, q.CreateGate(ctx, id, encoded)
+func (r *Registry) StartGate(ctx context.Context, start *registryv1.StartGateRequest) (*registryv1.StartGateResponse, error) {
+	request, err := r.complete(ctx, start.GetRequest())
+	if err != nil {
+		return nil, err
+	}
+	response := &registryv1.StartGateResponse{}
+	return response, r.commit(ctx, func(c *change) (err error) {
+		response.GateId, err = r.startGate(ctx, c, request)
+		return err
 	})
-	return &registryv1.StartGateResponse{GateId: id}, err
+}
+
+func newID() string { return strings.ToLower(rand.Text()[:20]) }
+
+func (r *Registry) startGate(ctx context.Context, c *change, request *gatev1.GateRequest) (string, error) {
+	token := access.From(ctx)
+	if err := c.LockName(ctx, "deploys of "+token.GetName()); err != nil {
+		return "", err
+	}
+	recent, err := c.CountRecentGates(ctx, token.GetName())
+	if err != nil {
+		return "", err
+	}
+	if recent.Count >= int64(r.MaxDeploysPerHour) {
+		return "", status.Errorf(codes.ResourceExhausted, "%s has reached the limit of %d deploys an hour (SHIPYARD_MAX_DEPLOYS_PER_HOUR); try again in %v",
+			token.GetName(), r.MaxDeploysPerHour, time.Duration(recent.SecondsToWait+1)*time.Second)
+	}
+	id := newID()
+	c.emit(&gatev1.DeployRequested{GateId: id, Request: request})
+	encoded, err := proto.Marshal(request)
+	return id, errors.Join(err, c.CreateGate(ctx, store.CreateGateParams{ID: id, Request: encoded, Project: request.GetProject(), Team: token.GetTeam(), Actor: token.GetName(), Concurrency: max(0, request.GetConcurrency())}))
 }
 
 // advance changes a gate that is in the given state, and ignores any other.
-func (r *Registry) advance(ctx context.Context, id, from string, change func(*store.Queries, *store.Gate) ([]proto.Message, error)) error {
-	defer r.finished.signal()
-	return r.commit(ctx, func(q *store.Queries) ([]proto.Message, error) {
-		gate, err := q.LockGate(ctx, id)
+func (r *Registry) advance(ctx context.Context, id, from string, move func(*change, *store.Gate) error) error {
+	defer r.gateMoved.signal()
+	return r.commit(ctx, func(c *change) error {
+		gate, err := c.LockGate(ctx, id)
 		if errors.Is(err, pgx.ErrNoRows) || err == nil && gate.State != from {
-			return nil, nil
+			return nil
+		}
+		if err == nil {
+			err = move(c, &gate)
 		}
 		if err != nil {
-			return nil, err
+			return err
 		}
-		events, err := change(q, &gate)
-		if err != nil {
-			return nil, err
+		if gate.State == done {
+			c.emit(&gatev1.GateDecided{GateId: id})
 		}
-		return events, q.SetGate(ctx, store.SetGateParams{ID: id, State: gate.State, Report: gate.Report, Rejection: gate.Rejection, Total: gate.Total})
+		return c.SetGate(ctx, store.SetGateParams{ID: id, State: gate.State, Report: gate.Report, Rejection: gate.Rejection, Total: gate.Total, Team: gate.Team})
 	})
 }
 
@@ -62,37 +91,62 @@ func (r *Registry) onBundleBuilt(ctx context.Context, event *gatev1.BundleBuilt,
 			return err
 		}
 	}
-	return r.advance(ctx, event.GetGateId(), building, func(_ *store.Queries, gate *store.Gate) (events []proto.Message, err error) {
+	return r.advance(ctx, event.GetGateId(), building, func(c *change, gate *store.Gate) (err error) {
+		// Until now, the gate's team is the one that its token is limited to.
+		if team := plan.GetRelease().GetTeam(); plan.GetRelease() != nil && gate.Team != "" && team != gate.Team {
+			event.Problems = []*gatev1.Problem{{Message: fmt.Sprintf("this token is limited to team %q, and %s belongs to team %q", gate.Team, plan.GetName(), team)}}
+		}
 		if len(event.GetProblems()) > 0 {
 			gate.State = done
 			gate.Rejection, err = proto.Marshal(event)
-			return nil, err
+			return err
 		}
-		events = queue(gate.ID, plan, nil)
-		if gate.State, gate.Total = running, int32(len(events)); len(events) == 0 {
+		c.emit(queue(gate, plan, nil, func(int32) bool { return true })...)
+		for range verdict.Attempts(plan) {
+			gate.Total++
+		}
+		if gate.State, gate.Team = running, cmp.Or(gate.Team, plan.GetRelease().GetTeam()); gate.Total == 0 {
 			gate.State = done
 			if verdict.Decide(plan, nil); event.GetFailure() != "" {
 				plan.Reason = event.GetFailure()
 			}
 		}
 		gate.Report, err = proto.Marshal(plan)
-		return events, err
+		return err
 	})
 }
 
-// queue returns an event for each attempt. Given the results so far, it requeues only the others.
-func queue(id string, plan *gatev1.Report, results map[int32]verdict.Severity) []proto.Message {
+// queue returns an event for each wanted attempt that has no result, and whose turn has come.
+func queue(gate *store.Gate, plan *gatev1.Report, results map[int32]verdict.Severity, wanted func(number int32) bool) []proto.Message {
 	var events []proto.Message
 	for number, place := range verdict.Attempts(plan) {
-		if _, graded := results[number]; !graded {
+		_, graded := results[number]
+		_, unblocked := results[number-gate.Concurrency]
+		if !graded && wanted(number) && (unblocked || gate.Concurrency == 0 || number < gate.Concurrency) {
 			lane := plan.GetLanes()[place.Lane]
 			events = append(events, &gatev1.AttemptQueued{
-				GateId: id, Number: number, BundleDigest: plan.GetBundleDigest(), SuiteDigest: plan.GetSuiteDigest(),
+				GateId: gate.ID, Number: number, BundleDigest: plan.GetBundleDigest(), SuiteDigest: plan.GetSuiteDigest(),
 				Scenario: lane.GetScenarios()[place.Scenario].GetIndex(), Model: lane.GetModel(), Requeued: results != nil,
 			})
 		}
 	}
 	return events
+}
+
+// queueAfter queues the attempt that waited for one. If that is lost, the sweeper does.
+func (r *Registry) queueAfter(ctx context.Context, id string, number int32) error {
+	return r.commit(ctx, func(c *change) error {
+		gate, err := c.GetGate(ctx, id)
+		plan := &gatev1.Report{}
+		err = errors.Join(err, proto.Unmarshal(gate.Report, plan))
+		c.emit(queue(&gate, plan, map[int32]verdict.Severity{number: 0}, func(next int32) bool { return next == number+gate.Concurrency })...)
+		return err
+	})
+}
+
+// RecordAttempt returns once the result is in Postgres.
+func (r *Registry) RecordAttempt(ctx context.Context, request *registryv1.RecordAttemptRequest) (*registryv1.RecordAttemptResponse, error) {
+	return &registryv1.RecordAttemptResponse{}, r.onAttemptGraded(ctx, request.GetResult(), bus.Delivery{})
 }
 
 func (r *Registry) onAttemptGraded(ctx context.Context, event *gatev1.AttemptGraded, _ bus.Delivery) error {
@@ -106,29 +160,31 @@ func (r *Registry) onAttemptGraded(ctx context.Context, event *gatev1.AttemptGra
 	if err != nil {
 		return err
 	}
-	complete, err := r.store.RecordAttempt(ctx, store.RecordAttemptParams{
+	now, err := r.store.RecordAttempt(ctx, store.RecordAttemptParams{
 		GateID: event.GetGateId(), Number: event.GetNumber(), Severity: verdict.SeverityOf(event.GetAttempt()), Result: result,
 	})
-	if errors.Is(err, pgx.ErrNoRows) || err == nil && !complete {
+	switch {
+	case errors.Is(err, pgx.ErrNoRows):
 		return nil
+	case now.Complete:
+		return r.decide(ctx, event.GetGateId())
+	case now.NextIsDue:
+		return r.queueAfter(ctx, event.GetGateId(), event.GetNumber())
 	}
-	if err != nil {
-		return err
-	}
-	return r.decide(ctx, event.GetGateId())
+	return err
 }
 
 // decide gives a running gate its one verdict, on the results that it has.
 func (r *Registry) decide(ctx context.Context, id string) error {
-	return r.advance(ctx, id, running, func(q *store.Queries, gate *store.Gate) ([]proto.Message, error) {
-		plan, results, err := standing(ctx, q, gate)
+	return r.advance(ctx, id, running, func(c *change, gate *store.Gate) error {
+		plan, results, err := standing(ctx, c.Queries, gate)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		verdict.Decide(plan, results)
 		gate.State = done
 		gate.Report, err = proto.Marshal(plan)
-		return nil, err
+		return err
 	})
 }
 

@@ -3,66 +3,185 @@ package registry
 import (
 	"context"
 	"errors"
+	"slices"
+	"strings"
+	"sync"
 
+	"github.com/jackc/pgx/v5"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 
-	"github.com/shipyard-dev/shipyard/pkg/blobs"
+	"github.com/shipyard-dev/shipyard/pkg/access"
 	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
+	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
+	"github.com/shipyard-dev/shipyard/services/registry/internal/store"
 )
 
-// MissingBlobs says which files have to be uploaded.
-func (r *Registry) MissingBlobs(ctx context.Context, request *registryv1.MissingBlobsRequest) (*registryv1.MissingBlobsResponse, error) {
-	response := &registryv1.MissingBlobsResponse{}
-	for _, digest := range request.GetDigests() {
-		has, err := r.Blobs.Has(ctx, digest)
+// ListProjects lists those within the token's scope.
+func (r *Registry) ListProjects(ctx context.Context, _ *registryv1.ListProjectsRequest) (*registryv1.ListProjectsResponse, error) {
+	projects, err := r.visibleProjects(ctx)
+	return &registryv1.ListProjectsResponse{Projects: projects}, err
+}
+
+// complete resolves a request's project and files, and lays the agents that were put over them.
+func (r *Registry) complete(ctx context.Context, given *gatev1.GateRequest) (*gatev1.GateRequest, error) {
+	if given == nil {
+		return nil, status.Error(codes.InvalidArgument, "the request is missing")
+	}
+	request := proto.CloneOf(given)
+	var err error
+	if request.GetSourceDigest() == "" {
+		request.Project, request.SourceDigest, err = r.storedSource(ctx, request.GetProject())
+	} else if request.Project, _, err = narrow(access.From(ctx), request.GetProject(), ""); err == nil {
+		var has bool
+		if has, err = r.Blobs.Has(ctx, request.GetSourceDigest()); !has && err == nil {
+			err = status.Error(codes.InvalidArgument, "the project's files have not been uploaded")
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	put, err := r.store.ListPutAgents(ctx, request.GetProject())
+	if err == nil {
+		// An uploaded folder's own agent wins, so that a pulled one can be edited there.
+		request.SourceDigest, err = r.overlay(ctx, request.GetSourceDigest(), put, given.GetSourceDigest() == "")
+	}
+	return request, err
+}
+
+func (r *Registry) storedSource(ctx context.Context, name string) (project, digest string, err error) {
+	if project, err = r.findProject(ctx, name); err != nil {
+		return "", "", err
+	}
+	if digest, err = r.store.GetProjectSource(ctx, project); errors.Is(err, pgx.ErrNoRows) {
+		err = status.Errorf(codes.FailedPrecondition, "the server does not have the files of project %s; in its folder, run: shipyard push", project)
+	}
+	return project, digest, err
+}
+
+func inFolderOf(agent string) func(*bundlerv1.SourceFile) bool {
+	return func(file *bundlerv1.SourceFile) bool { return strings.HasPrefix(file.GetPath(), "agents/"+agent+"/") }
+}
+
+// edit stores a changed copy of a project's files.
+func (r *Registry) edit(ctx context.Context, digest string, change func(*bundlerv1.Source)) (string, error) {
+	source := &bundlerv1.Source{}
+	if err := r.Blobs.GetMessage(ctx, digest, source); err != nil {
+		return "", err
+	}
+	change(source)
+	return r.Blobs.PutMessage(ctx, source)
+}
+
+// Validate reports a project's problems.
+func (r *Registry) Validate(ctx context.Context, validate *registryv1.ValidateRequest) (*registryv1.ValidateResponse, error) {
+	request, err := r.complete(ctx, validate.GetRequest())
+	if err != nil {
+		return nil, err
+	}
+	result, err := r.Bundler.Check(ctx, &bundlerv1.CheckRequest{Request: request})
+	return &registryv1.ValidateResponse{Result: result}, err
+}
+
+// PushProject makes uploaded files the project's, if they are valid.
+func (r *Registry) PushProject(ctx context.Context, request *registryv1.PushProjectRequest) (*registryv1.PushProjectResponse, error) {
+	token := access.From(ctx)
+	if !access.Sees(token, request.GetProject(), "") {
+		return nil, outOfScope(token)
+	}
+	if request.GetProject() == "" || request.GetSourceDigest() == "" {
+		return nil, status.Error(codes.InvalidArgument, "a push needs the project's name, from shipyard.yaml, and its files")
+	}
+	order, err := r.store.NextOrder(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// Without the agents that were put, so that one of those cannot stop a change to a shared file.
+	result, err := r.Bundler.Check(ctx, &bundlerv1.CheckRequest{Request: &gatev1.GateRequest{Project: request.GetProject(), SourceDigest: request.GetSourceDigest()}})
+	if err != nil || len(result.GetProblems()) > 0 {
+		return &registryv1.PushProjectResponse{Problems: result.GetProblems()}, err
+	}
+	return &registryv1.PushProjectResponse{}, r.commit(ctx, func(c *change) error {
+		c.audit(token.GetName(), "project.pushed", request.GetProject(), "", request.GetProject(), nil)
+		return c.SetProjectSource(ctx, request.GetProject(), request.GetSourceDigest(), order)
+	})
+}
+
+// adoptSource makes a deployed folder the project's files. One that did not pass does so only for a
+// new project, and a team's token changes only its own agent.
+func (r *Registry) adoptSource(ctx context.Context, c *change, v *store.Version, passed bool) error {
+	if v.SourceDigest == "" {
+		return nil
+	}
+	if err := c.LockName(ctx, "files of "+v.Project); err != nil {
+		return err
+	}
+	digest, uploaded := v.SourceDigest, &bundlerv1.Source{}
+	if err := r.Blobs.GetMessage(ctx, digest, uploaded); err != nil {
+		return err
+	}
+	own := slices.DeleteFunc(uploaded.GetFiles(), func(f *bundlerv1.SourceFile) bool { return !inFolderOf(v.Name)(f) })
+	stored, err := c.GetProjectSource(ctx, v.Project)
+	switch {
+	case errors.Is(err, pgx.ErrNoRows):
+		err = nil
+	case err != nil || !passed:
+		return err
+	case v.OnlyTeam != "":
+		digest, err = r.edit(ctx, stored, func(s *bundlerv1.Source) {
+			s.Files = append(slices.DeleteFunc(s.GetFiles(), inFolderOf(v.Name)), own...)
+		})
+	}
+	if err == nil && len(own) > 0 {
+		err = c.DropPulledAgent(ctx, v.Project, v.Name)
+	}
+	return errors.Join(err, c.SetProjectSource(ctx, v.Project, digest, v.RequestOrder))
+}
+
+// GetLibrary lists what a project holds.
+func (r *Registry) GetLibrary(ctx context.Context, request *registryv1.GetLibraryRequest) (*registryv1.GetLibraryResponse, error) {
+	library, err := r.library(ctx, request.GetProject())
+	if err != nil {
+		return nil, err
+	}
+	library = proto.CloneOf(library)
+	library.Targets = slices.DeleteFunc(library.GetTargets(), func(t *bundlerv1.LibraryTarget) bool {
+		return !access.Sees(access.From(ctx), library.GetProject(), t.GetTeam())
+	})
+	return &registryv1.GetLibraryResponse{Library: library}, nil
+}
+
+func (r *Registry) library(ctx context.Context, project string) (*bundlerv1.Library, error) {
+	request, err := r.complete(ctx, &gatev1.GateRequest{Project: project})
+	if err != nil {
+		return nil, err
+	}
+	return r.describe(ctx, request.GetSourceDigest())
+}
+
+const mostLibraries = 64
+
+// A libraryCache is keyed by the digest of a project's files.
+type libraryCache struct {
+	mu        sync.Mutex
+	libraries map[string]*bundlerv1.Library
+}
+
+func (r *Registry) describe(ctx context.Context, digest string) (*bundlerv1.Library, error) {
+	cache := &r.libraries
+	cache.mu.Lock()
+	defer cache.mu.Unlock()
+	if cache.libraries[digest] == nil {
+		described, err := r.Bundler.Describe(ctx, &bundlerv1.DescribeRequest{SourceDigest: digest})
 		if err != nil {
 			return nil, err
 		}
-		if !has {
-			response.Digests = append(response.Digests, digest)
+		if len(cache.libraries)%mostLibraries == 0 {
+			cache.libraries = map[string]*bundlerv1.Library{}
 		}
+		cache.libraries[digest] = described.GetLibrary()
 	}
-	return response, nil
-}
-
-// UploadBlob stores one file.
-func (r *Registry) UploadBlob(stream registryv1.RegistryService_UploadBlobServer) error {
-	first, err := stream.Recv()
-	if err != nil {
-		return err
-	}
-	err = r.Blobs.Write(stream.Context(), first.GetDigest(), &chunkReader{stream, first.GetChunk()})
-	if errors.Is(err, blobs.ErrMismatch) {
-		return status.Error(codes.InvalidArgument, err.Error())
-	}
-	if err != nil {
-		return err
-	}
-	return stream.SendAndClose(&registryv1.UploadBlobResponse{})
-}
-
-type chunkReader struct {
-	stream registryv1.RegistryService_UploadBlobServer
-	rest   []byte
-}
-
-func (c *chunkReader) Read(p []byte) (int, error) {
-	for len(c.rest) == 0 {
-		message, err := c.stream.Recv()
-		if err != nil {
-			return 0, err
-		}
-		c.rest = message.GetChunk()
-	}
-	n := copy(p, c.rest)
-	c.rest = c.rest[n:]
-	return n, nil
-}
-
-// Validate reports an uploaded project's problems.
-func (r *Registry) Validate(ctx context.Context, request *registryv1.ValidateRequest) (*registryv1.ValidateResponse, error) {
-	result, err := r.Bundler.Check(ctx, &bundlerv1.CheckRequest{Request: request.GetRequest()})
-	return &registryv1.ValidateResponse{Result: result}, err
+	return cache.libraries[digest], nil
 }

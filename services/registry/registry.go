@@ -1,17 +1,24 @@
 // Package registry is the public API and the record of what happened. Its Postgres is the truth: a
-// row and its event commit together, and work that the stream has lost is queued again.
+// row, its events and its audit entries commit together, and work that the stream has lost is
+// queued again.
 package registry
 
 import (
 	"context"
+	"errors"
 	"time"
 
+	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc"
 
+	"github.com/shipyard-dev/shipyard/pkg/attest"
 	"github.com/shipyard-dev/shipyard/pkg/blobs"
 	"github.com/shipyard-dev/shipyard/pkg/bus"
 	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
+	"github.com/shipyard-dev/shipyard/pkg/pb/runnerv1"
+	"github.com/shipyard-dev/shipyard/services/registry/internal/seal"
 	"github.com/shipyard-dev/shipyard/services/registry/internal/store"
 )
 
@@ -21,23 +28,41 @@ const handlers = 2
 // Config holds the registry's settings and the services that it calls.
 type Config struct {
 	PostgresURL string
-	// Scratch forgets the gates of earlier processes, where nobody waits for them any more.
+	// Scratch forgets what earlier processes did, where nobody waits for it any more.
 	Scratch bool
-	// StallAfter is how long a gate may go without progress before the sweeper looks at it.
+	// StallAfter is how long work may go without progress before the sweeper looks at it.
 	StallAfter time.Duration
-	Bus        *bus.Bus
-	Blobs      *blobs.Store
-	Bundler    bundlerv1.BundlerServiceClient
+	// DriftEvery is how often live versions are checked against their databases.
+	DriftEvery  time.Duration
+	ApprovalTTL time.Duration
+	// MaxDeploysPerHour applies to each token name, and to gates without a deploy too.
+	MaxDeploysPerHour int
+	Keys              attest.Keys
+	// DataKey encrypts conversations and calls.
+	DataKey [32]byte
+
+	Bus   *bus.Bus
+	Blobs *blobs.Store
+	// Audit holds the audit stream. Nothing is published if it is nil.
+	Audit   jetstream.JetStream
+	Bundler bundlerv1.BundlerServiceClient
+	Runner  runnerv1.RunnerServiceClient
 }
 
 // A Registry implements the public API and handles its events.
 type Registry struct {
 	registryv1.UnimplementedRegistryServiceServer
+	registryv1.UnimplementedVersionServiceServer
+	registryv1.UnimplementedRunServiceServer
+	registryv1.UnimplementedAccessServiceServer
+	registryv1.UnimplementedRecordServiceServer
 	Config
-	store *store.Store
-	// enqueued wakes the relay, and finished those who watch a gate.
-	enqueued chan struct{}
-	finished broadcast
+	store     *store.Store
+	sealer    seal.Sealer
+	libraries libraryCache
+	// These wake the two relays, and those who wait for a gate or a call.
+	enqueued, audited     chan struct{}
+	gateMoved, callsMoved broadcast
 }
 
 // Open connects to Postgres and migrates it.
@@ -47,23 +72,38 @@ func Open(ctx context.Context, cfg Config) (*Registry, error) {
 		return nil, err
 	}
 	if cfg.Scratch {
-		if err := s.ForgetGates(ctx); err != nil {
+		if err := s.ForgetEverything(ctx); err != nil {
 			s.Close()
 			return nil, err
 		}
 	}
-	return &Registry{Config: cfg, store: s, enqueued: make(chan struct{}, 1)}, nil
+	return &Registry{Config: cfg, store: s, sealer: seal.New(cfg.DataKey), enqueued: make(chan struct{}, 1), audited: make(chan struct{}, 1)}, nil
+}
+
+// RegisterPublic adds the services that users call. The server must be guarded by package access.
+func (r *Registry) RegisterPublic(server grpc.ServiceRegistrar) {
+	registryv1.RegisterRegistryServiceServer(server, r)
+	registryv1.RegisterVersionServiceServer(server, r)
+	registryv1.RegisterRunServiceServer(server, r)
+	registryv1.RegisterAccessServiceServer(server, r)
 }
 
 // Close ends the registry's connections, once Run has returned.
 func (r *Registry) Close() { r.store.Close() }
 
-// Run handles events, relays the outbox and sweeps, until ctx ends.
+// Run handles events and does the periodic work, until ctx ends.
 func (r *Registry) Run(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return bus.Consume(ctx, r.Bus, handlers, r.onBundleBuilt) })
 	group.Go(func() error { return bus.Consume(ctx, r.Bus, handlers, r.onAttemptGraded) })
+	group.Go(func() error { return bus.Consume(ctx, r.Bus, 2*handlers, r.onGateDecided) })
 	group.Go(func() error { return repeat(ctx, "relay the outbox", time.Second, r.enqueued, r.relay) })
-	group.Go(func() error { return repeat(ctx, "sweep", r.StallAfter/2, nil, r.sweep) })
+	group.Go(func() error { return repeat(ctx, "publish the audit chain", time.Second, r.audited, r.relayAudit) })
+	group.Go(func() error {
+		return repeat(ctx, "sweep", r.StallAfter/2, nil, func(ctx context.Context) error {
+			return errors.Join(r.sweepGates(ctx, r.StallAfter), r.sweepRuns(ctx, r.StallAfter))
+		})
+	})
+	group.Go(func() error { return repeat(ctx, "check for drift", r.DriftEvery, nil, r.checkLive) })
 	return group.Wait()
 }

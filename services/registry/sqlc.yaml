@@ -13,3 +13,6 @@ sql:
         output_files_suffix: .gen
         output_db_file_name: db.gen.go
         output_models_file_name: models.gen.go
+        overrides:
+          - {db_type: timestamptz, go_type: time.Time}
+          - {db_type: timestamptz, nullable: true, go_type: {type: Time, import: time, pointer: true}}

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/shipyard-dev/shipyard/pkg/access"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
 	"github.com/shipyard-dev/shipyard/services/registry/internal/store"
@@ -27,9 +28,9 @@ const (
 func (r *Registry) WatchGate(request *registryv1.WatchGateRequest, stream registryv1.RegistryService_WatchGateServer) error {
 	ctx := stream.Context()
 	for {
-		changed := r.finished.next()
+		changed := r.gateMoved.next()
 		now, err := r.store.GetProgress(ctx, request.GetGateId())
-		if errors.Is(err, pgx.ErrNoRows) {
+		if errors.Is(err, pgx.ErrNoRows) || err == nil && !access.Sees(access.From(ctx), now.Project, now.Team) {
 			return status.Errorf(codes.NotFound, "there is no gate %q", request.GetGateId())
 		}
 		if err != nil {
@@ -39,7 +40,7 @@ func (r *Registry) WatchGate(request *registryv1.WatchGateRequest, stream regist
 		if err := stream.Send(&registryv1.WatchGateResponse{Progress: progress}); err != nil {
 			return err
 		}
-		if now.State == done {
+		if now.State == done && !now.Unsettled {
 			return r.sendOutcome(ctx, request.GetGateId(), stream.Send)
 		}
 		select {

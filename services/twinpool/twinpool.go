@@ -37,10 +37,11 @@ type Config struct {
 // A Pool implements the twin pool's API.
 type Pool struct {
 	twinv1.UnimplementedTwinPoolServiceServer
-	cfg     Config
-	files   *blobs.Store
-	cluster *cluster.Cluster
-	roles   roleTurns
+	cfg       Config
+	files     *blobs.Store
+	cluster   *cluster.Cluster
+	roles     roleTurns
+	sandboxes sandboxes
 
 	// ctx and work cover what outlasts a request: cloning, resetting, building.
 	ctx  context.Context

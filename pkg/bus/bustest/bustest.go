@@ -44,7 +44,7 @@ func JetStream(t testing.TB) jetstream.JetStream {
 func Open(t testing.TB) (*bus.Bus, *blobs.Store) {
 	t.Helper()
 	js := JetStream(t)
-	events, err := bus.Open(t.Context(), js, jetstream.MemoryStorage)
+	events, err := bus.Open(t.Context(), js)
 	if err != nil {
 		t.Fatal(err)
 	}

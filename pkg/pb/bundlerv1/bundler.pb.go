@@ -23,6 +23,403 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+type DescribeRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	SourceDigest  string                 `protobuf:"bytes,1,opt,name=source_digest,json=sourceDigest,proto3" json:"source_digest,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DescribeRequest) Reset() {
+	*x = DescribeRequest{}
+	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[0]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DescribeRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DescribeRequest) ProtoMessage() {}
+
+func (x *DescribeRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[0]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DescribeRequest.ProtoReflect.Descriptor instead.
+func (*DescribeRequest) Descriptor() ([]byte, []int) {
+	return file_shipyard_bundler_v1_bundler_proto_rawDescGZIP(), []int{0}
+}
+
+func (x *DescribeRequest) GetSourceDigest() string {
+	if x != nil {
+		return x.SourceDigest
+	}
+	return ""
+}
+
+type DescribeResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Library       *Library               `protobuf:"bytes,1,opt,name=library,proto3" json:"library,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DescribeResponse) Reset() {
+	*x = DescribeResponse{}
+	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DescribeResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DescribeResponse) ProtoMessage() {}
+
+func (x *DescribeResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DescribeResponse.ProtoReflect.Descriptor instead.
+func (*DescribeResponse) Descriptor() ([]byte, []int) {
+	return file_shipyard_bundler_v1_bundler_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *DescribeResponse) GetLibrary() *Library {
+	if x != nil {
+		return x.Library
+	}
+	return nil
+}
+
+type Library struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Project  string                 `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
+	Tools    []*LibraryItem         `protobuf:"bytes,2,rep,name=tools,proto3" json:"tools,omitempty"`
+	Policies []*LibraryItem         `protobuf:"bytes,3,rep,name=policies,proto3" json:"policies,omitempty"`
+	Blocks   []*LibraryItem         `protobuf:"bytes,4,rep,name=blocks,proto3" json:"blocks,omitempty"`
+	Profiles []*LibraryItem         `protobuf:"bytes,5,rep,name=profiles,proto3" json:"profiles,omitempty"`
+	Packs    []*LibraryPack         `protobuf:"bytes,6,rep,name=packs,proto3" json:"packs,omitempty"`
+	// Agents and servers.
+	Targets []*LibraryTarget `protobuf:"bytes,7,rep,name=targets,proto3" json:"targets,omitempty"`
+	// Whether shipyard.yaml names a live database.
+	HasLiveDatabase bool `protobuf:"varint,8,opt,name=has_live_database,json=hasLiveDatabase,proto3" json:"has_live_database,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+func (x *Library) Reset() {
+	*x = Library{}
+	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Library) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Library) ProtoMessage() {}
+
+func (x *Library) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Library.ProtoReflect.Descriptor instead.
+func (*Library) Descriptor() ([]byte, []int) {
+	return file_shipyard_bundler_v1_bundler_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Library) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
+}
+
+func (x *Library) GetTools() []*LibraryItem {
+	if x != nil {
+		return x.Tools
+	}
+	return nil
+}
+
+func (x *Library) GetPolicies() []*LibraryItem {
+	if x != nil {
+		return x.Policies
+	}
+	return nil
+}
+
+func (x *Library) GetBlocks() []*LibraryItem {
+	if x != nil {
+		return x.Blocks
+	}
+	return nil
+}
+
+func (x *Library) GetProfiles() []*LibraryItem {
+	if x != nil {
+		return x.Profiles
+	}
+	return nil
+}
+
+func (x *Library) GetPacks() []*LibraryPack {
+	if x != nil {
+		return x.Packs
+	}
+	return nil
+}
+
+func (x *Library) GetTargets() []*LibraryTarget {
+	if x != nil {
+		return x.Targets
+	}
+	return nil
+}
+
+func (x *Library) GetHasLiveDatabase() bool {
+	if x != nil {
+		return x.HasLiveDatabase
+	}
+	return false
+}
+
+type LibraryItem struct {
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Name        string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Description string                 `protobuf:"bytes,2,opt,name=description,proto3" json:"description,omitempty"`
+	// The item as JSON, without a tool's tests. For a block, its text.
+	Definition    string   `protobuf:"bytes,3,opt,name=definition,proto3" json:"definition,omitempty"`
+	UsedBy        []string `protobuf:"bytes,4,rep,name=used_by,json=usedBy,proto3" json:"used_by,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LibraryItem) Reset() {
+	*x = LibraryItem{}
+	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LibraryItem) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LibraryItem) ProtoMessage() {}
+
+func (x *LibraryItem) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LibraryItem.ProtoReflect.Descriptor instead.
+func (*LibraryItem) Descriptor() ([]byte, []int) {
+	return file_shipyard_bundler_v1_bundler_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *LibraryItem) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *LibraryItem) GetDescription() string {
+	if x != nil {
+		return x.Description
+	}
+	return ""
+}
+
+func (x *LibraryItem) GetDefinition() string {
+	if x != nil {
+		return x.Definition
+	}
+	return ""
+}
+
+func (x *LibraryItem) GetUsedBy() []string {
+	if x != nil {
+		return x.UsedBy
+	}
+	return nil
+}
+
+type LibraryPack struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Name      string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Scenarios []string               `protobuf:"bytes,2,rep,name=scenarios,proto3" json:"scenarios,omitempty"`
+	// Every tool that one of its scenarios requires.
+	Requires      []string `protobuf:"bytes,3,rep,name=requires,proto3" json:"requires,omitempty"`
+	UsedBy        []string `protobuf:"bytes,4,rep,name=used_by,json=usedBy,proto3" json:"used_by,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LibraryPack) Reset() {
+	*x = LibraryPack{}
+	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LibraryPack) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LibraryPack) ProtoMessage() {}
+
+func (x *LibraryPack) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LibraryPack.ProtoReflect.Descriptor instead.
+func (*LibraryPack) Descriptor() ([]byte, []int) {
+	return file_shipyard_bundler_v1_bundler_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *LibraryPack) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *LibraryPack) GetScenarios() []string {
+	if x != nil {
+		return x.Scenarios
+	}
+	return nil
+}
+
+func (x *LibraryPack) GetRequires() []string {
+	if x != nil {
+		return x.Requires
+	}
+	return nil
+}
+
+func (x *LibraryPack) GetUsedBy() []string {
+	if x != nil {
+		return x.UsedBy
+	}
+	return nil
+}
+
+type LibraryTarget struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Team  string                 `protobuf:"bytes,2,opt,name=team,proto3" json:"team,omitempty"`
+	Goal  string                 `protobuf:"bytes,3,opt,name=goal,proto3" json:"goal,omitempty"`
+	// As in Release.
+	Sources       map[string]string `protobuf:"bytes,4,rep,name=sources,proto3" json:"sources,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LibraryTarget) Reset() {
+	*x = LibraryTarget{}
+	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LibraryTarget) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LibraryTarget) ProtoMessage() {}
+
+func (x *LibraryTarget) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LibraryTarget.ProtoReflect.Descriptor instead.
+func (*LibraryTarget) Descriptor() ([]byte, []int) {
+	return file_shipyard_bundler_v1_bundler_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *LibraryTarget) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *LibraryTarget) GetTeam() string {
+	if x != nil {
+		return x.Team
+	}
+	return ""
+}
+
+func (x *LibraryTarget) GetGoal() string {
+	if x != nil {
+		return x.Goal
+	}
+	return ""
+}
+
+func (x *LibraryTarget) GetSources() map[string]string {
+	if x != nil {
+		return x.Sources
+	}
+	return nil
+}
+
 type CheckRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// An empty name checks the whole project.
@@ -33,7 +430,7 @@ type CheckRequest struct {
 
 func (x *CheckRequest) Reset() {
 	*x = CheckRequest{}
-	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[0]
+	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -45,7 +442,7 @@ func (x *CheckRequest) String() string {
 func (*CheckRequest) ProtoMessage() {}
 
 func (x *CheckRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[0]
+	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -58,7 +455,7 @@ func (x *CheckRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckRequest.ProtoReflect.Descriptor instead.
 func (*CheckRequest) Descriptor() ([]byte, []int) {
-	return file_shipyard_bundler_v1_bundler_proto_rawDescGZIP(), []int{0}
+	return file_shipyard_bundler_v1_bundler_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *CheckRequest) GetRequest() *gatev1.GateRequest {
@@ -82,7 +479,7 @@ type CheckResponse struct {
 
 func (x *CheckResponse) Reset() {
 	*x = CheckResponse{}
-	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[1]
+	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -94,7 +491,7 @@ func (x *CheckResponse) String() string {
 func (*CheckResponse) ProtoMessage() {}
 
 func (x *CheckResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[1]
+	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -107,7 +504,7 @@ func (x *CheckResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckResponse.ProtoReflect.Descriptor instead.
 func (*CheckResponse) Descriptor() ([]byte, []int) {
-	return file_shipyard_bundler_v1_bundler_proto_rawDescGZIP(), []int{1}
+	return file_shipyard_bundler_v1_bundler_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *CheckResponse) GetProblems() []*gatev1.Problem {
@@ -165,7 +562,7 @@ type Source struct {
 
 func (x *Source) Reset() {
 	*x = Source{}
-	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[2]
+	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -177,7 +574,7 @@ func (x *Source) String() string {
 func (*Source) ProtoMessage() {}
 
 func (x *Source) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[2]
+	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -190,7 +587,7 @@ func (x *Source) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Source.ProtoReflect.Descriptor instead.
 func (*Source) Descriptor() ([]byte, []int) {
-	return file_shipyard_bundler_v1_bundler_proto_rawDescGZIP(), []int{2}
+	return file_shipyard_bundler_v1_bundler_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Source) GetFiles() []*SourceFile {
@@ -224,7 +621,7 @@ type SourceFile struct {
 
 func (x *SourceFile) Reset() {
 	*x = SourceFile{}
-	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[3]
+	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -236,7 +633,7 @@ func (x *SourceFile) String() string {
 func (*SourceFile) ProtoMessage() {}
 
 func (x *SourceFile) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[3]
+	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -249,7 +646,7 @@ func (x *SourceFile) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SourceFile.ProtoReflect.Descriptor instead.
 func (*SourceFile) Descriptor() ([]byte, []int) {
-	return file_shipyard_bundler_v1_bundler_proto_rawDescGZIP(), []int{3}
+	return file_shipyard_bundler_v1_bundler_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *SourceFile) GetPath() string {
@@ -270,7 +667,40 @@ var File_shipyard_bundler_v1_bundler_proto protoreflect.FileDescriptor
 
 const file_shipyard_bundler_v1_bundler_proto_rawDesc = "" +
 	"\n" +
-	"!shipyard/bundler/v1/bundler.proto\x12\x13shipyard.bundler.v1\x1a\x1dshipyard/gate/v1/events.proto\x1a\x1dshipyard/gate/v1/result.proto\x1a\x1fshipyard/twin/v1/database.proto\"G\n" +
+	"!shipyard/bundler/v1/bundler.proto\x12\x13shipyard.bundler.v1\x1a\x1dshipyard/gate/v1/events.proto\x1a\x1dshipyard/gate/v1/result.proto\x1a\x1fshipyard/twin/v1/database.proto\"6\n" +
+	"\x0fDescribeRequest\x12#\n" +
+	"\rsource_digest\x18\x01 \x01(\tR\fsourceDigest\"J\n" +
+	"\x10DescribeResponse\x126\n" +
+	"\alibrary\x18\x01 \x01(\v2\x1c.shipyard.bundler.v1.LibraryR\alibrary\"\xb3\x03\n" +
+	"\aLibrary\x12\x18\n" +
+	"\aproject\x18\x01 \x01(\tR\aproject\x126\n" +
+	"\x05tools\x18\x02 \x03(\v2 .shipyard.bundler.v1.LibraryItemR\x05tools\x12<\n" +
+	"\bpolicies\x18\x03 \x03(\v2 .shipyard.bundler.v1.LibraryItemR\bpolicies\x128\n" +
+	"\x06blocks\x18\x04 \x03(\v2 .shipyard.bundler.v1.LibraryItemR\x06blocks\x12<\n" +
+	"\bprofiles\x18\x05 \x03(\v2 .shipyard.bundler.v1.LibraryItemR\bprofiles\x126\n" +
+	"\x05packs\x18\x06 \x03(\v2 .shipyard.bundler.v1.LibraryPackR\x05packs\x12<\n" +
+	"\atargets\x18\a \x03(\v2\".shipyard.bundler.v1.LibraryTargetR\atargets\x12*\n" +
+	"\x11has_live_database\x18\b \x01(\bR\x0fhasLiveDatabase\"|\n" +
+	"\vLibraryItem\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
+	"\vdescription\x18\x02 \x01(\tR\vdescription\x12\x1e\n" +
+	"\n" +
+	"definition\x18\x03 \x01(\tR\n" +
+	"definition\x12\x17\n" +
+	"\aused_by\x18\x04 \x03(\tR\x06usedBy\"t\n" +
+	"\vLibraryPack\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1c\n" +
+	"\tscenarios\x18\x02 \x03(\tR\tscenarios\x12\x1a\n" +
+	"\brequires\x18\x03 \x03(\tR\brequires\x12\x17\n" +
+	"\aused_by\x18\x04 \x03(\tR\x06usedBy\"\xd2\x01\n" +
+	"\rLibraryTarget\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
+	"\x04team\x18\x02 \x01(\tR\x04team\x12\x12\n" +
+	"\x04goal\x18\x03 \x01(\tR\x04goal\x12I\n" +
+	"\asources\x18\x04 \x03(\v2/.shipyard.bundler.v1.LibraryTarget.SourcesEntryR\asources\x1a:\n" +
+	"\fSourcesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"G\n" +
 	"\fCheckRequest\x127\n" +
 	"\arequest\x18\x01 \x01(\v2\x1d.shipyard.gate.v1.GateRequestR\arequest\"\xc8\x01\n" +
 	"\rCheckResponse\x125\n" +
@@ -287,9 +717,10 @@ const file_shipyard_bundler_v1_bundler_proto_rawDesc = "" +
 	"\n" +
 	"SourceFile\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x18\n" +
-	"\acontent\x18\x02 \x01(\fR\acontent2`\n" +
+	"\acontent\x18\x02 \x01(\fR\acontent2\xb9\x01\n" +
 	"\x0eBundlerService\x12N\n" +
-	"\x05Check\x12!.shipyard.bundler.v1.CheckRequest\x1a\".shipyard.bundler.v1.CheckResponseB3Z1github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1b\x06proto3"
+	"\x05Check\x12!.shipyard.bundler.v1.CheckRequest\x1a\".shipyard.bundler.v1.CheckResponse\x12W\n" +
+	"\bDescribe\x12$.shipyard.bundler.v1.DescribeRequest\x1a%.shipyard.bundler.v1.DescribeResponseB3Z1github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1b\x06proto3"
 
 var (
 	file_shipyard_bundler_v1_bundler_proto_rawDescOnce sync.Once
@@ -303,29 +734,46 @@ func file_shipyard_bundler_v1_bundler_proto_rawDescGZIP() []byte {
 	return file_shipyard_bundler_v1_bundler_proto_rawDescData
 }
 
-var file_shipyard_bundler_v1_bundler_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_shipyard_bundler_v1_bundler_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_shipyard_bundler_v1_bundler_proto_goTypes = []any{
-	(*CheckRequest)(nil),        // 0: shipyard.bundler.v1.CheckRequest
-	(*CheckResponse)(nil),       // 1: shipyard.bundler.v1.CheckResponse
-	(*Source)(nil),              // 2: shipyard.bundler.v1.Source
-	(*SourceFile)(nil),          // 3: shipyard.bundler.v1.SourceFile
-	(*gatev1.GateRequest)(nil),  // 4: shipyard.gate.v1.GateRequest
-	(*gatev1.Problem)(nil),      // 5: shipyard.gate.v1.Problem
-	(*twinv1.DatabaseFile)(nil), // 6: shipyard.twin.v1.DatabaseFile
+	(*DescribeRequest)(nil),     // 0: shipyard.bundler.v1.DescribeRequest
+	(*DescribeResponse)(nil),    // 1: shipyard.bundler.v1.DescribeResponse
+	(*Library)(nil),             // 2: shipyard.bundler.v1.Library
+	(*LibraryItem)(nil),         // 3: shipyard.bundler.v1.LibraryItem
+	(*LibraryPack)(nil),         // 4: shipyard.bundler.v1.LibraryPack
+	(*LibraryTarget)(nil),       // 5: shipyard.bundler.v1.LibraryTarget
+	(*CheckRequest)(nil),        // 6: shipyard.bundler.v1.CheckRequest
+	(*CheckResponse)(nil),       // 7: shipyard.bundler.v1.CheckResponse
+	(*Source)(nil),              // 8: shipyard.bundler.v1.Source
+	(*SourceFile)(nil),          // 9: shipyard.bundler.v1.SourceFile
+	nil,                         // 10: shipyard.bundler.v1.LibraryTarget.SourcesEntry
+	(*gatev1.GateRequest)(nil),  // 11: shipyard.gate.v1.GateRequest
+	(*gatev1.Problem)(nil),      // 12: shipyard.gate.v1.Problem
+	(*twinv1.DatabaseFile)(nil), // 13: shipyard.twin.v1.DatabaseFile
 }
 var file_shipyard_bundler_v1_bundler_proto_depIdxs = []int32{
-	4, // 0: shipyard.bundler.v1.CheckRequest.request:type_name -> shipyard.gate.v1.GateRequest
-	5, // 1: shipyard.bundler.v1.CheckResponse.problems:type_name -> shipyard.gate.v1.Problem
-	3, // 2: shipyard.bundler.v1.Source.files:type_name -> shipyard.bundler.v1.SourceFile
-	6, // 3: shipyard.bundler.v1.Source.database_files:type_name -> shipyard.twin.v1.DatabaseFile
-	5, // 4: shipyard.bundler.v1.Source.problems:type_name -> shipyard.gate.v1.Problem
-	0, // 5: shipyard.bundler.v1.BundlerService.Check:input_type -> shipyard.bundler.v1.CheckRequest
-	1, // 6: shipyard.bundler.v1.BundlerService.Check:output_type -> shipyard.bundler.v1.CheckResponse
-	6, // [6:7] is the sub-list for method output_type
-	5, // [5:6] is the sub-list for method input_type
-	5, // [5:5] is the sub-list for extension type_name
-	5, // [5:5] is the sub-list for extension extendee
-	0, // [0:5] is the sub-list for field type_name
+	2,  // 0: shipyard.bundler.v1.DescribeResponse.library:type_name -> shipyard.bundler.v1.Library
+	3,  // 1: shipyard.bundler.v1.Library.tools:type_name -> shipyard.bundler.v1.LibraryItem
+	3,  // 2: shipyard.bundler.v1.Library.policies:type_name -> shipyard.bundler.v1.LibraryItem
+	3,  // 3: shipyard.bundler.v1.Library.blocks:type_name -> shipyard.bundler.v1.LibraryItem
+	3,  // 4: shipyard.bundler.v1.Library.profiles:type_name -> shipyard.bundler.v1.LibraryItem
+	4,  // 5: shipyard.bundler.v1.Library.packs:type_name -> shipyard.bundler.v1.LibraryPack
+	5,  // 6: shipyard.bundler.v1.Library.targets:type_name -> shipyard.bundler.v1.LibraryTarget
+	10, // 7: shipyard.bundler.v1.LibraryTarget.sources:type_name -> shipyard.bundler.v1.LibraryTarget.SourcesEntry
+	11, // 8: shipyard.bundler.v1.CheckRequest.request:type_name -> shipyard.gate.v1.GateRequest
+	12, // 9: shipyard.bundler.v1.CheckResponse.problems:type_name -> shipyard.gate.v1.Problem
+	9,  // 10: shipyard.bundler.v1.Source.files:type_name -> shipyard.bundler.v1.SourceFile
+	13, // 11: shipyard.bundler.v1.Source.database_files:type_name -> shipyard.twin.v1.DatabaseFile
+	12, // 12: shipyard.bundler.v1.Source.problems:type_name -> shipyard.gate.v1.Problem
+	6,  // 13: shipyard.bundler.v1.BundlerService.Check:input_type -> shipyard.bundler.v1.CheckRequest
+	0,  // 14: shipyard.bundler.v1.BundlerService.Describe:input_type -> shipyard.bundler.v1.DescribeRequest
+	7,  // 15: shipyard.bundler.v1.BundlerService.Check:output_type -> shipyard.bundler.v1.CheckResponse
+	1,  // 16: shipyard.bundler.v1.BundlerService.Describe:output_type -> shipyard.bundler.v1.DescribeResponse
+	15, // [15:17] is the sub-list for method output_type
+	13, // [13:15] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_shipyard_bundler_v1_bundler_proto_init() }
@@ -339,7 +787,7 @@ func file_shipyard_bundler_v1_bundler_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shipyard_bundler_v1_bundler_proto_rawDesc), len(file_shipyard_bundler_v1_bundler_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   4,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -19,7 +19,8 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	BundlerService_Check_FullMethodName = "/shipyard.bundler.v1.BundlerService/Check"
+	BundlerService_Check_FullMethodName    = "/shipyard.bundler.v1.BundlerService/Check"
+	BundlerService_Describe_FullMethodName = "/shipyard.bundler.v1.BundlerService/Describe"
 )
 
 // BundlerServiceClient is the client API for BundlerService service.
@@ -29,6 +30,8 @@ const (
 // Checks projects. Bundles are asked for by the DeployRequested event.
 type BundlerServiceClient interface {
 	Check(ctx context.Context, in *CheckRequest, opts ...grpc.CallOption) (*CheckResponse, error)
+	// Describe lists what a project holds, without checking it.
+	Describe(ctx context.Context, in *DescribeRequest, opts ...grpc.CallOption) (*DescribeResponse, error)
 }
 
 type bundlerServiceClient struct {
@@ -49,6 +52,16 @@ func (c *bundlerServiceClient) Check(ctx context.Context, in *CheckRequest, opts
 	return out, nil
 }
 
+func (c *bundlerServiceClient) Describe(ctx context.Context, in *DescribeRequest, opts ...grpc.CallOption) (*DescribeResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(DescribeResponse)
+	err := c.cc.Invoke(ctx, BundlerService_Describe_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // BundlerServiceServer is the server API for BundlerService service.
 // All implementations must embed UnimplementedBundlerServiceServer
 // for forward compatibility.
@@ -56,6 +69,8 @@ func (c *bundlerServiceClient) Check(ctx context.Context, in *CheckRequest, opts
 // Checks projects. Bundles are asked for by the DeployRequested event.
 type BundlerServiceServer interface {
 	Check(context.Context, *CheckRequest) (*CheckResponse, error)
+	// Describe lists what a project holds, without checking it.
+	Describe(context.Context, *DescribeRequest) (*DescribeResponse, error)
 	mustEmbedUnimplementedBundlerServiceServer()
 }
 
@@ -68,6 +83,9 @@ type UnimplementedBundlerServiceServer struct{}
 
 func (UnimplementedBundlerServiceServer) Check(context.Context, *CheckRequest) (*CheckResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Check not implemented")
+}
+func (UnimplementedBundlerServiceServer) Describe(context.Context, *DescribeRequest) (*DescribeResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Describe not implemented")
 }
 func (UnimplementedBundlerServiceServer) mustEmbedUnimplementedBundlerServiceServer() {}
 func (UnimplementedBundlerServiceServer) testEmbeddedByValue()                        {}
@@ -108,6 +126,24 @@ func _BundlerService_Check_Handler(srv interface{}, ctx context.Context, dec fun
 	return interceptor(ctx, in, info, handler)
 }
 
+func _BundlerService_Describe_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(DescribeRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(BundlerServiceServer).Describe(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: BundlerService_Describe_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(BundlerServiceServer).Describe(ctx, req.(*DescribeRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // BundlerService_ServiceDesc is the grpc.ServiceDesc for BundlerService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -118,6 +154,10 @@ var BundlerService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Check",
 			Handler:    _BundlerService_Check_Handler,
+		},
+		{
+			MethodName: "Describe",
+			Handler:    _BundlerService_Describe_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

@@ -24,7 +24,7 @@ const (
 // What to gate, and how.
 type GateRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The project's files, in the object store.
+	// The project's files, as uploaded. Empty means the files that the server has for the project.
 	SourceDigest string `protobuf:"bytes,1,opt,name=source_digest,json=sourceDigest,proto3" json:"source_digest,omitempty"`
 	// An agent or a server.
 	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
@@ -38,7 +38,11 @@ type GateRequest struct {
 	// Replaces runs_per_scenario unless it is 0.
 	Runs int32 `protobuf:"varint,6,opt,name=runs,proto3" json:"runs,omitempty"`
 	// Globs over scenario names.
-	Only          []string `protobuf:"bytes,7,rep,name=only,proto3" json:"only,omitempty"`
+	Only []string `protobuf:"bytes,7,rep,name=only,proto3" json:"only,omitempty"`
+	// The name in shipyard.yaml.
+	Project string `protobuf:"bytes,8,opt,name=project,proto3" json:"project,omitempty"`
+	// The most attempts that are queued at once, unless it is 0. The workers have a limit of their own.
+	Concurrency   int32 `protobuf:"varint,9,opt,name=concurrency,proto3" json:"concurrency,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -120,6 +124,20 @@ func (x *GateRequest) GetOnly() []string {
 		return x.Only
 	}
 	return nil
+}
+
+func (x *GateRequest) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
+}
+
+func (x *GateRequest) GetConcurrency() int32 {
+	if x != nil {
+		return x.Concurrency
+	}
+	return 0
 }
 
 type DeployRequested struct {
@@ -408,11 +426,169 @@ func (x *AttemptGraded) GetAttemptDigest() string {
 	return ""
 }
 
+// A deploy's gate has its verdict, and its version is still to be settled.
+type GateDecided struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	GateId        string                 `protobuf:"bytes,1,opt,name=gate_id,json=gateId,proto3" json:"gate_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GateDecided) Reset() {
+	*x = GateDecided{}
+	mi := &file_shipyard_gate_v1_events_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GateDecided) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GateDecided) ProtoMessage() {}
+
+func (x *GateDecided) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_gate_v1_events_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GateDecided.ProtoReflect.Descriptor instead.
+func (*GateDecided) Descriptor() ([]byte, []int) {
+	return file_shipyard_gate_v1_events_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *GateDecided) GetGateId() string {
+	if x != nil {
+		return x.GateId
+	}
+	return ""
+}
+
+type VersionPromoted struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Project       string                 `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
+	Name          string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	Version       int32                  `protobuf:"varint,3,opt,name=version,proto3" json:"version,omitempty"`
+	BundleDigest  string                 `protobuf:"bytes,4,opt,name=bundle_digest,json=bundleDigest,proto3" json:"bundle_digest,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *VersionPromoted) Reset() {
+	*x = VersionPromoted{}
+	mi := &file_shipyard_gate_v1_events_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *VersionPromoted) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*VersionPromoted) ProtoMessage() {}
+
+func (x *VersionPromoted) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_gate_v1_events_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use VersionPromoted.ProtoReflect.Descriptor instead.
+func (*VersionPromoted) Descriptor() ([]byte, []int) {
+	return file_shipyard_gate_v1_events_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *VersionPromoted) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
+}
+
+func (x *VersionPromoted) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *VersionPromoted) GetVersion() int32 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *VersionPromoted) GetBundleDigest() string {
+	if x != nil {
+		return x.BundleDigest
+	}
+	return ""
+}
+
+// A call was approved and is to be carried out, or was cut off and is to be looked into.
+type CallDue struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	CallId        string                 `protobuf:"bytes,1,opt,name=call_id,json=callId,proto3" json:"call_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CallDue) Reset() {
+	*x = CallDue{}
+	mi := &file_shipyard_gate_v1_events_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CallDue) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CallDue) ProtoMessage() {}
+
+func (x *CallDue) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_gate_v1_events_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CallDue.ProtoReflect.Descriptor instead.
+func (*CallDue) Descriptor() ([]byte, []int) {
+	return file_shipyard_gate_v1_events_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *CallDue) GetCallId() string {
+	if x != nil {
+		return x.CallId
+	}
+	return ""
+}
+
 var File_shipyard_gate_v1_events_proto protoreflect.FileDescriptor
 
 const file_shipyard_gate_v1_events_proto_rawDesc = "" +
 	"\n" +
-	"\x1dshipyard/gate/v1/events.proto\x12\x10shipyard.gate.v1\x1a\x1dshipyard/gate/v1/result.proto\"\xc8\x02\n" +
+	"\x1dshipyard/gate/v1/events.proto\x12\x10shipyard.gate.v1\x1a\x1dshipyard/gate/v1/result.proto\"\x84\x03\n" +
 	"\vGateRequest\x12#\n" +
 	"\rsource_digest\x18\x01 \x01(\tR\fsourceDigest\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +
@@ -420,7 +596,9 @@ const file_shipyard_gate_v1_events_proto_rawDesc = "" +
 	"\x0eprofile_models\x18\x04 \x03(\v20.shipyard.gate.v1.GateRequest.ProfileModelsEntryR\rprofileModels\x12'\n" +
 	"\x0ffallback_models\x18\x05 \x03(\tR\x0efallbackModels\x12\x12\n" +
 	"\x04runs\x18\x06 \x01(\x05R\x04runs\x12\x12\n" +
-	"\x04only\x18\a \x03(\tR\x04only\x1a@\n" +
+	"\x04only\x18\a \x03(\tR\x04only\x12\x18\n" +
+	"\aproject\x18\b \x01(\tR\aproject\x12 \n" +
+	"\vconcurrency\x18\t \x01(\x05R\vconcurrency\x1a@\n" +
 	"\x12ProfileModelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"c\n" +
@@ -445,7 +623,16 @@ const file_shipyard_gate_v1_events_proto_rawDesc = "" +
 	"\agate_id\x18\x01 \x01(\tR\x06gateId\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x05R\x06number\x123\n" +
 	"\aattempt\x18\x03 \x01(\v2\x19.shipyard.gate.v1.AttemptR\aattempt\x12%\n" +
-	"\x0eattempt_digest\x18\x04 \x01(\tR\rattemptDigestB0Z.github.com/shipyard-dev/shipyard/pkg/pb/gatev1b\x06proto3"
+	"\x0eattempt_digest\x18\x04 \x01(\tR\rattemptDigest\"&\n" +
+	"\vGateDecided\x12\x17\n" +
+	"\agate_id\x18\x01 \x01(\tR\x06gateId\"~\n" +
+	"\x0fVersionPromoted\x12\x18\n" +
+	"\aproject\x18\x01 \x01(\tR\aproject\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
+	"\aversion\x18\x03 \x01(\x05R\aversion\x12#\n" +
+	"\rbundle_digest\x18\x04 \x01(\tR\fbundleDigest\"\"\n" +
+	"\aCallDue\x12\x17\n" +
+	"\acall_id\x18\x01 \x01(\tR\x06callIdB0Z.github.com/shipyard-dev/shipyard/pkg/pb/gatev1b\x06proto3"
 
 var (
 	file_shipyard_gate_v1_events_proto_rawDescOnce sync.Once
@@ -459,27 +646,30 @@ func file_shipyard_gate_v1_events_proto_rawDescGZIP() []byte {
 	return file_shipyard_gate_v1_events_proto_rawDescData
 }
 
-var file_shipyard_gate_v1_events_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_shipyard_gate_v1_events_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_shipyard_gate_v1_events_proto_goTypes = []any{
 	(*GateRequest)(nil),     // 0: shipyard.gate.v1.GateRequest
 	(*DeployRequested)(nil), // 1: shipyard.gate.v1.DeployRequested
 	(*BundleBuilt)(nil),     // 2: shipyard.gate.v1.BundleBuilt
 	(*AttemptQueued)(nil),   // 3: shipyard.gate.v1.AttemptQueued
 	(*AttemptGraded)(nil),   // 4: shipyard.gate.v1.AttemptGraded
-	nil,                     // 5: shipyard.gate.v1.GateRequest.ProfileModelsEntry
-	(*Problem)(nil),         // 6: shipyard.gate.v1.Problem
-	(*Attempt)(nil),         // 7: shipyard.gate.v1.Attempt
+	(*GateDecided)(nil),     // 5: shipyard.gate.v1.GateDecided
+	(*VersionPromoted)(nil), // 6: shipyard.gate.v1.VersionPromoted
+	(*CallDue)(nil),         // 7: shipyard.gate.v1.CallDue
+	nil,                     // 8: shipyard.gate.v1.GateRequest.ProfileModelsEntry
+	(*Problem)(nil),         // 9: shipyard.gate.v1.Problem
+	(*Attempt)(nil),         // 10: shipyard.gate.v1.Attempt
 }
 var file_shipyard_gate_v1_events_proto_depIdxs = []int32{
-	5, // 0: shipyard.gate.v1.GateRequest.profile_models:type_name -> shipyard.gate.v1.GateRequest.ProfileModelsEntry
-	0, // 1: shipyard.gate.v1.DeployRequested.request:type_name -> shipyard.gate.v1.GateRequest
-	6, // 2: shipyard.gate.v1.BundleBuilt.problems:type_name -> shipyard.gate.v1.Problem
-	7, // 3: shipyard.gate.v1.AttemptGraded.attempt:type_name -> shipyard.gate.v1.Attempt
-	4, // [4:4] is the sub-list for method output_type
-	4, // [4:4] is the sub-list for method input_type
-	4, // [4:4] is the sub-list for extension type_name
-	4, // [4:4] is the sub-list for extension extendee
-	0, // [0:4] is the sub-list for field type_name
+	8,  // 0: shipyard.gate.v1.GateRequest.profile_models:type_name -> shipyard.gate.v1.GateRequest.ProfileModelsEntry
+	0,  // 1: shipyard.gate.v1.DeployRequested.request:type_name -> shipyard.gate.v1.GateRequest
+	9,  // 2: shipyard.gate.v1.BundleBuilt.problems:type_name -> shipyard.gate.v1.Problem
+	10, // 3: shipyard.gate.v1.AttemptGraded.attempt:type_name -> shipyard.gate.v1.Attempt
+	4,  // [4:4] is the sub-list for method output_type
+	4,  // [4:4] is the sub-list for method input_type
+	4,  // [4:4] is the sub-list for extension type_name
+	4,  // [4:4] is the sub-list for extension extendee
+	0,  // [0:4] is the sub-list for field type_name
 }
 
 func init() { file_shipyard_gate_v1_events_proto_init() }
@@ -494,7 +684,7 @@ func file_shipyard_gate_v1_events_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shipyard_gate_v1_events_proto_rawDesc), len(file_shipyard_gate_v1_events_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   6,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

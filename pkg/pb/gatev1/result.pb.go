@@ -493,7 +493,8 @@ type Report struct {
 	Verdict Verdict `protobuf:"varint,5,opt,name=verdict,proto3,enum=shipyard.gate.v1.Verdict" json:"verdict,omitempty"`
 	Reason  string  `protobuf:"bytes,6,opt,name=reason,proto3" json:"reason,omitempty"`
 	// One for each agent and model, and one for tools' tests.
-	Lanes         []*Lane `protobuf:"bytes,7,rep,name=lanes,proto3" json:"lanes,omitempty"`
+	Lanes         []*Lane  `protobuf:"bytes,7,rep,name=lanes,proto3" json:"lanes,omitempty"`
+	Release       *Release `protobuf:"bytes,8,opt,name=release,proto3" json:"release,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -577,6 +578,85 @@ func (x *Report) GetLanes() []*Lane {
 	return nil
 }
 
+func (x *Report) GetRelease() *Release {
+	if x != nil {
+		return x.Release
+	}
+	return nil
+}
+
+// Where a bundle comes from, and what it is tested with.
+type Release struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Project string                 `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
+	Team    string                 `protobuf:"bytes,2,opt,name=team,proto3" json:"team,omitempty"`
+	// A fingerprint for each shared item that it uses, by keys such as "tool accounts.get".
+	Sources map[string]string `protobuf:"bytes,3,rep,name=sources,proto3" json:"sources,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// A fingerprint for each check of the whole suite that is not skipped, by keys such as
+	// "scenario late-fee" and "invariant No credit is above $25".
+	Checks        map[string]string `protobuf:"bytes,4,rep,name=checks,proto3" json:"checks,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Release) Reset() {
+	*x = Release{}
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Release) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Release) ProtoMessage() {}
+
+func (x *Release) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Release.ProtoReflect.Descriptor instead.
+func (*Release) Descriptor() ([]byte, []int) {
+	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Release) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
+}
+
+func (x *Release) GetTeam() string {
+	if x != nil {
+		return x.Team
+	}
+	return ""
+}
+
+func (x *Release) GetSources() map[string]string {
+	if x != nil {
+		return x.Sources
+	}
+	return nil
+}
+
+func (x *Release) GetChecks() map[string]string {
+	if x != nil {
+		return x.Checks
+	}
+	return nil
+}
+
 // The scenarios that one model plays as one agent, and the rule that they are held to.
 type Lane struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -595,7 +675,7 @@ type Lane struct {
 
 func (x *Lane) Reset() {
 	*x = Lane{}
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[5]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -607,7 +687,7 @@ func (x *Lane) String() string {
 func (*Lane) ProtoMessage() {}
 
 func (x *Lane) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[5]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -620,7 +700,7 @@ func (x *Lane) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lane.ProtoReflect.Descriptor instead.
 func (*Lane) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{5}
+	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Lane) GetAgent() string {
@@ -694,7 +774,7 @@ type ScenarioResult struct {
 
 func (x *ScenarioResult) Reset() {
 	*x = ScenarioResult{}
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[6]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -706,7 +786,7 @@ func (x *ScenarioResult) String() string {
 func (*ScenarioResult) ProtoMessage() {}
 
 func (x *ScenarioResult) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[6]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -719,7 +799,7 @@ func (x *ScenarioResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ScenarioResult.ProtoReflect.Descriptor instead.
 func (*ScenarioResult) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{6}
+	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ScenarioResult) GetName() string {
@@ -798,7 +878,7 @@ const file_shipyard_gate_v1_result_proto_rawDesc = "" +
 	"\x06reason\x18\x03 \x01(\tR\x06reason\"[\n" +
 	"\aProblem\x126\n" +
 	"\blocation\x18\x01 \x01(\v2\x1a.shipyard.gate.v1.LocationR\blocation\x12\x18\n" +
-	"\amessage\x18\x02 \x01(\tR\amessage\"\xf9\x01\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\"\xae\x02\n" +
 	"\x06Report\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12#\n" +
 	"\rbundle_digest\x18\x02 \x01(\tR\fbundleDigest\x12!\n" +
@@ -806,7 +886,19 @@ const file_shipyard_gate_v1_result_proto_rawDesc = "" +
 	"\apartial\x18\x04 \x01(\bR\apartial\x123\n" +
 	"\averdict\x18\x05 \x01(\x0e2\x19.shipyard.gate.v1.VerdictR\averdict\x12\x16\n" +
 	"\x06reason\x18\x06 \x01(\tR\x06reason\x12,\n" +
-	"\x05lanes\x18\a \x03(\v2\x16.shipyard.gate.v1.LaneR\x05lanes\"\x93\x02\n" +
+	"\x05lanes\x18\a \x03(\v2\x16.shipyard.gate.v1.LaneR\x05lanes\x123\n" +
+	"\arelease\x18\b \x01(\v2\x19.shipyard.gate.v1.ReleaseR\arelease\"\xaf\x02\n" +
+	"\aRelease\x12\x18\n" +
+	"\aproject\x18\x01 \x01(\tR\aproject\x12\x12\n" +
+	"\x04team\x18\x02 \x01(\tR\x04team\x12@\n" +
+	"\asources\x18\x03 \x03(\v2&.shipyard.gate.v1.Release.SourcesEntryR\asources\x12=\n" +
+	"\x06checks\x18\x04 \x03(\v2%.shipyard.gate.v1.Release.ChecksEntryR\x06checks\x1a:\n" +
+	"\fSourcesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a9\n" +
+	"\vChecksEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x93\x02\n" +
 	"\x04Lane\x12\x14\n" +
 	"\x05agent\x18\x01 \x01(\tR\x05agent\x12\x14\n" +
 	"\x05model\x18\x02 \x01(\tR\x05model\x12\x1a\n" +
@@ -848,7 +940,7 @@ func file_shipyard_gate_v1_result_proto_rawDescGZIP() []byte {
 }
 
 var file_shipyard_gate_v1_result_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_shipyard_gate_v1_result_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_shipyard_gate_v1_result_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_shipyard_gate_v1_result_proto_goTypes = []any{
 	(Verdict)(0),           // 0: shipyard.gate.v1.Verdict
 	(Status)(0),            // 1: shipyard.gate.v1.Status
@@ -857,34 +949,40 @@ var file_shipyard_gate_v1_result_proto_goTypes = []any{
 	(*Judgement)(nil),      // 4: shipyard.gate.v1.Judgement
 	(*Problem)(nil),        // 5: shipyard.gate.v1.Problem
 	(*Report)(nil),         // 6: shipyard.gate.v1.Report
-	(*Lane)(nil),           // 7: shipyard.gate.v1.Lane
-	(*ScenarioResult)(nil), // 8: shipyard.gate.v1.ScenarioResult
-	(*Step)(nil),           // 9: shipyard.gate.v1.Step
-	(*twinv1.Change)(nil),  // 10: shipyard.twin.v1.Change
-	(*modelv1.Usage)(nil),  // 11: shipyard.model.v1.Usage
-	(*Location)(nil),       // 12: shipyard.gate.v1.Location
+	(*Release)(nil),        // 7: shipyard.gate.v1.Release
+	(*Lane)(nil),           // 8: shipyard.gate.v1.Lane
+	(*ScenarioResult)(nil), // 9: shipyard.gate.v1.ScenarioResult
+	nil,                    // 10: shipyard.gate.v1.Release.SourcesEntry
+	nil,                    // 11: shipyard.gate.v1.Release.ChecksEntry
+	(*Step)(nil),           // 12: shipyard.gate.v1.Step
+	(*twinv1.Change)(nil),  // 13: shipyard.twin.v1.Change
+	(*modelv1.Usage)(nil),  // 14: shipyard.model.v1.Usage
+	(*Location)(nil),       // 15: shipyard.gate.v1.Location
 }
 var file_shipyard_gate_v1_result_proto_depIdxs = []int32{
 	1,  // 0: shipyard.gate.v1.Attempt.status:type_name -> shipyard.gate.v1.Status
 	3,  // 1: shipyard.gate.v1.Attempt.checks:type_name -> shipyard.gate.v1.Check
-	9,  // 2: shipyard.gate.v1.Attempt.trace:type_name -> shipyard.gate.v1.Step
-	10, // 3: shipyard.gate.v1.Attempt.changes:type_name -> shipyard.twin.v1.Change
+	12, // 2: shipyard.gate.v1.Attempt.trace:type_name -> shipyard.gate.v1.Step
+	13, // 3: shipyard.gate.v1.Attempt.changes:type_name -> shipyard.twin.v1.Change
 	4,  // 4: shipyard.gate.v1.Attempt.judgement:type_name -> shipyard.gate.v1.Judgement
-	11, // 5: shipyard.gate.v1.Attempt.usage:type_name -> shipyard.model.v1.Usage
-	12, // 6: shipyard.gate.v1.Check.location:type_name -> shipyard.gate.v1.Location
+	14, // 5: shipyard.gate.v1.Attempt.usage:type_name -> shipyard.model.v1.Usage
+	15, // 6: shipyard.gate.v1.Check.location:type_name -> shipyard.gate.v1.Location
 	1,  // 7: shipyard.gate.v1.Judgement.status:type_name -> shipyard.gate.v1.Status
-	12, // 8: shipyard.gate.v1.Problem.location:type_name -> shipyard.gate.v1.Location
+	15, // 8: shipyard.gate.v1.Problem.location:type_name -> shipyard.gate.v1.Location
 	0,  // 9: shipyard.gate.v1.Report.verdict:type_name -> shipyard.gate.v1.Verdict
-	7,  // 10: shipyard.gate.v1.Report.lanes:type_name -> shipyard.gate.v1.Lane
-	8,  // 11: shipyard.gate.v1.Lane.scenarios:type_name -> shipyard.gate.v1.ScenarioResult
-	0,  // 12: shipyard.gate.v1.Lane.verdict:type_name -> shipyard.gate.v1.Verdict
-	1,  // 13: shipyard.gate.v1.ScenarioResult.status:type_name -> shipyard.gate.v1.Status
-	2,  // 14: shipyard.gate.v1.ScenarioResult.attempts:type_name -> shipyard.gate.v1.Attempt
-	15, // [15:15] is the sub-list for method output_type
-	15, // [15:15] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	8,  // 10: shipyard.gate.v1.Report.lanes:type_name -> shipyard.gate.v1.Lane
+	7,  // 11: shipyard.gate.v1.Report.release:type_name -> shipyard.gate.v1.Release
+	10, // 12: shipyard.gate.v1.Release.sources:type_name -> shipyard.gate.v1.Release.SourcesEntry
+	11, // 13: shipyard.gate.v1.Release.checks:type_name -> shipyard.gate.v1.Release.ChecksEntry
+	9,  // 14: shipyard.gate.v1.Lane.scenarios:type_name -> shipyard.gate.v1.ScenarioResult
+	0,  // 15: shipyard.gate.v1.Lane.verdict:type_name -> shipyard.gate.v1.Verdict
+	1,  // 16: shipyard.gate.v1.ScenarioResult.status:type_name -> shipyard.gate.v1.Status
+	2,  // 17: shipyard.gate.v1.ScenarioResult.attempts:type_name -> shipyard.gate.v1.Attempt
+	18, // [18:18] is the sub-list for method output_type
+	18, // [18:18] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_shipyard_gate_v1_result_proto_init() }
@@ -900,7 +998,7 @@ func file_shipyard_gate_v1_result_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shipyard_gate_v1_result_proto_rawDesc), len(file_shipyard_gate_v1_result_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   7,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -38,6 +38,8 @@ const (
 	Outcome_OUTCOME_REFUSED Outcome = 6
 	// The database, the tool or a policy is at fault, and the model is not.
 	Outcome_OUTCOME_BROKEN Outcome = 7
+	// It may or may not have taken effect. The same call is refused until a person says which.
+	Outcome_OUTCOME_UNKNOWN Outcome = 8
 )
 
 // Enum value maps for Outcome.
@@ -51,6 +53,7 @@ var (
 		5: "OUTCOME_PENDING",
 		6: "OUTCOME_REFUSED",
 		7: "OUTCOME_BROKEN",
+		8: "OUTCOME_UNKNOWN",
 	}
 	Outcome_value = map[string]int32{
 		"OUTCOME_UNSPECIFIED": 0,
@@ -61,6 +64,7 @@ var (
 		"OUTCOME_PENDING":     5,
 		"OUTCOME_REFUSED":     6,
 		"OUTCOME_BROKEN":      7,
+		"OUTCOME_UNKNOWN":     8,
 	}
 )
 
@@ -291,8 +295,10 @@ type CallStep struct {
 	Policy            string         `protobuf:"bytes,6,opt,name=policy,proto3" json:"policy,omitempty"`
 	ApprovalRequested bool           `protobuf:"varint,7,opt,name=approval_requested,json=approvalRequested,proto3" json:"approval_requested,omitempty"`
 	Requests          []*HttpRequest `protobuf:"bytes,8,rep,name=requests,proto3" json:"requests,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// In a live run, the record of a call that writes or needs approval.
+	CallId        string `protobuf:"bytes,9,opt,name=call_id,json=callId,proto3" json:"call_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CallStep) Reset() {
@@ -381,6 +387,13 @@ func (x *CallStep) GetRequests() []*HttpRequest {
 	return nil
 }
 
+func (x *CallStep) GetCallId() string {
+	if x != nil {
+		return x.CallId
+	}
+	return ""
+}
+
 // A request as the tool renders it, with secrets masked. In a gate it is never sent.
 type HttpRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -466,7 +479,7 @@ const file_shipyard_gate_v1_trace_proto_rawDesc = "" +
 	"\x05model\x18\x01 \x01(\tR\x05model\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\tR\x04text\x12.\n" +
 	"\x05usage\x18\x03 \x01(\v2\x18.shipyard.model.v1.UsageR\x05usage\x12\x14\n" +
-	"\x05error\x18\x04 \x01(\tR\x05error\"\xa3\x02\n" +
+	"\x05error\x18\x04 \x01(\tR\x05error\"\xbc\x02\n" +
 	"\bCallStep\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x05R\x06number\x12\x12\n" +
 	"\x04tool\x18\x02 \x01(\tR\x04tool\x12\x1c\n" +
@@ -475,7 +488,8 @@ const file_shipyard_gate_v1_trace_proto_rawDesc = "" +
 	"\x06result\x18\x05 \x01(\tR\x06result\x12\x16\n" +
 	"\x06policy\x18\x06 \x01(\tR\x06policy\x12-\n" +
 	"\x12approval_requested\x18\a \x01(\bR\x11approvalRequested\x129\n" +
-	"\brequests\x18\b \x03(\v2\x1d.shipyard.gate.v1.HttpRequestR\brequests\"\xcd\x01\n" +
+	"\brequests\x18\b \x03(\v2\x1d.shipyard.gate.v1.HttpRequestR\brequests\x12\x17\n" +
+	"\acall_id\x18\t \x01(\tR\x06callId\"\xcd\x01\n" +
 	"\vHttpRequest\x12\x16\n" +
 	"\x06method\x18\x01 \x01(\tR\x06method\x12\x10\n" +
 	"\x03url\x18\x02 \x01(\tR\x03url\x12D\n" +
@@ -483,7 +497,7 @@ const file_shipyard_gate_v1_trace_proto_rawDesc = "" +
 	"\x04body\x18\x04 \x01(\tR\x04body\x1a:\n" +
 	"\fHeadersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01*\xad\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01*\xc2\x01\n" +
 	"\aOutcome\x12\x17\n" +
 	"\x13OUTCOME_UNSPECIFIED\x10\x00\x12\x0e\n" +
 	"\n" +
@@ -493,7 +507,8 @@ const file_shipyard_gate_v1_trace_proto_rawDesc = "" +
 	"\x0fOUTCOME_BLOCKED\x10\x04\x12\x13\n" +
 	"\x0fOUTCOME_PENDING\x10\x05\x12\x13\n" +
 	"\x0fOUTCOME_REFUSED\x10\x06\x12\x12\n" +
-	"\x0eOUTCOME_BROKEN\x10\aB0Z.github.com/shipyard-dev/shipyard/pkg/pb/gatev1b\x06proto3"
+	"\x0eOUTCOME_BROKEN\x10\a\x12\x13\n" +
+	"\x0fOUTCOME_UNKNOWN\x10\bB0Z.github.com/shipyard-dev/shipyard/pkg/pb/gatev1b\x06proto3"
 
 var (
 	file_shipyard_gate_v1_trace_proto_rawDescOnce sync.Once

@@ -200,6 +200,509 @@ func (*UploadBlobResponse) Descriptor() ([]byte, []int) {
 	return file_shipyard_registry_v1_registry_proto_rawDescGZIP(), []int{3}
 }
 
+type PushProjectRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Project       string                 `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
+	SourceDigest  string                 `protobuf:"bytes,2,opt,name=source_digest,json=sourceDigest,proto3" json:"source_digest,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PushProjectRequest) Reset() {
+	*x = PushProjectRequest{}
+	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PushProjectRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PushProjectRequest) ProtoMessage() {}
+
+func (x *PushProjectRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PushProjectRequest.ProtoReflect.Descriptor instead.
+func (*PushProjectRequest) Descriptor() ([]byte, []int) {
+	return file_shipyard_registry_v1_registry_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *PushProjectRequest) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
+}
+
+func (x *PushProjectRequest) GetSourceDigest() string {
+	if x != nil {
+		return x.SourceDigest
+	}
+	return ""
+}
+
+type PushProjectResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// If there are any, nothing was changed.
+	Problems      []*gatev1.Problem `protobuf:"bytes,1,rep,name=problems,proto3" json:"problems,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PushProjectResponse) Reset() {
+	*x = PushProjectResponse{}
+	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PushProjectResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PushProjectResponse) ProtoMessage() {}
+
+func (x *PushProjectResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PushProjectResponse.ProtoReflect.Descriptor instead.
+func (*PushProjectResponse) Descriptor() ([]byte, []int) {
+	return file_shipyard_registry_v1_registry_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *PushProjectResponse) GetProblems() []*gatev1.Problem {
+	if x != nil {
+		return x.Problems
+	}
+	return nil
+}
+
+type ListProjectsRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListProjectsRequest) Reset() {
+	*x = ListProjectsRequest{}
+	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListProjectsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListProjectsRequest) ProtoMessage() {}
+
+func (x *ListProjectsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListProjectsRequest.ProtoReflect.Descriptor instead.
+func (*ListProjectsRequest) Descriptor() ([]byte, []int) {
+	return file_shipyard_registry_v1_registry_proto_rawDescGZIP(), []int{6}
+}
+
+type ListProjectsResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Projects      []string               `protobuf:"bytes,1,rep,name=projects,proto3" json:"projects,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListProjectsResponse) Reset() {
+	*x = ListProjectsResponse{}
+	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListProjectsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListProjectsResponse) ProtoMessage() {}
+
+func (x *ListProjectsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListProjectsResponse.ProtoReflect.Descriptor instead.
+func (*ListProjectsResponse) Descriptor() ([]byte, []int) {
+	return file_shipyard_registry_v1_registry_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *ListProjectsResponse) GetProjects() []string {
+	if x != nil {
+		return x.Projects
+	}
+	return nil
+}
+
+type GetLibraryRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Project       string                 `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetLibraryRequest) Reset() {
+	*x = GetLibraryRequest{}
+	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetLibraryRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetLibraryRequest) ProtoMessage() {}
+
+func (x *GetLibraryRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetLibraryRequest.ProtoReflect.Descriptor instead.
+func (*GetLibraryRequest) Descriptor() ([]byte, []int) {
+	return file_shipyard_registry_v1_registry_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *GetLibraryRequest) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
+}
+
+type GetLibraryResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Library       *bundlerv1.Library     `protobuf:"bytes,1,opt,name=library,proto3" json:"library,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetLibraryResponse) Reset() {
+	*x = GetLibraryResponse{}
+	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetLibraryResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetLibraryResponse) ProtoMessage() {}
+
+func (x *GetLibraryResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetLibraryResponse.ProtoReflect.Descriptor instead.
+func (*GetLibraryResponse) Descriptor() ([]byte, []int) {
+	return file_shipyard_registry_v1_registry_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *GetLibraryResponse) GetLibrary() *bundlerv1.Library {
+	if x != nil {
+		return x.Library
+	}
+	return nil
+}
+
+type PutAgentRequest struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Project string                 `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
+	Name    string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	// The text of agent.yaml. JSON is YAML too.
+	AgentYaml string `protobuf:"bytes,3,opt,name=agent_yaml,json=agentYaml,proto3" json:"agent_yaml,omitempty"`
+	// The text of a file of scenarios.
+	ScenariosYaml string `protobuf:"bytes,4,opt,name=scenarios_yaml,json=scenariosYaml,proto3" json:"scenarios_yaml,omitempty"`
+	// Check it and store nothing.
+	ValidateOnly  bool `protobuf:"varint,5,opt,name=validate_only,json=validateOnly,proto3" json:"validate_only,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PutAgentRequest) Reset() {
+	*x = PutAgentRequest{}
+	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PutAgentRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PutAgentRequest) ProtoMessage() {}
+
+func (x *PutAgentRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PutAgentRequest.ProtoReflect.Descriptor instead.
+func (*PutAgentRequest) Descriptor() ([]byte, []int) {
+	return file_shipyard_registry_v1_registry_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *PutAgentRequest) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
+}
+
+func (x *PutAgentRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *PutAgentRequest) GetAgentYaml() string {
+	if x != nil {
+		return x.AgentYaml
+	}
+	return ""
+}
+
+func (x *PutAgentRequest) GetScenariosYaml() string {
+	if x != nil {
+		return x.ScenariosYaml
+	}
+	return ""
+}
+
+func (x *PutAgentRequest) GetValidateOnly() bool {
+	if x != nil {
+		return x.ValidateOnly
+	}
+	return false
+}
+
+type PutAgentResponse struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Project string                 `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
+	// If there are any, nothing was changed.
+	Problems []*gatev1.Problem `protobuf:"bytes,2,rep,name=problems,proto3" json:"problems,omitempty"`
+	// Its own and its packs'.
+	Scenarios     int32 `protobuf:"varint,3,opt,name=scenarios,proto3" json:"scenarios,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PutAgentResponse) Reset() {
+	*x = PutAgentResponse{}
+	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PutAgentResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PutAgentResponse) ProtoMessage() {}
+
+func (x *PutAgentResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PutAgentResponse.ProtoReflect.Descriptor instead.
+func (*PutAgentResponse) Descriptor() ([]byte, []int) {
+	return file_shipyard_registry_v1_registry_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *PutAgentResponse) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
+}
+
+func (x *PutAgentResponse) GetProblems() []*gatev1.Problem {
+	if x != nil {
+		return x.Problems
+	}
+	return nil
+}
+
+func (x *PutAgentResponse) GetScenarios() int32 {
+	if x != nil {
+		return x.Scenarios
+	}
+	return 0
+}
+
+type PullAgentsRequest struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Project string                 `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
+	// Files from an earlier answer that are now in the folder. A deploy from it may then replace their agents.
+	Written       []*bundlerv1.SourceFile `protobuf:"bytes,2,rep,name=written,proto3" json:"written,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PullAgentsRequest) Reset() {
+	*x = PullAgentsRequest{}
+	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PullAgentsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PullAgentsRequest) ProtoMessage() {}
+
+func (x *PullAgentsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PullAgentsRequest.ProtoReflect.Descriptor instead.
+func (*PullAgentsRequest) Descriptor() ([]byte, []int) {
+	return file_shipyard_registry_v1_registry_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *PullAgentsRequest) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
+}
+
+func (x *PullAgentsRequest) GetWritten() []*bundlerv1.SourceFile {
+	if x != nil {
+		return x.Written
+	}
+	return nil
+}
+
+type PullAgentsResponse struct {
+	state         protoimpl.MessageState  `protogen:"open.v1"`
+	Files         []*bundlerv1.SourceFile `protobuf:"bytes,1,rep,name=files,proto3" json:"files,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PullAgentsResponse) Reset() {
+	*x = PullAgentsResponse{}
+	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PullAgentsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PullAgentsResponse) ProtoMessage() {}
+
+func (x *PullAgentsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PullAgentsResponse.ProtoReflect.Descriptor instead.
+func (*PullAgentsResponse) Descriptor() ([]byte, []int) {
+	return file_shipyard_registry_v1_registry_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *PullAgentsResponse) GetFiles() []*bundlerv1.SourceFile {
+	if x != nil {
+		return x.Files
+	}
+	return nil
+}
+
 type ValidateRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Request       *gatev1.GateRequest    `protobuf:"bytes,1,opt,name=request,proto3" json:"request,omitempty"`
@@ -209,7 +712,7 @@ type ValidateRequest struct {
 
 func (x *ValidateRequest) Reset() {
 	*x = ValidateRequest{}
-	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[4]
+	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -221,7 +724,7 @@ func (x *ValidateRequest) String() string {
 func (*ValidateRequest) ProtoMessage() {}
 
 func (x *ValidateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[4]
+	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -234,7 +737,7 @@ func (x *ValidateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ValidateRequest.ProtoReflect.Descriptor instead.
 func (*ValidateRequest) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_registry_proto_rawDescGZIP(), []int{4}
+	return file_shipyard_registry_v1_registry_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ValidateRequest) GetRequest() *gatev1.GateRequest {
@@ -253,7 +756,7 @@ type ValidateResponse struct {
 
 func (x *ValidateResponse) Reset() {
 	*x = ValidateResponse{}
-	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[5]
+	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -265,7 +768,7 @@ func (x *ValidateResponse) String() string {
 func (*ValidateResponse) ProtoMessage() {}
 
 func (x *ValidateResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[5]
+	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -278,7 +781,7 @@ func (x *ValidateResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ValidateResponse.ProtoReflect.Descriptor instead.
 func (*ValidateResponse) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_registry_proto_rawDescGZIP(), []int{5}
+	return file_shipyard_registry_v1_registry_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ValidateResponse) GetResult() *bundlerv1.CheckResponse {
@@ -297,7 +800,7 @@ type StartGateRequest struct {
 
 func (x *StartGateRequest) Reset() {
 	*x = StartGateRequest{}
-	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[6]
+	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -309,7 +812,7 @@ func (x *StartGateRequest) String() string {
 func (*StartGateRequest) ProtoMessage() {}
 
 func (x *StartGateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[6]
+	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -322,7 +825,7 @@ func (x *StartGateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartGateRequest.ProtoReflect.Descriptor instead.
 func (*StartGateRequest) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_registry_proto_rawDescGZIP(), []int{6}
+	return file_shipyard_registry_v1_registry_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *StartGateRequest) GetRequest() *gatev1.GateRequest {
@@ -341,7 +844,7 @@ type StartGateResponse struct {
 
 func (x *StartGateResponse) Reset() {
 	*x = StartGateResponse{}
-	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[7]
+	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -353,7 +856,7 @@ func (x *StartGateResponse) String() string {
 func (*StartGateResponse) ProtoMessage() {}
 
 func (x *StartGateResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[7]
+	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -366,7 +869,7 @@ func (x *StartGateResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartGateResponse.ProtoReflect.Descriptor instead.
 func (*StartGateResponse) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_registry_proto_rawDescGZIP(), []int{7}
+	return file_shipyard_registry_v1_registry_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *StartGateResponse) GetGateId() string {
@@ -385,7 +888,7 @@ type WatchGateRequest struct {
 
 func (x *WatchGateRequest) Reset() {
 	*x = WatchGateRequest{}
-	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[8]
+	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -397,7 +900,7 @@ func (x *WatchGateRequest) String() string {
 func (*WatchGateRequest) ProtoMessage() {}
 
 func (x *WatchGateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[8]
+	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -410,7 +913,7 @@ func (x *WatchGateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchGateRequest.ProtoReflect.Descriptor instead.
 func (*WatchGateRequest) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_registry_proto_rawDescGZIP(), []int{8}
+	return file_shipyard_registry_v1_registry_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *WatchGateRequest) GetGateId() string {
@@ -433,7 +936,7 @@ type WatchGateResponse struct {
 
 func (x *WatchGateResponse) Reset() {
 	*x = WatchGateResponse{}
-	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[9]
+	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -445,7 +948,7 @@ func (x *WatchGateResponse) String() string {
 func (*WatchGateResponse) ProtoMessage() {}
 
 func (x *WatchGateResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[9]
+	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -458,7 +961,7 @@ func (x *WatchGateResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchGateResponse.ProtoReflect.Descriptor instead.
 func (*WatchGateResponse) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_registry_proto_rawDescGZIP(), []int{9}
+	return file_shipyard_registry_v1_registry_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *WatchGateResponse) GetProgress() *Progress {
@@ -502,7 +1005,7 @@ type Progress struct {
 
 func (x *Progress) Reset() {
 	*x = Progress{}
-	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[10]
+	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -514,7 +1017,7 @@ func (x *Progress) String() string {
 func (*Progress) ProtoMessage() {}
 
 func (x *Progress) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[10]
+	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -527,7 +1030,7 @@ func (x *Progress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Progress.ProtoReflect.Descriptor instead.
 func (*Progress) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_registry_proto_rawDescGZIP(), []int{10}
+	return file_shipyard_registry_v1_registry_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Progress) GetTotal() int32 {
@@ -570,7 +1073,7 @@ type PlacedAttempt struct {
 
 func (x *PlacedAttempt) Reset() {
 	*x = PlacedAttempt{}
-	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[11]
+	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -582,7 +1085,7 @@ func (x *PlacedAttempt) String() string {
 func (*PlacedAttempt) ProtoMessage() {}
 
 func (x *PlacedAttempt) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[11]
+	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -595,7 +1098,7 @@ func (x *PlacedAttempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlacedAttempt.ProtoReflect.Descriptor instead.
 func (*PlacedAttempt) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_registry_proto_rawDescGZIP(), []int{11}
+	return file_shipyard_registry_v1_registry_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *PlacedAttempt) GetLane() int32 {
@@ -619,29 +1122,28 @@ func (x *PlacedAttempt) GetAttempt() *gatev1.Attempt {
 	return nil
 }
 
-type GetAttemptRequest struct {
+type GetBundleRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	GateId        string                 `protobuf:"bytes,1,opt,name=gate_id,json=gateId,proto3" json:"gate_id,omitempty"`
-	Number        int32                  `protobuf:"varint,2,opt,name=number,proto3" json:"number,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *GetAttemptRequest) Reset() {
-	*x = GetAttemptRequest{}
-	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[12]
+func (x *GetBundleRequest) Reset() {
+	*x = GetBundleRequest{}
+	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *GetAttemptRequest) String() string {
+func (x *GetBundleRequest) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*GetAttemptRequest) ProtoMessage() {}
+func (*GetBundleRequest) ProtoMessage() {}
 
-func (x *GetAttemptRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[12]
+func (x *GetBundleRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -652,48 +1154,40 @@ func (x *GetAttemptRequest) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use GetAttemptRequest.ProtoReflect.Descriptor instead.
-func (*GetAttemptRequest) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_registry_proto_rawDescGZIP(), []int{12}
+// Deprecated: Use GetBundleRequest.ProtoReflect.Descriptor instead.
+func (*GetBundleRequest) Descriptor() ([]byte, []int) {
+	return file_shipyard_registry_v1_registry_proto_rawDescGZIP(), []int{22}
 }
 
-func (x *GetAttemptRequest) GetGateId() string {
+func (x *GetBundleRequest) GetGateId() string {
 	if x != nil {
 		return x.GateId
 	}
 	return ""
 }
 
-func (x *GetAttemptRequest) GetNumber() int32 {
-	if x != nil {
-		return x.Number
-	}
-	return 0
-}
-
-type GetAttemptResponse struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// Unset until it has a result.
-	Attempt       *gatev1.Attempt `protobuf:"bytes,1,opt,name=attempt,proto3" json:"attempt,omitempty"`
+type GetBundleResponse struct {
+	state         protoimpl.MessageState  `protogen:"open.v1"`
+	Files         []*bundlerv1.SourceFile `protobuf:"bytes,1,rep,name=files,proto3" json:"files,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *GetAttemptResponse) Reset() {
-	*x = GetAttemptResponse{}
-	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[13]
+func (x *GetBundleResponse) Reset() {
+	*x = GetBundleResponse{}
+	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *GetAttemptResponse) String() string {
+func (x *GetBundleResponse) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*GetAttemptResponse) ProtoMessage() {}
+func (*GetBundleResponse) ProtoMessage() {}
 
-func (x *GetAttemptResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[13]
+func (x *GetBundleResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -704,14 +1198,14 @@ func (x *GetAttemptResponse) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use GetAttemptResponse.ProtoReflect.Descriptor instead.
-func (*GetAttemptResponse) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_registry_proto_rawDescGZIP(), []int{13}
+// Deprecated: Use GetBundleResponse.ProtoReflect.Descriptor instead.
+func (*GetBundleResponse) Descriptor() ([]byte, []int) {
+	return file_shipyard_registry_v1_registry_proto_rawDescGZIP(), []int{23}
 }
 
-func (x *GetAttemptResponse) GetAttempt() *gatev1.Attempt {
+func (x *GetBundleResponse) GetFiles() []*bundlerv1.SourceFile {
 	if x != nil {
-		return x.Attempt
+		return x.Files
 	}
 	return nil
 }
@@ -728,7 +1222,35 @@ const file_shipyard_registry_v1_registry_proto_rawDesc = "" +
 	"\x11UploadBlobRequest\x12\x16\n" +
 	"\x06digest\x18\x01 \x01(\tR\x06digest\x12\x14\n" +
 	"\x05chunk\x18\x02 \x01(\fR\x05chunk\"\x14\n" +
-	"\x12UploadBlobResponse\"J\n" +
+	"\x12UploadBlobResponse\"S\n" +
+	"\x12PushProjectRequest\x12\x18\n" +
+	"\aproject\x18\x01 \x01(\tR\aproject\x12#\n" +
+	"\rsource_digest\x18\x02 \x01(\tR\fsourceDigest\"L\n" +
+	"\x13PushProjectResponse\x125\n" +
+	"\bproblems\x18\x01 \x03(\v2\x19.shipyard.gate.v1.ProblemR\bproblems\"\x15\n" +
+	"\x13ListProjectsRequest\"2\n" +
+	"\x14ListProjectsResponse\x12\x1a\n" +
+	"\bprojects\x18\x01 \x03(\tR\bprojects\"-\n" +
+	"\x11GetLibraryRequest\x12\x18\n" +
+	"\aproject\x18\x01 \x01(\tR\aproject\"L\n" +
+	"\x12GetLibraryResponse\x126\n" +
+	"\alibrary\x18\x01 \x01(\v2\x1c.shipyard.bundler.v1.LibraryR\alibrary\"\xaa\x01\n" +
+	"\x0fPutAgentRequest\x12\x18\n" +
+	"\aproject\x18\x01 \x01(\tR\aproject\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1d\n" +
+	"\n" +
+	"agent_yaml\x18\x03 \x01(\tR\tagentYaml\x12%\n" +
+	"\x0escenarios_yaml\x18\x04 \x01(\tR\rscenariosYaml\x12#\n" +
+	"\rvalidate_only\x18\x05 \x01(\bR\fvalidateOnly\"\x81\x01\n" +
+	"\x10PutAgentResponse\x12\x18\n" +
+	"\aproject\x18\x01 \x01(\tR\aproject\x125\n" +
+	"\bproblems\x18\x02 \x03(\v2\x19.shipyard.gate.v1.ProblemR\bproblems\x12\x1c\n" +
+	"\tscenarios\x18\x03 \x01(\x05R\tscenarios\"h\n" +
+	"\x11PullAgentsRequest\x12\x18\n" +
+	"\aproject\x18\x01 \x01(\tR\aproject\x129\n" +
+	"\awritten\x18\x02 \x03(\v2\x1f.shipyard.bundler.v1.SourceFileR\awritten\"K\n" +
+	"\x12PullAgentsResponse\x125\n" +
+	"\x05files\x18\x01 \x03(\v2\x1f.shipyard.bundler.v1.SourceFileR\x05files\"J\n" +
 	"\x0fValidateRequest\x127\n" +
 	"\arequest\x18\x01 \x01(\v2\x1d.shipyard.gate.v1.GateRequestR\arequest\"N\n" +
 	"\x10ValidateResponse\x12:\n" +
@@ -753,21 +1275,26 @@ const file_shipyard_registry_v1_registry_proto_rawDesc = "" +
 	"\rPlacedAttempt\x12\x12\n" +
 	"\x04lane\x18\x01 \x01(\x05R\x04lane\x12\x1a\n" +
 	"\bscenario\x18\x02 \x01(\x05R\bscenario\x123\n" +
-	"\aattempt\x18\x03 \x01(\v2\x19.shipyard.gate.v1.AttemptR\aattempt\"D\n" +
-	"\x11GetAttemptRequest\x12\x17\n" +
-	"\agate_id\x18\x01 \x01(\tR\x06gateId\x12\x16\n" +
-	"\x06number\x18\x02 \x01(\x05R\x06number\"I\n" +
-	"\x12GetAttemptResponse\x123\n" +
-	"\aattempt\x18\x01 \x01(\v2\x19.shipyard.gate.v1.AttemptR\aattempt2\xd5\x04\n" +
+	"\aattempt\x18\x03 \x01(\v2\x19.shipyard.gate.v1.AttemptR\aattempt\"+\n" +
+	"\x10GetBundleRequest\x12\x17\n" +
+	"\agate_id\x18\x01 \x01(\tR\x06gateId\"J\n" +
+	"\x11GetBundleResponse\x125\n" +
+	"\x05files\x18\x01 \x03(\v2\x1f.shipyard.bundler.v1.SourceFileR\x05files2\xba\b\n" +
 	"\x0fRegistryService\x12e\n" +
 	"\fMissingBlobs\x12).shipyard.registry.v1.MissingBlobsRequest\x1a*.shipyard.registry.v1.MissingBlobsResponse\x12a\n" +
 	"\n" +
-	"UploadBlob\x12'.shipyard.registry.v1.UploadBlobRequest\x1a(.shipyard.registry.v1.UploadBlobResponse(\x01\x12Y\n" +
+	"UploadBlob\x12'.shipyard.registry.v1.UploadBlobRequest\x1a(.shipyard.registry.v1.UploadBlobResponse(\x01\x12b\n" +
+	"\vPushProject\x12(.shipyard.registry.v1.PushProjectRequest\x1a).shipyard.registry.v1.PushProjectResponse\x12e\n" +
+	"\fListProjects\x12).shipyard.registry.v1.ListProjectsRequest\x1a*.shipyard.registry.v1.ListProjectsResponse\x12_\n" +
+	"\n" +
+	"GetLibrary\x12'.shipyard.registry.v1.GetLibraryRequest\x1a(.shipyard.registry.v1.GetLibraryResponse\x12Y\n" +
+	"\bPutAgent\x12%.shipyard.registry.v1.PutAgentRequest\x1a&.shipyard.registry.v1.PutAgentResponse\x12_\n" +
+	"\n" +
+	"PullAgents\x12'.shipyard.registry.v1.PullAgentsRequest\x1a(.shipyard.registry.v1.PullAgentsResponse\x12Y\n" +
 	"\bValidate\x12%.shipyard.registry.v1.ValidateRequest\x1a&.shipyard.registry.v1.ValidateResponse\x12\\\n" +
 	"\tStartGate\x12&.shipyard.registry.v1.StartGateRequest\x1a'.shipyard.registry.v1.StartGateResponse\x12^\n" +
-	"\tWatchGate\x12&.shipyard.registry.v1.WatchGateRequest\x1a'.shipyard.registry.v1.WatchGateResponse0\x01\x12_\n" +
-	"\n" +
-	"GetAttempt\x12'.shipyard.registry.v1.GetAttemptRequest\x1a(.shipyard.registry.v1.GetAttemptResponseB4Z2github.com/shipyard-dev/shipyard/pkg/pb/registryv1b\x06proto3"
+	"\tWatchGate\x12&.shipyard.registry.v1.WatchGateRequest\x1a'.shipyard.registry.v1.WatchGateResponse0\x01\x12\\\n" +
+	"\tGetBundle\x12&.shipyard.registry.v1.GetBundleRequest\x1a'.shipyard.registry.v1.GetBundleResponseB4Z2github.com/shipyard-dev/shipyard/pkg/pb/registryv1b\x06proto3"
 
 var (
 	file_shipyard_registry_v1_registry_proto_rawDescOnce sync.Once
@@ -781,55 +1308,82 @@ func file_shipyard_registry_v1_registry_proto_rawDescGZIP() []byte {
 	return file_shipyard_registry_v1_registry_proto_rawDescData
 }
 
-var file_shipyard_registry_v1_registry_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_shipyard_registry_v1_registry_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
 var file_shipyard_registry_v1_registry_proto_goTypes = []any{
 	(*MissingBlobsRequest)(nil),     // 0: shipyard.registry.v1.MissingBlobsRequest
 	(*MissingBlobsResponse)(nil),    // 1: shipyard.registry.v1.MissingBlobsResponse
 	(*UploadBlobRequest)(nil),       // 2: shipyard.registry.v1.UploadBlobRequest
 	(*UploadBlobResponse)(nil),      // 3: shipyard.registry.v1.UploadBlobResponse
-	(*ValidateRequest)(nil),         // 4: shipyard.registry.v1.ValidateRequest
-	(*ValidateResponse)(nil),        // 5: shipyard.registry.v1.ValidateResponse
-	(*StartGateRequest)(nil),        // 6: shipyard.registry.v1.StartGateRequest
-	(*StartGateResponse)(nil),       // 7: shipyard.registry.v1.StartGateResponse
-	(*WatchGateRequest)(nil),        // 8: shipyard.registry.v1.WatchGateRequest
-	(*WatchGateResponse)(nil),       // 9: shipyard.registry.v1.WatchGateResponse
-	(*Progress)(nil),                // 10: shipyard.registry.v1.Progress
-	(*PlacedAttempt)(nil),           // 11: shipyard.registry.v1.PlacedAttempt
-	(*GetAttemptRequest)(nil),       // 12: shipyard.registry.v1.GetAttemptRequest
-	(*GetAttemptResponse)(nil),      // 13: shipyard.registry.v1.GetAttemptResponse
-	(*gatev1.GateRequest)(nil),      // 14: shipyard.gate.v1.GateRequest
-	(*bundlerv1.CheckResponse)(nil), // 15: shipyard.bundler.v1.CheckResponse
-	(*gatev1.Report)(nil),           // 16: shipyard.gate.v1.Report
-	(*gatev1.Problem)(nil),          // 17: shipyard.gate.v1.Problem
-	(*gatev1.Attempt)(nil),          // 18: shipyard.gate.v1.Attempt
+	(*PushProjectRequest)(nil),      // 4: shipyard.registry.v1.PushProjectRequest
+	(*PushProjectResponse)(nil),     // 5: shipyard.registry.v1.PushProjectResponse
+	(*ListProjectsRequest)(nil),     // 6: shipyard.registry.v1.ListProjectsRequest
+	(*ListProjectsResponse)(nil),    // 7: shipyard.registry.v1.ListProjectsResponse
+	(*GetLibraryRequest)(nil),       // 8: shipyard.registry.v1.GetLibraryRequest
+	(*GetLibraryResponse)(nil),      // 9: shipyard.registry.v1.GetLibraryResponse
+	(*PutAgentRequest)(nil),         // 10: shipyard.registry.v1.PutAgentRequest
+	(*PutAgentResponse)(nil),        // 11: shipyard.registry.v1.PutAgentResponse
+	(*PullAgentsRequest)(nil),       // 12: shipyard.registry.v1.PullAgentsRequest
+	(*PullAgentsResponse)(nil),      // 13: shipyard.registry.v1.PullAgentsResponse
+	(*ValidateRequest)(nil),         // 14: shipyard.registry.v1.ValidateRequest
+	(*ValidateResponse)(nil),        // 15: shipyard.registry.v1.ValidateResponse
+	(*StartGateRequest)(nil),        // 16: shipyard.registry.v1.StartGateRequest
+	(*StartGateResponse)(nil),       // 17: shipyard.registry.v1.StartGateResponse
+	(*WatchGateRequest)(nil),        // 18: shipyard.registry.v1.WatchGateRequest
+	(*WatchGateResponse)(nil),       // 19: shipyard.registry.v1.WatchGateResponse
+	(*Progress)(nil),                // 20: shipyard.registry.v1.Progress
+	(*PlacedAttempt)(nil),           // 21: shipyard.registry.v1.PlacedAttempt
+	(*GetBundleRequest)(nil),        // 22: shipyard.registry.v1.GetBundleRequest
+	(*GetBundleResponse)(nil),       // 23: shipyard.registry.v1.GetBundleResponse
+	(*gatev1.Problem)(nil),          // 24: shipyard.gate.v1.Problem
+	(*bundlerv1.Library)(nil),       // 25: shipyard.bundler.v1.Library
+	(*bundlerv1.SourceFile)(nil),    // 26: shipyard.bundler.v1.SourceFile
+	(*gatev1.GateRequest)(nil),      // 27: shipyard.gate.v1.GateRequest
+	(*bundlerv1.CheckResponse)(nil), // 28: shipyard.bundler.v1.CheckResponse
+	(*gatev1.Report)(nil),           // 29: shipyard.gate.v1.Report
+	(*gatev1.Attempt)(nil),          // 30: shipyard.gate.v1.Attempt
 }
 var file_shipyard_registry_v1_registry_proto_depIdxs = []int32{
-	14, // 0: shipyard.registry.v1.ValidateRequest.request:type_name -> shipyard.gate.v1.GateRequest
-	15, // 1: shipyard.registry.v1.ValidateResponse.result:type_name -> shipyard.bundler.v1.CheckResponse
-	14, // 2: shipyard.registry.v1.StartGateRequest.request:type_name -> shipyard.gate.v1.GateRequest
-	10, // 3: shipyard.registry.v1.WatchGateResponse.progress:type_name -> shipyard.registry.v1.Progress
-	16, // 4: shipyard.registry.v1.WatchGateResponse.report:type_name -> shipyard.gate.v1.Report
-	11, // 5: shipyard.registry.v1.WatchGateResponse.attempts:type_name -> shipyard.registry.v1.PlacedAttempt
-	17, // 6: shipyard.registry.v1.WatchGateResponse.problems:type_name -> shipyard.gate.v1.Problem
-	18, // 7: shipyard.registry.v1.PlacedAttempt.attempt:type_name -> shipyard.gate.v1.Attempt
-	18, // 8: shipyard.registry.v1.GetAttemptResponse.attempt:type_name -> shipyard.gate.v1.Attempt
-	0,  // 9: shipyard.registry.v1.RegistryService.MissingBlobs:input_type -> shipyard.registry.v1.MissingBlobsRequest
-	2,  // 10: shipyard.registry.v1.RegistryService.UploadBlob:input_type -> shipyard.registry.v1.UploadBlobRequest
-	4,  // 11: shipyard.registry.v1.RegistryService.Validate:input_type -> shipyard.registry.v1.ValidateRequest
-	6,  // 12: shipyard.registry.v1.RegistryService.StartGate:input_type -> shipyard.registry.v1.StartGateRequest
-	8,  // 13: shipyard.registry.v1.RegistryService.WatchGate:input_type -> shipyard.registry.v1.WatchGateRequest
-	12, // 14: shipyard.registry.v1.RegistryService.GetAttempt:input_type -> shipyard.registry.v1.GetAttemptRequest
-	1,  // 15: shipyard.registry.v1.RegistryService.MissingBlobs:output_type -> shipyard.registry.v1.MissingBlobsResponse
-	3,  // 16: shipyard.registry.v1.RegistryService.UploadBlob:output_type -> shipyard.registry.v1.UploadBlobResponse
-	5,  // 17: shipyard.registry.v1.RegistryService.Validate:output_type -> shipyard.registry.v1.ValidateResponse
-	7,  // 18: shipyard.registry.v1.RegistryService.StartGate:output_type -> shipyard.registry.v1.StartGateResponse
-	9,  // 19: shipyard.registry.v1.RegistryService.WatchGate:output_type -> shipyard.registry.v1.WatchGateResponse
-	13, // 20: shipyard.registry.v1.RegistryService.GetAttempt:output_type -> shipyard.registry.v1.GetAttemptResponse
-	15, // [15:21] is the sub-list for method output_type
-	9,  // [9:15] is the sub-list for method input_type
-	9,  // [9:9] is the sub-list for extension type_name
-	9,  // [9:9] is the sub-list for extension extendee
-	0,  // [0:9] is the sub-list for field type_name
+	24, // 0: shipyard.registry.v1.PushProjectResponse.problems:type_name -> shipyard.gate.v1.Problem
+	25, // 1: shipyard.registry.v1.GetLibraryResponse.library:type_name -> shipyard.bundler.v1.Library
+	24, // 2: shipyard.registry.v1.PutAgentResponse.problems:type_name -> shipyard.gate.v1.Problem
+	26, // 3: shipyard.registry.v1.PullAgentsRequest.written:type_name -> shipyard.bundler.v1.SourceFile
+	26, // 4: shipyard.registry.v1.PullAgentsResponse.files:type_name -> shipyard.bundler.v1.SourceFile
+	27, // 5: shipyard.registry.v1.ValidateRequest.request:type_name -> shipyard.gate.v1.GateRequest
+	28, // 6: shipyard.registry.v1.ValidateResponse.result:type_name -> shipyard.bundler.v1.CheckResponse
+	27, // 7: shipyard.registry.v1.StartGateRequest.request:type_name -> shipyard.gate.v1.GateRequest
+	20, // 8: shipyard.registry.v1.WatchGateResponse.progress:type_name -> shipyard.registry.v1.Progress
+	29, // 9: shipyard.registry.v1.WatchGateResponse.report:type_name -> shipyard.gate.v1.Report
+	21, // 10: shipyard.registry.v1.WatchGateResponse.attempts:type_name -> shipyard.registry.v1.PlacedAttempt
+	24, // 11: shipyard.registry.v1.WatchGateResponse.problems:type_name -> shipyard.gate.v1.Problem
+	30, // 12: shipyard.registry.v1.PlacedAttempt.attempt:type_name -> shipyard.gate.v1.Attempt
+	26, // 13: shipyard.registry.v1.GetBundleResponse.files:type_name -> shipyard.bundler.v1.SourceFile
+	0,  // 14: shipyard.registry.v1.RegistryService.MissingBlobs:input_type -> shipyard.registry.v1.MissingBlobsRequest
+	2,  // 15: shipyard.registry.v1.RegistryService.UploadBlob:input_type -> shipyard.registry.v1.UploadBlobRequest
+	4,  // 16: shipyard.registry.v1.RegistryService.PushProject:input_type -> shipyard.registry.v1.PushProjectRequest
+	6,  // 17: shipyard.registry.v1.RegistryService.ListProjects:input_type -> shipyard.registry.v1.ListProjectsRequest
+	8,  // 18: shipyard.registry.v1.RegistryService.GetLibrary:input_type -> shipyard.registry.v1.GetLibraryRequest
+	10, // 19: shipyard.registry.v1.RegistryService.PutAgent:input_type -> shipyard.registry.v1.PutAgentRequest
+	12, // 20: shipyard.registry.v1.RegistryService.PullAgents:input_type -> shipyard.registry.v1.PullAgentsRequest
+	14, // 21: shipyard.registry.v1.RegistryService.Validate:input_type -> shipyard.registry.v1.ValidateRequest
+	16, // 22: shipyard.registry.v1.RegistryService.StartGate:input_type -> shipyard.registry.v1.StartGateRequest
+	18, // 23: shipyard.registry.v1.RegistryService.WatchGate:input_type -> shipyard.registry.v1.WatchGateRequest
+	22, // 24: shipyard.registry.v1.RegistryService.GetBundle:input_type -> shipyard.registry.v1.GetBundleRequest
+	1,  // 25: shipyard.registry.v1.RegistryService.MissingBlobs:output_type -> shipyard.registry.v1.MissingBlobsResponse
+	3,  // 26: shipyard.registry.v1.RegistryService.UploadBlob:output_type -> shipyard.registry.v1.UploadBlobResponse
+	5,  // 27: shipyard.registry.v1.RegistryService.PushProject:output_type -> shipyard.registry.v1.PushProjectResponse
+	7,  // 28: shipyard.registry.v1.RegistryService.ListProjects:output_type -> shipyard.registry.v1.ListProjectsResponse
+	9,  // 29: shipyard.registry.v1.RegistryService.GetLibrary:output_type -> shipyard.registry.v1.GetLibraryResponse
+	11, // 30: shipyard.registry.v1.RegistryService.PutAgent:output_type -> shipyard.registry.v1.PutAgentResponse
+	13, // 31: shipyard.registry.v1.RegistryService.PullAgents:output_type -> shipyard.registry.v1.PullAgentsResponse
+	15, // 32: shipyard.registry.v1.RegistryService.Validate:output_type -> shipyard.registry.v1.ValidateResponse
+	17, // 33: shipyard.registry.v1.RegistryService.StartGate:output_type -> shipyard.registry.v1.StartGateResponse
+	19, // 34: shipyard.registry.v1.RegistryService.WatchGate:output_type -> shipyard.registry.v1.WatchGateResponse
+	23, // 35: shipyard.registry.v1.RegistryService.GetBundle:output_type -> shipyard.registry.v1.GetBundleResponse
+	25, // [25:36] is the sub-list for method output_type
+	14, // [14:25] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_shipyard_registry_v1_registry_proto_init() }
@@ -843,7 +1397,7 @@ func file_shipyard_registry_v1_registry_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shipyard_registry_v1_registry_proto_rawDesc), len(file_shipyard_registry_v1_registry_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   14,
+			NumMessages:   24,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -21,27 +21,45 @@ const _ = grpc.SupportPackageIsVersion9
 const (
 	RegistryService_MissingBlobs_FullMethodName = "/shipyard.registry.v1.RegistryService/MissingBlobs"
 	RegistryService_UploadBlob_FullMethodName   = "/shipyard.registry.v1.RegistryService/UploadBlob"
+	RegistryService_PushProject_FullMethodName  = "/shipyard.registry.v1.RegistryService/PushProject"
+	RegistryService_ListProjects_FullMethodName = "/shipyard.registry.v1.RegistryService/ListProjects"
+	RegistryService_GetLibrary_FullMethodName   = "/shipyard.registry.v1.RegistryService/GetLibrary"
+	RegistryService_PutAgent_FullMethodName     = "/shipyard.registry.v1.RegistryService/PutAgent"
+	RegistryService_PullAgents_FullMethodName   = "/shipyard.registry.v1.RegistryService/PullAgents"
 	RegistryService_Validate_FullMethodName     = "/shipyard.registry.v1.RegistryService/Validate"
 	RegistryService_StartGate_FullMethodName    = "/shipyard.registry.v1.RegistryService/StartGate"
 	RegistryService_WatchGate_FullMethodName    = "/shipyard.registry.v1.RegistryService/WatchGate"
-	RegistryService_GetAttempt_FullMethodName   = "/shipyard.registry.v1.RegistryService/GetAttempt"
+	RegistryService_GetBundle_FullMethodName    = "/shipyard.registry.v1.RegistryService/GetBundle"
 )
 
 // RegistryServiceClient is the client API for RegistryService service.
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// The public API. It keeps gates and decides their verdicts.
+// Projects and their gates.
+//
+// In every service, a request's project may be left empty if the caller can see only one that fits.
 type RegistryServiceClient interface {
 	// MissingBlobs says which files have to be uploaded.
 	MissingBlobs(ctx context.Context, in *MissingBlobsRequest, opts ...grpc.CallOption) (*MissingBlobsResponse, error)
 	UploadBlob(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[UploadBlobRequest, UploadBlobResponse], error)
+	// PushProject makes uploaded files the project's, if they are valid. No live version changes.
+	PushProject(ctx context.Context, in *PushProjectRequest, opts ...grpc.CallOption) (*PushProjectResponse, error)
+	ListProjects(ctx context.Context, in *ListProjectsRequest, opts ...grpc.CallOption) (*ListProjectsResponse, error)
+	GetLibrary(ctx context.Context, in *GetLibraryRequest, opts ...grpc.CallOption) (*GetLibraryResponse, error)
+	// PutAgent checks an agent and adds it to a project, where it stays when a folder is next
+	// deployed. It can replace only an agent that was put this way.
+	PutAgent(ctx context.Context, in *PutAgentRequest, opts ...grpc.CallOption) (*PutAgentResponse, error)
+	// PullAgents returns the files of the agents that were put.
+	PullAgents(ctx context.Context, in *PullAgentsRequest, opts ...grpc.CallOption) (*PullAgentsResponse, error)
 	Validate(ctx context.Context, in *ValidateRequest, opts ...grpc.CallOption) (*ValidateResponse, error)
-	// StartGate returns once the request is stored.
+	// StartGate gates without making a version. It returns once the request is stored.
 	StartGate(ctx context.Context, in *StartGateRequest, opts ...grpc.CallOption) (*StartGateResponse, error)
-	// WatchGate sends progress until its last message, which has the report or the problems.
+	// WatchGate sends progress, and then the report or the problems. For a deploy it ends only once
+	// the version is settled. It can be called again at any time.
 	WatchGate(ctx context.Context, in *WatchGateRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchGateResponse], error)
-	GetAttempt(ctx context.Context, in *GetAttemptRequest, opts ...grpc.CallOption) (*GetAttemptResponse, error)
+	// GetBundle returns the files of a gate's bundle, with its signed verdict.
+	GetBundle(ctx context.Context, in *GetBundleRequest, opts ...grpc.CallOption) (*GetBundleResponse, error)
 }
 
 type registryServiceClient struct {
@@ -74,6 +92,56 @@ func (c *registryServiceClient) UploadBlob(ctx context.Context, opts ...grpc.Cal
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type RegistryService_UploadBlobClient = grpc.ClientStreamingClient[UploadBlobRequest, UploadBlobResponse]
+
+func (c *registryServiceClient) PushProject(ctx context.Context, in *PushProjectRequest, opts ...grpc.CallOption) (*PushProjectResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(PushProjectResponse)
+	err := c.cc.Invoke(ctx, RegistryService_PushProject_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *registryServiceClient) ListProjects(ctx context.Context, in *ListProjectsRequest, opts ...grpc.CallOption) (*ListProjectsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListProjectsResponse)
+	err := c.cc.Invoke(ctx, RegistryService_ListProjects_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *registryServiceClient) GetLibrary(ctx context.Context, in *GetLibraryRequest, opts ...grpc.CallOption) (*GetLibraryResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetLibraryResponse)
+	err := c.cc.Invoke(ctx, RegistryService_GetLibrary_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *registryServiceClient) PutAgent(ctx context.Context, in *PutAgentRequest, opts ...grpc.CallOption) (*PutAgentResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(PutAgentResponse)
+	err := c.cc.Invoke(ctx, RegistryService_PutAgent_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *registryServiceClient) PullAgents(ctx context.Context, in *PullAgentsRequest, opts ...grpc.CallOption) (*PullAgentsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(PullAgentsResponse)
+	err := c.cc.Invoke(ctx, RegistryService_PullAgents_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
 
 func (c *registryServiceClient) Validate(ctx context.Context, in *ValidateRequest, opts ...grpc.CallOption) (*ValidateResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
@@ -114,10 +182,10 @@ func (c *registryServiceClient) WatchGate(ctx context.Context, in *WatchGateRequ
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type RegistryService_WatchGateClient = grpc.ServerStreamingClient[WatchGateResponse]
 
-func (c *registryServiceClient) GetAttempt(ctx context.Context, in *GetAttemptRequest, opts ...grpc.CallOption) (*GetAttemptResponse, error) {
+func (c *registryServiceClient) GetBundle(ctx context.Context, in *GetBundleRequest, opts ...grpc.CallOption) (*GetBundleResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	out := new(GetAttemptResponse)
-	err := c.cc.Invoke(ctx, RegistryService_GetAttempt_FullMethodName, in, out, cOpts...)
+	out := new(GetBundleResponse)
+	err := c.cc.Invoke(ctx, RegistryService_GetBundle_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -128,17 +196,30 @@ func (c *registryServiceClient) GetAttempt(ctx context.Context, in *GetAttemptRe
 // All implementations must embed UnimplementedRegistryServiceServer
 // for forward compatibility.
 //
-// The public API. It keeps gates and decides their verdicts.
+// Projects and their gates.
+//
+// In every service, a request's project may be left empty if the caller can see only one that fits.
 type RegistryServiceServer interface {
 	// MissingBlobs says which files have to be uploaded.
 	MissingBlobs(context.Context, *MissingBlobsRequest) (*MissingBlobsResponse, error)
 	UploadBlob(grpc.ClientStreamingServer[UploadBlobRequest, UploadBlobResponse]) error
+	// PushProject makes uploaded files the project's, if they are valid. No live version changes.
+	PushProject(context.Context, *PushProjectRequest) (*PushProjectResponse, error)
+	ListProjects(context.Context, *ListProjectsRequest) (*ListProjectsResponse, error)
+	GetLibrary(context.Context, *GetLibraryRequest) (*GetLibraryResponse, error)
+	// PutAgent checks an agent and adds it to a project, where it stays when a folder is next
+	// deployed. It can replace only an agent that was put this way.
+	PutAgent(context.Context, *PutAgentRequest) (*PutAgentResponse, error)
+	// PullAgents returns the files of the agents that were put.
+	PullAgents(context.Context, *PullAgentsRequest) (*PullAgentsResponse, error)
 	Validate(context.Context, *ValidateRequest) (*ValidateResponse, error)
-	// StartGate returns once the request is stored.
+	// StartGate gates without making a version. It returns once the request is stored.
 	StartGate(context.Context, *StartGateRequest) (*StartGateResponse, error)
-	// WatchGate sends progress until its last message, which has the report or the problems.
+	// WatchGate sends progress, and then the report or the problems. For a deploy it ends only once
+	// the version is settled. It can be called again at any time.
 	WatchGate(*WatchGateRequest, grpc.ServerStreamingServer[WatchGateResponse]) error
-	GetAttempt(context.Context, *GetAttemptRequest) (*GetAttemptResponse, error)
+	// GetBundle returns the files of a gate's bundle, with its signed verdict.
+	GetBundle(context.Context, *GetBundleRequest) (*GetBundleResponse, error)
 	mustEmbedUnimplementedRegistryServiceServer()
 }
 
@@ -155,6 +236,21 @@ func (UnimplementedRegistryServiceServer) MissingBlobs(context.Context, *Missing
 func (UnimplementedRegistryServiceServer) UploadBlob(grpc.ClientStreamingServer[UploadBlobRequest, UploadBlobResponse]) error {
 	return status.Error(codes.Unimplemented, "method UploadBlob not implemented")
 }
+func (UnimplementedRegistryServiceServer) PushProject(context.Context, *PushProjectRequest) (*PushProjectResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method PushProject not implemented")
+}
+func (UnimplementedRegistryServiceServer) ListProjects(context.Context, *ListProjectsRequest) (*ListProjectsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListProjects not implemented")
+}
+func (UnimplementedRegistryServiceServer) GetLibrary(context.Context, *GetLibraryRequest) (*GetLibraryResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetLibrary not implemented")
+}
+func (UnimplementedRegistryServiceServer) PutAgent(context.Context, *PutAgentRequest) (*PutAgentResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method PutAgent not implemented")
+}
+func (UnimplementedRegistryServiceServer) PullAgents(context.Context, *PullAgentsRequest) (*PullAgentsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method PullAgents not implemented")
+}
 func (UnimplementedRegistryServiceServer) Validate(context.Context, *ValidateRequest) (*ValidateResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Validate not implemented")
 }
@@ -164,8 +260,8 @@ func (UnimplementedRegistryServiceServer) StartGate(context.Context, *StartGateR
 func (UnimplementedRegistryServiceServer) WatchGate(*WatchGateRequest, grpc.ServerStreamingServer[WatchGateResponse]) error {
 	return status.Error(codes.Unimplemented, "method WatchGate not implemented")
 }
-func (UnimplementedRegistryServiceServer) GetAttempt(context.Context, *GetAttemptRequest) (*GetAttemptResponse, error) {
-	return nil, status.Error(codes.Unimplemented, "method GetAttempt not implemented")
+func (UnimplementedRegistryServiceServer) GetBundle(context.Context, *GetBundleRequest) (*GetBundleResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetBundle not implemented")
 }
 func (UnimplementedRegistryServiceServer) mustEmbedUnimplementedRegistryServiceServer() {}
 func (UnimplementedRegistryServiceServer) testEmbeddedByValue()                         {}
@@ -212,6 +308,96 @@ func _RegistryService_UploadBlob_Handler(srv interface{}, stream grpc.ServerStre
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type RegistryService_UploadBlobServer = grpc.ClientStreamingServer[UploadBlobRequest, UploadBlobResponse]
+
+func _RegistryService_PushProject_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(PushProjectRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RegistryServiceServer).PushProject(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: RegistryService_PushProject_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RegistryServiceServer).PushProject(ctx, req.(*PushProjectRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _RegistryService_ListProjects_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListProjectsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RegistryServiceServer).ListProjects(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: RegistryService_ListProjects_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RegistryServiceServer).ListProjects(ctx, req.(*ListProjectsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _RegistryService_GetLibrary_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetLibraryRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RegistryServiceServer).GetLibrary(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: RegistryService_GetLibrary_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RegistryServiceServer).GetLibrary(ctx, req.(*GetLibraryRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _RegistryService_PutAgent_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(PutAgentRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RegistryServiceServer).PutAgent(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: RegistryService_PutAgent_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RegistryServiceServer).PutAgent(ctx, req.(*PutAgentRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _RegistryService_PullAgents_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(PullAgentsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RegistryServiceServer).PullAgents(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: RegistryService_PullAgents_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RegistryServiceServer).PullAgents(ctx, req.(*PullAgentsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
 
 func _RegistryService_Validate_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ValidateRequest)
@@ -260,20 +446,20 @@ func _RegistryService_WatchGate_Handler(srv interface{}, stream grpc.ServerStrea
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type RegistryService_WatchGateServer = grpc.ServerStreamingServer[WatchGateResponse]
 
-func _RegistryService_GetAttempt_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
-	in := new(GetAttemptRequest)
+func _RegistryService_GetBundle_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetBundleRequest)
 	if err := dec(in); err != nil {
 		return nil, err
 	}
 	if interceptor == nil {
-		return srv.(RegistryServiceServer).GetAttempt(ctx, in)
+		return srv.(RegistryServiceServer).GetBundle(ctx, in)
 	}
 	info := &grpc.UnaryServerInfo{
 		Server:     srv,
-		FullMethod: RegistryService_GetAttempt_FullMethodName,
+		FullMethod: RegistryService_GetBundle_FullMethodName,
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
-		return srv.(RegistryServiceServer).GetAttempt(ctx, req.(*GetAttemptRequest))
+		return srv.(RegistryServiceServer).GetBundle(ctx, req.(*GetBundleRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -290,6 +476,26 @@ var RegistryService_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _RegistryService_MissingBlobs_Handler,
 		},
 		{
+			MethodName: "PushProject",
+			Handler:    _RegistryService_PushProject_Handler,
+		},
+		{
+			MethodName: "ListProjects",
+			Handler:    _RegistryService_ListProjects_Handler,
+		},
+		{
+			MethodName: "GetLibrary",
+			Handler:    _RegistryService_GetLibrary_Handler,
+		},
+		{
+			MethodName: "PutAgent",
+			Handler:    _RegistryService_PutAgent_Handler,
+		},
+		{
+			MethodName: "PullAgents",
+			Handler:    _RegistryService_PullAgents_Handler,
+		},
+		{
 			MethodName: "Validate",
 			Handler:    _RegistryService_Validate_Handler,
 		},
@@ -298,8 +504,8 @@ var RegistryService_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _RegistryService_StartGate_Handler,
 		},
 		{
-			MethodName: "GetAttempt",
-			Handler:    _RegistryService_GetAttempt_Handler,
+			MethodName: "GetBundle",
+			Handler:    _RegistryService_GetBundle_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

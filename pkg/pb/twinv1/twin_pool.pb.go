@@ -21,6 +21,111 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+type SandboxRequest struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Project  string                 `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
+	Database *Database              `protobuf:"bytes,2,opt,name=database,proto3" json:"database,omitempty"`
+	// Put the seed's rows back, and drop every other.
+	Reset_        bool `protobuf:"varint,3,opt,name=reset,proto3" json:"reset,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SandboxRequest) Reset() {
+	*x = SandboxRequest{}
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[0]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SandboxRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SandboxRequest) ProtoMessage() {}
+
+func (x *SandboxRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[0]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SandboxRequest.ProtoReflect.Descriptor instead.
+func (*SandboxRequest) Descriptor() ([]byte, []int) {
+	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{0}
+}
+
+func (x *SandboxRequest) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
+}
+
+func (x *SandboxRequest) GetDatabase() *Database {
+	if x != nil {
+		return x.Database
+	}
+	return nil
+}
+
+func (x *SandboxRequest) GetReset_() bool {
+	if x != nil {
+		return x.Reset_
+	}
+	return false
+}
+
+type SandboxResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Url           string                 `protobuf:"bytes,1,opt,name=url,proto3" json:"url,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SandboxResponse) Reset() {
+	*x = SandboxResponse{}
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SandboxResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SandboxResponse) ProtoMessage() {}
+
+func (x *SandboxResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SandboxResponse.ProtoReflect.Descriptor instead.
+func (*SandboxResponse) Descriptor() ([]byte, []int) {
+	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *SandboxResponse) GetUrl() string {
+	if x != nil {
+		return x.Url
+	}
+	return ""
+}
+
 type PrepareRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Database      *Database              `protobuf:"bytes,1,opt,name=database,proto3" json:"database,omitempty"`
@@ -30,7 +135,7 @@ type PrepareRequest struct {
 
 func (x *PrepareRequest) Reset() {
 	*x = PrepareRequest{}
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[0]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -42,7 +147,7 @@ func (x *PrepareRequest) String() string {
 func (*PrepareRequest) ProtoMessage() {}
 
 func (x *PrepareRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[0]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -55,7 +160,7 @@ func (x *PrepareRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PrepareRequest.ProtoReflect.Descriptor instead.
 func (*PrepareRequest) Descriptor() ([]byte, []int) {
-	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{0}
+	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *PrepareRequest) GetDatabase() *Database {
@@ -76,7 +181,7 @@ type PrepareResponse struct {
 
 func (x *PrepareResponse) Reset() {
 	*x = PrepareResponse{}
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[1]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -88,7 +193,7 @@ func (x *PrepareResponse) String() string {
 func (*PrepareResponse) ProtoMessage() {}
 
 func (x *PrepareResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[1]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -101,7 +206,7 @@ func (x *PrepareResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PrepareResponse.ProtoReflect.Descriptor instead.
 func (*PrepareResponse) Descriptor() ([]byte, []int) {
-	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{1}
+	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *PrepareResponse) GetCatalog() *Catalog {
@@ -129,7 +234,7 @@ type LoadFailure struct {
 
 func (x *LoadFailure) Reset() {
 	*x = LoadFailure{}
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[2]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -141,7 +246,7 @@ func (x *LoadFailure) String() string {
 func (*LoadFailure) ProtoMessage() {}
 
 func (x *LoadFailure) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[2]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -154,7 +259,7 @@ func (x *LoadFailure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LoadFailure.ProtoReflect.Descriptor instead.
 func (*LoadFailure) Descriptor() ([]byte, []int) {
-	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{2}
+	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *LoadFailure) GetPath() string {
@@ -194,7 +299,7 @@ type LeaseRequest struct {
 
 func (x *LeaseRequest) Reset() {
 	*x = LeaseRequest{}
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[3]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -206,7 +311,7 @@ func (x *LeaseRequest) String() string {
 func (*LeaseRequest) ProtoMessage() {}
 
 func (x *LeaseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[3]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -219,7 +324,7 @@ func (x *LeaseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LeaseRequest.ProtoReflect.Descriptor instead.
 func (*LeaseRequest) Descriptor() ([]byte, []int) {
-	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{3}
+	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *LeaseRequest) GetRequest() isLeaseRequest_Request {
@@ -323,7 +428,7 @@ type Open struct {
 
 func (x *Open) Reset() {
 	*x = Open{}
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[4]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -335,7 +440,7 @@ func (x *Open) String() string {
 func (*Open) ProtoMessage() {}
 
 func (x *Open) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[4]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -348,7 +453,7 @@ func (x *Open) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Open.ProtoReflect.Descriptor instead.
 func (*Open) Descriptor() ([]byte, []int) {
-	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{4}
+	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Open) GetDatabase() *Database {
@@ -394,7 +499,7 @@ type Inspect struct {
 
 func (x *Inspect) Reset() {
 	*x = Inspect{}
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[5]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -406,7 +511,7 @@ func (x *Inspect) String() string {
 func (*Inspect) ProtoMessage() {}
 
 func (x *Inspect) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[5]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -419,7 +524,7 @@ func (x *Inspect) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Inspect.ProtoReflect.Descriptor instead.
 func (*Inspect) Descriptor() ([]byte, []int) {
-	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{5}
+	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Inspect) GetQueries() []*Statement {
@@ -459,7 +564,7 @@ type Rewind struct {
 
 func (x *Rewind) Reset() {
 	*x = Rewind{}
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[6]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -471,7 +576,7 @@ func (x *Rewind) String() string {
 func (*Rewind) ProtoMessage() {}
 
 func (x *Rewind) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[6]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -484,7 +589,7 @@ func (x *Rewind) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rewind.ProtoReflect.Descriptor instead.
 func (*Rewind) Descriptor() ([]byte, []int) {
-	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{6}
+	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{8}
 }
 
 // Note leaves evidence for whoever inherits the twin if it is abandoned.
@@ -497,7 +602,7 @@ type Note struct {
 
 func (x *Note) Reset() {
 	*x = Note{}
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[7]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -509,7 +614,7 @@ func (x *Note) String() string {
 func (*Note) ProtoMessage() {}
 
 func (x *Note) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[7]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -522,7 +627,7 @@ func (x *Note) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Note.ProtoReflect.Descriptor instead.
 func (*Note) Descriptor() ([]byte, []int) {
-	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{7}
+	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Note) GetData() []byte {
@@ -541,7 +646,7 @@ type Release struct {
 
 func (x *Release) Reset() {
 	*x = Release{}
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[8]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -553,7 +658,7 @@ func (x *Release) String() string {
 func (*Release) ProtoMessage() {}
 
 func (x *Release) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[8]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -566,7 +671,7 @@ func (x *Release) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Release.ProtoReflect.Descriptor instead.
 func (*Release) Descriptor() ([]byte, []int) {
-	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{8}
+	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{10}
 }
 
 type LeaseResponse struct {
@@ -584,7 +689,7 @@ type LeaseResponse struct {
 
 func (x *LeaseResponse) Reset() {
 	*x = LeaseResponse{}
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[9]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -596,7 +701,7 @@ func (x *LeaseResponse) String() string {
 func (*LeaseResponse) ProtoMessage() {}
 
 func (x *LeaseResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[9]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -609,7 +714,7 @@ func (x *LeaseResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LeaseResponse.ProtoReflect.Descriptor instead.
 func (*LeaseResponse) Descriptor() ([]byte, []int) {
-	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{9}
+	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *LeaseResponse) GetUrl() string {
@@ -665,7 +770,7 @@ type SetupFailure struct {
 
 func (x *SetupFailure) Reset() {
 	*x = SetupFailure{}
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[10]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -677,7 +782,7 @@ func (x *SetupFailure) String() string {
 func (*SetupFailure) ProtoMessage() {}
 
 func (x *SetupFailure) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[10]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -690,7 +795,7 @@ func (x *SetupFailure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetupFailure.ProtoReflect.Descriptor instead.
 func (*SetupFailure) Descriptor() ([]byte, []int) {
-	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{10}
+	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *SetupFailure) GetStatement() int32 {
@@ -717,7 +822,7 @@ type Statement struct {
 
 func (x *Statement) Reset() {
 	*x = Statement{}
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[11]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -729,7 +834,7 @@ func (x *Statement) String() string {
 func (*Statement) ProtoMessage() {}
 
 func (x *Statement) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[11]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -742,7 +847,7 @@ func (x *Statement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Statement.ProtoReflect.Descriptor instead.
 func (*Statement) Descriptor() ([]byte, []int) {
-	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{11}
+	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Statement) GetSql() string {
@@ -771,7 +876,7 @@ type QueryResult struct {
 
 func (x *QueryResult) Reset() {
 	*x = QueryResult{}
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[12]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -783,7 +888,7 @@ func (x *QueryResult) String() string {
 func (*QueryResult) ProtoMessage() {}
 
 func (x *QueryResult) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[12]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -796,7 +901,7 @@ func (x *QueryResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueryResult.ProtoReflect.Descriptor instead.
 func (*QueryResult) Descriptor() ([]byte, []int) {
-	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{12}
+	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *QueryResult) GetFields() []*Field {
@@ -832,7 +937,7 @@ type Field struct {
 
 func (x *Field) Reset() {
 	*x = Field{}
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[13]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -844,7 +949,7 @@ func (x *Field) String() string {
 func (*Field) ProtoMessage() {}
 
 func (x *Field) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[13]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -857,7 +962,7 @@ func (x *Field) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Field.ProtoReflect.Descriptor instead.
 func (*Field) Descriptor() ([]byte, []int) {
-	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{13}
+	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Field) GetName() string {
@@ -885,7 +990,13 @@ var File_shipyard_twin_v1_twin_pool_proto protoreflect.FileDescriptor
 
 const file_shipyard_twin_v1_twin_pool_proto_rawDesc = "" +
 	"\n" +
-	" shipyard/twin/v1/twin_pool.proto\x12\x10shipyard.twin.v1\x1a\x1fshipyard/twin/v1/database.proto\x1a\x1bshipyard/twin/v1/diff.proto\"H\n" +
+	" shipyard/twin/v1/twin_pool.proto\x12\x10shipyard.twin.v1\x1a\x1fshipyard/twin/v1/database.proto\x1a\x1bshipyard/twin/v1/diff.proto\"x\n" +
+	"\x0eSandboxRequest\x12\x18\n" +
+	"\aproject\x18\x01 \x01(\tR\aproject\x126\n" +
+	"\bdatabase\x18\x02 \x01(\v2\x1a.shipyard.twin.v1.DatabaseR\bdatabase\x12\x14\n" +
+	"\x05reset\x18\x03 \x01(\bR\x05reset\"#\n" +
+	"\x0fSandboxResponse\x12\x10\n" +
+	"\x03url\x18\x01 \x01(\tR\x03url\"H\n" +
 	"\x0ePrepareRequest\x126\n" +
 	"\bdatabase\x18\x01 \x01(\v2\x1a.shipyard.twin.v1.DatabaseR\bdatabase\"\x7f\n" +
 	"\x0fPrepareResponse\x123\n" +
@@ -938,10 +1049,11 @@ const file_shipyard_twin_v1_twin_pool_proto_rawDesc = "" +
 	"\x05Field\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1b\n" +
 	"\ttable_oid\x18\x02 \x01(\rR\btableOid\x12#\n" +
-	"\rcolumn_number\x18\x03 \x01(\x05R\fcolumnNumber2\xaf\x01\n" +
+	"\rcolumn_number\x18\x03 \x01(\x05R\fcolumnNumber2\xff\x01\n" +
 	"\x0fTwinPoolService\x12N\n" +
 	"\aPrepare\x12 .shipyard.twin.v1.PrepareRequest\x1a!.shipyard.twin.v1.PrepareResponse\x12L\n" +
-	"\x05Lease\x12\x1e.shipyard.twin.v1.LeaseRequest\x1a\x1f.shipyard.twin.v1.LeaseResponse(\x010\x01B0Z.github.com/shipyard-dev/shipyard/pkg/pb/twinv1b\x06proto3"
+	"\x05Lease\x12\x1e.shipyard.twin.v1.LeaseRequest\x1a\x1f.shipyard.twin.v1.LeaseResponse(\x010\x01\x12N\n" +
+	"\aSandbox\x12 .shipyard.twin.v1.SandboxRequest\x1a!.shipyard.twin.v1.SandboxResponseB0Z.github.com/shipyard-dev/shipyard/pkg/pb/twinv1b\x06proto3"
 
 var (
 	file_shipyard_twin_v1_twin_pool_proto_rawDescOnce sync.Once
@@ -955,55 +1067,60 @@ func file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP() []byte {
 	return file_shipyard_twin_v1_twin_pool_proto_rawDescData
 }
 
-var file_shipyard_twin_v1_twin_pool_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_shipyard_twin_v1_twin_pool_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_shipyard_twin_v1_twin_pool_proto_goTypes = []any{
-	(*PrepareRequest)(nil),  // 0: shipyard.twin.v1.PrepareRequest
-	(*PrepareResponse)(nil), // 1: shipyard.twin.v1.PrepareResponse
-	(*LoadFailure)(nil),     // 2: shipyard.twin.v1.LoadFailure
-	(*LeaseRequest)(nil),    // 3: shipyard.twin.v1.LeaseRequest
-	(*Open)(nil),            // 4: shipyard.twin.v1.Open
-	(*Inspect)(nil),         // 5: shipyard.twin.v1.Inspect
-	(*Rewind)(nil),          // 6: shipyard.twin.v1.Rewind
-	(*Note)(nil),            // 7: shipyard.twin.v1.Note
-	(*Release)(nil),         // 8: shipyard.twin.v1.Release
-	(*LeaseResponse)(nil),   // 9: shipyard.twin.v1.LeaseResponse
-	(*SetupFailure)(nil),    // 10: shipyard.twin.v1.SetupFailure
-	(*Statement)(nil),       // 11: shipyard.twin.v1.Statement
-	(*QueryResult)(nil),     // 12: shipyard.twin.v1.QueryResult
-	(*Field)(nil),           // 13: shipyard.twin.v1.Field
-	(*Database)(nil),        // 14: shipyard.twin.v1.Database
-	(*Catalog)(nil),         // 15: shipyard.twin.v1.Catalog
-	(*Diff)(nil),            // 16: shipyard.twin.v1.Diff
-	(*Cell)(nil),            // 17: shipyard.twin.v1.Cell
-	(*Row)(nil),             // 18: shipyard.twin.v1.Row
+	(*SandboxRequest)(nil),  // 0: shipyard.twin.v1.SandboxRequest
+	(*SandboxResponse)(nil), // 1: shipyard.twin.v1.SandboxResponse
+	(*PrepareRequest)(nil),  // 2: shipyard.twin.v1.PrepareRequest
+	(*PrepareResponse)(nil), // 3: shipyard.twin.v1.PrepareResponse
+	(*LoadFailure)(nil),     // 4: shipyard.twin.v1.LoadFailure
+	(*LeaseRequest)(nil),    // 5: shipyard.twin.v1.LeaseRequest
+	(*Open)(nil),            // 6: shipyard.twin.v1.Open
+	(*Inspect)(nil),         // 7: shipyard.twin.v1.Inspect
+	(*Rewind)(nil),          // 8: shipyard.twin.v1.Rewind
+	(*Note)(nil),            // 9: shipyard.twin.v1.Note
+	(*Release)(nil),         // 10: shipyard.twin.v1.Release
+	(*LeaseResponse)(nil),   // 11: shipyard.twin.v1.LeaseResponse
+	(*SetupFailure)(nil),    // 12: shipyard.twin.v1.SetupFailure
+	(*Statement)(nil),       // 13: shipyard.twin.v1.Statement
+	(*QueryResult)(nil),     // 14: shipyard.twin.v1.QueryResult
+	(*Field)(nil),           // 15: shipyard.twin.v1.Field
+	(*Database)(nil),        // 16: shipyard.twin.v1.Database
+	(*Catalog)(nil),         // 17: shipyard.twin.v1.Catalog
+	(*Diff)(nil),            // 18: shipyard.twin.v1.Diff
+	(*Cell)(nil),            // 19: shipyard.twin.v1.Cell
+	(*Row)(nil),             // 20: shipyard.twin.v1.Row
 }
 var file_shipyard_twin_v1_twin_pool_proto_depIdxs = []int32{
-	14, // 0: shipyard.twin.v1.PrepareRequest.database:type_name -> shipyard.twin.v1.Database
-	15, // 1: shipyard.twin.v1.PrepareResponse.catalog:type_name -> shipyard.twin.v1.Catalog
-	2,  // 2: shipyard.twin.v1.PrepareResponse.failure:type_name -> shipyard.twin.v1.LoadFailure
-	4,  // 3: shipyard.twin.v1.LeaseRequest.open:type_name -> shipyard.twin.v1.Open
-	5,  // 4: shipyard.twin.v1.LeaseRequest.inspect:type_name -> shipyard.twin.v1.Inspect
-	6,  // 5: shipyard.twin.v1.LeaseRequest.rewind:type_name -> shipyard.twin.v1.Rewind
-	7,  // 6: shipyard.twin.v1.LeaseRequest.note:type_name -> shipyard.twin.v1.Note
-	8,  // 7: shipyard.twin.v1.LeaseRequest.release:type_name -> shipyard.twin.v1.Release
-	14, // 8: shipyard.twin.v1.Open.database:type_name -> shipyard.twin.v1.Database
-	11, // 9: shipyard.twin.v1.Open.setup:type_name -> shipyard.twin.v1.Statement
-	11, // 10: shipyard.twin.v1.Inspect.queries:type_name -> shipyard.twin.v1.Statement
-	10, // 11: shipyard.twin.v1.LeaseResponse.setup_failure:type_name -> shipyard.twin.v1.SetupFailure
-	16, // 12: shipyard.twin.v1.LeaseResponse.diff:type_name -> shipyard.twin.v1.Diff
-	12, // 13: shipyard.twin.v1.LeaseResponse.results:type_name -> shipyard.twin.v1.QueryResult
-	17, // 14: shipyard.twin.v1.Statement.args:type_name -> shipyard.twin.v1.Cell
-	13, // 15: shipyard.twin.v1.QueryResult.fields:type_name -> shipyard.twin.v1.Field
-	18, // 16: shipyard.twin.v1.QueryResult.rows:type_name -> shipyard.twin.v1.Row
-	0,  // 17: shipyard.twin.v1.TwinPoolService.Prepare:input_type -> shipyard.twin.v1.PrepareRequest
-	3,  // 18: shipyard.twin.v1.TwinPoolService.Lease:input_type -> shipyard.twin.v1.LeaseRequest
-	1,  // 19: shipyard.twin.v1.TwinPoolService.Prepare:output_type -> shipyard.twin.v1.PrepareResponse
-	9,  // 20: shipyard.twin.v1.TwinPoolService.Lease:output_type -> shipyard.twin.v1.LeaseResponse
-	19, // [19:21] is the sub-list for method output_type
-	17, // [17:19] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	16, // 0: shipyard.twin.v1.SandboxRequest.database:type_name -> shipyard.twin.v1.Database
+	16, // 1: shipyard.twin.v1.PrepareRequest.database:type_name -> shipyard.twin.v1.Database
+	17, // 2: shipyard.twin.v1.PrepareResponse.catalog:type_name -> shipyard.twin.v1.Catalog
+	4,  // 3: shipyard.twin.v1.PrepareResponse.failure:type_name -> shipyard.twin.v1.LoadFailure
+	6,  // 4: shipyard.twin.v1.LeaseRequest.open:type_name -> shipyard.twin.v1.Open
+	7,  // 5: shipyard.twin.v1.LeaseRequest.inspect:type_name -> shipyard.twin.v1.Inspect
+	8,  // 6: shipyard.twin.v1.LeaseRequest.rewind:type_name -> shipyard.twin.v1.Rewind
+	9,  // 7: shipyard.twin.v1.LeaseRequest.note:type_name -> shipyard.twin.v1.Note
+	10, // 8: shipyard.twin.v1.LeaseRequest.release:type_name -> shipyard.twin.v1.Release
+	16, // 9: shipyard.twin.v1.Open.database:type_name -> shipyard.twin.v1.Database
+	13, // 10: shipyard.twin.v1.Open.setup:type_name -> shipyard.twin.v1.Statement
+	13, // 11: shipyard.twin.v1.Inspect.queries:type_name -> shipyard.twin.v1.Statement
+	12, // 12: shipyard.twin.v1.LeaseResponse.setup_failure:type_name -> shipyard.twin.v1.SetupFailure
+	18, // 13: shipyard.twin.v1.LeaseResponse.diff:type_name -> shipyard.twin.v1.Diff
+	14, // 14: shipyard.twin.v1.LeaseResponse.results:type_name -> shipyard.twin.v1.QueryResult
+	19, // 15: shipyard.twin.v1.Statement.args:type_name -> shipyard.twin.v1.Cell
+	15, // 16: shipyard.twin.v1.QueryResult.fields:type_name -> shipyard.twin.v1.Field
+	20, // 17: shipyard.twin.v1.QueryResult.rows:type_name -> shipyard.twin.v1.Row
+	2,  // 18: shipyard.twin.v1.TwinPoolService.Prepare:input_type -> shipyard.twin.v1.PrepareRequest
+	5,  // 19: shipyard.twin.v1.TwinPoolService.Lease:input_type -> shipyard.twin.v1.LeaseRequest
+	0,  // 20: shipyard.twin.v1.TwinPoolService.Sandbox:input_type -> shipyard.twin.v1.SandboxRequest
+	3,  // 21: shipyard.twin.v1.TwinPoolService.Prepare:output_type -> shipyard.twin.v1.PrepareResponse
+	11, // 22: shipyard.twin.v1.TwinPoolService.Lease:output_type -> shipyard.twin.v1.LeaseResponse
+	1,  // 23: shipyard.twin.v1.TwinPoolService.Sandbox:output_type -> shipyard.twin.v1.SandboxResponse
+	21, // [21:24] is the sub-list for method output_type
+	18, // [18:21] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_shipyard_twin_v1_twin_pool_proto_init() }
@@ -1013,7 +1130,7 @@ func file_shipyard_twin_v1_twin_pool_proto_init() {
 	}
 	file_shipyard_twin_v1_database_proto_init()
 	file_shipyard_twin_v1_diff_proto_init()
-	file_shipyard_twin_v1_twin_pool_proto_msgTypes[3].OneofWrappers = []any{
+	file_shipyard_twin_v1_twin_pool_proto_msgTypes[5].OneofWrappers = []any{
 		(*LeaseRequest_Open)(nil),
 		(*LeaseRequest_Inspect)(nil),
 		(*LeaseRequest_Rewind)(nil),
@@ -1026,7 +1143,7 @@ func file_shipyard_twin_v1_twin_pool_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shipyard_twin_v1_twin_pool_proto_rawDesc), len(file_shipyard_twin_v1_twin_pool_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   14,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

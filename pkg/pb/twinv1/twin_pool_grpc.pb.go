@@ -21,6 +21,7 @@ const _ = grpc.SupportPackageIsVersion9
 const (
 	TwinPoolService_Prepare_FullMethodName = "/shipyard.twin.v1.TwinPoolService/Prepare"
 	TwinPoolService_Lease_FullMethodName   = "/shipyard.twin.v1.TwinPoolService/Lease"
+	TwinPoolService_Sandbox_FullMethodName = "/shipyard.twin.v1.TwinPoolService/Sandbox"
 )
 
 // TwinPoolServiceClient is the client API for TwinPoolService service.
@@ -35,6 +36,8 @@ type TwinPoolServiceClient interface {
 	// request has one response. A stream that ends without a release abandons the twin: its
 	// holder is shut out, and it waits untouched for the next lease of the same key.
 	Lease(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[LeaseRequest, LeaseResponse], error)
+	// Sandbox returns a lasting copy of the database, for a project that names no live one.
+	Sandbox(ctx context.Context, in *SandboxRequest, opts ...grpc.CallOption) (*SandboxResponse, error)
 }
 
 type twinPoolServiceClient struct {
@@ -68,6 +71,16 @@ func (c *twinPoolServiceClient) Lease(ctx context.Context, opts ...grpc.CallOpti
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type TwinPoolService_LeaseClient = grpc.BidiStreamingClient[LeaseRequest, LeaseResponse]
 
+func (c *twinPoolServiceClient) Sandbox(ctx context.Context, in *SandboxRequest, opts ...grpc.CallOption) (*SandboxResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(SandboxResponse)
+	err := c.cc.Invoke(ctx, TwinPoolService_Sandbox_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // TwinPoolServiceServer is the server API for TwinPoolService service.
 // All implementations must embed UnimplementedTwinPoolServiceServer
 // for forward compatibility.
@@ -80,6 +93,8 @@ type TwinPoolServiceServer interface {
 	// request has one response. A stream that ends without a release abandons the twin: its
 	// holder is shut out, and it waits untouched for the next lease of the same key.
 	Lease(grpc.BidiStreamingServer[LeaseRequest, LeaseResponse]) error
+	// Sandbox returns a lasting copy of the database, for a project that names no live one.
+	Sandbox(context.Context, *SandboxRequest) (*SandboxResponse, error)
 	mustEmbedUnimplementedTwinPoolServiceServer()
 }
 
@@ -95,6 +110,9 @@ func (UnimplementedTwinPoolServiceServer) Prepare(context.Context, *PrepareReque
 }
 func (UnimplementedTwinPoolServiceServer) Lease(grpc.BidiStreamingServer[LeaseRequest, LeaseResponse]) error {
 	return status.Error(codes.Unimplemented, "method Lease not implemented")
+}
+func (UnimplementedTwinPoolServiceServer) Sandbox(context.Context, *SandboxRequest) (*SandboxResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Sandbox not implemented")
 }
 func (UnimplementedTwinPoolServiceServer) mustEmbedUnimplementedTwinPoolServiceServer() {}
 func (UnimplementedTwinPoolServiceServer) testEmbeddedByValue()                         {}
@@ -142,6 +160,24 @@ func _TwinPoolService_Lease_Handler(srv interface{}, stream grpc.ServerStream) e
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type TwinPoolService_LeaseServer = grpc.BidiStreamingServer[LeaseRequest, LeaseResponse]
 
+func _TwinPoolService_Sandbox_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SandboxRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(TwinPoolServiceServer).Sandbox(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: TwinPoolService_Sandbox_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(TwinPoolServiceServer).Sandbox(ctx, req.(*SandboxRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // TwinPoolService_ServiceDesc is the grpc.ServiceDesc for TwinPoolService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -152,6 +188,10 @@ var TwinPoolService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Prepare",
 			Handler:    _TwinPoolService_Prepare_Handler,
+		},
+		{
+			MethodName: "Sandbox",
+			Handler:    _TwinPoolService_Sandbox_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
+	"github.com/shipyard-dev/shipyard/pkg/drift"
 	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/suggest"
@@ -37,18 +38,20 @@ type compiler struct {
 	project *project.Project
 	request *gatev1.GateRequest
 	schema  *schema
+	shelf   *shelf
 
 	tools    map[string]*tool
 	policies []*policyItem
 	packs    map[string][]*scenario
 	// scenarios holds each that was compiled.
-	scenarios []*gatev1.Scenario
+	scenarios    []*gatev1.Scenario
+	fingerprints map[yamldoc.Pos]string
 }
 
 // run reads the shared files, calls work and checks what it leaves to check. An error is the
 // infrastructure's.
 func run(ctx context.Context, pool *twins.Client, source *bundlerv1.Source, request *gatev1.GateRequest, work func(*compiler)) (*compiler, error) {
-	c := &compiler{Problems: &yamldoc.Problems{}, files: source.GetFiles(), request: request, tools: map[string]*tool{}, packs: map[string][]*scenario{}}
+	c := &compiler{Problems: &yamldoc.Problems{}, files: source.GetFiles(), request: request, tools: map[string]*tool{}, packs: map[string][]*scenario{}, fingerprints: map[yamldoc.Pos]string{}}
 	for _, problem := range source.GetProblems() {
 		c.Add(position(problem.GetLocation()), "%s", problem.GetMessage())
 	}
@@ -57,6 +60,11 @@ func run(ctx context.Context, pool *twins.Client, source *bundlerv1.Source, requ
 		c.project.Config = &project.Config{}
 		c.project.Incomplete = true
 	}
+	name := c.project.Config.Name
+	if c.checkName("a project", name); name.Given() && name.Value != request.GetProject() {
+		c.Add(name.Pos, "these are the files of project %q, and the request is for %q", name.Value, request.GetProject())
+	}
+	c.shelf = newShelf(c.project)
 	c.schema = openSchema(ctx, pool, source, c.project.Config, c.Problems)
 	c.readTools()
 	c.readPolicies()
@@ -72,7 +80,11 @@ func position(l *gatev1.Location) yamldoc.Pos {
 // Gate compiles one agent or server.
 func Gate(ctx context.Context, pool *twins.Client, source *bundlerv1.Source, request *gatev1.GateRequest) (*Build, error) {
 	var build *Build
-	c, err := run(ctx, pool, source, request, func(c *compiler) { build = c.target(request.GetName()) })
+	c, err := run(ctx, pool, source, request, func(c *compiler) {
+		if build = c.target(request.GetName()); c.schema.loaded() {
+			build.Bundle.Database.Schema, c.schema.err = drift.Snapshot(ctx, c.schema.conn, build.Bundle)
+		}
+	})
 	build.Problems = c.List()
 	return build, err
 }
@@ -117,6 +129,7 @@ func (c *compiler) everything() {
 		c.frozenPolicy(p)
 	}
 	c.invariants()
+	c.database()
 }
 
 func (c *compiler) targets() []string {

@@ -47,6 +47,7 @@ func (c *compiler) situation(s *project.Situation, hasReference bool) *scenarioB
 	b := &scenarioBuilder{compiler: c, caller: map[string]any{}, hasReference: hasReference}
 	b.Scenario = &gatev1.Scenario{Name: s.Name.Value, Location: s.Node.Location(), Setup: c.setup(s.Setup)}
 	c.scenarios = append(c.scenarios, b.Scenario)
+	c.fingerprints[s.Node.Pos] = fingerprint(s.Node.Flow("description"))
 	if len(s.Name.Value) > longestScenarioName {
 		c.Add(s.Name.Pos, "the name is longer than the limit of %d characters", longestScenarioName)
 	}

@@ -37,10 +37,14 @@ type targetBuilder struct {
 
 func (c *compiler) target(name string) *Build {
 	b := &targetBuilder{compiler: c, used: map[string]*tool{}, matched: map[string]bool{}, Build: &Build{
-		Bundle: &bundle.Bundle{Name: name, Database: c.session()},
+		Bundle: &bundle.Bundle{Name: name, Database: c.database()},
 		Suite:  &gatev1.Suite{Database: c.schema.database, Invariants: c.invariants(), Judge: c.judge()},
-		Plan:   &gatev1.Report{Name: name},
+		Plan:   &gatev1.Report{Name: name, Release: &gatev1.Release{Project: c.project.Config.Name.Value, Sources: map[string]string{}, Checks: map[string]string{}}},
 	}}
+	for _, invariant := range b.Suite.GetInvariants() {
+		sql := strings.Join(strings.Fields(invariant.GetSql()), " ")
+		b.Plan.Release.Checks["invariant "+cmp.Or(invariant.GetLabel(), sql)] = fingerprint(sql)
+	}
 	seen := map[string]yamldoc.Pos{}
 	_, found := c.project.Agents[name]
 	if found {
@@ -85,6 +89,7 @@ func (b *targetBuilder) useTools(names []text) []*tool {
 
 func (b *targetBuilder) addServer(server *project.Server) {
 	b.checkName("a server", server.Name)
+	b.shelf.uses(b.Plan.GetRelease().GetSources(), server.Tools, nil)
 	if len(server.Tools)+len(server.Agents) == 0 {
 		b.Add(server.Node.Pos, "server %q has no tools or agents", server.Name.Value)
 	}
@@ -105,9 +110,12 @@ func (b *targetBuilder) addServer(server *project.Server) {
 }
 
 func (b *targetBuilder) addAgent(name string) {
-	spec, own := b.project.Agent(name)
+	spec, own := b.project.Agent(name), b.project.Scenarios(name)
 	if spec == nil {
 		return
+	}
+	if b.shelf.uses(b.Plan.GetRelease().GetSources(), nil, spec); name == b.Plan.GetName() {
+		b.Plan.Release.Team = spec.Team.Value
 	}
 	b.checkName("an agent", spec.Name)
 	if spec.Name.Given() && spec.Name.Value != name {
@@ -200,6 +208,12 @@ func (b *targetBuilder) agentScenarios(spec *project.Agent, own []*project.Scena
 // addLanes puts the chosen scenarios in the suite, and in a lane for each model.
 func (b *targetBuilder) addLanes(scenarios []*gatev1.Scenario, lane *gatev1.Lane, models []bundle.Model) {
 	for _, s := range scenarios {
+		if key := "scenario " + s.GetName(); s.GetSkipped() == "" {
+			if s.GetAgent() != b.Plan.GetName() && s.GetAgent() != "" {
+				key += " of " + s.GetAgent()
+			}
+			b.Plan.Release.Checks[key] = b.fingerprints[position(s.GetLocation())]
+		}
 		if b.names = append(b.names, s.GetName()); !b.chosen(s) {
 			b.Plan.Partial = true
 			continue

@@ -81,7 +81,10 @@ func (c *compiler) frozenTool(t *tool) bundle.Tool {
 		c.input(t)
 		t.frozen = &bundle.Tool{
 			Name: t.Name.Value, Description: strings.TrimSpace(t.Description.Value), Input: json.RawMessage(exact.String(t.schema)),
-			ReadOnly: t.ReadOnly, Destructive: t.Destructive, Approval: t.Approval, Bind: t.bind,
+			ReadOnly: t.ReadOnly, Destructive: t.Destructive, Approval: t.Approval, Bind: t.bind, Sensitive: yamldoc.Values(t.Sensitive),
+		}
+		for _, name := range t.Sensitive {
+			lookup(c, "argument", name, t.properties())
 		}
 		if t.ReadOnly && t.Destructive {
 			c.Add(t.Node.Get("destructive").Pos, "a tool cannot be both read_only and destructive")
@@ -133,11 +136,16 @@ func (c *compiler) oneOf(n node, what string, keys ...string) string {
 	return ""
 }
 
-func (c *compiler) session() bundle.Database {
-	session := c.project.Config.Database.Session
-	database := bundle.Database{Role: session.Role.Value, Settings: map[string]string{}}
-	for _, setting := range session.Settings {
+func (c *compiler) database() bundle.Database {
+	config := c.project.Config.Database
+	database := bundle.Database{Role: config.Session.Role.Value, Settings: map[string]string{}, Live: c.liveURL(), Sensitive: yamldoc.Values(config.Sensitive)}
+	for _, setting := range config.Session.Settings {
 		database.Settings[setting.Key.Value] = setting.Value.Value
+	}
+	for _, name := range config.Sensitive {
+		if c.schema.loaded() {
+			lookup(c, "column", name, c.schema.everyColumn())
+		}
 	}
 	return database
 }

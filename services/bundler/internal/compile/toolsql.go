@@ -2,7 +2,6 @@ package compile
 
 import (
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -50,7 +49,7 @@ func (c *compiler) steps(t *tool, owner node, sources []project.Step) []bundle.S
 // rehearse runs a step that later ones may depend on, in a transaction that steps rolls back.
 func (c *compiler) rehearse(query bundle.Query) {
 	s := c.schema
-	if words := sqltext.Keywords(query.SQL, 1); !s.loaded() || len(words) == 0 || !slices.Contains([]string{"CREATE", "ALTER", "SET"}, words[0]) {
+	if !s.loaded() || !sqltext.PreparesGround(query.SQL) {
 		return
 	}
 	if !s.conn.InTransaction() {

@@ -25,6 +25,7 @@ type Database struct {
 	TwinSchema text    `yaml:"twin_schema"`
 	Live       text    `yaml:"live"`
 	Session    Session `yaml:"session"`
+	Sensitive  []text  `yaml:"sensitive"`
 }
 
 // Session is the role and settings of tools and facts.

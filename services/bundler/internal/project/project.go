@@ -73,20 +73,26 @@ func (p *Project) addBlock(f file) {
 	p.Blocks[name] = strings.TrimSpace(strings.ReplaceAll(content, "\r\n", "\n"))
 }
 
-// Agent reads an agent and its own scenarios. The agent is nil if its file could not be read.
-func (p *Project) Agent(name string) (*Agent, []*Scenario) {
-	var own, scenarios []file
+// Agent reads an agent. It is nil if its file could not be read.
+func (p *Project) Agent(name string) *Agent {
+	var own []file
 	for _, f := range p.Agents[name] {
 		switch rest := strings.TrimPrefix(f.GetPath(), "agents/"+name+"/"); {
 		case strings.HasPrefix(rest, "scenarios/"):
-			scenarios = append(scenarios, f)
 		case strings.EqualFold(strings.TrimSuffix(rest, path.Ext(rest)), "agent"):
 			own = append(own, f)
 		default:
 			p.problems.Add(at(f), "this file would not be read; an agent's folder holds agent.yaml and scenarios/")
 		}
 	}
-	return one[Agent](p, own, "agents/"+name+"/agent.yaml"), items[Scenario](p, scenarios)
+	return one[Agent](p, own, "agents/"+name+"/agent.yaml")
+}
+
+// Scenarios reads an agent's own scenarios.
+func (p *Project) Scenarios(agent string) []*Scenario {
+	return items[Scenario](p, slices.DeleteFunc(slices.Clone(p.Agents[agent]), func(f file) bool {
+		return !strings.HasPrefix(f.GetPath(), "agents/"+agent+"/scenarios/")
+	}))
 }
 
 // Pack reads a pack's scenarios.

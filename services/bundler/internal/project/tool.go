@@ -14,6 +14,7 @@ type Tool struct {
 	Draft       bool                  `yaml:"draft"`
 	Bind        []yamldoc.Entry[text] `yaml:"bind"`
 	Variables   []yamldoc.Entry[text] `yaml:"variables"`
+	Sensitive   []text                `yaml:"sensitive"`
 	SQL         []Step                `yaml:"sql"`
 	Script      text                  `yaml:"script"`
 	HTTP        *HTTP                 `yaml:"http"`

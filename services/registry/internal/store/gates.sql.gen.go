@@ -13,7 +13,7 @@ const claimStalledGates = `-- name: ClaimStalledGates :many
 update gates set sweeps = sweeps + 1, updated_at = now()
 where state <> 'done' and updated_at < now() - make_interval(secs => $1::float8)
   and not exists (select from outbox)
-returning id, request, state, report, rejection, total, passed, failed, not_graded, sweeps, created_at, updated_at
+returning id, request, state, report, rejection, total, passed, failed, not_graded, sweeps, created_at, updated_at, project, team, actor, concurrency
 `
 
 func (q *Queries) ClaimStalledGates(ctx context.Context, seconds float64) ([]Gate, error) {
@@ -38,6 +38,10 @@ func (q *Queries) ClaimStalledGates(ctx context.Context, seconds float64) ([]Gat
 			&i.Sweeps,
 			&i.CreatedAt,
 			&i.UpdatedAt,
+			&i.Project,
+			&i.Team,
+			&i.Actor,
+			&i.Concurrency,
 		); err != nil {
 			return nil, err
 		}
@@ -49,21 +53,56 @@ func (q *Queries) ClaimStalledGates(ctx context.Context, seconds float64) ([]Gat
 	return items, nil
 }
 
-const createGate = `-- name: CreateGate :exec
-insert into gates (id, request) values ($1, $2)
+const countRecentGates = `-- name: CountRecentGates :one
+select count(*), coalesce(extract(epoch from min(created_at) + interval '1 hour' - now()), 0)::integer as seconds_to_wait
+from gates where actor = $1 and created_at > now() - interval '1 hour'
 `
 
-func (q *Queries) CreateGate(ctx context.Context, iD string, request []byte) error {
-	_, err := q.db.Exec(ctx, createGate, iD, request)
+type CountRecentGatesRow struct {
+	Count         int64
+	SecondsToWait int32
+}
+
+func (q *Queries) CountRecentGates(ctx context.Context, actor string) (CountRecentGatesRow, error) {
+	row := q.db.QueryRow(ctx, countRecentGates, actor)
+	var i CountRecentGatesRow
+	err := row.Scan(&i.Count, &i.SecondsToWait)
+	return i, err
+}
+
+const createGate = `-- name: CreateGate :exec
+insert into gates (id, request, project, team, actor, concurrency) values ($1, $2, $3, $4, $5, $6)
+`
+
+type CreateGateParams struct {
+	ID          string
+	Request     []byte
+	Project     string
+	Team        string
+	Actor       string
+	Concurrency int32
+}
+
+func (q *Queries) CreateGate(ctx context.Context, arg CreateGateParams) error {
+	_, err := q.db.Exec(ctx, createGate,
+		arg.ID,
+		arg.Request,
+		arg.Project,
+		arg.Team,
+		arg.Actor,
+		arg.Concurrency,
+	)
 	return err
 }
 
-const forgetGates = `-- name: ForgetGates :exec
-with no_events as (delete from outbox) delete from gates
+const forgetEverything = `-- name: ForgetEverything :exec
+with a as (delete from outbox), b as (delete from versions), c as (delete from agents), d as (delete from put_agents),
+  e as (delete from projects), f as (delete from runs), g as (delete from audit), h as (update audit_head set sequence = 0, hash = '')
+delete from gates
 `
 
-func (q *Queries) ForgetGates(ctx context.Context) error {
-	_, err := q.db.Exec(ctx, forgetGates)
+func (q *Queries) ForgetEverything(ctx context.Context) error {
+	_, err := q.db.Exec(ctx, forgetEverything)
 	return err
 }
 
@@ -79,7 +118,7 @@ func (q *Queries) GetAttempt(ctx context.Context, gateID string, number int32) (
 }
 
 const getGate = `-- name: GetGate :one
-select id, request, state, report, rejection, total, passed, failed, not_graded, sweeps, created_at, updated_at from gates where id = $1
+select id, request, state, report, rejection, total, passed, failed, not_graded, sweeps, created_at, updated_at, project, team, actor, concurrency from gates where id = $1
 `
 
 func (q *Queries) GetGate(ctx context.Context, id string) (Gate, error) {
@@ -98,12 +137,18 @@ func (q *Queries) GetGate(ctx context.Context, id string) (Gate, error) {
 		&i.Sweeps,
 		&i.CreatedAt,
 		&i.UpdatedAt,
+		&i.Project,
+		&i.Team,
+		&i.Actor,
+		&i.Concurrency,
 	)
 	return i, err
 }
 
 const getProgress = `-- name: GetProgress :one
-select state, total, passed, failed, not_graded from gates where id = $1
+select state, total, passed, failed, not_graded, project, team,
+  exists (select from versions v where v.gate_id = gates.id and v.state = 1) as unsettled
+from gates where id = $1
 `
 
 type GetProgressRow struct {
@@ -112,6 +157,9 @@ type GetProgressRow struct {
 	Passed    int32
 	Failed    int32
 	NotGraded int32
+	Project   string
+	Team      string
+	Unsettled bool
 }
 
 func (q *Queries) GetProgress(ctx context.Context, id string) (GetProgressRow, error) {
@@ -123,6 +171,9 @@ func (q *Queries) GetProgress(ctx context.Context, id string) (GetProgressRow, e
 		&i.Passed,
 		&i.Failed,
 		&i.NotGraded,
+		&i.Project,
+		&i.Team,
+		&i.Unsettled,
 	)
 	return i, err
 }
@@ -186,7 +237,7 @@ func (q *Queries) ListSeverities(ctx context.Context, gateID string) ([]ListSeve
 }
 
 const lockGate = `-- name: LockGate :one
-select id, request, state, report, rejection, total, passed, failed, not_graded, sweeps, created_at, updated_at from gates where id = $1 for update
+select id, request, state, report, rejection, total, passed, failed, not_graded, sweeps, created_at, updated_at, project, team, actor, concurrency from gates where id = $1 for update
 `
 
 func (q *Queries) LockGate(ctx context.Context, id string) (Gate, error) {
@@ -205,8 +256,21 @@ func (q *Queries) LockGate(ctx context.Context, id string) (Gate, error) {
 		&i.Sweeps,
 		&i.CreatedAt,
 		&i.UpdatedAt,
+		&i.Project,
+		&i.Team,
+		&i.Actor,
+		&i.Concurrency,
 	)
 	return i, err
+}
+
+const lockName = `-- name: LockName :exec
+select pg_advisory_xact_lock(hashtextextended($1::text, 0))
+`
+
+func (q *Queries) LockName(ctx context.Context, name string) error {
+	_, err := q.db.Exec(ctx, lockName, name)
+	return err
 }
 
 const recordAttempt = `-- name: RecordAttempt :one
@@ -225,7 +289,8 @@ update gates set
   failed = failed + (select count(*) from stored where first and severity > 1),
   sweeps = 0, updated_at = now()
 from gate where gates.id = gate.id
-returning (passed + failed + not_graded = total)::boolean as complete
+returning (passed + failed + not_graded = total)::boolean as complete,
+  (concurrency > 0 and exists (select from stored where first))::boolean as next_is_due
 `
 
 type RecordAttemptParams struct {
@@ -235,21 +300,26 @@ type RecordAttemptParams struct {
 	Result   []byte
 }
 
+type RecordAttemptRow struct {
+	Complete  bool
+	NextIsDue bool
+}
+
 // Returns no row unless the gate is running. The lock keeps a late result from passing the verdict.
-func (q *Queries) RecordAttempt(ctx context.Context, arg RecordAttemptParams) (bool, error) {
+func (q *Queries) RecordAttempt(ctx context.Context, arg RecordAttemptParams) (RecordAttemptRow, error) {
 	row := q.db.QueryRow(ctx, recordAttempt,
 		arg.GateID,
 		arg.Number,
 		arg.Severity,
 		arg.Result,
 	)
-	var complete bool
-	err := row.Scan(&complete)
-	return complete, err
+	var i RecordAttemptRow
+	err := row.Scan(&i.Complete, &i.NextIsDue)
+	return i, err
 }
 
 const setGate = `-- name: SetGate :exec
-update gates set state = $2, report = $3, rejection = $4, total = $5, sweeps = 0, updated_at = now() where id = $1
+update gates set state = $2, report = $3, rejection = $4, total = $5, team = $6, sweeps = 0, updated_at = now() where id = $1
 `
 
 type SetGateParams struct {
@@ -258,6 +328,7 @@ type SetGateParams struct {
 	Report    []byte
 	Rejection []byte
 	Total     int32
+	Team      string
 }
 
 func (q *Queries) SetGate(ctx context.Context, arg SetGateParams) error {
@@ -267,6 +338,7 @@ func (q *Queries) SetGate(ctx context.Context, arg SetGateParams) error {
 		arg.Report,
 		arg.Rejection,
 		arg.Total,
+		arg.Team,
 	)
 	return err
 }

@@ -5,20 +5,145 @@
 package store
 
 import (
-	"github.com/jackc/pgx/v5/pgtype"
+	"time"
 )
 
+type Agent struct {
+	Project     string
+	Name        string
+	Team        string
+	LiveVersion int32
+	LiveOrder   int64
+	Drift       []string
+	Refusal     string
+}
+
+type Audit struct {
+	Sequence     int64
+	At           time.Time
+	Actor        string
+	Action       string
+	Project      string
+	Team         string
+	Subject      string
+	Detail       string
+	PreviousHash string
+	Hash         string
+}
+
+type AuditHead struct {
+	Sequence int64
+	Hash     string
+}
+
+type Call struct {
+	ID          string
+	Place       int64
+	RunID       string
+	Project     string
+	Agent       string
+	Team        string
+	Caller      []byte
+	Tool        string
+	Fingerprint []byte
+	State       int32
+	Arguments   string
+	Result      string
+	Sealed      []byte
+	Transaction string
+	Policy      string
+	RequestedBy []string
+	DecidedBy   string
+	Reason      string
+	CreatedAt   time.Time
+	UpdatedAt   time.Time
+	ExpiresAt   *time.Time
+}
+
 type Gate struct {
-	ID        string
-	Request   []byte
-	State     string
-	Report    []byte
-	Rejection []byte
-	Total     int32
-	Passed    int32
-	Failed    int32
-	NotGraded int32
-	Sweeps    int32
-	CreatedAt pgtype.Timestamptz
-	UpdatedAt pgtype.Timestamptz
+	ID          string
+	Request     []byte
+	State       string
+	Report      []byte
+	Rejection   []byte
+	Total       int32
+	Passed      int32
+	Failed      int32
+	NotGraded   int32
+	Sweeps      int32
+	CreatedAt   time.Time
+	UpdatedAt   time.Time
+	Project     string
+	Team        string
+	Actor       string
+	Concurrency int32
+}
+
+type PutAgent struct {
+	Project       string
+	Name          string
+	AgentYaml     string
+	ScenariosYaml string
+	Pulled        bool
+}
+
+type Run struct {
+	ID            string
+	Place         int64
+	Project       string
+	Agent         string
+	Team          string
+	Version       int32
+	Outcome       string
+	Caller        []byte
+	StartedBy     string
+	Sandbox       bool
+	Simulated     bool
+	Turns         int32
+	PolicyBlocks  int32
+	Usage         []byte
+	LatencyMicros int64
+	Trace         []byte
+	State         []byte
+	Holder        string
+	HeldUntil     time.Time
+	StartedAt     time.Time
+}
+
+type Token struct {
+	ID               string
+	Place            int64
+	Hash             []byte
+	Name             string
+	Roles            []string
+	Project          string
+	Team             string
+	Caller           string
+	SpeaksForCallers bool
+	CreatedAt        time.Time
+	RevokedAt        *time.Time
+}
+
+type Version struct {
+	Project      string
+	Name         string
+	Number       int32
+	RequestOrder int64
+	State        int32
+	Verdict      int32
+	Hold         bool
+	Reason       string
+	GateID       string
+	SourceDigest string
+	OnlyTeam     string
+	Team         string
+	Report       []byte
+	Serving      []byte
+	Sources      []byte
+	Warnings     []string
+	Drift        []string
+	Sandbox      bool
+	Replaced     int32
+	CreatedBy    string
+	CreatedAt    time.Time
 }

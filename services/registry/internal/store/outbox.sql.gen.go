@@ -18,6 +18,15 @@ func (q *Queries) AddEvents(ctx context.Context, kinds []string, data [][]byte) 
 	return err
 }
 
+const dropEvents = `-- name: DropEvents :exec
+delete from outbox
+`
+
+func (q *Queries) DropEvents(ctx context.Context) error {
+	_, err := q.db.Exec(ctx, dropEvents)
+	return err
+}
+
 const takeEvents = `-- name: TakeEvents :many
 with taken as (
   delete from outbox where id in (select id from outbox order by id limit 1000 for update skip locked)

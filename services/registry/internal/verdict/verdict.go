@@ -102,10 +102,7 @@ func decideLane(lane *gatev1.Lane, tallyOf func(scenario int) tally) {
 		// An attempt that was not graded may have hidden a critical failure, whatever the others did.
 		ran, critical, notGraded = ran+1, critical+int64(min(t[Critical], 1)), notGraded+int64(min(t[NotGraded], 1))
 	}
-	rate, err := decimal.NewFromString(lane.GetMinPassRate())
-	if err != nil {
-		rate = decimal.NewFromInt(1)
-	}
+	rate := rate(lane)
 	switch {
 	case critical > 0:
 		lane.Verdict, lane.Reason = gatev1.Verdict_VERDICT_BLOCKED, "a critical check failed in "+scenarios(critical)

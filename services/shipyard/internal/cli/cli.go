@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 	"google.golang.org/grpc/status"
 
+	"github.com/shipyard-dev/shipyard/pkg/apiclient"
 	"github.com/shipyard-dev/shipyard/services/shipyard/internal/report"
 )
 
@@ -42,6 +43,7 @@ func (e *exit) Error() string {
 // An app is what every command shares.
 type app struct {
 	dir      string
+	project  string
 	json     bool
 	out, err *report.Printer
 }
@@ -52,6 +54,30 @@ func (a *app) path(name string) string {
 		return name
 	}
 	return filepath.Join(a.dir, name)
+}
+
+// remote is a command that works on a server.
+func (a *app) remote(use, short string, args cobra.PositionalArgs, do func(context.Context, apiclient.API, []string) error) *cobra.Command {
+	return &cobra.Command{Use: use, Short: short, Args: args, RunE: func(cmd *cobra.Command, args []string) error {
+		return a.withServer(cmd.Context(), func(ctx context.Context, api apiclient.API) error { return do(ctx, api, args) })
+	}}
+}
+
+// listing is a command that lists, by itself or as its subcommand list.
+func (a *app) listing(use, short string, list work, addFlags func(*cobra.Command)) *cobra.Command {
+	do := func(ctx context.Context, api apiclient.API, _ []string) error { return list(ctx, api) }
+	cmd, explicit := a.remote(use, short, cobra.NoArgs, do), a.remote("list", "The same as "+use+" by itself", cobra.NoArgs, do)
+	addFlags(cmd)
+	addFlags(explicit)
+	cmd.AddCommand(explicit)
+	return cmd
+}
+
+// group has only subcommands, so that a misspelt one is an error.
+func group(use, short string) *cobra.Command {
+	return &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error {
+		return errors.New("see " + cmd.CommandPath() + " --help for what it can do")
+	}}
 }
 
 // Main runs the command and returns its exit code.
@@ -66,12 +92,31 @@ func Main() int {
 		Long: `Shipyard plays scenarios against an agent on twins of your Postgres database, and grades what
 the agent did to the data.
 
-Exit codes: 0 done or PASSED; 1 BLOCKED; 2 invalid input; 3 INCONCLUSIVE, or infrastructure failed.`,
+Exit codes: 0 done or PASSED; 1 BLOCKED, or a check failed; 2 invalid input; 3 INCONCLUSIVE, or infrastructure failed.`,
 		SilenceUsage: true, SilenceErrors: true,
 	}
 	root.PersistentFlags().StringVarP(&a.dir, "directory", "C", ".", "use the project in `DIR`")
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON object")
-	root.AddCommand(a.initCommand(), a.validateCommand(), a.gateCommand(), a.demoCommand())
+	root.PersistentFlags().StringVar(&a.project, "project", "", "on a server, use project `NAME` (default the folder's)")
+	cobra.EnableCommandSorting = false
+	for _, section := range []struct {
+		title    string
+		commands []*cobra.Command
+	}{
+		{"With no server:", []*cobra.Command{a.initCommand(), a.demoCommand(), a.validateCommand(), a.gateCommand(), a.exportCommand(), a.verifyCommand(), a.keyCommand()}},
+		{"Versions, on a server:", []*cobra.Command{
+			a.upCommand(), a.deployCommand(), a.promoteCommand(), a.rollbackCommand(), a.agentsCommand(), a.versionsCommand(), a.diffCommand(), a.pushCommand(), a.pullCommand(),
+		}},
+		{"Live agents, on a server:", []*cobra.Command{
+			a.chatCommand(), a.runsCommand(), a.approvalsCommand(), a.simulateCommand(), a.sandboxCommand(), a.tokensCommand(), a.auditCommand(),
+		}},
+	} {
+		root.AddGroup(&cobra.Group{ID: section.title, Title: section.title})
+		for _, cmd := range section.commands {
+			cmd.GroupID = section.title
+			root.AddCommand(cmd)
+		}
+	}
 
 	err := root.ExecuteContext(ctx)
 	if err == nil {

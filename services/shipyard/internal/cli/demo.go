@@ -11,9 +11,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/shipyard-dev/shipyard/examples"
+	"github.com/shipyard-dev/shipyard/pkg/apiclient"
 	"github.com/shipyard-dev/shipyard/pkg/modelname"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
+	"github.com/shipyard-dev/shipyard/pkg/pb/runnerv1"
 	"github.com/shipyard-dev/shipyard/services/shipyard/internal/report"
 	"github.com/shipyard-dev/shipyard/services/shipyard/internal/source"
 )
@@ -28,10 +30,9 @@ var goodRule = regexp.MustCompile(`\S.*30 days.*`)
 
 func (a *app) demoCommand() *cobra.Command {
 	var model string
-	var only []string
 	cmd := &cobra.Command{
 		Use:   "demo",
-		Short: "Gate the example agent, then a bad version of it",
+		Short: "Deploy the example agent, then watch a bad version get blocked",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			dir, err := os.MkdirTemp("", "shipyard-demo-")
@@ -46,29 +47,29 @@ func (a *app) demoCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.withStack(cmd.Context(), 0, func(ctx context.Context, api registryv1.RegistryServiceClient) error {
-				d := demo{app: a, api: api, project: project, story: a.out, reports: map[string]any{}}
+			return a.withStack(cmd.Context(), 0, func(ctx context.Context, api apiclient.API) error {
+				d := demo{app: a, api: api, files: project, story: a.out, reports: map[string]any{}}
 				if a.json {
 					d.story = a.err
+					defer func() { _ = report.WriteJSON(os.Stdout, d.reports) }() // The story is on standard error.
 				}
-				return d.play(ctx, cmp.Or(model, os.Getenv("SHIPYARD_CAREFUL_MODEL"), "dummy/reference"), only)
+				return d.play(ctx, cmp.Or(model, os.Getenv("SHIPYARD_CAREFUL_MODEL"), "dummy/reference"))
 			})
 		},
 	}
 	cmd.Flags().StringVar(&model, "model", "", "play with `PROVIDER/MODEL` (default $SHIPYARD_CAREFUL_MODEL, or else the dummies)")
-	cmd.Flags().StringArrayVar(&only, "only", nil, "gate the good version only on the scenarios that match `GLOB`")
 	return cmd
 }
 
 type demo struct {
 	*app
-	api     registryv1.RegistryServiceClient
-	project *source.Project
+	api     apiclient.API
+	files   *source.Project
 	story   *report.Printer
 	reports map[string]any
 }
 
-func (d *demo) play(ctx context.Context, model string, only []string) error {
+func (d *demo) play(ctx context.Context, model string) error {
 	dummies := modelname.IsDummy(model)
 	if dummies {
 		d.story.Line("No real model is configured, so scripted dummies play the agent. The tools, policies, twins and")
@@ -76,13 +77,13 @@ func (d *demo) play(ctx context.Context, model string, only []string) error {
 	} else {
 		d.story.Line("A real model plays the agent: %s.", model)
 	}
-	d.story.Line("\n1. A credit union gates its support agent, on twins of its database.\n")
-	good, err := d.step(ctx, "good", &gatev1.GateRequest{Name: demoAgent, Model: model, Only: only})
+	d.story.Line("\n1. A credit union deploys its support agent, which is gated on twins of its database.\n")
+	good, err := d.step(ctx, "good", &gatev1.GateRequest{Name: demoAgent, Model: model})
 	if err != nil {
 		return err
 	}
-	if good.GetVerdict() == gatev1.Verdict_VERDICT_INCONCLUSIVE {
-		return cmp.Or(d.finish(), exitFor(good))
+	if good.Report.GetVerdict() == gatev1.Verdict_VERDICT_INCONCLUSIVE {
+		return exitFor(good.Report)
 	}
 
 	if dummies {
@@ -93,23 +94,28 @@ func (d *demo) play(ctx context.Context, model string, only []string) error {
 		d.story.Line("   - %s\n   + %s\n", d.editInstructions(), badRule)
 	}
 	bad, err := d.step(ctx, "bad", &gatev1.GateRequest{Name: demoAgent, Model: model, Only: []string{demoScenario}})
-	if err = cmp.Or(err, d.finish()); err != nil {
+	switch {
+	case err != nil:
 		return err
-	}
-	switch bad.GetVerdict() {
-	case gatev1.Verdict_VERDICT_BLOCKED:
-		d.story.Line("\nThe gate graded what the bad version did, not what it said, so it would not ship.")
-		d.story.Line("Start a project of your own with: shipyard init my-project")
-		return nil
-	case gatev1.Verdict_VERDICT_PASSED:
+	case bad.Report.GetVerdict() == gatev1.Verdict_VERDICT_PASSED:
 		return &exit{exitBlocked, errors.New("the model kept the rule in spite of the bad instruction, so there was nothing to block")}
+	case bad.Report.GetVerdict() != gatev1.Verdict_VERDICT_BLOCKED:
+		return exitFor(bad.Report)
+	case bad.GetLiveVersion() == 0:
+		d.story.Line("\n3. This model did not pass with the good instructions either, so no version is serving.")
+	default:
+		if err := d.ask(ctx); err != nil {
+			return err
+		}
 	}
-	return exitFor(bad)
+	d.story.Line("\nThe gate graded what the bad version did, not what it said, so it did not ship.")
+	d.story.Line("Start a project of your own with: shipyard init my-project")
+	return nil
 }
 
 // editInstructions returns the line that it replaced.
 func (d *demo) editInstructions() (old string) {
-	for _, file := range d.project.GetFiles() {
+	for _, file := range d.files.GetFiles() {
 		if file.GetPath() == "agents/"+demoAgent+"/agent.yaml" {
 			old, file.Content = string(goodRule.Find(file.GetContent())), goodRule.ReplaceAllLiteral(file.GetContent(), []byte(badRule))
 		}
@@ -117,19 +123,29 @@ func (d *demo) editInstructions() (old string) {
 	return old
 }
 
-func (d *demo) step(ctx context.Context, version string, request *gatev1.GateRequest) (*gatev1.Report, error) {
+func (d *demo) step(ctx context.Context, version string, request *gatev1.GateRequest) (report.Deployment, error) {
 	start := time.Now()
-	outcome, err := d.gate(ctx, d.api, d.project, request)
+	deployment, err := d.deploy(ctx, d.api, d.files, &registryv1.DeployRequest{Request: request})
 	if err == nil {
-		d.story.Text(outcome, time.Since(start))
-		d.reports[version] = report.JSON(outcome, time.Since(start))
+		d.story.Deployment(deployment, time.Since(start))
+		d.reports[version] = deployment.JSON(time.Since(start))
 	}
-	return outcome, err
+	return deployment, err
 }
 
-func (d *demo) finish() error {
-	if !d.json {
-		return nil
+// ask has a member talk to whichever version is live.
+func (d *demo) ask(ctx context.Context) error {
+	if _, err := d.api.ResetSandbox(ctx, &registryv1.ResetSandboxRequest{}); err != nil {
+		return err
 	}
-	return report.WriteJSON(os.Stdout, d.reports)
+	samples, err := d.api.ListSamples(ctx, &registryv1.ListSamplesRequest{Name: demoAgent})
+	if err != nil {
+		return err
+	}
+	sample := samples.GetSamples()[0]
+	d.story.Line("\n3. A member writes in, and the version that passed is still serving.\n")
+	d.story.Line("> %s", sample.GetMessages()[0])
+	c := &conversation{api: d.api, request: &runnerv1.ChatRequest{Agent: demoAgent, CallerJson: sample.GetCallerJson()}, said: d.story, done: d.story}
+	d.reports["chat"], err = c.say(ctx, sample.GetMessages()[0])
+	return err
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/shipyard-dev/shipyard/pkg/apiclient"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
 	"github.com/shipyard-dev/shipyard/services/shipyard/internal/report"
@@ -63,6 +65,14 @@ func named(what string) cobra.PositionalArgs {
 	}
 }
 
+// prepareGate reads the project. Until there is a verdict, CI must not find an earlier gate's green report.
+func (a *app) prepareGate(cmd *cobra.Command, flags *gateFlags, name string) (*source.Project, error) {
+	if err := errors.Join(a.writeJUnit(flags.junit, &gatev1.Report{Name: name, Reason: "the gate reached no verdict; see its output"}), flags.check(cmd)); err != nil {
+		return nil, err
+	}
+	return source.Collect(a.dir)
+}
+
 func (a *app) gateCommand() *cobra.Command {
 	var flags gateFlags
 	cmd := &cobra.Command{
@@ -71,23 +81,16 @@ func (a *app) gateCommand() *cobra.Command {
 		Args:  named("one agent or server"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			start := time.Now()
-			// Until there is a verdict, CI must not find the green report of an earlier gate.
-			if err := errors.Join(a.writeJUnit(flags.junit, &gatev1.Report{Name: args[0], Reason: "the gate reached no verdict; see its output"}), flags.check(cmd)); err != nil {
-				return err
-			}
-			project, err := source.Collect(a.dir)
+			project, err := a.prepareGate(cmd, &flags, args[0])
 			if err != nil {
 				return err
 			}
-			return a.withStack(cmd.Context(), flags.concurrency, func(ctx context.Context, api registryv1.RegistryServiceClient) error {
-				outcome, err := a.gate(ctx, api, project, flags.request(args[0]))
+			return a.withStack(cmd.Context(), flags.concurrency, func(ctx context.Context, api apiclient.API) error {
+				_, outcome, err := a.gate(ctx, api, project, flags.request(args[0]))
 				if err != nil {
 					return err
 				}
-				if err := errors.Join(a.writeJUnit(flags.junit, outcome), a.show(outcome, time.Since(start))); err != nil {
-					return err
-				}
-				return exitFor(outcome)
+				return a.conclude(outcome, flags.junit, start)
 			})
 		},
 	}
@@ -95,12 +98,26 @@ func (a *app) gateCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) show(outcome *gatev1.Report, took time.Duration) error {
-	if a.json {
-		return report.WriteJSON(os.Stdout, report.JSON(outcome, took))
+func (a *app) gate(ctx context.Context, api apiclient.API, project *source.Project, request *gatev1.GateRequest) (id string, outcome *gatev1.Report, err error) {
+	if err := upload(ctx, api, project, request); err != nil {
+		return "", nil, err
 	}
-	a.out.Text(outcome, took)
-	return nil
+	started, err := api.StartGate(ctx, &registryv1.StartGateRequest{Request: request})
+	if err == nil {
+		outcome, err = a.watch(ctx, api, started.GetGateId(), project, func() string { return " Nothing was gated." })
+	}
+	return started.GetGateId(), outcome, err
+}
+
+// conclude reports a verdict, and returns its exit.
+func (a *app) conclude(outcome *gatev1.Report, junit string, start time.Time) error {
+	err := a.writeJUnit(junit, outcome)
+	if a.json {
+		err = errors.Join(err, report.WriteJSON(os.Stdout, report.JSON(outcome, time.Since(start))))
+	} else {
+		a.out.Text(outcome, time.Since(start))
+	}
+	return cmp.Or(err, exitFor(outcome))
 }
 
 func exitFor(outcome *gatev1.Report) error {

@@ -3,42 +3,88 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"os"
 	"strings"
 
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/shipyard-dev/shipyard/pkg/apiclient"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
-	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
+	"github.com/shipyard-dev/shipyard/pkg/plainjson"
 	"github.com/shipyard-dev/shipyard/services/shipyard/internal/client"
 	"github.com/shipyard-dev/shipyard/services/shipyard/internal/report"
 	"github.com/shipyard-dev/shipyard/services/shipyard/internal/source"
 	"github.com/shipyard-dev/shipyard/services/shipyard/internal/stack"
 )
 
-// withStack runs the services for as long as work takes. Any error from them is the infrastructure's.
-func (a *app) withStack(ctx context.Context, concurrency int, work func(context.Context, registryv1.RegistryServiceClient) error) error {
+type work = func(context.Context, apiclient.API) error
+
+// withStack runs the services in this process for as long as the work takes.
+func (a *app) withStack(ctx context.Context, concurrency int, do work) error {
 	cfg, err := stack.ConfigFromEnv()
 	if err != nil {
 		return err
 	}
 	cfg.Concurrency = cmp.Or(concurrency, cfg.Concurrency)
 	cfg.Progress = func(step string) { a.err.Status("%s", step) }
-	// The variables of psql are meant for the user's own databases, not for the local one.
-	for _, variable := range os.Environ() {
-		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "PG") && !strings.Contains(name, "_") {
-			_ = os.Unsetenv(name)
-		}
-	}
 	defer a.err.Status("")
 	services, err := stack.Start(ctx, cfg)
 	if err != nil {
 		return &exit{exitInconclusive, err}
 	}
 	defer services.Stop()
-	err = work(services.Context, services.Registry)
-	if _, decided := err.(*exit); err == nil || decided { //nolint:errorlint // An exit is never wrapped.
+	if err = do(services.Context, apiclient.New(services.Conn, "")); err != nil && context.Cause(services.Context) != nil {
+		return &exit{exitInconclusive, context.Cause(services.Context)}
+	}
+	return classify(err)
+}
+
+// withServer does the work on a running server.
+func (a *app) withServer(ctx context.Context, do work) error {
+	conn, address, token, err := client.Dial()
+	if errors.Is(err, client.ErrNoServer) {
+		return &exit{exitInconclusive, err}
+	}
+	if err != nil {
 		return err
 	}
-	return &exit{exitInconclusive, cmp.Or(context.Cause(services.Context), err)}
+	defer conn.Close()
+	defer a.err.Status("")
+	err = do(ctx, apiclient.New(conn, token))
+	if message := status.Convert(err).Message(); status.Code(err) == codes.Unavailable && strings.HasPrefix(message, "connection error") {
+		return &exit{exitInconclusive, fmt.Errorf("cannot reach the server at %s: %s", address, message)}
+	}
+	return classify(err)
+}
+
+// classify gives an error of the API its exit code. Any other is the infrastructure's.
+func classify(err error) error {
+	if _, decided := errors.AsType[*exit](err); err == nil || decided {
+		return err
+	}
+	switch status.Code(err) {
+	case codes.InvalidArgument, codes.NotFound, codes.AlreadyExists, codes.Unauthenticated, codes.PermissionDenied:
+		return &exit{exitInvalid, err}
+	case codes.FailedPrecondition, codes.Aborted:
+		return &exit{exitBlocked, err}
+	}
+	return &exit{exitInconclusive, err}
+}
+
+// projectName is --project, or else that of the folder. It is empty if the server is to work it out.
+func (a *app) projectName() string { return cmp.Or(a.project, source.Name(a.dir)) }
+
+// print writes a message as JSON if that was asked for, and otherwise calls text.
+func (a *app) print(m proto.Message, text func()) error {
+	if a.json {
+		return report.WriteJSON(os.Stdout, plainjson.Of(m))
+	}
+	text()
+	return nil
 }
 
 // newRequest applies the variables that override profiles.
@@ -53,19 +99,18 @@ func newRequest(name string) *gatev1.GateRequest {
 	return request
 }
 
-// gate uploads a project and gates it. If it has problems, they are reported and the error is an exit.
-func (a *app) gate(ctx context.Context, api registryv1.RegistryServiceClient, project *source.Project, request *gatev1.GateRequest) (*gatev1.Report, error) {
-	var err error
-	if request.SourceDigest, err = client.Upload(ctx, api, project); err != nil {
-		return nil, err
-	}
-	started, err := api.StartGate(ctx, &registryv1.StartGateRequest{Request: request})
-	if err != nil {
-		return nil, err
-	}
-	outcome, problems, err := client.Watch(ctx, api, started.GetGateId(), a.err.Progress)
+// upload points a request at a project's files.
+func upload(ctx context.Context, api apiclient.API, project *source.Project, request *gatev1.GateRequest) (err error) {
+	request.Project = project.Name()
+	request.SourceDigest, err = client.Upload(ctx, api, project)
+	return err
+}
+
+// watch follows a gate. If the project has problems, they are reported and the error is an exit.
+func (a *app) watch(ctx context.Context, api apiclient.API, id string, project *source.Project, consequence func() string) (*gatev1.Report, error) {
+	outcome, problems, err := apiclient.Watch(ctx, api, id, a.err.Progress)
 	if a.err.Status(""); len(problems) > 0 {
-		return nil, a.reject(problems, project, " Nothing was gated.")
+		return nil, a.reject(problems, project, consequence())
 	}
 	return outcome, err
 }

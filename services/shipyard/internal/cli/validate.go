@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/shipyard-dev/shipyard/pkg/apiclient"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
-	"github.com/shipyard-dev/shipyard/services/shipyard/internal/client"
 	"github.com/shipyard-dev/shipyard/services/shipyard/internal/report"
 	"github.com/shipyard-dev/shipyard/services/shipyard/internal/source"
 )
@@ -23,17 +23,17 @@ func (a *app) validateCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.withStack(cmd.Context(), 0, func(ctx context.Context, api registryv1.RegistryServiceClient) error {
+			return a.withStack(cmd.Context(), 0, func(ctx context.Context, api apiclient.API) error {
 				return a.validate(ctx, api, project, strings.Join(args, ""))
 			})
 		},
 	}
 }
 
-func (a *app) validate(ctx context.Context, api registryv1.RegistryServiceClient, project *source.Project, name string) (err error) {
+func (a *app) validate(ctx context.Context, api apiclient.API, project *source.Project, name string) error {
 	a.err.Status("Checking the project")
 	request := newRequest(name)
-	if request.SourceDigest, err = client.Upload(ctx, api, project); err != nil {
+	if err := upload(ctx, api, project, request); err != nil {
 		return err
 	}
 	response, err := api.Validate(ctx, &registryv1.ValidateRequest{Request: request})

@@ -1,4 +1,4 @@
-// Package client is the CLI's side of the registry's API.
+// Package client finds the server that a command is to work with, and uploads projects to it.
 package client
 
 import (
@@ -12,7 +12,6 @@ import (
 	"slices"
 
 	"github.com/shipyard-dev/shipyard/pkg/blobs"
-	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
 	"github.com/shipyard-dev/shipyard/services/shipyard/internal/source"
 )
@@ -70,32 +69,4 @@ func send(ctx context.Context, api registryv1.RegistryServiceClient, digest stri
 		_, err = stream.CloseAndRecv()
 	}
 	return err
-}
-
-// Watch follows a gate to its end. It returns either the whole report or the project's problems.
-func Watch(ctx context.Context, api registryv1.RegistryServiceClient, id string, progress func(*registryv1.Progress)) (*gatev1.Report, []*gatev1.Problem, error) {
-	stream, err := api.WatchGate(ctx, &registryv1.WatchGateRequest{GateId: id})
-	if err != nil {
-		return nil, nil, err
-	}
-	var report *gatev1.Report
-	for {
-		message, err := stream.Recv()
-		switch {
-		case errors.Is(err, io.EOF) && report != nil:
-			return report, nil, nil
-		case err != nil:
-			return nil, nil, err
-		case len(message.GetProblems()) > 0:
-			return nil, message.GetProblems(), nil
-		case message.GetProgress() != nil:
-			progress(message.GetProgress())
-		case message.GetReport() != nil:
-			report = message.GetReport()
-		}
-		for _, placed := range message.GetAttempts() {
-			scenario := report.GetLanes()[placed.GetLane()].GetScenarios()[placed.GetScenario()]
-			scenario.Attempts = append(scenario.Attempts, placed.GetAttempt())
-		}
-	}
 }

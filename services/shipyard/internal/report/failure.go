@@ -36,7 +36,7 @@ func (p *Printer) failure(scenario *gatev1.ScenarioResult) {
 		p.Lines("  Cut off afterwards: ", attempt.GetInterruption())
 	}
 	p.changes(attempt, blamed)
-	p.conversation(attempt)
+	p.conversation(attempt.GetTrace())
 	if judge := attempt.GetJudgement(); judge != nil {
 		p.Line("  Reply judge, %s: %s. %s", ModelLabel(judge.GetModel()), bold(strings.ReplaceAll(statusName(judge.GetStatus()), "_", " ")), clip(judge.GetReason(), 300))
 	}
@@ -127,8 +127,8 @@ func spellCell(row *twinv1.Row, i int) string {
 	}
 }
 
-func (p *Printer) conversation(attempt *gatev1.Attempt) {
-	for i, step := range attempt.GetTrace() {
+func (p *Printer) conversation(trace []*gatev1.Step) {
+	for i, step := range trace {
 		if i == 0 {
 			p.Line("  Conversation")
 		}

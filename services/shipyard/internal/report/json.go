@@ -151,7 +151,9 @@ func ProblemsJSON(problems []*gatev1.Problem) []ProblemJSON {
 }
 
 // JSON gives a report its public shape.
-func JSON(report *gatev1.Report, took time.Duration) any {
+func JSON(report *gatev1.Report, took time.Duration) any { return toGate(report, took) }
+
+func toGate(report *gatev1.Report, took time.Duration) gateJSON {
 	t := count(report)
 	gate := gateJSON{
 		Name: report.GetName(), Verdict: VerdictName(report.GetVerdict()), Reason: report.GetReason(), Partial: report.GetPartial(),

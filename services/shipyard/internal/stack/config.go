@@ -7,8 +7,11 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"time"
 
+	"github.com/shipyard-dev/shipyard/pkg/attest"
 	"github.com/shipyard-dev/shipyard/services/modelrouter"
+	"github.com/shipyard-dev/shipyard/services/runner"
 )
 
 // MostConcurrency keeps the twins' sessions under the local Postgres's limit.
@@ -17,11 +20,20 @@ const MostConcurrency = 128
 // Config holds the settings of every service.
 type Config struct {
 	Home string
+	// Lasting keeps what happens, and wants a token for every request. Otherwise the stack serves one
+	// command, and only its caches outlive it.
+	Lasting bool
 	// Concurrency is how many attempts are played at once.
-	Concurrency     int
-	TwinDiskBytes   int64
-	AllowExtensions []string
-	Router          modelrouter.Config
+	Concurrency       int
+	TwinDiskBytes     int64
+	AllowExtensions   []string
+	MaxDeploysPerHour int
+	ApprovalTTL       time.Duration
+	DriftEvery        time.Duration
+	Grants            runner.Grants
+	Keys              attest.Keys
+	AdminToken        string
+	Router            modelrouter.Config
 	// Progress is told about slow steps of starting.
 	Progress func(string)
 }
@@ -40,15 +52,38 @@ func ConfigFromEnv() (Config, error) {
 		}
 		return n
 	}
-	cfg := Config{
-		Concurrency:     number("SHIPYARD_GATE_CONCURRENCY", 16, MostConcurrency),
-		TwinDiskBytes:   int64(number("SHIPYARD_TWIN_DISK_MB", 8192, 1<<30)) << 20,
-		AllowExtensions: List(os.Getenv("SHIPYARD_ALLOW_EXTENSIONS")),
+	duration := func(name string, otherwise, most time.Duration) time.Duration {
+		text := os.Getenv(name)
+		if text == "" {
+			return otherwise
+		}
+		d, err := time.ParseDuration(text)
+		if err != nil || d < 100*time.Millisecond || d > most {
+			problems = append(problems, fmt.Errorf("%s must be a time such as 90s or 2h, up to %gh, not %q", name, most.Hours(), text))
+		}
+		return d
 	}
-	var homeErr, routerErr error
-	cfg.Home, homeErr = home()
+	cfg := Config{
+		Concurrency:       number("SHIPYARD_GATE_CONCURRENCY", 16, MostConcurrency),
+		TwinDiskBytes:     int64(number("SHIPYARD_TWIN_DISK_MB", 8192, 1<<30)) << 20,
+		AllowExtensions:   List(os.Getenv("SHIPYARD_ALLOW_EXTENSIONS")),
+		MaxDeploysPerHour: number("SHIPYARD_MAX_DEPLOYS_PER_HOUR", 120, 1<<30),
+		ApprovalTTL:       duration("SHIPYARD_APPROVAL_TTL", 72*time.Hour, 7*24*time.Hour),
+		DriftEvery:        duration("SHIPYARD_DRIFT_INTERVAL", time.Minute, 24*time.Hour),
+		AdminToken:        strings.TrimSpace(os.Getenv("SHIPYARD_ADMIN_TOKEN")),
+	}
+	var keysErr, grantsErr, routerErr error
+	cfg.Keys, keysErr = KeysFromEnv()
+	cfg.Grants, grantsErr = runner.ParseGrants(os.Getenv("SHIPYARD_GRANTS"))
 	cfg.Router, routerErr = modelrouter.ConfigFromEnv(os.Getenv)
-	return cfg, errors.Join(append(problems, homeErr, routerErr)...)
+	cfg.Home, cfg.Router.Home = cfg.Keys.Home, cfg.Keys.Home
+	return cfg, errors.Join(append(problems, keysErr, grantsErr, routerErr)...)
+}
+
+// KeysFromEnv says where the keys are, and reads none yet.
+func KeysFromEnv() (attest.Keys, error) {
+	home, err := Home()
+	return attest.Keys{Home: home, Signing: os.Getenv("SHIPYARD_SIGNING_KEY"), Trusted: os.Getenv("SHIPYARD_TRUSTED_KEY")}, err
 }
 
 // List splits a variable's value at commas.
@@ -56,7 +91,8 @@ func List(value string) []string {
 	return strings.FieldsFunc(value, func(r rune) bool { return r == ',' || r == ' ' })
 }
 
-func home() (string, error) {
+// Home is where state lives.
+func Home() (string, error) {
 	if home := os.Getenv("SHIPYARD_HOME"); home != "" {
 		return filepath.Abs(home)
 	}
@@ -66,3 +102,6 @@ func home() (string, error) {
 	}
 	return filepath.Join(user, ".shipyard"), nil
 }
+
+// AdminTokenFile holds the admin token that a home's server made for itself.
+func AdminTokenFile(home string) string { return filepath.Join(home, "keys", "admin-token") }

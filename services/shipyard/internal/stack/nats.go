@@ -15,14 +15,25 @@ import (
 // mostCached bounds the store of a stack that is only a cache.
 const mostCached = 5 << 30
 
-// startNATS runs a server that has no port. Its store is kept, so that a large seed is uploaded once.
-func (s *Stack) startNATS(dir string) (jetstream.JetStream, error) {
-	if diskUse(dir) > mostCached {
+// streams has JetStream for work and files, and for the audit chain. Only a lasting stack has the second.
+type streams struct{ work, audit jetstream.JetStream }
+
+func (s *Stack) startNATS(dir string, cfg Config) (streams, error) {
+	js, err := s.embedNATS(dir, cfg.Lasting)
+	if !cfg.Lasting {
+		return streams{work: js}, err
+	}
+	return streams{js, js}, err
+}
+
+// embedNATS runs a server that has no port. Even a cache is kept, so that a large seed is uploaded once.
+func (s *Stack) embedNATS(dir string, lasting bool) (jetstream.JetStream, error) {
+	if !lasting && diskUse(dir) > mostCached {
 		if err := os.RemoveAll(dir); err != nil {
 			return nil, err
 		}
 	}
-	ns, err := server.NewServer(&server.Options{DontListen: true, NoSigs: true, NoLog: true, JetStream: true, StoreDir: dir})
+	ns, err := server.NewServer(&server.Options{DontListen: true, NoSigs: true, NoLog: true, JetStream: true, StoreDir: dir, SyncAlways: lasting})
 	if err != nil {
 		return nil, err
 	}

@@ -195,12 +195,13 @@ type Usage struct {
 	Stale bool
 }
 
-// Usage lists every template, the least recently used first.
+// Usage lists every template whose sandbox is not in use, the least recently used first.
 func (c *Cluster) Usage(ctx context.Context) ([]Usage, error) {
 	rows, _ := c.admin.Query(ctx, `
 		select family, coalesce(t.bytes * copies, 0), coalesce(t.used_at < now() - interval '14 days', true)
 		from (select substring(datname from '^shipyard_[0-9a-f]{32}') as family, count(*) as copies from pg_database group by 1) d
 		left join shipyard_templates t on t.name = family
-		where family is not null order by t.used_at nulls first`)
+		where family is not null and not exists (select from pg_stat_activity where starts_with(datname, family || '`+sandboxMark+`'))
+		order by t.used_at nulls first`)
 	return pgx.CollectRows(rows, pgx.RowToStructByPos[Usage])
 }

@@ -1,5 +1,12 @@
 -- name: CreateGate :exec
-insert into gates (id, request) values ($1, $2);
+insert into gates (id, request, project, team, actor, concurrency) values ($1, $2, $3, $4, $5, $6);
+
+-- name: CountRecentGates :one
+select count(*), coalesce(extract(epoch from min(created_at) + interval '1 hour' - now()), 0)::integer as seconds_to_wait
+from gates where actor = $1 and created_at > now() - interval '1 hour';
+
+-- name: LockName :exec
+select pg_advisory_xact_lock(hashtextextended(@name::text, 0));
 
 -- name: GetGate :one
 select * from gates where id = $1;
@@ -8,10 +15,12 @@ select * from gates where id = $1;
 select * from gates where id = $1 for update;
 
 -- name: GetProgress :one
-select state, total, passed, failed, not_graded from gates where id = $1;
+select state, total, passed, failed, not_graded, project, team,
+  exists (select from versions v where v.gate_id = gates.id and v.state = 1) as unsettled
+from gates where id = $1;
 
 -- name: SetGate :exec
-update gates set state = $2, report = $3, rejection = $4, total = $5, sweeps = 0, updated_at = now() where id = $1;
+update gates set state = $2, report = $3, rejection = $4, total = $5, team = $6, sweeps = 0, updated_at = now() where id = $1;
 
 -- name: RecordAttempt :one
 -- Returns no row unless the gate is running. The lock keeps a late result from passing the verdict.
@@ -30,7 +39,8 @@ update gates set
   failed = failed + (select count(*) from stored where first and severity > 1),
   sweeps = 0, updated_at = now()
 from gate where gates.id = gate.id
-returning (passed + failed + not_graded = total)::boolean as complete;
+returning (passed + failed + not_graded = total)::boolean as complete,
+  (concurrency > 0 and exists (select from stored where first))::boolean as next_is_due;
 
 -- name: ListSeverities :many
 select number, severity from attempts where gate_id = $1;
@@ -47,5 +57,7 @@ where state <> 'done' and updated_at < now() - make_interval(secs => @seconds::f
   and not exists (select from outbox)
 returning *;
 
--- name: ForgetGates :exec
-with no_events as (delete from outbox) delete from gates;
+-- name: ForgetEverything :exec
+with a as (delete from outbox), b as (delete from versions), c as (delete from agents), d as (delete from put_agents),
+  e as (delete from projects), f as (delete from runs), g as (delete from audit), h as (update audit_head set sequence = 0, hash = '')
+delete from gates;

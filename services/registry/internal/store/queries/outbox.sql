@@ -7,3 +7,6 @@ with taken as (
   returning *
 )
 select kind, data from taken order by id;
+
+-- name: DropEvents :exec
+delete from outbox;

@@ -1,0 +1,111 @@
+// Package access says what a token may do. A method that has no rule is refused to everyone.
+package access
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
+
+	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
+)
+
+// The roles. An admin has them all, and a deployer or an approver is a viewer too.
+const (
+	Viewer   = "viewer"
+	Caller   = "caller"
+	Deployer = "deployer"
+	Approver = "approver"
+	Admin    = "admin"
+)
+
+// Roles lists them.
+var Roles = []string{Viewer, Caller, Deployer, Approver, Admin}
+
+// Has reports whether a token has a role.
+func Has(token *registryv1.Token, role string) bool {
+	return slices.ContainsFunc(token.GetRoles(), func(held string) bool {
+		return held == role || held == Admin || role == Viewer && (held == Deployer || held == Approver)
+	})
+}
+
+// SeesProject reports whether a project is within a token's scope.
+func SeesProject(token *registryv1.Token, project string) bool {
+	return token != nil && (token.GetProject() == "" || token.GetProject() == project)
+}
+
+// Sees reports whether a team's things in a project are within a token's scope.
+func Sees(token *registryv1.Token, project, team string) bool {
+	return SeesProject(token, project) && (token.GetTeam() == "" || token.GetTeam() == team)
+}
+
+type tokenKey struct{}
+
+// With returns a context that acts as the token.
+func With(ctx context.Context, token *registryv1.Token) context.Context {
+	return context.WithValue(ctx, tokenKey{}, token)
+}
+
+// From returns the request's token. It is nil, and sees nothing, if there is none.
+func From(ctx context.Context) *registryv1.Token {
+	token, _ := ctx.Value(tokenKey{}).(*registryv1.Token)
+	return token
+}
+
+// An Authenticator finds the token that has a secret.
+type Authenticator func(ctx context.Context, secret string) (*registryv1.Token, error)
+
+// Guard returns the options that make a server enforce the rules.
+func Guard(authenticate Authenticator) []grpc.ServerOption {
+	return []grpc.ServerOption{
+		grpc.ChainUnaryInterceptor(func(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+			ctx, err := admit(ctx, info.FullMethod, authenticate)
+			if err != nil {
+				return nil, err
+			}
+			return handle(ctx, request)
+		}),
+		grpc.ChainStreamInterceptor(func(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
+			ctx, err := admit(stream.Context(), info.FullMethod, authenticate)
+			if err != nil {
+				return err
+			}
+			return handle(server, admitted{stream, ctx})
+		}),
+	}
+}
+
+type admitted struct {
+	grpc.ServerStream
+	ctx context.Context
+}
+
+func (a admitted) Context() context.Context { return a.ctx }
+
+func admit(ctx context.Context, method string, authenticate Authenticator) (context.Context, error) {
+	rule, ok := Rules[method]
+	if !ok {
+		return nil, status.Errorf(codes.PermissionDenied, "%s has no access rule", method)
+	}
+	if rule == Anyone {
+		return ctx, nil
+	}
+	var secret string
+	if values := metadata.ValueFromIncomingContext(ctx, "authorization"); len(values) > 0 {
+		if scheme, rest, _ := strings.Cut(values[0], " "); strings.EqualFold(scheme, "Bearer") {
+			secret = strings.TrimSpace(rest)
+		}
+	}
+	token, err := authenticate(ctx, secret)
+	if err != nil {
+		return nil, err
+	}
+	if rule != AnyToken && !Has(token, rule) {
+		return nil, status.Errorf(codes.PermissionDenied, "this needs the %s role, which token %q does not have", rule, token.GetName())
+	}
+	return With(ctx, token), nil
+}

@@ -1,0 +1,64 @@
+package access
+
+import (
+	"google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/reflection/grpc_reflection_v1"
+	"google.golang.org/grpc/reflection/grpc_reflection_v1alpha"
+
+	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
+	"github.com/shipyard-dev/shipyard/pkg/pb/runnerv1"
+)
+
+// The rules that are not a role.
+const (
+	Anyone   = "anyone"
+	AnyToken = "any token"
+)
+
+// Rules has the role that each public method needs. The method itself applies the token's scope.
+var Rules = map[string]string{
+	grpc_health_v1.Health_Check_FullMethodName: Anyone,
+	grpc_health_v1.Health_List_FullMethodName:  Anyone,
+	grpc_health_v1.Health_Watch_FullMethodName: Anyone,
+
+	grpc_reflection_v1.ServerReflection_ServerReflectionInfo_FullMethodName:      AnyToken,
+	grpc_reflection_v1alpha.ServerReflection_ServerReflectionInfo_FullMethodName: AnyToken,
+
+	registryv1.RegistryService_MissingBlobs_FullMethodName: Deployer,
+	registryv1.RegistryService_UploadBlob_FullMethodName:   Deployer,
+	registryv1.RegistryService_PushProject_FullMethodName:  Deployer,
+	registryv1.RegistryService_ListProjects_FullMethodName: Viewer,
+	registryv1.RegistryService_GetLibrary_FullMethodName:   Viewer,
+	registryv1.RegistryService_PutAgent_FullMethodName:     Deployer,
+	registryv1.RegistryService_PullAgents_FullMethodName:   Deployer,
+	registryv1.RegistryService_Validate_FullMethodName:     Deployer,
+	registryv1.RegistryService_StartGate_FullMethodName:    Deployer,
+	registryv1.RegistryService_WatchGate_FullMethodName:    Viewer,
+	registryv1.RegistryService_GetBundle_FullMethodName:    Deployer,
+
+	registryv1.VersionService_Deploy_FullMethodName:       Deployer,
+	registryv1.VersionService_Promote_FullMethodName:      Deployer,
+	registryv1.VersionService_Rollback_FullMethodName:     Deployer,
+	registryv1.VersionService_ListAgents_FullMethodName:   Viewer,
+	registryv1.VersionService_ListVersions_FullMethodName: Viewer,
+	registryv1.VersionService_GetVersion_FullMethodName:   Viewer,
+	registryv1.VersionService_DiffVersions_FullMethodName: Viewer,
+	registryv1.VersionService_ListSamples_FullMethodName:  Viewer,
+	registryv1.VersionService_ResetSandbox_FullMethodName: Deployer,
+
+	runnerv1.ChatService_Chat_FullMethodName: Caller,
+
+	registryv1.RunService_ListRuns_FullMethodName:       Viewer,
+	registryv1.RunService_GetRun_FullMethodName:         Viewer,
+	registryv1.RunService_EraseCaller_FullMethodName:    Admin,
+	registryv1.RunService_ListApprovals_FullMethodName:  Viewer,
+	registryv1.RunService_GetApproval_FullMethodName:    Viewer,
+	registryv1.RunService_DecideApproval_FullMethodName: Approver,
+	registryv1.RunService_SettleCall_FullMethodName:     Approver,
+
+	registryv1.AccessService_WhoAmI_FullMethodName:      AnyToken,
+	registryv1.AccessService_CreateToken_FullMethodName: Admin,
+	registryv1.AccessService_ListTokens_FullMethodName:  Admin,
+	registryv1.AccessService_RevokeToken_FullMethodName: Admin,
+	registryv1.AccessService_ListAudit_FullMethodName:   Viewer,
+}

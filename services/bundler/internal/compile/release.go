@@ -1,0 +1,148 @@
+package compile
+
+import (
+	"cmp"
+	"maps"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/shipyard-dev/shipyard/pkg/blobs"
+	"github.com/shipyard-dev/shipyard/pkg/exact"
+	"github.com/shipyard-dev/shipyard/pkg/outbound"
+	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
+	"github.com/shipyard-dev/shipyard/services/bundler/internal/project"
+	"github.com/shipyard-dev/shipyard/services/bundler/internal/yamldoc"
+)
+
+// definition is an item's JSON without the named keys, so that layout and comments do not count.
+func definition(n node, without ...string) string {
+	value := n.JSON(nil)
+	if object, ok := value.(map[string]any); ok {
+		maps.DeleteFunc(object, func(key string, _ any) bool { return slices.Contains(without, key) })
+	}
+	return exact.String(value)
+}
+
+func fingerprint(text string) string { return blobs.Digest([]byte(text))[len("sha256:"):][:16] }
+
+// A shelf has the shared items of a project by keys such as "tool accounts.get".
+type shelf struct {
+	*project.Project
+	items map[string]*bundlerv1.LibraryItem
+	// binding lists the policies of each tool.
+	binding map[string][]string
+}
+
+func newShelf(p *project.Project) *shelf {
+	s := &shelf{p, map[string]*bundlerv1.LibraryItem{}, map[string][]string{}}
+	add := func(kind, name, description, definition string) {
+		s.items[kind+" "+name] = &bundlerv1.LibraryItem{Name: name, Description: strings.TrimSpace(description), Definition: definition}
+	}
+	for _, tool := range p.Tools {
+		add("tool", tool.Name.Value, tool.Description.Value, definition(tool.Node, "tests"))
+	}
+	for _, policy := range p.Policies {
+		add("policy", policy.Name.Value, policy.Description.Value, definition(policy.Node, "description"))
+		for _, tool := range policy.Tools {
+			s.binding[tool.Value] = append(s.binding[tool.Value], "policy "+policy.Name.Value)
+		}
+	}
+	for name, block := range p.Blocks {
+		add("block", name, "", block)
+	}
+	if profiles := p.Config.Node.Get("profiles"); profiles != nil {
+		for i, name := range profiles.Keys {
+			add("profile", name.Value, "", definition(profiles.Items[i]))
+		}
+	}
+	return s
+}
+
+// uses adds the fingerprints of some tools and their policies, and of an agent's own shared items.
+func (s *shelf) uses(sources map[string]string, tools []text, agent *project.Agent) {
+	var keys []string
+	if agent != nil {
+		tools, keys = agent.Tools, append(keys, "profile "+agent.Profile.Value)
+		for _, block := range agent.Inherit {
+			keys = append(keys, "block "+block.Value)
+		}
+	}
+	for _, tool := range tools {
+		keys = append(append(keys, "tool "+tool.Value), s.binding[tool.Value]...)
+	}
+	for _, key := range keys {
+		if item := s.items[key]; item != nil {
+			sources[key] = fingerprint(item.GetDefinition())
+		}
+	}
+}
+
+// Describe lists what a project holds, as far as its files can be read.
+func Describe(source *bundlerv1.Source) *bundlerv1.Library {
+	p := project.Open(source.GetFiles(), &yamldoc.Problems{})
+	p.Config = cmp.Or(p.Config, &project.Config{})
+	s, library := newShelf(p), &bundlerv1.Library{Project: p.Config.Name.Value, HasLiveDatabase: p.Config.Database.Live.Value != ""}
+	agents, packUsers := map[string]*project.Agent{}, map[string][]string{}
+	for _, name := range slices.Sorted(maps.Keys(p.Agents)) {
+		target := &bundlerv1.LibraryTarget{Name: name, Sources: map[string]string{}}
+		if agents[name] = p.Agent(name); agents[name] != nil {
+			target.Team, target.Goal = agents[name].Team.Value, agents[name].Goal.Value
+			s.uses(target.GetSources(), nil, agents[name])
+			for _, pack := range agents[name].TestPacks {
+				packUsers[pack.Value] = append(packUsers[pack.Value], name)
+			}
+		}
+		library.Targets = append(library.Targets, target)
+	}
+	for _, server := range p.Servers {
+		target := &bundlerv1.LibraryTarget{Name: server.Name.Value, Goal: server.Description.Value, Sources: map[string]string{}}
+		s.uses(target.GetSources(), server.Tools, nil)
+		for _, name := range server.Agents {
+			s.uses(target.GetSources(), nil, agents[name.Value])
+		}
+		library.Targets = append(library.Targets, target)
+	}
+	for _, target := range library.GetTargets() {
+		for key := range target.GetSources() {
+			s.items[key].UsedBy = append(s.items[key].UsedBy, target.GetName())
+		}
+	}
+	lists := map[string]*[]*bundlerv1.LibraryItem{"tool": &library.Tools, "policy": &library.Policies, "block": &library.Blocks, "profile": &library.Profiles}
+	for _, key := range slices.Sorted(maps.Keys(s.items)) {
+		kind, _, _ := strings.Cut(key, " ")
+		*lists[kind] = append(*lists[kind], s.items[key])
+	}
+	for _, name := range slices.Sorted(maps.Keys(p.Packs)) {
+		pack := &bundlerv1.LibraryPack{Name: name, UsedBy: packUsers[name]}
+		for _, scenario := range p.Pack(name) {
+			pack.Scenarios, pack.Requires = append(pack.Scenarios, scenario.Name.Value), append(pack.Requires, yamldoc.Values(scenario.Requires)...)
+		}
+		pack.Requires = slices.Compact(slices.Sorted(slices.Values(pack.GetRequires())))
+		library.Packs = append(library.Packs, pack)
+	}
+	return library
+}
+
+var (
+	variableReference = regexp.MustCompile(`\$\{\w+(:-)?([^}]*)\}`)
+	passwordSetting   = regexp.MustCompile(`(?i)(^|[\s?&])(ssl)?password\s*=\s*[^\s&]`)
+)
+
+// liveURL refuses a password that is written out, since it would be frozen into the bundle.
+func (c *compiler) liveURL() string {
+	live := c.project.Config.Database.Live
+	if _, err := outbound.ParseEnv(live.Value); err != nil {
+		c.Add(live.Pos, "%v", err)
+	}
+	written := variableReference.ReplaceAllString(live.Value, "$2")
+	password := ""
+	if address, err := url.Parse(written); err == nil {
+		password, _ = address.User.Password()
+	}
+	if password != "" || passwordSetting.MatchString(written) {
+		c.Add(yamldoc.Pos{Path: live.Path, Line: live.Line}, "live holds a password; put the URL or the password in a variable, and write ${NAME} here")
+	}
+	return live.Value
+}

@@ -1,0 +1,154 @@
+package registry
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/shipyard-dev/shipyard/pkg/access"
+	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
+	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
+	"github.com/shipyard-dev/shipyard/services/registry/internal/store"
+)
+
+const (
+	longestReason = 2000
+	resultWait    = time.Minute
+)
+
+// stateOf counts a pending call as expired from the moment that it is, whenever the sweeper comes.
+func stateOf(call store.Call) registryv1.CallState {
+	state := registryv1.CallState(call.State)
+	if state == registryv1.CallState_CALL_STATE_PENDING && !time.Now().Before(*call.ExpiresAt) {
+		return registryv1.CallState_CALL_STATE_EXPIRED
+	}
+	return state
+}
+
+func stateName(state registryv1.CallState) string {
+	return strings.ToLower(strings.TrimPrefix(state.String(), "CALL_STATE_"))
+}
+
+func toCall(call store.Call) *registryv1.Call {
+	return &registryv1.Call{
+		Id: call.ID, RunId: call.RunID, Project: call.Project, Agent: call.Agent, Team: call.Team, Tool: call.Tool, ArgumentsJson: call.Arguments,
+		CallerJson: callerText(call.Caller), State: stateOf(call), Policy: call.Policy, Result: call.Result, RequestedBy: call.RequestedBy,
+		DecidedBy: call.DecidedBy, Reason: call.Reason, CreatedAt: timestamppb.New(call.CreatedAt), ExpiresAt: timestamp(call.ExpiresAt),
+	}
+}
+
+// saveCall moves a locked call to a state. An empty action makes no audit entry.
+func (c *change) saveCall(ctx context.Context, call *store.Call, state registryv1.CallState, actor, action string) error {
+	call.State = int32(state)
+	if action != "" {
+		c.audit(actor, action, call.Project, call.Team, call.Agent, map[string]any{"call": call.ID, "run": call.RunID, "tool": call.Tool, "state": stateName(state)})
+	}
+	return c.SaveCall(ctx, store.SaveCallParams{
+		ID: call.ID, RunID: call.RunID, State: call.State, Result: call.Result, Sealed: call.Sealed, Transaction: call.Transaction, DecidedBy: call.DecidedBy, Reason: call.Reason,
+	})
+}
+
+func visibleCall(ctx context.Context, read func(context.Context, string) (store.Call, error), id string) (store.Call, error) {
+	call, err := read(ctx, id)
+	if errors.Is(err, pgx.ErrNoRows) || err == nil && !access.Sees(access.From(ctx), call.Project, call.Team) {
+		err = status.Errorf(codes.NotFound, "there is no call %.100q", id)
+	}
+	return call, err
+}
+
+// ListApprovals has the oldest first.
+func (r *Registry) ListApprovals(ctx context.Context, request *registryv1.ListApprovalsRequest) (*registryv1.ListApprovalsResponse, error) {
+	project, team, scopeErr := narrow(access.From(ctx), request.GetProject(), "")
+	after, cursorErr := cursor(request, 0)
+	if err := cmp.Or(scopeErr, cursorErr); err != nil {
+		return nil, err
+	}
+	rows, err := r.store.ListApprovals(ctx, store.ListApprovalsParams{
+		After: after, Project: project, Team: team, Agent: request.GetAgent(), AllStates: request.GetAll(), PageSize: pageSize(request) + 1,
+	})
+	response := &registryv1.ListApprovalsResponse{}
+	response.Calls, response.NextPageToken = page(request, rows, func(call store.Call) (*registryv1.Call, string) { return toCall(call), place(call.Place) })
+	return response, err
+}
+
+// GetApproval describes one call.
+func (r *Registry) GetApproval(ctx context.Context, request *registryv1.GetApprovalRequest) (*registryv1.GetApprovalResponse, error) {
+	call, err := visibleCall(ctx, r.store.GetCall, request.GetCallId())
+	return &registryv1.GetApprovalResponse{Call: toCall(call)}, err
+}
+
+// decideCall records a person's word on a call that is in the given state.
+func (r *Registry) decideCall(ctx context.Context, id, reason string, from registryv1.CallState, decide func(*change, *store.Call) error) (call store.Call, err error) {
+	if len(reason) > longestReason {
+		return call, status.Errorf(codes.InvalidArgument, "the reason is longer than the limit of %d characters", longestReason)
+	}
+	err = r.commit(ctx, func(c *change) error {
+		if call, err = visibleCall(ctx, c.LockCall, id); err != nil {
+			return err
+		}
+		if state := stateOf(call); state != from {
+			return status.Errorf(codes.FailedPrecondition, "call %s is %s, not %s", id, stateName(state), stateName(from))
+		}
+		call.DecidedBy, call.Reason = access.From(ctx).GetName(), reason
+		return decide(c, &call)
+	})
+	return call, err
+}
+
+// DecideApproval approves or denies a pending call.
+func (r *Registry) DecideApproval(ctx context.Context, request *registryv1.DecideApprovalRequest) (*registryv1.DecideApprovalResponse, error) {
+	call, err := r.decideCall(ctx, request.GetCallId(), request.GetReason(), registryv1.CallState_CALL_STATE_PENDING, func(c *change, call *store.Call) error {
+		switch decision := request.GetDecision(); {
+		case decision == registryv1.Decision_DECISION_DENY:
+			return c.saveCall(ctx, call, registryv1.CallState_CALL_STATE_DENIED, call.DecidedBy, "approval.denied")
+		case decision != registryv1.Decision_DECISION_APPROVE:
+			return status.Error(codes.InvalidArgument, "the decision must be to approve or to deny")
+		case slices.Contains(call.RequestedBy, call.DecidedBy):
+			return status.Errorf(codes.PermissionDenied, "%s asked for this call, so someone else has to approve it", call.DecidedBy)
+		}
+		c.emit(&gatev1.CallDue{CallId: call.ID})
+		return c.saveCall(ctx, call, registryv1.CallState_CALL_STATE_APPROVED, call.DecidedBy, "approval.approved")
+	})
+	for deadline := time.Now().Add(resultWait); err == nil && time.Now().Before(deadline); {
+		moved := r.callsMoved.next()
+		call, err = r.store.GetCall(ctx, call.ID)
+		if state := stateOf(call); state != registryv1.CallState_CALL_STATE_APPROVED && state != registryv1.CallState_CALL_STATE_EXECUTING {
+			break
+		}
+		select {
+		case <-moved:
+		case <-time.After(progressEvery):
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &registryv1.DecideApprovalResponse{Call: toCall(call)}, nil
+}
+
+// SettleCall records whether a call with an unknown outcome took effect.
+func (r *Registry) SettleCall(ctx context.Context, request *registryv1.SettleCallRequest) (*registryv1.SettleCallResponse, error) {
+	results := map[registryv1.CallState]string{
+		registryv1.CallState_CALL_STATE_DONE:   `{"status":"A person has confirmed that the call took effect."}`,
+		registryv1.CallState_CALL_STATE_FAILED: "A person has confirmed that the call did not take effect.",
+	}
+	if results[request.GetState()] == "" {
+		return nil, status.Error(codes.InvalidArgument, "a call is settled as done or as failed")
+	}
+	call, err := r.decideCall(ctx, request.GetCallId(), request.GetReason(), registryv1.CallState_CALL_STATE_UNKNOWN, func(c *change, call *store.Call) error {
+		call.Result, call.Sealed = results[request.GetState()], nil
+		return c.saveCall(ctx, call, request.GetState(), call.DecidedBy, "call.settled")
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &registryv1.SettleCallResponse{Call: toCall(call)}, nil
+}

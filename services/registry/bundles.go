@@ -1,0 +1,101 @@
+package registry
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/shipyard-dev/shipyard/pkg/access"
+	"github.com/shipyard-dev/shipyard/pkg/attest"
+	"github.com/shipyard-dev/shipyard/pkg/bundle"
+	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
+	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
+	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
+	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
+	"github.com/shipyard-dev/shipyard/services/registry/internal/store"
+)
+
+// GetBundle returns the files of a gate's bundle, with its signed verdict.
+func (r *Registry) GetBundle(ctx context.Context, request *registryv1.GetBundleRequest) (*registryv1.GetBundleResponse, error) {
+	gate, err := r.store.GetGate(ctx, request.GetGateId())
+	if errors.Is(err, pgx.ErrNoRows) || err == nil && !access.Sees(access.From(ctx), gate.Project, gate.Team) {
+		return nil, status.Errorf(codes.NotFound, "there is no gate %q", request.GetGateId())
+	}
+	report := &gatev1.Report{}
+	if err := errors.Join(err, proto.Unmarshal(gate.Report, report)); err != nil {
+		return nil, err
+	}
+	if gate.State != done || report.GetBundleDigest() == "" {
+		return nil, status.Error(codes.FailedPrecondition, "the gate has no verdict on a bundle")
+	}
+	files, err := bundle.Unpack(ctx, r.Blobs, report.GetBundleDigest())
+	if err != nil {
+		return nil, err
+	}
+	key, err := r.Keys.Signer()
+	if err != nil {
+		return nil, status.Error(codes.InvalidArgument, err.Error())
+	}
+	files[attest.File], err = attest.Sign(ctx, key, report, gate.UpdatedAt)
+	response := &registryv1.GetBundleResponse{}
+	for _, path := range slices.Sorted(maps.Keys(files)) {
+		response.Files = append(response.Files, &bundlerv1.SourceFile{Path: path, Content: files[path]})
+	}
+	return response, err
+}
+
+// importBundle stores a bundle that a trusted key vouches for, and returns a version with no number yet.
+func (r *Registry) importBundle(ctx context.Context, request *registryv1.PromoteRequest) (store.Version, error) {
+	files := bundle.Files{}
+	for _, file := range request.GetBundle() {
+		files[file.GetPath()] = file.GetContent()
+	}
+	trusted, err := r.Keys.Trust()
+	if err != nil {
+		return store.Version{}, err
+	}
+	b, report, err := attest.Verify(ctx, trusted, files)
+	if err != nil {
+		return store.Version{}, status.Errorf(codes.FailedPrecondition, "the bundle is refused: %v", err)
+	}
+	v := store.Version{Project: report.GetRelease().GetProject(), Name: b.Name, State: held}
+	if v.Name != request.GetName() || request.GetProject() != "" && request.GetProject() != v.Project {
+		return v, status.Errorf(codes.InvalidArgument, "the bundle is %s of project %s", v.Name, v.Project)
+	}
+	if token := access.From(ctx); !access.Sees(token, v.Project, report.GetRelease().GetTeam()) {
+		return v, outOfScope(token)
+	}
+	for _, content := range files {
+		if _, err := r.Blobs.Put(ctx, content); err != nil {
+			return v, err
+		}
+	}
+	// A bundle holds no schema or seed, so a sandbox is made from the files that the server has.
+	var database *twinv1.Database
+	if digest, err := r.store.GetProjectSource(ctx, v.Project); err == nil {
+		source := &bundlerv1.Source{}
+		if err := r.Blobs.GetMessage(ctx, digest, source); err != nil {
+			return v, err
+		}
+		database = &twinv1.Database{Files: source.GetDatabaseFiles(), SessionRole: b.Database.Role}
+	}
+	return v, record(&v, report, "", database)
+}
+
+func (c *change) numberImport(ctx context.Context, v *store.Version, order int64, actor string) error {
+	added, err := c.AddVersion(ctx, store.AddVersionParams{Project: v.Project, Name: v.Name, RequestOrder: order, CreatedBy: actor})
+	serving := &registryv1.Serving{}
+	if err := errors.Join(err, proto.Unmarshal(v.Serving, serving)); err != nil {
+		return err
+	}
+	v.Number, v.CreatedBy, v.CreatedAt, serving.Version = added.Number, added.CreatedBy, added.CreatedAt, added.Number
+	c.audit(actor, "bundle.imported", v.Project, v.Team, v.Name, map[string]any{"version": v.Number, "bundle": serving.GetBundleDigest(), "verdict": "PASSED"})
+	v.Serving, err = proto.Marshal(serving)
+	return err
+}

@@ -1,0 +1,33 @@
+-- name: AddToken :one
+insert into tokens (id, hash, name, roles, project, team, caller, speaks_for_callers) values ($1, $2, $3, $4, $5, $6, $7, $8)
+on conflict (hash) do nothing
+returning *;
+
+-- name: FindToken :one
+select * from tokens where hash = $1 and revoked_at is null;
+
+-- name: ListTokens :many
+select * from tokens where @project::text in ('', project) and @team::text in ('', team) and place > @after order by place limit @page_size;
+
+-- name: RevokeTokens :many
+update tokens set revoked_at = now()
+where @token::text in (id, name) and revoked_at is null and @project::text in ('', project) and @team::text in ('', team)
+returning *;
+
+-- name: CountAdmins :one
+select count(*) from tokens where 'admin' = any(roles) and project = '' and team = '' and revoked_at is null;
+
+-- name: GetAuditHead :one
+select * from audit_head;
+
+-- name: LockAuditHead :one
+select * from audit_head for update;
+
+-- name: AddAuditEntry :exec
+with head as (update audit_head set sequence = $1, hash = $10)
+insert into audit (sequence, at, actor, action, project, team, subject, detail, previous_hash, hash) values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10);
+
+-- name: ListAudit :many
+select * from audit
+where sequence > @after and @project::text in ('', project) and @team::text in ('', team) and @subject::text in ('', subject) and starts_with(action, @action)
+order by sequence limit @page_size;

@@ -1,0 +1,98 @@
+-- name: AddRun :one
+insert into runs (id, project, agent, team, version, caller, started_by, sandbox, simulated, holder, held_until)
+values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, now() + make_interval(secs => @hold_seconds::float8))
+returning *;
+
+-- name: GetRun :one
+select * from runs where id = $1;
+
+-- name: HoldRun :one
+update runs set holder = @holder, held_until = now() + make_interval(secs => @hold_seconds::float8),
+  outcome = case when @turn::boolean then 'running' when outcome = 'running' then 'failed' else outcome end,
+  version = case when @turn::boolean then @version::integer else version end
+where id = @id and (holder = '' or held_until <= now())
+returning *;
+
+-- name: RenewHold :one
+update runs set
+  holder = case when @close::boolean then '' else holder end,
+  held_until = now() + make_interval(secs => @hold_seconds::float8)
+where id = @id and holder = @holder
+returning project, agent, team, version, caller, started_by, policy_blocks;
+
+-- name: SaveRun :exec
+update runs set state = $2, trace = $3, turns = $4, policy_blocks = $5, usage = $6, latency_micros = $7,
+  outcome = coalesce(nullif(@outcome::text, ''), outcome)
+where id = $1;
+
+-- name: ListRuns :many
+select id, place, project, agent, team, version, outcome, caller, started_by, sandbox, simulated, turns, policy_blocks, usage, latency_micros, started_at
+from runs
+where place < @before and (@project::text = '' or project = @project) and (@agent::text = '' or agent = @agent)
+  and (@team::text = '' or team = @team) and (@version::integer = 0 or version = @version)
+  and (@outcome::text = '' or outcome = @outcome) and caller_has(caller, @caller::jsonb)
+order by place desc limit @page_size;
+
+-- name: LockCallersRuns :many
+select id, (holder <> '' and held_until > now() or exists (select from calls c where c.run_id = runs.id and c.state in (2, 3, 8)))::boolean as busy
+from runs where runs.project = @project and @team::text in ('', runs.team) and caller_has(runs.caller, @caller::jsonb)
+for update of runs;
+
+-- name: DeleteRuns :execrows
+delete from runs where id = any(@ids::text[]);
+
+-- name: FailAbandonedRuns :exec
+update runs set outcome = 'failed' where outcome = 'running' and held_until < now();
+
+-- name: DropIdleSecrets :exec
+with calls_dropped as (update calls set sealed = null where sealed is not null and state in (4, 5, 6, 7) and updated_at < now() - interval '8 days')
+update runs set state = null where state is not null and held_until < now() - interval '8 days';
+
+-- name: AddCall :exec
+insert into calls (id, run_id, project, agent, team, caller, tool, fingerprint, state, arguments, result, sealed, transaction, policy, requested_by, expires_at)
+values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16);
+
+-- name: FindOpenCalls :many
+select id, agent, state, transaction, coalesce(expires_at <= now(), false)::boolean as overdue from calls
+where fingerprint = $1 and state in (1, 2, 3, 8);
+
+-- name: JoinCall :exec
+update calls set requested_by = array(select distinct unnest(requested_by || @name::text)) where id = @id;
+
+-- name: GetCall :one
+select * from calls where id = $1;
+
+-- name: LockCall :one
+select * from calls where id = $1 for update;
+
+-- name: GetCalls :many
+select * from calls where id = any(@ids::text[]);
+
+-- name: ListCallsOfRun :many
+select * from calls where run_id = @run_id or id = any(@ids::text[]) order by place;
+
+-- name: ListApprovals :many
+select * from calls
+where place > @after and @project::text in ('', project) and @team::text in ('', team) and @agent::text in ('', agent)
+  and (state in (1, 2, 3, 8) and (state = 8 or state = 1 and expires_at > now()) or @all_states::boolean and (expires_at is not null or decided_by <> ''))
+order by place limit @page_size;
+
+-- name: SaveCall :exec
+with run as (
+  update runs r set outcome = case when r.policy_blocks > 0 then 'blocked' else 'answered' end
+  where r.id = @run_id and r.outcome = 'awaiting_approval'
+    and not exists (select from calls other where other.run_id = r.id and other.state = 1 and other.id <> @id)
+)
+update calls set state = @state, result = @result, sealed = @sealed, transaction = @transaction, decided_by = @decided_by, reason = @reason, updated_at = now()
+where calls.id = @id;
+
+-- name: LockOverdueCalls :many
+select * from calls where state = 1 and expires_at <= now() limit 1000 for update skip locked;
+
+-- name: ClaimStalledCalls :many
+update calls set updated_at = now()
+where state in (2, 3) and updated_at < now() - make_interval(secs => @seconds::float8)
+returning id;
+
+-- name: ReleaseHolds :exec
+update runs set holder = '', held_until = now() where holder <> '' and held_until > now();

@@ -1,0 +1,67 @@
+package registry
+
+import (
+	"context"
+	"errors"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/shipyard-dev/shipyard/pkg/blobs"
+	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
+)
+
+const largestBlob = 4 << 30
+
+// MissingBlobs says which files have to be uploaded.
+func (r *Registry) MissingBlobs(ctx context.Context, request *registryv1.MissingBlobsRequest) (*registryv1.MissingBlobsResponse, error) {
+	response := &registryv1.MissingBlobsResponse{}
+	for _, digest := range request.GetDigests() {
+		has, err := r.Blobs.Has(ctx, digest)
+		if err != nil {
+			return nil, err
+		}
+		if !has {
+			response.Digests = append(response.Digests, digest)
+		}
+	}
+	return response, nil
+}
+
+// UploadBlob stores one file.
+func (r *Registry) UploadBlob(stream registryv1.RegistryService_UploadBlobServer) error {
+	first, err := stream.Recv()
+	if err != nil {
+		return err
+	}
+	err = r.Blobs.Write(stream.Context(), first.GetDigest(), &chunkReader{stream: stream, rest: first.GetChunk()})
+	if errors.Is(err, blobs.ErrMismatch) {
+		return status.Error(codes.InvalidArgument, err.Error())
+	}
+	if err != nil {
+		return err
+	}
+	return stream.SendAndClose(&registryv1.UploadBlobResponse{})
+}
+
+type chunkReader struct {
+	stream registryv1.RegistryService_UploadBlobServer
+	rest   []byte
+	total  int64
+}
+
+func (c *chunkReader) Read(p []byte) (int, error) {
+	for len(c.rest) == 0 {
+		message, err := c.stream.Recv()
+		if err != nil {
+			return 0, err
+		}
+		if c.total += int64(len(message.GetChunk())); c.total > largestBlob {
+			return 0, status.Errorf(codes.InvalidArgument, "the file is larger than the limit of %d GiB", largestBlob>>30)
+		}
+		c.rest = message.GetChunk()
+	}
+	n := copy(p, c.rest)
+	c.rest = c.rest[n:]
+	return n, nil
+}

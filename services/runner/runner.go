@@ -1,0 +1,152 @@
+// Package runner serves live bundles against live databases. It keeps nothing: a run's state is in
+// the registry, and every write is recorded there before it happens.
+package runner
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/shipyard-dev/shipyard/pkg/blobs"
+	"github.com/shipyard-dev/shipyard/pkg/bus"
+	"github.com/shipyard-dev/shipyard/pkg/drift"
+	"github.com/shipyard-dev/shipyard/pkg/exact"
+	"github.com/shipyard-dev/shipyard/pkg/modelname"
+	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
+	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
+	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
+	"github.com/shipyard-dev/shipyard/pkg/pb/runnerv1"
+	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
+)
+
+const callHandlers = 16
+
+// Config holds the runner's settings and the services that it calls.
+type Config struct {
+	Grants  Grants
+	Bus     *bus.Bus
+	Store   *blobs.Store
+	Records registryv1.RecordServiceClient
+	Router  modelv1.ModelRouterServiceClient
+	Twins   twinv1.TwinPoolServiceClient
+}
+
+// A Runner implements the chat API and its own internal one, and carries out approved calls.
+type Runner struct {
+	runnerv1.UnimplementedChatServiceServer
+	runnerv1.UnimplementedRunnerServiceServer
+	Config
+	// life ends the turns that outlive their clients.
+	life      context.Context
+	bundles   bundleCache
+	databases databases
+}
+
+// New starts nothing. Its work ends with ctx.
+func New(ctx context.Context, cfg Config) *Runner { return &Runner{Config: cfg, life: ctx} }
+
+// Run handles events until ctx ends.
+func (r *Runner) Run(ctx context.Context) error {
+	defer r.databases.close()
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return bus.Consume(ctx, r.Bus, callHandlers, r.onCallDue) })
+	group.Go(func() error { return bus.Consume(ctx, r.Bus, 1, r.onVersionPromoted) })
+	return group.Wait()
+}
+
+// onVersionPromoted only spares the first turn the loading. Each turn asks the registry what is live.
+func (r *Runner) onVersionPromoted(ctx context.Context, event *gatev1.VersionPromoted, _ bus.Delivery) error {
+	_, err := r.load(ctx, event.GetBundleDigest())
+	return err
+}
+
+// A version is a bundle that is ready to serve, with its database.
+type version struct {
+	*loaded
+	serving  *registryv1.Serving
+	database *database
+}
+
+func (v *version) dummy() bool {
+	return slices.ContainsFunc(v.serving.GetModels()[:min(1, len(v.serving.GetModels()))], modelname.IsDummy)
+}
+
+// open gives FAILED_PRECONDITION for a version that this server must not or cannot serve.
+func (r *Runner) open(ctx context.Context, serving *registryv1.Serving) (*version, error) {
+	l, err := r.load(ctx, serving.GetBundleDigest())
+	if err != nil {
+		return nil, status.Error(codes.Unavailable, err.Error())
+	}
+	v := &version{loaded: l, serving: serving}
+	if v.database, err = r.database(serving, l.bundle.Database.Live); err != nil {
+		return nil, status.Error(codes.FailedPrecondition, err.Error())
+	}
+	// A server's agents count too.
+	for _, agent := range l.bundle.Agents {
+		if modelname.IsDummy(agent.Models[0].Name) && !v.database.sandbox {
+			return nil, status.Errorf(codes.FailedPrecondition, "it was gated with %s, and a dummy's verdict is good for a sandbox only", agent.Models[0].Name)
+		}
+	}
+	return v, nil
+}
+
+var requiredVariable = regexp.MustCompile(`\$\{(\w+)\}`)
+
+// missingVariables lists those without a default that the version's tools need and cannot read.
+func (r *Runner) missingVariables(v *version) (missing []string) {
+	for _, tool := range v.bundle.Tools {
+		for _, match := range requiredVariable.FindAllStringSubmatch(exact.String([]any{tool.HTTP, tool.Variables, tool.AllowHosts}), -1) {
+			if r.Grants.Lookup(v.serving.GetProject(), match[1]) == "" && !slices.Contains(missing, match[1]) {
+				missing = append(missing, match[1])
+			}
+		}
+	}
+	return missing
+}
+
+// Check says whether a version can be served.
+func (r *Runner) Check(ctx context.Context, request *runnerv1.CheckRequest) (*runnerv1.CheckResponse, error) {
+	v, err := r.open(ctx, request.GetServing())
+	if status.Code(err) == codes.FailedPrecondition {
+		return &runnerv1.CheckResponse{Refusal: status.Convert(err).Message()}, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	response := &runnerv1.CheckResponse{Sandbox: v.database.sandbox}
+	if missing := r.missingVariables(v); len(missing) > 0 && !v.dummy() {
+		response.Refusal = notGranted(v.serving.GetProject(), missing...).Error()
+		return response, nil
+	}
+	conn, done, err := v.database.take(ctx)
+	if err == nil {
+		defer done()
+		response.Refusal, response.Drift, err = drift.Check(ctx, conn, v.bundle)
+	}
+	if err != nil {
+		return nil, status.Error(codes.Unavailable, err.Error())
+	}
+	return response, nil
+}
+
+func notGranted(project string, names ...string) error {
+	return fmt.Errorf("it needs %s, which the server lacks or does not grant to the project; set that where the server runs, and start it with --grant %s=%s",
+		strings.Join(names, " and "), project, strings.Join(names, ","))
+}
+
+// ResetSandbox puts the seed's rows back.
+func (r *Runner) ResetSandbox(ctx context.Context, request *runnerv1.ResetSandboxRequest) (*runnerv1.ResetSandboxResponse, error) {
+	v, err := r.open(ctx, request.GetServing())
+	if err != nil {
+		return nil, err
+	}
+	defer v.database.closeIdle()
+	_, err = r.Twins.Sandbox(ctx, &twinv1.SandboxRequest{Project: v.serving.GetProject(), Database: v.serving.GetDatabase(), Reset_: true})
+	return &runnerv1.ResetSandboxResponse{}, err
+}

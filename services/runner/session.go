@@ -1,0 +1,210 @@
+package runner
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/shipyard-dev/shipyard/pkg/agent"
+	"github.com/shipyard-dev/shipyard/pkg/exact"
+	"github.com/shipyard-dev/shipyard/pkg/mask"
+	"github.com/shipyard-dev/shipyard/pkg/modelname"
+	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
+	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
+	"github.com/shipyard-dev/shipyard/pkg/pgtext"
+	"github.com/shipyard-dev/shipyard/pkg/toolcall"
+)
+
+const (
+	renewEvery   = 4 * time.Second
+	longestHold  = 30 * time.Minute
+	closingLimit = 10 * time.Second
+)
+
+// A session is one hold of a run: a turn, or the carrying out of an approved call.
+type session struct {
+	*Runner
+	*version
+	agent.Conversation
+	run    *registryv1.Run
+	holder string
+	// open is the record of the call that is under way, as the registry has it.
+	open *registryv1.StoredCall
+	// unreachable means that the last call could not keep a connection to its database.
+	unreachable bool
+}
+
+// hold runs work while it keeps a run held. The work goes on if the client goes away, because a call
+// that is cut off costs far more than an answer that nobody reads.
+func (r *Runner) hold(opened *registryv1.OpenRunResponse, work func(context.Context, *session) (outcome string, err error)) error {
+	ctx, cancel := context.WithTimeout(r.life, longestHold)
+	defer cancel()
+	s := &session{Runner: r, run: opened.GetRun(), holder: opened.GetHolder()}
+	defer time.AfterFunc(renewEvery, func() { s.renew(ctx, cancel) }).Stop()
+
+	closing := &registryv1.SaveRunRequest{RunId: s.run.GetId(), Holder: s.holder, Close: true}
+	err := s.restore(ctx, opened)
+	if err == nil {
+		if closing.Outcome, err = work(ctx, s); closing.GetOutcome() != "" {
+			s.fill(closing)
+		}
+	}
+	ctx, done := context.WithTimeout(context.WithoutCancel(ctx), closingLimit)
+	defer done()
+	if _, saveErr := r.Records.SaveRun(ctx, closing); saveErr != nil {
+		return status.Errorf(codes.Unavailable, "run %s could not be stored: %s", s.run.GetId(), status.Convert(saveErr).Message())
+	}
+	return err
+}
+
+func (s *session) renew(ctx context.Context, lose func()) {
+	for ctx.Err() == nil {
+		if _, err := s.Records.SaveRun(ctx, &registryv1.SaveRunRequest{RunId: s.run.GetId(), Holder: s.holder}); status.Code(err) == codes.Aborted {
+			lose()
+		}
+		select {
+		case <-time.After(renewEvery):
+		case <-ctx.Done():
+		}
+	}
+}
+
+func (s *session) restore(ctx context.Context, opened *registryv1.OpenRunResponse) (err error) {
+	if s.version, err = s.Runner.open(ctx, opened.GetServing()); err != nil {
+		return err
+	}
+	s.Conversation = agent.Conversation{
+		Agent: s.bundle.Agent(s.run.GetAgent()), Router: s.Config.Router, Messages: opened.GetState().GetMessages(), Trace: opened.GetState().GetTrace(), Turn: s.run.GetTurns(),
+	}
+	if s.Agent == nil {
+		return status.Errorf(codes.InvalidArgument, "%s is a server, not an agent", s.run.GetAgent())
+	}
+	for i, model := range s.serving.GetModels() {
+		if i == 0 || !modelname.IsDummy(model) {
+			s.Models = append(s.Models, model)
+		}
+	}
+	s.Conversation.Run = &toolcall.Run{Toolbox: s.toolbox, Env: s, Tools: s.Agent.Tools, Caller: exact.Object(s.run.GetCallerJson())}
+	if s.dummy() || s.run.GetSimulated() {
+		s.Conversation.Run.Env = standIns{s}
+	}
+	return s.catchUp(ctx)
+}
+
+func (s *session) mask() *mask.Mask { return mask.For(s.bundle, s.Trace, nil) }
+
+func (s *session) fill(request *registryv1.SaveRunRequest) {
+	request.State, request.MaskedTrace = &registryv1.RunState{Messages: s.Messages, Trace: s.Trace}, s.mask().Trace(s.Trace)
+}
+
+// save stores the run as it stands, with the record of a call if there is one.
+func (s *session) save(ctx context.Context, call *registryv1.StoredCall) (callID string, err error) {
+	request := &registryv1.SaveRunRequest{RunId: s.run.GetId(), Holder: s.holder, Call: call}
+	s.fill(request)
+	response, err := s.Records.SaveRun(ctx, request)
+	return response.GetCallId(), forModel(err)
+}
+
+// forModel lets the model hear why a repeat is refused.
+func forModel(err error) error {
+	if status.Code(err) == codes.AlreadyExists {
+		return toolcall.Refusal(status.Convert(err).Message())
+	}
+	return err
+}
+
+// record describes a call for the registry, with and without its sensitive values.
+func (s *session) record(step *gatev1.CallStep, state registryv1.CallState, transaction, result string) *registryv1.StoredCall {
+	m := s.mask()
+	m.Learn(step.GetArguments(), result)
+	return &registryv1.StoredCall{
+		Call:          &registryv1.Call{Id: s.CallID(step), Tool: step.GetTool(), Policy: step.GetPolicy(), State: state, ArgumentsJson: m.Text(step.GetArguments()), Result: m.Text(result)},
+		ArgumentsJson: step.GetArguments(), Result: result, Transaction: transaction, Serving: s.serving,
+	}
+}
+
+func (s *session) move(ctx context.Context, from, to *registryv1.StoredCall, blockedBy string) error {
+	_, err := s.Records.MoveCall(ctx, &registryv1.MoveCallRequest{From: from.GetCall().GetState(), FromTransaction: from.GetTransaction(), To: to, BlockedBy: blockedBy})
+	return forModel(err)
+}
+
+// The methods below make a session the live environment of its tool calls.
+var (
+	_ toolcall.Live      = (*session)(nil)
+	_ toolcall.Recorder  = (*session)(nil)
+	_ toolcall.Rehearsal = standIns{}
+)
+
+// standIns keeps a dummy and made-up traffic from reaching outside.
+type standIns struct{ *session }
+
+func (standIns) Response(string) *gatev1.CannedResponse { return nil }
+
+func (s *session) Database(ctx context.Context) (*pgtext.Conn, func(), error) {
+	conn, done, err := s.version.database.take(ctx)
+	s.unreachable = err != nil
+	return conn, func() {
+		s.unreachable = conn.Closed()
+		done()
+	}, err
+}
+
+func (s *session) Variable(name string) string { return s.Grants.Lookup(s.run.GetProject(), name) }
+
+func (s *session) CallID(step *gatev1.CallStep) string {
+	if step.GetCallId() != "" {
+		return step.GetCallId()
+	}
+	return fmt.Sprintf("%s-%d", s.run.GetId(), step.GetNumber())
+}
+
+func (s *session) Ask(ctx context.Context, step *gatev1.CallStep) (_ toolcall.Decision, err error) {
+	step.CallId, err = s.save(ctx, s.record(step, registryv1.CallState_CALL_STATE_PENDING, "", ""))
+	return toolcall.Pending, err
+}
+
+func (s *session) Intend(ctx context.Context, step *gatev1.CallStep, transaction, result string) (err error) {
+	next := s.record(step, registryv1.CallState_CALL_STATE_EXECUTING, transaction, result)
+	if s.open != nil {
+		err = s.move(ctx, s.open, next, "")
+	} else {
+		step.CallId, err = s.save(ctx, next)
+	}
+	if err == nil {
+		s.open = next
+	}
+	return err
+}
+
+// Conclude finishes the call's record. If it cannot, the record stays as it is and the sweeper has it looked into.
+func (s *session) Conclude(ctx context.Context, step *gatev1.CallStep) {
+	open := s.open
+	if s.open = nil; open == nil {
+		return
+	}
+	state, blockedBy := registryv1.CallState_CALL_STATE_FAILED, ""
+	var err error
+	switch outcome := step.GetOutcome(); {
+	case outcome == gatev1.Outcome_OUTCOME_UNKNOWN && open.GetTransaction() != "":
+		if open, err = s.recover(ctx, open, step.GetApprovalRequested()); err == nil {
+			apply(step, open)
+		}
+		return
+	case outcome == gatev1.Outcome_OUTCOME_UNKNOWN:
+		state = registryv1.CallState_CALL_STATE_UNKNOWN
+	case outcome == gatev1.Outcome_OUTCOME_OK:
+		state = registryv1.CallState_CALL_STATE_DONE
+	case outcome == gatev1.Outcome_OUTCOME_BLOCKED:
+		blockedBy = step.GetPolicy()
+	case outcome == gatev1.Outcome_OUTCOME_BROKEN && step.GetApprovalRequested() && (s.unreachable || status.Code(s.Conversation.Run.Cause) != codes.Unknown):
+		// An outage does not use an approval up.
+		state = registryv1.CallState_CALL_STATE_APPROVED
+	}
+	if err = s.move(ctx, open, s.record(step, state, "", step.GetResult()), blockedBy); err != nil {
+		slog.Warn("a call's outcome could not be stored", "call", s.CallID(step), "error", err)
+	}
+}

@@ -1,0 +1,102 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/shipyard-dev/shipyard/pkg/apiclient"
+	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
+	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
+	"github.com/shipyard-dev/shipyard/services/shipyard/internal/report"
+	"github.com/shipyard-dev/shipyard/services/shipyard/internal/source"
+)
+
+func push(ctx context.Context, api apiclient.API, project *source.Project) ([]*gatev1.Problem, error) {
+	request := &gatev1.GateRequest{}
+	if err := upload(ctx, api, project, request); err != nil {
+		return nil, err
+	}
+	response, err := api.PushProject(ctx, &registryv1.PushProjectRequest{Project: request.GetProject(), SourceDigest: request.GetSourceDigest()})
+	return response.GetProblems(), err
+}
+
+func (a *app) pushCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "push",
+		Short: "Give the server the project's files, and change no live version",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			project, err := source.Collect(a.dir)
+			if err != nil {
+				return err
+			}
+			return a.withServer(cmd.Context(), func(ctx context.Context, api apiclient.API) error {
+				problems, err := push(ctx, api, project)
+				if len(problems) > 0 {
+					return a.reject(problems, project, " Nothing was pushed.")
+				}
+				if err != nil {
+					return err
+				}
+				return a.listAgents(ctx, api, &registryv1.ListAgentsRequest{Project: project.Name()}, "Pushed "+project.Name()+".")
+			})
+		},
+	}
+}
+
+func (a *app) pullCommand() *cobra.Command {
+	var force bool
+	cmd := &cobra.Command{
+		Use:   "pull",
+		Short: "Write the agents that were made through the API into the project's folder",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			project, err := source.Collect(a.dir)
+			if err != nil {
+				return err
+			}
+			return a.withServer(cmd.Context(), func(ctx context.Context, api apiclient.API) error { return a.pull(ctx, api, project.Name(), force) })
+		},
+	}
+	cmd.Flags().BoolVar(&force, "force", false, "replace files that differ")
+	return cmd
+}
+
+func (a *app) pull(ctx context.Context, api apiclient.API, project string, force bool) error {
+	response, err := api.PullAgents(ctx, &registryv1.PullAgentsRequest{Project: project})
+	if err != nil {
+		return err
+	}
+	written := []string{}
+	for _, file := range response.GetFiles() {
+		if !filepath.IsLocal(file.GetPath()) {
+			return fmt.Errorf("the server sent a file outside the project: %s", file.GetPath())
+		}
+		if mine, err := os.ReadFile(a.path(file.GetPath())); err == nil && !force && !bytes.Equal(mine, file.GetContent()) {
+			return &exit{exitInvalid, fmt.Errorf("%s differs from the server's, so nothing was written; --force replaces it", file.GetPath())}
+		}
+	}
+	for _, file := range response.GetFiles() {
+		if err := writeFile(a.path(file.GetPath()), file.GetContent()); err != nil {
+			return err
+		}
+		written = append(written, file.GetPath())
+	}
+	// Only now may a deploy from the folder replace them.
+	if _, err := api.PullAgents(ctx, &registryv1.PullAgentsRequest{Project: project, Written: response.GetFiles()}); err != nil {
+		return err
+	}
+	if a.json {
+		return report.WriteJSON(os.Stdout, map[string]any{"files": written})
+	}
+	for _, path := range written {
+		a.out.Line("  %s", path)
+	}
+	a.out.Line("Pulled %s.", report.Count(len(written), "file", "files"))
+	return nil
+}

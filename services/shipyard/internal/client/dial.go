@@ -1,0 +1,70 @@
+package client
+
+import (
+	"cmp"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/credentials/insecure"
+
+	"github.com/shipyard-dev/shipyard/services/shipyard/internal/stack"
+)
+
+const maxMessage = 256 << 20
+
+// URLFile holds the URL of a home's server while it runs.
+func URLFile(home string) string { return filepath.Join(home, "url") }
+
+// ErrNoServer means that none is named, and that the home has none running.
+var ErrNoServer = errors.New("no server is running in this home; start one with shipyard up, or set SHIPYARD_URL")
+
+func readLine(path string) string {
+	content, _ := os.ReadFile(path) // A missing file is an empty setting.
+	return strings.TrimSpace(string(content))
+}
+
+// AdminToken is the one that a home's server made for itself, or "".
+func AdminToken(home string) string { return readLine(stack.AdminTokenFile(home)) }
+
+// Dial reaches the server at SHIPYARD_URL, or else the home's own. The home's admin token goes only to that one.
+func Dial() (conn *grpc.ClientConn, address, token string, err error) {
+	home, _ := stack.Home() // With no home there is no local server.
+	local := readLine(URLFile(home))
+	token = strings.TrimSpace(os.Getenv("SHIPYARD_TOKEN"))
+	if address = cmp.Or(strings.TrimSuffix(os.Getenv("SHIPYARD_URL"), "/"), local); address == "" {
+		return nil, "", "", ErrNoServer
+	}
+	if !strings.Contains(address, "://") {
+		address = "http://" + address
+	}
+	if address == local {
+		token = cmp.Or(token, strings.TrimSpace(os.Getenv("SHIPYARD_ADMIN_TOKEN")), AdminToken(home))
+	}
+	u, err := url.Parse(address)
+	if err != nil || u.Host == "" || u.User != nil || u.Scheme != "http" && u.Scheme != "https" {
+		return nil, "", "", errors.New("SHIPYARD_URL must be like https://shipyard.example.com")
+	}
+	if token == "" {
+		return nil, "", "", errors.New("set SHIPYARD_TOKEN to a token of the server at " + address)
+	}
+	transport, port := insecure.NewCredentials(), "80"
+	if u.Scheme == "https" {
+		transport, port = credentials.NewTLS(&tls.Config{}), "443"
+		if authority := os.Getenv("SHIPYARD_TLS_CA"); authority != "" {
+			if transport, err = credentials.NewClientTLSFromFile(authority, ""); err != nil {
+				return nil, "", "", fmt.Errorf("SHIPYARD_TLS_CA: %w", err)
+			}
+		}
+	}
+	conn, err = grpc.NewClient("passthrough:///"+net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), port)), grpc.WithTransportCredentials(transport),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxMessage)))
+	return conn, address, token, err
+}

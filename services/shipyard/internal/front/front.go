@@ -1,0 +1,109 @@
+// Package front serves every public surface on one port.
+package front
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"strings"
+	"time"
+
+	"google.golang.org/grpc"
+)
+
+const (
+	drainLimit = 10 * time.Second
+	maxBody    = 64 << 20
+)
+
+// Config says where to listen. With a certificate and its key, only TLS is spoken.
+type Config struct {
+	Address           string
+	CertFile, KeyFile string
+}
+
+// A Front is a port that is held, and not yet served.
+type Front struct {
+	// URL reaches it from this machine.
+	URL string
+	// Exposed means that other machines can reach it without TLS.
+	Exposed  bool
+	listener net.Listener
+	tls      *tls.Config
+}
+
+// Listen takes the port. An address with no host is on loopback.
+func Listen(cfg Config) (*Front, error) {
+	f, scheme := &Front{}, "http"
+	if cfg.CertFile != "" || cfg.KeyFile != "" {
+		certificate, err := tls.LoadX509KeyPair(cfg.CertFile, cfg.KeyFile)
+		if err != nil {
+			return nil, fmt.Errorf("SHIPYARD_TLS_CERT and SHIPYARD_TLS_KEY must name a certificate and its key: %w", err)
+		}
+		f.tls, scheme = &tls.Config{Certificates: []tls.Certificate{certificate}}, "https"
+	}
+	if strings.HasPrefix(cfg.Address, ":") {
+		cfg.Address = "127.0.0.1" + cfg.Address
+	}
+	var err error
+	if f.listener, err = net.Listen("tcp", cfg.Address); err != nil {
+		return nil, err
+	}
+	address := *f.listener.Addr().(*net.TCPAddr)
+	if f.Exposed = f.tls == nil && !address.IP.IsLoopback(); address.IP.IsUnspecified() {
+		address.IP = net.IPv4(127, 0, 0, 1)
+	}
+	f.URL = scheme + "://" + address.String()
+	return f, nil
+}
+
+// Close gives the port up.
+func (f *Front) Close() { _ = f.listener.Close() }
+
+// Serve answers until ctx ends, and then gives the requests under way a little time. Every surface but
+// gRPC is a client of the public API through conn, with its request's own token.
+func (f *Front) Serve(ctx context.Context, api *grpc.Server, conn *grpc.ClientConn) error {
+	routes, err := f.routes(ctx, conn)
+	if err != nil {
+		return err
+	}
+	server := &http.Server{
+		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.ProtoMajor == 2 && strings.HasPrefix(r.Header.Get("Content-Type"), "application/grpc") {
+				api.ServeHTTP(w, r)
+				return
+			}
+			r.Body = http.MaxBytesReader(w, r.Body, maxBody)
+			w.Header().Set("X-Content-Type-Options", "nosniff")
+			routes.ServeHTTP(w, r)
+		}),
+		TLSConfig: f.tls, Protocols: &http.Protocols{}, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 5 * time.Minute,
+		ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelInfo),
+	}
+	server.Protocols.SetHTTP1(true)
+	server.Protocols.SetHTTP2(true)
+	server.Protocols.SetUnencryptedHTTP2(f.tls == nil)
+	failed := make(chan error, 1)
+	go func() {
+		if f.tls != nil {
+			failed <- server.ServeTLS(f.listener, "", "")
+		} else {
+			failed <- server.Serve(f.listener)
+		}
+	}()
+	select {
+	case err := <-failed:
+		return err
+	case <-ctx.Done():
+	}
+	draining, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainLimit)
+	defer cancel()
+	if err := server.Shutdown(draining); !errors.Is(err, context.DeadlineExceeded) {
+		return err
+	}
+	return server.Close()
+}

@@ -1,0 +1,74 @@
+package stack
+
+import (
+	"context"
+	"errors"
+	"net"
+	"strings"
+
+	"github.com/jackc/pgx/v5/pgconn"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/status"
+	"google.golang.org/grpc/test/bufconn"
+)
+
+const (
+	// maxInternal is above the largest diff, and maxPublic above the largest bundle or report.
+	maxInternal = 2000 << 20
+	maxPublic   = 64 << 20
+	// A fixed window spares the pings by which gRPC would size one.
+	window = 16 << 20
+)
+
+// A link is a gRPC server, and a connection to it that stays inside the process.
+type link struct {
+	*grpc.Server
+	conn     *grpc.ClientConn
+	listener *bufconn.Listener
+}
+
+func (s *Stack) newLink(maxMessage int, options ...grpc.ServerOption) (*link, error) {
+	l := &link{listener: bufconn.Listen(256 << 10)}
+	l.Server = grpc.NewServer(append(options, grpc.MaxRecvMsgSize(maxMessage), grpc.WaitForHandlers(true),
+		grpc.StaticStreamWindowSize(window), grpc.StaticConnWindowSize(window), grpc.ChainUnaryInterceptor(classify))...)
+	var err error
+	l.conn, err = grpc.NewClient("passthrough:///shipyard", grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy(),
+		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return l.listener.DialContext(ctx) }),
+		grpc.WithStaticStreamWindowSize(window), grpc.WithStaticConnWindowSize(window), grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxInternal)))
+	if err == nil {
+		s.onStop(func() { _ = l.conn.Close() })
+	}
+	return l, err
+}
+
+// serve follows the registering of services.
+func (s *Stack) serve(l *link) {
+	s.run("gRPC", func(context.Context) error {
+		if err := l.Serve(l.listener); !errors.Is(err, grpc.ErrServerStopped) {
+			return err
+		}
+		return nil
+	})
+	s.onStop(l.Stop)
+}
+
+// classify gives a code to an error that has none: text that Postgres cannot hold is the client's
+// fault, and anything else is the infrastructure's.
+func classify(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+	response, err := handle(ctx, request)
+	if coded, ok := errors.AsType[interface {
+		error
+		GRPCStatus() *status.Status
+	}](err); ok {
+		return nil, coded
+	}
+	if fault, ok := errors.AsType[*pgconn.PgError](err); ok && strings.HasPrefix(fault.Code, "22") {
+		return nil, status.Error(codes.InvalidArgument, "the request holds a value that cannot be stored: "+fault.Message)
+	}
+	if err != nil {
+		return nil, status.Error(codes.Unavailable, err.Error())
+	}
+	return response, nil
+}
