@@ -77,9 +77,10 @@ func (r *Router) Chat(ctx context.Context, req *modelv1.ChatRequest) (*modelv1.C
 			return nil, withUsage(status.FromContextError(ctx.Err()), usage)
 		}
 		causes = append(causes, failure.Cause)
-		if failure.Kind == provider.Transient {
+		switch failure.Kind {
+		case provider.Transient:
 			code = codes.Unavailable // If any model may come back, waiting can help.
-		} else if failure.Kind == provider.CutOff {
+		case provider.CutOff:
 			code = codes.OutOfRange
 		}
 		if failure.Kind != provider.Transient && failure.Kind != provider.Quota {

@@ -19,18 +19,21 @@ import (
 )
 
 // Provider is one Messages server.
-type Provider struct{ client sdk.Client }
+type Provider struct {
+	// post stands in for the sdk.Client, which as a field would link the whole SDK into the program.
+	post func(ctx context.Context, path string, body, result any, options ...option.RequestOption) error
+}
 
 // New contacts nothing.
 func New(baseURL *url.URL, key string, client *http.Client) *Provider {
 	// sdk.NewClient would look for credentials in the environment and in files.
-	return &Provider{sdk.Client{Options: []option.RequestOption{
+	return &Provider{(&sdk.Client{Options: []option.RequestOption{
 		option.WithBaseURL(baseURL.String()),
 		option.WithAPIKey(key),
 		option.WithHTTPClient(provider.Recording(client)),
 		option.WithMaxRetries(0),
 		option.WithoutOpenTelemetry(),
-	}}}
+	}}).Post}
 }
 
 // Chat implements provider.Provider.
@@ -40,7 +43,7 @@ func (p *Provider) Chat(ctx context.Context, req *modelv1.ChatRequest) (*provide
 		return nil, provider.Fail(provider.Permanent, "encode the request: %v", err)
 	}
 	res, err := provider.Exchange(ctx, func(ctx context.Context) error {
-		return p.client.Post(ctx, "v1/messages", request, nil)
+		return p.post(ctx, "v1/messages", request, nil)
 	})
 	if err != nil {
 		return nil, err
@@ -61,12 +64,12 @@ func explain(res *provider.Response) error {
 	case res.StatusCode == http.StatusUnauthorized:
 		return provider.KeyFailure(res.Response, "ANTHROPIC_API_KEY")
 	case res.StatusCode == http.StatusTooManyRequests && res.Header.Get("Retry-After") == "": // The monthly cap.
-		return failure.As(provider.Quota)
+		return failure.Reclass(provider.Quota)
 	case res.StatusCode == http.StatusBadRequest && outOfMoney.MatchString(detail):
-		return failure.As(provider.Quota)
+		return failure.Reclass(provider.Quota)
 	case res.StatusCode == http.StatusRequestEntityTooLarge || strings.Contains(detail, "prompt is too long") ||
 		strings.Contains(detail, "exceed context limit"):
-		return failure.As(provider.CutOff)
+		return failure.Reclass(provider.CutOff)
 	}
 	return failure
 }

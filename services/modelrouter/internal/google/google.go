@@ -65,11 +65,11 @@ func explain(res *provider.Response) error {
 		return provider.KeyFailure(res.Response, "GOOGLE_API_KEY or GEMINI_API_KEY")
 	}
 	if strings.Contains(message, "exceeds the maximum number of tokens") {
-		return failure.As(provider.CutOff)
+		return failure.Reclass(provider.CutOff)
 	}
 	for _, detail := range problem.Get("details").Array() {
 		if detail.Get(`violations.#(quotaId%"*PerDay*")`).Exists() {
-			return failure.As(provider.Quota)
+			return failure.Reclass(provider.Quota)
 		}
 		if delay, err := time.ParseDuration(detail.Get("retryDelay").Str); err == nil {
 			failure.RetryAfter = delay

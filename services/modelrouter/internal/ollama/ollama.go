@@ -69,7 +69,7 @@ func explain(res *http.Response, err error, model string) (*provider.Reply, erro
 	case strings.Contains(detail, "error parsing tool call"):
 		return provider.Malformed(detail, nil), nil
 	case strings.Contains(detail, "exceeds the context length"):
-		return nil, provider.StatusFailure(res, detail+"; raise context_tokens if the model allows").As(provider.CutOff)
+		return nil, provider.StatusFailure(res, detail+"; raise context_tokens if the model allows").Reclass(provider.CutOff)
 	case res.StatusCode == http.StatusOK:
 		return nil, provider.Fail(provider.Transient, "the reply broke off: %s", detail)
 	case res.StatusCode == http.StatusNotFound && strings.Contains(detail, "model"):

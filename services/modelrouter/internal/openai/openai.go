@@ -27,7 +27,8 @@ const (
 
 // Provider is one Chat Completions server.
 type Provider struct {
-	client      sdk.Client
+	// post stands in for the sdk.Client, which as a field would link the whole SDK into the program.
+	post        func(ctx context.Context, path string, body, result any, options ...option.RequestOption) error
 	keyVariable string
 	limitField  string
 	// wantsNewField holds the models that asked for newLimitField from behind a gateway.
@@ -45,7 +46,7 @@ func New(baseURL *url.URL, key string, client *http.Client) *Provider {
 		options = append(options, option.WithAPIKey(key))
 	}
 	// sdk.NewClient would add keys and headers from the process's environment.
-	p := &Provider{client: sdk.Client{Options: options}, keyVariable: "OPENAI_API_KEY", limitField: oldLimitField}
+	p := &Provider{post: (&sdk.Client{Options: options}).Post, keyVariable: "OPENAI_API_KEY", limitField: oldLimitField}
 	if host := baseURL.Hostname(); strings.HasSuffix(host, ".openai.com") || strings.HasSuffix(host, ".openai.azure.com") {
 		p.limitField = newLimitField
 	}
@@ -74,7 +75,7 @@ func (p *Provider) Chat(ctx context.Context, req *modelv1.ChatRequest) (*provide
 		return nil, provider.Fail(provider.Permanent, "encode the request: %v", err)
 	}
 	res, err := provider.Exchange(ctx, func(ctx context.Context) error {
-		return p.client.Post(ctx, "chat/completions", request, nil)
+		return p.post(ctx, "chat/completions", request, nil)
 	})
 	if err != nil {
 		return nil, err

@@ -90,12 +90,12 @@ func (p *Provider) explain(res *provider.Response, model string) (*provider.Repl
 	case code == "tool_use_failed" || strings.Contains(detail, "error parsing tool call"):
 		return provider.Malformed(cmp.Or(problem.Get("failed_generation").String(), detail), nil), nil
 	case code == "insufficient_quota" || kind == "insufficient_quota" || code == "blocked_api_access":
-		return nil, failure.As(provider.Quota)
+		return nil, failure.Reclass(provider.Quota)
 	case res.StatusCode == http.StatusRequestEntityTooLarge && code == "rate_limit_exceeded":
 		failure.Cause = "one request, with its max_tokens, exceeds the allowance for a minute: " + failure.Cause
-		return nil, failure.As(provider.Quota)
+		return nil, failure.Reclass(provider.Quota)
 	case code == "context_length_exceeded" || kind == "exceed_context_size_error" || strings.Contains(detail, "maximum context length"):
-		return nil, failure.As(provider.CutOff)
+		return nil, failure.Reclass(provider.CutOff)
 	case res.StatusCode == http.StatusUnauthorized:
 		return nil, provider.KeyFailure(res.Response, p.keyVariable)
 	case res.StatusCode == http.StatusBadRequest && strings.Contains(detail, "'max_tokens'") && strings.Contains(detail, "Use '"+newLimitField):

@@ -40,13 +40,13 @@ func StatusFailure(res *http.Response, detail string) *Failure {
 		failure.Kind, failure.RetryAfter = Transient, retryAfter(res.Header)
 	}
 	if code == http.StatusPaymentRequired {
-		return failure.As(Quota)
+		return failure.Reclass(Quota)
 	}
 	return failure
 }
 
-// As reclasses a StatusFailure that the server's words explain better than its status does.
-func (f *Failure) As(kind Kind) *Failure {
+// Reclass changes a StatusFailure that the server's words explain better than its status does.
+func (f *Failure) Reclass(kind Kind) *Failure {
 	f.Kind, f.RetryAfter = kind, 0
 	switch kind {
 	case Quota:
