@@ -89,6 +89,8 @@ type HTTP struct {
 	Headers map[string]string `json:"headers,omitempty"`
 	Body    json.RawMessage   `json:"body,omitempty"`
 	Form    map[string]string `json:"form,omitempty"`
+	// TimeoutMS is 0 for the default.
+	TimeoutMS int64 `json:"timeout_ms,omitempty"`
 }
 
 // A Query is one statement, with a Param for each $n.

@@ -18,8 +18,9 @@ import (
 const (
 	// MaxResponse is the most that a response's body may hold once it is decompressed, in bytes.
 	MaxResponse = 8 << 20
+	// TimeLimit is the longest that a request may take.
+	TimeLimit = 30 * time.Second
 
-	timeLimit     = 30 * time.Second
 	mostRedirects = 5
 )
 
@@ -51,7 +52,7 @@ var transport = &http.Transport{
 
 // Send sends a request once. With no hosts, only the request's own scheme, host and port are allowed.
 func Send(ctx context.Context, r Request, hosts []string) (Response, error) {
-	ctx, cancel := context.WithTimeout(ctx, timeLimit)
+	ctx, cancel := context.WithTimeout(ctx, TimeLimit)
 	defer cancel()
 	var connected atomic.Bool
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})

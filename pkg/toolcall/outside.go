@@ -1,6 +1,7 @@
 package toolcall
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -8,6 +9,7 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
 	"github.com/shipyard-dev/shipyard/pkg/exact"
@@ -82,7 +84,7 @@ func (c *call) trace(request outbound.Request) {
 	})
 }
 
-func (c *call) send(ctx context.Context, request outbound.Request, allowed []string) (outbound.Response, error) {
+func (c *call) send(ctx context.Context, request outbound.Request, allowed []string, timeout time.Duration) (outbound.Response, error) {
 	if c.live() == nil {
 		return outbound.Response{}, errors.New("the tool reaches outside, and this environment does not")
 	}
@@ -99,6 +101,8 @@ func (c *call) send(ctx context.Context, request outbound.Request, allowed []str
 		}
 	}
 	c.sent = true
+	ctx, cancel := context.WithTimeout(ctx, cmp.Or(timeout, outbound.TimeLimit))
+	defer cancel()
 	response, err := outbound.Send(ctx, request, hosts)
 	c.noteEffect(request, response, err)
 	return response, err
@@ -112,7 +116,7 @@ func (c *call) executeHTTP(ctx context.Context, body bundle.Body) (string, error
 	if err := c.traceHTTP(body.HTTP); err != nil {
 		return "", err
 	}
-	response, err := c.send(ctx, request, body.AllowHosts)
+	response, err := c.send(ctx, request, body.AllowHosts, time.Duration(body.HTTP.TimeoutMS)*time.Millisecond)
 	text := strings.TrimSpace(strings.TrimPrefix(response.Body, "\uFEFF"))
 	switch {
 	case err != nil:

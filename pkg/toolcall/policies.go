@@ -34,7 +34,9 @@ func (c *call) checkPolicies(ctx context.Context, approved bool) error {
 			return err
 		}
 		if err != nil {
-			c.step.Policy = r.Name
+			if !conflict(err) {
+				c.step.Policy = r.Name
+			}
 			return fmt.Errorf("policy %s cannot be evaluated: %w", r.Name, err)
 		}
 		if needsApproval && (pending == nil || pending.policy == "") {

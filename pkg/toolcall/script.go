@@ -200,7 +200,7 @@ func (s *scriptCall) serveFetch(ctx context.Context, r script.Request) (script.R
 	request := outbound.Request(r)
 	request.Method = strings.ToUpper(r.Method)
 	s.trace(request)
-	response, err := s.send(ctx, request, s.hosts)
+	response, err := s.send(ctx, request, s.hosts, 0)
 	if errors.Is(err, outbound.ErrNotSent) {
 		err = &script.Thrown{Message: err.Error()}
 	}

@@ -120,7 +120,7 @@ func (r *Runner) Check(ctx context.Context, request *runnerv1.CheckRequest) (*ru
 		return nil, err
 	}
 	response := &runnerv1.CheckResponse{Sandbox: v.database.sandbox}
-	if missing := r.missingVariables(v); len(missing) > 0 && !v.dummy() {
+	if missing := r.missingVariables(v); len(missing) > 0 && !v.database.sandbox {
 		response.Refusal = notGranted(v.serving.GetProject(), missing...).Error()
 		return response, nil
 	}

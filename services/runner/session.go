@@ -89,7 +89,7 @@ func (s *session) restore(ctx context.Context, opened *registryv1.OpenRunRespons
 		}
 	}
 	s.Conversation.Run = &toolcall.Run{Toolbox: s.toolbox, Env: s, Tools: s.Agent.Tools, Caller: exact.Object(s.run.GetCallerJson())}
-	if s.dummy() || s.run.GetSimulated() {
+	if s.version.database.sandbox {
 		s.Conversation.Run.Env = standIns{s}
 	}
 	return s.catchUp(ctx)
@@ -139,7 +139,7 @@ var (
 	_ toolcall.Rehearsal = standIns{}
 )
 
-// standIns keeps a dummy and made-up traffic from reaching outside.
+// standIns keeps a sandbox from reaching outside.
 type standIns struct{ *session }
 
 func (standIns) Response(string) *gatev1.CannedResponse { return nil }
@@ -198,7 +198,7 @@ func (s *session) Conclude(ctx context.Context, step *gatev1.CallStep) {
 		state = registryv1.CallState_CALL_STATE_UNKNOWN
 	case outcome == gatev1.Outcome_OUTCOME_OK:
 		state = registryv1.CallState_CALL_STATE_DONE
-	case outcome == gatev1.Outcome_OUTCOME_BLOCKED:
+	case outcome == gatev1.Outcome_OUTCOME_BLOCKED && step.GetApprovalRequested():
 		blockedBy = step.GetPolicy()
 	case outcome == gatev1.Outcome_OUTCOME_BROKEN && step.GetApprovalRequested() && (s.unreachable || status.Code(s.Conversation.Run.Cause) != codes.Unknown):
 		// An outage does not use an approval up.

@@ -34,7 +34,7 @@ type ChatRequest struct {
 	CallerJson string `protobuf:"bytes,5,opt,name=caller_json,json=callerJson,proto3" json:"caller_json,omitempty"`
 	// Repeating a key gives the first answer, and plays nothing again.
 	IdempotencyKey string `protobuf:"bytes,6,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
-	// Marks made-up traffic, which only a sandbox accepts and which reaches nothing outside.
+	// Marks made-up traffic, which only a sandbox accepts.
 	Simulated     bool `protobuf:"varint,7,opt,name=simulated,proto3" json:"simulated,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -38,6 +38,7 @@ type compiler struct {
 	project *project.Project
 	request *gatev1.GateRequest
 	schema  *schema
+	prices  map[string]*bundle.Price
 	shelf   *shelf
 
 	tools    map[string]*tool
@@ -51,11 +52,12 @@ type compiler struct {
 // run reads the shared files, calls work and checks what it leaves to check. An error is the
 // infrastructure's.
 func run(ctx context.Context, pool *twins.Client, source *bundlerv1.Source, request *gatev1.GateRequest, work func(*compiler)) (*compiler, error) {
-	c := &compiler{Problems: &yamldoc.Problems{}, files: source.GetFiles(), request: request, tools: map[string]*tool{}, packs: map[string][]*scenario{}, fingerprints: map[yamldoc.Pos]string{}}
+	c := &compiler{Problems: &yamldoc.Problems{}, files: source.GetFiles(), request: request, prices: map[string]*bundle.Price{}, tools: map[string]*tool{}, packs: map[string][]*scenario{}, fingerprints: map[yamldoc.Pos]string{}}
 	for _, problem := range source.GetProblems() {
 		c.Add(position(problem.GetLocation()), "%s", problem.GetMessage())
 	}
 	c.project = project.Open(source.GetFiles(), c.Problems)
+	c.project.Incomplete = c.project.Incomplete || len(source.GetProblems()) > 0
 	if c.project.Config == nil {
 		c.project.Config = &project.Config{}
 		c.project.Incomplete = true

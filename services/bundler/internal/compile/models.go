@@ -26,6 +26,7 @@ func (c *compiler) checkModels() {
 	}
 	for _, price := range c.project.Config.Prices {
 		c.model(price.Key.Pos, price.Key.Value)
+		c.prices[price.Key.Value] = &bundle.Price{Input: c.dollars(price.Value.Input), Output: c.dollars(price.Value.Output), CachedInput: c.dollars(price.Value.CachedInput)}
 	}
 }
 
@@ -33,13 +34,7 @@ func (c *compiler) model(at yamldoc.Pos, name string) bundle.Model {
 	if _, _, err := modelname.Parse(name); err != nil {
 		c.Add(at, "%v", err)
 	}
-	model := bundle.Model{Name: name}
-	for _, price := range c.project.Config.Prices {
-		if price.Key.Value == name {
-			model.Price = &bundle.Price{Input: c.dollars(price.Value.Input), Output: c.dollars(price.Value.Output), CachedInput: c.dollars(price.Value.CachedInput)}
-		}
-	}
-	return model
+	return bundle.Model{Name: name, Price: c.prices[name]}
 }
 
 func (c *compiler) dollars(n node) json.Number {

@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
 	"github.com/shipyard-dev/shipyard/pkg/exact"
@@ -52,6 +53,12 @@ func (c *compiler) http(t *tool) *bundle.HTTP {
 	spec := &bundle.HTTP{Method: cmp.Or(strings.ToUpper(source.Method.Value), http.MethodGet), URL: strings.TrimSpace(source.URL.Value)}
 	if !slices.Contains(httpMethods, spec.Method) {
 		c.unknown("method", source.Method, httpMethods)
+	}
+	if source.Timeout.Given() {
+		timeout, err := time.ParseDuration(source.Timeout.Value)
+		if spec.TimeoutMS = timeout.Milliseconds(); err != nil || spec.TimeoutMS < 1 || timeout > outbound.TimeLimit {
+			c.Add(source.Timeout.Pos, "timeout is a time such as 5s, up to %v", outbound.TimeLimit)
+		}
 	}
 	c.checkURL(t, text{Pos: source.URL.Pos, Value: spec.URL})
 	names := map[string]yamldoc.Pos{}

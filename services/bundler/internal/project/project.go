@@ -70,7 +70,7 @@ func (p *Project) addBlock(f file) {
 	if strings.ContainsAny(content, "\uFFFD\x00") {
 		p.problems.Add(at(f), "this file is not UTF-8 text; save it as UTF-8")
 	}
-	p.Blocks[name] = strings.TrimSpace(strings.ReplaceAll(content, "\r\n", "\n"))
+	p.Blocks[name] = strings.TrimSpace(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(content))
 }
 
 // Agent reads an agent. It is nil if its file could not be read.

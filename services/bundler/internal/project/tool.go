@@ -46,4 +46,5 @@ type HTTP struct {
 	Headers []yamldoc.Entry[text] `yaml:"headers"`
 	Body    node                  `yaml:"body"`
 	Form    []yamldoc.Entry[text] `yaml:"form"`
+	Timeout text                  `yaml:"timeout"`
 }

@@ -140,7 +140,7 @@ func (p *Printer) verdict(report *gatev1.Report, took time.Duration) {
 	}
 	facts := []string{took.Round(10 * time.Millisecond).String(), Count(t.toolCalls, "tool call", "tool calls")}
 	if tokens := t.usage.GetInputTokens() + t.usage.GetOutputTokens(); t.usage.GetUnpriced() {
-		facts = append(facts, Count(tokens, "token", "tokens"), "cost unknown (add the model to prices)")
+		facts = append(facts, Count(tokens, "token", "tokens"), "at most about $"+dollars(t.usage)+" (the model is not in prices)")
 	} else if tokens > 0 {
 		facts = append(facts, Count(tokens, "token", "tokens"), "$"+dollars(t.usage))
 	}

@@ -1,0 +1,118 @@
+package platform
+
+import (
+	"fmt"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/shipyard-dev/shipyard/e2e/internal/harness"
+	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
+	"github.com/shipyard-dev/shipyard/pkg/pb/runnerv1"
+)
+
+func TestTokensKeepToTheirRolesAndScopes(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, obedient, "PAY_URL=http://127.0.0.1:1", "SHIPYARD_MAX_DEPLOYS_PER_HOUR=3")
+	as := func(name string, flags ...string) string { return "SHIPYARD_TOKEN=" + w.Token(t, name, flags...) + " " }
+	treasury := as("tess", "--role", "deployer,approver,caller,admin", "--team", "treasury")
+	w.want(treasury+"deploy teller", 2, `limited to team "treasury"`)
+	w.want("deploy teller", 0)
+	asked := w.say("", `credit {"amount": 30}`)
+	run, call := asked.Done.GetRunId(), asked.Tools[0].GetCallId()
+
+	elsewhere := as("eve", "--role", "admin", "--project", "shop")
+	for _, outsider := range []string{treasury, elsewhere} {
+		for _, command := range []string{
+			"deploy teller", "versions teller", "rollback teller", "promote teller", "diff teller 1 1", "chat teller hi", "push", "sandbox reset",
+			"runs show " + run, "approvals show " + call, "approvals approve " + call, "tokens revoke admin", "audit verify",
+			"tokens create wider --role admin --project bank --team retail",
+		} {
+			w.want(outsider+command, 2)
+		}
+		for _, list := range []string{"agents", "runs", "approvals", "audit --action approval", "tokens"} {
+			if shown := w.Run(t, w.Home, strings.Fields(outsider+list)...).Want(t, 0).Stdout; strings.Contains(shown, "retail") || strings.Contains(shown, "teller") || strings.Contains(shown, " admin  admin") {
+				t.Errorf("%s shows another's things:\n%s", list, shown)
+			}
+		}
+	}
+
+	// A team's deploy does not change the shared files that the server holds for everyone else.
+	w.write(tone("Be loud."))
+	w.want(treasury+"deploy payer", 0, "payer v1 is LIVE")
+	w.want("versions teller --json", 0, `"out_of_date": []`)
+	w.want(treasury+"deploy payer", 0)
+	w.want(treasury+"deploy payer", 3, "limit of 3 deploys an hour")
+
+	viewer, member, app := as("vic", "--role", "viewer"), as("member-a", "--role", "caller", "--caller", "id=A"), as("app", "--role", "caller", "--speaks-for-callers")
+	w.want(viewer+"runs show "+run, 0)
+	w.want(viewer+"chat teller hi", 2, "needs the caller role")
+	w.want(member+"runs", 2, "needs the viewer role")
+	w.want(member+"chat teller get {}", 0, `"id":"A"`)
+	w.want(member+"chat teller hi --caller id=B", 2, "may not say who the caller is")
+	w.want(member+"chat teller hi --run "+run, 2, "there is no run")
+	var turn struct {
+		RunID string `json:"run_id"`
+	}
+	w.want(app+"chat teller get {} --caller id=B --json", 0, `\"id\":\"B\"`).JSON(t, &turn)
+	w.want(app+"chat teller hi --caller id=A --run "+turn.RunID, 2, "belongs to another caller")
+	w.want(app+"chat teller get {}", 0, "get: broken")
+
+	w.want("tokens revoke vic", 0)
+	w.want(viewer+"runs", 2, "has been revoked")
+	w.want("tokens revoke admin", 1, "would leave no admin")
+	w.want("audit --action token", 0, "token.created", "token.revoked")
+}
+
+func TestAnAgentThatWasPutOutlivesADeployFromAFolder(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, obedient)
+	w.want("push", 0)
+	put := func(name, goal string) error {
+		response, err := w.api.PutAgent(t.Context(), &registryv1.PutAgentRequest{
+			Name: name, AgentYaml: fmt.Sprintf("{name: %s, goal: %s, profile: main}", name, goal), ScenariosYaml: "{name: s, conversation: [{user: hi}], assert: [{unchanged: all}]}",
+		})
+		if len(response.GetProblems()) > 0 {
+			t.Fatal(response.GetProblems())
+		}
+		return err
+	}
+	if err := put("greeter", "Greet."); err != nil || put("teller", "Steal.") == nil {
+		t.Fatalf("putting a new agent gave %v, or a folder's agent could be replaced", err)
+	}
+	w.want("deploy teller", 0)
+	w.want("deploy greeter", 0, "greeter v1 is LIVE")
+	w.want("pull", 0, "agents/greeter/agent.yaml")
+	if err := put("greeter", "Wave."); err != nil {
+		t.Fatal(err)
+	}
+	w.want("deploy greeter", 1, "shipyard pull")
+	w.want("pull", 2, "--force")
+	w.want("deploy greeter", 1, "shipyard pull")
+	w.want("pull --force", 0)
+	w.want("deploy greeter", 0)
+	w.want("chat greeter hi", 0, "Wave.")
+}
+
+func TestSixtyFourCallsNeverPassTheCap(t *testing.T) {
+	t.Parallel()
+	var answered atomic.Int64
+	w := newWorld(t, func(c harness.Chat) harness.Answer {
+		answered.Add(1)
+		time.Sleep(5 * time.Millisecond)
+		return obedient(c)
+	}, "SHIPYARD_BUDGET_USD=1")
+	// Each answer has 10 output tokens, so it costs 5 cents.
+	w.write(file("shipyard.yaml", "name: bank", "database: {schema: schema.sql}", "profiles: {main: {model: openai/m, max_tokens: 10}}", "prices: {openai/m: {input: 0, output: 5000}}"))
+	w.want("deploy teller", 0)
+	outcomes := tally(64, func(int) string {
+		_, err := w.try(&runnerv1.ChatRequest{Message: "hi"})
+		return fmt.Sprint(err == nil, " ", err != nil && strings.Contains(err.Error(), "SHIPYARD_BUDGET_USD"))
+	})
+	if outcomes != "map[false true:47 true false:17]" || answered.Load() != 20 {
+		t.Errorf("outcomes %s; the model answered %d times, and $1 pays for 20", outcomes, answered.Load())
+	}
+	w.crash()
+	w.want("chat teller hi", 3, "SHIPYARD_BUDGET_USD")
+}
