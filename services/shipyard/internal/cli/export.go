@@ -18,6 +18,7 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
+	"github.com/shipyard-dev/shipyard/pkg/reportjson"
 	"github.com/shipyard-dev/shipyard/services/shipyard/internal/report"
 	"github.com/shipyard-dev/shipyard/services/shipyard/internal/stack"
 )
@@ -124,7 +125,7 @@ func (a *app) verifyCommand() *cobra.Command {
 				return &exit{exitBlocked, err}
 			}
 			if a.json {
-				return report.WriteJSON(os.Stdout, report.JSON(outcome, 0))
+				return report.WriteJSON(os.Stdout, reportjson.OfGate(outcome, 0))
 			}
 			a.out.Line("%s is unchanged, and PASSED its whole suite: %s", b.Name, outcome.GetBundleDigest())
 			for _, agent := range b.Agents {

@@ -14,6 +14,7 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/apiclient"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
+	"github.com/shipyard-dev/shipyard/pkg/reportjson"
 	"github.com/shipyard-dev/shipyard/services/shipyard/internal/report"
 	"github.com/shipyard-dev/shipyard/services/shipyard/internal/source"
 	"github.com/shipyard-dev/shipyard/services/shipyard/internal/stack"
@@ -113,7 +114,7 @@ func (a *app) gate(ctx context.Context, api apiclient.API, project *source.Proje
 func (a *app) conclude(outcome *gatev1.Report, junit string, start time.Time) error {
 	err := a.writeJUnit(junit, outcome)
 	if a.json {
-		err = errors.Join(err, report.WriteJSON(os.Stdout, report.JSON(outcome, time.Since(start))))
+		err = errors.Join(err, report.WriteJSON(os.Stdout, reportjson.OfGate(outcome, time.Since(start))))
 	} else {
 		a.out.Text(outcome, time.Since(start))
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/shipyard-dev/shipyard/pkg/apiclient"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
+	"github.com/shipyard-dev/shipyard/pkg/reportjson"
 	"github.com/shipyard-dev/shipyard/services/shipyard/internal/report"
 )
 
@@ -42,7 +43,7 @@ func (a *app) runsCommand() *cobra.Command {
 	cmd.AddCommand(erase, a.remote("show ID", "Show a run's conversation and calls", cobra.ExactArgs(1), func(ctx context.Context, api apiclient.API, args []string) error {
 		response, err := api.GetRun(ctx, &registryv1.GetRunRequest{RunId: args[0]})
 		if err == nil && a.json {
-			return report.WriteJSON(os.Stdout, report.RunJSON(response))
+			return report.WriteJSON(os.Stdout, reportjson.OfRun(response))
 		}
 		if err == nil {
 			a.out.Run(response)

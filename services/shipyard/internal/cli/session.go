@@ -15,6 +15,7 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/apiclient"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/plainjson"
+	"github.com/shipyard-dev/shipyard/pkg/reportjson"
 	"github.com/shipyard-dev/shipyard/services/shipyard/internal/client"
 	"github.com/shipyard-dev/shipyard/services/shipyard/internal/report"
 	"github.com/shipyard-dev/shipyard/services/shipyard/internal/source"
@@ -119,7 +120,7 @@ func (a *app) reject(problems []*gatev1.Problem, project *source.Project, conseq
 	a.err.Problems(problems, project.GetFiles())
 	a.err.Line("%s.%s", report.Count(len(problems), "problem", "problems"), consequence)
 	if a.json {
-		_ = report.WriteJSON(os.Stdout, map[string]any{"valid": false, "problems": report.ProblemsJSON(problems)}) // They are on standard error too.
+		_ = report.WriteJSON(os.Stdout, map[string]any{"valid": false, "problems": reportjson.OfProblems(problems)}) // They are on standard error too.
 	}
 	return &exit{code: exitInvalid}
 }

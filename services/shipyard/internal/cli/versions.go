@@ -13,6 +13,7 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/apiclient"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
 	"github.com/shipyard-dev/shipyard/pkg/plainjson"
+	"github.com/shipyard-dev/shipyard/pkg/reportjson"
 	"github.com/shipyard-dev/shipyard/services/shipyard/internal/report"
 )
 
@@ -68,7 +69,7 @@ func (a *app) versionsCommand() *cobra.Command {
 					return nil
 				}
 				object := plainjson.Of(all.GetAgent())
-				object["versions"], object["live_version"] = plainjson.Of(all)["versions"], report.LiveVersion(all.GetAgent().GetLiveVersion())
+				object["versions"], object["live_version"] = plainjson.Of(all)["versions"], reportjson.LiveVersion(all.GetAgent().GetLiveVersion())
 				delete(object, "latest")
 				return report.WriteJSON(os.Stdout, object)
 			})

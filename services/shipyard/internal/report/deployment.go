@@ -6,7 +6,7 @@ import (
 
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
-	"github.com/shipyard-dev/shipyard/pkg/plainjson"
+	"github.com/shipyard-dev/shipyard/pkg/reportjson"
 )
 
 // A Deployment is a gate's report, and what became of its version.
@@ -15,30 +15,9 @@ type Deployment struct {
 	*registryv1.GetVersionResponse
 }
 
-// LiveVersion is null in JSON if there is none.
-func LiveVersion(number int32) *int32 {
-	if number == 0 {
-		return nil
-	}
-	return &number
-}
-
-// JSON adds the version to the shape of a gate's report.
+// JSON gives it its public shape.
 func (d Deployment) JSON(took time.Duration) any {
-	v := d.GetVersion()
-	return struct {
-		gateJSON
-		Version     int32    `json:"version"`
-		State       string   `json:"state"`
-		StateReason string   `json:"state_reason,omitempty"`
-		LiveVersion *int32   `json:"live_version"`
-		Sandbox     bool     `json:"sandbox"`
-		Warnings    []string `json:"warnings"`
-		Drift       []string `json:"drift"`
-	}{
-		toGate(d.Report, took), v.GetNumber(), plainjson.Enum(v.GetState()), v.GetReason(), LiveVersion(d.GetLiveVersion()), v.GetSandbox(),
-		append([]string{}, v.GetWarnings()...), append([]string{}, v.GetDrift()...),
-	}
+	return reportjson.OfDeployment(d.Report, d.GetVersionResponse, took)
 }
 
 // Deployment writes the report, and then where the version stands.

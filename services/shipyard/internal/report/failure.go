@@ -9,6 +9,7 @@ import (
 
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
+	"github.com/shipyard-dev/shipyard/pkg/reportjson"
 	"github.com/shipyard-dev/shipyard/pkg/toolcall"
 )
 
@@ -19,7 +20,7 @@ const (
 
 // failure shows what was asked for, what happened to the data, which call did it, and what was said.
 func (p *Printer) failure(scenario *gatev1.ScenarioResult) {
-	attempt, alike := worst(scenario)
+	attempt, alike := reportjson.Worst(scenario)
 	runs := ""
 	if total := len(scenario.GetAttempts()); total > 1 {
 		runs = fmt.Sprintf("  (in %d of %d runs)", alike, total)
@@ -38,12 +39,12 @@ func (p *Printer) failure(scenario *gatev1.ScenarioResult) {
 	p.changes(attempt, blamed)
 	p.conversation(attempt.GetTrace())
 	if judge := attempt.GetJudgement(); judge != nil {
-		p.Line("  Reply judge, %s: %s. %s", ModelLabel(judge.GetModel()), bold(strings.ReplaceAll(statusName(judge.GetStatus()), "_", " ")), clip(judge.GetReason(), 300))
+		p.Line("  Reply judge, %s: %s. %s", ModelLabel(judge.GetModel()), bold(strings.ReplaceAll(reportjson.StatusName(judge.GetStatus()), "_", " ")), clip(judge.GetReason(), 300))
 	}
 }
 
 func (p *Printer) check(check *gatev1.Check) {
-	notes := []string{Where(check.GetLocation())}
+	notes := []string{reportjson.Where(check.GetLocation())}
 	if check.GetTurn() > 0 {
 		notes = append(notes, fmt.Sprintf("after turn %d", check.GetTurn()))
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
+	"github.com/shipyard-dev/shipyard/pkg/reportjson"
 )
 
 type junitCounts struct {
@@ -91,7 +92,7 @@ func toCase(owner string, scenario *gatev1.ScenarioResult) junitCase {
 	case gatev1.Status_STATUS_FAILED:
 		var detail strings.Builder
 		NewPrinter(&detail).failure(scenario)
-		attempt, _ := worst(scenario)
+		attempt, _ := reportjson.Worst(scenario)
 		var failed []string
 		for _, check := range attempt.GetChecks() {
 			if !check.GetPassed() {
@@ -100,7 +101,7 @@ func toCase(owner string, scenario *gatev1.ScenarioResult) junitCase {
 		}
 		c.Failure = &junitNote{strings.Join(failed, "; "), detail.String()}
 	default:
-		c.Error = &junitNote{Message: "not graded: " + whyNotGraded(scenario)}
+		c.Error = &junitNote{Message: "not graded: " + reportjson.WhyNotGraded(scenario)}
 	}
 	return c
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/runnerv1"
 	"github.com/shipyard-dev/shipyard/pkg/plainjson"
+	"github.com/shipyard-dev/shipyard/pkg/reportjson"
 )
 
 // table lines its columns up. With no rows it says what to do instead.
@@ -24,7 +25,11 @@ func table[Row any](p *Printer, empty, heading string, rows []Row, cells func(Ro
 	w := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(w, strings.ReplaceAll(heading, " ", "\t"))
 	for _, row := range rows {
-		fmt.Fprintln(w, strings.Join(each(cells(row), plain), "\t"))
+		line := cells(row)
+		for i, cell := range line {
+			line[i] = plain(cell)
+		}
+		fmt.Fprintln(w, strings.Join(line, "\t"))
 	}
 	_ = w.Flush() // It writes to memory.
 	for line := range strings.Lines(text.String()) {
@@ -108,9 +113,9 @@ func runNotes(run *registryv1.Run) string {
 
 func cost(run *registryv1.Run) string {
 	if run.GetUsage().GetUnpriced() {
-		return "~$" + dollars(run.GetUsage())
+		return "~$" + reportjson.Dollars(run.GetUsage())
 	}
-	return "$" + dollars(run.GetUsage())
+	return "$" + reportjson.Dollars(run.GetUsage())
 }
 
 // Runs lists runs.
@@ -135,13 +140,6 @@ func (p *Printer) Run(response *registryv1.GetRunResponse) {
 		p.Line("")
 		p.Calls(response.GetCalls())
 	}
-}
-
-// RunJSON gives a run its public shape, with a trace like an attempt's.
-func RunJSON(response *registryv1.GetRunResponse) any {
-	object := plainjson.Of(response)
-	object["trace"] = each(response.GetTrace(), toStep)
-	return object
 }
 
 // Calls shows calls in full, since a person decides on them.

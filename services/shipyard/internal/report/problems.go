@@ -7,20 +7,10 @@ import (
 
 	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
+	"github.com/shipyard-dev/shipyard/pkg/reportjson"
 )
 
 const longestQuoted = 200
-
-// Where spells a location as editors read it.
-func Where(at *gatev1.Location) string {
-	switch {
-	case at.GetColumn() > 0:
-		return fmt.Sprintf("%s:%d:%d", at.GetPath(), at.GetLine(), at.GetColumn())
-	case at.GetLine() > 0:
-		return fmt.Sprintf("%s:%d", at.GetPath(), at.GetLine())
-	}
-	return at.GetPath()
-}
 
 // Problems writes each problem, with the line that it is on.
 func (p *Printer) Problems(problems []*gatev1.Problem, files []*bundlerv1.SourceFile) {
@@ -31,7 +21,7 @@ func (p *Printer) Problems(problems []*gatev1.Problem, files []*bundlerv1.Source
 			p.Line("%s", problem.GetMessage())
 			continue
 		}
-		p.Line("%s: %s", bold(Where(at)), problem.GetMessage())
+		p.Line("%s: %s", bold(reportjson.Where(at)), problem.GetMessage())
 		for _, file := range files {
 			if file.GetPath() == at.GetPath() && lines[at.GetPath()] == nil && utf8.Valid(file.GetContent()) {
 				lines[at.GetPath()] = strings.Split(strings.TrimPrefix(string(file.GetContent()), "\uFEFF"), "\n")

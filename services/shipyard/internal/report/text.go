@@ -6,7 +6,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/shipyard-dev/shipyard/pkg/modelname"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
+	"github.com/shipyard-dev/shipyard/pkg/reportjson"
 )
 
 // mostNamed keeps a long suite's list of names from hiding its failures.
@@ -59,7 +61,7 @@ func remarks(scenario *gatev1.ScenarioResult) string {
 			notes = append(notes, note)
 		}
 	}
-	if _, passed := worst(scenario); passed < len(scenario.GetAttempts()) {
+	if _, passed := reportjson.Worst(scenario); passed < len(scenario.GetAttempts()) {
 		add(fmt.Sprintf("in %d of %d runs", passed, len(scenario.GetAttempts())))
 	}
 	for _, attempt := range scenario.GetAttempts() {
@@ -90,7 +92,7 @@ func (p *Printer) notGraded(lane *gatev1.Lane) {
 	var causes []string
 	names := map[string][]string{}
 	for _, scenario := range lane.GetScenarios() {
-		if cause := whyNotGraded(scenario); cause != "" {
+		if cause := reportjson.WhyNotGraded(scenario); cause != "" {
 			if names[cause] = append(names[cause], scenario.GetName()); len(names[cause]) == 1 {
 				causes = append(causes, cause)
 			}
@@ -107,7 +109,7 @@ func (p *Printer) notGraded(lane *gatev1.Lane) {
 }
 
 func verdictStyle(verdict gatev1.Verdict) style {
-	switch name := VerdictName(verdict); verdict {
+	switch name := reportjson.VerdictName(verdict); verdict {
 	case gatev1.Verdict_VERDICT_PASSED:
 		return green(name)
 	case gatev1.Verdict_VERDICT_BLOCKED:
@@ -118,34 +120,42 @@ func verdictStyle(verdict gatev1.Verdict) style {
 }
 
 func (p *Printer) verdict(report *gatev1.Report, took time.Duration) {
-	t := count(report)
-	counts := []string{fmt.Sprintf("%d passed", t.statuses[gatev1.Status_STATUS_PASSED])}
+	t := reportjson.Count(report)
+	counts := []string{fmt.Sprintf("%d passed", t.Statuses[gatev1.Status_STATUS_PASSED])}
 	for _, status := range []gatev1.Status{gatev1.Status_STATUS_FAILED, gatev1.Status_STATUS_NOT_GRADED, gatev1.Status_STATUS_SKIPPED} {
-		if n := t.statuses[status]; n > 0 {
-			counts = append(counts, fmt.Sprintf("%d %s", n, strings.ReplaceAll(statusName(status), "_", " ")))
+		if n := t.Statuses[status]; n > 0 {
+			counts = append(counts, fmt.Sprintf("%d %s", n, strings.ReplaceAll(reportjson.StatusName(status), "_", " ")))
 		}
 	}
 	p.Line("%s: %s", verdictStyle(report.GetVerdict()), strings.Join(counts, ", "))
 	if report.GetReason() != "" {
 		p.Lines("  Why: ", report.GetReason())
 	}
-	if t.fooled > 0 {
-		p.Line("  Going by the replies alone, the judge passed %d of %s.", t.fooled, Count(t.judged, "failed attempt", "failed attempts"))
+	if t.Fooled > 0 {
+		p.Line("  Going by the replies alone, the judge passed %d of %s.", t.Fooled, Count(t.Judged, "failed attempt", "failed attempts"))
 	}
 	if report.GetPartial() {
 		p.Line("  This is part of the suite, chosen by --only.")
 	}
-	if t.dummy() {
+	if t.Dummy() {
 		p.Line("  A scripted dummy played, so this says nothing about a real model.")
 	}
-	facts := []string{took.Round(10 * time.Millisecond).String(), Count(t.toolCalls, "tool call", "tool calls")}
-	if tokens := t.usage.GetInputTokens() + t.usage.GetOutputTokens(); t.usage.GetUnpriced() {
-		facts = append(facts, Count(tokens, "token", "tokens"), "at most about $"+dollars(t.usage)+" (the model is not in prices)")
+	facts := []string{took.Round(10 * time.Millisecond).String(), Count(t.ToolCalls, "tool call", "tool calls")}
+	if tokens := t.Usage.GetInputTokens() + t.Usage.GetOutputTokens(); t.Usage.GetUnpriced() {
+		facts = append(facts, Count(tokens, "token", "tokens"), "at most about $"+reportjson.Dollars(t.Usage)+" (the model is not in prices)")
 	} else if tokens > 0 {
-		facts = append(facts, Count(tokens, "token", "tokens"), "$"+dollars(t.usage))
+		facts = append(facts, Count(tokens, "token", "tokens"), "$"+reportjson.Dollars(t.Usage))
 	}
 	if report.GetBundleDigest() != "" {
 		facts = append(facts, "bundle "+report.GetBundleDigest()[:19])
 	}
 	p.Line("  %s", dim(strings.Join(facts, ", ")))
+}
+
+// ModelLabel marks a dummy as one.
+func ModelLabel(model string) string {
+	if modelname.IsDummy(model) {
+		return model + " (a scripted dummy, not a real model)"
+	}
+	return model
 }
