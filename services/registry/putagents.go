@@ -27,10 +27,10 @@ func checkName(name string) error {
 }
 
 func filesOf(agent store.PutAgent) []*bundlerv1.SourceFile {
-	return []*bundlerv1.SourceFile{
+	return slices.DeleteFunc([]*bundlerv1.SourceFile{
 		{Path: "agents/" + agent.Name + "/agent.yaml", Content: []byte(agent.AgentYaml)},
 		{Path: "agents/" + agent.Name + "/scenarios/scenarios.yaml", Content: []byte(agent.ScenariosYaml)},
-	}
+	}, func(file *bundlerv1.SourceFile) bool { return len(file.GetContent()) == 0 }) // An agent may have only packs.
 }
 
 // overlay adds agents to a project's files. One that is there already stays unless it is to be replaced.
