@@ -3,6 +3,8 @@
 package mask
 
 import (
+	"encoding/json"
+	"fmt"
 	"net/url"
 	"regexp"
 	"slices"
@@ -27,6 +29,8 @@ type Mask struct {
 	names   []string
 	values  []string
 	pattern *regexp.Regexp
+	// named finds a sensitive field in text that only quotes JSON, a row or a form.
+	named *regexp.Regexp
 }
 
 // For learns from a trace and a diff. It returns nil if the bundle marks nothing as sensitive.
@@ -41,6 +45,11 @@ func For(b *bundle.Bundle, trace []*gatev1.Step, changes []*twinv1.Change) *Mask
 	if len(m.names) == 0 {
 		return nil
 	}
+	var quoted []string
+	for _, name := range m.names {
+		quoted = append(quoted, regexp.QuoteMeta(name))
+	}
+	m.named = regexp.MustCompile(fmt.Sprintf(`("(?:%[1]s)"\s*:\s*|(?:^|[\s(?&])(?:%[1]s)=)("(?:[^"\\]|\\.)*"?|\[[^\]]*\]?|[^\s,&(){}"]+)`, strings.Join(quoted, "|")))
 	for _, step := range trace {
 		m.Learn(step.GetCall().GetArguments(), step.GetCall().GetResult())
 	}
@@ -54,16 +63,34 @@ func For(b *bundle.Bundle, trace []*gatev1.Step, changes []*twinv1.Change) *Mask
 
 // Learn takes the sensitive values from JSON documents.
 func (m *Mask) Learn(documents ...string) {
+	if m == nil {
+		return
+	}
 	for _, document := range documents {
-		if value, err := exact.Parse(document); m != nil && err == nil {
-			m.fields(value, func(field any) { exact.Walk(field, func(leaf any) { m.add(leaf) }) })
+		value, err := exact.Parse(document)
+		if err != nil {
+			value = document
 		}
+		m.fields(value, func(field any) { exact.Walk(field, m.add) })
+		exact.Walk(value, func(leaf any) {
+			text, _ := leaf.(string)
+			for _, match := range m.named.FindAllStringSubmatch(text, -1) {
+				if field, err := exact.Parse(match[2]); err == nil {
+					exact.Walk(field, m.add)
+				}
+			}
+		})
 	}
 }
 
 func (m *Mask) add(leaf any) {
-	if _, isBool := leaf.(bool); leaf != nil && !isBool && len(exact.Text(leaf)) >= shortest {
-		m.values, m.pattern = append(m.values, exact.Text(leaf)), nil
+	text := exact.Text(leaf)
+	if _, isBool := leaf.(bool); leaf == nil || isBool || len(text) < shortest || text == Hidden {
+		return
+	}
+	m.values, m.pattern = append(m.values, text), nil
+	if quoted := exact.String(text); quoted[1:len(quoted)-1] != text {
+		m.values = append(m.values, quoted[1:len(quoted)-1])
 	}
 }
 
@@ -105,7 +132,8 @@ var (
 // compile lets a card or account number be grouped in any way, as people type them.
 func (m *Mask) compile() *regexp.Regexp {
 	if m.pattern == nil {
-		var choices []string
+		// A value that is a part of the mask itself must not be found there.
+		choices := []string{regexp.QuoteMeta(Hidden)}
 		slices.SortFunc(m.values, func(a, b string) int { return len(b) - len(a) })
 		for _, value := range m.values {
 			if grouped.MatchString(value) && len(value) <= 64 {
@@ -147,7 +175,17 @@ func (m *Mask) Text(text string) string {
 }
 
 func (m *Mask) prose(text string) string {
-	if len(m.values) == 0 || text == Hidden {
+	text = m.named.ReplaceAllStringFunc(text, func(field string) string {
+		switch match := m.named.FindStringSubmatch(field); {
+		case match[2] == "null":
+			return field
+		case strings.HasPrefix(match[1], `"`):
+			return match[1] + `"` + Hidden + `"`
+		default:
+			return match[1] + Hidden
+		}
+	})
+	if len(m.values) == 0 {
 		return text
 	}
 	return m.compile().ReplaceAllLiteralString(text, Hidden)
@@ -180,7 +218,10 @@ func (m *Mask) call(call *gatev1.CallStep) {
 	}
 	call.Arguments, call.Result = m.Text(call.GetArguments()), m.Text(call.GetResult())
 	for _, request := range call.GetRequests() {
-		request.Url, request.Body = m.encoded(request.GetUrl()), m.encoded(m.Text(request.GetBody()))
+		request.Url, request.Body = m.encoded(request.GetUrl()), m.Text(request.GetBody())
+		if !json.Valid([]byte(request.GetBody())) {
+			request.Body = m.encoded(request.GetBody())
+		}
 		for name, value := range request.GetHeaders() {
 			request.Headers[name] = m.prose(value)
 		}
@@ -190,9 +231,10 @@ func (m *Mask) call(call *gatev1.CallStep) {
 // encoded hides values in a URL or a form.
 func (m *Mask) encoded(text string) string {
 	for _, value := range m.values {
-		text = strings.NewReplacer(url.QueryEscape(value), Hidden, url.PathEscape(value), Hidden).Replace(text)
+		text = strings.NewReplacer(url.QueryEscape(value), Hidden, url.PathEscape(value), Hidden,
+			strings.ReplaceAll(url.QueryEscape(value), "+", "%20"), Hidden).Replace(text)
 	}
-	return text
+	return m.prose(text)
 }
 
 // Attempt masks a graded attempt in place.
@@ -202,7 +244,7 @@ func (m *Mask) Attempt(attempt *gatev1.Attempt) {
 	}
 	attempt.Trace, attempt.Interruption = m.Trace(attempt.GetTrace()), m.prose(attempt.GetInterruption())
 	for _, check := range attempt.GetChecks() {
-		check.Source, check.Expected, check.Actual = m.prose(check.GetSource()), m.prose(check.GetExpected()), m.prose(check.GetActual())
+		check.Source, check.Expected, check.Actual = m.prose(check.GetSource()), m.encoded(check.GetExpected()), m.encoded(check.GetActual())
 	}
 	for _, change := range attempt.GetChanges() {
 		for _, cell := range m.cells(change) {
@@ -210,7 +252,7 @@ func (m *Mask) Attempt(attempt *gatev1.Attempt) {
 		}
 		for _, cell := range slices.Concat(change.GetBefore().GetCells(), change.GetAfter().GetCells()) {
 			if cell.Text != nil {
-				cell.Text = new(m.prose(cell.GetText()))
+				cell.Text = new(m.Text(cell.GetText()))
 			}
 		}
 	}

@@ -101,6 +101,7 @@ func TestTheSessionAppliesToToolsAndFacts(t *testing.T) {
 	for want, tool := range map[string]bundle.Tool{
 		`ok [{"id":"A"}]`:          sqlTool(`select id from accounts`),
 		`ok ["A"]`:                 scriptTool(`return db.query("select id from accounts").map(row => row.id)`),
+		`broken permission denied`: sqlTool(`delete from accounts`),
 		`error row-level security`: sqlTool(`insert into accounts values ('C', 'bob', 0)`),
 	} {
 		run := newRun(t, w, bundle.Bundle{Tools: []bundle.Tool{tool}, Policies: []bundle.Policy{policy}, Database: session})

@@ -38,6 +38,10 @@ func newLive(t *testing.T) *live {
 		case "/hang":
 			(*l.cancel.Load())()
 			<-r.Context().Done()
+		case "/slow":
+			<-r.Context().Done()
+		case "/crash":
+			w.WriteHeader(http.StatusInternalServerError)
 		case "/empty":
 			w.WriteHeader(http.StatusNoContent)
 		case "/text":
@@ -119,17 +123,21 @@ func TestLiveRequests(t *testing.T) {
 		id, want string
 		requests int32
 	}{
-		"JSON":                      {refund, "refunds", `ok ["Bearer ${KEY}",true,"key=${KEY}",{"amount":12345678901234567.89,"once":"run7/1"}]`, 1},
-		"text":                      {refund, "text", `ok "queued"`, 1},
-		"no content":                {refund, "empty", `ok {"status":204}`, 1},
-		"an error is not retried":   {refund, "busy", `error status 503: try later, Bearer ${KEY}`, 1},
-		"a path cannot be climbed":  {refund, "..", `invalid id is part of a path`, 0},
-		"a variable is missing":     {with(refund, func(t *bundle.Tool) { t.Variables = map[string]string{"KEY": "${OTHER}"} }), "x", `broken OTHER is not set`, 0},
-		"fetch":                     {fetching(`return (` + post + `).json()`), "refunds", `ok ["Bearer ${KEY}",true,"key=${KEY}",12345678901234567.89]`, 1},
-		"fetch gives the status":    {fetching(`const r = ` + post + `; throw [r.ok, r.status, r.headers.get("X-None"), await r.text()].join()`), "busy", `error false,503,,try later, Bearer ${KEY}`, 1},
-		"fetch is held to its list": {fetching(`try { await fetch(variables.BASE.replace("127.0.0.1", "localhost")) } catch {}`), "", `broken not in allow_hosts`, 0},
-		"a fault is masked":         {fetching(`db.query('select "' + variables.KEY + '"')`), "", `broken column "${KEY}" does not exist`, 0},
-		"no retry once it has sent": {fetching(post + ";" + conflict), "refunds", `broken 40001`, 1},
+		"JSON":                       {refund, "refunds", `ok ["Bearer ${KEY}",true,"key=${KEY}",{"amount":12345678901234567.89,"once":"run7/1"}]`, 1},
+		"text":                       {refund, "text", `ok "queued"`, 1},
+		"no content":                 {refund, "empty", `ok {"status":204}`, 1},
+		"an error is not retried":    {refund, "busy", `error status 503: try later, Bearer ${KEY}`, 1},
+		"a path cannot be climbed":   {refund, "..", `invalid id is part of a path`, 0},
+		"a variable is missing":      {with(refund, func(t *bundle.Tool) { t.Variables = map[string]string{"KEY": "${OTHER}"} }), "x", `broken OTHER is not set`, 0},
+		"fetch":                      {fetching(`return (` + post + `).json()`), "refunds", `ok ["Bearer ${KEY}",true,"key=${KEY}",12345678901234567.89]`, 1},
+		"fetch gives the status":     {fetching(`const r = ` + post + `; throw [r.ok, r.status, r.headers.get("X-None"), await r.text()].join()`), "busy", `error false,503,,try later, Bearer ${KEY}`, 1},
+		"fetch is held to its list":  {fetching(`try { await fetch(variables.BASE.replace("127.0.0.1", "localhost")) } catch {}`), "", `broken not in allow_hosts`, 0},
+		"a fault is masked":          {fetching(`db.query('select "' + variables.KEY + '"')`), "", `broken column "${KEY}" does not exist`, 0},
+		"no retry once it has sent":  {fetching(post + ";" + conflict), "refunds", `unknown 40001`, 1},
+		"a server's fault":           {refund, "crash", `unknown status 500`, 1},
+		"a read's fault":             {with(refund, func(t *bundle.Tool) { t.ReadOnly = true }), "crash", `error status 500`, 1},
+		"a throw after it has acted": {fetching(post + `; throw new Error("late")`), "refunds", `unknown late`, 1},
+		"a timeout":                  {with(refund, func(t *bundle.Tool) { t.HTTP = new(*t.HTTP); t.HTTP.TimeoutMS = 500 }), "slow", `unknown outcome is unknown`, 1},
 	} {
 		t.Run(name, func(t *testing.T) {
 			l.requests.Store(0)
@@ -149,7 +157,7 @@ func TestLiveRequests(t *testing.T) {
 			l.cancel.Store(&cancel)
 			run, step := newRun(t, l, bundle.Bundle{Tools: []bundle.Tool{tool}}), &gatev1.CallStep{Tool: "tool", Arguments: `{"id":"hang"}`}
 			run.Call(ctx, step)
-			if expect(t, step, "broken outcome is unknown"); !errors.Is(run.Cause, outbound.ErrOutcomeUnknown) {
+			if expect(t, step, "unknown outcome is unknown"); !errors.Is(run.Cause, outbound.ErrOutcomeUnknown) {
 				t.Errorf("the cause is %v", run.Cause)
 			}
 		})
