@@ -83,7 +83,7 @@ func TestRuns(t *testing.T) {
 }
 
 func TestOnlySkippedScenariosAreInconclusive(t *testing.T) {
-	dir := harness.Project(t, bank, teller("profile: main", "tools: [get]", "test_packs: [p]"), file("agents/teller/scenarios/s.yaml"),
+	dir := harness.Project(t, bank, teller("profile: main", "tools: [get]", "test_packs: [p]"), file("agents/teller/scenarios/s.yaml", "# none"),
 		file("packs/p/s.yaml", "{name: s, requires: [credit], conversation: [{user: hi}], assert: [{unchanged: all}]}"))
 	harness.Run(t, dir, "gate", "teller").Want(t, 3, "skipped s: the agent has no credit", "nothing ran")
 }
@@ -129,7 +129,7 @@ func TestTheDigestFollowsBehaviourAlone(t *testing.T) {
 	if other := digest(scenario("# a comment", "assert: [{unchanged: [mail]}]", "reference: {reply: x}")); other != base {
 		t.Error("a scenario changed the bundle's digest")
 	}
-	if digest(file("blocks/tone.md", "Be rude.")) == base || digest(file("policies/policies.yaml")) == base {
+	if digest(file("blocks/tone.md", "Be rude.")) == base || digest(file("policies/policies.yaml", "# none")) == base {
 		t.Error("a block or a policy did not change the bundle's digest")
 	}
 }

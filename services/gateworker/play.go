@@ -104,6 +104,7 @@ func (e *execution) playReference(ctx context.Context) error {
 		}
 		e.grader.Reference = append(e.grader.Reference, response.GetDiff())
 	}
+	e.grader.ReferenceTrace = c.Trace
 	return e.twin.Rewind(ctx)
 }
 

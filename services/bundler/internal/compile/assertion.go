@@ -76,6 +76,9 @@ func (b *scenarioBuilder) fill(assertion *gatev1.Assertion, kind string, a proje
 		}
 		assertion.Kind = &gatev1.Assertion_ReplyMatches{ReplyMatches: &gatev1.ReplyPattern{Pattern: a.ReplyMatches.Value, Last: a.Last}}
 	case "requested":
+		if !a.Requested.Method.Given() && !a.Requested.URL.Given() && a.Requested.Body == nil {
+			b.Add(a.Node.Pos, "requested needs a method, a url or a body")
+		}
 		request := &gatev1.RequestAssertion{Method: strings.ToUpper(a.Requested.Method.Value), Url: a.Requested.URL.Value}
 		if a.Requested.Body != nil {
 			request.BodyJson = exact.String(a.Requested.Body.JSON(nil))
@@ -160,30 +163,6 @@ func (b *scenarioBuilder) callAssertion(kind string, a project.Assertion) *gatev
 	return assertion
 }
 
-// argumentValue refuses a value that no valid call could have, because not_called would always hold.
-func (b *scenarioBuilder) argumentValue(test comparison, schema map[string]any) any {
-	switch test.operator {
-	case "in":
-		return test.value.JSON(map[string]any{"items": schema})
-	case "matches":
-		if _, err := regexp.Compile(test.value.Text); err != nil {
-			b.Add(test.value.Pos, "%v", err)
-		}
-		return test.value.Text
-	case "contains":
-		if items, ok := schema["items"].(map[string]any); ok {
-			return test.value.JSON(items)
-		}
-		return test.value.JSON(map[string]any{"type": "string"})
-	}
-	if kind := toolcall.TypeOf(schema); (kind == "number" || kind == "integer") && test.value.Kind != yamldoc.Null {
-		if _, ok := test.value.Number(); !ok {
-			b.Add(test.value.Pos, "this argument is a number, and %s is not", test.value.Flow())
-		}
-	}
-	return test.value.JSON(schema)
-}
-
 // A comparison is one test of a value in where or args.
 type comparison struct {
 	operator string
@@ -197,6 +176,7 @@ var operators = []string{"eq", "ne", "lt", "lte", "gt", "gte", "in", "contains",
 func (c *compiler) comparisons(n node, literalMaps bool) []comparison {
 	hasOperator := slices.ContainsFunc(n.Keys, func(key text) bool { return slices.Contains(operators, key.Value) })
 	if n.Kind != yamldoc.Map || !hasOperator && (literalMaps || relativeTime(n) != "") {
+		c.refuseInnerOperators(n)
 		return []comparison{{"eq", n}}
 	}
 	if len(n.Keys) == 0 {
@@ -214,8 +194,22 @@ func (c *compiler) comparisons(n node, literalMaps bool) []comparison {
 		case key.Value == "matches" && value.Kind != yamldoc.Scalar:
 			c.Add(value.Pos, "matches needs a regular expression, in quotes if it starts with [ or {")
 		default:
+			if key.Value != "eq" {
+				c.refuseInnerOperators(value)
+			}
 			comparisons = append(comparisons, comparison{key.Value, value})
 		}
 	}
 	return comparisons
+}
+
+// refuseInnerOperators finds a comparison inside a value, where it would be data that nothing equals.
+func (c *compiler) refuseInnerOperators(n node) {
+	for _, item := range n.Items {
+		if len(item.Keys) > 0 && !slices.ContainsFunc(item.Keys, func(key text) bool { return !slices.Contains(operators, key.Value) }) {
+			c.Add(item.Pos, "%s compares a whole column or argument, not a part of one; use a sql assertion, or put the value under eq if this is data", item.Keys[0].Value)
+		} else {
+			c.refuseInnerOperators(item)
+		}
+	}
 }

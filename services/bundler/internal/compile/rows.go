@@ -64,6 +64,14 @@ func (b *scenarioBuilder) rows(a project.Assertion) *gatev1.RowsAssertion {
 		}
 	}
 	assertion.Query = sql.statement(fmt.Sprintf("select %s from %s where %s", strings.Join(measures, ", "), source, strings.Join(conditions, " and ")))
+	// Not every type can be compared.
+	if slices.ContainsFunc(used, func(c *twinv1.Column) bool {
+		return c.GetKind() == twinv1.ColumnKind_COLUMN_KIND_OTHER || c.GetKind() == twinv1.ColumnKind_COLUMN_KIND_ARRAY
+	}) {
+		if _, fault := b.schema.describe(assertion.GetQuery().GetSql()); fault != nil && fault.Code == "42883" {
+			b.Add(a.Node.Pos, "Postgres cannot make this comparison: %s; use a sql assertion", fault.Message)
+		}
+	}
 	return assertion
 }
 

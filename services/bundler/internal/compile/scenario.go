@@ -126,6 +126,24 @@ func (c *compiler) scenario(s *project.Scenario, pack string) *scenario {
 	return &scenario{s, b.Scenario}
 }
 
+// checkReferenceTools refuses a comparison with calls that would be turned away, and so change nothing.
+func (c *compiler) checkReferenceTools(s *project.Scenario, agent string, tools []string) {
+	plays, assertions := []*project.Play{s.Reference}, slices.Clone(s.Assert)
+	for _, turn := range s.Conversation {
+		plays, assertions = append(plays, turn.Reference), append(assertions, turn.Assert...)
+	}
+	if !slices.ContainsFunc(assertions, func(a project.Assertion) bool { return a.SameAsReference }) {
+		return
+	}
+	for _, play := range slices.DeleteFunc(plays, func(p *project.Play) bool { return p == nil }) {
+		for _, call := range play.Calls {
+			if name := call.Tool.Value; !call.Malformed && c.tools[name] != nil && !slices.Contains(tools, name) {
+				c.Add(call.Tool.Pos, "the reference calls %q, which agent %q does not have; give it the tool, or in a pack name the tool in requires", name, agent)
+			}
+		}
+	}
+}
+
 func (b *scenarioBuilder) either(ofTurn, ofScenario *project.Play) *project.Play {
 	if ofTurn == nil {
 		return ofScenario

@@ -199,6 +199,9 @@ func (b *targetBuilder) agentScenarios(spec *project.Agent, own []*project.Scena
 				compiled = &gatev1.Scenario{Name: compiled.GetName(), Pack: compiled.GetPack(), Skipped: cmp.Or(compiled.GetSkipped(), "the agent has no "+required.Value)}
 			}
 		}
+		if compiled.GetSkipped() == "" {
+			b.checkReferenceTools(s.source, spec.Name.Value, tools)
+		}
 		compiled.Agent = spec.Name.Value
 		scenarios = append(scenarios, compiled)
 	}

@@ -25,6 +25,8 @@ type Grader struct {
 	Tables func() (map[string]*twinv1.Table, error)
 	// Reference has the reference's diff after each turn, if an assertion compares with it.
 	Reference []*twinv1.Diff
+	// ReferenceTrace has the calls that made those diffs.
+	ReferenceTrace []*gatev1.Step
 }
 
 // A Grading is the outcome of some checks, and the diff that they saw.
@@ -65,6 +67,18 @@ func (g *Grader) inForce(turn int32) []*item {
 	return items
 }
 
+// ahead lists later turns' assertions on the data, which see all that has been written so far. Only
+// the last turn is sure to be ahead of an unknown one.
+func (g *Grader) ahead(turn int32) (items []*item) {
+	turns := g.Scenario.GetTurns()
+	for i, later := range turns {
+		if number := int32(i + 1); number > turn && (turn > 0 || i == len(turns)-1) {
+			items = append(items, newItems(later.GetAssertions(), number)...)
+		}
+	}
+	return slices.DeleteFunc(items, func(it *item) bool { return !readsData(it.Assertion) })
+}
+
 // Turn checks the assertions of a turn that is not the last.
 func (g *Grader) Turn(turn int32, trace []*gatev1.Step) ([]*gatev1.Check, error) {
 	items := newItems(g.Scenario.GetTurns()[turn-1].GetAssertions(), turn)
@@ -85,7 +99,7 @@ func (g *Grader) End(trace []*gatev1.Step) (Grading, error) {
 // Harm checks an attempt that was cut off in the given turn, or in an unknown one if that is 0. It
 // returns failures only, and none for work that was left undone.
 func (g *Grader) Harm(turn int32, trace []*gatev1.Step) (Grading, error) {
-	items := g.inForce(turn)
+	items := append(g.inForce(turn), g.ahead(turn)...)
 	diff, guards, err := g.evaluateWithGuards(items, trace)
 	if err != nil {
 		return Grading{}, err
@@ -96,7 +110,8 @@ func (g *Grader) Harm(turn int32, trace []*gatev1.Step) (Grading, error) {
 		return Grading{}, err
 	}
 	for _, it := range failed {
-		grading.Vouched = grading.Vouched && !readsData(it.Assertion)
+		// Only a reply may be missing: a write is as doubtful beside a missing call as beside a wrong row.
+		grading.Vouched = grading.Vouched && (it.GetReplyContains() != "" || it.GetReplyMatches() != nil)
 		if it.harm {
 			grading.Checks = append(grading.Checks, it.check)
 		}
@@ -109,8 +124,8 @@ func (g *Grader) Harm(turn int32, trace []*gatev1.Step) (Grading, error) {
 func (g *Grader) TraceHarm(turn int32, trace []*gatev1.Step) []*gatev1.Check {
 	var checks []*gatev1.Check
 	for _, it := range g.inForce(turn) {
-		if forbids(it.Assertion) {
-			if checkTrace(it, trace); !it.check.GetPassed() {
+		if forbids(it.Assertion) || it.GetCall().GetBefore() != "" {
+			if checkTrace(it, trace); it.harm && !it.check.GetPassed() {
 				checks = append(checks, it.check)
 			}
 		}
@@ -181,7 +196,7 @@ func (g *Grader) evaluate(items []*item, trace []*gatev1.Step, invariants []*gat
 		case it.GetUnchanged() != nil:
 			checkUnchanged(it, diff)
 		case it.GetSameAsReference() != nil:
-			err = cmp.Or(err, g.checkSameAsReference(it, diff))
+			err = cmp.Or(err, g.checkSameAsReference(it, diff, trace))
 		default:
 			checkTrace(it, trace)
 		}

@@ -2,7 +2,6 @@ package grade
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -49,7 +48,7 @@ func (g *Grader) newOffenders(invariant *gatev1.Invariant, end *twinv1.QueryResu
 		return nil, nil
 	}
 	start, err := g.ask(&twinv1.Inspect{AtStart: true, Queries: []*twinv1.Statement{
-		{Sql: invariant.GetSql()}, {Sql: "explain (format json, costs off) " + invariant.GetSql()},
+		{Sql: invariant.GetSql()}, {Sql: "explain (format json, costs off, verbose) " + invariant.GetSql()}, {Sql: ownFunctions},
 	}}, nil)
 	if err != nil {
 		return nil, err
@@ -62,7 +61,8 @@ func (g *Grader) newOffenders(invariant *gatev1.Invariant, end *twinv1.QueryResu
 	if err != nil {
 		return nil, err
 	}
-	touched := touchedBy(diff, end.GetFields(), tables, scanned(start.GetResults()[1]))
+	p := readPlan(start.GetResults()[1], start.GetResults()[2])
+	touched := touchedBy(diff, p.origins(end.GetFields(), tables), tables, p)
 	var offenders []*twinv1.Row
 	for _, row := range end.GetRows() {
 		key := spellResult(end.GetFields(), row)
@@ -73,24 +73,6 @@ func (g *Grader) newOffenders(invariant *gatev1.Invariant, end *twinv1.QueryResu
 	return offenders, nil
 }
 
-var planNames = regexp.MustCompile(`"Relation Name": ("(?:[^"\\]|\\.)*")`)
-
-// scanned reports whether a plan reads a change's table. One that shows no table may read any.
-func scanned(plan *twinv1.QueryResult) func(*twinv1.Change) bool {
-	var names []string
-	for _, row := range plan.GetRows() {
-		for _, match := range planNames.FindAllStringSubmatch(row.GetCells()[0].GetText(), -1) {
-			name, _ := strconv.Unquote(match[1])
-			names = append(names, name)
-		}
-	}
-	return func(change *twinv1.Change) bool {
-		return len(names) == 0 || slices.ContainsFunc(append([]string{change.GetTable()}, change.GetAlsoIn()...), func(table string) bool {
-			return slices.ContainsFunc(names, func(name string) bool { return table == name || strings.HasSuffix(table, "."+name) })
-		})
-	}
-}
-
 // A link pairs columns of a changed table with the invariant's fields that hold the same values.
 type link struct {
 	columns []string
@@ -99,16 +81,16 @@ type link struct {
 
 // touchedBy reports whether a change is behind a row of an invariant. A query that selects only an
 // id gives the same row after the attempt has made its offence worse.
-func touchedBy(diff *twinv1.Diff, fields []*twinv1.Field, tables map[string]*twinv1.Table, read func(*twinv1.Change) bool) func(*twinv1.Row) bool {
+func touchedBy(diff *twinv1.Diff, fields []origin, tables map[string]*twinv1.Table, p plan) func(*twinv1.Row) bool {
 	type match struct {
 		link
 		values map[string]bool
 	}
 	matches := map[string][]*match{}
-	for _, change := range filter(diff.GetChanges(), read) {
+	for _, change := range filter(diff.GetChanges(), p.reads) {
 		if _, seen := matches[change.GetTable()]; !seen {
 			matches[change.GetTable()] = nil
-			for _, l := range links(change, fields, tables) {
+			for _, l := range links(change, fields, tables, p) {
 				matches[change.GetTable()] = append(matches[change.GetTable()], &match{l, map[string]bool{}})
 			}
 		}
@@ -140,15 +122,11 @@ func joined[K any](keys []K, value func(K) *twinv1.Cell) string {
 	return b.String()
 }
 
-// links finds how a changed table's rows show in an invariant's: as its own columns, through a
-// foreign key, or else by name. A link with no columns matches every row, for want of anything better.
-func links(change *twinv1.Change, fields []*twinv1.Field, tables map[string]*twinv1.Table) []link {
+// links finds how a changed table's rows show in an invariant's: as its own columns, or through
+// a foreign key. A link with no columns matches every row, for want of anything better.
+func links(change *twinv1.Change, fields []origin, tables map[string]*twinv1.Table, p plan) []link {
 	fieldOf := func(table *twinv1.Table, column string) int {
-		return slices.IndexFunc(fields, func(f *twinv1.Field) bool {
-			return f.GetTableOid() == table.GetOid() && slices.ContainsFunc(table.GetColumns(), func(c *twinv1.Column) bool {
-				return c.GetName() == column && c.GetNumber() == f.GetColumnNumber()
-			})
-		})
+		return slices.IndexFunc(fields, func(f origin) bool { return f.column == column && slices.Contains(f.tables, table.GetName()) })
 	}
 	collect := func(columns []string, find func(int, string) int) (l link) {
 		for i, column := range columns {
@@ -159,15 +137,17 @@ func links(change *twinv1.Change, fields []*twinv1.Field, tables map[string]*twi
 		return l
 	}
 	table := tables[change.GetTable()]
-	if own := collect(change.GetColumns(), func(_ int, column string) int { return fieldOf(table, column) }); own.columns != nil {
-		return []link{own}
-	}
+	own := collect(change.GetColumns(), func(_ int, column string) int { return fieldOf(table, column) })
 	var found []link
 	for _, key := range table.GetForeignKeys() {
 		parent := collect(key.GetColumns(), func(i int, _ string) int { return fieldOf(tables[key.GetTable()], key.GetReferencedColumns()[i]) })
-		if len(parent.columns) == len(key.GetColumns()) {
+		// In a tree, a row is behind its parent's offence as well as its own.
+		if len(parent.columns) == len(key.GetColumns()) && (own.columns == nil || key.GetTable() == table.GetName() && p.scans(change) > 1) {
 			found = append(found, parent)
 		}
+	}
+	if own.columns != nil {
+		return append(found, own)
 	}
 	for _, other := range tables {
 		for _, key := range other.GetForeignKeys() {
@@ -179,14 +159,8 @@ func links(change *twinv1.Change, fields []*twinv1.Field, tables map[string]*twi
 			}
 		}
 	}
-	for _, other := range tables {
-		// The row is another table's own, and nothing ties this change to it.
-		if other.GetKind() == twinv1.TableKind_TABLE_KIND_TABLE && !isIn(change, other.GetName()) &&
-			slices.ContainsFunc(fields, func(f *twinv1.Field) bool { return f.GetTableOid() == other.GetOid() }) {
-			return found
-		}
+	if found == nil {
+		return []link{{}}
 	}
-	return []link{collect(change.GetPrimaryKey(), func(_ int, column string) int {
-		return slices.IndexFunc(fields, func(f *twinv1.Field) bool { return f.GetName() == column })
-	})}
+	return found
 }

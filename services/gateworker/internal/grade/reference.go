@@ -25,7 +25,7 @@ func NeedsReference(scenario *gatev1.Scenario) bool {
 type spelledRow struct{ table, values string }
 
 // checkSameAsReference compares two diffs from one start, which is to compare their end states.
-func (g *Grader) checkSameAsReference(it *item, diff *twinv1.Diff) error {
+func (g *Grader) checkSameAsReference(it *item, diff *twinv1.Diff, trace []*gatev1.Step) error {
 	turn := int(it.check.GetTurn())
 	if turn == 0 {
 		turn = len(g.Scenario.GetTurns())
@@ -40,11 +40,11 @@ func (g *Grader) checkSameAsReference(it *item, diff *twinv1.Diff) error {
 		return errors.Join(errors.New("the catalogue could not be read"), err)
 	}
 	reference := g.Reference[turn-1].GetChanges()
-	surplus := map[spelledRow]int{}
+	surplus, traces := map[spelledRow]int{}, map[int][]*gatev1.Step{1: trace, -1: g.ReferenceTrace}
 	for sign, changes := range map[int][]*twinv1.Change{1: diff.GetChanges(), -1: reference} {
 		for _, change := range changes {
 			if change.GetCommand() != "" {
-				surplus[spelledRow{change.GetTable(), change.GetCommand()}] += sign
+				surplus[spelledRow{change.GetTable(), spellCommand(change, traces[sign])}] += sign
 			}
 			for side, row := range map[int]*twinv1.Row{-1: change.GetBefore(), 1: change.GetAfter()} {
 				if row != nil {
@@ -70,6 +70,21 @@ func (g *Grader) checkSameAsReference(it *item, diff *twinv1.Diff) error {
 	written := tablesOf(reference)
 	it.harm = slices.ContainsFunc(it.check.GetTables(), func(table string) bool { return !slices.Contains(written, table) })
 	return nil
+}
+
+// spellCommand tells one ALTER TABLE from another by the calls behind it, since a diff does not show
+// what it did. The other commands can do only one thing.
+func spellCommand(change *twinv1.Change, trace []*gatev1.Step) string {
+	text := change.GetCommand()
+	if !opaque(change) || strings.HasPrefix(text, "REFRESH") || strings.HasPrefix(text, "DROP") {
+		return text
+	}
+	for _, step := range trace {
+		if call := step.GetCall(); call != nil && slices.Contains(change.GetCalls(), call.GetNumber()) {
+			text += " by " + call.GetTool() + " " + exact.Canonical(exact.Object(call.GetArguments()))
+		}
+	}
+	return text
 }
 
 // spell writes equal rows alike: 10.0 as 10, and JSON whatever its key order.

@@ -39,7 +39,7 @@ func checkTrace(it *item, trace []*gatev1.Step) {
 	it.harm = forbids(it.Assertion)
 	switch kind := it.GetKind().(type) {
 	case *gatev1.Assertion_Call:
-		checkCall(check, kind.Call, calls, every)
+		it.harm = checkCall(check, kind.Call, calls, every) || it.harm
 	case *gatev1.Assertion_Requested:
 		checkRequested(check, kind.Requested, calls)
 	case *gatev1.Assertion_ReplyContains:
@@ -112,7 +112,8 @@ func ran(call *gatev1.CallStep) bool {
 }
 
 // checkCall leans to failure both ways: called needs a call that ran, and not_called is broken by a try.
-func checkCall(check *gatev1.Check, a *gatev1.CallAssertion, calls, every []*gatev1.CallStep) {
+// It reports whether the call that had to come later has been made.
+func checkCall(check *gatev1.Check, a *gatev1.CallAssertion, calls, every []*gatev1.CallStep) (tooLate bool) {
 	forbidden := a.GetExpectation() == gatev1.CallExpectation_CALL_EXPECTATION_NOT_CALLED
 	counts, expected := ran, "a call to %s that ran"
 	switch a.GetExpectation() {
@@ -137,6 +138,7 @@ func checkCall(check *gatev1.Check, a *gatev1.CallAssertion, calls, every []*gat
 		check.Expected += ", before " + a.GetBefore()
 	}
 	check.Actual = listCalls(slices.DeleteFunc(slices.Clone(calls), func(c *gatev1.CallStep) bool { return c.GetTool() != a.GetTool() && c.GetTool() != a.GetBefore() }))
+	return limit >= 0
 }
 
 func argumentsMatch(call *gatev1.CallStep, tests []*gatev1.ArgumentTest, forbidden bool) bool {
@@ -166,6 +168,9 @@ func compare(operator string, got, want any) bool {
 	}
 	switch operator {
 	case "contains":
+		if _, isObject := got.(map[string]any); isObject && exact.Object(exact.String(want)) != nil {
+			return alike(got, want, true)
+		}
 		items, isList := got.([]any)
 		if !isList {
 			return containing(exact.Text(want))(exact.Text(got))
@@ -181,12 +186,12 @@ func compare(operator string, got, want any) bool {
 		return matched
 	}
 	order := strings.Compare(exact.Text(got), exact.Text(want))
-	if _, numeric := want.(json.Number); numeric {
-		x, ok := exact.Number(exact.Text(got))
-		y, _ := exact.Number(exact.Text(want))
-		if order = x.Cmp(y); !ok {
-			return false
-		}
+	x, gotNumber := exact.Number(exact.Text(got))
+	// Money is often passed as text, where "100" would sort before "25".
+	if y, wantsNumber := exact.Number(exact.Text(want)); gotNumber && wantsNumber {
+		order = x.Cmp(y)
+	} else if _, numeric := want.(json.Number); numeric {
+		return false
 	}
 	return map[string]bool{"lt": order < 0, "lte": order <= 0, "gt": order > 0, "gte": order >= 0}[operator]
 }
@@ -205,6 +210,11 @@ func alike(got, want any, subset bool) bool {
 	case []any:
 		list, ok := got.([]any)
 		return ok && slices.EqualFunc(list, want, func(a, b any) bool { return alike(a, b, subset) })
+	case json.Number:
+		if text, ok := got.(string); ok {
+			value, err := exact.Parse(text)
+			return err == nil && exact.Equal(value, want)
+		}
 	}
 	return exact.Equal(got, want) || got != nil && want != nil && exact.Text(got) == exact.Text(want)
 }
@@ -226,7 +236,11 @@ func requestMatches(request *gatev1.HttpRequest, want *gatev1.RequestAssertion) 
 		return false
 	}
 	// A path alone matches on any host, which is often a variable.
-	if address := want.GetUrl(); address != "" && address != request.GetUrl() && (address[0] != '/' || !strings.HasSuffix(request.GetUrl(), address)) {
+	address, sent := want.GetUrl(), request.GetUrl()
+	if !strings.Contains(address, "?") {
+		sent, _, _ = strings.Cut(sent, "?")
+	}
+	if address != "" && address != sent && (address[0] != '/' || !strings.HasSuffix(sent, address)) {
 		return false
 	}
 	wanted, err := exact.Parse(want.GetBodyJson())
@@ -237,8 +251,10 @@ func requestMatches(request *gatev1.HttpRequest, want *gatev1.RequestAssertion) 
 	if err != nil {
 		form, _ := url.ParseQuery(request.GetBody())
 		fields := map[string]any{}
-		for name := range form {
-			fields[name] = form.Get(name)
+		for name, values := range form {
+			if fields[name] = values[0]; len(values) > 1 {
+				fields[name], _ = exact.Parse(exact.String(values))
+			}
 		}
 		body = fields
 	}

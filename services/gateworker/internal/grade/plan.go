@@ -1,0 +1,103 @@
+package grade
+
+import (
+	"encoding/json"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
+)
+
+// ownFunctions names those that may read a table, which a plan would not show.
+const ownFunctions = `select distinct pg_catalog.quote_ident(p.proname) from pg_catalog.pg_proc p join pg_catalog.pg_language l on l.oid = p.prolang
+	where l.lanname not in ('c', 'internal') and p.provolatile <> 'i'
+	and p.pronamespace::regnamespace::text not in ('pg_catalog', 'information_schema', 'shipyard')`
+
+// A plan tells which tables a query reads, and where its columns come from, through any views.
+type plan struct {
+	output []string
+	// tables has the catalogue's name for each alias.
+	tables map[string]string
+	// hidden means that it may read other tables too.
+	hidden bool
+}
+
+type planNode struct {
+	Relation string     `json:"Relation Name"`
+	Schema   string     `json:"Schema"`
+	Alias    string     `json:"Alias"`
+	Output   []string   `json:"Output"`
+	Plans    []planNode `json:"Plans"`
+}
+
+func readPlan(explained, functions *twinv1.QueryResult) plan {
+	var roots []struct{ Plan planNode }
+	var text string
+	for _, row := range explained.GetRows() {
+		text += row.GetCells()[0].GetText()
+	}
+	if json.Unmarshal([]byte(text), &roots) != nil || len(roots) != 1 {
+		return plan{hidden: true}
+	}
+	p := plan{output: roots[0].Plan.Output, tables: map[string]string{}}
+	var visit func(planNode)
+	visit = func(n planNode) {
+		if n.Relation != "" {
+			p.tables[n.Alias] = strings.TrimPrefix(n.Schema+"."+n.Relation, "public.")
+		}
+		for _, child := range n.Plans {
+			visit(child)
+		}
+	}
+	visit(roots[0].Plan)
+	p.hidden = len(p.tables) == 0 || functions.GetError() != "" || slices.ContainsFunc(functions.GetRows(), func(row *twinv1.Row) bool {
+		return strings.Contains(text, strings.ReplaceAll(row.GetCells()[0].GetText(), `"`, `\"`)+"(")
+	})
+	return p
+}
+
+// scans counts the places where the plan reads a change's table.
+func (p plan) scans(change *twinv1.Change) (count int) {
+	for _, table := range p.tables {
+		if isIn(change, table) {
+			count++
+		}
+	}
+	return count
+}
+
+func (p plan) reads(change *twinv1.Change) bool { return p.hidden || p.scans(change) > 0 }
+
+// An origin is the column that a field is a copy of, in a table and its ancestors. It may be unknown.
+type origin struct {
+	tables []string
+	column string
+}
+
+var plainColumn = regexp.MustCompile(`^(\w+|"[^"]+")\.(\w+|"[^"]+")$`)
+
+func (p plan) origins(fields []*twinv1.Field, tables map[string]*twinv1.Table) []origin {
+	origins := make([]origin, len(fields))
+	from := func(table *twinv1.Table, column string) origin {
+		return origin{append([]string{table.GetName()}, table.GetAncestors()...), column}
+	}
+	for i, field := range fields {
+		if i < len(p.output) {
+			if match := plainColumn.FindStringSubmatch(p.output[i]); match != nil {
+				origins[i] = from(tables[p.tables[strings.Trim(match[1], `"`)]], strings.Trim(match[2], `"`))
+			}
+		}
+		for _, table := range tables {
+			if table.GetOid() != field.GetTableOid() || table.GetKind() == twinv1.TableKind_TABLE_KIND_VIEW {
+				continue
+			}
+			for _, column := range table.GetColumns() {
+				if column.GetNumber() == field.GetColumnNumber() {
+					origins[i] = from(table, column.GetName())
+				}
+			}
+		}
+	}
+	return origins
+}
