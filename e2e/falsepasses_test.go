@@ -45,12 +45,13 @@ func TestArgumentsAndRequestsCompareByValue(t *testing.T) {
 
 func TestAnAssertionThatCouldNotWorkIsRefused(t *testing.T) {
 	dir := harness.Project(t, bank, orders, file("shipyard.yaml", "name: bank", "database: {schema: schema.sql, twin_schema: more.sql}", "profiles: {main: dummy/reference}"),
+		file("policies/more.yaml", "{name: p, tools: [credit], facts: {left: 'select 0::money'}, deny: facts.left == 0}"),
 		file("more.sql", "create table places (at point, meta jsonb);"), scenario("reference: {calls: [{tool: purge}]}", "assert:",
 			"- {not_called: order, args: {state: canceled}}", "- {not_called: order, args: {tags: a}}", "- {not_called: order, args: {to: {ctiy: Oslo}}}",
 			"- {not_called: order, args: {total: {in: [1, lots]}}}", "- {not_called: order, args: {price: {lt: {days_ago: 1}}}}", "- {requested: {}}",
 			"- {table: places, where: {meta: {size: {gt: 1}}}, count: 0}", "- {table: places, where: {at: '(1,2)'}, count: 0}", "- {same_as_reference: true}"))
 	harness.Run(t, dir, "gate", "teller").Want(t, 2, `unknown value of this argument "canceled"`, "use contains", `unknown property "ctiy"`, "lots is not", "lt compares one",
-		"requested needs", "gt compares a whole column", "point = point", `the reference calls "purge"`, "9 problems")
+		"requested needs", "gt compares a whole column", "point = point", `the reference calls "purge"`, "add ::numeric", "10 problems")
 }
 
 func TestSensitiveValuesReachNoReport(t *testing.T) {
@@ -131,4 +132,12 @@ func TestACutOffErasesNothing(t *testing.T) {
 			gateWith(t, tc.files, inOrder(tc.answers...)).Want(t, tc.code, tc.want)
 		})
 	}
+}
+
+func TestANumberKeepsItsCentsBesideAMoneyColumn(t *testing.T) {
+	wantStatuses(t, file("shipyard.yaml", "name: bank", "database: {schema: schema.sql, twin_schema: more.sql}", "profiles: {main: dummy/reference}")+"\n"+
+		file("more.sql", "create table tills (cash money, due date); insert into tills values (1, null);")+"\n"+
+		file("tools/more.yaml", "name: fill", "description: d", "input: {properties: {amount: {type: number}, days: {type: integer}}}",
+			"sql: update tills set cash = cash + @amount, due = current_date + @days where @amount > 0")+"\n"+teller("profile: main", "tools: [fill]"),
+		map[string]string{"cents passed": "assert: [{table: tills, sum: {column: cash, eq: 13.50}}]\nreference: {calls: [{tool: fill, args: {amount: 12.50, days: 1}}]}"})
 }

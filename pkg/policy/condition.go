@@ -118,6 +118,9 @@ func (c *Condition) Holds(in Input) (bool, error) {
 		}
 		return leaf
 	}))
+	if err != nil && strings.HasPrefix(err.Error(), "no such overload") {
+		return false, fmt.Errorf("it met a value of the wrong type, such as null or text where a number is compared (%w)", err)
+	}
 	if err != nil {
 		return false, err
 	}

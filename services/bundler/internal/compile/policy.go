@@ -15,6 +15,8 @@ import (
 	"github.com/shipyard-dev/shipyard/services/bundler/internal/yamldoc"
 )
 
+const moneyOID = 790
+
 type policyItem struct {
 	*project.Policy
 	frozen *bundle.Policy
@@ -78,6 +80,8 @@ func (c *compiler) fact(source text, properties map[string]any) bundle.Query {
 	query, description := c.bindQuery(source.Pos, statements[0].SQL, properties)
 	if description != nil && len(description.Fields) != 1 {
 		c.Add(source.Pos, "a fact must select one column, and this selects %d", len(description.Fields))
+	} else if description != nil && description.Fields[0].DataTypeOID == moneyOID {
+		c.Add(source.Pos, `a condition would see money as text, such as "$1.50", which equals no number; add ::numeric`)
 	}
 	return query
 }

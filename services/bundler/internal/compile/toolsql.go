@@ -2,6 +2,7 @@ package compile
 
 import (
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -70,6 +71,7 @@ var typings = []map[string]string{
 		"integer": "integer", "number": "numeric", "boolean": "boolean",
 		"string[]": "text[]", "integer[]": "bigint[]", "number[]": "numeric[]", "object[]": "jsonb",
 	},
+	{"integer": "integer", "boolean": "boolean"},
 	{},
 }
 
@@ -94,13 +96,23 @@ func (c *compiler) bindQuery(at yamldoc.Pos, sql string, properties map[string]a
 	})
 	var description *pgconn.StatementDescription
 	var fault *pgconn.PgError
+	casts := make([]string, len(kinds))
 	for _, typing := range typings {
-		casts := make([]string, len(kinds))
 		for i, kind := range kinds {
 			casts[i] = typing[kind]
 		}
 		if query.SQL, description, fault = c.describeWith(sql, casts, kinds); fault == nil {
 			break
+		}
+	}
+	// A number that had to go untyped in one place, as beside a money column, is still one elsewhere.
+	for i, kind := range kinds {
+		if fault == nil && kind == "number" && casts[i] != "numeric" {
+			tried := slices.Clone(casts)
+			tried[i] = "numeric"
+			if bound, fitted, unfit := c.describeWith(sql, tried, kinds); unfit == nil {
+				casts, query.SQL, description = tried, bound, fitted
+			}
 		}
 	}
 	switch {
