@@ -1,6 +1,7 @@
 package apiclient
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -12,32 +13,36 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/plainjson"
 )
 
-// Watch follows a gate to its end. It returns either the whole report or the project's problems.
+// An Outcome is either a gate's whole report or its project's problems.
+type Outcome struct {
+	Report   *gatev1.Report
+	Problems []*gatev1.Problem
+}
+
+// Add takes in one message of a gate's stream.
+func (o *Outcome) Add(message *registryv1.WatchGateResponse) {
+	o.Report, o.Problems = cmp.Or(message.GetReport(), o.Report), append(o.Problems, message.GetProblems()...)
+	for _, placed := range message.GetAttempts() {
+		scenario := o.Report.GetLanes()[placed.GetLane()].GetScenarios()[placed.GetScenario()]
+		scenario.Attempts = append(scenario.Attempts, placed.GetAttempt())
+	}
+}
+
+// Watch follows a gate to its end.
 func Watch(ctx context.Context, api registryv1.RegistryServiceClient, id string, progress func(*registryv1.Progress)) (*gatev1.Report, []*gatev1.Problem, error) {
+	var outcome Outcome
 	stream, err := api.WatchGate(ctx, &registryv1.WatchGateRequest{GateId: id})
-	if err != nil {
+	for err == nil {
+		var message *registryv1.WatchGateResponse
+		if message, err = stream.Recv(); message.GetProgress() != nil {
+			progress(message.GetProgress())
+		}
+		outcome.Add(message)
+	}
+	if !errors.Is(err, io.EOF) || outcome.Report == nil && outcome.Problems == nil {
 		return nil, nil, err
 	}
-	var report *gatev1.Report
-	for {
-		message, err := stream.Recv()
-		switch {
-		case errors.Is(err, io.EOF) && report != nil:
-			return report, nil, nil
-		case err != nil:
-			return nil, nil, err
-		case len(message.GetProblems()) > 0:
-			return nil, message.GetProblems(), nil
-		case message.GetProgress() != nil:
-			progress(message.GetProgress())
-		case message.GetReport() != nil:
-			report = message.GetReport()
-		}
-		for _, placed := range message.GetAttempts() {
-			scenario := report.GetLanes()[placed.GetLane()].GetScenarios()[placed.GetScenario()]
-			scenario.Attempts = append(scenario.Attempts, placed.GetAttempt())
-		}
-	}
+	return outcome.Report, outcome.Problems, nil
 }
 
 // A Turn is the events of one answered message.

@@ -9,17 +9,20 @@ import (
 
 // A Bundle is immutable once it is frozen.
 type Bundle struct {
-	Name     string
-	Agents   []Agent
-	Tools    []Tool
-	Policies []Policy
-	Database Database
+	// Server is there for a lone agent too, which can be shipped like one.
+	Server    Server
+	Agents    []Agent
+	Tools     []Tool
+	Policies  []Policy
+	Database  Database
+	Upstreams []Upstream
 }
 
 // An Agent is a prompt, its models and its tools.
 type Agent struct {
 	Name   string `json:"name"`
 	Team   string `json:"team,omitempty"`
+	Goal   string `json:"goal"`
 	Prompt string `json:"prompt"`
 	// Models has the profile's model, then its fallbacks.
 	Models   []Model  `json:"models"`
@@ -60,6 +63,7 @@ type Tool struct {
 	ReadOnly    bool            `json:"read_only,omitempty"`
 	Destructive bool            `json:"destructive,omitempty"`
 	Approval    bool            `json:"approval,omitempty"`
+	Risk        Risk            `json:"risk"`
 	// Bind maps an argument to the caller's field that fills it.
 	Bind map[string]string `json:"bind,omitempty"`
 	// Variables may hold ${VAR} references, which are never resolved in a bundle.
@@ -70,17 +74,19 @@ type Tool struct {
 	Twin *Body `json:"twin,omitempty"`
 }
 
-// A Body is what a tool does. It has one of SQL, Script, HTTP and Result.
+// A Body is what a tool does. It has one of SQL, Script, HTTP, Proxy, Builtin and Result.
 type Body struct {
 	SQL        []Step          `json:"sql,omitempty"`
 	Script     string          `json:"script,omitempty"`
 	AllowHosts []string        `json:"allow_hosts,omitempty"`
 	HTTP       *HTTP           `json:"http,omitempty"`
+	Proxy      *Proxy          `json:"proxy,omitempty"`
+	Builtin    string          `json:"builtin,omitempty"`
 	Result     json.RawMessage `json:"result,omitempty"`
 }
 
 // ReachesOutside reports whether the body can touch anything but the database.
-func (b Body) ReachesOutside() bool { return b.HTTP != nil || b.Script != "" && len(b.AllowHosts) > 0 }
+func (b Body) ReachesOutside() bool { return b.HTTP != nil || b.Proxy != nil || len(b.AllowHosts) > 0 }
 
 // HTTP is a request with placeholders.
 type HTTP struct {

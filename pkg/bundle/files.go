@@ -5,27 +5,58 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/shipyard-dev/shipyard/pkg/blobs"
+	"github.com/shipyard-dev/shipyard/pkg/exact"
 )
 
-// Format is the version of the files' layout.
-const Format = 1
+const (
+	// Format is the version of the files' layout.
+	Format = 1
+	// minRuntime is the first release that can serve everything that this one freezes.
+	minRuntime = "0.1.0"
+)
 
-// A manifest names every other file by its digest, so its own digest is the bundle's.
-type manifest struct {
-	Format int               `json:"format"`
-	Name   string            `json:"name"`
-	Files  map[string]string `json:"files"`
+// A Manifest names every other file by its digest, so its own digest is the bundle's.
+type Manifest struct {
+	Format      int          `json:"format"`
+	Name        string       `json:"name"`
+	Description string       `json:"description"`
+	Version     string       `json:"version"`
+	Requires    Requirements `json:"requires"`
+	Tools       []OfferEntry `json:"tools"`
+	// Sources has a fingerprint for each shared item that the bundle was made from.
+	Sources map[string]string `json:"sources"`
+	Files   map[string]string `json:"files"`
+}
+
+// Requirements are what a bundle needs of the place where it runs.
+type Requirements struct {
+	Runtime   string     `json:"runtime"`
+	Variables []Variable `json:"variables"`
+	Models    []string   `json:"models"`
+	Upstreams []string   `json:"upstreams"`
+}
+
+// An OfferEntry has the digest of the tool's or agent's definition.
+type OfferEntry struct {
+	Offer
+	Digest string `json:"digest"`
 }
 
 func (b *Bundle) parts() map[string]any {
-	return map[string]any{"agents.json": &b.Agents, "tools.json": &b.Tools, "policies.json": &b.Policies, "database.json": &b.Database}
+	return map[string]any{
+		"request.json": &b.Server, "agents.json": &b.Agents, "tools.json": &b.Tools,
+		"policies.json": &b.Policies, "database.json": &b.Database, "upstreams.json": &b.Upstreams,
+	}
 }
 
-func encode(value any) ([]byte, error) {
+// Encode spells JSON for people to read.
+func Encode(value any) ([]byte, error) {
 	var b bytes.Buffer
 	encoder := json.NewEncoder(&b)
 	encoder.SetEscapeHTML(false)
@@ -41,23 +72,59 @@ func decode(data []byte, value any) error {
 	return decoder.Decode(value)
 }
 
-// Freeze stores the bundle and returns its digest. Equal bundles have equal digests.
-func Freeze(ctx context.Context, store *blobs.Store, b *Bundle) (string, error) {
-	m := manifest{Format: Format, Name: b.Name, Files: map[string]string{}}
+// Requirements works them out.
+func (b *Bundle) Requirements() Requirements {
+	requires := Requirements{Runtime: minRuntime, Variables: b.Variables(b.LiveURL())}
+	for _, agent := range b.Agents {
+		for _, model := range agent.Models {
+			requires.Models = append(requires.Models, model.Name)
+		}
+	}
+	requires.Models = slices.Compact(slices.Sorted(slices.Values(requires.Models)))
+	for _, upstream := range b.Upstreams {
+		requires.Upstreams = append(requires.Upstreams, upstream.Name)
+	}
+	return requires
+}
+
+// Pack returns the bundle's files, with some more that are frozen along with them. Equal bundles give equal files.
+func Pack(b *Bundle, sources map[string]string, more Files) (files Files, err error) {
+	files = Files{}
+	maps.Copy(files, more)
 	for path, part := range b.parts() {
-		data, err := encode(part)
-		if err != nil {
-			return "", err
-		}
-		if m.Files[path], err = store.Put(ctx, data); err != nil {
-			return "", err
+		if files[path], err = Encode(part); err != nil {
+			return nil, err
 		}
 	}
-	data, err := encode(m)
-	if err != nil {
-		return "", err
+	m := Manifest{
+		Format: Format, Name: b.Server.Name, Description: b.Server.Description, Version: b.Server.Version,
+		Requires: b.Requirements(), Sources: sources, Files: map[string]string{},
 	}
-	return store.Put(ctx, data)
+	for _, offer := range b.Offers() {
+		var definition any = b.Tool(offer.Name)
+		if offer.Kind == KindAgent {
+			definition = b.Agent(offer.Name[len(AskPrefix):])
+		}
+		m.Tools = append(m.Tools, OfferEntry{offer, blobs.Digest([]byte(exact.String(definition)))})
+	}
+	for path, content := range files {
+		m.Files[path] = blobs.Digest(content)
+	}
+	files[ManifestFile], err = Encode(m)
+	return files, err
+}
+
+// Store keeps the files, and returns the bundle's digest.
+func (f Files) Store(ctx context.Context, store *blobs.Store) (string, error) {
+	var writes errgroup.Group
+	writes.SetLimit(8)
+	for _, content := range f {
+		writes.Go(func() error {
+			_, err := store.Put(ctx, content)
+			return err
+		})
+	}
+	return blobs.Digest(f[ManifestFile]), writes.Wait()
 }
 
 // A Source gives files by digest, and checks each against it.
@@ -67,25 +134,23 @@ type Source interface {
 
 // Load reads a frozen bundle.
 func Load(ctx context.Context, source Source, digest string) (*Bundle, error) {
-	read := func(digest string, value any) error {
-		data, err := source.Get(ctx, digest)
-		if err != nil {
-			return err
-		}
-		return decode(data, value)
-	}
-	var m manifest
-	if err := read(digest, &m); err != nil {
+	data, err := source.Get(ctx, digest)
+	if err != nil {
 		return nil, fmt.Errorf("read the manifest of bundle %s: %w", digest, err)
 	}
-	if m.Format != Format {
-		return nil, fmt.Errorf("bundle %s has format %d, and this version reads format %d", digest, m.Format, Format)
+	m, err := ParseManifest(data)
+	if err != nil {
+		return nil, err
 	}
-	b := &Bundle{Name: m.Name}
+	b := &Bundle{}
 	var reads errgroup.Group
 	for path, part := range b.parts() {
 		reads.Go(func() error {
-			if err := read(m.Files[path], part); err != nil {
+			data, err := source.Get(ctx, m.Files[path])
+			if err == nil {
+				err = decode(data, part)
+			}
+			if err != nil {
 				return fmt.Errorf("read %s of bundle %s: %w", path, digest, err)
 			}
 			return nil

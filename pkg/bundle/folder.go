@@ -9,7 +9,8 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/blobs"
 )
 
-const manifestFile = "manifest.json"
+// ManifestFile is where the manifest stands.
+const ManifestFile = "manifest.json"
 
 // Files is a bundle as a folder holds it, by path.
 type Files map[string][]byte
@@ -20,9 +21,9 @@ func Unpack(ctx context.Context, source Source, digest string) (Files, error) {
 	if err != nil {
 		return nil, err
 	}
-	files := Files{manifestFile: data}
-	var m manifest
-	if err := decode(data, &m); err != nil {
+	files := Files{ManifestFile: data}
+	m, err := ParseManifest(data)
+	if err != nil {
 		return nil, err
 	}
 	for path, digest := range m.Files {
@@ -36,12 +37,12 @@ func Unpack(ctx context.Context, source Source, digest string) (Files, error) {
 // Check names the first file that differs from the bundle with that digest. The files that stand
 // beside it are named.
 func (f Files) Check(digest string, beside ...string) error {
-	if f[manifestFile] == nil || blobs.Digest(f[manifestFile]) != digest {
-		return fmt.Errorf("%s is missing, or is not the one that was gated", manifestFile)
+	if f[ManifestFile] == nil || blobs.Digest(f[ManifestFile]) != digest {
+		return fmt.Errorf("%s is missing, or is not the one that was gated", ManifestFile)
 	}
-	var m manifest
-	if err := decode(f[manifestFile], &m); err != nil {
-		return fmt.Errorf("%s: %w", manifestFile, err)
+	m, err := ParseManifest(f[ManifestFile])
+	if err != nil {
+		return err
 	}
 	for _, path := range slices.Sorted(maps.Keys(m.Files)) {
 		if content, ok := f[path]; !ok {
@@ -51,7 +52,7 @@ func (f Files) Check(digest string, beside ...string) error {
 		}
 	}
 	for _, path := range slices.Sorted(maps.Keys(f)) {
-		if m.Files[path] == "" && path != manifestFile && !slices.Contains(beside, path) {
+		if m.Files[path] == "" && path != ManifestFile && !slices.Contains(beside, path) {
 			return fmt.Errorf("%s is not part of the bundle", path)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/shipyard-dev/shipyard/pkg/builtin"
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
 	"github.com/shipyard-dev/shipyard/pkg/pgjson"
 	"github.com/shipyard-dev/shipyard/pkg/pgtext"
@@ -23,6 +24,11 @@ func (c *call) execute(ctx context.Context) (string, error) {
 		// An attempt that met a conflict has left its request behind.
 		if c.step.Requests = nil; body.HTTP != nil {
 			if err := c.traceHTTP(body.HTTP); err != nil {
+				return "", err
+			}
+		}
+		if body.Builtin == builtin.Fetch {
+			if _, err := c.fetchRequest(body.AllowHosts); err != nil {
 				return "", err
 			}
 		}
@@ -45,6 +51,8 @@ func (c *call) execute(ctx context.Context) (string, error) {
 		return c.executeSQL(ctx, body.SQL)
 	case body.Script != "":
 		return c.executeScript(ctx, body)
+	case body.Builtin != "":
+		return c.executeBuiltin(ctx, body)
 	case body.HTTP != nil:
 		return c.executeHTTP(ctx, body)
 	}

@@ -84,16 +84,21 @@ func (c *call) trace(request outbound.Request) {
 	})
 }
 
+func (c *call) expandAll(texts []string) (expanded []string, err error) {
+	expanded = make([]string, len(texts))
+	for i := 0; i < len(texts) && err == nil; i++ {
+		expanded[i], err = c.scope().Expand(texts[i])
+	}
+	return expanded, err
+}
+
 func (c *call) send(ctx context.Context, request outbound.Request, allowed []string, timeout time.Duration) (outbound.Response, error) {
 	if c.live() == nil {
 		return outbound.Response{}, errors.New("the tool reaches outside, and this environment does not")
 	}
-	hosts := make([]string, len(allowed))
-	for i, host := range allowed {
-		var err error
-		if hosts[i], err = c.scope().Expand(host); err != nil {
-			return outbound.Response{}, err
-		}
+	hosts, err := c.expandAll(allowed)
+	if err != nil {
+		return outbound.Response{}, err
 	}
 	if recorder := c.recorder(); recorder != nil && !c.sent {
 		if err := recorder.Intend(ctx, c.step, "", ""); err != nil {

@@ -9,7 +9,6 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/shipyard-dev/shipyard/pkg/blobs"
-	"github.com/shipyard-dev/shipyard/pkg/bundle"
 	"github.com/shipyard-dev/shipyard/pkg/bus"
 	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
@@ -84,7 +83,7 @@ func (b *Bundler) build(ctx context.Context, request *gatev1.GateRequest, built 
 	if built.Problems = build.Problems; err != nil || len(build.Problems) > 0 {
 		return err
 	}
-	if build.Plan.BundleDigest, err = bundle.Freeze(ctx, b.store, build.Bundle); err != nil {
+	if build.Plan.BundleDigest, err = build.Files.Store(ctx, b.store); err != nil {
 		return err
 	}
 	if build.Plan.SuiteDigest, err = b.store.PutMessage(ctx, build.Suite); err != nil {

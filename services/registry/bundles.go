@@ -64,17 +64,15 @@ func (r *Registry) importBundle(ctx context.Context, request *registryv1.Promote
 	if err != nil {
 		return store.Version{}, status.Errorf(codes.FailedPrecondition, "the bundle is refused: %v", err)
 	}
-	v := store.Version{Project: report.GetRelease().GetProject(), Name: b.Name, State: held}
+	v := store.Version{Project: report.GetRelease().GetProject(), Name: b.Server.Name, State: held}
 	if v.Name != request.GetName() || request.GetProject() != "" && request.GetProject() != v.Project {
 		return v, status.Errorf(codes.InvalidArgument, "the bundle is %s of project %s", v.Name, v.Project)
 	}
 	if token := access.From(ctx); !access.Sees(token, v.Project, report.GetRelease().GetTeam()) {
 		return v, outOfScope(token)
 	}
-	for _, content := range files {
-		if _, err := r.Blobs.Put(ctx, content); err != nil {
-			return v, err
-		}
+	if _, err := files.Store(ctx, r.Blobs); err != nil {
+		return v, err
 	}
 	// A bundle holds no schema or seed, so a sandbox is made from the files that the server has.
 	var database *twinv1.Database

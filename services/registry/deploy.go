@@ -38,7 +38,7 @@ func (r *Registry) Deploy(ctx context.Context, deploy *registryv1.DeployRequest)
 			return nil, err
 		}
 		project, name, uploaded := request.GetProject(), request.GetName(), deploy.GetRequest().GetSourceDigest()
-		if project == "" {
+		if request.ToShip = true; project == "" {
 			return nil, status.Error(codes.InvalidArgument, "the project has no name; shipyard validate shows why")
 		}
 		if err := errors.Join(checkName(name), r.checkPulled(ctx, project, name, uploaded)); err != nil {

@@ -80,7 +80,7 @@ func (r *Registry) spell(ctx context.Context, agent store.Agent, number int32) (
 		err, s.items[item] = errors.Join(err, encoder.Encode(value)), strings.ReplaceAll(text.String(), `\n`, "\n")
 	}
 	for _, a := range b.Agents {
-		s.items["prompt of "+a.Name], a.Prompt = a.Prompt+"\n", ""
+		s.items["prompt of "+a.Name], a.Prompt, a.Goal = a.Prompt+"\n", "", ""
 		add("agent "+a.Name, a)
 	}
 	for _, tool := range b.Tools {
@@ -90,6 +90,10 @@ func (r *Registry) spell(ctx context.Context, agent store.Agent, number int32) (
 		add("policy "+policy.Name, policy)
 	}
 	add("database", b.Database)
+	add("server", b.Server)
+	for _, upstream := range b.Upstreams {
+		add("upstream "+upstream.Name, upstream)
+	}
 	for _, lane := range report.GetLanes() {
 		if !lane.GetFallback() && lane.GetAgent() != "" {
 			s.items["gate of "+lane.GetAgent()] = fmt.Sprintf("min_pass_rate: %s\nruns_per_scenario: %d\n", lane.GetMinPassRate(), lane.GetRuns())

@@ -57,10 +57,17 @@ func (r *Registry) startGate(ctx context.Context, c *change, request *gatev1.Gat
 		return "", status.Errorf(codes.ResourceExhausted, "%s has reached the limit of %d deploys an hour (SHIPYARD_MAX_DEPLOYS_PER_HOUR); try again in %v",
 			token.GetName(), r.MaxDeploysPerHour, time.Duration(recent.SecondsToWait+1)*time.Second)
 	}
+	return c.createGate(ctx, request, token.GetName())
+}
+
+// createGate counts the gate against an actor's limit, unless that is empty.
+func (c *change) createGate(ctx context.Context, request *gatev1.GateRequest, actor string) (string, error) {
 	id := newID()
 	c.emit(&gatev1.DeployRequested{GateId: id, Request: request})
 	encoded, err := proto.Marshal(request)
-	return id, errors.Join(err, c.CreateGate(ctx, store.CreateGateParams{ID: id, Request: encoded, Project: request.GetProject(), Team: token.GetTeam(), Actor: token.GetName(), Concurrency: max(0, request.GetConcurrency())}))
+	return id, errors.Join(err, c.CreateGate(ctx, store.CreateGateParams{
+		ID: id, Request: encoded, Project: request.GetProject(), Team: access.From(ctx).GetTeam(), Actor: actor, Concurrency: max(0, request.GetConcurrency()),
+	}))
 }
 
 // advance changes a gate that is in the given state, and ignores any other.

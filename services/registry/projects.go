@@ -75,16 +75,6 @@ func (r *Registry) edit(ctx context.Context, digest string, change func(*bundler
 	return r.Blobs.PutMessage(ctx, source)
 }
 
-// Validate reports a project's problems.
-func (r *Registry) Validate(ctx context.Context, validate *registryv1.ValidateRequest) (*registryv1.ValidateResponse, error) {
-	request, err := r.complete(ctx, validate.GetRequest())
-	if err != nil {
-		return nil, err
-	}
-	result, err := r.Bundler.Check(ctx, &bundlerv1.CheckRequest{Request: request})
-	return &registryv1.ValidateResponse{Result: result}, err
-}
-
 // PushProject makes uploaded files the project's, if they are valid.
 func (r *Registry) PushProject(ctx context.Context, request *registryv1.PushProjectRequest) (*registryv1.PushProjectResponse, error) {
 	token := access.From(ctx)

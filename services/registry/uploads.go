@@ -34,6 +34,9 @@ func (r *Registry) UploadBlob(stream registryv1.RegistryService_UploadBlobServer
 	if err != nil {
 		return err
 	}
+	if first.GetDigest() == "" {
+		return status.Error(codes.InvalidArgument, "the first message needs the file's digest")
+	}
 	err = r.Blobs.Write(stream.Context(), first.GetDigest(), &chunkReader{stream: stream, rest: first.GetChunk()})
 	if errors.Is(err, blobs.ErrMismatch) {
 		return status.Error(codes.InvalidArgument, err.Error())

@@ -26,22 +26,25 @@ const (
 
 // WatchGate sends progress, and then the report or the problems.
 func (r *Registry) WatchGate(request *registryv1.WatchGateRequest, stream registryv1.RegistryService_WatchGateServer) error {
-	ctx := stream.Context()
+	return r.follow(stream.Context(), request.GetGateId(), stream.Send)
+}
+
+func (r *Registry) follow(ctx context.Context, id string, send func(*registryv1.WatchGateResponse) error) error {
 	for {
 		changed := r.gateMoved.next()
-		now, err := r.store.GetProgress(ctx, request.GetGateId())
+		now, err := r.store.GetProgress(ctx, id)
 		if errors.Is(err, pgx.ErrNoRows) || err == nil && !access.Sees(access.From(ctx), now.Project, now.Team) {
-			return status.Errorf(codes.NotFound, "there is no gate %q", request.GetGateId())
+			return status.Errorf(codes.NotFound, "there is no gate %q", id)
 		}
 		if err != nil {
 			return err
 		}
 		progress := &registryv1.Progress{Total: now.Total, Passed: now.Passed, Failed: now.Failed, NotGraded: now.NotGraded}
-		if err := stream.Send(&registryv1.WatchGateResponse{Progress: progress}); err != nil {
+		if err := send(&registryv1.WatchGateResponse{Progress: progress}); err != nil {
 			return err
 		}
 		if now.State == done && !now.Unsettled {
-			return r.sendOutcome(ctx, request.GetGateId(), stream.Send)
+			return r.sendOutcome(ctx, id, send)
 		}
 		select {
 		case <-changed:

@@ -10,6 +10,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/shipyard-dev/shipyard/pkg/blobs"
+	"github.com/shipyard-dev/shipyard/pkg/bundle"
 	"github.com/shipyard-dev/shipyard/pkg/outbound"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
@@ -50,10 +51,8 @@ type idleSession struct {
 // database resolves a version's live URL with the project's grants. With none, it is a sandbox.
 func (r *Runner) database(serving *registryv1.Serving, live string) (*database, error) {
 	project := serving.GetProject()
-	for _, match := range requiredVariable.FindAllStringSubmatch(live, -1) {
-		if r.Grants.Lookup(project, match[1]) == "" {
-			return nil, notGranted(project, match[1])
-		}
+	if missing := r.missing(project, bundle.VariablesIn(live)); len(missing) > 0 {
+		return nil, notGranted(project, missing...)
 	}
 	url, err := outbound.Scope{Lookup: func(name string) string { return r.Grants.Lookup(project, name) }}.Expand(live)
 	if err != nil {

@@ -5,7 +5,6 @@ package runner
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -14,9 +13,9 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/shipyard-dev/shipyard/pkg/blobs"
+	"github.com/shipyard-dev/shipyard/pkg/bundle"
 	"github.com/shipyard-dev/shipyard/pkg/bus"
 	"github.com/shipyard-dev/shipyard/pkg/drift"
-	"github.com/shipyard-dev/shipyard/pkg/exact"
 	"github.com/shipyard-dev/shipyard/pkg/modelname"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
@@ -96,18 +95,14 @@ func (r *Runner) open(ctx context.Context, serving *registryv1.Serving) (*versio
 	return v, nil
 }
 
-var requiredVariable = regexp.MustCompile(`\$\{(\w+)\}`)
-
-// missingVariables lists those without a default that the version's tools need and cannot read.
-func (r *Runner) missingVariables(v *version) (missing []string) {
-	for _, tool := range v.bundle.Tools {
-		for _, match := range requiredVariable.FindAllStringSubmatch(exact.String([]any{tool.HTTP, tool.Variables, tool.AllowHosts}), -1) {
-			if r.Grants.Lookup(v.serving.GetProject(), match[1]) == "" && !slices.Contains(missing, match[1]) {
-				missing = append(missing, match[1])
-			}
+// missing lists the variables without a default that a project cannot read.
+func (r *Runner) missing(project string, variables []bundle.Variable) (names []string) {
+	for _, variable := range variables {
+		if variable.Required && r.Grants.Lookup(project, variable.Name) == "" {
+			names = append(names, variable.Name)
 		}
 	}
-	return missing
+	return names
 }
 
 // Check says whether a version can be served.
@@ -120,7 +115,7 @@ func (r *Runner) Check(ctx context.Context, request *runnerv1.CheckRequest) (*ru
 		return nil, err
 	}
 	response := &runnerv1.CheckResponse{Sandbox: v.database.sandbox}
-	if missing := r.missingVariables(v); len(missing) > 0 && !v.database.sandbox {
+	if missing := r.missing(v.serving.GetProject(), v.bundle.Variables()); len(missing) > 0 && !v.database.sandbox {
 		response.Refusal = notGranted(v.serving.GetProject(), missing...).Error()
 		return response, nil
 	}

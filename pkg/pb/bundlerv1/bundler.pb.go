@@ -122,7 +122,8 @@ type Library struct {
 	// Agents and servers.
 	Targets []*LibraryTarget `protobuf:"bytes,7,rep,name=targets,proto3" json:"targets,omitempty"`
 	// Whether shipyard.yaml names a live database.
-	HasLiveDatabase bool `protobuf:"varint,8,opt,name=has_live_database,json=hasLiveDatabase,proto3" json:"has_live_database,omitempty"`
+	HasLiveDatabase bool            `protobuf:"varint,8,opt,name=has_live_database,json=hasLiveDatabase,proto3" json:"has_live_database,omitempty"`
+	DockerTargets   []*DockerTarget `protobuf:"bytes,9,rep,name=docker_targets,json=dockerTargets,proto3" json:"docker_targets,omitempty"`
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache
 }
@@ -213,6 +214,74 @@ func (x *Library) GetHasLiveDatabase() bool {
 	return false
 }
 
+func (x *Library) GetDockerTargets() []*DockerTarget {
+	if x != nil {
+		return x.DockerTargets
+	}
+	return nil
+}
+
+// A Docker engine. It has one of host and context.
+type DockerTarget struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Host          string                 `protobuf:"bytes,2,opt,name=host,proto3" json:"host,omitempty"`
+	Context       string                 `protobuf:"bytes,3,opt,name=context,proto3" json:"context,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DockerTarget) Reset() {
+	*x = DockerTarget{}
+	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DockerTarget) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DockerTarget) ProtoMessage() {}
+
+func (x *DockerTarget) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DockerTarget.ProtoReflect.Descriptor instead.
+func (*DockerTarget) Descriptor() ([]byte, []int) {
+	return file_shipyard_bundler_v1_bundler_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *DockerTarget) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *DockerTarget) GetHost() string {
+	if x != nil {
+		return x.Host
+	}
+	return ""
+}
+
+func (x *DockerTarget) GetContext() string {
+	if x != nil {
+		return x.Context
+	}
+	return ""
+}
+
 type LibraryItem struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
 	Name        string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -226,7 +295,7 @@ type LibraryItem struct {
 
 func (x *LibraryItem) Reset() {
 	*x = LibraryItem{}
-	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[3]
+	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -238,7 +307,7 @@ func (x *LibraryItem) String() string {
 func (*LibraryItem) ProtoMessage() {}
 
 func (x *LibraryItem) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[3]
+	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -251,7 +320,7 @@ func (x *LibraryItem) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LibraryItem.ProtoReflect.Descriptor instead.
 func (*LibraryItem) Descriptor() ([]byte, []int) {
-	return file_shipyard_bundler_v1_bundler_proto_rawDescGZIP(), []int{3}
+	return file_shipyard_bundler_v1_bundler_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *LibraryItem) GetName() string {
@@ -295,7 +364,7 @@ type LibraryPack struct {
 
 func (x *LibraryPack) Reset() {
 	*x = LibraryPack{}
-	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[4]
+	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -307,7 +376,7 @@ func (x *LibraryPack) String() string {
 func (*LibraryPack) ProtoMessage() {}
 
 func (x *LibraryPack) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[4]
+	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -320,7 +389,7 @@ func (x *LibraryPack) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LibraryPack.ProtoReflect.Descriptor instead.
 func (*LibraryPack) Descriptor() ([]byte, []int) {
-	return file_shipyard_bundler_v1_bundler_proto_rawDescGZIP(), []int{4}
+	return file_shipyard_bundler_v1_bundler_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *LibraryPack) GetName() string {
@@ -357,14 +426,18 @@ type LibraryTarget struct {
 	Team  string                 `protobuf:"bytes,2,opt,name=team,proto3" json:"team,omitempty"`
 	Goal  string                 `protobuf:"bytes,3,opt,name=goal,proto3" json:"goal,omitempty"`
 	// As in Release.
-	Sources       map[string]string `protobuf:"bytes,4,rep,name=sources,proto3" json:"sources,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Sources map[string]string `protobuf:"bytes,4,rep,name=sources,proto3" json:"sources,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Server  bool              `protobuf:"varint,5,opt,name=server,proto3" json:"server,omitempty"`
+	// Where a server runs. Empty or "local" is this machine's engine.
+	DockerTarget  string `protobuf:"bytes,6,opt,name=docker_target,json=dockerTarget,proto3" json:"docker_target,omitempty"`
+	AutoRun       bool   `protobuf:"varint,7,opt,name=auto_run,json=autoRun,proto3" json:"auto_run,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *LibraryTarget) Reset() {
 	*x = LibraryTarget{}
-	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[5]
+	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -376,7 +449,7 @@ func (x *LibraryTarget) String() string {
 func (*LibraryTarget) ProtoMessage() {}
 
 func (x *LibraryTarget) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[5]
+	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -389,7 +462,7 @@ func (x *LibraryTarget) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LibraryTarget.ProtoReflect.Descriptor instead.
 func (*LibraryTarget) Descriptor() ([]byte, []int) {
-	return file_shipyard_bundler_v1_bundler_proto_rawDescGZIP(), []int{5}
+	return file_shipyard_bundler_v1_bundler_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *LibraryTarget) GetName() string {
@@ -420,6 +493,27 @@ func (x *LibraryTarget) GetSources() map[string]string {
 	return nil
 }
 
+func (x *LibraryTarget) GetServer() bool {
+	if x != nil {
+		return x.Server
+	}
+	return false
+}
+
+func (x *LibraryTarget) GetDockerTarget() string {
+	if x != nil {
+		return x.DockerTarget
+	}
+	return ""
+}
+
+func (x *LibraryTarget) GetAutoRun() bool {
+	if x != nil {
+		return x.AutoRun
+	}
+	return false
+}
+
 type CheckRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// An empty name checks the whole project.
@@ -430,7 +524,7 @@ type CheckRequest struct {
 
 func (x *CheckRequest) Reset() {
 	*x = CheckRequest{}
-	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[6]
+	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -442,7 +536,7 @@ func (x *CheckRequest) String() string {
 func (*CheckRequest) ProtoMessage() {}
 
 func (x *CheckRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[6]
+	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -455,7 +549,7 @@ func (x *CheckRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckRequest.ProtoReflect.Descriptor instead.
 func (*CheckRequest) Descriptor() ([]byte, []int) {
-	return file_shipyard_bundler_v1_bundler_proto_rawDescGZIP(), []int{6}
+	return file_shipyard_bundler_v1_bundler_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *CheckRequest) GetRequest() *gatev1.GateRequest {
@@ -466,20 +560,22 @@ func (x *CheckRequest) GetRequest() *gatev1.GateRequest {
 }
 
 type CheckResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Problems      []*gatev1.Problem      `protobuf:"bytes,1,rep,name=problems,proto3" json:"problems,omitempty"`
-	Agents        int32                  `protobuf:"varint,2,opt,name=agents,proto3" json:"agents,omitempty"`
-	Servers       int32                  `protobuf:"varint,3,opt,name=servers,proto3" json:"servers,omitempty"`
-	Tools         int32                  `protobuf:"varint,4,opt,name=tools,proto3" json:"tools,omitempty"`
-	Policies      int32                  `protobuf:"varint,5,opt,name=policies,proto3" json:"policies,omitempty"`
-	Scenarios     int32                  `protobuf:"varint,6,opt,name=scenarios,proto3" json:"scenarios,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Problems  []*gatev1.Problem      `protobuf:"bytes,1,rep,name=problems,proto3" json:"problems,omitempty"`
+	Agents    int32                  `protobuf:"varint,2,opt,name=agents,proto3" json:"agents,omitempty"`
+	Servers   int32                  `protobuf:"varint,3,opt,name=servers,proto3" json:"servers,omitempty"`
+	Tools     int32                  `protobuf:"varint,4,opt,name=tools,proto3" json:"tools,omitempty"`
+	Policies  int32                  `protobuf:"varint,5,opt,name=policies,proto3" json:"policies,omitempty"`
+	Scenarios int32                  `protobuf:"varint,6,opt,name=scenarios,proto3" json:"scenarios,omitempty"`
+	// Set when a server was checked. The problems are then its blockers.
+	Shipping      *Shipping `protobuf:"bytes,7,opt,name=shipping,proto3" json:"shipping,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CheckResponse) Reset() {
 	*x = CheckResponse{}
-	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[7]
+	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -491,7 +587,7 @@ func (x *CheckResponse) String() string {
 func (*CheckResponse) ProtoMessage() {}
 
 func (x *CheckResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[7]
+	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -504,7 +600,7 @@ func (x *CheckResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckResponse.ProtoReflect.Descriptor instead.
 func (*CheckResponse) Descriptor() ([]byte, []int) {
-	return file_shipyard_bundler_v1_bundler_proto_rawDescGZIP(), []int{7}
+	return file_shipyard_bundler_v1_bundler_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *CheckResponse) GetProblems() []*gatev1.Problem {
@@ -549,6 +645,229 @@ func (x *CheckResponse) GetScenarios() int32 {
 	return 0
 }
 
+func (x *CheckResponse) GetShipping() *Shipping {
+	if x != nil {
+		return x.Shipping
+	}
+	return nil
+}
+
+// A server as its clients and its operator would meet it.
+type Shipping struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Version       string                 `protobuf:"bytes,2,opt,name=version,proto3" json:"version,omitempty"`
+	Tools         []*ShippedTool         `protobuf:"bytes,3,rep,name=tools,proto3" json:"tools,omitempty"`
+	Variables     []*Variable            `protobuf:"bytes,4,rep,name=variables,proto3" json:"variables,omitempty"`
+	Warnings      []string               `protobuf:"bytes,5,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	Bytes         int64                  `protobuf:"varint,6,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Shipping) Reset() {
+	*x = Shipping{}
+	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Shipping) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Shipping) ProtoMessage() {}
+
+func (x *Shipping) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Shipping.ProtoReflect.Descriptor instead.
+func (*Shipping) Descriptor() ([]byte, []int) {
+	return file_shipyard_bundler_v1_bundler_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Shipping) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Shipping) GetVersion() string {
+	if x != nil {
+		return x.Version
+	}
+	return ""
+}
+
+func (x *Shipping) GetTools() []*ShippedTool {
+	if x != nil {
+		return x.Tools
+	}
+	return nil
+}
+
+func (x *Shipping) GetVariables() []*Variable {
+	if x != nil {
+		return x.Variables
+	}
+	return nil
+}
+
+func (x *Shipping) GetWarnings() []string {
+	if x != nil {
+		return x.Warnings
+	}
+	return nil
+}
+
+func (x *Shipping) GetBytes() int64 {
+	if x != nil {
+		return x.Bytes
+	}
+	return 0
+}
+
+type ShippedTool struct {
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Name        string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Description string                 `protobuf:"bytes,2,opt,name=description,proto3" json:"description,omitempty"`
+	// sql, script, http, builtin, proxy or agent.
+	Kind string `protobuf:"bytes,3,opt,name=kind,proto3" json:"kind,omitempty"`
+	// From L0 to L5.
+	Risk string `protobuf:"bytes,4,opt,name=risk,proto3" json:"risk,omitempty"`
+	// always, by policy or never.
+	Approval      string `protobuf:"bytes,5,opt,name=approval,proto3" json:"approval,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ShippedTool) Reset() {
+	*x = ShippedTool{}
+	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ShippedTool) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ShippedTool) ProtoMessage() {}
+
+func (x *ShippedTool) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ShippedTool.ProtoReflect.Descriptor instead.
+func (*ShippedTool) Descriptor() ([]byte, []int) {
+	return file_shipyard_bundler_v1_bundler_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *ShippedTool) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *ShippedTool) GetDescription() string {
+	if x != nil {
+		return x.Description
+	}
+	return ""
+}
+
+func (x *ShippedTool) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *ShippedTool) GetRisk() string {
+	if x != nil {
+		return x.Risk
+	}
+	return ""
+}
+
+func (x *ShippedTool) GetApproval() string {
+	if x != nil {
+		return x.Approval
+	}
+	return ""
+}
+
+type Variable struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Required      bool                   `protobuf:"varint,2,opt,name=required,proto3" json:"required,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Variable) Reset() {
+	*x = Variable{}
+	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Variable) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Variable) ProtoMessage() {}
+
+func (x *Variable) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Variable.ProtoReflect.Descriptor instead.
+func (*Variable) Descriptor() ([]byte, []int) {
+	return file_shipyard_bundler_v1_bundler_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *Variable) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Variable) GetRequired() bool {
+	if x != nil {
+		return x.Required
+	}
+	return false
+}
+
 // A project folder as it is uploaded. Database files can be large, so they go by reference.
 type Source struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -562,7 +881,7 @@ type Source struct {
 
 func (x *Source) Reset() {
 	*x = Source{}
-	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[8]
+	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -574,7 +893,7 @@ func (x *Source) String() string {
 func (*Source) ProtoMessage() {}
 
 func (x *Source) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[8]
+	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -587,7 +906,7 @@ func (x *Source) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Source.ProtoReflect.Descriptor instead.
 func (*Source) Descriptor() ([]byte, []int) {
-	return file_shipyard_bundler_v1_bundler_proto_rawDescGZIP(), []int{8}
+	return file_shipyard_bundler_v1_bundler_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Source) GetFiles() []*SourceFile {
@@ -621,7 +940,7 @@ type SourceFile struct {
 
 func (x *SourceFile) Reset() {
 	*x = SourceFile{}
-	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[9]
+	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -633,7 +952,7 @@ func (x *SourceFile) String() string {
 func (*SourceFile) ProtoMessage() {}
 
 func (x *SourceFile) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[9]
+	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -646,7 +965,7 @@ func (x *SourceFile) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SourceFile.ProtoReflect.Descriptor instead.
 func (*SourceFile) Descriptor() ([]byte, []int) {
-	return file_shipyard_bundler_v1_bundler_proto_rawDescGZIP(), []int{9}
+	return file_shipyard_bundler_v1_bundler_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *SourceFile) GetPath() string {
@@ -671,7 +990,7 @@ const file_shipyard_bundler_v1_bundler_proto_rawDesc = "" +
 	"\x0fDescribeRequest\x12#\n" +
 	"\rsource_digest\x18\x01 \x01(\tR\fsourceDigest\"J\n" +
 	"\x10DescribeResponse\x126\n" +
-	"\alibrary\x18\x01 \x01(\v2\x1c.shipyard.bundler.v1.LibraryR\alibrary\"\xb3\x03\n" +
+	"\alibrary\x18\x01 \x01(\v2\x1c.shipyard.bundler.v1.LibraryR\alibrary\"\xfd\x03\n" +
 	"\aLibrary\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\tR\aproject\x126\n" +
 	"\x05tools\x18\x02 \x03(\v2 .shipyard.bundler.v1.LibraryItemR\x05tools\x12<\n" +
@@ -680,7 +999,12 @@ const file_shipyard_bundler_v1_bundler_proto_rawDesc = "" +
 	"\bprofiles\x18\x05 \x03(\v2 .shipyard.bundler.v1.LibraryItemR\bprofiles\x126\n" +
 	"\x05packs\x18\x06 \x03(\v2 .shipyard.bundler.v1.LibraryPackR\x05packs\x12<\n" +
 	"\atargets\x18\a \x03(\v2\".shipyard.bundler.v1.LibraryTargetR\atargets\x12*\n" +
-	"\x11has_live_database\x18\b \x01(\bR\x0fhasLiveDatabase\"|\n" +
+	"\x11has_live_database\x18\b \x01(\bR\x0fhasLiveDatabase\x12H\n" +
+	"\x0edocker_targets\x18\t \x03(\v2!.shipyard.bundler.v1.DockerTargetR\rdockerTargets\"P\n" +
+	"\fDockerTarget\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
+	"\x04host\x18\x02 \x01(\tR\x04host\x12\x18\n" +
+	"\acontext\x18\x03 \x01(\tR\acontext\"|\n" +
 	"\vLibraryItem\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
 	"\vdescription\x18\x02 \x01(\tR\vdescription\x12\x1e\n" +
@@ -692,24 +1016,44 @@ const file_shipyard_bundler_v1_bundler_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1c\n" +
 	"\tscenarios\x18\x02 \x03(\tR\tscenarios\x12\x1a\n" +
 	"\brequires\x18\x03 \x03(\tR\brequires\x12\x17\n" +
-	"\aused_by\x18\x04 \x03(\tR\x06usedBy\"\xd2\x01\n" +
+	"\aused_by\x18\x04 \x03(\tR\x06usedBy\"\xaa\x02\n" +
 	"\rLibraryTarget\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04team\x18\x02 \x01(\tR\x04team\x12\x12\n" +
 	"\x04goal\x18\x03 \x01(\tR\x04goal\x12I\n" +
-	"\asources\x18\x04 \x03(\v2/.shipyard.bundler.v1.LibraryTarget.SourcesEntryR\asources\x1a:\n" +
+	"\asources\x18\x04 \x03(\v2/.shipyard.bundler.v1.LibraryTarget.SourcesEntryR\asources\x12\x16\n" +
+	"\x06server\x18\x05 \x01(\bR\x06server\x12#\n" +
+	"\rdocker_target\x18\x06 \x01(\tR\fdockerTarget\x12\x19\n" +
+	"\bauto_run\x18\a \x01(\bR\aautoRun\x1a:\n" +
 	"\fSourcesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"G\n" +
 	"\fCheckRequest\x127\n" +
-	"\arequest\x18\x01 \x01(\v2\x1d.shipyard.gate.v1.GateRequestR\arequest\"\xc8\x01\n" +
+	"\arequest\x18\x01 \x01(\v2\x1d.shipyard.gate.v1.GateRequestR\arequest\"\x83\x02\n" +
 	"\rCheckResponse\x125\n" +
 	"\bproblems\x18\x01 \x03(\v2\x19.shipyard.gate.v1.ProblemR\bproblems\x12\x16\n" +
 	"\x06agents\x18\x02 \x01(\x05R\x06agents\x12\x18\n" +
 	"\aservers\x18\x03 \x01(\x05R\aservers\x12\x14\n" +
 	"\x05tools\x18\x04 \x01(\x05R\x05tools\x12\x1a\n" +
 	"\bpolicies\x18\x05 \x01(\x05R\bpolicies\x12\x1c\n" +
-	"\tscenarios\x18\x06 \x01(\x05R\tscenarios\"\xbd\x01\n" +
+	"\tscenarios\x18\x06 \x01(\x05R\tscenarios\x129\n" +
+	"\bshipping\x18\a \x01(\v2\x1d.shipyard.bundler.v1.ShippingR\bshipping\"\xdf\x01\n" +
+	"\bShipping\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
+	"\aversion\x18\x02 \x01(\tR\aversion\x126\n" +
+	"\x05tools\x18\x03 \x03(\v2 .shipyard.bundler.v1.ShippedToolR\x05tools\x12;\n" +
+	"\tvariables\x18\x04 \x03(\v2\x1d.shipyard.bundler.v1.VariableR\tvariables\x12\x1a\n" +
+	"\bwarnings\x18\x05 \x03(\tR\bwarnings\x12\x14\n" +
+	"\x05bytes\x18\x06 \x01(\x03R\x05bytes\"\x87\x01\n" +
+	"\vShippedTool\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
+	"\vdescription\x18\x02 \x01(\tR\vdescription\x12\x12\n" +
+	"\x04kind\x18\x03 \x01(\tR\x04kind\x12\x12\n" +
+	"\x04risk\x18\x04 \x01(\tR\x04risk\x12\x1a\n" +
+	"\bapproval\x18\x05 \x01(\tR\bapproval\":\n" +
+	"\bVariable\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
+	"\brequired\x18\x02 \x01(\bR\brequired\"\xbd\x01\n" +
 	"\x06Source\x125\n" +
 	"\x05files\x18\x01 \x03(\v2\x1f.shipyard.bundler.v1.SourceFileR\x05files\x12E\n" +
 	"\x0edatabase_files\x18\x02 \x03(\v2\x1e.shipyard.twin.v1.DatabaseFileR\rdatabaseFiles\x125\n" +
@@ -734,46 +1078,54 @@ func file_shipyard_bundler_v1_bundler_proto_rawDescGZIP() []byte {
 	return file_shipyard_bundler_v1_bundler_proto_rawDescData
 }
 
-var file_shipyard_bundler_v1_bundler_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_shipyard_bundler_v1_bundler_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_shipyard_bundler_v1_bundler_proto_goTypes = []any{
 	(*DescribeRequest)(nil),     // 0: shipyard.bundler.v1.DescribeRequest
 	(*DescribeResponse)(nil),    // 1: shipyard.bundler.v1.DescribeResponse
 	(*Library)(nil),             // 2: shipyard.bundler.v1.Library
-	(*LibraryItem)(nil),         // 3: shipyard.bundler.v1.LibraryItem
-	(*LibraryPack)(nil),         // 4: shipyard.bundler.v1.LibraryPack
-	(*LibraryTarget)(nil),       // 5: shipyard.bundler.v1.LibraryTarget
-	(*CheckRequest)(nil),        // 6: shipyard.bundler.v1.CheckRequest
-	(*CheckResponse)(nil),       // 7: shipyard.bundler.v1.CheckResponse
-	(*Source)(nil),              // 8: shipyard.bundler.v1.Source
-	(*SourceFile)(nil),          // 9: shipyard.bundler.v1.SourceFile
-	nil,                         // 10: shipyard.bundler.v1.LibraryTarget.SourcesEntry
-	(*gatev1.GateRequest)(nil),  // 11: shipyard.gate.v1.GateRequest
-	(*gatev1.Problem)(nil),      // 12: shipyard.gate.v1.Problem
-	(*twinv1.DatabaseFile)(nil), // 13: shipyard.twin.v1.DatabaseFile
+	(*DockerTarget)(nil),        // 3: shipyard.bundler.v1.DockerTarget
+	(*LibraryItem)(nil),         // 4: shipyard.bundler.v1.LibraryItem
+	(*LibraryPack)(nil),         // 5: shipyard.bundler.v1.LibraryPack
+	(*LibraryTarget)(nil),       // 6: shipyard.bundler.v1.LibraryTarget
+	(*CheckRequest)(nil),        // 7: shipyard.bundler.v1.CheckRequest
+	(*CheckResponse)(nil),       // 8: shipyard.bundler.v1.CheckResponse
+	(*Shipping)(nil),            // 9: shipyard.bundler.v1.Shipping
+	(*ShippedTool)(nil),         // 10: shipyard.bundler.v1.ShippedTool
+	(*Variable)(nil),            // 11: shipyard.bundler.v1.Variable
+	(*Source)(nil),              // 12: shipyard.bundler.v1.Source
+	(*SourceFile)(nil),          // 13: shipyard.bundler.v1.SourceFile
+	nil,                         // 14: shipyard.bundler.v1.LibraryTarget.SourcesEntry
+	(*gatev1.GateRequest)(nil),  // 15: shipyard.gate.v1.GateRequest
+	(*gatev1.Problem)(nil),      // 16: shipyard.gate.v1.Problem
+	(*twinv1.DatabaseFile)(nil), // 17: shipyard.twin.v1.DatabaseFile
 }
 var file_shipyard_bundler_v1_bundler_proto_depIdxs = []int32{
 	2,  // 0: shipyard.bundler.v1.DescribeResponse.library:type_name -> shipyard.bundler.v1.Library
-	3,  // 1: shipyard.bundler.v1.Library.tools:type_name -> shipyard.bundler.v1.LibraryItem
-	3,  // 2: shipyard.bundler.v1.Library.policies:type_name -> shipyard.bundler.v1.LibraryItem
-	3,  // 3: shipyard.bundler.v1.Library.blocks:type_name -> shipyard.bundler.v1.LibraryItem
-	3,  // 4: shipyard.bundler.v1.Library.profiles:type_name -> shipyard.bundler.v1.LibraryItem
-	4,  // 5: shipyard.bundler.v1.Library.packs:type_name -> shipyard.bundler.v1.LibraryPack
-	5,  // 6: shipyard.bundler.v1.Library.targets:type_name -> shipyard.bundler.v1.LibraryTarget
-	10, // 7: shipyard.bundler.v1.LibraryTarget.sources:type_name -> shipyard.bundler.v1.LibraryTarget.SourcesEntry
-	11, // 8: shipyard.bundler.v1.CheckRequest.request:type_name -> shipyard.gate.v1.GateRequest
-	12, // 9: shipyard.bundler.v1.CheckResponse.problems:type_name -> shipyard.gate.v1.Problem
-	9,  // 10: shipyard.bundler.v1.Source.files:type_name -> shipyard.bundler.v1.SourceFile
-	13, // 11: shipyard.bundler.v1.Source.database_files:type_name -> shipyard.twin.v1.DatabaseFile
-	12, // 12: shipyard.bundler.v1.Source.problems:type_name -> shipyard.gate.v1.Problem
-	6,  // 13: shipyard.bundler.v1.BundlerService.Check:input_type -> shipyard.bundler.v1.CheckRequest
-	0,  // 14: shipyard.bundler.v1.BundlerService.Describe:input_type -> shipyard.bundler.v1.DescribeRequest
-	7,  // 15: shipyard.bundler.v1.BundlerService.Check:output_type -> shipyard.bundler.v1.CheckResponse
-	1,  // 16: shipyard.bundler.v1.BundlerService.Describe:output_type -> shipyard.bundler.v1.DescribeResponse
-	15, // [15:17] is the sub-list for method output_type
-	13, // [13:15] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	4,  // 1: shipyard.bundler.v1.Library.tools:type_name -> shipyard.bundler.v1.LibraryItem
+	4,  // 2: shipyard.bundler.v1.Library.policies:type_name -> shipyard.bundler.v1.LibraryItem
+	4,  // 3: shipyard.bundler.v1.Library.blocks:type_name -> shipyard.bundler.v1.LibraryItem
+	4,  // 4: shipyard.bundler.v1.Library.profiles:type_name -> shipyard.bundler.v1.LibraryItem
+	5,  // 5: shipyard.bundler.v1.Library.packs:type_name -> shipyard.bundler.v1.LibraryPack
+	6,  // 6: shipyard.bundler.v1.Library.targets:type_name -> shipyard.bundler.v1.LibraryTarget
+	3,  // 7: shipyard.bundler.v1.Library.docker_targets:type_name -> shipyard.bundler.v1.DockerTarget
+	14, // 8: shipyard.bundler.v1.LibraryTarget.sources:type_name -> shipyard.bundler.v1.LibraryTarget.SourcesEntry
+	15, // 9: shipyard.bundler.v1.CheckRequest.request:type_name -> shipyard.gate.v1.GateRequest
+	16, // 10: shipyard.bundler.v1.CheckResponse.problems:type_name -> shipyard.gate.v1.Problem
+	9,  // 11: shipyard.bundler.v1.CheckResponse.shipping:type_name -> shipyard.bundler.v1.Shipping
+	10, // 12: shipyard.bundler.v1.Shipping.tools:type_name -> shipyard.bundler.v1.ShippedTool
+	11, // 13: shipyard.bundler.v1.Shipping.variables:type_name -> shipyard.bundler.v1.Variable
+	13, // 14: shipyard.bundler.v1.Source.files:type_name -> shipyard.bundler.v1.SourceFile
+	17, // 15: shipyard.bundler.v1.Source.database_files:type_name -> shipyard.twin.v1.DatabaseFile
+	16, // 16: shipyard.bundler.v1.Source.problems:type_name -> shipyard.gate.v1.Problem
+	7,  // 17: shipyard.bundler.v1.BundlerService.Check:input_type -> shipyard.bundler.v1.CheckRequest
+	0,  // 18: shipyard.bundler.v1.BundlerService.Describe:input_type -> shipyard.bundler.v1.DescribeRequest
+	8,  // 19: shipyard.bundler.v1.BundlerService.Check:output_type -> shipyard.bundler.v1.CheckResponse
+	1,  // 20: shipyard.bundler.v1.BundlerService.Describe:output_type -> shipyard.bundler.v1.DescribeResponse
+	19, // [19:21] is the sub-list for method output_type
+	17, // [17:19] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_shipyard_bundler_v1_bundler_proto_init() }
@@ -787,7 +1139,7 @@ func file_shipyard_bundler_v1_bundler_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shipyard_bundler_v1_bundler_proto_rawDesc), len(file_shipyard_bundler_v1_bundler_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   11,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -42,7 +42,11 @@ type GateRequest struct {
 	// The name in shipyard.yaml.
 	Project string `protobuf:"bytes,8,opt,name=project,proto3" json:"project,omitempty"`
 	// The most attempts that are queued at once, unless it is 0. The workers have a limit of their own.
-	Concurrency   int32 `protobuf:"varint,9,opt,name=concurrency,proto3" json:"concurrency,omitempty"`
+	Concurrency int32 `protobuf:"varint,9,opt,name=concurrency,proto3" json:"concurrency,omitempty"`
+	// Also refuse what can be gated but not served: a proxied tool whose definition was never accepted.
+	ToShip bool `protobuf:"varint,10,opt,name=to_ship,json=toShip,proto3" json:"to_ship,omitempty"`
+	// Of a server, play only its tools' tests.
+	ToolsOnly     bool `protobuf:"varint,11,opt,name=tools_only,json=toolsOnly,proto3" json:"tools_only,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -138,6 +142,20 @@ func (x *GateRequest) GetConcurrency() int32 {
 		return x.Concurrency
 	}
 	return 0
+}
+
+func (x *GateRequest) GetToShip() bool {
+	if x != nil {
+		return x.ToShip
+	}
+	return false
+}
+
+func (x *GateRequest) GetToolsOnly() bool {
+	if x != nil {
+		return x.ToolsOnly
+	}
+	return false
 }
 
 type DeployRequested struct {
@@ -588,7 +606,7 @@ var File_shipyard_gate_v1_events_proto protoreflect.FileDescriptor
 
 const file_shipyard_gate_v1_events_proto_rawDesc = "" +
 	"\n" +
-	"\x1dshipyard/gate/v1/events.proto\x12\x10shipyard.gate.v1\x1a\x1dshipyard/gate/v1/result.proto\"\x84\x03\n" +
+	"\x1dshipyard/gate/v1/events.proto\x12\x10shipyard.gate.v1\x1a\x1dshipyard/gate/v1/result.proto\"\xbc\x03\n" +
 	"\vGateRequest\x12#\n" +
 	"\rsource_digest\x18\x01 \x01(\tR\fsourceDigest\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +
@@ -598,7 +616,11 @@ const file_shipyard_gate_v1_events_proto_rawDesc = "" +
 	"\x04runs\x18\x06 \x01(\x05R\x04runs\x12\x12\n" +
 	"\x04only\x18\a \x03(\tR\x04only\x12\x18\n" +
 	"\aproject\x18\b \x01(\tR\aproject\x12 \n" +
-	"\vconcurrency\x18\t \x01(\x05R\vconcurrency\x1a@\n" +
+	"\vconcurrency\x18\t \x01(\x05R\vconcurrency\x12\x17\n" +
+	"\ato_ship\x18\n" +
+	" \x01(\bR\x06toShip\x12\x1d\n" +
+	"\n" +
+	"tools_only\x18\v \x01(\bR\ttoolsOnly\x1a@\n" +
 	"\x12ProfileModelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"c\n" +

@@ -29,7 +29,10 @@ type Build struct {
 	Bundle   *bundle.Bundle
 	Suite    *gatev1.Suite
 	// Plan is the report with no results yet.
-	Plan *gatev1.Report
+	Plan  *gatev1.Report
+	Files bundle.Files
+	// Shipping is nil unless it is a server.
+	Shipping *bundlerv1.Shipping
 }
 
 type compiler struct {
@@ -41,9 +44,11 @@ type compiler struct {
 	prices  map[string]*bundle.Price
 	shelf   *shelf
 
-	tools    map[string]*tool
-	policies []*policyItem
-	packs    map[string][]*scenario
+	tools         map[string]*tool
+	builtins      map[string]*tool
+	dockerTargets map[string]bool
+	policies      []*policyItem
+	packs         map[string][]*scenario
 	// scenarios holds each that was compiled.
 	scenarios    []*gatev1.Scenario
 	fingerprints map[yamldoc.Pos]string
@@ -70,6 +75,7 @@ func run(ctx context.Context, pool *twins.Client, source *bundlerv1.Source, requ
 	c.schema = openSchema(ctx, pool, source, c.project.Config, c.Problems)
 	c.readTools()
 	c.readPolicies()
+	c.readTargets()
 	c.checkModels()
 	work(c)
 	return c, c.schema.close()
@@ -79,14 +85,19 @@ func position(l *gatev1.Location) yamldoc.Pos {
 	return yamldoc.Pos{Path: l.GetPath(), Line: int(l.GetLine()), Column: int(l.GetColumn())}
 }
 
+func (c *compiler) build(name string) *Build {
+	b := c.target(name)
+	if c.schema.loaded() && b.Bundle.NeedsDatabase() {
+		b.Bundle.Database.Schema, c.schema.err = drift.Snapshot(c.schema.ctx, c.schema.conn, b.Bundle)
+	}
+	b.finish()
+	return b.Build
+}
+
 // Gate compiles one agent or server.
 func Gate(ctx context.Context, pool *twins.Client, source *bundlerv1.Source, request *gatev1.GateRequest) (*Build, error) {
 	var build *Build
-	c, err := run(ctx, pool, source, request, func(c *compiler) {
-		if build = c.target(request.GetName()); c.schema.loaded() {
-			build.Bundle.Database.Schema, c.schema.err = drift.Snapshot(ctx, c.schema.conn, build.Bundle)
-		}
-	})
+	c, err := run(ctx, pool, source, request, func(c *compiler) { build = c.build(request.GetName()) })
 	build.Problems = c.List()
 	return build, err
 }
@@ -96,7 +107,9 @@ func Check(ctx context.Context, pool *twins.Client, source *bundlerv1.Source, re
 	response := &bundlerv1.CheckResponse{}
 	c, err := run(ctx, pool, source, request, func(c *compiler) {
 		if name := request.GetName(); name != "" {
-			b := c.target(name).Bundle
+			build := c.build(name)
+			b := build.Bundle
+			response.Shipping = build.Shipping
 			response.Agents, response.Tools, response.Policies = int32(len(b.Agents)), int32(len(b.Tools)), int32(len(b.Policies))
 			return
 		}
@@ -118,7 +131,9 @@ func Check(ctx context.Context, pool *twins.Client, source *bundlerv1.Source, re
 
 func (c *compiler) everything() {
 	for _, name := range c.targets() {
-		c.target(name)
+		if b := c.target(name); b.server != nil {
+			b.finish()
+		}
 	}
 	for name := range c.project.Packs {
 		c.pack(name)
@@ -132,6 +147,9 @@ func (c *compiler) everything() {
 	}
 	c.invariants()
 	c.database()
+	for name := range c.upstreams() {
+		c.frozenUpstream(name)
+	}
 }
 
 func (c *compiler) targets() []string {

@@ -31,7 +31,7 @@ func fingerprint(text string) string { return blobs.Digest([]byte(text))[len("sh
 type shelf struct {
 	*project.Project
 	items map[string]*bundlerv1.LibraryItem
-	// binding lists the policies of each tool.
+	// binding lists what comes with each tool: its policies, and its upstream.
 	binding map[string][]string
 }
 
@@ -42,6 +42,11 @@ func newShelf(p *project.Project) *shelf {
 	}
 	for _, tool := range p.Tools {
 		add("tool", tool.Name.Value, tool.Description.Value, definition(tool.Node, "tests"))
+		if proxy := tool.Proxy; proxy != nil {
+			name := proxy.Upstream.Value + "/" + proxy.Tool.Value
+			add("upstream tool", name, "", p.Accepted(proxy.Upstream.Value)[proxy.Tool.Value])
+			s.binding[tool.Name.Value] = append(s.binding[tool.Name.Value], "upstream "+proxy.Upstream.Value, "upstream tool "+name)
+		}
 	}
 	for _, policy := range p.Policies {
 		add("policy", policy.Name.Value, policy.Description.Value, definition(policy.Node, "description"))
@@ -51,6 +56,9 @@ func newShelf(p *project.Project) *shelf {
 	}
 	for name, block := range p.Blocks {
 		add("block", name, "", block)
+	}
+	for _, upstream := range p.Config.Upstreams {
+		add("upstream", upstream.Key.Value, "", definition(upstream.Value.Node))
 	}
 	if profiles := p.Config.Node.Get("profiles"); profiles != nil {
 		for i, name := range profiles.Keys {
@@ -79,6 +87,14 @@ func (s *shelf) uses(sources map[string]string, tools []text, agent *project.Age
 	}
 }
 
+// usesAgent counts the agent's own file too, for a server that holds it.
+func (s *shelf) usesAgent(sources map[string]string, agent *project.Agent) {
+	if agent != nil {
+		s.uses(sources, nil, agent)
+		sources["agent "+agent.Name.Value] = fingerprint(definition(agent.Node, "gate", "test_packs"))
+	}
+}
+
 // Describe lists what a project holds, as far as its files can be read.
 func Describe(source *bundlerv1.Source) *bundlerv1.Library {
 	p := project.Open(source.GetFiles(), &yamldoc.Problems{})
@@ -97,22 +113,26 @@ func Describe(source *bundlerv1.Source) *bundlerv1.Library {
 		library.Targets = append(library.Targets, target)
 	}
 	for _, server := range p.Servers {
-		target := &bundlerv1.LibraryTarget{Name: server.Name.Value, Goal: server.Description.Value, Sources: map[string]string{}}
-		s.uses(target.GetSources(), server.Tools, nil)
-		for _, name := range server.Agents {
-			s.uses(target.GetSources(), nil, agents[name.Value])
-		}
-		library.Targets = append(library.Targets, target)
+		library.Targets = append(library.Targets, &bundlerv1.LibraryTarget{
+			Name: server.Name.Value, Team: server.Team.Value, Goal: server.Description.Value, Sources: s.usedBy(server),
+			Server: true, DockerTarget: server.Target.Value, AutoRun: server.AutoRun,
+		})
+	}
+	for _, entry := range p.Config.Targets {
+		library.DockerTargets = append(library.DockerTargets, &bundlerv1.DockerTarget{Name: entry.Key.Value, Host: entry.Value.Host.Value, Context: entry.Value.Context.Value})
 	}
 	for _, target := range library.GetTargets() {
 		for key := range target.GetSources() {
-			s.items[key].UsedBy = append(s.items[key].UsedBy, target.GetName())
+			if item := s.items[key]; item != nil {
+				item.UsedBy = append(item.UsedBy, target.GetName())
+			}
 		}
 	}
 	lists := map[string]*[]*bundlerv1.LibraryItem{"tool": &library.Tools, "policy": &library.Policies, "block": &library.Blocks, "profile": &library.Profiles}
 	for _, key := range slices.Sorted(maps.Keys(s.items)) {
-		kind, _, _ := strings.Cut(key, " ")
-		*lists[kind] = append(*lists[kind], s.items[key])
+		if kind, _, _ := strings.Cut(key, " "); lists[kind] != nil {
+			*lists[kind] = append(*lists[kind], s.items[key])
+		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(p.Packs)) {
 		pack := &bundlerv1.LibraryPack{Name: name, UsedBy: packUsers[name]}

@@ -50,7 +50,8 @@ type probe struct {
 func openSchema(ctx context.Context, pool *twins.Client, source *bundlerv1.Source, config *project.Config, problems *yamldoc.Problems) *schema {
 	s := &schema{ctx: ctx, pool: pool, problems: problems, tables: map[string]*twinv1.Table{}, probes: map[[2]string][]probe{}}
 	s.database = &twinv1.Database{Files: source.GetDatabaseFiles(), SessionRole: config.Database.Session.Role.Value}
-	if len(source.GetDatabaseFiles()) == 0 {
+	// A project with no database gets an empty one, but only if its settings could be read.
+	if len(source.GetDatabaseFiles()) == 0 && (config.Node == nil || config.Node.Get("database") != nil) {
 		if config.Database.Schema.Given() && len(source.GetProblems()) == 0 {
 			problems.Add(config.Database.Schema.Pos, "the schema's files were not sent with the project")
 		}

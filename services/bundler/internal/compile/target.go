@@ -30,14 +30,16 @@ type targetBuilder struct {
 	*compiler
 	*Build
 	used map[string]*tool
+	// server is nil unless that is what is built.
+	server *project.Server
 	// names lists every scenario, and matched the --only globs that chose one.
 	names   []string
 	matched map[string]bool
 }
 
-func (c *compiler) target(name string) *Build {
+func (c *compiler) target(name string) *targetBuilder {
 	b := &targetBuilder{compiler: c, used: map[string]*tool{}, matched: map[string]bool{}, Build: &Build{
-		Bundle: &bundle.Bundle{Name: name, Database: c.database()},
+		Bundle: &bundle.Bundle{Server: defaultServer(name, ""), Database: c.database()},
 		Suite:  &gatev1.Suite{Database: c.schema.database, Invariants: c.invariants(), Judge: c.judge()},
 		Plan:   &gatev1.Report{Name: name, Release: &gatev1.Release{Project: c.project.Config.Name.Value, Sources: map[string]string{}, Checks: map[string]string{}}},
 	}}
@@ -57,12 +59,17 @@ func (c *compiler) target(name string) *Build {
 			b.addServer(server)
 		}
 	}
-	if !found {
+	if t := c.tools[name]; !found && t != nil {
+		b.addLoneTool(t)
+	} else if !found {
 		c.Add(yamldoc.Pos{}, "no agent or server is named %q%s", name, suggest.Hint(name, c.targets()))
-		return b.Build
+		return b
 	}
 	for _, name := range slices.Sorted(maps.Keys(b.used)) {
 		b.Bundle.Tools = append(b.Bundle.Tools, c.frozenTool(b.used[name]))
+		if proxy := b.used[name].Proxy; proxy != nil && !slices.ContainsFunc(b.Bundle.Upstreams, func(u bundle.Upstream) bool { return u.Name == proxy.Upstream.Value }) {
+			b.Bundle.Upstreams = append(b.Bundle.Upstreams, c.frozenUpstream(proxy.Upstream.Value))
+		}
 	}
 	for _, p := range c.policies {
 		if slices.ContainsFunc(p.Tools, func(name text) bool { return b.used[name.Value] != nil }) {
@@ -70,7 +77,7 @@ func (c *compiler) target(name string) *Build {
 		}
 	}
 	b.checkSelection()
-	return b.Build
+	return b
 }
 
 func (b *targetBuilder) useTools(names []text) []*tool {
@@ -87,34 +94,14 @@ func (b *targetBuilder) useTools(names []text) []*tool {
 	return tools
 }
 
-func (b *targetBuilder) addServer(server *project.Server) {
-	b.checkName("a server", server.Name)
-	b.shelf.uses(b.Plan.GetRelease().GetSources(), server.Tools, nil)
-	if len(server.Tools)+len(server.Agents) == 0 {
-		b.Add(server.Node.Pos, "server %q has no tools or agents", server.Name.Value)
-	}
-	var tests []*gatev1.Scenario
-	for _, t := range b.useTools(server.Tools) {
-		if len(t.Tests) == 0 {
-			b.Add(t.Name.Pos, "tool %q has no tests, so server %q cannot be gated", t.Name.Value, server.Name.Value)
-		}
-		tests = append(tests, b.toolTests(t)...)
-	}
-	b.addLanes(tests, &gatev1.Lane{MinPassRate: "1", Runs: 1}, []bundle.Model{{}})
-	seen := map[string]yamldoc.Pos{}
-	for _, name := range server.Agents {
-		if _, ok := lookup(b.compiler, "agent", name, b.project.Agents); ok && b.unique("agent", name, seen) {
-			b.addAgent(name.Value)
-		}
-	}
-}
-
 func (b *targetBuilder) addAgent(name string) {
 	spec, own := b.project.Agent(name), b.project.Scenarios(name)
 	if spec == nil {
 		return
 	}
-	if b.shelf.uses(b.Plan.GetRelease().GetSources(), nil, spec); name == b.Plan.GetName() {
+	b.Bundle.Server.Agents = append(b.Bundle.Server.Agents, name)
+	if b.server == nil {
+		b.shelf.uses(b.Plan.GetRelease().GetSources(), nil, spec)
 		b.Plan.Release.Team = spec.Team.Value
 	}
 	b.checkName("an agent", spec.Name)
@@ -122,7 +109,7 @@ func (b *targetBuilder) addAgent(name string) {
 		b.Add(spec.Name.Pos, "the agent is named %q, but its folder is %q", spec.Name.Value, name)
 	}
 	agent := bundle.Agent{
-		Name: name, Team: spec.Team.Value, Prompt: b.prompt(spec),
+		Name: name, Team: spec.Team.Value, Goal: strings.TrimSpace(spec.Goal.Value), Prompt: b.prompt(spec),
 		MaxSteps: b.bounded(spec.Node.Get("max_steps"), "max_steps", spec.MaxSteps, defaultMaxSteps, mostSteps),
 	}
 	for _, t := range b.useTools(spec.Tools) {
@@ -234,7 +221,7 @@ func (b *targetBuilder) addLanes(scenarios []*gatev1.Scenario, lane *gatev1.Lane
 }
 
 func (b *targetBuilder) chosen(s *gatev1.Scenario) bool {
-	chosen := len(b.request.GetOnly()) == 0
+	chosen := len(b.request.GetOnly()) == 0 && (!b.request.GetToolsOnly() || s.GetCall() != nil)
 	// To a glob, a slash in a name is a character like any other.
 	flat := strings.NewReplacer("/", "\x00").Replace
 	for _, glob := range b.request.GetOnly() {

@@ -10,6 +10,7 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/toolcall"
 	"github.com/shipyard-dev/shipyard/services/bundler/internal/project"
+	"github.com/shipyard-dev/shipyard/services/bundler/internal/screen"
 	"github.com/shipyard-dev/shipyard/services/bundler/internal/yamldoc"
 )
 
@@ -34,6 +35,7 @@ func (t *tool) properties() map[string]any {
 }
 
 func (c *compiler) readTools() {
+	c.addBuiltins()
 	names, wireNames := map[string]yamldoc.Pos{}, map[string]string{}
 	for _, source := range c.project.Tools {
 		name := source.Name
@@ -49,6 +51,8 @@ func (c *compiler) readTools() {
 		}
 		wireNames[wire] = name.Value
 		t := &tool{Tool: source, schema: c.inputSchema(source.Input)}
+		c.inheritFromBuiltin(t)
+		c.inheritFromUpstream(t)
 		for _, entry := range source.Bind {
 			field, ok := strings.CutPrefix(entry.Value.Value, toolcall.CallerPrefix)
 			if !ok || field == "" {
@@ -95,10 +99,15 @@ func (c *compiler) frozenTool(t *tool) bundle.Tool {
 }
 
 func (c *compiler) freezeBody(t *tool) {
-	kind := c.oneOf(t.Node, "a tool", "sql", "script", "http")
+	kind := c.oneOf(t.Node, "a tool", "sql", "script", "http", "proxy", "builtin")
 	t.frozen.Variables = c.variables(t)
-	t.frozen.Body = bundle.Body{SQL: c.steps(t, t.Node, t.SQL), Script: c.script(t.Script), HTTP: c.http(t), AllowHosts: c.allowHosts(t)}
-	if kind == "sql" && len(t.AllowHosts) > 0 {
+	t.frozen.Body = bundle.Body{SQL: c.steps(t, t.Node, t.SQL), Script: c.script(t.Script), HTTP: c.http(t), AllowHosts: c.allowHosts(t), Proxy: c.proxy(t), Builtin: t.Builtin.Value}
+	t.frozen.Risk = c.risk(t.frozen)
+	if c.refuseSecrets("variable", t.Variables); t.HTTP != nil {
+		c.refuseSecrets("header", t.HTTP.Headers)
+		c.refuseSecret(t.HTTP.URL.Pos, "the URL", screen.SecretInURL(t.HTTP.URL.Value))
+	}
+	if (kind == "sql" || kind == "proxy") && len(t.AllowHosts) > 0 {
 		c.Add(t.Node.Get("allow_hosts").Pos, "allow_hosts goes with script or http")
 	}
 	if kind == "sql" && len(t.Variables) > 0 && (t.Twin == nil || !t.Twin.Script.Given()) {

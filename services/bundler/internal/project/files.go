@@ -9,13 +9,15 @@ type (
 
 // Config is shipyard.yaml.
 type Config struct {
-	Node       node                     `yaml:",self"`
-	Name       text                     `yaml:"name,required"`
-	Database   Database                 `yaml:"database,required"`
-	Profiles   []yamldoc.Entry[Profile] `yaml:"profiles"`
-	Prices     []yamldoc.Entry[Price]   `yaml:"prices"`
-	Judge      text                     `yaml:"judge"`
-	Invariants []Invariant              `yaml:"invariants"`
+	Node       node                      `yaml:",self"`
+	Name       text                      `yaml:"name,required"`
+	Database   Database                  `yaml:"database"`
+	Profiles   []yamldoc.Entry[Profile]  `yaml:"profiles"`
+	Prices     []yamldoc.Entry[Price]    `yaml:"prices"`
+	Judge      text                      `yaml:"judge"`
+	Invariants []Invariant               `yaml:"invariants"`
+	Upstreams  []yamldoc.Entry[Upstream] `yaml:"upstreams"`
+	Targets    []yamldoc.Entry[Target]   `yaml:"targets"`
 }
 
 // Database says what a twin starts as, and how tools use it.
@@ -112,16 +114,6 @@ type Agent struct {
 type Gate struct {
 	MinPassRate     node   `yaml:"min_pass_rate"`
 	RunsPerScenario *int64 `yaml:"runs_per_scenario"`
-}
-
-// A Server is one item under servers/.
-type Server struct {
-	Node        node   `yaml:",self"`
-	Name        text   `yaml:"name,required"`
-	Description text   `yaml:"description"`
-	Version     text   `yaml:"version"`
-	Tools       []text `yaml:"tools"`
-	Agents      []text `yaml:"agents"`
 }
 
 // A Scenario is one item in a pack, or under an agent's scenarios/.

@@ -12,7 +12,9 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/shipyard-dev/shipyard/pkg/builtin"
 	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
+	"github.com/shipyard-dev/shipyard/pkg/upstream"
 	"github.com/shipyard-dev/shipyard/services/bundler/internal/yamldoc"
 )
 
@@ -32,17 +34,23 @@ type Project struct {
 	Incomplete bool
 
 	problems *yamldoc.Problems
+	accepted map[string]map[string]string
 }
 
 // Open reads the shared files.
 func Open(files []file, problems *yamldoc.Problems) *Project {
-	p := &Project{problems: problems, Blocks: map[string]string{}, Agents: map[string][]file{}, Packs: map[string][]file{}}
+	p := &Project{problems: problems, accepted: map[string]map[string]string{}, Blocks: map[string]string{}, Agents: map[string][]file{}, Packs: map[string][]file{}}
 	shared := map[string][]file{}
 	for _, f := range files {
 		parts := strings.Split(f.GetPath(), "/")
 		switch top := parts[0]; {
 		case top == "blocks":
 			p.addBlock(f)
+		case top == upstream.Folder:
+			var err error
+			if p.accepted[f.GetPath()], err = upstream.ParseAccepted(f.GetContent()); err != nil {
+				problems.Add(at(f), "not valid JSON: %v; shipyard accept writes this file anew", err)
+			}
 		case len(parts) == 1:
 			shared[""] = append(shared[""], f)
 		case top != "agents" && top != "packs":
@@ -93,6 +101,14 @@ func (p *Project) Scenarios(agent string) []*Scenario {
 	return items[Scenario](p, slices.DeleteFunc(slices.Clone(p.Agents[agent]), func(f file) bool {
 		return !strings.HasPrefix(f.GetPath(), "agents/"+agent+"/scenarios/")
 	}))
+}
+
+// Accepted has the definitions of an upstream's tools by name. It is nil if none were accepted.
+func (p *Project) Accepted(name string) map[string]string { return p.accepted[upstream.File(name)] }
+
+// Builtins reads the definitions of the built-in tools.
+func (p *Project) Builtins() []*Tool {
+	return items[Tool](p, []file{{Path: "(built in)", Content: builtin.Definitions}})
 }
 
 // Pack reads a pack's scenarios.

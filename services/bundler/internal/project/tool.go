@@ -18,6 +18,8 @@ type Tool struct {
 	SQL         []Step                `yaml:"sql"`
 	Script      text                  `yaml:"script"`
 	HTTP        *HTTP                 `yaml:"http"`
+	Proxy       *Proxy                `yaml:"proxy"`
+	Builtin     text                  `yaml:"builtin"`
 	AllowHosts  []text                `yaml:"allow_hosts"`
 	Twin        *StandIn              `yaml:"twin"`
 	Tests       []ToolTest            `yaml:"tests"`

@@ -103,7 +103,7 @@ Exit codes: 0 done or PASSED; 1 BLOCKED, or a check failed; 2 invalid input; 3 I
 		title    string
 		commands []*cobra.Command
 	}{
-		{"With no server:", []*cobra.Command{a.initCommand(), a.demoCommand(), a.validateCommand(), a.gateCommand(), a.exportCommand(), a.verifyCommand(), a.keyCommand()}},
+		{"With no server:", []*cobra.Command{a.initCommand(), a.demoCommand(), a.validateCommand(), a.gateCommand(), a.exportCommand(), a.verifyCommand(), a.keyCommand(), a.acceptCommand()}},
 		{"Versions, on a server:", []*cobra.Command{
 			a.upCommand(), a.deployCommand(), a.promoteCommand(), a.rollbackCommand(), a.agentsCommand(), a.versionsCommand(), a.diffCommand(), a.pushCommand(), a.pullCommand(),
 		}},

@@ -30,6 +30,7 @@ func (a *app) deployCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			a.acceptNew(cmd.Context(), project, true)
 			return a.withServer(cmd.Context(), func(ctx context.Context, api apiclient.API) error {
 				request := flags.request(args[0])
 				request.Concurrency = int32(flags.concurrency)

@@ -44,8 +44,11 @@ func (a *app) exportCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			a.acceptNew(cmd.Context(), project, true)
+			request := flags.request(args[0])
+			request.ToShip = true
 			return a.withStack(cmd.Context(), flags.concurrency, func(ctx context.Context, api apiclient.API) error {
-				id, outcome, err := a.gate(ctx, api, project, flags.request(args[0]))
+				id, outcome, err := a.gate(ctx, api, project, request)
 				if err == nil && outcome.GetVerdict() == gatev1.Verdict_VERDICT_PASSED {
 					err = writeBundle(ctx, api, id, out)
 				}
@@ -127,7 +130,7 @@ func (a *app) verifyCommand() *cobra.Command {
 			if a.json {
 				return report.WriteJSON(os.Stdout, reportjson.OfGate(outcome, 0))
 			}
-			a.out.Line("%s is unchanged, and PASSED its whole suite: %s", b.Name, outcome.GetBundleDigest())
+			a.out.Line("%s is unchanged, and PASSED its whole suite: %s", b.Server.Name, outcome.GetBundleDigest())
 			for _, agent := range b.Agents {
 				a.out.Line("  %s was played by %s", agent.Name, report.ModelLabel(agent.Models[0].Name))
 			}

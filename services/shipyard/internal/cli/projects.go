@@ -35,6 +35,7 @@ func (a *app) pushCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			a.acceptNew(cmd.Context(), project, true)
 			return a.withServer(cmd.Context(), func(ctx context.Context, api apiclient.API) error {
 				problems, err := push(ctx, api, project)
 				if len(problems) > 0 {

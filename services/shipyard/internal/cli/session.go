@@ -116,11 +116,16 @@ func (a *app) watch(ctx context.Context, api apiclient.API, id string, project *
 	return outcome, err
 }
 
+// reject reports problems, as JSON too if that was asked for.
 func (a *app) reject(problems []*gatev1.Problem, project *source.Project, consequence string) error {
-	a.err.Problems(problems, project.GetFiles())
-	a.err.Line("%s.%s", report.Count(len(problems), "problem", "problems"), consequence)
 	if a.json {
 		_ = report.WriteJSON(os.Stdout, map[string]any{"valid": false, "problems": reportjson.OfProblems(problems)}) // They are on standard error too.
 	}
+	return a.listProblems(problems, project, consequence)
+}
+
+func (a *app) listProblems(problems []*gatev1.Problem, project *source.Project, consequence string) error {
+	a.err.Problems(problems, project.GetFiles())
+	a.err.Line("%s.%s", report.Count(len(problems), "problem", "problems"), consequence)
 	return &exit{code: exitInvalid}
 }

@@ -9,6 +9,8 @@ import (
 
 	"github.com/shipyard-dev/shipyard/pkg/apiclient"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
+	"github.com/shipyard-dev/shipyard/pkg/plainjson"
+	"github.com/shipyard-dev/shipyard/pkg/reportjson"
 	"github.com/shipyard-dev/shipyard/services/shipyard/internal/report"
 	"github.com/shipyard-dev/shipyard/services/shipyard/internal/source"
 )
@@ -23,6 +25,7 @@ func (a *app) validateCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			a.acceptNew(cmd.Context(), project, false)
 			return a.withStack(cmd.Context(), 0, func(ctx context.Context, api apiclient.API) error {
 				return a.validate(ctx, api, project, strings.Join(args, ""))
 			})
@@ -38,19 +41,24 @@ func (a *app) validate(ctx context.Context, api apiclient.API, project *source.P
 	}
 	response, err := api.Validate(ctx, &registryv1.ValidateRequest{Request: request})
 	a.err.Status("")
-	switch result := response.GetResult(); {
-	case err != nil:
+	if err != nil {
 		return err
-	case len(result.GetProblems()) > 0:
-		return a.reject(result.GetProblems(), project, "")
-	case a.json:
-		return report.WriteJSON(os.Stdout, map[string]any{
-			"valid": true, "problems": []any{}, "agents": result.GetAgents(), "servers": result.GetServers(),
-			"tools": result.GetTools(), "policies": result.GetPolicies(), "scenarios": result.GetScenarios(),
-		})
-	default:
+	}
+	result := response.GetResult()
+	problems := result.GetProblems()
+	if a.json {
+		object := plainjson.Of(result)
+		object["valid"], object["problems"] = len(problems) == 0, reportjson.OfProblems(problems)
+		err = report.WriteJSON(os.Stdout, object)
+	} else {
+		a.out.Shipping(result.GetShipping())
+	}
+	if len(problems) > 0 {
+		return a.listProblems(problems, project, "")
+	}
+	if !a.json {
 		a.out.Line("Valid: %s, %s, %s, %s.", report.Count(result.GetAgents(), "agent", "agents"), report.Count(result.GetTools(), "tool", "tools"),
 			report.Count(result.GetPolicies(), "policy", "policies"), report.Count(result.GetScenarios(), "scenario", "scenarios"))
-		return nil
 	}
+	return err
 }

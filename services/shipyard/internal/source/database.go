@@ -18,8 +18,9 @@ import (
 var databaseEndings = []string{".sql", ".csv", ".tsv", ".json", ".jsonl"}
 
 type config struct {
-	Name     yaml.Node `yaml:"name"`
-	Database struct {
+	Upstreams yaml.Node `yaml:"upstreams"`
+	Name      yaml.Node `yaml:"name"`
+	Database  struct {
 		Schema     yaml.Node `yaml:"schema"`
 		TwinSchema yaml.Node `yaml:"twin_schema"`
 		Seed       yaml.Node `yaml:"seed"`

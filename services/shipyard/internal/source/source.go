@@ -18,6 +18,7 @@ import (
 
 	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
+	"github.com/shipyard-dev/shipyard/pkg/upstream"
 )
 
 const (
@@ -37,7 +38,7 @@ type Project struct {
 	bytes, files int
 }
 
-var folders = []string{"agents", "blocks", "packs", "policies", "servers", "tools"}
+var folders = []string{"agents", "blocks", "packs", "policies", "servers", "tools", upstream.Folder}
 
 // Collect reads a project. An error means that there is none, or that it is too large.
 func Collect(dir string) (*Project, error) {
@@ -129,6 +130,10 @@ func (p *Project) addProjectFile(name string) {
 	switch {
 	case strings.HasPrefix(name, "blocks/"):
 		if strings.EqualFold(path.Ext(name), ".md") {
+			p.read(name)
+		}
+	case strings.HasPrefix(name, upstream.Folder+"/"):
+		if path.Ext(name) == ".json" {
 			p.read(name)
 		}
 	case isYAML(name):

@@ -1,0 +1,202 @@
+package compile
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/shipyard-dev/shipyard/pkg/bundle"
+	"github.com/shipyard-dev/shipyard/pkg/modelname"
+	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
+	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
+	"github.com/shipyard-dev/shipyard/services/bundler/internal/packaging"
+	"github.com/shipyard-dev/shipyard/services/bundler/internal/project"
+	"github.com/shipyard-dev/shipyard/services/bundler/internal/yamldoc"
+)
+
+// A contribution is one kind of content that a server can have.
+type contribution struct {
+	// named lists the items of this kind that a server asks for, and prefix begins their tools' names.
+	named  func(*project.Server) []text
+	prefix string
+	// add fills in their defaults, validates them, and puts them in the bundle and the suite.
+	add func(*targetBuilder, []text)
+	// fingerprint adds the sources that they are made from.
+	fingerprint func(s *shelf, sources map[string]string, names []text)
+}
+
+var contributions = []contribution{
+	{
+		named: func(s *project.Server) []text { return s.Tools }, add: (*targetBuilder).addTools,
+		fingerprint: func(s *shelf, sources map[string]string, names []text) { s.uses(sources, names, nil) },
+	},
+	{
+		named: func(s *project.Server) []text { return s.Agents }, prefix: bundle.AskPrefix, add: (*targetBuilder).addAgents,
+		fingerprint: func(s *shelf, sources map[string]string, names []text) {
+			for _, name := range names {
+				if s.Agents[name.Value] != nil {
+					s.usesAgent(sources, s.Agent(name.Value))
+				}
+			}
+		},
+	},
+}
+
+func (s *shelf) usedBy(server *project.Server) map[string]string {
+	sources := map[string]string{"server " + server.Name.Value: fingerprint(definition(server.Node, "target", "auto_run"))}
+	for _, kind := range contributions {
+		kind.fingerprint(s, sources, kind.named(server))
+	}
+	return sources
+}
+
+const (
+	reservedPrefix = "shipyard_"
+	largeBundle    = 10 << 20
+)
+
+var (
+	// The version is an image's tag too.
+	versionPattern = regexp.MustCompile(`^\w[\w.-]{0,63}$`)
+	risks          = map[string]bundle.Risk{"L0": "L0", "L1": "L1", "L2": "L2", "L3": "L3", "L4": "L4", "L5": "L5"}
+	transports     = map[string]string{"http": "http", "stdio": "stdio", "both": "both"}
+)
+
+func defaultServer(name, description string) bundle.Server {
+	return bundle.Server{Name: name, Description: cmp.Or(strings.TrimSpace(description), name), Version: "0.1.0", MaxRisk: "L5", Transport: "both", Port: bundle.DefaultPort}
+}
+
+func (b *targetBuilder) addServer(source *project.Server) {
+	b.checkName("a server", source.Name)
+	server := &b.Bundle.Server
+	*server = defaultServer(source.Name.Value, source.Description.Value)
+	server.Port = b.bounded(source.Node.Get("port"), "port", source.Port, bundle.DefaultPort, 65535)
+	if server.Version = cmp.Or(source.Version.Value, server.Version); !versionPattern.MatchString(server.Version) {
+		b.Add(source.Version.Pos, "a version has up to 64 letters, digits, dots and dashes, such as 1.2.0")
+	}
+	if risk, ok := lookup(b.compiler, "risk", text{Pos: source.MaxRisk.Pos, Value: strings.ToUpper(source.MaxRisk.Value)}, risks); ok {
+		server.MaxRisk = risk
+	}
+	if transport, ok := lookup(b.compiler, "transport", source.Transport, transports); ok {
+		server.Transport = transport
+	}
+	if source.Target.Value != "local" {
+		lookup(b.compiler, "target", source.Target, b.dockerTargets)
+	}
+	b.server, b.Plan.Release.Team, b.Plan.Release.Sources = source, source.Team.Value, b.shelf.usedBy(source)
+
+	offered := map[string]yamldoc.Pos{}
+	for _, kind := range contributions {
+		kind.add(b, kind.named(source))
+		for _, name := range kind.named(source) {
+			name.Value = kind.prefix + name.Value
+			if strings.HasPrefix(strings.ToLower(modelname.WireName(name.Value)), reservedPrefix) {
+				b.Add(name.Pos, "%q starts with %s, which is kept for Shipyard's own tools", name.Value, reservedPrefix)
+			}
+			b.unique("tool", name, offered)
+		}
+	}
+	if len(offered) == 0 {
+		b.Add(source.Node.Pos, "server %q has no tools or agents", source.Name.Value)
+	}
+}
+
+func (b *targetBuilder) addTools(names []text) {
+	var tests []*gatev1.Scenario
+	for _, t := range b.useTools(names) {
+		b.Bundle.Server.Tools, tests = append(b.Bundle.Server.Tools, t.Name.Value), append(tests, b.testsOf(t)...)
+	}
+	b.addLanes(tests, &gatev1.Lane{MinPassRate: "1", Runs: 1}, []bundle.Model{{}})
+}
+
+func (b *targetBuilder) testsOf(t *tool) []*gatev1.Scenario {
+	if len(t.Tests) == 0 {
+		b.Add(t.Name.Pos, "tool %q has no tests, so it cannot be gated or shipped by itself", t.Name.Value)
+	}
+	return b.toolTests(t)
+}
+
+// addLoneTool lets one tool's tests be run, a draft's too. Such a bundle is never whole.
+func (b *targetBuilder) addLoneTool(t *tool) {
+	b.used[t.Name.Value], b.Plan.Partial = t, true
+	b.Bundle.Server = defaultServer(t.Name.Value, t.Description.Value)
+	b.addLanes(b.testsOf(t), &gatev1.Lane{MinPassRate: "1", Runs: 1}, []bundle.Model{{}})
+}
+
+func (b *targetBuilder) addAgents(names []text) {
+	for _, name := range names {
+		if _, ok := lookup(b.compiler, "agent", name, b.project.Agents); ok && b.Bundle.Agent(name.Value) == nil {
+			b.addAgent(name.Value)
+		}
+	}
+}
+
+// finish writes the bundle's files, and for a server says what shipping it would mean.
+func (b *targetBuilder) finish() {
+	var more bundle.Files
+	var err error
+	if b.server != nil {
+		more, err = packaging.Files(b.Bundle)
+	}
+	if err == nil {
+		b.Files, err = bundle.Pack(b.Bundle, b.Plan.GetRelease().GetSources(), more)
+	}
+	if b.report(yamldoc.Pos{}, err); b.server == nil {
+		return
+	}
+	b.Shipping = &bundlerv1.Shipping{Name: b.Bundle.Server.Name, Version: b.Bundle.Server.Version}
+	for content := range maps.Values(b.Files) {
+		b.Shipping.Bytes += int64(len(content))
+	}
+	if b.Shipping.GetBytes() > largeBundle {
+		b.warn("the bundle is large, at %d MiB", b.Shipping.GetBytes()>>20)
+	}
+	for _, variable := range b.Bundle.Requirements().Variables {
+		b.Shipping.Variables = append(b.Shipping.Variables, &bundlerv1.Variable{Name: variable.Name, Required: variable.Required})
+	}
+	for _, offer := range b.Bundle.Offers() {
+		b.review(offer)
+	}
+}
+
+func (b *targetBuilder) warn(format string, args ...any) {
+	b.Shipping.Warnings = append(b.Shipping.Warnings, fmt.Sprintf(format, args...))
+}
+
+func (b *targetBuilder) review(offer bundle.Offer) {
+	b.Shipping.Tools = append(b.Shipping.Tools, &bundlerv1.ShippedTool{Name: offer.Name, Description: offer.Description, Kind: offer.Kind, Risk: string(offer.Risk), Approval: offer.Approval})
+	if most := b.Bundle.Server.MaxRisk; offer.Risk > most {
+		b.Add(b.server.MaxRisk.Pos, "%s has risk %s, which is over max_risk %s", offer.Name, offer.Risk, most)
+	}
+	if offer.Risk == "L5" && offer.Approval == "never" {
+		b.warn("%s has risk L5, and never asks for approval", offer.Name)
+	}
+	if tool := b.Bundle.Tool(offer.Name); tool != nil && tool.Proxy != nil && tool.Proxy.Tool != tool.Name {
+		b.warn("%s replaces the name %s of upstream %s", tool.Name, tool.Proxy.Tool, tool.Proxy.Upstream)
+	}
+	if agent := b.Bundle.Agent(strings.TrimPrefix(offer.Name, bundle.AskPrefix)); offer.Kind == bundle.KindAgent && slices.ContainsFunc(agent.Models[:min(1, len(agent.Models))], func(m bundle.Model) bool { return modelname.IsDummy(m.Name) }) {
+		b.warn("%s is played by a dummy, whose verdict is good for a sandbox only; run-bundle will refuse it", agent.Name)
+	}
+}
+
+var targetHost = regexp.MustCompile(`^(ssh|tcp)://[\w\[][^\s]*$`)
+
+func (c *compiler) readTargets() {
+	c.dockerTargets = map[string]bool{}
+	for _, entry := range c.project.Config.Targets {
+		target := entry.Value
+		switch c.dockerTargets[entry.Key.Value] = true; {
+		case entry.Key.Value == "local":
+			c.Add(entry.Key.Pos, "the target local is always this machine's engine; choose another name")
+		case target.Host.Given() == target.Context.Given():
+			c.Add(entry.Key.Pos, "a target has one of host and context")
+		case target.Host.Given() && !targetHost.MatchString(target.Host.Value):
+			c.Add(target.Host.Pos, "a target's host is like ssh://user@host or tcp://host:2376")
+		default:
+			c.checkName("a context", target.Context)
+		}
+	}
+}

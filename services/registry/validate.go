@@ -1,0 +1,82 @@
+package registry
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/shipyard-dev/shipyard/pkg/access"
+	"github.com/shipyard-dev/shipyard/pkg/apiclient"
+	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
+	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
+	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
+)
+
+// Validate reports a project's problems. For a server it is the one report on shipping it.
+func (r *Registry) Validate(ctx context.Context, validate *registryv1.ValidateRequest) (*registryv1.ValidateResponse, error) {
+	request, err := r.complete(ctx, validate.GetRequest())
+	if err != nil {
+		return nil, err
+	}
+	result, err := r.validate(ctx, request)
+	return &registryv1.ValidateResponse{Result: result}, err
+}
+
+func (r *Registry) validate(ctx context.Context, request *gatev1.GateRequest) (*bundlerv1.CheckResponse, error) {
+	request.ToShip = true
+	result, err := r.Bundler.Check(ctx, &bundlerv1.CheckRequest{Request: request})
+	if err != nil || result.GetShipping() == nil {
+		return result, err
+	}
+	agents, err := r.store.FindAgents(ctx, request.GetName(), request.GetProject())
+	if len(agents) == 1 && agents[0].LiveVersion > 0 && access.Sees(access.From(ctx), agents[0].Project, agents[0].Team) {
+		result.Shipping.Warnings = append(result.Shipping.Warnings, fmt.Sprintf("it replaces v%d of %s, which is live", agents[0].LiveVersion, request.GetName()))
+	}
+	if err == nil && len(result.GetProblems()) == 0 {
+		result.Problems, err = r.failingTests(ctx, request)
+	}
+	return result, err
+}
+
+// failingTests gates a server's tools alone. That calls no model, so it is not counted as a deploy.
+func (r *Registry) failingTests(ctx context.Context, request *gatev1.GateRequest) (problems []*gatev1.Problem, err error) {
+	request.ToolsOnly = true
+	var id string
+	if err := r.commit(ctx, func(c *change) (err error) {
+		id, err = c.createGate(ctx, request, "")
+		return err
+	}); err != nil {
+		return nil, err
+	}
+	var outcome apiclient.Outcome
+	if err := r.follow(ctx, id, func(message *registryv1.WatchGateResponse) error {
+		outcome.Add(message)
+		return nil
+	}); err != nil {
+		return nil, err
+	}
+	for _, lane := range outcome.Report.GetLanes() {
+		for _, test := range lane.GetScenarios() {
+			if test.GetStatus() != gatev1.Status_STATUS_PASSED {
+				problems = append(problems, whyNotPassed(test))
+			}
+		}
+	}
+	if outcome.Report.GetBundleDigest() == "" && len(outcome.Problems) == 0 {
+		return nil, errors.New(outcome.Report.GetReason())
+	}
+	return append(problems, outcome.Problems...), nil
+}
+
+func whyNotPassed(test *gatev1.ScenarioResult) *gatev1.Problem {
+	problem := &gatev1.Problem{Message: fmt.Sprintf("test %s was not graded", test.GetName())}
+	for _, attempt := range test.GetAttempts() {
+		problem.Message += ": " + attempt.GetInterruption()
+		for _, check := range attempt.GetChecks() {
+			if !check.GetPassed() {
+				return &gatev1.Problem{Location: check.GetLocation(), Message: fmt.Sprintf("test %s fails: expected %s, and got %s", test.GetName(), check.GetExpected(), check.GetActual())}
+			}
+		}
+	}
+	return problem
+}
