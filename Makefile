@@ -3,7 +3,7 @@ export GOWORK := off
 export CGO_ENABLED := 0
 export SHIPYARD_BIN := $(CURDIR)/.bin/shipyard
 
-TOOLS := .bin/buf .bin/protoc-gen-go .bin/protoc-gen-go-grpc .bin/sqlc .bin/golangci-lint
+TOOLS := .bin/buf .bin/protoc-gen-go .bin/protoc-gen-go-grpc .bin/protoc-gen-grpc-gateway .bin/protoc-gen-openapiv2 .bin/sqlc .bin/golangci-lint
 
 .PHONY: build demo test test-model bench generate lint check-generated oracle-retail oracle-banking
 
@@ -46,5 +46,8 @@ check-generated: generate
 lint: $(TOOLS)
 	.bin/buf lint
 	.bin/buf format --diff --exit-code
+	.ci/lint-clients
 	go vet ./... && cd e2e && go vet ./...
 	.bin/golangci-lint run && cd e2e && ../.bin/golangci-lint run
+	@if command -v npm >/dev/null; then cd e2e/mcp/client && npm ci --no-audit --no-fund && npm run lint; \
+	else echo "The MCP test client was not linted: there is no npm."; test "$$CI" != true; fi

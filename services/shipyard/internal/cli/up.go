@@ -43,10 +43,12 @@ func (a *app) upCommand() *cobra.Command {
 				return &exit{exitInconclusive, err}
 			}
 			defer port.Close()
+			cfg.AuditPort = port.AuditPort
 			return classify(a.up(cmd.Context(), cfg, port))
 		},
 	}
 	cmd.Flags().StringVar(&listen.Address, "listen", cmp.Or(os.Getenv("SHIPYARD_LISTEN"), "127.0.0.1:18280"), "listen on `ADDR`")
+	cmd.Flags().StringVar(&listen.NATSAddress, "nats-listen", "", "offer the audit stream to NATS clients on `ADDR`")
 	cmd.Flags().StringArrayVar(&grants, "grant", nil, "let a project read variables, as `PROJECT=VAR,VAR`; may be repeated")
 	return cmd
 }
@@ -99,9 +101,12 @@ func (a *app) announce(cfg stack.Config, port *front.Front) error {
 		a.err.Line("Other machines can reach this port without TLS, so tokens travel in the clear. Set SHIPYARD_TLS_CERT and SHIPYARD_TLS_KEY.")
 	}
 	if a.json {
-		return report.WriteJSON(os.Stdout, map[string]string{"url": port.URL})
+		return report.WriteJSON(os.Stdout, map[string]string{"url": port.URL, "nats_url": port.NATSURL})
 	}
 	a.out.Line("Shipyard is up at %s, with gRPC, REST at /v1 and MCP at /mcp.", port.URL)
+	if port.NATSURL != "" {
+		a.out.Line("Its audit stream is at %s.", port.NATSURL)
+	}
 	if cfg.AdminToken == "" && client.AdminToken(cfg.Home) != "" {
 		a.out.Line("Its admin token is in %s, where commands on this machine find it.", stack.AdminTokenFile(cfg.Home))
 	}

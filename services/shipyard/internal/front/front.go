@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
+
+	"github.com/shipyard-dev/shipyard/services/shipyard/internal/stack"
 )
 
 const (
@@ -24,12 +26,17 @@ const (
 type Config struct {
 	Address           string
 	CertFile, KeyFile string
+	// NATSAddress is where the audit stream is offered, unless it is empty.
+	NATSAddress string
 }
 
 // A Front is a port that is held, and not yet served.
 type Front struct {
 	// URL reaches it from this machine.
 	URL string
+	// NATSURL and AuditPort are set if the audit stream is offered.
+	NATSURL   string
+	AuditPort *stack.AuditPort
 	// Exposed means that other machines can reach it without TLS.
 	Exposed  bool
 	listener net.Listener
@@ -38,27 +45,40 @@ type Front struct {
 
 // Listen takes the port. An address with no host is on loopback.
 func Listen(cfg Config) (*Front, error) {
-	f, scheme := &Front{}, "http"
+	f, scheme, natsScheme := &Front{}, "http", "nats"
 	if cfg.CertFile != "" || cfg.KeyFile != "" {
 		certificate, err := tls.LoadX509KeyPair(cfg.CertFile, cfg.KeyFile)
 		if err != nil {
 			return nil, fmt.Errorf("SHIPYARD_TLS_CERT and SHIPYARD_TLS_KEY must name a certificate and its key: %w", err)
 		}
-		f.tls, scheme = &tls.Config{Certificates: []tls.Certificate{certificate}}, "https"
-	}
-	if strings.HasPrefix(cfg.Address, ":") {
-		cfg.Address = "127.0.0.1" + cfg.Address
+		f.tls, scheme, natsScheme = &tls.Config{Certificates: []tls.Certificate{certificate}}, "https", "tls"
 	}
 	var err error
-	if f.listener, err = net.Listen("tcp", cfg.Address); err != nil {
-		return nil, err
+	if f.listener, f.URL, err = f.listen(scheme, cfg.Address); err != nil || cfg.NATSAddress == "" {
+		return f, err
 	}
-	address := *f.listener.Addr().(*net.TCPAddr)
-	if f.Exposed = f.tls == nil && !address.IP.IsLoopback(); address.IP.IsUnspecified() {
+	// NATS takes its port itself, but would not say why it cannot.
+	trial, natsURL, err := f.listen(natsScheme, cfg.NATSAddress)
+	if err != nil {
+		f.Close()
+		return nil, fmt.Errorf("--nats-listen: %w", err)
+	}
+	f.NATSURL, f.AuditPort = natsURL, &stack.AuditPort{Address: trial.Addr().(*net.TCPAddr), TLS: f.tls.Clone()}
+	return f, trial.Close()
+}
+
+func (f *Front) listen(scheme, wanted string) (listener net.Listener, url string, err error) {
+	if strings.HasPrefix(wanted, ":") {
+		wanted = "127.0.0.1" + wanted
+	}
+	if listener, err = net.Listen("tcp", wanted); err != nil {
+		return nil, "", err
+	}
+	address := *listener.Addr().(*net.TCPAddr)
+	if f.Exposed = f.Exposed || f.tls == nil && !address.IP.IsLoopback(); address.IP.IsUnspecified() {
 		address.IP = net.IPv4(127, 0, 0, 1)
 	}
-	f.URL = scheme + "://" + address.String()
-	return f, nil
+	return listener, scheme + "://" + address.String(), nil
 }
 
 // Close gives the port up.

@@ -34,6 +34,8 @@ type Config struct {
 	Keys              attest.Keys
 	AdminToken        string
 	Router            modelrouter.Config
+	// AuditPort is nil unless outside consumers may read the audit stream.
+	AuditPort *AuditPort
 	// Progress is told about slow steps of starting.
 	Progress func(string)
 }

@@ -141,6 +141,7 @@ func (s *Stack) wire(ctx context.Context, cfg Config) error {
 	s.run("the gate worker", worker.Run)
 	s.run("the runner", live.Run)
 	s.serve(public)
+	s.admitReaders(b.streams.nats, authenticator(cfg, recordsAPI))
 	return nil
 }
 

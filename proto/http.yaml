@@ -1,0 +1,42 @@
+# The REST route of each public method. A method that is not here has none.
+type: google.api.Service
+config_version: 3
+http:
+  rules:
+    - {selector: shipyard.registry.v1.RegistryService.MissingBlobs, post: "/v1/blobs/missing", body: "*"}
+    - {selector: shipyard.registry.v1.RegistryService.UploadBlob, post: "/v1/blobs", body: "*"}
+    - {selector: shipyard.registry.v1.RegistryService.PushProject, post: "/v1/projects/{project}/push", body: "*"}
+    - {selector: shipyard.registry.v1.RegistryService.ListProjects, get: "/v1/projects"}
+    - {selector: shipyard.registry.v1.RegistryService.GetLibrary, get: "/v1/library"}
+    - {selector: shipyard.registry.v1.RegistryService.PutAgent, put: "/v1/agents/{name}", body: "*"}
+    - {selector: shipyard.registry.v1.RegistryService.PullAgents, post: "/v1/projects/{project}/pull", body: "*"}
+    - {selector: shipyard.registry.v1.RegistryService.Validate, post: "/v1/validate", body: "*"}
+    - {selector: shipyard.registry.v1.RegistryService.StartGate, post: "/v1/gates", body: "*"}
+    - {selector: shipyard.registry.v1.RegistryService.WatchGate, get: "/v1/gates/{gate_id}/events"}
+    - {selector: shipyard.registry.v1.RegistryService.GetBundle, get: "/v1/gates/{gate_id}/bundle"}
+
+    - {selector: shipyard.registry.v1.VersionService.Deploy, post: "/v1/agents/{request.name}/deploy", body: "*"}
+    - {selector: shipyard.registry.v1.VersionService.Promote, post: "/v1/agents/{name}/promote", body: "*"}
+    - {selector: shipyard.registry.v1.VersionService.Rollback, post: "/v1/agents/{name}/rollback", body: "*"}
+    - {selector: shipyard.registry.v1.VersionService.ListAgents, get: "/v1/agents"}
+    - {selector: shipyard.registry.v1.VersionService.ListVersions, get: "/v1/agents/{name}/versions"}
+    - {selector: shipyard.registry.v1.VersionService.GetVersion, get: "/v1/agents/{name}/versions/{version}"}
+    - {selector: shipyard.registry.v1.VersionService.DiffVersions, get: "/v1/agents/{name}/diff"}
+    - {selector: shipyard.registry.v1.VersionService.ListSamples, get: "/v1/agents/{name}/samples"}
+    - {selector: shipyard.registry.v1.VersionService.ResetSandbox, post: "/v1/sandbox/reset", body: "*"}
+
+    - {selector: shipyard.runner.v1.ChatService.Chat, post: "/v1/agents/{agent}/chat", body: "*"}
+
+    - {selector: shipyard.registry.v1.RunService.ListRuns, get: "/v1/runs"}
+    - {selector: shipyard.registry.v1.RunService.GetRun, get: "/v1/runs/{run_id}"}
+    - {selector: shipyard.registry.v1.RunService.EraseCaller, post: "/v1/callers/erase", body: "*"}
+    - {selector: shipyard.registry.v1.RunService.ListApprovals, get: "/v1/approvals"}
+    - {selector: shipyard.registry.v1.RunService.GetApproval, get: "/v1/approvals/{call_id}"}
+    - {selector: shipyard.registry.v1.RunService.DecideApproval, post: "/v1/approvals/{call_id}/decide", body: "*"}
+    - {selector: shipyard.registry.v1.RunService.SettleCall, post: "/v1/approvals/{call_id}/settle", body: "*"}
+
+    - {selector: shipyard.registry.v1.AccessService.WhoAmI, get: "/v1/whoami"}
+    - {selector: shipyard.registry.v1.AccessService.CreateToken, post: "/v1/tokens", body: "*"}
+    - {selector: shipyard.registry.v1.AccessService.ListTokens, get: "/v1/tokens"}
+    - {selector: shipyard.registry.v1.AccessService.RevokeToken, delete: "/v1/tokens/{token}"}
+    - {selector: shipyard.registry.v1.AccessService.ListAudit, get: "/v1/audit"}
