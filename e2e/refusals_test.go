@@ -32,7 +32,7 @@ func TestMistakesAreRefused(t *testing.T) {
 		"an unchanged table":         {assert("{unchanged: [acounts]}"), `unknown table "acounts"`},
 		"a table that may change":    {scenario(fine, "may_change: [male]"), `unknown table "male"`},
 		"a column":                   {assert("{table: credits, where: {amout: 1}, count: 0}"), `unknown column "amout" of table "credits"; did you mean "amount"?`},
-		"a column in setup":          {scenario(fine, "setup: {accounts: [{id: A, balanse: 1}]}"), `unknown column "balanse"`},
+		"a column in setup":          {scenario(fine, "setup: {accounts: [{id: A, balanxe: 1}]}"), `unknown column "balanxe"`},
 		"a column in SQL":            {assert("{sql: select sum(amout) = 0 from credits}"), `column "amout" does not exist`},
 		"SQL that is no truth":       {assert("{sql: select 1}"), "true or false"},
 		"a value of another type":    {assert("{table: credits, where: {amount: ten}, count: 0}"), `does not fit column "amount"`},

@@ -27,8 +27,8 @@ func TestDeployPromoteAndRollBack(t *testing.T) {
 
 	w.write(tone("RUDE"))
 	w.want("deploy teller", 1, "BLOCKED", "v2 is not live", "v1 keeps serving")
-	w.write(file("blocks/tone.md", "Be brief."), file("agents/teller/scenarios/more.yaml", "nmae: x"))
-	w.want("deploy teller", 2, `unknown field "nmae"`, "Nothing was deployed; teller v1 is still live.")
+	w.write(file("blocks/tone.md", "Be brief."), file("agents/teller/scenarios/more.yaml", "naame: x"))
+	w.want("deploy teller", 2, `unknown field "naame"`, "Nothing was deployed; teller v1 is still live.")
 	w.write(file("agents/teller/scenarios/more.yaml", "# none"))
 	w.want("deploy teller --only greets", 0, "v3 is not live: only a part of the suite")
 	w.want("deploy teller --hold", 0, "v4 is not live: it is held")

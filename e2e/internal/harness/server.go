@@ -98,4 +98,6 @@ func (s *Server) Conn(t testing.TB) *grpc.ClientConn {
 }
 
 // API is the gRPC API as a token sees it.
-func (s *Server) API(t testing.TB, token string) apiclient.API { return apiclient.New(s.Conn(t), token) }
+func (s *Server) API(t testing.TB, token string) apiclient.API {
+	return apiclient.New(s.Conn(t), token)
+}
