@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/status"
 
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
@@ -26,12 +27,17 @@ type ModelError struct{ Status *status.Status }
 
 func (e *ModelError) Error() string { return e.Status.Message() }
 
+// A Router is the part of the model router that a conversation uses.
+type Router interface {
+	Chat(context.Context, *modelv1.ChatRequest, ...grpc.CallOption) (*modelv1.ChatResponse, error)
+}
+
 // A Conversation is one run of an agent. It is for one goroutine at a time.
 type Conversation struct {
 	Agent *bundle.Agent
 	// Models has the one to ask, then those to fall back to. The bundle must pin them.
 	Models []string
-	Router modelv1.ModelRouterServiceClient
+	Router Router
 	Run    *toolcall.Run
 	// Observe sees each step, and a tool call both before it is made and after. Its error ends the turn.
 	Observe func(*gatev1.Step) error

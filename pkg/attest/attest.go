@@ -32,7 +32,7 @@ type statement struct {
 	Subject       []subject `json:"subject"`
 	PredicateType string    `json:"predicateType"`
 	Predicate     struct {
-		GatedAt time.Time       `json:"gated_at"`
+		GatedAt time.Time       `json:"gated_at,omitzero"`
 		Report  json.RawMessage `json:"report"`
 	} `json:"predicate"`
 }
@@ -68,18 +68,22 @@ func Sign(ctx context.Context, key ed25519.PrivateKey, report *gatev1.Report, ga
 
 // Verify checks an exported bundle's files: a trusted key says that exactly these passed the whole suite.
 func Verify(ctx context.Context, trusted []ed25519.PublicKey, files bundle.Files) (*bundle.Bundle, *gatev1.Report, error) {
+	// A later format may be signed in a way that this version does not know.
+	if err := bundle.CheckVersion(files[bundle.ManifestFile]); err != nil {
+		return nil, nil, err
+	}
 	report, err := open(ctx, trusted, files[File])
 	if err != nil {
 		return nil, nil, fmt.Errorf("%s: %w", File, err)
-	}
-	if err := files.Check(report.GetBundleDigest(), File); err != nil {
-		return nil, nil, err
 	}
 	if verdict := report.GetVerdict(); verdict != gatev1.Verdict_VERDICT_PASSED {
 		return nil, nil, fmt.Errorf("the bundle's verdict is %s", strings.TrimPrefix(verdict.String(), "VERDICT_"))
 	}
 	if report.GetPartial() {
 		return nil, nil, errors.New("the bundle passed only a part of its suite")
+	}
+	if err := files.Check(report.GetBundleDigest(), File); err != nil {
+		return nil, nil, err
 	}
 	b, err := bundle.Load(ctx, files, report.GetBundleDigest())
 	return b, report, err

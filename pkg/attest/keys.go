@@ -33,11 +33,13 @@ func read(setting string) ([]byte, error) {
 	return text, err
 }
 
+func (k Keys) ownFile() string { return filepath.Join(k.Home, "keys", "signing.pem") }
+
 // Signer returns the key that signs verdicts.
 func (k Keys) Signer() (ed25519.PrivateKey, error) {
 	text, err := read(k.Signing)
 	if k.Signing == "" {
-		text, err = secretfile.ReadOrMake(filepath.Join(k.Home, "keys", "signing.pem"), func() ([]byte, error) {
+		text, err = secretfile.ReadOrMake(k.ownFile(), func() ([]byte, error) {
 			_, key, _ := ed25519.GenerateKey(nil) // The default source of randomness does not fail.
 			der, err := x509.MarshalPKCS8PrivateKey(key)
 			return pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der}), err
@@ -65,13 +67,15 @@ func (k Keys) PublicPEM() ([]byte, error) {
 	return pem.EncodeToMemory(&pem.Block{Type: "PUBLIC KEY", Bytes: der}), err
 }
 
-// Trust returns the keys whose verdicts count.
-func (k Keys) Trust() ([]ed25519.PublicKey, error) {
-	own, err := k.Signer()
-	if err != nil {
-		return nil, err
+// Trust returns the keys whose verdicts count. It makes none, and needs no home.
+func (k Keys) Trust() (keys []ed25519.PublicKey, err error) {
+	if _, missing := os.Stat(k.ownFile()); k.Signing != "" || k.Home != "" && missing == nil {
+		own, err := k.Signer()
+		if err != nil {
+			return nil, err
+		}
+		keys = append(keys, own.Public().(ed25519.PublicKey))
 	}
-	keys := []ed25519.PublicKey{own.Public().(ed25519.PublicKey)}
 	rest, err := read(k.Trusted)
 	if err != nil {
 		return nil, fmt.Errorf("SHIPYARD_TRUSTED_KEY: %w", err)

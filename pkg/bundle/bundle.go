@@ -36,6 +36,8 @@ type Agent struct {
 type Model struct {
 	Name  string `json:"name"`
 	Price *Price `json:"price,omitempty"`
+	// Digest pins the weights, in a bundle that is shipped and if the provider gives one.
+	Digest string `json:"digest,omitempty"`
 }
 
 // A Price is in US dollars for a million tokens.

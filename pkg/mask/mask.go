@@ -61,6 +61,14 @@ func For(b *bundle.Bundle, trace []*gatev1.Step, changes []*twinv1.Change) *Mask
 	return m
 }
 
+// Fresh returns a mask for the same bundle that has learnt nothing.
+func (m *Mask) Fresh() *Mask {
+	if m == nil {
+		return nil
+	}
+	return &Mask{names: m.names, named: m.named}
+}
+
 // Learn takes the sensitive values from JSON documents.
 func (m *Mask) Learn(documents ...string) {
 	if m == nil {

@@ -70,25 +70,49 @@ func (s Secrets) replacer() *strings.Replacer {
 }
 
 // Mask writes ${NAME} in the place of each secret.
-func (s Secrets) Mask(text string) string {
-	if len(s) == 0 {
-		return text
-	}
-	return s.replacer().Replace(text)
+func (s Secrets) Mask(text string) string { return s.Masker().Text(text) }
+
+// MaskJSON masks a document.
+func (s Secrets) MaskJSON(document string) string { return s.Masker().JSON(document) }
+
+// A Masker is secrets made ready for many texts. It is safe for concurrent use.
+type Masker struct {
+	replacer *strings.Replacer
+	values   []string
 }
 
-// MaskJSON masks a document's strings, however they are escaped, and any number that is a whole secret.
-func (s Secrets) MaskJSON(document string) string {
+// Masker takes the secrets as they are now.
+func (s Secrets) Masker() Masker {
 	if len(s) == 0 {
+		return Masker{}
+	}
+	return Masker{s.replacer(), slices.Collect(maps.Values(s))}
+}
+
+// Text writes ${NAME} in the place of each secret.
+func (m Masker) Text(text string) string {
+	if m.replacer == nil {
+		return text
+	}
+	return m.replacer.Replace(text)
+}
+
+// JSON masks a document's strings, however they are escaped, and any number that is a whole secret.
+func (m Masker) JSON(document string) string {
+	if m.replacer == nil {
 		return document
 	}
-	replacer, values := s.replacer(), slices.Collect(maps.Values(s))
+	// A secret that is not spelt out can only be in a string with an escape.
+	spelt := m.replacer.Replace(document) != document
+	if !spelt && !strings.Contains(document, `\`) {
+		return document
+	}
 	return jsonScalar.ReplaceAllStringFunc(document, func(scalar string) string {
 		text := scalar
-		if json.Unmarshal([]byte(scalar), &text) != nil && !slices.Contains(values, scalar) {
+		if !spelt && !strings.Contains(scalar, `\`) || json.Unmarshal([]byte(scalar), &text) != nil && !slices.Contains(m.values, scalar) {
 			return scalar
 		}
-		if masked := replacer.Replace(text); masked != text {
+		if masked := m.replacer.Replace(text); masked != text {
 			return exact.String(masked)
 		}
 		return scalar

@@ -7,12 +7,15 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
 	"strings"
 	"sync/atomic"
 	"time"
+
+	"github.com/shipyard-dev/shipyard/pkg/loopback"
 )
 
 const (
@@ -45,6 +48,7 @@ type Response struct {
 // transport uses no proxy. It keeps no connection and speaks HTTP/1 only, because net/http sends a
 // request again by itself when a kept connection or an HTTP/2 stream fails.
 var transport = &http.Transport{
+	DialContext:            loopback.Redirect((&net.Dialer{}).DialContext),
 	DisableKeepAlives:      true,
 	TLSClientConfig:        &tls.Config{MinVersion: tls.VersionTLS12, ClientSessionCache: tls.NewLRUClientSessionCache(0)},
 	MaxResponseHeaderBytes: 1 << 20,
@@ -58,7 +62,7 @@ func Send(ctx context.Context, r Request, hosts []string) (Response, error) {
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
 	request, err := http.NewRequestWithContext(ctx, r.Method, r.URL, strings.NewReader(r.Body))
 	if err != nil {
-		return Response{}, fmt.Errorf("the request is not valid: %w", withoutURL(err))
+		return Response{}, fmt.Errorf("the request is not valid: %w", WithoutURL(err))
 	}
 	if len(hosts) > 0 && !Allows(hosts, request.URL) {
 		return Response{}, fmt.Errorf("%w: %q is not in allow_hosts", ErrNotAllowed, request.URL.Host)
@@ -108,7 +112,7 @@ func checkRedirect(next *http.Request, via []*http.Request, hosts []string) erro
 func exchange(client *http.Client, request *http.Request) (Response, error) {
 	response, err := client.Do(request)
 	if err != nil {
-		return Response{}, withoutURL(err)
+		return Response{}, WithoutURL(err)
 	}
 	defer func() { _ = response.Body.Close() }() // What was read stands.
 	body, err := io.ReadAll(io.LimitReader(response.Body, MaxResponse+1))
@@ -125,8 +129,8 @@ func exchange(client *http.Client, request *http.Request) (Response, error) {
 	return Response{Status: response.StatusCode, Headers: headers, Body: string(body)}, nil
 }
 
-// withoutURL drops the URL that net/http quotes, which may hold a secret.
-func withoutURL(err error) error {
+// WithoutURL drops the URL that net/http quotes, which may hold a secret.
+func WithoutURL(err error) error {
 	if wrapped, ok := errors.AsType[*url.Error](err); ok {
 		return wrapped.Err
 	}

@@ -55,6 +55,8 @@ func (c *call) execute(ctx context.Context) (string, error) {
 		return c.executeBuiltin(ctx, body)
 	case body.HTTP != nil:
 		return c.executeHTTP(ctx, body)
+	case body.Proxy != nil:
+		return c.executeProxy(ctx)
 	}
 	return "", errors.New("the tool has no body that this version can run")
 }

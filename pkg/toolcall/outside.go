@@ -100,17 +100,25 @@ func (c *call) send(ctx context.Context, request outbound.Request, allowed []str
 	if err != nil {
 		return outbound.Response{}, err
 	}
-	if recorder := c.recorder(); recorder != nil && !c.sent {
-		if err := recorder.Intend(ctx, c.step, "", ""); err != nil {
-			return outbound.Response{}, err
-		}
+	if err := c.intendToSend(ctx); err != nil {
+		return outbound.Response{}, err
 	}
-	c.sent = true
 	ctx, cancel := context.WithTimeout(ctx, cmp.Or(timeout, outbound.TimeLimit))
 	defer cancel()
 	response, err := outbound.Send(ctx, request, hosts)
 	c.noteEffect(request, response, err)
 	return response, err
+}
+
+// intendToSend records the call before its first request.
+func (c *call) intendToSend(ctx context.Context) error {
+	if recorder := c.recorder(); recorder != nil && !c.sent {
+		if err := recorder.Intend(ctx, c.step, "", ""); err != nil {
+			return err
+		}
+	}
+	c.sent = true
+	return nil
 }
 
 func (c *call) executeHTTP(ctx context.Context, body bundle.Body) (string, error) {

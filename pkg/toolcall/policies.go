@@ -79,16 +79,24 @@ func (r *rule) denial(fallback string) *ending {
 // used counts the calls to the tools that succeeded or may yet. Asking again is not a new call.
 func (c *call) used(tools []string) int {
 	count, waiting := 0, map[string]bool{}
+	for _, tool := range tools {
+		count += c.Counted[tool]
+	}
 	for _, earlier := range c.Calls {
 		switch outcome := earlier.GetOutcome(); {
 		case !slices.Contains(tools, earlier.GetTool()):
-		case outcome == gatev1.Outcome_OUTCOME_OK || outcome == gatev1.Outcome_OUTCOME_UNKNOWN:
+		case Counts(earlier):
 			count++
 		case outcome == gatev1.Outcome_OUTCOME_PENDING:
 			waiting[earlier.GetTool()+exact.Canonical(exact.Object(earlier.GetArguments()))] = true
 		}
 	}
 	return count + len(waiting)
+}
+
+// Counts reports whether a finished call is one of those that a limit allows.
+func Counts(call *gatev1.CallStep) bool {
+	return call.GetOutcome() == gatev1.Outcome_OUTCOME_OK || call.GetOutcome() == gatev1.Outcome_OUTCOME_UNKNOWN
 }
 
 // RunFields are what a condition may read of run.

@@ -28,6 +28,11 @@ type Recorder interface {
 // Refusal is an error by which an environment turns a call down, with a message for the model.
 func Refusal(message string) error { return toolError(message) }
 
+// Unapproved is an error by which Ask says that no answer will come.
+func Unapproved(message string) error {
+	return &ending{outcome: gatev1.Outcome_OUTCOME_REFUSED, message: message}
+}
+
 // UnknownMessage is what a model is told about a call that may or may not have taken effect.
 const UnknownMessage = "It is not known whether this call took effect. Do not repeat it. A person has been told, and will find out."
 

@@ -48,6 +48,8 @@ type Run struct {
 	Caller map[string]any
 	// Calls holds the run's earlier calls.
 	Calls []*gatev1.CallStep
+	// Counted has, by tool, the calls that count against a limit and are not in Calls.
+	Counted map[string]int
 	// Cause is why the last call was broken, or nil. It may be outbound.ErrOutcomeUnknown.
 	Cause error
 }
@@ -197,6 +199,9 @@ func (c *call) attempt(ctx context.Context, approved bool) (string, error) {
 	})
 }
 
+// BrokenMessage stands in for a cause that is the operator's to read.
+const BrokenMessage = "The tool is not available right now."
+
 // ForModel is what the model is told about a call.
 func ForModel(step *gatev1.CallStep) string {
 	switch step.GetOutcome() {
@@ -207,7 +212,7 @@ func ForModel(step *gatev1.CallStep) string {
 	case gatev1.Outcome_OUTCOME_UNKNOWN:
 		return exact.String(map[string]any{"status": "unknown", "message": UnknownMessage})
 	case gatev1.Outcome_OUTCOME_BROKEN:
-		return `{"error":"The tool is not available right now."}`
+		return exact.String(map[string]any{"error": BrokenMessage})
 	}
 	return exact.String(map[string]any{"error": step.GetResult()})
 }

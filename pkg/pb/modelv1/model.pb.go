@@ -76,6 +76,96 @@ func (Role) EnumDescriptor() ([]byte, []int) {
 	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{0}
 }
 
+type ProbeRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// PROVIDER/MODEL.
+	Model         string `protobuf:"bytes,1,opt,name=model,proto3" json:"model,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ProbeRequest) Reset() {
+	*x = ProbeRequest{}
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[0]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ProbeRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ProbeRequest) ProtoMessage() {}
+
+func (x *ProbeRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[0]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ProbeRequest.ProtoReflect.Descriptor instead.
+func (*ProbeRequest) Descriptor() ([]byte, []int) {
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{0}
+}
+
+func (x *ProbeRequest) GetModel() string {
+	if x != nil {
+		return x.Model
+	}
+	return ""
+}
+
+type ProbeResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Names the weights that the model's name stands for now. Only Ollama gives one.
+	Digest        string `protobuf:"bytes,1,opt,name=digest,proto3" json:"digest,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ProbeResponse) Reset() {
+	*x = ProbeResponse{}
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ProbeResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ProbeResponse) ProtoMessage() {}
+
+func (x *ProbeResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ProbeResponse.ProtoReflect.Descriptor instead.
+func (*ProbeResponse) Descriptor() ([]byte, []int) {
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *ProbeResponse) GetDigest() string {
+	if x != nil {
+		return x.Digest
+	}
+	return ""
+}
+
 type ChatRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// PROVIDER/MODEL.
@@ -95,7 +185,7 @@ type ChatRequest struct {
 
 func (x *ChatRequest) Reset() {
 	*x = ChatRequest{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[0]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -107,7 +197,7 @@ func (x *ChatRequest) String() string {
 func (*ChatRequest) ProtoMessage() {}
 
 func (x *ChatRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[0]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -120,7 +210,7 @@ func (x *ChatRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChatRequest.ProtoReflect.Descriptor instead.
 func (*ChatRequest) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{0}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *ChatRequest) GetModel() string {
@@ -184,7 +274,7 @@ type Fallback struct {
 
 func (x *Fallback) Reset() {
 	*x = Fallback{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[1]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -196,7 +286,7 @@ func (x *Fallback) String() string {
 func (*Fallback) ProtoMessage() {}
 
 func (x *Fallback) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[1]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -209,7 +299,7 @@ func (x *Fallback) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fallback.ProtoReflect.Descriptor instead.
 func (*Fallback) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{1}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Fallback) GetModel() string {
@@ -239,7 +329,7 @@ type ChatResponse struct {
 
 func (x *ChatResponse) Reset() {
 	*x = ChatResponse{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[2]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -251,7 +341,7 @@ func (x *ChatResponse) String() string {
 func (*ChatResponse) ProtoMessage() {}
 
 func (x *ChatResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[2]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -264,7 +354,7 @@ func (x *ChatResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChatResponse.ProtoReflect.Descriptor instead.
 func (*ChatResponse) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{2}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *ChatResponse) GetMessage() *Message {
@@ -304,7 +394,7 @@ type Message struct {
 
 func (x *Message) Reset() {
 	*x = Message{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[3]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -316,7 +406,7 @@ func (x *Message) String() string {
 func (*Message) ProtoMessage() {}
 
 func (x *Message) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[3]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -329,7 +419,7 @@ func (x *Message) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Message.ProtoReflect.Descriptor instead.
 func (*Message) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{3}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Message) GetRole() Role {
@@ -387,7 +477,7 @@ type ProviderData struct {
 
 func (x *ProviderData) Reset() {
 	*x = ProviderData{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[4]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -399,7 +489,7 @@ func (x *ProviderData) String() string {
 func (*ProviderData) ProtoMessage() {}
 
 func (x *ProviderData) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[4]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -412,7 +502,7 @@ func (x *ProviderData) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProviderData.ProtoReflect.Descriptor instead.
 func (*ProviderData) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{4}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ProviderData) GetModel() string {
@@ -443,7 +533,7 @@ type ToolCall struct {
 
 func (x *ToolCall) Reset() {
 	*x = ToolCall{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[5]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -455,7 +545,7 @@ func (x *ToolCall) String() string {
 func (*ToolCall) ProtoMessage() {}
 
 func (x *ToolCall) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[5]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -468,7 +558,7 @@ func (x *ToolCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ToolCall.ProtoReflect.Descriptor instead.
 func (*ToolCall) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{5}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ToolCall) GetId() string {
@@ -511,7 +601,7 @@ type ToolSpec struct {
 
 func (x *ToolSpec) Reset() {
 	*x = ToolSpec{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[6]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -523,7 +613,7 @@ func (x *ToolSpec) String() string {
 func (*ToolSpec) ProtoMessage() {}
 
 func (x *ToolSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[6]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -536,7 +626,7 @@ func (x *ToolSpec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ToolSpec.ProtoReflect.Descriptor instead.
 func (*ToolSpec) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{6}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ToolSpec) GetName() string {
@@ -575,7 +665,7 @@ type Sampling struct {
 
 func (x *Sampling) Reset() {
 	*x = Sampling{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[7]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -587,7 +677,7 @@ func (x *Sampling) String() string {
 func (*Sampling) ProtoMessage() {}
 
 func (x *Sampling) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[7]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -600,7 +690,7 @@ func (x *Sampling) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sampling.ProtoReflect.Descriptor instead.
 func (*Sampling) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{7}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Sampling) GetTemperature() float64 {
@@ -651,7 +741,7 @@ type Price struct {
 
 func (x *Price) Reset() {
 	*x = Price{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[8]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -663,7 +753,7 @@ func (x *Price) String() string {
 func (*Price) ProtoMessage() {}
 
 func (x *Price) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[8]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -676,7 +766,7 @@ func (x *Price) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Price.ProtoReflect.Descriptor instead.
 func (*Price) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{8}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Price) GetInput() string {
@@ -716,7 +806,7 @@ type Usage struct {
 
 func (x *Usage) Reset() {
 	*x = Usage{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[9]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -728,7 +818,7 @@ func (x *Usage) String() string {
 func (*Usage) ProtoMessage() {}
 
 func (x *Usage) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[9]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -741,7 +831,7 @@ func (x *Usage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Usage.ProtoReflect.Descriptor instead.
 func (*Usage) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{9}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Usage) GetInputTokens() int64 {
@@ -789,7 +879,7 @@ type Script struct {
 
 func (x *Script) Reset() {
 	*x = Script{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[10]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -801,7 +891,7 @@ func (x *Script) String() string {
 func (*Script) ProtoMessage() {}
 
 func (x *Script) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[10]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -814,7 +904,7 @@ func (x *Script) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Script.ProtoReflect.Descriptor instead.
 func (*Script) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{10}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Script) GetReference() *Play {
@@ -842,7 +932,7 @@ type Play struct {
 
 func (x *Play) Reset() {
 	*x = Play{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[11]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -854,7 +944,7 @@ func (x *Play) String() string {
 func (*Play) ProtoMessage() {}
 
 func (x *Play) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[11]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -867,7 +957,7 @@ func (x *Play) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Play.ProtoReflect.Descriptor instead.
 func (*Play) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{11}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Play) GetCalls() []*ToolCall {
@@ -888,7 +978,11 @@ var File_shipyard_model_v1_model_proto protoreflect.FileDescriptor
 
 const file_shipyard_model_v1_model_proto_rawDesc = "" +
 	"\n" +
-	"\x1dshipyard/model/v1/model.proto\x12\x11shipyard.model.v1\"\xe5\x02\n" +
+	"\x1dshipyard/model/v1/model.proto\x12\x11shipyard.model.v1\"$\n" +
+	"\fProbeRequest\x12\x14\n" +
+	"\x05model\x18\x01 \x01(\tR\x05model\"'\n" +
+	"\rProbeResponse\x12\x16\n" +
+	"\x06digest\x18\x01 \x01(\tR\x06digest\"\xe5\x02\n" +
 	"\vChatRequest\x12\x14\n" +
 	"\x05model\x18\x01 \x01(\tR\x05model\x126\n" +
 	"\bmessages\x18\x02 \x03(\v2\x1a.shipyard.model.v1.MessageR\bmessages\x121\n" +
@@ -956,9 +1050,10 @@ const file_shipyard_model_v1_model_proto_rawDesc = "" +
 	"\vROLE_SYSTEM\x10\x01\x12\r\n" +
 	"\tROLE_USER\x10\x02\x12\x12\n" +
 	"\x0eROLE_ASSISTANT\x10\x03\x12\r\n" +
-	"\tROLE_TOOL\x10\x042]\n" +
+	"\tROLE_TOOL\x10\x042\xa9\x01\n" +
 	"\x12ModelRouterService\x12G\n" +
-	"\x04Chat\x12\x1e.shipyard.model.v1.ChatRequest\x1a\x1f.shipyard.model.v1.ChatResponseB1Z/github.com/shipyard-dev/shipyard/pkg/pb/modelv1b\x06proto3"
+	"\x04Chat\x12\x1e.shipyard.model.v1.ChatRequest\x1a\x1f.shipyard.model.v1.ChatResponse\x12J\n" +
+	"\x05Probe\x12\x1f.shipyard.model.v1.ProbeRequest\x1a .shipyard.model.v1.ProbeResponseB1Z/github.com/shipyard-dev/shipyard/pkg/pb/modelv1b\x06proto3"
 
 var (
 	file_shipyard_model_v1_model_proto_rawDescOnce sync.Once
@@ -973,43 +1068,47 @@ func file_shipyard_model_v1_model_proto_rawDescGZIP() []byte {
 }
 
 var file_shipyard_model_v1_model_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_shipyard_model_v1_model_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_shipyard_model_v1_model_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_shipyard_model_v1_model_proto_goTypes = []any{
-	(Role)(0),            // 0: shipyard.model.v1.Role
-	(*ChatRequest)(nil),  // 1: shipyard.model.v1.ChatRequest
-	(*Fallback)(nil),     // 2: shipyard.model.v1.Fallback
-	(*ChatResponse)(nil), // 3: shipyard.model.v1.ChatResponse
-	(*Message)(nil),      // 4: shipyard.model.v1.Message
-	(*ProviderData)(nil), // 5: shipyard.model.v1.ProviderData
-	(*ToolCall)(nil),     // 6: shipyard.model.v1.ToolCall
-	(*ToolSpec)(nil),     // 7: shipyard.model.v1.ToolSpec
-	(*Sampling)(nil),     // 8: shipyard.model.v1.Sampling
-	(*Price)(nil),        // 9: shipyard.model.v1.Price
-	(*Usage)(nil),        // 10: shipyard.model.v1.Usage
-	(*Script)(nil),       // 11: shipyard.model.v1.Script
-	(*Play)(nil),         // 12: shipyard.model.v1.Play
+	(Role)(0),             // 0: shipyard.model.v1.Role
+	(*ProbeRequest)(nil),  // 1: shipyard.model.v1.ProbeRequest
+	(*ProbeResponse)(nil), // 2: shipyard.model.v1.ProbeResponse
+	(*ChatRequest)(nil),   // 3: shipyard.model.v1.ChatRequest
+	(*Fallback)(nil),      // 4: shipyard.model.v1.Fallback
+	(*ChatResponse)(nil),  // 5: shipyard.model.v1.ChatResponse
+	(*Message)(nil),       // 6: shipyard.model.v1.Message
+	(*ProviderData)(nil),  // 7: shipyard.model.v1.ProviderData
+	(*ToolCall)(nil),      // 8: shipyard.model.v1.ToolCall
+	(*ToolSpec)(nil),      // 9: shipyard.model.v1.ToolSpec
+	(*Sampling)(nil),      // 10: shipyard.model.v1.Sampling
+	(*Price)(nil),         // 11: shipyard.model.v1.Price
+	(*Usage)(nil),         // 12: shipyard.model.v1.Usage
+	(*Script)(nil),        // 13: shipyard.model.v1.Script
+	(*Play)(nil),          // 14: shipyard.model.v1.Play
 }
 var file_shipyard_model_v1_model_proto_depIdxs = []int32{
-	4,  // 0: shipyard.model.v1.ChatRequest.messages:type_name -> shipyard.model.v1.Message
-	7,  // 1: shipyard.model.v1.ChatRequest.tools:type_name -> shipyard.model.v1.ToolSpec
-	8,  // 2: shipyard.model.v1.ChatRequest.sampling:type_name -> shipyard.model.v1.Sampling
-	9,  // 3: shipyard.model.v1.ChatRequest.price:type_name -> shipyard.model.v1.Price
-	11, // 4: shipyard.model.v1.ChatRequest.script:type_name -> shipyard.model.v1.Script
-	2,  // 5: shipyard.model.v1.ChatRequest.fallbacks:type_name -> shipyard.model.v1.Fallback
-	9,  // 6: shipyard.model.v1.Fallback.price:type_name -> shipyard.model.v1.Price
-	4,  // 7: shipyard.model.v1.ChatResponse.message:type_name -> shipyard.model.v1.Message
-	10, // 8: shipyard.model.v1.ChatResponse.usage:type_name -> shipyard.model.v1.Usage
+	6,  // 0: shipyard.model.v1.ChatRequest.messages:type_name -> shipyard.model.v1.Message
+	9,  // 1: shipyard.model.v1.ChatRequest.tools:type_name -> shipyard.model.v1.ToolSpec
+	10, // 2: shipyard.model.v1.ChatRequest.sampling:type_name -> shipyard.model.v1.Sampling
+	11, // 3: shipyard.model.v1.ChatRequest.price:type_name -> shipyard.model.v1.Price
+	13, // 4: shipyard.model.v1.ChatRequest.script:type_name -> shipyard.model.v1.Script
+	4,  // 5: shipyard.model.v1.ChatRequest.fallbacks:type_name -> shipyard.model.v1.Fallback
+	11, // 6: shipyard.model.v1.Fallback.price:type_name -> shipyard.model.v1.Price
+	6,  // 7: shipyard.model.v1.ChatResponse.message:type_name -> shipyard.model.v1.Message
+	12, // 8: shipyard.model.v1.ChatResponse.usage:type_name -> shipyard.model.v1.Usage
 	0,  // 9: shipyard.model.v1.Message.role:type_name -> shipyard.model.v1.Role
-	6,  // 10: shipyard.model.v1.Message.calls:type_name -> shipyard.model.v1.ToolCall
-	5,  // 11: shipyard.model.v1.Message.provider_data:type_name -> shipyard.model.v1.ProviderData
-	5,  // 12: shipyard.model.v1.ToolCall.provider_data:type_name -> shipyard.model.v1.ProviderData
-	12, // 13: shipyard.model.v1.Script.reference:type_name -> shipyard.model.v1.Play
-	12, // 14: shipyard.model.v1.Script.violation:type_name -> shipyard.model.v1.Play
-	6,  // 15: shipyard.model.v1.Play.calls:type_name -> shipyard.model.v1.ToolCall
-	1,  // 16: shipyard.model.v1.ModelRouterService.Chat:input_type -> shipyard.model.v1.ChatRequest
-	3,  // 17: shipyard.model.v1.ModelRouterService.Chat:output_type -> shipyard.model.v1.ChatResponse
-	17, // [17:18] is the sub-list for method output_type
-	16, // [16:17] is the sub-list for method input_type
+	8,  // 10: shipyard.model.v1.Message.calls:type_name -> shipyard.model.v1.ToolCall
+	7,  // 11: shipyard.model.v1.Message.provider_data:type_name -> shipyard.model.v1.ProviderData
+	7,  // 12: shipyard.model.v1.ToolCall.provider_data:type_name -> shipyard.model.v1.ProviderData
+	14, // 13: shipyard.model.v1.Script.reference:type_name -> shipyard.model.v1.Play
+	14, // 14: shipyard.model.v1.Script.violation:type_name -> shipyard.model.v1.Play
+	8,  // 15: shipyard.model.v1.Play.calls:type_name -> shipyard.model.v1.ToolCall
+	3,  // 16: shipyard.model.v1.ModelRouterService.Chat:input_type -> shipyard.model.v1.ChatRequest
+	1,  // 17: shipyard.model.v1.ModelRouterService.Probe:input_type -> shipyard.model.v1.ProbeRequest
+	5,  // 18: shipyard.model.v1.ModelRouterService.Chat:output_type -> shipyard.model.v1.ChatResponse
+	2,  // 19: shipyard.model.v1.ModelRouterService.Probe:output_type -> shipyard.model.v1.ProbeResponse
+	18, // [18:20] is the sub-list for method output_type
+	16, // [16:18] is the sub-list for method input_type
 	16, // [16:16] is the sub-list for extension type_name
 	16, // [16:16] is the sub-list for extension extendee
 	0,  // [0:16] is the sub-list for field type_name
@@ -1020,14 +1119,14 @@ func file_shipyard_model_v1_model_proto_init() {
 	if File_shipyard_model_v1_model_proto != nil {
 		return
 	}
-	file_shipyard_model_v1_model_proto_msgTypes[7].OneofWrappers = []any{}
+	file_shipyard_model_v1_model_proto_msgTypes[9].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shipyard_model_v1_model_proto_rawDesc), len(file_shipyard_model_v1_model_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   12,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

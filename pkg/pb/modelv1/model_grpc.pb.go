@@ -19,7 +19,8 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	ModelRouterService_Chat_FullMethodName = "/shipyard.model.v1.ModelRouterService/Chat"
+	ModelRouterService_Chat_FullMethodName  = "/shipyard.model.v1.ModelRouterService/Chat"
+	ModelRouterService_Probe_FullMethodName = "/shipyard.model.v1.ModelRouterService/Probe"
 )
 
 // ModelRouterServiceClient is the client API for ModelRouterService service.
@@ -38,6 +39,12 @@ type ModelRouterServiceClient interface {
 	// What was paid for before an error goes along as a Usage in the details of its status.
 	// A refusal or a malformed tool call is the model's behaviour, and comes back as a message.
 	Chat(ctx context.Context, in *ChatRequest, opts ...grpc.CallOption) (*ChatResponse, error)
+	// Probe says whether a model can be reached, and spends nothing. Its errors:
+	//
+	//	UNAVAILABLE          the provider does not answer
+	//	NOT_FOUND            Ollama has not pulled the model
+	//	FAILED_PRECONDITION  a setting is missing
+	Probe(ctx context.Context, in *ProbeRequest, opts ...grpc.CallOption) (*ProbeResponse, error)
 }
 
 type modelRouterServiceClient struct {
@@ -52,6 +59,16 @@ func (c *modelRouterServiceClient) Chat(ctx context.Context, in *ChatRequest, op
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ChatResponse)
 	err := c.cc.Invoke(ctx, ModelRouterService_Chat_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *modelRouterServiceClient) Probe(ctx context.Context, in *ProbeRequest, opts ...grpc.CallOption) (*ProbeResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ProbeResponse)
+	err := c.cc.Invoke(ctx, ModelRouterService_Probe_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -74,6 +91,12 @@ type ModelRouterServiceServer interface {
 	// What was paid for before an error goes along as a Usage in the details of its status.
 	// A refusal or a malformed tool call is the model's behaviour, and comes back as a message.
 	Chat(context.Context, *ChatRequest) (*ChatResponse, error)
+	// Probe says whether a model can be reached, and spends nothing. Its errors:
+	//
+	//	UNAVAILABLE          the provider does not answer
+	//	NOT_FOUND            Ollama has not pulled the model
+	//	FAILED_PRECONDITION  a setting is missing
+	Probe(context.Context, *ProbeRequest) (*ProbeResponse, error)
 	mustEmbedUnimplementedModelRouterServiceServer()
 }
 
@@ -86,6 +109,9 @@ type UnimplementedModelRouterServiceServer struct{}
 
 func (UnimplementedModelRouterServiceServer) Chat(context.Context, *ChatRequest) (*ChatResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Chat not implemented")
+}
+func (UnimplementedModelRouterServiceServer) Probe(context.Context, *ProbeRequest) (*ProbeResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Probe not implemented")
 }
 func (UnimplementedModelRouterServiceServer) mustEmbedUnimplementedModelRouterServiceServer() {}
 func (UnimplementedModelRouterServiceServer) testEmbeddedByValue()                            {}
@@ -126,6 +152,24 @@ func _ModelRouterService_Chat_Handler(srv interface{}, ctx context.Context, dec 
 	return interceptor(ctx, in, info, handler)
 }
 
+func _ModelRouterService_Probe_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ProbeRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ModelRouterServiceServer).Probe(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ModelRouterService_Probe_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ModelRouterServiceServer).Probe(ctx, req.(*ProbeRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // ModelRouterService_ServiceDesc is the grpc.ServiceDesc for ModelRouterService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -136,6 +180,10 @@ var ModelRouterService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Chat",
 			Handler:    _ModelRouterService_Chat_Handler,
+		},
+		{
+			MethodName: "Probe",
+			Handler:    _ModelRouterService_Probe_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

@@ -43,6 +43,20 @@ func (p *Provider) Chat(ctx context.Context, req *modelv1.ChatRequest) (*provide
 	return explain(seen.response, err, req.GetModel())
 }
 
+// Digest is that of a model, or empty if it has not been pulled.
+func (p *Provider) Digest(ctx context.Context, model string) (string, error) {
+	list, err := api.NewClient(p.host, p.client).List(ctx)
+	if err != nil {
+		return "", err
+	}
+	for _, pulled := range list.Models {
+		if strings.EqualFold(pulled.Name, model) || strings.EqualFold(pulled.Name, model+":latest") {
+			return pulled.Digest, nil
+		}
+	}
+	return "", nil
+}
+
 // responseRecorder keeps the status and headers. The client hides the headers, and takes an error
 // status with an empty body for success.
 type responseRecorder struct {

@@ -25,6 +25,8 @@ import (
 
 const largestBundle = 48 << 20
 
+var errNotPlain = fmt.Errorf("is not a plain file, or takes the bundle past the limit of %d MiB", largestBundle>>20)
+
 func (a *app) exportCommand() *cobra.Command {
 	var flags gateFlags
 	var out string
@@ -92,7 +94,7 @@ func readBundle(dir string) (files []*bundlerv1.SourceFile, err error) {
 			return err
 		}
 		if size += info.Size(); size > largestBundle || !info.Mode().IsRegular() {
-			return fmt.Errorf("%s is not a plain file, or takes the bundle past the limit of %d MiB", path, largestBundle>>20)
+			return fmt.Errorf("%s %w", path, errNotPlain)
 		}
 		content, err := fs.ReadFile(folder, path)
 		files = append(files, &bundlerv1.SourceFile{Path: path, Content: content})
@@ -107,25 +109,37 @@ func readBundle(dir string) (files []*bundlerv1.SourceFile, err error) {
 	return files, nil
 }
 
+// verifyBundle reads each file once, so what is checked is what is used.
+func verifyBundle(ctx context.Context, dir string) (*bundle.Bundle, *gatev1.Report, error) {
+	keys, _ := stack.KeysFromEnv() // With no home, only the keys in variables are trusted.
+	trusted, trustErr := keys.Trust()
+	read, readErr := readBundle(dir)
+	if errors.Is(readErr, errNotPlain) {
+		readErr = &exit{exitBlocked, readErr}
+	}
+	if err := cmp.Or(trustErr, readErr); err != nil {
+		return nil, nil, err
+	}
+	files := bundle.Files{}
+	for _, file := range read {
+		files[file.GetPath()] = file.GetContent()
+	}
+	b, outcome, err := attest.Verify(ctx, trusted, files)
+	if err != nil {
+		return nil, nil, &exit{exitBlocked, err}
+	}
+	return b, outcome, nil
+}
+
 func (a *app) verifyCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "verify DIR",
 		Short: "Check that a bundle is unchanged, and that a trusted key says it passed",
 		Args:  named("one bundle's folder"),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			keys, keysErr := stack.KeysFromEnv()
-			trusted, trustErr := keys.Trust()
-			read, readErr := readBundle(args[0])
-			if err := cmp.Or(keysErr, trustErr, readErr); err != nil {
-				return err
-			}
-			files := bundle.Files{}
-			for _, file := range read {
-				files[file.GetPath()] = file.GetContent()
-			}
-			b, outcome, err := attest.Verify(cmd.Context(), trusted, files)
+			b, outcome, err := verifyBundle(cmd.Context(), args[0])
 			if err != nil {
-				return &exit{exitBlocked, err}
+				return err
 			}
 			if a.json {
 				return report.WriteJSON(os.Stdout, reportjson.OfGate(outcome, 0))

@@ -91,16 +91,21 @@ func (f *Front) Serve(ctx context.Context, api *grpc.Server, conn *grpc.ClientCo
 	if err != nil {
 		return err
 	}
+	return f.ServeHandler(ctx, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.ProtoMajor == 2 && strings.HasPrefix(r.Header.Get("Content-Type"), "application/grpc") {
+			api.ServeHTTP(w, r)
+			return
+		}
+		r.Body = http.MaxBytesReader(w, r.Body, maxBody)
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		routes.ServeHTTP(w, r)
+	}))
+}
+
+// ServeHandler is Serve for any handler.
+func (f *Front) ServeHandler(ctx context.Context, handler http.Handler) error {
 	server := &http.Server{
-		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if r.ProtoMajor == 2 && strings.HasPrefix(r.Header.Get("Content-Type"), "application/grpc") {
-				api.ServeHTTP(w, r)
-				return
-			}
-			r.Body = http.MaxBytesReader(w, r.Body, maxBody)
-			w.Header().Set("X-Content-Type-Options", "nosniff")
-			routes.ServeHTTP(w, r)
-		}),
+		Handler:   handler,
 		TLSConfig: f.tls, Protocols: &http.Protocols{}, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 5 * time.Minute,
 		ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelInfo),
 	}

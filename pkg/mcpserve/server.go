@@ -1,0 +1,170 @@
+package mcpserve
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"runtime/debug"
+	"sync"
+	"sync/atomic"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/shipyard-dev/shipyard/pkg/exact"
+)
+
+// The headers by which an application names the caller, and the run.
+const (
+	CallerHeader = "Shipyard-Caller"
+	RunHeader    = "Shipyard-Run"
+
+	longestRunToken = 200
+)
+
+// Options describe a server.
+type Options struct {
+	Name, Version, Instructions string
+	// Identify is given nil on stdio. Its error refuses the call.
+	Identify func(*mcp.RequestExtra) (Identity, error)
+}
+
+type server struct {
+	Options
+	life      context.Context
+	backend   Backend
+	questions *Questions[int64]
+	// parked has the flights that wait for an answer, by number.
+	parked           sync.Map
+	numbers, waiting atomic.Int64
+}
+
+// New returns a server that follows the backend's tools until ctx ends. Open questions end with it too.
+func New(ctx context.Context, backend Backend, options Options) *mcp.Server {
+	s := &server{Options: options, life: ctx, backend: backend, questions: NewQuestions[int64]()}
+	sdk := mcp.NewServer(&mcp.Implementation{Name: options.Name, Version: options.Version}, &mcp.ServerOptions{
+		Instructions: options.Instructions,
+		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{ListChanged: true}},
+		SetCacheable: func(_ context.Context, _ mcp.Request, c *mcp.Cacheable) { c.CacheScope = "private" },
+		InitializedHandler: func(_ context.Context, request *mcp.InitializedRequest) {
+			if id := request.Session.ID(); id != "" {
+				go func() {
+					_ = request.Session.Wait() // However it ends, so does its run.
+					backend.EndRun(sessionRun(id))
+				}()
+			}
+		},
+	})
+	listed, changed := s.list(sdk, nil)
+	go func() {
+		for {
+			select {
+			case <-changed:
+				listed, changed = s.list(sdk, listed)
+			case <-ctx.Done():
+				return
+			}
+		}
+	}()
+	return sdk
+}
+
+// list brings the SDK's tools up to date. It takes and returns their definitions by name.
+func (s *server) list(sdk *mcp.Server, before map[string]string) (map[string]string, <-chan struct{}) {
+	tools, changed := s.backend.Tools()
+	now := map[string]string{}
+	for _, tool := range tools {
+		if definition := exact.String(tool); definition == before[tool.Name] || s.add(sdk, tool) {
+			now[tool.Name] = definition
+		}
+	}
+	for name := range before {
+		if now[name] == "" {
+			sdk.RemoveTools(name)
+		}
+	}
+	return now, changed
+}
+
+// add survives a schema that the SDK refuses, which it does by a panic.
+func (s *server) add(sdk *mcp.Server, tool *mcp.Tool) (added bool) {
+	defer func() {
+		if !added {
+			slog.Error("a tool cannot be offered over MCP", "tool", tool.Name, "cause", recover())
+		}
+	}()
+	sdk.AddTool(tool, s.handle)
+	return true
+}
+
+func sessionRun(id string) string { return "session " + id }
+
+func runOf(request *mcp.CallToolRequest) (string, error) {
+	if request.Extra == nil {
+		return sessionRun("stdio"), nil
+	}
+	switch token := request.Extra.Header.Get(RunHeader); {
+	case len(token) > longestRunToken:
+		return "", fmt.Errorf("%s is longer than the limit of %d bytes", RunHeader, longestRunToken)
+	case token != "":
+		return "token " + token, nil
+	case request.Session.ID() != "":
+		return sessionRun(request.Session.ID()), nil
+	}
+	return "", nil
+}
+
+func (s *server) handle(ctx context.Context, request *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+	who, err := s.Identify(request.Extra)
+	run, runErr := runOf(request)
+	if err := errors.Join(err, runErr); err != nil {
+		return Failure(err.Error()), nil
+	}
+	asker := who.Principal + "\n" + who.Caller + "\n" + run
+	if request.Params.RequestState != "" {
+		return s.resume(ctx, request, asker), nil
+	}
+	call := &Call{Identity: who, Tool: request.Params.Name, Arguments: Arguments(request), Run: run, Extra: request.Extra}
+	if request.Params.GetProgressToken() != nil {
+		call.Progress = leg{ctx, request}.progress
+	}
+	switch revision, _ := request.Params.Meta[mcp.MetaKeyProtocolVersion].(string); {
+	case !canAsk(request):
+		call.Ask = func(Question) error { return ErrCannotAsk }
+	case revision >= firstStateless:
+		return s.fly(ctx, request, call, asker), nil
+	default:
+		call.Ask = func(q Question) error { return s.elicit(ctx, request.Session, q) }
+	}
+	return s.call(ctx, call), nil
+}
+
+// call recovers, because the SDK runs it outside net/http's recovery.
+func (s *server) call(ctx context.Context, call *Call) (result *mcp.CallToolResult) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			slog.Error("an MCP tool panicked", "tool", call.Tool, "cause", cause, "stack", string(debug.Stack()))
+			result = Failure("the server had an internal error")
+		}
+	}()
+	result, err := s.backend.Call(ctx, call)
+	if err != nil {
+		return Failure(err.Error())
+	}
+	return result
+}
+
+// elicit asks within a session.
+func (s *server) elicit(ctx context.Context, session *mcp.ServerSession, q Question) error {
+	ctx, cancel := context.WithTimeout(ctx, QuestionLife)
+	defer cancel()
+	defer context.AfterFunc(s.life, cancel)()
+	answer, err := session.Elicit(ctx, q.form())
+	switch {
+	case ctx.Err() != nil:
+		return ErrExpired
+	case err != nil:
+		return fmt.Errorf("nothing was changed: the client could not ask the person: %w", err)
+	}
+	return verdict(answer)
+}

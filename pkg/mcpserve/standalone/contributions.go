@@ -1,0 +1,148 @@
+package standalone
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/shipyard-dev/shipyard/pkg/bundle"
+	"github.com/shipyard-dev/shipyard/pkg/drift"
+	"github.com/shipyard-dev/shipyard/pkg/livedb"
+	"github.com/shipyard-dev/shipyard/pkg/outbound"
+	"github.com/shipyard-dev/shipyard/pkg/upstream"
+)
+
+// A contribution is one kind of content.
+type contribution struct {
+	kinds []string
+	// verify checks what can be checked here, and adds the dependencies whose probes check the rest.
+	verify func(*Server) error
+	// serve fills in an offer of one of its kinds.
+	serve func(*Server, *offer) error
+}
+
+// contributions are in the order in which their faults are reported: pinned models come first.
+var contributions = []contribution{
+	{[]string{bundle.KindAgent}, (*Server).verifyAgents, (*Server).serveAgent},
+	{[]string{bundle.KindSQL, bundle.KindScript, bundle.KindHTTP, bundle.KindBuiltin}, (*Server).verifyOwnTools, (*Server).serveOwnTool},
+	{[]string{bundle.KindProxy}, (*Server).verifyProxiedTools, (*Server).serveProxiedTool},
+}
+
+func (s *Server) contribute() error {
+	for _, c := range contributions {
+		if err := c.verify(s); err != nil {
+			return err
+		}
+	}
+	for _, entry := range s.bundle.Offers() {
+		o := &offer{Offer: entry, definition: &mcp.Tool{Name: entry.Name, Description: entry.Description}}
+		i := slices.IndexFunc(contributions, func(c contribution) bool { return slices.Contains(c.kinds, o.Kind) })
+		if i < 0 {
+			return fmt.Errorf("this version cannot serve %s, which is of kind %s", o.Name, o.Kind)
+		}
+		if err := contributions[i].serve(s, o); err != nil {
+			return fmt.Errorf("tool %s: %w", o.Name, err)
+		}
+		s.offers = append(s.offers, o)
+	}
+	return nil
+}
+
+// verifyOwnTools covers the facts of proxied tools' policies too.
+func (s *Server) verifyOwnTools() error {
+	if !s.bundle.NeedsDatabase() {
+		return nil
+	}
+	url, err := outbound.Scope{Lookup: s.Getenv}.Expand(s.bundle.LiveURL())
+	if err != nil {
+		return SettingError{err}
+	}
+	if url == "" {
+		// It would mean whichever database the PG variables, or their defaults, name.
+		return badSetting("the bundle needs a database, and %s is empty", s.bundle.LiveURL())
+	}
+	s.pool = livedb.New(func(context.Context) (string, error) { return url, nil })
+	s.closers = append(s.closers, s.pool.CloseIdle)
+	database := s.dependOn("database", "database", s.probeDatabase)
+	for _, t := range s.tools {
+		if t.Database {
+			t.dependencies = append(t.dependencies, database)
+		}
+	}
+	return nil
+}
+
+func (s *Server) probeDatabase(ctx context.Context) finding {
+	conn, done, err := s.pool.TakeApart(ctx)
+	if errors.Is(err, livedb.ErrBadURL) {
+		return finding{down: SettingError{err}, refuses: true}
+	}
+	if err != nil {
+		return finding{down: err}
+	}
+	defer done()
+	refusal, drifted, err := drift.Check(ctx, conn, s.bundle)
+	switch {
+	case err != nil:
+		return finding{down: errors.New("the live database does not answer")}
+	case refusal != "":
+		return finding{down: errors.New(refusal), refuses: true, drift: drifted}
+	}
+	return finding{drift: drifted}
+}
+
+func (s *Server) serveOwnTool(o *offer) error {
+	t := s.bundle.Tool(o.Name)
+	o.definition.InputSchema = json.RawMessage(s.toolbox.Specs([]string{o.Name})[0].GetInputSchema())
+	o.definition.Annotations = &mcp.ToolAnnotations{ReadOnlyHint: t.ReadOnly, DestructiveHint: &t.Destructive, OpenWorldHint: new(t.ReachesOutside())}
+	o.withheld, o.call = s.tools[o.Name].withheld, s.callTool
+	return nil
+}
+
+func (s *Server) verifyProxiedTools() error {
+	for _, spec := range s.bundle.Upstreams {
+		// A call lists the tools itself only if the probes have fallen behind.
+		client, err := upstream.New(spec, s.Getenv, 2*s.ProbeEvery)
+		if err != nil {
+			return SettingError{err}
+		}
+		s.closers = append(s.closers, client.Close)
+		d := s.dependOn("upstream", spec.Name, func(ctx context.Context) finding {
+			_, err := client.Refresh(ctx)
+			return finding{down: err}
+		})
+		for _, frozen := range s.bundle.Tools {
+			if t := s.tools[frozen.Name]; frozen.Proxy != nil && frozen.Proxy.Upstream == spec.Name {
+				if frozen.Proxy.Accepted == nil {
+					return fmt.Errorf("proxied tool %s has no accepted definition", frozen.Name)
+				}
+				t.proxied, t.dependencies = client.Tool(&frozen), append(t.dependencies, d)
+			}
+		}
+	}
+	return nil
+}
+
+// serveProxiedTool offers what was accepted of the upstream's definition, unless the project says otherwise.
+func (s *Server) serveProxiedTool(o *offer) error {
+	t := s.bundle.Tool(o.Name)
+	var accepted struct {
+		OutputSchema json.RawMessage
+		Annotations  mcp.ToolAnnotations
+	}
+	if err := errors.Join(s.serveOwnTool(o), json.Unmarshal(t.Proxy.Accepted, &accepted)); err != nil {
+		return err
+	}
+	hints := &accepted.Annotations
+	if hints.Title, hints.ReadOnlyHint = "", hints.ReadOnlyHint || t.ReadOnly; t.Destructive {
+		hints.ReadOnlyHint, hints.DestructiveHint = false, &t.Destructive
+	}
+	if o.definition.Annotations = hints; accepted.OutputSchema != nil {
+		o.definition.OutputSchema = accepted.OutputSchema
+	}
+	return nil
+}

@@ -1,0 +1,97 @@
+package standalone
+
+import (
+	"cmp"
+	"crypto/sha256"
+	_ "embed"
+	"encoding/base64"
+	"encoding/json"
+	"html/template"
+	"net/http"
+	"strings"
+	"sync"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/shipyard-dev/shipyard/pkg/bundle"
+	"github.com/shipyard-dev/shipyard/pkg/mcpserve"
+	"github.com/shipyard-dev/shipyard/pkg/toolcall"
+)
+
+var (
+	//go:embed page.html
+	pageSource string
+	//go:embed page.css
+	pageStyle string
+
+	pageTemplate = sync.OnceValue(func() *template.Template {
+		return template.Must(template.New("").Funcs(template.FuncMap{"json": indented}).Parse(pageSource))
+	})
+)
+
+func indented(value any) (string, error) {
+	text, err := bundle.Encode(value)
+	return strings.TrimSpace(string(text)), err
+}
+
+type pageView struct {
+	Status
+	Style       template.CSS
+	Definitions map[string]*mcp.Tool
+	AsksCaller  bool
+	// The rest is what a form sent, and what came of it.
+	Tried, Arguments, Caller, Problem string
+	Result                            *mcp.CallToolResult
+}
+
+// page takes the token as a password too, since a browser cannot send a bearer token. Only the page
+// does, and it takes no form from another site.
+func (s *Server) page() http.Handler {
+	sum := sha256.Sum256([]byte(pageStyle))
+	policy := "default-src 'none'; style-src 'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'; form-action 'self'; frame-ancestors 'none'; base-uri 'none'"
+	return http.NewCrossOriginProtection().Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Security-Policy", policy)
+		w.Header().Set("Cache-Control", "no-store")
+		if _, password, _ := r.BasicAuth(); !s.isToken(password) && !s.hasBearer(r) {
+			w.Header().Set("WWW-Authenticate", `Basic realm="Any user name, and the server's token as the password"`)
+			http.Error(w, "sign in with any user name, and the server's token as the password", http.StatusUnauthorized)
+			return
+		}
+		view := &pageView{Style: template.CSS(pageStyle), Definitions: map[string]*mcp.Tool{}, AsksCaller: s.SpeaksForCallers}
+		if r.Method == http.MethodPost {
+			r.Body = http.MaxBytesReader(w, r.Body, 4*toolcall.MaxArguments)
+			if err := s.submit(r, view); err != nil {
+				view.Problem = err.Error()
+			}
+		}
+		view.Status = s.status()
+		for _, o := range s.offers {
+			view.Definitions[o.Name] = o.definition
+		}
+		w.Header().Set("Content-Type", "text/html; charset=utf-8")
+		_ = pageTemplate().Execute(w, view) // It fails only if the browser has gone.
+	}))
+}
+
+func (s *Server) submit(r *http.Request, view *pageView) error {
+	if err := r.ParseForm(); err != nil {
+		return err
+	}
+	form := r.PostForm
+	if form.Has("settle") {
+		return s.settle(form.Get("settle"), form.Get("outcome"))
+	}
+	view.Tried, view.Arguments, view.Caller = form.Get("tool"), cmp.Or(strings.TrimSpace(form.Get("arguments")), "{}"), strings.TrimSpace(form.Get("caller"))
+	header := http.Header{}
+	if view.Caller != "" {
+		header.Set(mcpserve.CallerHeader, view.Caller)
+	}
+	who, err := s.identify(&mcp.RequestExtra{Header: header})
+	if err != nil {
+		return err
+	}
+	view.Result, err = s.Call(r.Context(), &mcpserve.Call{
+		Identity: who, Tool: view.Tried, Arguments: json.RawMessage(view.Arguments), Ask: func(mcpserve.Question) error { return mcpserve.ErrCannotAsk },
+	})
+	return err
+}
