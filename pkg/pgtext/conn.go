@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/shipyard-dev/shipyard/pkg/loopback"
 )
 
 // mostPrepared bounds a connection's memory. Statements past it are parsed each time.
@@ -56,7 +58,7 @@ func Connect(ctx context.Context, url string, settings map[string]string) (*Conn
 	if err != nil {
 		return nil, err
 	}
-	cfg.RuntimeParams = settings
+	cfg.RuntimeParams, cfg.DialFunc = settings, loopback.Redirect(cfg.DialFunc)
 	pg, err := pgconn.ConnectConfig(ctx, cfg)
 	if err != nil {
 		return nil, err

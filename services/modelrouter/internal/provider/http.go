@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/shipyard-dev/shipyard/pkg/loopback"
 )
 
 // NewHTTPClient returns a client that keeps a connection alive for each concurrent call.
@@ -13,7 +15,7 @@ func NewHTTPClient(concurrency int) *http.Client {
 	return &http.Client{
 		Transport: &http.Transport{
 			Proxy:               http.ProxyFromEnvironment,
-			DialContext:         (&net.Dialer{Timeout: 5 * time.Second}).DialContext,
+			DialContext:         loopback.Redirect((&net.Dialer{Timeout: 5 * time.Second}).DialContext),
 			ForceAttemptHTTP2:   true,
 			MaxIdleConnsPerHost: concurrency,
 			IdleConnTimeout:     90 * time.Second,
