@@ -25,7 +25,21 @@ http:
     - {selector: shipyard.registry.v1.VersionService.ListSamples, get: "/v1/agents/{name}/samples"}
     - {selector: shipyard.registry.v1.VersionService.ResetSandbox, post: "/v1/sandbox/reset", body: "*"}
 
+    - {selector: shipyard.registry.v1.ShipService.PutServer, put: "/v1/servers/{name}", body: "*"}
+    - {selector: shipyard.registry.v1.ShipService.DraftTool, put: "/v1/tools/{name}/draft", body: "*"}
+    - {selector: shipyard.registry.v1.ShipService.TestTool, post: "/v1/tools/{name}/test", body: "*"}
+    - {selector: shipyard.registry.v1.ShipService.PublishTool, post: "/v1/tools/{name}/publish", body: "*"}
+    - {selector: shipyard.registry.v1.ShipService.BuildImage, post: "/v1/images", body: "*"}
+    - {selector: shipyard.registry.v1.ShipService.RunServer, post: "/v1/gates/{gate_id}/run", body: "*"}
+    - {selector: shipyard.registry.v1.ShipService.ListServers, get: "/v1/servers"}
+    - {selector: shipyard.registry.v1.ShipService.GetLogs, get: "/v1/servers/{name}/logs"}
+    - {selector: shipyard.registry.v1.ShipService.StopServer, post: "/v1/servers/{name}/stop", body: "*"}
+    - {selector: shipyard.registry.v1.ShipService.DeleteServer, post: "/v1/servers/{name}/delete", body: "*"}
+    - {selector: shipyard.registry.v1.ShipService.ListTargets, get: "/v1/targets"}
+
     - {selector: shipyard.runner.v1.ChatService.Chat, post: "/v1/agents/{agent}/chat", body: "*"}
+    - {selector: shipyard.runner.v1.ToolService.ListTools, get: "/v1/agents/{name}/tools"}
+    - {selector: shipyard.runner.v1.ToolService.CallTool, post: "/v1/agents/{name}/call", body: "*"}
 
     - {selector: shipyard.registry.v1.RunService.ListRuns, get: "/v1/runs"}
     - {selector: shipyard.registry.v1.RunService.GetRun, get: "/v1/runs/{run_id}"}
@@ -34,6 +48,7 @@ http:
     - {selector: shipyard.registry.v1.RunService.GetApproval, get: "/v1/approvals/{call_id}"}
     - {selector: shipyard.registry.v1.RunService.DecideApproval, post: "/v1/approvals/{call_id}/decide", body: "*"}
     - {selector: shipyard.registry.v1.RunService.SettleCall, post: "/v1/approvals/{call_id}/settle", body: "*"}
+    - {selector: shipyard.registry.v1.RunService.ConfirmCall, post: "/v1/approvals/{call_id}/confirm", body: "*"}
 
     - {selector: shipyard.registry.v1.AccessService.WhoAmI, get: "/v1/whoami"}
     - {selector: shipyard.registry.v1.AccessService.CreateToken, post: "/v1/tokens", body: "*"}

@@ -46,7 +46,21 @@ var Rules = map[string]string{
 	registryv1.VersionService_ListSamples_FullMethodName:  Viewer,
 	registryv1.VersionService_ResetSandbox_FullMethodName: Deployer,
 
-	runnerv1.ChatService_Chat_FullMethodName: Caller,
+	registryv1.ShipService_PutServer_FullMethodName:    Deployer,
+	registryv1.ShipService_DraftTool_FullMethodName:    Deployer,
+	registryv1.ShipService_TestTool_FullMethodName:     Deployer,
+	registryv1.ShipService_PublishTool_FullMethodName:  Deployer,
+	registryv1.ShipService_BuildImage_FullMethodName:   Deployer,
+	registryv1.ShipService_RunServer_FullMethodName:    Admin,
+	registryv1.ShipService_ListServers_FullMethodName:  Viewer,
+	registryv1.ShipService_GetLogs_FullMethodName:      Deployer,
+	registryv1.ShipService_StopServer_FullMethodName:   Admin,
+	registryv1.ShipService_DeleteServer_FullMethodName: Admin,
+	registryv1.ShipService_ListTargets_FullMethodName:  Viewer,
+
+	runnerv1.ChatService_Chat_FullMethodName:      Caller,
+	runnerv1.ToolService_ListTools_FullMethodName: Caller,
+	runnerv1.ToolService_CallTool_FullMethodName:  Caller,
 
 	registryv1.RunService_ListRuns_FullMethodName:       Viewer,
 	registryv1.RunService_GetRun_FullMethodName:         Viewer,
@@ -55,6 +69,7 @@ var Rules = map[string]string{
 	registryv1.RunService_GetApproval_FullMethodName:    Viewer,
 	registryv1.RunService_DecideApproval_FullMethodName: Approver,
 	registryv1.RunService_SettleCall_FullMethodName:     Approver,
+	registryv1.RunService_ConfirmCall_FullMethodName:    Caller,
 
 	registryv1.AccessService_WhoAmI_FullMethodName:      AnyToken,
 	registryv1.AccessService_CreateToken_FullMethodName: Admin,

@@ -18,6 +18,8 @@ type API struct {
 	registryv1.RunServiceClient
 	registryv1.AccessServiceClient
 	runnerv1.ChatServiceClient
+	registryv1.ShipServiceClient
+	runnerv1.ToolServiceClient
 }
 
 // New starts nothing.
@@ -25,7 +27,8 @@ func New(shared grpc.ClientConnInterface, token string) API {
 	conn := bearer{shared, "Bearer " + token}
 	return API{
 		registryv1.NewRegistryServiceClient(conn), registryv1.NewVersionServiceClient(conn), registryv1.NewRunServiceClient(conn),
-		registryv1.NewAccessServiceClient(conn), runnerv1.NewChatServiceClient(conn),
+		registryv1.NewAccessServiceClient(conn), runnerv1.NewChatServiceClient(conn), registryv1.NewShipServiceClient(conn),
+		runnerv1.NewToolServiceClient(conn),
 	}
 }
 

@@ -58,7 +58,7 @@ func single(field protoreflect.FieldDescriptor, value protoreflect.Value) any {
 	return value.Interface()
 }
 
-// Enum spells a value for users: a verdict in upper case, any other in lower, and none as "".
+// Enum spells a value for users: a verdict or a container's state in upper case, any other in lower, and none as "".
 func Enum(value protoreflect.Enum) string { return enumName(value.Descriptor(), value.Number()) }
 
 func enumName(enum protoreflect.EnumDescriptor, number protoreflect.EnumNumber) string {
@@ -67,7 +67,7 @@ func enumName(enum protoreflect.EnumDescriptor, number protoreflect.EnumNumber) 
 		return ""
 	}
 	name := strings.TrimPrefix(string(value.Name()), strings.TrimSuffix(string(enum.Values().Get(0).Name()), "UNSPECIFIED"))
-	if enum.Name() == "Verdict" {
+	if enum.Name() == "Verdict" || enum.Name() == "ContainerState" {
 		return name
 	}
 	return strings.ToLower(name)

@@ -16,6 +16,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/shipyard-dev/shipyard/pkg/access"
+	"github.com/shipyard-dev/shipyard/pkg/mcpserve"
 )
 
 // An effect is what a tool can do, for its annotations.
@@ -53,6 +54,7 @@ type body struct {
 
 var inputTypes = map[reflect.Type]*jsonschema.Schema{
 	reflect.TypeFor[agentSource]():     {AnyOf: []*jsonschema.Schema{{Type: "object"}, {Type: "string"}}},
+	reflect.TypeFor[toolSource]():      {AnyOf: []*jsonschema.Schema{{Type: "object"}, {Type: "string"}}},
 	reflect.TypeFor[scenariosSource](): {AnyOf: []*jsonschema.Schema{{Type: "array", Items: &jsonschema.Schema{Type: "object"}}, {Type: "string"}}},
 	reflect.TypeFor[decision]():        {Type: "string", Enum: []any{"approve", "deny"}},
 	reflect.TypeFor[[]string]():        {Type: "array", Items: &jsonschema.Schema{Type: "string"}},
@@ -94,12 +96,7 @@ type call struct {
 	request *mcp.CallToolRequest
 }
 
-func (c *call) arguments() json.RawMessage {
-	if raw := c.request.Params.Arguments; len(raw) > 0 && string(raw) != "null" {
-		return raw
-	}
-	return json.RawMessage("{}")
-}
+func (c *call) arguments() json.RawMessage { return mcpserve.Arguments(c.request) }
 
 // link is a page of the dashboard.
 func (c *call) link(parts ...string) string {
@@ -127,7 +124,7 @@ func (g *gateway) handler(t tool) mcp.ToolHandler {
 		}
 		result, err := t.run(ctx, c)
 		if q, ok := errors.AsType[*question](err); ok {
-			return q.result(), nil
+			return q.result, nil
 		}
 		if err != nil && result == nil {
 			return failure(status.Convert(err).Message()), nil
@@ -140,6 +137,4 @@ func (g *gateway) handler(t tool) mcp.ToolHandler {
 	}
 }
 
-func failure(message string) *mcp.CallToolResult {
-	return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: message}}, IsError: true}
-}
+var failure = mcpserve.Failure

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/shipyard-dev/shipyard/pkg/apiclient"
+	"github.com/shipyard-dev/shipyard/pkg/blobs"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
 	"github.com/shipyard-dev/shipyard/pkg/plainjson"
@@ -128,7 +129,7 @@ func rollbackAgent(ctx context.Context, c *call, in rollbackInput) (object, erro
 	if from != agreed.From {
 		return nil, fmt.Errorf("nothing was changed: the person agreed to replace v%d, and v%d has gone live since", agreed.From, from)
 	}
-	request.Project, request.DryRun, request.IdempotencyKey = to.GetProject(), false, "mcp-"+agreed.ID
+	request.Project, request.DryRun, request.IdempotencyKey = to.GetProject(), false, "mcp-"+blobs.Digest([]byte(c.request.Params.RequestState))
 	done, err := c.api.Rollback(ctx, request)
 	if err != nil {
 		return nil, err

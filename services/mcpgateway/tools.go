@@ -3,7 +3,9 @@ package mcpgateway
 import "github.com/shipyard-dev/shipyard/pkg/access"
 
 // tools has every tool, with the role that it needs. The API enforces the same role, and the token's scope.
-var tools = []tool{
+var tools = append(agentTools, shipTools...)
+
+var agentTools = []tool{
 	{"list_library", access.Viewer, reads, takes(listLibrary), "List the library",
 		"List what a project's agents are built from: tools, the policies that bind them, instruction blocks and model profiles. " +
 			"Then pass names to get definitions: a tool's input schema and SQL show the arguments, tables and columns that scenarios need."},

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"google.golang.org/grpc/codes"
@@ -23,17 +24,27 @@ import (
 
 // GetBundle returns the files of a gate's bundle, with its signed verdict.
 func (r *Registry) GetBundle(ctx context.Context, request *registryv1.GetBundleRequest) (*registryv1.GetBundleResponse, error) {
-	gate, err := r.store.GetGate(ctx, request.GetGateId())
-	if errors.Is(err, pgx.ErrNoRows) || err == nil && !access.Sees(access.From(ctx), gate.Project, gate.Team) {
-		return nil, status.Errorf(codes.NotFound, "there is no gate %q", request.GetGateId())
-	}
-	report := &gatev1.Report{}
-	if err := errors.Join(err, proto.Unmarshal(gate.Report, report)); err != nil {
+	gate, report, err := r.decidedGate(ctx, request.GetGateId())
+	if err != nil {
 		return nil, err
 	}
-	if gate.State != done || report.GetBundleDigest() == "" {
-		return nil, status.Error(codes.FailedPrecondition, "the gate has no verdict on a bundle")
+	files, err := r.signedFiles(ctx, report, gate.UpdatedAt)
+	return &registryv1.GetBundleResponse{Files: files}, err
+}
+
+func (r *Registry) decidedGate(ctx context.Context, id string) (store.Gate, *gatev1.Report, error) {
+	gate, err := r.store.GetGate(ctx, id)
+	if errors.Is(err, pgx.ErrNoRows) || err == nil && !access.Sees(access.From(ctx), gate.Project, gate.Team) {
+		return gate, nil, status.Errorf(codes.NotFound, "there is no gate %q", id)
 	}
+	report := &gatev1.Report{}
+	if err = errors.Join(err, proto.Unmarshal(gate.Report, report)); err == nil && (gate.State != done || report.GetBundleDigest() == "") {
+		err = status.Error(codes.FailedPrecondition, "the gate has no verdict on a bundle")
+	}
+	return gate, report, err
+}
+
+func (r *Registry) signedFiles(ctx context.Context, report *gatev1.Report, gatedAt time.Time) (list []*bundlerv1.SourceFile, err error) {
 	files, err := bundle.Unpack(ctx, r.Blobs, report.GetBundleDigest())
 	if err != nil {
 		return nil, err
@@ -42,20 +53,16 @@ func (r *Registry) GetBundle(ctx context.Context, request *registryv1.GetBundleR
 	if err != nil {
 		return nil, status.Error(codes.InvalidArgument, err.Error())
 	}
-	files[attest.File], err = attest.Sign(ctx, key, report, gate.UpdatedAt)
-	response := &registryv1.GetBundleResponse{}
+	files[attest.File], err = attest.Sign(ctx, key, report, gatedAt)
 	for _, path := range slices.Sorted(maps.Keys(files)) {
-		response.Files = append(response.Files, &bundlerv1.SourceFile{Path: path, Content: files[path]})
+		list = append(list, &bundlerv1.SourceFile{Path: path, Content: files[path]})
 	}
-	return response, err
+	return list, err
 }
 
 // importBundle stores a bundle that a trusted key vouches for, and returns a version with no number yet.
 func (r *Registry) importBundle(ctx context.Context, request *registryv1.PromoteRequest) (store.Version, error) {
-	files := bundle.Files{}
-	for _, file := range request.GetBundle() {
-		files[file.GetPath()] = file.GetContent()
-	}
+	files := bundle.FilesOf(request.GetBundle())
 	trusted, err := r.Keys.Trust()
 	if err != nil {
 		return store.Version{}, err

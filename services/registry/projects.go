@@ -25,7 +25,7 @@ func (r *Registry) ListProjects(ctx context.Context, _ *registryv1.ListProjectsR
 	return &registryv1.ListProjectsResponse{Projects: projects}, err
 }
 
-// complete resolves a request's project and files, and lays the agents that were put over them.
+// complete resolves a request's project and files, and lays what was put over them.
 func (r *Registry) complete(ctx context.Context, given *gatev1.GateRequest) (*gatev1.GateRequest, error) {
 	if given == nil {
 		return nil, status.Error(codes.InvalidArgument, "the request is missing")
@@ -47,6 +47,9 @@ func (r *Registry) complete(ctx context.Context, given *gatev1.GateRequest) (*ga
 	if err == nil {
 		// An uploaded folder's own agent wins, so that a pulled one can be edited there.
 		request.SourceDigest, err = r.overlay(ctx, request.GetSourceDigest(), put, given.GetSourceDigest() == "")
+	}
+	if err == nil {
+		request.SourceDigest, err = r.overlayItems(ctx, request.GetProject(), request.GetSourceDigest())
 	}
 	return request, err
 }
@@ -95,7 +98,7 @@ func (r *Registry) PushProject(ctx context.Context, request *registryv1.PushProj
 	}
 	return &registryv1.PushProjectResponse{}, r.commit(ctx, func(c *change) error {
 		c.audit(token.GetName(), "project.pushed", request.GetProject(), "", request.GetProject(), nil)
-		return c.SetProjectSource(ctx, request.GetProject(), request.GetSourceDigest(), order)
+		return errors.Join(c.SetProjectSource(ctx, request.GetProject(), request.GetSourceDigest(), order), r.handOverItems(ctx, c, request.GetProject()))
 	})
 }
 
@@ -127,7 +130,7 @@ func (r *Registry) adoptSource(ctx context.Context, c *change, v *store.Version,
 	if err == nil && len(own) > 0 {
 		err = c.DropPulledAgent(ctx, v.Project, v.Name)
 	}
-	return errors.Join(err, c.SetProjectSource(ctx, v.Project, digest, v.RequestOrder))
+	return errors.Join(err, c.SetProjectSource(ctx, v.Project, digest, v.RequestOrder), r.handOverItems(ctx, c, v.Project))
 }
 
 // GetLibrary lists what a project holds.

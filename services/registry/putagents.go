@@ -21,7 +21,7 @@ var namePattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$`)
 
 func checkName(name string) error {
 	if !namePattern.MatchString(name) {
-		return status.Errorf(codes.InvalidArgument, "an agent's name has up to 64 letters, digits, dots, dashes and underscores, unlike %.100q", name)
+		return status.Errorf(codes.InvalidArgument, "a name has up to 64 letters, digits, dots, dashes and underscores, unlike %.100q", name)
 	}
 	return nil
 }
@@ -62,7 +62,10 @@ func (r *Registry) PutAgent(ctx context.Context, request *registryv1.PutAgentReq
 			return nil, err
 		}
 	}
-	if digest, err = r.overlay(ctx, digest, []store.PutAgent{agent}, true); err != nil {
+	if digest, err = r.overlay(ctx, digest, []store.PutAgent{agent}, true); err == nil {
+		digest, err = r.overlayItems(ctx, project, digest)
+	}
+	if err != nil {
 		return nil, err
 	}
 	result, err := r.Bundler.Check(ctx, &bundlerv1.CheckRequest{Request: &gatev1.GateRequest{Project: project, SourceDigest: digest, Name: agent.Name}})
@@ -125,14 +128,17 @@ func (r *Registry) checkPulled(ctx context.Context, project, name, uploaded stri
 	return status.Errorf(codes.FailedPrecondition, "%s was changed through the API, and this folder would replace that; first run: shipyard pull", name)
 }
 
-// PullAgents returns the files of the agents that were put.
+// PullAgents returns the files of the agents, servers and tools that were put.
 func (r *Registry) PullAgents(ctx context.Context, request *registryv1.PullAgentsRequest) (*registryv1.PullAgentsResponse, error) {
 	project, err := r.findProject(ctx, request.GetProject())
 	if err != nil {
 		return nil, err
 	}
-	agents, err := r.store.ListPutAgentsOfTeam(ctx, project, access.From(ctx).GetTeam())
 	response := &registryv1.PullAgentsResponse{}
+	if response.Files, err = r.pullItems(ctx, project, request.GetWritten()); err != nil {
+		return nil, err
+	}
+	agents, err := r.store.ListPutAgentsOfTeam(ctx, project, access.From(ctx).GetTeam())
 	missing := func(file *bundlerv1.SourceFile) bool {
 		return !slices.ContainsFunc(request.GetWritten(), func(written *bundlerv1.SourceFile) bool { return proto.Equal(written, file) })
 	}

@@ -6,6 +6,7 @@ package registry
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -44,9 +45,11 @@ type Config struct {
 	Bus   *bus.Bus
 	Blobs *blobs.Store
 	// Audit holds the audit stream. Nothing is published if it is nil.
-	Audit   jetstream.JetStream
-	Bundler bundlerv1.BundlerServiceClient
-	Runner  runnerv1.RunnerServiceClient
+	Audit      jetstream.JetStream
+	Bundler    bundlerv1.BundlerServiceClient
+	Runner     runnerv1.RunnerServiceClient
+	Images     bundlerv1.ImageServiceClient
+	Containers runnerv1.ContainerServiceClient
 }
 
 // A Registry implements the public API and handles its events.
@@ -56,10 +59,13 @@ type Registry struct {
 	registryv1.UnimplementedRunServiceServer
 	registryv1.UnimplementedAccessServiceServer
 	registryv1.UnimplementedRecordServiceServer
+	registryv1.UnimplementedShipServiceServer
 	Config
 	store     *store.Store
 	sealer    seal.Sealer
 	libraries libraryCache
+	// autoRun has the project and name of each server that the operator started with.
+	autoRun sync.Map
 	// These wake the two relays, and those who wait for a gate or a call.
 	enqueued, audited     chan struct{}
 	gateMoved, callsMoved broadcast
@@ -86,6 +92,7 @@ func (r *Registry) RegisterPublic(server grpc.ServiceRegistrar) {
 	registryv1.RegisterVersionServiceServer(server, r)
 	registryv1.RegisterRunServiceServer(server, r)
 	registryv1.RegisterAccessServiceServer(server, r)
+	registryv1.RegisterShipServiceServer(server, r)
 }
 
 // Close ends the registry's connections, once Run has returned.

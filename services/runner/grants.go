@@ -26,6 +26,15 @@ func ParseGrants(text string) (Grants, error) {
 	return grants, nil
 }
 
+// OwnEnvironment grants a command's whole environment to the project that it is run in.
+func OwnEnvironment() Grants {
+	grants := Grants{{"*", "*"}}
+	for _, name := range containerSettings {
+		grants = append(grants, [2]string{"*", name})
+	}
+	return grants
+}
+
 // Lookup returns "" for a variable that is not granted. No glob grants one of Shipyard's own.
 func (g Grants) Lookup(project, name string) string {
 	for _, grant := range g {

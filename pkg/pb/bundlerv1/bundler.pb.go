@@ -429,8 +429,10 @@ type LibraryTarget struct {
 	Sources map[string]string `protobuf:"bytes,4,rep,name=sources,proto3" json:"sources,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	Server  bool              `protobuf:"varint,5,opt,name=server,proto3" json:"server,omitempty"`
 	// Where a server runs. Empty or "local" is this machine's engine.
-	DockerTarget  string `protobuf:"bytes,6,opt,name=docker_target,json=dockerTarget,proto3" json:"docker_target,omitempty"`
-	AutoRun       bool   `protobuf:"varint,7,opt,name=auto_run,json=autoRun,proto3" json:"auto_run,omitempty"`
+	DockerTarget string `protobuf:"bytes,6,opt,name=docker_target,json=dockerTarget,proto3" json:"docker_target,omitempty"`
+	AutoRun      bool   `protobuf:"varint,7,opt,name=auto_run,json=autoRun,proto3" json:"auto_run,omitempty"`
+	// 0 if it speaks only stdio.
+	Port          int32 `protobuf:"varint,8,opt,name=port,proto3" json:"port,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -512,6 +514,13 @@ func (x *LibraryTarget) GetAutoRun() bool {
 		return x.AutoRun
 	}
 	return false
+}
+
+func (x *LibraryTarget) GetPort() int32 {
+	if x != nil {
+		return x.Port
+	}
+	return 0
 }
 
 type CheckRequest struct {
@@ -1016,7 +1025,7 @@ const file_shipyard_bundler_v1_bundler_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1c\n" +
 	"\tscenarios\x18\x02 \x03(\tR\tscenarios\x12\x1a\n" +
 	"\brequires\x18\x03 \x03(\tR\brequires\x12\x17\n" +
-	"\aused_by\x18\x04 \x03(\tR\x06usedBy\"\xaa\x02\n" +
+	"\aused_by\x18\x04 \x03(\tR\x06usedBy\"\xbe\x02\n" +
 	"\rLibraryTarget\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04team\x18\x02 \x01(\tR\x04team\x12\x12\n" +
@@ -1024,7 +1033,8 @@ const file_shipyard_bundler_v1_bundler_proto_rawDesc = "" +
 	"\asources\x18\x04 \x03(\v2/.shipyard.bundler.v1.LibraryTarget.SourcesEntryR\asources\x12\x16\n" +
 	"\x06server\x18\x05 \x01(\bR\x06server\x12#\n" +
 	"\rdocker_target\x18\x06 \x01(\tR\fdockerTarget\x12\x19\n" +
-	"\bauto_run\x18\a \x01(\bR\aautoRun\x1a:\n" +
+	"\bauto_run\x18\a \x01(\bR\aautoRun\x12\x12\n" +
+	"\x04port\x18\b \x01(\x05R\x04port\x1a:\n" +
 	"\fSourcesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"G\n" +

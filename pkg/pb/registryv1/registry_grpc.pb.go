@@ -50,7 +50,7 @@ type RegistryServiceClient interface {
 	// PutAgent checks an agent and adds it to a project, where it stays when a folder is next
 	// deployed. It can replace only an agent that was put this way.
 	PutAgent(ctx context.Context, in *PutAgentRequest, opts ...grpc.CallOption) (*PutAgentResponse, error)
-	// PullAgents returns the files of the agents that were put.
+	// PullAgents returns the files of the agents, servers and tools that were put.
 	PullAgents(ctx context.Context, in *PullAgentsRequest, opts ...grpc.CallOption) (*PullAgentsResponse, error)
 	Validate(ctx context.Context, in *ValidateRequest, opts ...grpc.CallOption) (*ValidateResponse, error)
 	// StartGate gates without making a version. It returns once the request is stored.
@@ -210,7 +210,7 @@ type RegistryServiceServer interface {
 	// PutAgent checks an agent and adds it to a project, where it stays when a folder is next
 	// deployed. It can replace only an agent that was put this way.
 	PutAgent(context.Context, *PutAgentRequest) (*PutAgentResponse, error)
-	// PullAgents returns the files of the agents that were put.
+	// PullAgents returns the files of the agents, servers and tools that were put.
 	PullAgents(context.Context, *PullAgentsRequest) (*PullAgentsResponse, error)
 	Validate(context.Context, *ValidateRequest) (*ValidateResponse, error)
 	// StartGate gates without making a version. It returns once the request is stored.

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/shipyard-dev/shipyard/pkg/blobs"
+	"github.com/shipyard-dev/shipyard/pkg/bundle"
 	"github.com/shipyard-dev/shipyard/pkg/exact"
 	"github.com/shipyard-dev/shipyard/pkg/outbound"
 	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
@@ -102,7 +103,7 @@ func Describe(source *bundlerv1.Source) *bundlerv1.Library {
 	s, library := newShelf(p), &bundlerv1.Library{Project: p.Config.Name.Value, HasLiveDatabase: p.Config.Database.Live.Value != ""}
 	agents, packUsers := map[string]*project.Agent{}, map[string][]string{}
 	for _, name := range slices.Sorted(maps.Keys(p.Agents)) {
-		target := &bundlerv1.LibraryTarget{Name: name, Sources: map[string]string{}}
+		target := &bundlerv1.LibraryTarget{Name: name, Sources: map[string]string{}, Port: bundle.DefaultPort}
 		if agents[name] = p.Agent(name); agents[name] != nil {
 			target.Team, target.Goal = agents[name].Team.Value, agents[name].Goal.Value
 			s.uses(target.GetSources(), nil, agents[name])
@@ -113,9 +114,13 @@ func Describe(source *bundlerv1.Source) *bundlerv1.Library {
 		library.Targets = append(library.Targets, target)
 	}
 	for _, server := range p.Servers {
+		port := int32(portOf(server))
+		if server.Transport.Value == "stdio" {
+			port = 0
+		}
 		library.Targets = append(library.Targets, &bundlerv1.LibraryTarget{
 			Name: server.Name.Value, Team: server.Team.Value, Goal: server.Description.Value, Sources: s.usedBy(server),
-			Server: true, DockerTarget: server.Target.Value, AutoRun: server.AutoRun,
+			Server: true, DockerTarget: server.Target.Value, AutoRun: server.AutoRun, Port: port,
 		})
 	}
 	for _, entry := range p.Config.Targets {

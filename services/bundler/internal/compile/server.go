@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
+	"github.com/shipyard-dev/shipyard/pkg/exact"
 	"github.com/shipyard-dev/shipyard/pkg/modelname"
 	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
@@ -45,11 +46,22 @@ var contributions = []contribution{
 	},
 }
 
+func portOf(server *project.Server) int64 {
+	return *cmp.Or(server.Port, new(int64(bundle.DefaultPort)))
+}
+
+// usedBy goes by what a server's fields mean, so that spelling out a default or quoting a version changes no digest.
 func (s *shelf) usedBy(server *project.Server) map[string]string {
-	sources := map[string]string{"server " + server.Name.Value: fingerprint(definition(server.Node, "target", "auto_run"))}
+	sources, usual := map[string]string{}, defaultServer(server.Name.Value, server.Description.Value)
+	fields := []any{
+		usual.Description, server.Team.Value, cmp.Or(server.Version.Value, usual.Version), portOf(server),
+		cmp.Or(strings.ToUpper(server.MaxRisk.Value), string(usual.MaxRisk)), cmp.Or(server.Transport.Value, usual.Transport),
+	}
 	for _, kind := range contributions {
 		kind.fingerprint(s, sources, kind.named(server))
+		fields = append(fields, strings.Join(yamldoc.Values(kind.named(server)), " "))
 	}
+	sources["server "+server.Name.Value] = fingerprint(exact.String(fields))
 	return sources
 }
 

@@ -87,6 +87,15 @@ type PutAgent struct {
 	Pulled        bool
 }
 
+type PutItem struct {
+	Project string
+	Kind    string
+	Name    string
+	Team    string
+	Yaml    string
+	Pulled  bool
+}
+
 type Run struct {
 	ID            string
 	Place         int64

@@ -67,7 +67,9 @@ func (a *app) up(signalled context.Context, cfg stack.Config, port *front.Front)
 		return err
 	}
 	defer os.Remove(client.URLFile(cfg.Home))
-	a.pushIfNew(signalled, apiclient.New(services.Conn, cmp.Or(cfg.AdminToken, client.AdminToken(cfg.Home))))
+	admin := apiclient.New(services.Conn, cmp.Or(cfg.AdminToken, client.AdminToken(cfg.Home)))
+	a.pushIfNew(signalled, admin)
+	defer a.autoRun(signalled, admin, services)()
 	if err := a.announce(cfg, port); err != nil {
 		return err
 	}

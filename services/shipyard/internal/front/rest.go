@@ -44,7 +44,9 @@ func rest(ctx context.Context, shared grpc.ClientConnInterface) (http.Handler, e
 		registryrest.RegisterVersionServiceHandlerClient(ctx, mux, registryv1.NewVersionServiceClient(conn)),
 		registryrest.RegisterRunServiceHandlerClient(ctx, mux, registryv1.NewRunServiceClient(conn)),
 		registryrest.RegisterAccessServiceHandlerClient(ctx, mux, registryv1.NewAccessServiceClient(conn)),
+		registryrest.RegisterShipServiceHandlerClient(ctx, mux, registryv1.NewShipServiceClient(conn)),
 		runnerrest.RegisterChatServiceHandlerClient(ctx, mux, runnerv1.NewChatServiceClient(conn)),
+		runnerrest.RegisterToolServiceHandlerClient(ctx, mux, runnerv1.NewToolServiceClient(conn)),
 		mux.HandlePath(http.MethodGet, openAPIPath, func(w http.ResponseWriter, _ *http.Request, _ map[string]string) {
 			w.Header().Set("Content-Type", "application/json")
 			_, _ = w.Write(openAPI)

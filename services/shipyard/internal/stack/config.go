@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/shipyard-dev/shipyard/pkg/attest"
+	"github.com/shipyard-dev/shipyard/services/bundler"
 	"github.com/shipyard-dev/shipyard/services/modelrouter"
 	"github.com/shipyard-dev/shipyard/services/runner"
 )
@@ -30,10 +31,14 @@ type Config struct {
 	MaxDeploysPerHour int
 	ApprovalTTL       time.Duration
 	DriftEvery        time.Duration
+	ProbeEvery        time.Duration
 	Grants            runner.Grants
 	Keys              attest.Keys
 	AdminToken        string
 	Router            modelrouter.Config
+	Images            bundler.ImageConfig
+	// Docker is the executable. Empty means the one on the PATH.
+	Docker string
 	// AuditPort is nil unless outside consumers may read the audit stream.
 	AuditPort *AuditPort
 	// Progress is told about slow steps of starting.
@@ -68,6 +73,7 @@ func ConfigFromEnv() (Config, error) {
 	cfg := Config{
 		Concurrency:       number("SHIPYARD_GATE_CONCURRENCY", 16, MostConcurrency),
 		TwinDiskBytes:     int64(number("SHIPYARD_TWIN_DISK_MB", 8192, 1<<30)) << 20,
+		ProbeEvery:        duration("SHIPYARD_PROBE_INTERVAL", 30*time.Second, 24*time.Hour),
 		AllowExtensions:   List(os.Getenv("SHIPYARD_ALLOW_EXTENSIONS")),
 		MaxDeploysPerHour: number("SHIPYARD_MAX_DEPLOYS_PER_HOUR", 120, 1<<30),
 		ApprovalTTL:       duration("SHIPYARD_APPROVAL_TTL", 72*time.Hour, 7*24*time.Hour),
@@ -79,6 +85,10 @@ func ConfigFromEnv() (Config, error) {
 	cfg.Grants, grantsErr = runner.ParseGrants(os.Getenv("SHIPYARD_GRANTS"))
 	cfg.Router, routerErr = modelrouter.ConfigFromEnv(os.Getenv)
 	cfg.Home, cfg.Router.Home = cfg.Keys.Home, cfg.Keys.Home
+	cfg.Docker, cfg.Images = os.Getenv("SHIPYARD_DOCKER"), bundler.ImageConfig{
+		Name: os.Getenv("SHIPYARD_IMAGE_NAME"), Tag: os.Getenv("SHIPYARD_IMAGE_TAG"), Base: os.Getenv("SHIPYARD_IMAGE_BASE"),
+		Binary: os.Getenv("SHIPYARD_LINUX_BINARY"), Cache: filepath.Join(cfg.Home, "layers"),
+	}
 	return cfg, errors.Join(append(problems, keysErr, grantsErr, routerErr)...)
 }
 

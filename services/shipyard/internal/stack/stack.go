@@ -9,6 +9,8 @@ import (
 	"sync"
 
 	"google.golang.org/grpc"
+
+	"github.com/shipyard-dev/shipyard/services/registry"
 )
 
 // A Stack is every service, running.
@@ -16,6 +18,7 @@ type Stack struct {
 	// API is the public gRPC server, and Conn reaches it from inside the process.
 	API  *grpc.Server
 	Conn *grpc.ClientConn
+	registry.AutoRunner
 	// Context ends, with the cause, when a service or Postgres does.
 	Context context.Context
 

@@ -101,7 +101,7 @@ func (s *Stack) wire(ctx context.Context, cfg Config) error {
 		twinsAPI   = twins.NewClient(twinv1.NewTwinPoolServiceClient(internal.conn))
 		router     = modelrouter.New(cfg.Router)
 		builder    = bundler.New(b.events, b.store, twinsAPI)
-		live       = runner.New(ctx, runner.Config{Grants: cfg.Grants, Bus: b.events, Store: b.store, Records: recordsAPI, Router: routerAPI, Twins: twinsAPI})
+		live       = runner.New(ctx, runner.Config{Grants: cfg.Grants, ProbeEvery: cfg.ProbeEvery, Bus: b.events, Store: b.store, Records: recordsAPI, Router: routerAPI, Twins: twinsAPI})
 	)
 	s.onStop(twinsAPI.Close)
 	s.onStop(func() { router.Close() })
@@ -118,6 +118,12 @@ func (s *Stack) wire(ctx context.Context, cfg Config) error {
 	bundlerv1.RegisterBundlerServiceServer(internal, builder)
 	registryv1.RegisterRecordServiceServer(internal, records)
 	runnerv1.RegisterRunnerServiceServer(internal, live)
+	bundlerv1.RegisterImageServiceServer(internal, bundler.Images{Config: cfg.Images})
+	containers := &runner.Containers{Docker: cfg.Docker, Grants: cfg.Grants, Images: bundlerv1.NewImageServiceClient(internal.conn), Router: routerAPI}
+	if !cfg.Lasting {
+		containers.Grants = runner.OwnEnvironment()
+	}
+	runnerv1.RegisterContainerServiceServer(internal, containers)
 	s.serve(internal)
 	s.onStop(pool.Interrupt)
 
@@ -127,9 +133,10 @@ func (s *Stack) wire(ctx context.Context, cfg Config) error {
 	}
 	records.RegisterPublic(public)
 	runnerv1.RegisterChatServiceServer(public, live)
+	runnerv1.RegisterToolServiceServer(public, live)
 	grpc_health_v1.RegisterHealthServer(public, health.NewServer())
 	reflection.Register(public.Server)
-	s.API, s.Conn = public.Server, public.conn
+	s.API, s.Conn, s.AutoRunner = public.Server, public.conn, records
 
 	if cfg.Lasting {
 		if err := resume(ctx, cfg, b, records); err != nil {
@@ -162,6 +169,7 @@ func (s *Stack) openStateful(ctx context.Context, cfg Config, b base, internal *
 			Scratch: !cfg.Lasting, StallAfter: stallAfter, DriftEvery: cfg.DriftEvery, ApprovalTTL: cfg.ApprovalTTL, MaxDeploysPerHour: cfg.MaxDeploysPerHour,
 			Keys: cfg.Keys, DataKey: b.dataKey, Bus: b.events, Blobs: b.store, Audit: b.streams.audit,
 			Bundler: bundlerv1.NewBundlerServiceClient(internal), Runner: runnerv1.NewRunnerServiceClient(internal),
+			Images: bundlerv1.NewImageServiceClient(internal), Containers: runnerv1.NewContainerServiceClient(internal),
 		}); err == nil {
 			s.onStop(records.Close)
 		}

@@ -27,6 +27,17 @@ create table put_agents (
   primary key (project, name)
 );
 
+-- The same for servers, tools, and drafts of tools. Each is one file.
+create table put_items (
+  project text not null references projects,
+  kind    text not null check (kind in ('server', 'tool', 'draft')),
+  name    text not null,
+  team    text not null,
+  yaml    text not null,
+  pulled  boolean not null default false,
+  primary key (project, kind, name)
+);
+
 create table agents (
   project      text not null,
   name         text not null,

@@ -58,6 +58,6 @@ where state <> 'done' and updated_at < now() - make_interval(secs => @seconds::f
 returning *;
 
 -- name: ForgetEverything :exec
-with a as (delete from outbox), b as (delete from versions), c as (delete from agents), d as (delete from put_agents),
+with a as (delete from outbox), b as (delete from versions), c as (delete from agents), d as (delete from put_agents), i as (delete from put_items),
   e as (delete from projects), f as (delete from runs), g as (delete from audit), h as (update audit_head set sequence = 0, hash = '')
 delete from gates;

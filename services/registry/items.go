@@ -1,0 +1,181 @@
+package registry
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"go.yaml.in/yaml/v4"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/shipyard-dev/shipyard/pkg/access"
+	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
+	"github.com/shipyard-dev/shipyard/pkg/yamlstream"
+	"github.com/shipyard-dev/shipyard/services/registry/internal/store"
+)
+
+// The kinds of item that can be put, as they are stored. A draft is stored without its draft key.
+const (
+	serverItem = "server"
+	toolItem   = "tool"
+	draftItem  = "draft"
+)
+
+// fileOf uses a name that a folder's own file, which may hold many items, is not going to have.
+func fileOf(item store.PutItem) *bundlerv1.SourceFile {
+	file := &bundlerv1.SourceFile{Path: "tools/" + item.Name + ".api.yaml", Content: []byte(item.Yaml)}
+	switch item.Kind {
+	case serverItem:
+		file.Path = "servers/" + item.Name + ".api.yaml"
+	case draftItem:
+		file.Content = append(file.Content, "draft: true\n"...)
+	}
+	return file
+}
+
+// newItem checks that a text is one item with that name, so that nothing else comes in with it.
+func newItem(project, kind, name, text string) (store.PutItem, error) {
+	item := store.PutItem{Project: project, Kind: kind, Name: name}
+	if err := checkName(name); err != nil {
+		return item, err
+	}
+	var documents []*yaml.Node
+	for document, err := range yamlstream.Documents(yamlstream.Text([]byte(text))) {
+		if err != nil {
+			return item, status.Errorf(codes.InvalidArgument, "the YAML cannot be read: %v", err)
+		}
+		documents = append(documents, document)
+	}
+	named := false
+	if len(documents) == 1 && documents[0].Kind == yaml.MappingNode {
+		root := &yaml.Node{Kind: yaml.MappingNode}
+		for pair := range slices.Chunk(documents[0].Content, 2) {
+			if named = named || pair[0].Value == "name" && pair[1].Value == name; pair[0].Value != "draft" || kind != draftItem {
+				root.Content = append(root.Content, pair...)
+			}
+		}
+		dumped, err := yaml.Dump(root, yaml.WithIndent(2), yaml.WithLineWidth(-1))
+		if item.Yaml = string(dumped); err != nil {
+			return item, status.Errorf(codes.InvalidArgument, "the YAML cannot be stored: %v", err)
+		}
+	}
+	if !named {
+		return item, status.Errorf(codes.InvalidArgument, "the YAML must hold one item, with name: %s", name)
+	}
+	return item, nil
+}
+
+func toolIn(library *bundlerv1.Library, name string) *bundlerv1.LibraryItem {
+	for _, tool := range library.GetTools() {
+		if tool.GetName() == name {
+			return tool
+		}
+	}
+	return nil
+}
+
+func defines(library *bundlerv1.Library, item store.PutItem) bool {
+	if item.Kind == serverItem {
+		return targetIn(library, item.Name) != nil
+	}
+	return toolIn(library, item.Name) != nil
+}
+
+func findItem(items []store.PutItem, kind, name string) (store.PutItem, bool) {
+	if i := slices.IndexFunc(items, func(item store.PutItem) bool { return item.Kind == kind && item.Name == name }); i >= 0 {
+		return items[i], true
+	}
+	return store.PutItem{}, false
+}
+
+// inForce leaves out the draft of a tool that is published.
+func inForce(items []store.PutItem) []store.PutItem {
+	return slices.DeleteFunc(slices.Clone(items), func(item store.PutItem) bool {
+		_, published := findItem(items, toolItem, item.Name)
+		return item.Kind == draftItem && published
+	})
+}
+
+// withItems adds items to a project's files, each in place of its own earlier file.
+func (r *Registry) withItems(ctx context.Context, digest string, items ...store.PutItem) (string, error) {
+	if len(items) == 0 {
+		return digest, nil
+	}
+	return r.edit(ctx, digest, func(source *bundlerv1.Source) {
+		for _, item := range items {
+			file := fileOf(item)
+			source.Files = append(slices.DeleteFunc(source.GetFiles(), func(f *bundlerv1.SourceFile) bool { return f.GetPath() == file.GetPath() }), file)
+		}
+	})
+}
+
+// overlayItems adds what was put, but for the names that the folder has itself.
+func (r *Registry) overlayItems(ctx context.Context, project, digest string) (string, error) {
+	items, err := r.store.ListPutItems(ctx, project)
+	if err != nil || len(items) == 0 {
+		return digest, err
+	}
+	folder, err := r.describe(ctx, digest)
+	if err != nil {
+		return "", err
+	}
+	return r.withItems(ctx, digest, slices.DeleteFunc(inForce(items), func(item store.PutItem) bool { return defines(folder, item) })...)
+}
+
+// refuseFolders keeps the API from replacing what the project's folder has.
+func (r *Registry) refuseFolders(ctx context.Context, item store.PutItem) error {
+	_, digest, err := r.storedSource(ctx, item.Project)
+	if err != nil {
+		return err
+	}
+	folder, err := r.describe(ctx, digest)
+	if err == nil && defines(folder, item) {
+		err = status.Errorf(codes.AlreadyExists, "%s is kept in the project's folder; change it there, or choose another name", item.Name)
+	}
+	return err
+}
+
+func (c *change) putItem(ctx context.Context, item store.PutItem) error {
+	return c.PutItem(ctx, store.PutItemParams{Project: item.Project, Kind: item.Kind, Name: item.Name, Team: item.Team, Yaml: item.Yaml})
+}
+
+// dropItem leaves one that has been changed since it was read.
+func (c *change) dropItem(ctx context.Context, item store.PutItem) error {
+	return c.DropItem(ctx, store.DropItemParams{Project: item.Project, Kind: item.Kind, Name: item.Name, Yaml: item.Yaml})
+}
+
+// handOverItems forgets those that were pulled and have come back in the project's files.
+func (r *Registry) handOverItems(ctx context.Context, c *change, project string) error {
+	items, err := c.ListPutItems(ctx, project)
+	if items = slices.DeleteFunc(items, func(item store.PutItem) bool { return !item.Pulled }); err != nil || len(items) == 0 {
+		return err
+	}
+	digest, err := c.GetProjectSource(ctx, project)
+	if err != nil {
+		return err
+	}
+	folder, err := r.describe(ctx, digest)
+	for _, item := range items {
+		if defines(folder, item) {
+			err = errors.Join(err, c.dropItem(ctx, item))
+		}
+	}
+	return err
+}
+
+// pullItems returns the items' files, and marks those that are written as pulled.
+func (r *Registry) pullItems(ctx context.Context, project string, written []*bundlerv1.SourceFile) (files []*bundlerv1.SourceFile, err error) {
+	items, err := r.store.ListPutItems(ctx, project)
+	for _, item := range inForce(items) {
+		file := fileOf(item)
+		if item.Kind == serverItem && !access.Sees(access.From(ctx), project, item.Team) {
+			continue
+		}
+		if files = append(files, file); slices.ContainsFunc(written, func(f *bundlerv1.SourceFile) bool { return proto.Equal(f, file) }) {
+			err = errors.Join(err, r.store.MarkItemPulled(ctx, store.MarkItemPulledParams{Project: project, Kind: item.Kind, Name: item.Name, Yaml: item.Yaml}))
+		}
+	}
+	return files, err
+}

@@ -1,0 +1,120 @@
+package registry
+
+import (
+	"context"
+	"errors"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/shipyard-dev/shipyard/pkg/access"
+	"github.com/shipyard-dev/shipyard/pkg/blobs"
+	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
+	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
+	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
+	"github.com/shipyard-dev/shipyard/services/registry/internal/store"
+)
+
+// A toolWork is a request about one tool, on the files that the server has.
+type toolWork struct {
+	*gatev1.GateRequest
+	library *bundlerv1.Library
+	items   []store.PutItem
+}
+
+// openTool refuses a team's token, since tools are shared by all teams.
+func (r *Registry) openTool(ctx context.Context, project, name string) (w toolWork, err error) {
+	if err := checkName(name); err != nil {
+		return w, err
+	}
+	if w.GateRequest, err = r.complete(ctx, &gatev1.GateRequest{Project: project, Name: name, ToShip: true}); err != nil {
+		return w, err
+	}
+	if token := access.From(ctx); !access.Sees(token, w.GetProject(), "") {
+		return w, outOfScope(token)
+	}
+	if w.library, err = r.describe(ctx, w.GetSourceDigest()); err != nil {
+		return w, err
+	}
+	if targetIn(w.library, name) != nil {
+		return w, status.Errorf(codes.AlreadyExists, "%s is the name of an agent or a server; give the tool another", name)
+	}
+	w.items, err = r.store.ListPutItems(ctx, w.GetProject())
+	return w, err
+}
+
+// DraftTool checks a tool and stores it as a draft.
+func (r *Registry) DraftTool(ctx context.Context, request *registryv1.DraftToolRequest) (*registryv1.DraftToolResponse, error) {
+	w, err := r.openTool(ctx, request.GetProject(), request.GetName())
+	if err != nil {
+		return nil, err
+	}
+	draft, err := newItem(w.GetProject(), draftItem, request.GetName(), request.GetYaml())
+	if err == nil {
+		err = r.refuseFolders(ctx, draft)
+	}
+	if err == nil {
+		w.SourceDigest, err = r.withItems(ctx, w.GetSourceDigest(), draft)
+	}
+	if err != nil {
+		return nil, err
+	}
+	result, err := r.Bundler.Check(ctx, &bundlerv1.CheckRequest{Request: w.GateRequest})
+	if err != nil || len(result.GetProblems()) > 0 {
+		return &registryv1.DraftToolResponse{Problems: result.GetProblems()}, err
+	}
+	return &registryv1.DraftToolResponse{}, r.commit(ctx, func(c *change) error {
+		c.audit(access.From(ctx).GetName(), "tool.drafted", draft.Project, "", draft.Name, nil)
+		return c.putItem(ctx, draft)
+	})
+}
+
+func (r *Registry) testTool(ctx context.Context, w toolWork) (problems []*gatev1.Problem, err error) {
+	if draft, ok := findItem(w.items, draftItem, w.GetName()); ok && r.refuseFolders(ctx, draft) == nil {
+		if w.SourceDigest, err = r.withItems(ctx, w.GetSourceDigest(), draft); err != nil {
+			return nil, err
+		}
+	}
+	return r.failingTests(ctx, w.GateRequest)
+}
+
+// TestTool runs one tool's tests.
+func (r *Registry) TestTool(ctx context.Context, request *registryv1.TestToolRequest) (*registryv1.TestToolResponse, error) {
+	w, err := r.openTool(ctx, request.GetProject(), request.GetName())
+	if err != nil {
+		return nil, err
+	}
+	if toolIn(w.library, w.GetName()) == nil {
+		return nil, status.Errorf(codes.NotFound, "there is no tool %q", w.GetName())
+	}
+	problems, err := r.testTool(ctx, w)
+	return &registryv1.TestToolResponse{Problems: problems}, err
+}
+
+// PublishTool runs the draft's tests itself, and publishes the text that they ran on.
+func (r *Registry) PublishTool(ctx context.Context, request *registryv1.PublishToolRequest) (*registryv1.PublishToolResponse, error) {
+	w, err := r.openTool(ctx, request.GetProject(), request.GetName())
+	if err == nil {
+		err = r.refuseFolders(ctx, store.PutItem{Project: w.GetProject(), Kind: toolItem, Name: w.GetName()})
+	}
+	if err != nil {
+		return nil, err
+	}
+	draft, ok := findItem(w.items, draftItem, w.GetName())
+	if !ok {
+		return nil, status.Errorf(codes.NotFound, "there is no draft of a tool %q", w.GetName())
+	}
+	response := &registryv1.PublishToolResponse{Project: draft.Project, Yaml: draft.Yaml, Digest: blobs.Digest([]byte(draft.Yaml)), UsedBy: toolIn(w.library, draft.Name).GetUsedBy()}
+	if _, response.Replaces = findItem(w.items, toolItem, draft.Name); request.GetDigest() != "" && request.GetDigest() != response.GetDigest() {
+		return nil, status.Error(codes.Aborted, "nothing was published: the draft has changed since it was shown")
+	}
+	if response.Problems, err = r.testTool(ctx, w); err != nil || len(response.GetProblems()) > 0 || request.GetDryRun() {
+		return response, err
+	}
+	published := draft
+	published.Kind = toolItem
+	return response, r.commit(ctx, func(c *change) error {
+		c.audit(access.From(ctx).GetName(), "tool.published", draft.Project, "", draft.Name, map[string]any{"digest": response.GetDigest()})
+		return errors.Join(c.putItem(ctx, published), c.dropItem(ctx, draft))
+	})
+}

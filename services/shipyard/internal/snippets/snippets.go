@@ -1,0 +1,74 @@
+// Package snippets writes the settings by which MCP clients use a shipped server. None holds a token.
+package snippets
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/shipyard-dev/shipyard/pkg/bundle"
+)
+
+// The placeholders.
+const (
+	Token  = "YOUR_TOKEN"
+	Folder = "/path/to/bundle"
+)
+
+// A Snippet is text for one client.
+type Snippet struct {
+	Client string `json:"client"`
+	Where  string `json:"where"`
+	Text   string `json:"text"`
+}
+
+type object = map[string]any
+
+func encode(value object) string {
+	text, _ := bundle.Encode(value) // It holds only text.
+	return strings.TrimSpace(string(text))
+}
+
+// clientName has only what every client takes in a server's name.
+func clientName(name string) string { return strings.ReplaceAll(name, ".", "-") }
+
+func all(name, claudeCode string, desktop object, codex string, cursor, vsCode object) []Snippet {
+	return []Snippet{
+		{"claude-code", "Claude Code: run this", claudeCode},
+		{"claude-desktop", "Claude Desktop: claude_desktop_config.json", encode(object{"mcpServers": object{name: desktop}})},
+		{"codex", "Codex: ~/.codex/config.toml", "[mcp_servers." + name + "]\n" + codex},
+		{"cursor", "Cursor: ~/.cursor/mcp.json", encode(object{"mcpServers": object{name: cursor}})},
+		{"vscode", "VS Code: .vscode/mcp.json", encode(vsCode)},
+	}
+}
+
+// OverHTTP is for a running server.
+func OverHTTP(name, url string) []Snippet {
+	name = clientName(name)
+	variable := "MCP_" + strings.ToUpper(strings.ReplaceAll(name, "-", "_")) + "_TOKEN"
+	return all(name,
+		fmt.Sprintf(`claude mcp add --transport http %s %s --header "Authorization: Bearer %s"`, name, url, Token),
+		// Its file takes only stdio servers, so mcp-remote stands between.
+		object{"command": "npx", "args": []string{"-y", "mcp-remote", url, "--header", "Authorization:${AUTH_HEADER}"}, "env": object{"AUTH_HEADER": "Bearer " + Token}},
+		fmt.Sprintf("url = %q\n# Start Codex with %s=%s\nbearer_token_env_var = %[2]q", url, variable, Token),
+		object{"url": url, "headers": object{"Authorization": "Bearer " + Token}},
+		// The file is often committed, so VS Code asks for the token and keeps it itself.
+		object{
+			"inputs":  []object{{"type": "promptString", "id": name + "-token", "description": Token + " for " + name, "password": true}},
+			"servers": object{name: object{"type": "http", "url": url, "headers": object{"Authorization": "Bearer ${input:" + name + "-token}"}}},
+		},
+	)
+}
+
+// OverStdio is for an exported bundle, which the client starts.
+func OverStdio(name string) []Snippet {
+	name = clientName(name)
+	args := []string{"run-bundle", Folder, "--stdio"}
+	command := object{"command": "shipyard", "args": args}
+	return all(name,
+		fmt.Sprintf("claude mcp add %s -- shipyard %s", name, strings.Join(args, " ")),
+		command,
+		fmt.Sprintf("command = \"shipyard\"\nargs = [\"%s\"]", strings.Join(args, `", "`)),
+		command,
+		object{"servers": object{name: object{"type": "stdio", "command": "shipyard", "args": args}}},
+	)
+}
