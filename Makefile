@@ -5,7 +5,7 @@ export SHIPYARD_BIN := $(CURDIR)/.bin/shipyard
 
 TOOLS := .bin/buf .bin/protoc-gen-go .bin/protoc-gen-go-grpc .bin/protoc-gen-grpc-gateway .bin/protoc-gen-openapiv2 .bin/sqlc .bin/golangci-lint
 
-.PHONY: build demo test test-model bench generate lint check-generated oracle-retail oracle-banking
+.PHONY: build demo test test-docker test-model bench generate lint check-generated oracle-retail oracle-banking
 
 build:
 	go build -o .bin/shipyard ./services/shipyard
@@ -17,6 +17,9 @@ test: build
 	go test ./...
 	@test -d ../shared || echo "Skipped the clinic project and the oracles: there is no ../shared."
 	cd e2e && go test -count=1 ./...
+
+test-docker: build
+	e2e/docker/run.sh
 
 test-model: build
 	e2e/model/run.sh
@@ -47,7 +50,7 @@ lint: $(TOOLS)
 	.bin/buf lint
 	.bin/buf format --diff --exit-code
 	.ci/lint-clients
-	go vet ./... && cd e2e && go vet ./...
-	.bin/golangci-lint run && cd e2e && ../.bin/golangci-lint run
+	go vet ./... && cd e2e && go vet -tags docker ./...
+	.bin/golangci-lint run && cd e2e && ../.bin/golangci-lint run --build-tags docker
 	@if command -v npm >/dev/null; then cd e2e/mcp/client && npm ci --no-audit --no-fund && npm run lint; \
 	else echo "The MCP test client was not linted: there is no npm."; test "$$CI" != true; fi

@@ -36,7 +36,7 @@ func testDrafts(t *testing.T, server *harness.Server, dir string) {
 		`"valid":true`, `"scenarios":1`)
 	c.refused("deploy_agent", `{"name": "packs-only"}`, `"problems"`, "packs-only")
 	c.refused("validate_agent", `{"agent": {"goal": "None."}}`, "needs a name")
-	c.refused("create_agent", `{"agent": {"name": "../up"}}`, "an agent's name")
+	c.refused("create_agent", `{"agent": {"name": "../up"}}`, "a name has")
 	c.refused("create_agent", `{"agent": {"name": "clerk"}}`, "kept in the project's folder")
 
 	// A float would make these two amounts one.

@@ -86,10 +86,16 @@ func TestTokensOriginsAndSessions(t *testing.T) {
 	server.Run(t, server.Home, "tokens", "revoke", "vi").Want(t, 0)
 	wantStatus(t, server, 401, post, ping, viewer, third)
 
-	views := []string{"get_results", "get_run", "list_agents", "list_library", "list_pending_approvals", "list_test_packs"}
+	views := []string{
+		"get_results", "get_run", "list_agents", "list_library", "list_pending_approvals", "list_test_packs",
+		"shipyard_list_servers", "shipyard_list_shippable", "shipyard_status", "shipyard_targets",
+	}
 	offers := map[string][]string{
 		"viewer": views, "caller": {"chat_with_agent"}, "approver": append([]string{"decide_approval"}, views...),
-		"deployer": append([]string{"create_agent", "deploy_agent", "rollback_agent", "validate_agent"}, views...),
+		"deployer": append([]string{
+			"create_agent", "deploy_agent", "rollback_agent", "validate_agent",
+			"shipyard_validate", "shipyard_ship", "shipyard_logs", "shipyard_draft_tool", "shipyard_test_tool", "shipyard_publish_tool",
+		}, views...),
 	}
 	all := slices.Concat(offers["caller"], offers["approver"], offers["deployer"])
 	for role, want := range offers {
