@@ -57,3 +57,6 @@ func IsDummy(name string) bool {
 func WireName(tool string) string {
 	return strings.ReplaceAll(tool, ".", "__")
 }
+
+// HasDigest reports whether a model's provider says which weights it runs.
+func HasDigest(name string) bool { return strings.HasPrefix(name, Ollama+"/") }

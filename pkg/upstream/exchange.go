@@ -177,7 +177,8 @@ func (x *exchange) receive(data []byte, status int) (*mcp.CallToolResult, error)
 		x.tell(object{"id": m.ID, "result": object{}})
 	case m.Method != "" && m.ID != nil:
 		x.tell(object{"id": m.ID, "error": jsonrpc.Error{Code: jsonrpc.CodeMethodNotFound, Message: "a proxy passes no requests on"}})
-	case m.Error != nil && (status == http.StatusOK || revisionRefuses(m.Error)):
+	case m.Error != nil && (status == http.StatusOK || m.Error.Code == jsonrpc.CodeInvalidParams):
+		// The 2026 revision gives a refusal of the arguments status 400.
 		return failure(m.Error.Message), nil
 	case m.Result == nil:
 	case m.Result.NeedsInput():
@@ -188,9 +189,6 @@ func (x *exchange) receive(data []byte, status int) (*mcp.CallToolResult, error)
 	}
 	return nil, nil
 }
-
-// revisionRefuses is true of the tool's own refusal, which the 2026 revision sends with status 400.
-func revisionRefuses(err *jsonrpc.Error) bool { return err.Code == jsonrpc.CodeInvalidParams }
 
 func failure(text string) *mcp.CallToolResult {
 	return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: text}}, IsError: true}

@@ -12,6 +12,7 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/bus"
 	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
+	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
 	"github.com/shipyard-dev/shipyard/pkg/twins"
 	"github.com/shipyard-dev/shipyard/services/bundler/internal/compile"
 )
@@ -25,14 +26,15 @@ const (
 // A Bundler implements the bundler's API and handles its events.
 type Bundler struct {
 	bundlerv1.UnimplementedBundlerServiceServer
-	bus   *bus.Bus
-	store *blobs.Store
-	twins *twins.Client
+	bus    *bus.Bus
+	store  *blobs.Store
+	twins  *twins.Client
+	router modelv1.ModelRouterServiceClient
 }
 
 // New starts nothing.
-func New(b *bus.Bus, store *blobs.Store, pool *twins.Client) *Bundler {
-	return &Bundler{bus: b, store: store, twins: pool}
+func New(b *bus.Bus, store *blobs.Store, pool *twins.Client, router modelv1.ModelRouterServiceClient) *Bundler {
+	return &Bundler{bus: b, store: store, twins: pool, router: router}
 }
 
 // Run handles requests until ctx ends.
@@ -79,7 +81,7 @@ func (b *Bundler) build(ctx context.Context, request *gatev1.GateRequest, built 
 	if err := b.store.GetMessage(ctx, request.GetSourceDigest(), source); err != nil {
 		return err
 	}
-	build, err := compile.Gate(ctx, b.twins, source, request)
+	build, err := compile.Gate(ctx, b.twins, source, request, func(model string) (string, error) { return b.digestOf(ctx, model) })
 	if built.Problems = build.Problems; err != nil || len(build.Problems) > 0 {
 		return err
 	}

@@ -34,12 +34,3 @@ func ConfigFromEnv(serverURL string) (cfg Config, err error) {
 	}
 	return cfg, nil
 }
-
-// originOf spells a URL's origin as a browser does.
-func originOf(address string) string {
-	u, err := url.Parse(strings.ToLower(address))
-	if err != nil {
-		return ""
-	}
-	return u.Scheme + "://" + strings.TrimSuffix(u.Host, map[string]string{"http": ":80", "https": ":443"}[u.Scheme])
-}

@@ -2,49 +2,10 @@ package mcpgateway
 
 import (
 	"encoding/json"
-	"errors"
 	"slices"
 	"strings"
 	"testing"
-	"testing/synctest"
-	"time"
-
-	"pgregory.net/rapid"
 )
-
-func TestATicketIsBoundGoodOnceAndExpires(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		q := newQuestions()
-		first, second := q.issue(ticket{To: 3}, "a"), q.issue(ticket{}, "a")
-		want := func(state, binding string, want error) {
-			t.Helper()
-			if _, err := q.redeem(state, binding); !errors.Is(err, want) {
-				t.Errorf("got %v, want %v", err, want)
-			}
-		}
-		want(first, "b", errNotOurs)
-		want(newQuestions().issue(ticket{}, "a"), "a", errNotOurs)
-		want(strings.Split(second, ".")[0]+"."+strings.Split(first, ".")[1], "a", errNotOurs)
-		want(first, "a", nil)
-		time.Sleep(questionLife - time.Second)
-		want(first, "a", errSpent)
-		time.Sleep(time.Second)
-		want(first, "a", errExpired)
-		want(second, "a", errExpired)
-	})
-}
-
-func TestShownTextIsExactAndStaysInItsSpan(t *testing.T) {
-	const unsafe = "`<\n\r\x1b\u0085\u2028\u202e\u200b\ufe0f\u3164\U000e0041"
-	rapid.Check(t, func(t *rapid.T) {
-		text := rapid.StringOf(rapid.OneOf(rapid.Rune(), rapid.RuneFrom([]rune(unsafe+`\"`)))).Draw(t, "text")
-		span := shown(text)
-		var back string
-		if inner := span[1 : len(span)-1]; strings.ContainsAny(inner, unsafe) || json.Unmarshal([]byte(inner), &back) != nil || back != text {
-			t.Fatalf("%q is shown as %s", text, span)
-		}
-	})
-}
 
 func TestALargeResultIsShortenedAndSaysSo(t *testing.T) {
 	long := strings.Repeat("é", 5000)

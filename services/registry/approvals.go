@@ -105,13 +105,47 @@ func (r *Registry) decideCall(ctx context.Context, id, reason string, from regis
 
 // DecideApproval approves or denies a pending call.
 func (r *Registry) DecideApproval(ctx context.Context, request *registryv1.DecideApprovalRequest) (*registryv1.DecideApprovalResponse, error) {
-	call, err := r.decideCall(ctx, request.GetCallId(), request.GetReason(), registryv1.CallState_CALL_STATE_PENDING, func(c *change, call *store.Call) error {
-		switch decision := request.GetDecision(); {
+	call, err := r.decidePending(ctx, request.GetCallId(), request.GetReason(), request.GetDecision(), false)
+	return &registryv1.DecideApprovalResponse{Call: call}, err
+}
+
+// ConfirmCall takes the answer of a live server's own user.
+func (r *Registry) ConfirmCall(ctx context.Context, request *registryv1.ConfirmCallRequest) (*registryv1.ConfirmCallResponse, error) {
+	call, err := visibleCall(ctx, r.store.GetCall, request.GetCallId())
+	if err != nil {
+		return nil, err
+	}
+	stored := &registryv1.StoredCall{}
+	if err := r.sealer.Open(call.ID, call.Sealed, stored); err != nil {
+		return nil, err
+	}
+	if !stored.GetServing().GetServer() || !slices.Contains(call.RequestedBy, access.From(ctx).GetName()) {
+		return nil, status.Errorf(codes.PermissionDenied, "call %s is not one that this token asked a server for", call.ID)
+	}
+	response := &registryv1.ConfirmCallResponse{Call: toCall(call)}
+	if request.GetDecision() == registryv1.Decision_DECISION_UNSPECIFIED {
+		return response, nil
+	}
+	if response.Call, err = r.decidePending(ctx, call.ID, request.GetReason(), request.GetDecision(), true); err != nil {
+		return nil, err
+	}
+	// The client is owed the result that it would have had without the question.
+	records, err := r.GetCalls(ctx, &registryv1.GetCallsRequest{CallIds: []string{call.ID}})
+	for _, record := range records.GetCalls() {
+		response.Call.Result = record.GetResult()
+	}
+	return response, err
+}
+
+// decidePending waits a while for the result of a call that it approves.
+func (r *Registry) decidePending(ctx context.Context, id, reason string, decision registryv1.Decision, askerMay bool) (*registryv1.Call, error) {
+	call, err := r.decideCall(ctx, id, reason, registryv1.CallState_CALL_STATE_PENDING, func(c *change, call *store.Call) error {
+		switch {
 		case decision == registryv1.Decision_DECISION_DENY:
 			return c.saveCall(ctx, call, registryv1.CallState_CALL_STATE_DENIED, call.DecidedBy, "approval.denied")
 		case decision != registryv1.Decision_DECISION_APPROVE:
 			return status.Error(codes.InvalidArgument, "the decision must be to approve or to deny")
-		case slices.Contains(call.RequestedBy, call.DecidedBy):
+		case !askerMay && slices.Contains(call.RequestedBy, call.DecidedBy):
 			return status.Errorf(codes.PermissionDenied, "%s asked for this call, so someone else has to approve it", call.DecidedBy)
 		}
 		c.emit(&gatev1.CallDue{CallId: call.ID})
@@ -131,7 +165,7 @@ func (r *Registry) DecideApproval(ctx context.Context, request *registryv1.Decid
 	if err != nil {
 		return nil, err
 	}
-	return &registryv1.DecideApprovalResponse{Call: toCall(call)}, nil
+	return toCall(call), nil
 }
 
 // SettleCall records whether a call with an unknown outcome took effect.

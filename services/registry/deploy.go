@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/jackc/pgx/v5"
 	"google.golang.org/grpc/codes"
@@ -150,10 +151,11 @@ func record(v *store.Version, report *gatev1.Report, suiteDigest string, databas
 		Project: v.Project, Name: v.Name, Version: v.Number, BundleDigest: report.GetBundleDigest(), SuiteDigest: suiteDigest, Database: database,
 	}
 	for _, lane := range report.GetLanes() {
-		if lane.GetAgent() == v.Name && (!lane.GetFallback() || lane.GetVerdict() == gatev1.Verdict_VERDICT_PASSED) {
-			serving.Models = append(serving.Models, lane.GetModel())
+		if lane.GetAgent() != "" && (!lane.GetFallback() || lane.GetVerdict() == gatev1.Verdict_VERDICT_PASSED) {
+			serving.Models = append(serving.Models, &registryv1.ServedModel{Agent: lane.GetAgent(), Model: lane.GetModel()})
 		}
 	}
+	serving.Server = !slices.ContainsFunc(serving.GetModels(), func(m *registryv1.ServedModel) bool { return m.GetAgent() == v.Name })
 	v.Verdict, v.Team = int32(report.GetVerdict()), report.GetRelease().GetTeam()
 	var errs [3]error
 	v.Report, errs[0] = proto.Marshal(report)

@@ -3,6 +3,7 @@ package registry
 import (
 	"cmp"
 	"context"
+	"encoding/hex"
 	"errors"
 	"time"
 
@@ -33,7 +34,7 @@ func (r *Registry) OpenRun(ctx context.Context, request *registryv1.OpenRunReque
 	token := request.GetToken()
 	key, err := r.keyOf(token, &registryv1.OpenRunRequest{
 		RunId: request.GetRunId(), Project: request.GetProject(), Agent: request.GetAgent(), CallerJson: request.GetCallerJson(),
-		IdempotencyKey: request.GetIdempotencyKey(), Message: request.GetMessage(),
+		RunKey: request.GetRunKey(), IdempotencyKey: request.GetIdempotencyKey(), Message: request.GetMessage(),
 	})
 	if err != nil {
 		return nil, err
@@ -90,18 +91,20 @@ func (r *Registry) hold(ctx context.Context, q *store.Queries, request *registry
 			return nil, err
 		}
 	}
-	target, err := findAgent(ctx, q, cmp.Or(token, &registryv1.Token{}), row.Project, row.Agent)
+	target, current, err := findLive(ctx, q, token, row.Project, row.Agent)
 	if err != nil {
 		return nil, err
 	}
-	current, err := q.GetServing(ctx, target.Project, target.Name, target.LiveVersion)
+	id := newID()
+	if request.GetRunKey() != "" {
+		id = hex.EncodeToString(r.sealer.Fingerprint(target.Project, target.Name, token.GetName(), caller, request.GetRunKey())[:16])
+		if found, err := resumable(ctx, q, &registryv1.OpenRunRequest{Token: token, RunId: id}, caller); err == nil {
+			row = found
+		} else if status.Code(err) != codes.NotFound {
+			return nil, err
+		}
+	}
 	switch {
-	case errors.Is(err, pgx.ErrNoRows):
-		return nil, status.Errorf(codes.FailedPrecondition, "%s has no live version", target.Name)
-	case err != nil:
-		return nil, err
-	case isTurn && target.Refusal != "":
-		return nil, status.Errorf(codes.FailedPrecondition, "%s v%d is not being served: %s", target.Name, target.LiveVersion, target.Refusal)
 	case isTurn && row.Simulated && !current.Sandbox:
 		return nil, status.Errorf(codes.FailedPrecondition, "%s serves from a live database, and made-up traffic is only for a sandbox", target.Name)
 	case isTurn && row.ID != "" && row.Sandbox != current.Sandbox:
@@ -110,12 +113,13 @@ func (r *Registry) hold(ctx context.Context, q *store.Queries, request *registry
 	response := &registryv1.OpenRunResponse{Holder: newID(), Serving: &registryv1.Serving{}, State: &registryv1.RunState{}}
 	if row.ID == "" {
 		row, err = q.AddRun(ctx, store.AddRunParams{
-			ID: newID(), Project: target.Project, Agent: target.Name, Team: target.Team, Version: target.LiveVersion, Caller: []byte(caller),
+			ID: id, Project: target.Project, Agent: target.Name, Team: target.Team, Version: target.LiveVersion, Caller: []byte(caller),
 			StartedBy: token.GetName(), Sandbox: current.Sandbox, Simulated: row.Simulated, Holder: response.GetHolder(), HoldSeconds: holdSeconds,
 		})
-	} else if row, err = q.HoldRun(ctx, store.HoldRunParams{
-		ID: row.ID, Holder: response.GetHolder(), HoldSeconds: holdSeconds, Turn: isTurn, Version: target.LiveVersion,
-	}); errors.Is(err, pgx.ErrNoRows) {
+	} else {
+		row, err = q.HoldRun(ctx, store.HoldRunParams{ID: row.ID, Holder: response.GetHolder(), HoldSeconds: holdSeconds, Turn: isTurn, Version: target.LiveVersion})
+	}
+	if errors.Is(err, pgx.ErrNoRows) {
 		return nil, errHeld
 	}
 	response.Run = toRun(row)

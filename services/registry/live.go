@@ -1,10 +1,12 @@
 package registry
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
 
+	"github.com/jackc/pgx/v5"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
@@ -74,4 +76,31 @@ func (r *Registry) ResetSandbox(ctx context.Context, request *registryv1.ResetSa
 		c.audit(token.GetName(), "sandbox.reset", project, "", project, nil)
 		return nil
 	})
+}
+
+// findLive finds what a token would be served. With no token it is for the runner's own work, which
+// goes on for a version that is refused.
+func findLive(ctx context.Context, q *store.Queries, token *registryv1.Token, project, name string) (store.Agent, store.GetServingRow, error) {
+	target, err := findAgent(ctx, q, cmp.Or(token, &registryv1.Token{}), project, name)
+	if err != nil {
+		return target, store.GetServingRow{}, err
+	}
+	current, err := q.GetServing(ctx, target.Project, target.Name, target.LiveVersion)
+	switch {
+	case errors.Is(err, pgx.ErrNoRows):
+		err = status.Errorf(codes.FailedPrecondition, "%s has no live version", target.Name)
+	case err == nil && token != nil && target.Refusal != "":
+		err = status.Errorf(codes.FailedPrecondition, "%s v%d is not being served: %s", target.Name, target.LiveVersion, target.Refusal)
+	}
+	return target, current, err
+}
+
+// GetLive finds the version that a token would be served.
+func (r *Registry) GetLive(ctx context.Context, request *registryv1.GetLiveRequest) (*registryv1.GetLiveResponse, error) {
+	_, current, err := findLive(ctx, r.store.Queries, request.GetToken(), request.GetProject(), request.GetName())
+	if err != nil {
+		return nil, err
+	}
+	response := &registryv1.GetLiveResponse{Serving: &registryv1.Serving{}}
+	return response, proto.Unmarshal(current.Serving, response.GetServing())
 }

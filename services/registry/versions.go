@@ -27,11 +27,20 @@ func servingOf(v store.Version) *registryv1.Serving {
 	return serving
 }
 
+func modelsOf(serving *registryv1.Serving) (names []string) {
+	for _, served := range serving.GetModels() {
+		if !slices.Contains(names, served.GetModel()) {
+			names = append(names, served.GetModel())
+		}
+	}
+	return names
+}
+
 func toVersion(v store.Version) *registryv1.Version {
 	serving := servingOf(v)
 	return &registryv1.Version{
 		Project: v.Project, Name: v.Name, Number: v.Number, State: registryv1.VersionState(v.State), Verdict: gatev1.Verdict(v.Verdict),
-		Reason: v.Reason, GateId: v.GateID, BundleDigest: serving.GetBundleDigest(), Models: serving.GetModels(),
+		Reason: v.Reason, GateId: v.GateID, BundleDigest: serving.GetBundleDigest(), Models: modelsOf(serving),
 		Warnings: v.Warnings, Drift: v.Drift, Sandbox: v.Sandbox, CreatedBy: v.CreatedBy, CreatedAt: timestamppb.New(v.CreatedAt),
 	}
 }

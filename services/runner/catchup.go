@@ -152,7 +152,7 @@ func (s *session) fate(ctx context.Context, stored *registryv1.StoredCall) (tool
 	fate := toolcall.InProgress
 	for try := 0; try < fateTries && (fate == toolcall.InProgress || err != nil) && ctx.Err() == nil; try++ {
 		time.Sleep(time.Duration(min(try, 1)) * fatePause)
-		conn, done, connectErr := v.database.take(ctx)
+		conn, done, connectErr := v.database.Take(ctx)
 		if err = connectErr; err == nil {
 			fate, err = toolcall.FateOf(ctx, conn, stored.GetTransaction())
 			done()

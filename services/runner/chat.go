@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -44,6 +45,9 @@ func (r *Runner) Chat(request *runnerv1.ChatRequest, stream runnerv1.ChatService
 	}
 	var done *runnerv1.Done
 	if err := r.hold(opened, func(ctx context.Context, s *session) (string, error) {
+		if err := s.speakAs(cmp.Or(request.GetServerAgent(), s.agentName, s.run.GetAgent())); err != nil {
+			return "", err
+		}
 		// A client that has gone away does not stop the turn.
 		_ = stream.Send(started(s.run, s.dummy()))
 		s.Observe = func(step *gatev1.Step) (err error) {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc/codes"
@@ -28,23 +29,28 @@ const callHandlers = 16
 
 // Config holds the runner's settings and the services that it calls.
 type Config struct {
-	Grants  Grants
-	Bus     *bus.Bus
-	Store   *blobs.Store
-	Records registryv1.RecordServiceClient
-	Router  modelv1.ModelRouterServiceClient
-	Twins   twinv1.TwinPoolServiceClient
+	Grants Grants
+	// ProbeEvery is how long a finding about a dependency stands.
+	ProbeEvery time.Duration
+	Bus        *bus.Bus
+	Store      *blobs.Store
+	Records    registryv1.RecordServiceClient
+	Router     modelv1.ModelRouterServiceClient
+	Twins      twinv1.TwinPoolServiceClient
 }
 
-// A Runner implements the chat API and its own internal one, and carries out approved calls.
+// A Runner implements the chat and tool APIs and its own internal one, and carries out approved calls.
 type Runner struct {
 	runnerv1.UnimplementedChatServiceServer
+	runnerv1.UnimplementedToolServiceServer
 	runnerv1.UnimplementedRunnerServiceServer
 	Config
 	// life ends the turns that outlive their clients.
 	life      context.Context
 	bundles   bundleCache
 	databases databases
+	upstreams upstreams
+	probes    probes
 }
 
 // New starts nothing. Its work ends with ctx.
@@ -53,6 +59,7 @@ func New(ctx context.Context, cfg Config) *Runner { return &Runner{Config: cfg, 
 // Run handles events until ctx ends.
 func (r *Runner) Run(ctx context.Context) error {
 	defer r.databases.close()
+	defer r.upstreams.close()
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return bus.Consume(ctx, r.Bus, callHandlers, r.onCallDue) })
 	group.Go(func() error { return bus.Consume(ctx, r.Bus, 1, r.onVersionPromoted) })
@@ -73,7 +80,17 @@ type version struct {
 }
 
 func (v *version) dummy() bool {
-	return slices.ContainsFunc(v.serving.GetModels()[:min(1, len(v.serving.GetModels()))], modelname.IsDummy)
+	return slices.ContainsFunc(v.bundle.Agents, func(a bundle.Agent) bool { return modelname.IsDummy(a.Models[0].Name) })
+}
+
+// models are those that may answer for an agent. A dummy is nobody's fallback.
+func (v *version) models(agent string) (names []string) {
+	for _, served := range v.serving.GetModels() {
+		if served.GetAgent() == agent && (names == nil || !modelname.IsDummy(served.GetModel())) {
+			names = append(names, served.GetModel())
+		}
+	}
+	return names
 }
 
 // open gives FAILED_PRECONDITION for a version that this server must not or cannot serve.
@@ -83,7 +100,7 @@ func (r *Runner) open(ctx context.Context, serving *registryv1.Serving) (*versio
 		return nil, status.Error(codes.Unavailable, err.Error())
 	}
 	v := &version{loaded: l, serving: serving}
-	if v.database, err = r.database(serving, l.bundle.Database.Live); err != nil {
+	if v.database, err = r.database(v); err != nil {
 		return nil, status.Error(codes.FailedPrecondition, err.Error())
 	}
 	// A server's agents count too.
@@ -119,7 +136,10 @@ func (r *Runner) Check(ctx context.Context, request *runnerv1.CheckRequest) (*ru
 		response.Refusal = notGranted(v.serving.GetProject(), missing...).Error()
 		return response, nil
 	}
-	conn, done, err := v.database.take(ctx)
+	if !v.bundle.NeedsDatabase() && !v.database.sandbox {
+		return response, nil
+	}
+	conn, done, err := v.database.Take(ctx)
 	if err == nil {
 		defer done()
 		response.Refusal, response.Drift, err = drift.Check(ctx, conn, v.bundle)
@@ -141,7 +161,7 @@ func (r *Runner) ResetSandbox(ctx context.Context, request *runnerv1.ResetSandbo
 	if err != nil {
 		return nil, err
 	}
-	defer v.database.closeIdle()
+	defer v.database.CloseIdle()
 	_, err = r.Twins.Sandbox(ctx, &twinv1.SandboxRequest{Project: v.serving.GetProject(), Database: v.serving.GetDatabase(), Reset_: true})
 	return &runnerv1.ResetSandboxResponse{}, err
 }

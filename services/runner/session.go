@@ -12,7 +12,6 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/agent"
 	"github.com/shipyard-dev/shipyard/pkg/exact"
 	"github.com/shipyard-dev/shipyard/pkg/mask"
-	"github.com/shipyard-dev/shipyard/pkg/modelname"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
 	"github.com/shipyard-dev/shipyard/pkg/pgtext"
@@ -32,10 +31,16 @@ type session struct {
 	agent.Conversation
 	run    *registryv1.Run
 	holder string
+	// agentName is empty in a run of calls that a client makes itself.
+	agentName string
+	// client is nil unless such a call is under way.
+	client *client
 	// open is the record of the call that is under way, as the registry has it.
 	open *registryv1.StoredCall
 	// unreachable means that the last call could not keep a connection to its database.
 	unreachable bool
+	// upstreamDown means that it could not be sent to its upstream.
+	upstreamDown bool
 }
 
 // hold runs work while it keeps a run held. The work goes on if the client goes away, because a call
@@ -77,28 +82,37 @@ func (s *session) restore(ctx context.Context, opened *registryv1.OpenRunRespons
 	if s.version, err = s.Runner.open(ctx, opened.GetServing()); err != nil {
 		return err
 	}
-	s.Conversation = agent.Conversation{
-		Agent: s.bundle.Agent(s.run.GetAgent()), Router: s.Config.Router, Messages: opened.GetState().GetMessages(), Trace: opened.GetState().GetTrace(), Turn: s.run.GetTurns(),
+	state := opened.GetState()
+	s.Conversation = agent.Conversation{Router: s.Config.Router, Messages: state.GetMessages(), Trace: state.GetTrace(), Turn: s.run.GetTurns()}
+	s.Conversation.Run = &toolcall.Run{Toolbox: s.toolbox, Env: s, Tools: s.bundle.Server.Tools, Caller: exact.Object(s.run.GetCallerJson())}
+	if s.agentName = state.GetAgent(); s.agentName != "" {
+		s.Conversation.Run.Tools = nil // The agent may have left its server.
+		_ = s.speakAs(s.agentName)
 	}
-	if s.Agent == nil {
-		return status.Errorf(codes.InvalidArgument, "%s is a server, not an agent", s.run.GetAgent())
-	}
-	for i, model := range s.serving.GetModels() {
-		if i == 0 || !modelname.IsDummy(model) {
-			s.Models = append(s.Models, model)
-		}
-	}
-	s.Conversation.Run = &toolcall.Run{Toolbox: s.toolbox, Env: s, Tools: s.Agent.Tools, Caller: exact.Object(s.run.GetCallerJson())}
 	if s.version.database.sandbox {
 		s.Conversation.Run.Env = standIns{s}
 	}
 	return s.catchUp(ctx)
 }
 
+// speakAs makes the run a conversation with one of the bundle's agents.
+func (s *session) speakAs(name string) error {
+	switch s.Agent = s.bundle.Agent(name); {
+	case s.Agent == nil && name == s.run.GetAgent():
+		return status.Errorf(codes.InvalidArgument, "%s is a server, not an agent", name)
+	case s.Agent == nil:
+		return status.Errorf(codes.InvalidArgument, "%s has no agent %.100q", s.run.GetAgent(), name)
+	case len(s.Trace) > 0 && s.agentName != name:
+		return status.Errorf(codes.InvalidArgument, "run %s is not a conversation with %s", s.run.GetId(), name)
+	}
+	s.agentName, s.Models, s.Conversation.Run.Tools = name, s.models(name), s.Agent.Tools
+	return nil
+}
+
 func (s *session) mask() *mask.Mask { return mask.For(s.bundle, s.Trace, nil) }
 
 func (s *session) fill(request *registryv1.SaveRunRequest) {
-	request.State, request.MaskedTrace = &registryv1.RunState{Messages: s.Messages, Trace: s.Trace}, s.mask().Trace(s.Trace)
+	request.State, request.MaskedTrace = &registryv1.RunState{Messages: s.Messages, Trace: s.Trace, Agent: s.agentName}, s.mask().Trace(s.Trace)
 }
 
 // save stores the run as it stands, with the record of a call if there is one.
@@ -145,7 +159,7 @@ type standIns struct{ *session }
 func (standIns) Response(string) *gatev1.CannedResponse { return nil }
 
 func (s *session) Database(ctx context.Context) (*pgtext.Conn, func(), error) {
-	conn, done, err := s.version.database.take(ctx)
+	conn, done, err := s.version.database.Take(ctx)
 	s.unreachable = err != nil
 	return conn, func() {
 		s.unreachable = conn.Closed()
@@ -200,7 +214,7 @@ func (s *session) Conclude(ctx context.Context, step *gatev1.CallStep) {
 		state = registryv1.CallState_CALL_STATE_DONE
 	case outcome == gatev1.Outcome_OUTCOME_BLOCKED && step.GetApprovalRequested():
 		blockedBy = step.GetPolicy()
-	case outcome == gatev1.Outcome_OUTCOME_BROKEN && step.GetApprovalRequested() && (s.unreachable || status.Code(s.Conversation.Run.Cause) != codes.Unknown):
+	case outcome == gatev1.Outcome_OUTCOME_BROKEN && step.GetApprovalRequested() && (s.unreachable || s.upstreamDown || status.Code(s.Conversation.Run.Cause) != codes.Unknown):
 		// An outage does not use an approval up.
 		state = registryv1.CallState_CALL_STATE_APPROVED
 	}

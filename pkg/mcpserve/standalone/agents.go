@@ -3,7 +3,6 @@ package standalone
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -16,7 +15,6 @@ import (
 
 	"github.com/shipyard-dev/shipyard/pkg/agent"
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
-	"github.com/shipyard-dev/shipyard/pkg/exact"
 	"github.com/shipyard-dev/shipyard/pkg/mcpserve"
 	"github.com/shipyard-dev/shipyard/pkg/modelname"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
@@ -31,10 +29,6 @@ type Router interface {
 	Close()
 }
 
-const askSchema = `{"type":"object","additionalProperties":false,"required":["message"],"properties":{
-"message":{"type":"string","pattern":"\\S","maxLength":65536,"description":"What the user says to the agent."},
-"conversation_id":{"type":"string","description":"From an earlier result, to go on with that conversation."}}}`
-
 func (s *Server) refuseDummies() error {
 	for _, a := range s.bundle.Agents {
 		if model := a.Models[0].Name; modelname.IsDummy(model) {
@@ -44,10 +38,10 @@ func (s *Server) refuseDummies() error {
 	return nil
 }
 
-// passedModels are the agent's own, and the fallbacks whose lanes passed.
+// passedModels are the agent's own, and the fallbacks whose lanes passed and that are pinned if they can be.
 func (s *Server) passedModels(a *bundle.Agent) []bundle.Model {
 	return append(a.Models[:1:1], slices.DeleteFunc(slices.Clone(a.Models[1:]), func(m bundle.Model) bool {
-		return modelname.IsDummy(m.Name) || !slices.ContainsFunc(s.report.GetLanes(), func(lane *gatev1.Lane) bool {
+		return modelname.IsDummy(m.Name) || modelname.HasDigest(m.Name) && m.Digest == "" || !slices.ContainsFunc(s.report.GetLanes(), func(lane *gatev1.Lane) bool {
 			return lane.GetAgent() == a.Name && lane.GetModel() == m.Name && lane.GetVerdict() == gatev1.Verdict_VERDICT_PASSED
 		})
 	})...)
@@ -87,22 +81,13 @@ type servedAgent struct {
 	*Server
 	agent   *bundle.Agent
 	passed  []bundle.Model
-	input   *toolcall.Input
 	limited bool
 }
 
-func (s *Server) serveAgent(o *offer) (err error) {
+func (s *Server) serveAgent(o *offer) {
 	a := &servedAgent{Server: s, agent: s.bundle.Agent(strings.TrimPrefix(o.Name, bundle.AskPrefix))}
-	a.passed = s.passedModels(a.agent)
-	hints := &mcp.ToolAnnotations{ReadOnlyHint: true, DestructiveHint: new(false)}
-	for _, name := range a.agent.Tools {
-		t := s.bundle.Tool(name)
-		hints.ReadOnlyHint, *hints.DestructiveHint = hints.ReadOnlyHint && t.ReadOnly, *hints.DestructiveHint || t.Destructive
-		a.limited = a.limited || s.tools[name].Count
-	}
-	o.definition.InputSchema, o.definition.Annotations, o.withheld, o.call = json.RawMessage(askSchema), hints, a.withheld, a.ask
-	a.input, err = toolcall.CompileInput(askSchema)
-	return err
+	a.passed, a.limited = s.passedModels(a.agent), slices.ContainsFunc(a.agent.Tools, func(name string) bool { return s.tools[name].Count })
+	o.withheld, o.call = a.withheld, a.ask
 }
 
 // usableModels are those that answer. With none, or with one that has changed, the error says why.
@@ -138,14 +123,10 @@ func (a *servedAgent) ask(ctx context.Context, request *mcpserve.Call) (result *
 		}
 		a.audit.add(e)
 	}(time.Now())
-	args := exact.Object(string(request.Arguments))
-	if args == nil {
-		return nil, errors.New("the arguments must be a JSON object")
+	message, id, err := mcpserve.ParseAsk(request.Arguments)
+	if err != nil {
+		return nil, err
 	}
-	if err := a.input.Check(args); err != nil {
-		return nil, fmt.Errorf("the arguments are not valid: %w", err)
-	}
-	id, _ := args["conversation_id"].(string)
 	c, err := a.conversations.open(id, a.agent, request.Caller)
 	if err != nil {
 		return nil, err
@@ -161,7 +142,7 @@ func (a *servedAgent) ask(ctx context.Context, request *mcpserve.Call) (result *
 		return nil, err
 	}
 	v.conversation, c.Router, c.Observe = c, clientsRouter{v}, v.observe
-	err = c.Say(a.work, args["message"].(string), nil)
+	err = c.Say(a.work, message, nil)
 	e.mask = v.masker()
 	if err != nil {
 		for _, name := range c.Models {
@@ -173,7 +154,6 @@ func (a *servedAgent) ask(ctx context.Context, request *mcpserve.Call) (result *
 	return reply(c), nil
 }
 
-// reply gives the same as text and as structured content.
 func reply(c *conversation) *mcp.CallToolResult {
 	calls := []map[string]string{}
 	for _, step := range c.Trace {
@@ -181,10 +161,7 @@ func reply(c *conversation) *mcp.CallToolResult {
 			calls = append(calls, map[string]string{"tool": call.GetTool(), "outcome": toolcall.OutcomeName(call.GetOutcome())})
 		}
 	}
-	text := exact.String(map[string]any{"reply": c.Messages[len(c.Messages)-1].GetText(), "conversation_id": c.id, "calls": calls})
-	result := mcpserve.Text(text)
-	result.StructuredContent = json.RawMessage(text)
-	return result
+	return mcpserve.Reply(c.Messages[len(c.Messages)-1].GetText(), c.id, calls)
 }
 
 // observe sees each of an agent's tool calls before it is made, and after.

@@ -3,9 +3,7 @@ package standalone
 import (
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"strings"
 	"time"
 
@@ -82,19 +80,7 @@ func (s *Server) callTool(ctx context.Context, request *mcpserve.Call) (*mcp.Cal
 	}
 	v.calls.Call(s.work, step)
 	v.finish(step)
-	switch outcome := step.GetOutcome(); {
-	case v.passed != nil && (outcome == gatev1.Outcome_OUTCOME_OK || outcome == gatev1.Outcome_OUTCOME_ERROR && v.passed.IsError):
-		return v.passed, nil
-	case outcome == gatev1.Outcome_OUTCOME_OK:
-		return mcpserve.Text(step.GetResult()), nil
-	case outcome == gatev1.Outcome_OUTCOME_UNKNOWN:
-		return mcpserve.Failure(fmt.Sprintf("It is not known whether this call took effect. Do not repeat it: it is refused until a person settles call %s.", step.GetCallId())), nil
-	case outcome == gatev1.Outcome_OUTCOME_BROKEN && step.GetPolicy() != "" && v.approval == "":
-		return mcpserve.Failure(fmt.Sprintf("Policy %s could not be checked, so the call is denied.", step.GetPolicy())), nil
-	case outcome == gatev1.Outcome_OUTCOME_BROKEN:
-		return mcpserve.Failure(toolcall.BrokenMessage), nil
-	}
-	return mcpserve.Failure(step.GetResult()), nil
+	return mcpserve.ResultOf(step, v.passed), nil
 }
 
 func (v *visit) begin(step *gatev1.CallStep) error {
@@ -167,14 +153,11 @@ func (v *visit) masker() *mask.Mask {
 func (v *visit) log(step *gatev1.CallStep) { v.audit.add(v.entry(step)) }
 
 func (v *visit) entry(step *gatev1.CallStep) *entry {
-	e := &entry{
-		Time: time.Now(), Event: "call", Tool: step.GetTool(), Outcome: toolcall.OutcomeName(step.GetOutcome()), Policy: step.GetPolicy(), Approval: v.approval, CallID: step.GetCallId(),
-		took: time.Since(v.began), mask: v.masker(), caller: v.request.Caller, run: v.request.Run, arguments: step.GetArguments(), result: step.GetResult(), known: v.tools[step.GetTool()] != nil,
+	return &entry{
+		Time: time.Now(), Event: "call", Tool: step.GetTool(), Agent: v.agentName(), Outcome: toolcall.OutcomeName(step.GetOutcome()),
+		Policy: step.GetPolicy(), Approval: v.approval, CallID: step.GetCallId(), took: time.Since(v.began), known: v.tools[step.GetTool()] != nil,
+		mask: v.masker(), caller: v.request.Caller, run: v.request.Run, arguments: step.GetArguments(), result: step.GetResult(),
 	}
-	if v.conversation != nil {
-		e.Agent = v.conversation.Agent.Name
-	}
-	return e
 }
 
 func (v *visit) Database(ctx context.Context) (*pgtext.Conn, func(), error) {
@@ -231,19 +214,12 @@ func (v *visit) Ask(_ context.Context, step *gatev1.CallStep) (toolcall.Decision
 func (v *visit) question(step *gatev1.CallStep) mcpserve.Question {
 	m := v.masker()
 	m.Learn(step.GetArguments(), v.request.Caller)
-	lines := []string{
-		fmt.Sprintf("Approve this call to server %s?", mcpserve.Shown(v.bundle.Server.Name)), "",
-		"- Tool: " + mcpserve.Shown(step.GetTool()),
-		"- Arguments: " + mcpserve.Shown(json.RawMessage(m.Text(step.GetArguments()))),
+	return mcpserve.Approval(v.bundle.Server.Name, step.GetTool(), m.Text(step.GetArguments()), m.Text(v.request.Caller), v.agentName(), step.GetPolicy())
+}
+
+func (v *visit) agentName() string {
+	if v.conversation == nil {
+		return ""
 	}
-	if v.request.Caller != "" {
-		lines = append(lines, "- Caller: "+mcpserve.Shown(json.RawMessage(m.Text(v.request.Caller))))
-	}
-	if v.conversation != nil {
-		lines = append(lines, "- Asked by agent: "+mcpserve.Shown(v.conversation.Agent.Name))
-	}
-	if step.GetPolicy() != "" {
-		lines = append(lines, "- Policy: "+mcpserve.Shown(step.GetPolicy()))
-	}
-	return mcpserve.Question{Message: strings.Join(lines, "\n"), Label: "Approve this call"}
+	return v.conversation.Agent.Name
 }

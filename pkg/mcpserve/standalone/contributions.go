@@ -2,16 +2,14 @@ package standalone
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 
-	"github.com/modelcontextprotocol/go-sdk/mcp"
-
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
 	"github.com/shipyard-dev/shipyard/pkg/drift"
 	"github.com/shipyard-dev/shipyard/pkg/livedb"
+	"github.com/shipyard-dev/shipyard/pkg/mcpserve"
 	"github.com/shipyard-dev/shipyard/pkg/outbound"
 	"github.com/shipyard-dev/shipyard/pkg/upstream"
 )
@@ -21,15 +19,15 @@ type contribution struct {
 	kinds []string
 	// verify checks what can be checked here, and adds the dependencies whose probes check the rest.
 	verify func(*Server) error
-	// serve fills in an offer of one of its kinds.
-	serve func(*Server, *offer) error
+	// serve says when an offer of one of its kinds is withheld, and what calls it.
+	serve func(*Server, *offer)
 }
 
 // contributions are in the order in which their faults are reported: pinned models come first.
 var contributions = []contribution{
 	{[]string{bundle.KindAgent}, (*Server).verifyAgents, (*Server).serveAgent},
-	{[]string{bundle.KindSQL, bundle.KindScript, bundle.KindHTTP, bundle.KindBuiltin}, (*Server).verifyOwnTools, (*Server).serveOwnTool},
-	{[]string{bundle.KindProxy}, (*Server).verifyProxiedTools, (*Server).serveProxiedTool},
+	{[]string{bundle.KindSQL, bundle.KindScript, bundle.KindHTTP, bundle.KindBuiltin}, (*Server).verifyOwnTools, (*Server).serveTool},
+	{[]string{bundle.KindProxy}, (*Server).verifyProxiedTools, (*Server).serveTool},
 }
 
 func (s *Server) contribute() error {
@@ -39,14 +37,16 @@ func (s *Server) contribute() error {
 		}
 	}
 	for _, entry := range s.bundle.Offers() {
-		o := &offer{Offer: entry, definition: &mcp.Tool{Name: entry.Name, Description: entry.Description}}
+		o := &offer{Offer: entry}
 		i := slices.IndexFunc(contributions, func(c contribution) bool { return slices.Contains(c.kinds, o.Kind) })
 		if i < 0 {
 			return fmt.Errorf("this version cannot serve %s, which is of kind %s", o.Name, o.Kind)
 		}
-		if err := contributions[i].serve(s, o); err != nil {
+		var err error
+		if o.definition, err = mcpserve.Define(s.bundle, s.toolbox, entry); err != nil {
 			return fmt.Errorf("tool %s: %w", o.Name, err)
 		}
+		contributions[i].serve(s, o)
 		s.offers = append(s.offers, o)
 	}
 	return nil
@@ -95,13 +95,7 @@ func (s *Server) probeDatabase(ctx context.Context) finding {
 	return finding{drift: drifted}
 }
 
-func (s *Server) serveOwnTool(o *offer) error {
-	t := s.bundle.Tool(o.Name)
-	o.definition.InputSchema = json.RawMessage(s.toolbox.Specs([]string{o.Name})[0].GetInputSchema())
-	o.definition.Annotations = &mcp.ToolAnnotations{ReadOnlyHint: t.ReadOnly, DestructiveHint: &t.Destructive, OpenWorldHint: new(t.ReachesOutside())}
-	o.withheld, o.call = s.tools[o.Name].withheld, s.callTool
-	return nil
-}
+func (s *Server) serveTool(o *offer) { o.withheld, o.call = s.tools[o.Name].withheld, s.callTool }
 
 func (s *Server) verifyProxiedTools() error {
 	for _, spec := range s.bundle.Upstreams {
@@ -123,26 +117,6 @@ func (s *Server) verifyProxiedTools() error {
 				t.proxied, t.dependencies = client.Tool(&frozen), append(t.dependencies, d)
 			}
 		}
-	}
-	return nil
-}
-
-// serveProxiedTool offers what was accepted of the upstream's definition, unless the project says otherwise.
-func (s *Server) serveProxiedTool(o *offer) error {
-	t := s.bundle.Tool(o.Name)
-	var accepted struct {
-		OutputSchema json.RawMessage
-		Annotations  mcp.ToolAnnotations
-	}
-	if err := errors.Join(s.serveOwnTool(o), json.Unmarshal(t.Proxy.Accepted, &accepted)); err != nil {
-		return err
-	}
-	hints := &accepted.Annotations
-	if hints.Title, hints.ReadOnlyHint = "", hints.ReadOnlyHint || t.ReadOnly; t.Destructive {
-		hints.ReadOnlyHint, hints.DestructiveHint = false, &t.Destructive
-	}
-	if o.definition.Annotations = hints; accepted.OutputSchema != nil {
-		o.definition.OutputSchema = accepted.OutputSchema
 	}
 	return nil
 }

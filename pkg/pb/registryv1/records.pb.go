@@ -298,10 +298,12 @@ type Serving struct {
 	BundleDigest string                 `protobuf:"bytes,4,opt,name=bundle_digest,json=bundleDigest,proto3" json:"bundle_digest,omitempty"`
 	// Empty for a bundle that was gated elsewhere.
 	SuiteDigest string `protobuf:"bytes,5,opt,name=suite_digest,json=suiteDigest,proto3" json:"suite_digest,omitempty"`
-	// The model that decided, then the fallbacks that passed too.
-	Models []string `protobuf:"bytes,6,rep,name=models,proto3" json:"models,omitempty"`
+	// For each agent the model that decided, then the fallbacks that passed too.
+	Models []*ServedModel `protobuf:"bytes,6,rep,name=models,proto3" json:"models,omitempty"`
 	// What a sandbox is made of.
-	Database      *twinv1.Database `protobuf:"bytes,7,opt,name=database,proto3" json:"database,omitempty"`
+	Database *twinv1.Database `protobuf:"bytes,7,opt,name=database,proto3" json:"database,omitempty"`
+	// It is a server, not an agent.
+	Server        bool `protobuf:"varint,8,opt,name=server,proto3" json:"server,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -371,7 +373,7 @@ func (x *Serving) GetSuiteDigest() string {
 	return ""
 }
 
-func (x *Serving) GetModels() []string {
+func (x *Serving) GetModels() []*ServedModel {
 	if x != nil {
 		return x.Models
 	}
@@ -385,18 +387,183 @@ func (x *Serving) GetDatabase() *twinv1.Database {
 	return nil
 }
 
+func (x *Serving) GetServer() bool {
+	if x != nil {
+		return x.Server
+	}
+	return false
+}
+
+type ServedModel struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Agent         string                 `protobuf:"bytes,1,opt,name=agent,proto3" json:"agent,omitempty"`
+	Model         string                 `protobuf:"bytes,2,opt,name=model,proto3" json:"model,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ServedModel) Reset() {
+	*x = ServedModel{}
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ServedModel) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ServedModel) ProtoMessage() {}
+
+func (x *ServedModel) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ServedModel.ProtoReflect.Descriptor instead.
+func (*ServedModel) Descriptor() ([]byte, []int) {
+	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *ServedModel) GetAgent() string {
+	if x != nil {
+		return x.Agent
+	}
+	return ""
+}
+
+func (x *ServedModel) GetModel() string {
+	if x != nil {
+		return x.Model
+	}
+	return ""
+}
+
+type GetLiveRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Token         *Token                 `protobuf:"bytes,1,opt,name=token,proto3" json:"token,omitempty"`
+	Project       string                 `protobuf:"bytes,2,opt,name=project,proto3" json:"project,omitempty"`
+	Name          string                 `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetLiveRequest) Reset() {
+	*x = GetLiveRequest{}
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetLiveRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetLiveRequest) ProtoMessage() {}
+
+func (x *GetLiveRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetLiveRequest.ProtoReflect.Descriptor instead.
+func (*GetLiveRequest) Descriptor() ([]byte, []int) {
+	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *GetLiveRequest) GetToken() *Token {
+	if x != nil {
+		return x.Token
+	}
+	return nil
+}
+
+func (x *GetLiveRequest) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
+}
+
+func (x *GetLiveRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+type GetLiveResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Serving       *Serving               `protobuf:"bytes,1,opt,name=serving,proto3" json:"serving,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetLiveResponse) Reset() {
+	*x = GetLiveResponse{}
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetLiveResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetLiveResponse) ProtoMessage() {}
+
+func (x *GetLiveResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetLiveResponse.ProtoReflect.Descriptor instead.
+func (*GetLiveResponse) Descriptor() ([]byte, []int) {
+	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *GetLiveResponse) GetServing() *Serving {
+	if x != nil {
+		return x.Serving
+	}
+	return nil
+}
+
 // What a run needs in order to go on. It is stored encrypted.
 type RunState struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Messages      []*modelv1.Message     `protobuf:"bytes,1,rep,name=messages,proto3" json:"messages,omitempty"`
-	Trace         []*gatev1.Step         `protobuf:"bytes,2,rep,name=trace,proto3" json:"trace,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Messages []*modelv1.Message     `protobuf:"bytes,1,rep,name=messages,proto3" json:"messages,omitempty"`
+	Trace    []*gatev1.Step         `protobuf:"bytes,2,rep,name=trace,proto3" json:"trace,omitempty"`
+	// Empty in a run of calls that a client makes itself.
+	Agent         string `protobuf:"bytes,3,opt,name=agent,proto3" json:"agent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *RunState) Reset() {
 	*x = RunState{}
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[7]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -408,7 +575,7 @@ func (x *RunState) String() string {
 func (*RunState) ProtoMessage() {}
 
 func (x *RunState) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[7]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -421,7 +588,7 @@ func (x *RunState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunState.ProtoReflect.Descriptor instead.
 func (*RunState) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{7}
+	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *RunState) GetMessages() []*modelv1.Message {
@@ -438,6 +605,13 @@ func (x *RunState) GetTrace() []*gatev1.Step {
 	return nil
 }
 
+func (x *RunState) GetAgent() string {
+	if x != nil {
+		return x.Agent
+	}
+	return ""
+}
+
 type OpenRunRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Unset when the runner takes up a run to carry out one of its calls.
@@ -449,13 +623,15 @@ type OpenRunRequest struct {
 	Simulated      bool   `protobuf:"varint,6,opt,name=simulated,proto3" json:"simulated,omitempty"`
 	IdempotencyKey string `protobuf:"bytes,7,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
 	Message        string `protobuf:"bytes,8,opt,name=message,proto3" json:"message,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// Names a run of the token and the caller, which is started if it is not there.
+	RunKey        string `protobuf:"bytes,9,opt,name=run_key,json=runKey,proto3" json:"run_key,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *OpenRunRequest) Reset() {
 	*x = OpenRunRequest{}
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[8]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -467,7 +643,7 @@ func (x *OpenRunRequest) String() string {
 func (*OpenRunRequest) ProtoMessage() {}
 
 func (x *OpenRunRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[8]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -480,7 +656,7 @@ func (x *OpenRunRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpenRunRequest.ProtoReflect.Descriptor instead.
 func (*OpenRunRequest) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{8}
+	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *OpenRunRequest) GetToken() *Token {
@@ -539,6 +715,13 @@ func (x *OpenRunRequest) GetMessage() string {
 	return ""
 }
 
+func (x *OpenRunRequest) GetRunKey() string {
+	if x != nil {
+		return x.RunKey
+	}
+	return ""
+}
+
 type OpenRunResponse struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Run     *Run                   `protobuf:"bytes,1,opt,name=run,proto3" json:"run,omitempty"`
@@ -554,7 +737,7 @@ type OpenRunResponse struct {
 
 func (x *OpenRunResponse) Reset() {
 	*x = OpenRunResponse{}
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[9]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -566,7 +749,7 @@ func (x *OpenRunResponse) String() string {
 func (*OpenRunResponse) ProtoMessage() {}
 
 func (x *OpenRunResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[9]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -579,7 +762,7 @@ func (x *OpenRunResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpenRunResponse.ProtoReflect.Descriptor instead.
 func (*OpenRunResponse) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{9}
+	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *OpenRunResponse) GetRun() *Run {
@@ -637,7 +820,7 @@ type SaveRunRequest struct {
 
 func (x *SaveRunRequest) Reset() {
 	*x = SaveRunRequest{}
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[10]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -649,7 +832,7 @@ func (x *SaveRunRequest) String() string {
 func (*SaveRunRequest) ProtoMessage() {}
 
 func (x *SaveRunRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[10]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -662,7 +845,7 @@ func (x *SaveRunRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SaveRunRequest.ProtoReflect.Descriptor instead.
 func (*SaveRunRequest) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{10}
+	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *SaveRunRequest) GetRunId() string {
@@ -723,7 +906,7 @@ type SaveRunResponse struct {
 
 func (x *SaveRunResponse) Reset() {
 	*x = SaveRunResponse{}
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[11]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -735,7 +918,7 @@ func (x *SaveRunResponse) String() string {
 func (*SaveRunResponse) ProtoMessage() {}
 
 func (x *SaveRunResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[11]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -748,7 +931,7 @@ func (x *SaveRunResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SaveRunResponse.ProtoReflect.Descriptor instead.
 func (*SaveRunResponse) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{11}
+	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *SaveRunResponse) GetCallId() string {
@@ -774,7 +957,7 @@ type StoredCall struct {
 
 func (x *StoredCall) Reset() {
 	*x = StoredCall{}
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[12]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -786,7 +969,7 @@ func (x *StoredCall) String() string {
 func (*StoredCall) ProtoMessage() {}
 
 func (x *StoredCall) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[12]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -799,7 +982,7 @@ func (x *StoredCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredCall.ProtoReflect.Descriptor instead.
 func (*StoredCall) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{12}
+	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *StoredCall) GetCall() *Call {
@@ -851,7 +1034,7 @@ type MoveCallRequest struct {
 
 func (x *MoveCallRequest) Reset() {
 	*x = MoveCallRequest{}
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[13]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -863,7 +1046,7 @@ func (x *MoveCallRequest) String() string {
 func (*MoveCallRequest) ProtoMessage() {}
 
 func (x *MoveCallRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[13]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -876,7 +1059,7 @@ func (x *MoveCallRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveCallRequest.ProtoReflect.Descriptor instead.
 func (*MoveCallRequest) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{13}
+	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *MoveCallRequest) GetFrom() CallState {
@@ -915,7 +1098,7 @@ type MoveCallResponse struct {
 
 func (x *MoveCallResponse) Reset() {
 	*x = MoveCallResponse{}
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[14]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -927,7 +1110,7 @@ func (x *MoveCallResponse) String() string {
 func (*MoveCallResponse) ProtoMessage() {}
 
 func (x *MoveCallResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[14]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -940,7 +1123,7 @@ func (x *MoveCallResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveCallResponse.ProtoReflect.Descriptor instead.
 func (*MoveCallResponse) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{14}
+	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{17}
 }
 
 type GetCallsRequest struct {
@@ -952,7 +1135,7 @@ type GetCallsRequest struct {
 
 func (x *GetCallsRequest) Reset() {
 	*x = GetCallsRequest{}
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[15]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -964,7 +1147,7 @@ func (x *GetCallsRequest) String() string {
 func (*GetCallsRequest) ProtoMessage() {}
 
 func (x *GetCallsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[15]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -977,7 +1160,7 @@ func (x *GetCallsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetCallsRequest.ProtoReflect.Descriptor instead.
 func (*GetCallsRequest) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{15}
+	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *GetCallsRequest) GetCallIds() []string {
@@ -996,7 +1179,7 @@ type GetCallsResponse struct {
 
 func (x *GetCallsResponse) Reset() {
 	*x = GetCallsResponse{}
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[16]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1008,7 +1191,7 @@ func (x *GetCallsResponse) String() string {
 func (*GetCallsResponse) ProtoMessage() {}
 
 func (x *GetCallsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[16]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1021,7 +1204,7 @@ func (x *GetCallsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetCallsResponse.ProtoReflect.Descriptor instead.
 func (*GetCallsResponse) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{16}
+	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *GetCallsResponse) GetCalls() []*StoredCall {
@@ -1047,18 +1230,29 @@ const file_shipyard_registry_v1_records_proto_rawDesc = "" +
 	"\aattempt\x18\x01 \x01(\v2\x19.shipyard.gate.v1.AttemptR\aattempt\"O\n" +
 	"\x14RecordAttemptRequest\x127\n" +
 	"\x06result\x18\x01 \x01(\v2\x1f.shipyard.gate.v1.AttemptGradedR\x06result\"\x17\n" +
-	"\x15RecordAttemptResponse\"\xe9\x01\n" +
+	"\x15RecordAttemptResponse\"\xa4\x02\n" +
 	"\aServing\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\tR\aproject\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
 	"\aversion\x18\x03 \x01(\x05R\aversion\x12#\n" +
 	"\rbundle_digest\x18\x04 \x01(\tR\fbundleDigest\x12!\n" +
-	"\fsuite_digest\x18\x05 \x01(\tR\vsuiteDigest\x12\x16\n" +
-	"\x06models\x18\x06 \x03(\tR\x06models\x126\n" +
-	"\bdatabase\x18\a \x01(\v2\x1a.shipyard.twin.v1.DatabaseR\bdatabase\"p\n" +
+	"\fsuite_digest\x18\x05 \x01(\tR\vsuiteDigest\x129\n" +
+	"\x06models\x18\x06 \x03(\v2!.shipyard.registry.v1.ServedModelR\x06models\x126\n" +
+	"\bdatabase\x18\a \x01(\v2\x1a.shipyard.twin.v1.DatabaseR\bdatabase\x12\x16\n" +
+	"\x06server\x18\b \x01(\bR\x06server\"9\n" +
+	"\vServedModel\x12\x14\n" +
+	"\x05agent\x18\x01 \x01(\tR\x05agent\x12\x14\n" +
+	"\x05model\x18\x02 \x01(\tR\x05model\"q\n" +
+	"\x0eGetLiveRequest\x121\n" +
+	"\x05token\x18\x01 \x01(\v2\x1b.shipyard.registry.v1.TokenR\x05token\x12\x18\n" +
+	"\aproject\x18\x02 \x01(\tR\aproject\x12\x12\n" +
+	"\x04name\x18\x03 \x01(\tR\x04name\"J\n" +
+	"\x0fGetLiveResponse\x127\n" +
+	"\aserving\x18\x01 \x01(\v2\x1d.shipyard.registry.v1.ServingR\aserving\"\x86\x01\n" +
 	"\bRunState\x126\n" +
 	"\bmessages\x18\x01 \x03(\v2\x1a.shipyard.model.v1.MessageR\bmessages\x12,\n" +
-	"\x05trace\x18\x02 \x03(\v2\x16.shipyard.gate.v1.StepR\x05trace\"\x8c\x02\n" +
+	"\x05trace\x18\x02 \x03(\v2\x16.shipyard.gate.v1.StepR\x05trace\x12\x14\n" +
+	"\x05agent\x18\x03 \x01(\tR\x05agent\"\xa5\x02\n" +
 	"\x0eOpenRunRequest\x121\n" +
 	"\x05token\x18\x01 \x01(\v2\x1b.shipyard.registry.v1.TokenR\x05token\x12\x15\n" +
 	"\x06run_id\x18\x02 \x01(\tR\x05runId\x12\x18\n" +
@@ -1068,7 +1262,8 @@ const file_shipyard_registry_v1_records_proto_rawDesc = "" +
 	"callerJson\x12\x1c\n" +
 	"\tsimulated\x18\x06 \x01(\bR\tsimulated\x12'\n" +
 	"\x0fidempotency_key\x18\a \x01(\tR\x0eidempotencyKey\x12\x18\n" +
-	"\amessage\x18\b \x01(\tR\amessage\"\xea\x01\n" +
+	"\amessage\x18\b \x01(\tR\amessage\x12\x17\n" +
+	"\arun_key\x18\t \x01(\tR\x06runKey\"\xea\x01\n" +
 	"\x0fOpenRunResponse\x12+\n" +
 	"\x03run\x18\x01 \x01(\v2\x19.shipyard.registry.v1.RunR\x03run\x127\n" +
 	"\aserving\x18\x02 \x01(\v2\x1d.shipyard.registry.v1.ServingR\aserving\x124\n" +
@@ -1102,12 +1297,13 @@ const file_shipyard_registry_v1_records_proto_rawDesc = "" +
 	"\x0fGetCallsRequest\x12\x19\n" +
 	"\bcall_ids\x18\x01 \x03(\tR\acallIds\"J\n" +
 	"\x10GetCallsResponse\x126\n" +
-	"\x05calls\x18\x01 \x03(\v2 .shipyard.registry.v1.StoredCallR\x05calls2\xa7\x05\n" +
+	"\x05calls\x18\x01 \x03(\v2 .shipyard.registry.v1.StoredCallR\x05calls2\xff\x05\n" +
 	"\rRecordService\x12e\n" +
 	"\fAuthenticate\x12).shipyard.registry.v1.AuthenticateRequest\x1a*.shipyard.registry.v1.AuthenticateResponse\x12_\n" +
 	"\n" +
 	"GetAttempt\x12'.shipyard.registry.v1.GetAttemptRequest\x1a(.shipyard.registry.v1.GetAttemptResponse\x12h\n" +
 	"\rRecordAttempt\x12*.shipyard.registry.v1.RecordAttemptRequest\x1a+.shipyard.registry.v1.RecordAttemptResponse\x12V\n" +
+	"\aGetLive\x12$.shipyard.registry.v1.GetLiveRequest\x1a%.shipyard.registry.v1.GetLiveResponse\x12V\n" +
 	"\aOpenRun\x12$.shipyard.registry.v1.OpenRunRequest\x1a%.shipyard.registry.v1.OpenRunResponse\x12V\n" +
 	"\aSaveRun\x12$.shipyard.registry.v1.SaveRunRequest\x1a%.shipyard.registry.v1.SaveRunResponse\x12Y\n" +
 	"\bMoveCall\x12%.shipyard.registry.v1.MoveCallRequest\x1a&.shipyard.registry.v1.MoveCallResponse\x12Y\n" +
@@ -1125,7 +1321,7 @@ func file_shipyard_registry_v1_records_proto_rawDescGZIP() []byte {
 	return file_shipyard_registry_v1_records_proto_rawDescData
 }
 
-var file_shipyard_registry_v1_records_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_shipyard_registry_v1_records_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_shipyard_registry_v1_records_proto_goTypes = []any{
 	(*AuthenticateRequest)(nil),   // 0: shipyard.registry.v1.AuthenticateRequest
 	(*AuthenticateResponse)(nil),  // 1: shipyard.registry.v1.AuthenticateResponse
@@ -1134,64 +1330,72 @@ var file_shipyard_registry_v1_records_proto_goTypes = []any{
 	(*RecordAttemptRequest)(nil),  // 4: shipyard.registry.v1.RecordAttemptRequest
 	(*RecordAttemptResponse)(nil), // 5: shipyard.registry.v1.RecordAttemptResponse
 	(*Serving)(nil),               // 6: shipyard.registry.v1.Serving
-	(*RunState)(nil),              // 7: shipyard.registry.v1.RunState
-	(*OpenRunRequest)(nil),        // 8: shipyard.registry.v1.OpenRunRequest
-	(*OpenRunResponse)(nil),       // 9: shipyard.registry.v1.OpenRunResponse
-	(*SaveRunRequest)(nil),        // 10: shipyard.registry.v1.SaveRunRequest
-	(*SaveRunResponse)(nil),       // 11: shipyard.registry.v1.SaveRunResponse
-	(*StoredCall)(nil),            // 12: shipyard.registry.v1.StoredCall
-	(*MoveCallRequest)(nil),       // 13: shipyard.registry.v1.MoveCallRequest
-	(*MoveCallResponse)(nil),      // 14: shipyard.registry.v1.MoveCallResponse
-	(*GetCallsRequest)(nil),       // 15: shipyard.registry.v1.GetCallsRequest
-	(*GetCallsResponse)(nil),      // 16: shipyard.registry.v1.GetCallsResponse
-	(*Token)(nil),                 // 17: shipyard.registry.v1.Token
-	(*gatev1.Attempt)(nil),        // 18: shipyard.gate.v1.Attempt
-	(*gatev1.AttemptGraded)(nil),  // 19: shipyard.gate.v1.AttemptGraded
-	(*twinv1.Database)(nil),       // 20: shipyard.twin.v1.Database
-	(*modelv1.Message)(nil),       // 21: shipyard.model.v1.Message
-	(*gatev1.Step)(nil),           // 22: shipyard.gate.v1.Step
-	(*Run)(nil),                   // 23: shipyard.registry.v1.Run
-	(*Call)(nil),                  // 24: shipyard.registry.v1.Call
-	(CallState)(0),                // 25: shipyard.registry.v1.CallState
+	(*ServedModel)(nil),           // 7: shipyard.registry.v1.ServedModel
+	(*GetLiveRequest)(nil),        // 8: shipyard.registry.v1.GetLiveRequest
+	(*GetLiveResponse)(nil),       // 9: shipyard.registry.v1.GetLiveResponse
+	(*RunState)(nil),              // 10: shipyard.registry.v1.RunState
+	(*OpenRunRequest)(nil),        // 11: shipyard.registry.v1.OpenRunRequest
+	(*OpenRunResponse)(nil),       // 12: shipyard.registry.v1.OpenRunResponse
+	(*SaveRunRequest)(nil),        // 13: shipyard.registry.v1.SaveRunRequest
+	(*SaveRunResponse)(nil),       // 14: shipyard.registry.v1.SaveRunResponse
+	(*StoredCall)(nil),            // 15: shipyard.registry.v1.StoredCall
+	(*MoveCallRequest)(nil),       // 16: shipyard.registry.v1.MoveCallRequest
+	(*MoveCallResponse)(nil),      // 17: shipyard.registry.v1.MoveCallResponse
+	(*GetCallsRequest)(nil),       // 18: shipyard.registry.v1.GetCallsRequest
+	(*GetCallsResponse)(nil),      // 19: shipyard.registry.v1.GetCallsResponse
+	(*Token)(nil),                 // 20: shipyard.registry.v1.Token
+	(*gatev1.Attempt)(nil),        // 21: shipyard.gate.v1.Attempt
+	(*gatev1.AttemptGraded)(nil),  // 22: shipyard.gate.v1.AttemptGraded
+	(*twinv1.Database)(nil),       // 23: shipyard.twin.v1.Database
+	(*modelv1.Message)(nil),       // 24: shipyard.model.v1.Message
+	(*gatev1.Step)(nil),           // 25: shipyard.gate.v1.Step
+	(*Run)(nil),                   // 26: shipyard.registry.v1.Run
+	(*Call)(nil),                  // 27: shipyard.registry.v1.Call
+	(CallState)(0),                // 28: shipyard.registry.v1.CallState
 }
 var file_shipyard_registry_v1_records_proto_depIdxs = []int32{
-	17, // 0: shipyard.registry.v1.AuthenticateResponse.token:type_name -> shipyard.registry.v1.Token
-	18, // 1: shipyard.registry.v1.GetAttemptResponse.attempt:type_name -> shipyard.gate.v1.Attempt
-	19, // 2: shipyard.registry.v1.RecordAttemptRequest.result:type_name -> shipyard.gate.v1.AttemptGraded
-	20, // 3: shipyard.registry.v1.Serving.database:type_name -> shipyard.twin.v1.Database
-	21, // 4: shipyard.registry.v1.RunState.messages:type_name -> shipyard.model.v1.Message
-	22, // 5: shipyard.registry.v1.RunState.trace:type_name -> shipyard.gate.v1.Step
-	17, // 6: shipyard.registry.v1.OpenRunRequest.token:type_name -> shipyard.registry.v1.Token
-	23, // 7: shipyard.registry.v1.OpenRunResponse.run:type_name -> shipyard.registry.v1.Run
-	6,  // 8: shipyard.registry.v1.OpenRunResponse.serving:type_name -> shipyard.registry.v1.Serving
-	7,  // 9: shipyard.registry.v1.OpenRunResponse.state:type_name -> shipyard.registry.v1.RunState
-	7,  // 10: shipyard.registry.v1.SaveRunRequest.state:type_name -> shipyard.registry.v1.RunState
-	22, // 11: shipyard.registry.v1.SaveRunRequest.masked_trace:type_name -> shipyard.gate.v1.Step
-	12, // 12: shipyard.registry.v1.SaveRunRequest.call:type_name -> shipyard.registry.v1.StoredCall
-	24, // 13: shipyard.registry.v1.StoredCall.call:type_name -> shipyard.registry.v1.Call
-	6,  // 14: shipyard.registry.v1.StoredCall.serving:type_name -> shipyard.registry.v1.Serving
-	25, // 15: shipyard.registry.v1.MoveCallRequest.from:type_name -> shipyard.registry.v1.CallState
-	12, // 16: shipyard.registry.v1.MoveCallRequest.to:type_name -> shipyard.registry.v1.StoredCall
-	12, // 17: shipyard.registry.v1.GetCallsResponse.calls:type_name -> shipyard.registry.v1.StoredCall
-	0,  // 18: shipyard.registry.v1.RecordService.Authenticate:input_type -> shipyard.registry.v1.AuthenticateRequest
-	2,  // 19: shipyard.registry.v1.RecordService.GetAttempt:input_type -> shipyard.registry.v1.GetAttemptRequest
-	4,  // 20: shipyard.registry.v1.RecordService.RecordAttempt:input_type -> shipyard.registry.v1.RecordAttemptRequest
-	8,  // 21: shipyard.registry.v1.RecordService.OpenRun:input_type -> shipyard.registry.v1.OpenRunRequest
-	10, // 22: shipyard.registry.v1.RecordService.SaveRun:input_type -> shipyard.registry.v1.SaveRunRequest
-	13, // 23: shipyard.registry.v1.RecordService.MoveCall:input_type -> shipyard.registry.v1.MoveCallRequest
-	15, // 24: shipyard.registry.v1.RecordService.GetCalls:input_type -> shipyard.registry.v1.GetCallsRequest
-	1,  // 25: shipyard.registry.v1.RecordService.Authenticate:output_type -> shipyard.registry.v1.AuthenticateResponse
-	3,  // 26: shipyard.registry.v1.RecordService.GetAttempt:output_type -> shipyard.registry.v1.GetAttemptResponse
-	5,  // 27: shipyard.registry.v1.RecordService.RecordAttempt:output_type -> shipyard.registry.v1.RecordAttemptResponse
-	9,  // 28: shipyard.registry.v1.RecordService.OpenRun:output_type -> shipyard.registry.v1.OpenRunResponse
-	11, // 29: shipyard.registry.v1.RecordService.SaveRun:output_type -> shipyard.registry.v1.SaveRunResponse
-	14, // 30: shipyard.registry.v1.RecordService.MoveCall:output_type -> shipyard.registry.v1.MoveCallResponse
-	16, // 31: shipyard.registry.v1.RecordService.GetCalls:output_type -> shipyard.registry.v1.GetCallsResponse
-	25, // [25:32] is the sub-list for method output_type
-	18, // [18:25] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	20, // 0: shipyard.registry.v1.AuthenticateResponse.token:type_name -> shipyard.registry.v1.Token
+	21, // 1: shipyard.registry.v1.GetAttemptResponse.attempt:type_name -> shipyard.gate.v1.Attempt
+	22, // 2: shipyard.registry.v1.RecordAttemptRequest.result:type_name -> shipyard.gate.v1.AttemptGraded
+	7,  // 3: shipyard.registry.v1.Serving.models:type_name -> shipyard.registry.v1.ServedModel
+	23, // 4: shipyard.registry.v1.Serving.database:type_name -> shipyard.twin.v1.Database
+	20, // 5: shipyard.registry.v1.GetLiveRequest.token:type_name -> shipyard.registry.v1.Token
+	6,  // 6: shipyard.registry.v1.GetLiveResponse.serving:type_name -> shipyard.registry.v1.Serving
+	24, // 7: shipyard.registry.v1.RunState.messages:type_name -> shipyard.model.v1.Message
+	25, // 8: shipyard.registry.v1.RunState.trace:type_name -> shipyard.gate.v1.Step
+	20, // 9: shipyard.registry.v1.OpenRunRequest.token:type_name -> shipyard.registry.v1.Token
+	26, // 10: shipyard.registry.v1.OpenRunResponse.run:type_name -> shipyard.registry.v1.Run
+	6,  // 11: shipyard.registry.v1.OpenRunResponse.serving:type_name -> shipyard.registry.v1.Serving
+	10, // 12: shipyard.registry.v1.OpenRunResponse.state:type_name -> shipyard.registry.v1.RunState
+	10, // 13: shipyard.registry.v1.SaveRunRequest.state:type_name -> shipyard.registry.v1.RunState
+	25, // 14: shipyard.registry.v1.SaveRunRequest.masked_trace:type_name -> shipyard.gate.v1.Step
+	15, // 15: shipyard.registry.v1.SaveRunRequest.call:type_name -> shipyard.registry.v1.StoredCall
+	27, // 16: shipyard.registry.v1.StoredCall.call:type_name -> shipyard.registry.v1.Call
+	6,  // 17: shipyard.registry.v1.StoredCall.serving:type_name -> shipyard.registry.v1.Serving
+	28, // 18: shipyard.registry.v1.MoveCallRequest.from:type_name -> shipyard.registry.v1.CallState
+	15, // 19: shipyard.registry.v1.MoveCallRequest.to:type_name -> shipyard.registry.v1.StoredCall
+	15, // 20: shipyard.registry.v1.GetCallsResponse.calls:type_name -> shipyard.registry.v1.StoredCall
+	0,  // 21: shipyard.registry.v1.RecordService.Authenticate:input_type -> shipyard.registry.v1.AuthenticateRequest
+	2,  // 22: shipyard.registry.v1.RecordService.GetAttempt:input_type -> shipyard.registry.v1.GetAttemptRequest
+	4,  // 23: shipyard.registry.v1.RecordService.RecordAttempt:input_type -> shipyard.registry.v1.RecordAttemptRequest
+	8,  // 24: shipyard.registry.v1.RecordService.GetLive:input_type -> shipyard.registry.v1.GetLiveRequest
+	11, // 25: shipyard.registry.v1.RecordService.OpenRun:input_type -> shipyard.registry.v1.OpenRunRequest
+	13, // 26: shipyard.registry.v1.RecordService.SaveRun:input_type -> shipyard.registry.v1.SaveRunRequest
+	16, // 27: shipyard.registry.v1.RecordService.MoveCall:input_type -> shipyard.registry.v1.MoveCallRequest
+	18, // 28: shipyard.registry.v1.RecordService.GetCalls:input_type -> shipyard.registry.v1.GetCallsRequest
+	1,  // 29: shipyard.registry.v1.RecordService.Authenticate:output_type -> shipyard.registry.v1.AuthenticateResponse
+	3,  // 30: shipyard.registry.v1.RecordService.GetAttempt:output_type -> shipyard.registry.v1.GetAttemptResponse
+	5,  // 31: shipyard.registry.v1.RecordService.RecordAttempt:output_type -> shipyard.registry.v1.RecordAttemptResponse
+	9,  // 32: shipyard.registry.v1.RecordService.GetLive:output_type -> shipyard.registry.v1.GetLiveResponse
+	12, // 33: shipyard.registry.v1.RecordService.OpenRun:output_type -> shipyard.registry.v1.OpenRunResponse
+	14, // 34: shipyard.registry.v1.RecordService.SaveRun:output_type -> shipyard.registry.v1.SaveRunResponse
+	17, // 35: shipyard.registry.v1.RecordService.MoveCall:output_type -> shipyard.registry.v1.MoveCallResponse
+	19, // 36: shipyard.registry.v1.RecordService.GetCalls:output_type -> shipyard.registry.v1.GetCallsResponse
+	29, // [29:37] is the sub-list for method output_type
+	21, // [21:29] is the sub-list for method input_type
+	21, // [21:21] is the sub-list for extension type_name
+	21, // [21:21] is the sub-list for extension extendee
+	0,  // [0:21] is the sub-list for field type_name
 }
 
 func init() { file_shipyard_registry_v1_records_proto_init() }
@@ -1207,7 +1411,7 @@ func file_shipyard_registry_v1_records_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shipyard_registry_v1_records_proto_rawDesc), len(file_shipyard_registry_v1_records_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   17,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

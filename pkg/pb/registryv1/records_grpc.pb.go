@@ -22,6 +22,7 @@ const (
 	RecordService_Authenticate_FullMethodName  = "/shipyard.registry.v1.RecordService/Authenticate"
 	RecordService_GetAttempt_FullMethodName    = "/shipyard.registry.v1.RecordService/GetAttempt"
 	RecordService_RecordAttempt_FullMethodName = "/shipyard.registry.v1.RecordService/RecordAttempt"
+	RecordService_GetLive_FullMethodName       = "/shipyard.registry.v1.RecordService/GetLive"
 	RecordService_OpenRun_FullMethodName       = "/shipyard.registry.v1.RecordService/OpenRun"
 	RecordService_SaveRun_FullMethodName       = "/shipyard.registry.v1.RecordService/SaveRun"
 	RecordService_MoveCall_FullMethodName      = "/shipyard.registry.v1.RecordService/MoveCall"
@@ -38,6 +39,8 @@ type RecordServiceClient interface {
 	GetAttempt(ctx context.Context, in *GetAttemptRequest, opts ...grpc.CallOption) (*GetAttemptResponse, error)
 	// RecordAttempt is the AttemptGraded event for a result that must outlive the stream.
 	RecordAttempt(ctx context.Context, in *RecordAttemptRequest, opts ...grpc.CallOption) (*RecordAttemptResponse, error)
+	// GetLive finds the version that a token would be served.
+	GetLive(ctx context.Context, in *GetLiveRequest, opts ...grpc.CallOption) (*GetLiveResponse, error)
 	// OpenRun starts a run or takes one up, for one holder at a time. ABORTED means that it is held.
 	OpenRun(ctx context.Context, in *OpenRunRequest, opts ...grpc.CallOption) (*OpenRunResponse, error)
 	// SaveRun renews the hold, and stores whatever else it is given in one transaction.
@@ -80,6 +83,16 @@ func (c *recordServiceClient) RecordAttempt(ctx context.Context, in *RecordAttem
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(RecordAttemptResponse)
 	err := c.cc.Invoke(ctx, RecordService_RecordAttempt_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *recordServiceClient) GetLive(ctx context.Context, in *GetLiveRequest, opts ...grpc.CallOption) (*GetLiveResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetLiveResponse)
+	err := c.cc.Invoke(ctx, RecordService_GetLive_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -136,6 +149,8 @@ type RecordServiceServer interface {
 	GetAttempt(context.Context, *GetAttemptRequest) (*GetAttemptResponse, error)
 	// RecordAttempt is the AttemptGraded event for a result that must outlive the stream.
 	RecordAttempt(context.Context, *RecordAttemptRequest) (*RecordAttemptResponse, error)
+	// GetLive finds the version that a token would be served.
+	GetLive(context.Context, *GetLiveRequest) (*GetLiveResponse, error)
 	// OpenRun starts a run or takes one up, for one holder at a time. ABORTED means that it is held.
 	OpenRun(context.Context, *OpenRunRequest) (*OpenRunResponse, error)
 	// SaveRun renews the hold, and stores whatever else it is given in one transaction.
@@ -162,6 +177,9 @@ func (UnimplementedRecordServiceServer) GetAttempt(context.Context, *GetAttemptR
 }
 func (UnimplementedRecordServiceServer) RecordAttempt(context.Context, *RecordAttemptRequest) (*RecordAttemptResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method RecordAttempt not implemented")
+}
+func (UnimplementedRecordServiceServer) GetLive(context.Context, *GetLiveRequest) (*GetLiveResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetLive not implemented")
 }
 func (UnimplementedRecordServiceServer) OpenRun(context.Context, *OpenRunRequest) (*OpenRunResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method OpenRun not implemented")
@@ -246,6 +264,24 @@ func _RecordService_RecordAttempt_Handler(srv interface{}, ctx context.Context, 
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(RecordServiceServer).RecordAttempt(ctx, req.(*RecordAttemptRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _RecordService_GetLive_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetLiveRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RecordServiceServer).GetLive(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: RecordService_GetLive_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RecordServiceServer).GetLive(ctx, req.(*GetLiveRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -340,6 +376,10 @@ var RecordService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "RecordAttempt",
 			Handler:    _RecordService_RecordAttempt_Handler,
+		},
+		{
+			MethodName: "GetLive",
+			Handler:    _RecordService_GetLive_Handler,
 		},
 		{
 			MethodName: "OpenRun",

@@ -1252,6 +1252,110 @@ func (x *SettleCallResponse) GetCall() *Call {
 	return nil
 }
 
+type ConfirmCallRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	CallId        string                 `protobuf:"bytes,1,opt,name=call_id,json=callId,proto3" json:"call_id,omitempty"`
+	Decision      Decision               `protobuf:"varint,2,opt,name=decision,proto3,enum=shipyard.registry.v1.Decision" json:"decision,omitempty"`
+	Reason        string                 `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ConfirmCallRequest) Reset() {
+	*x = ConfirmCallRequest{}
+	mi := &file_shipyard_registry_v1_runs_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ConfirmCallRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ConfirmCallRequest) ProtoMessage() {}
+
+func (x *ConfirmCallRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_registry_v1_runs_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ConfirmCallRequest.ProtoReflect.Descriptor instead.
+func (*ConfirmCallRequest) Descriptor() ([]byte, []int) {
+	return file_shipyard_registry_v1_runs_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *ConfirmCallRequest) GetCallId() string {
+	if x != nil {
+		return x.CallId
+	}
+	return ""
+}
+
+func (x *ConfirmCallRequest) GetDecision() Decision {
+	if x != nil {
+		return x.Decision
+	}
+	return Decision_DECISION_UNSPECIFIED
+}
+
+func (x *ConfirmCallRequest) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+type ConfirmCallResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Call          *Call                  `protobuf:"bytes,1,opt,name=call,proto3" json:"call,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ConfirmCallResponse) Reset() {
+	*x = ConfirmCallResponse{}
+	mi := &file_shipyard_registry_v1_runs_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ConfirmCallResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ConfirmCallResponse) ProtoMessage() {}
+
+func (x *ConfirmCallResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_registry_v1_runs_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ConfirmCallResponse.ProtoReflect.Descriptor instead.
+func (*ConfirmCallResponse) Descriptor() ([]byte, []int) {
+	return file_shipyard_registry_v1_runs_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *ConfirmCallResponse) GetCall() *Call {
+	if x != nil {
+		return x.Call
+	}
+	return nil
+}
+
 var File_shipyard_registry_v1_runs_proto protoreflect.FileDescriptor
 
 const file_shipyard_registry_v1_runs_proto_rawDesc = "" +
@@ -1350,6 +1454,12 @@ const file_shipyard_registry_v1_runs_proto_rawDesc = "" +
 	"\x05state\x18\x02 \x01(\x0e2\x1f.shipyard.registry.v1.CallStateR\x05state\x12\x16\n" +
 	"\x06reason\x18\x03 \x01(\tR\x06reason\"D\n" +
 	"\x12SettleCallResponse\x12.\n" +
+	"\x04call\x18\x01 \x01(\v2\x1a.shipyard.registry.v1.CallR\x04call\"\x81\x01\n" +
+	"\x12ConfirmCallRequest\x12\x17\n" +
+	"\acall_id\x18\x01 \x01(\tR\x06callId\x12:\n" +
+	"\bdecision\x18\x02 \x01(\x0e2\x1e.shipyard.registry.v1.DecisionR\bdecision\x12\x16\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\"E\n" +
+	"\x13ConfirmCallResponse\x12.\n" +
 	"\x04call\x18\x01 \x01(\v2\x1a.shipyard.registry.v1.CallR\x04call*\xe5\x01\n" +
 	"\tCallState\x12\x1a\n" +
 	"\x16CALL_STATE_UNSPECIFIED\x10\x00\x12\x16\n" +
@@ -1364,7 +1474,7 @@ const file_shipyard_registry_v1_runs_proto_rawDesc = "" +
 	"\bDecision\x12\x18\n" +
 	"\x14DECISION_UNSPECIFIED\x10\x00\x12\x14\n" +
 	"\x10DECISION_APPROVE\x10\x01\x12\x11\n" +
-	"\rDECISION_DENY\x10\x022\xbc\x05\n" +
+	"\rDECISION_DENY\x10\x022\xa0\x06\n" +
 	"\n" +
 	"RunService\x12Y\n" +
 	"\bListRuns\x12%.shipyard.registry.v1.ListRunsRequest\x1a&.shipyard.registry.v1.ListRunsResponse\x12S\n" +
@@ -1374,7 +1484,8 @@ const file_shipyard_registry_v1_runs_proto_rawDesc = "" +
 	"\vGetApproval\x12(.shipyard.registry.v1.GetApprovalRequest\x1a).shipyard.registry.v1.GetApprovalResponse\x12k\n" +
 	"\x0eDecideApproval\x12+.shipyard.registry.v1.DecideApprovalRequest\x1a,.shipyard.registry.v1.DecideApprovalResponse\x12_\n" +
 	"\n" +
-	"SettleCall\x12'.shipyard.registry.v1.SettleCallRequest\x1a(.shipyard.registry.v1.SettleCallResponseB4Z2github.com/shipyard-dev/shipyard/pkg/pb/registryv1b\x06proto3"
+	"SettleCall\x12'.shipyard.registry.v1.SettleCallRequest\x1a(.shipyard.registry.v1.SettleCallResponse\x12b\n" +
+	"\vConfirmCall\x12(.shipyard.registry.v1.ConfirmCallRequest\x1a).shipyard.registry.v1.ConfirmCallResponseB4Z2github.com/shipyard-dev/shipyard/pkg/pb/registryv1b\x06proto3"
 
 var (
 	file_shipyard_registry_v1_runs_proto_rawDescOnce sync.Once
@@ -1389,7 +1500,7 @@ func file_shipyard_registry_v1_runs_proto_rawDescGZIP() []byte {
 }
 
 var file_shipyard_registry_v1_runs_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_shipyard_registry_v1_runs_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_shipyard_registry_v1_runs_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_shipyard_registry_v1_runs_proto_goTypes = []any{
 	(CallState)(0),                 // 0: shipyard.registry.v1.CallState
 	(Decision)(0),                  // 1: shipyard.registry.v1.Decision
@@ -1409,19 +1520,21 @@ var file_shipyard_registry_v1_runs_proto_goTypes = []any{
 	(*DecideApprovalResponse)(nil), // 15: shipyard.registry.v1.DecideApprovalResponse
 	(*SettleCallRequest)(nil),      // 16: shipyard.registry.v1.SettleCallRequest
 	(*SettleCallResponse)(nil),     // 17: shipyard.registry.v1.SettleCallResponse
-	(*modelv1.Usage)(nil),          // 18: shipyard.model.v1.Usage
-	(*timestamppb.Timestamp)(nil),  // 19: google.protobuf.Timestamp
-	(*gatev1.Step)(nil),            // 20: shipyard.gate.v1.Step
+	(*ConfirmCallRequest)(nil),     // 18: shipyard.registry.v1.ConfirmCallRequest
+	(*ConfirmCallResponse)(nil),    // 19: shipyard.registry.v1.ConfirmCallResponse
+	(*modelv1.Usage)(nil),          // 20: shipyard.model.v1.Usage
+	(*timestamppb.Timestamp)(nil),  // 21: google.protobuf.Timestamp
+	(*gatev1.Step)(nil),            // 22: shipyard.gate.v1.Step
 }
 var file_shipyard_registry_v1_runs_proto_depIdxs = []int32{
-	18, // 0: shipyard.registry.v1.Run.usage:type_name -> shipyard.model.v1.Usage
-	19, // 1: shipyard.registry.v1.Run.started_at:type_name -> google.protobuf.Timestamp
+	20, // 0: shipyard.registry.v1.Run.usage:type_name -> shipyard.model.v1.Usage
+	21, // 1: shipyard.registry.v1.Run.started_at:type_name -> google.protobuf.Timestamp
 	0,  // 2: shipyard.registry.v1.Call.state:type_name -> shipyard.registry.v1.CallState
-	19, // 3: shipyard.registry.v1.Call.created_at:type_name -> google.protobuf.Timestamp
-	19, // 4: shipyard.registry.v1.Call.expires_at:type_name -> google.protobuf.Timestamp
+	21, // 3: shipyard.registry.v1.Call.created_at:type_name -> google.protobuf.Timestamp
+	21, // 4: shipyard.registry.v1.Call.expires_at:type_name -> google.protobuf.Timestamp
 	2,  // 5: shipyard.registry.v1.ListRunsResponse.runs:type_name -> shipyard.registry.v1.Run
 	2,  // 6: shipyard.registry.v1.GetRunResponse.run:type_name -> shipyard.registry.v1.Run
-	20, // 7: shipyard.registry.v1.GetRunResponse.trace:type_name -> shipyard.gate.v1.Step
+	22, // 7: shipyard.registry.v1.GetRunResponse.trace:type_name -> shipyard.gate.v1.Step
 	3,  // 8: shipyard.registry.v1.GetRunResponse.calls:type_name -> shipyard.registry.v1.Call
 	3,  // 9: shipyard.registry.v1.ListApprovalsResponse.calls:type_name -> shipyard.registry.v1.Call
 	3,  // 10: shipyard.registry.v1.GetApprovalResponse.call:type_name -> shipyard.registry.v1.Call
@@ -1429,25 +1542,29 @@ var file_shipyard_registry_v1_runs_proto_depIdxs = []int32{
 	3,  // 12: shipyard.registry.v1.DecideApprovalResponse.call:type_name -> shipyard.registry.v1.Call
 	0,  // 13: shipyard.registry.v1.SettleCallRequest.state:type_name -> shipyard.registry.v1.CallState
 	3,  // 14: shipyard.registry.v1.SettleCallResponse.call:type_name -> shipyard.registry.v1.Call
-	4,  // 15: shipyard.registry.v1.RunService.ListRuns:input_type -> shipyard.registry.v1.ListRunsRequest
-	6,  // 16: shipyard.registry.v1.RunService.GetRun:input_type -> shipyard.registry.v1.GetRunRequest
-	8,  // 17: shipyard.registry.v1.RunService.EraseCaller:input_type -> shipyard.registry.v1.EraseCallerRequest
-	10, // 18: shipyard.registry.v1.RunService.ListApprovals:input_type -> shipyard.registry.v1.ListApprovalsRequest
-	12, // 19: shipyard.registry.v1.RunService.GetApproval:input_type -> shipyard.registry.v1.GetApprovalRequest
-	14, // 20: shipyard.registry.v1.RunService.DecideApproval:input_type -> shipyard.registry.v1.DecideApprovalRequest
-	16, // 21: shipyard.registry.v1.RunService.SettleCall:input_type -> shipyard.registry.v1.SettleCallRequest
-	5,  // 22: shipyard.registry.v1.RunService.ListRuns:output_type -> shipyard.registry.v1.ListRunsResponse
-	7,  // 23: shipyard.registry.v1.RunService.GetRun:output_type -> shipyard.registry.v1.GetRunResponse
-	9,  // 24: shipyard.registry.v1.RunService.EraseCaller:output_type -> shipyard.registry.v1.EraseCallerResponse
-	11, // 25: shipyard.registry.v1.RunService.ListApprovals:output_type -> shipyard.registry.v1.ListApprovalsResponse
-	13, // 26: shipyard.registry.v1.RunService.GetApproval:output_type -> shipyard.registry.v1.GetApprovalResponse
-	15, // 27: shipyard.registry.v1.RunService.DecideApproval:output_type -> shipyard.registry.v1.DecideApprovalResponse
-	17, // 28: shipyard.registry.v1.RunService.SettleCall:output_type -> shipyard.registry.v1.SettleCallResponse
-	22, // [22:29] is the sub-list for method output_type
-	15, // [15:22] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	1,  // 15: shipyard.registry.v1.ConfirmCallRequest.decision:type_name -> shipyard.registry.v1.Decision
+	3,  // 16: shipyard.registry.v1.ConfirmCallResponse.call:type_name -> shipyard.registry.v1.Call
+	4,  // 17: shipyard.registry.v1.RunService.ListRuns:input_type -> shipyard.registry.v1.ListRunsRequest
+	6,  // 18: shipyard.registry.v1.RunService.GetRun:input_type -> shipyard.registry.v1.GetRunRequest
+	8,  // 19: shipyard.registry.v1.RunService.EraseCaller:input_type -> shipyard.registry.v1.EraseCallerRequest
+	10, // 20: shipyard.registry.v1.RunService.ListApprovals:input_type -> shipyard.registry.v1.ListApprovalsRequest
+	12, // 21: shipyard.registry.v1.RunService.GetApproval:input_type -> shipyard.registry.v1.GetApprovalRequest
+	14, // 22: shipyard.registry.v1.RunService.DecideApproval:input_type -> shipyard.registry.v1.DecideApprovalRequest
+	16, // 23: shipyard.registry.v1.RunService.SettleCall:input_type -> shipyard.registry.v1.SettleCallRequest
+	18, // 24: shipyard.registry.v1.RunService.ConfirmCall:input_type -> shipyard.registry.v1.ConfirmCallRequest
+	5,  // 25: shipyard.registry.v1.RunService.ListRuns:output_type -> shipyard.registry.v1.ListRunsResponse
+	7,  // 26: shipyard.registry.v1.RunService.GetRun:output_type -> shipyard.registry.v1.GetRunResponse
+	9,  // 27: shipyard.registry.v1.RunService.EraseCaller:output_type -> shipyard.registry.v1.EraseCallerResponse
+	11, // 28: shipyard.registry.v1.RunService.ListApprovals:output_type -> shipyard.registry.v1.ListApprovalsResponse
+	13, // 29: shipyard.registry.v1.RunService.GetApproval:output_type -> shipyard.registry.v1.GetApprovalResponse
+	15, // 30: shipyard.registry.v1.RunService.DecideApproval:output_type -> shipyard.registry.v1.DecideApprovalResponse
+	17, // 31: shipyard.registry.v1.RunService.SettleCall:output_type -> shipyard.registry.v1.SettleCallResponse
+	19, // 32: shipyard.registry.v1.RunService.ConfirmCall:output_type -> shipyard.registry.v1.ConfirmCallResponse
+	25, // [25:33] is the sub-list for method output_type
+	17, // [17:25] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_shipyard_registry_v1_runs_proto_init() }
@@ -1461,7 +1578,7 @@ func file_shipyard_registry_v1_runs_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shipyard_registry_v1_runs_proto_rawDesc), len(file_shipyard_registry_v1_runs_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   16,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

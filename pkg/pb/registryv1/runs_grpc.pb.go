@@ -26,6 +26,7 @@ const (
 	RunService_GetApproval_FullMethodName    = "/shipyard.registry.v1.RunService/GetApproval"
 	RunService_DecideApproval_FullMethodName = "/shipyard.registry.v1.RunService/DecideApproval"
 	RunService_SettleCall_FullMethodName     = "/shipyard.registry.v1.RunService/SettleCall"
+	RunService_ConfirmCall_FullMethodName    = "/shipyard.registry.v1.RunService/ConfirmCall"
 )
 
 // RunServiceClient is the client API for RunService service.
@@ -48,6 +49,9 @@ type RunServiceClient interface {
 	DecideApproval(ctx context.Context, in *DecideApprovalRequest, opts ...grpc.CallOption) (*DecideApprovalResponse, error)
 	// SettleCall records what a person found out about a call whose outcome is unknown.
 	SettleCall(ctx context.Context, in *SettleCallRequest, opts ...grpc.CallOption) (*SettleCallResponse, error)
+	// ConfirmCall is how the client of a live server passes on its user's answer to a call that the same
+	// token asked for. With no decision, it describes the call. An agent's calls are not decided this way.
+	ConfirmCall(ctx context.Context, in *ConfirmCallRequest, opts ...grpc.CallOption) (*ConfirmCallResponse, error)
 }
 
 type runServiceClient struct {
@@ -128,6 +132,16 @@ func (c *runServiceClient) SettleCall(ctx context.Context, in *SettleCallRequest
 	return out, nil
 }
 
+func (c *runServiceClient) ConfirmCall(ctx context.Context, in *ConfirmCallRequest, opts ...grpc.CallOption) (*ConfirmCallResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ConfirmCallResponse)
+	err := c.cc.Invoke(ctx, RunService_ConfirmCall_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // RunServiceServer is the server API for RunService service.
 // All implementations must embed UnimplementedRunServiceServer
 // for forward compatibility.
@@ -148,6 +162,9 @@ type RunServiceServer interface {
 	DecideApproval(context.Context, *DecideApprovalRequest) (*DecideApprovalResponse, error)
 	// SettleCall records what a person found out about a call whose outcome is unknown.
 	SettleCall(context.Context, *SettleCallRequest) (*SettleCallResponse, error)
+	// ConfirmCall is how the client of a live server passes on its user's answer to a call that the same
+	// token asked for. With no decision, it describes the call. An agent's calls are not decided this way.
+	ConfirmCall(context.Context, *ConfirmCallRequest) (*ConfirmCallResponse, error)
 	mustEmbedUnimplementedRunServiceServer()
 }
 
@@ -178,6 +195,9 @@ func (UnimplementedRunServiceServer) DecideApproval(context.Context, *DecideAppr
 }
 func (UnimplementedRunServiceServer) SettleCall(context.Context, *SettleCallRequest) (*SettleCallResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method SettleCall not implemented")
+}
+func (UnimplementedRunServiceServer) ConfirmCall(context.Context, *ConfirmCallRequest) (*ConfirmCallResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ConfirmCall not implemented")
 }
 func (UnimplementedRunServiceServer) mustEmbedUnimplementedRunServiceServer() {}
 func (UnimplementedRunServiceServer) testEmbeddedByValue()                    {}
@@ -326,6 +346,24 @@ func _RunService_SettleCall_Handler(srv interface{}, ctx context.Context, dec fu
 	return interceptor(ctx, in, info, handler)
 }
 
+func _RunService_ConfirmCall_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ConfirmCallRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RunServiceServer).ConfirmCall(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: RunService_ConfirmCall_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RunServiceServer).ConfirmCall(ctx, req.(*ConfirmCallRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // RunService_ServiceDesc is the grpc.ServiceDesc for RunService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -360,6 +398,10 @@ var RunService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "SettleCall",
 			Handler:    _RunService_SettleCall_Handler,
+		},
+		{
+			MethodName: "ConfirmCall",
+			Handler:    _RunService_ConfirmCall_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

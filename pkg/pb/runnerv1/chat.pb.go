@@ -35,7 +35,9 @@ type ChatRequest struct {
 	// Repeating a key gives the first answer, and plays nothing again.
 	IdempotencyKey string `protobuf:"bytes,6,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
 	// Marks made-up traffic, which only a sandbox accepts.
-	Simulated     bool `protobuf:"varint,7,opt,name=simulated,proto3" json:"simulated,omitempty"`
+	Simulated bool `protobuf:"varint,7,opt,name=simulated,proto3" json:"simulated,omitempty"`
+	// If `agent` names a server, which of its agents answers.
+	ServerAgent   string `protobuf:"bytes,8,opt,name=server_agent,json=serverAgent,proto3" json:"server_agent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -117,6 +119,13 @@ func (x *ChatRequest) GetSimulated() bool {
 		return x.Simulated
 	}
 	return false
+}
+
+func (x *ChatRequest) GetServerAgent() string {
+	if x != nil {
+		return x.ServerAgent
+	}
+	return ""
 }
 
 type ChatResponse struct {
@@ -441,7 +450,7 @@ var File_shipyard_runner_v1_chat_proto protoreflect.FileDescriptor
 
 const file_shipyard_runner_v1_chat_proto_rawDesc = "" +
 	"\n" +
-	"\x1dshipyard/runner/v1/chat.proto\x12\x12shipyard.runner.v1\x1a\x1dshipyard/model/v1/model.proto\"\xd6\x01\n" +
+	"\x1dshipyard/runner/v1/chat.proto\x12\x12shipyard.runner.v1\x1a\x1dshipyard/model/v1/model.proto\"\xf9\x01\n" +
 	"\vChatRequest\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\tR\aproject\x12\x14\n" +
 	"\x05agent\x18\x02 \x01(\tR\x05agent\x12\x15\n" +
@@ -450,7 +459,8 @@ const file_shipyard_runner_v1_chat_proto_rawDesc = "" +
 	"\vcaller_json\x18\x05 \x01(\tR\n" +
 	"callerJson\x12'\n" +
 	"\x0fidempotency_key\x18\x06 \x01(\tR\x0eidempotencyKey\x12\x1c\n" +
-	"\tsimulated\x18\a \x01(\bR\tsimulated\"\xca\x01\n" +
+	"\tsimulated\x18\a \x01(\bR\tsimulated\x12!\n" +
+	"\fserver_agent\x18\b \x01(\tR\vserverAgent\"\xca\x01\n" +
 	"\fChatResponse\x127\n" +
 	"\astarted\x18\x01 \x01(\v2\x1b.shipyard.runner.v1.StartedH\x00R\astarted\x12\x14\n" +
 	"\x04text\x18\x02 \x01(\tH\x00R\x04text\x122\n" +

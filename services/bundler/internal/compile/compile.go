@@ -4,6 +4,7 @@ package compile
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"regexp"
 	"slices"
@@ -85,21 +86,23 @@ func position(l *gatev1.Location) yamldoc.Pos {
 	return yamldoc.Pos{Path: l.GetPath(), Line: int(l.GetLine()), Column: int(l.GetColumn())}
 }
 
-func (c *compiler) build(name string) *Build {
+func (c *compiler) build(name string, digestOf DigestOf) (*Build, error) {
 	b := c.target(name)
 	if c.schema.loaded() && b.Bundle.NeedsDatabase() {
 		b.Bundle.Database.Schema, c.schema.err = drift.Snapshot(c.schema.ctx, c.schema.conn, b.Bundle)
 	}
+	err := b.pinModels(digestOf)
 	b.finish()
-	return b.Build
+	return b.Build, err
 }
 
 // Gate compiles one agent or server.
-func Gate(ctx context.Context, pool *twins.Client, source *bundlerv1.Source, request *gatev1.GateRequest) (*Build, error) {
+func Gate(ctx context.Context, pool *twins.Client, source *bundlerv1.Source, request *gatev1.GateRequest, digestOf DigestOf) (*Build, error) {
 	var build *Build
-	c, err := run(ctx, pool, source, request, func(c *compiler) { build = c.build(request.GetName()) })
+	var pinErr error
+	c, err := run(ctx, pool, source, request, func(c *compiler) { build, pinErr = c.build(request.GetName(), digestOf) })
 	build.Problems = c.List()
-	return build, err
+	return build, errors.Join(err, pinErr)
 }
 
 // Check compiles the named agent or server, or else everything, and tries each setup as well.
@@ -107,7 +110,7 @@ func Check(ctx context.Context, pool *twins.Client, source *bundlerv1.Source, re
 	response := &bundlerv1.CheckResponse{}
 	c, err := run(ctx, pool, source, request, func(c *compiler) {
 		if name := request.GetName(); name != "" {
-			build := c.build(name)
+			build, _ := c.build(name, nil) // Only pinning can fail, and a check asks no model.
 			b := build.Bundle
 			response.Shipping = build.Shipping
 			response.Agents, response.Tools, response.Policies = int32(len(b.Agents)), int32(len(b.Tools)), int32(len(b.Policies))

@@ -59,6 +59,7 @@ func (q *Queries) AddCall(ctx context.Context, arg AddCallParams) error {
 const addRun = `-- name: AddRun :one
 insert into runs (id, project, agent, team, version, caller, started_by, sandbox, simulated, holder, held_until)
 values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, now() + make_interval(secs => $11::float8))
+on conflict (id) do nothing
 returning id, place, project, agent, team, version, outcome, caller, started_by, sandbox, simulated, turns, policy_blocks, usage, latency_micros, trace, state, holder, held_until, started_at
 `
 

@@ -19,6 +19,9 @@ func (f *Front) routes(ctx context.Context, conn *grpc.ClientConn) (http.Handler
 		return nil, err
 	}
 	mux.Handle("/mcp", mcpgateway.New(conn, mcpConfig))
+	live := mcpgateway.Live(ctx, conn, mcpConfig)
+	mux.Handle("/mcp/{name}", live)
+	mux.Handle("/mcp/{project}/{name}", live)
 	api, err := rest(ctx, conn)
 	mux.Handle("/v1/", api)
 	return mux, err

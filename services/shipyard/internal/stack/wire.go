@@ -100,7 +100,7 @@ func (s *Stack) wire(ctx context.Context, cfg Config) error {
 		routerAPI  = modelv1.NewModelRouterServiceClient(internal.conn)
 		twinsAPI   = twins.NewClient(twinv1.NewTwinPoolServiceClient(internal.conn))
 		router     = modelrouter.New(cfg.Router)
-		builder    = bundler.New(b.events, b.store, twinsAPI)
+		builder    = bundler.New(b.events, b.store, twinsAPI, routerAPI)
 		live       = runner.New(ctx, runner.Config{Grants: cfg.Grants, ProbeEvery: cfg.ProbeEvery, Bus: b.events, Store: b.store, Records: recordsAPI, Router: routerAPI, Twins: twinsAPI})
 	)
 	s.onStop(twinsAPI.Close)

@@ -1,6 +1,7 @@
 -- name: AddRun :one
 insert into runs (id, project, agent, team, version, caller, started_by, sandbox, simulated, holder, held_until)
 values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, now() + make_interval(secs => @hold_seconds::float8))
+on conflict (id) do nothing
 returning *;
 
 -- name: GetRun :one

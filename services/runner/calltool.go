@@ -1,0 +1,94 @@
+package runner
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/shipyard-dev/shipyard/pkg/access"
+	"github.com/shipyard-dev/shipyard/pkg/bundle"
+	"github.com/shipyard-dev/shipyard/pkg/mcpserve"
+	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
+	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
+	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
+	"github.com/shipyard-dev/shipyard/pkg/pb/runnerv1"
+	"github.com/shipyard-dev/shipyard/pkg/toolcall"
+	"github.com/shipyard-dev/shipyard/pkg/upstream"
+)
+
+// longestTurnWait is how long a call waits for the others of its run.
+const longestTurnWait = time.Minute
+
+// A client is one that calls a tool itself, and so can follow an upstream's call, and cancel it.
+type client struct {
+	stream runnerv1.ToolService_CallToolServer
+	passed *mcp.CallToolResult
+}
+
+func (c *client) proxy(ctx context.Context, tool *upstream.Tool, arguments string) (_ *mcp.CallToolResult, err error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(c.stream.Context(), cancel)()
+	c.passed, err = tool.Call(ctx, arguments, func(progress, total float64, message string) {
+		_ = c.stream.Send(&runnerv1.CallToolResponse{Event: &runnerv1.CallToolResponse_Progress{Progress: &runnerv1.ToolProgress{Progress: progress, Total: total, Message: message}}})
+	})
+	return c.passed, err
+}
+
+// sharesRun reports whether a policy could ask about a call's run. Any other call is a run of its own,
+// and waits for none.
+func (l *loaded) sharesRun(tool string) bool {
+	return l.bundle.Tool(tool) != nil && l.toolbox.Needs(tool).Count ||
+		slices.ContainsFunc(l.bundle.Tools, func(t bundle.Tool) bool { return l.toolbox.Needs(t.Name).History })
+}
+
+// CallTool makes one call of a live server's tool.
+func (r *Runner) CallTool(request *runnerv1.CallToolRequest, stream runnerv1.ToolService_CallToolServer) error {
+	ctx := stream.Context()
+	v, err := r.liveVersion(ctx, request.GetProject(), request.GetName())
+	if err != nil {
+		return err
+	}
+	if !slices.Contains(v.bundle.Server.Tools, request.GetTool()) {
+		return status.Errorf(codes.NotFound, "%s offers no tool %.200q", request.GetName(), request.GetTool())
+	}
+	open := &registryv1.OpenRunRequest{Token: access.From(ctx), Project: v.serving.GetProject(), Agent: request.GetName(), CallerJson: request.GetCallerJson()}
+	if v.sharesRun(request.GetTool()) {
+		if open.RunKey = "key " + request.GetRunKey(); request.GetRunKey() == "" {
+			open.RunKey = time.Now().UTC().Format("hour 2006-01-02 15")
+		}
+	}
+	opened, err := r.openInTurn(ctx, open)
+	if err != nil {
+		return err
+	}
+	result, c := &runnerv1.ToolResult{RunId: opened.GetRun().GetId()}, &client{stream: stream}
+	if err := r.hold(opened, func(ctx context.Context, s *session) (string, error) {
+		if open.GetRunKey() == "" && s.sharesRun(request.GetTool()) {
+			return "failed", status.Error(codes.Aborted, "nothing was changed: a new version has just gone live; call again")
+		}
+		s.client, s.Turn, s.Observe = c, s.Turn+1, func(*gatev1.Step) error { return nil }
+		err := s.Call(ctx, &modelv1.ToolCall{Tool: request.GetTool(), Arguments: request.GetArgumentsJson()})
+		step := s.Trace[len(s.Trace)-1].GetCall()
+		encoded, _ := json.Marshal(mcpserve.ResultOf(step, c.passed)) // It was read from JSON.
+		s.Messages, result.Outcome, result.CallId, result.ResultJson = nil, toolcall.OutcomeName(step.GetOutcome()), step.GetCallId(), string(encoded)
+		return summary(s.run.GetId(), s.Trace, s.Turn).GetOutcome(), err
+	}); err != nil {
+		return err
+	}
+	return stream.Send(&runnerv1.CallToolResponse{Event: &runnerv1.CallToolResponse_Result{Result: result}})
+}
+
+func (r *Runner) openInTurn(ctx context.Context, request *registryv1.OpenRunRequest) (*registryv1.OpenRunResponse, error) {
+	for deadline := time.Now().Add(longestTurnWait); ; time.Sleep(holdPause) {
+		opened, err := r.Records.OpenRun(context.WithoutCancel(ctx), request)
+		if status.Code(err) != codes.Aborted || ctx.Err() != nil || time.Now().After(deadline) {
+			return opened, err
+		}
+	}
+}
