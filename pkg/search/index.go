@@ -131,3 +131,6 @@ func (x *Index) Vectors(document string) [][]float32 {
 	}
 	return vectors
 }
+
+// MeanLength is the mean number of words in a chunk.
+func (x *Index) MeanLength() float64 { return float64(x.words) / float64(max(x.chunks, 1)) }

@@ -37,7 +37,7 @@ type Pipeline struct {
 // Run answers a query's text. models may be nil if the pipeline needs none.
 // A model's error is returned, wrapped: an answer from keywords alone would hide an outage.
 func (p Pipeline) Run(ctx context.Context, store Searcher, models Models, q Query) ([]Hit, error) {
-	if err := cmp.Or(q.check(), p.Check()); err != nil {
+	if err := cmp.Or(q.Check(), p.Check()); err != nil {
 		return nil, err
 	}
 	embeds := p.Embedded && q.Mode != Keywords

@@ -61,7 +61,8 @@ type Plan struct {
 	TopK        int
 }
 
-func (q Query) check() error {
+// Check reports what is wrong with the query, whatever the store.
+func (q Query) Check() error {
 	switch {
 	case strings.TrimSpace(q.Text) == "" && len(q.Vector) == 0:
 		return fmt.Errorf("%w: it is empty", ErrQuery)
@@ -79,7 +80,7 @@ func (q Query) check() error {
 
 // Plan checks the query against a store whose vectors have these dimensions.
 func (q Query) Plan(dimensions int) (Plan, error) {
-	if err := q.check(); err != nil {
+	if err := q.Check(); err != nil {
 		return Plan{}, err
 	}
 	if len(q.Vector) > 0 && len(q.Vector) != dimensions {

@@ -9,7 +9,7 @@ import (
 // Search returns the best chunks, best first. The result is exact in every mode.
 func (x *Index) Search(q Query) ([]Hit, error) {
 	if x.chunks == 0 {
-		return nil, q.check()
+		return nil, q.Check()
 	}
 	plan, err := q.Plan(x.dimensions)
 	if err != nil {
@@ -50,7 +50,7 @@ func (x *Index) keywordScores(terms []string) ([][]float32, error) {
 			}
 		}
 	}
-	weights, meanLength := TermWeights(holding, x.chunks), float64(x.words)/float64(x.chunks)
+	weights, meanLength := TermWeights(holding, x.chunks), x.MeanLength()
 	for i, l := range x.layers {
 		scores[i] = make([]float32, l.rows)
 		for t, term := range terms {
