@@ -12,6 +12,7 @@ const (
 	// DefaultChunkTokens leaves room for the heading in the 256 tokens that small embedding models read.
 	DefaultChunkTokens = 200
 	maxHeadingTokens   = 48
+	headingSeparator   = " > "
 )
 
 // Section is the text under one heading, on one page.
@@ -47,8 +48,7 @@ func Split(document string, sections []Section, chunkTokens int) []Chunk {
 	}
 	var chunks []Chunk
 	for _, section := range sections {
-		heading := tidy(section.Heading)
-		heading = strings.TrimSpace(heading[:cut(heading, maxHeadingTokens)])
+		heading := shortened(tidy(section.Heading))
 		for rest := tidy(section.Text); rest != ""; {
 			end := cut(rest, chunkTokens)
 			chunks = append(chunks, Chunk{document, len(chunks), heading, section.Page, strings.TrimSpace(rest[:end])})
@@ -58,7 +58,19 @@ func Split(document string, sections []Section, chunkTokens int) []Chunk {
 	return chunks
 }
 
-var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+// shortened fits a heading path in its share of a chunk, by dropping headings from the top.
+func shortened(path string) string {
+	for {
+		end := cut(path, maxHeadingTokens)
+		_, lower, nested := strings.Cut(path, headingSeparator)
+		if end == len(path) || !nested {
+			return strings.TrimSpace(path[:end])
+		}
+		path = lower
+	}
+}
+
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\x00", " ")
 
 func tidy(text string) string {
 	return strings.TrimSpace(lineEnds.Replace(strings.ToValidUTF8(text, "\uFFFD")))

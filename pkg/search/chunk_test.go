@@ -23,7 +23,7 @@ func TestSplitLosesNothing(t *testing.T) {
 			}
 			joined += c.Text
 		}
-		if strings.Join(strings.Fields(joined), "") != strings.Join(strings.Fields(text), "") {
+		if strings.Join(strings.Fields(joined), "") != strings.Join(strings.Fields(strings.ReplaceAll(text, "\x00", "")), "") {
 			t.Fatalf("the chunks say %q", joined)
 		}
 	})
@@ -41,5 +41,12 @@ func TestMarkdownFollowsHeadings(t *testing.T) {
 		if got := search.Markdown(saved); !slices.Equal(got, want) {
 			t.Errorf("got %+v", got)
 		}
+	}
+}
+
+func TestALongHeadingLosesNoWords(t *testing.T) {
+	chunks := search.Split("d", search.Markdown(strings.Repeat("word ", 100)+"last\n===\n## Late\n$25"), 0)
+	if len(chunks) != 2 || !strings.HasSuffix(chunks[0].Text, "last") || !strings.HasSuffix(chunks[1].Heading, "Late") || len(chunks[1].Heading) > 250 {
+		t.Fatalf("got %+v", chunks)
 	}
 }

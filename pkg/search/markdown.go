@@ -23,7 +23,7 @@ type heading struct {
 	title string
 }
 
-// Heading starts a section. Level 1 is the top.
+// Heading starts a section. Level 1 is the top. A title that is too long to cite is also kept as text.
 func (o *Outline) Heading(level int, title string) {
 	if title = strings.Join(strings.Fields(title), " "); title == "" {
 		return
@@ -32,7 +32,11 @@ func (o *Outline) Heading(level int, title string) {
 	for len(o.path) > 0 && o.path[len(o.path)-1].level >= level {
 		o.path = o.path[:len(o.path)-1]
 	}
-	o.path, o.bare = append(o.path, heading{level, title}), true
+	short := strings.TrimSpace(title[:cut(title, maxHeadingTokens)])
+	o.path, o.bare = append(o.path, heading{level, short}), true
+	if short != title {
+		o.Text(title + "\n\n")
+	}
 }
 
 // Page starts a page, under no heading.
@@ -65,7 +69,7 @@ func (o *Outline) flush(closing bool) {
 	for i, h := range o.path {
 		titles[i] = h.title
 	}
-	o.sections, o.bare = append(o.sections, Section{strings.Join(titles, " > "), o.page, text}), false
+	o.sections, o.bare = append(o.sections, Section{strings.Join(titles, headingSeparator), o.page, text}), false
 }
 
 // Markdown cuts text at its headings. All else stays as it was written, comments and links too.

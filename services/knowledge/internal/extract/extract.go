@@ -24,6 +24,7 @@ const (
 	MaxFileBytes     = 64 << 20
 	MaxTextBytes     = 32 << 20
 	MaxUnzippedBytes = 256 << 20
+	MaxElements      = 5_000_000
 	MaxPages         = 5000
 	MaxNesting       = 256
 )

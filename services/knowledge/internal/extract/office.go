@@ -15,6 +15,7 @@ import (
 type officeFile struct {
 	zip      *zip.Reader
 	unzipped int64
+	elements int
 }
 
 func openOffice(content []byte) (*officeFile, error) {
@@ -63,6 +64,9 @@ func (f *officeFile) part(name string) (*element, error) {
 		parent := open[len(open)-1]
 		switch token := token.(type) {
 		case xml.StartElement:
+			if f.elements++; f.elements > MaxElements {
+				return nil, fmt.Errorf("it has more than %d XML elements, which is the limit; split it", MaxElements)
+			}
 			child := &element{name: token.Name.Local, attributes: token.Attr}
 			parent.children = append(parent.children, child)
 			if open = append(open, child); len(open) > MaxNesting {
