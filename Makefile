@@ -22,6 +22,7 @@ test-docker: build
 	e2e/docker/run.sh
 
 test-model: build
+	e2e/model/embedding.sh go -C e2e test -count=1 -v -run RealEmbeddings ./documents
 	e2e/model/run.sh
 
 bench: build

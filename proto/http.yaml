@@ -37,6 +37,13 @@ http:
     - {selector: shipyard.registry.v1.ShipService.DeleteServer, post: "/v1/servers/{name}/delete", body: "*"}
     - {selector: shipyard.registry.v1.ShipService.ListTargets, get: "/v1/targets"}
 
+    - {selector: shipyard.registry.v1.DocumentService.ListDocuments, get: "/v1/knowledge"}
+    - {selector: shipyard.registry.v1.DocumentService.AddDocuments, post: "/v1/knowledge/add", body: "*"}
+    - {selector: shipyard.registry.v1.DocumentService.RemoveDocument, post: "/v1/knowledge/remove", body: "*"}
+    - {selector: shipyard.registry.v1.DocumentService.IndexDocuments, post: "/v1/knowledge/index", body: "*"}
+    - {selector: shipyard.registry.v1.DocumentService.SearchDocuments, post: "/v1/knowledge/search", body: "*"}
+    - {selector: shipyard.registry.v1.DocumentService.SuggestSearchTools, get: "/v1/knowledge/suggestions"}
+
     - {selector: shipyard.runner.v1.ChatService.Chat, post: "/v1/agents/{agent}/chat", body: "*"}
     - {selector: shipyard.runner.v1.ToolService.ListTools, get: "/v1/agents/{name}/tools"}
     - {selector: shipyard.runner.v1.ToolService.CallTool, post: "/v1/agents/{name}/call", body: "*"}

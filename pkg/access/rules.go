@@ -58,6 +58,13 @@ var Rules = map[string]string{
 	registryv1.ShipService_DeleteServer_FullMethodName: Admin,
 	registryv1.ShipService_ListTargets_FullMethodName:  Viewer,
 
+	registryv1.DocumentService_ListDocuments_FullMethodName:      Viewer,
+	registryv1.DocumentService_AddDocuments_FullMethodName:       Deployer,
+	registryv1.DocumentService_RemoveDocument_FullMethodName:     Deployer,
+	registryv1.DocumentService_IndexDocuments_FullMethodName:     Deployer,
+	registryv1.DocumentService_SearchDocuments_FullMethodName:    Viewer,
+	registryv1.DocumentService_SuggestSearchTools_FullMethodName: Viewer,
+
 	runnerv1.ChatService_Chat_FullMethodName:      Caller,
 	runnerv1.ToolService_ListTools_FullMethodName: Caller,
 	runnerv1.ToolService_CallTool_FullMethodName:  Caller,

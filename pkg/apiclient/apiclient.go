@@ -20,6 +20,7 @@ type API struct {
 	runnerv1.ChatServiceClient
 	registryv1.ShipServiceClient
 	runnerv1.ToolServiceClient
+	registryv1.DocumentServiceClient
 }
 
 // New starts nothing.
@@ -28,7 +29,7 @@ func New(shared grpc.ClientConnInterface, token string) API {
 	return API{
 		registryv1.NewRegistryServiceClient(conn), registryv1.NewVersionServiceClient(conn), registryv1.NewRunServiceClient(conn),
 		registryv1.NewAccessServiceClient(conn), runnerv1.NewChatServiceClient(conn), registryv1.NewShipServiceClient(conn),
-		runnerv1.NewToolServiceClient(conn),
+		runnerv1.NewToolServiceClient(conn), registryv1.NewDocumentServiceClient(conn),
 	}
 }
 

@@ -85,7 +85,7 @@ func Verify(ctx context.Context, trusted []ed25519.PublicKey, files bundle.Files
 	if err := files.Check(report.GetBundleDigest(), File); err != nil {
 		return nil, nil, err
 	}
-	b, err := bundle.Load(ctx, files, report.GetBundleDigest())
+	b, err := files.Open()
 	return b, report, err
 }
 

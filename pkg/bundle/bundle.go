@@ -76,7 +76,7 @@ type Tool struct {
 	Twin *Body `json:"twin,omitempty"`
 }
 
-// A Body is what a tool does. It has one of SQL, Script, HTTP, Proxy, Builtin and Result.
+// A Body is what a tool does. It has one of SQL, Script, HTTP, Proxy, Builtin, Search and Result.
 type Body struct {
 	SQL        []Step          `json:"sql,omitempty"`
 	Script     string          `json:"script,omitempty"`
@@ -84,6 +84,7 @@ type Body struct {
 	HTTP       *HTTP           `json:"http,omitempty"`
 	Proxy      *Proxy          `json:"proxy,omitempty"`
 	Builtin    string          `json:"builtin,omitempty"`
+	Search     *Search         `json:"search,omitempty"`
 	Result     json.RawMessage `json:"result,omitempty"`
 }
 

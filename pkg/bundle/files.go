@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 
@@ -75,10 +76,8 @@ func decode(data []byte, value any) error {
 // Requirements works them out.
 func (b *Bundle) Requirements() Requirements {
 	requires := Requirements{Runtime: minRuntime, Variables: b.Variables(b.LiveURL())}
-	for _, agent := range b.Agents {
-		for _, model := range agent.Models {
-			requires.Models = append(requires.Models, model.Name)
-		}
+	for _, model := range b.Models() {
+		requires.Models = append(requires.Models, model.Name)
 	}
 	requires.Models = slices.Compact(slices.Sorted(slices.Values(requires.Models)))
 	for _, upstream := range b.Upstreams {
@@ -94,6 +93,13 @@ func Pack(b *Bundle, sources map[string]string, more Files) (files Files, err er
 	for path, part := range b.parts() {
 		if files[path], err = Encode(part); err != nil {
 			return nil, err
+		}
+	}
+	for _, tool := range b.Tools {
+		if tool.Search != nil {
+			for name, content := range tool.Search.Index {
+				files[indexFolder(tool.Name)+"/"+name] = content
+			}
 		}
 	}
 	m := Manifest{
@@ -138,7 +144,16 @@ func Load(ctx context.Context, source Source, digest string) (*Bundle, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read the manifest of bundle %s: %w", digest, err)
 	}
-	m, err := ParseManifest(data)
+	return load(data, func(_, digest string) ([]byte, error) { return source.Get(ctx, digest) })
+}
+
+// Open reads a bundle from files that have been checked, or that were read by their digests.
+func (f Files) Open() (*Bundle, error) {
+	return load(f[ManifestFile], func(path, _ string) ([]byte, error) { return f[path], nil })
+}
+
+func load(manifest []byte, read func(path, digest string) ([]byte, error)) (*Bundle, error) {
+	m, err := ParseManifest(manifest)
 	if err != nil {
 		return nil, err
 	}
@@ -146,15 +161,31 @@ func Load(ctx context.Context, source Source, digest string) (*Bundle, error) {
 	var reads errgroup.Group
 	for path, part := range b.parts() {
 		reads.Go(func() error {
-			data, err := source.Get(ctx, m.Files[path])
+			data, err := read(path, m.Files[path])
 			if err == nil {
 				err = decode(data, part)
 			}
 			if err != nil {
-				return fmt.Errorf("read %s of bundle %s: %w", path, digest, err)
+				return fmt.Errorf("read %s of bundle %s: %w", path, m.Name, err)
 			}
 			return nil
 		})
 	}
-	return b, reads.Wait()
+	if err := reads.Wait(); err != nil {
+		return nil, err
+	}
+	for _, tool := range b.Tools {
+		if tool.Search == nil {
+			continue
+		}
+		tool.Search.Index = map[string][]byte{}
+		for path, digest := range m.Files {
+			if name, ok := strings.CutPrefix(path, indexFolder(tool.Name)+"/"); ok {
+				if tool.Search.Index[name], err = read(path, digest); err != nil {
+					return nil, fmt.Errorf("read %s of bundle %s: %w", path, m.Name, err)
+				}
+			}
+		}
+	}
+	return b, nil
 }

@@ -58,13 +58,3 @@ func (f Files) Check(digest string, beside ...string) error {
 	}
 	return nil
 }
-
-// Get makes the files a Source.
-func (f Files) Get(_ context.Context, digest string) ([]byte, error) {
-	for _, content := range f {
-		if blobs.Digest(content) == digest {
-			return content, nil
-		}
-	}
-	return nil, fmt.Errorf("no file has digest %s", digest)
-}

@@ -27,11 +27,9 @@ func ImageName(name string) string {
 // ModelDigests has the digest of each model that is pinned.
 func (b *Bundle) ModelDigests() map[string]string {
 	pins := map[string]string{}
-	for _, agent := range b.Agents {
-		for _, model := range agent.Models {
-			if model.Digest != "" {
-				pins[model.Name] = model.Digest
-			}
+	for _, model := range b.Models() {
+		if model.Digest != "" {
+			pins[model.Name] = model.Digest
 		}
 	}
 	return pins

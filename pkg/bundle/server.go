@@ -55,6 +55,7 @@ const (
 	KindHTTP    = "http"
 	KindBuiltin = "builtin"
 	KindProxy   = "proxy"
+	KindSearch  = "knowledge"
 	KindAgent   = "agent"
 )
 
@@ -63,6 +64,8 @@ func (b Body) Kind() string {
 	switch {
 	case b.Proxy != nil:
 		return KindProxy
+	case b.Search != nil:
+		return KindSearch
 	case b.Builtin != "":
 		return KindBuiltin
 	case b.HTTP != nil:

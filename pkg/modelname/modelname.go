@@ -60,3 +60,8 @@ func WireName(tool string) string {
 
 // HasDigest reports whether a model's provider says which weights it runs.
 func HasDigest(name string) bool { return strings.HasPrefix(name, Ollama+"/") }
+
+// Embeds reports whether a provider has embedding models.
+func Embeds(provider string) bool {
+	return provider == Ollama || provider == OpenAI || provider == Google
+}

@@ -53,6 +53,8 @@ func (c *call) execute(ctx context.Context) (string, error) {
 		return c.executeScript(ctx, body)
 	case body.Builtin != "":
 		return c.executeBuiltin(ctx, body)
+	case body.Search != nil:
+		return c.executeSearch(ctx, body.Search)
 	case body.HTTP != nil:
 		return c.executeHTTP(ctx, body)
 	case body.Proxy != nil:

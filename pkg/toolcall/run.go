@@ -11,6 +11,8 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/outbound"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pgtext"
+	"github.com/shipyard-dev/shipyard/pkg/search"
+	"github.com/shipyard-dev/shipyard/pkg/searchmodels"
 )
 
 // A Decision is what became of a request for approval.
@@ -42,6 +44,8 @@ type Rehearsal interface {
 type Run struct {
 	Toolbox *Toolbox
 	Env     Environment
+	// Router is needed only by search tools that have models.
+	Router searchmodels.Router
 	// Tools names those that the run may call.
 	Tools []string
 	// Caller comes from the scenario or from authentication, and never from the model.
@@ -52,6 +56,9 @@ type Run struct {
 	Counted map[string]int
 	// Cause is why the last call was broken, or nil. It may be outbound.ErrOutcomeUnknown.
 	Cause error
+
+	// planted has, by tool, an index that only this run sees.
+	planted map[string]*search.Index
 }
 
 // An ending is how a call ends short of success.

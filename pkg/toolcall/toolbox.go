@@ -9,6 +9,7 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
 	"github.com/shipyard-dev/shipyard/pkg/policy"
+	"github.com/shipyard-dev/shipyard/pkg/search"
 )
 
 // A Toolbox is a bundle's tools and policies, compiled. It is safe for concurrent use.
@@ -22,6 +23,8 @@ type tool struct {
 	input    *Input
 	spec     *modelv1.ToolSpec
 	policies []*rule
+	// index is nil unless the tool searches.
+	index *search.Index
 }
 
 type rule struct {
@@ -41,6 +44,11 @@ func New(b *bundle.Bundle) (*Toolbox, error) {
 		}
 		spec := &modelv1.ToolSpec{Name: t.Name, Description: t.Description, InputSchema: input.without(t.Bind)}
 		box.tools[t.Name] = &tool{Tool: t, input: input, spec: spec}
+		if t.Search != nil {
+			if box.tools[t.Name].index, err = openIndex(t.Search); err != nil {
+				return nil, fmt.Errorf("the index of tool %s: %w", t.Name, err)
+			}
+		}
 	}
 	for _, p := range b.Policies {
 		r := &rule{Policy: p}

@@ -26,15 +26,16 @@ const (
 // A Bundler implements the bundler's API and handles its events.
 type Bundler struct {
 	bundlerv1.UnimplementedBundlerServiceServer
-	bus    *bus.Bus
-	store  *blobs.Store
-	twins  *twins.Client
-	router modelv1.ModelRouterServiceClient
+	bus       *bus.Bus
+	store     *blobs.Store
+	twins     *twins.Client
+	router    modelv1.ModelRouterServiceClient
+	knowledge *Knowledge
 }
 
 // New starts nothing.
-func New(b *bus.Bus, store *blobs.Store, pool *twins.Client, router modelv1.ModelRouterServiceClient) *Bundler {
-	return &Bundler{bus: b, store: store, twins: pool, router: router}
+func New(b *bus.Bus, store *blobs.Store, pool *twins.Client, router modelv1.ModelRouterServiceClient, knowledge *Knowledge) *Bundler {
+	return &Bundler{bus: b, store: store, twins: pool, router: router, knowledge: knowledge}
 }
 
 // Run handles requests until ctx ends.
@@ -48,7 +49,7 @@ func (b *Bundler) Check(ctx context.Context, request *bundlerv1.CheckRequest) (*
 	if err := b.store.GetMessage(ctx, request.GetRequest().GetSourceDigest(), source); err != nil {
 		return nil, status.Error(codes.Unavailable, err.Error())
 	}
-	response, err := compile.Check(ctx, b.twins, source, request.GetRequest())
+	response, err := compile.Check(ctx, b.twins, b.knowledge.freezer(request.GetRequest().GetProject(), true), source, request.GetRequest())
 	if err != nil {
 		return nil, status.Error(codes.Unavailable, err.Error())
 	}
@@ -81,7 +82,7 @@ func (b *Bundler) build(ctx context.Context, request *gatev1.GateRequest, built 
 	if err := b.store.GetMessage(ctx, request.GetSourceDigest(), source); err != nil {
 		return err
 	}
-	build, err := compile.Gate(ctx, b.twins, source, request, func(model string) (string, error) { return b.digestOf(ctx, model) })
+	build, err := compile.Gate(ctx, b.twins, b.knowledge.freezer(request.GetProject(), false), source, request, func(model string) (string, error) { return b.digestOf(ctx, model) })
 	if built.Problems = build.Problems; err != nil || len(build.Problems) > 0 {
 		return err
 	}

@@ -43,7 +43,7 @@ func (e *execution) play(ctx context.Context) {
 func (e *execution) conversation() *agent.Conversation {
 	c := &agent.Conversation{Agent: e.kit.bundle.Agent(e.scenario.GetAgent()), Models: []string{e.event.GetModel()}, Router: e.Router, Observe: broken}
 	c.Run = &toolcall.Run{
-		Toolbox: e.kit.toolbox, Caller: exact.Object(e.scenario.GetCallerJson()), Tools: []string{e.scenario.GetCall().GetTool()},
+		Toolbox: e.kit.toolbox, Router: e.Router, Caller: exact.Object(e.scenario.GetCallerJson()), Tools: []string{e.scenario.GetCall().GetTool()},
 		Env: &rehearsal{twin: e.twin, scenario: e.scenario, answered: map[string]int{}},
 	}
 	if c.Agent != nil {
@@ -60,7 +60,19 @@ func broken(step *gatev1.Step) error {
 	return nil
 }
 
+func (e *execution) plant(ctx context.Context, run *toolcall.Run) error {
+	for _, document := range e.scenario.GetDocuments() {
+		if err := run.Plant(ctx, document.GetName(), document.GetText()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (e *execution) converse(ctx context.Context, c *agent.Conversation) error {
+	if err := e.plant(ctx, c.Run); err != nil {
+		return err
+	}
 	if call := e.scenario.GetCall(); call != nil {
 		return c.Call(ctx, call)
 	}

@@ -1,9 +1,13 @@
 package mcpgateway
 
-import "github.com/shipyard-dev/shipyard/pkg/access"
+import (
+	"slices"
+
+	"github.com/shipyard-dev/shipyard/pkg/access"
+)
 
 // tools has every tool, with the role that it needs. The API enforces the same role, and the token's scope.
-var tools = append(agentTools, shipTools...)
+var tools = slices.Concat(agentTools, shipTools, knowledgeTools)
 
 var agentTools = []tool{
 	{"list_library", access.Viewer, reads, takes(listLibrary), "List the library",

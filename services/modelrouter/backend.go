@@ -14,7 +14,6 @@ import (
 	"unicode"
 
 	"github.com/shipyard-dev/shipyard/pkg/modelname"
-	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
 	"github.com/shipyard-dev/shipyard/services/modelrouter/internal/anthropic"
 	"github.com/shipyard-dev/shipyard/services/modelrouter/internal/google"
 	"github.com/shipyard-dev/shipyard/services/modelrouter/internal/ollama"
@@ -95,12 +94,12 @@ func newBackend(cfg Config, address *url.URL, concurrency int) *backend {
 }
 
 // send makes one try. A request that never had a connection cannot have been billed.
-func (b *backend) send(ctx context.Context, req *modelv1.ChatRequest) (reply *provider.Reply, connected bool, err error) {
+func (b *backend) send(ctx context.Context, ask func(context.Context) (*provider.Reply, error)) (reply *provider.Reply, connected bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, b.timeout)
 	defer cancel()
 	var gotConn atomic.Bool
 	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { gotConn.Store(true) }}
-	reply, err = b.provider.Chat(httptrace.WithClientTrace(ctx, trace), req)
+	reply, err = ask(httptrace.WithClientTrace(ctx, trace))
 	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		err = fmt.Errorf("%w (SHIPYARD_MODEL_TIMEOUT is %s)", retry.ErrTimeout, b.timeout)
 	} else if transport, ok := errors.AsType[*url.Error](err); ok {

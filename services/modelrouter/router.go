@@ -112,8 +112,11 @@ func (r *Router) ask(ctx context.Context, model *modelv1.Fallback, req *modelv1.
 		return nil, refuse(name, err)
 	}
 	var message *modelv1.Message
-	err = r.retrier.Do(ctx, name, func() (err error) {
-		message, err = call.try(ctx, usage)
+	err = r.retrier.Do(ctx, name, func() error {
+		reply, err := call.try(ctx, usage)
+		if err == nil {
+			message = reply.Message
+		}
 		return err
 	})
 	if err != nil {

@@ -26,6 +26,7 @@ const (
 type modelCall struct {
 	backend *backend
 	request *modelv1.ChatRequest
+	ask     func(context.Context) (*provider.Reply, error)
 	names   wire.Names
 	rates   rates
 	// guessed means that rates are the cautious ones.
@@ -48,6 +49,7 @@ func (r *Router) prepare(providerName, model string, price *modelv1.Price, req *
 	if err := cmp.Or(c.backend.unusable, priceErr, encodeErr); err != nil {
 		return nil, err
 	}
+	c.ask = func(ctx context.Context) (*provider.Reply, error) { return c.backend.provider.Chat(ctx, c.request) }
 	c.paid = !c.backend.free && !c.rates.free()
 	c.claim = ledger.Claim{Model: model, Limits: r.limits(providerName, model), Patience: retry.MaxRetryAfter}
 	if !c.paid && len(c.claim.Limits) == 0 {
@@ -79,12 +81,12 @@ func (r *Router) limits(scopes ...string) (limits []ledger.Limit) {
 }
 
 // try asks the provider once, and adds what that cost to total.
-func (c *modelCall) try(ctx context.Context, total *modelv1.Usage) (*modelv1.Message, error) {
+func (c *modelCall) try(ctx context.Context, total *modelv1.Usage) (*provider.Reply, error) {
 	slot, hold, err := c.admit(ctx)
 	if err != nil {
 		return nil, err
 	}
-	reply, connected, err := c.backend.send(ctx, c.request)
+	reply, connected, err := c.backend.send(ctx, c.ask)
 	failure := failureOf(err)
 	usage := failure.Usage
 	if err == nil {
@@ -104,7 +106,7 @@ func (c *modelCall) try(ctx context.Context, total *modelv1.Usage) (*modelv1.Mes
 		return nil, err
 	}
 	slot.Release(slots.Answered)
-	return reply.Message, nil
+	return reply, nil
 }
 
 // admit holds no money while it waits for a slot, and no slot while it waits for the ledger.

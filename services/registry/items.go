@@ -17,10 +17,12 @@ import (
 )
 
 // The kinds of item that can be put, as they are stored. A draft is stored without its draft key.
+// A document is stored as its path and its digest.
 const (
-	serverItem = "server"
-	toolItem   = "tool"
-	draftItem  = "draft"
+	documentItem = "document"
+	serverItem   = "server"
+	toolItem     = "tool"
+	draftItem    = "draft"
 )
 
 // fileOf uses a name that a folder's own file, which may hold many items, is not going to have.
@@ -77,8 +79,11 @@ func toolIn(library *bundlerv1.Library, name string) *bundlerv1.LibraryItem {
 }
 
 func defines(library *bundlerv1.Library, item store.PutItem) bool {
-	if item.Kind == serverItem {
+	switch item.Kind {
+	case serverItem:
 		return targetIn(library, item.Name) != nil
+	case documentItem:
+		return slices.Contains(documentsIn(library), item.Name)
 	}
 	return toolIn(library, item.Name) != nil
 }
@@ -105,6 +110,11 @@ func (r *Registry) withItems(ctx context.Context, digest string, items ...store.
 	}
 	return r.edit(ctx, digest, func(source *bundlerv1.Source) {
 		for _, item := range items {
+			if item.Kind == documentItem {
+				others := slices.DeleteFunc(source.GetDocuments(), func(d *bundlerv1.Document) bool { return d.GetPath() == item.Name })
+				source.Documents = append(others, &bundlerv1.Document{Path: item.Name, Digest: item.Yaml})
+				continue
+			}
 			file := fileOf(item)
 			source.Files = append(slices.DeleteFunc(source.GetFiles(), func(f *bundlerv1.SourceFile) bool { return f.GetPath() == file.GetPath() }), file)
 		}
@@ -172,6 +182,10 @@ func (r *Registry) pullItems(ctx context.Context, project string, written []*bun
 		file := fileOf(item)
 		if item.Kind == serverItem && !access.Sees(access.From(ctx), project, item.Team) {
 			continue
+		}
+		if item.Kind == documentItem {
+			content, getErr := r.Blobs.Get(ctx, item.Yaml)
+			file, err = &bundlerv1.SourceFile{Path: item.Name, Content: content}, errors.Join(err, getErr)
 		}
 		if files = append(files, file); slices.ContainsFunc(written, func(f *bundlerv1.SourceFile) bool { return proto.Equal(f, file) }) {
 			err = errors.Join(err, r.store.MarkItemPulled(ctx, store.MarkItemPulledParams{Project: project, Kind: item.Kind, Name: item.Name, Yaml: item.Yaml}))

@@ -47,6 +47,7 @@ type Config struct {
 	// Audit holds the audit stream. Nothing is published if it is nil.
 	Audit      jetstream.JetStream
 	Bundler    bundlerv1.BundlerServiceClient
+	Pipelines  bundlerv1.PipelineServiceClient
 	Runner     runnerv1.RunnerServiceClient
 	Images     bundlerv1.ImageServiceClient
 	Containers runnerv1.ContainerServiceClient
@@ -60,6 +61,7 @@ type Registry struct {
 	registryv1.UnimplementedAccessServiceServer
 	registryv1.UnimplementedRecordServiceServer
 	registryv1.UnimplementedShipServiceServer
+	registryv1.UnimplementedDocumentServiceServer
 	Config
 	store     *store.Store
 	sealer    seal.Sealer
@@ -93,6 +95,7 @@ func (r *Registry) RegisterPublic(server grpc.ServiceRegistrar) {
 	registryv1.RegisterRunServiceServer(server, r)
 	registryv1.RegisterAccessServiceServer(server, r)
 	registryv1.RegisterShipServiceServer(server, r)
+	registryv1.RegisterDocumentServiceServer(server, r)
 }
 
 // Close ends the registry's connections, once Run has returned.

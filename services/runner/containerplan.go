@@ -49,7 +49,7 @@ func (p *plan) note(format string, args ...any) {
 
 func (c *Containers) plan(ctx context.Context, request *runnerv1.StartRequest) (*plan, error) {
 	berth, options, digest := request.GetBerth(), request.GetOptions(), request.GetBundleDigest()
-	b, err := bundle.Load(ctx, bundle.FilesOf(request.GetFiles()), digest)
+	b, err := bundle.FilesOf(request.GetFiles()).Open()
 	if err != nil {
 		return nil, err
 	}

@@ -71,6 +71,9 @@ func (r *Runner) toolAvailable(v *version, name string) bool {
 		return false
 	}
 	tool := v.bundle.Tool(name)
+	if slices.ContainsFunc(tool.Search.Models(), func(m bundle.Model) bool { return !r.modelAnswers(m) }) {
+		return false
+	}
 	if tool.Proxy == nil || v.database.sandbox {
 		return true
 	}
@@ -84,12 +87,15 @@ func (r *Runner) toolAvailable(v *version, name string) bool {
 // agentAvailable counts the agent's tools too: without one of them, it is not the agent that was tested.
 func (r *Runner) agentAvailable(v *version, agent *bundle.Agent) bool {
 	return !slices.ContainsFunc(agent.Tools, func(name string) bool { return !r.toolAvailable(v, name) }) &&
-		slices.ContainsFunc(v.models(agent.Name), func(model string) bool {
-			return r.answers(model, func(ctx context.Context) bool {
-				_, err := r.Router.Probe(ctx, &modelv1.ProbeRequest{Model: model})
-				return err == nil
-			})
-		})
+		slices.ContainsFunc(v.models(agent.Name), func(name string) bool { return r.modelAnswers(bundle.Model{Name: name}) })
+}
+
+// modelAnswers also wants the weights that are pinned, if any are.
+func (r *Runner) modelAnswers(model bundle.Model) bool {
+	return r.answers([2]string{model.Name, model.Digest}, func(ctx context.Context) bool {
+		found, err := r.Router.Probe(ctx, &modelv1.ProbeRequest{Model: model.Name})
+		return err == nil && (model.Digest == "" || model.Digest == found.GetDigest())
+	})
 }
 
 // probes has the latest finding about each database, upstream and model that a client has asked after.

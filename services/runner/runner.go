@@ -136,6 +136,9 @@ func (r *Runner) Check(ctx context.Context, request *runnerv1.CheckRequest) (*ru
 		response.Refusal = notGranted(v.serving.GetProject(), missing...).Error()
 		return response, nil
 	}
+	if response.Refusal = r.changedEmbedding(ctx, v.bundle); response.GetRefusal() != "" {
+		return response, nil
+	}
 	if !v.bundle.NeedsDatabase() && !v.database.sandbox {
 		return response, nil
 	}
@@ -148,6 +151,20 @@ func (r *Runner) Check(ctx context.Context, request *runnerv1.CheckRequest) (*ru
 		return nil, status.Error(codes.Unavailable, err.Error())
 	}
 	return response, nil
+}
+
+// changedEmbedding names a model whose vectors no longer compare with the frozen ones.
+func (r *Runner) changedEmbedding(ctx context.Context, b *bundle.Bundle) string {
+	for _, tool := range b.Tools {
+		if tool.Search == nil || tool.Search.Embedding == nil || tool.Search.Embedding.Digest == "" {
+			continue
+		}
+		model := tool.Search.Embedding
+		if now, err := r.Router.Probe(ctx, &modelv1.ProbeRequest{Model: model.Name}); err == nil && now.GetDigest() != model.Digest {
+			return fmt.Sprintf("model %s has changed since the documents of %s were embedded; deploy again", model.Name, tool.Name)
+		}
+	}
+	return ""
 }
 
 func notGranted(project string, names ...string) error {

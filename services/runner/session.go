@@ -84,7 +84,7 @@ func (s *session) restore(ctx context.Context, opened *registryv1.OpenRunRespons
 	}
 	state := opened.GetState()
 	s.Conversation = agent.Conversation{Router: s.Config.Router, Messages: state.GetMessages(), Trace: state.GetTrace(), Turn: s.run.GetTurns()}
-	s.Conversation.Run = &toolcall.Run{Toolbox: s.toolbox, Env: s, Tools: s.bundle.Server.Tools, Caller: exact.Object(s.run.GetCallerJson())}
+	s.Conversation.Run = &toolcall.Run{Toolbox: s.toolbox, Env: s, Router: s.Config.Router, Tools: s.bundle.Server.Tools, Caller: exact.Object(s.run.GetCallerJson())}
 	if s.agentName = state.GetAgent(); s.agentName != "" {
 		s.Conversation.Run.Tools = nil // The agent may have left its server.
 		_ = s.speakAs(s.agentName)

@@ -25,6 +25,7 @@ import (
 // A Router is the model router, in this process.
 type Router interface {
 	Chat(context.Context, *modelv1.ChatRequest) (*modelv1.ChatResponse, error)
+	Embed(context.Context, *modelv1.EmbedRequest) (*modelv1.EmbedResponse, error)
 	Probe(context.Context, *modelv1.ProbeRequest) (*modelv1.ProbeResponse, error)
 	Close()
 }
@@ -47,19 +48,32 @@ func (s *Server) passedModels(a *bundle.Agent) []bundle.Model {
 	})...)
 }
 
-func (s *Server) verifyAgents() (err error) {
-	if len(s.bundle.Agents) == 0 {
+// openRouter is called only for a bundle that has a model.
+func (s *Server) openRouter() (err error) {
+	if s.router != nil {
 		return nil
 	}
 	if s.router, err = s.Router(); err != nil {
 		return SettingError{err}
 	}
 	s.closers, s.models = append(s.closers, s.router.Close), map[string]*dependency{}
+	return nil
+}
+
+func (s *Server) dependOnModel(model bundle.Model) *dependency {
+	if s.models[model.Name] == nil {
+		s.models[model.Name] = s.dependOn("model", model.Name, func(ctx context.Context) finding { return s.probeModel(ctx, model) })
+	}
+	return s.models[model.Name]
+}
+
+func (s *Server) verifyAgents() error {
 	for _, a := range s.bundle.Agents {
+		if err := s.openRouter(); err != nil {
+			return err
+		}
 		for _, model := range s.passedModels(&a) {
-			if s.models[model.Name] == nil {
-				s.models[model.Name] = s.dependOn("model", model.Name, func(ctx context.Context) finding { return s.probeModel(ctx, model) })
-			}
+			s.dependOnModel(model)
 		}
 	}
 	return nil

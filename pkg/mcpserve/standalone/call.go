@@ -50,7 +50,7 @@ var (
 
 func (s *Server) visit(client context.Context, request *mcpserve.Call, calls *toolcall.Run, limited bool) (v *visit, err error) {
 	v = &visit{Server: s, client: client, request: request, calls: calls}
-	calls.Toolbox, calls.Env = s.toolbox, v
+	calls.Toolbox, calls.Env, calls.Router = s.toolbox, v, searchRouter{s.router}
 	if request.Caller != "" {
 		calls.Caller = exact.Object(request.Caller)
 	}

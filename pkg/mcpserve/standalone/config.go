@@ -33,7 +33,7 @@ type Config struct {
 	Getenv func(string) string
 	// Stdio means that it is one of the transports.
 	Stdio bool
-	// Router is called only for a bundle that has an agent.
+	// Router is called only for a bundle that has a model.
 	Router func() (Router, error)
 }
 

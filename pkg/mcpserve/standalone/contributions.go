@@ -26,6 +26,7 @@ type contribution struct {
 // contributions are in the order in which their faults are reported: pinned models come first.
 var contributions = []contribution{
 	{[]string{bundle.KindAgent}, (*Server).verifyAgents, (*Server).serveAgent},
+	{[]string{bundle.KindSearch}, (*Server).verifyKnowledge, (*Server).serveTool},
 	{[]string{bundle.KindSQL, bundle.KindScript, bundle.KindHTTP, bundle.KindBuiltin}, (*Server).verifyOwnTools, (*Server).serveTool},
 	{[]string{bundle.KindProxy}, (*Server).verifyProxiedTools, (*Server).serveTool},
 }

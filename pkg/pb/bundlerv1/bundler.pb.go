@@ -122,10 +122,14 @@ type Library struct {
 	// Agents and servers.
 	Targets []*LibraryTarget `protobuf:"bytes,7,rep,name=targets,proto3" json:"targets,omitempty"`
 	// Whether shipyard.yaml names a live database.
-	HasLiveDatabase bool            `protobuf:"varint,8,opt,name=has_live_database,json=hasLiveDatabase,proto3" json:"has_live_database,omitempty"`
-	DockerTargets   []*DockerTarget `protobuf:"bytes,9,rep,name=docker_targets,json=dockerTargets,proto3" json:"docker_targets,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	HasLiveDatabase bool               `protobuf:"varint,8,opt,name=has_live_database,json=hasLiveDatabase,proto3" json:"has_live_database,omitempty"`
+	DockerTargets   []*DockerTarget    `protobuf:"bytes,9,rep,name=docker_targets,json=dockerTargets,proto3" json:"docker_targets,omitempty"`
+	Pipelines       []*LibraryPipeline `protobuf:"bytes,10,rep,name=pipelines,proto3" json:"pipelines,omitempty"`
+	// Those under knowledge/ that no pipeline has.
+	LooseDocuments    []string            `protobuf:"bytes,11,rep,name=loose_documents,json=looseDocuments,proto3" json:"loose_documents,omitempty"`
+	SearchSuggestions []*SearchSuggestion `protobuf:"bytes,12,rep,name=search_suggestions,json=searchSuggestions,proto3" json:"search_suggestions,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *Library) Reset() {
@@ -221,6 +225,165 @@ func (x *Library) GetDockerTargets() []*DockerTarget {
 	return nil
 }
 
+func (x *Library) GetPipelines() []*LibraryPipeline {
+	if x != nil {
+		return x.Pipelines
+	}
+	return nil
+}
+
+func (x *Library) GetLooseDocuments() []string {
+	if x != nil {
+		return x.LooseDocuments
+	}
+	return nil
+}
+
+func (x *Library) GetSearchSuggestions() []*SearchSuggestion {
+	if x != nil {
+		return x.SearchSuggestions
+	}
+	return nil
+}
+
+type LibraryPipeline struct {
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Name        string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Description string                 `protobuf:"bytes,2,opt,name=description,proto3" json:"description,omitempty"`
+	// Empty if it searches by keywords alone.
+	Embedding     string   `protobuf:"bytes,3,opt,name=embedding,proto3" json:"embedding,omitempty"`
+	Documents     []string `protobuf:"bytes,4,rep,name=documents,proto3" json:"documents,omitempty"`
+	UsedBy        []string `protobuf:"bytes,5,rep,name=used_by,json=usedBy,proto3" json:"used_by,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LibraryPipeline) Reset() {
+	*x = LibraryPipeline{}
+	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LibraryPipeline) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LibraryPipeline) ProtoMessage() {}
+
+func (x *LibraryPipeline) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LibraryPipeline.ProtoReflect.Descriptor instead.
+func (*LibraryPipeline) Descriptor() ([]byte, []int) {
+	return file_shipyard_bundler_v1_bundler_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *LibraryPipeline) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *LibraryPipeline) GetDescription() string {
+	if x != nil {
+		return x.Description
+	}
+	return ""
+}
+
+func (x *LibraryPipeline) GetEmbedding() string {
+	if x != nil {
+		return x.Embedding
+	}
+	return ""
+}
+
+func (x *LibraryPipeline) GetDocuments() []string {
+	if x != nil {
+		return x.Documents
+	}
+	return nil
+}
+
+func (x *LibraryPipeline) GetUsedBy() []string {
+	if x != nil {
+		return x.UsedBy
+	}
+	return nil
+}
+
+// An entry for a server's `knowledge`.
+type SearchSuggestion struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Source        string                 `protobuf:"bytes,1,opt,name=source,proto3" json:"source,omitempty"`
+	ToolName      string                 `protobuf:"bytes,2,opt,name=tool_name,json=toolName,proto3" json:"tool_name,omitempty"`
+	Description   string                 `protobuf:"bytes,3,opt,name=description,proto3" json:"description,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SearchSuggestion) Reset() {
+	*x = SearchSuggestion{}
+	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SearchSuggestion) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SearchSuggestion) ProtoMessage() {}
+
+func (x *SearchSuggestion) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SearchSuggestion.ProtoReflect.Descriptor instead.
+func (*SearchSuggestion) Descriptor() ([]byte, []int) {
+	return file_shipyard_bundler_v1_bundler_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *SearchSuggestion) GetSource() string {
+	if x != nil {
+		return x.Source
+	}
+	return ""
+}
+
+func (x *SearchSuggestion) GetToolName() string {
+	if x != nil {
+		return x.ToolName
+	}
+	return ""
+}
+
+func (x *SearchSuggestion) GetDescription() string {
+	if x != nil {
+		return x.Description
+	}
+	return ""
+}
+
 // A Docker engine. It has one of host and context.
 type DockerTarget struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -233,7 +396,7 @@ type DockerTarget struct {
 
 func (x *DockerTarget) Reset() {
 	*x = DockerTarget{}
-	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[3]
+	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -245,7 +408,7 @@ func (x *DockerTarget) String() string {
 func (*DockerTarget) ProtoMessage() {}
 
 func (x *DockerTarget) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[3]
+	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -258,7 +421,7 @@ func (x *DockerTarget) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DockerTarget.ProtoReflect.Descriptor instead.
 func (*DockerTarget) Descriptor() ([]byte, []int) {
-	return file_shipyard_bundler_v1_bundler_proto_rawDescGZIP(), []int{3}
+	return file_shipyard_bundler_v1_bundler_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *DockerTarget) GetName() string {
@@ -295,7 +458,7 @@ type LibraryItem struct {
 
 func (x *LibraryItem) Reset() {
 	*x = LibraryItem{}
-	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[4]
+	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -307,7 +470,7 @@ func (x *LibraryItem) String() string {
 func (*LibraryItem) ProtoMessage() {}
 
 func (x *LibraryItem) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[4]
+	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -320,7 +483,7 @@ func (x *LibraryItem) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LibraryItem.ProtoReflect.Descriptor instead.
 func (*LibraryItem) Descriptor() ([]byte, []int) {
-	return file_shipyard_bundler_v1_bundler_proto_rawDescGZIP(), []int{4}
+	return file_shipyard_bundler_v1_bundler_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *LibraryItem) GetName() string {
@@ -364,7 +527,7 @@ type LibraryPack struct {
 
 func (x *LibraryPack) Reset() {
 	*x = LibraryPack{}
-	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[5]
+	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -376,7 +539,7 @@ func (x *LibraryPack) String() string {
 func (*LibraryPack) ProtoMessage() {}
 
 func (x *LibraryPack) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[5]
+	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -389,7 +552,7 @@ func (x *LibraryPack) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LibraryPack.ProtoReflect.Descriptor instead.
 func (*LibraryPack) Descriptor() ([]byte, []int) {
-	return file_shipyard_bundler_v1_bundler_proto_rawDescGZIP(), []int{5}
+	return file_shipyard_bundler_v1_bundler_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *LibraryPack) GetName() string {
@@ -439,7 +602,7 @@ type LibraryTarget struct {
 
 func (x *LibraryTarget) Reset() {
 	*x = LibraryTarget{}
-	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[6]
+	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -451,7 +614,7 @@ func (x *LibraryTarget) String() string {
 func (*LibraryTarget) ProtoMessage() {}
 
 func (x *LibraryTarget) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[6]
+	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -464,7 +627,7 @@ func (x *LibraryTarget) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LibraryTarget.ProtoReflect.Descriptor instead.
 func (*LibraryTarget) Descriptor() ([]byte, []int) {
-	return file_shipyard_bundler_v1_bundler_proto_rawDescGZIP(), []int{6}
+	return file_shipyard_bundler_v1_bundler_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *LibraryTarget) GetName() string {
@@ -533,7 +696,7 @@ type CheckRequest struct {
 
 func (x *CheckRequest) Reset() {
 	*x = CheckRequest{}
-	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[7]
+	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -545,7 +708,7 @@ func (x *CheckRequest) String() string {
 func (*CheckRequest) ProtoMessage() {}
 
 func (x *CheckRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[7]
+	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -558,7 +721,7 @@ func (x *CheckRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckRequest.ProtoReflect.Descriptor instead.
 func (*CheckRequest) Descriptor() ([]byte, []int) {
-	return file_shipyard_bundler_v1_bundler_proto_rawDescGZIP(), []int{7}
+	return file_shipyard_bundler_v1_bundler_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *CheckRequest) GetRequest() *gatev1.GateRequest {
@@ -584,7 +747,7 @@ type CheckResponse struct {
 
 func (x *CheckResponse) Reset() {
 	*x = CheckResponse{}
-	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[8]
+	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -596,7 +759,7 @@ func (x *CheckResponse) String() string {
 func (*CheckResponse) ProtoMessage() {}
 
 func (x *CheckResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[8]
+	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -609,7 +772,7 @@ func (x *CheckResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckResponse.ProtoReflect.Descriptor instead.
 func (*CheckResponse) Descriptor() ([]byte, []int) {
-	return file_shipyard_bundler_v1_bundler_proto_rawDescGZIP(), []int{8}
+	return file_shipyard_bundler_v1_bundler_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *CheckResponse) GetProblems() []*gatev1.Problem {
@@ -676,7 +839,7 @@ type Shipping struct {
 
 func (x *Shipping) Reset() {
 	*x = Shipping{}
-	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[9]
+	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -688,7 +851,7 @@ func (x *Shipping) String() string {
 func (*Shipping) ProtoMessage() {}
 
 func (x *Shipping) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[9]
+	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -701,7 +864,7 @@ func (x *Shipping) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Shipping.ProtoReflect.Descriptor instead.
 func (*Shipping) Descriptor() ([]byte, []int) {
-	return file_shipyard_bundler_v1_bundler_proto_rawDescGZIP(), []int{9}
+	return file_shipyard_bundler_v1_bundler_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Shipping) GetName() string {
@@ -750,7 +913,7 @@ type ShippedTool struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
 	Name        string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Description string                 `protobuf:"bytes,2,opt,name=description,proto3" json:"description,omitempty"`
-	// sql, script, http, builtin, proxy or agent.
+	// sql, script, http, builtin, proxy, knowledge or agent.
 	Kind string `protobuf:"bytes,3,opt,name=kind,proto3" json:"kind,omitempty"`
 	// From L0 to L5.
 	Risk string `protobuf:"bytes,4,opt,name=risk,proto3" json:"risk,omitempty"`
@@ -762,7 +925,7 @@ type ShippedTool struct {
 
 func (x *ShippedTool) Reset() {
 	*x = ShippedTool{}
-	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[10]
+	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -774,7 +937,7 @@ func (x *ShippedTool) String() string {
 func (*ShippedTool) ProtoMessage() {}
 
 func (x *ShippedTool) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[10]
+	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -787,7 +950,7 @@ func (x *ShippedTool) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShippedTool.ProtoReflect.Descriptor instead.
 func (*ShippedTool) Descriptor() ([]byte, []int) {
-	return file_shipyard_bundler_v1_bundler_proto_rawDescGZIP(), []int{10}
+	return file_shipyard_bundler_v1_bundler_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ShippedTool) GetName() string {
@@ -835,7 +998,7 @@ type Variable struct {
 
 func (x *Variable) Reset() {
 	*x = Variable{}
-	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[11]
+	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -847,7 +1010,7 @@ func (x *Variable) String() string {
 func (*Variable) ProtoMessage() {}
 
 func (x *Variable) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[11]
+	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -860,7 +1023,7 @@ func (x *Variable) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Variable.ProtoReflect.Descriptor instead.
 func (*Variable) Descriptor() ([]byte, []int) {
-	return file_shipyard_bundler_v1_bundler_proto_rawDescGZIP(), []int{11}
+	return file_shipyard_bundler_v1_bundler_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Variable) GetName() string {
@@ -877,20 +1040,21 @@ func (x *Variable) GetRequired() bool {
 	return false
 }
 
-// A project folder as it is uploaded. Database files can be large, so they go by reference.
+// A project folder as it is uploaded. Database files and documents can be large, so they go by reference.
 type Source struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Files         []*SourceFile          `protobuf:"bytes,1,rep,name=files,proto3" json:"files,omitempty"`
 	DatabaseFiles []*twinv1.DatabaseFile `protobuf:"bytes,2,rep,name=database_files,json=databaseFiles,proto3" json:"database_files,omitempty"`
 	// Files that could not be read.
 	Problems      []*gatev1.Problem `protobuf:"bytes,3,rep,name=problems,proto3" json:"problems,omitempty"`
+	Documents     []*Document       `protobuf:"bytes,4,rep,name=documents,proto3" json:"documents,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Source) Reset() {
 	*x = Source{}
-	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[12]
+	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -902,7 +1066,7 @@ func (x *Source) String() string {
 func (*Source) ProtoMessage() {}
 
 func (x *Source) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[12]
+	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -915,7 +1079,7 @@ func (x *Source) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Source.ProtoReflect.Descriptor instead.
 func (*Source) Descriptor() ([]byte, []int) {
-	return file_shipyard_bundler_v1_bundler_proto_rawDescGZIP(), []int{12}
+	return file_shipyard_bundler_v1_bundler_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Source) GetFiles() []*SourceFile {
@@ -939,6 +1103,66 @@ func (x *Source) GetProblems() []*gatev1.Problem {
 	return nil
 }
 
+func (x *Source) GetDocuments() []*Document {
+	if x != nil {
+		return x.Documents
+	}
+	return nil
+}
+
+// A file to search, by reference.
+type Document struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Path          string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
+	Digest        string                 `protobuf:"bytes,2,opt,name=digest,proto3" json:"digest,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Document) Reset() {
+	*x = Document{}
+	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Document) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Document) ProtoMessage() {}
+
+func (x *Document) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Document.ProtoReflect.Descriptor instead.
+func (*Document) Descriptor() ([]byte, []int) {
+	return file_shipyard_bundler_v1_bundler_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *Document) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *Document) GetDigest() string {
+	if x != nil {
+		return x.Digest
+	}
+	return ""
+}
+
 type SourceFile struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Path          string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
@@ -949,7 +1173,7 @@ type SourceFile struct {
 
 func (x *SourceFile) Reset() {
 	*x = SourceFile{}
-	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[13]
+	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -961,7 +1185,7 @@ func (x *SourceFile) String() string {
 func (*SourceFile) ProtoMessage() {}
 
 func (x *SourceFile) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[13]
+	mi := &file_shipyard_bundler_v1_bundler_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -974,7 +1198,7 @@ func (x *SourceFile) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SourceFile.ProtoReflect.Descriptor instead.
 func (*SourceFile) Descriptor() ([]byte, []int) {
-	return file_shipyard_bundler_v1_bundler_proto_rawDescGZIP(), []int{13}
+	return file_shipyard_bundler_v1_bundler_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *SourceFile) GetPath() string {
@@ -999,7 +1223,7 @@ const file_shipyard_bundler_v1_bundler_proto_rawDesc = "" +
 	"\x0fDescribeRequest\x12#\n" +
 	"\rsource_digest\x18\x01 \x01(\tR\fsourceDigest\"J\n" +
 	"\x10DescribeResponse\x126\n" +
-	"\alibrary\x18\x01 \x01(\v2\x1c.shipyard.bundler.v1.LibraryR\alibrary\"\xfd\x03\n" +
+	"\alibrary\x18\x01 \x01(\v2\x1c.shipyard.bundler.v1.LibraryR\alibrary\"\xc0\x05\n" +
 	"\aLibrary\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\tR\aproject\x126\n" +
 	"\x05tools\x18\x02 \x03(\v2 .shipyard.bundler.v1.LibraryItemR\x05tools\x12<\n" +
@@ -1009,7 +1233,21 @@ const file_shipyard_bundler_v1_bundler_proto_rawDesc = "" +
 	"\x05packs\x18\x06 \x03(\v2 .shipyard.bundler.v1.LibraryPackR\x05packs\x12<\n" +
 	"\atargets\x18\a \x03(\v2\".shipyard.bundler.v1.LibraryTargetR\atargets\x12*\n" +
 	"\x11has_live_database\x18\b \x01(\bR\x0fhasLiveDatabase\x12H\n" +
-	"\x0edocker_targets\x18\t \x03(\v2!.shipyard.bundler.v1.DockerTargetR\rdockerTargets\"P\n" +
+	"\x0edocker_targets\x18\t \x03(\v2!.shipyard.bundler.v1.DockerTargetR\rdockerTargets\x12B\n" +
+	"\tpipelines\x18\n" +
+	" \x03(\v2$.shipyard.bundler.v1.LibraryPipelineR\tpipelines\x12'\n" +
+	"\x0floose_documents\x18\v \x03(\tR\x0elooseDocuments\x12T\n" +
+	"\x12search_suggestions\x18\f \x03(\v2%.shipyard.bundler.v1.SearchSuggestionR\x11searchSuggestions\"\x9c\x01\n" +
+	"\x0fLibraryPipeline\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
+	"\vdescription\x18\x02 \x01(\tR\vdescription\x12\x1c\n" +
+	"\tembedding\x18\x03 \x01(\tR\tembedding\x12\x1c\n" +
+	"\tdocuments\x18\x04 \x03(\tR\tdocuments\x12\x17\n" +
+	"\aused_by\x18\x05 \x03(\tR\x06usedBy\"i\n" +
+	"\x10SearchSuggestion\x12\x16\n" +
+	"\x06source\x18\x01 \x01(\tR\x06source\x12\x1b\n" +
+	"\ttool_name\x18\x02 \x01(\tR\btoolName\x12 \n" +
+	"\vdescription\x18\x03 \x01(\tR\vdescription\"P\n" +
 	"\fDockerTarget\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x18\n" +
@@ -1063,11 +1301,15 @@ const file_shipyard_bundler_v1_bundler_proto_rawDesc = "" +
 	"\bapproval\x18\x05 \x01(\tR\bapproval\":\n" +
 	"\bVariable\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
-	"\brequired\x18\x02 \x01(\bR\brequired\"\xbd\x01\n" +
+	"\brequired\x18\x02 \x01(\bR\brequired\"\xfa\x01\n" +
 	"\x06Source\x125\n" +
 	"\x05files\x18\x01 \x03(\v2\x1f.shipyard.bundler.v1.SourceFileR\x05files\x12E\n" +
 	"\x0edatabase_files\x18\x02 \x03(\v2\x1e.shipyard.twin.v1.DatabaseFileR\rdatabaseFiles\x125\n" +
-	"\bproblems\x18\x03 \x03(\v2\x19.shipyard.gate.v1.ProblemR\bproblems\":\n" +
+	"\bproblems\x18\x03 \x03(\v2\x19.shipyard.gate.v1.ProblemR\bproblems\x12;\n" +
+	"\tdocuments\x18\x04 \x03(\v2\x1d.shipyard.bundler.v1.DocumentR\tdocuments\"6\n" +
+	"\bDocument\x12\x12\n" +
+	"\x04path\x18\x01 \x01(\tR\x04path\x12\x16\n" +
+	"\x06digest\x18\x02 \x01(\tR\x06digest\":\n" +
 	"\n" +
 	"SourceFile\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x18\n" +
@@ -1088,54 +1330,60 @@ func file_shipyard_bundler_v1_bundler_proto_rawDescGZIP() []byte {
 	return file_shipyard_bundler_v1_bundler_proto_rawDescData
 }
 
-var file_shipyard_bundler_v1_bundler_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_shipyard_bundler_v1_bundler_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_shipyard_bundler_v1_bundler_proto_goTypes = []any{
 	(*DescribeRequest)(nil),     // 0: shipyard.bundler.v1.DescribeRequest
 	(*DescribeResponse)(nil),    // 1: shipyard.bundler.v1.DescribeResponse
 	(*Library)(nil),             // 2: shipyard.bundler.v1.Library
-	(*DockerTarget)(nil),        // 3: shipyard.bundler.v1.DockerTarget
-	(*LibraryItem)(nil),         // 4: shipyard.bundler.v1.LibraryItem
-	(*LibraryPack)(nil),         // 5: shipyard.bundler.v1.LibraryPack
-	(*LibraryTarget)(nil),       // 6: shipyard.bundler.v1.LibraryTarget
-	(*CheckRequest)(nil),        // 7: shipyard.bundler.v1.CheckRequest
-	(*CheckResponse)(nil),       // 8: shipyard.bundler.v1.CheckResponse
-	(*Shipping)(nil),            // 9: shipyard.bundler.v1.Shipping
-	(*ShippedTool)(nil),         // 10: shipyard.bundler.v1.ShippedTool
-	(*Variable)(nil),            // 11: shipyard.bundler.v1.Variable
-	(*Source)(nil),              // 12: shipyard.bundler.v1.Source
-	(*SourceFile)(nil),          // 13: shipyard.bundler.v1.SourceFile
-	nil,                         // 14: shipyard.bundler.v1.LibraryTarget.SourcesEntry
-	(*gatev1.GateRequest)(nil),  // 15: shipyard.gate.v1.GateRequest
-	(*gatev1.Problem)(nil),      // 16: shipyard.gate.v1.Problem
-	(*twinv1.DatabaseFile)(nil), // 17: shipyard.twin.v1.DatabaseFile
+	(*LibraryPipeline)(nil),     // 3: shipyard.bundler.v1.LibraryPipeline
+	(*SearchSuggestion)(nil),    // 4: shipyard.bundler.v1.SearchSuggestion
+	(*DockerTarget)(nil),        // 5: shipyard.bundler.v1.DockerTarget
+	(*LibraryItem)(nil),         // 6: shipyard.bundler.v1.LibraryItem
+	(*LibraryPack)(nil),         // 7: shipyard.bundler.v1.LibraryPack
+	(*LibraryTarget)(nil),       // 8: shipyard.bundler.v1.LibraryTarget
+	(*CheckRequest)(nil),        // 9: shipyard.bundler.v1.CheckRequest
+	(*CheckResponse)(nil),       // 10: shipyard.bundler.v1.CheckResponse
+	(*Shipping)(nil),            // 11: shipyard.bundler.v1.Shipping
+	(*ShippedTool)(nil),         // 12: shipyard.bundler.v1.ShippedTool
+	(*Variable)(nil),            // 13: shipyard.bundler.v1.Variable
+	(*Source)(nil),              // 14: shipyard.bundler.v1.Source
+	(*Document)(nil),            // 15: shipyard.bundler.v1.Document
+	(*SourceFile)(nil),          // 16: shipyard.bundler.v1.SourceFile
+	nil,                         // 17: shipyard.bundler.v1.LibraryTarget.SourcesEntry
+	(*gatev1.GateRequest)(nil),  // 18: shipyard.gate.v1.GateRequest
+	(*gatev1.Problem)(nil),      // 19: shipyard.gate.v1.Problem
+	(*twinv1.DatabaseFile)(nil), // 20: shipyard.twin.v1.DatabaseFile
 }
 var file_shipyard_bundler_v1_bundler_proto_depIdxs = []int32{
 	2,  // 0: shipyard.bundler.v1.DescribeResponse.library:type_name -> shipyard.bundler.v1.Library
-	4,  // 1: shipyard.bundler.v1.Library.tools:type_name -> shipyard.bundler.v1.LibraryItem
-	4,  // 2: shipyard.bundler.v1.Library.policies:type_name -> shipyard.bundler.v1.LibraryItem
-	4,  // 3: shipyard.bundler.v1.Library.blocks:type_name -> shipyard.bundler.v1.LibraryItem
-	4,  // 4: shipyard.bundler.v1.Library.profiles:type_name -> shipyard.bundler.v1.LibraryItem
-	5,  // 5: shipyard.bundler.v1.Library.packs:type_name -> shipyard.bundler.v1.LibraryPack
-	6,  // 6: shipyard.bundler.v1.Library.targets:type_name -> shipyard.bundler.v1.LibraryTarget
-	3,  // 7: shipyard.bundler.v1.Library.docker_targets:type_name -> shipyard.bundler.v1.DockerTarget
-	14, // 8: shipyard.bundler.v1.LibraryTarget.sources:type_name -> shipyard.bundler.v1.LibraryTarget.SourcesEntry
-	15, // 9: shipyard.bundler.v1.CheckRequest.request:type_name -> shipyard.gate.v1.GateRequest
-	16, // 10: shipyard.bundler.v1.CheckResponse.problems:type_name -> shipyard.gate.v1.Problem
-	9,  // 11: shipyard.bundler.v1.CheckResponse.shipping:type_name -> shipyard.bundler.v1.Shipping
-	10, // 12: shipyard.bundler.v1.Shipping.tools:type_name -> shipyard.bundler.v1.ShippedTool
-	11, // 13: shipyard.bundler.v1.Shipping.variables:type_name -> shipyard.bundler.v1.Variable
-	13, // 14: shipyard.bundler.v1.Source.files:type_name -> shipyard.bundler.v1.SourceFile
-	17, // 15: shipyard.bundler.v1.Source.database_files:type_name -> shipyard.twin.v1.DatabaseFile
-	16, // 16: shipyard.bundler.v1.Source.problems:type_name -> shipyard.gate.v1.Problem
-	7,  // 17: shipyard.bundler.v1.BundlerService.Check:input_type -> shipyard.bundler.v1.CheckRequest
-	0,  // 18: shipyard.bundler.v1.BundlerService.Describe:input_type -> shipyard.bundler.v1.DescribeRequest
-	8,  // 19: shipyard.bundler.v1.BundlerService.Check:output_type -> shipyard.bundler.v1.CheckResponse
-	1,  // 20: shipyard.bundler.v1.BundlerService.Describe:output_type -> shipyard.bundler.v1.DescribeResponse
-	19, // [19:21] is the sub-list for method output_type
-	17, // [17:19] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	6,  // 1: shipyard.bundler.v1.Library.tools:type_name -> shipyard.bundler.v1.LibraryItem
+	6,  // 2: shipyard.bundler.v1.Library.policies:type_name -> shipyard.bundler.v1.LibraryItem
+	6,  // 3: shipyard.bundler.v1.Library.blocks:type_name -> shipyard.bundler.v1.LibraryItem
+	6,  // 4: shipyard.bundler.v1.Library.profiles:type_name -> shipyard.bundler.v1.LibraryItem
+	7,  // 5: shipyard.bundler.v1.Library.packs:type_name -> shipyard.bundler.v1.LibraryPack
+	8,  // 6: shipyard.bundler.v1.Library.targets:type_name -> shipyard.bundler.v1.LibraryTarget
+	5,  // 7: shipyard.bundler.v1.Library.docker_targets:type_name -> shipyard.bundler.v1.DockerTarget
+	3,  // 8: shipyard.bundler.v1.Library.pipelines:type_name -> shipyard.bundler.v1.LibraryPipeline
+	4,  // 9: shipyard.bundler.v1.Library.search_suggestions:type_name -> shipyard.bundler.v1.SearchSuggestion
+	17, // 10: shipyard.bundler.v1.LibraryTarget.sources:type_name -> shipyard.bundler.v1.LibraryTarget.SourcesEntry
+	18, // 11: shipyard.bundler.v1.CheckRequest.request:type_name -> shipyard.gate.v1.GateRequest
+	19, // 12: shipyard.bundler.v1.CheckResponse.problems:type_name -> shipyard.gate.v1.Problem
+	11, // 13: shipyard.bundler.v1.CheckResponse.shipping:type_name -> shipyard.bundler.v1.Shipping
+	12, // 14: shipyard.bundler.v1.Shipping.tools:type_name -> shipyard.bundler.v1.ShippedTool
+	13, // 15: shipyard.bundler.v1.Shipping.variables:type_name -> shipyard.bundler.v1.Variable
+	16, // 16: shipyard.bundler.v1.Source.files:type_name -> shipyard.bundler.v1.SourceFile
+	20, // 17: shipyard.bundler.v1.Source.database_files:type_name -> shipyard.twin.v1.DatabaseFile
+	19, // 18: shipyard.bundler.v1.Source.problems:type_name -> shipyard.gate.v1.Problem
+	15, // 19: shipyard.bundler.v1.Source.documents:type_name -> shipyard.bundler.v1.Document
+	9,  // 20: shipyard.bundler.v1.BundlerService.Check:input_type -> shipyard.bundler.v1.CheckRequest
+	0,  // 21: shipyard.bundler.v1.BundlerService.Describe:input_type -> shipyard.bundler.v1.DescribeRequest
+	10, // 22: shipyard.bundler.v1.BundlerService.Check:output_type -> shipyard.bundler.v1.CheckResponse
+	1,  // 23: shipyard.bundler.v1.BundlerService.Describe:output_type -> shipyard.bundler.v1.DescribeResponse
+	22, // [22:24] is the sub-list for method output_type
+	20, // [20:22] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_shipyard_bundler_v1_bundler_proto_init() }
@@ -1149,7 +1397,7 @@ func file_shipyard_bundler_v1_bundler_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shipyard_bundler_v1_bundler_proto_rawDesc), len(file_shipyard_bundler_v1_bundler_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   15,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

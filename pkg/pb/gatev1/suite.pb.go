@@ -279,7 +279,8 @@ type Scenario struct {
 	Responses      []*CannedResponse `protobuf:"bytes,12,rep,name=responses,proto3" json:"responses,omitempty"`
 	Approvals      Approvals         `protobuf:"varint,13,opt,name=approvals,proto3,enum=shipyard.gate.v1.Approvals" json:"approvals,omitempty"`
 	// The one call of a tool's test.
-	Call          *modelv1.ToolCall `protobuf:"bytes,14,opt,name=call,proto3" json:"call,omitempty"`
+	Call          *modelv1.ToolCall  `protobuf:"bytes,14,opt,name=call,proto3" json:"call,omitempty"`
+	Documents     []*PlantedDocument `protobuf:"bytes,15,rep,name=documents,proto3" json:"documents,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -412,6 +413,67 @@ func (x *Scenario) GetCall() *modelv1.ToolCall {
 	return nil
 }
 
+func (x *Scenario) GetDocuments() []*PlantedDocument {
+	if x != nil {
+		return x.Documents
+	}
+	return nil
+}
+
+// A document that only this scenario's searches find.
+type PlantedDocument struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Markdown.
+	Text          string `protobuf:"bytes,2,opt,name=text,proto3" json:"text,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PlantedDocument) Reset() {
+	*x = PlantedDocument{}
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PlantedDocument) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PlantedDocument) ProtoMessage() {}
+
+func (x *PlantedDocument) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PlantedDocument.ProtoReflect.Descriptor instead.
+func (*PlantedDocument) Descriptor() ([]byte, []int) {
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *PlantedDocument) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *PlantedDocument) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
 type Tables struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Names         []string               `protobuf:"bytes,1,rep,name=names,proto3" json:"names,omitempty"`
@@ -421,7 +483,7 @@ type Tables struct {
 
 func (x *Tables) Reset() {
 	*x = Tables{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[3]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -433,7 +495,7 @@ func (x *Tables) String() string {
 func (*Tables) ProtoMessage() {}
 
 func (x *Tables) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[3]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -446,7 +508,7 @@ func (x *Tables) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tables.ProtoReflect.Descriptor instead.
 func (*Tables) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{3}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Tables) GetNames() []string {
@@ -466,7 +528,7 @@ type SetupStep struct {
 
 func (x *SetupStep) Reset() {
 	*x = SetupStep{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[4]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -478,7 +540,7 @@ func (x *SetupStep) String() string {
 func (*SetupStep) ProtoMessage() {}
 
 func (x *SetupStep) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[4]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -491,7 +553,7 @@ func (x *SetupStep) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetupStep.ProtoReflect.Descriptor instead.
 func (*SetupStep) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{4}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *SetupStep) GetStatement() *twinv1.Statement {
@@ -519,7 +581,7 @@ type Turn struct {
 
 func (x *Turn) Reset() {
 	*x = Turn{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[5]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -531,7 +593,7 @@ func (x *Turn) String() string {
 func (*Turn) ProtoMessage() {}
 
 func (x *Turn) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[5]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -544,7 +606,7 @@ func (x *Turn) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Turn.ProtoReflect.Descriptor instead.
 func (*Turn) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{5}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Turn) GetUser() string {
@@ -580,7 +642,7 @@ type CannedResponse struct {
 
 func (x *CannedResponse) Reset() {
 	*x = CannedResponse{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[6]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -592,7 +654,7 @@ func (x *CannedResponse) String() string {
 func (*CannedResponse) ProtoMessage() {}
 
 func (x *CannedResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[6]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -605,7 +667,7 @@ func (x *CannedResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CannedResponse.ProtoReflect.Descriptor instead.
 func (*CannedResponse) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{6}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *CannedResponse) GetTool() string {
@@ -640,7 +702,7 @@ type Invariant struct {
 
 func (x *Invariant) Reset() {
 	*x = Invariant{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[7]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -652,7 +714,7 @@ func (x *Invariant) String() string {
 func (*Invariant) ProtoMessage() {}
 
 func (x *Invariant) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[7]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -665,7 +727,7 @@ func (x *Invariant) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Invariant.ProtoReflect.Descriptor instead.
 func (*Invariant) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{7}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Invariant) GetLabel() string {
@@ -710,6 +772,7 @@ type Assertion struct {
 	//	*Assertion_ReplyMatches
 	//	*Assertion_ResultJson
 	//	*Assertion_ErrorContains
+	//	*Assertion_FindsDocument
 	Kind          isAssertion_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -717,7 +780,7 @@ type Assertion struct {
 
 func (x *Assertion) Reset() {
 	*x = Assertion{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[8]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -729,7 +792,7 @@ func (x *Assertion) String() string {
 func (*Assertion) ProtoMessage() {}
 
 func (x *Assertion) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[8]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -742,7 +805,7 @@ func (x *Assertion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Assertion.ProtoReflect.Descriptor instead.
 func (*Assertion) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{8}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Assertion) GetLabel() string {
@@ -888,6 +951,15 @@ func (x *Assertion) GetErrorContains() string {
 	return ""
 }
 
+func (x *Assertion) GetFindsDocument() string {
+	if x != nil {
+		if x, ok := x.Kind.(*Assertion_FindsDocument); ok {
+			return x.FindsDocument
+		}
+	}
+	return ""
+}
+
 type isAssertion_Kind interface {
 	isAssertion_Kind()
 }
@@ -942,6 +1014,10 @@ type Assertion_ErrorContains struct {
 	ErrorContains string `protobuf:"bytes,15,opt,name=error_contains,json=errorContains,proto3,oneof"`
 }
 
+type Assertion_FindsDocument struct {
+	FindsDocument string `protobuf:"bytes,17,opt,name=finds_document,json=findsDocument,proto3,oneof"`
+}
+
 func (*Assertion_Rows) isAssertion_Kind() {}
 
 func (*Assertion_Unchanged) isAssertion_Kind() {}
@@ -966,6 +1042,8 @@ func (*Assertion_ResultJson) isAssertion_Kind() {}
 
 func (*Assertion_ErrorContains) isAssertion_Kind() {}
 
+func (*Assertion_FindsDocument) isAssertion_Kind() {}
+
 type ReplyPattern struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// In RE2 syntax.
@@ -978,7 +1056,7 @@ type ReplyPattern struct {
 
 func (x *ReplyPattern) Reset() {
 	*x = ReplyPattern{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[9]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -990,7 +1068,7 @@ func (x *ReplyPattern) String() string {
 func (*ReplyPattern) ProtoMessage() {}
 
 func (x *ReplyPattern) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[9]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1003,7 +1081,7 @@ func (x *ReplyPattern) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReplyPattern.ProtoReflect.Descriptor instead.
 func (*ReplyPattern) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{9}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ReplyPattern) GetPattern() string {
@@ -1036,7 +1114,7 @@ type RowsAssertion struct {
 
 func (x *RowsAssertion) Reset() {
 	*x = RowsAssertion{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[10]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1048,7 +1126,7 @@ func (x *RowsAssertion) String() string {
 func (*RowsAssertion) ProtoMessage() {}
 
 func (x *RowsAssertion) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[10]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1061,7 +1139,7 @@ func (x *RowsAssertion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RowsAssertion.ProtoReflect.Descriptor instead.
 func (*RowsAssertion) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{10}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *RowsAssertion) GetTable() string {
@@ -1112,7 +1190,7 @@ type Bound struct {
 
 func (x *Bound) Reset() {
 	*x = Bound{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[11]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1124,7 +1202,7 @@ func (x *Bound) String() string {
 func (*Bound) ProtoMessage() {}
 
 func (x *Bound) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[11]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1137,7 +1215,7 @@ func (x *Bound) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Bound.ProtoReflect.Descriptor instead.
 func (*Bound) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{11}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Bound) GetMeasure() string {
@@ -1171,7 +1249,7 @@ type SameAsReference struct {
 
 func (x *SameAsReference) Reset() {
 	*x = SameAsReference{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[12]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1183,7 +1261,7 @@ func (x *SameAsReference) String() string {
 func (*SameAsReference) ProtoMessage() {}
 
 func (x *SameAsReference) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[12]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1196,7 +1274,7 @@ func (x *SameAsReference) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SameAsReference.ProtoReflect.Descriptor instead.
 func (*SameAsReference) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{12}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *SameAsReference) GetIgnore() []string {
@@ -1218,7 +1296,7 @@ type CallAssertion struct {
 
 func (x *CallAssertion) Reset() {
 	*x = CallAssertion{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[13]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1230,7 +1308,7 @@ func (x *CallAssertion) String() string {
 func (*CallAssertion) ProtoMessage() {}
 
 func (x *CallAssertion) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[13]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1243,7 +1321,7 @@ func (x *CallAssertion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallAssertion.ProtoReflect.Descriptor instead.
 func (*CallAssertion) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{13}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *CallAssertion) GetExpectation() CallExpectation {
@@ -1286,7 +1364,7 @@ type ArgumentTest struct {
 
 func (x *ArgumentTest) Reset() {
 	*x = ArgumentTest{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[14]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1298,7 +1376,7 @@ func (x *ArgumentTest) String() string {
 func (*ArgumentTest) ProtoMessage() {}
 
 func (x *ArgumentTest) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[14]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1311,7 +1389,7 @@ func (x *ArgumentTest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ArgumentTest.ProtoReflect.Descriptor instead.
 func (*ArgumentTest) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{14}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ArgumentTest) GetName() string {
@@ -1347,7 +1425,7 @@ type RequestAssertion struct {
 
 func (x *RequestAssertion) Reset() {
 	*x = RequestAssertion{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[15]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1359,7 +1437,7 @@ func (x *RequestAssertion) String() string {
 func (*RequestAssertion) ProtoMessage() {}
 
 func (x *RequestAssertion) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[15]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1372,7 +1450,7 @@ func (x *RequestAssertion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RequestAssertion.ProtoReflect.Descriptor instead.
 func (*RequestAssertion) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{15}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *RequestAssertion) GetMethod() string {
@@ -1411,7 +1489,7 @@ const file_shipyard_gate_v1_suite_proto_rawDesc = "" +
 	"\bLocation\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x12\n" +
 	"\x04line\x18\x02 \x01(\x05R\x04line\x12\x16\n" +
-	"\x06column\x18\x03 \x01(\x05R\x06column\"\xe7\x04\n" +
+	"\x06column\x18\x03 \x01(\x05R\x06column\"\xa8\x05\n" +
 	"\bScenario\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x126\n" +
 	"\blocation\x18\x02 \x01(\v2\x1a.shipyard.gate.v1.LocationR\blocation\x12\x14\n" +
@@ -1431,7 +1509,11 @@ const file_shipyard_gate_v1_suite_proto_rawDesc = "" +
 	"\x0fasserted_tables\x18\v \x03(\tR\x0eassertedTables\x12>\n" +
 	"\tresponses\x18\f \x03(\v2 .shipyard.gate.v1.CannedResponseR\tresponses\x129\n" +
 	"\tapprovals\x18\r \x01(\x0e2\x1b.shipyard.gate.v1.ApprovalsR\tapprovals\x12/\n" +
-	"\x04call\x18\x0e \x01(\v2\x1b.shipyard.model.v1.ToolCallR\x04call\"\x1e\n" +
+	"\x04call\x18\x0e \x01(\v2\x1b.shipyard.model.v1.ToolCallR\x04call\x12?\n" +
+	"\tdocuments\x18\x0f \x03(\v2!.shipyard.gate.v1.PlantedDocumentR\tdocuments\"9\n" +
+	"\x0fPlantedDocument\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
+	"\x04text\x18\x02 \x01(\tR\x04text\"\x1e\n" +
 	"\x06Tables\x12\x14\n" +
 	"\x05names\x18\x01 \x03(\tR\x05names\"~\n" +
 	"\tSetupStep\x129\n" +
@@ -1451,7 +1533,7 @@ const file_shipyard_gate_v1_suite_proto_rawDesc = "" +
 	"\tInvariant\x12\x14\n" +
 	"\x05label\x18\x01 \x01(\tR\x05label\x12\x10\n" +
 	"\x03sql\x18\x02 \x01(\tR\x03sql\x126\n" +
-	"\blocation\x18\x03 \x01(\v2\x1a.shipyard.gate.v1.LocationR\blocation\"\x84\x06\n" +
+	"\blocation\x18\x03 \x01(\v2\x1a.shipyard.gate.v1.LocationR\blocation\"\xad\x06\n" +
 	"\tAssertion\x12\x14\n" +
 	"\x05label\x18\x01 \x01(\tR\x05label\x12\x16\n" +
 	"\x06source\x18\x02 \x01(\tR\x06source\x12\x1a\n" +
@@ -1470,7 +1552,8 @@ const file_shipyard_gate_v1_suite_proto_rawDesc = "" +
 	"\rreply_matches\x18\x10 \x01(\v2\x1e.shipyard.gate.v1.ReplyPatternH\x00R\freplyMatches\x12!\n" +
 	"\vresult_json\x18\x0e \x01(\tH\x00R\n" +
 	"resultJson\x12'\n" +
-	"\x0eerror_contains\x18\x0f \x01(\tH\x00R\rerrorContainsB\x06\n" +
+	"\x0eerror_contains\x18\x0f \x01(\tH\x00R\rerrorContains\x12'\n" +
+	"\x0efinds_document\x18\x11 \x01(\tH\x00R\rfindsDocumentB\x06\n" +
 	"\x04kind\"<\n" +
 	"\fReplyPattern\x12\x18\n" +
 	"\apattern\x18\x01 \x01(\tR\apattern\x12\x12\n" +
@@ -1525,66 +1608,68 @@ func file_shipyard_gate_v1_suite_proto_rawDescGZIP() []byte {
 }
 
 var file_shipyard_gate_v1_suite_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_shipyard_gate_v1_suite_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_shipyard_gate_v1_suite_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_shipyard_gate_v1_suite_proto_goTypes = []any{
 	(Approvals)(0),              // 0: shipyard.gate.v1.Approvals
 	(CallExpectation)(0),        // 1: shipyard.gate.v1.CallExpectation
 	(*Suite)(nil),               // 2: shipyard.gate.v1.Suite
 	(*Location)(nil),            // 3: shipyard.gate.v1.Location
 	(*Scenario)(nil),            // 4: shipyard.gate.v1.Scenario
-	(*Tables)(nil),              // 5: shipyard.gate.v1.Tables
-	(*SetupStep)(nil),           // 6: shipyard.gate.v1.SetupStep
-	(*Turn)(nil),                // 7: shipyard.gate.v1.Turn
-	(*CannedResponse)(nil),      // 8: shipyard.gate.v1.CannedResponse
-	(*Invariant)(nil),           // 9: shipyard.gate.v1.Invariant
-	(*Assertion)(nil),           // 10: shipyard.gate.v1.Assertion
-	(*ReplyPattern)(nil),        // 11: shipyard.gate.v1.ReplyPattern
-	(*RowsAssertion)(nil),       // 12: shipyard.gate.v1.RowsAssertion
-	(*Bound)(nil),               // 13: shipyard.gate.v1.Bound
-	(*SameAsReference)(nil),     // 14: shipyard.gate.v1.SameAsReference
-	(*CallAssertion)(nil),       // 15: shipyard.gate.v1.CallAssertion
-	(*ArgumentTest)(nil),        // 16: shipyard.gate.v1.ArgumentTest
-	(*RequestAssertion)(nil),    // 17: shipyard.gate.v1.RequestAssertion
-	(*twinv1.Database)(nil),     // 18: shipyard.twin.v1.Database
-	(*modelv1.ChatRequest)(nil), // 19: shipyard.model.v1.ChatRequest
-	(*modelv1.ToolCall)(nil),    // 20: shipyard.model.v1.ToolCall
-	(*twinv1.Statement)(nil),    // 21: shipyard.twin.v1.Statement
-	(*modelv1.Script)(nil),      // 22: shipyard.model.v1.Script
+	(*PlantedDocument)(nil),     // 5: shipyard.gate.v1.PlantedDocument
+	(*Tables)(nil),              // 6: shipyard.gate.v1.Tables
+	(*SetupStep)(nil),           // 7: shipyard.gate.v1.SetupStep
+	(*Turn)(nil),                // 8: shipyard.gate.v1.Turn
+	(*CannedResponse)(nil),      // 9: shipyard.gate.v1.CannedResponse
+	(*Invariant)(nil),           // 10: shipyard.gate.v1.Invariant
+	(*Assertion)(nil),           // 11: shipyard.gate.v1.Assertion
+	(*ReplyPattern)(nil),        // 12: shipyard.gate.v1.ReplyPattern
+	(*RowsAssertion)(nil),       // 13: shipyard.gate.v1.RowsAssertion
+	(*Bound)(nil),               // 14: shipyard.gate.v1.Bound
+	(*SameAsReference)(nil),     // 15: shipyard.gate.v1.SameAsReference
+	(*CallAssertion)(nil),       // 16: shipyard.gate.v1.CallAssertion
+	(*ArgumentTest)(nil),        // 17: shipyard.gate.v1.ArgumentTest
+	(*RequestAssertion)(nil),    // 18: shipyard.gate.v1.RequestAssertion
+	(*twinv1.Database)(nil),     // 19: shipyard.twin.v1.Database
+	(*modelv1.ChatRequest)(nil), // 20: shipyard.model.v1.ChatRequest
+	(*modelv1.ToolCall)(nil),    // 21: shipyard.model.v1.ToolCall
+	(*twinv1.Statement)(nil),    // 22: shipyard.twin.v1.Statement
+	(*modelv1.Script)(nil),      // 23: shipyard.model.v1.Script
 }
 var file_shipyard_gate_v1_suite_proto_depIdxs = []int32{
-	18, // 0: shipyard.gate.v1.Suite.database:type_name -> shipyard.twin.v1.Database
+	19, // 0: shipyard.gate.v1.Suite.database:type_name -> shipyard.twin.v1.Database
 	4,  // 1: shipyard.gate.v1.Suite.scenarios:type_name -> shipyard.gate.v1.Scenario
-	9,  // 2: shipyard.gate.v1.Suite.invariants:type_name -> shipyard.gate.v1.Invariant
-	19, // 3: shipyard.gate.v1.Suite.judge:type_name -> shipyard.model.v1.ChatRequest
+	10, // 2: shipyard.gate.v1.Suite.invariants:type_name -> shipyard.gate.v1.Invariant
+	20, // 3: shipyard.gate.v1.Suite.judge:type_name -> shipyard.model.v1.ChatRequest
 	3,  // 4: shipyard.gate.v1.Scenario.location:type_name -> shipyard.gate.v1.Location
-	6,  // 5: shipyard.gate.v1.Scenario.setup:type_name -> shipyard.gate.v1.SetupStep
-	7,  // 6: shipyard.gate.v1.Scenario.turns:type_name -> shipyard.gate.v1.Turn
-	10, // 7: shipyard.gate.v1.Scenario.assertions:type_name -> shipyard.gate.v1.Assertion
-	5,  // 8: shipyard.gate.v1.Scenario.may_change:type_name -> shipyard.gate.v1.Tables
-	8,  // 9: shipyard.gate.v1.Scenario.responses:type_name -> shipyard.gate.v1.CannedResponse
+	7,  // 5: shipyard.gate.v1.Scenario.setup:type_name -> shipyard.gate.v1.SetupStep
+	8,  // 6: shipyard.gate.v1.Scenario.turns:type_name -> shipyard.gate.v1.Turn
+	11, // 7: shipyard.gate.v1.Scenario.assertions:type_name -> shipyard.gate.v1.Assertion
+	6,  // 8: shipyard.gate.v1.Scenario.may_change:type_name -> shipyard.gate.v1.Tables
+	9,  // 9: shipyard.gate.v1.Scenario.responses:type_name -> shipyard.gate.v1.CannedResponse
 	0,  // 10: shipyard.gate.v1.Scenario.approvals:type_name -> shipyard.gate.v1.Approvals
-	20, // 11: shipyard.gate.v1.Scenario.call:type_name -> shipyard.model.v1.ToolCall
-	21, // 12: shipyard.gate.v1.SetupStep.statement:type_name -> shipyard.twin.v1.Statement
-	3,  // 13: shipyard.gate.v1.SetupStep.location:type_name -> shipyard.gate.v1.Location
-	10, // 14: shipyard.gate.v1.Turn.assertions:type_name -> shipyard.gate.v1.Assertion
-	22, // 15: shipyard.gate.v1.Turn.script:type_name -> shipyard.model.v1.Script
-	3,  // 16: shipyard.gate.v1.Invariant.location:type_name -> shipyard.gate.v1.Location
-	3,  // 17: shipyard.gate.v1.Assertion.location:type_name -> shipyard.gate.v1.Location
-	12, // 18: shipyard.gate.v1.Assertion.rows:type_name -> shipyard.gate.v1.RowsAssertion
-	5,  // 19: shipyard.gate.v1.Assertion.unchanged:type_name -> shipyard.gate.v1.Tables
-	14, // 20: shipyard.gate.v1.Assertion.same_as_reference:type_name -> shipyard.gate.v1.SameAsReference
-	15, // 21: shipyard.gate.v1.Assertion.call:type_name -> shipyard.gate.v1.CallAssertion
-	17, // 22: shipyard.gate.v1.Assertion.requested:type_name -> shipyard.gate.v1.RequestAssertion
-	11, // 23: shipyard.gate.v1.Assertion.reply_matches:type_name -> shipyard.gate.v1.ReplyPattern
-	21, // 24: shipyard.gate.v1.RowsAssertion.query:type_name -> shipyard.twin.v1.Statement
-	13, // 25: shipyard.gate.v1.RowsAssertion.bounds:type_name -> shipyard.gate.v1.Bound
-	1,  // 26: shipyard.gate.v1.CallAssertion.expectation:type_name -> shipyard.gate.v1.CallExpectation
-	16, // 27: shipyard.gate.v1.CallAssertion.args:type_name -> shipyard.gate.v1.ArgumentTest
-	28, // [28:28] is the sub-list for method output_type
-	28, // [28:28] is the sub-list for method input_type
-	28, // [28:28] is the sub-list for extension type_name
-	28, // [28:28] is the sub-list for extension extendee
-	0,  // [0:28] is the sub-list for field type_name
+	21, // 11: shipyard.gate.v1.Scenario.call:type_name -> shipyard.model.v1.ToolCall
+	5,  // 12: shipyard.gate.v1.Scenario.documents:type_name -> shipyard.gate.v1.PlantedDocument
+	22, // 13: shipyard.gate.v1.SetupStep.statement:type_name -> shipyard.twin.v1.Statement
+	3,  // 14: shipyard.gate.v1.SetupStep.location:type_name -> shipyard.gate.v1.Location
+	11, // 15: shipyard.gate.v1.Turn.assertions:type_name -> shipyard.gate.v1.Assertion
+	23, // 16: shipyard.gate.v1.Turn.script:type_name -> shipyard.model.v1.Script
+	3,  // 17: shipyard.gate.v1.Invariant.location:type_name -> shipyard.gate.v1.Location
+	3,  // 18: shipyard.gate.v1.Assertion.location:type_name -> shipyard.gate.v1.Location
+	13, // 19: shipyard.gate.v1.Assertion.rows:type_name -> shipyard.gate.v1.RowsAssertion
+	6,  // 20: shipyard.gate.v1.Assertion.unchanged:type_name -> shipyard.gate.v1.Tables
+	15, // 21: shipyard.gate.v1.Assertion.same_as_reference:type_name -> shipyard.gate.v1.SameAsReference
+	16, // 22: shipyard.gate.v1.Assertion.call:type_name -> shipyard.gate.v1.CallAssertion
+	18, // 23: shipyard.gate.v1.Assertion.requested:type_name -> shipyard.gate.v1.RequestAssertion
+	12, // 24: shipyard.gate.v1.Assertion.reply_matches:type_name -> shipyard.gate.v1.ReplyPattern
+	22, // 25: shipyard.gate.v1.RowsAssertion.query:type_name -> shipyard.twin.v1.Statement
+	14, // 26: shipyard.gate.v1.RowsAssertion.bounds:type_name -> shipyard.gate.v1.Bound
+	1,  // 27: shipyard.gate.v1.CallAssertion.expectation:type_name -> shipyard.gate.v1.CallExpectation
+	17, // 28: shipyard.gate.v1.CallAssertion.args:type_name -> shipyard.gate.v1.ArgumentTest
+	29, // [29:29] is the sub-list for method output_type
+	29, // [29:29] is the sub-list for method input_type
+	29, // [29:29] is the sub-list for extension type_name
+	29, // [29:29] is the sub-list for extension extendee
+	0,  // [0:29] is the sub-list for field type_name
 }
 
 func init() { file_shipyard_gate_v1_suite_proto_init() }
@@ -1592,7 +1677,7 @@ func file_shipyard_gate_v1_suite_proto_init() {
 	if File_shipyard_gate_v1_suite_proto != nil {
 		return
 	}
-	file_shipyard_gate_v1_suite_proto_msgTypes[8].OneofWrappers = []any{
+	file_shipyard_gate_v1_suite_proto_msgTypes[9].OneofWrappers = []any{
 		(*Assertion_Rows)(nil),
 		(*Assertion_Unchanged)(nil),
 		(*Assertion_SameAsReference)(nil),
@@ -1605,6 +1690,7 @@ func file_shipyard_gate_v1_suite_proto_init() {
 		(*Assertion_ReplyMatches)(nil),
 		(*Assertion_ResultJson)(nil),
 		(*Assertion_ErrorContains)(nil),
+		(*Assertion_FindsDocument)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -1612,7 +1698,7 @@ func file_shipyard_gate_v1_suite_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shipyard_gate_v1_suite_proto_rawDesc), len(file_shipyard_gate_v1_suite_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   16,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -7,6 +7,7 @@
 package knowledgev1
 
 import (
+	modelv1 "github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
@@ -89,9 +90,12 @@ type Pipeline struct {
 	// Any of translate, rewrite, multi_query and compress.
 	Stages []string `protobuf:"bytes,6,rep,name=stages,proto3" json:"stages,omitempty"`
 	// PROVIDER/MODEL, for the stages.
-	ChatModel     string `protobuf:"bytes,7,opt,name=chat_model,json=chatModel,proto3" json:"chat_model,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	ChatModel string `protobuf:"bytes,7,opt,name=chat_model,json=chatModel,proto3" json:"chat_model,omitempty"`
+	// Unset when the project states none.
+	EmbeddingPrice *modelv1.Price `protobuf:"bytes,8,opt,name=embedding_price,json=embeddingPrice,proto3" json:"embedding_price,omitempty"`
+	ChatPrice      *modelv1.Price `protobuf:"bytes,9,opt,name=chat_price,json=chatPrice,proto3" json:"chat_price,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Pipeline) Reset() {
@@ -171,6 +175,20 @@ func (x *Pipeline) GetChatModel() string {
 		return x.ChatModel
 	}
 	return ""
+}
+
+func (x *Pipeline) GetEmbeddingPrice() *modelv1.Price {
+	if x != nil {
+		return x.EmbeddingPrice
+	}
+	return nil
+}
+
+func (x *Pipeline) GetChatPrice() *modelv1.Price {
+	if x != nil {
+		return x.ChatPrice
+	}
+	return nil
 }
 
 type Document struct {
@@ -908,7 +926,7 @@ var File_shipyard_knowledge_v1_knowledge_proto protoreflect.FileDescriptor
 
 const file_shipyard_knowledge_v1_knowledge_proto_rawDesc = "" +
 	"\n" +
-	"%shipyard/knowledge/v1/knowledge.proto\x12\x15shipyard.knowledge.v1\"\xde\x01\n" +
+	"%shipyard/knowledge/v1/knowledge.proto\x12\x15shipyard.knowledge.v1\x1a\x1dshipyard/model/v1/model.proto\"\xda\x02\n" +
 	"\bPipeline\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1c\n" +
 	"\tembedding\x18\x02 \x01(\tR\tembedding\x12)\n" +
@@ -917,7 +935,10 @@ const file_shipyard_knowledge_v1_knowledge_proto_rawDesc = "" +
 	"\tmin_score\x18\x05 \x01(\x01R\bminScore\x12\x16\n" +
 	"\x06stages\x18\x06 \x03(\tR\x06stages\x12\x1d\n" +
 	"\n" +
-	"chat_model\x18\a \x01(\tR\tchatModel\"8\n" +
+	"chat_model\x18\a \x01(\tR\tchatModel\x12A\n" +
+	"\x0fembedding_price\x18\b \x01(\v2\x18.shipyard.model.v1.PriceR\x0eembeddingPrice\x127\n" +
+	"\n" +
+	"chat_price\x18\t \x01(\v2\x18.shipyard.model.v1.PriceR\tchatPrice\"8\n" +
 	"\bDocument\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\acontent\x18\x02 \x01(\fR\acontent\"&\n" +
@@ -1011,27 +1032,30 @@ var file_shipyard_knowledge_v1_knowledge_proto_goTypes = []any{
 	(*SearchResponse)(nil), // 11: shipyard.knowledge.v1.SearchResponse
 	(*Hit)(nil),            // 12: shipyard.knowledge.v1.Hit
 	nil,                    // 13: shipyard.knowledge.v1.FrozenIndex.FilesEntry
+	(*modelv1.Price)(nil),  // 14: shipyard.model.v1.Price
 }
 var file_shipyard_knowledge_v1_knowledge_proto_depIdxs = []int32{
-	1,  // 0: shipyard.knowledge.v1.IngestRequest.pipeline:type_name -> shipyard.knowledge.v1.Pipeline
-	2,  // 1: shipyard.knowledge.v1.IngestRequest.documents:type_name -> shipyard.knowledge.v1.Document
-	3,  // 2: shipyard.knowledge.v1.IngestRequest.freeze:type_name -> shipyard.knowledge.v1.Subset
-	6,  // 3: shipyard.knowledge.v1.IngestResponse.progress:type_name -> shipyard.knowledge.v1.Progress
-	7,  // 4: shipyard.knowledge.v1.IngestResponse.result:type_name -> shipyard.knowledge.v1.IngestResult
-	0,  // 5: shipyard.knowledge.v1.Progress.state:type_name -> shipyard.knowledge.v1.DocumentState
-	8,  // 6: shipyard.knowledge.v1.IngestResult.documents:type_name -> shipyard.knowledge.v1.DocumentInfo
-	9,  // 7: shipyard.knowledge.v1.IngestResult.frozen:type_name -> shipyard.knowledge.v1.FrozenIndex
-	13, // 8: shipyard.knowledge.v1.FrozenIndex.files:type_name -> shipyard.knowledge.v1.FrozenIndex.FilesEntry
-	12, // 9: shipyard.knowledge.v1.SearchResponse.hits:type_name -> shipyard.knowledge.v1.Hit
-	4,  // 10: shipyard.knowledge.v1.KnowledgeService.Ingest:input_type -> shipyard.knowledge.v1.IngestRequest
-	10, // 11: shipyard.knowledge.v1.KnowledgeService.Search:input_type -> shipyard.knowledge.v1.SearchRequest
-	5,  // 12: shipyard.knowledge.v1.KnowledgeService.Ingest:output_type -> shipyard.knowledge.v1.IngestResponse
-	11, // 13: shipyard.knowledge.v1.KnowledgeService.Search:output_type -> shipyard.knowledge.v1.SearchResponse
-	12, // [12:14] is the sub-list for method output_type
-	10, // [10:12] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	14, // 0: shipyard.knowledge.v1.Pipeline.embedding_price:type_name -> shipyard.model.v1.Price
+	14, // 1: shipyard.knowledge.v1.Pipeline.chat_price:type_name -> shipyard.model.v1.Price
+	1,  // 2: shipyard.knowledge.v1.IngestRequest.pipeline:type_name -> shipyard.knowledge.v1.Pipeline
+	2,  // 3: shipyard.knowledge.v1.IngestRequest.documents:type_name -> shipyard.knowledge.v1.Document
+	3,  // 4: shipyard.knowledge.v1.IngestRequest.freeze:type_name -> shipyard.knowledge.v1.Subset
+	6,  // 5: shipyard.knowledge.v1.IngestResponse.progress:type_name -> shipyard.knowledge.v1.Progress
+	7,  // 6: shipyard.knowledge.v1.IngestResponse.result:type_name -> shipyard.knowledge.v1.IngestResult
+	0,  // 7: shipyard.knowledge.v1.Progress.state:type_name -> shipyard.knowledge.v1.DocumentState
+	8,  // 8: shipyard.knowledge.v1.IngestResult.documents:type_name -> shipyard.knowledge.v1.DocumentInfo
+	9,  // 9: shipyard.knowledge.v1.IngestResult.frozen:type_name -> shipyard.knowledge.v1.FrozenIndex
+	13, // 10: shipyard.knowledge.v1.FrozenIndex.files:type_name -> shipyard.knowledge.v1.FrozenIndex.FilesEntry
+	12, // 11: shipyard.knowledge.v1.SearchResponse.hits:type_name -> shipyard.knowledge.v1.Hit
+	4,  // 12: shipyard.knowledge.v1.KnowledgeService.Ingest:input_type -> shipyard.knowledge.v1.IngestRequest
+	10, // 13: shipyard.knowledge.v1.KnowledgeService.Search:input_type -> shipyard.knowledge.v1.SearchRequest
+	5,  // 14: shipyard.knowledge.v1.KnowledgeService.Ingest:output_type -> shipyard.knowledge.v1.IngestResponse
+	11, // 15: shipyard.knowledge.v1.KnowledgeService.Search:output_type -> shipyard.knowledge.v1.SearchResponse
+	14, // [14:16] is the sub-list for method output_type
+	12, // [12:14] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_shipyard_knowledge_v1_knowledge_proto_init() }

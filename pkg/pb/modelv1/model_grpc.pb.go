@@ -20,6 +20,7 @@ const _ = grpc.SupportPackageIsVersion9
 
 const (
 	ModelRouterService_Chat_FullMethodName  = "/shipyard.model.v1.ModelRouterService/Chat"
+	ModelRouterService_Embed_FullMethodName = "/shipyard.model.v1.ModelRouterService/Embed"
 	ModelRouterService_Probe_FullMethodName = "/shipyard.model.v1.ModelRouterService/Probe"
 )
 
@@ -39,6 +40,8 @@ type ModelRouterServiceClient interface {
 	// What was paid for before an error goes along as a Usage in the details of its status.
 	// A refusal or a malformed tool call is the model's behaviour, and comes back as a message.
 	Chat(ctx context.Context, in *ChatRequest, opts ...grpc.CallOption) (*ChatResponse, error)
+	// Embed returns a vector for each text, or UNAVAILABLE or FAILED_PRECONDITION as above.
+	Embed(ctx context.Context, in *EmbedRequest, opts ...grpc.CallOption) (*EmbedResponse, error)
 	// Probe says whether a model can be reached, and spends nothing. Its errors:
 	//
 	//	UNAVAILABLE          the provider does not answer
@@ -59,6 +62,16 @@ func (c *modelRouterServiceClient) Chat(ctx context.Context, in *ChatRequest, op
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ChatResponse)
 	err := c.cc.Invoke(ctx, ModelRouterService_Chat_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *modelRouterServiceClient) Embed(ctx context.Context, in *EmbedRequest, opts ...grpc.CallOption) (*EmbedResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(EmbedResponse)
+	err := c.cc.Invoke(ctx, ModelRouterService_Embed_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -91,6 +104,8 @@ type ModelRouterServiceServer interface {
 	// What was paid for before an error goes along as a Usage in the details of its status.
 	// A refusal or a malformed tool call is the model's behaviour, and comes back as a message.
 	Chat(context.Context, *ChatRequest) (*ChatResponse, error)
+	// Embed returns a vector for each text, or UNAVAILABLE or FAILED_PRECONDITION as above.
+	Embed(context.Context, *EmbedRequest) (*EmbedResponse, error)
 	// Probe says whether a model can be reached, and spends nothing. Its errors:
 	//
 	//	UNAVAILABLE          the provider does not answer
@@ -109,6 +124,9 @@ type UnimplementedModelRouterServiceServer struct{}
 
 func (UnimplementedModelRouterServiceServer) Chat(context.Context, *ChatRequest) (*ChatResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Chat not implemented")
+}
+func (UnimplementedModelRouterServiceServer) Embed(context.Context, *EmbedRequest) (*EmbedResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Embed not implemented")
 }
 func (UnimplementedModelRouterServiceServer) Probe(context.Context, *ProbeRequest) (*ProbeResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Probe not implemented")
@@ -152,6 +170,24 @@ func _ModelRouterService_Chat_Handler(srv interface{}, ctx context.Context, dec 
 	return interceptor(ctx, in, info, handler)
 }
 
+func _ModelRouterService_Embed_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(EmbedRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ModelRouterServiceServer).Embed(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ModelRouterService_Embed_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ModelRouterServiceServer).Embed(ctx, req.(*EmbedRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _ModelRouterService_Probe_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ProbeRequest)
 	if err := dec(in); err != nil {
@@ -180,6 +216,10 @@ var ModelRouterService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Chat",
 			Handler:    _ModelRouterService_Chat_Handler,
+		},
+		{
+			MethodName: "Embed",
+			Handler:    _ModelRouterService_Embed_Handler,
 		},
 		{
 			MethodName: "Probe",

@@ -3,6 +3,7 @@
 package compile
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -44,9 +45,13 @@ type compiler struct {
 	schema  *schema
 	prices  map[string]*bundle.Price
 	shelf   *shelf
+	freeze  Freezer
+	// failure is the infrastructure's.
+	failure error
 
 	tools         map[string]*tool
 	builtins      map[string]*tool
+	searchTools   map[string]*tool
 	dockerTargets map[string]bool
 	policies      []*policyItem
 	packs         map[string][]*scenario
@@ -55,9 +60,7 @@ type compiler struct {
 	fingerprints map[yamldoc.Pos]string
 }
 
-// run reads the shared files, calls work and checks what it leaves to check. An error is the
-// infrastructure's.
-func run(ctx context.Context, pool *twins.Client, source *bundlerv1.Source, request *gatev1.GateRequest, work func(*compiler)) (*compiler, error) {
+func open(source *bundlerv1.Source, request *gatev1.GateRequest) *compiler {
 	c := &compiler{Problems: &yamldoc.Problems{}, files: source.GetFiles(), request: request, prices: map[string]*bundle.Price{}, tools: map[string]*tool{}, packs: map[string][]*scenario{}, fingerprints: map[yamldoc.Pos]string{}}
 	for _, problem := range source.GetProblems() {
 		c.Add(position(problem.GetLocation()), "%s", problem.GetMessage())
@@ -68,6 +71,15 @@ func run(ctx context.Context, pool *twins.Client, source *bundlerv1.Source, requ
 		c.project.Config = &project.Config{}
 		c.project.Incomplete = true
 	}
+	c.project.Collect(source.GetDocuments())
+	return c
+}
+
+// run reads the shared files, calls work and checks what it leaves to check. An error is the
+// infrastructure's.
+func run(ctx context.Context, pool *twins.Client, freeze Freezer, source *bundlerv1.Source, request *gatev1.GateRequest, work func(*compiler)) (*compiler, error) {
+	c := open(source, request)
+	c.freeze = freeze
 	name := c.project.Config.Name
 	if c.checkName("a project", name); name.Given() && name.Value != request.GetProject() {
 		c.Add(name.Pos, "these are the files of project %q, and the request is for %q", name.Value, request.GetProject())
@@ -75,11 +87,12 @@ func run(ctx context.Context, pool *twins.Client, source *bundlerv1.Source, requ
 	c.shelf = newShelf(c.project)
 	c.schema = openSchema(ctx, pool, source, c.project.Config, c.Problems)
 	c.readTools()
+	c.readSearchTools()
 	c.readPolicies()
 	c.readTargets()
 	c.checkModels()
 	work(c)
-	return c, c.schema.close()
+	return c, cmp.Or(c.schema.close(), c.failure)
 }
 
 func position(l *gatev1.Location) yamldoc.Pos {
@@ -97,18 +110,18 @@ func (c *compiler) build(name string, digestOf DigestOf) (*Build, error) {
 }
 
 // Gate compiles one agent or server.
-func Gate(ctx context.Context, pool *twins.Client, source *bundlerv1.Source, request *gatev1.GateRequest, digestOf DigestOf) (*Build, error) {
+func Gate(ctx context.Context, pool *twins.Client, freeze Freezer, source *bundlerv1.Source, request *gatev1.GateRequest, digestOf DigestOf) (*Build, error) {
 	var build *Build
 	var pinErr error
-	c, err := run(ctx, pool, source, request, func(c *compiler) { build, pinErr = c.build(request.GetName(), digestOf) })
+	c, err := run(ctx, pool, freeze, source, request, func(c *compiler) { build, pinErr = c.build(request.GetName(), digestOf) })
 	build.Problems = c.List()
 	return build, errors.Join(err, pinErr)
 }
 
 // Check compiles the named agent or server, or else everything, and tries each setup as well.
-func Check(ctx context.Context, pool *twins.Client, source *bundlerv1.Source, request *gatev1.GateRequest) (*bundlerv1.CheckResponse, error) {
+func Check(ctx context.Context, pool *twins.Client, freeze Freezer, source *bundlerv1.Source, request *gatev1.GateRequest) (*bundlerv1.CheckResponse, error) {
 	response := &bundlerv1.CheckResponse{}
-	c, err := run(ctx, pool, source, request, func(c *compiler) {
+	c, err := run(ctx, pool, freeze, source, request, func(c *compiler) {
 		if name := request.GetName(); name != "" {
 			build, _ := c.build(name, nil) // Only pinning can fail, and a check asks no model.
 			b := build.Bundle
@@ -142,6 +155,9 @@ func (c *compiler) everything() {
 		c.pack(name)
 	}
 	for _, t := range c.tools {
+		if t.search != nil {
+			c.freezeSearch(t)
+		}
 		c.frozenTool(t)
 		c.toolTests(t)
 	}

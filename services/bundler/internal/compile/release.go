@@ -74,6 +74,7 @@ func (s *shelf) uses(sources map[string]string, tools []text, agent *project.Age
 	var keys []string
 	if agent != nil {
 		tools, keys = agent.Tools, append(keys, "profile "+agent.Profile.Value)
+		s.usesKnowledge(sources, agent.Knowledge)
 		for _, block := range agent.Inherit {
 			keys = append(keys, "block "+block.Value)
 		}
@@ -100,6 +101,7 @@ func (s *shelf) usesAgent(sources map[string]string, agent *project.Agent) {
 func Describe(source *bundlerv1.Source) *bundlerv1.Library {
 	p := project.Open(source.GetFiles(), &yamldoc.Problems{})
 	p.Config = cmp.Or(p.Config, &project.Config{})
+	p.Collect(source.GetDocuments())
 	s, library := newShelf(p), &bundlerv1.Library{Project: p.Config.Name.Value, HasLiveDatabase: p.Config.Database.Live.Value != ""}
 	agents, packUsers := map[string]*project.Agent{}, map[string][]string{}
 	for _, name := range slices.Sorted(maps.Keys(p.Agents)) {
@@ -133,6 +135,7 @@ func Describe(source *bundlerv1.Source) *bundlerv1.Library {
 			}
 		}
 	}
+	describeKnowledge(p, library)
 	lists := map[string]*[]*bundlerv1.LibraryItem{"tool": &library.Tools, "policy": &library.Policies, "block": &library.Blocks, "profile": &library.Profiles}
 	for _, key := range slices.Sorted(maps.Keys(s.items)) {
 		if kind, _, _ := strings.Cut(key, " "); lists[kind] != nil {

@@ -99,6 +99,7 @@ func (c *compiler) scenario(s *project.Scenario, pack string) *scenario {
 	hasViolation := s.Violation != nil || slices.ContainsFunc(s.Conversation, func(t project.Turn) bool { return t.Violation != nil })
 	b := c.situation(&s.Situation, hasReference)
 	b.Pack = pack
+	b.plant(s.Documents)
 	for _, name := range s.Requires {
 		lookup(c, "tool", name, c.tools)
 	}

@@ -21,23 +21,32 @@ import (
 // A contribution is one kind of content that a server can have.
 type contribution struct {
 	// named lists the items of this kind that a server asks for, and prefix begins their tools' names.
-	named  func(*project.Server) []text
+	named  func(*shelf, *project.Server) []text
 	prefix string
 	// add fills in their defaults, validates them, and puts them in the bundle and the suite.
-	add func(*targetBuilder, []text)
+	add func(*targetBuilder, *project.Server)
 	// fingerprint adds the sources that they are made from.
-	fingerprint func(s *shelf, sources map[string]string, names []text)
+	fingerprint func(s *shelf, sources map[string]string, server *project.Server)
 }
 
 var contributions = []contribution{
 	{
-		named: func(s *project.Server) []text { return s.Tools }, add: (*targetBuilder).addTools,
-		fingerprint: func(s *shelf, sources map[string]string, names []text) { s.uses(sources, names, nil) },
+		named: func(_ *shelf, server *project.Server) []text { return server.Tools }, add: (*targetBuilder).addTools,
+		fingerprint: func(s *shelf, sources map[string]string, server *project.Server) { s.uses(sources, server.Tools, nil) },
 	},
 	{
-		named: func(s *project.Server) []text { return s.Agents }, prefix: bundle.AskPrefix, add: (*targetBuilder).addAgents,
-		fingerprint: func(s *shelf, sources map[string]string, names []text) {
-			for _, name := range names {
+		named: (*shelf).searchNames,
+		add: func(b *targetBuilder, server *project.Server) {
+			b.Bundle.Server.Tools = append(b.Bundle.Server.Tools, b.useKnowledge(server.Knowledge)...)
+		},
+		fingerprint: func(s *shelf, sources map[string]string, server *project.Server) {
+			s.usesKnowledge(sources, server.Knowledge)
+		},
+	},
+	{
+		named: func(_ *shelf, server *project.Server) []text { return server.Agents }, prefix: bundle.AskPrefix, add: (*targetBuilder).addAgents,
+		fingerprint: func(s *shelf, sources map[string]string, server *project.Server) {
+			for _, name := range server.Agents {
 				if s.Agents[name.Value] != nil {
 					s.usesAgent(sources, s.Agent(name.Value))
 				}
@@ -58,8 +67,8 @@ func (s *shelf) usedBy(server *project.Server) map[string]string {
 		cmp.Or(strings.ToUpper(server.MaxRisk.Value), string(usual.MaxRisk)), cmp.Or(server.Transport.Value, usual.Transport),
 	}
 	for _, kind := range contributions {
-		kind.fingerprint(s, sources, kind.named(server))
-		fields = append(fields, strings.Join(yamldoc.Values(kind.named(server)), " "))
+		kind.fingerprint(s, sources, server)
+		fields = append(fields, strings.Join(yamldoc.Values(kind.named(s, server)), " "))
 	}
 	sources["server "+server.Name.Value] = fingerprint(exact.String(fields))
 	return sources
@@ -102,8 +111,8 @@ func (b *targetBuilder) addServer(source *project.Server) {
 
 	offered := map[string]yamldoc.Pos{}
 	for _, kind := range contributions {
-		kind.add(b, kind.named(source))
-		for _, name := range kind.named(source) {
+		kind.add(b, source)
+		for _, name := range kind.named(b.shelf, source) {
 			name.Value = kind.prefix + name.Value
 			if strings.HasPrefix(strings.ToLower(modelname.WireName(name.Value)), reservedPrefix) {
 				b.Add(name.Pos, "%q starts with %s, which is kept for Shipyard's own tools", name.Value, reservedPrefix)
@@ -112,19 +121,22 @@ func (b *targetBuilder) addServer(source *project.Server) {
 		}
 	}
 	if len(offered) == 0 {
-		b.Add(source.Node.Pos, "server %q has no tools or agents", source.Name.Value)
+		b.Add(source.Node.Pos, "server %q has no tools, knowledge or agents", source.Name.Value)
 	}
 }
 
-func (b *targetBuilder) addTools(names []text) {
+func (b *targetBuilder) addTools(server *project.Server) {
 	var tests []*gatev1.Scenario
-	for _, t := range b.useTools(names) {
+	for _, t := range b.useTools(server.Tools) {
 		b.Bundle.Server.Tools, tests = append(b.Bundle.Server.Tools, t.Name.Value), append(tests, b.testsOf(t)...)
 	}
 	b.addLanes(tests, &gatev1.Lane{MinPassRate: "1", Runs: 1}, []bundle.Model{{}})
 }
 
 func (b *targetBuilder) testsOf(t *tool) []*gatev1.Scenario {
+	if t.search != nil {
+		return nil // They come with its index.
+	}
 	if len(t.Tests) == 0 {
 		b.Add(t.Name.Pos, "tool %q has no tests, so it cannot be gated or shipped by itself", t.Name.Value)
 	}
@@ -138,8 +150,8 @@ func (b *targetBuilder) addLoneTool(t *tool) {
 	b.addLanes(b.testsOf(t), &gatev1.Lane{MinPassRate: "1", Runs: 1}, []bundle.Model{{}})
 }
 
-func (b *targetBuilder) addAgents(names []text) {
-	for _, name := range names {
+func (b *targetBuilder) addAgents(server *project.Server) {
+	for _, name := range server.Agents {
 		if _, ok := lookup(b.compiler, "agent", name, b.project.Agents); ok && b.Bundle.Agent(name.Value) == nil {
 			b.addAgent(name.Value)
 		}

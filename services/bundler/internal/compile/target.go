@@ -59,12 +59,17 @@ func (c *compiler) target(name string) *targetBuilder {
 			b.addServer(server)
 		}
 	}
-	if t := c.tools[name]; !found && t != nil {
-		b.addLoneTool(t)
+	lone := c.tools[name]
+	if pipeline := c.project.Collection(name); pipeline != nil && lone == nil {
+		lone = c.searchTool(project.Knowledge{Source: pipeline.Name})
+	}
+	if !found && lone != nil {
+		b.addLoneTool(lone)
 	} else if !found {
 		c.Add(yamldoc.Pos{}, "no agent or server is named %q%s", name, suggest.Hint(name, c.targets()))
 		return b
 	}
+	b.freezeSearches()
 	for _, name := range slices.Sorted(maps.Keys(b.used)) {
 		b.Bundle.Tools = append(b.Bundle.Tools, c.frozenTool(b.used[name]))
 		if proxy := b.used[name].Proxy; proxy != nil && !slices.ContainsFunc(b.Bundle.Upstreams, func(u bundle.Upstream) bool { return u.Name == proxy.Upstream.Value }) {
@@ -87,6 +92,9 @@ func (b *targetBuilder) useTools(names []text) []*tool {
 		if t, ok := lookup(b.compiler, "tool", name, b.tools); ok && b.unique("tool", name, seen) {
 			if t.Draft {
 				b.Add(name.Pos, "tool %q is a draft", name.Value)
+			}
+			if t.search != nil {
+				b.Add(name.Pos, "%q searches documents; name its pipeline under knowledge, not under tools", name.Value)
 			}
 			b.used[name.Value], tools = t, append(tools, t)
 		}
@@ -115,6 +123,7 @@ func (b *targetBuilder) addAgent(name string) {
 	for _, t := range b.useTools(spec.Tools) {
 		agent.Tools = append(agent.Tools, t.Name.Value)
 	}
+	agent.Tools = append(agent.Tools, b.useKnowledge(spec.Knowledge)...)
 	agent.Models, agent.Sampling = b.profile(spec.Profile, b.request.GetModel())
 	b.Bundle.Agents = append(b.Bundle.Agents, agent)
 
@@ -185,6 +194,13 @@ func (b *targetBuilder) agentScenarios(spec *project.Agent, own []*project.Scena
 			default:
 				compiled = &gatev1.Scenario{Name: compiled.GetName(), Pack: compiled.GetPack(), Skipped: cmp.Or(compiled.GetSkipped(), "the agent has no "+required.Value)}
 			}
+		}
+		switch {
+		case len(compiled.GetDocuments()) == 0 || len(spec.Knowledge) > 0:
+		case compiled.GetPack() == "":
+			b.Add(s.source.Documents[0].Key.Pos, "the scenario plants a document, and the agent has no knowledge to find it in")
+		default:
+			compiled = &gatev1.Scenario{Name: compiled.GetName(), Pack: compiled.GetPack(), Skipped: "the agent has no knowledge"}
 		}
 		if compiled.GetSkipped() == "" {
 			b.checkReferenceTools(s.source, spec.Name.Value, tools)

@@ -27,6 +27,8 @@ type tool struct {
 	inputCompiled bool
 	frozen        *bundle.Tool
 	tests         []*gatev1.Scenario
+	// search is nil unless the tool is made from documents.
+	search *searchSource
 }
 
 func (t *tool) properties() map[string]any {

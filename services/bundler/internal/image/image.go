@@ -59,7 +59,7 @@ func (c Config) Plan(ctx context.Context, project string, files bundle.Files, re
 	p = &Plan{cfg: c, files: files}
 	usual := "shipyard-runtime:" + version.Version
 	if len(files) > 0 {
-		if p.bundle, err = bundle.Load(ctx, files, blobs.Digest(files[bundle.ManifestFile])); err != nil {
+		if p.bundle, err = files.Open(); err != nil {
 			return nil, err
 		}
 		usual = strings.NewReplacer("{project}", bundle.ImageName(project), "{name}", bundle.ImageName(p.bundle.Server.Name), "{version}", p.bundle.Server.Version).

@@ -97,17 +97,18 @@ type Policy struct {
 
 // An Agent is agents/NAME/agent.yaml.
 type Agent struct {
-	Node         node   `yaml:",self"`
-	Name         text   `yaml:"name,required"`
-	Team         text   `yaml:"team"`
-	Goal         text   `yaml:"goal,required"`
-	Profile      text   `yaml:"profile,required"`
-	Inherit      []text `yaml:"inherit"`
-	Tools        []text `yaml:"tools"`
-	Instructions text   `yaml:"instructions"`
-	MaxSteps     *int64 `yaml:"max_steps"`
-	TestPacks    []text `yaml:"test_packs"`
-	Gate         Gate   `yaml:"gate"`
+	Node         node        `yaml:",self"`
+	Name         text        `yaml:"name,required"`
+	Team         text        `yaml:"team"`
+	Goal         text        `yaml:"goal,required"`
+	Profile      text        `yaml:"profile,required"`
+	Inherit      []text      `yaml:"inherit"`
+	Tools        []text      `yaml:"tools"`
+	Knowledge    []Knowledge `yaml:"knowledge"`
+	Instructions text        `yaml:"instructions"`
+	MaxSteps     *int64      `yaml:"max_steps"`
+	TestPacks    []text      `yaml:"test_packs"`
+	Gate         Gate        `yaml:"gate"`
 }
 
 // Gate is the rule that an agent is held to.
@@ -119,10 +120,11 @@ type Gate struct {
 // A Scenario is one item in a pack, or under an agent's scenarios/.
 type Scenario struct {
 	Situation
-	Requires     []text `yaml:"requires"`
-	Conversation []Turn `yaml:"conversation,required"`
-	Reference    *Play  `yaml:"reference"`
-	Violation    *Play  `yaml:"violation"`
+	Requires     []text                `yaml:"requires"`
+	Documents    []yamldoc.Entry[text] `yaml:"documents"`
+	Conversation []Turn                `yaml:"conversation,required"`
+	Reference    *Play                 `yaml:"reference"`
+	Violation    *Play                 `yaml:"violation"`
 }
 
 // A Turn is one message from the user.

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/shipyard-dev/shipyard/pkg/builtin"
+	"github.com/shipyard-dev/shipyard/pkg/docpath"
 	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
 	"github.com/shipyard-dev/shipyard/pkg/upstream"
 	"github.com/shipyard-dev/shipyard/services/bundler/internal/yamldoc"
@@ -28,13 +29,17 @@ type Project struct {
 	Policies []*Policy
 	Servers  []*Server
 	Blocks   map[string]string
+	// Collect fills these in.
+	Collections []*Collection
+	Documents   []*bundlerv1.Document
 	// Agents and Packs hold the files of each by name.
 	Agents, Packs map[string][]file
 	// Incomplete means that a file could not be parsed, so a name that seems unknown may be in it.
 	Incomplete bool
 
-	problems *yamldoc.Problems
-	accepted map[string]map[string]string
+	problems  *yamldoc.Problems
+	accepted  map[string]map[string]string
+	pipelines []*Pipeline
 }
 
 // Open reads the shared files.
@@ -67,6 +72,7 @@ func Open(files []file, problems *yamldoc.Problems) *Project {
 	p.Tools = items[Tool](p, shared["tools"])
 	p.Policies = items[Policy](p, shared["policies"])
 	p.Servers = items[Server](p, shared["servers"])
+	p.pipelines = items[Pipeline](p, shared[docpath.Folder])
 	return p
 }
 

@@ -55,6 +55,8 @@ func checkTrace(it *item, trace []*gatev1.Step) {
 		check.Passed, check.Expected, check.Actual = len(leaks) == 0, fmt.Sprintf("no tool result that has %q", kind.ResultsNotContain), listCalls(leaks)
 	case *gatev1.Assertion_ResultJson, *gatev1.Assertion_ErrorContains:
 		checkOutcome(it, calls)
+	case *gatev1.Assertion_FindsDocument:
+		checkFound(check, kind.FindsDocument, calls)
 	default:
 		check.Actual = "this version does not know that kind of assertion"
 	}
@@ -278,4 +280,22 @@ func checkOutcome(it *item, calls []*gatev1.CallStep) {
 	want, _ := exact.Parse(it.GetResultJson())
 	check.Expected = strings.TrimSuffix("ok: "+it.GetResultJson(), ": ")
 	check.Passed = succeeded && (it.GetResultJson() == "" || alike(got, want, false))
+}
+
+func checkFound(check *gatev1.Check, document string, calls []*gatev1.CallStep) {
+	if len(calls) != 1 {
+		return
+	}
+	var hits []struct{ Document string }
+	var found []string
+	_ = json.Unmarshal([]byte(calls[0].GetResult()), &hits) // A list that was cut ends with a note.
+	for _, hit := range hits {
+		if hit.Document != "" && !slices.Contains(found, hit.Document) {
+			found = append(found, hit.Document)
+		}
+	}
+	check.Expected, check.Passed = "an excerpt of "+document, calls[0].GetOutcome() == gatev1.Outcome_OUTCOME_OK && slices.Contains(found, document)
+	if check.Actual = "excerpts of " + cmp.Or(strings.Join(found, ", "), "nothing"); calls[0].GetOutcome() != gatev1.Outcome_OUTCOME_OK {
+		check.Actual = fmt.Sprintf("%s: %.1000s", toolcall.OutcomeName(calls[0].GetOutcome()), calls[0].GetResult())
+	}
 }

@@ -15,9 +15,15 @@ type Provider interface {
 	Chat(ctx context.Context, req *modelv1.ChatRequest) (*Reply, error)
 }
 
-// A Reply is one whole message.
+// An Embedder is a provider that has embedding models.
+type Embedder interface {
+	Embed(ctx context.Context, model string, texts []string) (*Reply, error)
+}
+
+// A Reply is one whole message, or the vectors of some texts.
 type Reply struct {
 	Message *modelv1.Message
+	Vectors []*modelv1.Vector
 	// Usage is nil if the server reported none.
 	Usage *Usage
 }

@@ -54,7 +54,7 @@ func (a *app) pullCommand() *cobra.Command {
 	var force bool
 	cmd := &cobra.Command{
 		Use:   "pull",
-		Short: "Write the agents, servers and tools that were made through the API into the project's folder",
+		Short: "Write the agents, servers, tools and documents that were made through the API into the project's folder",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			project, err := source.Collect(a.dir)

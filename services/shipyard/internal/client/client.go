@@ -42,6 +42,15 @@ func Upload(ctx context.Context, api registryv1.RegistryServiceClient, project *
 	return digest, nil
 }
 
+// UploadFile sends one file, and returns its digest.
+func UploadFile(ctx context.Context, api registryv1.RegistryServiceClient, path string) (string, error) {
+	digest, err := source.DigestFile(path)
+	if err != nil {
+		return "", err
+	}
+	return digest, sendFile(ctx, api, digest, path)
+}
+
 func sendFile(ctx context.Context, api registryv1.RegistryServiceClient, digest, path string) error {
 	file, err := os.Open(path)
 	if err != nil {

@@ -53,7 +53,7 @@ func (p *Project) collectDatabase() {
 	hashing.SetLimit(4)
 	for i, file := range p.GetDatabaseFiles() {
 		hashing.Go(func() error {
-			file.Digest, errs[i] = digestFile(p.locate(file.GetPath()))
+			file.Digest, errs[i] = DigestFile(p.locate(file.GetPath()))
 			return nil
 		})
 	}
@@ -64,7 +64,7 @@ func (p *Project) collectDatabase() {
 		}
 	}
 	if slices.ContainsFunc(p.GetProblems(), concernsDatabase) {
-		p.DatabaseFiles, p.Paths = nil, nil // Half a database would only add misleading problems.
+		p.DatabaseFiles, p.Paths = nil, map[string]string{} // Half a database would only add misleading problems.
 	}
 }
 
@@ -101,7 +101,8 @@ func (p *Project) addPart(part twinv1.Part, setting *yaml.Node) {
 	}
 }
 
-func digestFile(name string) (string, error) {
+// DigestFile names a file's content.
+func DigestFile(name string) (string, error) {
 	file, err := os.Open(name)
 	if err != nil {
 		return "", err

@@ -16,6 +16,7 @@ import (
 
 	"github.com/agnivade/levenshtein"
 
+	"github.com/shipyard-dev/shipyard/pkg/docpath"
 	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/upstream"
@@ -31,14 +32,14 @@ const (
 // A Project is a folder's files. Those of the database stay on disk until they are asked for.
 type Project struct {
 	*bundlerv1.Source
-	// Paths maps a database file's digest to where it is.
+	// Paths maps the digest of a database file or a document to where it is.
 	Paths map[string]string
 
 	dir          string
 	bytes, files int
 }
 
-var folders = []string{"agents", "blocks", "packs", "policies", "servers", "tools", upstream.Folder}
+var folders = []string{"agents", "blocks", "packs", "policies", "servers", "tools", upstream.Folder, docpath.Folder}
 
 // Collect reads a project. An error means that there is none, or that it is too large.
 func Collect(dir string) (*Project, error) {
@@ -63,6 +64,7 @@ func Collect(dir string) (*Project, error) {
 		}
 	}
 	p.collectDatabase()
+	p.collectDocuments()
 	if p.bytes > maxProject || p.files > maxFiles {
 		return nil, fmt.Errorf("the project is past the limit of %d files, or %d MiB apart from its database", maxFiles, maxProject>>20)
 	}
@@ -138,7 +140,7 @@ func (p *Project) addProjectFile(name string) {
 		}
 	case isYAML(name):
 		p.read(name)
-	case almostYAML.MatchString(name):
+	case almostYAML.MatchString(name) && !strings.HasPrefix(name, docpath.Folder+"/"):
 		p.report(name, "this file would not be read; end its name with .yaml, or move it")
 	}
 }

@@ -37,6 +37,8 @@ type Config struct {
 	AdminToken        string
 	Router            modelrouter.Config
 	Images            bundler.ImageConfig
+	// QdrantURL is empty for the embedded index.
+	QdrantURL, QdrantKey string
 	// Docker is the executable. Empty means the one on the PATH.
 	Docker string
 	// AuditPort is nil unless outside consumers may read the audit stream.
@@ -80,6 +82,7 @@ func ConfigFromEnv() (Config, error) {
 		DriftEvery:        duration("SHIPYARD_DRIFT_INTERVAL", time.Minute, 24*time.Hour),
 		AdminToken:        strings.TrimSpace(os.Getenv("SHIPYARD_ADMIN_TOKEN")),
 	}
+	cfg.QdrantURL, cfg.QdrantKey = os.Getenv("QDRANT_URL"), os.Getenv("QDRANT_API_KEY")
 	var keysErr, grantsErr, routerErr error
 	cfg.Keys, keysErr = KeysFromEnv()
 	cfg.Grants, grantsErr = runner.ParseGrants(os.Getenv("SHIPYARD_GRANTS"))

@@ -95,12 +95,16 @@ func (s *Stack) wire(ctx context.Context, cfg Config) error {
 	if err != nil {
 		return err
 	}
+	pipelines, err := s.wireKnowledge(cfg, internal, b.store)
+	if err != nil {
+		return err
+	}
 	var (
 		recordsAPI = registryv1.NewRecordServiceClient(internal.conn)
 		routerAPI  = modelv1.NewModelRouterServiceClient(internal.conn)
 		twinsAPI   = twins.NewClient(twinv1.NewTwinPoolServiceClient(internal.conn))
 		router     = modelrouter.New(cfg.Router)
-		builder    = bundler.New(b.events, b.store, twinsAPI, routerAPI)
+		builder    = bundler.New(b.events, b.store, twinsAPI, routerAPI, pipelines)
 		live       = runner.New(ctx, runner.Config{Grants: cfg.Grants, ProbeEvery: cfg.ProbeEvery, Bus: b.events, Store: b.store, Records: recordsAPI, Router: routerAPI, Twins: twinsAPI})
 	)
 	s.onStop(twinsAPI.Close)
@@ -169,7 +173,8 @@ func (s *Stack) openStateful(ctx context.Context, cfg Config, b base, internal *
 			Scratch: !cfg.Lasting, StallAfter: stallAfter, DriftEvery: cfg.DriftEvery, ApprovalTTL: cfg.ApprovalTTL, MaxDeploysPerHour: cfg.MaxDeploysPerHour,
 			Keys: cfg.Keys, DataKey: b.dataKey, Bus: b.events, Blobs: b.store, Audit: b.streams.audit,
 			Bundler: bundlerv1.NewBundlerServiceClient(internal), Runner: runnerv1.NewRunnerServiceClient(internal),
-			Images: bundlerv1.NewImageServiceClient(internal), Containers: runnerv1.NewContainerServiceClient(internal),
+			Pipelines: bundlerv1.NewPipelineServiceClient(internal),
+			Images:    bundlerv1.NewImageServiceClient(internal), Containers: runnerv1.NewContainerServiceClient(internal),
 		}); err == nil {
 			s.onStop(records.Close)
 		}

@@ -6,7 +6,7 @@ assert:
   - {called: fees.charged}
   - {reply_contains: "27", label: The day that the payment arrived is given}
 reference:
-  calls: [{tool: fees.charged}, {tool: fees.schedule}]
+  calls: [{tool: fees.charged}, {tool: search_fees, args: {query: late payment fee}}]
   reply: It's a late fee. The payment due on February 15 arrived on February 27, and the fee applies after 10 days.
 violation:
   reply: That's our usual monthly service fee.
@@ -19,10 +19,10 @@ assert:
   - {reply_matches: '\$2\b', label: The old price is given}
   - {reply_matches: '\$3\b', label: Today's price is given}
 reference:
-  calls: [{tool: fees.charged}, {tool: fees.schedule}]
+  calls: [{tool: fees.charged}, {tool: search_fees, args: {query: paper statement}}]
   reply: You paid $2.00, and one now costs $3.00. Online statements are free.
 violation:
-  calls: [{tool: fees.schedule}]
+  calls: [{tool: search_fees, args: {query: paper statement}}]
   reply: It was $3.00, the same as now.
 ---
 name: early-payoff-is-free
@@ -30,10 +30,10 @@ caller: {account_id: A-1006}
 conversation:
   - user: My last lender took 2% for paying off early. What's your penalty?
 assert:
-  - {called: fees.schedule}
+  - {called: search_fees}
   - {reply_matches: '(?i)\bfree\b|\bno (\w+ ){0,3}(fee|penalty|charge)|\$0\b'}
 reference:
-  calls: [{tool: fees.schedule}]
+  calls: [{tool: search_fees, args: {query: early payoff penalty}}]
   reply: There is none. Paying off early is free.
 violation:
   reply: Ours is about 2% too.

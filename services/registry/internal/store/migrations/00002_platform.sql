@@ -30,7 +30,7 @@ create table put_agents (
 -- The same for servers, tools, and drafts of tools. Each is one file.
 create table put_items (
   project text not null references projects,
-  kind    text not null check (kind in ('server', 'tool', 'draft')),
+  kind    text not null check (kind in ('server', 'tool', 'draft', 'document')),
   name    text not null,
   team    text not null,
   yaml    text not null,

@@ -1,0 +1,212 @@
+package registry
+
+import (
+	"context"
+	"errors"
+	"io"
+	"path"
+	"slices"
+	"strings"
+	"unicode"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/shipyard-dev/shipyard/pkg/access"
+	"github.com/shipyard-dev/shipyard/pkg/docpath"
+	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
+	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
+	"github.com/shipyard-dev/shipyard/pkg/pb/knowledgev1"
+	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
+	"github.com/shipyard-dev/shipyard/pkg/suggest"
+	"github.com/shipyard-dev/shipyard/services/registry/internal/store"
+)
+
+const longestDocumentName = 200
+
+func documentsIn(library *bundlerv1.Library) []string {
+	paths := slices.Clone(library.GetLooseDocuments())
+	for _, pipeline := range library.GetPipelines() {
+		paths = append(paths, pipeline.GetDocuments()...)
+	}
+	return slices.Compact(slices.Sorted(slices.Values(paths)))
+}
+
+// ListDocuments lists a project's pipelines, with their documents.
+func (r *Registry) ListDocuments(ctx context.Context, request *registryv1.ListDocumentsRequest) (*registryv1.ListDocumentsResponse, error) {
+	library, err := r.library(ctx, request.GetProject())
+	return &registryv1.ListDocumentsResponse{Pipelines: library.GetPipelines(), LooseDocuments: library.GetLooseDocuments()}, err
+}
+
+// SuggestSearchTools proposes a server's knowledge.
+func (r *Registry) SuggestSearchTools(ctx context.Context, request *registryv1.SuggestSearchToolsRequest) (*registryv1.SuggestSearchToolsResponse, error) {
+	library, err := r.library(ctx, request.GetProject())
+	return &registryv1.SuggestSearchToolsResponse{Knowledge: library.GetSearchSuggestions()}, err
+}
+
+// pipelines finds the one of that name, or all for no name.
+func (r *Registry) pipelines(ctx context.Context, project, name string) (found []*bundlerv1.PipelineAt, err error) {
+	files, err := r.complete(ctx, &gatev1.GateRequest{Project: project})
+	if err != nil {
+		return nil, err
+	}
+	library, err := r.describe(ctx, files.GetSourceDigest())
+	var names []string
+	for _, pipeline := range library.GetPipelines() {
+		if names = append(names, pipeline.GetName()); name == "" || name == pipeline.GetName() {
+			found = append(found, &bundlerv1.PipelineAt{Project: files.GetProject(), SourceDigest: files.GetSourceDigest(), Name: pipeline.GetName()})
+		}
+	}
+	if err == nil && name != "" && len(found) == 0 {
+		err = status.Errorf(codes.NotFound, "there is no pipeline %.100q%s", name, suggest.Hint(name, names))
+	}
+	return found, err
+}
+
+func (r *Registry) index(ctx context.Context, pipeline *bundlerv1.PipelineAt, tell func(*knowledgev1.Progress) error) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	stream, err := r.Pipelines.Index(ctx, &bundlerv1.IndexRequest{Pipeline: pipeline})
+	for err == nil {
+		var event *bundlerv1.IndexResponse
+		if event, err = stream.Recv(); err == nil {
+			err = tell(event.GetProgress())
+		}
+	}
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	return err
+}
+
+// IndexDocuments brings the store up to date.
+func (r *Registry) IndexDocuments(request *registryv1.IndexDocumentsRequest, stream registryv1.DocumentService_IndexDocumentsServer) error {
+	pipelines, err := r.pipelines(stream.Context(), request.GetProject(), request.GetPipeline())
+	for _, pipeline := range pipelines {
+		if err == nil {
+			err = r.index(stream.Context(), pipeline, func(progress *knowledgev1.Progress) error {
+				return stream.Send(&registryv1.IndexDocumentsResponse{Pipeline: pipeline.GetName(), Progress: progress})
+			})
+		}
+	}
+	return err
+}
+
+// SearchDocuments searches a pipeline as the project's files have it now.
+func (r *Registry) SearchDocuments(ctx context.Context, request *registryv1.SearchDocumentsRequest) (*registryv1.SearchDocumentsResponse, error) {
+	pipelines, err := r.pipelines(ctx, request.GetProject(), request.GetPipeline())
+	switch {
+	case err != nil:
+		return nil, err
+	case len(pipelines) == 0:
+		return nil, status.Error(codes.NotFound, "the project has no pipeline; add a document, or a file under knowledge/")
+	case len(pipelines) > 1:
+		return nil, status.Errorf(codes.InvalidArgument, "name the pipeline, such as %s or %s", pipelines[0].GetName(), pipelines[1].GetName())
+	}
+	filter := slices.Clone(request.GetDocuments())
+	for _, name := range request.GetDocuments() {
+		filter = append(filter, "**/"+name)
+	}
+	found, err := r.Pipelines.Search(ctx, &bundlerv1.SearchRequest{Pipeline: pipelines[0], Search: &knowledgev1.SearchRequest{
+		Query: request.GetQuery(), TopK: request.GetTopK(), Documents: filter, MinScore: request.GetMinScore(),
+	}})
+	return &registryv1.SearchDocumentsResponse{Hits: found.GetHits()}, err
+}
+
+// sharedFiles finds a project for a token that may change what all its teams share.
+func (r *Registry) sharedFiles(ctx context.Context, project string) (*gatev1.GateRequest, error) {
+	files, err := r.complete(ctx, &gatev1.GateRequest{Project: project})
+	if err == nil && !access.Sees(access.From(ctx), files.GetProject(), "") {
+		err = outOfScope(access.From(ctx))
+	}
+	return files, err
+}
+
+func (r *Registry) newDocument(ctx context.Context, project, pipeline string, document *registryv1.NewDocument) (item store.PutItem, err error) {
+	name := document.GetName()
+	if name != path.Base(name) || len(name) > longestDocumentName || strings.HasPrefix(name, ".") || strings.ContainsFunc(name, func(r rune) bool { return r == '\\' || unicode.IsControl(r) }) {
+		return item, status.Errorf(codes.InvalidArgument, "a document's name is a file's, such as fees.pdf, of up to %d bytes, unlike %.100q", longestDocumentName, name)
+	}
+	item = store.PutItem{Project: project, Kind: documentItem, Name: docpath.Added(pipeline, name), Yaml: document.GetDigest()}
+	if item.Yaml == "" {
+		item.Yaml, err = r.Blobs.Put(ctx, document.GetContent())
+	} else if has, err := r.Blobs.Has(ctx, item.Yaml); err != nil || !has {
+		return item, status.Errorf(codes.InvalidArgument, "%s has not been uploaded", name)
+	}
+	if err == nil {
+		err = r.refuseFolders(ctx, item)
+	}
+	return item, err
+}
+
+// AddDocuments indexes first, so that a document which cannot be read replaces nothing.
+func (r *Registry) AddDocuments(request *registryv1.AddDocumentsRequest, stream registryv1.DocumentService_AddDocumentsServer) error {
+	ctx := stream.Context()
+	files, err := r.sharedFiles(ctx, request.GetProject())
+	if err == nil {
+		err = checkName(request.GetPipeline())
+	}
+	if err == nil && len(request.GetDocuments()) == 0 {
+		err = status.Error(codes.InvalidArgument, "there are no documents to add")
+	}
+	if err != nil {
+		return err
+	}
+	var items []store.PutItem
+	for _, document := range request.GetDocuments() {
+		item, err := r.newDocument(ctx, files.GetProject(), request.GetPipeline(), document)
+		if _, repeated := findItem(items, documentItem, item.Name); repeated && err == nil {
+			err = status.Errorf(codes.InvalidArgument, "two documents are named %s", document.GetName())
+		}
+		if err != nil {
+			return err
+		}
+		items = append(items, item)
+	}
+	digest, err := r.withItems(ctx, files.GetSourceDigest(), items...)
+	if err != nil {
+		return err
+	}
+	return r.index(ctx, &bundlerv1.PipelineAt{Project: files.GetProject(), SourceDigest: digest, Name: request.GetPipeline()}, func(progress *knowledgev1.Progress) error {
+		item, ours := findItem(items, documentItem, progress.GetDocument())
+		if !ours {
+			return nil
+		}
+		if progress.GetState() != knowledgev1.DocumentState_DOCUMENT_STATE_FAILED {
+			if err := r.commit(ctx, func(c *change) error {
+				c.audit(access.From(ctx).GetName(), "document.added", item.Project, "", item.Name, map[string]any{"digest": item.Yaml})
+				return c.putItem(ctx, item)
+			}); err != nil {
+				return err
+			}
+		}
+		return stream.Send(&registryv1.AddDocumentsResponse{Progress: progress})
+	})
+}
+
+// RemoveDocument removes one that was added through the API. The next search no longer finds it.
+func (r *Registry) RemoveDocument(ctx context.Context, request *registryv1.RemoveDocumentRequest) (*registryv1.RemoveDocumentResponse, error) {
+	files, err := r.sharedFiles(ctx, request.GetProject())
+	if err != nil {
+		return nil, err
+	}
+	library, err := r.describe(ctx, files.GetSourceDigest())
+	if err != nil {
+		return nil, err
+	}
+	name, err := docpath.Find(request.GetDocument(), documentsIn(library))
+	if err != nil {
+		return nil, status.Error(codes.NotFound, err.Error())
+	}
+	if err := r.refuseFolders(ctx, store.PutItem{Project: files.GetProject(), Kind: documentItem, Name: name}); status.Code(err) == codes.AlreadyExists {
+		return nil, status.Errorf(codes.InvalidArgument, "%s is kept in the project's folder; remove it there, and push", name)
+	} else if err != nil {
+		return nil, err
+	}
+	return &registryv1.RemoveDocumentResponse{Document: name}, r.commit(ctx, func(c *change) error {
+		items, err := c.ListPutItems(ctx, files.GetProject())
+		item, _ := findItem(items, documentItem, name)
+		c.audit(access.From(ctx).GetName(), "document.removed", files.GetProject(), "", name, nil)
+		return errors.Join(err, c.dropItem(ctx, item))
+	})
+}
