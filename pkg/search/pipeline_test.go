@@ -25,7 +25,7 @@ func TestStages(t *testing.T) {
 		want                []string
 	}{
 		{search.Translate, "Gebühr", "fee", []string{fees}},
-		{search.Rewrite, "whn r u opn", `"opening"`, []string{hours}},
+		{search.Rewrite, "r u opn", `"opening"`, []string{hours}},
 		{search.Rewrite, "fee", "nonsense", []string{fees}},
 		{search.MultiQuery, "fee", "1. fees\n2. branch", []string{hours, fees}},
 		{search.Compress, "fee", "waive the $2.50 fee\nAll fees are refunded.", []string{"We do not waive the $2.50 fee."}},
