@@ -88,13 +88,13 @@ func TestTokensOriginsAndSessions(t *testing.T) {
 
 	views := []string{
 		"get_results", "get_run", "list_agents", "list_library", "list_pending_approvals", "list_test_packs",
-		"shipyard_list_servers", "shipyard_list_shippable", "shipyard_status", "shipyard_targets",
+		"shipyard_knowledge_list", "shipyard_knowledge_search", "shipyard_knowledge_suggest", "shipyard_list_servers", "shipyard_list_shippable", "shipyard_status", "shipyard_targets",
 	}
 	offers := map[string][]string{
 		"viewer": views, "caller": {"chat_with_agent"}, "approver": append([]string{"decide_approval"}, views...),
 		"deployer": append([]string{
 			"create_agent", "deploy_agent", "rollback_agent", "validate_agent",
-			"shipyard_validate", "shipyard_ship", "shipyard_logs", "shipyard_draft_tool", "shipyard_test_tool", "shipyard_publish_tool",
+			"shipyard_validate", "shipyard_ship", "shipyard_logs", "shipyard_knowledge_add", "shipyard_knowledge_remove", "shipyard_knowledge_status", "shipyard_draft_tool", "shipyard_test_tool", "shipyard_publish_tool",
 		}, views...),
 	}
 	all := slices.Concat(offers["caller"], offers["approver"], offers["deployer"])
