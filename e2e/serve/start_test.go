@@ -1,12 +1,14 @@
 package serve
 
 import (
+	"bufio"
 	"crypto/ed25519"
 	"crypto/sha256"
 	"crypto/x509"
 	"encoding/base64"
 	"encoding/json"
 	"encoding/pem"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -161,4 +163,26 @@ func TestThePortAnswers503UntilItIsCheckedAndASilentDatabaseDoesNotStopIt(t *tes
 	}
 	s.fetch(http.MethodGet, "/", "", nil, http.StatusNotFound)
 	s.connect(with2026, as("B"), nil).refused("close", `{}`, "SHIPYARD_MCP_SPEAKS_FOR_CALLERS")
+}
+
+func TestBothTransportsAtOnceEndOnASignalOrWithTheInput(t *testing.T) {
+	t.Parallel()
+	for _, signal := range []bool{true, false} {
+		cmd := harness.Command(desk(t), noDatabase, anyCaller, "SHIPYARD_MCP_TOKEN="+token, "run-bundle", ".", "--stdio", "--listen", ":0")
+		in, inErr := cmd.StdinPipe()
+		out, outErr := cmd.StdoutPipe()
+		log, logErr := cmd.StderrPipe()
+		must(t, errors.Join(inErr, outErr, logErr, cmd.Start()))
+		s := &server{t: t, cmd: cmd}
+		for lines := bufio.NewScanner(log); s.url == "" && lines.Scan(); {
+			_, s.url, _ = strings.Cut(strings.TrimSuffix(lines.Text(), "/mcp"), " is served at ")
+		}
+		connect(t, &mcp.IOTransport{Reader: out, Writer: in}, with2025, nil).ok("builtin.hash", `{"text": "a"}`)
+		s.connect(with2025, nil, nil).ok("builtin.hash", `{"text": "a"}`)
+		if signal {
+			s.stop()
+		} else {
+			must(t, errors.Join(in.Close(), cmd.Wait()))
+		}
+	}
 }

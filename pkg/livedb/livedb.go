@@ -58,7 +58,7 @@ func (p *Pool) CloseIdle() {
 	p.idle = nil
 }
 
-// Take lends a session. It is cleared afterwards, off the caller's time, so nothing passes between callers.
+// Take lends a session. It is cleared with its commit, or else afterwards, so nothing passes between callers.
 func (p *Pool) Take(ctx context.Context) (conn *pgtext.Conn, done func(), err error) {
 	select {
 	case p.inUse <- struct{}{}:
@@ -70,11 +70,17 @@ func (p *Pool) Take(ctx context.Context) (conn *pgtext.Conn, done func(), err er
 		return nil, nil, err
 	}
 	return conn, func() {
-		go func() {
-			p.giveBack(conn)
-			<-p.inUse
-		}()
+		if conn.Cleared() {
+			p.release(conn)
+		} else {
+			go p.release(conn)
+		}
 	}, nil
+}
+
+func (p *Pool) release(conn *pgtext.Conn) {
+	p.giveBack(conn)
+	<-p.inUse
 }
 
 // TakeApart lends a session without waiting behind the calls, so that a busy database is not taken for a
@@ -126,11 +132,12 @@ func (p *Pool) connect(ctx context.Context) (*pgtext.Conn, error) {
 	if err != nil {
 		return nil, errors.New("the live database cannot be reached")
 	}
+	conn.ClearOnCommit = true
 	return conn, nil
 }
 
 func (p *Pool) giveBack(conn *pgtext.Conn) {
-	if conn.Closed() || !works(context.Background(), conn.ClearSession) {
+	if conn.Closed() || !conn.Cleared() && !works(context.Background(), conn.ClearSession) {
 		conn.Close()
 		p.CloseIdle() // What ended one session has often ended them all.
 		return

@@ -1,6 +1,7 @@
 package mcpserve
 
 import (
+	"bytes"
 	"context"
 	"net/http"
 	"net/url"
@@ -44,6 +45,9 @@ func Handler(server *mcp.Server, limits Limits) http.Handler {
 			defer context.AfterFunc(limits.Streams, cancel)()
 			r = r.WithContext(ctx)
 		}
+		if r.Method == http.MethodPost {
+			w = &oneWrite{ResponseWriter: w}
+		}
 		switch {
 		case r.Method == http.MethodGet && limits.Streams == nil:
 			w.Header().Set("Allow", "POST, DELETE")
@@ -55,6 +59,28 @@ func Handler(server *mcp.Server, limits Limits) http.Handler {
 		}
 	})
 }
+
+// oneWrite does not flush a result, since that ends its stream. It then leaves in one packet with the end.
+type oneWrite struct {
+	http.ResponseWriter
+	result bool
+}
+
+func (w *oneWrite) Write(event []byte) (int, error) {
+	const envelope = 100
+	head := event[:min(len(event), envelope)]
+	w.result = bytes.Contains(head, []byte(`,"result":`)) && !bytes.Contains(head, []byte(`"method":`))
+	return w.ResponseWriter.Write(event)
+}
+
+func (w *oneWrite) FlushError() error {
+	if w.result {
+		return nil
+	}
+	return http.NewResponseController(w.ResponseWriter).Flush()
+}
+
+func (w *oneWrite) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
 // CheckOrigin refuses pages that are not from one of the server's own URLs, which the SDK does not.
 func CheckOrigin(urls []string, next http.Handler) http.Handler {

@@ -50,6 +50,9 @@ type Conn struct {
 	pg       *pgconn.PgConn
 	prepared map[string]*pgconn.StatementDescription
 	named    int
+	// ClearOnCommit makes Run clear the session in the round trip that ends with a Commit.
+	ClearOnCommit bool
+	cleared       bool
 }
 
 // Connect opens a session with exactly the given settings, whatever the PG* variables say.
@@ -81,6 +84,7 @@ func (c *Conn) InTransaction() bool { return c.pg.TxStatus() != 'I' }
 
 // Script runs statements that have no arguments and are not worth preparing.
 func (c *Conn) Script(ctx context.Context, sql string) error {
+	c.cleared = false
 	return c.pg.Exec(ctx, sql).Close()
 }
 
@@ -109,6 +113,20 @@ func (c *Conn) Forget(ctx context.Context) error {
 // Run sends the statements together. Outside a transaction they form one. On an error, the
 // results are those of the statements before the one that failed.
 func (c *Conn) Run(ctx context.Context, statements ...Statement) ([]Result, error) {
+	n := len(statements)
+	if c.cleared = false; !c.ClearOnCommit || n == 0 || statements[n-1].SQL != Commit.SQL {
+		return c.run(ctx, statements)
+	}
+	results, err := c.run(ctx, slices.Concat(statements, clearSession))
+	if len(results) < n {
+		return results, err
+	}
+	// The commit stands, whatever became of the rest.
+	c.cleared = err == nil && !preparedBySQL(results)
+	return results[:n], nil
+}
+
+func (c *Conn) run(ctx context.Context, statements []Statement) ([]Result, error) {
 	pipeline := c.pg.StartPipeline(ctx)
 	fresh := map[string]string{}
 	for _, s := range statements {

@@ -14,13 +14,23 @@ var clearSession = []Statement{
 	SQL("select pg_catalog.pg_advisory_unlock_all(), exists (select from pg_catalog.pg_prepared_statement() where from_sql)"),
 }
 
+func preparedBySQL(clearing []Result) bool {
+	return string(clearing[len(clearing)-1].Rows[0][1]) == "t"
+}
+
+// Commit ends a transaction.
+var Commit = SQL("commit")
+
+// Cleared reports whether nothing has run since a commit cleared the session.
+func (c *Conn) Cleared() bool { return c.cleared }
+
 // ClearSession is DISCARD ALL, except that it keeps this package's prepared statements.
 func (c *Conn) ClearSession(ctx context.Context) error {
 	if err := c.Rollback(ctx); err != nil {
 		return err
 	}
 	results, err := c.Run(ctx, clearSession...)
-	if err == nil && string(results[len(results)-1].Rows[0][1]) == "t" {
+	if err == nil && preparedBySQL(results) {
 		return c.Forget(ctx)
 	}
 	return err

@@ -23,7 +23,7 @@ type transaction struct {
 	done func()
 }
 
-var commit = pgtext.SQL("commit")
+var commit = pgtext.Commit
 
 // transact runs work, whose queries share one transaction, and repeats it after a conflict.
 func (c *call) transact(ctx context.Context, work func() (string, error)) (string, error) {
