@@ -179,7 +179,7 @@ func (s *Server) announce() { close(*s.changed.Swap(new(make(chan struct{})))) }
 func (s *Server) Call(ctx context.Context, call *mcpserve.Call) (*mcp.CallToolResult, error) {
 	i := slices.IndexFunc(s.offers, func(o *offer) bool { return o.Name == call.Tool })
 	if i < 0 || s.offers[i].withheld() != nil {
-		return nil, errors.New(toolcall.BrokenMessage)
+		return nil, errors.New("there is no such tool, or it is not available right now")
 	}
 	if !s.calls.TryAcquire(1) {
 		return nil, fmt.Errorf("nothing was changed: the server is stopping, or is at its limit of %d calls at once", mostCalls)
