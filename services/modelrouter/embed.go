@@ -35,6 +35,8 @@ func (r *Router) Embed(ctx context.Context, req *modelv1.EmbedRequest) (*modelv1
 		return nil, status.FromContextError(ctx.Err()).Err()
 	case failureOf(err).Kind == provider.Transient:
 		code = codes.Unavailable
+	case failureOf(err).Kind == provider.CutOff:
+		code = codes.OutOfRange
 	}
 	return nil, status.Errorf(code, "model %s at %s: %s", name, call.backend.address, call.backend.describe(err))
 }
