@@ -51,6 +51,10 @@ func TestKnowledgeOnAServer(t *testing.T) {
 		t.Errorf("%d texts were embedded for one new chunk", embedded)
 	}
 	run(0, "giraffe", "knowledge", "search", "guide", "lost card", "--document", "cards.md")
+	run(2, `"cards.md"`, "knowledge", "search", "guide", "lost card", "--document", "cardz.md")
+	if listed := run(0, "docs/fees.md", "SHIPYARD_TOKEN="+server.Token(t, "loans", "--role", "viewer", "--project", "library", "--team", "loans"), "knowledge", "list").Stdout; strings.Contains(listed, "desk") {
+		t.Errorf("a team sees what is not its own: %s", listed)
+	}
 	harness.Write(t, outside, "-- cards.md --\n\n")
 	run(1, "cannot be read", "knowledge", "add", "guide", filepath.Join(outside, "cards.md"))
 	run(0, "giraffe", "knowledge", "search", "guide", "lost card")

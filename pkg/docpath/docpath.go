@@ -4,6 +4,7 @@ package docpath
 import (
 	"fmt"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -17,6 +18,11 @@ const (
 	Folder = "knowledge"
 	// addedSuffix ends the name of the folder for a pipeline's documents that came through the API.
 	addedSuffix = ".added"
+)
+
+var (
+	letter  = regexp.MustCompile(`[a-zA-Z]`)
+	special = regexp.MustCompile(`[*?[\]{}]`)
 )
 
 // Added is where a document that is added to a pipeline stands.
@@ -37,7 +43,18 @@ func Clean(pattern string) string { return path.Clean(strings.ReplaceAll(pattern
 // Matches reports whether a pattern is the document, its folder, or a glob for it.
 func Matches(pattern, document string) bool {
 	pattern = Clean(pattern)
-	return pattern == document || strings.HasPrefix(document, pattern+"/") || doublestar.MatchUnvalidated(pattern, document)
+	return pattern == document || strings.HasPrefix(document, pattern+"/") || doublestar.MatchUnvalidated(Glob(pattern), document)
+}
+
+// Glob makes a pattern's ending match in either case, so that *.pdf takes SCAN.PDF too.
+func Glob(pattern string) string {
+	ending := path.Ext(pattern)
+	if !strings.ContainsAny(pattern, "*?{") || strings.ContainsAny(ending, "[]") {
+		return pattern
+	}
+	return strings.TrimSuffix(pattern, ending) + letter.ReplaceAllStringFunc(ending, func(l string) string {
+		return "[" + strings.ToLower(l) + strings.ToUpper(l) + "]"
+	})
 }
 
 // Ending lists the documents that a name stands for: the one with that path, or else those whose path ends so.
@@ -46,6 +63,14 @@ func Ending(name string, documents []string) []string {
 		return []string{name}
 	}
 	return slices.DeleteFunc(slices.Clone(documents), func(document string) bool { return !strings.HasSuffix(document, "/"+name) })
+}
+
+// Globs spells a person's filter: the end of some documents' paths, or else a glob or folder at any depth.
+func Globs(name string, documents []string) []string {
+	if name = Clean(name); len(Ending(name, documents)) > 0 {
+		return []string{"**/" + special.ReplaceAllString(name, `\$0`)}
+	}
+	return []string{"**/" + Glob(name), "**/" + name + "/**"}
 }
 
 // Find returns the one document that a name stands for.

@@ -18,6 +18,7 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/knowledgev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
+	"github.com/shipyard-dev/shipyard/pkg/search"
 	"github.com/shipyard-dev/shipyard/pkg/suggest"
 	"github.com/shipyard-dev/shipyard/services/registry/internal/store"
 )
@@ -34,7 +35,8 @@ func documentsIn(library *bundlerv1.Library) []string {
 
 // ListDocuments lists a project's pipelines, with their documents.
 func (r *Registry) ListDocuments(ctx context.Context, request *registryv1.ListDocumentsRequest) (*registryv1.ListDocumentsResponse, error) {
-	library, err := r.library(ctx, request.GetProject())
+	visible, err := r.GetLibrary(ctx, &registryv1.GetLibraryRequest{Project: request.GetProject()})
+	library := visible.GetLibrary()
 	return &registryv1.ListDocumentsResponse{Pipelines: library.GetPipelines(), LooseDocuments: library.GetLooseDocuments()}, err
 }
 
@@ -103,14 +105,33 @@ func (r *Registry) SearchDocuments(ctx context.Context, request *registryv1.Sear
 	case len(pipelines) > 1:
 		return nil, status.Errorf(codes.InvalidArgument, "name the pipeline, such as %s or %s", pipelines[0].GetName(), pipelines[1].GetName())
 	}
-	filter := slices.Clone(request.GetDocuments())
-	for _, name := range request.GetDocuments() {
-		filter = append(filter, "**/"+name)
+	filter, err := r.documentFilter(ctx, pipelines[0], request.GetDocuments())
+	if err != nil {
+		return nil, err
 	}
 	found, err := r.Pipelines.Search(ctx, &bundlerv1.SearchRequest{Pipeline: pipelines[0], Search: &knowledgev1.SearchRequest{
 		Query: request.GetQuery(), TopK: request.GetTopK(), Documents: filter, MinScore: request.GetMinScore(),
 	}})
 	return &registryv1.SearchDocumentsResponse{Hits: found.GetHits()}, err
+}
+
+// documentFilter turns names, folders and globs into a store's globs. A misspelt one must not look like a search that found nothing.
+func (r *Registry) documentFilter(ctx context.Context, at *bundlerv1.PipelineAt, names []string) (filter []string, err error) {
+	library, err := r.describe(ctx, at.GetSourceDigest())
+	if err != nil {
+		return nil, err
+	}
+	i := slices.IndexFunc(library.GetPipelines(), func(p *bundlerv1.LibraryPipeline) bool { return p.GetName() == at.GetName() })
+	documents := library.GetPipelines()[i].GetDocuments()
+	for _, name := range names {
+		globs := docpath.Globs(name, documents)
+		if !slices.ContainsFunc(documents, search.Query{Documents: globs}.Admits) {
+			_, unknown := docpath.Find(name, documents)
+			return nil, status.Errorf(codes.InvalidArgument, "pipeline %s: %v", at.GetName(), unknown)
+		}
+		filter = append(filter, globs...)
+	}
+	return filter, nil
 }
 
 // sharedFiles finds a project for a token that may change what all its teams share.

@@ -143,6 +143,9 @@ func (r *Registry) GetLibrary(ctx context.Context, request *registryv1.GetLibrar
 	library.Targets = slices.DeleteFunc(library.GetTargets(), func(t *bundlerv1.LibraryTarget) bool {
 		return !access.Sees(access.From(ctx), library.GetProject(), t.GetTeam())
 	})
+	for _, pipeline := range library.GetPipelines() {
+		pipeline.UsedBy = slices.DeleteFunc(pipeline.GetUsedBy(), func(name string) bool { return targetIn(library, name) == nil })
+	}
 	return &registryv1.GetLibraryResponse{Library: library}, nil
 }
 

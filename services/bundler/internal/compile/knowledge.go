@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -24,11 +23,7 @@ import (
 	"github.com/shipyard-dev/shipyard/services/bundler/internal/yamldoc"
 )
 
-const (
-	leastChunkTokens, mostChunkTokens = 32, 8000
-	// ownWords is how much of a document is used to look for it.
-	ownWords = 60
-)
+const leastChunkTokens, mostChunkTokens = 32, 8000
 
 // A Freezer ingests a pipeline's documents, and returns the index of some of them. It fills in the embedding's digest.
 type Freezer func(ctx context.Context, pipeline *knowledgev1.Pipeline, documents []*bundlerv1.Document, subset []string) (*knowledgev1.IngestResult, error)
@@ -128,19 +123,23 @@ func (c *compiler) freezeSearch(t *tool) {
 
 func (c *compiler) addSearchTests(t *tool, index *search.Index) {
 	add := func(name string, at *gatev1.Location, query, document string, topK int) {
-		c.fingerprints[position(at)] = fingerprint(exact.String([]any{name, document, topK}))
+		c.fingerprints[position(at)] = fingerprint(exact.String([]any{name, query, document, topK}))
 		t.tests = append(t.tests, &gatev1.Scenario{
 			Name: t.Name.Value + "/" + name, Location: at, CallerJson: "{}", Approvals: gatev1.Approvals_APPROVALS_APPROVE,
 			Call:       &modelv1.ToolCall{Tool: t.Name.Value, Arguments: exact.String(map[string]any{"query": query, "top_k": topK})},
 			Assertions: []*gatev1.Assertion{{Critical: true, Location: at, Source: "{document: " + document + "}", Kind: &gatev1.Assertion_FindsDocument{FindsDocument: document}}},
 		})
 	}
-	for _, document := range index.Documents() {
-		chunks, err := index.Chunks(document)
-		if c.failure = cmp.Or(c.failure, err); len(chunks) > 0 {
-			words := strings.Fields(slices.MaxFunc(chunks, func(a, b search.Chunk) int { return len(a.Text) - len(b.Text) }).Embeddable())
-			add("finds "+document, &gatev1.Location{Path: document}, fmt.Sprintf("%.1000s", strings.Join(words[:min(len(words), ownWords)], " ")), document, mostExcerpts)
+	texts, err := ownTexts(index)
+	c.failure = cmp.Or(c.failure, err)
+	for _, own := range texts {
+		topK, at := mostExcerpts, &gatev1.Location{Path: own.document}
+		if slices.Contains(t.frozen.Search.Stages, search.Compress) {
+			topK = min(topK, own.rank+search.DefaultTopK-1) // Each excerpt costs a call to the model.
 		}
+		add("finds "+own.document, at, own.query, own.finds, topK)
+		// It follows the document's text, so an edit there is no change to the suite.
+		c.fingerprints[position(at)] = fingerprint(exact.String([]any{"finds " + own.document, own.document, mostExcerpts}))
 	}
 	names := map[string]yamldoc.Pos{}
 	for _, test := range t.search.Tests {

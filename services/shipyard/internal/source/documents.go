@@ -69,7 +69,7 @@ func (p *Project) collectDocuments() {
 			p.walk(pattern, 0, add)
 			continue
 		}
-		matches, _ := doublestar.Glob(os.DirFS(p.dir), pattern, doublestar.WithFilesOnly(), doublestar.WithNoFollow()) // The bundler reports a bad one.
+		matches, _ := doublestar.Glob(os.DirFS(p.dir), docpath.Glob(pattern), doublestar.WithFilesOnly(), doublestar.WithNoFollow()) // The bundler reports a bad one.
 		for _, name := range matches {
 			p.walk(path.Clean(name), 0, add)
 		}
