@@ -16,7 +16,9 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/shipyard-dev/shipyard/e2e/internal/harness"
+	"github.com/shipyard-dev/shipyard/pkg/apiclient"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
+	"github.com/shipyard-dev/shipyard/pkg/pb/runnerv1"
 )
 
 const counter = `
@@ -131,6 +133,30 @@ func TestLiveServer(t *testing.T) {
 	_, err = server.API(t, app).ConfirmCall(t.Context(), &registryv1.ConfirmCallRequest{CallId: waiting.GetCalls()[0].GetId(), Decision: registryv1.Decision_DECISION_APPROVE})
 	if status.Code(err) != codes.PermissionDenied {
 		t.Errorf("a caller approved its own agent's call: %v", err)
+	}
+
+	give := func(token, key, arguments string) (result *runnerv1.ToolResult, err error) {
+		stream, err := server.API(t, token).CallTool(t.Context(), &runnerv1.CallToolRequest{Name: "counter", Tool: "credits.give", ArgumentsJson: arguments, IdempotencyKey: key})
+		_, err = apiclient.Collect(stream, err, func(event *runnerv1.CallToolResponse) { result = event.GetResult() })
+		return result, err
+	}
+	ann, bob := server.Token(t, "kiosk", "--role", "caller", "--caller", "account=ann"), server.Token(t, "kiosk", "--role", "caller", "--caller", "account=bob")
+	for range 3 {
+		if result, err := give(ann, "once", `{"amount": 7}`); err != nil || result.GetOutcome() != "ok" || !strings.Contains(result.GetResultJson(), "ann") {
+			t.Errorf("a key should give its first result: %v %v", result, err)
+		}
+	}
+	if _, err := give(ann, "once", `{"amount": 8}`); status.Code(err) != codes.InvalidArgument {
+		t.Errorf("a key was taken for another call: %v", err)
+	}
+	connectTo(t, at(server, "counter"), with2026, bearer(ann), nil).ok("credits.total", `{}`, `"total":7`)
+	pending, _ := give(ann, "", `{"amount": 70}`)
+	confirm := &registryv1.ConfirmCallRequest{CallId: pending.GetCallId(), Decision: registryv1.Decision_DECISION_APPROVE}
+	if _, err := server.API(t, bob).ConfirmCall(t.Context(), confirm); status.Code(err) != codes.PermissionDenied {
+		t.Errorf("one caller confirmed another's call: %v", err)
+	}
+	if _, err := server.API(t, ann).ConfirmCall(t.Context(), confirm); err != nil {
+		t.Error(err)
 	}
 
 	viewer, plain := server.Token(t, "viewer", "--role", "viewer"), server.Token(t, "plain", "--role", "caller")

@@ -119,7 +119,8 @@ func (r *Registry) ConfirmCall(ctx context.Context, request *registryv1.ConfirmC
 	if err := r.sealer.Open(call.ID, call.Sealed, stored); err != nil {
 		return nil, err
 	}
-	if !stored.GetServing().GetServer() || !slices.Contains(call.RequestedBy, access.From(ctx).GetName()) {
+	_, otherCaller := callerOf(access.From(ctx), callerText(call.Caller)) // Tokens of one name may be for different callers.
+	if !stored.GetServing().GetServer() || !slices.Contains(call.RequestedBy, access.From(ctx).GetName()) || otherCaller != nil {
 		return nil, status.Errorf(codes.PermissionDenied, "call %s is not one that this token asked a server for", call.ID)
 	}
 	response := &registryv1.ConfirmCallResponse{Call: toCall(call)}

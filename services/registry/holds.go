@@ -34,7 +34,7 @@ func (r *Registry) OpenRun(ctx context.Context, request *registryv1.OpenRunReque
 	token := request.GetToken()
 	key, err := r.keyOf(token, &registryv1.OpenRunRequest{
 		RunId: request.GetRunId(), Project: request.GetProject(), Agent: request.GetAgent(), CallerJson: request.GetCallerJson(),
-		RunKey: request.GetRunKey(), IdempotencyKey: request.GetIdempotencyKey(), Message: request.GetMessage(),
+		IdempotencyKey: request.GetIdempotencyKey(), Message: request.GetMessage(),
 	})
 	if err != nil {
 		return nil, err
@@ -98,7 +98,7 @@ func (r *Registry) hold(ctx context.Context, q *store.Queries, request *registry
 	id := newID()
 	if request.GetRunKey() != "" {
 		id = hex.EncodeToString(r.sealer.Fingerprint(target.Project, target.Name, token.GetName(), caller, request.GetRunKey())[:16])
-		if found, err := resumable(ctx, q, &registryv1.OpenRunRequest{Token: token, RunId: id}, caller); err == nil {
+		if found, err := resumable(ctx, q, &registryv1.OpenRunRequest{Token: token, RunId: id, RunKey: request.GetRunKey()}, caller); err == nil {
 			row = found
 		} else if status.Code(err) != codes.NotFound {
 			return nil, err
@@ -140,6 +140,8 @@ func resumable(ctx context.Context, q *store.Queries, request *registryv1.OpenRu
 		return row, status.Error(codes.PermissionDenied, "the conversation belongs to another caller; give the same caller with every message")
 	case request.GetAgent() != "" && request.GetAgent() != row.Agent:
 		return row, status.Errorf(codes.InvalidArgument, "the conversation is with %s", row.Agent)
+	case row.Turns >= mostTurns && request.GetRunKey() != "":
+		return row, status.Errorf(codes.FailedPrecondition, "the run has reached the limit of %d calls; start another session, give another run key, or with neither wait for the next hour", mostTurns)
 	case row.Turns >= mostTurns:
 		return row, status.Errorf(codes.FailedPrecondition, "the conversation has reached the limit of %d turns; start a new one", mostTurns)
 	case row.Turns > 0 && row.State == nil:

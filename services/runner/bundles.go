@@ -3,6 +3,7 @@ package runner
 import (
 	"context"
 	"sync"
+	"time"
 
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
 	"github.com/shipyard-dev/shipyard/pkg/exact"
@@ -11,8 +12,8 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/toolcall"
 )
 
-// mostBundles is above the number of agents that are live at once.
-const mostBundles = 1024
+// bundleIdle is how long an unused bundle stays in memory. With its documents, one can be very large.
+const bundleIdle = 10 * time.Minute
 
 // A loaded bundle is shared by its runs.
 type loaded struct {
@@ -22,6 +23,8 @@ type loaded struct {
 	// suite is read only for a dummy.
 	suite       *gatev1.Suite
 	suiteDigest string
+	// used is under the cache's lock.
+	used time.Time
 }
 
 type bundleCache struct {
@@ -29,19 +32,25 @@ type bundleCache struct {
 	byDigest map[string]*loaded
 }
 
-func (r *Runner) load(ctx context.Context, digest string) (*loaded, error) {
-	cache := &r.bundles
-	cache.mu.Lock()
-	l := cache.byDigest[digest]
-	if l == nil {
-		if len(cache.byDigest)%mostBundles == 0 {
-			cache.byDigest = map[string]*loaded{}
+// entry makes room whenever it adds one.
+func (c *bundleCache) entry(digest string, now time.Time) *loaded {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.byDigest[digest] == nil {
+		kept := map[string]*loaded{digest: {}}
+		for other, l := range c.byDigest {
+			if now.Sub(l.used) < bundleIdle {
+				kept[other] = l
+			}
 		}
-		l = &loaded{}
-		cache.byDigest[digest] = l
+		c.byDigest = kept
 	}
-	cache.mu.Unlock()
+	c.byDigest[digest].used = now
+	return c.byDigest[digest]
+}
 
+func (r *Runner) load(ctx context.Context, digest string) (*loaded, error) {
+	l := r.bundles.entry(digest, time.Now())
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	var err error

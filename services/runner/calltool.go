@@ -12,6 +12,7 @@ import (
 
 	"github.com/shipyard-dev/shipyard/pkg/access"
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
+	"github.com/shipyard-dev/shipyard/pkg/exact"
 	"github.com/shipyard-dev/shipyard/pkg/mcpserve"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
@@ -21,8 +22,12 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/upstream"
 )
 
-// longestTurnWait is how long a call waits for the others of its run.
-const longestTurnWait = time.Minute
+const (
+	// longestTurnWait is how long a call waits for the others of its run.
+	longestTurnWait = time.Minute
+	// keyNote marks a key's turn, whose number another call takes if this one was never stored.
+	keyNote = "Idempotency key: "
+)
 
 // A client is one that calls a tool itself, and so can follow an upstream's call, and cancel it.
 type client struct {
@@ -57,7 +62,12 @@ func (r *Runner) CallTool(request *runnerv1.CallToolRequest, stream runnerv1.Too
 	if !slices.Contains(v.bundle.Server.Tools, request.GetTool()) {
 		return status.Errorf(codes.NotFound, "%s offers no tool %.200q", request.GetName(), request.GetTool())
 	}
-	open := &registryv1.OpenRunRequest{Token: access.From(ctx), Project: v.serving.GetProject(), Agent: request.GetName(), CallerJson: request.GetCallerJson()}
+	open := &registryv1.OpenRunRequest{
+		Token: access.From(ctx), Project: v.serving.GetProject(), Agent: request.GetName(), CallerJson: request.GetCallerJson(), IdempotencyKey: request.GetIdempotencyKey(),
+	}
+	if open.GetIdempotencyKey() != "" {
+		open.Message = exact.String([]string{request.GetTool(), request.GetArgumentsJson(), request.GetRunKey()})
+	}
 	if v.sharesRun(request.GetTool()) {
 		if open.RunKey = "key " + request.GetRunKey(); request.GetRunKey() == "" {
 			open.RunKey = time.Now().UTC().Format("hour 2006-01-02 15")
@@ -67,21 +77,42 @@ func (r *Runner) CallTool(request *runnerv1.CallToolRequest, stream runnerv1.Too
 	if err != nil {
 		return err
 	}
-	result, c := &runnerv1.ToolResult{RunId: opened.GetRun().GetId()}, &client{stream: stream}
+	if opened.GetRepeatedTurn() > 0 {
+		return repeatCall(opened, request.GetIdempotencyKey(), stream)
+	}
+	var step *gatev1.CallStep
+	c := &client{stream: stream}
 	if err := r.hold(opened, func(ctx context.Context, s *session) (string, error) {
 		if open.GetRunKey() == "" && s.sharesRun(request.GetTool()) {
 			return "failed", status.Error(codes.Aborted, "nothing was changed: a new version has just gone live; call again")
 		}
 		s.client, s.Turn, s.Observe = c, s.Turn+1, func(*gatev1.Step) error { return nil }
+		if key := request.GetIdempotencyKey(); key != "" {
+			s.Trace = append(s.Trace, &gatev1.Step{Turn: s.Turn, Kind: &gatev1.Step_User{User: keyNote + key}})
+		}
 		err := s.Call(ctx, &modelv1.ToolCall{Tool: request.GetTool(), Arguments: request.GetArgumentsJson()})
-		step := s.Trace[len(s.Trace)-1].GetCall()
-		encoded, _ := json.Marshal(mcpserve.ResultOf(step, c.passed)) // It was read from JSON.
-		s.Messages, result.Outcome, result.CallId, result.ResultJson = nil, toolcall.OutcomeName(step.GetOutcome()), step.GetCallId(), string(encoded)
+		s.Messages, step = nil, s.Trace[len(s.Trace)-1].GetCall()
 		return summary(s.run.GetId(), s.Trace, s.Turn).GetOutcome(), err
 	}); err != nil {
 		return err
 	}
-	return stream.Send(&runnerv1.CallToolResponse{Event: &runnerv1.CallToolResponse_Result{Result: result}})
+	return sendResult(stream, opened.GetRun().GetId(), step, c.passed)
+}
+
+func sendResult(stream runnerv1.ToolService_CallToolServer, runID string, step *gatev1.CallStep, passed *mcp.CallToolResult) error {
+	encoded, _ := json.Marshal(mcpserve.ResultOf(step, passed)) // It was read from JSON.
+	return stream.Send(&runnerv1.CallToolResponse{Event: &runnerv1.CallToolResponse_Result{Result: &runnerv1.ToolResult{
+		RunId: runID, Outcome: toolcall.OutcomeName(step.GetOutcome()), CallId: step.GetCallId(), ResultJson: string(encoded),
+	}}})
+}
+
+// repeatCall answers an idempotency key from the stored turn.
+func repeatCall(opened *registryv1.OpenRunResponse, key string, stream runnerv1.ToolService_CallToolServer) error {
+	steps := repeatedSteps(opened)
+	if len(steps) < 2 || steps[0].GetUser() != keyNote+key || steps[1].GetCall().GetOutcome() == gatev1.Outcome_OUTCOME_UNSPECIFIED {
+		return status.Errorf(codes.FailedPrecondition, "the first request with this key got no result; see run %s before you call again under a new key", opened.GetRun().GetId())
+	}
+	return sendResult(stream, opened.GetRun().GetId(), steps[1].GetCall(), nil)
 }
 
 func (r *Runner) openInTurn(ctx context.Context, request *registryv1.OpenRunRequest) (*registryv1.OpenRunResponse, error) {

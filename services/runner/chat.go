@@ -123,10 +123,13 @@ func summary(runID string, trace []*gatev1.Step, turn int32) *runnerv1.Done {
 	return done
 }
 
+func repeatedSteps(opened *registryv1.OpenRunResponse) []*gatev1.Step {
+	return slices.DeleteFunc(slices.Clone(opened.GetState().GetTrace()), func(step *gatev1.Step) bool { return step.GetTurn() != opened.GetRepeatedTurn() })
+}
+
 // repeat answers an idempotency key from the stored turn.
 func repeat(opened *registryv1.OpenRunResponse, message string, stream runnerv1.ChatService_ChatServer) error {
-	run, turn := opened.GetRun(), opened.GetRepeatedTurn()
-	steps := slices.DeleteFunc(slices.Clone(opened.GetState().GetTrace()), func(step *gatev1.Step) bool { return step.GetTurn() != turn })
+	run, turn, steps := opened.GetRun(), opened.GetRepeatedTurn(), repeatedSteps(opened)
 	if len(steps) == 0 || steps[0].GetUser() != message || steps[len(steps)-1].GetModel() == nil || steps[len(steps)-1].GetModel().GetError() != "" {
 		return status.Errorf(codes.FailedPrecondition, "the first request with this key got no reply; go on with run %s under a new key, so that the agent knows what it has done", run.GetId())
 	}

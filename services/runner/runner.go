@@ -136,7 +136,7 @@ func (r *Runner) Check(ctx context.Context, request *runnerv1.CheckRequest) (*ru
 		response.Refusal = notGranted(v.serving.GetProject(), missing...).Error()
 		return response, nil
 	}
-	if response.Refusal = r.changedEmbedding(ctx, v.bundle); response.GetRefusal() != "" {
+	if response.Refusal = r.changedModel(ctx, v.bundle); response.GetRefusal() != "" {
 		return response, nil
 	}
 	if !v.bundle.NeedsDatabase() && !v.database.sandbox {
@@ -153,15 +153,14 @@ func (r *Runner) Check(ctx context.Context, request *runnerv1.CheckRequest) (*ru
 	return response, nil
 }
 
-// changedEmbedding names a model whose vectors no longer compare with the frozen ones.
-func (r *Runner) changedEmbedding(ctx context.Context, b *bundle.Bundle) string {
-	for _, tool := range b.Tools {
-		if tool.Search == nil || tool.Search.Embedding == nil || tool.Search.Embedding.Digest == "" {
+// changedModel names a pinned model that now has other weights than those that were gated.
+func (r *Runner) changedModel(ctx context.Context, b *bundle.Bundle) string {
+	for _, model := range b.Models() {
+		if model.Digest == "" {
 			continue
 		}
-		model := tool.Search.Embedding
 		if now, err := r.Router.Probe(ctx, &modelv1.ProbeRequest{Model: model.Name}); err == nil && now.GetDigest() != model.Digest {
-			return fmt.Sprintf("model %s has changed since the documents of %s were embedded; deploy again", model.Name, tool.Name)
+			return fmt.Sprintf("model %s has digest %.80s here, and was gated with %s; deploy again", model.Name, now.GetDigest(), model.Digest)
 		}
 	}
 	return ""

@@ -239,9 +239,11 @@ type CallToolRequest struct {
 	CallerJson string `protobuf:"bytes,5,opt,name=caller_json,json=callerJson,proto3" json:"caller_json,omitempty"`
 	// Calls of one token and caller with the same key share their per-run limits. Without a key, those
 	// within one hour of the clock do.
-	RunKey        string `protobuf:"bytes,6,opt,name=run_key,json=runKey,proto3" json:"run_key,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	RunKey string `protobuf:"bytes,6,opt,name=run_key,json=runKey,proto3" json:"run_key,omitempty"`
+	// Repeating a request with its key gives the first result, and calls nothing.
+	IdempotencyKey string `protobuf:"bytes,7,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *CallToolRequest) Reset() {
@@ -312,6 +314,13 @@ func (x *CallToolRequest) GetCallerJson() string {
 func (x *CallToolRequest) GetRunKey() string {
 	if x != nil {
 		return x.RunKey
+	}
+	return ""
+}
+
+func (x *CallToolRequest) GetIdempotencyKey() string {
+	if x != nil {
+		return x.IdempotencyKey
 	}
 	return ""
 }
@@ -547,7 +556,7 @@ const file_shipyard_runner_v1_tools_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12'\n" +
 	"\x0fdefinition_json\x18\x02 \x01(\tR\x0edefinitionJson\x12\x14\n" +
 	"\x05agent\x18\x03 \x01(\tR\x05agent\x12\x1c\n" +
-	"\tavailable\x18\x04 \x01(\bR\tavailable\"\xb4\x01\n" +
+	"\tavailable\x18\x04 \x01(\bR\tavailable\"\xdd\x01\n" +
 	"\x0fCallToolRequest\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\tR\aproject\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
@@ -555,7 +564,8 @@ const file_shipyard_runner_v1_tools_proto_rawDesc = "" +
 	"\x0earguments_json\x18\x04 \x01(\tR\rargumentsJson\x12\x1f\n" +
 	"\vcaller_json\x18\x05 \x01(\tR\n" +
 	"callerJson\x12\x17\n" +
-	"\arun_key\x18\x06 \x01(\tR\x06runKey\"\x95\x01\n" +
+	"\arun_key\x18\x06 \x01(\tR\x06runKey\x12'\n" +
+	"\x0fidempotency_key\x18\a \x01(\tR\x0eidempotencyKey\"\x95\x01\n" +
 	"\x10CallToolResponse\x12>\n" +
 	"\bprogress\x18\x01 \x01(\v2 .shipyard.runner.v1.ToolProgressH\x00R\bprogress\x128\n" +
 	"\x06result\x18\x02 \x01(\v2\x1e.shipyard.runner.v1.ToolResultH\x00R\x06resultB\a\n" +
