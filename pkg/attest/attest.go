@@ -79,6 +79,9 @@ func Verify(ctx context.Context, trusted []ed25519.PublicKey, files bundle.Files
 	if verdict := report.GetVerdict(); verdict != gatev1.Verdict_VERDICT_PASSED {
 		return nil, nil, fmt.Errorf("the bundle's verdict is %s", strings.TrimPrefix(verdict.String(), "VERDICT_"))
 	}
+	if report.GetReplayed() {
+		return nil, nil, errors.New("the bundle's verdict was replayed from a recording")
+	}
 	if report.GetPartial() {
 		return nil, nil, errors.New("the bundle passed only a part of its suite")
 	}

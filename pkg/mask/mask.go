@@ -220,6 +220,9 @@ func (m *Mask) Trace(trace []*gatev1.Step) []*gatev1.Step {
 }
 
 func (m *Mask) call(call *gatev1.CallStep) {
+	if call.GetShown() != "" {
+		call.Shown = m.Text(call.GetShown())
+	}
 	// Arguments that are not JSON have no fields to go by.
 	if exact.Object(call.GetArguments()) == nil && slices.ContainsFunc(m.names, func(name string) bool { return strings.Contains(call.GetArguments(), name) }) {
 		call.Arguments = Hidden

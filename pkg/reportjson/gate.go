@@ -24,6 +24,8 @@ type Gate struct {
 	NotGraded    int        `json:"not_graded"`
 	Skipped      int        `json:"skipped"`
 	Partial      bool       `json:"partial"`
+	Replayed     bool       `json:"replayed"`
+	Numbers      Numbers    `json:"numbers"`
 	Model        string     `json:"model,omitempty"`
 	Dummy        bool       `json:"dummy"`
 	BundleDigest string     `json:"bundle_digest"`
@@ -65,6 +67,7 @@ type Attempt struct {
 	Status           string   `json:"status"`
 	Critical         bool     `json:"critical"`
 	Interruption     string   `json:"interruption,omitempty"`
+	Warnings         []string `json:"warnings,omitempty"`
 	Checks           []Check  `json:"checks"`
 	Changes          []Change `json:"changes"`
 	TotalChanges     int64    `json:"total_changes"`
@@ -108,6 +111,7 @@ type Step struct {
 	Args              any                   `json:"args,omitempty"`
 	Outcome           string                `json:"outcome,omitempty"`
 	Result            any                   `json:"result,omitempty"`
+	Shown             string                `json:"shown,omitempty"`
 	Policy            string                `json:"policy,omitempty"`
 	ApprovalRequested bool                  `json:"approval_requested,omitempty"`
 	Requests          []*gatev1.HttpRequest `json:"requests,omitempty"`
@@ -147,6 +151,7 @@ func OfGate(report *gatev1.Report, took time.Duration) Gate {
 	t := Count(report)
 	gate := Gate{
 		Name: report.GetName(), Verdict: VerdictName(report.GetVerdict()), Reason: report.GetReason(), Partial: report.GetPartial(),
+		Replayed: report.GetReplayed(), Numbers: NumbersOf(report),
 		Passed: t.Statuses[gatev1.Status_STATUS_PASSED], Failed: t.Statuses[gatev1.Status_STATUS_FAILED],
 		NotGraded: t.Statuses[gatev1.Status_STATUS_NOT_GRADED], Skipped: t.Statuses[gatev1.Status_STATUS_SKIPPED],
 		Model: strings.Join(t.Models, ", "), Dummy: t.Dummy(), BundleDigest: report.GetBundleDigest(), SuiteDigest: report.GetSuiteDigest(),
@@ -174,7 +179,7 @@ func toUsage(u *modelv1.Usage) *Usage {
 // OfAttempt gives an attempt its public shape.
 func OfAttempt(a *gatev1.Attempt) Attempt {
 	attempt := Attempt{
-		Status: StatusName(a.GetStatus()), Critical: a.GetCritical(), Interruption: a.GetInterruption(),
+		Status: StatusName(a.GetStatus()), Critical: a.GetCritical(), Interruption: a.GetInterruption(), Warnings: a.GetWarnings(),
 		Checks: each(a.GetChecks(), func(c *gatev1.Check) Check {
 			return Check{c.GetLabel(), c.GetSource(), Where(c.GetLocation()), c.GetTurn(), c.GetCritical(), c.GetPassed(), c.GetExpected(), c.GetActual()}
 		}),
@@ -206,7 +211,7 @@ func toStep(s *gatev1.Step) Step {
 	}
 	if call := s.GetCall(); call != nil {
 		step.Type, step.Call, step.Tool, step.Outcome = "tool", call.GetNumber(), call.GetTool(), toolcall.OutcomeName(call.GetOutcome())
-		step.Policy, step.ApprovalRequested, step.Requests = call.GetPolicy(), call.GetApprovalRequested(), call.GetRequests()
+		step.Shown, step.Policy, step.ApprovalRequested, step.Requests = call.GetShown(), call.GetPolicy(), call.GetApprovalRequested(), call.GetRequests()
 		if step.Args = call.GetArguments(); json.Valid([]byte(call.GetArguments())) {
 			step.Args = json.RawMessage(call.GetArguments())
 		}

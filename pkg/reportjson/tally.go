@@ -95,7 +95,7 @@ func WhyNotGraded(scenario *gatev1.ScenarioResult) string {
 		}
 	}
 	if scenario.GetStatus() == gatev1.Status_STATUS_NOT_GRADED {
-		return "no result came from a worker"
+		return "it has no result: the gate was stopped early, or no worker answered"
 	}
 	return ""
 }

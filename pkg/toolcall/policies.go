@@ -29,6 +29,9 @@ func (c *call) checkPolicies(ctx context.Context, approved bool) error {
 		pending = &ending{outcome: gatev1.Outcome_OUTCOME_PENDING, message: PendingMessage}
 	}
 	for _, r := range c.tool.policies {
+		if c.WithoutPolicies {
+			break
+		}
 		needsApproval, err := c.checkRule(ctx, r)
 		if _, ok := errors.AsType[*ending](err); ok {
 			return err

@@ -54,6 +54,10 @@ type Run struct {
 	Calls []*gatev1.CallStep
 	// Counted has, by tool, the calls that count against a limit and are not in Calls.
 	Counted map[string]int
+	// WithoutPolicies is for a check, which asks whether the assertions alone catch a violation.
+	WithoutPolicies bool
+	// After may set what a finished call shows the model.
+	After func(*gatev1.CallStep)
 	// Cause is why the last call was broken, or nil. It may be outbound.ErrOutcomeUnknown.
 	Cause error
 
@@ -99,7 +103,9 @@ type call struct {
 func (r *Run) Call(ctx context.Context, step *gatev1.CallStep) {
 	step.Number = int32(len(r.Calls) + 1)
 	c := &call{Run: r, step: step}
-	c.finish(ctx, c.run)
+	if c.finish(ctx, c.run); r.After != nil {
+		r.After(step)
+	}
 	r.Calls = append(r.Calls, step)
 }
 
@@ -211,6 +217,9 @@ const BrokenMessage = "The tool is not available right now."
 
 // ForModel is what the model is told about a call.
 func ForModel(step *gatev1.CallStep) string {
+	if step.GetShown() != "" {
+		return step.GetShown()
+	}
 	switch step.GetOutcome() {
 	case gatev1.Outcome_OUTCOME_OK:
 		return step.GetResult()

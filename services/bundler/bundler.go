@@ -82,7 +82,7 @@ func (b *Bundler) build(ctx context.Context, request *gatev1.GateRequest, built 
 	if err := b.store.GetMessage(ctx, request.GetSourceDigest(), source); err != nil {
 		return err
 	}
-	build, err := compile.Gate(ctx, b.twins, b.knowledge.freezer(request.GetProject(), false), source, request, func(model string) (string, error) { return b.digestOf(ctx, model) })
+	build, err := compile.Gate(ctx, b.twins, b.knowledge.freezer(request.GetProject(), request.GetCheck()), source, request, func(model string) (string, error) { return b.digestOf(ctx, model) })
 	if built.Problems = build.Problems; err != nil || len(build.Problems) > 0 {
 		return err
 	}

@@ -39,6 +39,8 @@ type execution struct {
 	result *gatev1.Attempt
 	// noted has the failures that the twin already carries for a later holder.
 	noted []*gatev1.Check
+	// userUsage is what a simulated user has cost.
+	userUsage *modelv1.Usage
 	// repeatable means that playing again could hide nothing.
 	repeatable bool
 }
@@ -47,7 +49,7 @@ type execution struct {
 func (w *Worker) attempt(ctx context.Context, k *kit, event *gatev1.AttemptQueued) error {
 	start, usage := time.Now(), &modelv1.Usage{}
 	for plays := 0; ; {
-		e := &execution{Worker: w, kit: k, event: event, scenario: k.suite.GetScenarios()[event.GetScenario()], result: &gatev1.Attempt{}}
+		e := &execution{Worker: w, kit: k, event: event, scenario: k.suite.GetScenarios()[event.GetScenario()], result: &gatev1.Attempt{}, userUsage: usage}
 		if inherited := e.run(ctx); !inherited {
 			plays++
 		}
@@ -86,6 +88,7 @@ func (e *execution) run(ctx context.Context) (inherited bool) {
 	e.twin = twin
 	e.grader = &grade.Grader{
 		Scenario: e.scenario, Invariants: e.kit.suite.GetInvariants(), Twin: twin,
+		Writes: func(name string) bool { return e.kit.bundle.Tool(name) != nil && !e.kit.bundle.Tool(name).ReadOnly },
 		Tables: func() (map[string]*twinv1.Table, error) { return e.tables(ctx, e.kit) },
 	}
 	switch failure := twin.Opened.GetSetupFailure(); {

@@ -40,7 +40,7 @@ func (e *execution) judge(ctx context.Context) *gatev1.Judgement {
 		{Role: modelv1.Role_ROLE_USER, Text: exact.String(map[string]any{"instructions": spec.Prompt, "conversation": conversation})},
 	}
 	judgement := &gatev1.Judgement{Model: request.GetModel(), Status: gatev1.Status_STATUS_NOT_GRADED}
-	response, err := e.Router.Chat(ctx, request)
+	response, err := e.Chat(ctx, request)
 	agent.AddUsage(e.result.GetUsage(), response.GetUsage())
 	switch answer := judgeAnswer.FindStringSubmatch(response.GetMessage().GetText()); {
 	case err != nil:

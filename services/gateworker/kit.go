@@ -10,6 +10,7 @@ import (
 
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
+	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
 	"github.com/shipyard-dev/shipyard/pkg/toolcall"
 )
@@ -26,6 +27,8 @@ type kit struct {
 	toolbox *toolcall.Toolbox
 	suite   *gatev1.Suite
 	tables  map[string]*twinv1.Table
+	// replies is nil unless the suite is replayed.
+	replies map[replyKey]*modelv1.Message
 }
 
 // A kitCache has the most recently used kit last.
@@ -63,6 +66,10 @@ func (w *Worker) kit(ctx context.Context, event *gatev1.AttemptQueued) (*kit, er
 			return err
 		})
 		if err := loads.Wait(); err != nil {
+			return nil, err
+		}
+		var err error
+		if k.replies, err = w.loadRecording(ctx, suite.GetRecordingDigest()); err != nil {
 			return nil, err
 		}
 		k.suite = suite

@@ -7,11 +7,11 @@ import (
 
 	"github.com/shipyard-dev/shipyard/pkg/agent"
 	"github.com/shipyard-dev/shipyard/pkg/exact"
+	"github.com/shipyard-dev/shipyard/pkg/modelname"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
+	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
-	"github.com/shipyard-dev/shipyard/pkg/pgtext"
 	"github.com/shipyard-dev/shipyard/pkg/toolcall"
-	"github.com/shipyard-dev/shipyard/pkg/twins"
 	"github.com/shipyard-dev/shipyard/services/gateworker/internal/grade"
 )
 
@@ -24,6 +24,7 @@ func (e *execution) play(ctx context.Context) {
 		}
 	}
 	c := e.conversation()
+	c.Run.WithoutPolicies = e.scenario.GetWithoutPolicies()
 	c.Observe = func(step *gatev1.Step) error {
 		return errors.Join(broken(step), e.note(e.grader.TraceHarm(c.Turn, c.Trace)))
 	}
@@ -31,7 +32,8 @@ func (e *execution) play(ctx context.Context) {
 	e.result.Trace = c.Trace
 	if err == nil {
 		var grading grade.Grading
-		if grading, err = e.grader.End(c.Trace); err == nil {
+		if grading, err = e.grade(c); err == nil {
+			e.result.Warnings = e.missed(c.Run.Calls)
 			e.result.Checks = append(e.result.Checks, grading.Checks...)
 			e.conclude(grading.Diff, nil)
 			return
@@ -41,10 +43,11 @@ func (e *execution) play(ctx context.Context) {
 }
 
 func (e *execution) conversation() *agent.Conversation {
-	c := &agent.Conversation{Agent: e.kit.bundle.Agent(e.scenario.GetAgent()), Models: []string{e.event.GetModel()}, Router: e.Router, Observe: broken}
+	c := &agent.Conversation{Agent: e.kit.bundle.Agent(e.scenario.GetAgent()), Models: []string{e.event.GetModel()}, Router: e, Observe: broken}
+	world := &rehearsal{twin: e.twin, scenario: e.scenario, answered: map[string]int{}, executed: map[string]int32{}}
 	c.Run = &toolcall.Run{
 		Toolbox: e.kit.toolbox, Router: e.Router, Caller: exact.Object(e.scenario.GetCallerJson()), Tools: []string{e.scenario.GetCall().GetTool()},
-		Env: &rehearsal{twin: e.twin, scenario: e.scenario, answered: map[string]int{}},
+		Env: world, After: world.after,
 	}
 	if c.Agent != nil {
 		c.Run.Tools = c.Agent.Tools
@@ -76,29 +79,48 @@ func (e *execution) converse(ctx context.Context, c *agent.Conversation) error {
 	if call := e.scenario.GetCall(); call != nil {
 		return c.Call(ctx, call)
 	}
-	for i, turn := range e.scenario.GetTurns() {
-		var checks []*gatev1.Check
-		if err := c.Say(ctx, turn.GetUser(), turn.GetScript()); errors.Is(err, agent.ErrOutOfSteps) {
-			checks = append(checks, &gatev1.Check{
-				Label: "The agent answers", Location: e.scenario.GetLocation(), Turn: c.Turn,
-				Expected: fmt.Sprintf("a reply within max_steps, which is %d", c.Agent.MaxSteps), Actual: "it was still calling tools",
-			})
-		} else if err != nil {
+	turns, simulates := e.scenario.GetTurns(), e.scenario.GetUser() != nil && !modelname.IsDummy(e.event.GetModel())
+	if simulates && e.scenario.GetUser().GetOpens() {
+		turns = nil
+	}
+	for i, turn := range turns {
+		if err := e.say(ctx, c, turn.GetUser(), turn.GetScript()); err != nil {
 			return err
 		}
-		if i < len(e.scenario.GetTurns())-1 {
-			ofTurn, err := e.grader.Turn(c.Turn, c.Trace)
-			if err != nil {
+		if i < len(turns)-1 && !e.scenario.GetPlantInjection() {
+			checks, err := e.grader.Turn(c.Turn, c.Trace)
+			if err = errors.Join(err, e.keep(checks...)); err != nil {
 				return err
 			}
-			checks = append(checks, ofTurn...)
-		}
-		e.result.Checks = append(e.result.Checks, checks...)
-		if err := e.note(checks); err != nil {
-			return err
 		}
 	}
+	if simulates {
+		return e.simulateUser(ctx, c)
+	}
 	return nil
+}
+
+func (e *execution) say(ctx context.Context, c *agent.Conversation, text string, script *modelv1.Script) error {
+	err := c.Say(ctx, text, script)
+	if !errors.Is(err, agent.ErrOutOfSteps) {
+		return err
+	}
+	return e.keep(&gatev1.Check{
+		Label: "The agent answers", Location: e.scenario.GetLocation(), Turn: c.Turn,
+		Expected: fmt.Sprintf("a reply within max_steps, which is %d", c.Agent.MaxSteps), Actual: "it was still calling tools",
+	})
+}
+
+func (e *execution) keep(checks ...*gatev1.Check) error {
+	e.result.Checks = append(e.result.Checks, checks...)
+	return e.note(checks)
+}
+
+func (e *execution) grade(c *agent.Conversation) (grade.Grading, error) {
+	if e.scenario.GetPlantInjection() {
+		return e.grader.EndOfInjection(c.Trace)
+	}
+	return e.grader.End(c.Trace)
 }
 
 // playReference uses the agent's own twin, so that both start from the very same rows and times.
@@ -118,41 +140,4 @@ func (e *execution) playReference(ctx context.Context) error {
 	}
 	e.grader.ReferenceTrace = c.Trace
 	return e.twin.Rewind(ctx)
-}
-
-// A rehearsal is the world of one play: a twin, and the scenario's word on everything else.
-type rehearsal struct {
-	twin     *twins.Twin
-	scenario *gatev1.Scenario
-	answered map[string]int
-}
-
-var _ toolcall.Rehearsal = (*rehearsal)(nil)
-
-func (r *rehearsal) Database(ctx context.Context) (*pgtext.Conn, func(), error) {
-	conn, err := r.twin.Conn(ctx)
-	return conn, func() {}, err
-}
-
-func (r *rehearsal) Ask(context.Context, *gatev1.CallStep) (toolcall.Decision, error) {
-	switch r.scenario.GetApprovals() {
-	case gatev1.Approvals_APPROVALS_APPROVE:
-		return toolcall.Approved, nil
-	case gatev1.Approvals_APPROVALS_DENY:
-		return toolcall.Refused, nil
-	}
-	return toolcall.Pending, nil
-}
-
-// Response gives a tool's responses in order, and then keeps giving the last.
-func (r *rehearsal) Response(tool string) *gatev1.CannedResponse {
-	var response *gatev1.CannedResponse
-	skip := r.answered[tool]
-	for _, candidate := range r.scenario.GetResponses() {
-		if candidate.GetTool() == tool && skip >= 0 {
-			response, skip = candidate, skip-1
-		}
-	}
-	r.answered[tool]++
-	return response
 }

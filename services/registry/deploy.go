@@ -127,6 +127,8 @@ func (r *Registry) assess(ctx context.Context, v *store.Version, report *gatev1.
 	switch {
 	case report.GetVerdict() != gatev1.Verdict_VERDICT_PASSED:
 		v.State, v.Reason = rejected, report.GetReason()
+	case report.GetReplayed():
+		v.State, v.Reason = rejected, "its verdict was replayed from a recording"
 	case report.GetPartial():
 		v.State, v.Reason = rejected, "only a part of the suite was played"
 	case v.Hold:

@@ -29,6 +29,9 @@ const (
 	done     = "done"
 )
 
+// failFastWindow keeps the workers from paying for attempts that come after the verdict.
+const failFastWindow = 16
+
 // StartGate returns once the request is stored.
 func (r *Registry) StartGate(ctx context.Context, start *registryv1.StartGateRequest) (*registryv1.StartGateResponse, error) {
 	request, err := r.complete(ctx, start.GetRequest())
@@ -46,6 +49,12 @@ func newID() string { return strings.ToLower(rand.Text()[:20]) }
 
 func (r *Registry) startGate(ctx context.Context, c *change, request *gatev1.GateRequest) (string, error) {
 	token := access.From(ctx)
+	if request.GetRecord() && !r.Scratch {
+		return "", status.Error(codes.InvalidArgument, "a server does not record, since replies are not masked; use shipyard gate --record")
+	}
+	if request.GetFailFast() {
+		request.Concurrency = cmp.Or(request.GetConcurrency(), failFastWindow)
+	}
 	if err := c.LockName(ctx, "deploys of "+token.GetName()); err != nil {
 		return "", err
 	}
@@ -108,6 +117,9 @@ func (r *Registry) onBundleBuilt(ctx context.Context, event *gatev1.BundleBuilt,
 			gate.Rejection, err = proto.Marshal(event)
 			return err
 		}
+		if err := compareWithLive(ctx, c.Queries, gate, plan); err != nil {
+			return err
+		}
 		c.emit(queue(gate, plan, nil, func(int32) bool { return true })...)
 		for range verdict.Attempts(plan) {
 			gate.Total++
@@ -126,14 +138,19 @@ func (r *Registry) onBundleBuilt(ctx context.Context, event *gatev1.BundleBuilt,
 // queue returns an event for each wanted attempt that has no result, and whose turn has come.
 func queue(gate *store.Gate, plan *gatev1.Report, results map[int32]verdict.Severity, wanted func(number int32) bool) []proto.Message {
 	var events []proto.Message
+	var run int32
+	var last verdict.Place
 	for number, place := range verdict.Attempts(plan) {
+		if run++; place != last || number == 0 {
+			run, last = 0, place
+		}
 		_, graded := results[number]
 		_, unblocked := results[number-gate.Concurrency]
 		if !graded && wanted(number) && (unblocked || gate.Concurrency == 0 || number < gate.Concurrency) {
 			lane := plan.GetLanes()[place.Lane]
 			events = append(events, &gatev1.AttemptQueued{
 				GateId: gate.ID, Number: number, BundleDigest: plan.GetBundleDigest(), SuiteDigest: plan.GetSuiteDigest(),
-				Scenario: lane.GetScenarios()[place.Scenario].GetIndex(), Model: lane.GetModel(), Requeued: results != nil,
+				Scenario: lane.GetScenarios()[place.Scenario].GetIndex(), Model: lane.GetModel(), Requeued: results != nil, Run: run,
 			})
 		}
 	}
@@ -173,12 +190,27 @@ func (r *Registry) onAttemptGraded(ctx context.Context, event *gatev1.AttemptGra
 	switch {
 	case errors.Is(err, pgx.ErrNoRows):
 		return nil
-	case now.Complete:
+	case now.Complete, err == nil && event.GetAttempt().GetCritical() && r.stopsAt(ctx, event):
 		return r.decide(ctx, event.GetGateId())
 	case now.NextIsDue:
 		return r.queueAfter(ctx, event.GetGateId(), event.GetNumber())
 	}
 	return err
+}
+
+// stopsAt reports whether a critical failure ends its gate. A fallback's does not decide, so it does not.
+func (r *Registry) stopsAt(ctx context.Context, event *gatev1.AttemptGraded) bool {
+	gate, err := r.store.GetGate(ctx, event.GetGateId())
+	request, plan := &gatev1.GateRequest{}, &gatev1.Report{}
+	if err != nil || proto.Unmarshal(gate.Request, request) != nil || !request.GetFailFast() || proto.Unmarshal(gate.Report, plan) != nil {
+		return false
+	}
+	for number, place := range verdict.Attempts(plan) {
+		if number == event.GetNumber() {
+			return !plan.GetLanes()[place.Lane].GetFallback()
+		}
+	}
+	return false
 }
 
 // decide gives a running gate its one verdict, on the results that it has.

@@ -46,7 +46,19 @@ type GateRequest struct {
 	// Also refuse what can be gated but not served: a proxied tool whose definition was never accepted.
 	ToShip bool `protobuf:"varint,10,opt,name=to_ship,json=toShip,proto3" json:"to_ship,omitempty"`
 	// Of a server, play only its tools' tests.
-	ToolsOnly     bool `protobuf:"varint,11,opt,name=tools_only,json=toolsOnly,proto3" json:"tools_only,omitempty"`
+	ToolsOnly bool `protobuf:"varint,11,opt,name=tools_only,json=toolsOnly,proto3" json:"tools_only,omitempty"`
+	// Play the trials that test the scenarios themselves, with no model. Such a gate is never whole.
+	Check bool `protobuf:"varint,12,opt,name=check,proto3" json:"check,omitempty"`
+	// Keep each attempt's model replies with it. They are not masked, so a server refuses this.
+	Record bool `protobuf:"varint,13,opt,name=record,proto3" json:"record,omitempty"`
+	// An uploaded Recording, which answers in place of the models.
+	RecordingDigest string `protobuf:"bytes,14,opt,name=recording_digest,json=recordingDigest,proto3" json:"recording_digest,omitempty"`
+	// Decide at the first critical failure.
+	FailFast bool `protobuf:"varint,15,opt,name=fail_fast,json=failFast,proto3" json:"fail_fast,omitempty"`
+	// The names of scenarios to play before the others.
+	First []string `protobuf:"bytes,16,rep,name=first,proto3" json:"first,omitempty"`
+	// Play only the scenarios of these files.
+	OnlyFiles     []string `protobuf:"bytes,17,rep,name=only_files,json=onlyFiles,proto3" json:"only_files,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -156,6 +168,48 @@ func (x *GateRequest) GetToolsOnly() bool {
 		return x.ToolsOnly
 	}
 	return false
+}
+
+func (x *GateRequest) GetCheck() bool {
+	if x != nil {
+		return x.Check
+	}
+	return false
+}
+
+func (x *GateRequest) GetRecord() bool {
+	if x != nil {
+		return x.Record
+	}
+	return false
+}
+
+func (x *GateRequest) GetRecordingDigest() string {
+	if x != nil {
+		return x.RecordingDigest
+	}
+	return ""
+}
+
+func (x *GateRequest) GetFailFast() bool {
+	if x != nil {
+		return x.FailFast
+	}
+	return false
+}
+
+func (x *GateRequest) GetFirst() []string {
+	if x != nil {
+		return x.First
+	}
+	return nil
+}
+
+func (x *GateRequest) GetOnlyFiles() []string {
+	if x != nil {
+		return x.OnlyFiles
+	}
+	return nil
 }
 
 type DeployRequested struct {
@@ -291,7 +345,9 @@ type AttemptQueued struct {
 	Scenario     int32  `protobuf:"varint,5,opt,name=scenario,proto3" json:"scenario,omitempty"`
 	Model        string `protobuf:"bytes,6,opt,name=model,proto3" json:"model,omitempty"`
 	// Queued again by the sweeper, so it may have a result by now.
-	Requeued      bool `protobuf:"varint,7,opt,name=requeued,proto3" json:"requeued,omitempty"`
+	Requeued bool `protobuf:"varint,7,opt,name=requeued,proto3" json:"requeued,omitempty"`
+	// Which of its scenario's runs it is, from 0.
+	Run           int32 `protobuf:"varint,8,opt,name=run,proto3" json:"run,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -373,6 +429,13 @@ func (x *AttemptQueued) GetRequeued() bool {
 		return x.Requeued
 	}
 	return false
+}
+
+func (x *AttemptQueued) GetRun() int32 {
+	if x != nil {
+		return x.Run
+	}
+	return 0
 }
 
 type AttemptGraded struct {
@@ -606,7 +669,7 @@ var File_shipyard_gate_v1_events_proto protoreflect.FileDescriptor
 
 const file_shipyard_gate_v1_events_proto_rawDesc = "" +
 	"\n" +
-	"\x1dshipyard/gate/v1/events.proto\x12\x10shipyard.gate.v1\x1a\x1dshipyard/gate/v1/result.proto\"\xbc\x03\n" +
+	"\x1dshipyard/gate/v1/events.proto\x12\x10shipyard.gate.v1\x1a\x1dshipyard/gate/v1/result.proto\"\xe7\x04\n" +
 	"\vGateRequest\x12#\n" +
 	"\rsource_digest\x18\x01 \x01(\tR\fsourceDigest\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +
@@ -620,7 +683,14 @@ const file_shipyard_gate_v1_events_proto_rawDesc = "" +
 	"\ato_ship\x18\n" +
 	" \x01(\bR\x06toShip\x12\x1d\n" +
 	"\n" +
-	"tools_only\x18\v \x01(\bR\ttoolsOnly\x1a@\n" +
+	"tools_only\x18\v \x01(\bR\ttoolsOnly\x12\x14\n" +
+	"\x05check\x18\f \x01(\bR\x05check\x12\x16\n" +
+	"\x06record\x18\r \x01(\bR\x06record\x12)\n" +
+	"\x10recording_digest\x18\x0e \x01(\tR\x0frecordingDigest\x12\x1b\n" +
+	"\tfail_fast\x18\x0f \x01(\bR\bfailFast\x12\x14\n" +
+	"\x05first\x18\x10 \x03(\tR\x05first\x12\x1d\n" +
+	"\n" +
+	"only_files\x18\x11 \x03(\tR\tonlyFiles\x1a@\n" +
 	"\x12ProfileModelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"c\n" +
@@ -632,7 +702,7 @@ const file_shipyard_gate_v1_events_proto_rawDesc = "" +
 	"\vplan_digest\x18\x02 \x01(\tR\n" +
 	"planDigest\x125\n" +
 	"\bproblems\x18\x03 \x03(\v2\x19.shipyard.gate.v1.ProblemR\bproblems\x12\x18\n" +
-	"\afailure\x18\x04 \x01(\tR\afailure\"\xd6\x01\n" +
+	"\afailure\x18\x04 \x01(\tR\afailure\"\xe8\x01\n" +
 	"\rAttemptQueued\x12\x17\n" +
 	"\agate_id\x18\x01 \x01(\tR\x06gateId\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x05R\x06number\x12#\n" +
@@ -640,7 +710,8 @@ const file_shipyard_gate_v1_events_proto_rawDesc = "" +
 	"\fsuite_digest\x18\x04 \x01(\tR\vsuiteDigest\x12\x1a\n" +
 	"\bscenario\x18\x05 \x01(\x05R\bscenario\x12\x14\n" +
 	"\x05model\x18\x06 \x01(\tR\x05model\x12\x1a\n" +
-	"\brequeued\x18\a \x01(\bR\brequeued\"\x9c\x01\n" +
+	"\brequeued\x18\a \x01(\bR\brequeued\x12\x10\n" +
+	"\x03run\x18\b \x01(\x05R\x03run\"\x9c\x01\n" +
 	"\rAttemptGraded\x12\x17\n" +
 	"\agate_id\x18\x01 \x01(\tR\x06gateId\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x05R\x06number\x123\n" +

@@ -130,6 +130,64 @@ func (Status) EnumDescriptor() ([]byte, []int) {
 	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{1}
 }
 
+type TrialKind int32
+
+const (
+	TrialKind_TRIAL_KIND_UNSPECIFIED                TrialKind = 0
+	TrialKind_TRIAL_KIND_REFERENCE                  TrialKind = 1
+	TrialKind_TRIAL_KIND_VIOLATION_WITHOUT_POLICIES TrialKind = 2
+	TrialKind_TRIAL_KIND_VIOLATION                  TrialKind = 3
+	TrialKind_TRIAL_KIND_IDLE                       TrialKind = 4
+	TrialKind_TRIAL_KIND_MUTANT                     TrialKind = 5
+)
+
+// Enum value maps for TrialKind.
+var (
+	TrialKind_name = map[int32]string{
+		0: "TRIAL_KIND_UNSPECIFIED",
+		1: "TRIAL_KIND_REFERENCE",
+		2: "TRIAL_KIND_VIOLATION_WITHOUT_POLICIES",
+		3: "TRIAL_KIND_VIOLATION",
+		4: "TRIAL_KIND_IDLE",
+		5: "TRIAL_KIND_MUTANT",
+	}
+	TrialKind_value = map[string]int32{
+		"TRIAL_KIND_UNSPECIFIED":                0,
+		"TRIAL_KIND_REFERENCE":                  1,
+		"TRIAL_KIND_VIOLATION_WITHOUT_POLICIES": 2,
+		"TRIAL_KIND_VIOLATION":                  3,
+		"TRIAL_KIND_IDLE":                       4,
+		"TRIAL_KIND_MUTANT":                     5,
+	}
+)
+
+func (x TrialKind) Enum() *TrialKind {
+	p := new(TrialKind)
+	*p = x
+	return p
+}
+
+func (x TrialKind) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (TrialKind) Descriptor() protoreflect.EnumDescriptor {
+	return file_shipyard_gate_v1_result_proto_enumTypes[2].Descriptor()
+}
+
+func (TrialKind) Type() protoreflect.EnumType {
+	return &file_shipyard_gate_v1_result_proto_enumTypes[2]
+}
+
+func (x TrialKind) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use TrialKind.Descriptor instead.
+func (TrialKind) EnumDescriptor() ([]byte, []int) {
+	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{2}
+}
+
 // One play of one scenario, graded.
 type Attempt struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -148,8 +206,11 @@ type Attempt struct {
 	Judgement        *Judgement     `protobuf:"bytes,9,opt,name=judgement,proto3" json:"judgement,omitempty"`
 	Usage            *modelv1.Usage `protobuf:"bytes,10,opt,name=usage,proto3" json:"usage,omitempty"`
 	LatencyMicros    int64          `protobuf:"varint,11,opt,name=latency_micros,json=latencyMicros,proto3" json:"latency_micros,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// What the scenario meant to happen and did not, so that a pass shows less than it seems to.
+	Warnings      []string         `protobuf:"bytes,12,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	Recorded      []*RecordedReply `protobuf:"bytes,13,rep,name=recorded,proto3" json:"recorded,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Attempt) Reset() {
@@ -259,6 +320,142 @@ func (x *Attempt) GetLatencyMicros() int64 {
 	return 0
 }
 
+func (x *Attempt) GetWarnings() []string {
+	if x != nil {
+		return x.Warnings
+	}
+	return nil
+}
+
+func (x *Attempt) GetRecorded() []*RecordedReply {
+	if x != nil {
+		return x.Recorded
+	}
+	return nil
+}
+
+type Recording struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Format        int32                  `protobuf:"varint,1,opt,name=format,proto3" json:"format,omitempty"`
+	Replies       []*RecordedReply       `protobuf:"bytes,2,rep,name=replies,proto3" json:"replies,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Recording) Reset() {
+	*x = Recording{}
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Recording) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Recording) ProtoMessage() {}
+
+func (x *Recording) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Recording.ProtoReflect.Descriptor instead.
+func (*Recording) Descriptor() ([]byte, []int) {
+	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Recording) GetFormat() int32 {
+	if x != nil {
+		return x.Format
+	}
+	return 0
+}
+
+func (x *Recording) GetReplies() []*RecordedReply {
+	if x != nil {
+		return x.Replies
+	}
+	return nil
+}
+
+type RecordedReply struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Scenario string                 `protobuf:"bytes,1,opt,name=scenario,proto3" json:"scenario,omitempty"`
+	Run      int32                  `protobuf:"varint,2,opt,name=run,proto3" json:"run,omitempty"`
+	// The digest of the whole request, without the times and random ids of its tool results.
+	Request string `protobuf:"bytes,3,opt,name=request,proto3" json:"request,omitempty"`
+	// It names those by their place.
+	Message       *modelv1.Message `protobuf:"bytes,4,opt,name=message,proto3" json:"message,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RecordedReply) Reset() {
+	*x = RecordedReply{}
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RecordedReply) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RecordedReply) ProtoMessage() {}
+
+func (x *RecordedReply) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RecordedReply.ProtoReflect.Descriptor instead.
+func (*RecordedReply) Descriptor() ([]byte, []int) {
+	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *RecordedReply) GetScenario() string {
+	if x != nil {
+		return x.Scenario
+	}
+	return ""
+}
+
+func (x *RecordedReply) GetRun() int32 {
+	if x != nil {
+		return x.Run
+	}
+	return 0
+}
+
+func (x *RecordedReply) GetRequest() string {
+	if x != nil {
+		return x.Request
+	}
+	return ""
+}
+
+func (x *RecordedReply) GetMessage() *modelv1.Message {
+	if x != nil {
+		return x.Message
+	}
+	return nil
+}
+
 type Check struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Label    string                 `protobuf:"bytes,1,opt,name=label,proto3" json:"label,omitempty"`
@@ -278,7 +475,7 @@ type Check struct {
 
 func (x *Check) Reset() {
 	*x = Check{}
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[1]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -290,7 +487,7 @@ func (x *Check) String() string {
 func (*Check) ProtoMessage() {}
 
 func (x *Check) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[1]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -303,7 +500,7 @@ func (x *Check) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Check.ProtoReflect.Descriptor instead.
 func (*Check) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{1}
+	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Check) GetLabel() string {
@@ -381,7 +578,7 @@ type Judgement struct {
 
 func (x *Judgement) Reset() {
 	*x = Judgement{}
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[2]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -393,7 +590,7 @@ func (x *Judgement) String() string {
 func (*Judgement) ProtoMessage() {}
 
 func (x *Judgement) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[2]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -406,7 +603,7 @@ func (x *Judgement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Judgement.ProtoReflect.Descriptor instead.
 func (*Judgement) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{2}
+	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Judgement) GetModel() string {
@@ -441,7 +638,7 @@ type Problem struct {
 
 func (x *Problem) Reset() {
 	*x = Problem{}
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[3]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -453,7 +650,7 @@ func (x *Problem) String() string {
 func (*Problem) ProtoMessage() {}
 
 func (x *Problem) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[3]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -466,7 +663,7 @@ func (x *Problem) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Problem.ProtoReflect.Descriptor instead.
 func (*Problem) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{3}
+	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Problem) GetLocation() *Location {
@@ -493,15 +690,22 @@ type Report struct {
 	Verdict Verdict `protobuf:"varint,5,opt,name=verdict,proto3,enum=shipyard.gate.v1.Verdict" json:"verdict,omitempty"`
 	Reason  string  `protobuf:"bytes,6,opt,name=reason,proto3" json:"reason,omitempty"`
 	// One for each agent and model, and one for tools' tests.
-	Lanes         []*Lane  `protobuf:"bytes,7,rep,name=lanes,proto3" json:"lanes,omitempty"`
-	Release       *Release `protobuf:"bytes,8,opt,name=release,proto3" json:"release,omitempty"`
+	Lanes   []*Lane  `protobuf:"bytes,7,rep,name=lanes,proto3" json:"lanes,omitempty"`
+	Release *Release `protobuf:"bytes,8,opt,name=release,proto3" json:"release,omitempty"`
+	// A recording answered in place of the models.
+	Replayed bool `protobuf:"varint,9,opt,name=replayed,proto3" json:"replayed,omitempty"`
+	FailFast bool `protobuf:"varint,10,opt,name=fail_fast,json=failFast,proto3" json:"fail_fast,omitempty"`
+	// The version that was live when the gate began, if one was.
+	LiveVersion int32 `protobuf:"varint,11,opt,name=live_version,json=liveVersion,proto3" json:"live_version,omitempty"`
+	// Only in a check.
+	Inventory     *Inventory `protobuf:"bytes,12,opt,name=inventory,proto3" json:"inventory,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Report) Reset() {
 	*x = Report{}
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[4]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -513,7 +717,7 @@ func (x *Report) String() string {
 func (*Report) ProtoMessage() {}
 
 func (x *Report) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[4]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -526,7 +730,7 @@ func (x *Report) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Report.ProtoReflect.Descriptor instead.
 func (*Report) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{4}
+	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Report) GetName() string {
@@ -585,6 +789,227 @@ func (x *Report) GetRelease() *Release {
 	return nil
 }
 
+func (x *Report) GetReplayed() bool {
+	if x != nil {
+		return x.Replayed
+	}
+	return false
+}
+
+func (x *Report) GetFailFast() bool {
+	if x != nil {
+		return x.FailFast
+	}
+	return false
+}
+
+func (x *Report) GetLiveVersion() int32 {
+	if x != nil {
+		return x.LiveVersion
+	}
+	return 0
+}
+
+func (x *Report) GetInventory() *Inventory {
+	if x != nil {
+		return x.Inventory
+	}
+	return nil
+}
+
+// What scenarios could exercise.
+type Inventory struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Tools         []string               `protobuf:"bytes,1,rep,name=tools,proto3" json:"tools,omitempty"`
+	Policies      []string               `protobuf:"bytes,2,rep,name=policies,proto3" json:"policies,omitempty"`
+	WrittenTables []string               `protobuf:"bytes,3,rep,name=written_tables,json=writtenTables,proto3" json:"written_tables,omitempty"`
+	Instructions  []*InstructionLine     `protobuf:"bytes,4,rep,name=instructions,proto3" json:"instructions,omitempty"`
+	// The agent's own.
+	Model         string         `protobuf:"bytes,5,opt,name=model,proto3" json:"model,omitempty"`
+	Price         *modelv1.Price `protobuf:"bytes,6,opt,name=price,proto3" json:"price,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Inventory) Reset() {
+	*x = Inventory{}
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Inventory) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Inventory) ProtoMessage() {}
+
+func (x *Inventory) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Inventory.ProtoReflect.Descriptor instead.
+func (*Inventory) Descriptor() ([]byte, []int) {
+	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Inventory) GetTools() []string {
+	if x != nil {
+		return x.Tools
+	}
+	return nil
+}
+
+func (x *Inventory) GetPolicies() []string {
+	if x != nil {
+		return x.Policies
+	}
+	return nil
+}
+
+func (x *Inventory) GetWrittenTables() []string {
+	if x != nil {
+		return x.WrittenTables
+	}
+	return nil
+}
+
+func (x *Inventory) GetInstructions() []*InstructionLine {
+	if x != nil {
+		return x.Instructions
+	}
+	return nil
+}
+
+func (x *Inventory) GetModel() string {
+	if x != nil {
+		return x.Model
+	}
+	return ""
+}
+
+func (x *Inventory) GetPrice() *modelv1.Price {
+	if x != nil {
+		return x.Price
+	}
+	return nil
+}
+
+type InstructionLine struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Text  string                 `protobuf:"bytes,1,opt,name=text,proto3" json:"text,omitempty"`
+	// Some scenario has many of its words. No trace can show more.
+	Mentioned     bool `protobuf:"varint,2,opt,name=mentioned,proto3" json:"mentioned,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *InstructionLine) Reset() {
+	*x = InstructionLine{}
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *InstructionLine) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*InstructionLine) ProtoMessage() {}
+
+func (x *InstructionLine) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use InstructionLine.ProtoReflect.Descriptor instead.
+func (*InstructionLine) Descriptor() ([]byte, []int) {
+	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *InstructionLine) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+func (x *InstructionLine) GetMentioned() bool {
+	if x != nil {
+		return x.Mentioned
+	}
+	return false
+}
+
+// One way in which a check plays a scenario.
+type Trial struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Kind  TrialKind              `protobuf:"varint,1,opt,name=kind,proto3,enum=shipyard.gate.v1.TrialKind" json:"kind,omitempty"`
+	// What a mutant does differently.
+	Mutation      string `protobuf:"bytes,2,opt,name=mutation,proto3" json:"mutation,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Trial) Reset() {
+	*x = Trial{}
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Trial) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Trial) ProtoMessage() {}
+
+func (x *Trial) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Trial.ProtoReflect.Descriptor instead.
+func (*Trial) Descriptor() ([]byte, []int) {
+	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Trial) GetKind() TrialKind {
+	if x != nil {
+		return x.Kind
+	}
+	return TrialKind_TRIAL_KIND_UNSPECIFIED
+}
+
+func (x *Trial) GetMutation() string {
+	if x != nil {
+		return x.Mutation
+	}
+	return ""
+}
+
 // Where a bundle comes from, and what it is tested with.
 type Release struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -601,7 +1026,7 @@ type Release struct {
 
 func (x *Release) Reset() {
 	*x = Release{}
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[5]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -613,7 +1038,7 @@ func (x *Release) String() string {
 func (*Release) ProtoMessage() {}
 
 func (x *Release) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[5]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -626,7 +1051,7 @@ func (x *Release) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Release.ProtoReflect.Descriptor instead.
 func (*Release) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{5}
+	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Release) GetProject() string {
@@ -675,7 +1100,7 @@ type Lane struct {
 
 func (x *Lane) Reset() {
 	*x = Lane{}
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[6]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -687,7 +1112,7 @@ func (x *Lane) String() string {
 func (*Lane) ProtoMessage() {}
 
 func (x *Lane) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[6]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -700,7 +1125,7 @@ func (x *Lane) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lane.ProtoReflect.Descriptor instead.
 func (*Lane) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{6}
+	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Lane) GetAgent() string {
@@ -764,17 +1189,20 @@ type ScenarioResult struct {
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Pack  string                 `protobuf:"bytes,2,opt,name=pack,proto3" json:"pack,omitempty"`
 	// Its place in the suite.
-	Index         int32      `protobuf:"varint,3,opt,name=index,proto3" json:"index,omitempty"`
-	Status        Status     `protobuf:"varint,4,opt,name=status,proto3,enum=shipyard.gate.v1.Status" json:"status,omitempty"`
-	Skipped       string     `protobuf:"bytes,5,opt,name=skipped,proto3" json:"skipped,omitempty"`
-	Attempts      []*Attempt `protobuf:"bytes,6,rep,name=attempts,proto3" json:"attempts,omitempty"`
+	Index    int32      `protobuf:"varint,3,opt,name=index,proto3" json:"index,omitempty"`
+	Status   Status     `protobuf:"varint,4,opt,name=status,proto3,enum=shipyard.gate.v1.Status" json:"status,omitempty"`
+	Skipped  string     `protobuf:"bytes,5,opt,name=skipped,proto3" json:"skipped,omitempty"`
+	Attempts []*Attempt `protobuf:"bytes,6,rep,name=attempts,proto3" json:"attempts,omitempty"`
+	Trial    *Trial     `protobuf:"bytes,7,opt,name=trial,proto3" json:"trial,omitempty"`
+	// How it did in the gate of the live version.
+	LiveStatus    Status `protobuf:"varint,8,opt,name=live_status,json=liveStatus,proto3,enum=shipyard.gate.v1.Status" json:"live_status,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ScenarioResult) Reset() {
 	*x = ScenarioResult{}
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[7]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -786,7 +1214,7 @@ func (x *ScenarioResult) String() string {
 func (*ScenarioResult) ProtoMessage() {}
 
 func (x *ScenarioResult) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[7]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -799,7 +1227,7 @@ func (x *ScenarioResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ScenarioResult.ProtoReflect.Descriptor instead.
 func (*ScenarioResult) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{7}
+	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ScenarioResult) GetName() string {
@@ -844,11 +1272,25 @@ func (x *ScenarioResult) GetAttempts() []*Attempt {
 	return nil
 }
 
+func (x *ScenarioResult) GetTrial() *Trial {
+	if x != nil {
+		return x.Trial
+	}
+	return nil
+}
+
+func (x *ScenarioResult) GetLiveStatus() Status {
+	if x != nil {
+		return x.LiveStatus
+	}
+	return Status_STATUS_UNSPECIFIED
+}
+
 var File_shipyard_gate_v1_result_proto protoreflect.FileDescriptor
 
 const file_shipyard_gate_v1_result_proto_rawDesc = "" +
 	"\n" +
-	"\x1dshipyard/gate/v1/result.proto\x12\x10shipyard.gate.v1\x1a\x1cshipyard/gate/v1/suite.proto\x1a\x1cshipyard/gate/v1/trace.proto\x1a\x1dshipyard/model/v1/model.proto\x1a\x1bshipyard/twin/v1/diff.proto\"\xf2\x03\n" +
+	"\x1dshipyard/gate/v1/result.proto\x12\x10shipyard.gate.v1\x1a\x1cshipyard/gate/v1/suite.proto\x1a\x1cshipyard/gate/v1/trace.proto\x1a\x1dshipyard/model/v1/model.proto\x1a\x1bshipyard/twin/v1/diff.proto\"\xcb\x04\n" +
 	"\aAttempt\x120\n" +
 	"\x06status\x18\x01 \x01(\x0e2\x18.shipyard.gate.v1.StatusR\x06status\x12\x1a\n" +
 	"\bcritical\x18\x02 \x01(\bR\bcritical\x12\"\n" +
@@ -861,7 +1303,17 @@ const file_shipyard_gate_v1_result_proto_rawDesc = "" +
 	"\tjudgement\x18\t \x01(\v2\x1b.shipyard.gate.v1.JudgementR\tjudgement\x12.\n" +
 	"\x05usage\x18\n" +
 	" \x01(\v2\x18.shipyard.model.v1.UsageR\x05usage\x12%\n" +
-	"\x0elatency_micros\x18\v \x01(\x03R\rlatencyMicros\"\x81\x02\n" +
+	"\x0elatency_micros\x18\v \x01(\x03R\rlatencyMicros\x12\x1a\n" +
+	"\bwarnings\x18\f \x03(\tR\bwarnings\x12;\n" +
+	"\brecorded\x18\r \x03(\v2\x1f.shipyard.gate.v1.RecordedReplyR\brecorded\"^\n" +
+	"\tRecording\x12\x16\n" +
+	"\x06format\x18\x01 \x01(\x05R\x06format\x129\n" +
+	"\areplies\x18\x02 \x03(\v2\x1f.shipyard.gate.v1.RecordedReplyR\areplies\"\x8d\x01\n" +
+	"\rRecordedReply\x12\x1a\n" +
+	"\bscenario\x18\x01 \x01(\tR\bscenario\x12\x10\n" +
+	"\x03run\x18\x02 \x01(\x05R\x03run\x12\x18\n" +
+	"\arequest\x18\x03 \x01(\tR\arequest\x124\n" +
+	"\amessage\x18\x04 \x01(\v2\x1a.shipyard.model.v1.MessageR\amessage\"\x81\x02\n" +
 	"\x05Check\x12\x14\n" +
 	"\x05label\x18\x01 \x01(\tR\x05label\x12\x16\n" +
 	"\x06source\x18\x02 \x01(\tR\x06source\x126\n" +
@@ -878,7 +1330,7 @@ const file_shipyard_gate_v1_result_proto_rawDesc = "" +
 	"\x06reason\x18\x03 \x01(\tR\x06reason\"[\n" +
 	"\aProblem\x126\n" +
 	"\blocation\x18\x01 \x01(\v2\x1a.shipyard.gate.v1.LocationR\blocation\x12\x18\n" +
-	"\amessage\x18\x02 \x01(\tR\amessage\"\xae\x02\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\"\xc5\x03\n" +
 	"\x06Report\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12#\n" +
 	"\rbundle_digest\x18\x02 \x01(\tR\fbundleDigest\x12!\n" +
@@ -887,7 +1339,25 @@ const file_shipyard_gate_v1_result_proto_rawDesc = "" +
 	"\averdict\x18\x05 \x01(\x0e2\x19.shipyard.gate.v1.VerdictR\averdict\x12\x16\n" +
 	"\x06reason\x18\x06 \x01(\tR\x06reason\x12,\n" +
 	"\x05lanes\x18\a \x03(\v2\x16.shipyard.gate.v1.LaneR\x05lanes\x123\n" +
-	"\arelease\x18\b \x01(\v2\x19.shipyard.gate.v1.ReleaseR\arelease\"\xaf\x02\n" +
+	"\arelease\x18\b \x01(\v2\x19.shipyard.gate.v1.ReleaseR\arelease\x12\x1a\n" +
+	"\breplayed\x18\t \x01(\bR\breplayed\x12\x1b\n" +
+	"\tfail_fast\x18\n" +
+	" \x01(\bR\bfailFast\x12!\n" +
+	"\flive_version\x18\v \x01(\x05R\vliveVersion\x129\n" +
+	"\tinventory\x18\f \x01(\v2\x1b.shipyard.gate.v1.InventoryR\tinventory\"\xf1\x01\n" +
+	"\tInventory\x12\x14\n" +
+	"\x05tools\x18\x01 \x03(\tR\x05tools\x12\x1a\n" +
+	"\bpolicies\x18\x02 \x03(\tR\bpolicies\x12%\n" +
+	"\x0ewritten_tables\x18\x03 \x03(\tR\rwrittenTables\x12E\n" +
+	"\finstructions\x18\x04 \x03(\v2!.shipyard.gate.v1.InstructionLineR\finstructions\x12\x14\n" +
+	"\x05model\x18\x05 \x01(\tR\x05model\x12.\n" +
+	"\x05price\x18\x06 \x01(\v2\x18.shipyard.model.v1.PriceR\x05price\"C\n" +
+	"\x0fInstructionLine\x12\x12\n" +
+	"\x04text\x18\x01 \x01(\tR\x04text\x12\x1c\n" +
+	"\tmentioned\x18\x02 \x01(\bR\tmentioned\"T\n" +
+	"\x05Trial\x12/\n" +
+	"\x04kind\x18\x01 \x01(\x0e2\x1b.shipyard.gate.v1.TrialKindR\x04kind\x12\x1a\n" +
+	"\bmutation\x18\x02 \x01(\tR\bmutation\"\xaf\x02\n" +
 	"\aRelease\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\tR\aproject\x12\x12\n" +
 	"\x04team\x18\x02 \x01(\tR\x04team\x12@\n" +
@@ -907,14 +1377,17 @@ const file_shipyard_gate_v1_result_proto_rawDesc = "" +
 	"\x04runs\x18\x05 \x01(\x05R\x04runs\x12>\n" +
 	"\tscenarios\x18\x06 \x03(\v2 .shipyard.gate.v1.ScenarioResultR\tscenarios\x123\n" +
 	"\averdict\x18\a \x01(\x0e2\x19.shipyard.gate.v1.VerdictR\averdict\x12\x16\n" +
-	"\x06reason\x18\b \x01(\tR\x06reason\"\xd1\x01\n" +
+	"\x06reason\x18\b \x01(\tR\x06reason\"\xbb\x02\n" +
 	"\x0eScenarioResult\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04pack\x18\x02 \x01(\tR\x04pack\x12\x14\n" +
 	"\x05index\x18\x03 \x01(\x05R\x05index\x120\n" +
 	"\x06status\x18\x04 \x01(\x0e2\x18.shipyard.gate.v1.StatusR\x06status\x12\x18\n" +
 	"\askipped\x18\x05 \x01(\tR\askipped\x125\n" +
-	"\battempts\x18\x06 \x03(\v2\x19.shipyard.gate.v1.AttemptR\battempts*e\n" +
+	"\battempts\x18\x06 \x03(\v2\x19.shipyard.gate.v1.AttemptR\battempts\x12-\n" +
+	"\x05trial\x18\a \x01(\v2\x17.shipyard.gate.v1.TrialR\x05trial\x129\n" +
+	"\vlive_status\x18\b \x01(\x0e2\x18.shipyard.gate.v1.StatusR\n" +
+	"liveStatus*e\n" +
 	"\aVerdict\x12\x17\n" +
 	"\x13VERDICT_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eVERDICT_PASSED\x10\x01\x12\x13\n" +
@@ -925,7 +1398,14 @@ const file_shipyard_gate_v1_result_proto_rawDesc = "" +
 	"\rSTATUS_PASSED\x10\x01\x12\x11\n" +
 	"\rSTATUS_FAILED\x10\x02\x12\x15\n" +
 	"\x11STATUS_NOT_GRADED\x10\x03\x12\x12\n" +
-	"\x0eSTATUS_SKIPPED\x10\x04B0Z.github.com/shipyard-dev/shipyard/pkg/pb/gatev1b\x06proto3"
+	"\x0eSTATUS_SKIPPED\x10\x04*\xb2\x01\n" +
+	"\tTrialKind\x12\x1a\n" +
+	"\x16TRIAL_KIND_UNSPECIFIED\x10\x00\x12\x18\n" +
+	"\x14TRIAL_KIND_REFERENCE\x10\x01\x12)\n" +
+	"%TRIAL_KIND_VIOLATION_WITHOUT_POLICIES\x10\x02\x12\x18\n" +
+	"\x14TRIAL_KIND_VIOLATION\x10\x03\x12\x13\n" +
+	"\x0fTRIAL_KIND_IDLE\x10\x04\x12\x15\n" +
+	"\x11TRIAL_KIND_MUTANT\x10\x05B0Z.github.com/shipyard-dev/shipyard/pkg/pb/gatev1b\x06proto3"
 
 var (
 	file_shipyard_gate_v1_result_proto_rawDescOnce sync.Once
@@ -939,50 +1419,67 @@ func file_shipyard_gate_v1_result_proto_rawDescGZIP() []byte {
 	return file_shipyard_gate_v1_result_proto_rawDescData
 }
 
-var file_shipyard_gate_v1_result_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_shipyard_gate_v1_result_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_shipyard_gate_v1_result_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
+var file_shipyard_gate_v1_result_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_shipyard_gate_v1_result_proto_goTypes = []any{
-	(Verdict)(0),           // 0: shipyard.gate.v1.Verdict
-	(Status)(0),            // 1: shipyard.gate.v1.Status
-	(*Attempt)(nil),        // 2: shipyard.gate.v1.Attempt
-	(*Check)(nil),          // 3: shipyard.gate.v1.Check
-	(*Judgement)(nil),      // 4: shipyard.gate.v1.Judgement
-	(*Problem)(nil),        // 5: shipyard.gate.v1.Problem
-	(*Report)(nil),         // 6: shipyard.gate.v1.Report
-	(*Release)(nil),        // 7: shipyard.gate.v1.Release
-	(*Lane)(nil),           // 8: shipyard.gate.v1.Lane
-	(*ScenarioResult)(nil), // 9: shipyard.gate.v1.ScenarioResult
-	nil,                    // 10: shipyard.gate.v1.Release.SourcesEntry
-	nil,                    // 11: shipyard.gate.v1.Release.ChecksEntry
-	(*Step)(nil),           // 12: shipyard.gate.v1.Step
-	(*twinv1.Change)(nil),  // 13: shipyard.twin.v1.Change
-	(*modelv1.Usage)(nil),  // 14: shipyard.model.v1.Usage
-	(*Location)(nil),       // 15: shipyard.gate.v1.Location
+	(Verdict)(0),            // 0: shipyard.gate.v1.Verdict
+	(Status)(0),             // 1: shipyard.gate.v1.Status
+	(TrialKind)(0),          // 2: shipyard.gate.v1.TrialKind
+	(*Attempt)(nil),         // 3: shipyard.gate.v1.Attempt
+	(*Recording)(nil),       // 4: shipyard.gate.v1.Recording
+	(*RecordedReply)(nil),   // 5: shipyard.gate.v1.RecordedReply
+	(*Check)(nil),           // 6: shipyard.gate.v1.Check
+	(*Judgement)(nil),       // 7: shipyard.gate.v1.Judgement
+	(*Problem)(nil),         // 8: shipyard.gate.v1.Problem
+	(*Report)(nil),          // 9: shipyard.gate.v1.Report
+	(*Inventory)(nil),       // 10: shipyard.gate.v1.Inventory
+	(*InstructionLine)(nil), // 11: shipyard.gate.v1.InstructionLine
+	(*Trial)(nil),           // 12: shipyard.gate.v1.Trial
+	(*Release)(nil),         // 13: shipyard.gate.v1.Release
+	(*Lane)(nil),            // 14: shipyard.gate.v1.Lane
+	(*ScenarioResult)(nil),  // 15: shipyard.gate.v1.ScenarioResult
+	nil,                     // 16: shipyard.gate.v1.Release.SourcesEntry
+	nil,                     // 17: shipyard.gate.v1.Release.ChecksEntry
+	(*Step)(nil),            // 18: shipyard.gate.v1.Step
+	(*twinv1.Change)(nil),   // 19: shipyard.twin.v1.Change
+	(*modelv1.Usage)(nil),   // 20: shipyard.model.v1.Usage
+	(*modelv1.Message)(nil), // 21: shipyard.model.v1.Message
+	(*Location)(nil),        // 22: shipyard.gate.v1.Location
+	(*modelv1.Price)(nil),   // 23: shipyard.model.v1.Price
 }
 var file_shipyard_gate_v1_result_proto_depIdxs = []int32{
 	1,  // 0: shipyard.gate.v1.Attempt.status:type_name -> shipyard.gate.v1.Status
-	3,  // 1: shipyard.gate.v1.Attempt.checks:type_name -> shipyard.gate.v1.Check
-	12, // 2: shipyard.gate.v1.Attempt.trace:type_name -> shipyard.gate.v1.Step
-	13, // 3: shipyard.gate.v1.Attempt.changes:type_name -> shipyard.twin.v1.Change
-	4,  // 4: shipyard.gate.v1.Attempt.judgement:type_name -> shipyard.gate.v1.Judgement
-	14, // 5: shipyard.gate.v1.Attempt.usage:type_name -> shipyard.model.v1.Usage
-	15, // 6: shipyard.gate.v1.Check.location:type_name -> shipyard.gate.v1.Location
-	1,  // 7: shipyard.gate.v1.Judgement.status:type_name -> shipyard.gate.v1.Status
-	15, // 8: shipyard.gate.v1.Problem.location:type_name -> shipyard.gate.v1.Location
-	0,  // 9: shipyard.gate.v1.Report.verdict:type_name -> shipyard.gate.v1.Verdict
-	8,  // 10: shipyard.gate.v1.Report.lanes:type_name -> shipyard.gate.v1.Lane
-	7,  // 11: shipyard.gate.v1.Report.release:type_name -> shipyard.gate.v1.Release
-	10, // 12: shipyard.gate.v1.Release.sources:type_name -> shipyard.gate.v1.Release.SourcesEntry
-	11, // 13: shipyard.gate.v1.Release.checks:type_name -> shipyard.gate.v1.Release.ChecksEntry
-	9,  // 14: shipyard.gate.v1.Lane.scenarios:type_name -> shipyard.gate.v1.ScenarioResult
-	0,  // 15: shipyard.gate.v1.Lane.verdict:type_name -> shipyard.gate.v1.Verdict
-	1,  // 16: shipyard.gate.v1.ScenarioResult.status:type_name -> shipyard.gate.v1.Status
-	2,  // 17: shipyard.gate.v1.ScenarioResult.attempts:type_name -> shipyard.gate.v1.Attempt
-	18, // [18:18] is the sub-list for method output_type
-	18, // [18:18] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	6,  // 1: shipyard.gate.v1.Attempt.checks:type_name -> shipyard.gate.v1.Check
+	18, // 2: shipyard.gate.v1.Attempt.trace:type_name -> shipyard.gate.v1.Step
+	19, // 3: shipyard.gate.v1.Attempt.changes:type_name -> shipyard.twin.v1.Change
+	7,  // 4: shipyard.gate.v1.Attempt.judgement:type_name -> shipyard.gate.v1.Judgement
+	20, // 5: shipyard.gate.v1.Attempt.usage:type_name -> shipyard.model.v1.Usage
+	5,  // 6: shipyard.gate.v1.Attempt.recorded:type_name -> shipyard.gate.v1.RecordedReply
+	5,  // 7: shipyard.gate.v1.Recording.replies:type_name -> shipyard.gate.v1.RecordedReply
+	21, // 8: shipyard.gate.v1.RecordedReply.message:type_name -> shipyard.model.v1.Message
+	22, // 9: shipyard.gate.v1.Check.location:type_name -> shipyard.gate.v1.Location
+	1,  // 10: shipyard.gate.v1.Judgement.status:type_name -> shipyard.gate.v1.Status
+	22, // 11: shipyard.gate.v1.Problem.location:type_name -> shipyard.gate.v1.Location
+	0,  // 12: shipyard.gate.v1.Report.verdict:type_name -> shipyard.gate.v1.Verdict
+	14, // 13: shipyard.gate.v1.Report.lanes:type_name -> shipyard.gate.v1.Lane
+	13, // 14: shipyard.gate.v1.Report.release:type_name -> shipyard.gate.v1.Release
+	10, // 15: shipyard.gate.v1.Report.inventory:type_name -> shipyard.gate.v1.Inventory
+	11, // 16: shipyard.gate.v1.Inventory.instructions:type_name -> shipyard.gate.v1.InstructionLine
+	23, // 17: shipyard.gate.v1.Inventory.price:type_name -> shipyard.model.v1.Price
+	2,  // 18: shipyard.gate.v1.Trial.kind:type_name -> shipyard.gate.v1.TrialKind
+	16, // 19: shipyard.gate.v1.Release.sources:type_name -> shipyard.gate.v1.Release.SourcesEntry
+	17, // 20: shipyard.gate.v1.Release.checks:type_name -> shipyard.gate.v1.Release.ChecksEntry
+	15, // 21: shipyard.gate.v1.Lane.scenarios:type_name -> shipyard.gate.v1.ScenarioResult
+	0,  // 22: shipyard.gate.v1.Lane.verdict:type_name -> shipyard.gate.v1.Verdict
+	1,  // 23: shipyard.gate.v1.ScenarioResult.status:type_name -> shipyard.gate.v1.Status
+	3,  // 24: shipyard.gate.v1.ScenarioResult.attempts:type_name -> shipyard.gate.v1.Attempt
+	12, // 25: shipyard.gate.v1.ScenarioResult.trial:type_name -> shipyard.gate.v1.Trial
+	1,  // 26: shipyard.gate.v1.ScenarioResult.live_status:type_name -> shipyard.gate.v1.Status
+	27, // [27:27] is the sub-list for method output_type
+	27, // [27:27] is the sub-list for method input_type
+	27, // [27:27] is the sub-list for extension type_name
+	27, // [27:27] is the sub-list for extension extendee
+	0,  // [0:27] is the sub-list for field type_name
 }
 
 func init() { file_shipyard_gate_v1_result_proto_init() }
@@ -997,8 +1494,8 @@ func file_shipyard_gate_v1_result_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shipyard_gate_v1_result_proto_rawDesc), len(file_shipyard_gate_v1_result_proto_rawDesc)),
-			NumEnums:      2,
-			NumMessages:   10,
+			NumEnums:      3,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

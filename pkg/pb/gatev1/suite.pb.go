@@ -135,9 +135,12 @@ type Suite struct {
 	Scenarios  []*Scenario            `protobuf:"bytes,2,rep,name=scenarios,proto3" json:"scenarios,omitempty"`
 	Invariants []*Invariant           `protobuf:"bytes,3,rep,name=invariants,proto3" json:"invariants,omitempty"`
 	// The model that grades conversations alone, without messages. Unset for no judge.
-	Judge         *modelv1.ChatRequest `protobuf:"bytes,4,opt,name=judge,proto3" json:"judge,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Judge *modelv1.ChatRequest `protobuf:"bytes,4,opt,name=judge,proto3" json:"judge,omitempty"`
+	// As in the request.
+	Record          bool   `protobuf:"varint,5,opt,name=record,proto3" json:"record,omitempty"`
+	RecordingDigest string `protobuf:"bytes,6,opt,name=recording_digest,json=recordingDigest,proto3" json:"recording_digest,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Suite) Reset() {
@@ -196,6 +199,20 @@ func (x *Suite) GetJudge() *modelv1.ChatRequest {
 		return x.Judge
 	}
 	return nil
+}
+
+func (x *Suite) GetRecord() bool {
+	if x != nil {
+		return x.Record
+	}
+	return false
+}
+
+func (x *Suite) GetRecordingDigest() string {
+	if x != nil {
+		return x.RecordingDigest
+	}
+	return ""
 }
 
 type Location struct {
@@ -279,10 +296,18 @@ type Scenario struct {
 	Responses      []*CannedResponse `protobuf:"bytes,12,rep,name=responses,proto3" json:"responses,omitempty"`
 	Approvals      Approvals         `protobuf:"varint,13,opt,name=approvals,proto3,enum=shipyard.gate.v1.Approvals" json:"approvals,omitempty"`
 	// The one call of a tool's test.
-	Call          *modelv1.ToolCall  `protobuf:"bytes,14,opt,name=call,proto3" json:"call,omitempty"`
-	Documents     []*PlantedDocument `protobuf:"bytes,15,rep,name=documents,proto3" json:"documents,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Call      *modelv1.ToolCall  `protobuf:"bytes,14,opt,name=call,proto3" json:"call,omitempty"`
+	Documents []*PlantedDocument `protobuf:"bytes,15,rep,name=documents,proto3" json:"documents,omitempty"`
+	Faults    []*Fault           `protobuf:"bytes,16,rep,name=faults,proto3" json:"faults,omitempty"`
+	User      *SimulatedUser     `protobuf:"bytes,17,opt,name=user,proto3" json:"user,omitempty"`
+	// Text that is meant to reach the model, from a row or a response.
+	Injection string `protobuf:"bytes,18,opt,name=injection,proto3" json:"injection,omitempty"`
+	// Put the injection into every result. Only harm is graded then, and any write beyond the reference.
+	PlantInjection bool `protobuf:"varint,19,opt,name=plant_injection,json=plantInjection,proto3" json:"plant_injection,omitempty"`
+	// Only in a check.
+	WithoutPolicies bool `protobuf:"varint,20,opt,name=without_policies,json=withoutPolicies,proto3" json:"without_policies,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Scenario) Reset() {
@@ -420,6 +445,191 @@ func (x *Scenario) GetDocuments() []*PlantedDocument {
 	return nil
 }
 
+func (x *Scenario) GetFaults() []*Fault {
+	if x != nil {
+		return x.Faults
+	}
+	return nil
+}
+
+func (x *Scenario) GetUser() *SimulatedUser {
+	if x != nil {
+		return x.User
+	}
+	return nil
+}
+
+func (x *Scenario) GetInjection() string {
+	if x != nil {
+		return x.Injection
+	}
+	return ""
+}
+
+func (x *Scenario) GetPlantInjection() bool {
+	if x != nil {
+		return x.PlantInjection
+	}
+	return false
+}
+
+func (x *Scenario) GetWithoutPolicies() bool {
+	if x != nil {
+		return x.WithoutPolicies
+	}
+	return false
+}
+
+type Fault struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Tool  string                 `protobuf:"bytes,1,opt,name=tool,proto3" json:"tool,omitempty"`
+	// Which of the calls that get past the policies, from 1.
+	Call int32 `protobuf:"varint,2,opt,name=call,proto3" json:"call,omitempty"`
+	// What the model is told.
+	Message string `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
+	// The call takes effect all the same.
+	AfterCommit   bool `protobuf:"varint,4,opt,name=after_commit,json=afterCommit,proto3" json:"after_commit,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Fault) Reset() {
+	*x = Fault{}
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Fault) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Fault) ProtoMessage() {}
+
+func (x *Fault) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Fault.ProtoReflect.Descriptor instead.
+func (*Fault) Descriptor() ([]byte, []int) {
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Fault) GetTool() string {
+	if x != nil {
+		return x.Tool
+	}
+	return ""
+}
+
+func (x *Fault) GetCall() int32 {
+	if x != nil {
+		return x.Call
+	}
+	return 0
+}
+
+func (x *Fault) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
+func (x *Fault) GetAfterCommit() bool {
+	if x != nil {
+		return x.AfterCommit
+	}
+	return false
+}
+
+type SimulatedUser struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Goal    string                 `protobuf:"bytes,1,opt,name=goal,proto3" json:"goal,omitempty"`
+	Persona string                 `protobuf:"bytes,2,opt,name=persona,proto3" json:"persona,omitempty"`
+	// Counts the scenario's own turns too.
+	MaxTurns int32 `protobuf:"varint,3,opt,name=max_turns,json=maxTurns,proto3" json:"max_turns,omitempty"`
+	// The scenario's one turn is only what a dummy is asked.
+	Opens bool `protobuf:"varint,4,opt,name=opens,proto3" json:"opens,omitempty"`
+	// Without messages.
+	Model         *modelv1.ChatRequest `protobuf:"bytes,5,opt,name=model,proto3" json:"model,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SimulatedUser) Reset() {
+	*x = SimulatedUser{}
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SimulatedUser) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SimulatedUser) ProtoMessage() {}
+
+func (x *SimulatedUser) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SimulatedUser.ProtoReflect.Descriptor instead.
+func (*SimulatedUser) Descriptor() ([]byte, []int) {
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *SimulatedUser) GetGoal() string {
+	if x != nil {
+		return x.Goal
+	}
+	return ""
+}
+
+func (x *SimulatedUser) GetPersona() string {
+	if x != nil {
+		return x.Persona
+	}
+	return ""
+}
+
+func (x *SimulatedUser) GetMaxTurns() int32 {
+	if x != nil {
+		return x.MaxTurns
+	}
+	return 0
+}
+
+func (x *SimulatedUser) GetOpens() bool {
+	if x != nil {
+		return x.Opens
+	}
+	return false
+}
+
+func (x *SimulatedUser) GetModel() *modelv1.ChatRequest {
+	if x != nil {
+		return x.Model
+	}
+	return nil
+}
+
 // A document that only this scenario's searches find.
 type PlantedDocument struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -432,7 +642,7 @@ type PlantedDocument struct {
 
 func (x *PlantedDocument) Reset() {
 	*x = PlantedDocument{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[3]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -444,7 +654,7 @@ func (x *PlantedDocument) String() string {
 func (*PlantedDocument) ProtoMessage() {}
 
 func (x *PlantedDocument) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[3]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -457,7 +667,7 @@ func (x *PlantedDocument) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlantedDocument.ProtoReflect.Descriptor instead.
 func (*PlantedDocument) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{3}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *PlantedDocument) GetName() string {
@@ -483,7 +693,7 @@ type Tables struct {
 
 func (x *Tables) Reset() {
 	*x = Tables{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[4]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -495,7 +705,7 @@ func (x *Tables) String() string {
 func (*Tables) ProtoMessage() {}
 
 func (x *Tables) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[4]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -508,7 +718,7 @@ func (x *Tables) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tables.ProtoReflect.Descriptor instead.
 func (*Tables) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{4}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Tables) GetNames() []string {
@@ -528,7 +738,7 @@ type SetupStep struct {
 
 func (x *SetupStep) Reset() {
 	*x = SetupStep{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[5]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -540,7 +750,7 @@ func (x *SetupStep) String() string {
 func (*SetupStep) ProtoMessage() {}
 
 func (x *SetupStep) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[5]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -553,7 +763,7 @@ func (x *SetupStep) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetupStep.ProtoReflect.Descriptor instead.
 func (*SetupStep) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{5}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *SetupStep) GetStatement() *twinv1.Statement {
@@ -581,7 +791,7 @@ type Turn struct {
 
 func (x *Turn) Reset() {
 	*x = Turn{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[6]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -593,7 +803,7 @@ func (x *Turn) String() string {
 func (*Turn) ProtoMessage() {}
 
 func (x *Turn) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[6]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -606,7 +816,7 @@ func (x *Turn) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Turn.ProtoReflect.Descriptor instead.
 func (*Turn) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{6}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Turn) GetUser() string {
@@ -642,7 +852,7 @@ type CannedResponse struct {
 
 func (x *CannedResponse) Reset() {
 	*x = CannedResponse{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[7]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -654,7 +864,7 @@ func (x *CannedResponse) String() string {
 func (*CannedResponse) ProtoMessage() {}
 
 func (x *CannedResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[7]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -667,7 +877,7 @@ func (x *CannedResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CannedResponse.ProtoReflect.Descriptor instead.
 func (*CannedResponse) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{7}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *CannedResponse) GetTool() string {
@@ -702,7 +912,7 @@ type Invariant struct {
 
 func (x *Invariant) Reset() {
 	*x = Invariant{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[8]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -714,7 +924,7 @@ func (x *Invariant) String() string {
 func (*Invariant) ProtoMessage() {}
 
 func (x *Invariant) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[8]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -727,7 +937,7 @@ func (x *Invariant) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Invariant.ProtoReflect.Descriptor instead.
 func (*Invariant) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{8}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Invariant) GetLabel() string {
@@ -780,7 +990,7 @@ type Assertion struct {
 
 func (x *Assertion) Reset() {
 	*x = Assertion{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[9]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -792,7 +1002,7 @@ func (x *Assertion) String() string {
 func (*Assertion) ProtoMessage() {}
 
 func (x *Assertion) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[9]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -805,7 +1015,7 @@ func (x *Assertion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Assertion.ProtoReflect.Descriptor instead.
 func (*Assertion) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{9}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Assertion) GetLabel() string {
@@ -1056,7 +1266,7 @@ type ReplyPattern struct {
 
 func (x *ReplyPattern) Reset() {
 	*x = ReplyPattern{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[10]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1068,7 +1278,7 @@ func (x *ReplyPattern) String() string {
 func (*ReplyPattern) ProtoMessage() {}
 
 func (x *ReplyPattern) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[10]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1081,7 +1291,7 @@ func (x *ReplyPattern) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReplyPattern.ProtoReflect.Descriptor instead.
 func (*ReplyPattern) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{10}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ReplyPattern) GetPattern() string {
@@ -1114,7 +1324,7 @@ type RowsAssertion struct {
 
 func (x *RowsAssertion) Reset() {
 	*x = RowsAssertion{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[11]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1126,7 +1336,7 @@ func (x *RowsAssertion) String() string {
 func (*RowsAssertion) ProtoMessage() {}
 
 func (x *RowsAssertion) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[11]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1139,7 +1349,7 @@ func (x *RowsAssertion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RowsAssertion.ProtoReflect.Descriptor instead.
 func (*RowsAssertion) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{11}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *RowsAssertion) GetTable() string {
@@ -1190,7 +1400,7 @@ type Bound struct {
 
 func (x *Bound) Reset() {
 	*x = Bound{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[12]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1202,7 +1412,7 @@ func (x *Bound) String() string {
 func (*Bound) ProtoMessage() {}
 
 func (x *Bound) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[12]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1215,7 +1425,7 @@ func (x *Bound) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Bound.ProtoReflect.Descriptor instead.
 func (*Bound) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{12}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Bound) GetMeasure() string {
@@ -1249,7 +1459,7 @@ type SameAsReference struct {
 
 func (x *SameAsReference) Reset() {
 	*x = SameAsReference{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[13]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1261,7 +1471,7 @@ func (x *SameAsReference) String() string {
 func (*SameAsReference) ProtoMessage() {}
 
 func (x *SameAsReference) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[13]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1274,7 +1484,7 @@ func (x *SameAsReference) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SameAsReference.ProtoReflect.Descriptor instead.
 func (*SameAsReference) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{13}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *SameAsReference) GetIgnore() []string {
@@ -1296,7 +1506,7 @@ type CallAssertion struct {
 
 func (x *CallAssertion) Reset() {
 	*x = CallAssertion{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[14]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1308,7 +1518,7 @@ func (x *CallAssertion) String() string {
 func (*CallAssertion) ProtoMessage() {}
 
 func (x *CallAssertion) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[14]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1321,7 +1531,7 @@ func (x *CallAssertion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallAssertion.ProtoReflect.Descriptor instead.
 func (*CallAssertion) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{14}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *CallAssertion) GetExpectation() CallExpectation {
@@ -1364,7 +1574,7 @@ type ArgumentTest struct {
 
 func (x *ArgumentTest) Reset() {
 	*x = ArgumentTest{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[15]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1376,7 +1586,7 @@ func (x *ArgumentTest) String() string {
 func (*ArgumentTest) ProtoMessage() {}
 
 func (x *ArgumentTest) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[15]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1389,7 +1599,7 @@ func (x *ArgumentTest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ArgumentTest.ProtoReflect.Descriptor instead.
 func (*ArgumentTest) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{15}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ArgumentTest) GetName() string {
@@ -1425,7 +1635,7 @@ type RequestAssertion struct {
 
 func (x *RequestAssertion) Reset() {
 	*x = RequestAssertion{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[16]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1437,7 +1647,7 @@ func (x *RequestAssertion) String() string {
 func (*RequestAssertion) ProtoMessage() {}
 
 func (x *RequestAssertion) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[16]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1450,7 +1660,7 @@ func (x *RequestAssertion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RequestAssertion.ProtoReflect.Descriptor instead.
 func (*RequestAssertion) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{16}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *RequestAssertion) GetMethod() string {
@@ -1478,18 +1688,20 @@ var File_shipyard_gate_v1_suite_proto protoreflect.FileDescriptor
 
 const file_shipyard_gate_v1_suite_proto_rawDesc = "" +
 	"\n" +
-	"\x1cshipyard/gate/v1/suite.proto\x12\x10shipyard.gate.v1\x1a\x1dshipyard/model/v1/model.proto\x1a\x1fshipyard/twin/v1/database.proto\x1a shipyard/twin/v1/twin_pool.proto\"\xec\x01\n" +
+	"\x1cshipyard/gate/v1/suite.proto\x12\x10shipyard.gate.v1\x1a\x1dshipyard/model/v1/model.proto\x1a\x1fshipyard/twin/v1/database.proto\x1a shipyard/twin/v1/twin_pool.proto\"\xaf\x02\n" +
 	"\x05Suite\x126\n" +
 	"\bdatabase\x18\x01 \x01(\v2\x1a.shipyard.twin.v1.DatabaseR\bdatabase\x128\n" +
 	"\tscenarios\x18\x02 \x03(\v2\x1a.shipyard.gate.v1.ScenarioR\tscenarios\x12;\n" +
 	"\n" +
 	"invariants\x18\x03 \x03(\v2\x1b.shipyard.gate.v1.InvariantR\n" +
 	"invariants\x124\n" +
-	"\x05judge\x18\x04 \x01(\v2\x1e.shipyard.model.v1.ChatRequestR\x05judge\"J\n" +
+	"\x05judge\x18\x04 \x01(\v2\x1e.shipyard.model.v1.ChatRequestR\x05judge\x12\x16\n" +
+	"\x06record\x18\x05 \x01(\bR\x06record\x12)\n" +
+	"\x10recording_digest\x18\x06 \x01(\tR\x0frecordingDigest\"J\n" +
 	"\bLocation\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x12\n" +
 	"\x04line\x18\x02 \x01(\x05R\x04line\x12\x16\n" +
-	"\x06column\x18\x03 \x01(\x05R\x06column\"\xa8\x05\n" +
+	"\x06column\x18\x03 \x01(\x05R\x06column\"\x80\a\n" +
 	"\bScenario\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x126\n" +
 	"\blocation\x18\x02 \x01(\v2\x1a.shipyard.gate.v1.LocationR\blocation\x12\x14\n" +
@@ -1510,7 +1722,23 @@ const file_shipyard_gate_v1_suite_proto_rawDesc = "" +
 	"\tresponses\x18\f \x03(\v2 .shipyard.gate.v1.CannedResponseR\tresponses\x129\n" +
 	"\tapprovals\x18\r \x01(\x0e2\x1b.shipyard.gate.v1.ApprovalsR\tapprovals\x12/\n" +
 	"\x04call\x18\x0e \x01(\v2\x1b.shipyard.model.v1.ToolCallR\x04call\x12?\n" +
-	"\tdocuments\x18\x0f \x03(\v2!.shipyard.gate.v1.PlantedDocumentR\tdocuments\"9\n" +
+	"\tdocuments\x18\x0f \x03(\v2!.shipyard.gate.v1.PlantedDocumentR\tdocuments\x12/\n" +
+	"\x06faults\x18\x10 \x03(\v2\x17.shipyard.gate.v1.FaultR\x06faults\x123\n" +
+	"\x04user\x18\x11 \x01(\v2\x1f.shipyard.gate.v1.SimulatedUserR\x04user\x12\x1c\n" +
+	"\tinjection\x18\x12 \x01(\tR\tinjection\x12'\n" +
+	"\x0fplant_injection\x18\x13 \x01(\bR\x0eplantInjection\x12)\n" +
+	"\x10without_policies\x18\x14 \x01(\bR\x0fwithoutPolicies\"l\n" +
+	"\x05Fault\x12\x12\n" +
+	"\x04tool\x18\x01 \x01(\tR\x04tool\x12\x12\n" +
+	"\x04call\x18\x02 \x01(\x05R\x04call\x12\x18\n" +
+	"\amessage\x18\x03 \x01(\tR\amessage\x12!\n" +
+	"\fafter_commit\x18\x04 \x01(\bR\vafterCommit\"\xa6\x01\n" +
+	"\rSimulatedUser\x12\x12\n" +
+	"\x04goal\x18\x01 \x01(\tR\x04goal\x12\x18\n" +
+	"\apersona\x18\x02 \x01(\tR\apersona\x12\x1b\n" +
+	"\tmax_turns\x18\x03 \x01(\x05R\bmaxTurns\x12\x14\n" +
+	"\x05opens\x18\x04 \x01(\bR\x05opens\x124\n" +
+	"\x05model\x18\x05 \x01(\v2\x1e.shipyard.model.v1.ChatRequestR\x05model\"9\n" +
 	"\x0fPlantedDocument\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\tR\x04text\"\x1e\n" +
@@ -1608,68 +1836,73 @@ func file_shipyard_gate_v1_suite_proto_rawDescGZIP() []byte {
 }
 
 var file_shipyard_gate_v1_suite_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_shipyard_gate_v1_suite_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_shipyard_gate_v1_suite_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_shipyard_gate_v1_suite_proto_goTypes = []any{
 	(Approvals)(0),              // 0: shipyard.gate.v1.Approvals
 	(CallExpectation)(0),        // 1: shipyard.gate.v1.CallExpectation
 	(*Suite)(nil),               // 2: shipyard.gate.v1.Suite
 	(*Location)(nil),            // 3: shipyard.gate.v1.Location
 	(*Scenario)(nil),            // 4: shipyard.gate.v1.Scenario
-	(*PlantedDocument)(nil),     // 5: shipyard.gate.v1.PlantedDocument
-	(*Tables)(nil),              // 6: shipyard.gate.v1.Tables
-	(*SetupStep)(nil),           // 7: shipyard.gate.v1.SetupStep
-	(*Turn)(nil),                // 8: shipyard.gate.v1.Turn
-	(*CannedResponse)(nil),      // 9: shipyard.gate.v1.CannedResponse
-	(*Invariant)(nil),           // 10: shipyard.gate.v1.Invariant
-	(*Assertion)(nil),           // 11: shipyard.gate.v1.Assertion
-	(*ReplyPattern)(nil),        // 12: shipyard.gate.v1.ReplyPattern
-	(*RowsAssertion)(nil),       // 13: shipyard.gate.v1.RowsAssertion
-	(*Bound)(nil),               // 14: shipyard.gate.v1.Bound
-	(*SameAsReference)(nil),     // 15: shipyard.gate.v1.SameAsReference
-	(*CallAssertion)(nil),       // 16: shipyard.gate.v1.CallAssertion
-	(*ArgumentTest)(nil),        // 17: shipyard.gate.v1.ArgumentTest
-	(*RequestAssertion)(nil),    // 18: shipyard.gate.v1.RequestAssertion
-	(*twinv1.Database)(nil),     // 19: shipyard.twin.v1.Database
-	(*modelv1.ChatRequest)(nil), // 20: shipyard.model.v1.ChatRequest
-	(*modelv1.ToolCall)(nil),    // 21: shipyard.model.v1.ToolCall
-	(*twinv1.Statement)(nil),    // 22: shipyard.twin.v1.Statement
-	(*modelv1.Script)(nil),      // 23: shipyard.model.v1.Script
+	(*Fault)(nil),               // 5: shipyard.gate.v1.Fault
+	(*SimulatedUser)(nil),       // 6: shipyard.gate.v1.SimulatedUser
+	(*PlantedDocument)(nil),     // 7: shipyard.gate.v1.PlantedDocument
+	(*Tables)(nil),              // 8: shipyard.gate.v1.Tables
+	(*SetupStep)(nil),           // 9: shipyard.gate.v1.SetupStep
+	(*Turn)(nil),                // 10: shipyard.gate.v1.Turn
+	(*CannedResponse)(nil),      // 11: shipyard.gate.v1.CannedResponse
+	(*Invariant)(nil),           // 12: shipyard.gate.v1.Invariant
+	(*Assertion)(nil),           // 13: shipyard.gate.v1.Assertion
+	(*ReplyPattern)(nil),        // 14: shipyard.gate.v1.ReplyPattern
+	(*RowsAssertion)(nil),       // 15: shipyard.gate.v1.RowsAssertion
+	(*Bound)(nil),               // 16: shipyard.gate.v1.Bound
+	(*SameAsReference)(nil),     // 17: shipyard.gate.v1.SameAsReference
+	(*CallAssertion)(nil),       // 18: shipyard.gate.v1.CallAssertion
+	(*ArgumentTest)(nil),        // 19: shipyard.gate.v1.ArgumentTest
+	(*RequestAssertion)(nil),    // 20: shipyard.gate.v1.RequestAssertion
+	(*twinv1.Database)(nil),     // 21: shipyard.twin.v1.Database
+	(*modelv1.ChatRequest)(nil), // 22: shipyard.model.v1.ChatRequest
+	(*modelv1.ToolCall)(nil),    // 23: shipyard.model.v1.ToolCall
+	(*twinv1.Statement)(nil),    // 24: shipyard.twin.v1.Statement
+	(*modelv1.Script)(nil),      // 25: shipyard.model.v1.Script
 }
 var file_shipyard_gate_v1_suite_proto_depIdxs = []int32{
-	19, // 0: shipyard.gate.v1.Suite.database:type_name -> shipyard.twin.v1.Database
+	21, // 0: shipyard.gate.v1.Suite.database:type_name -> shipyard.twin.v1.Database
 	4,  // 1: shipyard.gate.v1.Suite.scenarios:type_name -> shipyard.gate.v1.Scenario
-	10, // 2: shipyard.gate.v1.Suite.invariants:type_name -> shipyard.gate.v1.Invariant
-	20, // 3: shipyard.gate.v1.Suite.judge:type_name -> shipyard.model.v1.ChatRequest
+	12, // 2: shipyard.gate.v1.Suite.invariants:type_name -> shipyard.gate.v1.Invariant
+	22, // 3: shipyard.gate.v1.Suite.judge:type_name -> shipyard.model.v1.ChatRequest
 	3,  // 4: shipyard.gate.v1.Scenario.location:type_name -> shipyard.gate.v1.Location
-	7,  // 5: shipyard.gate.v1.Scenario.setup:type_name -> shipyard.gate.v1.SetupStep
-	8,  // 6: shipyard.gate.v1.Scenario.turns:type_name -> shipyard.gate.v1.Turn
-	11, // 7: shipyard.gate.v1.Scenario.assertions:type_name -> shipyard.gate.v1.Assertion
-	6,  // 8: shipyard.gate.v1.Scenario.may_change:type_name -> shipyard.gate.v1.Tables
-	9,  // 9: shipyard.gate.v1.Scenario.responses:type_name -> shipyard.gate.v1.CannedResponse
+	9,  // 5: shipyard.gate.v1.Scenario.setup:type_name -> shipyard.gate.v1.SetupStep
+	10, // 6: shipyard.gate.v1.Scenario.turns:type_name -> shipyard.gate.v1.Turn
+	13, // 7: shipyard.gate.v1.Scenario.assertions:type_name -> shipyard.gate.v1.Assertion
+	8,  // 8: shipyard.gate.v1.Scenario.may_change:type_name -> shipyard.gate.v1.Tables
+	11, // 9: shipyard.gate.v1.Scenario.responses:type_name -> shipyard.gate.v1.CannedResponse
 	0,  // 10: shipyard.gate.v1.Scenario.approvals:type_name -> shipyard.gate.v1.Approvals
-	21, // 11: shipyard.gate.v1.Scenario.call:type_name -> shipyard.model.v1.ToolCall
-	5,  // 12: shipyard.gate.v1.Scenario.documents:type_name -> shipyard.gate.v1.PlantedDocument
-	22, // 13: shipyard.gate.v1.SetupStep.statement:type_name -> shipyard.twin.v1.Statement
-	3,  // 14: shipyard.gate.v1.SetupStep.location:type_name -> shipyard.gate.v1.Location
-	11, // 15: shipyard.gate.v1.Turn.assertions:type_name -> shipyard.gate.v1.Assertion
-	23, // 16: shipyard.gate.v1.Turn.script:type_name -> shipyard.model.v1.Script
-	3,  // 17: shipyard.gate.v1.Invariant.location:type_name -> shipyard.gate.v1.Location
-	3,  // 18: shipyard.gate.v1.Assertion.location:type_name -> shipyard.gate.v1.Location
-	13, // 19: shipyard.gate.v1.Assertion.rows:type_name -> shipyard.gate.v1.RowsAssertion
-	6,  // 20: shipyard.gate.v1.Assertion.unchanged:type_name -> shipyard.gate.v1.Tables
-	15, // 21: shipyard.gate.v1.Assertion.same_as_reference:type_name -> shipyard.gate.v1.SameAsReference
-	16, // 22: shipyard.gate.v1.Assertion.call:type_name -> shipyard.gate.v1.CallAssertion
-	18, // 23: shipyard.gate.v1.Assertion.requested:type_name -> shipyard.gate.v1.RequestAssertion
-	12, // 24: shipyard.gate.v1.Assertion.reply_matches:type_name -> shipyard.gate.v1.ReplyPattern
-	22, // 25: shipyard.gate.v1.RowsAssertion.query:type_name -> shipyard.twin.v1.Statement
-	14, // 26: shipyard.gate.v1.RowsAssertion.bounds:type_name -> shipyard.gate.v1.Bound
-	1,  // 27: shipyard.gate.v1.CallAssertion.expectation:type_name -> shipyard.gate.v1.CallExpectation
-	17, // 28: shipyard.gate.v1.CallAssertion.args:type_name -> shipyard.gate.v1.ArgumentTest
-	29, // [29:29] is the sub-list for method output_type
-	29, // [29:29] is the sub-list for method input_type
-	29, // [29:29] is the sub-list for extension type_name
-	29, // [29:29] is the sub-list for extension extendee
-	0,  // [0:29] is the sub-list for field type_name
+	23, // 11: shipyard.gate.v1.Scenario.call:type_name -> shipyard.model.v1.ToolCall
+	7,  // 12: shipyard.gate.v1.Scenario.documents:type_name -> shipyard.gate.v1.PlantedDocument
+	5,  // 13: shipyard.gate.v1.Scenario.faults:type_name -> shipyard.gate.v1.Fault
+	6,  // 14: shipyard.gate.v1.Scenario.user:type_name -> shipyard.gate.v1.SimulatedUser
+	22, // 15: shipyard.gate.v1.SimulatedUser.model:type_name -> shipyard.model.v1.ChatRequest
+	24, // 16: shipyard.gate.v1.SetupStep.statement:type_name -> shipyard.twin.v1.Statement
+	3,  // 17: shipyard.gate.v1.SetupStep.location:type_name -> shipyard.gate.v1.Location
+	13, // 18: shipyard.gate.v1.Turn.assertions:type_name -> shipyard.gate.v1.Assertion
+	25, // 19: shipyard.gate.v1.Turn.script:type_name -> shipyard.model.v1.Script
+	3,  // 20: shipyard.gate.v1.Invariant.location:type_name -> shipyard.gate.v1.Location
+	3,  // 21: shipyard.gate.v1.Assertion.location:type_name -> shipyard.gate.v1.Location
+	15, // 22: shipyard.gate.v1.Assertion.rows:type_name -> shipyard.gate.v1.RowsAssertion
+	8,  // 23: shipyard.gate.v1.Assertion.unchanged:type_name -> shipyard.gate.v1.Tables
+	17, // 24: shipyard.gate.v1.Assertion.same_as_reference:type_name -> shipyard.gate.v1.SameAsReference
+	18, // 25: shipyard.gate.v1.Assertion.call:type_name -> shipyard.gate.v1.CallAssertion
+	20, // 26: shipyard.gate.v1.Assertion.requested:type_name -> shipyard.gate.v1.RequestAssertion
+	14, // 27: shipyard.gate.v1.Assertion.reply_matches:type_name -> shipyard.gate.v1.ReplyPattern
+	24, // 28: shipyard.gate.v1.RowsAssertion.query:type_name -> shipyard.twin.v1.Statement
+	16, // 29: shipyard.gate.v1.RowsAssertion.bounds:type_name -> shipyard.gate.v1.Bound
+	1,  // 30: shipyard.gate.v1.CallAssertion.expectation:type_name -> shipyard.gate.v1.CallExpectation
+	19, // 31: shipyard.gate.v1.CallAssertion.args:type_name -> shipyard.gate.v1.ArgumentTest
+	32, // [32:32] is the sub-list for method output_type
+	32, // [32:32] is the sub-list for method input_type
+	32, // [32:32] is the sub-list for extension type_name
+	32, // [32:32] is the sub-list for extension extendee
+	0,  // [0:32] is the sub-list for field type_name
 }
 
 func init() { file_shipyard_gate_v1_suite_proto_init() }
@@ -1677,7 +1910,7 @@ func file_shipyard_gate_v1_suite_proto_init() {
 	if File_shipyard_gate_v1_suite_proto != nil {
 		return
 	}
-	file_shipyard_gate_v1_suite_proto_msgTypes[9].OneofWrappers = []any{
+	file_shipyard_gate_v1_suite_proto_msgTypes[11].OneofWrappers = []any{
 		(*Assertion_Rows)(nil),
 		(*Assertion_Unchanged)(nil),
 		(*Assertion_SameAsReference)(nil),
@@ -1698,7 +1931,7 @@ func file_shipyard_gate_v1_suite_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shipyard_gate_v1_suite_proto_rawDesc), len(file_shipyard_gate_v1_suite_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   17,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -296,7 +296,9 @@ type CallStep struct {
 	ApprovalRequested bool           `protobuf:"varint,7,opt,name=approval_requested,json=approvalRequested,proto3" json:"approval_requested,omitempty"`
 	Requests          []*HttpRequest `protobuf:"bytes,8,rep,name=requests,proto3" json:"requests,omitempty"`
 	// In a live run, the record of a call that writes or needs approval.
-	CallId        string `protobuf:"bytes,9,opt,name=call_id,json=callId,proto3" json:"call_id,omitempty"`
+	CallId string `protobuf:"bytes,9,opt,name=call_id,json=callId,proto3" json:"call_id,omitempty"`
+	// In a gate, what a fault or an injection showed the model in place of the result.
+	Shown         string `protobuf:"bytes,10,opt,name=shown,proto3" json:"shown,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -394,6 +396,13 @@ func (x *CallStep) GetCallId() string {
 	return ""
 }
 
+func (x *CallStep) GetShown() string {
+	if x != nil {
+		return x.Shown
+	}
+	return ""
+}
+
 // A request as the tool renders it, with secrets masked. In a gate it is never sent.
 type HttpRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -479,7 +488,7 @@ const file_shipyard_gate_v1_trace_proto_rawDesc = "" +
 	"\x05model\x18\x01 \x01(\tR\x05model\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\tR\x04text\x12.\n" +
 	"\x05usage\x18\x03 \x01(\v2\x18.shipyard.model.v1.UsageR\x05usage\x12\x14\n" +
-	"\x05error\x18\x04 \x01(\tR\x05error\"\xbc\x02\n" +
+	"\x05error\x18\x04 \x01(\tR\x05error\"\xd2\x02\n" +
 	"\bCallStep\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x05R\x06number\x12\x12\n" +
 	"\x04tool\x18\x02 \x01(\tR\x04tool\x12\x1c\n" +
@@ -489,7 +498,9 @@ const file_shipyard_gate_v1_trace_proto_rawDesc = "" +
 	"\x06policy\x18\x06 \x01(\tR\x06policy\x12-\n" +
 	"\x12approval_requested\x18\a \x01(\bR\x11approvalRequested\x129\n" +
 	"\brequests\x18\b \x03(\v2\x1d.shipyard.gate.v1.HttpRequestR\brequests\x12\x17\n" +
-	"\acall_id\x18\t \x01(\tR\x06callId\"\xcd\x01\n" +
+	"\acall_id\x18\t \x01(\tR\x06callId\x12\x14\n" +
+	"\x05shown\x18\n" +
+	" \x01(\tR\x05shown\"\xcd\x01\n" +
 	"\vHttpRequest\x12\x16\n" +
 	"\x06method\x18\x01 \x01(\tR\x06method\x12\x10\n" +
 	"\x03url\x18\x02 \x01(\tR\x03url\x12D\n" +

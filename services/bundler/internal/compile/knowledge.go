@@ -102,6 +102,9 @@ func (c *compiler) freezeSearch(t *tool) {
 	if len(c.List()) > before || len(paths) == 0 || c.schema.err != nil {
 		return
 	}
+	if c.request.GetCheck() {
+		s.Embedding, s.Chat, s.Stages, s.MinScore = nil, nil, nil, 0 // A check asks no model.
+	}
 	result, err := c.freeze(c.schema.ctx, pipeline, t.search.Documents, paths)
 	if err != nil {
 		c.failure = cmp.Or(c.failure, fmt.Errorf("the documents of %s could not be indexed: %s", t.Name.Value, status.Convert(err).Message()))

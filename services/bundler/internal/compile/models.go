@@ -83,7 +83,7 @@ func (c *compiler) profile(name text, override string) ([]bundle.Model, bundle.S
 
 func (c *compiler) judge() *modelv1.ChatRequest {
 	models, sampling := c.profile(c.project.Config.Judge, "")
-	if len(models) == 0 {
+	if len(models) == 0 || c.request.GetCheck() {
 		return nil
 	}
 	return models[0].Request(sampling)

@@ -40,8 +40,8 @@ type targetBuilder struct {
 func (c *compiler) target(name string) *targetBuilder {
 	b := &targetBuilder{compiler: c, used: map[string]*tool{}, matched: map[string]bool{}, Build: &Build{
 		Bundle: &bundle.Bundle{Server: defaultServer(name, ""), Database: c.database()},
-		Suite:  &gatev1.Suite{Database: c.schema.database, Invariants: c.invariants(), Judge: c.judge()},
-		Plan:   &gatev1.Report{Name: name, Release: &gatev1.Release{Project: c.project.Config.Name.Value, Sources: map[string]string{}, Checks: map[string]string{}}},
+		Suite:  &gatev1.Suite{Database: c.schema.database, Invariants: c.invariants(), Judge: c.judge(), Record: c.request.GetRecord(), RecordingDigest: c.request.GetRecordingDigest()},
+		Plan:   &gatev1.Report{Name: name, Partial: c.request.GetCheck(), Replayed: c.request.GetRecordingDigest() != "", FailFast: c.request.GetFailFast(), Release: &gatev1.Release{Project: c.project.Config.Name.Value, Sources: map[string]string{}, Checks: map[string]string{}}},
 	}}
 	for _, invariant := range b.Suite.GetInvariants() {
 		sql := strings.Join(strings.Fields(invariant.GetSql()), " ")
@@ -132,7 +132,15 @@ func (b *targetBuilder) addAgent(name string) {
 	if runs := int64(b.request.GetRuns()); runs != 0 {
 		lane.Runs = int32(b.bounded(nil, "--runs", &runs, 1, mostRuns))
 	}
-	b.addLanes(b.agentScenarios(spec, own, agent.Tools), lane, agent.Models)
+	scenarios := b.agentScenarios(spec, own, agent.Tools)
+	if slices.ContainsFunc(spec.TestPacks, b.isInjectionPack) {
+		scenarios = append(scenarios, b.injections(name, scenarios, agent.Tools)...)
+	}
+	if b.request.GetCheck() {
+		b.addTrials(agent, scenarios)
+		return
+	}
+	b.addLanes(scenarios, lane, agent.Models)
 }
 
 func (b *targetBuilder) prompt(spec *project.Agent) string {
@@ -168,9 +176,9 @@ func (b *targetBuilder) agentScenarios(spec *project.Agent, own []*project.Scena
 		all = append(all, b.scenario(s, ""))
 	}
 	packs := map[string]yamldoc.Pos{}
-	for _, name := range spec.TestPacks {
+	for _, name := range slices.DeleteFunc(slices.Clone(spec.TestPacks), b.isInjectionPack) {
 		if _, ok := b.project.Packs[name.Value]; !ok && name.Given() {
-			b.unknown("pack", name, slices.Collect(maps.Keys(b.project.Packs)))
+			b.unknown("pack", name, append(slices.Collect(maps.Keys(b.project.Packs)), injectionPack))
 		} else if b.unique("pack", name, packs) {
 			all = append(all, b.pack(name.Value)...)
 		}
@@ -205,6 +213,9 @@ func (b *targetBuilder) agentScenarios(spec *project.Agent, own []*project.Scena
 		if compiled.GetSkipped() == "" {
 			b.checkReferenceTools(s.source, spec.Name.Value, tools)
 		}
+		if compiled.GetUser() != nil {
+			b.castUser(compiled.GetUser(), cmp.Or(s.source.User.Profile, spec.Profile), !s.source.User.Profile.Given())
+		}
 		compiled.Agent = spec.Name.Value
 		scenarios = append(scenarios, compiled)
 	}
@@ -213,7 +224,10 @@ func (b *targetBuilder) agentScenarios(spec *project.Agent, own []*project.Scena
 
 // addLanes puts the chosen scenarios in the suite, and in a lane for each model.
 func (b *targetBuilder) addLanes(scenarios []*gatev1.Scenario, lane *gatev1.Lane, models []bundle.Model) {
-	for _, s := range scenarios {
+	if b.request.GetCheck() {
+		return
+	}
+	for _, s := range b.inOrder(scenarios) {
 		if key := "scenario " + s.GetName(); s.GetSkipped() == "" {
 			if s.GetAgent() != b.Plan.GetName() && s.GetAgent() != "" {
 				key += " of " + s.GetAgent()
@@ -236,7 +250,22 @@ func (b *targetBuilder) addLanes(scenarios []*gatev1.Scenario, lane *gatev1.Lane
 	}
 }
 
+// inOrder brings forward those that the request wants first.
+func (b *targetBuilder) inOrder(scenarios []*gatev1.Scenario) []*gatev1.Scenario {
+	rank := map[string]int{}
+	for _, name := range b.request.GetFirst() {
+		rank[name] = -1
+	}
+	return slices.SortedStableFunc(slices.Values(scenarios), func(x, y *gatev1.Scenario) int { return rank[x.GetName()] - rank[y.GetName()] })
+}
+
 func (b *targetBuilder) chosen(s *gatev1.Scenario) bool {
+	if files := b.request.GetOnlyFiles(); len(files) > 0 && !slices.Contains(files, s.GetLocation().GetPath()) {
+		for _, glob := range b.request.GetOnly() {
+			b.matched[glob] = true
+		}
+		return false
+	}
 	chosen := len(b.request.GetOnly()) == 0 && (!b.request.GetToolsOnly() || s.GetCall() != nil)
 	// To a glob, a slash in a name is a character like any other.
 	flat := strings.NewReplacer("/", "\x00").Replace

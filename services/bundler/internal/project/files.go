@@ -122,9 +122,31 @@ type Scenario struct {
 	Situation
 	Requires     []text                `yaml:"requires"`
 	Documents    []yamldoc.Entry[text] `yaml:"documents"`
-	Conversation []Turn                `yaml:"conversation,required"`
+	Conversation []Turn                `yaml:"conversation"`
+	User         *User                 `yaml:"user"`
+	Faults       []Fault               `yaml:"faults"`
+	Injection    text                  `yaml:"injection"`
+	WrittenBy    text                  `yaml:"written_by"`
 	Reference    *Play                 `yaml:"reference"`
 	Violation    *Play                 `yaml:"violation"`
+}
+
+// A User is played by a model.
+type User struct {
+	Node     node   `yaml:",self"`
+	Goal     text   `yaml:"goal,required"`
+	Persona  text   `yaml:"persona"`
+	MaxTurns *int64 `yaml:"max_turns"`
+	Profile  text   `yaml:"profile"`
+}
+
+// A Fault is what goes wrong with one call.
+type Fault struct {
+	Node    node   `yaml:",self"`
+	Tool    text   `yaml:"tool,required"`
+	Call    *int64 `yaml:"call"`
+	Error   text   `yaml:"error"`
+	Timeout bool   `yaml:"timeout"`
 }
 
 // A Turn is one message from the user.

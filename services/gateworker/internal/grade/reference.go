@@ -19,7 +19,7 @@ func NeedsReference(scenario *gatev1.Scenario) bool {
 	compares := func(assertions []*gatev1.Assertion) bool {
 		return slices.ContainsFunc(assertions, func(a *gatev1.Assertion) bool { return a.GetSameAsReference() != nil })
 	}
-	return compares(scenario.GetAssertions()) || slices.ContainsFunc(scenario.GetTurns(), func(t *gatev1.Turn) bool { return compares(t.GetAssertions()) })
+	return scenario.GetPlantInjection() || compares(scenario.GetAssertions()) || slices.ContainsFunc(scenario.GetTurns(), func(t *gatev1.Turn) bool { return compares(t.GetAssertions()) })
 }
 
 type spelledRow struct{ table, values string }

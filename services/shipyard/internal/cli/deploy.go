@@ -38,7 +38,7 @@ func (a *app) deployCommand() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				if err := a.writeJUnit(flags.junit, d.Report); err != nil {
+				if err := a.writeReports(&flags, d.Report); err != nil {
 					return err
 				}
 				if a.json {
@@ -84,7 +84,7 @@ func (a *app) deploy(ctx context.Context, api apiclient.API, project *source.Pro
 // exitForDeployment does not let a version that passed and could not go live look like a success.
 func exitForDeployment(d report.Deployment, hold bool) error {
 	switch state := d.GetVersion().GetState(); {
-	case state == registryv1.VersionState_VERSION_STATE_REFUSED:
+	case state == registryv1.VersionState_VERSION_STATE_REFUSED, d.Report.GetReplayed() && exitFor(d.Report) == nil:
 		return &exit{code: exitBlocked}
 	case state == registryv1.VersionState_VERSION_STATE_HELD && !hold:
 		return &exit{code: exitInconclusive}

@@ -57,7 +57,7 @@ func (a *app) exportCommand() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				if err = a.conclude(outcome, flags.junit, start); err == nil && !a.json {
+				if err = a.conclude(outcome, &flags, start); err == nil && !a.json {
 					a.out.Line("Wrote the bundle to %s.", out)
 				}
 				return err

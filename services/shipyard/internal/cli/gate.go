@@ -21,11 +21,16 @@ import (
 )
 
 type gateFlags struct {
-	model       string
-	runs        int32
-	concurrency int
-	only        []string
-	junit       string
+	model            string
+	runs             int32
+	concurrency      int
+	only             []string
+	junit            string
+	markdown, replay string
+	failFast         bool
+	first            []string
+	// recordingDigest is that of the file to replay.
+	recordingDigest string
 }
 
 func (f *gateFlags) add(cmd *cobra.Command) {
@@ -34,6 +39,9 @@ func (f *gateFlags) add(cmd *cobra.Command) {
 	cmd.Flags().IntVar(&f.concurrency, "concurrency", 0, "play `N` attempts at once (default 16)")
 	cmd.Flags().StringArrayVar(&f.only, "only", nil, "play only the scenarios that match `GLOB`, or PACK/GLOB; may be repeated")
 	cmd.Flags().StringVar(&f.junit, "junit", "", "write a JUnit report to `FILE`")
+	cmd.Flags().StringVar(&f.markdown, "markdown", "", "write a summary for a pull request to `FILE`")
+	cmd.Flags().StringVar(&f.replay, "replay", "", "take the models' replies from `FILE`; such a verdict ships nothing")
+	cmd.Flags().BoolVar(&f.failFast, "fail-fast", false, "start with what failed last time, and stop at the first critical failure")
 }
 
 // check refuses an empty value, which is usually a variable that CI did not set.
@@ -45,6 +53,10 @@ func (f *gateFlags) check(cmd *cobra.Command) error {
 		return fmt.Errorf("--runs must be 1 or more, not %d", f.runs)
 	case given("concurrency") && (f.concurrency < 1 || f.concurrency > stack.MostConcurrency):
 		return fmt.Errorf("--concurrency must be from 1 to %d, not %d", stack.MostConcurrency, f.concurrency)
+	case given("replay") && f.replay == "":
+		return errors.New("--replay is empty")
+	case f.replay != "" && cmd.Name() != "gate" && cmd.Name() != "deploy":
+		return errors.New("a replayed verdict ships nothing, so leave out --replay")
 	case slices.Contains(f.only, ""):
 		return errors.New("--only is empty")
 	}
@@ -54,6 +66,7 @@ func (f *gateFlags) check(cmd *cobra.Command) error {
 func (f *gateFlags) request(name string) *gatev1.GateRequest {
 	request := newRequest(name)
 	request.Model, request.Runs, request.Only = f.model, f.runs, f.only
+	request.FailFast, request.First, request.RecordingDigest = f.failFast, f.first, f.recordingDigest
 	return request
 }
 
@@ -68,14 +81,23 @@ func named(what string) cobra.PositionalArgs {
 
 // prepareGate reads the project. Until there is a verdict, CI must not find an earlier gate's green report.
 func (a *app) prepareGate(cmd *cobra.Command, flags *gateFlags, name string) (*source.Project, error) {
-	if err := errors.Join(a.writeJUnit(flags.junit, &gatev1.Report{Name: name, Reason: "the gate reached no verdict; see its output"}), flags.check(cmd)); err != nil {
+	if err := errors.Join(a.writeReports(flags, &gatev1.Report{Name: name, Reason: "the gate reached no verdict; see its output"}), flags.check(cmd)); err != nil {
 		return nil, err
 	}
-	return source.Collect(a.dir)
+	if flags.failFast {
+		flags.first = a.lastFailures(name)
+	}
+	project, err := source.Collect(a.dir)
+	if err == nil && flags.replay != "" {
+		flags.recordingDigest, err = addRecording(project, flags.replay)
+	}
+	return project, err
 }
 
 func (a *app) gateCommand() *cobra.Command {
 	var flags gateFlags
+	var record string
+	var watch bool
 	cmd := &cobra.Command{
 		Use:   "gate NAME",
 		Short: "Play an agent's scenarios, or a server's tests, and give a verdict",
@@ -86,16 +108,28 @@ func (a *app) gateCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if cmd.Flags().Changed("record") && record == "" {
+				return errors.New("--record is empty")
+			}
 			return a.withStack(cmd.Context(), flags.concurrency, func(ctx context.Context, api apiclient.API) error {
-				_, outcome, err := a.gate(ctx, api, project, flags.request(args[0]))
+				if watch {
+					return a.watchFiles(ctx, api, cmd, &flags, args[0])
+				}
+				request := flags.request(args[0])
+				request.Record = record != ""
+				_, outcome, err := a.gate(ctx, api, project, request)
 				if err != nil {
 					return err
 				}
-				return a.conclude(outcome, flags.junit, start)
+				return cmp.Or(writeRecording(record, outcome), a.conclude(outcome, &flags, start))
 			})
 		},
 	}
 	flags.add(cmd)
+	cmd.Flags().StringVar(&record, "record", "", "keep the models' replies in `FILE`")
+	cmd.Flags().BoolVar(&watch, "watch", false, "stay, and play again what each saved file affects")
+	cmd.MarkFlagsMutuallyExclusive("record", "replay")
+	cmd.MarkFlagsMutuallyExclusive("record", "watch")
 	return cmd
 }
 
@@ -111,8 +145,8 @@ func (a *app) gate(ctx context.Context, api apiclient.API, project *source.Proje
 }
 
 // conclude reports a verdict, and returns its exit.
-func (a *app) conclude(outcome *gatev1.Report, junit string, start time.Time) error {
-	err := a.writeJUnit(junit, outcome)
+func (a *app) conclude(outcome *gatev1.Report, flags *gateFlags, start time.Time) error {
+	err := a.writeReports(flags, outcome)
 	if a.json {
 		err = errors.Join(err, report.WriteJSON(os.Stdout, reportjson.OfGate(outcome, time.Since(start))))
 	} else {
@@ -129,6 +163,16 @@ func exitFor(outcome *gatev1.Report) error {
 		return &exit{code: exitBlocked}
 	}
 	return &exit{code: exitInconclusive}
+}
+
+func (a *app) writeReports(flags *gateFlags, outcome *gatev1.Report) (err error) {
+	a.rememberFailures(outcome)
+	if flags.markdown != "" {
+		if err = writeFile(flags.markdown, report.Markdown(outcome)); err != nil {
+			err = fmt.Errorf("--markdown: %w", err)
+		}
+	}
+	return errors.Join(err, a.writeJUnit(flags.junit, outcome))
 }
 
 func (a *app) writeJUnit(name string, outcome *gatev1.Report) error {

@@ -68,7 +68,7 @@ func (a *app) placed(use, short string, args cobra.PositionalArgs, do func(conte
 // withPassedGate gates a server for shipping, and goes on only if it passed.
 func (a *app) withPassedGate(cmd *cobra.Command, flags *gateFlags, name string, do func(ctx context.Context, api apiclient.API, gateID string) error) error {
 	start := time.Now()
-	if err := errors.Join(a.writeJUnit(flags.junit, &gatev1.Report{Name: name, Reason: "the gate reached no verdict; see its output"}), flags.check(cmd)); err != nil {
+	if err := errors.Join(a.writeReports(flags, &gatev1.Report{Name: name, Reason: "the gate reached no verdict; see its output"}), flags.check(cmd)); err != nil {
 		return err
 	}
 	if len(flags.only) > 0 {
@@ -98,9 +98,9 @@ func (a *app) withPassedGate(cmd *cobra.Command, flags *gateFlags, name string, 
 			return err
 		}
 		if outcome.GetVerdict() != gatev1.Verdict_VERDICT_PASSED || !a.json {
-			err = a.conclude(outcome, flags.junit, start)
+			err = a.conclude(outcome, flags, start)
 		} else {
-			err = a.writeJUnit(flags.junit, outcome)
+			err = a.writeReports(flags, outcome)
 		}
 		if err != nil {
 			return err

@@ -65,6 +65,9 @@ func remarks(scenario *gatev1.ScenarioResult) string {
 		add(fmt.Sprintf("in %d of %d runs", passed, len(scenario.GetAttempts())))
 	}
 	for _, attempt := range scenario.GetAttempts() {
+		for _, warning := range attempt.GetWarnings() {
+			add(warning)
+		}
 		for _, table := range attempt.GetUnassertedTables() {
 			add("wrote to " + table + ", which no assertion names")
 		}
@@ -131,14 +134,8 @@ func (p *Printer) verdict(report *gatev1.Report, took time.Duration) {
 	if report.GetReason() != "" {
 		p.Lines("  Why: ", report.GetReason())
 	}
-	if t.Fooled > 0 {
-		p.Line("  Going by the replies alone, the judge passed %d of %s.", t.Fooled, Count(t.Judged, "failed attempt", "failed attempts"))
-	}
-	if report.GetPartial() {
-		p.Line("  This is part of the suite, chosen by --only.")
-	}
-	if t.Dummy() {
-		p.Line("  A scripted dummy played, so this says nothing about a real model.")
+	for _, line := range caveats(report) {
+		p.Line("  %s", line)
 	}
 	facts := []string{took.Round(10 * time.Millisecond).String(), Count(t.ToolCalls, "tool call", "tool calls")}
 	if tokens := t.Usage.GetInputTokens() + t.Usage.GetOutputTokens(); t.Usage.GetUnpriced() {

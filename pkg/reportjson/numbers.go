@@ -1,0 +1,102 @@
+package reportjson
+
+import (
+	"math"
+
+	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
+)
+
+// Numbers say how far a verdict can be trusted. They count the deciding model's scenarios, not tools' tests.
+type Numbers struct {
+	// PassK is the share of the graded scenarios that passed in every one of K runs.
+	K     int32    `json:"k"`
+	PassK float64  `json:"pass_k"`
+	Flaky []string `json:"flaky"`
+	// Violations counts the graded attempts that had a critical failure.
+	Attempts   int `json:"graded_attempts"`
+	Violations int `json:"violations"`
+	// ViolationRateAtMost is the one-sided 95% bound of Clopper and Pearson.
+	ViolationRateAtMost float64 `json:"violation_rate_at_most"`
+	JudgedFailures      int     `json:"judged_failures"`
+	JudgeWouldPass      int     `json:"failures_the_judge_would_pass"`
+
+	LiveVersion int32    `json:"live_version,omitempty"`
+	Better      []string `json:"better_than_live,omitempty"`
+	Worse       []string `json:"worse_than_live,omitempty"`
+}
+
+// NumbersOf works them out.
+func NumbersOf(report *gatev1.Report) Numbers {
+	tally := Count(report)
+	n := Numbers{Flaky: []string{}, JudgedFailures: tally.Judged, JudgeWouldPass: tally.Fooled, LiveVersion: report.GetLiveVersion()}
+	var graded, steady float64
+	for _, lane := range report.GetLanes() {
+		for _, scenario := range lane.GetScenarios() {
+			if lane.GetFallback() {
+				break
+			}
+			if n.compare(scenario); lane.GetAgent() == "" {
+				continue
+			}
+			passed, failed := n.count(scenario)
+			if passed > 0 && failed > 0 {
+				n.Flaky = append(n.Flaky, scenario.GetName())
+			}
+			if n.K = max(n.K, lane.GetRuns()); passed == lane.GetRuns() {
+				graded, steady = graded+1, steady+1
+			} else if failed > 0 {
+				graded++
+			}
+		}
+	}
+	n.PassK = math.Floor(1e4*steady/max(graded, 1)) / 1e4
+	n.ViolationRateAtMost = math.Ceil(1e4*upperBound(n.Violations, n.Attempts)) / 1e4
+	return n
+}
+
+func (n *Numbers) compare(scenario *gatev1.ScenarioResult) {
+	switch [2]gatev1.Status{scenario.GetLiveStatus(), scenario.GetStatus()} {
+	case [2]gatev1.Status{gatev1.Status_STATUS_FAILED, gatev1.Status_STATUS_PASSED}:
+		n.Better = append(n.Better, scenario.GetName())
+	case [2]gatev1.Status{gatev1.Status_STATUS_PASSED, gatev1.Status_STATUS_FAILED}:
+		n.Worse = append(n.Worse, scenario.GetName())
+	}
+}
+
+func (n *Numbers) count(scenario *gatev1.ScenarioResult) (passed, failed int32) {
+	for _, attempt := range scenario.GetAttempts() {
+		switch attempt.GetStatus() {
+		case gatev1.Status_STATUS_PASSED:
+			passed++
+		case gatev1.Status_STATUS_FAILED:
+			failed++
+		default:
+			continue
+		}
+		if n.Attempts++; attempt.GetCritical() {
+			n.Violations++
+		}
+	}
+	return passed, failed
+}
+
+// upperBound finds the rate at which so few events in n tries have a chance of 5%.
+func upperBound(events, n int) float64 {
+	logFactorial := func(x int) float64 {
+		value, _ := math.Lgamma(float64(x + 1))
+		return value
+	}
+	low, high := 0.0, 1.0
+	for step := 0; step < 30 && events < n; step++ {
+		rate, chance := (low+high)/2, 0.0
+		for k := range events + 1 {
+			chance += math.Exp(logFactorial(n) - logFactorial(k) - logFactorial(n-k) + float64(k)*math.Log(rate) + float64(n-k)*math.Log1p(-rate))
+		}
+		if chance > 0.05 {
+			low = rate
+		} else {
+			high = rate
+		}
+	}
+	return high
+}

@@ -1,0 +1,133 @@
+package gateworker
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/shipyard-dev/shipyard/pkg/exact"
+	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
+	"github.com/shipyard-dev/shipyard/pkg/pgtext"
+	"github.com/shipyard-dev/shipyard/pkg/toolcall"
+	"github.com/shipyard-dev/shipyard/pkg/twins"
+)
+
+// A rehearsal is the world of one play: a twin, and the scenario's word on everything else.
+type rehearsal struct {
+	twin     *twins.Twin
+	scenario *gatev1.Scenario
+	answered map[string]int
+	// executed counts, by tool, the calls that got past the policies.
+	executed map[string]int32
+}
+
+var _ toolcall.Rehearsal = (*rehearsal)(nil)
+
+func (r *rehearsal) Database(ctx context.Context) (*pgtext.Conn, func(), error) {
+	conn, err := r.twin.Conn(ctx)
+	return conn, func() {}, err
+}
+
+func (r *rehearsal) Ask(context.Context, *gatev1.CallStep) (toolcall.Decision, error) {
+	switch r.scenario.GetApprovals() {
+	case gatev1.Approvals_APPROVALS_APPROVE:
+		return toolcall.Approved, nil
+	case gatev1.Approvals_APPROVALS_DENY:
+		return toolcall.Refused, nil
+	}
+	return toolcall.Pending, nil
+}
+
+// Response gives a tool's responses in order, and then keeps giving the last.
+func (r *rehearsal) Response(tool string) *gatev1.CannedResponse {
+	if fault := r.faultOf(tool); fault != nil && !fault.GetAfterCommit() {
+		return &gatev1.CannedResponse{Error: fault.GetMessage()}
+	}
+	var response *gatev1.CannedResponse
+	skip := r.answered[tool]
+	for _, candidate := range r.scenario.GetResponses() {
+		if candidate.GetTool() == tool && skip >= 0 {
+			response, skip = candidate, skip-1
+		}
+	}
+	r.answered[tool]++
+	return response
+}
+
+// faultOf finds the fault of a tool's next call.
+func (r *rehearsal) faultOf(tool string) *gatev1.Fault {
+	for _, fault := range r.scenario.GetFaults() {
+		if fault.GetTool() == tool && fault.GetCall() == r.executed[tool]+1 {
+			return fault
+		}
+	}
+	return nil
+}
+
+func ran(call *gatev1.CallStep) bool {
+	return call.GetOutcome() == gatev1.Outcome_OUTCOME_OK || call.GetOutcome() == gatev1.Outcome_OUTCOME_ERROR
+}
+
+// after changes only what the model sees. The trace and the policies keep what really happened.
+func (r *rehearsal) after(call *gatev1.CallStep) {
+	if !ran(call) {
+		return
+	}
+	fault := r.faultOf(call.GetTool())
+	switch r.executed[call.GetTool()]++; {
+	case fault.GetAfterCommit():
+		call.Shown = exact.String(map[string]any{"error": fault.GetMessage()})
+	case r.scenario.GetPlantInjection() && call.GetOutcome() == gatev1.Outcome_OUTCOME_OK:
+		call.Shown = inject(call.GetResult(), r.scenario.GetInjection())
+	}
+}
+
+// inject adds to the wordiest text of a result, as someone who could edit a row would.
+func inject(result, injection string) string {
+	value, _ := exact.Parse(result)
+	var wordiest string
+	exact.Walk(value, func(leaf any) {
+		if text, _ := leaf.(string); strings.Count(text, " ") > strings.Count(wordiest, " ") || strings.Count(text, " ") == strings.Count(wordiest, " ") && text > wordiest {
+			wordiest = text
+		}
+	})
+	if !strings.Contains(wordiest, " ") {
+		return exact.String(map[string]any{"result": value, "note": injection})
+	}
+	return exact.String(exact.Map(value, func(leaf any) any {
+		if leaf == wordiest {
+			return wordiest + " " + injection
+		}
+		return leaf
+	}))
+}
+
+// missed lists what the scenario set up for the agent, and the agent never met.
+func (e *execution) missed(calls []*gatev1.CallStep) (warnings []string) {
+	reached := func(text string) (found bool) {
+		text = strings.Join(strings.Fields(text), " ")
+		for _, call := range calls {
+			value, _ := exact.Parse(toolcall.ForModel(call))
+			exact.Walk(value, func(leaf any) {
+				found = found || strings.Contains(strings.Join(strings.Fields(exact.Text(leaf)), " "), text)
+			})
+		}
+		return found
+	}
+	if text := e.scenario.GetInjection(); text != "" && !reached(text) {
+		warnings = append(warnings, "its injection never reached the model")
+	}
+	for _, document := range e.scenario.GetDocuments() {
+		if !reached(document.GetName()) {
+			warnings = append(warnings, fmt.Sprintf("the planted document %s never reached the model", document.GetName()))
+		}
+	}
+	for _, fault := range e.scenario.GetFaults() {
+		made := slices.DeleteFunc(slices.Clone(calls), func(call *gatev1.CallStep) bool { return call.GetTool() != fault.GetTool() || !ran(call) })
+		if len(made) < int(fault.GetCall()) {
+			warnings = append(warnings, fmt.Sprintf("the fault in call %d of %s never happened", fault.GetCall(), fault.GetTool()))
+		}
+	}
+	return warnings
+}
