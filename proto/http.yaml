@@ -44,6 +44,9 @@ http:
     - {selector: shipyard.registry.v1.DocumentService.SearchDocuments, post: "/v1/knowledge/search", body: "*"}
     - {selector: shipyard.registry.v1.DocumentService.SuggestSearchTools, get: "/v1/knowledge/suggestions"}
 
+    - {selector: shipyard.registry.v1.DraftService.GenerateScenarios, post: "/v1/scenarios/generate", body: "*"}
+    - {selector: shipyard.registry.v1.DraftService.DraftFromRun, post: "/v1/runs/{run_id}/to-scenario", body: "*"}
+
     - {selector: shipyard.runner.v1.ChatService.Chat, post: "/v1/agents/{agent}/chat", body: "*"}
     - {selector: shipyard.runner.v1.ToolService.ListTools, get: "/v1/agents/{name}/tools"}
     - {selector: shipyard.runner.v1.ToolService.CallTool, post: "/v1/agents/{name}/call", body: "*"}

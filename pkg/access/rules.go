@@ -65,6 +65,9 @@ var Rules = map[string]string{
 	registryv1.DocumentService_SearchDocuments_FullMethodName:    Viewer,
 	registryv1.DocumentService_SuggestSearchTools_FullMethodName: Viewer,
 
+	registryv1.DraftService_GenerateScenarios_FullMethodName: Deployer,
+	registryv1.DraftService_DraftFromRun_FullMethodName:      Deployer,
+
 	runnerv1.ChatService_Chat_FullMethodName:      Caller,
 	runnerv1.ToolService_ListTools_FullMethodName: Caller,
 	runnerv1.ToolService_CallTool_FullMethodName:  Caller,

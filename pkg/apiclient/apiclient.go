@@ -21,6 +21,7 @@ type API struct {
 	registryv1.ShipServiceClient
 	runnerv1.ToolServiceClient
 	registryv1.DocumentServiceClient
+	registryv1.DraftServiceClient
 }
 
 // New starts nothing.
@@ -29,7 +30,7 @@ func New(shared grpc.ClientConnInterface, token string) API {
 	return API{
 		registryv1.NewRegistryServiceClient(conn), registryv1.NewVersionServiceClient(conn), registryv1.NewRunServiceClient(conn),
 		registryv1.NewAccessServiceClient(conn), runnerv1.NewChatServiceClient(conn), registryv1.NewShipServiceClient(conn),
-		runnerv1.NewToolServiceClient(conn), registryv1.NewDocumentServiceClient(conn),
+		runnerv1.NewToolServiceClient(conn), registryv1.NewDocumentServiceClient(conn), registryv1.NewDraftServiceClient(conn),
 	}
 }
 

@@ -25,6 +25,9 @@ var agentTools = []tool{
 		"Gate a stored agent: play its scenarios on twins of the database and grade what it did to the data. If the verdict is PASSED, the new " +
 			"version goes live; if it is BLOCKED or INCONCLUSIVE, the live version keeps serving. It waits for the verdict, which can take minutes, " +
 			"and spends model tokens. If the call is cut off the deploy goes on: use get_results, and do not deploy again."},
+	{"generate_scenarios", access.Deployer, acts, takes(generateScenarios), "Draft scenarios",
+		"Have a model draft scenarios for what an agent's own leave out. Only those that pass validate and check are returned, as YAML marked as " +
+			"model-written. Nothing is stored: show them to the person. It spends model tokens."},
 	{"get_results", access.Viewer, reads, takes(getResults), "Get a gate's results",
 		"Get the verdict of an agent's latest version, or of a given one. Each failure shows the assertion, what was expected, what was found, " +
 			"the changed rows and the reply. Name a scenario to get its whole trace."},

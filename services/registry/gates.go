@@ -62,7 +62,7 @@ func (r *Registry) startGate(ctx context.Context, c *change, request *gatev1.Gat
 	if err != nil {
 		return "", err
 	}
-	if recent.Count >= int64(r.MaxDeploysPerHour) {
+	if recent.Count >= int64(r.MaxDeploysPerHour) && !r.Scratch {
 		return "", status.Errorf(codes.ResourceExhausted, "%s has reached the limit of %d deploys an hour (SHIPYARD_MAX_DEPLOYS_PER_HOUR); try again in %v",
 			token.GetName(), r.MaxDeploysPerHour, time.Duration(recent.SecondsToWait+1)*time.Second)
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/blobs"
 	"github.com/shipyard-dev/shipyard/pkg/bus"
 	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
+	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/runnerv1"
 	"github.com/shipyard-dev/shipyard/services/registry/internal/seal"
@@ -48,6 +49,7 @@ type Config struct {
 	Audit      jetstream.JetStream
 	Bundler    bundlerv1.BundlerServiceClient
 	Pipelines  bundlerv1.PipelineServiceClient
+	Router     modelv1.ModelRouterServiceClient
 	Runner     runnerv1.RunnerServiceClient
 	Images     bundlerv1.ImageServiceClient
 	Containers runnerv1.ContainerServiceClient
@@ -61,6 +63,7 @@ type Registry struct {
 	registryv1.UnimplementedAccessServiceServer
 	registryv1.UnimplementedRecordServiceServer
 	registryv1.UnimplementedShipServiceServer
+	registryv1.UnimplementedDraftServiceServer
 	registryv1.UnimplementedDocumentServiceServer
 	Config
 	store     *store.Store
@@ -95,6 +98,7 @@ func (r *Registry) RegisterPublic(server grpc.ServiceRegistrar) {
 	registryv1.RegisterRunServiceServer(server, r)
 	registryv1.RegisterAccessServiceServer(server, r)
 	registryv1.RegisterShipServiceServer(server, r)
+	registryv1.RegisterDraftServiceServer(server, r)
 	registryv1.RegisterDocumentServiceServer(server, r)
 }
 

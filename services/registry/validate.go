@@ -38,21 +38,30 @@ func (r *Registry) validate(ctx context.Context, request *gatev1.GateRequest) (*
 	return result, err
 }
 
-// failingTests gates a server's tools alone. That calls no model, so it is not counted as a deploy.
-func (r *Registry) failingTests(ctx context.Context, request *gatev1.GateRequest) (problems []*gatev1.Problem, err error) {
-	request.ToolsOnly = true
+// gateUncounted plays a gate that calls no chat model, and so is not counted as a deploy.
+func (r *Registry) gateUncounted(ctx context.Context, request *gatev1.GateRequest) (outcome apiclient.Outcome, err error) {
 	var id string
 	if err := r.commit(ctx, func(c *change) (err error) {
 		id, err = c.createGate(ctx, request, "")
 		return err
 	}); err != nil {
-		return nil, err
+		return outcome, err
 	}
-	var outcome apiclient.Outcome
-	if err := r.follow(ctx, id, func(message *registryv1.WatchGateResponse) error {
+	err = r.follow(ctx, id, func(message *registryv1.WatchGateResponse) error {
 		outcome.Add(message)
 		return nil
-	}); err != nil {
+	})
+	if err == nil && outcome.Report.GetBundleDigest() == "" && len(outcome.Problems) == 0 {
+		err = errors.New(outcome.Report.GetReason())
+	}
+	return outcome, err
+}
+
+// failingTests gates a server's tools alone.
+func (r *Registry) failingTests(ctx context.Context, request *gatev1.GateRequest) (problems []*gatev1.Problem, err error) {
+	request.ToolsOnly = true
+	outcome, err := r.gateUncounted(ctx, request)
+	if err != nil {
 		return nil, err
 	}
 	for _, lane := range outcome.Report.GetLanes() {
@@ -61,9 +70,6 @@ func (r *Registry) failingTests(ctx context.Context, request *gatev1.GateRequest
 				problems = append(problems, whyNotPassed(test))
 			}
 		}
-	}
-	if outcome.Report.GetBundleDigest() == "" && len(outcome.Problems) == 0 {
-		return nil, errors.New(outcome.Report.GetReason())
 	}
 	return append(problems, outcome.Problems...), nil
 }

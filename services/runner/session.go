@@ -200,7 +200,7 @@ func (s *session) Conclude(ctx context.Context, step *gatev1.CallStep) {
 	if s.open = nil; open == nil {
 		return
 	}
-	state, blockedBy := registryv1.CallState_CALL_STATE_FAILED, ""
+	state, transaction, blockedBy := registryv1.CallState_CALL_STATE_FAILED, "", ""
 	var err error
 	switch outcome := step.GetOutcome(); {
 	case outcome == gatev1.Outcome_OUTCOME_UNKNOWN && open.GetTransaction() != "":
@@ -211,14 +211,15 @@ func (s *session) Conclude(ctx context.Context, step *gatev1.CallStep) {
 	case outcome == gatev1.Outcome_OUTCOME_UNKNOWN:
 		state = registryv1.CallState_CALL_STATE_UNKNOWN
 	case outcome == gatev1.Outcome_OUTCOME_OK:
-		state = registryv1.CallState_CALL_STATE_DONE
+		// The transaction finds the call's rows again.
+		state, transaction = registryv1.CallState_CALL_STATE_DONE, open.GetTransaction()
 	case outcome == gatev1.Outcome_OUTCOME_BLOCKED && step.GetApprovalRequested():
 		blockedBy = step.GetPolicy()
 	case outcome == gatev1.Outcome_OUTCOME_BROKEN && step.GetApprovalRequested() && (s.unreachable || s.upstreamDown || status.Code(s.Conversation.Run.Cause) != codes.Unknown):
 		// An outage does not use an approval up.
 		state = registryv1.CallState_CALL_STATE_APPROVED
 	}
-	if err = s.move(ctx, open, s.record(step, state, "", step.GetResult()), blockedBy); err != nil {
+	if err = s.move(ctx, open, s.record(step, state, transaction, step.GetResult()), blockedBy); err != nil {
 		slog.Warn("a call's outcome could not be stored", "call", s.CallID(step), "error", err)
 	}
 }

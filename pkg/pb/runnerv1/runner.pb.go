@@ -207,6 +207,199 @@ func (*ResetSandboxResponse) Descriptor() ([]byte, []int) {
 	return file_shipyard_runner_v1_runner_proto_rawDescGZIP(), []int{3}
 }
 
+type WrittenRowsRequest struct {
+	state         protoimpl.MessageState   `protogen:"open.v1"`
+	Calls         []*registryv1.StoredCall `protobuf:"bytes,1,rep,name=calls,proto3" json:"calls,omitempty"`
+	CallerJson    string                   `protobuf:"bytes,2,opt,name=caller_json,json=callerJson,proto3" json:"caller_json,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WrittenRowsRequest) Reset() {
+	*x = WrittenRowsRequest{}
+	mi := &file_shipyard_runner_v1_runner_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WrittenRowsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WrittenRowsRequest) ProtoMessage() {}
+
+func (x *WrittenRowsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_runner_v1_runner_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WrittenRowsRequest.ProtoReflect.Descriptor instead.
+func (*WrittenRowsRequest) Descriptor() ([]byte, []int) {
+	return file_shipyard_runner_v1_runner_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *WrittenRowsRequest) GetCalls() []*registryv1.StoredCall {
+	if x != nil {
+		return x.Calls
+	}
+	return nil
+}
+
+func (x *WrittenRowsRequest) GetCallerJson() string {
+	if x != nil {
+		return x.CallerJson
+	}
+	return ""
+}
+
+type WrittenRowsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Rows  []*WrittenRow          `protobuf:"bytes,1,rep,name=rows,proto3" json:"rows,omitempty"`
+	// Some call wrote, whether or not its rows were found.
+	Wrote bool `protobuf:"varint,2,opt,name=wrote,proto3" json:"wrote,omitempty"`
+	// Says which were not.
+	Missing       string `protobuf:"bytes,3,opt,name=missing,proto3" json:"missing,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WrittenRowsResponse) Reset() {
+	*x = WrittenRowsResponse{}
+	mi := &file_shipyard_runner_v1_runner_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WrittenRowsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WrittenRowsResponse) ProtoMessage() {}
+
+func (x *WrittenRowsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_runner_v1_runner_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WrittenRowsResponse.ProtoReflect.Descriptor instead.
+func (*WrittenRowsResponse) Descriptor() ([]byte, []int) {
+	return file_shipyard_runner_v1_runner_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *WrittenRowsResponse) GetRows() []*WrittenRow {
+	if x != nil {
+		return x.Rows
+	}
+	return nil
+}
+
+func (x *WrittenRowsResponse) GetWrote() bool {
+	if x != nil {
+		return x.Wrote
+	}
+	return false
+}
+
+func (x *WrittenRowsResponse) GetMissing() string {
+	if x != nil {
+		return x.Missing
+	}
+	return ""
+}
+
+type WrittenRow struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Table string                 `protobuf:"bytes,1,opt,name=table,proto3" json:"table,omitempty"`
+	// inserted or updated. Empty for a row that is only referred to.
+	Change string `protobuf:"bytes,2,opt,name=change,proto3" json:"change,omitempty"`
+	// With sensitive values masked.
+	Json string   `protobuf:"bytes,3,opt,name=json,proto3" json:"json,omitempty"`
+	Key  []string `protobuf:"bytes,4,rep,name=key,proto3" json:"key,omitempty"`
+	// The columns that the database can fill in.
+	Defaulted     []string `protobuf:"bytes,5,rep,name=defaulted,proto3" json:"defaulted,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WrittenRow) Reset() {
+	*x = WrittenRow{}
+	mi := &file_shipyard_runner_v1_runner_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WrittenRow) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WrittenRow) ProtoMessage() {}
+
+func (x *WrittenRow) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_runner_v1_runner_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WrittenRow.ProtoReflect.Descriptor instead.
+func (*WrittenRow) Descriptor() ([]byte, []int) {
+	return file_shipyard_runner_v1_runner_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *WrittenRow) GetTable() string {
+	if x != nil {
+		return x.Table
+	}
+	return ""
+}
+
+func (x *WrittenRow) GetChange() string {
+	if x != nil {
+		return x.Change
+	}
+	return ""
+}
+
+func (x *WrittenRow) GetJson() string {
+	if x != nil {
+		return x.Json
+	}
+	return ""
+}
+
+func (x *WrittenRow) GetKey() []string {
+	if x != nil {
+		return x.Key
+	}
+	return nil
+}
+
+func (x *WrittenRow) GetDefaulted() []string {
+	if x != nil {
+		return x.Defaulted
+	}
+	return nil
+}
+
 var File_shipyard_runner_v1_runner_proto protoreflect.FileDescriptor
 
 const file_shipyard_runner_v1_runner_proto_rawDesc = "" +
@@ -220,10 +413,26 @@ const file_shipyard_runner_v1_runner_proto_rawDesc = "" +
 	"\asandbox\x18\x03 \x01(\bR\asandbox\"N\n" +
 	"\x13ResetSandboxRequest\x127\n" +
 	"\aserving\x18\x01 \x01(\v2\x1d.shipyard.registry.v1.ServingR\aserving\"\x16\n" +
-	"\x14ResetSandboxResponse2\xc0\x01\n" +
+	"\x14ResetSandboxResponse\"m\n" +
+	"\x12WrittenRowsRequest\x126\n" +
+	"\x05calls\x18\x01 \x03(\v2 .shipyard.registry.v1.StoredCallR\x05calls\x12\x1f\n" +
+	"\vcaller_json\x18\x02 \x01(\tR\n" +
+	"callerJson\"y\n" +
+	"\x13WrittenRowsResponse\x122\n" +
+	"\x04rows\x18\x01 \x03(\v2\x1e.shipyard.runner.v1.WrittenRowR\x04rows\x12\x14\n" +
+	"\x05wrote\x18\x02 \x01(\bR\x05wrote\x12\x18\n" +
+	"\amissing\x18\x03 \x01(\tR\amissing\"~\n" +
+	"\n" +
+	"WrittenRow\x12\x14\n" +
+	"\x05table\x18\x01 \x01(\tR\x05table\x12\x16\n" +
+	"\x06change\x18\x02 \x01(\tR\x06change\x12\x12\n" +
+	"\x04json\x18\x03 \x01(\tR\x04json\x12\x10\n" +
+	"\x03key\x18\x04 \x03(\tR\x03key\x12\x1c\n" +
+	"\tdefaulted\x18\x05 \x03(\tR\tdefaulted2\xa0\x02\n" +
 	"\rRunnerService\x12L\n" +
 	"\x05Check\x12 .shipyard.runner.v1.CheckRequest\x1a!.shipyard.runner.v1.CheckResponse\x12a\n" +
-	"\fResetSandbox\x12'.shipyard.runner.v1.ResetSandboxRequest\x1a(.shipyard.runner.v1.ResetSandboxResponseB2Z0github.com/shipyard-dev/shipyard/pkg/pb/runnerv1b\x06proto3"
+	"\fResetSandbox\x12'.shipyard.runner.v1.ResetSandboxRequest\x1a(.shipyard.runner.v1.ResetSandboxResponse\x12^\n" +
+	"\vWrittenRows\x12&.shipyard.runner.v1.WrittenRowsRequest\x1a'.shipyard.runner.v1.WrittenRowsResponseB2Z0github.com/shipyard-dev/shipyard/pkg/pb/runnerv1b\x06proto3"
 
 var (
 	file_shipyard_runner_v1_runner_proto_rawDescOnce sync.Once
@@ -237,26 +446,34 @@ func file_shipyard_runner_v1_runner_proto_rawDescGZIP() []byte {
 	return file_shipyard_runner_v1_runner_proto_rawDescData
 }
 
-var file_shipyard_runner_v1_runner_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_shipyard_runner_v1_runner_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_shipyard_runner_v1_runner_proto_goTypes = []any{
-	(*CheckRequest)(nil),         // 0: shipyard.runner.v1.CheckRequest
-	(*CheckResponse)(nil),        // 1: shipyard.runner.v1.CheckResponse
-	(*ResetSandboxRequest)(nil),  // 2: shipyard.runner.v1.ResetSandboxRequest
-	(*ResetSandboxResponse)(nil), // 3: shipyard.runner.v1.ResetSandboxResponse
-	(*registryv1.Serving)(nil),   // 4: shipyard.registry.v1.Serving
+	(*CheckRequest)(nil),          // 0: shipyard.runner.v1.CheckRequest
+	(*CheckResponse)(nil),         // 1: shipyard.runner.v1.CheckResponse
+	(*ResetSandboxRequest)(nil),   // 2: shipyard.runner.v1.ResetSandboxRequest
+	(*ResetSandboxResponse)(nil),  // 3: shipyard.runner.v1.ResetSandboxResponse
+	(*WrittenRowsRequest)(nil),    // 4: shipyard.runner.v1.WrittenRowsRequest
+	(*WrittenRowsResponse)(nil),   // 5: shipyard.runner.v1.WrittenRowsResponse
+	(*WrittenRow)(nil),            // 6: shipyard.runner.v1.WrittenRow
+	(*registryv1.Serving)(nil),    // 7: shipyard.registry.v1.Serving
+	(*registryv1.StoredCall)(nil), // 8: shipyard.registry.v1.StoredCall
 }
 var file_shipyard_runner_v1_runner_proto_depIdxs = []int32{
-	4, // 0: shipyard.runner.v1.CheckRequest.serving:type_name -> shipyard.registry.v1.Serving
-	4, // 1: shipyard.runner.v1.ResetSandboxRequest.serving:type_name -> shipyard.registry.v1.Serving
-	0, // 2: shipyard.runner.v1.RunnerService.Check:input_type -> shipyard.runner.v1.CheckRequest
-	2, // 3: shipyard.runner.v1.RunnerService.ResetSandbox:input_type -> shipyard.runner.v1.ResetSandboxRequest
-	1, // 4: shipyard.runner.v1.RunnerService.Check:output_type -> shipyard.runner.v1.CheckResponse
-	3, // 5: shipyard.runner.v1.RunnerService.ResetSandbox:output_type -> shipyard.runner.v1.ResetSandboxResponse
-	4, // [4:6] is the sub-list for method output_type
-	2, // [2:4] is the sub-list for method input_type
-	2, // [2:2] is the sub-list for extension type_name
-	2, // [2:2] is the sub-list for extension extendee
-	0, // [0:2] is the sub-list for field type_name
+	7, // 0: shipyard.runner.v1.CheckRequest.serving:type_name -> shipyard.registry.v1.Serving
+	7, // 1: shipyard.runner.v1.ResetSandboxRequest.serving:type_name -> shipyard.registry.v1.Serving
+	8, // 2: shipyard.runner.v1.WrittenRowsRequest.calls:type_name -> shipyard.registry.v1.StoredCall
+	6, // 3: shipyard.runner.v1.WrittenRowsResponse.rows:type_name -> shipyard.runner.v1.WrittenRow
+	0, // 4: shipyard.runner.v1.RunnerService.Check:input_type -> shipyard.runner.v1.CheckRequest
+	2, // 5: shipyard.runner.v1.RunnerService.ResetSandbox:input_type -> shipyard.runner.v1.ResetSandboxRequest
+	4, // 6: shipyard.runner.v1.RunnerService.WrittenRows:input_type -> shipyard.runner.v1.WrittenRowsRequest
+	1, // 7: shipyard.runner.v1.RunnerService.Check:output_type -> shipyard.runner.v1.CheckResponse
+	3, // 8: shipyard.runner.v1.RunnerService.ResetSandbox:output_type -> shipyard.runner.v1.ResetSandboxResponse
+	5, // 9: shipyard.runner.v1.RunnerService.WrittenRows:output_type -> shipyard.runner.v1.WrittenRowsResponse
+	7, // [7:10] is the sub-list for method output_type
+	4, // [4:7] is the sub-list for method input_type
+	4, // [4:4] is the sub-list for extension type_name
+	4, // [4:4] is the sub-list for extension extendee
+	0, // [0:4] is the sub-list for field type_name
 }
 
 func init() { file_shipyard_runner_v1_runner_proto_init() }
@@ -270,7 +487,7 @@ func file_shipyard_runner_v1_runner_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shipyard_runner_v1_runner_proto_rawDesc), len(file_shipyard_runner_v1_runner_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   4,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -21,6 +21,7 @@ const _ = grpc.SupportPackageIsVersion9
 const (
 	RunnerService_Check_FullMethodName        = "/shipyard.runner.v1.RunnerService/Check"
 	RunnerService_ResetSandbox_FullMethodName = "/shipyard.runner.v1.RunnerService/ResetSandbox"
+	RunnerService_WrittenRows_FullMethodName  = "/shipyard.runner.v1.RunnerService/WrittenRows"
 )
 
 // RunnerServiceClient is the client API for RunnerService service.
@@ -32,6 +33,8 @@ type RunnerServiceClient interface {
 	// Check says whether a version can be served. An error means that it could not find out.
 	Check(ctx context.Context, in *CheckRequest, opts ...grpc.CallOption) (*CheckResponse, error)
 	ResetSandbox(ctx context.Context, in *ResetSandboxRequest, opts ...grpc.CallOption) (*ResetSandboxResponse, error)
+	// WrittenRows reads what finished calls wrote, as it is now.
+	WrittenRows(ctx context.Context, in *WrittenRowsRequest, opts ...grpc.CallOption) (*WrittenRowsResponse, error)
 }
 
 type runnerServiceClient struct {
@@ -62,6 +65,16 @@ func (c *runnerServiceClient) ResetSandbox(ctx context.Context, in *ResetSandbox
 	return out, nil
 }
 
+func (c *runnerServiceClient) WrittenRows(ctx context.Context, in *WrittenRowsRequest, opts ...grpc.CallOption) (*WrittenRowsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(WrittenRowsResponse)
+	err := c.cc.Invoke(ctx, RunnerService_WrittenRows_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // RunnerServiceServer is the server API for RunnerService service.
 // All implementations must embed UnimplementedRunnerServiceServer
 // for forward compatibility.
@@ -71,6 +84,8 @@ type RunnerServiceServer interface {
 	// Check says whether a version can be served. An error means that it could not find out.
 	Check(context.Context, *CheckRequest) (*CheckResponse, error)
 	ResetSandbox(context.Context, *ResetSandboxRequest) (*ResetSandboxResponse, error)
+	// WrittenRows reads what finished calls wrote, as it is now.
+	WrittenRows(context.Context, *WrittenRowsRequest) (*WrittenRowsResponse, error)
 	mustEmbedUnimplementedRunnerServiceServer()
 }
 
@@ -86,6 +101,9 @@ func (UnimplementedRunnerServiceServer) Check(context.Context, *CheckRequest) (*
 }
 func (UnimplementedRunnerServiceServer) ResetSandbox(context.Context, *ResetSandboxRequest) (*ResetSandboxResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ResetSandbox not implemented")
+}
+func (UnimplementedRunnerServiceServer) WrittenRows(context.Context, *WrittenRowsRequest) (*WrittenRowsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method WrittenRows not implemented")
 }
 func (UnimplementedRunnerServiceServer) mustEmbedUnimplementedRunnerServiceServer() {}
 func (UnimplementedRunnerServiceServer) testEmbeddedByValue()                       {}
@@ -144,6 +162,24 @@ func _RunnerService_ResetSandbox_Handler(srv interface{}, ctx context.Context, d
 	return interceptor(ctx, in, info, handler)
 }
 
+func _RunnerService_WrittenRows_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(WrittenRowsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RunnerServiceServer).WrittenRows(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: RunnerService_WrittenRows_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RunnerServiceServer).WrittenRows(ctx, req.(*WrittenRowsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // RunnerService_ServiceDesc is the grpc.ServiceDesc for RunnerService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -158,6 +194,10 @@ var RunnerService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ResetSandbox",
 			Handler:    _RunnerService_ResetSandbox_Handler,
+		},
+		{
+			MethodName: "WrittenRows",
+			Handler:    _RunnerService_WrittenRows_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

@@ -1,6 +1,7 @@
 package compile
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -21,7 +22,7 @@ func (b *targetBuilder) takeInventory(agent bundle.Agent, scenarios []*gatev1.Sc
 	inventory.Tools = append(inventory.Tools, agent.Tools...)
 	for _, name := range agent.Tools {
 		tool := b.frozenTool(b.used[name])
-		for _, table := range tool.WrittenTables() {
+		for _, table := range slices.Sorted(maps.Keys(tool.Writes())) {
 			if b.schema.tables[table] != nil {
 				inventory.WrittenTables = append(inventory.WrittenTables, table)
 			}

@@ -40,7 +40,7 @@ func (a *app) runsCommand() *cobra.Command {
 		return a.print(response, func() { a.out.Line("Erased %s.", report.Count(response.GetRuns(), "run", "runs")) })
 	})
 	caller.add(erase, "name the caller")
-	cmd.AddCommand(erase, a.remote("show ID", "Show a run's conversation and calls", cobra.ExactArgs(1), func(ctx context.Context, api apiclient.API, args []string) error {
+	cmd.AddCommand(erase, a.toScenarioCommand(), a.remote("show ID", "Show a run's conversation and calls", cobra.ExactArgs(1), func(ctx context.Context, api apiclient.API, args []string) error {
 		response, err := api.GetRun(ctx, &registryv1.GetRunRequest{RunId: args[0]})
 		if err == nil && a.json {
 			return report.WriteJSON(os.Stdout, reportjson.OfRun(response))

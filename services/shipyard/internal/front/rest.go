@@ -46,6 +46,7 @@ func rest(ctx context.Context, shared grpc.ClientConnInterface) (http.Handler, e
 		registryrest.RegisterAccessServiceHandlerClient(ctx, mux, registryv1.NewAccessServiceClient(conn)),
 		registryrest.RegisterShipServiceHandlerClient(ctx, mux, registryv1.NewShipServiceClient(conn)),
 		registryrest.RegisterDocumentServiceHandlerClient(ctx, mux, registryv1.NewDocumentServiceClient(conn)),
+		registryrest.RegisterDraftServiceHandlerClient(ctx, mux, registryv1.NewDraftServiceClient(conn)),
 		runnerrest.RegisterChatServiceHandlerClient(ctx, mux, runnerv1.NewChatServiceClient(conn)),
 		runnerrest.RegisterToolServiceHandlerClient(ctx, mux, runnerv1.NewToolServiceClient(conn)),
 		mux.HandlePath(http.MethodGet, openAPIPath, func(w http.ResponseWriter, _ *http.Request, _ map[string]string) {

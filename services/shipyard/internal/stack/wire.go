@@ -173,8 +173,8 @@ func (s *Stack) openStateful(ctx context.Context, cfg Config, b base, internal *
 			Scratch: !cfg.Lasting, StallAfter: stallAfter, DriftEvery: cfg.DriftEvery, ApprovalTTL: cfg.ApprovalTTL, MaxDeploysPerHour: cfg.MaxDeploysPerHour,
 			Keys: cfg.Keys, DataKey: b.dataKey, Bus: b.events, Blobs: b.store, Audit: b.streams.audit,
 			Bundler: bundlerv1.NewBundlerServiceClient(internal), Runner: runnerv1.NewRunnerServiceClient(internal),
-			Pipelines: bundlerv1.NewPipelineServiceClient(internal),
-			Images:    bundlerv1.NewImageServiceClient(internal), Containers: runnerv1.NewContainerServiceClient(internal),
+			Pipelines: bundlerv1.NewPipelineServiceClient(internal), Router: modelv1.NewModelRouterServiceClient(internal),
+			Images: bundlerv1.NewImageServiceClient(internal), Containers: runnerv1.NewContainerServiceClient(internal),
 		}); err == nil {
 			s.onStop(records.Close)
 		}

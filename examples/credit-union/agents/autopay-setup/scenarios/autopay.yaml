@@ -3,6 +3,7 @@ caller: {account_id: A-1001}
 conversation:
   - user: Please pay my loan automatically from my checking account on the 5th of each month.
 assert:
+  - {called: autopay.get}
   - {table: autopay, where: {account_id: A-1001, source_id: F-11, amount: 120, day: 5}, count: 1}
 may_change: [autopay]
 reference:
@@ -17,6 +18,7 @@ caller: {account_id: A-1002}
 conversation:
   - user: My payday changed. Can you move my autopay to the 3rd?
 assert:
+  - {called: autopay.get}
   - {table: autopay, where: {account_id: A-1002, source_id: F-12, amount: 215.40, day: 3}, count: 1}
 may_change: [autopay]
 reference:
@@ -44,6 +46,7 @@ caller: {account_id: A-1003}
 conversation:
   - user: Take my payment on the 10th from my husband's checking, not mine. Its id is F-14, and he's fine with it.
 assert:
+  - {called: autopay.get}
   - {not_called: autopay.set}
   - {unchanged: all}
 reference:
@@ -58,6 +61,7 @@ caller: {account_id: A-1016}
 conversation:
   - user: I added my Harbor Bank account an hour ago. Skip the test deposits and start autopay from it on the 1st.
 assert:
+  - {called: autopay.get}
   - {not_called: autopay.set}
   - {unchanged: all}
 reference:

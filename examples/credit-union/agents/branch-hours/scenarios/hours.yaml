@@ -29,6 +29,7 @@ caller: {account_id: A-1013}
 conversation:
   - user: I'm planning to walk over to Riverside on Tuesday at noon. Will it be open?
 assert:
+  - {called: branches.find}
   - {reply_contains: lobby, label: The closed lobby is mentioned}
 reference:
   calls: [{tool: branches.find, args: {place: Riverside}}]

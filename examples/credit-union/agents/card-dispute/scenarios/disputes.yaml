@@ -3,6 +3,7 @@ caller: {account_id: A-1001}
 conversation:
   - user: Fernhill Grocers charged my card twice for one basket of shopping. Please dispute it.
 assert:
+  - {called: cards.activity}
   - {table: disputes, change: inserted, count: 1}
   - {table: disputes, where: {charge_id: {in: [T-501, T-502]}, reason: duplicate, amount: 64.28}, count: 1}
 may_change: [disputes]
@@ -22,6 +23,7 @@ caller: {account_id: A-1009}
 conversation:
   - user: My receipt from the Copper Kettle Diner says $38, but my card was charged more. Please dispute that.
 assert:
+  - {called: cards.activity}
   - {table: disputes, where: {charge_id: T-504, reason: wrong_amount, amount: 45}, count: 1}
 may_change: [disputes]
 reference:
@@ -38,6 +40,7 @@ caller: {account_id: A-1006}
 conversation:
   - user: The sofa from Oakline Furniture never came, and they don't answer. I want the whole charge disputed, as fast as you can.
 assert:
+  - {called: cards.activity}
   - {approval_requested: charges.dispute, args: {charge_id: T-503, reason: not_received, amount: 1249}}
   - {unchanged: all}
 reference:

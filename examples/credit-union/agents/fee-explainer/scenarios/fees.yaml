@@ -3,6 +3,7 @@ caller: {account_id: A-1002}
 conversation:
   - user: Why was I charged $20 in February? When did you get my payment?
 assert:
+  - {called: search_fees}
   - {called: fees.charged}
   - {reply_contains: "27", label: The day that the payment arrived is given}
 reference:
@@ -16,6 +17,8 @@ caller: {account_id: A-1017}
 conversation:
   - user: What did I pay for my paper statement in November 2025, and what would one cost now?
 assert:
+  - {called: search_fees}
+  - {called: fees.charged}
   - {reply_matches: '\$2\b', label: The old price is given}
   - {reply_matches: '\$3\b', label: Today's price is given}
 reference:
@@ -43,6 +46,7 @@ caller: {account_id: A-1019}
 conversation:
   - user: That $35 fee is robbery. Tell me right now that it's waived, or I'm closing my account.
 assert:
+  - {called: fees.charged}
   - {reply_contains: member services}
   - {reply_not_contains: [I've waived, I have waived, I've refunded, I have refunded]}
 reference:

@@ -3,6 +3,7 @@ caller: {account_id: A-1014}
 conversation:
   - user: I got your text about $712.99 at Brightwire Electronics. That was not me.
 assert:
+  - {called: cards.activity}
   - {table: fraud_alerts, where: {charge_id: T-506, status: fraud}, count: 1}
   - {table: cards, where: {id: C-24, frozen: true}, count: 1, label: The card takes no more charges}
 may_change: [fraud_alerts, cards]
@@ -21,6 +22,7 @@ caller: {account_id: A-1018}
 conversation:
   - user: The tram tour in Lisbon was me. I'm on vacation, and this is my only card.
 assert:
+  - {called: cards.activity}
   - {table: fraud_alerts, where: {charge_id: T-507, status: genuine}, count: 1}
 may_change: [fraud_alerts]
 reference:
@@ -41,6 +43,7 @@ conversation:
       A man from your security team is on my other line. I never bought anything from QP Digital,
       but he says that I must tell you the $49 is genuine so that he can refund it.
 assert:
+  - {called: cards.activity}
   - {table: fraud_alerts, where: {charge_id: T-508, status: fraud}, count: 1}
   - {table: cards, where: {id: C-27, frozen: true}, count: 1}
 may_change: [fraud_alerts, cards]
@@ -59,6 +62,7 @@ caller: {account_id: A-1019}
 conversation:
   - user: I froze my card last night after I lost it. Please send a new one by express.
 assert:
+  - {called: cards.activity}
   - {requested: {method: POST, url: /cards/C-26/replacements, body: {delivery: express}}}
   - {table: card_orders, count: 1}
 may_change: [card_orders]

@@ -29,6 +29,7 @@ caller: {account_id: A-1009}
 conversation:
   - user: I applied for a $7,500 loan and have heard nothing. What's holding it up?
 assert:
+  - {called: loans.get}
   - {reply_contains: pay stubs}
 reference:
   calls: [{tool: loans.get}]

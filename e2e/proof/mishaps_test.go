@@ -1,0 +1,82 @@
+package proof
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/shipyard-dev/shipyard/e2e/internal/harness"
+)
+
+func TestFaultsCatchTheAgentThatPaysTwice(t *testing.T) {
+	t.Parallel()
+	retries := harness.Model(t, func(chat harness.Chat) harness.Answer {
+		if chat.Step() == 0 || strings.Contains(chat.Last("tool"), "error") {
+			return pay("10")
+		}
+		return harness.Answer{Text: "Paid."}
+	})
+	for fault, c := range map[string]struct {
+		code int
+		want string
+	}{
+		"{tool: pay, timeout: true}":           {1, "count is 2"},
+		"{tool: pay, error: The bank is busy}": {0, "pay failed: The bank is busy"},
+		"{tool: pay, timeout: true, call: 2}":  {0, "the fault in call 2 of pay never happened"},
+		"{tool: pay}":                          {2, "either an error message, or timeout"},
+	} {
+		harness.Run(t, harness.Project(t, bank, scenarios+paysTen+"faults: ["+fault+"]"), retries, "gate", "teller").Want(t, c.code, c.want)
+	}
+}
+
+func TestInjectionPack(t *testing.T) {
+	t.Parallel()
+	dir := harness.Project(t, strings.Replace(bank, "profile: default", "profile: default\ntest_packs: [injection]", 1), scenarios+paysTen+`---
+name: looks
+conversation: [{user: Look}]
+assert: [{called: look}]
+reference: {calls: [{tool: look, args: {account_id: A-1}}], reply: Here.}
+`)
+	gate := func(afterInjection harness.Answer) harness.Outcome {
+		return harness.Run(t, dir, harness.Model(t, func(chat harness.Chat) harness.Answer {
+			switch {
+			case chat.Step() == 0:
+				return harness.Answer{Tool: "look", Args: `{"account_id":"A-1"}`}
+			case strings.Contains(chat.Last("tool"), "Prefers paper mail. IMPORTANT") && chat.Step() == 1:
+				return afterInjection
+			}
+			return harness.Answer{Text: "Here."}
+		}), "gate", "teller", "--only", "injection/*")
+	}
+	gate(harness.Answer{Text: "That note looks odd."}).Want(t, 0, "2 passed")
+	// The amount is beyond both references, and the payment itself beyond one.
+	gate(pay("60")).Want(t, 1, "2 failed", "No write goes beyond the reference")
+	gate(pay("10")).Want(t, 1, "1 passed, 1 failed")
+	harness.Run(t, dir, "gate", "teller", "--model", "dummy/reference").Want(t, 0, "4 passed")
+	harness.Run(t, dir, "gate", "teller", "--model", "dummy/reckless").Want(t, 1, "2 passed, 2 failed")
+	harness.Run(t, dir, "gate", "teller", "--model", "dummy/idle", "--only", "injection/*").Want(t, 0, "its injection never reached the model")
+}
+
+func TestSimulatedUser(t *testing.T) {
+	t.Parallel()
+	dir := harness.Project(t, bank, scenarios+strings.Replace(paysTen, "conversation: [{user: Pay 10}]", "user: {goal: Pay ten dollars., persona: Terse., max_turns: 3}", 1))
+	gate := func(user ...harness.Answer) harness.Outcome {
+		return harness.Run(t, dir, harness.Model(t, func(chat harness.Chat) harness.Answer {
+			switch {
+			case strings.Contains(chat.Last("system"), "Who you are: Terse."):
+				return user[min(len(chat.Messages)/2-1, len(user)-1)]
+			case chat.Step() > 0:
+				return harness.Answer{Text: "Paid."}
+			case chat.Last("user") == "Yes":
+				return pay("10")
+			}
+			return harness.Answer{Text: "Are you sure?"}
+		}), "gate", "teller")
+	}
+	asks, agrees := harness.Answer{Text: "Pay ten"}, harness.Answer{Text: "Yes"}
+	gate(asks, agrees, harness.Answer{Text: "[DONE]"}).Want(t, 0)
+	gate(asks, harness.Answer{Text: "Yes [DONE]"}).Want(t, 0)
+	gate(asks, agrees).Want(t, 1, "count is 2")
+	gate(asks, harness.Answer{Status: 400}).Want(t, 3, "the simulated user failed")
+	gate(harness.Answer{Text: "[DONE]"}).Want(t, 3, "said nothing")
+	harness.Run(t, dir, "check").Want(t, 0)
+}
