@@ -16,6 +16,7 @@ import (
 
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
+	"google.golang.org/protobuf/proto"
 )
 
 const (
@@ -44,6 +45,14 @@ type subject struct {
 
 // Sign vouches for a report, which has no attempts in it.
 func Sign(ctx context.Context, key ed25519.PrivateKey, report *gatev1.Report, gatedAt time.Time) ([]byte, error) {
+	// What happened to be live is no part of a verdict, and would change an image's digest.
+	report = proto.CloneOf(report)
+	report.LiveVersion = 0
+	for _, lane := range report.GetLanes() {
+		for _, scenario := range lane.GetScenarios() {
+			scenario.LiveStatus = gatev1.Status_STATUS_UNSPECIFIED
+		}
+	}
 	s := statement{Type: statementType, PredicateType: predicateType}
 	s.Subject = []subject{{report.GetName(), map[string]string{"sha256": strings.TrimPrefix(report.GetBundleDigest(), "sha256:")}}}
 	var err error

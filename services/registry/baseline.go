@@ -10,11 +10,10 @@ import (
 	"github.com/shipyard-dev/shipyard/services/registry/internal/store"
 )
 
-// compareWithLive notes how each scenario of a plan did for the live version. A verdict that is to be
-// shipped stays free of what happens to be live.
+// compareWithLive notes how each scenario of a plan did for the live version.
 func compareWithLive(ctx context.Context, q *store.Queries, gate *store.Gate, plan *gatev1.Report) error {
 	request, before := &gatev1.GateRequest{}, &gatev1.Report{}
-	if err := proto.Unmarshal(gate.Request, request); err != nil || request.GetToShip() || request.GetCheck() {
+	if err := proto.Unmarshal(gate.Request, request); err != nil || request.GetCheck() {
 		return err
 	}
 	agents, err := q.FindAgents(ctx, plan.GetName(), gate.Project)
