@@ -124,16 +124,22 @@ func testRequestState(t *testing.T, server *harness.Server, dir string) {
 		call.RequestState, call.InputResponses = state, sdk.InputResponseMap{"confirm": said}
 		return call
 	}
-	const decide, rollback, clerk, foreign = "decide_approval", "rollback_agent", `{"name": "clerk"}`, "not issued for this"
+	const decide, rollback, clerk = "decide_approval", "rollback_agent", `{"name": "clerk"}`
+	forged := func(c client, call *sdk.CallToolParams) {
+		t.Helper()
+		if result, err := c.CallTool(t.Context(), call); err == nil || !strings.Contains(err.Error(), "not issued for this") {
+			t.Fatalf("another call's state gave no protocol error: %v %+v", err, result)
+		}
+	}
 	id := pending(t, server, "A-9", "")
 	deny, approve := `{"call_id": "`+id+`", "decision": "deny"}`, `{"call_id": "`+id+`", "decision": "approve"}`
 	if result, err := c.CallTool(t.Context(), answer(decide, approve, "", yes())); err != nil || !result.NeedsInput() {
 		t.Fatalf("an answer to no question counted: %v %+v", err, result)
 	}
 	state := ask(decide, deny)
-	c.want(answer(decide, approve, state, yes()), true, foreign)
-	c.want(answer(rollback, clerk, state, yes()), true, foreign)
-	connect(t, server, with2026, bearer(harness.AdminToken), byHand).want(answer(decide, deny, state, yes()), true, foreign)
+	forged(c, answer(decide, approve, state, yes()))
+	forged(c, answer(rollback, clerk, state, yes()))
+	forged(connect(t, server, with2026, bearer(harness.AdminToken), byHand), answer(decide, deny, state, yes()))
 	c.want(answer(decide, deny, state, &sdk.ElicitResult{Action: "decline"}), true, "did not confirm")
 	c.want(answer(decide, deny, state, yes()), true, "answered already")
 	c.want(answer(decide, approve, ask(decide, approve), yes()), false, `"state":"done"`)

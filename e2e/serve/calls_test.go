@@ -73,8 +73,14 @@ func TestOwnTools(t *testing.T) {
 			call.RequestState, call.InputResponses = asked.RequestState, mcp.InputResponseMap{"confirm": &mcp.ElicitResult{Action: "accept", Content: map[string]any{"confirm": true}}}
 			return call
 		}
-		c.want(yes(`{"amount": 31}`), true, "not issued for")
-		s.connect(with2026, as("other"), options).want(yes(`{"amount": 30}`), true, "not issued for")
+		forged := func(c client, call *mcp.CallToolParams) {
+			t.Helper()
+			if result, err := c.CallTool(t.Context(), call); err == nil || !strings.Contains(err.Error(), "not issued for this") {
+				t.Fatalf("another call's state gave no protocol error: %v %+v", err, result)
+			}
+		}
+		forged(c, yes(`{"amount": 31}`))
+		forged(s.connect(with2026, as("other"), options), yes(`{"amount": 30}`))
 		c.want(yes(`{"amount": 30}`), false)
 		c.want(yes(`{"amount": 30}`), true, "answered already")
 		c.ok("count", `{"account": "once"}`, `"n":1`)

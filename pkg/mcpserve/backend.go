@@ -2,7 +2,7 @@
 // sessions, list changes, progress and asking the person. The backend owns what a call does.
 //
 //	server := mcpserve.New(ctx, backend, mcpserve.Options{Name: ..., Identify: ...})
-//	handler := mcpserve.CheckOrigin(origins, yourAuthentication(mcpserve.Handler(server, mcpserve.Limits{...})))
+//	handler := mcpserve.CheckOrigin(origins, yourAuthentication(server.Handler(mcpserve.Limits{...})))
 package mcpserve
 
 import (

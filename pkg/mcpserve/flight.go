@@ -2,6 +2,7 @@ package mcpserve
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync/atomic"
 	"time"
@@ -83,17 +84,19 @@ func (f *flight) ask(ctx context.Context, q Question) error {
 }
 
 // resume gives a parked call its answer, and waits for what it does next.
-func (s *server) resume(ctx context.Context, request *mcp.CallToolRequest, asker string) *mcp.CallToolResult {
+func (s *server) resume(ctx context.Context, request *mcp.CallToolRequest, asker string) (*mcp.CallToolResult, error) {
 	number, err := s.questions.redeem(request.Params.RequestState, binding(request, asker))
-	if err != nil {
-		return Failure(err.Error())
+	if errors.Is(err, ErrForged) {
+		return nil, err
+	} else if err != nil {
+		return Failure(err.Error()), nil
 	}
 	found, ok := s.parked.LoadAndDelete(number)
 	if !ok {
-		return Failure(ErrExpired.Error())
+		return Failure(ErrExpired.Error()), nil
 	}
 	f := found.(*flight)
 	f.leg.Store(&leg{ctx, request})
 	f.answer <- verdict(request.Params.InputResponses[confirmField])
-	return f.await(ctx)
+	return f.await(ctx), nil
 }

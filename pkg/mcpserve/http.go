@@ -55,7 +55,9 @@ func Handler(server *mcp.Server, limits Limits) http.Handler {
 		case r.Header.Get("Mcp-Protocol-Version") >= firstStateless:
 			stateless.ServeHTTP(w, r)
 		default:
-			stateful.ServeHTTP(w, r)
+			late := &lateFlusher{timedWriter{ResponseWriter: w}}
+			defer late.close()
+			stateful.ServeHTTP(late, r)
 		}
 	})
 }

@@ -14,6 +14,7 @@ import (
 	"unicode"
 	"unicode/utf16"
 
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/shipyard-dev/shipyard/pkg/exact"
@@ -30,9 +31,13 @@ var (
 	ErrCannotAsk = errors.New("nothing was changed: a person has to confirm this, and this client cannot ask one (it has no form elicitation)")
 	ErrDeclined  = errors.New("nothing was changed: the person did not confirm; do not ask again unless they want you to")
 	ErrExpired   = errors.New("nothing was changed: the question has expired; call again")
-	errNotOurs   = errors.New("nothing was changed: the requestState was not issued for this token, tool and arguments; call again without it")
 	errSpent     = errors.New("nothing was changed: the question has been answered already")
 )
+
+// ErrForged is for a handler to return as it is: the protocol wants an error for it, and not a result.
+var ErrForged error = &jsonrpc.Error{
+	Code: jsonrpc.CodeInvalidParams, Message: "nothing was changed: the requestState was not issued for this token, tool and arguments; call again without it",
+}
 
 // A Question is a message, and the label of the box that means yes. Spell its values with Shown.
 type Question struct{ Message, Label string }
@@ -110,7 +115,7 @@ func (q *Questions[T]) redeem(state, binding string) (note T, err error) {
 	payload, _, _ := strings.Cut(state, ".")
 	decoded, err := base64.RawURLEncoding.DecodeString(payload)
 	if err != nil || !hmac.Equal([]byte(state), []byte(q.sign(payload, binding))) || json.Unmarshal(decoded, &t) != nil {
-		return note, errNotOurs
+		return note, ErrForged
 	}
 	if !time.Now().Before(t.Expires) {
 		return note, ErrExpired

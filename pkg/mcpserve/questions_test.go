@@ -21,9 +21,9 @@ func TestATicketIsBoundGoodOnceAndExpires(t *testing.T) {
 				t.Errorf("got %v, want %v", err, want)
 			}
 		}
-		want(first, "b", errNotOurs)
-		want(NewQuestions[int]().issue(0, "a"), "a", errNotOurs)
-		want(strings.Split(second, ".")[0]+"."+strings.Split(first, ".")[1], "a", errNotOurs)
+		want(first, "b", ErrForged)
+		want(NewQuestions[int]().issue(0, "a"), "a", ErrForged)
+		want(strings.Split(second, ".")[0]+"."+strings.Split(first, ".")[1], "a", ErrForged)
 		want(first, "a", nil)
 		time.Sleep(QuestionLife - time.Second)
 		want(first, "a", errSpent)

@@ -6,9 +6,12 @@ import (
 	"fmt"
 	"log/slog"
 	"runtime/debug"
+	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/shipyard-dev/shipyard/pkg/exact"
@@ -29,20 +32,30 @@ type Options struct {
 	Identify func(*mcp.RequestExtra) (Identity, error)
 }
 
+// A Server is the SDK's, with a backend's tools.
+type Server struct {
+	*mcp.Server
+	self *mcp.Implementation
+	own  *server
+}
+
 type server struct {
 	Options
 	life      context.Context
 	backend   Backend
 	questions *Questions[int64]
+	// plain has the listed tools that want no argument in a header.
+	plain atomic.Pointer[map[string]bool]
 	// parked has the flights that wait for an answer, by number.
 	parked           sync.Map
 	numbers, waiting atomic.Int64
 }
 
 // New returns a server that follows the backend's tools until ctx ends. Open questions end with it too.
-func New(ctx context.Context, backend Backend, options Options) *mcp.Server {
+func New(ctx context.Context, backend Backend, options Options) *Server {
 	s := &server{Options: options, life: ctx, backend: backend, questions: NewQuestions[int64]()}
-	sdk := mcp.NewServer(&mcp.Implementation{Name: options.Name, Version: options.Version}, &mcp.ServerOptions{
+	self := &mcp.Implementation{Name: options.Name, Version: options.Version}
+	sdk := mcp.NewServer(self, &mcp.ServerOptions{
 		Instructions: options.Instructions,
 		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{ListChanged: true}},
 		SetCacheable: func(_ context.Context, _ mcp.Request, c *mcp.Cacheable) { c.CacheScope = "private" },
@@ -55,6 +68,7 @@ func New(ctx context.Context, backend Backend, options Options) *mcp.Server {
 			}
 		},
 	})
+	sdk.AddReceivingMiddleware(Without("prompts/", "resources/", "logging/"))
 	listed, changed := s.list(sdk, nil)
 	go func() {
 		for {
@@ -66,18 +80,31 @@ func New(ctx context.Context, backend Backend, options Options) *mcp.Server {
 			}
 		}
 	}()
-	return sdk
+	return &Server{sdk, self, s}
+}
+
+// Without refuses the methods of features that a server does not declare, which the SDK would answer.
+func Without(prefixes ...string) mcp.Middleware {
+	return func(next mcp.MethodHandler) mcp.MethodHandler {
+		return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
+			if slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(method, prefix) }) {
+				return nil, &jsonrpc.Error{Code: jsonrpc.CodeMethodNotFound, Message: "this server does not offer " + method}
+			}
+			return next(ctx, method, request)
+		}
+	}
 }
 
 // list brings the SDK's tools up to date. It takes and returns their definitions by name.
 func (s *server) list(sdk *mcp.Server, before map[string]string) (map[string]string, <-chan struct{}) {
 	tools, changed := s.backend.Tools()
-	now := map[string]string{}
+	now, plain := map[string]string{}, map[string]bool{}
 	for _, tool := range tools {
 		if definition := exact.String(tool); definition == before[tool.Name] || s.add(sdk, tool) {
-			now[tool.Name] = definition
+			now[tool.Name], plain[tool.Name] = definition, !strings.Contains(definition, "x-mcp-header")
 		}
 	}
+	s.plain.Store(&plain)
 	for name := range before {
 		if now[name] == "" {
 			sdk.RemoveTools(name)
@@ -108,7 +135,7 @@ func runOf(request *mcp.CallToolRequest) (string, error) {
 		return "", fmt.Errorf("%s is longer than the limit of %d bytes", RunHeader, longestRunToken)
 	case token != "":
 		return "token " + token, nil
-	case request.Session.ID() != "":
+	case request.Session != nil && request.Session.ID() != "":
 		return sessionRun(request.Session.ID()), nil
 	}
 	return "", nil
@@ -122,7 +149,7 @@ func (s *server) handle(ctx context.Context, request *mcp.CallToolRequest) (*mcp
 	}
 	asker := who.Principal + "\n" + who.Caller + "\n" + run
 	if request.Params.RequestState != "" {
-		return s.resume(ctx, request, asker), nil
+		return s.resume(ctx, request, asker)
 	}
 	call := &Call{Identity: who, Tool: request.Params.Name, Arguments: Arguments(request), Run: run, Extra: request.Extra}
 	if request.Params.GetProgressToken() != nil {

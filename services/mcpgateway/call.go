@@ -126,6 +126,9 @@ func (g *gateway) handler(t tool) mcp.ToolHandler {
 		if q, ok := errors.AsType[*question](err); ok {
 			return q.result, nil
 		}
+		if errors.Is(err, mcpserve.ErrForged) {
+			return nil, mcpserve.ErrForged
+		}
 		if err != nil && result == nil {
 			return failure(status.Convert(err).Message()), nil
 		}

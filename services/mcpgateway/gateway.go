@@ -45,7 +45,7 @@ func New(conn grpc.ClientConnInterface, cfg Config) http.Handler {
 		server.AddTool(t.describe(), g.handler(t))
 	}
 	server.AddResource(statusResource, readStatus)
-	server.AddReceivingMiddleware(offerByRole, limitWaiting)
+	server.AddReceivingMiddleware(mcpserve.Without("prompts/"), offerByRole, limitWaiting)
 
 	// It has no streams: nothing is sent unasked, and one would outlast its token's revocation.
 	return g.guard(mcpserve.Handler(server, mcpserve.Limits{SessionsPerToken: cfg.SessionsPerToken, SessionIdle: cfg.SessionIdle}))

@@ -86,7 +86,7 @@ func (e *endpoint) offer(ctx context.Context, cfg Config, listing *runnerv1.List
 	case before == nil:
 		e.changed = make(chan struct{})
 		server := mcpserve.New(ctx, e, mcpserve.Options{Name: e.name, Version: version.Version, Instructions: listing.GetDescription(), Identify: identifyCaller})
-		e.handler = mcpserve.Handler(server, mcpserve.Limits{SessionsPerToken: cfg.SessionsPerToken, SessionIdle: cfg.SessionIdle, Streams: ctx})
+		e.handler = server.Handler(mcpserve.Limits{SessionsPerToken: cfg.SessionsPerToken, SessionIdle: cfg.SessionIdle, Streams: ctx})
 	case !proto.Equal(before, listing):
 		// The second signal is taken only when the work of the first is done.
 		for range 2 {

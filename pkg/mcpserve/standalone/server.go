@@ -35,7 +35,7 @@ const (
 type Server struct {
 	Config
 	// MCP serves any transport.
-	MCP *mcp.Server
+	MCP *mcpserve.Server
 
 	bundle  *bundle.Bundle
 	report  *gatev1.Report

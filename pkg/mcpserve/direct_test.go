@@ -1,0 +1,106 @@
+package mcpserve
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"net/http/httptest"
+	"regexp"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/shipyard-dev/shipyard/pkg/exact"
+)
+
+type echo struct{}
+
+func (echo) EndRun(string) {}
+
+func (echo) Tools() ([]*mcp.Tool, <-chan struct{}) {
+	return []*mcp.Tool{
+		{Name: "echo", InputSchema: json.RawMessage(`{"type":"object"}`)},
+		{Name: "routed", InputSchema: json.RawMessage(`{"type":"object","properties":{"say":{"type":"string","x-mcp-header":"Say"}}}`)},
+	}, nil
+}
+
+func (echo) Call(_ context.Context, call *Call) (*mcp.CallToolResult, error) {
+	switch exact.Object(string(call.Arguments))["say"] {
+	case "ask":
+		return Text("yes"), call.Ask(Question{Message: "Well?"})
+	case "fail":
+		return nil, errors.New("no")
+	case "nothing":
+		return &mcp.CallToolResult{}, nil
+	}
+	return &mcp.CallToolResult{Meta: mcp.Meta{"run": call.Run}, StructuredContent: call.Arguments, Content: []mcp.Content{
+		&mcp.TextContent{Text: string(call.Arguments)}, &mcp.ImageContent{MIMEType: "image/png", Data: []byte{1}},
+	}}, nil
+}
+
+func TestASlowAnswerIsKeptAlive(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		response := httptest.NewRecorder()
+		w := awaitAnswer(response)
+		time.Sleep(70 * time.Second)
+		w.answer([]byte("{\r\n}"))
+		time.Sleep(time.Minute)
+		if got := response.Header().Get("Content-Type") + response.Body.String(); got != "text/event-stream:\n\n:\n\nevent: message\ndata: {  }\n\n" || !response.Flushed {
+			t.Errorf("%q", got)
+		}
+	})
+}
+
+func TestTheShortWayAnswersAsTheSDKDoes(t *testing.T) {
+	const plain = "Mcp-Protocol-Version: 2026-07-28\nMcp-Method: tools/call\nMcp-Name: echo\nShipyard-Run: r\nContent-Type: application/json\nAccept: application/json, text/event-stream\n\n" +
+		`{"jsonrpc":"2.0","id":7,"method":"tools/call","params":{"name":"echo","arguments":{"say":"hi"},"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28",` +
+		`"io.modelcontextprotocol/clientInfo":{"name":"c","version":"1"},"io.modelcontextprotocol/clientCapabilities":{}}}}`
+	server := New(t.Context(), echo{}, Options{Name: "s", Version: "1", Identify: func(*mcp.RequestExtra) (Identity, error) { return Identity{}, nil }})
+	request := func(text string) *http.Request {
+		headers, body, _ := strings.Cut(text, "\n\n")
+		r := httptest.NewRequest(http.MethodPost, "/", strings.NewReader(body))
+		for line := range strings.SplitSeq(headers, "\n") {
+			name, value, _ := strings.Cut(line, ": ")
+			r.Header.Add(name, value)
+		}
+		return r
+	}
+	state := regexp.MustCompile(`"requestState":"[^"]+"`)
+	answer := func(handler http.Handler, text string) string {
+		w := httptest.NewRecorder()
+		handler.ServeHTTP(w, request(text))
+		body := state.ReplaceAllString(strings.TrimPrefix(w.Body.String(), "event: message\ndata: "), `"requestState":"s"`)
+		if object := exact.Object(body); object != nil {
+			body = exact.String(object)
+		}
+		return http.StatusText(w.Code) + " " + body
+	}
+	for short, changes := range map[bool][][]string{
+		true: {
+			{}, {`"id":7`, `"id":"a-1"`}, {`"id":7`, `"id" : 0 `}, {`"hi"`, `12345678901234567.10`}, {`"hi"`, `"<é\u2028\"\n>"`}, {"hi", "fail"}, {`{"say":"hi"}`, "{\n\"say\": 1}"}, {"hi", "nothing"}, {"hi", "ask"},
+			{"hi", "ask", `ities":{}`, `ities":{"elicitation":{}}`}, {"hi", "ask", `ities":{}`, `ities":{"elicitation":{"url":{}}}`},
+			{"hi", "ask", `ities":{}`, `ities":{"elicitation":{"form":{},"url":{}}}`}, {`"arguments":{"say":"hi"},`, ""}, {`{"say":"hi"}`, "null"},
+		},
+		false: {
+			{"echo", "routed"}, {"echo", "other"}, {"Name: echo", "Name: routed"}, {`"echo"`, `"routed"`}, {"Name: echo", "Name: echo\nMcp-Name: echo"},
+			{`"id":7,`, ""}, {`"id":7`, `"id":null`}, {`"id":7`, `"id":1.5`}, {`"2.0"`, `"1.0"`}, {`"tools/call"`, `"tools/list"`}, {`"name":"echo"`, `"Name":"echo"`},
+			{`"2026-07-28"`, `"2025-11-25"`}, {"2026-07-28", "2030-01-01"}, {`ities":{}`, `ities":null`}, {`ities":{}`, `ities":3`}, {`"name":"c"`, `"name":3`},
+			{`"_meta":{`, `"_meta":{"progressToken":1,`}, {`"_meta"`, `"requestState":"x","_meta"`}, {"}}}}", "}}}"}, {"}}}}", "}}}} x"}, {`"hi"`, `hi`},
+			{", text/event-stream", ""}, {"Type: application/json", "Type: text/plain"}, {"hi", strings.Repeat("a", largestPlain)},
+		},
+	} {
+		for _, change := range changes {
+			text := strings.NewReplacer(change...).Replace(plain)
+			if took := server.readPlain(request(text)) != nil; took != short {
+				t.Errorf("%.80q: the short way is %t", change, took)
+			}
+			if got, want := answer(server.Handler(Limits{}), text), answer(Handler(server.Server, Limits{}), text); got != want {
+				t.Errorf("%.80q:\n got %.600s\nwant %.600s", change, got, want)
+			}
+		}
+	}
+}
