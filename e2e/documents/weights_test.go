@@ -28,9 +28,11 @@ func TestAServerRefusesOtherWeightsThanWereGated(t *testing.T) {
 -- agents/clerk/scenarios/all.yaml --
 {name: greets, conversation: [{user: Hi}], assert: [{reply_contains: Hello}]}
 `)
-	server.Run(t, dir, "deploy", "desk", "--hold").Want(t, 0)
-	digest.Store("bbbb")
-	server.Run(t, dir, "promote", "desk").Want(t, 1, "has digest bbbb here, and was gated with aaaa")
-	digest.Store("aaaa")
-	server.Run(t, dir, "promote", "desk").Want(t, 0, "LIVE")
+	for _, name := range []string{"desk", "clerk"} {
+		server.Run(t, dir, "deploy", name, "--hold").Want(t, 0)
+		digest.Store("bbbb")
+		server.Run(t, dir, "promote", name).Want(t, 1, "has digest bbbb here, and was gated with aaaa")
+		digest.Store("aaaa")
+		server.Run(t, dir, "promote", name).Want(t, 0, "LIVE")
+	}
 }

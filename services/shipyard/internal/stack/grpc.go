@@ -32,7 +32,7 @@ type link struct {
 func (s *Stack) newLink(maxMessage int, options ...grpc.ServerOption) (*link, error) {
 	l := &link{listener: bufconn.Listen(256 << 10)}
 	l.Server = grpc.NewServer(append(options, grpc.MaxRecvMsgSize(maxMessage), grpc.WaitForHandlers(true),
-		grpc.StaticStreamWindowSize(window), grpc.StaticConnWindowSize(window), grpc.ChainUnaryInterceptor(classify))...)
+		grpc.StaticStreamWindowSize(window), grpc.StaticConnWindowSize(window), grpc.ChainUnaryInterceptor(classifyUnary), grpc.ChainStreamInterceptor(classifyStream))...)
 	var err error
 	l.conn, err = grpc.NewClient("passthrough:///shipyard", grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy(),
 		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return l.listener.DialContext(ctx) }),
@@ -54,21 +54,29 @@ func (s *Stack) serve(l *link) {
 	s.onStop(l.Stop)
 }
 
+func classifyUnary(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+	response, err := handle(ctx, request)
+	return response, classify(err)
+}
+
+func classifyStream(server any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
+	return classify(handle(server, stream))
+}
+
 // classify gives a code to an error that has none: text that Postgres cannot hold is the client's
 // fault, and anything else is the infrastructure's.
-func classify(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
-	response, err := handle(ctx, request)
+func classify(err error) error {
 	if coded, ok := errors.AsType[interface {
 		error
 		GRPCStatus() *status.Status
 	}](err); ok {
-		return nil, coded
+		return coded
 	}
 	if fault, ok := errors.AsType[*pgconn.PgError](err); ok && strings.HasPrefix(fault.Code, "22") {
-		return nil, status.Error(codes.InvalidArgument, "the request holds a value that cannot be stored: "+fault.Message)
+		return status.Error(codes.InvalidArgument, "the request holds a value that cannot be stored: "+fault.Message)
 	}
 	if err != nil {
-		return nil, status.Error(codes.Unavailable, err.Error())
+		return status.Error(codes.Unavailable, err.Error())
 	}
-	return response, nil
+	return nil
 }
