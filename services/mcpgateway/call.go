@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"reflect"
 	"runtime/debug"
+	"sync"
 
 	"github.com/google/jsonschema-go/jsonschema"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -37,7 +38,7 @@ type tool struct {
 }
 
 func (t tool) describe() *mcp.Tool {
-	return &mcp.Tool{Name: t.name, Title: t.title, Description: t.description, InputSchema: t.input, Annotations: &mcp.ToolAnnotations{
+	return &mcp.Tool{Name: t.name, Title: t.title, Description: t.description, InputSchema: t.input().Schema(), Annotations: &mcp.ToolAnnotations{
 		Title: t.title, ReadOnlyHint: t.effect == reads, IdempotentHint: t.effect <= replaces,
 		DestructiveHint: new(t.effect != reads), OpenWorldHint: new(t.effect >= acts),
 	}}
@@ -48,7 +49,7 @@ type object = map[string]any
 
 // A body is a tool's input schema, and the code that is given arguments which fit it.
 type body struct {
-	input *jsonschema.Schema
+	input func() *jsonschema.Resolved
 	run   func(context.Context, *call) (object, error)
 }
 
@@ -63,21 +64,25 @@ var inputTypes = map[reflect.Type]*jsonschema.Schema{
 
 // takes derives a schema from a function's input. The SDK's typed tools would pass numbers through floats.
 func takes[In any](run func(context.Context, *call, In) (object, error)) body {
-	schema, err := jsonschema.For[In](&jsonschema.ForOptions{TypeSchemas: inputTypes})
-	if err != nil {
-		panic(err)
-	}
-	resolved, err := schema.Resolve(nil)
-	if err != nil {
-		panic(err)
-	}
-	return body{schema, func(ctx context.Context, c *call) (object, error) {
+	// Every command of the binary would pay for this at its start.
+	resolved := sync.OnceValue(func() *jsonschema.Resolved {
+		schema, err := jsonschema.For[In](&jsonschema.ForOptions{TypeSchemas: inputTypes})
+		if err != nil {
+			panic(err)
+		}
+		resolved, err := schema.Resolve(nil)
+		if err != nil {
+			panic(err)
+		}
+		return resolved
+	})
+	return body{resolved, func(ctx context.Context, c *call) (object, error) {
 		var in In
 		var loose object
 		err := json.Unmarshal(c.arguments(), &loose)
 		// Models often write null for an argument that they mean to leave out.
 		if maps.DeleteFunc(loose, func(_ string, value any) bool { return value == nil }); err == nil {
-			err = resolved.Validate(loose)
+			err = resolved().Validate(loose)
 		}
 		if err == nil {
 			err = json.Unmarshal(c.arguments(), &in)
