@@ -1,0 +1,151 @@
+// Package peers measures run-bundle against the same tools on the official TypeScript SDK and on FastMCP.
+package peers
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"runtime"
+	"slices"
+	"testing"
+	"text/tabwriter"
+	"time"
+
+	"github.com/shipyard-dev/shipyard/e2e/internal/harness"
+)
+
+const (
+	sqlTool, proxiedTool = "list_orders", "find_contacts"
+
+	rounds        = 5
+	warmUp, burst = 3 * time.Second, time.Second
+)
+
+func TestMain(m *testing.M) { os.Exit(harness.Main(m)) }
+
+func BenchmarkServing(b *testing.B) {
+	if runtime.GOOS != "linux" {
+		b.Skip("skipped, because it reads memory and CPU time from /proc")
+	}
+	if harness.Offline(b, func() { harness.Npm(b, "typescript"); harness.Pip(b, "python") }) {
+		return
+	}
+	all := contenders(b)
+	results := &table{contenders: all}
+	// The first start of each fills the page cache, and stays for the calls.
+	var servers []*process
+	for _, c := range all {
+		servers = append(servers, c.start(b))
+	}
+	for range rounds {
+		for i, c := range all {
+			p := c.start(b)
+			results.add("ms to the first tool list", 5, i, p.startedIn.Seconds()*1000)
+			results.add("MiB resident at the first tool list", 3, i, p.residentMiB())
+			p.stop()
+		}
+	}
+	made := make([]int64, len(all))
+	for _, revision := range []string{with2026, with2025} {
+		for _, tool := range []string{sqlTool, proxiedTool} {
+			measureCalls(b, results, servers, revision, tool, made)
+		}
+	}
+	for i, p := range servers {
+		time.Sleep(100 * time.Millisecond) // Node writes its last lines after it answers.
+		p.stop()
+		log, err := os.ReadFile(p.auditLog)
+		must(b, err)
+		// A peer that ends by a signal may lose what its buffer held.
+		if lines := int64(bytes.Count(log, []byte(`"ok"`))); lines > made[i] || lines < made[i]-100 {
+			b.Fatalf("%s audited %d of %d calls", all[i].name, lines, made[i])
+		}
+	}
+	must(b, results.print())
+}
+
+func measureCalls(b *testing.B, results *table, servers []*process, revision, tool string, made []int64) {
+	clients := make([][]*client, len(servers))
+	for i, p := range servers {
+		for range callers {
+			c, err := connect(p.url, revision)
+			must(b, err)
+			clients[i] = append(clients[i], c)
+		}
+		must(b, clients[i][0].call(tool, "A-1", 101, "At most 100 rows."))
+		calls, _, err := load(clients[i], tool, warmUp)
+		must(b, err)
+		made[i] += calls
+	}
+	for round := range rounds {
+		for turn := range servers {
+			i := (round + turn) % len(servers)
+			before := servers[i].cpuMicros()
+			calls, took, err := load(clients[i], tool, burst)
+			must(b, err)
+			made[i] += calls
+			results.add(fmt.Sprintf("calls/s, %s, %s", tool, revision), -2, i, float64(calls)/took.Seconds())
+			results.add(fmt.Sprintf("µs of CPU a call, %s, %s", tool, revision), 0, i, (servers[i].cpuMicros()-before)/float64(calls))
+			results.add("MiB resident under load", 3, i, servers[i].residentMiB())
+			results.add("MiB of that not mapped from files", 0, i, servers[i].field("status", "RssAnon:", 0)/1024)
+		}
+	}
+}
+
+type table struct {
+	contenders []contender
+	rows       []*row
+}
+
+type row struct {
+	name string
+	// target is how many times less than a peer's Shipyard's figure should be; if negative, more. Zero is none.
+	target float64
+	// samples are by contender, and then by round.
+	samples [][]float64
+}
+
+func (t *table) add(name string, target float64, contender int, sample float64) {
+	i := slices.IndexFunc(t.rows, func(r *row) bool { return r.name == name })
+	if i < 0 {
+		i, t.rows = len(t.rows), append(t.rows, &row{name, target, make([][]float64, len(t.contenders))})
+	}
+	t.rows[i].samples[contender] = append(t.rows[i].samples[contender], sample)
+}
+
+func median(samples []float64) float64 { return slices.Sorted(slices.Values(samples))[len(samples)/2] }
+
+// lead is the median of the rounds' ratios, since the machine's other work changes less within a round.
+func (r *row) lead(peer int) string {
+	var ratios []float64
+	for round, own := range r.samples[0] {
+		ratio := r.samples[peer][round] / own
+		if r.target < 0 {
+			ratio = 1 / ratio
+		}
+		ratios = append(ratios, ratio)
+	}
+	text := fmt.Sprintf("%.1f×", median(ratios))
+	if target := max(r.target, -r.target); median(ratios) < target {
+		text += fmt.Sprintf(", short of %g×", target)
+	}
+	return text
+}
+
+func (t *table) print() error {
+	out := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	text := "\nMedians (Shipyard's lead)"
+	for _, c := range t.contenders {
+		text += "\t" + c.name
+	}
+	for _, r := range t.rows {
+		text += fmt.Sprintf("\n%s\t%.0f", r.name, median(r.samples[0]))
+		for peer := 1; peer < len(r.samples); peer++ {
+			text += fmt.Sprintf("\t%.0f (%s)", median(r.samples[peer]), r.lead(peer))
+		}
+	}
+	if _, err := fmt.Fprintln(out, text); err != nil {
+		return err
+	}
+	return out.Flush()
+}
