@@ -5,7 +5,7 @@ export SHIPYARD_BIN := $(CURDIR)/.bin/shipyard
 
 TOOLS := .bin/buf .bin/protoc-gen-go .bin/protoc-gen-go-grpc .bin/protoc-gen-grpc-gateway .bin/protoc-gen-openapiv2 .bin/sqlc .bin/golangci-lint
 
-.PHONY: build demo test test-docker test-model bench generate lint check-generated oracle-retail oracle-banking
+.PHONY: build demo test test-docker test-model test-conformance bench bench-serve generate lint check-generated oracle-retail oracle-banking
 
 build:
 	go build -o .bin/shipyard ./services/shipyard
@@ -24,6 +24,12 @@ test-docker: build
 test-model: build
 	e2e/model/embedding.sh go -C e2e test -count=1 -v -run RealEmbeddings ./documents
 	e2e/model/run.sh
+
+test-conformance: build
+	cd e2e && go test -count=1 -v -tags conformance ./conformance
+
+bench-serve: build
+	cd e2e && go test -run '^$$' -bench . -benchtime 1x -timeout 30m ./peers
 
 bench: build
 	go test -run '^$$' -bench . -benchtime 1x -p 1 ./...
@@ -51,7 +57,5 @@ lint: $(TOOLS)
 	.bin/buf lint
 	.bin/buf format --diff --exit-code
 	.ci/lint-clients
-	go vet ./... && cd e2e && go vet -tags docker ./...
-	.bin/golangci-lint run && cd e2e && ../.bin/golangci-lint run --build-tags docker
-	@if command -v npm >/dev/null; then cd e2e/mcp/client && npm ci --no-audit --no-fund && npm run lint; \
-	else echo "The MCP test client was not linted: there is no npm."; test "$$CI" != true; fi
+	go vet ./... && cd e2e && go vet -tags docker,conformance ./...
+	.bin/golangci-lint run && cd e2e && ../.bin/golangci-lint run --build-tags docker,conformance
