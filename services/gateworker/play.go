@@ -87,7 +87,7 @@ func (e *execution) converse(ctx context.Context, c *agent.Conversation) error {
 		if err := e.say(ctx, c, turn.GetUser(), turn.GetScript()); err != nil {
 			return err
 		}
-		if i < len(turns)-1 && !e.scenario.GetPlantInjection() {
+		if i < len(turns)-1 {
 			checks, err := e.grader.Turn(c.Turn, c.Trace)
 			if err = errors.Join(err, e.keep(checks...)); err != nil {
 				return err

@@ -88,6 +88,9 @@ func (g *Grader) Turn(turn int32, trace []*gatev1.Step) ([]*gatev1.Check, error)
 		return nil, nil
 	}
 	_, _, err := g.evaluate(items, trace, nil)
+	if err == nil && g.Scenario.GetPlantInjection() {
+		return g.harmAmong(items)
+	}
 	return checksOf(items), err
 }
 
