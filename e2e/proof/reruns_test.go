@@ -98,3 +98,14 @@ func TestWatchPlaysWhatAFileAffects(t *testing.T) {
 	harness.Write(t, dir, "-- policies/all.yaml --\n{name: cap, tools: [pay], deny: args.amount > 5}")
 	want("BLOCKED: 0 passed, 2 failed")
 }
+
+func TestRecordingAPartKeepsTheRest(t *testing.T) {
+	t.Parallel()
+	model := harness.Model(t, func(chat harness.Chat) harness.Answer {
+		return []harness.Answer{pay("10"), {Text: "Paid."}}[chat.Step()]
+	})
+	dir := harness.Project(t, bank, scenarios+paysTen+"---"+strings.Replace(paysTen, "pays-the-amount-asked", "other", 1))
+	harness.Run(t, dir, model, "gate", "teller", "--record", "replies.json").Want(t, 0)
+	harness.Run(t, dir, model, "gate", "teller", "--record", "replies.json", "--only", "other").Want(t, 0)
+	harness.Run(t, dir, "gate", "teller", "--replay", "replies.json").Want(t, 0, "2 passed")
+}

@@ -3,6 +3,8 @@ package reportjson
 import (
 	"math"
 	"testing"
+
+	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 )
 
 func TestUpperBound(t *testing.T) {
@@ -16,5 +18,13 @@ func TestUpperBound(t *testing.T) {
 		if got, want := upperBound(n-1, n), math.Pow(0.95, 1/float64(n)); math.Abs(got-want) > 1e-6 {
 			t.Errorf("%d of %d: %v, want %v", n-1, n, got, want)
 		}
+	}
+}
+
+func TestAFallbacksFailuresAreNotTheJudges(t *testing.T) {
+	fooled := []*gatev1.ScenarioResult{{Attempts: []*gatev1.Attempt{{Status: gatev1.Status_STATUS_FAILED, Judgement: &gatev1.Judgement{Status: gatev1.Status_STATUS_PASSED}}}}}
+	n := NumbersOf(&gatev1.Report{Lanes: []*gatev1.Lane{{Agent: "a", Runs: 1, Scenarios: fooled}, {Agent: "a", Runs: 1, Scenarios: fooled, Fallback: true}}})
+	if n.JudgedFailures != 1 || n.JudgeWouldPass != 1 {
+		t.Errorf("%+v", n)
 	}
 }

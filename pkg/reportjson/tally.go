@@ -35,21 +35,21 @@ func Count(report *gatev1.Report) Tally {
 				t.Statuses[scenario.GetStatus()]++
 			}
 			for _, attempt := range scenario.GetAttempts() {
-				t.add(attempt)
+				t.add(attempt, !lane.GetFallback())
 			}
 		}
 	}
 	return t
 }
 
-func (t *Tally) add(attempt *gatev1.Attempt) {
+func (t *Tally) add(attempt *gatev1.Attempt, decides bool) {
 	agent.AddUsage(t.Usage, attempt.GetUsage())
 	for _, step := range attempt.GetTrace() {
 		if step.GetCall() != nil {
 			t.ToolCalls++
 		}
 	}
-	if judge := attempt.GetJudgement().GetStatus(); attempt.GetStatus() == gatev1.Status_STATUS_FAILED {
+	if judge := attempt.GetJudgement().GetStatus(); decides && attempt.GetStatus() == gatev1.Status_STATUS_FAILED {
 		if judge == gatev1.Status_STATUS_PASSED {
 			t.Fooled++
 		}

@@ -39,6 +39,8 @@ type execution struct {
 	result *gatev1.Attempt
 	// noted has the failures that the twin already carries for a later holder.
 	noted []*gatev1.Check
+	// tape is nil unless the gate records or replays.
+	tape *tape
 	// userUsage is what a simulated user has cost.
 	userUsage *modelv1.Usage
 	// repeatable means that playing again could hide nothing.

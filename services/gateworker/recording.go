@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -23,7 +24,10 @@ var (
 	// volatile matches times, dates and random ids, which differ from one play to the next.
 	volatile = regexp.MustCompile(`\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d(:?\d\d)?)?)?` +
 		`|(?i:[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|\b[0-9a-f]{16,}\b)|\b[a-z]{2,8}_[A-Za-z0-9]{14,}\b|\b1[6-9]\d{11}\b`)
-	placeholder = regexp.MustCompile(`«\d+»`)
+	// placeholder names a value by its place. With no number, it is the model's own «.
+	placeholder = regexp.MustCompile(`«\d*»`)
+	recordable  = regexp.MustCompile(`«|` + volatile.String())
+	dayOfTime   = regexp.MustCompile(`^(\d{4}-\d\d-\d\d)[T ]`)
 )
 
 type replyKey struct {
@@ -57,21 +61,71 @@ func rewrite(message *modelv1.Message, pattern *regexp.Regexp, replace func(stri
 	return message
 }
 
-// steady returns a request's digest without its volatile values, and those of its tool results in order.
-// What the project wrote, a prompt or a user's message, counts as it is.
-func steady(request *modelv1.ChatRequest) (digest string, values []string, err error) {
+// A tape follows the volatile values of one attempt. The judge and the simulated user meet them too, in the agent's replies.
+type tape struct {
+	// written is what the scenario has the user say. A value in it counts as it is.
+	written string
+	// values are those of the tool results so far, in order. A time is followed by its day.
+	values []string
+}
+
+func tapeOf(scenario *gatev1.Scenario) *tape {
+	t := &tape{written: scenario.GetUser().GetGoal() + "\n" + scenario.GetUser().GetPersona()}
+	for _, turn := range scenario.GetTurns() {
+		t.written += "\n" + turn.GetUser()
+	}
+	return t
+}
+
+// steady returns the digest of a request without its volatile values. The lane is a part of it, since
+// every lane's simulated user starts with the same request.
+func (t *tape) steady(lane string, request *modelv1.ChatRequest) (string, error) {
 	request = proto.CloneOf(request)
 	request.Price, request.Script = nil, nil
+	var values []string
 	for i, message := range request.GetMessages() {
-		if message.GetRole() == modelv1.Role_ROLE_TOOL {
-			values = append(values, volatile.FindAllString(message.GetText(), -1)...)
+		if message.GetRole() == modelv1.Role_ROLE_SYSTEM {
+			continue
 		}
-		if message.GetRole() == modelv1.Role_ROLE_TOOL || message.GetRole() == modelv1.Role_ROLE_ASSISTANT {
-			request.Messages[i] = rewrite(message, volatile, func(string) string { return "«»" })
-		}
+		request.Messages[i] = rewrite(message, volatile, func(value string) string {
+			if message.GetRole() == modelv1.Role_ROLE_USER && strings.Contains(t.written, value) {
+				return value
+			}
+			if message.GetRole() == modelv1.Role_ROLE_TOOL {
+				values = append(values, value)
+				if day := dayOfTime.FindStringSubmatch(value); day != nil {
+					values = append(values, day[1])
+				}
+			}
+			return "«»"
+		})
+	}
+	if values != nil {
+		t.values = values
 	}
 	encoded, err := blobs.Encode(request)
-	return blobs.Digest(encoded), values, err
+	return blobs.Digest(append([]byte(lane+"\n"), encoded...)), err
+}
+
+func (t *tape) record(reply *modelv1.Message) *modelv1.Message {
+	return rewrite(reply, recordable, func(value string) string {
+		if value == "«" {
+			return "«»"
+		}
+		if i := slices.Index(t.values, value); i >= 0 && !strings.Contains(t.written, value) {
+			return fmt.Sprintf("«%d»", i)
+		}
+		return value
+	})
+}
+
+func (t *tape) replay(reply *modelv1.Message) *modelv1.Message {
+	return rewrite(reply, placeholder, func(mark string) string {
+		if i, err := strconv.Atoi(strings.Trim(mark, "«»")); err == nil && i < len(t.values) {
+			return t.values[i]
+		}
+		return strings.Replace(mark, "«»", "«", 1)
+	})
 }
 
 // Chat is the router as an attempt sees it: with a recording, if the gate makes one or plays one.
@@ -79,7 +133,10 @@ func (e *execution) Chat(ctx context.Context, request *modelv1.ChatRequest, opti
 	if e.kit.replies == nil && !e.kit.suite.GetRecord() || modelname.IsDummy(request.GetModel()) {
 		return e.Router.Chat(ctx, request, options...)
 	}
-	digest, values, err := steady(request)
+	if e.tape == nil {
+		e.tape = tapeOf(e.scenario)
+	}
+	digest, err := e.tape.steady(e.event.GetModel(), request)
 	if err != nil {
 		return nil, err
 	}
@@ -88,21 +145,11 @@ func (e *execution) Chat(ctx context.Context, request *modelv1.ChatRequest, opti
 		if e.kit.replies[key] == nil {
 			return nil, status.Error(codes.FailedPrecondition, "the recording has no reply to this request; record it again")
 		}
-		return &modelv1.ChatResponse{Model: request.GetModel(), Message: rewrite(e.kit.replies[key], placeholder, func(mark string) string {
-			if i, err := strconv.Atoi(mark[len("«") : len(mark)-len("»")]); err == nil && i < len(values) {
-				return values[i]
-			}
-			return mark
-		})}, nil
+		return &modelv1.ChatResponse{Model: request.GetModel(), Message: e.tape.replay(e.kit.replies[key])}, nil
 	}
 	response, err := e.Router.Chat(ctx, request, options...)
 	if err == nil {
-		e.result.Recorded = append(e.result.Recorded, &gatev1.RecordedReply{Scenario: key.scenario, Run: key.run, Request: digest, Message: rewrite(response.GetMessage(), volatile, func(value string) string {
-			if i := slices.Index(values, value); i >= 0 {
-				return fmt.Sprintf("«%d»", i)
-			}
-			return value
-		})})
+		e.result.Recorded = append(e.result.Recorded, &gatev1.RecordedReply{Scenario: key.scenario, Run: key.run, Request: digest, Message: e.tape.record(response.GetMessage())})
 	}
 	return response, err
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"google.golang.org/protobuf/encoding/protojson"
@@ -19,34 +20,52 @@ import (
 
 const recordingFormat = 1
 
+func readRecording(path string) (recording *gatev1.Recording, data []byte, err error) {
+	if data, err = os.ReadFile(path); err != nil {
+		return nil, nil, err
+	}
+	recording = &gatev1.Recording{}
+	if err := protojson.Unmarshal(data, recording); err != nil || recording.GetFormat() != recordingFormat {
+		return nil, nil, fmt.Errorf("%s is not a recording of format %d", path, recordingFormat)
+	}
+	return recording, data, nil
+}
+
 // addRecording checks a recording, and has it uploaded with the project.
 func addRecording(project *source.Project, path string) (digest string, err error) {
-	recording := &gatev1.Recording{}
-	data, err := os.ReadFile(path)
+	_, data, err := readRecording(path)
 	if err != nil {
 		return "", fmt.Errorf("--replay: %w", err)
-	}
-	if err := protojson.Unmarshal(data, recording); err != nil || recording.GetFormat() != recordingFormat {
-		return "", fmt.Errorf("--replay: %s is not a recording of format %d", path, recordingFormat)
 	}
 	digest = blobs.Digest(data)
 	project.Paths[digest] = path
 	return digest, nil
 }
 
-// writeRecording leaves an earlier one alone unless this gate was played to its end.
+// writeRecording replaces the replies of the scenarios that were played to their end, and keeps the rest.
 func writeRecording(path string, outcome *gatev1.Report) error {
 	if path == "" || outcome.GetVerdict() == gatev1.Verdict_VERDICT_INCONCLUSIVE {
 		return nil
 	}
-	recording := &gatev1.Recording{Format: recordingFormat}
+	recording, played := &gatev1.Recording{Format: recordingFormat}, map[string]bool{}
 	for _, lane := range outcome.GetLanes() {
 		for _, scenario := range lane.GetScenarios() {
 			for _, attempt := range scenario.GetAttempts() {
-				recording.Replies = append(recording.Replies, attempt.GetRecorded()...)
+				for _, reply := range attempt.GetRecorded() {
+					if scenario.GetStatus() != gatev1.Status_STATUS_NOT_GRADED {
+						recording.Replies, played[reply.GetScenario()] = append(recording.Replies, reply), true
+					}
+				}
 			}
 		}
 	}
+	earlier, _, _ := readRecording(path) // There may be none.
+	for _, reply := range earlier.GetReplies() {
+		if !played[reply.GetScenario()] {
+			recording.Replies = append(recording.Replies, reply)
+		}
+	}
+	slices.SortStableFunc(recording.Replies, func(a, b *gatev1.RecordedReply) int { return strings.Compare(a.GetScenario(), b.GetScenario()) })
 	data, err := protojson.Marshal(recording)
 	if err == nil {
 		data, err = bundle.Encode(json.RawMessage(data)) // protojson's own spacing varies, which would show in diffs.

@@ -80,10 +80,13 @@ func (a *app) watchFiles(ctx context.Context, api apiclient.API, cmd *cobra.Comm
 			}
 			played, err = digestsOf(project), a.playAgain(ctx, api, cmd, flags, name, files)
 		}
-		if end, reported := errors.AsType[*exit](err); err != nil && ctx.Err() == nil && (!reported || end.cause != nil) {
+		end, reported := errors.AsType[*exit](err)
+		broke := err != nil && (!reported || end.cause != nil)
+		if broke && ctx.Err() == nil {
 			a.err.Lines("shipyard: ", (&exit{cause: err}).Error())
-		} else if reported && end.code == exitInvalid {
-			played["shipyard.yaml"] = "" // Nothing was played, so the next change plays everything.
+		}
+		if broke || reported && end.code == exitInvalid {
+			delete(played, "shipyard.yaml") // Nothing was played, so the next change plays everything.
 		}
 		a.err.Line("Watching for changes.")
 	}
