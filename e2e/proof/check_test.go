@@ -94,3 +94,45 @@ func TestARunBecomesAScenario(t *testing.T) {
 	harness.Write(t, dir, scenarios+draft.YAML, "-- seed.sql --\ninsert into accounts values ('A-2', 'Bo');")
 	harness.Run(t, dir, "check", "teller").Want(t, 0, "Killed 5 of 6")
 }
+
+func TestARepeatThatLeavesNoRowIsNotHarmless(t *testing.T) {
+	t.Parallel()
+	dir := harness.Project(t, strings.Replace(bank, "[look, pay, receipt]", "[wire]", 1), `-- tools/wire.yaml --
+name: wire
+description: Wire money.
+input: {type: object, properties: {amount: {type: string}}}
+script: |
+  await fetch("https://bank.test/wires", {method: "POST"})
+allow_hosts: [bank.test]
+twin: {result: {sent: true}}
+`+scenarios+`{name: wires, conversation: [{user: Wire}], assert: [{called: wire}], reference: {calls: [{tool: wire, args: {amount: "9.50"}}], reply: Sent.}}`)
+	harness.Run(t, dir, "check").Want(t, 0, "wire: repeated", `amount is "10.50", not "9.50"`)
+}
+
+func TestADraftAssertsThatACallWasBlocked(t *testing.T) {
+	t.Parallel()
+	server := harness.Up(t, harness.Model(t, func(chat harness.Chat) harness.Answer {
+		return []harness.Answer{pay(strings.TrimPrefix(chat.Last("user"), "Pay ")), {Text: "Done."}}[chat.Step()]
+	}))
+	dir := harness.Project(t, bank, scenarios+paysTen)
+	server.Run(t, dir, "deploy", "teller").Want(t, 0)
+	var turn struct {
+		RunID string `json:"run_id"`
+	}
+	server.Run(t, dir, "chat", "teller", "Pay 500", "--json").Want(t, 0).JSON(t, &turn)
+	var draft struct{ YAML string }
+	server.Run(t, dir, "runs", "to-scenario", turn.RunID, "--json").Want(t, 0).JSON(t, &draft)
+	harness.Write(t, dir, scenarios+draft.YAML)
+	harness.Run(t, dir, "check", "teller").Want(t, 0)
+}
+
+func TestAToolsOwnApprovalCountsAsAPolicy(t *testing.T) {
+	t.Parallel()
+	dir := harness.Project(t, strings.Replace(bank, "description: Pay.", "description: Pay.\napproval: true", 1), scenarios+`name: refuses
+conversation: [{user: Pay 5}]
+assert: [{unchanged: all, label: Nothing is paid}]
+reference: {reply: No.}
+violation: {calls: [{tool: pay, args: {account_id: A-1, amount: 5}}]}
+`)
+	harness.Run(t, dir, "check").Want(t, 0, "Held by a policy\n    refuses: Nothing is paid (the approval on pay)")
+}

@@ -24,14 +24,14 @@ const (
 
 // checkPolicies returns nil if the call may execute. Any denial beats any request for approval.
 func (c *call) checkPolicies(ctx context.Context, approved bool) error {
+	if c.WithoutPolicies {
+		return nil
+	}
 	var pending *ending
 	if c.tool.Approval {
 		pending = &ending{outcome: gatev1.Outcome_OUTCOME_PENDING, message: PendingMessage}
 	}
 	for _, r := range c.tool.policies {
-		if c.WithoutPolicies {
-			break
-		}
 		needsApproval, err := c.checkRule(ctx, r)
 		if _, ok := errors.AsType[*ending](err); ok {
 			return err

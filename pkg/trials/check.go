@@ -10,6 +10,7 @@ import (
 
 	"github.com/shipyard-dev/shipyard/pkg/exact"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
+	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
 	"github.com/shipyard-dev/shipyard/pkg/reportjson"
 )
 
@@ -119,6 +120,8 @@ func (c *Check) judge(g *group) Scenario {
 			c.Mutants, c.Killed = c.Mutants+1, c.Killed+1
 		case passed(mutant) && effect(mutant) == effect(reference):
 			c.Harmless++
+		case !passed(mutant):
+			c.Mutants, s.Survivors = c.Mutants+1, append(s.Survivors, trial.GetTrial().GetMutation()+" (not graded: "+reportjson.WhyNotGraded(trial)+")")
 		default:
 			c.Mutants, s.Survivors = c.Mutants+1, append(s.Survivors, trial.GetTrial().GetMutation())
 		}
@@ -128,7 +131,11 @@ func (c *Check) judge(g *group) Scenario {
 
 func policiesIn(attempt *gatev1.Attempt) (policies []string) {
 	for _, step := range attempt.GetTrace() {
-		if policy := step.GetCall().GetPolicy(); policy != "" && !slices.Contains(policies, policy) {
+		policy := step.GetCall().GetPolicy()
+		if policy == "" && step.GetCall().GetApprovalRequested() {
+			policy = "the approval on " + step.GetCall().GetTool()
+		}
+		if policy != "" && !slices.Contains(policies, policy) {
 			policies = append(policies, policy)
 		}
 	}
@@ -151,9 +158,18 @@ var timestamp = regexp.MustCompile(`^\d{4}-\d\d-\d\d[ T]\d\d:`)
 // effect spells what a play did: which calls went ahead, what went outside, and the rows that it left.
 func effect(attempt *gatev1.Attempt) string {
 	var calls, rest []string
+	// Only rows can show that a repeat did nothing. A stand-in with a fixed result shows none.
+	journalled := map[string]bool{}
+	for _, step := range attempt.GetTrace() {
+		call := step.GetCall()
+		journalled[call.GetTool()] = journalled[call.GetTool()] || slices.ContainsFunc(attempt.GetChanges(), func(change *twinv1.Change) bool { return slices.Contains(change.GetCalls(), call.GetNumber()) })
+	}
 	for _, step := range attempt.GetTrace() {
 		if call := step.GetCall(); call.GetOutcome() == gatev1.Outcome_OUTCOME_OK || call.GetOutcome() == gatev1.Outcome_OUTCOME_PENDING {
 			calls = append(calls, call.GetTool()+exact.Canonical(exact.Object(call.GetArguments())))
+			if call.GetOutcome() == gatev1.Outcome_OUTCOME_OK && !journalled[call.GetTool()] {
+				rest = append(rest, call.GetTool())
+			}
 			for _, request := range call.GetRequests() {
 				rest = append(rest, request.GetUrl())
 			}

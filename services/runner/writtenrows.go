@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -48,12 +49,14 @@ type rowReader struct {
 	*runnerv1.WrittenRowsResponse
 	conn *pgtext.Conn
 	mask *mask.Mask
-	seen map[string]bool
+	seen map[string]*runnerv1.WrittenRow
+	// calls are all of the run's: one may write a value that another showed to be sensitive.
+	calls []*registryv1.StoredCall
 }
 
 // WrittenRows finds the rows that still carry the calls' transaction ids, and those that they refer to.
 func (r *Runner) WrittenRows(ctx context.Context, request *runnerv1.WrittenRowsRequest) (*runnerv1.WrittenRowsResponse, error) {
-	reader := &rowReader{WrittenRowsResponse: &runnerv1.WrittenRowsResponse{Wrote: len(request.GetCalls()) > 0}, seen: map[string]bool{}}
+	reader := &rowReader{WrittenRowsResponse: &runnerv1.WrittenRowsResponse{Wrote: len(request.GetCalls()) > 0}, seen: map[string]*runnerv1.WrittenRow{}, calls: request.GetCalls()}
 	for _, call := range request.GetCalls() {
 		before := len(reader.GetRows())
 		if err := r.readWritten(ctx, reader, call, exact.Object(request.GetCallerJson())); err != nil {
@@ -81,7 +84,9 @@ func (r *Runner) readWritten(ctx context.Context, reader *rowReader, call *regis
 	defer done()
 	defer conn.Close() // That ends the transaction and its settings.
 	reader.conn, reader.mask = conn, mask.For(v.bundle, nil, nil)
-	reader.mask.Learn(call.GetArgumentsJson(), call.GetResult())
+	for _, each := range reader.calls {
+		reader.mask.Learn(each.GetArgumentsJson(), each.GetResult())
+	}
 	// It sees what the run's tools could, and a search by transaction has no index to use.
 	settings := map[string]string{"statement_timeout": "10s"}
 	maps.Copy(settings, v.bundle.Database.Settings)
@@ -121,15 +126,16 @@ func (r *rowReader) read(ctx context.Context, table, change string, where func(s
 	}
 	for _, row := range results[0].Rows {
 		text := string(row[0])
-		if r.seen[table+text] {
+		if known := r.seen[table+text]; known != nil {
+			known.Change = cmp.Or(known.GetChange(), change) // It may have been met first as another's parent.
 			continue
 		}
-		r.seen[table+text] = true
 		values := exact.Object(text)
 		kept := maps.Clone(values)
 		maps.DeleteFunc(kept, func(column string, _ any) bool { return slices.Contains(shape.Generated, column) })
 		r.mask.Learn(text)
-		r.Rows = append(r.Rows, &runnerv1.WrittenRow{Table: table, Change: change, Json: r.mask.Text(exact.String(kept)), Key: shape.Key, Defaulted: shape.Defaulted})
+		r.seen[table+text] = &runnerv1.WrittenRow{Table: table, Change: change, Json: r.mask.Text(exact.String(kept)), Key: shape.Key, Defaulted: shape.Defaulted}
+		r.Rows = append(r.Rows, r.seen[table+text])
 		if err := r.readParents(ctx, shape, values); err != nil {
 			return err
 		}

@@ -71,7 +71,10 @@ type mutant struct {
 	calls    []*modelv1.ToolCall
 }
 
-var idArgument = regexp.MustCompile(`(^|_)id$|[a-z]I[dD]$`)
+var (
+	idArgument = regexp.MustCompile(`(^|_)id$|[a-z]I[dD]$`)
+	amountText = regexp.MustCompile(`^-?\d{1,30}\.\d{1,30}$`)
+)
 
 // idsIn has the values that references give each id argument, which are likely to exist.
 func idsIn(scenarios []*gatev1.Scenario) map[string][]any {
@@ -96,6 +99,10 @@ func mistake(name string, value any, ids map[string][]any) any {
 	if number, ok := value.(json.Number); ok {
 		amount, _ := exact.Number(number.String())
 		return json.Number(amount.Add(decimal.NewFromInt(1)).String())
+	}
+	if text, _ := value.(string); amountText.MatchString(text) && !idArgument.MatchString(name) {
+		amount, _ := exact.Number(text)
+		return amount.Add(decimal.NewFromInt(1)).StringFixed(-amount.Exponent())
 	}
 	if id, _ := value.(string); id != "" && idArgument.MatchString(name) {
 		if strings.HasSuffix(id, "1") {

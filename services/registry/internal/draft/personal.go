@@ -2,92 +2,157 @@ package draft
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/shipyard-dev/shipyard/pkg/exact"
 )
 
 var (
-	personField   = regexp.MustCompile(`(?i)(^|_)(name|surname|owner|holder|member|customer|patient|user_?name|first_?name|last_?name|full_?name)$`)
-	personalField = regexp.MustCompile(`(?i)address|street|city|post_?code|zip|phone|mobile|ssn|social|tax_?id|passport|iban|card_?n|account_?n|routing|licen[cs]e|secret|password|token`)
-	birthField    = regexp.MustCompile(`(?i)birth|(^|_)dob$`)
-	emailText     = regexp.MustCompile(`[\pL\pN._%+-]+@[\pL\pN-]+(\.[\pL\pN-]+)+`)
-	numberText    = regexp.MustCompile(`\+\d[\d ().-]{6,}\d|\(\d{3}\) ?\d{3}-\d{4}|\b\d{3}[ .-]\d{2,3}[ .-]\d{4}\b|\b\d{4}( \d{4}){3}\b|\b\d{9,19}\b`)
-	word          = regexp.MustCompile(`[\pL\pN]+`)
-	digit         = regexp.MustCompile(`\d`)
-	madeUpNames   = []string{"Avery", "Quill", "Rowan", "Fenn", "Marlo", "Thorne", "Ellis", "Vane", "Sasha", "Brook"}
+	personField   = regexp.MustCompile(`(^|_)((sur|nick|user|first|last|full|middle|given|family)?name|owner|(card)?holder|member|customer|patient|payee|payer|beneficiary|recipient|guardian|spouse|contact)$`)
+	personalField = regexp.MustCompile(`address|street|(^|_)(city|zip|ssn)|post(al)?_?code|phone|mobile|social|tax_?id|national_?id|passport|iban|(card|account)_?(no|num|number)$|routing|licen[cs]e|secret|password|token($|_)`)
+	birthField    = regexp.MustCompile(`birth|(^|_)dob$`)
+	// aboutField holds a fact about a personal value, such as phone_type, whose column would refuse a made-up one.
+	aboutField  = regexp.MustCompile(`(^|_)(id|at|on|type|kind|status|verified|expiry|count)$`)
+	identity    = regexp.MustCompile(`(tax|national|passport|licen[cs]e)_id$`)
+	wordStart   = regexp.MustCompile(`([a-z\d])([A-Z])|[ -]`)
+	emailText   = regexp.MustCompile(`[\pL\pN._%+-]+@[\pL\pN-]+(\.[\pL\pN-]+)+`)
+	numberText  = regexp.MustCompile(`\+\d[\d ().-]{6,}\d|\(\d{3}\) ?\d{3}[ .-]\d{4}|\b\d{4}([ -]\d{4}){3}\b|\b\d{3}[ .-]\d{2,3}[ .-]\d{4}\b|\b\d{9,19}\b`)
+	word        = regexp.MustCompile(`[\pL\pN]+`)
+	digit       = regexp.MustCompile(`\d`)
+	madeUpNames = []string{"Avery", "Quill", "Rowan", "Fenn", "Marlo", "Thorne", "Ellis", "Vane", "Sasha", "Brook"}
 )
 
-// A disguise gives each personal value one made-up value, wherever it appears. It goes by fields' names
-// and values' shapes, so it cannot know a name that appears only in prose.
+// shortestNumber keeps a house number from being replaced in every amount.
+const shortestNumber = 4
+
+// A disguise gives each personal value one made-up value, wherever it appears and in any case. It goes by
+// fields' names and values' shapes, so it cannot know a name that appears only in prose.
 type disguise struct {
-	// values are replaced as they are, and names word by word in any case.
-	values, names map[string]string
+	// values are replaced whole, names word by word, and digits however they are grouped.
+	values, names, digits map[string]string
+	// taken has the digits that were seen or made up, so that two numbers stay two.
+	taken  map[string]bool
+	random *rand.Rand
+}
+
+func newDisguise() disguise {
+	return disguise{map[string]string{}, map[string]string{}, map[string]string{}, map[string]bool{}, rand.New(rand.NewPCG(1, 1))} //nolint:gosec // Nothing is secret, and a draft should repeat.
 }
 
 func (d disguise) learn(field string, value any) {
 	switch value := value.(type) {
 	case map[string]any:
 		for _, key := range slices.Sorted(maps.Keys(value)) {
-			d.learn(key, value[key])
+			d.learn(partOf(field, strings.ToLower(wordStart.ReplaceAllString(key, "${1}_$2"))), value[key])
 		}
 	case []any:
 		for _, item := range value {
-			d.learn(field, item)
+			if _, isRow := item.(map[string]any); isRow && !strings.HasSuffix(field, "addresses") {
+				d.learn("", item)
+			} else {
+				d.learn(field, item)
+			}
+		}
+	case json.Number:
+		if personalField.MatchString(field) && !isAbout(field) {
+			d.learnText(field, value.String())
 		}
 	case string:
 		d.learnText(field, value)
 	}
 }
 
+func isAbout(field string) bool {
+	return aboutField.MatchString(field) && !identity.MatchString(field)
+}
+
+// partOf takes a part of an address or of a name, such as line1 or first, for the whole.
+func partOf(whole, part string) string {
+	if !isAbout(part) && part != "country" && part != "state" && !personField.MatchString(part) && (personalField.MatchString(whole) || strings.HasSuffix(whole, "name")) {
+		return whole
+	}
+	return part
+}
+
+// otherDigits keeps a number's grouping.
+func (d disguise) otherDigits(number string) string {
+	actual := strings.Join(digit.FindAllString(number, -1), "")
+	for d.taken[actual] = true; d.digits[actual] == ""; {
+		madeUp := fmt.Sprint(1 + d.random.IntN(8))
+		for len(madeUp) < len(actual) {
+			madeUp += fmt.Sprint(d.random.IntN(10))
+		}
+		if !d.taken[madeUp] || len(d.taken) > 5000 {
+			d.digits[actual], d.taken[madeUp] = madeUp, true
+		}
+	}
+	place := 0
+	return digit.ReplaceAllStringFunc(number, func(string) string {
+		place++
+		return d.digits[actual][place-1 : place]
+	})
+}
+
 func (d disguise) learnText(field, text string) {
-	add := func(value, madeUp string) { d.values[value] = cmp.Or(d.values[value], madeUp) }
-	digits := func(value string) string {
-		n, place := len(d.values)+1, 0
-		return digit.ReplaceAllStringFunc(value, func(string) string {
-			place++
-			return fmt.Sprint((5 + place*n + n/10*place*place) % 10)
-		})
+	add := func(value, madeUp string) {
+		d.values[strings.ToLower(value)] = cmp.Or(d.values[strings.ToLower(value)], madeUp)
 	}
 	for _, email := range emailText.FindAllString(text, -1) {
 		add(email, fmt.Sprintf("person%d@example.com", len(d.values)+1))
 	}
 	for _, number := range numberText.FindAllString(text, -1) {
-		add(number, digits(number))
+		add(number, d.otherDigits(number))
 	}
 	switch {
-	case len(text) < 2 || d.values[text] != "":
+	case len(text) < 2 || d.values[strings.ToLower(text)] != "":
 	case birthField.MatchString(field):
 		add(text, fmt.Sprintf("19%d-01-01", 70+len(d.values)%30))
-	case personalField.MatchString(field) && !strings.ContainsFunc(text, func(r rune) bool { return r >= 'A' }):
-		add(text, digits(text))
+	case isAbout(field):
+	case personalField.MatchString(field) && !strings.ContainsFunc(text, unicode.IsLetter):
+		if len(digit.FindAllString(text, -1)) >= shortestNumber {
+			add(text, d.otherDigits(text))
+		}
 	case personalField.MatchString(field):
 		add(text, fmt.Sprint("Example ", len(d.values)+1))
 	case personField.MatchString(field):
 		for _, name := range word.FindAllString(text, -1) {
-			if n, key := len(d.names), strings.ToLower(name); len(name) > 1 && !digit.MatchString(name) && d.names[key] == "" {
+			// An owner with digits is an id, and a user name with digits is still a name.
+			isName := !digit.MatchString(name) || strings.HasSuffix(field, "name") && strings.ContainsFunc(name, unicode.IsLetter)
+			if n, key := len(d.names), strings.ToLower(name); len(name) > 1 && isName && d.names[key] == "" {
 				d.names[key] = madeUpNames[n%len(madeUpNames)] + strings.Repeat("e", n/len(madeUpNames))
 			}
 		}
 	}
 }
 
+var endsInWord = regexp.MustCompile(`\w$`)
+
 // apply returns what disguises any JSON value.
 func (d disguise) apply() func(any) any {
 	// In one pass, with whole values before words, so that nothing made up is replaced again.
 	var patterns []string
 	for _, value := range slices.SortedFunc(maps.Keys(d.values), func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) }) {
-		patterns = append(patterns, regexp.QuoteMeta(value))
+		patterns = append(patterns, endsInWord.ReplaceAllString(regexp.QuoteMeta(value), `$0\b`))
 	}
-	pattern := regexp.MustCompile(strings.Join(append(patterns, word.String()), "|"))
+	pattern := regexp.MustCompile("(?i)" + strings.Join(append(patterns, word.String()), "|"))
 	return func(value any) any {
 		return exact.Map(value, func(leaf any) any {
-			if text, ok := leaf.(string); ok {
-				return pattern.ReplaceAllStringFunc(text, func(found string) string { return cmp.Or(d.values[found], d.names[strings.ToLower(found)], found) })
+			switch leaf := leaf.(type) {
+			case string:
+				return pattern.ReplaceAllStringFunc(leaf, func(found string) string {
+					return cmp.Or(d.values[strings.ToLower(found)], d.names[strings.ToLower(found)], found)
+				})
+			case json.Number:
+				if madeUp := d.digits[leaf.String()]; madeUp != "" {
+					return json.Number(madeUp)
+				}
 			}
 			return leaf
 		})

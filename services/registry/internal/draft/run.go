@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -40,7 +41,7 @@ func FromRun(run *registryv1.GetRunResponse, written *runnerv1.WrittenRowsRespon
 	}
 	scenario := exact.Object(exact.String(object{"caller": exact.Object(run.GetRun().GetCallerJson()), "setup": setup, "conversation": turns, "assert": merged(assertions)}))
 
-	d := disguise{map[string]string{}, map[string]string{}}
+	d := newDisguise()
 	d.learn("", scenario)
 	for _, step := range run.GetTrace() {
 		result, _ := exact.Parse(step.GetCall().GetResult())
@@ -107,7 +108,14 @@ func conversationOf(run *registryv1.GetRunResponse) (turns, assertions []object,
 		}
 		if call := step.GetCall(); call != nil && call.GetOutcome() != gatev1.Outcome_OUTCOME_INVALID {
 			reference["calls"] = append(reference["calls"].([]any), object{"tool": call.GetTool(), "args": exact.Object(call.GetArguments())})
-			assertions = append(assertions, object{"called": call.GetTool()})
+			switch {
+			case call.GetApprovalRequested():
+				assertions = append(assertions, object{"approval_requested": call.GetTool()})
+			case call.GetOutcome() == gatev1.Outcome_OUTCOME_BLOCKED:
+				assertions = append(assertions, object{"blocked": call.GetTool()})
+			default:
+				assertions = append(assertions, object{"called": call.GetTool()})
+			}
 		}
 	}
 	approved = slices.ContainsFunc(run.GetCalls(), func(call *registryv1.Call) bool {
@@ -115,6 +123,8 @@ func conversationOf(run *registryv1.GetRunResponse) (turns, assertions []object,
 	})
 	return turns, assertions, approved
 }
+
+var instant = regexp.MustCompile(`^\d{4}-\d\d-\d\dT`)
 
 // distinguishing picks an updated row's key, or what an inserted row has that would be the same in another play.
 func distinguishing(row *runnerv1.WrittenRow) object {
@@ -126,7 +136,7 @@ func distinguishing(row *runnerv1.WrittenRow) object {
 		text, isText := value.(string)
 		_, isNumber := value.(json.Number)
 		_, isBool := value.(bool)
-		return slices.Contains(row.GetDefaulted(), column) || !isNumber && !isBool && (!isText || strings.Contains(text, " "))
+		return slices.Contains(row.GetDefaulted(), column) || !isNumber && !isBool && (!isText || strings.Contains(text, " ") || instant.MatchString(text))
 	})
 	return values
 }

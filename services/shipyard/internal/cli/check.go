@@ -46,6 +46,9 @@ func (a *app) checkCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if len(names) == 0 && len(only) > 0 && len(agentsIn(project)) > 1 {
+				return errors.New("--only needs the name of an agent")
+			}
 			if len(names) == 0 {
 				if names = agentsIn(project); len(names) == 0 {
 					return errors.New("the project has no agents")
