@@ -21,8 +21,11 @@ const largestPlain = 16 << 10
 // plainID matches the request ids that need no decoding to be sent back.
 var plainID = regexp.MustCompile(`^(0|[1-9]\d{0,14}|"[\w.:-]*")$`)
 
-// A plainCall is a tools/call of the 2026 revision with nothing more: no progress, and no answer to a question.
+// A plainCall is a tools/call with nothing more: no progress, and no answer to a question.
 type plainCall struct {
+	// session is nil in the 2026 revision.
+	session *mcp.ServerSession
+
 	Version string          `json:"jsonrpc"`
 	ID      json.RawMessage `json:"id"`
 	Method  string          `json:"method"`
@@ -43,7 +46,10 @@ type plainCall struct {
 func (s *Server) Handler(limits Limits) http.Handler {
 	sdk := Handler(s.Server, limits)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if call := s.readPlain(r); call != nil {
+		if r.Method == http.MethodDelete {
+			s.own.vouchers.Delete(r.Header.Get(sessionHeader))
+		}
+		if call := s.readPlain(r, limits); call != nil {
 			s.answerPlain(w, r, call)
 		} else {
 			sdk.ServeHTTP(w, r)
@@ -52,25 +58,34 @@ func (s *Server) Handler(limits Limits) http.Handler {
 }
 
 // readPlain returns nil for any other request, whose body can then still be read.
-func (s *Server) readPlain(r *http.Request) *plainCall {
+func (s *Server) readPlain(r *http.Request, limits Limits) *plainCall {
 	only := func(name string) string {
 		if values := r.Header[name]; len(values) == 1 {
 			return values[0]
 		}
 		return ""
 	}
-	tool := only("Mcp-Name")
-	if r.Method != http.MethodPost || only("Mcp-Protocol-Version") != firstStateless || only("Mcp-Method") != "tools/call" ||
-		only("Content-Type") != "application/json" || only("Accept") != "application/json, text/event-stream" || r.Header["Last-Event-Id"] != nil ||
-		r.ContentLength <= 0 || r.ContentLength > largestPlain || !(*s.own.plain.Load())[tool] {
+	if r.Method != http.MethodPost || only("Content-Type") != "application/json" || only("Accept") != "application/json, text/event-stream" ||
+		r.Header["Last-Event-Id"] != nil || r.ContentLength <= 0 || r.ContentLength > largestPlain {
 		return nil
 	}
-	body, call := make([]byte, r.ContentLength), &plainCall{}
+	call, revision := &plainCall{}, only("Mcp-Protocol-Version")
+	if revision < firstStateless && s.own.Brief != nil {
+		call.session = s.own.vouched(r, only(sessionHeader), revision, limits.SessionIdle)
+	}
+	if call.session == nil && (revision != firstStateless || only("Mcp-Method") != "tools/call") {
+		return nil
+	}
+	body := make([]byte, r.ContentLength)
 	n, err := io.ReadFull(r.Body, body)
 	if err == nil {
 		rest, err := json.Parse(body, call, json.DisallowUnknownFields|json.DontMatchCaseInsensitiveStructFields|json.DontCopyRawMessage)
-		if params := &call.Params; err == nil && len(rest) == 0 && call.Version == "2.0" && plainID.Match(call.ID) && call.Method == "tools/call" &&
-			params.Name == tool && params.Meta.Revision == firstStateless && params.Meta.Can != nil {
+		tool, meta := call.Params.Name, call.Params.Meta
+		fits := tool == only("Mcp-Name") && meta.Revision == firstStateless && meta.Can != nil
+		if call.session != nil {
+			fits = meta.Revision == "" && meta.Can == nil && s.own.Brief(tool)
+		}
+		if err == nil && len(rest) == 0 && call.Version == "2.0" && plainID.Match(call.ID) && call.Method == "tools/call" && fits && (*s.own.plain.Load())[tool] {
 			return call
 		}
 	}
@@ -81,16 +96,17 @@ func (s *Server) readPlain(r *http.Request) *plainCall {
 func (s *Server) answerPlain(w http.ResponseWriter, r *http.Request, call *plainCall) {
 	out := awaitAnswer(w)
 	defer out.close()
-	result, err := s.own.handle(r.Context(), &mcp.CallToolRequest{
-		Params: &mcp.CallToolParamsRaw{
-			Name: call.Params.Name, Arguments: call.Params.Arguments,
-			Meta: mcp.Meta{mcp.MetaKeyProtocolVersion: firstStateless, mcp.MetaKeyClientCapabilities: call.Params.Meta.Can},
-		},
+	request := &mcp.CallToolRequest{
+		Session: call.session, Params: &mcp.CallToolParamsRaw{Name: call.Params.Name, Arguments: call.Params.Arguments},
 		Extra: &mcp.RequestExtra{Header: r.Header, TokenInfo: auth.TokenInfoFromContext(r.Context())},
-	})
+	}
+	if call.session == nil {
+		request.Params.Meta = mcp.Meta{mcp.MetaKeyProtocolVersion: firstStateless, mcp.MetaKeyClientCapabilities: call.Params.Meta.Can}
+	}
+	result, err := s.own.handle(r.Context(), request)
 	var answer []byte
 	if err == nil {
-		answer, err = s.spell(call.ID, result)
+		answer, err = s.spell(call, result)
 	}
 	if err != nil {
 		answer = fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%s,"error":%s}`, call.ID, exact.String(jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: err.Error()}))
@@ -98,20 +114,24 @@ func (s *Server) answerPlain(w http.ResponseWriter, r *http.Request, call *plain
 	out.answer(answer)
 }
 
-func (s *Server) spell(id json.RawMessage, result *mcp.CallToolResult) ([]byte, error) {
+func (s *Server) spell(call *plainCall, result *mcp.CallToolResult) ([]byte, error) {
 	type fields mcp.CallToolResult
 	typed := struct {
 		fields
-		Type string `json:"resultType"`
+		Type string `json:"resultType,omitempty"`
 	}{fields(*result), "complete"}
 	if result.InputRequests != nil {
 		typed.Type = "input_required"
 	} else if result.Content == nil {
 		typed.Content = []mcp.Content{}
 	}
-	typed.Meta = mcp.Meta{mcp.MetaKeyServerInfo: s.self}
-	maps.Copy(typed.Meta, result.Meta)
-	answer := append(append(make([]byte, 0, 1024), `{"jsonrpc":"2.0","id":`...), id...)
+	if call.session == nil {
+		typed.Meta = mcp.Meta{mcp.MetaKeyServerInfo: s.self}
+		maps.Copy(typed.Meta, result.Meta)
+	} else {
+		typed.Type = ""
+	}
+	answer := append(append(make([]byte, 0, 1024), `{"jsonrpc":"2.0","id":`...), call.ID...)
 	answer, err := json.Append(append(answer, `,"result":`...), &typed, 0)
 	return append(answer, '}'), err
 }

@@ -1,6 +1,7 @@
 package mcpserve
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -12,6 +13,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/modelcontextprotocol/go-sdk/auth"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/shipyard-dev/shipyard/pkg/exact"
@@ -95,12 +97,58 @@ func TestTheShortWayAnswersAsTheSDKDoes(t *testing.T) {
 	} {
 		for _, change := range changes {
 			text := strings.NewReplacer(change...).Replace(plain)
-			if took := server.readPlain(request(text)) != nil; took != short {
+			if took := server.readPlain(request(text), Limits{}) != nil; took != short {
 				t.Errorf("%.80q: the short way is %t", change, took)
 			}
 			if got, want := answer(server.Handler(Limits{}), text), answer(Handler(server.Server, Limits{}), text); got != want {
 				t.Errorf("%.80q:\n got %.600s\nwant %.600s", change, got, want)
 			}
 		}
+	}
+}
+
+func TestTheShortWayWithinASession(t *testing.T) {
+	server := New(t.Context(), echo{}, Options{
+		Name: "s", Version: "1", Identify: func(*mcp.RequestExtra) (Identity, error) { return Identity{}, nil }, Brief: func(tool string) bool { return tool == "echo" },
+	})
+	handler := auth.RequireBearerToken(func(_ context.Context, token string, _ *http.Request) (*auth.TokenInfo, error) {
+		return &auth.TokenInfo{UserID: token}, nil
+	}, &auth.RequireBearerTokenOptions{AllowMissingExpiration: true})(server.Handler(Limits{SessionsPerToken: 1}))
+	var session string
+	send := func(method, token, body string) (answer string, short bool) {
+		r, w := httptest.NewRequest(method, "/", strings.NewReader(body)), httptest.NewRecorder()
+		r.Header = http.Header{
+			"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}, "Authorization": {"Bearer " + token},
+			"Mcp-Protocol-Version": {"2025-11-25"}, sessionHeader: {session},
+		}
+		handler.ServeHTTP(w, r)
+		session = cmp.Or(session, w.Header().Get(sessionHeader))
+		text, streamed := strings.CutPrefix(w.Body.String(), "event: message\ndata: ")
+		return http.StatusText(w.Code) + " " + exact.String(exact.Object(text)), w.Code == http.StatusOK && !streamed
+	}
+	send("POST", "ann", `{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"c","version":"1"}}}`)
+	send("POST", "ann", `{"jsonrpc":"2.0","method":"notifications/initialized"}`)
+	call := func(tool, say string) string {
+		return `{"jsonrpc":"2.0","id":7,"method":"tools/call","params":{"name":"` + tool + `","arguments":{"say":"` + say + `"}}}`
+	}
+	compare := func(say string) {
+		// Progress is not plain, so this call goes through the SDK and vouches for the next.
+		want, _ := send("POST", "ann", strings.Replace(call("echo", say), `"arguments"`, `"_meta":{"progressToken":1},"arguments"`, 1))
+		if got, short := send("POST", "ann", call("echo", say)); got != want || !short {
+			t.Errorf("the short way is %t:\n got %s\nwant %s", short, got, want)
+		}
+	}
+	for _, say := range []string{"hi", "fail", "nothing"} {
+		compare(say)
+	}
+	if _, short := send("POST", "ann", call("routed", "hi")); short {
+		t.Error("a tool that is not brief took the short way")
+	}
+	if got, _ := send("POST", "bob", call("echo", "hi")); !strings.HasPrefix(got, "Forbidden") {
+		t.Errorf("another token's call: %s", got)
+	}
+	send("DELETE", "ann", "")
+	if got, _ := send("POST", "ann", call("echo", "hi")); !strings.HasPrefix(got, "Not Found") {
+		t.Errorf("after the session's end: %s", got)
 	}
 }

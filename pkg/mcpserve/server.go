@@ -30,6 +30,9 @@ type Options struct {
 	Name, Version, Instructions string
 	// Identify is given nil on stdio. Its error refuses the call.
 	Identify func(*mcp.RequestExtra) (Identity, error)
+	// Brief, if set, names the tools that only read and never ask. Within a session their calls may take
+	// the short way, on which a notice of cancellation is not seen.
+	Brief func(tool string) bool
 }
 
 // A Server is the SDK's, with a backend's tools.
@@ -46,6 +49,8 @@ type server struct {
 	questions *Questions[int64]
 	// plain has the listed tools that want no argument in a header.
 	plain atomic.Pointer[map[string]bool]
+	// vouchers has an entry for each open session, by its id.
+	vouchers sync.Map
 	// parked has the flights that wait for an answer, by number.
 	parked           sync.Map
 	numbers, waiting atomic.Int64
@@ -61,8 +66,10 @@ func New(ctx context.Context, backend Backend, options Options) *Server {
 		SetCacheable: func(_ context.Context, _ mcp.Request, c *mcp.Cacheable) { c.CacheScope = "private" },
 		InitializedHandler: func(_ context.Context, request *mcp.InitializedRequest) {
 			if id := request.Session.ID(); id != "" {
+				s.vouchers.Store(id, &voucher{})
 				go func() {
 					_ = request.Session.Wait() // However it ends, so does its run.
+					s.vouchers.Delete(id)
 					backend.EndRun(sessionRun(id))
 				}()
 			}
@@ -120,7 +127,10 @@ func (s *server) add(sdk *mcp.Server, tool *mcp.Tool) (added bool) {
 			slog.Error("a tool cannot be offered over MCP", "tool", tool.Name, "cause", recover())
 		}
 	}()
-	sdk.AddTool(tool, s.handle)
+	sdk.AddTool(tool, func(ctx context.Context, request *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+		s.vouch(request)
+		return s.handle(ctx, request)
+	})
 	return true
 }
 

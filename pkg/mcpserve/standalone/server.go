@@ -109,7 +109,7 @@ func Start(ctx context.Context, cfg Config, b *bundle.Bundle, report *gatev1.Rep
 	if err := s.watchDependencies(ctx); err != nil {
 		return nil, err
 	}
-	s.MCP = mcpserve.New(ctx, s, mcpserve.Options{Name: b.Server.Name, Version: b.Server.Version, Instructions: b.Server.Description, Identify: s.identify})
+	s.MCP = mcpserve.New(ctx, s, mcpserve.Options{Name: b.Server.Name, Version: b.Server.Version, Instructions: b.Server.Description, Identify: s.identify, Brief: s.brief})
 	return s, nil
 }
 
@@ -145,6 +145,12 @@ func (s *Server) checkCaller() error {
 	}
 	return badSetting("tool %s needs a caller, and nothing says who that is; set SHIPYARD_CALLER, or, for HTTP alone, "+
 		"SHIPYARD_MCP_SPEAKS_FOR_CALLERS=1 to take it from each request's %s header", s.bundle.Tools[i].Name, mcpserve.CallerHeader)
+}
+
+func (s *Server) brief(name string) bool {
+	return slices.ContainsFunc(s.offers, func(o *offer) bool {
+		return o.Name == name && o.Kind == bundle.KindSQL && o.Approval == "never" && o.definition.Annotations.ReadOnlyHint
+	})
 }
 
 func (s *Server) identify(request *mcp.RequestExtra) (who mcpserve.Identity, err error) {
