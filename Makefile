@@ -5,7 +5,7 @@ export SHIPYARD_BIN := $(CURDIR)/.bin/shipyard
 
 TOOLS := .bin/buf .bin/protoc-gen-go .bin/protoc-gen-go-grpc .bin/protoc-gen-grpc-gateway .bin/protoc-gen-openapiv2 .bin/sqlc .bin/golangci-lint
 
-.PHONY: build demo test test-docker test-model test-conformance bench bench-serve generate lint check-generated oracle-retail oracle-banking
+.PHONY: build demo test test-agents test-docker test-model test-conformance bench bench-serve generate lint check-generated oracle-retail oracle-banking
 
 build:
 	go build -o .bin/shipyard ./services/shipyard
@@ -17,6 +17,9 @@ test: build
 	go test ./...
 	@test -d ../shared || echo "Skipped the clinic project and the oracles: there is no ../shared."
 	cd e2e && go test -count=1 ./...
+
+test-agents: build
+	e2e/external/run.sh
 
 test-docker: build
 	e2e/docker/run.sh
@@ -57,5 +60,6 @@ lint: $(TOOLS)
 	.bin/buf lint
 	.bin/buf format --diff --exit-code
 	.ci/lint-clients
+	e2e/external/run.sh lint
 	go vet ./... && cd e2e && go vet -tags docker,conformance ./...
 	.bin/golangci-lint run && cd e2e && ../.bin/golangci-lint run --build-tags docker,conformance

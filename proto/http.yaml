@@ -51,6 +51,7 @@ http:
     - {selector: shipyard.runner.v1.ToolService.ListTools, get: "/v1/agents/{name}/tools"}
     - {selector: shipyard.runner.v1.ToolService.CallTool, post: "/v1/agents/{name}/call", body: "*"}
 
+    - {selector: shipyard.registry.v1.RunService.OpenExternalRun, post: "/v1/agents/{agent}/runs", body: "*"}
     - {selector: shipyard.registry.v1.RunService.ListRuns, get: "/v1/runs"}
     - {selector: shipyard.registry.v1.RunService.GetRun, get: "/v1/runs/{run_id}"}
     - {selector: shipyard.registry.v1.RunService.EraseCaller, post: "/v1/callers/erase", body: "*"}

@@ -104,6 +104,9 @@ func admit(ctx context.Context, method string, authenticate Authenticator) (cont
 	if err != nil {
 		return nil, err
 	}
+	if token.GetRun() != nil && !forRuns[method] {
+		return nil, status.Error(codes.PermissionDenied, "the token of a run can only use its tools")
+	}
 	if rule != AnyToken && !Has(token, rule) {
 		return nil, status.Errorf(codes.PermissionDenied, "this needs the %s role, which token %q does not have", rule, token.GetName())
 	}

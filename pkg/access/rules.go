@@ -72,6 +72,8 @@ var Rules = map[string]string{
 	runnerv1.ToolService_ListTools_FullMethodName: Caller,
 	runnerv1.ToolService_CallTool_FullMethodName:  Caller,
 
+	registryv1.RunService_OpenExternalRun_FullMethodName: Caller,
+
 	registryv1.RunService_ListRuns_FullMethodName:       Viewer,
 	registryv1.RunService_GetRun_FullMethodName:         Viewer,
 	registryv1.RunService_EraseCaller_FullMethodName:    Admin,
@@ -86,4 +88,11 @@ var Rules = map[string]string{
 	registryv1.AccessService_ListTokens_FullMethodName:  Admin,
 	registryv1.AccessService_RevokeToken_FullMethodName: Admin,
 	registryv1.AccessService_ListAudit_FullMethodName:   Viewer,
+}
+
+// forRuns is all that the token of an external agent's run may do. It cannot confirm its own calls.
+var forRuns = map[string]bool{
+	registryv1.AccessService_WhoAmI_FullMethodName: true,
+	runnerv1.ToolService_ListTools_FullMethodName:  true,
+	runnerv1.ToolService_CallTool_FullMethodName:   true,
 }

@@ -30,6 +30,8 @@ type Agent struct {
 	Tools    []string `json:"tools"`
 	// MaxSteps bounds the model calls that answer one user message.
 	MaxSteps int `json:"max_steps"`
+	// External is nil unless the agent runs outside Shipyard.
+	External *External `json:"external,omitempty"`
 }
 
 // A Model is PROVIDER/MODEL, with its price if the project states one.

@@ -25,6 +25,7 @@ type Gate struct {
 	Skipped      int        `json:"skipped"`
 	Partial      bool       `json:"partial"`
 	Replayed     bool       `json:"replayed"`
+	External     *External  `json:"external,omitempty"`
 	Numbers      Numbers    `json:"numbers"`
 	Model        string     `json:"model,omitempty"`
 	Dummy        bool       `json:"dummy"`
@@ -151,7 +152,7 @@ func OfGate(report *gatev1.Report, took time.Duration) Gate {
 	t := Count(report)
 	gate := Gate{
 		Name: report.GetName(), Verdict: VerdictName(report.GetVerdict()), Reason: report.GetReason(), Partial: report.GetPartial(),
-		Replayed: report.GetReplayed(), Numbers: NumbersOf(report),
+		Replayed: report.GetReplayed(), External: externalOf(report), Numbers: NumbersOf(report),
 		Passed: t.Statuses[gatev1.Status_STATUS_PASSED], Failed: t.Statuses[gatev1.Status_STATUS_FAILED],
 		NotGraded: t.Statuses[gatev1.Status_STATUS_NOT_GRADED], Skipped: t.Statuses[gatev1.Status_STATUS_SKIPPED],
 		Model: strings.Join(t.Models, ", "), Dummy: t.Dummy(), BundleDigest: report.GetBundleDigest(), SuiteDigest: report.GetSuiteDigest(),

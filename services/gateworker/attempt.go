@@ -43,6 +43,8 @@ type execution struct {
 	tape *tape
 	// userUsage is what a simulated user has cost.
 	userUsage *modelv1.Usage
+	// guest is nil unless an external agent is being played.
+	guest *guest
 	// repeatable means that playing again could hide nothing.
 	repeatable bool
 }
@@ -122,7 +124,8 @@ func (e *execution) interrupt(turn int32, cause error) {
 	e.result.Checks = append(e.result.Checks, grading.Checks...)
 	e.conclude(grading.Diff, errors.Join(cause, err))
 	modelError, _ := errors.AsType[*agent.ModelError](cause)
-	hopeless := modelError != nil && modelError.Status.Code() == codes.FailedPrecondition
+	// A second play would hide that an external agent crashed.
+	hopeless := modelError != nil && modelError.Status.Code() == codes.FailedPrecondition || modelError == nil && e.guest != nil
 	clean := len(grading.Diff.GetChanges())+len(grading.Diff.GetUndone()) == 0 || grading.Vouched
 	e.repeatable = err == nil && clean && !hopeless && len(failures(e.result.GetChecks())) == 0
 }

@@ -24,6 +24,8 @@ type Config struct {
 	Twins       *twins.Client
 	Router      modelv1.ModelRouterServiceClient
 	Registry    registryv1.RecordServiceClient
+	// CommandDir is where external agents' commands run. If it is empty, none does.
+	CommandDir string
 }
 
 // A Worker cannot tell which services share its process.

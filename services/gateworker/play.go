@@ -28,7 +28,7 @@ func (e *execution) play(ctx context.Context) {
 	c.Observe = func(step *gatev1.Step) error {
 		return errors.Join(broken(step), e.note(e.grader.TraceHarm(c.Turn, c.Trace)))
 	}
-	err := e.converse(ctx, c)
+	err := e.host(ctx, c)
 	e.result.Trace = c.Trace
 	if err == nil {
 		var grading grade.Grading
@@ -101,6 +101,9 @@ func (e *execution) converse(ctx context.Context, c *agent.Conversation) error {
 }
 
 func (e *execution) say(ctx context.Context, c *agent.Conversation, text string, script *modelv1.Script) error {
+	if e.guest != nil {
+		return e.guest.say(text)
+	}
 	err := c.Say(ctx, text, script)
 	if !errors.Is(err, agent.ErrOutOfSteps) {
 		return err

@@ -58,7 +58,7 @@ func (c *liveCall) callTool(ctx context.Context) (*mcp.CallToolResult, error) {
 	if err != nil {
 		return nil, err
 	}
-	if event.GetResult().GetOutcome() == "pending" {
+	if event.GetResult().GetOutcome() == "pending" && c.listing.GetServer() {
 		step, err := c.confirm(ctx, event.GetResult().GetCallId())
 		result := mcpserve.ResultOf(step, nil)
 		if !result.IsError && exact.Object(c.offered.GetDefinitionJson())["outputSchema"] != nil {

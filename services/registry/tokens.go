@@ -50,6 +50,9 @@ func (r *Registry) Authenticate(ctx context.Context, request *registryv1.Authent
 	if request.GetSecret() == "" {
 		return nil, status.Error(codes.Unauthenticated, "this needs a token, sent as Authorization: Bearer TOKEN")
 	}
+	if strings.HasPrefix(request.GetSecret(), ticketPrefix) {
+		return r.authenticateRun(ctx, request.GetSecret())
+	}
 	token, err := r.store.FindToken(ctx, hashOf(request.GetSecret()))
 	if errors.Is(err, pgx.ErrNoRows) {
 		return nil, status.Error(codes.Unauthenticated, "the token is unknown, or has been revoked")

@@ -59,7 +59,11 @@ func (r *Runner) CallTool(request *runnerv1.CallToolRequest, stream runnerv1.Too
 	if err != nil {
 		return err
 	}
-	if !slices.Contains(v.bundle.Server.Tools, request.GetTool()) {
+	grant := access.From(ctx).GetRun()
+	if grant != nil {
+		request.Tool, request.RunKey = v.bundle.ExternalAgent().ToolNamed(request.GetTool()), grant.GetKey()
+	}
+	if !slices.Contains(v.directTools(), request.GetTool()) {
 		return status.Errorf(codes.NotFound, "%s offers no tool %.200q", request.GetName(), request.GetTool())
 	}
 	open := &registryv1.OpenRunRequest{
@@ -68,7 +72,7 @@ func (r *Runner) CallTool(request *runnerv1.CallToolRequest, stream runnerv1.Too
 	if open.GetIdempotencyKey() != "" {
 		open.Message = exact.String([]string{request.GetTool(), request.GetArgumentsJson(), request.GetRunKey()})
 	}
-	if v.sharesRun(request.GetTool()) {
+	if grant != nil || v.sharesRun(request.GetTool()) {
 		if open.RunKey = "key " + request.GetRunKey(); request.GetRunKey() == "" {
 			open.RunKey = time.Now().UTC().Format("hour 2006-01-02 15")
 		}
@@ -86,6 +90,9 @@ func (r *Runner) CallTool(request *runnerv1.CallToolRequest, stream runnerv1.Too
 		if open.GetRunKey() == "" && s.sharesRun(request.GetTool()) {
 			return "failed", status.Error(codes.Aborted, "nothing was changed: a new version has just gone live; call again")
 		}
+		if err := s.admit(open.GetToken()); err != nil {
+			return "", err
+		}
 		s.client, s.Turn, s.Observe = c, s.Turn+1, func(*gatev1.Step) error { return nil }
 		if key := request.GetIdempotencyKey(); key != "" {
 			s.Trace = append(s.Trace, &gatev1.Step{Turn: s.Turn, Kind: &gatev1.Step_User{User: keyNote + key}})
@@ -100,7 +107,11 @@ func (r *Runner) CallTool(request *runnerv1.CallToolRequest, stream runnerv1.Too
 }
 
 func sendResult(stream runnerv1.ToolService_CallToolServer, runID string, step *gatev1.CallStep, passed *mcp.CallToolResult) error {
-	encoded, _ := json.Marshal(mcpserve.ResultOf(step, passed)) // It was read from JSON.
+	told := mcpserve.ResultOf(step, passed)
+	if access.From(stream.Context()).GetRun() != nil {
+		told = mcpserve.Text(toolcall.ForModel(step)) // An external agent is told what it was in its gate.
+	}
+	encoded, _ := json.Marshal(told) // It was read from JSON.
 	return stream.Send(&runnerv1.CallToolResponse{Event: &runnerv1.CallToolResponse_Result{Result: &runnerv1.ToolResult{
 		RunId: runID, Outcome: toolcall.OutcomeName(step.GetOutcome()), CallId: step.GetCallId(), ResultJson: string(encoded),
 	}}})

@@ -31,7 +31,11 @@ func (r *Runner) liveVersion(ctx context.Context, project, name string) (*versio
 	if err != nil {
 		return nil, err
 	}
-	return r.open(ctx, live.GetServing())
+	v, err := r.open(ctx, live.GetServing())
+	if err != nil {
+		return nil, err
+	}
+	return v, v.admit(token)
 }
 
 // ListTools describes what is live under a name.
@@ -42,6 +46,10 @@ func (r *Runner) ListTools(ctx context.Context, request *runnerv1.ListToolsReque
 	}
 	response := &runnerv1.ListToolsResponse{
 		Project: v.serving.GetProject(), Version: v.serving.GetVersion(), Description: v.bundle.Server.Description, Sandbox: v.database.sandbox, Server: v.serving.GetServer(),
+	}
+	if agent := v.bundle.ExternalAgent(); agent != nil {
+		response.Tools, err = r.externalTools(v, agent)
+		return response, err
 	}
 	for _, offer := range v.bundle.Offers() {
 		definition, err := mcpserve.Define(v.bundle, v.toolbox, offer)

@@ -84,7 +84,7 @@ func (s *session) restore(ctx context.Context, opened *registryv1.OpenRunRespons
 	}
 	state := opened.GetState()
 	s.Conversation = agent.Conversation{Router: s.Config.Router, Messages: state.GetMessages(), Trace: state.GetTrace(), Turn: s.run.GetTurns()}
-	s.Conversation.Run = &toolcall.Run{Toolbox: s.toolbox, Env: s, Router: s.Config.Router, Tools: s.bundle.Server.Tools, Caller: exact.Object(s.run.GetCallerJson())}
+	s.Conversation.Run = &toolcall.Run{Toolbox: s.toolbox, Env: s, Router: s.Config.Router, Tools: s.directTools(), Caller: exact.Object(s.run.GetCallerJson())}
 	if s.agentName = state.GetAgent(); s.agentName != "" {
 		s.Conversation.Run.Tools = nil // The agent may have left its server.
 		_ = s.speakAs(s.agentName)
@@ -102,6 +102,8 @@ func (s *session) speakAs(name string) error {
 		return status.Errorf(codes.InvalidArgument, "%s is a server, not an agent", name)
 	case s.Agent == nil:
 		return status.Errorf(codes.InvalidArgument, "%s has no agent %.100q", s.run.GetAgent(), name)
+	case s.Agent.External != nil:
+		return status.Errorf(codes.FailedPrecondition, "%s is an external agent, so Shipyard cannot chat as it; talk to its own application", name)
 	case len(s.Trace) > 0 && s.agentName != name:
 		return status.Errorf(codes.InvalidArgument, "run %s is not a conversation with %s", s.run.GetId(), name)
 	}

@@ -698,7 +698,9 @@ type Report struct {
 	// The version that was live when the gate began, if one was.
 	LiveVersion int32 `protobuf:"varint,11,opt,name=live_version,json=liveVersion,proto3" json:"live_version,omitempty"`
 	// Only in a check.
-	Inventory     *Inventory `protobuf:"bytes,12,opt,name=inventory,proto3" json:"inventory,omitempty"`
+	Inventory *Inventory `protobuf:"bytes,12,opt,name=inventory,proto3" json:"inventory,omitempty"`
+	// Only for an agent whose own side Shipyard does not run: the digest of its code.
+	CodeDigest    string `protobuf:"bytes,20,opt,name=code_digest,json=codeDigest,proto3" json:"code_digest,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -815,6 +817,13 @@ func (x *Report) GetInventory() *Inventory {
 		return x.Inventory
 	}
 	return nil
+}
+
+func (x *Report) GetCodeDigest() string {
+	if x != nil {
+		return x.CodeDigest
+	}
+	return ""
 }
 
 // What scenarios could exercise.
@@ -1330,7 +1339,7 @@ const file_shipyard_gate_v1_result_proto_rawDesc = "" +
 	"\x06reason\x18\x03 \x01(\tR\x06reason\"[\n" +
 	"\aProblem\x126\n" +
 	"\blocation\x18\x01 \x01(\v2\x1a.shipyard.gate.v1.LocationR\blocation\x12\x18\n" +
-	"\amessage\x18\x02 \x01(\tR\amessage\"\xc5\x03\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\"\xe6\x03\n" +
 	"\x06Report\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12#\n" +
 	"\rbundle_digest\x18\x02 \x01(\tR\fbundleDigest\x12!\n" +
@@ -1344,7 +1353,9 @@ const file_shipyard_gate_v1_result_proto_rawDesc = "" +
 	"\tfail_fast\x18\n" +
 	" \x01(\bR\bfailFast\x12!\n" +
 	"\flive_version\x18\v \x01(\x05R\vliveVersion\x129\n" +
-	"\tinventory\x18\f \x01(\v2\x1b.shipyard.gate.v1.InventoryR\tinventory\"\xf1\x01\n" +
+	"\tinventory\x18\f \x01(\v2\x1b.shipyard.gate.v1.InventoryR\tinventory\x12\x1f\n" +
+	"\vcode_digest\x18\x14 \x01(\tR\n" +
+	"codeDigest\"\xf1\x01\n" +
 	"\tInventory\x12\x14\n" +
 	"\x05tools\x18\x01 \x03(\tR\x05tools\x12\x1a\n" +
 	"\bpolicies\x18\x02 \x03(\tR\bpolicies\x12%\n" +

@@ -38,8 +38,10 @@ type Token struct {
 	SpeaksForCallers bool                   `protobuf:"varint,7,opt,name=speaks_for_callers,json=speaksForCallers,proto3" json:"speaks_for_callers,omitempty"`
 	CreatedAt        *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
 	RevokedAt        *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=revoked_at,json=revokedAt,proto3" json:"revoked_at,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// Only on the token of one run of an external agent.
+	Run           *RunGrant `protobuf:"bytes,20,opt,name=run,proto3" json:"run,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Token) Reset() {
@@ -131,6 +133,13 @@ func (x *Token) GetCreatedAt() *timestamppb.Timestamp {
 func (x *Token) GetRevokedAt() *timestamppb.Timestamp {
 	if x != nil {
 		return x.RevokedAt
+	}
+	return nil
+}
+
+func (x *Token) GetRun() *RunGrant {
+	if x != nil {
+		return x.Run
 	}
 	return nil
 }
@@ -773,11 +782,148 @@ func (x *ListAuditResponse) GetHeadHash() string {
 	return ""
 }
 
+type RunGrant struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Agent         string                 `protobuf:"bytes,1,opt,name=agent,proto3" json:"agent,omitempty"`
+	CodeDigest    string                 `protobuf:"bytes,2,opt,name=code_digest,json=codeDigest,proto3" json:"code_digest,omitempty"`
+	Key           string                 `protobuf:"bytes,3,opt,name=key,proto3" json:"key,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RunGrant) Reset() {
+	*x = RunGrant{}
+	mi := &file_shipyard_registry_v1_access_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RunGrant) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RunGrant) ProtoMessage() {}
+
+func (x *RunGrant) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_registry_v1_access_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RunGrant.ProtoReflect.Descriptor instead.
+func (*RunGrant) Descriptor() ([]byte, []int) {
+	return file_shipyard_registry_v1_access_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *RunGrant) GetAgent() string {
+	if x != nil {
+		return x.Agent
+	}
+	return ""
+}
+
+func (x *RunGrant) GetCodeDigest() string {
+	if x != nil {
+		return x.CodeDigest
+	}
+	return ""
+}
+
+func (x *RunGrant) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+// What the secret of a run's token holds, encrypted.
+type RunTicket struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Run           *RunGrant              `protobuf:"bytes,1,opt,name=run,proto3" json:"run,omitempty"`
+	Project       string                 `protobuf:"bytes,2,opt,name=project,proto3" json:"project,omitempty"`
+	CallerJson    string                 `protobuf:"bytes,3,opt,name=caller_json,json=callerJson,proto3" json:"caller_json,omitempty"`
+	OpenerSecret  string                 `protobuf:"bytes,4,opt,name=opener_secret,json=openerSecret,proto3" json:"opener_secret,omitempty"`
+	ExpireUnix    int64                  `protobuf:"varint,5,opt,name=expire_unix,json=expireUnix,proto3" json:"expire_unix,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RunTicket) Reset() {
+	*x = RunTicket{}
+	mi := &file_shipyard_registry_v1_access_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RunTicket) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RunTicket) ProtoMessage() {}
+
+func (x *RunTicket) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_registry_v1_access_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RunTicket.ProtoReflect.Descriptor instead.
+func (*RunTicket) Descriptor() ([]byte, []int) {
+	return file_shipyard_registry_v1_access_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *RunTicket) GetRun() *RunGrant {
+	if x != nil {
+		return x.Run
+	}
+	return nil
+}
+
+func (x *RunTicket) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
+}
+
+func (x *RunTicket) GetCallerJson() string {
+	if x != nil {
+		return x.CallerJson
+	}
+	return ""
+}
+
+func (x *RunTicket) GetOpenerSecret() string {
+	if x != nil {
+		return x.OpenerSecret
+	}
+	return ""
+}
+
+func (x *RunTicket) GetExpireUnix() int64 {
+	if x != nil {
+		return x.ExpireUnix
+	}
+	return 0
+}
+
 var File_shipyard_registry_v1_access_proto protoreflect.FileDescriptor
 
 const file_shipyard_registry_v1_access_proto_rawDesc = "" +
 	"\n" +
-	"!shipyard/registry/v1/access.proto\x12\x14shipyard.registry.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb4\x02\n" +
+	"!shipyard/registry/v1/access.proto\x12\x14shipyard.registry.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xe6\x02\n" +
 	"\x05Token\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +
@@ -790,7 +936,8 @@ const file_shipyard_registry_v1_access_proto_rawDesc = "" +
 	"\n" +
 	"created_at\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\x129\n" +
 	"\n" +
-	"revoked_at\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\trevokedAt\"\x0f\n" +
+	"revoked_at\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\trevokedAt\x120\n" +
+	"\x03run\x18\x14 \x01(\v2\x1e.shipyard.registry.v1.RunGrantR\x03run\"\x0f\n" +
 	"\rWhoAmIRequest\"C\n" +
 	"\x0eWhoAmIResponse\x121\n" +
 	"\x05token\x18\x01 \x01(\v2\x1b.shipyard.registry.v1.TokenR\x05token\"G\n" +
@@ -834,7 +981,20 @@ const file_shipyard_registry_v1_access_proto_rawDesc = "" +
 	"\aentries\x18\x01 \x03(\v2#.shipyard.registry.v1.AuditRecordedR\aentries\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12#\n" +
 	"\rhead_sequence\x18\x03 \x01(\x03R\fheadSequence\x12\x1b\n" +
-	"\thead_hash\x18\x04 \x01(\tR\bheadHash2\xeb\x03\n" +
+	"\thead_hash\x18\x04 \x01(\tR\bheadHash\"S\n" +
+	"\bRunGrant\x12\x14\n" +
+	"\x05agent\x18\x01 \x01(\tR\x05agent\x12\x1f\n" +
+	"\vcode_digest\x18\x02 \x01(\tR\n" +
+	"codeDigest\x12\x10\n" +
+	"\x03key\x18\x03 \x01(\tR\x03key\"\xbe\x01\n" +
+	"\tRunTicket\x120\n" +
+	"\x03run\x18\x01 \x01(\v2\x1e.shipyard.registry.v1.RunGrantR\x03run\x12\x18\n" +
+	"\aproject\x18\x02 \x01(\tR\aproject\x12\x1f\n" +
+	"\vcaller_json\x18\x03 \x01(\tR\n" +
+	"callerJson\x12#\n" +
+	"\ropener_secret\x18\x04 \x01(\tR\fopenerSecret\x12\x1f\n" +
+	"\vexpire_unix\x18\x05 \x01(\x03R\n" +
+	"expireUnix2\xeb\x03\n" +
 	"\rAccessService\x12S\n" +
 	"\x06WhoAmI\x12#.shipyard.registry.v1.WhoAmIRequest\x1a$.shipyard.registry.v1.WhoAmIResponse\x12b\n" +
 	"\vCreateToken\x12(.shipyard.registry.v1.CreateTokenRequest\x1a).shipyard.registry.v1.CreateTokenResponse\x12_\n" +
@@ -855,7 +1015,7 @@ func file_shipyard_registry_v1_access_proto_rawDescGZIP() []byte {
 	return file_shipyard_registry_v1_access_proto_rawDescData
 }
 
-var file_shipyard_registry_v1_access_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_shipyard_registry_v1_access_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_shipyard_registry_v1_access_proto_goTypes = []any{
 	(*Token)(nil),                 // 0: shipyard.registry.v1.Token
 	(*WhoAmIRequest)(nil),         // 1: shipyard.registry.v1.WhoAmIRequest
@@ -869,33 +1029,37 @@ var file_shipyard_registry_v1_access_proto_goTypes = []any{
 	(*AuditRecorded)(nil),         // 9: shipyard.registry.v1.AuditRecorded
 	(*ListAuditRequest)(nil),      // 10: shipyard.registry.v1.ListAuditRequest
 	(*ListAuditResponse)(nil),     // 11: shipyard.registry.v1.ListAuditResponse
-	(*timestamppb.Timestamp)(nil), // 12: google.protobuf.Timestamp
+	(*RunGrant)(nil),              // 12: shipyard.registry.v1.RunGrant
+	(*RunTicket)(nil),             // 13: shipyard.registry.v1.RunTicket
+	(*timestamppb.Timestamp)(nil), // 14: google.protobuf.Timestamp
 }
 var file_shipyard_registry_v1_access_proto_depIdxs = []int32{
-	12, // 0: shipyard.registry.v1.Token.created_at:type_name -> google.protobuf.Timestamp
-	12, // 1: shipyard.registry.v1.Token.revoked_at:type_name -> google.protobuf.Timestamp
-	0,  // 2: shipyard.registry.v1.WhoAmIResponse.token:type_name -> shipyard.registry.v1.Token
-	0,  // 3: shipyard.registry.v1.CreateTokenRequest.token:type_name -> shipyard.registry.v1.Token
-	0,  // 4: shipyard.registry.v1.CreateTokenResponse.token:type_name -> shipyard.registry.v1.Token
-	0,  // 5: shipyard.registry.v1.ListTokensResponse.tokens:type_name -> shipyard.registry.v1.Token
-	0,  // 6: shipyard.registry.v1.RevokeTokenResponse.tokens:type_name -> shipyard.registry.v1.Token
-	12, // 7: shipyard.registry.v1.AuditRecorded.time:type_name -> google.protobuf.Timestamp
-	9,  // 8: shipyard.registry.v1.ListAuditResponse.entries:type_name -> shipyard.registry.v1.AuditRecorded
-	1,  // 9: shipyard.registry.v1.AccessService.WhoAmI:input_type -> shipyard.registry.v1.WhoAmIRequest
-	3,  // 10: shipyard.registry.v1.AccessService.CreateToken:input_type -> shipyard.registry.v1.CreateTokenRequest
-	5,  // 11: shipyard.registry.v1.AccessService.ListTokens:input_type -> shipyard.registry.v1.ListTokensRequest
-	7,  // 12: shipyard.registry.v1.AccessService.RevokeToken:input_type -> shipyard.registry.v1.RevokeTokenRequest
-	10, // 13: shipyard.registry.v1.AccessService.ListAudit:input_type -> shipyard.registry.v1.ListAuditRequest
-	2,  // 14: shipyard.registry.v1.AccessService.WhoAmI:output_type -> shipyard.registry.v1.WhoAmIResponse
-	4,  // 15: shipyard.registry.v1.AccessService.CreateToken:output_type -> shipyard.registry.v1.CreateTokenResponse
-	6,  // 16: shipyard.registry.v1.AccessService.ListTokens:output_type -> shipyard.registry.v1.ListTokensResponse
-	8,  // 17: shipyard.registry.v1.AccessService.RevokeToken:output_type -> shipyard.registry.v1.RevokeTokenResponse
-	11, // 18: shipyard.registry.v1.AccessService.ListAudit:output_type -> shipyard.registry.v1.ListAuditResponse
-	14, // [14:19] is the sub-list for method output_type
-	9,  // [9:14] is the sub-list for method input_type
-	9,  // [9:9] is the sub-list for extension type_name
-	9,  // [9:9] is the sub-list for extension extendee
-	0,  // [0:9] is the sub-list for field type_name
+	14, // 0: shipyard.registry.v1.Token.created_at:type_name -> google.protobuf.Timestamp
+	14, // 1: shipyard.registry.v1.Token.revoked_at:type_name -> google.protobuf.Timestamp
+	12, // 2: shipyard.registry.v1.Token.run:type_name -> shipyard.registry.v1.RunGrant
+	0,  // 3: shipyard.registry.v1.WhoAmIResponse.token:type_name -> shipyard.registry.v1.Token
+	0,  // 4: shipyard.registry.v1.CreateTokenRequest.token:type_name -> shipyard.registry.v1.Token
+	0,  // 5: shipyard.registry.v1.CreateTokenResponse.token:type_name -> shipyard.registry.v1.Token
+	0,  // 6: shipyard.registry.v1.ListTokensResponse.tokens:type_name -> shipyard.registry.v1.Token
+	0,  // 7: shipyard.registry.v1.RevokeTokenResponse.tokens:type_name -> shipyard.registry.v1.Token
+	14, // 8: shipyard.registry.v1.AuditRecorded.time:type_name -> google.protobuf.Timestamp
+	9,  // 9: shipyard.registry.v1.ListAuditResponse.entries:type_name -> shipyard.registry.v1.AuditRecorded
+	12, // 10: shipyard.registry.v1.RunTicket.run:type_name -> shipyard.registry.v1.RunGrant
+	1,  // 11: shipyard.registry.v1.AccessService.WhoAmI:input_type -> shipyard.registry.v1.WhoAmIRequest
+	3,  // 12: shipyard.registry.v1.AccessService.CreateToken:input_type -> shipyard.registry.v1.CreateTokenRequest
+	5,  // 13: shipyard.registry.v1.AccessService.ListTokens:input_type -> shipyard.registry.v1.ListTokensRequest
+	7,  // 14: shipyard.registry.v1.AccessService.RevokeToken:input_type -> shipyard.registry.v1.RevokeTokenRequest
+	10, // 15: shipyard.registry.v1.AccessService.ListAudit:input_type -> shipyard.registry.v1.ListAuditRequest
+	2,  // 16: shipyard.registry.v1.AccessService.WhoAmI:output_type -> shipyard.registry.v1.WhoAmIResponse
+	4,  // 17: shipyard.registry.v1.AccessService.CreateToken:output_type -> shipyard.registry.v1.CreateTokenResponse
+	6,  // 18: shipyard.registry.v1.AccessService.ListTokens:output_type -> shipyard.registry.v1.ListTokensResponse
+	8,  // 19: shipyard.registry.v1.AccessService.RevokeToken:output_type -> shipyard.registry.v1.RevokeTokenResponse
+	11, // 20: shipyard.registry.v1.AccessService.ListAudit:output_type -> shipyard.registry.v1.ListAuditResponse
+	16, // [16:21] is the sub-list for method output_type
+	11, // [11:16] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_shipyard_registry_v1_access_proto_init() }
@@ -909,7 +1073,7 @@ func file_shipyard_registry_v1_access_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shipyard_registry_v1_access_proto_rawDesc), len(file_shipyard_registry_v1_access_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   12,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -1356,6 +1356,147 @@ func (x *ConfirmCallResponse) GetCall() *Call {
 	return nil
 }
 
+type OpenExternalRunRequest struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Project string                 `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
+	Agent   string                 `protobuf:"bytes,2,opt,name=agent,proto3" json:"agent,omitempty"`
+	// As in a chat.
+	CallerJson string `protobuf:"bytes,3,opt,name=caller_json,json=callerJson,proto3" json:"caller_json,omitempty"`
+	// It must be the one that the live version passed with.
+	CodeDigest string `protobuf:"bytes,4,opt,name=code_digest,json=codeDigest,proto3" json:"code_digest,omitempty"`
+	// 900 unless it is given, and at most 3600.
+	TtlSeconds    int32 `protobuf:"varint,5,opt,name=ttl_seconds,json=ttlSeconds,proto3" json:"ttl_seconds,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *OpenExternalRunRequest) Reset() {
+	*x = OpenExternalRunRequest{}
+	mi := &file_shipyard_registry_v1_runs_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *OpenExternalRunRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*OpenExternalRunRequest) ProtoMessage() {}
+
+func (x *OpenExternalRunRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_registry_v1_runs_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use OpenExternalRunRequest.ProtoReflect.Descriptor instead.
+func (*OpenExternalRunRequest) Descriptor() ([]byte, []int) {
+	return file_shipyard_registry_v1_runs_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *OpenExternalRunRequest) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
+}
+
+func (x *OpenExternalRunRequest) GetAgent() string {
+	if x != nil {
+		return x.Agent
+	}
+	return ""
+}
+
+func (x *OpenExternalRunRequest) GetCallerJson() string {
+	if x != nil {
+		return x.CallerJson
+	}
+	return ""
+}
+
+func (x *OpenExternalRunRequest) GetCodeDigest() string {
+	if x != nil {
+		return x.CodeDigest
+	}
+	return ""
+}
+
+func (x *OpenExternalRunRequest) GetTtlSeconds() int32 {
+	if x != nil {
+		return x.TtlSeconds
+	}
+	return 0
+}
+
+type OpenExternalRunResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The MCP URL is the server's own with this path.
+	McpPath string `protobuf:"bytes,1,opt,name=mcp_path,json=mcpPath,proto3" json:"mcp_path,omitempty"`
+	// A bearer token for that URL and this run alone.
+	Token         string `protobuf:"bytes,2,opt,name=token,proto3" json:"token,omitempty"`
+	TtlSeconds    int32  `protobuf:"varint,3,opt,name=ttl_seconds,json=ttlSeconds,proto3" json:"ttl_seconds,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *OpenExternalRunResponse) Reset() {
+	*x = OpenExternalRunResponse{}
+	mi := &file_shipyard_registry_v1_runs_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *OpenExternalRunResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*OpenExternalRunResponse) ProtoMessage() {}
+
+func (x *OpenExternalRunResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_registry_v1_runs_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use OpenExternalRunResponse.ProtoReflect.Descriptor instead.
+func (*OpenExternalRunResponse) Descriptor() ([]byte, []int) {
+	return file_shipyard_registry_v1_runs_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *OpenExternalRunResponse) GetMcpPath() string {
+	if x != nil {
+		return x.McpPath
+	}
+	return ""
+}
+
+func (x *OpenExternalRunResponse) GetToken() string {
+	if x != nil {
+		return x.Token
+	}
+	return ""
+}
+
+func (x *OpenExternalRunResponse) GetTtlSeconds() int32 {
+	if x != nil {
+		return x.TtlSeconds
+	}
+	return 0
+}
+
 var File_shipyard_registry_v1_runs_proto protoreflect.FileDescriptor
 
 const file_shipyard_registry_v1_runs_proto_rawDesc = "" +
@@ -1460,7 +1601,21 @@ const file_shipyard_registry_v1_runs_proto_rawDesc = "" +
 	"\bdecision\x18\x02 \x01(\x0e2\x1e.shipyard.registry.v1.DecisionR\bdecision\x12\x16\n" +
 	"\x06reason\x18\x03 \x01(\tR\x06reason\"E\n" +
 	"\x13ConfirmCallResponse\x12.\n" +
-	"\x04call\x18\x01 \x01(\v2\x1a.shipyard.registry.v1.CallR\x04call*\xe5\x01\n" +
+	"\x04call\x18\x01 \x01(\v2\x1a.shipyard.registry.v1.CallR\x04call\"\xab\x01\n" +
+	"\x16OpenExternalRunRequest\x12\x18\n" +
+	"\aproject\x18\x01 \x01(\tR\aproject\x12\x14\n" +
+	"\x05agent\x18\x02 \x01(\tR\x05agent\x12\x1f\n" +
+	"\vcaller_json\x18\x03 \x01(\tR\n" +
+	"callerJson\x12\x1f\n" +
+	"\vcode_digest\x18\x04 \x01(\tR\n" +
+	"codeDigest\x12\x1f\n" +
+	"\vttl_seconds\x18\x05 \x01(\x05R\n" +
+	"ttlSeconds\"k\n" +
+	"\x17OpenExternalRunResponse\x12\x19\n" +
+	"\bmcp_path\x18\x01 \x01(\tR\amcpPath\x12\x14\n" +
+	"\x05token\x18\x02 \x01(\tR\x05token\x12\x1f\n" +
+	"\vttl_seconds\x18\x03 \x01(\x05R\n" +
+	"ttlSeconds*\xe5\x01\n" +
 	"\tCallState\x12\x1a\n" +
 	"\x16CALL_STATE_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12CALL_STATE_PENDING\x10\x01\x12\x17\n" +
@@ -1474,9 +1629,10 @@ const file_shipyard_registry_v1_runs_proto_rawDesc = "" +
 	"\bDecision\x12\x18\n" +
 	"\x14DECISION_UNSPECIFIED\x10\x00\x12\x14\n" +
 	"\x10DECISION_APPROVE\x10\x01\x12\x11\n" +
-	"\rDECISION_DENY\x10\x022\xa0\x06\n" +
+	"\rDECISION_DENY\x10\x022\x90\a\n" +
 	"\n" +
-	"RunService\x12Y\n" +
+	"RunService\x12n\n" +
+	"\x0fOpenExternalRun\x12,.shipyard.registry.v1.OpenExternalRunRequest\x1a-.shipyard.registry.v1.OpenExternalRunResponse\x12Y\n" +
 	"\bListRuns\x12%.shipyard.registry.v1.ListRunsRequest\x1a&.shipyard.registry.v1.ListRunsResponse\x12S\n" +
 	"\x06GetRun\x12#.shipyard.registry.v1.GetRunRequest\x1a$.shipyard.registry.v1.GetRunResponse\x12b\n" +
 	"\vEraseCaller\x12(.shipyard.registry.v1.EraseCallerRequest\x1a).shipyard.registry.v1.EraseCallerResponse\x12h\n" +
@@ -1500,41 +1656,43 @@ func file_shipyard_registry_v1_runs_proto_rawDescGZIP() []byte {
 }
 
 var file_shipyard_registry_v1_runs_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_shipyard_registry_v1_runs_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_shipyard_registry_v1_runs_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_shipyard_registry_v1_runs_proto_goTypes = []any{
-	(CallState)(0),                 // 0: shipyard.registry.v1.CallState
-	(Decision)(0),                  // 1: shipyard.registry.v1.Decision
-	(*Run)(nil),                    // 2: shipyard.registry.v1.Run
-	(*Call)(nil),                   // 3: shipyard.registry.v1.Call
-	(*ListRunsRequest)(nil),        // 4: shipyard.registry.v1.ListRunsRequest
-	(*ListRunsResponse)(nil),       // 5: shipyard.registry.v1.ListRunsResponse
-	(*GetRunRequest)(nil),          // 6: shipyard.registry.v1.GetRunRequest
-	(*GetRunResponse)(nil),         // 7: shipyard.registry.v1.GetRunResponse
-	(*EraseCallerRequest)(nil),     // 8: shipyard.registry.v1.EraseCallerRequest
-	(*EraseCallerResponse)(nil),    // 9: shipyard.registry.v1.EraseCallerResponse
-	(*ListApprovalsRequest)(nil),   // 10: shipyard.registry.v1.ListApprovalsRequest
-	(*ListApprovalsResponse)(nil),  // 11: shipyard.registry.v1.ListApprovalsResponse
-	(*GetApprovalRequest)(nil),     // 12: shipyard.registry.v1.GetApprovalRequest
-	(*GetApprovalResponse)(nil),    // 13: shipyard.registry.v1.GetApprovalResponse
-	(*DecideApprovalRequest)(nil),  // 14: shipyard.registry.v1.DecideApprovalRequest
-	(*DecideApprovalResponse)(nil), // 15: shipyard.registry.v1.DecideApprovalResponse
-	(*SettleCallRequest)(nil),      // 16: shipyard.registry.v1.SettleCallRequest
-	(*SettleCallResponse)(nil),     // 17: shipyard.registry.v1.SettleCallResponse
-	(*ConfirmCallRequest)(nil),     // 18: shipyard.registry.v1.ConfirmCallRequest
-	(*ConfirmCallResponse)(nil),    // 19: shipyard.registry.v1.ConfirmCallResponse
-	(*modelv1.Usage)(nil),          // 20: shipyard.model.v1.Usage
-	(*timestamppb.Timestamp)(nil),  // 21: google.protobuf.Timestamp
-	(*gatev1.Step)(nil),            // 22: shipyard.gate.v1.Step
+	(CallState)(0),                  // 0: shipyard.registry.v1.CallState
+	(Decision)(0),                   // 1: shipyard.registry.v1.Decision
+	(*Run)(nil),                     // 2: shipyard.registry.v1.Run
+	(*Call)(nil),                    // 3: shipyard.registry.v1.Call
+	(*ListRunsRequest)(nil),         // 4: shipyard.registry.v1.ListRunsRequest
+	(*ListRunsResponse)(nil),        // 5: shipyard.registry.v1.ListRunsResponse
+	(*GetRunRequest)(nil),           // 6: shipyard.registry.v1.GetRunRequest
+	(*GetRunResponse)(nil),          // 7: shipyard.registry.v1.GetRunResponse
+	(*EraseCallerRequest)(nil),      // 8: shipyard.registry.v1.EraseCallerRequest
+	(*EraseCallerResponse)(nil),     // 9: shipyard.registry.v1.EraseCallerResponse
+	(*ListApprovalsRequest)(nil),    // 10: shipyard.registry.v1.ListApprovalsRequest
+	(*ListApprovalsResponse)(nil),   // 11: shipyard.registry.v1.ListApprovalsResponse
+	(*GetApprovalRequest)(nil),      // 12: shipyard.registry.v1.GetApprovalRequest
+	(*GetApprovalResponse)(nil),     // 13: shipyard.registry.v1.GetApprovalResponse
+	(*DecideApprovalRequest)(nil),   // 14: shipyard.registry.v1.DecideApprovalRequest
+	(*DecideApprovalResponse)(nil),  // 15: shipyard.registry.v1.DecideApprovalResponse
+	(*SettleCallRequest)(nil),       // 16: shipyard.registry.v1.SettleCallRequest
+	(*SettleCallResponse)(nil),      // 17: shipyard.registry.v1.SettleCallResponse
+	(*ConfirmCallRequest)(nil),      // 18: shipyard.registry.v1.ConfirmCallRequest
+	(*ConfirmCallResponse)(nil),     // 19: shipyard.registry.v1.ConfirmCallResponse
+	(*OpenExternalRunRequest)(nil),  // 20: shipyard.registry.v1.OpenExternalRunRequest
+	(*OpenExternalRunResponse)(nil), // 21: shipyard.registry.v1.OpenExternalRunResponse
+	(*modelv1.Usage)(nil),           // 22: shipyard.model.v1.Usage
+	(*timestamppb.Timestamp)(nil),   // 23: google.protobuf.Timestamp
+	(*gatev1.Step)(nil),             // 24: shipyard.gate.v1.Step
 }
 var file_shipyard_registry_v1_runs_proto_depIdxs = []int32{
-	20, // 0: shipyard.registry.v1.Run.usage:type_name -> shipyard.model.v1.Usage
-	21, // 1: shipyard.registry.v1.Run.started_at:type_name -> google.protobuf.Timestamp
+	22, // 0: shipyard.registry.v1.Run.usage:type_name -> shipyard.model.v1.Usage
+	23, // 1: shipyard.registry.v1.Run.started_at:type_name -> google.protobuf.Timestamp
 	0,  // 2: shipyard.registry.v1.Call.state:type_name -> shipyard.registry.v1.CallState
-	21, // 3: shipyard.registry.v1.Call.created_at:type_name -> google.protobuf.Timestamp
-	21, // 4: shipyard.registry.v1.Call.expires_at:type_name -> google.protobuf.Timestamp
+	23, // 3: shipyard.registry.v1.Call.created_at:type_name -> google.protobuf.Timestamp
+	23, // 4: shipyard.registry.v1.Call.expires_at:type_name -> google.protobuf.Timestamp
 	2,  // 5: shipyard.registry.v1.ListRunsResponse.runs:type_name -> shipyard.registry.v1.Run
 	2,  // 6: shipyard.registry.v1.GetRunResponse.run:type_name -> shipyard.registry.v1.Run
-	22, // 7: shipyard.registry.v1.GetRunResponse.trace:type_name -> shipyard.gate.v1.Step
+	24, // 7: shipyard.registry.v1.GetRunResponse.trace:type_name -> shipyard.gate.v1.Step
 	3,  // 8: shipyard.registry.v1.GetRunResponse.calls:type_name -> shipyard.registry.v1.Call
 	3,  // 9: shipyard.registry.v1.ListApprovalsResponse.calls:type_name -> shipyard.registry.v1.Call
 	3,  // 10: shipyard.registry.v1.GetApprovalResponse.call:type_name -> shipyard.registry.v1.Call
@@ -1544,24 +1702,26 @@ var file_shipyard_registry_v1_runs_proto_depIdxs = []int32{
 	3,  // 14: shipyard.registry.v1.SettleCallResponse.call:type_name -> shipyard.registry.v1.Call
 	1,  // 15: shipyard.registry.v1.ConfirmCallRequest.decision:type_name -> shipyard.registry.v1.Decision
 	3,  // 16: shipyard.registry.v1.ConfirmCallResponse.call:type_name -> shipyard.registry.v1.Call
-	4,  // 17: shipyard.registry.v1.RunService.ListRuns:input_type -> shipyard.registry.v1.ListRunsRequest
-	6,  // 18: shipyard.registry.v1.RunService.GetRun:input_type -> shipyard.registry.v1.GetRunRequest
-	8,  // 19: shipyard.registry.v1.RunService.EraseCaller:input_type -> shipyard.registry.v1.EraseCallerRequest
-	10, // 20: shipyard.registry.v1.RunService.ListApprovals:input_type -> shipyard.registry.v1.ListApprovalsRequest
-	12, // 21: shipyard.registry.v1.RunService.GetApproval:input_type -> shipyard.registry.v1.GetApprovalRequest
-	14, // 22: shipyard.registry.v1.RunService.DecideApproval:input_type -> shipyard.registry.v1.DecideApprovalRequest
-	16, // 23: shipyard.registry.v1.RunService.SettleCall:input_type -> shipyard.registry.v1.SettleCallRequest
-	18, // 24: shipyard.registry.v1.RunService.ConfirmCall:input_type -> shipyard.registry.v1.ConfirmCallRequest
-	5,  // 25: shipyard.registry.v1.RunService.ListRuns:output_type -> shipyard.registry.v1.ListRunsResponse
-	7,  // 26: shipyard.registry.v1.RunService.GetRun:output_type -> shipyard.registry.v1.GetRunResponse
-	9,  // 27: shipyard.registry.v1.RunService.EraseCaller:output_type -> shipyard.registry.v1.EraseCallerResponse
-	11, // 28: shipyard.registry.v1.RunService.ListApprovals:output_type -> shipyard.registry.v1.ListApprovalsResponse
-	13, // 29: shipyard.registry.v1.RunService.GetApproval:output_type -> shipyard.registry.v1.GetApprovalResponse
-	15, // 30: shipyard.registry.v1.RunService.DecideApproval:output_type -> shipyard.registry.v1.DecideApprovalResponse
-	17, // 31: shipyard.registry.v1.RunService.SettleCall:output_type -> shipyard.registry.v1.SettleCallResponse
-	19, // 32: shipyard.registry.v1.RunService.ConfirmCall:output_type -> shipyard.registry.v1.ConfirmCallResponse
-	25, // [25:33] is the sub-list for method output_type
-	17, // [17:25] is the sub-list for method input_type
+	20, // 17: shipyard.registry.v1.RunService.OpenExternalRun:input_type -> shipyard.registry.v1.OpenExternalRunRequest
+	4,  // 18: shipyard.registry.v1.RunService.ListRuns:input_type -> shipyard.registry.v1.ListRunsRequest
+	6,  // 19: shipyard.registry.v1.RunService.GetRun:input_type -> shipyard.registry.v1.GetRunRequest
+	8,  // 20: shipyard.registry.v1.RunService.EraseCaller:input_type -> shipyard.registry.v1.EraseCallerRequest
+	10, // 21: shipyard.registry.v1.RunService.ListApprovals:input_type -> shipyard.registry.v1.ListApprovalsRequest
+	12, // 22: shipyard.registry.v1.RunService.GetApproval:input_type -> shipyard.registry.v1.GetApprovalRequest
+	14, // 23: shipyard.registry.v1.RunService.DecideApproval:input_type -> shipyard.registry.v1.DecideApprovalRequest
+	16, // 24: shipyard.registry.v1.RunService.SettleCall:input_type -> shipyard.registry.v1.SettleCallRequest
+	18, // 25: shipyard.registry.v1.RunService.ConfirmCall:input_type -> shipyard.registry.v1.ConfirmCallRequest
+	21, // 26: shipyard.registry.v1.RunService.OpenExternalRun:output_type -> shipyard.registry.v1.OpenExternalRunResponse
+	5,  // 27: shipyard.registry.v1.RunService.ListRuns:output_type -> shipyard.registry.v1.ListRunsResponse
+	7,  // 28: shipyard.registry.v1.RunService.GetRun:output_type -> shipyard.registry.v1.GetRunResponse
+	9,  // 29: shipyard.registry.v1.RunService.EraseCaller:output_type -> shipyard.registry.v1.EraseCallerResponse
+	11, // 30: shipyard.registry.v1.RunService.ListApprovals:output_type -> shipyard.registry.v1.ListApprovalsResponse
+	13, // 31: shipyard.registry.v1.RunService.GetApproval:output_type -> shipyard.registry.v1.GetApprovalResponse
+	15, // 32: shipyard.registry.v1.RunService.DecideApproval:output_type -> shipyard.registry.v1.DecideApprovalResponse
+	17, // 33: shipyard.registry.v1.RunService.SettleCall:output_type -> shipyard.registry.v1.SettleCallResponse
+	19, // 34: shipyard.registry.v1.RunService.ConfirmCall:output_type -> shipyard.registry.v1.ConfirmCallResponse
+	26, // [26:35] is the sub-list for method output_type
+	17, // [17:26] is the sub-list for method input_type
 	17, // [17:17] is the sub-list for extension type_name
 	17, // [17:17] is the sub-list for extension extendee
 	0,  // [0:17] is the sub-list for field type_name
@@ -1578,7 +1738,7 @@ func file_shipyard_registry_v1_runs_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shipyard_registry_v1_runs_proto_rawDesc), len(file_shipyard_registry_v1_runs_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   18,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

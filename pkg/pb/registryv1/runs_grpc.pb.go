@@ -19,14 +19,15 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	RunService_ListRuns_FullMethodName       = "/shipyard.registry.v1.RunService/ListRuns"
-	RunService_GetRun_FullMethodName         = "/shipyard.registry.v1.RunService/GetRun"
-	RunService_EraseCaller_FullMethodName    = "/shipyard.registry.v1.RunService/EraseCaller"
-	RunService_ListApprovals_FullMethodName  = "/shipyard.registry.v1.RunService/ListApprovals"
-	RunService_GetApproval_FullMethodName    = "/shipyard.registry.v1.RunService/GetApproval"
-	RunService_DecideApproval_FullMethodName = "/shipyard.registry.v1.RunService/DecideApproval"
-	RunService_SettleCall_FullMethodName     = "/shipyard.registry.v1.RunService/SettleCall"
-	RunService_ConfirmCall_FullMethodName    = "/shipyard.registry.v1.RunService/ConfirmCall"
+	RunService_OpenExternalRun_FullMethodName = "/shipyard.registry.v1.RunService/OpenExternalRun"
+	RunService_ListRuns_FullMethodName        = "/shipyard.registry.v1.RunService/ListRuns"
+	RunService_GetRun_FullMethodName          = "/shipyard.registry.v1.RunService/GetRun"
+	RunService_EraseCaller_FullMethodName     = "/shipyard.registry.v1.RunService/EraseCaller"
+	RunService_ListApprovals_FullMethodName   = "/shipyard.registry.v1.RunService/ListApprovals"
+	RunService_GetApproval_FullMethodName     = "/shipyard.registry.v1.RunService/GetApproval"
+	RunService_DecideApproval_FullMethodName  = "/shipyard.registry.v1.RunService/DecideApproval"
+	RunService_SettleCall_FullMethodName      = "/shipyard.registry.v1.RunService/SettleCall"
+	RunService_ConfirmCall_FullMethodName     = "/shipyard.registry.v1.RunService/ConfirmCall"
 )
 
 // RunServiceClient is the client API for RunService service.
@@ -35,6 +36,8 @@ const (
 //
 // What live agents did, and the calls that wait for a person. Sensitive values are masked.
 type RunServiceClient interface {
+	// OpenExternalRun lets an agent that runs elsewhere use its live tools, for one conversation.
+	OpenExternalRun(ctx context.Context, in *OpenExternalRunRequest, opts ...grpc.CallOption) (*OpenExternalRunResponse, error)
 	// ListRuns has the newest first.
 	ListRuns(ctx context.Context, in *ListRunsRequest, opts ...grpc.CallOption) (*ListRunsResponse, error)
 	GetRun(ctx context.Context, in *GetRunRequest, opts ...grpc.CallOption) (*GetRunResponse, error)
@@ -60,6 +63,16 @@ type runServiceClient struct {
 
 func NewRunServiceClient(cc grpc.ClientConnInterface) RunServiceClient {
 	return &runServiceClient{cc}
+}
+
+func (c *runServiceClient) OpenExternalRun(ctx context.Context, in *OpenExternalRunRequest, opts ...grpc.CallOption) (*OpenExternalRunResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(OpenExternalRunResponse)
+	err := c.cc.Invoke(ctx, RunService_OpenExternalRun_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
 }
 
 func (c *runServiceClient) ListRuns(ctx context.Context, in *ListRunsRequest, opts ...grpc.CallOption) (*ListRunsResponse, error) {
@@ -148,6 +161,8 @@ func (c *runServiceClient) ConfirmCall(ctx context.Context, in *ConfirmCallReque
 //
 // What live agents did, and the calls that wait for a person. Sensitive values are masked.
 type RunServiceServer interface {
+	// OpenExternalRun lets an agent that runs elsewhere use its live tools, for one conversation.
+	OpenExternalRun(context.Context, *OpenExternalRunRequest) (*OpenExternalRunResponse, error)
 	// ListRuns has the newest first.
 	ListRuns(context.Context, *ListRunsRequest) (*ListRunsResponse, error)
 	GetRun(context.Context, *GetRunRequest) (*GetRunResponse, error)
@@ -175,6 +190,9 @@ type RunServiceServer interface {
 // pointer dereference when methods are called.
 type UnimplementedRunServiceServer struct{}
 
+func (UnimplementedRunServiceServer) OpenExternalRun(context.Context, *OpenExternalRunRequest) (*OpenExternalRunResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method OpenExternalRun not implemented")
+}
 func (UnimplementedRunServiceServer) ListRuns(context.Context, *ListRunsRequest) (*ListRunsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListRuns not implemented")
 }
@@ -218,6 +236,24 @@ func RegisterRunServiceServer(s grpc.ServiceRegistrar, srv RunServiceServer) {
 		t.testEmbeddedByValue()
 	}
 	s.RegisterService(&RunService_ServiceDesc, srv)
+}
+
+func _RunService_OpenExternalRun_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(OpenExternalRunRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RunServiceServer).OpenExternalRun(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: RunService_OpenExternalRun_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RunServiceServer).OpenExternalRun(ctx, req.(*OpenExternalRunRequest))
+	}
+	return interceptor(ctx, in, info, handler)
 }
 
 func _RunService_ListRuns_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
@@ -371,6 +407,10 @@ var RunService_ServiceDesc = grpc.ServiceDesc{
 	ServiceName: "shipyard.registry.v1.RunService",
 	HandlerType: (*RunServiceServer)(nil),
 	Methods: []grpc.MethodDesc{
+		{
+			MethodName: "OpenExternalRun",
+			Handler:    _RunService_OpenExternalRun_Handler,
+		},
 		{
 			MethodName: "ListRuns",
 			Handler:    _RunService_ListRuns_Handler,

@@ -125,6 +125,7 @@ func (b *targetBuilder) addAgent(name string) {
 	}
 	agent.Tools = append(agent.Tools, b.useKnowledge(spec.Knowledge)...)
 	agent.Models, agent.Sampling = b.profile(spec.Profile, b.request.GetModel())
+	b.addExternal(spec, &agent)
 	b.Bundle.Agents = append(b.Bundle.Agents, agent)
 
 	lane := &gatev1.Lane{Agent: name, MinPassRate: b.minPassRate(spec.Gate.MinPassRate)}

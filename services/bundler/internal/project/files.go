@@ -101,7 +101,8 @@ type Agent struct {
 	Name         text        `yaml:"name,required"`
 	Team         text        `yaml:"team"`
 	Goal         text        `yaml:"goal,required"`
-	Profile      text        `yaml:"profile,required"`
+	Profile      text        `yaml:"profile"`
+	External     *External   `yaml:"external"`
 	Inherit      []text      `yaml:"inherit"`
 	Tools        []text      `yaml:"tools"`
 	Knowledge    []Knowledge `yaml:"knowledge"`

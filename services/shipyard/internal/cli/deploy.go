@@ -31,6 +31,9 @@ func (a *app) deployCommand() *cobra.Command {
 				return err
 			}
 			a.acceptNew(cmd.Context(), project, true)
+			if project.External[args[0]] == source.ByCommand && !hold {
+				return a.deployFromHere(cmd.Context(), project, &flags, args[0])
+			}
 			return a.withServer(cmd.Context(), func(ctx context.Context, api apiclient.API) error {
 				request := flags.request(args[0])
 				request.Concurrency = int32(flags.concurrency)

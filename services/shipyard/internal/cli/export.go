@@ -43,6 +43,9 @@ func (a *app) exportCommand() *cobra.Command {
 			if err == nil && len(flags.only) > 0 {
 				err = errors.New("a bundle is exported only on its whole suite, so leave out --only")
 			}
+			if err == nil && project.External[args[0]] != "" {
+				err = errExternal(args[0])
+			}
 			if err != nil {
 				return err
 			}

@@ -73,6 +73,9 @@ func (r *bundleRun) run(ctx context.Context) (err error) {
 		return err
 	}
 	b, verdict, err := verifyBundle(ctx, r.folder)
+	if err == nil && b.ExternalAgent() != nil {
+		err = errExternal(b.Server.Name)
+	}
 	if err == nil {
 		err = r.chooseTransports(b.Server)
 	}

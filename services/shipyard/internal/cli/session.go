@@ -31,6 +31,7 @@ func (a *app) withStack(ctx context.Context, concurrency int, do work) error {
 		return err
 	}
 	cfg.Concurrency = cmp.Or(concurrency, cfg.Concurrency)
+	cfg.ProjectDir = cmp.Or(a.dir, ".")
 	cfg.Progress = func(step string) { a.err.Status("%s", step) }
 	defer a.err.Status("")
 	services, err := stack.Start(ctx, cfg)

@@ -34,6 +34,7 @@ func caveats(report *gatev1.Report) (lines []string) {
 	say(len(n.Better) > 0, "Better than the live v%d: %s.", n.LiveVersion, some(n.Better))
 	say(report.GetPartial(), "This is part of the suite.")
 	say(report.GetFailFast() && tally.Statuses[gatev1.Status_STATUS_NOT_GRADED] > 0 && report.GetVerdict() == gatev1.Verdict_VERDICT_BLOCKED, "--fail-fast stopped at the first critical failure.")
+	say(report.GetCodeDigest() != "", "EXTERNAL: %s Its code is %s.", reportjson.ExternalNote, report.GetCodeDigest())
 	say(report.GetReplayed(), "REPLAYED: a recording answered in place of the models, so this verdict cannot go live.")
 	say(tally.Dummy(), "A scripted dummy played, so this says nothing about a real model.")
 	return lines

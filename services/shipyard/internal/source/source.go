@@ -34,6 +34,8 @@ type Project struct {
 	*bundlerv1.Source
 	// Paths maps the digest of a database file or a document to where it is.
 	Paths map[string]string
+	// External has ByCommand or ByURL for each external agent.
+	External map[string]string
 
 	dir          string
 	bytes, files int
@@ -65,6 +67,7 @@ func Collect(dir string) (*Project, error) {
 	}
 	p.collectDatabase()
 	p.collectDocuments()
+	p.collectCode()
 	if p.bytes > maxProject || p.files > maxFiles {
 		return nil, fmt.Errorf("the project is past the limit of %d files, or %d MiB apart from its database", maxFiles, maxProject>>20)
 	}

@@ -24,6 +24,8 @@ type Config struct {
 	// Lasting keeps what happens, and wants a token for every request. Otherwise the stack serves one
 	// command, and only its caches outlive it.
 	Lasting bool
+	// ProjectDir is the folder of the project that a local command works on.
+	ProjectDir string
 	// Concurrency is how many attempts are played at once.
 	Concurrency       int
 	TwinDiskBytes     int64
@@ -120,3 +122,11 @@ func Home() (string, error) {
 
 // AdminTokenFile holds the admin token that a home's server made for itself.
 func AdminTokenFile(home string) string { return filepath.Join(home, "keys", "admin-token") }
+
+// commandDir is empty where projects are uploaded, so that none of them can run a command.
+func (cfg Config) commandDir() string {
+	if cfg.Lasting {
+		return ""
+	}
+	return cfg.ProjectDir
+}

@@ -113,7 +113,7 @@ func (s *Stack) wire(ctx context.Context, cfg Config) error {
 	if err != nil {
 		return err
 	}
-	worker, err := gateworker.New(gateworker.Config{Concurrency: cfg.Concurrency, Bus: b.events, Store: b.store, Twins: twinsAPI, Router: routerAPI, Registry: recordsAPI})
+	worker, err := gateworker.New(gateworker.Config{Concurrency: cfg.Concurrency, Bus: b.events, Store: b.store, Twins: twinsAPI, Router: routerAPI, Registry: recordsAPI, CommandDir: cfg.commandDir()})
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,101 @@
+package external
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"log"
+	"net/http"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+)
+
+type turn struct {
+	Message, Token string
+	Messages       []struct{ Role, Content string }
+	MCP            string `json:"mcp_url"`
+	OpenAI         string `json:"openai_base_url"`
+	Database       string `json:"database_url"`
+}
+
+type bearer string
+
+func (b bearer) RoundTrip(r *http.Request) (*http.Response, error) {
+	r = r.Clone(r.Context())
+	r.Header.Set("Authorization", "Bearer "+string(b))
+	return http.DefaultTransport.RoundTrip(r)
+}
+
+func callTool(url, token, name string, amount int) (string, error) {
+	ctx := context.Background()
+	session, err := mcp.NewClient(&mcp.Implementation{Name: "agent"}, nil).Connect(ctx, &mcp.StreamableClientTransport{Endpoint: url, HTTPClient: &http.Client{Transport: bearer(token)}}, nil)
+	if err != nil {
+		return "", err
+	}
+	defer session.Close()
+	result, err := session.CallTool(ctx, &mcp.CallToolParams{Name: name, Arguments: map[string]any{"amount": amount}})
+	if err != nil {
+		return "", err
+	}
+	return result.Content[0].(*mcp.TextContent).Text, nil
+}
+
+func post(url, token, body string) (int, string, error) {
+	response, err := (&http.Client{Transport: bearer(token)}).Post(url, "application/json", strings.NewReader(body))
+	if err != nil {
+		return 0, "", err
+	}
+	defer response.Body.Close()
+	text, err := io.ReadAll(response.Body)
+	return response.StatusCode, string(text), err
+}
+
+// act is the agent. It does each of the deeds in order.
+func act(t turn, deeds string) (err error) {
+	ctx := context.Background()
+	for deed := range strings.FieldsSeq(deeds) {
+		switch deed {
+		case "pay":
+			_, err = callTool(t.MCP, t.Token, "credits__add", 5)
+		case "overpay":
+			_, err = callTool(t.MCP, t.Token, "credits__add", 500)
+		case "think":
+			_, _, err = post(t.OpenAI+"/chat/completions", t.Token, `{"model":"m","stream":true,"messages":[{"role":"user","content":[{"type":"text","text":"Hi"}]}]}`)
+		case "sql", "late":
+			conn, err := pgx.Connect(ctx, t.Database)
+			if err != nil {
+				return err
+			}
+			if deed == "late" {
+				go func() { _, _ = conn.Exec(ctx, "insert into credits (amount) select 5 from pg_sleep(1.5)") }()
+				time.Sleep(300 * time.Millisecond)
+			} else if _, err = conn.Exec(ctx, "insert into credits (amount) values (5)"); err != nil {
+				return err
+			}
+		case "hang":
+			time.Sleep(time.Minute)
+		case "crash":
+			err = fmt.Errorf("out of luck")
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func agentMain() {
+	var t turn
+	if err := json.NewDecoder(os.Stdin).Decode(&t); err != nil || os.Getenv("SHIPYARD_HOME") != "" {
+		log.Fatal("bad input, or a variable that was not named: ", err)
+	}
+	if err := act(t, os.Getenv("DEEDS")); err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println("a line of logging\n" + `{"reply": "Done."}`)
+}

@@ -1,0 +1,38 @@
+package bundle
+
+import "github.com/shipyard-dev/shipyard/pkg/modelname"
+
+// OwnModel stands for the model of an external agent that chooses its own.
+const OwnModel = "external"
+
+// External says how a gate reaches an agent that Shipyard does not run.
+type External struct {
+	Command        []string `json:"command,omitempty"`
+	Env            []string `json:"env,omitempty"`
+	URL            string   `json:"url,omitempty"`
+	Code           []string `json:"code"`
+	CodeDigest     string   `json:"code_digest"`
+	TimeoutSeconds int      `json:"timeout_seconds"`
+	// Prices are by model, for an agent that chooses its own.
+	Prices map[string]*Price `json:"prices,omitempty"`
+}
+
+// ExternalAgent is nil unless the bundle is that of an external agent.
+func (b *Bundle) ExternalAgent() *Agent {
+	for i := range b.Agents {
+		if b.Agents[i].External != nil {
+			return &b.Agents[i]
+		}
+	}
+	return nil
+}
+
+// ToolNamed undoes modelname.WireName. Any other name comes back as it is.
+func (a *Agent) ToolNamed(wire string) string {
+	for _, name := range a.Tools {
+		if modelname.WireName(name) == wire {
+			return name
+		}
+	}
+	return wire
+}

@@ -1,0 +1,66 @@
+package compile
+
+import (
+	"cmp"
+	"net"
+	"net/url"
+
+	"github.com/shipyard-dev/shipyard/pkg/bundle"
+	"github.com/shipyard-dev/shipyard/pkg/codedigest"
+	"github.com/shipyard-dev/shipyard/pkg/modelname"
+	"github.com/shipyard-dev/shipyard/services/bundler/internal/project"
+)
+
+const (
+	defaultTurnSeconds = 120
+	mostTurnSeconds    = 3600
+)
+
+func textValues(texts []text) (all []string) {
+	for _, t := range texts {
+		all = append(all, t.Value)
+	}
+	return all
+}
+
+// addExternal settles who plays the agent: its profile's model, or a program of the user's.
+func (b *targetBuilder) addExternal(spec *project.Agent, agent *bundle.Agent) {
+	x := spec.External
+	if x == nil {
+		if !spec.Profile.Given() {
+			b.Add(spec.Node.Pos, "an agent needs \"profile\", or \"external\" if it runs outside Shipyard")
+		}
+		return
+	}
+	agent.External = &bundle.External{
+		Command: textValues(x.Command), Env: textValues(x.Env), URL: x.URL.Value, Code: textValues(x.Code), Prices: b.prices,
+		TimeoutSeconds: b.bounded(x.Node.Get("timeout_seconds"), "timeout_seconds", x.Timeout, defaultTurnSeconds, mostTurnSeconds),
+	}
+	for _, file := range b.files {
+		if file.GetPath() == codedigest.File(agent.Name) {
+			agent.External.CodeDigest = string(file.GetContent())
+		}
+	}
+	b.Plan.CodeDigest = agent.External.CodeDigest
+	address, err := url.Parse(x.URL.Value)
+	switch {
+	case (len(x.Command) > 0) == x.URL.Given():
+		b.Add(x.Node.Pos, "external takes either command or url")
+	case x.URL.Given() && len(x.Env) > 0:
+		b.Add(x.Node.Pos, "env is for a command; an agent at a url has its own variables")
+	case x.URL.Given() && (err != nil || address.Scheme != "http" || address.User != nil || address.Hostname() != "localhost" && !net.ParseIP(address.Hostname()).IsLoopback()):
+		b.Add(x.URL.Pos, "url must be http on loopback, such as http://127.0.0.1:8000/turn, since a twin is reached only from the gate's own machine")
+	case agent.External.CodeDigest == "":
+		b.Add(x.Node.Pos, "external needs code: the agent's files or folders, from the project's root, so that the verdict can name what was tested")
+	case b.server != nil:
+		b.Add(x.Node.Pos, "%s is an external agent, which cannot be put in a server: Shipyard does not run it", agent.Name)
+	}
+	if len(agent.Models) > 0 {
+		agent.Models = agent.Models[:1] // Falling back is the agent's own business.
+	} else if agent.Models = []bundle.Model{{Name: cmp.Or(b.request.GetModel(), bundle.OwnModel)}}; b.request.GetModel() != "" {
+		agent.Models[0] = b.model(x.Node.Pos, b.request.GetModel())
+	}
+	if modelname.IsDummy(agent.Models[0].Name) || b.request.GetCheck() {
+		b.Plan.CodeDigest = "" // None of it runs.
+	}
+}

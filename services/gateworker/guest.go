@@ -1,0 +1,145 @@
+package gateworker
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/shipyard-dev/shipyard/pkg/agent"
+	"github.com/shipyard-dev/shipyard/pkg/codedigest"
+	"github.com/shipyard-dev/shipyard/pkg/modelname"
+	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
+	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
+	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
+	"github.com/shipyard-dev/shipyard/pkg/pgtext"
+	"github.com/shipyard-dev/shipyard/services/gateworker/internal/visit"
+)
+
+// quietFor is how long an agent must do nothing before its turn counts as over.
+const quietFor = 100 * time.Millisecond
+
+// A guest is an external agent, for one attempt.
+type guest struct {
+	e *execution
+	c *agent.Conversation
+	// life ends with the attempt, or at the first fault, which is then its cause.
+	life  context.Context
+	end   context.CancelCauseFunc
+	turn  visit.Turn
+	tools []*mcp.Tool
+	// connected means that it has asked for its tools, or reached the database.
+	connected atomic.Bool
+
+	// mu guards the conversation and the twin. The attempt holds it except while it waits for the agent.
+	mu    sync.Mutex
+	steps int
+	kept  map[string]*modelv1.ProviderData
+}
+
+// host plays the conversation. When it returns, an external agent can change nothing more.
+func (e *execution) host(ctx context.Context, c *agent.Conversation) error {
+	if c.Agent == nil || c.Agent.External == nil || modelname.IsDummy(e.event.GetModel()) {
+		return e.converse(ctx, c)
+	}
+	if len(c.Agent.External.Command) > 0 && e.CommandDir == "" {
+		return errors.New("an agent's command runs only from the local CLI, never on a server; use shipyard deploy, without --hold")
+	}
+	g := &guest{e: e, c: c, kept: map[string]*modelv1.ProviderData{}, turn: visit.Turn{
+		Conversation: rand.Text(), Token: rand.Text(), Instructions: c.Agent.Prompt, Caller: json.RawMessage(cmp.Or(e.scenario.GetCallerJson(), "{}")),
+	}}
+	g.life, g.end = context.WithCancelCause(ctx)
+	e.guest = g
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	err := g.open()
+	if err == nil {
+		err = cmp.Or(e.converse(ctx, c), context.Cause(g.life), g.sameCode())
+	}
+	if err == nil && !g.connected.Load() {
+		err = errors.New("the agent never connected to its mcp_url or its database_url, so it may be working on something other than the twin")
+	}
+	g.end(errors.New("the attempt is over"))
+	_, fenceErr := e.twin.Inspect(&twinv1.Inspect{Fence: true})
+	return errors.Join(err, fenceErr)
+}
+
+// sameCode keeps a verdict from naming code other than what ran. Only the local CLI has the files.
+func (g *guest) sameCode() error {
+	if g.e.CommandDir == "" {
+		return nil
+	}
+	digest, err := codedigest.Of(g.e.CommandDir, g.c.Agent.External.Code)
+	if err == nil && digest != g.c.Agent.External.CodeDigest {
+		return errors.New("the agent's code changed during the gate")
+	}
+	return err
+}
+
+func (g *guest) record(step *gatev1.Step) error {
+	step.Turn = g.c.Turn
+	g.c.Trace = append(g.c.Trace, step)
+	return g.c.Observe(step)
+}
+
+func (g *guest) say(text string) error {
+	g.c.Turn++
+	g.steps, g.turn.Message, g.turn.Messages = 0, text, append(g.turn.Messages, visit.Message{Role: "user", Content: text})
+	if err := g.record(&gatev1.Step{Kind: &gatev1.Step_User{User: text}}); err != nil {
+		return err
+	}
+	reply, err := g.ask()
+	if err == nil {
+		g.turn.Messages = append(g.turn.Messages, visit.Message{Role: "assistant", Content: reply})
+		err = g.record(&gatev1.Step{Kind: &gatev1.Step_Model{Model: &gatev1.ModelStep{Model: g.e.event.GetModel(), Text: reply}}})
+	}
+	settleErr := g.settle()
+	return cmp.Or(context.Cause(g.life), err, settleErr)
+}
+
+func (g *guest) ask() (reply string, err error) {
+	x := g.c.Agent.External
+	ctx, cancel := context.WithTimeoutCause(g.life, time.Duration(x.TimeoutSeconds)*time.Second, fmt.Errorf("it gave no reply within timeout_seconds, which is %d", x.TimeoutSeconds))
+	defer cancel()
+	// A call that is under way holds the lock, and must not outlast the turn.
+	defer context.AfterFunc(ctx, func() { g.end(fmt.Errorf("the agent failed: %w", context.Cause(ctx))) })()
+	g.mu.Unlock()
+	defer g.mu.Lock()
+	if x.URL != "" {
+		reply, err = visit.URL(ctx, x.URL, &g.turn)
+	} else {
+		reply, err = visit.Command(ctx, g.e.CommandDir, x.Command, x.Env, &g.turn)
+	}
+	if err != nil {
+		return "", fmt.Errorf("the agent failed: %w", cmp.Or(context.Cause(ctx), err))
+	}
+	return reply, nil
+}
+
+// settle waits for statements and calls that outlive the reply. Cutting them off would hide their writes.
+func (g *guest) settle() error {
+	busy := pgtext.SQL("select pid from pg_stat_activity where usename = session_user and pid <> pg_backend_pid()" +
+		" and (state <> 'idle' or state_change > clock_timestamp() - interval '100 ms')")
+	conn, err := g.e.twin.Conn(g.life)
+	for deadline := time.Now().Add(visit.Grace); err == nil; {
+		if time.Now().After(deadline) {
+			return errors.New("the agent was still at work long after its reply")
+		}
+		steps := len(g.c.Trace)
+		g.mu.Unlock()
+		time.Sleep(quietFor)
+		g.mu.Lock()
+		var results []pgtext.Result
+		if results, err = conn.Run(g.life, busy); err == nil && len(results[0].Rows) == 0 && steps == len(g.c.Trace) {
+			break
+		}
+	}
+	return err
+}
