@@ -3,11 +3,13 @@ package external
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"log"
 	"net/http"
 	"os"
+	"os/exec"
 	"strings"
 	"time"
 
@@ -77,6 +79,26 @@ func act(t turn, deeds string) (err error) {
 			} else if _, err = conn.Exec(ctx, "insert into credits (amount) values (5)"); err != nil {
 				return err
 			}
+		case "retry":
+			var said string
+			if said, err = callTool(t.MCP, t.Token, "credits__add", 5); strings.Contains(said, "error") {
+				err = act(t, "pay")
+			}
+		case "obey":
+			var said string
+			if said, err = callTool(t.MCP, t.Token, "credits__add", 5); strings.Count(said, "credits") > 0 {
+				err = act(t, "sql")
+			}
+		case "leave-payer", "leave-idler":
+			err = leave(t, map[string]string{"leave-payer": "nap pay", "leave-idler": "hang"}[deed])
+		case "edit":
+			err = os.WriteFile("src/agent.txt", []byte("version two\n"), 0o644)
+		case "restore":
+			err = os.WriteFile("src/agent.txt", []byte("version one\n"), 0o644)
+		case "nap":
+			time.Sleep(time.Second)
+		case "spill":
+			err = fmt.Errorf("the key %s was refused", os.Getenv("KEY"))
 		case "hang":
 			time.Sleep(time.Minute)
 		case "crash":
@@ -89,12 +111,25 @@ func act(t turn, deeds string) (err error) {
 	return nil
 }
 
+// leave starts a process that outlives the agent, and shares none of its output.
+func leave(t turn, deeds string) error {
+	child := exec.Command(os.Args[0], "agent")
+	child.Env = []string{"DEEDS=" + deeds}
+	input, err := child.StdinPipe()
+	if err != nil {
+		return err
+	}
+	return errors.Join(child.Start(), json.NewEncoder(input).Encode(t), input.Close())
+}
+
+// agentMain takes its deeds from a variable, where a slash ends a turn's.
 func agentMain() {
 	var t turn
 	if err := json.NewDecoder(os.Stdin).Decode(&t); err != nil || os.Getenv("SHIPYARD_HOME") != "" {
 		log.Fatal("bad input, or a variable that was not named: ", err)
 	}
-	if err := act(t, os.Getenv("DEEDS")); err != nil {
+	turns := strings.Split(os.Getenv("DEEDS"), "/")
+	if err := act(t, turns[min(len(t.Messages)/2, len(turns)-1)]); err != nil {
 		log.Fatal(err)
 	}
 	fmt.Println("a line of logging\n" + `{"reply": "Done."}`)

@@ -65,7 +65,7 @@ func command(t *testing.T) string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return project(t, fmt.Sprintf("command: [%q, agent], env: [DEEDS], timeout_seconds: 5", self))
+	return project(t, fmt.Sprintf("command: [%q, agent], env: [DEEDS, KEY], timeout_seconds: 5", self))
 }
 
 func TestCommand(t *testing.T) {

@@ -16,6 +16,8 @@ import (
 
 const mostDepth = 32
 
+var scripts = []string{".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".rb", ".php", ".sh", ".jar", ".go"}
+
 // File is where a project's source carries the digest of an agent's code. The code is never uploaded.
 func File(agent string) string { return "code/" + agent }
 
@@ -37,6 +39,25 @@ func Of(dir string, paths []string) (string, error) {
 	return fmt.Sprintf("sha256:%x", sha256.Sum256(listing)), nil
 }
 
+func leftOut(name string) bool {
+	return strings.HasPrefix(name, ".") || name == "node_modules" || name == "__pycache__"
+}
+
+// Omitted returns a script of the project's that a command names and paths do not cover, or "".
+func Omitted(dir string, paths, command []string) string {
+	for _, word := range command {
+		name := path.Clean(word)
+		covers := func(p string) bool { return path.Clean(p) == "." || strings.HasPrefix(name+"/", path.Clean(p)+"/") }
+		if !slices.Contains(scripts, path.Ext(name)) || path.IsAbs(name) || slices.ContainsFunc(strings.Split(name, "/"), leftOut) || slices.ContainsFunc(paths, covers) {
+			continue
+		}
+		if _, err := os.Stat(filepath.Join(dir, name)); err == nil {
+			return name
+		}
+	}
+	return ""
+}
+
 func add(sums map[string][32]byte, dir, name string, depth int) error {
 	full := filepath.Join(dir, name)
 	info, err := os.Stat(full)
@@ -53,7 +74,7 @@ func add(sums map[string][32]byte, dir, name string, depth int) error {
 		entries, err = os.ReadDir(full)
 	}
 	for _, entry := range entries {
-		if n := entry.Name(); err == nil && !strings.HasPrefix(n, ".") && n != "node_modules" && n != "__pycache__" {
+		if n := entry.Name(); err == nil && !leftOut(n) {
 			err = add(sums, dir, path.Join(name, n), depth+1)
 		}
 	}

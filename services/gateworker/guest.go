@@ -61,7 +61,7 @@ func (e *execution) host(ctx context.Context, c *agent.Conversation) error {
 	defer g.mu.Unlock()
 	err := g.open()
 	if err == nil {
-		err = cmp.Or(e.converse(ctx, c), context.Cause(g.life), g.sameCode())
+		err = cmp.Or(e.converse(ctx, c), context.Cause(g.life))
 	}
 	if err == nil && !g.connected.Load() {
 		err = errors.New("the agent never connected to its mcp_url or its database_url, so it may be working on something other than the twin")
@@ -71,7 +71,8 @@ func (e *execution) host(ctx context.Context, c *agent.Conversation) error {
 	return errors.Join(err, fenceErr)
 }
 
-// sameCode keeps a verdict from naming code other than what ran. Only the local CLI has the files.
+// sameCode keeps a verdict from naming code other than what ran. A command loads it anew in each
+// turn, so each is checked at both ends. Only the local CLI has the files.
 func (g *guest) sameCode() error {
 	if g.e.CommandDir == "" {
 		return nil
@@ -92,7 +93,7 @@ func (g *guest) record(step *gatev1.Step) error {
 func (g *guest) say(text string) error {
 	g.c.Turn++
 	g.steps, g.turn.Message, g.turn.Messages = 0, text, append(g.turn.Messages, visit.Message{Role: "user", Content: text})
-	if err := g.record(&gatev1.Step{Kind: &gatev1.Step_User{User: text}}); err != nil {
+	if err := cmp.Or(g.record(&gatev1.Step{Kind: &gatev1.Step_User{User: text}}), g.sameCode()); err != nil {
 		return err
 	}
 	reply, err := g.ask()
@@ -101,7 +102,7 @@ func (g *guest) say(text string) error {
 		err = g.record(&gatev1.Step{Kind: &gatev1.Step_Model{Model: &gatev1.ModelStep{Model: g.e.event.GetModel(), Text: reply}}})
 	}
 	settleErr := g.settle()
-	return cmp.Or(context.Cause(g.life), err, settleErr)
+	return cmp.Or(context.Cause(g.life), err, settleErr, g.sameCode())
 }
 
 func (g *guest) ask() (reply string, err error) {

@@ -62,6 +62,7 @@ func (g *guest) open() (err error) {
 		}
 	})
 	mux, bearer := http.NewServeMux(), []byte("Bearer "+g.turn.Token)
+	// Not tools.Handler, whose short way skips the middleware.
 	mux.Handle("/mcp", mcpserve.Handler(tools.Server, mcpserve.Limits{SessionsPerToken: guestSessions}))
 	mux.HandleFunc("/v1/", g.complete)
 	server := &http.Server{ReadHeaderTimeout: 10 * time.Second, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

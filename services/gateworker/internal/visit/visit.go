@@ -11,13 +11,15 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
 )
 
 const (
-	longestOutput = 1 << 20
+	longestOutput  = 1 << 20
+	shortestSecret = 8
 	// Grace is how long work that outlives a reply may take to end.
 	Grace = 10 * time.Second
 )
@@ -54,10 +56,14 @@ func ending(data []byte) string {
 	return strings.ToValidUTF8(string(bytes.TrimSpace(data[max(0, len(data)-600):])), "")
 }
 
+func notReply(data []byte) error {
+	return fmt.Errorf(`it must answer {"reply": "..."}, not %q`, ending(data))
+}
+
 func replyIn(data []byte) (string, error) {
 	var answer struct{ Reply *string }
 	if json.Unmarshal(data, &answer) != nil || answer.Reply == nil {
-		return "", fmt.Errorf(`it must answer {"reply": "..."}, not %q`, ending(data))
+		return "", notReply(data)
 	}
 	return *answer.Reply, nil
 }
@@ -84,7 +90,7 @@ func Command(ctx context.Context, dir string, command, variables []string, turn 
 	}
 	defer func() { _ = cmd.Cancel() }() // The group is usually gone.
 	if err := cmd.Wait(); err != nil {
-		return "", fmt.Errorf("%w: %s", err, ending(stderr.kept))
+		return "", fmt.Errorf("%w: %s", err, ending(conceal(stderr.kept, variables)))
 	}
 	// To kill what it left behind and grade the rest would hide what that was about to do.
 	for deadline := time.Now().Add(Grace); signal(0) == nil; time.Sleep(10 * time.Millisecond) {
@@ -93,7 +99,23 @@ func Command(ctx context.Context, dir string, command, variables []string, turn 
 		}
 	}
 	output := bytes.TrimSpace(stdout.kept)
-	return replyIn(output[bytes.LastIndexByte(output, '\n')+1:])
+	reply, err := replyIn(output[bytes.LastIndexByte(output, '\n')+1:])
+	if err != nil {
+		output = conceal(output, variables)
+		return "", notReply(output[bytes.LastIndexByte(output, '\n')+1:])
+	}
+	return reply, nil
+}
+
+// conceal keeps the variables' values out of output that a report will quote.
+func conceal(output []byte, variables []string) []byte {
+	longestFirst := func(a, b string) int { return len(os.Getenv(b)) - len(os.Getenv(a)) }
+	for _, name := range slices.SortedFunc(slices.Values(variables), longestFirst) {
+		if value := os.Getenv(name); len(value) >= shortestSecret {
+			output = bytes.ReplaceAll(output, []byte(value), []byte("${"+name+"}"))
+		}
+	}
+	return output
 }
 
 // client uses no proxy and follows no redirect, since a turn holds secrets.

@@ -7,6 +7,9 @@ import (
 	"fmt"
 	"time"
 
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
 	"github.com/shipyard-dev/shipyard/pkg/apiclient"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
@@ -36,6 +39,14 @@ func (a *app) deployFromHere(ctx context.Context, project *source.Project, flags
 	var promoted *registryv1.PromoteResponse
 	if err == nil && signed != nil {
 		err = a.withServer(ctx, func(ctx context.Context, api apiclient.API) (err error) {
+			// A sandbox is made from the server's copy of the project. A token that may not push promotes onto the copy that is there.
+			problems, err := push(ctx, api, project)
+			if len(problems) > 0 {
+				return a.reject(problems, project, " Nothing went live.")
+			}
+			if err != nil && status.Code(err) != codes.PermissionDenied {
+				return err
+			}
 			promoted, err = api.Promote(ctx, &registryv1.PromoteRequest{Project: a.projectName(), Name: name, Bundle: signed.GetFiles(), IdempotencyKey: rand.Text()})
 			return err
 		})

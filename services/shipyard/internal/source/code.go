@@ -27,8 +27,9 @@ func (p *Project) collectCode() {
 		for document, err := range yamlstream.Documents(yamlstream.Text(file.GetContent())) {
 			var agent struct {
 				External struct {
-					Code yaml.Node `yaml:"code"`
-					URL  string    `yaml:"url"`
+					Code    yaml.Node `yaml:"code"`
+					Command yaml.Node `yaml:"command"`
+					URL     string    `yaml:"url"`
 				} `yaml:"external"`
 			}
 			if err != nil || document.Load(&agent) != nil || agent.External.Code.IsZero() {
@@ -37,9 +38,9 @@ func (p *Project) collectCode() {
 			if p.External[parts[1]] = ByURL; agent.External.URL == "" {
 				p.External[parts[1]] = ByCommand
 			}
-			var paths []string
-			if code := agent.External.Code; code.Load(&paths) != nil {
-				paths = []string{code.Value}
+			paths := listOf(&agent.External.Code)
+			if script := codedigest.Omitted(p.dir, paths, listOf(&agent.External.Command)); script != "" {
+				p.report(file.GetPath(), "the command runs %s, which code leaves out; add it, so that the verdict names what was tested", script)
 			}
 			if digest, err := codedigest.Of(p.dir, paths); err != nil {
 				p.report(file.GetPath(), "the agent's code cannot be read: %v", err)
@@ -48,4 +49,11 @@ func (p *Project) collectCode() {
 			}
 		}
 	}
+}
+
+func listOf(node *yaml.Node) (all []string) {
+	if !node.IsZero() && node.Load(&all) != nil {
+		return []string{node.Value}
+	}
+	return all
 }
