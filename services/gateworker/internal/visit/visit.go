@@ -144,5 +144,10 @@ func URL(ctx context.Context, url string, turn *Turn) (string, error) {
 	if err != nil || response.StatusCode != http.StatusOK {
 		return "", errors.Join(fmt.Errorf("it answered %s", response.Status), err)
 	}
-	return replyIn(body)
+	reply, err := replyIn(body)
+	if err != nil {
+		// Nothing is quoted: an uploaded project may have named some other service of this machine.
+		return "", errors.New(`it must answer {"reply": "..."}, and gave something else`)
+	}
+	return reply, nil
 }
