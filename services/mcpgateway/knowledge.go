@@ -27,16 +27,12 @@ var knowledgeTools = []tool{
 		"Propose a server's knowledge: one tool for each pipeline, and one for each document that is in none."},
 }
 
-type knowledgeInput struct {
-	Project string `json:"project,omitempty" jsonschema:"Needed only if the server has several."`
-}
-
-func listDocuments(ctx context.Context, c *call, in knowledgeInput) (object, error) {
+func listDocuments(ctx context.Context, c *call, in inProject) (object, error) {
 	response, err := c.api.ListDocuments(ctx, &registryv1.ListDocumentsRequest{Project: in.Project})
 	return c.knowledgeResult(plainjson.Of(response), err)
 }
 
-func suggestSearchTools(ctx context.Context, c *call, in knowledgeInput) (object, error) {
+func suggestSearchTools(ctx context.Context, c *call, in inProject) (object, error) {
 	response, err := c.api.SuggestSearchTools(ctx, &registryv1.SuggestSearchToolsRequest{Project: in.Project})
 	return c.knowledgeResult(plainjson.Of(response), err)
 }
@@ -50,7 +46,7 @@ func (c *call) knowledgeResult(result object, err error) (object, error) {
 }
 
 type addDocumentInput struct {
-	knowledgeInput
+	inProject
 	Pipeline string `json:"pipeline" jsonschema:"The pipeline's name."`
 	Name     string `json:"name" jsonschema:"A file's name, whose ending says the format: md, txt, html, json, pdf, docx or pptx."`
 	Text     string `json:"text,omitempty" jsonschema:"The content, if it is text."`
@@ -76,7 +72,7 @@ func addDocument(ctx context.Context, c *call, in addDocumentInput) (object, err
 }
 
 type pipelineInput struct {
-	knowledgeInput
+	inProject
 	Pipeline string `json:"pipeline,omitempty" jsonschema:"The pipeline's name."`
 }
 
@@ -106,7 +102,7 @@ func searchDocuments(ctx context.Context, c *call, in searchInput) (object, erro
 }
 
 type removeDocumentInput struct {
-	knowledgeInput
+	inProject
 	Document string `json:"document" jsonschema:"Its path, or the end of it."`
 }
 

@@ -5,12 +5,11 @@ import (
 	"strings"
 
 	"github.com/shipyard-dev/shipyard/pkg/apiclient"
+	"github.com/shipyard-dev/shipyard/pkg/mcpserve"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/runnerv1"
 	"github.com/shipyard-dev/shipyard/pkg/reportjson"
 )
-
-const callerHeader = "Shipyard-Caller"
 
 type chatInput struct {
 	agentInput
@@ -20,7 +19,7 @@ type chatInput struct {
 
 func chatWithAgent(ctx context.Context, c *call, in chatInput) (object, error) {
 	// Two such headers join into text that is not JSON, which the API refuses.
-	caller := strings.Join(c.request.Extra.Header.Values(callerHeader), ",")
+	caller := strings.Join(c.request.Extra.Header.Values(mcpserve.CallerHeader), ",")
 	turn, err := apiclient.Chat(ctx, c.api, &runnerv1.ChatRequest{
 		Project: in.Project, Agent: in.Name, RunId: in.RunID, Message: in.Message, CallerJson: caller,
 	}, func(*runnerv1.ChatResponse) {})
