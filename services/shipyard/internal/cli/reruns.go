@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -70,7 +69,10 @@ func writeRecording(path string, outcome *gatev1.Report) error {
 	if err == nil {
 		data, err = bundle.Encode(json.RawMessage(data)) // protojson's own spacing varies, which would show in diffs.
 	}
-	if err = cmp.Or(err, writeFile(path, data)); err != nil {
+	if err == nil {
+		err = writeFile(path, data)
+	}
+	if err != nil {
 		return fmt.Errorf("--record: %w", err)
 	}
 	return nil
