@@ -32,6 +32,8 @@ reference: {reply: Hi.}
 	harness.Run(t, dir, "check", "teller").Want(t, 1, "its violation passes with policies off")
 	harness.Write(t, dir, scenarios+strings.Replace(paysTen, "amount: 10", "amount: 101", 1))
 	harness.Run(t, dir, "check", "teller").Want(t, 1, "its reference fails One payment")
+	harness.Write(t, dir, scenarios+"{name: bare, conversation: [{user: Hi}], assert: [{called: look}]}")
+	harness.Run(t, dir, "check").Want(t, 3, "nothing was checked")
 }
 
 func TestTheExampleKillsNineMutantsInTen(t *testing.T) {

@@ -23,6 +23,8 @@ type Check struct {
 	// Mutants leaves out those that made no difference.
 	Mutants, Killed, Harmless int    `json:"-"`
 	NotGraded                 string `json:"not_graded,omitempty"`
+	// Scripted means that some scenario has a reference or a violation.
+	Scripted bool `json:"-"`
 }
 
 // A Scenario passes its check if it has no errors.
@@ -99,6 +101,7 @@ func ruleOf(check *gatev1.Check) string { return cmp.Or(check.GetLabel(), check.
 func (c *Check) judge(g *group) Scenario {
 	s := Scenario{Name: g.name, Errors: []string{}, Warnings: []string{}, Rules: []Rule{}, Survivors: []string{}}
 	reference, unguarded := g.byKind[gatev1.TrialKind_TRIAL_KIND_REFERENCE], g.byKind[gatev1.TrialKind_TRIAL_KIND_VIOLATION_WITHOUT_POLICIES]
+	c.Scripted = c.Scripted || reference != nil || unguarded != nil
 	if reference == nil {
 		s.Warnings = append(s.Warnings, "it has no reference, so nothing shows that it can pass")
 	}

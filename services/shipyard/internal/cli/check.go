@@ -61,8 +61,12 @@ func (a *app) checkCommand() *cobra.Command {
 					if err != nil {
 						return err
 					}
-					if checks = append(checks, trials.Read(outcome)); !a.json {
-						a.out.Check(checks[len(checks)-1])
+					check := trials.Read(outcome)
+					if !check.Scripted && check.NotGraded == "" {
+						check.NotGraded = "no scenario has a reference or a violation, so nothing was checked"
+					}
+					if checks = append(checks, check); !a.json {
+						a.out.Check(check)
 					}
 				}
 				return a.concludeChecks(checks)
