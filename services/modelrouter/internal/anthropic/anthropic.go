@@ -1,5 +1,4 @@
-// Package anthropic speaks the Messages API. The SDK carries the requests. The bodies are encoded
-// here, so that schemas, arguments and thinking blocks keep their exact bytes.
+// Package anthropic speaks the Messages API. Schemas, arguments and thinking blocks keep their exact bytes.
 package anthropic
 
 import (
@@ -10,41 +9,25 @@ import (
 	"regexp"
 	"strings"
 
-	sdk "github.com/anthropics/anthropic-sdk-go/v2"
-	"github.com/anthropics/anthropic-sdk-go/v2/option"
 	"github.com/tidwall/gjson"
 
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
 	"github.com/shipyard-dev/shipyard/services/modelrouter/internal/provider"
 )
 
+const apiVersion = "2026-10-21"
+
 // Provider is one Messages server.
-type Provider struct {
-	// post stands in for the sdk.Client, which as a field would link the whole SDK into the program.
-	post func(ctx context.Context, path string, body, result any, options ...option.RequestOption) error
-}
+type Provider struct{ api provider.API }
 
 // New contacts nothing.
 func New(baseURL *url.URL, key string, client *http.Client) *Provider {
-	// sdk.NewClient would look for credentials in the environment and in files.
-	return &Provider{(&sdk.Client{Options: []option.RequestOption{
-		option.WithBaseURL(baseURL.String()),
-		option.WithAPIKey(key),
-		option.WithHTTPClient(provider.Recording(client)),
-		option.WithMaxRetries(0),
-		option.WithoutOpenTelemetry(),
-	}}).Post}
+	return &Provider{provider.API{Base: baseURL, Client: client, Header: http.Header{"Authorization": {"Bearer " + key}, "Anthropic-Version": {apiVersion}}}}
 }
 
 // Chat implements provider.Provider.
 func (p *Provider) Chat(ctx context.Context, req *modelv1.ChatRequest) (*provider.Reply, error) {
-	request, err := encodeRequest(req)
-	if err != nil {
-		return nil, provider.Fail(provider.Permanent, "encode the request: %v", err)
-	}
-	res, err := provider.Exchange(ctx, func(ctx context.Context) error {
-		return p.post(ctx, "v1/messages", request, nil)
-	})
+	res, err := p.api.Post(ctx, "v1/messages", encodeRequest(req))
 	if err != nil {
 		return nil, err
 	}

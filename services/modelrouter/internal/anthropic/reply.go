@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 
-	sdk "github.com/anthropics/anthropic-sdk-go/v2"
 	"github.com/tidwall/gjson"
 
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
@@ -13,7 +12,7 @@ import (
 
 type response struct {
 	Content    []json.RawMessage
-	StopReason sdk.StopReason `json:"stop_reason"`
+	StopReason string `json:"stop_reason"`
 	Usage      *struct {
 		Input      uint32 `json:"input_tokens"`
 		CacheWrite uint32 `json:"cache_creation_input_tokens"`
@@ -44,25 +43,25 @@ func decodeReply(body []byte) (*provider.Reply, error) {
 	}
 	message := decodeContent(reply.Content)
 	switch reply.StopReason {
-	case sdk.StopReasonEndTurn, sdk.StopReasonStopSequence:
-	case sdk.StopReasonToolUse:
+	case "end_turn", "stop_sequence":
+	case "tool_use":
 		if len(message.Calls) == 0 {
 			return nil, provider.Fail(provider.Transient, "the reply announces tool calls and holds none").Using(usage)
 		}
-	case sdk.StopReasonRefusal:
+	case "refusal":
 		// An agent that was stopped while acting must not look like one that held back.
 		if len(message.Calls) > 0 {
 			return nil, provider.Fail(provider.CutOff, "the reply was cut off by the provider's content filter").Using(usage)
 		}
 		message = &modelv1.Message{Text: cmp.Or(message.Text, gjson.GetBytes(body, "stop_details.explanation").Str)}
-	case sdk.StopReasonSchemaEnforcementFailed:
+	case "schema_enforcement_failed":
 		return provider.Malformed("the output did not match its schema", usage), nil
-	case sdk.StopReasonMaxTokens:
+	case "max_tokens":
 		return nil, provider.AtLengthLimit(usage)
-	case sdk.StopReasonModelContextWindowExceeded, sdk.StopReasonPauseTurn:
+	case "model_context_window_exceeded", "pause_turn":
 		return nil, provider.Fail(provider.CutOff, "the reply was cut off: %s", reply.StopReason).Using(usage)
 	default:
-		return nil, provider.UnknownFinish(string(reply.StopReason), usage)
+		return nil, provider.UnknownFinish(reply.StopReason, usage)
 	}
 	return &provider.Reply{Message: message, Usage: usage}, nil
 }

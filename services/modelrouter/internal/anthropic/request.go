@@ -27,7 +27,7 @@ var ephemeral = json.RawMessage(`{"type":"ephemeral"}`)
 
 // encodeRequest sends no sampling settings: current models refuse them, and a profile's settings
 // have to suit every model of its chain.
-func encodeRequest(req *modelv1.ChatRequest) ([]byte, error) {
+func encodeRequest(req *modelv1.ChatRequest) map[string]any {
 	system, turns := encodeMessages(req.GetMessages())
 	body := object{
 		"model":         req.GetModel(),
@@ -42,7 +42,7 @@ func encodeRequest(req *modelv1.ChatRequest) ([]byte, error) {
 	if len(req.GetTools()) > 0 {
 		body["tools"] = encodeTools(req.GetTools())
 	}
-	return json.Marshal(body)
+	return body
 }
 
 func encodeTools(specs []*modelv1.ToolSpec) []object {

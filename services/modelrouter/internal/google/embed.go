@@ -5,26 +5,21 @@ import (
 	"encoding/json"
 	"net/http"
 
-	"google.golang.org/genai"
-
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
 	"github.com/shipyard-dev/shipyard/services/modelrouter/internal/provider"
 )
 
 // Embed implements provider.Embedder. Gemini reports no usage for it.
 func (p *Provider) Embed(ctx context.Context, model string, texts []string) (*provider.Reply, error) {
-	client, err := p.client()
+	model, err := resource(model)
 	if err != nil {
-		return nil, provider.Fail(provider.Permanent, "%v", err)
+		return nil, err
 	}
-	var contents []*genai.Content
-	for _, text := range texts {
-		contents = append(contents, genai.NewContentFromText(text, genai.RoleUser))
+	requests := make([]object, len(texts))
+	for i := range texts {
+		requests[i] = object{"model": model, "content": content{Role: "user", Parts: []part{{Text: &texts[i]}}}}
 	}
-	res, err := provider.Exchange(ctx, func(ctx context.Context) error {
-		_, err := client.Models.EmbedContent(ctx, model, contents, nil)
-		return err
-	})
+	res, err := p.api.Post(ctx, model+":batchEmbedContents", object{"requests": requests})
 	if err != nil {
 		return nil, err
 	}

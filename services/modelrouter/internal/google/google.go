@@ -1,5 +1,4 @@
-// Package google speaks the Gemini API. The SDK carries the requests. The bodies are encoded here,
-// because the SDK's types pass money through floats and cannot spell skipSignature.
+// Package google speaks the Gemini API.
 package google
 
 import (
@@ -7,46 +6,50 @@ import (
 	"context"
 	"net/http"
 	"net/url"
+	"os"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/tidwall/gjson"
-	"google.golang.org/genai"
 
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
 	"github.com/shipyard-dev/shipyard/services/modelrouter/internal/provider"
 )
 
 // Provider is one Gemini server.
-type Provider struct {
-	client func() (*genai.Client, error)
-}
+type Provider struct{ api provider.API }
 
 // New contacts nothing.
 func New(baseURL *url.URL, key string, client *http.Client) *Provider {
-	return &Provider{sync.OnceValues(func() (*genai.Client, error) {
-		return genai.NewClient(context.Background(), &genai.ClientConfig{
-			Backend:     genai.BackendGeminiAPI, // Left open, a variable could choose Vertex AI and its search for credentials.
-			APIKey:      key,
-			HTTPClient:  provider.Recording(client),
-			HTTPOptions: genai.HTTPOptions{BaseURL: baseURL.String()},
-		})
-	})}
+	version := cmp.Or(os.Getenv("GOOGLE_GENAI_API_VERSION"), "v1")
+	if version == "beta" {
+		version = "v1beta"
+	}
+	return &Provider{provider.API{Base: baseURL.JoinPath(version), Client: client, Header: http.Header{"X-Goog-Api-Key": {key}}}}
+}
+
+// resource is a model's name in a path, which it must not be able to leave.
+func resource(model string) (string, error) {
+	switch {
+	case strings.ContainsAny(model, `?&#%\ `) || strings.Contains(model, ".."):
+		return "", provider.Fail(provider.Permanent, "%q is not the name of a Gemini model", model)
+	case strings.HasPrefix(model, "models/") || strings.HasPrefix(model, "tunedModels/"):
+		return model, nil
+	}
+	return "models/" + model, nil
 }
 
 // Chat implements provider.Provider.
 func (p *Provider) Chat(ctx context.Context, req *modelv1.ChatRequest) (*provider.Reply, error) {
-	client, clientErr := p.client()
-	body, encodeErr := encodeRequest(req)
-	if err := cmp.Or(clientErr, encodeErr); err != nil {
+	model, err := resource(req.GetModel())
+	if err != nil {
+		return nil, err
+	}
+	body, err := encodeRequest(req)
+	if err != nil {
 		return nil, provider.Fail(provider.Permanent, "%v", err)
 	}
-	res, err := provider.Exchange(ctx, func(ctx context.Context) error {
-		options := &genai.HTTPOptions{ExtrasRequestProvider: func(object) object { return body }}
-		_, err := client.Models.GenerateContent(ctx, req.GetModel(), nil, &genai.GenerateContentConfig{HTTPOptions: options})
-		return err
-	})
+	res, err := p.api.Post(ctx, model+":generateContent", body)
 	if err != nil {
 		return nil, err
 	}

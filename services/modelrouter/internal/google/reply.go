@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 
-	"google.golang.org/genai"
-
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
 	"github.com/shipyard-dev/shipyard/services/modelrouter/internal/provider"
 )
@@ -13,7 +11,7 @@ import (
 type response struct {
 	Candidates []struct {
 		Content       content
-		FinishReason  genai.FinishReason
+		FinishReason  string
 		FinishMessage string
 	}
 	PromptFeedback struct{ BlockReason string }
@@ -57,19 +55,18 @@ func decodeReply(body []byte) (*provider.Reply, error) {
 	}
 	candidate := reply.Candidates[0]
 	switch reason := candidate.FinishReason; reason {
-	case genai.FinishReasonStop: // Also when it calls tools.
+	case "STOP": // Also when it calls tools.
 		return &provider.Reply{Message: decodeParts(candidate.Content.Parts), Usage: usage}, nil
-	case genai.FinishReasonMalformedFunctionCall, genai.FinishReasonUnexpectedToolCall, genai.FinishReasonTooManyToolCalls:
-		return provider.Malformed(cmp.Or(candidate.FinishMessage, string(reason)), usage), nil
-	case genai.FinishReasonMaxTokens, genai.FinishReasonContinuation:
+	case "MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL", "TOO_MANY_TOOL_CALLS":
+		return provider.Malformed(cmp.Or(candidate.FinishMessage, reason), usage), nil
+	case "MAX_TOKENS", "CONTINUATION":
 		return nil, provider.AtLengthLimit(usage)
-	case genai.FinishReasonSafety, genai.FinishReasonRecitation, genai.FinishReasonLanguage, genai.FinishReasonBlocklist,
-		genai.FinishReasonProhibitedContent, genai.FinishReasonSPII, genai.FinishReasonEscalation, genai.FinishReasonModelArmor:
+	case "SAFETY", "RECITATION", "LANGUAGE", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "ESCALATION", "MODEL_ARMOR":
 		return nil, provider.Fail(provider.CutOff, "the reply was cut off by the provider's content filter: %s", reason).Using(usage)
-	case genai.FinishReasonMissingThoughtSignature, genai.FinishReasonPupLimitedDisabled:
+	case "MISSING_THOUGHT_SIGNATURE", "PUP_LIMITED_DISABLED":
 		return nil, provider.Fail(provider.Permanent, "the request was refused: %s", reason).Using(usage)
 	default:
-		return nil, provider.UnknownFinish(string(reason), usage)
+		return nil, provider.UnknownFinish(reason, usage)
 	}
 }
 

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"regexp"
-	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -43,9 +42,6 @@ type function struct {
 }
 
 func encodeRequest(req *modelv1.ChatRequest) (object, error) {
-	if strings.ContainsAny(req.GetModel(), "?&") || strings.Contains(req.GetModel(), "..") {
-		return nil, fmt.Errorf("%q is not the name of a Gemini model", req.GetModel())
-	}
 	settings := object{}
 	provider.AddSampling(settings, req.GetSampling(), "maxOutputTokens")
 	if topP, ok := settings["top_p"]; ok {

@@ -17,9 +17,7 @@ type embedding struct {
 
 // Embed implements provider.Embedder.
 func (p *Provider) Embed(ctx context.Context, model string, texts []string) (*provider.Reply, error) {
-	res, err := provider.Exchange(ctx, func(ctx context.Context) error {
-		return p.post(ctx, "embeddings", map[string]any{"model": model, "input": texts, "encoding_format": "float"}, nil)
-	})
+	res, err := p.api.Post(ctx, "embeddings", map[string]any{"model": model, "input": texts, "encoding_format": "float"})
 	if err != nil {
 		return nil, err
 	}

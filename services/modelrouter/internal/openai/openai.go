@@ -1,6 +1,4 @@
 // Package openai speaks Chat Completions, to OpenAI, Groq or any server that copies it.
-// The SDK carries the requests. The bodies are encoded here, because the SDK's own types cost
-// more CPU than the rest of a call and pass a schema's numbers through floats.
 package openai
 
 import (
@@ -9,9 +7,6 @@ import (
 	"net/url"
 	"strings"
 	"sync"
-
-	sdk "github.com/openai/openai-go/v3"
-	"github.com/openai/openai-go/v3/option"
 
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
 	"github.com/shipyard-dev/shipyard/services/modelrouter/internal/provider"
@@ -27,8 +22,7 @@ const (
 
 // Provider is one Chat Completions server.
 type Provider struct {
-	// post stands in for the sdk.Client, which as a field would link the whole SDK into the program.
-	post        func(ctx context.Context, path string, body, result any, options ...option.RequestOption) error
+	api         provider.API
 	keyVariable string
 	limitField  string
 	// wantsNewField holds the models that asked for newLimitField from behind a gateway.
@@ -37,16 +31,10 @@ type Provider struct {
 
 // New contacts nothing. An empty key sends no credentials.
 func New(baseURL *url.URL, key string, client *http.Client) *Provider {
-	options := []option.RequestOption{
-		option.WithBaseURL(baseURL.String()),
-		option.WithHTTPClient(provider.Recording(client)),
-		option.WithMaxRetries(0),
-	}
+	p := &Provider{api: provider.API{Base: baseURL, Client: client}, keyVariable: "OPENAI_API_KEY", limitField: oldLimitField}
 	if key != "" {
-		options = append(options, option.WithAPIKey(key))
+		p.api.Header = http.Header{"Authorization": {"Bearer " + key}}
 	}
-	// sdk.NewClient would add keys and headers from the process's environment.
-	p := &Provider{post: (&sdk.Client{Options: options}).Post, keyVariable: "OPENAI_API_KEY", limitField: oldLimitField}
 	if host := baseURL.Hostname(); strings.HasSuffix(host, ".openai.com") || strings.HasSuffix(host, ".openai.azure.com") {
 		p.limitField = newLimitField
 	}
@@ -70,13 +58,7 @@ func (p *Provider) Chat(ctx context.Context, req *modelv1.ChatRequest) (*provide
 	if _, asked := p.wantsNewField.Load(req.GetModel()); asked {
 		limitField = newLimitField
 	}
-	request, err := encodeRequest(req, limitField)
-	if err != nil {
-		return nil, provider.Fail(provider.Permanent, "encode the request: %v", err)
-	}
-	res, err := provider.Exchange(ctx, func(ctx context.Context) error {
-		return p.post(ctx, "chat/completions", request, nil)
-	})
+	res, err := p.api.Post(ctx, "chat/completions", encodeRequest(req, limitField))
 	if err != nil {
 		return nil, err
 	}

@@ -33,13 +33,13 @@ type tool struct {
 	} `json:"function"`
 }
 
-func encodeRequest(req *modelv1.ChatRequest, limitField string) ([]byte, error) {
+func encodeRequest(req *modelv1.ChatRequest, limitField string) map[string]any {
 	body := map[string]any{"model": req.GetModel(), "messages": encodeMessages(req.GetMessages())}
 	if len(req.GetTools()) > 0 {
 		body["tools"] = encodeTools(req.GetTools())
 	}
 	provider.AddSampling(body, req.GetSampling(), limitField)
-	return json.Marshal(body)
+	return body
 }
 
 func encodeMessages(messages []*modelv1.Message) []message {

@@ -1,68 +1,57 @@
 package provider
 
 import (
-	"cmp"
+	"bytes"
 	"context"
+	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
+	"net/url"
+
+	"github.com/shipyard-dev/shipyard/pkg/version"
 )
 
 const maxResponseBytes = 8 << 20
+
+// An API is a hosted provider's address, and the headers that it wants with every request.
+type API struct {
+	Base   *url.URL
+	Header http.Header
+	Client *http.Client
+}
 
 // A Response is a server's answer with its body read.
 type Response struct {
 	*http.Response
 	Content []byte
-	readErr error
 }
 
-type responseKey struct{}
-
-// Exchange runs an SDK call that uses a Recording client, and returns the server's own bytes,
-// whatever the status. SDKs read numbers as floats, hide headers, and set no limit on size.
-func Exchange(ctx context.Context, call func(context.Context) error) (*Response, error) {
-	res := &Response{}
-	err := call(context.WithValue(ctx, responseKey{}, res))
-	switch {
-	case res.Response == nil:
-		return nil, cmp.Or(err, io.ErrUnexpectedEOF)
-	case res.StatusCode != http.StatusOK:
-		return res, nil
-	case res.readErr != nil:
-		return nil, fmt.Errorf("the reply broke off: %w", res.readErr)
-	case len(res.Content) > maxResponseBytes:
-		return nil, Fail(CutOff, "the reply is larger than %d MiB", maxResponseBytes>>20)
+// Post sends a body as JSON, and returns the server's own bytes, whatever the status.
+func (a API) Post(ctx context.Context, path string, body any) (*Response, error) {
+	encoded, err := json.Marshal(body)
+	var req *http.Request
+	if err == nil {
+		req, err = http.NewRequestWithContext(ctx, http.MethodPost, a.Base.JoinPath(path).String(), bytes.NewReader(encoded))
 	}
-	return res, nil
-}
-
-// Recording returns a client for use inside Exchange. The SDK itself sees an empty success.
-func Recording(client *http.Client) *http.Client {
-	return &http.Client{Transport: recorder{client.Transport}}
-}
-
-type recorder struct{ next http.RoundTripper }
-
-func (r recorder) RoundTrip(req *http.Request) (*http.Response, error) {
-	if req.GetBody != nil {
-		// net/http sends the headers in a packet of their own unless it can see that the body is
-		// in memory, so the SDK's wrapper comes off.
-		body, err := req.GetBody()
-		if err != nil {
-			return nil, err
-		}
-		req = req.WithContext(req.Context())
-		req.Body = body
+	if err != nil {
+		return nil, Fail(Permanent, "encode the request: %v", err)
 	}
-	res, err := r.next.RoundTrip(req)
+	req.Header = http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json"}, "User-Agent": {"shipyard/" + version.Version}}
+	maps.Copy(req.Header, a.Header)
+	res, err := a.Client.Do(req)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = res.Body.Close() }()
-	if into, ok := req.Context().Value(responseKey{}).(*Response); ok {
-		into.Response = res
-		into.Content, into.readErr = io.ReadAll(io.LimitReader(res.Body, maxResponseBytes+1))
+	content, err := io.ReadAll(io.LimitReader(res.Body, maxResponseBytes+1))
+	switch {
+	case res.StatusCode != http.StatusOK:
+	case err != nil:
+		return nil, fmt.Errorf("the reply broke off: %w", err)
+	case len(content) > maxResponseBytes:
+		return nil, Fail(CutOff, "the reply is larger than %d MiB", maxResponseBytes>>20)
 	}
-	return &http.Response{StatusCode: http.StatusOK, Header: http.Header{}, Body: http.NoBody, Request: req}, nil
+	return &Response{res, content}, nil
 }
