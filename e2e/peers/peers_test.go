@@ -1,4 +1,5 @@
-// Package peers measures run-bundle against the same tools on the official TypeScript SDK and on FastMCP.
+// Package peers measures run-bundle against the same tools on the official TypeScript SDK, on FastMCP and
+// on the official Go SDK.
 package peers
 
 import (
@@ -40,8 +41,8 @@ func BenchmarkServing(b *testing.B) {
 	for range rounds {
 		for i, c := range all {
 			p := c.start(b)
-			results.add("ms to the first tool list", 5, i, p.startedIn.Seconds()*1000)
-			results.add("MiB resident at the first tool list", 3, i, p.residentMiB())
+			results.add("ms to the first tool list", target{lead: 5}, i, p.startedIn.Seconds()*1000)
+			results.add("MiB resident at the first tool list", target{lead: 3}, i, p.residentMiB())
 			p.stop()
 		}
 	}
@@ -53,7 +54,9 @@ func BenchmarkServing(b *testing.B) {
 	}
 	for i, p := range servers {
 		time.Sleep(100 * time.Millisecond) // Node writes its last lines after it answers.
-		p.stop()
+		if p.stop(); p.bare {
+			continue
+		}
 		log, err := os.ReadFile(p.auditLog)
 		must(b, err)
 		// A peer that ends by a signal may lose what its buffer held.
@@ -72,7 +75,9 @@ func measureCalls(b *testing.B, results *table, servers []*process, revision, to
 			must(b, err)
 			clients[i] = append(clients[i], c)
 		}
-		must(b, clients[i][0].call(tool, "A-1", 101, "At most 100 rows."))
+		if !p.bare {
+			must(b, clients[i][0].call(tool, "A-1", 101, "At most 100 rows."))
+		}
 		calls, _, err := load(clients[i], tool, warmUp)
 		must(b, err)
 		made[i] += calls
@@ -84,10 +89,10 @@ func measureCalls(b *testing.B, results *table, servers []*process, revision, to
 			calls, took, err := load(clients[i], tool, burst)
 			must(b, err)
 			made[i] += calls
-			results.add(fmt.Sprintf("calls/s, %s, %s", tool, revision), -2, i, float64(calls)/took.Seconds())
-			results.add(fmt.Sprintf("µs of CPU a call, %s, %s", tool, revision), 0, i, (servers[i].cpuMicros()-before)/float64(calls))
-			results.add("MiB resident under load", 3, i, servers[i].residentMiB())
-			results.add("MiB of that not mapped from files", 0, i, servers[i].field("status", "RssAnon:", 0)/1024)
+			results.add(fmt.Sprintf("calls/s, %s, %s", tool, revision), target{lead: -2}, i, float64(calls)/took.Seconds())
+			results.add(fmt.Sprintf("µs of CPU a call, %s, %s", tool, revision), target{ofBare: 1.3}, i, (servers[i].cpuMicros()-before)/float64(calls))
+			results.add("MiB resident under load", target{lead: 3}, i, servers[i].residentMiB())
+			results.add("MiB of that not mapped from files", target{}, i, servers[i].field("status", "RssAnon:", 0)/1024)
 		}
 	}
 }
@@ -97,15 +102,22 @@ type table struct {
 	rows       []*row
 }
 
+// A target's zeros are none.
+type target struct {
+	// lead is how many times less than a peer's Shipyard's figure should be; if negative, more.
+	lead float64
+	// ofBare is how many times the bare server's figure Shipyard's may be.
+	ofBare float64
+}
+
 type row struct {
-	name string
-	// target is how many times less than a peer's Shipyard's figure should be; if negative, more. Zero is none.
-	target float64
+	name   string
+	target target
 	// samples are by contender, and then by round.
 	samples [][]float64
 }
 
-func (t *table) add(name string, target float64, contender int, sample float64) {
+func (t *table) add(name string, target target, contender int, sample float64) {
 	i := slices.IndexFunc(t.rows, func(r *row) bool { return r.name == name })
 	if i < 0 {
 		i, t.rows = len(t.rows), append(t.rows, &row{name, target, make([][]float64, len(t.contenders))})
@@ -115,19 +127,27 @@ func (t *table) add(name string, target float64, contender int, sample float64) 
 
 func median(samples []float64) float64 { return slices.Sorted(slices.Values(samples))[len(samples)/2] }
 
-// lead is the median of the rounds' ratios, since the machine's other work changes less within a round.
-func (r *row) lead(peer int) string {
+// compare gives the median of the rounds' ratios, since the machine's other work changes less within a round.
+func (r *row) compare(peer int, bare bool) string {
 	var ratios []float64
 	for round, own := range r.samples[0] {
-		ratio := r.samples[peer][round] / own
-		if r.target < 0 {
-			ratio = 1 / ratio
-		}
-		ratios = append(ratios, ratio)
+		ratios = append(ratios, own/r.samples[peer][round])
 	}
-	text := fmt.Sprintf("%.1f×", median(ratios))
-	if target := max(r.target, -r.target); median(ratios) < target {
-		text += fmt.Sprintf(", short of %g×", target)
+	share := median(ratios)
+	if bare && r.target.ofBare > 0 {
+		text := fmt.Sprintf("Shipyard takes %.2f×", share)
+		if share > r.target.ofBare {
+			text += fmt.Sprintf(", over %g×", r.target.ofBare)
+		}
+		return text
+	}
+	lead, wanted := 1/share, r.target.lead
+	if wanted < 0 {
+		lead, wanted = share, -wanted
+	}
+	text := fmt.Sprintf("%.1f×", lead)
+	if !bare && lead < wanted {
+		text += fmt.Sprintf(", short of %g×", wanted)
 	}
 	return text
 }
@@ -141,7 +161,7 @@ func (t *table) print() error {
 	for _, r := range t.rows {
 		text += fmt.Sprintf("\n%s\t%.0f", r.name, median(r.samples[0]))
 		for peer := 1; peer < len(r.samples); peer++ {
-			text += fmt.Sprintf("\t%.0f (%s)", median(r.samples[peer]), r.lead(peer))
+			text += fmt.Sprintf("\t%.0f (%s)", median(r.samples[peer]), r.compare(peer, t.contenders[peer].bare))
 		}
 	}
 	if _, err := fmt.Fprintln(out, text); err != nil {

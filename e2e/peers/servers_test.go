@@ -74,6 +74,8 @@ func upstream(b *testing.B) string {
 type contender struct {
 	name    string
 	command func(port, auditLog string) *exec.Cmd
+	// bare means that it has no policy and no audit log.
+	bare bool
 }
 
 // contenders has Shipyard first.
@@ -81,26 +83,30 @@ func contenders(b *testing.B) []contender {
 	project := harness.Project(b, shopProject)
 	variables := []string{"DATABASE_URL=" + database(b, project), "CRM_URL=" + upstream(b)}
 	bundle := harness.Export(b, project, "shop", variables[1])
-	peer := func(program, script string) func(port, auditLog string) *exec.Cmd {
+	bare := filepath.Join(b.TempDir(), "bare")
+	harness.Exec(b, ".", append(os.Environ(), "CGO_ENABLED=0"), "go", "build", "-o", bare, "./bare")
+	peer := func(program string, args ...string) func(port, auditLog string) *exec.Cmd {
 		return func(port, auditLog string) *exec.Cmd {
-			cmd := exec.Command(program, script)
+			cmd := exec.Command(program, args...)
 			cmd.Env = append([]string{"PORT=" + port, "AUDIT_LOG=" + auditLog, "TOKEN=" + harness.BundleToken, "NODE_ENV=production", "FASTMCP_CHECK_FOR_UPDATES=off"}, variables...)
 			return cmd
 		}
 	}
 	return []contender{
-		{"Shipyard", func(port, auditLog string) *exec.Cmd {
+		{name: "Shipyard", command: func(port, auditLog string) *exec.Cmd {
 			cmd := harness.Command(project, "SHIPYARD_MCP_TOKEN="+harness.BundleToken, "SHIPYARD_AUDIT_LOG="+auditLog, "run-bundle", bundle, "--listen", "127.0.0.1:"+port)
 			cmd.Env = append(cmd.Env, variables...)
 			return cmd
 		}},
-		{"TypeScript", peer("typescript/node_modules/.bin/node", "typescript/dist/server.js")},
-		{"FastMCP", peer("python/.venv/bin/python", "python/server.py")},
+		{name: "TypeScript", command: peer("typescript/node_modules/.bin/node", "typescript/dist/server.js")},
+		{name: "FastMCP", command: peer("python/.venv/bin/python", "python/server.py")},
+		{name: "Bare Go SDK", command: peer(bare), bare: true},
 	}
 }
 
 // A process is a contender that has listed both tools.
 type process struct {
+	contender
 	b             *testing.B
 	cmd           *exec.Cmd
 	url, auditLog string
@@ -112,7 +118,7 @@ func (c contender) start(b *testing.B) *process {
 	free, err := net.Listen("tcp", "127.0.0.1:0")
 	must(b, err)
 	must(b, free.Close())
-	p := &process{b: b, url: "http://" + free.Addr().String() + "/mcp", auditLog: filepath.Join(b.TempDir(), "audit.log")}
+	p := &process{contender: c, b: b, url: "http://" + free.Addr().String() + "/mcp", auditLog: filepath.Join(b.TempDir(), "audit.log")}
 	p.cmd = c.command(strconv.Itoa(free.Addr().(*net.TCPAddr).Port), p.auditLog)
 	p.cmd.Stderr = &p.log
 	began := time.Now()
