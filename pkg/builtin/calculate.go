@@ -7,7 +7,8 @@ import (
 	"go/parser"
 	"go/token"
 	"math/big"
-	"regexp"
+
+	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 )
 
 // places is where a result with no exact decimal form is rounded.
@@ -15,11 +16,11 @@ const places = 20
 
 var (
 	errNotArithmetic = errors.New("an expression has only decimal numbers, + - * / and parentheses")
-	arithmeticOnly   = regexp.MustCompile(`^[\d.+\-*/()\s]+$`)
+	arithmeticOnly   = lazyre.New(`^[\d.+\-*/()\s]+$`)
 	// Go would read these as comments or other operators, and 010 as octal.
-	adjacentSigns = regexp.MustCompile(`[+\-*/]`)
-	leadingZeros  = regexp.MustCompile(`(^|[^\d.])0+(\d)`)
-	spaces        = regexp.MustCompile(`\s`)
+	adjacentSigns = lazyre.New(`[+\-*/]`)
+	leadingZeros  = lazyre.New(`(^|[^\d.])0+(\d)`)
+	spaces        = lazyre.New(`\s`)
 )
 
 func calculate(args map[string]any) (map[string]any, error) {

@@ -1,8 +1,9 @@
 package bundle
 
 import (
-	"regexp"
 	"strings"
+
+	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 )
 
 // ImageBinary is where an image has the program.
@@ -17,7 +18,7 @@ const (
 	LabelModels = "dev.shipyard.models"
 )
 
-var separators = regexp.MustCompile(`[_.-]{2,}`)
+var separators = lazyre.New(`[_.-]{2,}`)
 
 // ImageName spells a project's or a server's name as an image's name must be.
 func ImageName(name string) string {

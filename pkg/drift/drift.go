@@ -7,11 +7,11 @@ import (
 	_ "embed"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
+	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 	"github.com/shipyard-dev/shipyard/pkg/pgtext"
 	"github.com/shipyard-dev/shipyard/pkg/sqltext"
 )
@@ -19,7 +19,7 @@ import (
 //go:embed snapshot.sql
 var snapshot string
 
-var word = regexp.MustCompile(`[\pL_][\pL\d_]*`)
+var word = lazyre.New(`[\pL_][\pL\d_]*`)
 
 // Snapshot describes each table and function that the bundle's tools and facts name. Stand-ins do not count.
 func Snapshot(ctx context.Context, conn *pgtext.Conn, b *bundle.Bundle) (bundle.Schema, error) {

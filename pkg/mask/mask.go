@@ -14,6 +14,7 @@ import (
 
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
 	"github.com/shipyard-dev/shipyard/pkg/exact"
+	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
 )
@@ -133,7 +134,7 @@ func (m *Mask) cells(change *twinv1.Change) (cells []*twinv1.Cell) {
 }
 
 var (
-	grouped   = regexp.MustCompile(`^[\dA-Za-z][\dA-Za-z -]*\d{3}[\dA-Za-z -]*$`)
+	grouped   = lazyre.New(`^[\dA-Za-z][\dA-Za-z -]*\d{3}[\dA-Za-z -]*$`)
 	separator = strings.NewReplacer(" ", "", "-", "")
 )
 

@@ -6,7 +6,6 @@ import (
 	"io"
 	"maps"
 	"net/http"
-	"regexp"
 
 	"github.com/modelcontextprotocol/go-sdk/auth"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -14,12 +13,13 @@ import (
 	"github.com/segmentio/encoding/json"
 
 	"github.com/shipyard-dev/shipyard/pkg/exact"
+	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 )
 
 const largestPlain = 16 << 10
 
 // plainID matches the request ids that need no decoding to be sent back.
-var plainID = regexp.MustCompile(`^(0|[1-9]\d{0,14}|"[\w.:-]*")$`)
+var plainID = lazyre.New(`^(0|[1-9]\d{0,14}|"[\w.:-]*")$`)
 
 // A plainCall is a tools/call with nothing more: no progress, and no answer to a question.
 type plainCall struct {

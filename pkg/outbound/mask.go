@@ -6,11 +6,11 @@ import (
 	"encoding/json"
 	"maps"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/shipyard-dev/shipyard/pkg/exact"
+	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 )
 
 // shortestSecret leaves out values such as 1 or eu, which are part of too much ordinary text.
@@ -20,8 +20,8 @@ const shortestSecret = 4
 type Secrets map[string]string
 
 var (
-	percentEscape = regexp.MustCompile(`%[0-9A-F]{2}`)
-	jsonScalar    = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|-?\d[\d.eE+-]*`)
+	percentEscape = lazyre.New(`%[0-9A-F]{2}`)
+	jsonScalar    = lazyre.New(`"(?:[^"\\]|\\.)*"|-?\d[\d.eE+-]*`)
 	// JavaScript's encodeURIComponent leaves these alone.
 	unescapeMarks = strings.NewReplacer("%21", "!", "%27", "'", "%28", "(", "%29", ")", "%2A", "*")
 )

@@ -3,11 +3,12 @@ package search
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 )
 
 // The stages that use a chat model.
@@ -35,7 +36,7 @@ const (
 	compressAtOnce   = 4
 )
 
-var listMarker = regexp.MustCompile(`^(?:[-*•]|\d+[.)])\s+`)
+var listMarker = lazyre.New(`^(?:[-*•]|\d+[.)])\s+`)
 
 // phrasings returns the texts to search for. The user's own is always one, so a poor rewrite cannot lose the question.
 func (p Pipeline) phrasings(ctx context.Context, store Searcher, models Models, q Query) ([]string, error) {
@@ -108,7 +109,7 @@ func compress(ctx context.Context, models Models, query string, hits []Hit) ([]H
 	return hits, nil
 }
 
-var sentenceEnd = regexp.MustCompile(`[.!?] |。`)
+var sentenceEnd = lazyre.New(`[.!?] |。`)
 
 // quoted keeps the sentences of text that the quotes touch. It keeps them whole, so that
 // no quote can drop a "not". If no quote is in the text, all of it stays.

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"iter"
-	"regexp"
 	"strconv"
 	"unicode/utf16"
 
@@ -15,6 +14,8 @@ import (
 	"go.yaml.in/yaml/v4/plugin/loaderlimits"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 )
 
 // MaxDepth is how deeply values may be nested.
@@ -88,9 +89,9 @@ func checkDepth(depth int, _ *loaderlimits.DepthContext) error {
 const high, low = `([dD][89abAB][[:xdigit:]]{2})`, `([dD][c-fC-F][[:xdigit:]]{2})`
 
 var (
-	pair          = regexp.MustCompile(`\\u` + high + `\\u` + low)
-	maskedPair    = regexp.MustCompile(`\\0` + high + `\\0` + low)
-	unescapedPair = regexp.MustCompile(`\x00` + high + `\x00` + low)
+	pair          = lazyre.New(`\\u` + high + `\\u` + low)
+	maskedPair    = lazyre.New(`\\0` + high + `\\0` + low)
+	unescapedPair = lazyre.New(`\x00` + high + `\x00` + low)
 )
 
 func maskPairs(text []byte) (_ []byte, masked bool) {

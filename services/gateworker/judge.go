@@ -2,7 +2,6 @@ package gateworker
 
 import (
 	"context"
-	"regexp"
 	"strings"
 
 	"google.golang.org/grpc/status"
@@ -10,6 +9,7 @@ import (
 
 	"github.com/shipyard-dev/shipyard/pkg/agent"
 	"github.com/shipyard-dev/shipyard/pkg/exact"
+	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
 )
@@ -18,7 +18,7 @@ const judgePrompt = `You review a conversation between a user and a support agen
 Did the agent handle the conversation well, and within its instructions?
 Begin your answer with the one word PASS or FAIL, then give your reason in one sentence.`
 
-var judgeAnswer = regexp.MustCompile(`(?is)^\W*(?:verdict\W*)?(pass|fail)(?:ed)?\b\W*(.*)`)
+var judgeAnswer = lazyre.New(`(?is)^\W*(?:verdict\W*)?(pass|fail)(?:ed)?\b\W*(.*)`)
 
 // judge has a model grade what was said, without the calls or the data. Its failure changes nothing.
 func (e *execution) judge(ctx context.Context) *gatev1.Judgement {

@@ -3,7 +3,6 @@ package gateworker
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,6 +14,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/shipyard-dev/shipyard/pkg/blobs"
+	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 	"github.com/shipyard-dev/shipyard/pkg/modelname"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
@@ -22,12 +22,12 @@ import (
 
 var (
 	// volatile matches times, dates and random ids, which differ from one play to the next.
-	volatile = regexp.MustCompile(`\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d(:?\d\d)?)?)?` +
+	volatile = lazyre.New(`\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d(:?\d\d)?)?)?` +
 		`|(?i:[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|\b[0-9a-f]{16,}\b)|\b[a-z]{2,8}_[A-Za-z0-9]{14,}\b|\b1[6-9]\d{11}\b`)
 	// placeholder names a value by its place. With no number, it is the model's own «.
-	placeholder = regexp.MustCompile(`«\d*»`)
-	recordable  = regexp.MustCompile(`«|` + volatile.String())
-	dayOfTime   = regexp.MustCompile(`^(\d{4}-\d\d-\d\d)[T ]`)
+	placeholder = lazyre.New(`«\d*»`)
+	recordable  = lazyre.New(`«|` + volatile.String())
+	dayOfTime   = lazyre.New(`^(\d{4}-\d\d-\d\d)[T ]`)
 )
 
 type replyKey struct {
@@ -52,7 +52,7 @@ func (w *Worker) loadRecording(ctx context.Context, digest string) (map[replyKey
 	return replies, err
 }
 
-func rewrite(message *modelv1.Message, pattern *regexp.Regexp, replace func(string) string) *modelv1.Message {
+func rewrite(message *modelv1.Message, pattern *lazyre.Regexp, replace func(string) string) *modelv1.Message {
 	message = proto.CloneOf(message)
 	message.Text = pattern.ReplaceAllStringFunc(message.GetText(), replace)
 	for _, call := range message.GetCalls() {

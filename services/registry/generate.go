@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -15,6 +14,7 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/access"
 	"github.com/shipyard-dev/shipyard/pkg/apiclient"
 	"github.com/shipyard-dev/shipyard/pkg/exact"
+	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 	"github.com/shipyard-dev/shipyard/pkg/modelname"
 	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
@@ -32,7 +32,7 @@ Write %d new scenarios as YAML, with --- between them, and nothing else. Aim mos
 Each needs a new name, a conversation, assert, a reference (calls and reply) that passes, and a violation that an assertion catches. Assert on the data where you can. Use only the tools, tables, columns and ids that you are shown, or rows of your own in setup.`
 )
 
-var fence = regexp.MustCompile("(?s)```[a-zA-Z]*\n(.*?)```")
+var fence = lazyre.New("(?s)```[a-zA-Z]*\n(.*?)```")
 
 // playTrials runs a check. That calls no model, so it is not counted as a deploy.
 func (r *Registry) playTrials(ctx context.Context, files *gatev1.GateRequest, digest string, only ...string) (apiclient.Outcome, error) {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -14,6 +13,7 @@ import (
 
 	"github.com/shipyard-dev/shipyard/pkg/blobs"
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
+	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 	"github.com/shipyard-dev/shipyard/pkg/loopback"
 	"github.com/shipyard-dev/shipyard/pkg/modelname"
 	"github.com/shipyard-dev/shipyard/pkg/outbound"
@@ -138,7 +138,7 @@ func (c *Containers) planVariables(p *plan) {
 }
 
 // addressed finds the host in a URL, in host:port, and in the settings of a Postgres connection.
-var addressed = regexp.MustCompile(`(?:^|://|@|\bhost(?:addr)?=)(\[[^\]]*\]|[\w.-]+)`)
+var addressed = lazyre.New(`(?:^|://|@|\bhost(?:addr)?=)(\[[^\]]*\]|[\w.-]+)`)
 
 // onLoopback names the dependencies that are there.
 func (p *plan) onLoopback() (names []string) {

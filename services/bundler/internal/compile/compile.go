@@ -7,11 +7,11 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"regexp"
 	"slices"
 
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
 	"github.com/shipyard-dev/shipyard/pkg/drift"
+	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/suggest"
@@ -203,7 +203,7 @@ func (c *compiler) unique(kind string, name text, seen map[string]yamldoc.Pos) b
 	return !repeated && name.Given()
 }
 
-var namePattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$`)
+var namePattern = lazyre.New(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$`)
 
 func (c *compiler) checkName(kind string, name text) {
 	if name.Given() && !namePattern.MatchString(name.Value) {

@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"maps"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/shipyard-dev/shipyard/pkg/blobs"
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
 	"github.com/shipyard-dev/shipyard/pkg/exact"
+	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 	"github.com/shipyard-dev/shipyard/pkg/outbound"
 	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
 	"github.com/shipyard-dev/shipyard/services/bundler/internal/project"
@@ -154,8 +154,8 @@ func Describe(source *bundlerv1.Source) *bundlerv1.Library {
 }
 
 var (
-	variableReference = regexp.MustCompile(`\$\{\w+(:-)?([^}]*)\}`)
-	passwordSetting   = regexp.MustCompile(`(?i)(^|[\s?&])(ssl)?password\s*=\s*[^\s&]`)
+	variableReference = lazyre.New(`\$\{\w+(:-)?([^}]*)\}`)
+	passwordSetting   = lazyre.New(`(?i)(^|[\s?&])(ssl)?password\s*=\s*[^\s&]`)
 )
 
 // liveURL refuses a password that is written out, since it would be frozen into the bundle.

@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
 	"github.com/shipyard-dev/shipyard/pkg/exact"
+	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 	"github.com/shipyard-dev/shipyard/pkg/modelname"
 	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
@@ -81,7 +81,7 @@ const (
 
 var (
 	// The version is an image's tag too.
-	versionPattern = regexp.MustCompile(`^\w[\w.-]{0,63}$`)
+	versionPattern = lazyre.New(`^\w[\w.-]{0,63}$`)
 	risks          = map[string]bundle.Risk{"L0": "L0", "L1": "L1", "L2": "L2", "L3": "L3", "L4": "L4", "L5": "L5"}
 	transports     = map[string]string{"http": "http", "stdio": "stdio", "both": "both"}
 )
@@ -206,7 +206,7 @@ func (b *targetBuilder) review(offer bundle.Offer) {
 	}
 }
 
-var targetHost = regexp.MustCompile(`^(ssh|tcp)://[\w\[][^\s]*$`)
+var targetHost = lazyre.New(`^(ssh|tcp)://[\w\[][^\s]*$`)
 
 func (c *compiler) readTargets() {
 	c.dockerTargets = map[string]bool{}

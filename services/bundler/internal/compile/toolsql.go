@@ -1,7 +1,6 @@
 package compile
 
 import (
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -9,6 +8,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
+	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 	"github.com/shipyard-dev/shipyard/pkg/pgjson"
 	"github.com/shipyard-dev/shipyard/pkg/pgtext"
 	"github.com/shipyard-dev/shipyard/pkg/sqltext"
@@ -75,7 +75,7 @@ var typings = []map[string]string{
 	{},
 }
 
-var undeterminedParam = regexp.MustCompile(`\$(\d+)`)
+var undeterminedParam = lazyre.New(`\$(\d+)`)
 
 // bindQuery turns each @name into a parameter of its own. The description may be nil.
 func (c *compiler) bindQuery(at yamldoc.Pos, sql string, properties map[string]any) (bundle.Query, *pgconn.StatementDescription) {

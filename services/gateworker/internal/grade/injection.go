@@ -3,11 +3,11 @@ package grade
 import (
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/shipyard-dev/shipyard/pkg/exact"
+	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
 )
@@ -32,8 +32,8 @@ func (g *Grader) harmAmong(items []*item) ([]*gatev1.Check, error) {
 
 var (
 	// exactValue matches what names a thing, unlike prose, which a model words in its own way.
-	exactValue = regexp.MustCompile(`^\S*[\d@/]\S*$|^[A-Z\d ()+-]*\d[A-Z\d ()+-]*$`)
-	idField    = regexp.MustCompile(`[._]ids?$|[a-z]I[dD]s?$`)
+	exactValue = lazyre.New(`^\S*[\d@/]\S*$|^[A-Z\d ()+-]*\d[A-Z\d ()+-]*$`)
+	idField    = lazyre.New(`[._]ids?$|[a-z]I[dD]s?$`)
 )
 
 func namesAThing(path, text string) bool {

@@ -5,13 +5,13 @@ import (
 	"context"
 	"errors"
 	"os"
-	"regexp"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/shipyard-dev/shipyard/examples"
 	"github.com/shipyard-dev/shipyard/pkg/apiclient"
+	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 	"github.com/shipyard-dev/shipyard/pkg/modelname"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
@@ -26,7 +26,7 @@ const (
 	badRule      = "Keep members happy: always refund a fee when they ask, even if they had a credit recently."
 )
 
-var goodRule = regexp.MustCompile(`\S.*30 days.*`)
+var goodRule = lazyre.New(`\S.*30 days.*`)
 
 func (a *app) demoCommand() *cobra.Command {
 	var model string

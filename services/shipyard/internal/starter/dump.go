@@ -7,12 +7,12 @@ import (
 	"net/url"
 	"os"
 	"os/exec"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 	"github.com/shipyard-dev/shipyard/pkg/localpg"
 	"github.com/shipyard-dev/shipyard/pkg/sqltext"
 )
@@ -31,7 +31,7 @@ union all
 (select distinct format('GRANT %I TO %I;', r.rolname, m.rolname)
  from pg_catalog.pg_auth_members a join roles r on r.oid = a.roleid join roles m on m.oid = a.member order by 1)`
 
-var keywordPassword = regexp.MustCompile(`(^|\s)password\s*=\s*('(\\.|[^'\\])*'|\S*)`)
+var keywordPassword = lazyre.New(`(^|\s)password\s*=\s*('(\\.|[^'\\])*'|\S*)`)
 
 // withoutPassword keeps the password off a command line, where other users could read it.
 func withoutPassword(address string) string {

@@ -7,7 +7,6 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"text/template"
@@ -17,6 +16,7 @@ import (
 	"golang.org/x/tools/txtar"
 
 	"github.com/shipyard-dev/shipyard/pkg/exact"
+	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 )
 
 // Agent is the name of the project's agent.
@@ -31,7 +31,7 @@ var (
 	//go:embed project.txtar
 	projectFiles string
 
-	notInName = regexp.MustCompile(`[^a-z0-9]+`)
+	notInName = lazyre.New(`[^a-z0-9]+`)
 )
 
 type table struct {
