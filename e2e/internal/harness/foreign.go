@@ -11,6 +11,8 @@ import (
 
 const offline = "SHIPYARD_TEST_OFFLINE"
 
+var makeNamespace = []string{"unshare", "--net", "ip", "link", "set", "lo", "up"}
+
 // Exec runs another program, which must succeed. A nil env is this process's.
 func Exec(t testing.TB, dir string, env []string, command ...string) {
 	t.Helper()
@@ -76,7 +78,7 @@ func Offline(t testing.TB, install func()) (done bool) {
 		return false
 	}
 	install()
-	if exec.Command("unshare", "--net", "ip", "link", "set", "lo", "up").Run() != nil {
+	if exec.Command(makeNamespace[0], makeNamespace[1:]...).Run() != nil {
 		t.Log("no network namespace can be made, so this uses the machine's loopback")
 		return false
 	}
@@ -102,4 +104,11 @@ func Offline(t testing.TB, install func()) (done bool) {
 	}
 	t.Log(&output)
 	return true
+}
+
+// OnlyOffline is Offline for programs that are known to call home. It skips the test if no namespace can be made.
+func OnlyOffline(t testing.TB, install func()) (done bool) {
+	t.Helper()
+	need(t, "a network namespace, which takes root, unshare and ip", makeNamespace...)
+	return Offline(t, install)
 }

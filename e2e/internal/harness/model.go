@@ -73,8 +73,9 @@ func Model(t testing.TB, answer func(Chat) Answer) string {
 			finish = a.Finish
 		}
 		_ = json.NewEncoder(w).Encode(map[string]any{
-			"choices": []any{map[string]any{"message": message, "finish_reason": finish}},
-			"usage":   map[string]any{"prompt_tokens": 100, "completion_tokens": 10},
+			"id": "reply", "object": "chat.completion", "created": 1, "model": chat.Model,
+			"choices": []any{map[string]any{"index": 0, "message": message, "finish_reason": finish}},
+			"usage":   map[string]any{"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110},
 		})
 	}))
 	t.Cleanup(server.Close)
