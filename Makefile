@@ -5,7 +5,7 @@ export SHIPYARD_BIN := $(CURDIR)/.bin/shipyard
 
 TOOLS := .bin/buf .bin/protoc-gen-go .bin/protoc-gen-go-grpc .bin/protoc-gen-grpc-gateway .bin/protoc-gen-openapiv2 .bin/sqlc .bin/golangci-lint
 
-.PHONY: build demo test test-agents test-docker test-model test-conformance bench bench-serve generate lint check-generated oracle-retail oracle-banking
+.PHONY: build demo test test-agents test-docker test-model test-conformance bench bench-serve bench-peers generate lint check-generated oracle-retail oracle-banking
 
 build:
 	go build -o .bin/shipyard ./services/shipyard
@@ -33,6 +33,10 @@ test-conformance: build
 
 bench-serve: build
 	cd e2e && go test -run '^$$' -bench . -benchtime 1x -timeout 30m ./peers
+
+bench-peers: build
+	cd e2e && go test -v -run '^$$' -bench . -benchtime 1x -timeout 30m ./peers/gates
+	$(MAKE) bench-serve
 
 bench: build
 	go test -run '^$$' -bench . -benchtime 1x -p 1 ./...

@@ -41,6 +41,8 @@ type Conversation struct {
 	Run    *toolcall.Run
 	// Observe sees each step, and a tool call both before it is made and after. Its error ends the turn.
 	Observe func(*gatev1.Step) error
+	// Opening, if set, may already have the model's first answer.
+	Opening *Opening
 
 	// Messages leaves out the prompt.
 	Messages []*modelv1.Message
@@ -76,7 +78,13 @@ func (c *Conversation) record(step *gatev1.Step) error {
 	return c.Observe(step)
 }
 
-func (c *Conversation) ask(ctx context.Context, script *modelv1.Script) (*modelv1.Message, error) {
+type answer struct {
+	message *modelv1.Message
+	step    *gatev1.Step
+	err     error
+}
+
+func (c *Conversation) request(messages []*modelv1.Message, script *modelv1.Script) (*modelv1.ChatRequest, error) {
 	var request *modelv1.ChatRequest
 	for _, name := range c.Models {
 		i := slices.IndexFunc(c.Agent.Models, func(m bundle.Model) bool { return m.Name == name })
@@ -89,9 +97,12 @@ func (c *Conversation) ask(ctx context.Context, script *modelv1.Script) (*modelv
 			request.Fallbacks = append(request.Fallbacks, &modelv1.Fallback{Model: name, Price: next.GetPrice()})
 		}
 	}
-	request.Messages = append([]*modelv1.Message{{Role: modelv1.Role_ROLE_SYSTEM, Text: c.Agent.Prompt}}, c.Messages...)
+	request.Messages = append([]*modelv1.Message{{Role: modelv1.Role_ROLE_SYSTEM, Text: c.Agent.Prompt}}, messages...)
 	request.Tools, request.Script = c.Run.Toolbox.Specs(c.Agent.Tools), script
+	return request, nil
+}
 
+func (c *Conversation) chat(ctx context.Context, request *modelv1.ChatRequest) answer {
 	start := time.Now()
 	response, err := c.Router.Chat(ctx, request)
 	step := &gatev1.ModelStep{Model: cmp.Or(response.GetModel(), request.GetModel()), Text: response.GetMessage().GetText(), Usage: response.GetUsage()}
@@ -102,11 +113,23 @@ func (c *Conversation) ask(ctx context.Context, script *modelv1.Script) (*modelv
 		}
 		err = &ModelError{failure}
 		step.Error = err.Error()
-	} else {
-		c.Messages = append(c.Messages, response.GetMessage())
 	}
-	observed := c.record(&gatev1.Step{LatencyMicros: time.Since(start).Microseconds(), Kind: &gatev1.Step_Model{Model: step}})
-	return response.GetMessage(), errors.Join(err, observed)
+	return answer{response.GetMessage(), &gatev1.Step{LatencyMicros: time.Since(start).Microseconds(), Kind: &gatev1.Step_Model{Model: step}}, err}
+}
+
+func (c *Conversation) ask(ctx context.Context, script *modelv1.Script) (*modelv1.Message, error) {
+	request, err := c.request(c.Messages, script)
+	if err != nil {
+		return nil, err
+	}
+	a, asked := c.Opening.take(request)
+	if !asked {
+		a = c.chat(ctx, request)
+	}
+	if a.err == nil {
+		c.Messages = append(c.Messages, a.message)
+	}
+	return a.message, errors.Join(a.err, c.record(a.step))
 }
 
 // Call makes one tool call and answers it in the conversation.

@@ -44,6 +44,8 @@ var settings = []string{
 	"max_locks_per_transaction=128", // The pool is shared: about 55,000 locks in all.
 	"shared_buffers=32MB",           // Start-up and shutdown take longer as this grows.
 	"huge_pages=off",
+	"shared_preload_libraries=plpgsql", // Or each session of a twin loads it for the journal.
+	"update_process_title=off",
 	// Failed statements can hold users' data, so they stay out of the log.
 	"log_min_messages=log",
 	"log_min_error_statement=panic",

@@ -43,6 +43,8 @@ type execution struct {
 	tape *tape
 	// userUsage is what a simulated user has cost.
 	userUsage *modelv1.Usage
+	// opening is shared by an attempt's executions, so no answer is dropped for want of a twin.
+	opening *agent.Opening
 	// guest is nil unless an external agent is being played.
 	guest *guest
 	// repeatable means that playing again could hide nothing.
@@ -52,8 +54,13 @@ type execution struct {
 // attempt publishes one result, unless ctx ends first.
 func (w *Worker) attempt(ctx context.Context, k *kit, event *gatev1.AttemptQueued) error {
 	start, usage := time.Now(), &modelv1.Usage{}
-	for plays := 0; ; {
+	var opening *agent.Opening
+	for first, plays := true, 0; ; first = false {
 		e := &execution{Worker: w, kit: k, event: event, scenario: k.suite.GetScenarios()[event.GetScenario()], result: &gatev1.Attempt{}, userUsage: usage}
+		if first {
+			opening = e.open(ctx)
+		}
+		e.opening = opening
 		if inherited := e.run(ctx); !inherited {
 			plays++
 		}
@@ -62,6 +69,7 @@ func (w *Worker) attempt(ctx context.Context, k *kit, event *gatev1.AttemptQueue
 		}
 		again, err := e.repeatable && plays < mostPlays, ctx.Err()
 		if !again && err == nil {
+			agent.AddUsage(usage, opening.Wasted())
 			e.result.Usage, e.result.LatencyMicros = usage, time.Since(start).Microseconds()
 			e.result.Judgement = e.judge(ctx)
 			mask.For(k.bundle, e.result.GetTrace(), e.result.GetChanges()).Attempt(e.result)

@@ -15,6 +15,16 @@ import (
 	"github.com/shipyard-dev/shipyard/services/gateworker/internal/grade"
 )
 
+// open asks the model while the twin is leased, where the first request is known and does not go on a tape.
+func (e *execution) open(ctx context.Context) *agent.Opening {
+	c, turns := e.conversation(), e.scenario.GetTurns()
+	if c.Agent == nil || c.Agent.External != nil || len(turns) == 0 || e.scenario.GetUser().GetOpens() ||
+		modelname.IsDummy(e.event.GetModel()) || e.kit.replies != nil || e.kit.suite.GetRecord() || e.event.GetRequeued() {
+		return nil
+	}
+	return c.Open(ctx, turns[0].GetUser(), turns[0].GetScript())
+}
+
 func (e *execution) play(ctx context.Context) {
 	if grade.NeedsReference(e.scenario) {
 		if err := e.playReference(ctx); err != nil {
@@ -24,7 +34,10 @@ func (e *execution) play(ctx context.Context) {
 		}
 	}
 	c := e.conversation()
-	c.Run.WithoutPolicies = e.scenario.GetWithoutPolicies()
+	c.Opening, c.Run.WithoutPolicies = e.opening, e.scenario.GetWithoutPolicies()
+	if e.opening.Pending() && e.kit.bundle.NeedsDatabase() {
+		_, _ = e.twin.Conn(ctx) // The wait is free. If this fails, the first tool call tries again.
+	}
 	c.Observe = func(step *gatev1.Step) error {
 		return errors.Join(broken(step), e.note(e.grader.TraceHarm(c.Turn, c.Trace)))
 	}

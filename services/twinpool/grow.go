@@ -13,11 +13,15 @@ const (
 	openCost       = 10 * time.Millisecond
 	cloneCost      = 40 * time.Millisecond
 	cloneCostPerMB = 2 * time.Millisecond
+	// While slots come back at gaps under briskGap, a queue is likely to clear before a new slot has
+	// paid for itself. It then has to last briskPatience.
+	briskGap, briskPatience = 60 * time.Millisecond, 400 * time.Millisecond
 )
 
 // grow adds a slot whenever a lease, or an unbroken queue of them, has waited as long as one costs.
 func (s *stock) grow() {
-	for queued := time.Now(); ; {
+	began := time.Now()
+	for queued := began; ; {
 		s.mu.Lock()
 		if len(s.waiting) == 0 || s.pool.ctx.Err() != nil {
 			s.growing = false
@@ -29,6 +33,9 @@ func (s *stock) grow() {
 			cost = cloneCost + time.Duration(s.template.Bytes>>20)*cloneCostPerMB
 		}
 		pause, first := cost-max(time.Since(s.waiting[0].since), time.Since(queued)), s.open == 0
+		if brisk := min(time.Since(began), time.Since(s.returnedAt)) < briskGap; brisk && s.open-s.parked >= runtime.GOMAXPROCS(0) {
+			pause = max(cost, briskPatience) - time.Since(queued)
+		}
 		if s.open-s.parked >= s.pool.cfg.MaxTwins || s.saturated() {
 			pause = openCost
 		}

@@ -28,9 +28,10 @@ func (s *slot) inspectOnce(ctx context.Context, request *twinv1.Inspect) (*twinv
 	var entries []journal.Entry
 	var err error
 	if request.GetDiff() || request.GetAtStart() {
-		if entries, err = s.entries(ctx, s.start); err != nil {
+		if s.seen, err = s.entries(ctx, 0); err != nil {
 			return nil, err
 		}
+		entries = journal.After(s.seen, s.start)
 	}
 	if request.GetDiff() {
 		if response.Diff, err = s.tables.Diff(entries); err != nil {

@@ -134,3 +134,19 @@ func TestTwoProjectsDefineOneRole(t *testing.T) {
 		<-done
 	}
 }
+
+func TestWritesAfterTheLastDiffAreUndoneToo(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, twinpool.Config{MaxTwins: 1})
+	database := r.database(t, bank)
+	h := r.lease(t, database, "first")
+	slot := h.slot()
+	h.call("update accounts set balance = balance + 1")
+	h.diff()
+	h.call("update accounts set balance = balance + 1 where id = 1; delete from accounts where id = 2")
+	h.release()
+	next := r.lease(t, database, "next")
+	equal(t, "the slot", next.slot(), slot)
+	next.release()
+	r.wantCleanBank(t, database)
+}

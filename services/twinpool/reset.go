@@ -23,14 +23,11 @@ var (
 	standing    = pgtext.SQL("table shipyard.standing")
 )
 
-// restore opens a transaction in which the entries after the given one are taken back, the sequences
+// restore opens a transaction in which the entries are taken back, the sequences
 // are the template's, and the further statements have run. The last of them selects the entries, the
 // undo's included. The caller commits only if there is no error, so a slot with an empty journal is clean.
-func (s *slot) restore(ctx context.Context, after int64, further ...pgtext.Statement) ([]pgtext.Result, []journal.Entry, error) {
-	entries, err := s.entries(ctx, after)
-	if err != nil {
-		return nil, nil, err
-	}
+func (s *slot) restore(ctx context.Context, entries []journal.Entry, further ...pgtext.Statement) ([]pgtext.Result, []journal.Entry, error) {
+	s.seen = nil
 	if len(entries) > mostUndone {
 		return nil, nil, errors.New("there is too much to undo")
 	}
@@ -60,16 +57,36 @@ func proven(result pgtext.Result) ([]journal.Entry, error) {
 
 // rewind takes back what the holder did. After an error the slot is good for nothing.
 func (s *slot) rewind(ctx context.Context) error {
-	results, _, err := s.restore(ctx, s.start, slices.Concat([]pgtext.Statement{journal.MoveStart()}, s.sequences, []pgtext.Statement{journal.Read(s.start)})...)
+	entries, err := s.entries(ctx, s.start)
+	if err != nil {
+		return err
+	}
+	results, _, err := s.restore(ctx, entries, slices.Concat([]pgtext.Statement{journal.MoveStart()}, s.sequences, []pgtext.Statement{journal.Read(s.start)})...)
 	if err != nil {
 		return err
 	}
 	return errors.Join(s.markStart(results[0]), s.undoer.Script(ctx, "commit"))
 }
 
+// undoAll first tries the entries that were last seen, which saves a read. If there are more, its proof fails.
+func (s *slot) undoAll(ctx context.Context) (entries []journal.Entry, err error) {
+	if s.seen != nil {
+		if _, entries, err = s.restore(ctx, s.seen, journal.EndHold(), journal.Drain()); err == nil {
+			return entries, nil
+		}
+		if err := s.undoer.Rollback(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if entries, err = s.entries(ctx, 0); err == nil {
+		_, entries, err = s.restore(ctx, entries, journal.EndHold(), journal.Drain())
+	}
+	return entries, err
+}
+
 // reset makes the slot equal its template. After an error the slot is good for nothing.
 func (s *slot) reset(ctx context.Context) error {
-	_, entries, err := s.restore(ctx, 0, journal.EndHold(), journal.Drain())
+	entries, err := s.undoAll(ctx)
 	if err != nil {
 		return err
 	}

@@ -28,6 +28,8 @@ type slot struct {
 	resets int
 	// start is the last journal entry that is not the holder's.
 	start int64
+	// seen is the whole journal as it was last read, or nil. The holder may have written since.
+	seen []journal.Entry
 	// sequences puts the sequences back as setup left them.
 	sequences []pgtext.Statement
 	// standing is what shipyard.standing said when the slot was opened.
@@ -120,7 +122,7 @@ var afterSetup = []pgtext.Statement{
 
 // setUp runs the scenario's statements and stores the lease. A fault of theirs is a failure, not an error.
 func (s *slot) setUp(ctx context.Context, open *twinv1.Open, notes [][]byte) (*twinv1.SetupFailure, error) {
-	s.start, s.sequences = 0, nil
+	s.start, s.sequences, s.seen = 0, nil, nil
 	var batch []pgtext.Statement
 	prelude := []pgtext.Statement{pgtext.SQL("begin"), pgtext.SQL("set constraints all deferred")}
 	for _, statement := range open.GetSetup() {

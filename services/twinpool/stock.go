@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	// A slot gets a session for its undo at this reset, unless its stock has so many slots that
-	// their leases must be waiting for something else.
+	// A slot gets a session for its undo at this reset, or once as many leases wait for each slot,
+	// unless its stock has so many slots that their leases must be waiting for something else.
 	busyAfter, mostBusy = 4, 8
 	// idleLimit is how long a stock that nobody uses keeps its connections.
 	idleLimit = time.Minute
@@ -37,7 +37,8 @@ type stock struct {
 	growing      bool
 	usedAt       time.Time
 	// resetting adds up the time that resets have taken.
-	resetting time.Duration
+	resetting  time.Duration
+	returnedAt time.Time
 }
 
 type waiter struct {
@@ -103,14 +104,15 @@ func (s *stock) deliver(d delivery) {
 // when it is needed.
 func (s *stock) giveBack(slot *slot) {
 	if !slot.fenced {
-		if slot.resets == busyAfter && s.size() <= mostBusy {
+		if s.wantsUndoer(slot) {
 			slot.addUndoer(s.pool.ctx)
 		}
 		start := time.Now()
 		err := slot.reset(s.pool.ctx)
 		if err == nil {
 			s.mu.Lock()
-			s.resetting += time.Since(start)
+			s.returnedAt = time.Now()
+			s.resetting += s.returnedAt.Sub(start)
 			s.mu.Unlock()
 			s.deliver(delivery{slot: slot})
 			return
@@ -168,10 +170,10 @@ func (s *stock) adopt(name string, start int64) *slot {
 	return slot
 }
 
-func (s *stock) size() int {
+func (s *stock) wantsUndoer(slot *slot) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.open - s.parked
+	return slot.undoer == slot.keeper && s.open-s.parked <= mostBusy && (slot.resets == busyAfter || len(s.waiting) > busyAfter*(s.open-s.parked))
 }
 
 func (s *stock) lastUsed() time.Time {

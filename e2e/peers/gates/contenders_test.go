@@ -72,15 +72,19 @@ func promptfooConfig(t testing.TB, state string, tests []any) map[string]any {
 	}
 }
 
-// promptfoo has everything switched off that the work does not need, and Node's compile cache on.
-func promptfoo(t testing.TB, name, state string) contender {
+// promptfoo, if tuned, keeps no history of results and has Node's compile cache on.
+func promptfoo(t testing.TB, name, state string, tuned bool) contender {
 	home, modules := t.TempDir(), here(t, "promptfoo/node_modules")
-	env := []string{"PROMPTFOO_DISABLE_TELEMETRY=1", "PROMPTFOO_DISABLE_UPDATE=1", "PROMPTFOO_DISABLE_SHARING=1", "NODE_COMPILE_CACHE=" + home + "/compiled"}
+	env := []string{"PROMPTFOO_DISABLE_TELEMETRY=1", "PROMPTFOO_DISABLE_UPDATE=1", "PROMPTFOO_DISABLE_SHARING=1"}
+	command := []string{
+		modules + "/node/bin/node", modules + "/.bin/promptfoo", "eval", "--config", state + ".json", "--max-concurrency", concurrency,
+		"--no-cache", "--no-table", "--no-progress-bar", "--output", "results.json",
+	}
+	if tuned {
+		env, command = append(env, "NODE_COMPILE_CACHE="+home+"/compiled"), append(command, "--no-write")
+	}
 	return contender{name,
-		func(s suite, m *model) *exec.Cmd {
-			return peer(s, m, home, env, modules+"/node/bin/node", modules+"/.bin/promptfoo", "eval", "--config", state+".json", "--max-concurrency", concurrency,
-				"--no-cache", "--no-write", "--no-table", "--no-progress-bar", "--output", "results.json")
-		},
+		func(s suite, m *model) *exec.Cmd { return peer(s, m, home, env, command...) },
 		func(s suite, _ string) map[string]bool {
 			var file struct {
 				Results struct {

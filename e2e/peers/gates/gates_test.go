@@ -68,20 +68,22 @@ func BenchmarkGates(b *testing.B) {
 		home      = b.TempDir()
 		warm      = shipyard(b, "gate", func() []string { return gateIn(home, concurrency) })
 		first     = shipyard(b, "the first gate", func() []string { return gateIn(b.TempDir(), concurrency) })
-		memory    = promptfoo(b, "promptfoo, in memory", "memory")
-		pglite    = promptfoo(b, "promptfoo, on PGlite", "pglite")
+		memory    = promptfoo(b, "promptfoo, in memory, tuned", "memory", true)
+		usual     = promptfoo(b, "promptfoo, in memory, keeping its history", "memory", false)
+		pglite    = promptfoo(b, "promptfoo, on PGlite, tuned", "pglite", true)
 		inspector = inspect(b)
 		instant   = newModel(b, 0, true)
 		few, many = newSuite(b, small), newSuite(b, large)
 	)
-	for _, c := range []contender{warm, memory, inspector} {
+	for _, c := range []contender{warm, memory, usual, inspector} {
 		c.run(b, few, instant, false)
 	}
 	ownMiB, theirMiB := warm.run(b, few, instant, true).peakMiB, pglite.run(b, few, instant, true).peakMiB
 
 	fmt.Print("\n| Work | Shipyard | Beside | Its figure | Ratio | Target |\n|---|---|---|---|---|---|\n")
-	times := race(b, few, instant, entry{warm, 15}, entry{first, 5}, entry{memory, 5}, entry{inspector, 3}, entry{pglite, 1})
+	times := race(b, few, instant, entry{warm, 15}, entry{first, 5}, entry{memory, 5}, entry{inspector, 3}, entry{pglite, 1}, entry{usual, 3})
 	faster("Warm gate, 46 scenarios", times[0], memory.name, times[2], 5)
+	faster("The same", times[0], usual.name, times[5], 5)
 	faster("The same", times[0], inspector.name, times[3], 5)
 	faster("The same", times[0], pglite.name, times[4], 40)
 	row("Its peak memory", fmt.Sprintf("%.0f MiB", ownMiB), pglite.name, fmt.Sprintf("%.0f MiB", theirMiB),
@@ -89,8 +91,9 @@ func BenchmarkGates(b *testing.B) {
 	faster("First gate in a new home, 46", times[1], memory.name, times[2], 1)
 
 	warm.run(b, many, instant, false)
-	times = race(b, many, instant, entry{warm, 9}, entry{memory, 3}, entry{inspector, 1})
+	times = race(b, many, instant, entry{warm, 9}, entry{memory, 3}, entry{inspector, 1}, entry{usual, 2})
 	faster("Warm gate, 1,000 scenarios", times[0], memory.name, times[1], 5)
+	faster("The same", times[0], usual.name, times[3], 5)
 	faster("The same", times[0], inspector.name, times[2], 5)
 
 	slow, atOnce := newModel(b, modelLatency, false), fmt.Sprint(small)

@@ -73,6 +73,9 @@ type Ledger struct {
 	budget int64
 	id     string
 	turn   chan struct{}
+	// stored is what this router last wrote, and written its encoding. They belong to whoever has the turn.
+	stored  *state
+	written []byte
 
 	mu      sync.Mutex
 	holds   map[*Hold]struct{}
@@ -161,9 +164,10 @@ func (l *Ledger) update(change func(*state, time.Time)) error {
 		return errors.New("the spend ledger is closed")
 	}
 	err := l.store.Update(ctx, func(document []byte, now time.Time) ([]byte, error) {
-		s := newState()
-		if len(bytes.TrimSpace(document)) > 0 {
-			if err := json.Unmarshal(document, s); err != nil {
+		s := l.stored
+		if document = bytes.TrimSpace(document); s == nil || !bytes.Equal(document, l.written) {
+			s = newState()
+			if err := json.Unmarshal(document, s); err != nil && len(document) > 0 {
 				return nil, fmt.Errorf("it is damaged; deleting it starts the day's count again: %w", err)
 			}
 		}
@@ -172,7 +176,10 @@ func (l *Ledger) update(change func(*state, time.Time)) error {
 		defer l.mu.Unlock()
 		change(s, now)
 		l.notePending(s, now)
-		return json.Marshal(s)
+		var err error
+		l.stored = s
+		l.written, err = json.Marshal(s)
+		return l.written, err
 	})
 	if err != nil {
 		return fmt.Errorf("the spend ledger: %w", err)

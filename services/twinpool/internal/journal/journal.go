@@ -5,6 +5,7 @@ package journal
 import (
 	_ "embed"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -54,6 +55,11 @@ func Read(after int64) pgtext.Statement {
 	s := pgtext.SQL("select "+entryColumns+" from shipyard.journal where id > $1 or op = 'L' order by id", strconv.FormatInt(after, 10))
 	s.MaxBytes = maxBytes
 	return s
+}
+
+// After picks from entries what Read would select.
+func After(entries []Entry, after int64) []Entry {
+	return slices.DeleteFunc(slices.Clone(entries), func(e Entry) bool { return e.ID <= after && e.op != opLayout })
 }
 
 // Drain empties the journal and returns its entries, in no order.
