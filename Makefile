@@ -5,10 +5,15 @@ export SHIPYARD_BIN := $(CURDIR)/.bin/shipyard
 
 TOOLS := .bin/buf .bin/protoc-gen-go .bin/protoc-gen-go-grpc .bin/protoc-gen-grpc-gateway .bin/protoc-gen-openapiv2 .bin/sqlc .bin/golangci-lint
 
-.PHONY: build demo test test-agents test-docker test-model test-conformance bench bench-serve bench-peers generate lint check-generated oracle-retail oracle-banking
+PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+
+.PHONY: build dist test-install demo test test-agents test-docker test-model test-conformance bench bench-serve bench-peers generate lint check-generated oracle-retail oracle-banking
 
 build:
 	go build -o .bin/shipyard ./services/shipyard
+
+dist:
+	.ci/dist dist $(PLATFORMS)
 
 demo: build
 	.bin/shipyard demo
@@ -17,6 +22,9 @@ test: build
 	go test ./...
 	@test -d ../shared || echo "Skipped the clinic project and the oracles: there is no ../shared."
 	cd e2e && go test -count=1 ./...
+
+test-install:
+	cd e2e && go test -count=1 -v -timeout 30m -tags install ./install
 
 test-agents: build
 	e2e/external/run.sh
@@ -65,5 +73,5 @@ lint: $(TOOLS)
 	.bin/buf format --diff --exit-code
 	.ci/lint-clients
 	e2e/external/run.sh lint
-	go vet ./... && cd e2e && go vet -tags docker,conformance ./...
-	.bin/golangci-lint run && cd e2e && ../.bin/golangci-lint run --build-tags docker,conformance
+	go vet ./... && cd e2e && go vet -tags docker,conformance,install ./...
+	.bin/golangci-lint run && cd e2e && ../.bin/golangci-lint run --build-tags docker,conformance,install

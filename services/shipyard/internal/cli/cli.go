@@ -15,6 +15,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/shipyard-dev/shipyard/pkg/apiclient"
+	"github.com/shipyard-dev/shipyard/pkg/version"
 	"github.com/shipyard-dev/shipyard/services/shipyard/internal/report"
 )
 
@@ -93,8 +94,9 @@ func Main() int {
 the agent did to the data.
 
 Exit codes: 0 done or PASSED; 1 BLOCKED, or a check failed; 2 invalid input; 3 INCONCLUSIVE, or infrastructure failed.`,
-		SilenceUsage: true, SilenceErrors: true,
+		Version: version.Describe(), SilenceUsage: true, SilenceErrors: true,
 	}
+	root.SetVersionTemplate("shipyard {{.Version}}\n")
 	root.PersistentFlags().StringVarP(&a.dir, "directory", "C", ".", "use the project in `DIR`")
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON object")
 	root.PersistentFlags().StringVar(&a.project, "project", "", "on a server, use project `NAME` (default the folder's)")
@@ -103,7 +105,7 @@ Exit codes: 0 done or PASSED; 1 BLOCKED, or a check failed; 2 invalid input; 3 I
 		title    string
 		commands []*cobra.Command
 	}{
-		{"With no server:", []*cobra.Command{a.initCommand(), a.demoCommand(), a.validateCommand(), a.checkCommand(), a.coverageCommand(), a.generateCommand(), a.gateCommand(), a.exportCommand(), a.verifyCommand(), a.runBundleCommand(), a.keyCommand(), a.acceptCommand()}},
+		{"With no server:", []*cobra.Command{a.initCommand(), a.demoCommand(), a.validateCommand(), a.checkCommand(), a.coverageCommand(), a.generateCommand(), a.gateCommand(), a.exportCommand(), a.verifyCommand(), a.runBundleCommand(), a.keyCommand(), a.acceptCommand(), a.schemasCommand()}},
 		{"Images and containers, by themselves or at SHIPYARD_URL:", []*cobra.Command{
 			a.imageCommand(), a.runCommand(), a.statusCommand(), a.logsCommand(), a.stopCommand(), a.deleteCommand(), a.targetsCommand(), a.connectCommand(), a.readyCommand(),
 		}},
@@ -120,6 +122,7 @@ Exit codes: 0 done or PASSED; 1 BLOCKED, or a check failed; 2 invalid input; 3 I
 			root.AddCommand(cmd)
 		}
 	}
+	a.addCompletions(root)
 
 	err := root.ExecuteContext(ctx)
 	if err == nil {

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"maps"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 
@@ -58,13 +59,14 @@ func exampleFiles() map[string][]byte {
 	return files
 }
 
-// writeProject writes nothing if it would replace a file. A README of the user's own is kept.
+// writeProject writes nothing if it would replace a file. The user's own README, schemas and editor settings are kept.
 func (a *app) writeProject(dir string, files map[string][]byte, agent string) error {
+	addSchemas(files)
 	var names []string
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		if _, err := os.Lstat(filepath.Join(dir, name)); err != nil {
 			names = append(names, name)
-		} else if name != "README.md" {
+		} else if name != "README.md" && name != editorSettings && path.Dir(name) != schemasFolder {
 			return fmt.Errorf("%s already exists, so nothing was written; name a new folder", filepath.Join(dir, name))
 		}
 	}
