@@ -13,6 +13,7 @@ http:
     - {selector: shipyard.registry.v1.RegistryService.Validate, post: "/v1/validate", body: "*"}
     - {selector: shipyard.registry.v1.RegistryService.StartGate, post: "/v1/gates", body: "*"}
     - {selector: shipyard.registry.v1.RegistryService.WatchGate, get: "/v1/gates/{gate_id}/events"}
+    - {selector: shipyard.registry.v1.RegistryService.CancelGate, post: "/v1/gates/{gate_id}/cancel", body: "*"}
     - {selector: shipyard.registry.v1.RegistryService.GetBundle, get: "/v1/gates/{gate_id}/bundle"}
 
     - {selector: shipyard.registry.v1.VersionService.Deploy, post: "/v1/agents/{request.name}/deploy", body: "*"}
@@ -66,3 +67,4 @@ http:
     - {selector: shipyard.registry.v1.AccessService.ListTokens, get: "/v1/tokens"}
     - {selector: shipyard.registry.v1.AccessService.RevokeToken, delete: "/v1/tokens/{token}"}
     - {selector: shipyard.registry.v1.AccessService.ListAudit, get: "/v1/audit"}
+    - {selector: shipyard.registry.v1.AccessService.ListServices, get: "/v1/services"}

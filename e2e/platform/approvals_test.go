@@ -120,21 +120,22 @@ func TestAnApprovalExpires(t *testing.T) {
 func TestSensitiveValuesAreNotStoredAndACallerCanBeErased(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, obedient)
+	w.sql("update accounts set ssn = '219-09-9999'") // The seed's own value is stored, as part of an uploaded file.
 	w.want("deploy teller", 0)
 	run := w.say("", "My card is 5500 0055 5555 5559.").Done.GetRunId()
 	w.say(run, `save_card {"card": "5500005555555559"}`)
-	wantText(t, w.say(run, "get {}").Done.GetReply(), "078-05-1120") // The model and its user still see them.
+	wantText(t, w.say(run, "get {}").Done.GetReply(), "219-09-9999") // The model and its user still see them.
 	if _, err := w.try(&runnerv1.ChatRequest{Message: "hi", CallerJson: `{"id": "B"}`}); err != nil {
 		t.Fatal(err)
 	}
 	shown := w.want("runs show "+run+" --json", 0, "My card is [masked].", `"ssn": "[masked]"`).Stdout + w.want("approvals", 0, `{"card":"[masked]"}`).Stdout
-	if strings.Contains(shown, "5559") || strings.Contains(shown, "078-05") {
+	if strings.Contains(shown, "5559") || strings.Contains(shown, "219-09") {
 		t.Errorf("a sensitive value is shown:\n%s", shown)
 	}
 	searched := 0
 	_ = filepath.WalkDir(filepath.Join(w.Home, "postgres", "registry"), func(path string, _ fs.DirEntry, _ error) error {
 		content, _ := os.ReadFile(path)
-		if bytes.Contains(content, []byte("5500005555555559")) || bytes.Contains(content, []byte("5555 5559")) || bytes.Contains(content, []byte("078-05-1120")) {
+		if bytes.Contains(content, []byte("5500005555555559")) || bytes.Contains(content, []byte("5555 5559")) || bytes.Contains(content, []byte("219-09-9999")) {
 			t.Errorf("%s holds a sensitive value", path)
 		}
 		searched += bytes.Count(content, []byte(run))

@@ -43,6 +43,11 @@ func Sees(token *registryv1.Token, project, team string) bool {
 	return SeesProject(token, project) && (token.GetTeam() == "" || token.GetTeam() == team)
 }
 
+// SeesAll reports whether a token may view the whole installation.
+func SeesAll(token *registryv1.Token) bool {
+	return Has(token, Viewer) && token.GetProject() == "" && token.GetTeam() == "" && token.GetRun() == nil
+}
+
 type tokenKey struct{}
 
 // With returns a context that acts as the token.
@@ -61,16 +66,27 @@ type Authenticator func(ctx context.Context, secret string) (*registryv1.Token, 
 
 // Guard returns the options that make a server enforce the rules.
 func Guard(authenticate Authenticator) []grpc.ServerOption {
+	return GuardSome(authenticate, func(string) bool { return true })
+}
+
+// GuardSome is for a server that only services reach, and that has their own methods beside the public ones.
+func GuardSome(authenticate Authenticator, public func(method string) bool) []grpc.ServerOption {
+	check := func(ctx context.Context, method string) (context.Context, error) {
+		if !public(method) {
+			return ctx, nil
+		}
+		return admit(ctx, method, authenticate)
+	}
 	return []grpc.ServerOption{
 		grpc.ChainUnaryInterceptor(func(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
-			ctx, err := admit(ctx, info.FullMethod, authenticate)
+			ctx, err := check(ctx, info.FullMethod)
 			if err != nil {
 				return nil, err
 			}
 			return handle(ctx, request)
 		}),
 		grpc.ChainStreamInterceptor(func(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
-			ctx, err := admit(stream.Context(), info.FullMethod, authenticate)
+			ctx, err := check(stream.Context(), info.FullMethod)
 			if err != nil {
 				return err
 			}

@@ -34,6 +34,7 @@ var Rules = map[string]string{
 	registryv1.RegistryService_Validate_FullMethodName:     Deployer,
 	registryv1.RegistryService_StartGate_FullMethodName:    Deployer,
 	registryv1.RegistryService_WatchGate_FullMethodName:    Viewer,
+	registryv1.RegistryService_CancelGate_FullMethodName:   Deployer,
 	registryv1.RegistryService_GetBundle_FullMethodName:    Deployer,
 
 	registryv1.VersionService_Deploy_FullMethodName:       Deployer,
@@ -83,11 +84,12 @@ var Rules = map[string]string{
 	registryv1.RunService_SettleCall_FullMethodName:     Approver,
 	registryv1.RunService_ConfirmCall_FullMethodName:    Caller,
 
-	registryv1.AccessService_WhoAmI_FullMethodName:      AnyToken,
-	registryv1.AccessService_CreateToken_FullMethodName: Admin,
-	registryv1.AccessService_ListTokens_FullMethodName:  Admin,
-	registryv1.AccessService_RevokeToken_FullMethodName: Admin,
-	registryv1.AccessService_ListAudit_FullMethodName:   Viewer,
+	registryv1.AccessService_WhoAmI_FullMethodName:       AnyToken,
+	registryv1.AccessService_CreateToken_FullMethodName:  Admin,
+	registryv1.AccessService_ListTokens_FullMethodName:   Admin,
+	registryv1.AccessService_RevokeToken_FullMethodName:  Admin,
+	registryv1.AccessService_ListServices_FullMethodName: Viewer,
+	registryv1.AccessService_ListAudit_FullMethodName:    Viewer,
 }
 
 // forRuns is all that the token of an external agent's run may do. It cannot confirm its own calls.

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"time"
 
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/trace"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/status"
 
@@ -16,6 +18,7 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
 	"github.com/shipyard-dev/shipyard/pkg/toolcall"
+	"github.com/shipyard-dev/shipyard/pkg/tracing"
 )
 
 // ErrOutOfSteps means that the model was still calling tools at the agent's limit. The conversation
@@ -53,6 +56,9 @@ type Conversation struct {
 
 // Say plays one user message through to the agent's reply. Only dummies use the script.
 func (c *Conversation) Say(ctx context.Context, text string, script *modelv1.Script) error {
+	ctx, span := tracing.Start(ctx, trace.SpanKindInternal, "invoke_agent", c.Agent.Name)
+	defer span.End()
+	span.SetAttributes(attribute.String("gen_ai.agent.name", c.Agent.Name))
 	c.Turn++
 	c.Messages = append(c.Messages, &modelv1.Message{Role: modelv1.Role_ROLE_USER, Text: text})
 	if err := c.record(&gatev1.Step{Kind: &gatev1.Step_User{User: text}}); err != nil {

@@ -6,6 +6,12 @@ import (
 	"errors"
 	"io"
 	"maps"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/peer"
+	"google.golang.org/grpc/status"
 
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
@@ -28,21 +34,30 @@ func (o *Outcome) Add(message *registryv1.WatchGateResponse) {
 	}
 }
 
-// Watch follows a gate to its end.
+// watchPatience is how long a watch goes on trying while its server answers that it is unavailable.
+const watchPatience = 30 * time.Second
+
+// Watch follows a gate to its end, on another replica if one goes away.
 func Watch(ctx context.Context, api registryv1.RegistryServiceClient, id string, progress func(*registryv1.Progress)) (*gatev1.Report, []*gatev1.Problem, error) {
-	var outcome Outcome
-	stream, err := api.WatchGate(ctx, &registryv1.WatchGateRequest{GateId: id})
-	for err == nil {
-		var message *registryv1.WatchGateResponse
-		if message, err = stream.Recv(); message.GetProgress() != nil {
-			progress(message.GetProgress())
+	for heard := time.Now(); ; time.Sleep(250 * time.Millisecond) {
+		var outcome Outcome
+		var reached peer.Peer
+		stream, err := api.WatchGate(ctx, &registryv1.WatchGateRequest{GateId: id}, grpc.Peer(&reached))
+		for err == nil {
+			var message *registryv1.WatchGateResponse
+			if message, err = stream.Recv(); message.GetProgress() != nil {
+				heard = time.Now()
+				progress(message.GetProgress())
+			}
+			outcome.Add(message)
 		}
-		outcome.Add(message)
+		if errors.Is(err, io.EOF) && (outcome.Report != nil || outcome.Problems != nil) {
+			return outcome.Report, outcome.Problems, nil
+		}
+		if status.Code(err) != codes.Unavailable || reached.Addr == nil || ctx.Err() != nil || time.Since(heard) > watchPatience {
+			return nil, nil, err
+		}
 	}
-	if !errors.Is(err, io.EOF) || outcome.Report == nil && outcome.Problems == nil {
-		return nil, nil, err
-	}
-	return outcome.Report, outcome.Problems, nil
 }
 
 // A Turn is the events of one answered message.

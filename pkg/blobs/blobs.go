@@ -1,5 +1,5 @@
-// Package blobs keeps bundles and other files in a JetStream object store, named by their content.
-// What is read back is checked against its name.
+// Package blobs keeps bundles and other files, named by their content. What is written or read back
+// is checked against its name.
 package blobs
 
 import (
@@ -11,9 +11,7 @@ import (
 	"fmt"
 	"hash"
 	"io"
-	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
 	"google.golang.org/protobuf/proto"
 )
 
@@ -37,34 +35,36 @@ func Encode(m proto.Message) ([]byte, error) {
 	return proto.MarshalOptions{Deterministic: true}.Marshal(m)
 }
 
-// A Store is safe for concurrent use.
-type Store struct{ objects jetstream.ObjectStore }
+// ChunkBytes is the size of the pieces that content travels and is kept in.
+const ChunkBytes = 1 << 20
 
-// Open creates the bucket if it is missing.
-func Open(ctx context.Context, js jetstream.JetStream) (*Store, error) {
-	objects, err := js.CreateOrUpdateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: "blobs"})
-	if err != nil {
-		return nil, fmt.Errorf("open the object store: %w", err)
-	}
-	return &Store{objects}, nil
+// A Keeper holds the content.
+type Keeper interface {
+	Has(ctx context.Context, digest string) (bool, error)
+	// Write keeps nothing if r ends in an error.
+	Write(ctx context.Context, digest string, r io.Reader) error
+	// Chunk returns one piece, counted from 0.
+	Chunk(ctx context.Context, digest string, number int32) (data []byte, last bool, err error)
 }
+
+// A Store is safe for concurrent use.
+type Store struct{ keeper Keeper }
+
+// New starts nothing.
+func New(keeper Keeper) *Store { return &Store{keeper} }
 
 // Has reports whether the content is stored.
 func (s *Store) Has(ctx context.Context, digest string) (bool, error) {
-	_, err := s.objects.GetInfo(ctx, digest)
-	if errors.Is(err, jetstream.ErrObjectNotFound) {
-		return false, nil
-	}
-	return err == nil, err
+	return s.keeper.Has(ctx, digest)
 }
 
 // Write stores a stream, and nothing if it does not have the given digest.
 func (s *Store) Write(ctx context.Context, digest string, r io.Reader) error {
-	// Replacing an object would purge its chunks under a reader.
-	if has, err := s.Has(ctx, digest); has || err != nil {
-		return err
+	has, err := s.Has(ctx, digest)
+	if !has && err == nil {
+		err = s.keeper.Write(ctx, digest, &checked{r, sha256.New(), digest})
 	}
-	if _, err := s.objects.Put(ctx, jetstream.ObjectMeta{Name: digest}, &checked{r, sha256.New(), digest}); err != nil {
+	if err != nil {
 		return fmt.Errorf("store %s: %w", digest, err)
 	}
 	return nil
@@ -72,14 +72,50 @@ func (s *Store) Write(ctx context.Context, digest string, r io.Reader) error {
 
 // Reader streams content. A mismatch with the digest is an error in place of io.EOF.
 func (s *Store) Reader(ctx context.Context, digest string) (io.ReadCloser, error) {
-	// Without a deadline, the client would allow any read its default of five seconds.
-	ctx, cancel := context.WithTimeout(ctx, 24*time.Hour)
-	object, err := s.objects.Get(ctx, digest)
-	if err != nil {
-		cancel()
-		return nil, fmt.Errorf("fetch %s: %w", digest, err)
+	number, last := int32(0), false
+	next := func() (data []byte, err error) {
+		if last {
+			return nil, io.EOF
+		}
+		if data, last, err = s.keeper.Chunk(ctx, digest, number); err != nil {
+			return nil, fmt.Errorf("fetch %s: %w", digest, err)
+		}
+		number++
+		return data, nil
 	}
-	return &reader{checked{object, sha256.New(), digest}, object, cancel}, nil
+	first, err := next()
+	return io.NopCloser(&checked{&Chunks{Rest: first, Next: next}, sha256.New(), digest}), err
+}
+
+// Chunks reads pieces as one stream.
+type Chunks struct {
+	Rest []byte
+	// Next gives io.EOF after the last piece.
+	Next func() ([]byte, error)
+}
+
+func (c *Chunks) Read(p []byte) (n int, err error) {
+	for len(c.Rest) == 0 {
+		if c.Rest, err = c.Next(); err != nil {
+			return 0, err
+		}
+	}
+	n = copy(p, c.Rest)
+	c.Rest = c.Rest[n:]
+	return n, nil
+}
+
+// Split cuts a stream into one or more chunks.
+func Split(r io.Reader, take func(number int32, chunk []byte) error) error {
+	for number := int32(0); ; number++ {
+		chunk, err := io.ReadAll(io.LimitReader(r, ChunkBytes))
+		if err == nil && (len(chunk) > 0 || number == 0) {
+			err = take(number, chunk)
+		}
+		if err != nil || len(chunk) < ChunkBytes {
+			return err
+		}
+	}
 }
 
 // Put stores bytes and returns their digest.
@@ -132,15 +168,4 @@ func (c *checked) Read(p []byte) (int, error) {
 		return n, ErrMismatch
 	}
 	return n, err
-}
-
-type reader struct {
-	checked
-	object io.Closer
-	cancel context.CancelFunc
-}
-
-func (r *reader) Close() error {
-	defer r.cancel()
-	return r.object.Close()
 }

@@ -40,6 +40,18 @@ func Locate(ctx context.Context, cfg Config) (string, error) {
 	return b.dir, err
 }
 
+// Installed is Locate without the download. It returns "" where that would be needed.
+func Installed(ctx context.Context, cfg Config) (string, error) {
+	switch os.Getenv(binVariable) {
+	case "":
+		b, _ := installed(ctx, serverAccount())
+		return b.dir, nil
+	case "download":
+		return "", nil
+	}
+	return Locate(ctx, cfg)
+}
+
 func locate(ctx context.Context, cfg Config, owner account) (build, error) {
 	switch setting := os.Getenv(binVariable); setting {
 	case "":

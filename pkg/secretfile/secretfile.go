@@ -1,4 +1,4 @@
-// Package secretfile keeps a secret that is made once and must never be replaced.
+// Package secretfile keeps secrets in files that are never seen half written.
 package secretfile
 
 import (
@@ -18,27 +18,35 @@ func ReadOrMake(path string, make func() ([]byte, error)) ([]byte, error) {
 	if content, err = make(); err != nil {
 		return nil, err
 	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+	if err := write(path, content, os.Link); err != nil && !errors.Is(err, fs.ErrExist) {
 		return nil, err
+	}
+	return os.ReadFile(path)
+}
+
+// Replace returns once the new content is on disk.
+func Replace(path string, content []byte) error { return write(path, content, os.Rename) }
+
+func write(path string, content []byte, place func(from, to string) error) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
 	}
 	file, err := os.CreateTemp(filepath.Dir(path), ".new-")
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer os.Remove(file.Name())
 	_, err = file.Write(content)
 	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
-		return nil, err
-	}
-	if err := os.Link(file.Name(), path); err != nil && !errors.Is(err, fs.ErrExist) {
-		return nil, err
+		return err
 	}
 	dir, err := os.Open(filepath.Dir(path))
 	if err != nil {
-		return nil, err
+		return err
 	}
+	placed := place(file.Name(), path)
 	if err := errors.Join(dir.Sync(), dir.Close()); err != nil {
-		return nil, err
+		return err
 	}
-	return os.ReadFile(path)
+	return placed
 }

@@ -7,12 +7,16 @@ import (
 	"slices"
 	"strings"
 
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/trace"
+
 	"github.com/shipyard-dev/shipyard/pkg/exact"
 	"github.com/shipyard-dev/shipyard/pkg/outbound"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pgtext"
 	"github.com/shipyard-dev/shipyard/pkg/search"
 	"github.com/shipyard-dev/shipyard/pkg/searchmodels"
+	"github.com/shipyard-dev/shipyard/pkg/tracing"
 )
 
 // A Decision is what became of a request for approval.
@@ -127,6 +131,8 @@ func (r *Run) CallApproved(ctx context.Context, step *gatev1.CallStep) {
 
 func (c *call) finish(ctx context.Context, run func(context.Context) (string, error)) {
 	r, step := c.Run, c.step
+	ctx, span := tracing.Start(ctx, trace.SpanKindInternal, "execute_tool", "")
+	defer c.endSpan(span)
 	result, err := c.mask(run(ctx))
 	r.Cause = nil
 	step.Outcome, step.Result = gatev1.Outcome_OUTCOME_OK, limit(result)
@@ -145,6 +151,22 @@ func (c *call) finish(ctx context.Context, run func(context.Context) (string, er
 	if recorder, ok := r.Env.(Recorder); ok {
 		recorder.Conclude(ctx, step)
 	}
+}
+
+// endSpan names only a tool that the run has, since any other name is a model's own text.
+func (c *call) endSpan(span trace.Span) {
+	if !span.IsRecording() {
+		return
+	}
+	if name := c.step.GetTool(); slices.Contains(c.Tools, name) {
+		span.SetName("execute_tool " + name)
+		span.SetAttributes(attribute.String("gen_ai.tool.name", name))
+	}
+	span.SetAttributes(attribute.String("shipyard.outcome", c.step.GetOutcome().String()))
+	if c.Cause != nil {
+		tracing.Fail(span, "broken")
+	}
+	span.End()
 }
 
 func (c *call) run(ctx context.Context) (string, error) {

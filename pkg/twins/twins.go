@@ -3,13 +3,16 @@
 package twins
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"path"
 	"sync"
 	"time"
 
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
@@ -57,7 +60,21 @@ type Twin struct {
 	stream twinv1.TwinPoolService_LeaseClient
 	cancel context.CancelFunc
 	conn   *pgtext.Conn
+	// ended is the code that the lease ended with.
+	ended codes.Code
 }
+
+// AttemptKey is the key of an attempt's lease.
+func AttemptKey(gateID string, number int32) string { return fmt.Sprintf("%s/%d", gateID, number) }
+
+// GateOf is the gate of an AttemptKey.
+func GateOf(key string) string { return path.Dir(key) }
+
+// TakenOver reports whether another holder of the key has ended the lease.
+func (t *Twin) TakenOver() bool { return t != nil && t.ended == codes.Aborted }
+
+// Cut reports whether the lease lost its pool. The twin may still be whole.
+func (t *Twin) Cut() bool { return t != nil && t.ended == codes.Unavailable }
 
 // Open leases a twin until it is released or abandoned, or ctx ends.
 func (c *Client) Open(ctx context.Context, open *twinv1.Open) (*Twin, error) {
@@ -81,6 +98,7 @@ func (t *Twin) ask(request *twinv1.LeaseRequest) (*twinv1.LeaseResponse, error) 
 	}
 	response, err := t.stream.Recv()
 	if err != nil {
+		t.ended = cmp.Or(t.ended, status.Code(err))
 		return nil, errors.New(status.Convert(err).Message())
 	}
 	return response, nil

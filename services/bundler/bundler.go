@@ -1,5 +1,5 @@
 // Package bundler checks a project against its schema, and freezes a request into a bundle and the
-// suite that tests it. It keeps nothing but what it puts in the object store.
+// suite that tests it. It keeps nothing but what it puts in the file store.
 package bundler
 
 import (
@@ -13,19 +13,18 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
+	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
 	"github.com/shipyard-dev/shipyard/pkg/twins"
 	"github.com/shipyard-dev/shipyard/services/bundler/internal/compile"
 )
 
-const (
-	concurrency = 4
-	// tries is how often a failure of the infrastructure is retried before it is reported.
-	tries = 2
-)
+const concurrency = 4
 
 // A Bundler implements the bundler's API and handles its events.
 type Bundler struct {
 	bundlerv1.UnimplementedBundlerServiceServer
+	// Tries is how often a build meets a failure of the infrastructure before that is reported.
+	Tries     int
 	bus       *bus.Bus
 	store     *blobs.Store
 	twins     *twins.Client
@@ -35,7 +34,7 @@ type Bundler struct {
 
 // New starts nothing.
 func New(b *bus.Bus, store *blobs.Store, pool *twins.Client, router modelv1.ModelRouterServiceClient, knowledge *Knowledge) *Bundler {
-	return &Bundler{bus: b, store: store, twins: pool, router: router, knowledge: knowledge}
+	return &Bundler{Tries: 2, bus: b, store: store, twins: pool, router: router, knowledge: knowledge}
 }
 
 // Run handles requests until ctx ends.
@@ -69,7 +68,7 @@ func (b *Bundler) Describe(ctx context.Context, request *bundlerv1.DescribeReque
 func (b *Bundler) onDeployRequested(ctx context.Context, event *gatev1.DeployRequested, delivery bus.Delivery) error {
 	built := &gatev1.BundleBuilt{GateId: event.GetGateId()}
 	if err := b.build(ctx, event.GetRequest(), built); err != nil {
-		if delivery.Count < tries || ctx.Err() != nil {
+		if delivery.Count < b.Tries || ctx.Err() != nil {
 			return err
 		}
 		built.Failure = err.Error()
@@ -90,6 +89,10 @@ func (b *Bundler) build(ctx context.Context, request *gatev1.GateRequest, built 
 		return err
 	}
 	if build.Plan.SuiteDigest, err = b.store.PutMessage(ctx, build.Suite); err != nil {
+		return err
+	}
+	located, err := b.twins.Locate(ctx, &twinv1.LocateRequest{Database: build.Suite.GetDatabase()})
+	if built.Twins = located.GetTwins(); err != nil {
 		return err
 	}
 	built.PlanDigest, err = b.store.PutMessage(ctx, build.Plan)

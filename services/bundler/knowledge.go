@@ -31,10 +31,10 @@ type Knowledge struct {
 	held sync.Map
 }
 
-// A holding is what the service has of a pipeline. Its lock keeps that so.
+// A holding is what the service was last given of a pipeline. Another bundler may have replaced it since.
 type holding struct {
 	sync.RWMutex
-	sourceDigest, model, modelDigest string
+	sourceDigest, model, modelDigest, state string
 }
 
 func (k *Knowledge) holding(project, pipeline string) *holding {
@@ -124,10 +124,11 @@ func (k *Knowledge) update(ctx context.Context, at *bundlerv1.PipelineAt, tell f
 	h.Lock()
 	defer h.Unlock()
 	h.sourceDigest = ""
-	if _, err = k.ingest(ctx, &knowledgev1.IngestRequest{Project: at.GetProject(), Pipeline: pipeline}, documents, tell); err != nil {
+	result, err := k.ingest(ctx, &knowledgev1.IngestRequest{Project: at.GetProject(), Pipeline: pipeline}, documents, tell)
+	if err != nil {
 		return err
 	}
-	h.sourceDigest, h.model, h.modelDigest = at.GetSourceDigest(), pipeline.GetEmbedding(), pipeline.GetEmbeddingDigest()
+	h.sourceDigest, h.model, h.modelDigest, h.state = at.GetSourceDigest(), pipeline.GetEmbedding(), pipeline.GetEmbeddingDigest(), result.GetState()
 	return then()
 }
 
@@ -143,16 +144,19 @@ func (k *Knowledge) Index(request *bundlerv1.IndexRequest, stream bundlerv1.Pipe
 func (k *Knowledge) Search(ctx context.Context, request *bundlerv1.SearchRequest) (*bundlerv1.SearchResponse, error) {
 	at, query, response := request.GetPipeline(), request.GetSearch(), &bundlerv1.SearchResponse{}
 	query.Project, query.Pipeline = at.GetProject()+k.Suffix, at.GetName()
+	h := k.holding(at.GetProject(), at.GetName())
 	search := func() error {
+		query.State = h.state
 		found, err := k.Service.Search(ctx, query)
 		response.Hits = found.GetHits()
 		return err
 	}
-	h := k.holding(at.GetProject(), at.GetName())
 	h.RLock()
 	if now := (&knowledgev1.Pipeline{Embedding: h.model}); h.sourceDigest == at.GetSourceDigest() && k.pin(ctx, now) == nil && now.GetEmbeddingDigest() == h.modelDigest {
-		defer h.RUnlock()
-		return response, search()
+		if err := search(); status.Code(err) != codes.NotFound {
+			h.RUnlock()
+			return response, err
+		}
 	}
 	h.RUnlock()
 	return response, k.update(ctx, at, nil, search)

@@ -51,8 +51,8 @@ type execution struct {
 	repeatable bool
 }
 
-// attempt publishes one result, unless ctx ends first.
-func (w *Worker) attempt(ctx context.Context, k *kit, event *gatev1.AttemptQueued) error {
+// attempt publishes one result, unless ctx ends first, or the lease passes to another holder.
+func (w *Worker) attempt(ctx context.Context, k *kit, event *gatev1.AttemptQueued, mayReturn bool) error {
 	start, usage := time.Now(), &modelv1.Usage{}
 	var opening *agent.Opening
 	for first, plays := true, 0; ; first = false {
@@ -68,8 +68,19 @@ func (w *Worker) attempt(ctx context.Context, k *kit, event *gatev1.AttemptQueue
 			agent.AddUsage(usage, step.GetModel().GetUsage())
 		}
 		again, err := e.repeatable && plays < mostPlays, ctx.Err()
+		switch blameless := len(failures(e.result.GetChecks())) == 0; {
+		case blameless && e.twin.TakenOver():
+			e.twin.Abandon()
+			return nil // The new holder answers for it.
+		case blameless && e.twin.Cut() && mayReturn:
+			err = errors.New(e.result.GetInterruption()) // The next delivery inherits the twin.
+		}
 		if !again && err == nil {
 			agent.AddUsage(usage, opening.Wasted())
+			if e.twin != nil {
+				// If the result cannot be stored, a second play must not get to pass in its place.
+				_ = e.note(e.result.GetChecks())
+			}
 			e.result.Usage, e.result.LatencyMicros = usage, time.Since(start).Microseconds()
 			e.result.Judgement = e.judge(ctx)
 			mask.For(k.bundle, e.result.GetTrace(), e.result.GetChanges()).Attempt(e.result)
@@ -89,7 +100,7 @@ func (w *Worker) attempt(ctx context.Context, k *kit, event *gatev1.AttemptQueue
 // run fills in the result. If the twin was abandoned by an earlier holder, it only checks it.
 func (e *execution) run(ctx context.Context) (inherited bool) {
 	twin, err := e.Twins.Open(ctx, &twinv1.Open{
-		Database: e.kit.suite.GetDatabase(), Key: fmt.Sprintf("%s/%d", e.event.GetGateId(), e.event.GetNumber()),
+		Database: e.kit.suite.GetDatabase(), Key: twins.AttemptKey(e.event.GetGateId(), e.event.GetNumber()), Twins: e.event.GetTwins(),
 		Setup: twins.SetupOf(e.scenario), Rewindable: grade.NeedsReference(e.scenario),
 	})
 	if err != nil {

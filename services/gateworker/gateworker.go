@@ -51,7 +51,7 @@ func (w *Worker) onAttemptQueued(ctx context.Context, event *gatev1.AttemptQueue
 	if delivery.Count > 1 || event.GetRequeued() {
 		// A repeat must not pay for the model twice.
 		stored, err := w.Registry.GetAttempt(ctx, &registryv1.GetAttemptRequest{GateId: event.GetGateId(), Number: event.GetNumber()})
-		if err != nil || stored.GetAttempt() != nil {
+		if err != nil || stored.GetAttempt() != nil || stored.GetOver() {
 			return err
 		}
 	}
@@ -62,7 +62,7 @@ func (w *Worker) onAttemptQueued(ctx context.Context, event *gatev1.AttemptQueue
 		}
 		return w.publish(ctx, event, &gatev1.Attempt{Status: gatev1.Status_STATUS_NOT_GRADED, Interruption: err.Error()})
 	}
-	return w.attempt(ctx, kit, event)
+	return w.attempt(ctx, kit, event, delivery.Count < bus.MaxDeliveries)
 }
 
 func (w *Worker) publish(ctx context.Context, queued *gatev1.AttemptQueued, attempt *gatev1.Attempt) error {

@@ -104,7 +104,7 @@ func (in *ingest) run(ctx context.Context) (*knowledgev1.IngestResult, error) {
 	if err := work.Prune(); err != nil {
 		return nil, err
 	}
-	if !bytes.Equal(after, snapshot.Label) {
+	if result.State = hash(string(after)); !bytes.Equal(after, snapshot.Label) {
 		if err := in.store.Replace(ctx, id, store.Set{Label: after, Files: all}); err != nil {
 			return nil, err
 		}

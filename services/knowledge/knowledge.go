@@ -107,6 +107,9 @@ func (s *Service) Search(ctx context.Context, req *knowledgev1.SearchRequest) (*
 
 func (s *Service) search(ctx context.Context, req *knowledgev1.SearchRequest) ([]search.Hit, error) {
 	snapshot, l, err := s.open(ctx, hash(req.GetProject(), req.GetPipeline()))
+	if err == nil && req.GetState() != "" && req.GetState() != hash(string(snapshot.Label)) {
+		err = store.ErrNotFound
+	}
 	if err != nil {
 		return nil, err
 	}

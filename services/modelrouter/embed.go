@@ -20,6 +20,7 @@ func (r *Router) Embed(ctx context.Context, req *modelv1.EmbedRequest) (*modelv1
 		return nil, status.Errorf(codes.FailedPrecondition, "model %s: %v", name, err)
 	}
 	response := &modelv1.EmbedResponse{Usage: &modelv1.Usage{}}
+	ctx, end := startSpan(ctx, "embeddings", name, response.GetUsage())
 	err = r.retrier.Do(ctx, name, func() error {
 		reply, err := call.try(ctx, response.GetUsage())
 		if err == nil {
@@ -27,6 +28,7 @@ func (r *Router) Embed(ctx context.Context, req *modelv1.EmbedRequest) (*modelv1
 		}
 		return err
 	})
+	end(err != nil)
 	code := codes.FailedPrecondition
 	switch {
 	case err == nil:

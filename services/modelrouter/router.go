@@ -71,8 +71,9 @@ func (r *Router) Chat(ctx context.Context, req *modelv1.ChatRequest) (*modelv1.C
 	var causes []string
 	code := codes.FailedPrecondition
 	for _, model := range chain {
-		message, failure := r.ask(ctx, model, req, usage)
-		if failure == nil {
+		traced, end := startSpan(ctx, "chat", model.GetModel(), usage)
+		message, failure := r.ask(traced, model, req, usage)
+		if end(failure != nil); failure == nil {
 			return &modelv1.ChatResponse{Message: message, Usage: usage, Model: model.GetModel()}, nil
 		}
 		if ctx.Err() != nil {

@@ -2,11 +2,8 @@ package registry
 
 import (
 	"context"
-	"errors"
 	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
-	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/shipyard-dev/shipyard/pkg/access"
@@ -74,35 +71,4 @@ func (r *Registry) ListAudit(ctx context.Context, request *registryv1.ListAuditR
 	response := &registryv1.ListAuditResponse{HeadSequence: head.Sequence, HeadHash: head.Hash}
 	response.Entries, response.NextPageToken = page(request, rows, func(row store.Audit) (*registryv1.AuditRecorded, string) { return toEntry(row), place(row.Sequence) })
 	return response, err
-}
-
-// relayAudit brings the stream up to the table. An entry's place on the stream is its sequence, so
-// each is published once, and a stream that was lost is filled again from the start.
-func (r *Registry) relayAudit(ctx context.Context) error {
-	if r.Audit == nil {
-		return nil
-	}
-	stream, err := r.Audit.Stream(ctx, audit.Stream)
-	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		stream, err = r.Audit.CreateStream(ctx, jetstream.StreamConfig{Name: audit.Stream, Subjects: []string{audit.Subject}, DenyDelete: true, DenyPurge: true})
-	}
-	if err != nil {
-		return err
-	}
-	for last := stream.CachedInfo().State.LastSeq; ; {
-		rows, err := r.store.ListAudit(ctx, store.ListAuditParams{After: int64(last), PageSize: largestPage})
-		if err != nil || len(rows) == 0 {
-			return err
-		}
-		for _, row := range rows {
-			data, err := proto.Marshal(toEntry(row))
-			if err == nil {
-				_, err = r.Audit.Publish(ctx, audit.Subject, data, jetstream.WithExpectLastSequence(uint64(row.Sequence-1)))
-			}
-			if err != nil {
-				return err
-			}
-			last = uint64(row.Sequence)
-		}
-	}
 }

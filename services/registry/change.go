@@ -14,6 +14,7 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/blobs"
 	"github.com/shipyard-dev/shipyard/pkg/bus"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
+	"github.com/shipyard-dev/shipyard/pkg/tracing"
 	"github.com/shipyard-dev/shipyard/services/registry/internal/store"
 )
 
@@ -24,12 +25,14 @@ type change struct {
 	*store.Queries
 	events  []proto.Message
 	entries []*registryv1.AuditRecorded
+	// trace is the traceparent that the events carry.
+	trace string
 }
 
 func (c *change) emit(events ...proto.Message) { c.events = append(c.events, events...) }
 
 func (r *Registry) commit(ctx context.Context, work func(*change) error) error {
-	c := &change{}
+	c := &change{trace: tracing.Parent(ctx)}
 	err := r.store.Transact(ctx, func(q *store.Queries) error {
 		c.Queries = q
 		if err := work(c); err != nil {
@@ -58,15 +61,15 @@ func (c *change) storeEvents(ctx context.Context) error {
 	if len(c.events) == 0 {
 		return nil
 	}
-	kinds, data := make([]string, len(c.events)), make([][]byte, len(c.events))
-	for i, event := range c.events {
+	rows := store.AddEventsParams{Trace: c.trace}
+	for _, event := range c.events {
 		envelope, err := bus.Seal(event)
 		if err != nil {
 			return err
 		}
-		kinds[i], data[i] = envelope.Kind, envelope.Data
+		rows.Kinds, rows.Keys, rows.Data = append(rows.Kinds, envelope.Kind), append(rows.Keys, envelope.Key), append(rows.Data, envelope.Data)
 	}
-	return c.AddEvents(ctx, kinds, data)
+	return c.AddEvents(ctx, rows)
 }
 
 // A keyed request may have an idempotency key.

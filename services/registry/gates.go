@@ -75,7 +75,7 @@ func (c *change) createGate(ctx context.Context, request *gatev1.GateRequest, ac
 	c.emit(&gatev1.DeployRequested{GateId: id, Request: request})
 	encoded, err := proto.Marshal(request)
 	return id, errors.Join(err, c.CreateGate(ctx, store.CreateGateParams{
-		ID: id, Request: encoded, Project: request.GetProject(), Team: access.From(ctx).GetTeam(), Actor: actor, Concurrency: max(0, request.GetConcurrency()),
+		ID: id, Request: encoded, Project: request.GetProject(), Team: access.From(ctx).GetTeam(), Actor: actor, Concurrency: max(0, request.GetConcurrency()), Trace: c.trace,
 	}))
 }
 
@@ -96,7 +96,9 @@ func (r *Registry) advance(ctx context.Context, id, from string, move func(*chan
 		if gate.State == done {
 			c.emit(&gatev1.GateDecided{GateId: id})
 		}
-		return c.SetGate(ctx, store.SetGateParams{ID: id, State: gate.State, Report: gate.Report, Rejection: gate.Rejection, Total: gate.Total, Team: gate.Team})
+		return errors.Join(c.SetGate(ctx, store.SetGateParams{
+			ID: id, State: gate.State, Report: gate.Report, Rejection: gate.Rejection, Total: gate.Total, Team: gate.Team, Twins: gate.Twins,
+		}), r.feed(ctx, c, id))
 	})
 }
 
@@ -120,7 +122,7 @@ func (r *Registry) onBundleBuilt(ctx context.Context, event *gatev1.BundleBuilt,
 		if err := compareWithLive(ctx, c.Queries, gate, plan); err != nil {
 			return err
 		}
-		c.emit(queue(gate, plan, nil, func(int32) bool { return true })...)
+		gate.Twins = event.GetTwins()
 		for range verdict.Attempts(plan) {
 			gate.Total++
 		}
@@ -131,39 +133,6 @@ func (r *Registry) onBundleBuilt(ctx context.Context, event *gatev1.BundleBuilt,
 			}
 		}
 		gate.Report, err = proto.Marshal(plan)
-		return err
-	})
-}
-
-// queue returns an event for each wanted attempt that has no result, and whose turn has come.
-func queue(gate *store.Gate, plan *gatev1.Report, results map[int32]verdict.Severity, wanted func(number int32) bool) []proto.Message {
-	var events []proto.Message
-	var run int32
-	var last verdict.Place
-	for number, place := range verdict.Attempts(plan) {
-		if run++; place != last || number == 0 {
-			run, last = 0, place
-		}
-		_, graded := results[number]
-		_, unblocked := results[number-gate.Concurrency]
-		if !graded && wanted(number) && (unblocked || gate.Concurrency == 0 || number < gate.Concurrency) {
-			lane := plan.GetLanes()[place.Lane]
-			events = append(events, &gatev1.AttemptQueued{
-				GateId: gate.ID, Number: number, BundleDigest: plan.GetBundleDigest(), SuiteDigest: plan.GetSuiteDigest(),
-				Scenario: lane.GetScenarios()[place.Scenario].GetIndex(), Model: lane.GetModel(), Requeued: results != nil, Run: run,
-			})
-		}
-	}
-	return events
-}
-
-// queueAfter queues the attempt that waited for one. If that is lost, the sweeper does.
-func (r *Registry) queueAfter(ctx context.Context, id string, number int32) error {
-	return r.commit(ctx, func(c *change) error {
-		gate, err := c.GetGate(ctx, id)
-		plan := &gatev1.Report{}
-		err = errors.Join(err, proto.Unmarshal(gate.Report, plan))
-		c.emit(queue(&gate, plan, map[int32]verdict.Severity{number: 0}, func(next int32) bool { return next == number+gate.Concurrency })...)
 		return err
 	})
 }
@@ -192,8 +161,8 @@ func (r *Registry) onAttemptGraded(ctx context.Context, event *gatev1.AttemptGra
 		return nil
 	case now.Complete, err == nil && event.GetAttempt().GetCritical() && r.stopsAt(ctx, event):
 		return r.decide(ctx, event.GetGateId())
-	case now.NextIsDue:
-		return r.queueAfter(ctx, event.GetGateId(), event.GetNumber())
+	case now.MoreIsDue:
+		return r.commit(ctx, func(c *change) error { return r.feed(ctx, c, event.GetGateId()) })
 	}
 	return err
 }

@@ -2,6 +2,7 @@ package registry
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/shipyard-dev/shipyard/pkg/bus"
 	"github.com/shipyard-dev/shipyard/services/registry/internal/store"
@@ -17,7 +18,7 @@ func (r *Registry) relay(ctx context.Context) error {
 			}
 			envelopes := make([]bus.Envelope, len(rows))
 			for i, row := range rows {
-				envelopes[i] = bus.Envelope(row)
+				envelopes[i] = bus.Envelope{ID: fmt.Sprint(row.Kind, row.Key, row.ID), Kind: row.Kind, Key: row.Key, Data: row.Data, Trace: row.Trace}
 			}
 			return r.Bus.Send(ctx, envelopes...)
 		})

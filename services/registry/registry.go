@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
@@ -17,6 +18,7 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/blobs"
 	"github.com/shipyard-dev/shipyard/pkg/bus"
 	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
+	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/runnerv1"
@@ -40,11 +42,13 @@ type Config struct {
 	// MaxDeploysPerHour applies to each token name, and to gates without a deploy too.
 	MaxDeploysPerHour int
 	Keys              attest.Keys
-	// DataKey encrypts conversations and calls.
-	DataKey [32]byte
+	// DataKeys encrypt conversations and calls. It is asked each time, so that they can be rotated.
+	DataKeys  func() ([][32]byte, error)
+	Retention Retention
+	// Services names those that the platform needs.
+	Services []string
 
-	Bus   *bus.Bus
-	Blobs *blobs.Store
+	Bus *bus.Bus
 	// Audit holds the audit stream. Nothing is published if it is nil.
 	Audit      jetstream.JetStream
 	Bundler    bundlerv1.BundlerServiceClient
@@ -65,7 +69,10 @@ type Registry struct {
 	registryv1.UnimplementedShipServiceServer
 	registryv1.UnimplementedDraftServiceServer
 	registryv1.UnimplementedDocumentServiceServer
+	registryv1.UnimplementedBlobServiceServer
 	Config
+	Blobs     *blobs.Store
+	queues    *lru.Cache[string, []*gatev1.AttemptQueued]
 	store     *store.Store
 	sealer    seal.Sealer
 	libraries libraryCache
@@ -78,17 +85,23 @@ type Registry struct {
 
 // Open connects to Postgres and migrates it.
 func Open(ctx context.Context, cfg Config) (*Registry, error) {
+	sealer, err := seal.New(cfg.DataKeys)
+	if err != nil {
+		return nil, err
+	}
 	s, err := store.Open(ctx, cfg.PostgresURL)
 	if err != nil {
 		return nil, err
 	}
+	r := &Registry{Config: cfg, store: s, Blobs: blobs.New(store.Files{Queries: s.Queries}), sealer: sealer, enqueued: make(chan struct{}, 1), audited: make(chan struct{}, 1)}
+	r.queues, _ = lru.New[string, []*gatev1.AttemptQueued](mostQueues) // It fails only for a size below 1.
 	if cfg.Scratch {
-		if err := s.ForgetEverything(ctx); err != nil {
+		if err := errors.Join(s.ForgetEverything(ctx), r.boundCache(ctx)); err != nil {
 			s.Close()
 			return nil, err
 		}
 	}
-	return &Registry{Config: cfg, store: s, sealer: seal.New(cfg.DataKey), enqueued: make(chan struct{}, 1), audited: make(chan struct{}, 1)}, nil
+	return r, nil
 }
 
 // RegisterPublic adds the services that users call. The server must be guarded by package access.
@@ -119,5 +132,8 @@ func (r *Registry) Run(ctx context.Context) error {
 		})
 	})
 	group.Go(func() error { return repeat(ctx, "check for drift", r.DriftEvery, nil, r.checkLive) })
+	group.Go(func() error {
+		return repeat(ctx, "apply retention", min(r.Retention.Every, time.Minute), nil, r.applyRetention)
+	})
 	return group.Wait()
 }

@@ -3,76 +3,67 @@ package registry
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/shipyard-dev/shipyard/pkg/bus"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
-	"github.com/shipyard-dev/shipyard/services/registry/internal/store"
 )
 
 // mostSweeps is how often work is queued again without progress before the gate is given up on.
-const mostSweeps = 2
+const mostSweeps = 4
 
 // Resume takes unfinished work up at once. It is for a registry that has just started together with
-// every other service and an empty stream. If the twins are gone too, running gates are decided as
-// they stand, since playing an attempt again could erase what it had done.
-func (r *Registry) Resume(ctx context.Context, twinsLost bool) error {
-	if twinsLost {
-		ids, err := r.store.ListRunningGates(ctx)
-		for _, id := range ids {
-			err = errors.Join(err, r.decide(ctx, id))
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return errors.Join(r.store.ReleaseHolds(ctx), r.store.DropEvents(ctx), r.sweepGates(ctx, 0), r.sweepRuns(ctx, 0))
+// every other service and an empty stream.
+func (r *Registry) Resume(ctx context.Context) error {
+	return errors.Join(r.store.DropReplicas(ctx), r.store.ReleaseHolds(ctx), r.store.DropEvents(ctx), r.sweepGates(ctx, 0), r.sweepRuns(ctx, 0))
 }
 
 // sweepGates finds gates whose work is neither done nor on the stream.
 func (r *Registry) sweepGates(ctx context.Context, stallAfter time.Duration) error {
-	if idle, err := r.Bus.Idle(ctx); !idle || err != nil {
-		return err
-	}
-	gates, err := r.store.ClaimStalledGates(ctx, stallAfter.Seconds())
-	for _, gate := range gates {
-		err = errors.Join(err, r.revive(ctx, &gate))
+	quiet, err := r.store.ListQuietGates(ctx, stallAfter.Seconds())
+	for _, id := range quiet {
+		err = errors.Join(err, r.revive(ctx, id, stallAfter))
 	}
 	return errors.Join(err, r.commit(ctx, func(c *change) error {
 		ids, err := c.ListUnsettledGates(ctx, stallAfter.Seconds())
 		for _, id := range ids {
-			c.emit(&gatev1.GateDecided{GateId: id})
+			if idle, _ := r.Bus.Idle(ctx, id); idle { // If the stream cannot say, the next sweep asks again.
+				c.emit(&gatev1.GateDecided{GateId: id})
+			}
 		}
 		return err
 	}))
 }
 
-func (r *Registry) revive(ctx context.Context, gate *store.Gate) error {
-	var events []proto.Message
-	switch hopeless := gate.Sweeps > mostSweeps; {
-	case gate.State == building && hopeless:
-		return r.onBundleBuilt(ctx, &gatev1.BundleBuilt{GateId: gate.ID, Failure: "no bundler answered"}, bus.Delivery{})
-	case gate.State == building:
-		request := &gatev1.GateRequest{}
-		if err := proto.Unmarshal(gate.Request, request); err != nil {
-			return err
-		}
-		events = append(events, &gatev1.DeployRequested{GateId: gate.ID, Request: request})
-	default:
-		plan, results, err := standing(ctx, r.store.Queries, gate)
-		if err != nil {
-			return err
-		}
-		if events = queue(gate, plan, results, func(int32) bool { return true }); hopeless || len(events) == 0 {
-			return r.decide(ctx, gate.ID)
-		}
+func (r *Registry) revive(ctx context.Context, id string, stallAfter time.Duration) error {
+	if idle, err := r.Bus.Idle(ctx, id); !idle || err != nil {
+		return err
 	}
-	return r.commit(ctx, func(c *change) error {
-		c.emit(events...)
+	gate, err := r.store.ClaimQuietGate(ctx, id, stallAfter.Seconds())
+	if errors.Is(err, pgx.ErrNoRows) {
 		return nil
+	}
+	switch hopeless := gate.Sweeps > mostSweeps; {
+	case err != nil:
+		return err
+	case gate.State == building && hopeless:
+		return r.onBundleBuilt(ctx, &gatev1.BundleBuilt{GateId: id, Failure: "no bundler answered"}, bus.Delivery{})
+	case gate.State == running && (hopeless || gate.Passed+gate.Failed+gate.NotGraded == gate.Total):
+		return r.decide(ctx, id)
+	}
+	slog.InfoContext(ctx, "queueing a gate's work again", "gate", id)
+	return r.commit(ctx, func(c *change) error {
+		if c.trace = gate.Trace; gate.State == running {
+			return r.requeue(ctx, c, &gate)
+		}
+		request := &gatev1.GateRequest{}
+		c.emit(&gatev1.DeployRequested{GateId: id, Request: request})
+		return proto.Unmarshal(gate.Request, request)
 	})
 }
 

@@ -37,7 +37,14 @@ func (r *Registry) UploadBlob(stream registryv1.RegistryService_UploadBlobServer
 	if first.GetDigest() == "" {
 		return status.Error(codes.InvalidArgument, "the first message needs the file's digest")
 	}
-	err = r.Blobs.Write(stream.Context(), first.GetDigest(), &chunkReader{stream: stream, rest: first.GetChunk()})
+	total := 0
+	err = r.Blobs.Write(stream.Context(), first.GetDigest(), &blobs.Chunks{Rest: first.GetChunk(), Next: func() ([]byte, error) {
+		message, err := stream.Recv()
+		if total += len(message.GetChunk()); total > largestBlob {
+			return nil, status.Errorf(codes.InvalidArgument, "the file is larger than the limit of %d GiB", largestBlob>>30)
+		}
+		return message.GetChunk(), err
+	}})
 	if errors.Is(err, blobs.ErrMismatch) {
 		return status.Error(codes.InvalidArgument, err.Error())
 	}
@@ -45,26 +52,4 @@ func (r *Registry) UploadBlob(stream registryv1.RegistryService_UploadBlobServer
 		return err
 	}
 	return stream.SendAndClose(&registryv1.UploadBlobResponse{})
-}
-
-type chunkReader struct {
-	stream registryv1.RegistryService_UploadBlobServer
-	rest   []byte
-	total  int64
-}
-
-func (c *chunkReader) Read(p []byte) (int, error) {
-	for len(c.rest) == 0 {
-		message, err := c.stream.Recv()
-		if err != nil {
-			return 0, err
-		}
-		if c.total += int64(len(message.GetChunk())); c.total > largestBlob {
-			return 0, status.Errorf(codes.InvalidArgument, "the file is larger than the limit of %d GiB", largestBlob>>30)
-		}
-		c.rest = message.GetChunk()
-	}
-	n := copy(p, c.rest)
-	c.rest = c.rest[n:]
-	return n, nil
 }

@@ -49,6 +49,8 @@ func (r *Registry) follow(ctx context.Context, id string, send func(*registryv1.
 		select {
 		case <-changed:
 		case <-time.After(progressEvery):
+		case <-r.Bus.Draining():
+			return status.Error(codes.Unavailable, "this replica is stopping; watch the gate again")
 		case <-ctx.Done():
 			return ctx.Err()
 		}
@@ -94,6 +96,10 @@ func (r *Registry) sendOutcome(ctx context.Context, id string, send func(*regist
 
 // GetAttempt returns an attempt's result, if it has one.
 func (r *Registry) GetAttempt(ctx context.Context, request *registryv1.GetAttemptRequest) (*registryv1.GetAttemptResponse, error) {
+	isRunning, err := r.store.IsRunning(ctx, request.GetGateId())
+	if !isRunning || err != nil {
+		return &registryv1.GetAttemptResponse{Over: true}, err
+	}
 	result, err := r.store.GetAttempt(ctx, request.GetGateId(), request.GetNumber())
 	if errors.Is(err, pgx.ErrNoRows) {
 		return &registryv1.GetAttemptResponse{}, nil

@@ -4,13 +4,17 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
 )
 
-// abandonedLimit is how long an abandoned twin waits for someone to check it.
-const abandonedLimit = 10 * time.Minute
+const (
+	// abandonedLimit is how long an abandoned twin waits for someone to check it.
+	abandonedLimit = 10 * time.Minute
+	unwantedEvery  = 2 * time.Second
+)
 
 var (
 	errTakenOver = errors.New("the lease has passed to another holder")
@@ -78,15 +82,7 @@ func (p *Pool) free(entry *templateEntry, slot *slot) {
 // reclaim frees the twins that were abandoned before the given time. Their keys stay, so that a
 // late holder is told that the twin went unchecked.
 func (p *Pool) reclaim(before time.Time) {
-	expired := map[string]*hold{}
-	p.mu.Lock()
-	for key, h := range p.holds {
-		if h.oust == nil && h.entry != nil && h.abandonedAt.Before(before) {
-			h.oust, h.ended, expired[key] = func(error) {}, make(chan struct{}), h
-		}
-	}
-	p.mu.Unlock()
-	for key, h := range expired {
+	for key, h := range p.seize(func(_ string, h *hold) bool { return h.entry != nil && h.abandonedAt.Before(before) }) {
 		if err := p.cluster.MarkUnchecked(p.ctx, key, h.notes); err != nil {
 			slog.Debug("an abandoned twin is kept for longer", "key", key, "error", err)
 		} else {
@@ -95,6 +91,48 @@ func (p *Pool) reclaim(before time.Time) {
 		}
 		p.letGo(key, h, false)
 	}
+}
+
+// seize keeps new holders out of the abandoned holds that fit, until each is let go.
+func (p *Pool) seize(fits func(key string, h *hold) bool) map[string]*hold {
+	seized := map[string]*hold{}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for key, h := range p.holds {
+		if h.oust == nil && fits(key, h) {
+			h.oust, h.ended, seized[key] = func(error) {}, make(chan struct{}), h
+		}
+	}
+	return seized
+}
+
+// freeUnwanted frees the abandoned twins whose gates are over.
+func (p *Pool) freeUnwanted() {
+	if p.cfg.Wanted == nil {
+		return
+	}
+	var abandoned []string
+	p.seize(func(key string, _ *hold) bool {
+		abandoned = append(abandoned, key)
+		return false
+	})
+	unwanted := slices.DeleteFunc(abandoned, func(key string) bool { return p.cfg.Wanted(p.ctx, key) })
+	for key, h := range p.seize(func(key string, _ *hold) bool { return slices.Contains(unwanted, key) }) {
+		p.letGo(key, h, true)
+		p.free(h.entry, h.slot)
+	}
+}
+
+// Holds counts the twins that are leased, and those that were abandoned and wait to be checked.
+func (p *Pool) Holds() (leased, abandoned int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, h := range p.holds {
+		if h.oust == nil {
+			abandoned++
+		}
+	}
+	return len(p.holds) - abandoned, abandoned
 }
 
 // resume takes over the holds of a pool that was killed, before any request is served.

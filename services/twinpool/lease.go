@@ -31,6 +31,9 @@ func (p *Pool) Lease(stream twinv1.TwinPoolService_LeaseServer) error {
 	if first.GetOpen().GetKey() == "" {
 		return status.Error(codes.InvalidArgument, "a lease begins with an open request that has a key")
 	}
+	if wanted := first.GetOpen().GetTwins(); wanted != "" && wanted != p.ID() {
+		return status.Error(codes.FailedPrecondition, "the Postgres that held this gate's twins is gone, and with it what was done on them")
+	}
 	ctx, oust := context.WithCancelCause(stream.Context())
 	defer oust(nil)
 	l, err := p.claim(ctx, first.GetOpen(), oust)
@@ -59,7 +62,9 @@ func (p *Pool) Lease(stream twinv1.TwinPoolService_LeaseServer) error {
 			}
 			if err != nil {
 				code := codes.Unavailable
-				if !l.settled {
+				if errors.Is(err, errTakenOver) {
+					code = codes.Aborted
+				} else if !l.settled && p.ctx.Err() == nil {
 					code = codes.DataLoss
 				}
 				return status.Error(code, err.Error())

@@ -20,7 +20,7 @@ import (
 	"google.golang.org/grpc/test/bufconn"
 
 	"github.com/shipyard-dev/shipyard/pkg/blobs"
-	"github.com/shipyard-dev/shipyard/pkg/bus/bustest"
+	"github.com/shipyard-dev/shipyard/pkg/blobs/blobstest"
 	"github.com/shipyard-dev/shipyard/pkg/localpg/pgtest"
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
 	"github.com/shipyard-dev/shipyard/pkg/pgtext"
@@ -81,7 +81,7 @@ func eventually(t tester, what string, holds func() bool) {
 	}
 }
 
-// A rig is a pool behind its gRPC API, on a Postgres and a NATS server of its own.
+// A rig is a pool behind its gRPC API, on a Postgres of its own.
 type rig struct {
 	*twins.Client
 	cfg   twinpool.Config
@@ -99,7 +99,7 @@ func newRig(t testing.TB, cfg twinpool.Config) *rig {
 		cfg.DiskBytes = 1 << 30
 	}
 	r := &rig{cfg: cfg, kill: func() {}}
-	_, r.store = bustest.Open(t)
+	r.store = blobstest.New()
 	t.Cleanup(func() { r.kill() })
 	r.restart(t)
 	return r

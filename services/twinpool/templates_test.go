@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/shipyard-dev/shipyard/pkg/bus/bustest"
+	"github.com/shipyard-dev/shipyard/pkg/blobs/blobstest"
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
 	"github.com/shipyard-dev/shipyard/services/twinpool"
 )
@@ -28,7 +28,7 @@ func TestTemplatesAreCachedByContent(t *testing.T) {
 	equal(t, "the line that fails", response.GetFailure().GetLine(), 2)
 	equal(t, "the templates after a failed load", r.ask(t, countTemplates), "1")
 
-	_, r.store = bustest.Open(t) // It has no file, so nothing can be loaded.
+	r.store = blobstest.New() // It has no file, so nothing can be loaded.
 	r.restart(t)
 	equal(t, "the tables", len(r.prepare(t, database).GetTables()), 3)
 	r.wantCleanBank(t, database)

@@ -32,6 +32,11 @@ type Config struct {
 	// KeepAbandoned hands the twins that were leased when an earlier pool ended to the next lease of
 	// their keys. Without it they are reset unchecked, which suits work that nobody resumes.
 	KeepAbandoned bool
+	// Wanted, if set, says whether anyone may still come for an abandoned twin.
+	Wanted func(ctx context.Context, key string) bool
+	// Standby is set where other pools may use the same Postgres. One leads at a time, and it is
+	// called when this one has to wait.
+	Standby func()
 }
 
 // A Pool implements the twin pool's API.
@@ -56,12 +61,12 @@ type Pool struct {
 	holds     map[string]*hold
 }
 
-// Open connects to the pool's Postgres.
+// Open connects to the pool's Postgres, and returns once no other pool leads it.
 func Open(ctx context.Context, cfg Config, files *blobs.Store) (*Pool, error) {
 	if cfg.MaxTwins < 1 {
 		return nil, fmt.Errorf("the most twins at once is %d, want 1 or more", cfg.MaxTwins)
 	}
-	c, err := cluster.Open(ctx, cfg.PostgresURL)
+	c, err := cluster.Open(ctx, cfg.PostgresURL, cfg.Standby)
 	if err != nil {
 		return nil, err
 	}
@@ -75,6 +80,17 @@ func Open(ctx context.Context, cfg Config, files *blobs.Store) (*Pool, error) {
 	}
 	p.work.Go(p.tidy)
 	return p, nil
+}
+
+// Run returns when ctx ends, or with an error once another pool has taken the Postgres over.
+func (p *Pool) Run(ctx context.Context) error { return p.cluster.KeepLead(ctx) }
+
+// ID names the pool's Postgres. It changes when that is made anew.
+func (p *Pool) ID() string { return p.cluster.ID }
+
+// Locate returns the ID.
+func (p *Pool) Locate(context.Context, *twinv1.LocateRequest) (*twinv1.LocateResponse, error) {
+	return &twinv1.LocateResponse{Twins: p.ID()}, nil
 }
 
 // Interrupt cancels the pool's queries, so that its gRPC server can stop at once.
@@ -96,8 +112,10 @@ func (p *Pool) Close() {
 func (p *Pool) tidy() {
 	ticker := time.NewTicker(idleLimit / 2)
 	defer ticker.Stop()
-	for {
+	for often := time.Tick(unwantedEvery); ; {
 		select {
+		case <-often:
+			p.freeUnwanted()
 		case now := <-ticker.C:
 			p.cool(now.Add(-idleLimit))
 			p.reclaim(now.Add(-abandonedLimit))

@@ -69,6 +69,16 @@ func SetUp() (cleanUp func(), err error) {
 	return cleanUp, err
 }
 
+// Variable is one of Env.
+func Variable(name string) (value string) {
+	for _, variable := range Env {
+		if rest, ok := strings.CutPrefix(variable, name+"="); ok {
+			value = rest
+		}
+	}
+	return value
+}
+
 // Shared returns a path under ../shared, or skips the test if there is none.
 func Shared(t testing.TB, name string) string {
 	t.Helper()

@@ -7,14 +7,10 @@ import (
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
-
-	"github.com/shipyard-dev/shipyard/pkg/blobs"
-	"github.com/shipyard-dev/shipyard/pkg/bus"
 )
 
-// JetStream starts an empty server, which is stopped and removed when the test ends.
-func JetStream(t testing.TB) jetstream.JetStream {
+// Connect starts an empty server, which is stopped and removed when the test ends.
+func Connect(t testing.TB) *nats.Conn {
 	t.Helper()
 	ns, err := server.NewServer(&server.Options{DontListen: true, NoSigs: true, NoLog: true, JetStream: true, StoreDir: t.TempDir()})
 	if err != nil {
@@ -33,24 +29,5 @@ func JetStream(t testing.TB) jetstream.JetStream {
 		t.Fatal(err)
 	}
 	t.Cleanup(conn.Close)
-	js, err := jetstream.New(conn)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return js
-}
-
-// Open starts a server as JetStream does, and returns its bus and its object store.
-func Open(t testing.TB) (*bus.Bus, *blobs.Store) {
-	t.Helper()
-	js := JetStream(t)
-	events, err := bus.Open(t.Context(), js)
-	if err != nil {
-		t.Fatal(err)
-	}
-	store, err := blobs.Open(t.Context(), js)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return events, store
+	return conn
 }

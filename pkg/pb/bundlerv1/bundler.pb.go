@@ -1313,10 +1313,10 @@ const file_shipyard_bundler_v1_bundler_proto_rawDesc = "" +
 	"\n" +
 	"SourceFile\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x18\n" +
-	"\acontent\x18\x02 \x01(\fR\acontent2\xb9\x01\n" +
-	"\x0eBundlerService\x12N\n" +
-	"\x05Check\x12!.shipyard.bundler.v1.CheckRequest\x1a\".shipyard.bundler.v1.CheckResponse\x12W\n" +
-	"\bDescribe\x12$.shipyard.bundler.v1.DescribeRequest\x1a%.shipyard.bundler.v1.DescribeResponseB3Z1github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1b\x06proto3"
+	"\acontent\x18\x02 \x01(\fR\acontent2\xc3\x01\n" +
+	"\x0eBundlerService\x12S\n" +
+	"\x05Check\x12!.shipyard.bundler.v1.CheckRequest\x1a\".shipyard.bundler.v1.CheckResponse\"\x03\x90\x02\x02\x12\\\n" +
+	"\bDescribe\x12$.shipyard.bundler.v1.DescribeRequest\x1a%.shipyard.bundler.v1.DescribeResponse\"\x03\x90\x02\x02B3Z1github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1b\x06proto3"
 
 var (
 	file_shipyard_bundler_v1_bundler_proto_rawDescOnce sync.Once

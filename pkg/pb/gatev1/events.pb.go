@@ -268,11 +268,13 @@ func (x *DeployRequested) GetRequest() *GateRequest {
 type BundleBuilt struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	GateId string                 `protobuf:"bytes,1,opt,name=gate_id,json=gateId,proto3" json:"gate_id,omitempty"`
-	// A Report with no results yet, in the object store.
+	// A Report with no results yet, in the file store.
 	PlanDigest string     `protobuf:"bytes,2,opt,name=plan_digest,json=planDigest,proto3" json:"plan_digest,omitempty"`
 	Problems   []*Problem `protobuf:"bytes,3,rep,name=problems,proto3" json:"problems,omitempty"`
 	// The infrastructure failed.
-	Failure       string `protobuf:"bytes,4,opt,name=failure,proto3" json:"failure,omitempty"`
+	Failure string `protobuf:"bytes,4,opt,name=failure,proto3" json:"failure,omitempty"`
+	// The id of the twins' Postgres that the attempts are to play on.
+	Twins         string `protobuf:"bytes,5,opt,name=twins,proto3" json:"twins,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -335,6 +337,13 @@ func (x *BundleBuilt) GetFailure() string {
 	return ""
 }
 
+func (x *BundleBuilt) GetTwins() string {
+	if x != nil {
+		return x.Twins
+	}
+	return ""
+}
+
 type AttemptQueued struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	GateId string                 `protobuf:"bytes,1,opt,name=gate_id,json=gateId,proto3" json:"gate_id,omitempty"`
@@ -347,7 +356,8 @@ type AttemptQueued struct {
 	// Queued again by the sweeper, so it may have a result by now.
 	Requeued bool `protobuf:"varint,7,opt,name=requeued,proto3" json:"requeued,omitempty"`
 	// Which of its scenario's runs it is, from 0.
-	Run           int32 `protobuf:"varint,8,opt,name=run,proto3" json:"run,omitempty"`
+	Run           int32  `protobuf:"varint,8,opt,name=run,proto3" json:"run,omitempty"`
+	Twins         string `protobuf:"bytes,9,opt,name=twins,proto3" json:"twins,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -436,6 +446,13 @@ func (x *AttemptQueued) GetRun() int32 {
 		return x.Run
 	}
 	return 0
+}
+
+func (x *AttemptQueued) GetTwins() string {
+	if x != nil {
+		return x.Twins
+	}
+	return ""
 }
 
 type AttemptGraded struct {
@@ -696,13 +713,14 @@ const file_shipyard_gate_v1_events_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"c\n" +
 	"\x0fDeployRequested\x12\x17\n" +
 	"\agate_id\x18\x01 \x01(\tR\x06gateId\x127\n" +
-	"\arequest\x18\x02 \x01(\v2\x1d.shipyard.gate.v1.GateRequestR\arequest\"\x98\x01\n" +
+	"\arequest\x18\x02 \x01(\v2\x1d.shipyard.gate.v1.GateRequestR\arequest\"\xae\x01\n" +
 	"\vBundleBuilt\x12\x17\n" +
 	"\agate_id\x18\x01 \x01(\tR\x06gateId\x12\x1f\n" +
 	"\vplan_digest\x18\x02 \x01(\tR\n" +
 	"planDigest\x125\n" +
 	"\bproblems\x18\x03 \x03(\v2\x19.shipyard.gate.v1.ProblemR\bproblems\x12\x18\n" +
-	"\afailure\x18\x04 \x01(\tR\afailure\"\xe8\x01\n" +
+	"\afailure\x18\x04 \x01(\tR\afailure\x12\x14\n" +
+	"\x05twins\x18\x05 \x01(\tR\x05twins\"\xfe\x01\n" +
 	"\rAttemptQueued\x12\x17\n" +
 	"\agate_id\x18\x01 \x01(\tR\x06gateId\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x05R\x06number\x12#\n" +
@@ -711,7 +729,8 @@ const file_shipyard_gate_v1_events_proto_rawDesc = "" +
 	"\bscenario\x18\x05 \x01(\x05R\bscenario\x12\x14\n" +
 	"\x05model\x18\x06 \x01(\tR\x05model\x12\x1a\n" +
 	"\brequeued\x18\a \x01(\bR\brequeued\x12\x10\n" +
-	"\x03run\x18\b \x01(\x05R\x03run\"\x9c\x01\n" +
+	"\x03run\x18\b \x01(\x05R\x03run\x12\x14\n" +
+	"\x05twins\x18\t \x01(\tR\x05twins\"\x9c\x01\n" +
 	"\rAttemptGraded\x12\x17\n" +
 	"\agate_id\x18\x01 \x01(\tR\x06gateId\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x05R\x06number\x123\n" +

@@ -525,7 +525,9 @@ type IngestResult struct {
 	// 0 without vectors.
 	Dimensions int32 `protobuf:"varint,2,opt,name=dimensions,proto3" json:"dimensions,omitempty"`
 	// One for each subset, in the request's order, less the documents that failed.
-	Frozen        []*FrozenIndex `protobuf:"bytes,3,rep,name=frozen,proto3" json:"frozen,omitempty"`
+	Frozen []*FrozenIndex `protobuf:"bytes,3,rep,name=frozen,proto3" json:"frozen,omitempty"`
+	// Names what the store now holds of the pipeline.
+	State         string `protobuf:"bytes,4,opt,name=state,proto3" json:"state,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -579,6 +581,13 @@ func (x *IngestResult) GetFrozen() []*FrozenIndex {
 		return x.Frozen
 	}
 	return nil
+}
+
+func (x *IngestResult) GetState() string {
+	if x != nil {
+		return x.State
+	}
+	return ""
 }
 
 type DocumentInfo struct {
@@ -715,7 +724,9 @@ type SearchRequest struct {
 	// Names or globs. Empty means all.
 	Documents []string `protobuf:"bytes,5,rep,name=documents,proto3" json:"documents,omitempty"`
 	// Can raise the pipeline's floor.
-	MinScore      float64 `protobuf:"fixed64,6,opt,name=min_score,json=minScore,proto3" json:"min_score,omitempty"`
+	MinScore float64 `protobuf:"fixed64,6,opt,name=min_score,json=minScore,proto3" json:"min_score,omitempty"`
+	// Unless it is empty, a store that holds another state of the pipeline gives NOT_FOUND.
+	State         string `protobuf:"bytes,7,opt,name=state,proto3" json:"state,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -790,6 +801,13 @@ func (x *SearchRequest) GetMinScore() float64 {
 		return x.MinScore
 	}
 	return 0
+}
+
+func (x *SearchRequest) GetState() string {
+	if x != nil {
+		return x.State
+	}
+	return ""
 }
 
 type SearchResponse struct {
@@ -958,13 +976,14 @@ const file_shipyard_knowledge_v1_knowledge_proto_rawDesc = "" +
 	"\x05state\x18\x02 \x01(\x0e2$.shipyard.knowledge.v1.DocumentStateR\x05state\x12\x14\n" +
 	"\x05error\x18\x03 \x01(\tR\x05error\x12\x16\n" +
 	"\x06chunks\x18\x04 \x01(\x05R\x06chunks\x12\x1a\n" +
-	"\bembedded\x18\x05 \x01(\x05R\bembedded\"\xad\x01\n" +
+	"\bembedded\x18\x05 \x01(\x05R\bembedded\"\xc3\x01\n" +
 	"\fIngestResult\x12A\n" +
 	"\tdocuments\x18\x01 \x03(\v2#.shipyard.knowledge.v1.DocumentInfoR\tdocuments\x12\x1e\n" +
 	"\n" +
 	"dimensions\x18\x02 \x01(\x05R\n" +
 	"dimensions\x12:\n" +
-	"\x06frozen\x18\x03 \x03(\v2\".shipyard.knowledge.v1.FrozenIndexR\x06frozen\"~\n" +
+	"\x06frozen\x18\x03 \x03(\v2\".shipyard.knowledge.v1.FrozenIndexR\x06frozen\x12\x14\n" +
+	"\x05state\x18\x04 \x01(\tR\x05state\"~\n" +
 	"\fDocumentInfo\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06sha256\x18\x02 \x01(\tR\x06sha256\x12\x16\n" +
@@ -976,14 +995,15 @@ const file_shipyard_knowledge_v1_knowledge_proto_rawDesc = "" +
 	"\n" +
 	"FilesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\xab\x01\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\xc1\x01\n" +
 	"\rSearchRequest\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\tR\aproject\x12\x1a\n" +
 	"\bpipeline\x18\x02 \x01(\tR\bpipeline\x12\x14\n" +
 	"\x05query\x18\x03 \x01(\tR\x05query\x12\x13\n" +
 	"\x05top_k\x18\x04 \x01(\x05R\x04topK\x12\x1c\n" +
 	"\tdocuments\x18\x05 \x03(\tR\tdocuments\x12\x1b\n" +
-	"\tmin_score\x18\x06 \x01(\x01R\bminScore\"@\n" +
+	"\tmin_score\x18\x06 \x01(\x01R\bminScore\x12\x14\n" +
+	"\x05state\x18\a \x01(\tR\x05state\"@\n" +
 	"\x0eSearchResponse\x12.\n" +
 	"\x04hits\x18\x01 \x03(\v2\x1a.shipyard.knowledge.v1.HitR\x04hits\"\x8f\x01\n" +
 	"\x03Hit\x12\x1a\n" +

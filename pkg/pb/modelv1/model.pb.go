@@ -1217,11 +1217,11 @@ const file_shipyard_model_v1_model_proto_rawDesc = "" +
 	"\vROLE_SYSTEM\x10\x01\x12\r\n" +
 	"\tROLE_USER\x10\x02\x12\x12\n" +
 	"\x0eROLE_ASSISTANT\x10\x03\x12\r\n" +
-	"\tROLE_TOOL\x10\x042\xf5\x01\n" +
-	"\x12ModelRouterService\x12G\n" +
-	"\x04Chat\x12\x1e.shipyard.model.v1.ChatRequest\x1a\x1f.shipyard.model.v1.ChatResponse\x12J\n" +
-	"\x05Embed\x12\x1f.shipyard.model.v1.EmbedRequest\x1a .shipyard.model.v1.EmbedResponse\x12J\n" +
-	"\x05Probe\x12\x1f.shipyard.model.v1.ProbeRequest\x1a .shipyard.model.v1.ProbeResponseB1Z/github.com/shipyard-dev/shipyard/pkg/pb/modelv1b\x06proto3"
+	"\tROLE_TOOL\x10\x042\x84\x02\n" +
+	"\x12ModelRouterService\x12L\n" +
+	"\x04Chat\x12\x1e.shipyard.model.v1.ChatRequest\x1a\x1f.shipyard.model.v1.ChatResponse\"\x03\x90\x02\x02\x12O\n" +
+	"\x05Embed\x12\x1f.shipyard.model.v1.EmbedRequest\x1a .shipyard.model.v1.EmbedResponse\"\x03\x90\x02\x02\x12O\n" +
+	"\x05Probe\x12\x1f.shipyard.model.v1.ProbeRequest\x1a .shipyard.model.v1.ProbeResponse\"\x03\x90\x02\x02B1Z/github.com/shipyard-dev/shipyard/pkg/pb/modelv1b\x06proto3"
 
 var (
 	file_shipyard_model_v1_model_proto_rawDescOnce sync.Once

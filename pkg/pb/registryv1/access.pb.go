@@ -923,7 +923,7 @@ var File_shipyard_registry_v1_access_proto protoreflect.FileDescriptor
 
 const file_shipyard_registry_v1_access_proto_rawDesc = "" +
 	"\n" +
-	"!shipyard/registry/v1/access.proto\x12\x14shipyard.registry.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xe6\x02\n" +
+	"!shipyard/registry/v1/access.proto\x12\x14shipyard.registry.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a#shipyard/registry/v1/replicas.proto\"\xe6\x02\n" +
 	"\x05Token\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +
@@ -994,14 +994,15 @@ const file_shipyard_registry_v1_access_proto_rawDesc = "" +
 	"callerJson\x12#\n" +
 	"\ropener_secret\x18\x04 \x01(\tR\fopenerSecret\x12\x1f\n" +
 	"\vexpire_unix\x18\x05 \x01(\x03R\n" +
-	"expireUnix2\xeb\x03\n" +
-	"\rAccessService\x12S\n" +
-	"\x06WhoAmI\x12#.shipyard.registry.v1.WhoAmIRequest\x1a$.shipyard.registry.v1.WhoAmIResponse\x12b\n" +
+	"expireUnix2\xd7\x04\n" +
+	"\rAccessService\x12X\n" +
+	"\x06WhoAmI\x12#.shipyard.registry.v1.WhoAmIRequest\x1a$.shipyard.registry.v1.WhoAmIResponse\"\x03\x90\x02\x02\x12b\n" +
 	"\vCreateToken\x12(.shipyard.registry.v1.CreateTokenRequest\x1a).shipyard.registry.v1.CreateTokenResponse\x12_\n" +
 	"\n" +
 	"ListTokens\x12'.shipyard.registry.v1.ListTokensRequest\x1a(.shipyard.registry.v1.ListTokensResponse\x12b\n" +
 	"\vRevokeToken\x12(.shipyard.registry.v1.RevokeTokenRequest\x1a).shipyard.registry.v1.RevokeTokenResponse\x12\\\n" +
-	"\tListAudit\x12&.shipyard.registry.v1.ListAuditRequest\x1a'.shipyard.registry.v1.ListAuditResponseB4Z2github.com/shipyard-dev/shipyard/pkg/pb/registryv1b\x06proto3"
+	"\tListAudit\x12&.shipyard.registry.v1.ListAuditRequest\x1a'.shipyard.registry.v1.ListAuditResponse\x12e\n" +
+	"\fListServices\x12).shipyard.registry.v1.ListServicesRequest\x1a*.shipyard.registry.v1.ListServicesResponseB4Z2github.com/shipyard-dev/shipyard/pkg/pb/registryv1b\x06proto3"
 
 var (
 	file_shipyard_registry_v1_access_proto_rawDescOnce sync.Once
@@ -1032,6 +1033,8 @@ var file_shipyard_registry_v1_access_proto_goTypes = []any{
 	(*RunGrant)(nil),              // 12: shipyard.registry.v1.RunGrant
 	(*RunTicket)(nil),             // 13: shipyard.registry.v1.RunTicket
 	(*timestamppb.Timestamp)(nil), // 14: google.protobuf.Timestamp
+	(*ListServicesRequest)(nil),   // 15: shipyard.registry.v1.ListServicesRequest
+	(*ListServicesResponse)(nil),  // 16: shipyard.registry.v1.ListServicesResponse
 }
 var file_shipyard_registry_v1_access_proto_depIdxs = []int32{
 	14, // 0: shipyard.registry.v1.Token.created_at:type_name -> google.protobuf.Timestamp
@@ -1050,13 +1053,15 @@ var file_shipyard_registry_v1_access_proto_depIdxs = []int32{
 	5,  // 13: shipyard.registry.v1.AccessService.ListTokens:input_type -> shipyard.registry.v1.ListTokensRequest
 	7,  // 14: shipyard.registry.v1.AccessService.RevokeToken:input_type -> shipyard.registry.v1.RevokeTokenRequest
 	10, // 15: shipyard.registry.v1.AccessService.ListAudit:input_type -> shipyard.registry.v1.ListAuditRequest
-	2,  // 16: shipyard.registry.v1.AccessService.WhoAmI:output_type -> shipyard.registry.v1.WhoAmIResponse
-	4,  // 17: shipyard.registry.v1.AccessService.CreateToken:output_type -> shipyard.registry.v1.CreateTokenResponse
-	6,  // 18: shipyard.registry.v1.AccessService.ListTokens:output_type -> shipyard.registry.v1.ListTokensResponse
-	8,  // 19: shipyard.registry.v1.AccessService.RevokeToken:output_type -> shipyard.registry.v1.RevokeTokenResponse
-	11, // 20: shipyard.registry.v1.AccessService.ListAudit:output_type -> shipyard.registry.v1.ListAuditResponse
-	16, // [16:21] is the sub-list for method output_type
-	11, // [11:16] is the sub-list for method input_type
+	15, // 16: shipyard.registry.v1.AccessService.ListServices:input_type -> shipyard.registry.v1.ListServicesRequest
+	2,  // 17: shipyard.registry.v1.AccessService.WhoAmI:output_type -> shipyard.registry.v1.WhoAmIResponse
+	4,  // 18: shipyard.registry.v1.AccessService.CreateToken:output_type -> shipyard.registry.v1.CreateTokenResponse
+	6,  // 19: shipyard.registry.v1.AccessService.ListTokens:output_type -> shipyard.registry.v1.ListTokensResponse
+	8,  // 20: shipyard.registry.v1.AccessService.RevokeToken:output_type -> shipyard.registry.v1.RevokeTokenResponse
+	11, // 21: shipyard.registry.v1.AccessService.ListAudit:output_type -> shipyard.registry.v1.ListAuditResponse
+	16, // 22: shipyard.registry.v1.AccessService.ListServices:output_type -> shipyard.registry.v1.ListServicesResponse
+	17, // [17:23] is the sub-list for method output_type
+	11, // [11:17] is the sub-list for method input_type
 	11, // [11:11] is the sub-list for extension type_name
 	11, // [11:11] is the sub-list for extension extendee
 	0,  // [0:11] is the sub-list for field type_name
@@ -1067,6 +1072,7 @@ func file_shipyard_registry_v1_access_proto_init() {
 	if File_shipyard_registry_v1_access_proto != nil {
 		return
 	}
+	file_shipyard_registry_v1_replicas_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

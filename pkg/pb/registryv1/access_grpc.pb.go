@@ -19,11 +19,12 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	AccessService_WhoAmI_FullMethodName      = "/shipyard.registry.v1.AccessService/WhoAmI"
-	AccessService_CreateToken_FullMethodName = "/shipyard.registry.v1.AccessService/CreateToken"
-	AccessService_ListTokens_FullMethodName  = "/shipyard.registry.v1.AccessService/ListTokens"
-	AccessService_RevokeToken_FullMethodName = "/shipyard.registry.v1.AccessService/RevokeToken"
-	AccessService_ListAudit_FullMethodName   = "/shipyard.registry.v1.AccessService/ListAudit"
+	AccessService_WhoAmI_FullMethodName       = "/shipyard.registry.v1.AccessService/WhoAmI"
+	AccessService_CreateToken_FullMethodName  = "/shipyard.registry.v1.AccessService/CreateToken"
+	AccessService_ListTokens_FullMethodName   = "/shipyard.registry.v1.AccessService/ListTokens"
+	AccessService_RevokeToken_FullMethodName  = "/shipyard.registry.v1.AccessService/RevokeToken"
+	AccessService_ListAudit_FullMethodName    = "/shipyard.registry.v1.AccessService/ListAudit"
+	AccessService_ListServices_FullMethodName = "/shipyard.registry.v1.AccessService/ListServices"
 )
 
 // AccessServiceClient is the client API for AccessService service.
@@ -40,6 +41,8 @@ type AccessServiceClient interface {
 	RevokeToken(ctx context.Context, in *RevokeTokenRequest, opts ...grpc.CallOption) (*RevokeTokenResponse, error)
 	// ListAudit has the oldest first.
 	ListAudit(ctx context.Context, in *ListAuditRequest, opts ...grpc.CallOption) (*ListAuditResponse, error)
+	// ListServices says how each service is, and what they stand on.
+	ListServices(ctx context.Context, in *ListServicesRequest, opts ...grpc.CallOption) (*ListServicesResponse, error)
 }
 
 type accessServiceClient struct {
@@ -100,6 +103,16 @@ func (c *accessServiceClient) ListAudit(ctx context.Context, in *ListAuditReques
 	return out, nil
 }
 
+func (c *accessServiceClient) ListServices(ctx context.Context, in *ListServicesRequest, opts ...grpc.CallOption) (*ListServicesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListServicesResponse)
+	err := c.cc.Invoke(ctx, AccessService_ListServices_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // AccessServiceServer is the server API for AccessService service.
 // All implementations must embed UnimplementedAccessServiceServer
 // for forward compatibility.
@@ -114,6 +127,8 @@ type AccessServiceServer interface {
 	RevokeToken(context.Context, *RevokeTokenRequest) (*RevokeTokenResponse, error)
 	// ListAudit has the oldest first.
 	ListAudit(context.Context, *ListAuditRequest) (*ListAuditResponse, error)
+	// ListServices says how each service is, and what they stand on.
+	ListServices(context.Context, *ListServicesRequest) (*ListServicesResponse, error)
 	mustEmbedUnimplementedAccessServiceServer()
 }
 
@@ -138,6 +153,9 @@ func (UnimplementedAccessServiceServer) RevokeToken(context.Context, *RevokeToke
 }
 func (UnimplementedAccessServiceServer) ListAudit(context.Context, *ListAuditRequest) (*ListAuditResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListAudit not implemented")
+}
+func (UnimplementedAccessServiceServer) ListServices(context.Context, *ListServicesRequest) (*ListServicesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListServices not implemented")
 }
 func (UnimplementedAccessServiceServer) mustEmbedUnimplementedAccessServiceServer() {}
 func (UnimplementedAccessServiceServer) testEmbeddedByValue()                       {}
@@ -250,6 +268,24 @@ func _AccessService_ListAudit_Handler(srv interface{}, ctx context.Context, dec 
 	return interceptor(ctx, in, info, handler)
 }
 
+func _AccessService_ListServices_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListServicesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AccessServiceServer).ListServices(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AccessService_ListServices_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AccessServiceServer).ListServices(ctx, req.(*ListServicesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // AccessService_ServiceDesc is the grpc.ServiceDesc for AccessService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -276,6 +312,10 @@ var AccessService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ListAudit",
 			Handler:    _AccessService_ListAudit_Handler,
+		},
+		{
+			MethodName: "ListServices",
+			Handler:    _AccessService_ListServices_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

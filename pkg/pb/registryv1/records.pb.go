@@ -24,6 +24,95 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+type AnnounceRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// An address with no host is given the one that the call came from.
+	Replicas      []*Replica `protobuf:"bytes,1,rep,name=replicas,proto3" json:"replicas,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AnnounceRequest) Reset() {
+	*x = AnnounceRequest{}
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[0]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AnnounceRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AnnounceRequest) ProtoMessage() {}
+
+func (x *AnnounceRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[0]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AnnounceRequest.ProtoReflect.Descriptor instead.
+func (*AnnounceRequest) Descriptor() ([]byte, []int) {
+	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{0}
+}
+
+func (x *AnnounceRequest) GetReplicas() []*Replica {
+	if x != nil {
+		return x.Replicas
+	}
+	return nil
+}
+
+type AnnounceResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Replicas      []*Replica             `protobuf:"bytes,1,rep,name=replicas,proto3" json:"replicas,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AnnounceResponse) Reset() {
+	*x = AnnounceResponse{}
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AnnounceResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AnnounceResponse) ProtoMessage() {}
+
+func (x *AnnounceResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AnnounceResponse.ProtoReflect.Descriptor instead.
+func (*AnnounceResponse) Descriptor() ([]byte, []int) {
+	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *AnnounceResponse) GetReplicas() []*Replica {
+	if x != nil {
+		return x.Replicas
+	}
+	return nil
+}
+
 type AuthenticateRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Secret        string                 `protobuf:"bytes,1,opt,name=secret,proto3" json:"secret,omitempty"`
@@ -33,7 +122,7 @@ type AuthenticateRequest struct {
 
 func (x *AuthenticateRequest) Reset() {
 	*x = AuthenticateRequest{}
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[0]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -45,7 +134,7 @@ func (x *AuthenticateRequest) String() string {
 func (*AuthenticateRequest) ProtoMessage() {}
 
 func (x *AuthenticateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[0]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -58,7 +147,7 @@ func (x *AuthenticateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AuthenticateRequest.ProtoReflect.Descriptor instead.
 func (*AuthenticateRequest) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{0}
+	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *AuthenticateRequest) GetSecret() string {
@@ -77,7 +166,7 @@ type AuthenticateResponse struct {
 
 func (x *AuthenticateResponse) Reset() {
 	*x = AuthenticateResponse{}
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[1]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -89,7 +178,7 @@ func (x *AuthenticateResponse) String() string {
 func (*AuthenticateResponse) ProtoMessage() {}
 
 func (x *AuthenticateResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[1]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -102,7 +191,7 @@ func (x *AuthenticateResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AuthenticateResponse.ProtoReflect.Descriptor instead.
 func (*AuthenticateResponse) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{1}
+	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *AuthenticateResponse) GetToken() *Token {
@@ -122,7 +211,7 @@ type GetAttemptRequest struct {
 
 func (x *GetAttemptRequest) Reset() {
 	*x = GetAttemptRequest{}
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[2]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -134,7 +223,7 @@ func (x *GetAttemptRequest) String() string {
 func (*GetAttemptRequest) ProtoMessage() {}
 
 func (x *GetAttemptRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[2]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -147,7 +236,7 @@ func (x *GetAttemptRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetAttemptRequest.ProtoReflect.Descriptor instead.
 func (*GetAttemptRequest) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{2}
+	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *GetAttemptRequest) GetGateId() string {
@@ -167,14 +256,16 @@ func (x *GetAttemptRequest) GetNumber() int32 {
 type GetAttemptResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Unset until it has a result.
-	Attempt       *gatev1.Attempt `protobuf:"bytes,1,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	Attempt *gatev1.Attempt `protobuf:"bytes,1,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	// No gate waits for it any more.
+	Over          bool `protobuf:"varint,2,opt,name=over,proto3" json:"over,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *GetAttemptResponse) Reset() {
 	*x = GetAttemptResponse{}
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[3]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -186,7 +277,7 @@ func (x *GetAttemptResponse) String() string {
 func (*GetAttemptResponse) ProtoMessage() {}
 
 func (x *GetAttemptResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[3]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -199,7 +290,7 @@ func (x *GetAttemptResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetAttemptResponse.ProtoReflect.Descriptor instead.
 func (*GetAttemptResponse) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{3}
+	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *GetAttemptResponse) GetAttempt() *gatev1.Attempt {
@@ -207,6 +298,13 @@ func (x *GetAttemptResponse) GetAttempt() *gatev1.Attempt {
 		return x.Attempt
 	}
 	return nil
+}
+
+func (x *GetAttemptResponse) GetOver() bool {
+	if x != nil {
+		return x.Over
+	}
+	return false
 }
 
 type RecordAttemptRequest struct {
@@ -218,7 +316,7 @@ type RecordAttemptRequest struct {
 
 func (x *RecordAttemptRequest) Reset() {
 	*x = RecordAttemptRequest{}
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[4]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -230,7 +328,7 @@ func (x *RecordAttemptRequest) String() string {
 func (*RecordAttemptRequest) ProtoMessage() {}
 
 func (x *RecordAttemptRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[4]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -243,7 +341,7 @@ func (x *RecordAttemptRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RecordAttemptRequest.ProtoReflect.Descriptor instead.
 func (*RecordAttemptRequest) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{4}
+	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *RecordAttemptRequest) GetResult() *gatev1.AttemptGraded {
@@ -261,7 +359,7 @@ type RecordAttemptResponse struct {
 
 func (x *RecordAttemptResponse) Reset() {
 	*x = RecordAttemptResponse{}
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[5]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -273,7 +371,7 @@ func (x *RecordAttemptResponse) String() string {
 func (*RecordAttemptResponse) ProtoMessage() {}
 
 func (x *RecordAttemptResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[5]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -286,7 +384,7 @@ func (x *RecordAttemptResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RecordAttemptResponse.ProtoReflect.Descriptor instead.
 func (*RecordAttemptResponse) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{5}
+	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{7}
 }
 
 // What the runner needs to serve a version.
@@ -310,7 +408,7 @@ type Serving struct {
 
 func (x *Serving) Reset() {
 	*x = Serving{}
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[6]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -322,7 +420,7 @@ func (x *Serving) String() string {
 func (*Serving) ProtoMessage() {}
 
 func (x *Serving) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[6]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -335,7 +433,7 @@ func (x *Serving) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Serving.ProtoReflect.Descriptor instead.
 func (*Serving) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{6}
+	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Serving) GetProject() string {
@@ -404,7 +502,7 @@ type ServedModel struct {
 
 func (x *ServedModel) Reset() {
 	*x = ServedModel{}
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[7]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -416,7 +514,7 @@ func (x *ServedModel) String() string {
 func (*ServedModel) ProtoMessage() {}
 
 func (x *ServedModel) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[7]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -429,7 +527,7 @@ func (x *ServedModel) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ServedModel.ProtoReflect.Descriptor instead.
 func (*ServedModel) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{7}
+	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ServedModel) GetAgent() string {
@@ -457,7 +555,7 @@ type GetLiveRequest struct {
 
 func (x *GetLiveRequest) Reset() {
 	*x = GetLiveRequest{}
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[8]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -469,7 +567,7 @@ func (x *GetLiveRequest) String() string {
 func (*GetLiveRequest) ProtoMessage() {}
 
 func (x *GetLiveRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[8]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -482,7 +580,7 @@ func (x *GetLiveRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetLiveRequest.ProtoReflect.Descriptor instead.
 func (*GetLiveRequest) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{8}
+	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *GetLiveRequest) GetToken() *Token {
@@ -515,7 +613,7 @@ type GetLiveResponse struct {
 
 func (x *GetLiveResponse) Reset() {
 	*x = GetLiveResponse{}
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[9]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -527,7 +625,7 @@ func (x *GetLiveResponse) String() string {
 func (*GetLiveResponse) ProtoMessage() {}
 
 func (x *GetLiveResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[9]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -540,7 +638,7 @@ func (x *GetLiveResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetLiveResponse.ProtoReflect.Descriptor instead.
 func (*GetLiveResponse) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{9}
+	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *GetLiveResponse) GetServing() *Serving {
@@ -563,7 +661,7 @@ type RunState struct {
 
 func (x *RunState) Reset() {
 	*x = RunState{}
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[10]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -575,7 +673,7 @@ func (x *RunState) String() string {
 func (*RunState) ProtoMessage() {}
 
 func (x *RunState) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[10]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -588,7 +686,7 @@ func (x *RunState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunState.ProtoReflect.Descriptor instead.
 func (*RunState) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{10}
+	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *RunState) GetMessages() []*modelv1.Message {
@@ -631,7 +729,7 @@ type OpenRunRequest struct {
 
 func (x *OpenRunRequest) Reset() {
 	*x = OpenRunRequest{}
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[11]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -643,7 +741,7 @@ func (x *OpenRunRequest) String() string {
 func (*OpenRunRequest) ProtoMessage() {}
 
 func (x *OpenRunRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[11]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -656,7 +754,7 @@ func (x *OpenRunRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpenRunRequest.ProtoReflect.Descriptor instead.
 func (*OpenRunRequest) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{11}
+	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *OpenRunRequest) GetToken() *Token {
@@ -737,7 +835,7 @@ type OpenRunResponse struct {
 
 func (x *OpenRunResponse) Reset() {
 	*x = OpenRunResponse{}
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[12]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -749,7 +847,7 @@ func (x *OpenRunResponse) String() string {
 func (*OpenRunResponse) ProtoMessage() {}
 
 func (x *OpenRunResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[12]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -762,7 +860,7 @@ func (x *OpenRunResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpenRunResponse.ProtoReflect.Descriptor instead.
 func (*OpenRunResponse) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{12}
+	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *OpenRunResponse) GetRun() *Run {
@@ -820,7 +918,7 @@ type SaveRunRequest struct {
 
 func (x *SaveRunRequest) Reset() {
 	*x = SaveRunRequest{}
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[13]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -832,7 +930,7 @@ func (x *SaveRunRequest) String() string {
 func (*SaveRunRequest) ProtoMessage() {}
 
 func (x *SaveRunRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[13]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -845,7 +943,7 @@ func (x *SaveRunRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SaveRunRequest.ProtoReflect.Descriptor instead.
 func (*SaveRunRequest) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{13}
+	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *SaveRunRequest) GetRunId() string {
@@ -906,7 +1004,7 @@ type SaveRunResponse struct {
 
 func (x *SaveRunResponse) Reset() {
 	*x = SaveRunResponse{}
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[14]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -918,7 +1016,7 @@ func (x *SaveRunResponse) String() string {
 func (*SaveRunResponse) ProtoMessage() {}
 
 func (x *SaveRunResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[14]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -931,7 +1029,7 @@ func (x *SaveRunResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SaveRunResponse.ProtoReflect.Descriptor instead.
 func (*SaveRunResponse) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{14}
+	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *SaveRunResponse) GetCallId() string {
@@ -957,7 +1055,7 @@ type StoredCall struct {
 
 func (x *StoredCall) Reset() {
 	*x = StoredCall{}
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[15]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -969,7 +1067,7 @@ func (x *StoredCall) String() string {
 func (*StoredCall) ProtoMessage() {}
 
 func (x *StoredCall) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[15]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -982,7 +1080,7 @@ func (x *StoredCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredCall.ProtoReflect.Descriptor instead.
 func (*StoredCall) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{15}
+	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *StoredCall) GetCall() *Call {
@@ -1034,7 +1132,7 @@ type MoveCallRequest struct {
 
 func (x *MoveCallRequest) Reset() {
 	*x = MoveCallRequest{}
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[16]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1046,7 +1144,7 @@ func (x *MoveCallRequest) String() string {
 func (*MoveCallRequest) ProtoMessage() {}
 
 func (x *MoveCallRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[16]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1059,7 +1157,7 @@ func (x *MoveCallRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveCallRequest.ProtoReflect.Descriptor instead.
 func (*MoveCallRequest) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{16}
+	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *MoveCallRequest) GetFrom() CallState {
@@ -1098,7 +1196,7 @@ type MoveCallResponse struct {
 
 func (x *MoveCallResponse) Reset() {
 	*x = MoveCallResponse{}
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[17]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1110,7 +1208,7 @@ func (x *MoveCallResponse) String() string {
 func (*MoveCallResponse) ProtoMessage() {}
 
 func (x *MoveCallResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[17]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1123,7 +1221,7 @@ func (x *MoveCallResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveCallResponse.ProtoReflect.Descriptor instead.
 func (*MoveCallResponse) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{17}
+	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{19}
 }
 
 type GetCallsRequest struct {
@@ -1135,7 +1233,7 @@ type GetCallsRequest struct {
 
 func (x *GetCallsRequest) Reset() {
 	*x = GetCallsRequest{}
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[18]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1147,7 +1245,7 @@ func (x *GetCallsRequest) String() string {
 func (*GetCallsRequest) ProtoMessage() {}
 
 func (x *GetCallsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[18]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1160,7 +1258,7 @@ func (x *GetCallsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetCallsRequest.ProtoReflect.Descriptor instead.
 func (*GetCallsRequest) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{18}
+	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *GetCallsRequest) GetCallIds() []string {
@@ -1179,7 +1277,7 @@ type GetCallsResponse struct {
 
 func (x *GetCallsResponse) Reset() {
 	*x = GetCallsResponse{}
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[19]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1191,7 +1289,7 @@ func (x *GetCallsResponse) String() string {
 func (*GetCallsResponse) ProtoMessage() {}
 
 func (x *GetCallsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[19]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1204,7 +1302,7 @@ func (x *GetCallsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetCallsResponse.ProtoReflect.Descriptor instead.
 func (*GetCallsResponse) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{19}
+	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *GetCallsResponse) GetCalls() []*StoredCall {
@@ -1218,16 +1316,21 @@ var File_shipyard_registry_v1_records_proto protoreflect.FileDescriptor
 
 const file_shipyard_registry_v1_records_proto_rawDesc = "" +
 	"\n" +
-	"\"shipyard/registry/v1/records.proto\x12\x14shipyard.registry.v1\x1a\x1dshipyard/gate/v1/events.proto\x1a\x1dshipyard/gate/v1/result.proto\x1a\x1cshipyard/gate/v1/trace.proto\x1a\x1dshipyard/model/v1/model.proto\x1a!shipyard/registry/v1/access.proto\x1a\x1fshipyard/registry/v1/runs.proto\x1a\x1fshipyard/twin/v1/database.proto\"-\n" +
+	"\"shipyard/registry/v1/records.proto\x12\x14shipyard.registry.v1\x1a\x1dshipyard/gate/v1/events.proto\x1a\x1dshipyard/gate/v1/result.proto\x1a\x1cshipyard/gate/v1/trace.proto\x1a\x1dshipyard/model/v1/model.proto\x1a!shipyard/registry/v1/access.proto\x1a#shipyard/registry/v1/replicas.proto\x1a\x1fshipyard/registry/v1/runs.proto\x1a\x1fshipyard/twin/v1/database.proto\"L\n" +
+	"\x0fAnnounceRequest\x129\n" +
+	"\breplicas\x18\x01 \x03(\v2\x1d.shipyard.registry.v1.ReplicaR\breplicas\"M\n" +
+	"\x10AnnounceResponse\x129\n" +
+	"\breplicas\x18\x01 \x03(\v2\x1d.shipyard.registry.v1.ReplicaR\breplicas\"-\n" +
 	"\x13AuthenticateRequest\x12\x16\n" +
 	"\x06secret\x18\x01 \x01(\tR\x06secret\"I\n" +
 	"\x14AuthenticateResponse\x121\n" +
 	"\x05token\x18\x01 \x01(\v2\x1b.shipyard.registry.v1.TokenR\x05token\"D\n" +
 	"\x11GetAttemptRequest\x12\x17\n" +
 	"\agate_id\x18\x01 \x01(\tR\x06gateId\x12\x16\n" +
-	"\x06number\x18\x02 \x01(\x05R\x06number\"I\n" +
+	"\x06number\x18\x02 \x01(\x05R\x06number\"]\n" +
 	"\x12GetAttemptResponse\x123\n" +
-	"\aattempt\x18\x01 \x01(\v2\x19.shipyard.gate.v1.AttemptR\aattempt\"O\n" +
+	"\aattempt\x18\x01 \x01(\v2\x19.shipyard.gate.v1.AttemptR\aattempt\x12\x12\n" +
+	"\x04over\x18\x02 \x01(\bR\x04over\"O\n" +
 	"\x14RecordAttemptRequest\x127\n" +
 	"\x06result\x18\x01 \x01(\v2\x1f.shipyard.gate.v1.AttemptGradedR\x06result\"\x17\n" +
 	"\x15RecordAttemptResponse\"\xa4\x02\n" +
@@ -1297,17 +1400,18 @@ const file_shipyard_registry_v1_records_proto_rawDesc = "" +
 	"\x0fGetCallsRequest\x12\x19\n" +
 	"\bcall_ids\x18\x01 \x03(\tR\acallIds\"J\n" +
 	"\x10GetCallsResponse\x126\n" +
-	"\x05calls\x18\x01 \x03(\v2 .shipyard.registry.v1.StoredCallR\x05calls2\xff\x05\n" +
-	"\rRecordService\x12e\n" +
-	"\fAuthenticate\x12).shipyard.registry.v1.AuthenticateRequest\x1a*.shipyard.registry.v1.AuthenticateResponse\x12_\n" +
+	"\x05calls\x18\x01 \x03(\v2 .shipyard.registry.v1.StoredCallR\x05calls2\xf3\x06\n" +
+	"\rRecordService\x12Y\n" +
+	"\bAnnounce\x12%.shipyard.registry.v1.AnnounceRequest\x1a&.shipyard.registry.v1.AnnounceResponse\x12j\n" +
+	"\fAuthenticate\x12).shipyard.registry.v1.AuthenticateRequest\x1a*.shipyard.registry.v1.AuthenticateResponse\"\x03\x90\x02\x02\x12d\n" +
 	"\n" +
-	"GetAttempt\x12'.shipyard.registry.v1.GetAttemptRequest\x1a(.shipyard.registry.v1.GetAttemptResponse\x12h\n" +
-	"\rRecordAttempt\x12*.shipyard.registry.v1.RecordAttemptRequest\x1a+.shipyard.registry.v1.RecordAttemptResponse\x12V\n" +
-	"\aGetLive\x12$.shipyard.registry.v1.GetLiveRequest\x1a%.shipyard.registry.v1.GetLiveResponse\x12V\n" +
+	"GetAttempt\x12'.shipyard.registry.v1.GetAttemptRequest\x1a(.shipyard.registry.v1.GetAttemptResponse\"\x03\x90\x02\x02\x12m\n" +
+	"\rRecordAttempt\x12*.shipyard.registry.v1.RecordAttemptRequest\x1a+.shipyard.registry.v1.RecordAttemptResponse\"\x03\x90\x02\x02\x12[\n" +
+	"\aGetLive\x12$.shipyard.registry.v1.GetLiveRequest\x1a%.shipyard.registry.v1.GetLiveResponse\"\x03\x90\x02\x02\x12V\n" +
 	"\aOpenRun\x12$.shipyard.registry.v1.OpenRunRequest\x1a%.shipyard.registry.v1.OpenRunResponse\x12V\n" +
 	"\aSaveRun\x12$.shipyard.registry.v1.SaveRunRequest\x1a%.shipyard.registry.v1.SaveRunResponse\x12Y\n" +
-	"\bMoveCall\x12%.shipyard.registry.v1.MoveCallRequest\x1a&.shipyard.registry.v1.MoveCallResponse\x12Y\n" +
-	"\bGetCalls\x12%.shipyard.registry.v1.GetCallsRequest\x1a&.shipyard.registry.v1.GetCallsResponseB4Z2github.com/shipyard-dev/shipyard/pkg/pb/registryv1b\x06proto3"
+	"\bMoveCall\x12%.shipyard.registry.v1.MoveCallRequest\x1a&.shipyard.registry.v1.MoveCallResponse\x12^\n" +
+	"\bGetCalls\x12%.shipyard.registry.v1.GetCallsRequest\x1a&.shipyard.registry.v1.GetCallsResponse\"\x03\x90\x02\x02B4Z2github.com/shipyard-dev/shipyard/pkg/pb/registryv1b\x06proto3"
 
 var (
 	file_shipyard_registry_v1_records_proto_rawDescOnce sync.Once
@@ -1321,81 +1425,88 @@ func file_shipyard_registry_v1_records_proto_rawDescGZIP() []byte {
 	return file_shipyard_registry_v1_records_proto_rawDescData
 }
 
-var file_shipyard_registry_v1_records_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_shipyard_registry_v1_records_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_shipyard_registry_v1_records_proto_goTypes = []any{
-	(*AuthenticateRequest)(nil),   // 0: shipyard.registry.v1.AuthenticateRequest
-	(*AuthenticateResponse)(nil),  // 1: shipyard.registry.v1.AuthenticateResponse
-	(*GetAttemptRequest)(nil),     // 2: shipyard.registry.v1.GetAttemptRequest
-	(*GetAttemptResponse)(nil),    // 3: shipyard.registry.v1.GetAttemptResponse
-	(*RecordAttemptRequest)(nil),  // 4: shipyard.registry.v1.RecordAttemptRequest
-	(*RecordAttemptResponse)(nil), // 5: shipyard.registry.v1.RecordAttemptResponse
-	(*Serving)(nil),               // 6: shipyard.registry.v1.Serving
-	(*ServedModel)(nil),           // 7: shipyard.registry.v1.ServedModel
-	(*GetLiveRequest)(nil),        // 8: shipyard.registry.v1.GetLiveRequest
-	(*GetLiveResponse)(nil),       // 9: shipyard.registry.v1.GetLiveResponse
-	(*RunState)(nil),              // 10: shipyard.registry.v1.RunState
-	(*OpenRunRequest)(nil),        // 11: shipyard.registry.v1.OpenRunRequest
-	(*OpenRunResponse)(nil),       // 12: shipyard.registry.v1.OpenRunResponse
-	(*SaveRunRequest)(nil),        // 13: shipyard.registry.v1.SaveRunRequest
-	(*SaveRunResponse)(nil),       // 14: shipyard.registry.v1.SaveRunResponse
-	(*StoredCall)(nil),            // 15: shipyard.registry.v1.StoredCall
-	(*MoveCallRequest)(nil),       // 16: shipyard.registry.v1.MoveCallRequest
-	(*MoveCallResponse)(nil),      // 17: shipyard.registry.v1.MoveCallResponse
-	(*GetCallsRequest)(nil),       // 18: shipyard.registry.v1.GetCallsRequest
-	(*GetCallsResponse)(nil),      // 19: shipyard.registry.v1.GetCallsResponse
-	(*Token)(nil),                 // 20: shipyard.registry.v1.Token
-	(*gatev1.Attempt)(nil),        // 21: shipyard.gate.v1.Attempt
-	(*gatev1.AttemptGraded)(nil),  // 22: shipyard.gate.v1.AttemptGraded
-	(*twinv1.Database)(nil),       // 23: shipyard.twin.v1.Database
-	(*modelv1.Message)(nil),       // 24: shipyard.model.v1.Message
-	(*gatev1.Step)(nil),           // 25: shipyard.gate.v1.Step
-	(*Run)(nil),                   // 26: shipyard.registry.v1.Run
-	(*Call)(nil),                  // 27: shipyard.registry.v1.Call
-	(CallState)(0),                // 28: shipyard.registry.v1.CallState
+	(*AnnounceRequest)(nil),       // 0: shipyard.registry.v1.AnnounceRequest
+	(*AnnounceResponse)(nil),      // 1: shipyard.registry.v1.AnnounceResponse
+	(*AuthenticateRequest)(nil),   // 2: shipyard.registry.v1.AuthenticateRequest
+	(*AuthenticateResponse)(nil),  // 3: shipyard.registry.v1.AuthenticateResponse
+	(*GetAttemptRequest)(nil),     // 4: shipyard.registry.v1.GetAttemptRequest
+	(*GetAttemptResponse)(nil),    // 5: shipyard.registry.v1.GetAttemptResponse
+	(*RecordAttemptRequest)(nil),  // 6: shipyard.registry.v1.RecordAttemptRequest
+	(*RecordAttemptResponse)(nil), // 7: shipyard.registry.v1.RecordAttemptResponse
+	(*Serving)(nil),               // 8: shipyard.registry.v1.Serving
+	(*ServedModel)(nil),           // 9: shipyard.registry.v1.ServedModel
+	(*GetLiveRequest)(nil),        // 10: shipyard.registry.v1.GetLiveRequest
+	(*GetLiveResponse)(nil),       // 11: shipyard.registry.v1.GetLiveResponse
+	(*RunState)(nil),              // 12: shipyard.registry.v1.RunState
+	(*OpenRunRequest)(nil),        // 13: shipyard.registry.v1.OpenRunRequest
+	(*OpenRunResponse)(nil),       // 14: shipyard.registry.v1.OpenRunResponse
+	(*SaveRunRequest)(nil),        // 15: shipyard.registry.v1.SaveRunRequest
+	(*SaveRunResponse)(nil),       // 16: shipyard.registry.v1.SaveRunResponse
+	(*StoredCall)(nil),            // 17: shipyard.registry.v1.StoredCall
+	(*MoveCallRequest)(nil),       // 18: shipyard.registry.v1.MoveCallRequest
+	(*MoveCallResponse)(nil),      // 19: shipyard.registry.v1.MoveCallResponse
+	(*GetCallsRequest)(nil),       // 20: shipyard.registry.v1.GetCallsRequest
+	(*GetCallsResponse)(nil),      // 21: shipyard.registry.v1.GetCallsResponse
+	(*Replica)(nil),               // 22: shipyard.registry.v1.Replica
+	(*Token)(nil),                 // 23: shipyard.registry.v1.Token
+	(*gatev1.Attempt)(nil),        // 24: shipyard.gate.v1.Attempt
+	(*gatev1.AttemptGraded)(nil),  // 25: shipyard.gate.v1.AttemptGraded
+	(*twinv1.Database)(nil),       // 26: shipyard.twin.v1.Database
+	(*modelv1.Message)(nil),       // 27: shipyard.model.v1.Message
+	(*gatev1.Step)(nil),           // 28: shipyard.gate.v1.Step
+	(*Run)(nil),                   // 29: shipyard.registry.v1.Run
+	(*Call)(nil),                  // 30: shipyard.registry.v1.Call
+	(CallState)(0),                // 31: shipyard.registry.v1.CallState
 }
 var file_shipyard_registry_v1_records_proto_depIdxs = []int32{
-	20, // 0: shipyard.registry.v1.AuthenticateResponse.token:type_name -> shipyard.registry.v1.Token
-	21, // 1: shipyard.registry.v1.GetAttemptResponse.attempt:type_name -> shipyard.gate.v1.Attempt
-	22, // 2: shipyard.registry.v1.RecordAttemptRequest.result:type_name -> shipyard.gate.v1.AttemptGraded
-	7,  // 3: shipyard.registry.v1.Serving.models:type_name -> shipyard.registry.v1.ServedModel
-	23, // 4: shipyard.registry.v1.Serving.database:type_name -> shipyard.twin.v1.Database
-	20, // 5: shipyard.registry.v1.GetLiveRequest.token:type_name -> shipyard.registry.v1.Token
-	6,  // 6: shipyard.registry.v1.GetLiveResponse.serving:type_name -> shipyard.registry.v1.Serving
-	24, // 7: shipyard.registry.v1.RunState.messages:type_name -> shipyard.model.v1.Message
-	25, // 8: shipyard.registry.v1.RunState.trace:type_name -> shipyard.gate.v1.Step
-	20, // 9: shipyard.registry.v1.OpenRunRequest.token:type_name -> shipyard.registry.v1.Token
-	26, // 10: shipyard.registry.v1.OpenRunResponse.run:type_name -> shipyard.registry.v1.Run
-	6,  // 11: shipyard.registry.v1.OpenRunResponse.serving:type_name -> shipyard.registry.v1.Serving
-	10, // 12: shipyard.registry.v1.OpenRunResponse.state:type_name -> shipyard.registry.v1.RunState
-	10, // 13: shipyard.registry.v1.SaveRunRequest.state:type_name -> shipyard.registry.v1.RunState
-	25, // 14: shipyard.registry.v1.SaveRunRequest.masked_trace:type_name -> shipyard.gate.v1.Step
-	15, // 15: shipyard.registry.v1.SaveRunRequest.call:type_name -> shipyard.registry.v1.StoredCall
-	27, // 16: shipyard.registry.v1.StoredCall.call:type_name -> shipyard.registry.v1.Call
-	6,  // 17: shipyard.registry.v1.StoredCall.serving:type_name -> shipyard.registry.v1.Serving
-	28, // 18: shipyard.registry.v1.MoveCallRequest.from:type_name -> shipyard.registry.v1.CallState
-	15, // 19: shipyard.registry.v1.MoveCallRequest.to:type_name -> shipyard.registry.v1.StoredCall
-	15, // 20: shipyard.registry.v1.GetCallsResponse.calls:type_name -> shipyard.registry.v1.StoredCall
-	0,  // 21: shipyard.registry.v1.RecordService.Authenticate:input_type -> shipyard.registry.v1.AuthenticateRequest
-	2,  // 22: shipyard.registry.v1.RecordService.GetAttempt:input_type -> shipyard.registry.v1.GetAttemptRequest
-	4,  // 23: shipyard.registry.v1.RecordService.RecordAttempt:input_type -> shipyard.registry.v1.RecordAttemptRequest
-	8,  // 24: shipyard.registry.v1.RecordService.GetLive:input_type -> shipyard.registry.v1.GetLiveRequest
-	11, // 25: shipyard.registry.v1.RecordService.OpenRun:input_type -> shipyard.registry.v1.OpenRunRequest
-	13, // 26: shipyard.registry.v1.RecordService.SaveRun:input_type -> shipyard.registry.v1.SaveRunRequest
-	16, // 27: shipyard.registry.v1.RecordService.MoveCall:input_type -> shipyard.registry.v1.MoveCallRequest
-	18, // 28: shipyard.registry.v1.RecordService.GetCalls:input_type -> shipyard.registry.v1.GetCallsRequest
-	1,  // 29: shipyard.registry.v1.RecordService.Authenticate:output_type -> shipyard.registry.v1.AuthenticateResponse
-	3,  // 30: shipyard.registry.v1.RecordService.GetAttempt:output_type -> shipyard.registry.v1.GetAttemptResponse
-	5,  // 31: shipyard.registry.v1.RecordService.RecordAttempt:output_type -> shipyard.registry.v1.RecordAttemptResponse
-	9,  // 32: shipyard.registry.v1.RecordService.GetLive:output_type -> shipyard.registry.v1.GetLiveResponse
-	12, // 33: shipyard.registry.v1.RecordService.OpenRun:output_type -> shipyard.registry.v1.OpenRunResponse
-	14, // 34: shipyard.registry.v1.RecordService.SaveRun:output_type -> shipyard.registry.v1.SaveRunResponse
-	17, // 35: shipyard.registry.v1.RecordService.MoveCall:output_type -> shipyard.registry.v1.MoveCallResponse
-	19, // 36: shipyard.registry.v1.RecordService.GetCalls:output_type -> shipyard.registry.v1.GetCallsResponse
-	29, // [29:37] is the sub-list for method output_type
-	21, // [21:29] is the sub-list for method input_type
-	21, // [21:21] is the sub-list for extension type_name
-	21, // [21:21] is the sub-list for extension extendee
-	0,  // [0:21] is the sub-list for field type_name
+	22, // 0: shipyard.registry.v1.AnnounceRequest.replicas:type_name -> shipyard.registry.v1.Replica
+	22, // 1: shipyard.registry.v1.AnnounceResponse.replicas:type_name -> shipyard.registry.v1.Replica
+	23, // 2: shipyard.registry.v1.AuthenticateResponse.token:type_name -> shipyard.registry.v1.Token
+	24, // 3: shipyard.registry.v1.GetAttemptResponse.attempt:type_name -> shipyard.gate.v1.Attempt
+	25, // 4: shipyard.registry.v1.RecordAttemptRequest.result:type_name -> shipyard.gate.v1.AttemptGraded
+	9,  // 5: shipyard.registry.v1.Serving.models:type_name -> shipyard.registry.v1.ServedModel
+	26, // 6: shipyard.registry.v1.Serving.database:type_name -> shipyard.twin.v1.Database
+	23, // 7: shipyard.registry.v1.GetLiveRequest.token:type_name -> shipyard.registry.v1.Token
+	8,  // 8: shipyard.registry.v1.GetLiveResponse.serving:type_name -> shipyard.registry.v1.Serving
+	27, // 9: shipyard.registry.v1.RunState.messages:type_name -> shipyard.model.v1.Message
+	28, // 10: shipyard.registry.v1.RunState.trace:type_name -> shipyard.gate.v1.Step
+	23, // 11: shipyard.registry.v1.OpenRunRequest.token:type_name -> shipyard.registry.v1.Token
+	29, // 12: shipyard.registry.v1.OpenRunResponse.run:type_name -> shipyard.registry.v1.Run
+	8,  // 13: shipyard.registry.v1.OpenRunResponse.serving:type_name -> shipyard.registry.v1.Serving
+	12, // 14: shipyard.registry.v1.OpenRunResponse.state:type_name -> shipyard.registry.v1.RunState
+	12, // 15: shipyard.registry.v1.SaveRunRequest.state:type_name -> shipyard.registry.v1.RunState
+	28, // 16: shipyard.registry.v1.SaveRunRequest.masked_trace:type_name -> shipyard.gate.v1.Step
+	17, // 17: shipyard.registry.v1.SaveRunRequest.call:type_name -> shipyard.registry.v1.StoredCall
+	30, // 18: shipyard.registry.v1.StoredCall.call:type_name -> shipyard.registry.v1.Call
+	8,  // 19: shipyard.registry.v1.StoredCall.serving:type_name -> shipyard.registry.v1.Serving
+	31, // 20: shipyard.registry.v1.MoveCallRequest.from:type_name -> shipyard.registry.v1.CallState
+	17, // 21: shipyard.registry.v1.MoveCallRequest.to:type_name -> shipyard.registry.v1.StoredCall
+	17, // 22: shipyard.registry.v1.GetCallsResponse.calls:type_name -> shipyard.registry.v1.StoredCall
+	0,  // 23: shipyard.registry.v1.RecordService.Announce:input_type -> shipyard.registry.v1.AnnounceRequest
+	2,  // 24: shipyard.registry.v1.RecordService.Authenticate:input_type -> shipyard.registry.v1.AuthenticateRequest
+	4,  // 25: shipyard.registry.v1.RecordService.GetAttempt:input_type -> shipyard.registry.v1.GetAttemptRequest
+	6,  // 26: shipyard.registry.v1.RecordService.RecordAttempt:input_type -> shipyard.registry.v1.RecordAttemptRequest
+	10, // 27: shipyard.registry.v1.RecordService.GetLive:input_type -> shipyard.registry.v1.GetLiveRequest
+	13, // 28: shipyard.registry.v1.RecordService.OpenRun:input_type -> shipyard.registry.v1.OpenRunRequest
+	15, // 29: shipyard.registry.v1.RecordService.SaveRun:input_type -> shipyard.registry.v1.SaveRunRequest
+	18, // 30: shipyard.registry.v1.RecordService.MoveCall:input_type -> shipyard.registry.v1.MoveCallRequest
+	20, // 31: shipyard.registry.v1.RecordService.GetCalls:input_type -> shipyard.registry.v1.GetCallsRequest
+	1,  // 32: shipyard.registry.v1.RecordService.Announce:output_type -> shipyard.registry.v1.AnnounceResponse
+	3,  // 33: shipyard.registry.v1.RecordService.Authenticate:output_type -> shipyard.registry.v1.AuthenticateResponse
+	5,  // 34: shipyard.registry.v1.RecordService.GetAttempt:output_type -> shipyard.registry.v1.GetAttemptResponse
+	7,  // 35: shipyard.registry.v1.RecordService.RecordAttempt:output_type -> shipyard.registry.v1.RecordAttemptResponse
+	11, // 36: shipyard.registry.v1.RecordService.GetLive:output_type -> shipyard.registry.v1.GetLiveResponse
+	14, // 37: shipyard.registry.v1.RecordService.OpenRun:output_type -> shipyard.registry.v1.OpenRunResponse
+	16, // 38: shipyard.registry.v1.RecordService.SaveRun:output_type -> shipyard.registry.v1.SaveRunResponse
+	19, // 39: shipyard.registry.v1.RecordService.MoveCall:output_type -> shipyard.registry.v1.MoveCallResponse
+	21, // 40: shipyard.registry.v1.RecordService.GetCalls:output_type -> shipyard.registry.v1.GetCallsResponse
+	32, // [32:41] is the sub-list for method output_type
+	23, // [23:32] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_shipyard_registry_v1_records_proto_init() }
@@ -1404,6 +1515,7 @@ func file_shipyard_registry_v1_records_proto_init() {
 		return
 	}
 	file_shipyard_registry_v1_access_proto_init()
+	file_shipyard_registry_v1_replicas_proto_init()
 	file_shipyard_registry_v1_runs_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -1411,7 +1523,7 @@ func file_shipyard_registry_v1_records_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shipyard_registry_v1_records_proto_rawDesc), len(file_shipyard_registry_v1_records_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   20,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

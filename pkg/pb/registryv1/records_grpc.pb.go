@@ -19,6 +19,7 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
+	RecordService_Announce_FullMethodName      = "/shipyard.registry.v1.RecordService/Announce"
 	RecordService_Authenticate_FullMethodName  = "/shipyard.registry.v1.RecordService/Authenticate"
 	RecordService_GetAttempt_FullMethodName    = "/shipyard.registry.v1.RecordService/GetAttempt"
 	RecordService_RecordAttempt_FullMethodName = "/shipyard.registry.v1.RecordService/RecordAttempt"
@@ -35,6 +36,8 @@ const (
 //
 // The registry as the other services use it. It is never served to users.
 type RecordServiceClient interface {
+	// Announce says how a process is, and returns every replica that is known.
+	Announce(ctx context.Context, in *AnnounceRequest, opts ...grpc.CallOption) (*AnnounceResponse, error)
 	Authenticate(ctx context.Context, in *AuthenticateRequest, opts ...grpc.CallOption) (*AuthenticateResponse, error)
 	GetAttempt(ctx context.Context, in *GetAttemptRequest, opts ...grpc.CallOption) (*GetAttemptResponse, error)
 	// RecordAttempt is the AttemptGraded event for a result that must outlive the stream.
@@ -57,6 +60,16 @@ type recordServiceClient struct {
 
 func NewRecordServiceClient(cc grpc.ClientConnInterface) RecordServiceClient {
 	return &recordServiceClient{cc}
+}
+
+func (c *recordServiceClient) Announce(ctx context.Context, in *AnnounceRequest, opts ...grpc.CallOption) (*AnnounceResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(AnnounceResponse)
+	err := c.cc.Invoke(ctx, RecordService_Announce_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
 }
 
 func (c *recordServiceClient) Authenticate(ctx context.Context, in *AuthenticateRequest, opts ...grpc.CallOption) (*AuthenticateResponse, error) {
@@ -145,6 +158,8 @@ func (c *recordServiceClient) GetCalls(ctx context.Context, in *GetCallsRequest,
 //
 // The registry as the other services use it. It is never served to users.
 type RecordServiceServer interface {
+	// Announce says how a process is, and returns every replica that is known.
+	Announce(context.Context, *AnnounceRequest) (*AnnounceResponse, error)
 	Authenticate(context.Context, *AuthenticateRequest) (*AuthenticateResponse, error)
 	GetAttempt(context.Context, *GetAttemptRequest) (*GetAttemptResponse, error)
 	// RecordAttempt is the AttemptGraded event for a result that must outlive the stream.
@@ -169,6 +184,9 @@ type RecordServiceServer interface {
 // pointer dereference when methods are called.
 type UnimplementedRecordServiceServer struct{}
 
+func (UnimplementedRecordServiceServer) Announce(context.Context, *AnnounceRequest) (*AnnounceResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Announce not implemented")
+}
 func (UnimplementedRecordServiceServer) Authenticate(context.Context, *AuthenticateRequest) (*AuthenticateResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Authenticate not implemented")
 }
@@ -212,6 +230,24 @@ func RegisterRecordServiceServer(s grpc.ServiceRegistrar, srv RecordServiceServe
 		t.testEmbeddedByValue()
 	}
 	s.RegisterService(&RecordService_ServiceDesc, srv)
+}
+
+func _RecordService_Announce_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(AnnounceRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RecordServiceServer).Announce(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: RecordService_Announce_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RecordServiceServer).Announce(ctx, req.(*AnnounceRequest))
+	}
+	return interceptor(ctx, in, info, handler)
 }
 
 func _RecordService_Authenticate_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
@@ -365,6 +401,10 @@ var RecordService_ServiceDesc = grpc.ServiceDesc{
 	ServiceName: "shipyard.registry.v1.RecordService",
 	HandlerType: (*RecordServiceServer)(nil),
 	Methods: []grpc.MethodDesc{
+		{
+			MethodName: "Announce",
+			Handler:    _RecordService_Announce_Handler,
+		},
 		{
 			MethodName: "Authenticate",
 			Handler:    _RecordService_Authenticate_Handler,

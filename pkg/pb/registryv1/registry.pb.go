@@ -1122,6 +1122,86 @@ func (x *PlacedAttempt) GetAttempt() *gatev1.Attempt {
 	return nil
 }
 
+type CancelGateRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	GateId        string                 `protobuf:"bytes,1,opt,name=gate_id,json=gateId,proto3" json:"gate_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CancelGateRequest) Reset() {
+	*x = CancelGateRequest{}
+	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CancelGateRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CancelGateRequest) ProtoMessage() {}
+
+func (x *CancelGateRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CancelGateRequest.ProtoReflect.Descriptor instead.
+func (*CancelGateRequest) Descriptor() ([]byte, []int) {
+	return file_shipyard_registry_v1_registry_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *CancelGateRequest) GetGateId() string {
+	if x != nil {
+		return x.GateId
+	}
+	return ""
+}
+
+type CancelGateResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CancelGateResponse) Reset() {
+	*x = CancelGateResponse{}
+	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CancelGateResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CancelGateResponse) ProtoMessage() {}
+
+func (x *CancelGateResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CancelGateResponse.ProtoReflect.Descriptor instead.
+func (*CancelGateResponse) Descriptor() ([]byte, []int) {
+	return file_shipyard_registry_v1_registry_proto_rawDescGZIP(), []int{23}
+}
+
 type GetBundleRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	GateId        string                 `protobuf:"bytes,1,opt,name=gate_id,json=gateId,proto3" json:"gate_id,omitempty"`
@@ -1131,7 +1211,7 @@ type GetBundleRequest struct {
 
 func (x *GetBundleRequest) Reset() {
 	*x = GetBundleRequest{}
-	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[22]
+	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1143,7 +1223,7 @@ func (x *GetBundleRequest) String() string {
 func (*GetBundleRequest) ProtoMessage() {}
 
 func (x *GetBundleRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[22]
+	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1156,7 +1236,7 @@ func (x *GetBundleRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetBundleRequest.ProtoReflect.Descriptor instead.
 func (*GetBundleRequest) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_registry_proto_rawDescGZIP(), []int{22}
+	return file_shipyard_registry_v1_registry_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *GetBundleRequest) GetGateId() string {
@@ -1175,7 +1255,7 @@ type GetBundleResponse struct {
 
 func (x *GetBundleResponse) Reset() {
 	*x = GetBundleResponse{}
-	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[23]
+	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1187,7 +1267,7 @@ func (x *GetBundleResponse) String() string {
 func (*GetBundleResponse) ProtoMessage() {}
 
 func (x *GetBundleResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[23]
+	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1200,7 +1280,7 @@ func (x *GetBundleResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetBundleResponse.ProtoReflect.Descriptor instead.
 func (*GetBundleResponse) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_registry_proto_rawDescGZIP(), []int{23}
+	return file_shipyard_registry_v1_registry_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *GetBundleResponse) GetFiles() []*bundlerv1.SourceFile {
@@ -1275,13 +1355,16 @@ const file_shipyard_registry_v1_registry_proto_rawDesc = "" +
 	"\rPlacedAttempt\x12\x12\n" +
 	"\x04lane\x18\x01 \x01(\x05R\x04lane\x12\x1a\n" +
 	"\bscenario\x18\x02 \x01(\x05R\bscenario\x123\n" +
-	"\aattempt\x18\x03 \x01(\v2\x19.shipyard.gate.v1.AttemptR\aattempt\"+\n" +
+	"\aattempt\x18\x03 \x01(\v2\x19.shipyard.gate.v1.AttemptR\aattempt\",\n" +
+	"\x11CancelGateRequest\x12\x17\n" +
+	"\agate_id\x18\x01 \x01(\tR\x06gateId\"\x14\n" +
+	"\x12CancelGateResponse\"+\n" +
 	"\x10GetBundleRequest\x12\x17\n" +
 	"\agate_id\x18\x01 \x01(\tR\x06gateId\"J\n" +
 	"\x11GetBundleResponse\x125\n" +
-	"\x05files\x18\x01 \x03(\v2\x1f.shipyard.bundler.v1.SourceFileR\x05files2\xba\b\n" +
-	"\x0fRegistryService\x12e\n" +
-	"\fMissingBlobs\x12).shipyard.registry.v1.MissingBlobsRequest\x1a*.shipyard.registry.v1.MissingBlobsResponse\x12a\n" +
+	"\x05files\x18\x01 \x03(\v2\x1f.shipyard.bundler.v1.SourceFileR\x05files2\xa0\t\n" +
+	"\x0fRegistryService\x12j\n" +
+	"\fMissingBlobs\x12).shipyard.registry.v1.MissingBlobsRequest\x1a*.shipyard.registry.v1.MissingBlobsResponse\"\x03\x90\x02\x02\x12a\n" +
 	"\n" +
 	"UploadBlob\x12'.shipyard.registry.v1.UploadBlobRequest\x1a(.shipyard.registry.v1.UploadBlobResponse(\x01\x12b\n" +
 	"\vPushProject\x12(.shipyard.registry.v1.PushProjectRequest\x1a).shipyard.registry.v1.PushProjectResponse\x12e\n" +
@@ -1293,7 +1376,9 @@ const file_shipyard_registry_v1_registry_proto_rawDesc = "" +
 	"PullAgents\x12'.shipyard.registry.v1.PullAgentsRequest\x1a(.shipyard.registry.v1.PullAgentsResponse\x12Y\n" +
 	"\bValidate\x12%.shipyard.registry.v1.ValidateRequest\x1a&.shipyard.registry.v1.ValidateResponse\x12\\\n" +
 	"\tStartGate\x12&.shipyard.registry.v1.StartGateRequest\x1a'.shipyard.registry.v1.StartGateResponse\x12^\n" +
-	"\tWatchGate\x12&.shipyard.registry.v1.WatchGateRequest\x1a'.shipyard.registry.v1.WatchGateResponse0\x01\x12\\\n" +
+	"\tWatchGate\x12&.shipyard.registry.v1.WatchGateRequest\x1a'.shipyard.registry.v1.WatchGateResponse0\x01\x12_\n" +
+	"\n" +
+	"CancelGate\x12'.shipyard.registry.v1.CancelGateRequest\x1a(.shipyard.registry.v1.CancelGateResponse\x12\\\n" +
 	"\tGetBundle\x12&.shipyard.registry.v1.GetBundleRequest\x1a'.shipyard.registry.v1.GetBundleResponseB4Z2github.com/shipyard-dev/shipyard/pkg/pb/registryv1b\x06proto3"
 
 var (
@@ -1308,7 +1393,7 @@ func file_shipyard_registry_v1_registry_proto_rawDescGZIP() []byte {
 	return file_shipyard_registry_v1_registry_proto_rawDescData
 }
 
-var file_shipyard_registry_v1_registry_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
+var file_shipyard_registry_v1_registry_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
 var file_shipyard_registry_v1_registry_proto_goTypes = []any{
 	(*MissingBlobsRequest)(nil),     // 0: shipyard.registry.v1.MissingBlobsRequest
 	(*MissingBlobsResponse)(nil),    // 1: shipyard.registry.v1.MissingBlobsResponse
@@ -1332,31 +1417,33 @@ var file_shipyard_registry_v1_registry_proto_goTypes = []any{
 	(*WatchGateResponse)(nil),       // 19: shipyard.registry.v1.WatchGateResponse
 	(*Progress)(nil),                // 20: shipyard.registry.v1.Progress
 	(*PlacedAttempt)(nil),           // 21: shipyard.registry.v1.PlacedAttempt
-	(*GetBundleRequest)(nil),        // 22: shipyard.registry.v1.GetBundleRequest
-	(*GetBundleResponse)(nil),       // 23: shipyard.registry.v1.GetBundleResponse
-	(*gatev1.Problem)(nil),          // 24: shipyard.gate.v1.Problem
-	(*bundlerv1.Library)(nil),       // 25: shipyard.bundler.v1.Library
-	(*bundlerv1.SourceFile)(nil),    // 26: shipyard.bundler.v1.SourceFile
-	(*gatev1.GateRequest)(nil),      // 27: shipyard.gate.v1.GateRequest
-	(*bundlerv1.CheckResponse)(nil), // 28: shipyard.bundler.v1.CheckResponse
-	(*gatev1.Report)(nil),           // 29: shipyard.gate.v1.Report
-	(*gatev1.Attempt)(nil),          // 30: shipyard.gate.v1.Attempt
+	(*CancelGateRequest)(nil),       // 22: shipyard.registry.v1.CancelGateRequest
+	(*CancelGateResponse)(nil),      // 23: shipyard.registry.v1.CancelGateResponse
+	(*GetBundleRequest)(nil),        // 24: shipyard.registry.v1.GetBundleRequest
+	(*GetBundleResponse)(nil),       // 25: shipyard.registry.v1.GetBundleResponse
+	(*gatev1.Problem)(nil),          // 26: shipyard.gate.v1.Problem
+	(*bundlerv1.Library)(nil),       // 27: shipyard.bundler.v1.Library
+	(*bundlerv1.SourceFile)(nil),    // 28: shipyard.bundler.v1.SourceFile
+	(*gatev1.GateRequest)(nil),      // 29: shipyard.gate.v1.GateRequest
+	(*bundlerv1.CheckResponse)(nil), // 30: shipyard.bundler.v1.CheckResponse
+	(*gatev1.Report)(nil),           // 31: shipyard.gate.v1.Report
+	(*gatev1.Attempt)(nil),          // 32: shipyard.gate.v1.Attempt
 }
 var file_shipyard_registry_v1_registry_proto_depIdxs = []int32{
-	24, // 0: shipyard.registry.v1.PushProjectResponse.problems:type_name -> shipyard.gate.v1.Problem
-	25, // 1: shipyard.registry.v1.GetLibraryResponse.library:type_name -> shipyard.bundler.v1.Library
-	24, // 2: shipyard.registry.v1.PutAgentResponse.problems:type_name -> shipyard.gate.v1.Problem
-	26, // 3: shipyard.registry.v1.PullAgentsRequest.written:type_name -> shipyard.bundler.v1.SourceFile
-	26, // 4: shipyard.registry.v1.PullAgentsResponse.files:type_name -> shipyard.bundler.v1.SourceFile
-	27, // 5: shipyard.registry.v1.ValidateRequest.request:type_name -> shipyard.gate.v1.GateRequest
-	28, // 6: shipyard.registry.v1.ValidateResponse.result:type_name -> shipyard.bundler.v1.CheckResponse
-	27, // 7: shipyard.registry.v1.StartGateRequest.request:type_name -> shipyard.gate.v1.GateRequest
+	26, // 0: shipyard.registry.v1.PushProjectResponse.problems:type_name -> shipyard.gate.v1.Problem
+	27, // 1: shipyard.registry.v1.GetLibraryResponse.library:type_name -> shipyard.bundler.v1.Library
+	26, // 2: shipyard.registry.v1.PutAgentResponse.problems:type_name -> shipyard.gate.v1.Problem
+	28, // 3: shipyard.registry.v1.PullAgentsRequest.written:type_name -> shipyard.bundler.v1.SourceFile
+	28, // 4: shipyard.registry.v1.PullAgentsResponse.files:type_name -> shipyard.bundler.v1.SourceFile
+	29, // 5: shipyard.registry.v1.ValidateRequest.request:type_name -> shipyard.gate.v1.GateRequest
+	30, // 6: shipyard.registry.v1.ValidateResponse.result:type_name -> shipyard.bundler.v1.CheckResponse
+	29, // 7: shipyard.registry.v1.StartGateRequest.request:type_name -> shipyard.gate.v1.GateRequest
 	20, // 8: shipyard.registry.v1.WatchGateResponse.progress:type_name -> shipyard.registry.v1.Progress
-	29, // 9: shipyard.registry.v1.WatchGateResponse.report:type_name -> shipyard.gate.v1.Report
+	31, // 9: shipyard.registry.v1.WatchGateResponse.report:type_name -> shipyard.gate.v1.Report
 	21, // 10: shipyard.registry.v1.WatchGateResponse.attempts:type_name -> shipyard.registry.v1.PlacedAttempt
-	24, // 11: shipyard.registry.v1.WatchGateResponse.problems:type_name -> shipyard.gate.v1.Problem
-	30, // 12: shipyard.registry.v1.PlacedAttempt.attempt:type_name -> shipyard.gate.v1.Attempt
-	26, // 13: shipyard.registry.v1.GetBundleResponse.files:type_name -> shipyard.bundler.v1.SourceFile
+	26, // 11: shipyard.registry.v1.WatchGateResponse.problems:type_name -> shipyard.gate.v1.Problem
+	32, // 12: shipyard.registry.v1.PlacedAttempt.attempt:type_name -> shipyard.gate.v1.Attempt
+	28, // 13: shipyard.registry.v1.GetBundleResponse.files:type_name -> shipyard.bundler.v1.SourceFile
 	0,  // 14: shipyard.registry.v1.RegistryService.MissingBlobs:input_type -> shipyard.registry.v1.MissingBlobsRequest
 	2,  // 15: shipyard.registry.v1.RegistryService.UploadBlob:input_type -> shipyard.registry.v1.UploadBlobRequest
 	4,  // 16: shipyard.registry.v1.RegistryService.PushProject:input_type -> shipyard.registry.v1.PushProjectRequest
@@ -1367,20 +1454,22 @@ var file_shipyard_registry_v1_registry_proto_depIdxs = []int32{
 	14, // 21: shipyard.registry.v1.RegistryService.Validate:input_type -> shipyard.registry.v1.ValidateRequest
 	16, // 22: shipyard.registry.v1.RegistryService.StartGate:input_type -> shipyard.registry.v1.StartGateRequest
 	18, // 23: shipyard.registry.v1.RegistryService.WatchGate:input_type -> shipyard.registry.v1.WatchGateRequest
-	22, // 24: shipyard.registry.v1.RegistryService.GetBundle:input_type -> shipyard.registry.v1.GetBundleRequest
-	1,  // 25: shipyard.registry.v1.RegistryService.MissingBlobs:output_type -> shipyard.registry.v1.MissingBlobsResponse
-	3,  // 26: shipyard.registry.v1.RegistryService.UploadBlob:output_type -> shipyard.registry.v1.UploadBlobResponse
-	5,  // 27: shipyard.registry.v1.RegistryService.PushProject:output_type -> shipyard.registry.v1.PushProjectResponse
-	7,  // 28: shipyard.registry.v1.RegistryService.ListProjects:output_type -> shipyard.registry.v1.ListProjectsResponse
-	9,  // 29: shipyard.registry.v1.RegistryService.GetLibrary:output_type -> shipyard.registry.v1.GetLibraryResponse
-	11, // 30: shipyard.registry.v1.RegistryService.PutAgent:output_type -> shipyard.registry.v1.PutAgentResponse
-	13, // 31: shipyard.registry.v1.RegistryService.PullAgents:output_type -> shipyard.registry.v1.PullAgentsResponse
-	15, // 32: shipyard.registry.v1.RegistryService.Validate:output_type -> shipyard.registry.v1.ValidateResponse
-	17, // 33: shipyard.registry.v1.RegistryService.StartGate:output_type -> shipyard.registry.v1.StartGateResponse
-	19, // 34: shipyard.registry.v1.RegistryService.WatchGate:output_type -> shipyard.registry.v1.WatchGateResponse
-	23, // 35: shipyard.registry.v1.RegistryService.GetBundle:output_type -> shipyard.registry.v1.GetBundleResponse
-	25, // [25:36] is the sub-list for method output_type
-	14, // [14:25] is the sub-list for method input_type
+	22, // 24: shipyard.registry.v1.RegistryService.CancelGate:input_type -> shipyard.registry.v1.CancelGateRequest
+	24, // 25: shipyard.registry.v1.RegistryService.GetBundle:input_type -> shipyard.registry.v1.GetBundleRequest
+	1,  // 26: shipyard.registry.v1.RegistryService.MissingBlobs:output_type -> shipyard.registry.v1.MissingBlobsResponse
+	3,  // 27: shipyard.registry.v1.RegistryService.UploadBlob:output_type -> shipyard.registry.v1.UploadBlobResponse
+	5,  // 28: shipyard.registry.v1.RegistryService.PushProject:output_type -> shipyard.registry.v1.PushProjectResponse
+	7,  // 29: shipyard.registry.v1.RegistryService.ListProjects:output_type -> shipyard.registry.v1.ListProjectsResponse
+	9,  // 30: shipyard.registry.v1.RegistryService.GetLibrary:output_type -> shipyard.registry.v1.GetLibraryResponse
+	11, // 31: shipyard.registry.v1.RegistryService.PutAgent:output_type -> shipyard.registry.v1.PutAgentResponse
+	13, // 32: shipyard.registry.v1.RegistryService.PullAgents:output_type -> shipyard.registry.v1.PullAgentsResponse
+	15, // 33: shipyard.registry.v1.RegistryService.Validate:output_type -> shipyard.registry.v1.ValidateResponse
+	17, // 34: shipyard.registry.v1.RegistryService.StartGate:output_type -> shipyard.registry.v1.StartGateResponse
+	19, // 35: shipyard.registry.v1.RegistryService.WatchGate:output_type -> shipyard.registry.v1.WatchGateResponse
+	23, // 36: shipyard.registry.v1.RegistryService.CancelGate:output_type -> shipyard.registry.v1.CancelGateResponse
+	25, // 37: shipyard.registry.v1.RegistryService.GetBundle:output_type -> shipyard.registry.v1.GetBundleResponse
+	26, // [26:38] is the sub-list for method output_type
+	14, // [14:26] is the sub-list for method input_type
 	14, // [14:14] is the sub-list for extension type_name
 	14, // [14:14] is the sub-list for extension extendee
 	0,  // [0:14] is the sub-list for field type_name
@@ -1397,7 +1486,7 @@ func file_shipyard_registry_v1_registry_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shipyard_registry_v1_registry_proto_rawDesc), len(file_shipyard_registry_v1_registry_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   24,
+			NumMessages:   26,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -29,6 +29,7 @@ const (
 	RegistryService_Validate_FullMethodName     = "/shipyard.registry.v1.RegistryService/Validate"
 	RegistryService_StartGate_FullMethodName    = "/shipyard.registry.v1.RegistryService/StartGate"
 	RegistryService_WatchGate_FullMethodName    = "/shipyard.registry.v1.RegistryService/WatchGate"
+	RegistryService_CancelGate_FullMethodName   = "/shipyard.registry.v1.RegistryService/CancelGate"
 	RegistryService_GetBundle_FullMethodName    = "/shipyard.registry.v1.RegistryService/GetBundle"
 )
 
@@ -58,6 +59,8 @@ type RegistryServiceClient interface {
 	// WatchGate sends progress, and then the report or the problems. For a deploy it ends only once
 	// the version is settled. It can be called again at any time.
 	WatchGate(ctx context.Context, in *WatchGateRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchGateResponse], error)
+	// CancelGate decides a gate on the results that it has, and never as PASSED.
+	CancelGate(ctx context.Context, in *CancelGateRequest, opts ...grpc.CallOption) (*CancelGateResponse, error)
 	// GetBundle returns the files of a gate's bundle, with its signed verdict.
 	GetBundle(ctx context.Context, in *GetBundleRequest, opts ...grpc.CallOption) (*GetBundleResponse, error)
 }
@@ -182,6 +185,16 @@ func (c *registryServiceClient) WatchGate(ctx context.Context, in *WatchGateRequ
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type RegistryService_WatchGateClient = grpc.ServerStreamingClient[WatchGateResponse]
 
+func (c *registryServiceClient) CancelGate(ctx context.Context, in *CancelGateRequest, opts ...grpc.CallOption) (*CancelGateResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(CancelGateResponse)
+	err := c.cc.Invoke(ctx, RegistryService_CancelGate_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *registryServiceClient) GetBundle(ctx context.Context, in *GetBundleRequest, opts ...grpc.CallOption) (*GetBundleResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(GetBundleResponse)
@@ -218,6 +231,8 @@ type RegistryServiceServer interface {
 	// WatchGate sends progress, and then the report or the problems. For a deploy it ends only once
 	// the version is settled. It can be called again at any time.
 	WatchGate(*WatchGateRequest, grpc.ServerStreamingServer[WatchGateResponse]) error
+	// CancelGate decides a gate on the results that it has, and never as PASSED.
+	CancelGate(context.Context, *CancelGateRequest) (*CancelGateResponse, error)
 	// GetBundle returns the files of a gate's bundle, with its signed verdict.
 	GetBundle(context.Context, *GetBundleRequest) (*GetBundleResponse, error)
 	mustEmbedUnimplementedRegistryServiceServer()
@@ -259,6 +274,9 @@ func (UnimplementedRegistryServiceServer) StartGate(context.Context, *StartGateR
 }
 func (UnimplementedRegistryServiceServer) WatchGate(*WatchGateRequest, grpc.ServerStreamingServer[WatchGateResponse]) error {
 	return status.Error(codes.Unimplemented, "method WatchGate not implemented")
+}
+func (UnimplementedRegistryServiceServer) CancelGate(context.Context, *CancelGateRequest) (*CancelGateResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method CancelGate not implemented")
 }
 func (UnimplementedRegistryServiceServer) GetBundle(context.Context, *GetBundleRequest) (*GetBundleResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetBundle not implemented")
@@ -446,6 +464,24 @@ func _RegistryService_WatchGate_Handler(srv interface{}, stream grpc.ServerStrea
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type RegistryService_WatchGateServer = grpc.ServerStreamingServer[WatchGateResponse]
 
+func _RegistryService_CancelGate_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CancelGateRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RegistryServiceServer).CancelGate(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: RegistryService_CancelGate_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RegistryServiceServer).CancelGate(ctx, req.(*CancelGateRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _RegistryService_GetBundle_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(GetBundleRequest)
 	if err := dec(in); err != nil {
@@ -502,6 +538,10 @@ var RegistryService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "StartGate",
 			Handler:    _RegistryService_StartGate_Handler,
+		},
+		{
+			MethodName: "CancelGate",
+			Handler:    _RegistryService_CancelGate_Handler,
 		},
 		{
 			MethodName: "GetBundle",

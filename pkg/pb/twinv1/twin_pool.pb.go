@@ -126,6 +126,94 @@ func (x *SandboxResponse) GetUrl() string {
 	return ""
 }
 
+type LocateRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Database      *Database              `protobuf:"bytes,1,opt,name=database,proto3" json:"database,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LocateRequest) Reset() {
+	*x = LocateRequest{}
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LocateRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LocateRequest) ProtoMessage() {}
+
+func (x *LocateRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LocateRequest.ProtoReflect.Descriptor instead.
+func (*LocateRequest) Descriptor() ([]byte, []int) {
+	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *LocateRequest) GetDatabase() *Database {
+	if x != nil {
+		return x.Database
+	}
+	return nil
+}
+
+type LocateResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Twins         string                 `protobuf:"bytes,1,opt,name=twins,proto3" json:"twins,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LocateResponse) Reset() {
+	*x = LocateResponse{}
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LocateResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LocateResponse) ProtoMessage() {}
+
+func (x *LocateResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LocateResponse.ProtoReflect.Descriptor instead.
+func (*LocateResponse) Descriptor() ([]byte, []int) {
+	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *LocateResponse) GetTwins() string {
+	if x != nil {
+		return x.Twins
+	}
+	return ""
+}
+
 type PrepareRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Database      *Database              `protobuf:"bytes,1,opt,name=database,proto3" json:"database,omitempty"`
@@ -135,7 +223,7 @@ type PrepareRequest struct {
 
 func (x *PrepareRequest) Reset() {
 	*x = PrepareRequest{}
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[2]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -147,7 +235,7 @@ func (x *PrepareRequest) String() string {
 func (*PrepareRequest) ProtoMessage() {}
 
 func (x *PrepareRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[2]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -160,7 +248,7 @@ func (x *PrepareRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PrepareRequest.ProtoReflect.Descriptor instead.
 func (*PrepareRequest) Descriptor() ([]byte, []int) {
-	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{2}
+	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *PrepareRequest) GetDatabase() *Database {
@@ -181,7 +269,7 @@ type PrepareResponse struct {
 
 func (x *PrepareResponse) Reset() {
 	*x = PrepareResponse{}
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[3]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -193,7 +281,7 @@ func (x *PrepareResponse) String() string {
 func (*PrepareResponse) ProtoMessage() {}
 
 func (x *PrepareResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[3]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -206,7 +294,7 @@ func (x *PrepareResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PrepareResponse.ProtoReflect.Descriptor instead.
 func (*PrepareResponse) Descriptor() ([]byte, []int) {
-	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{3}
+	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *PrepareResponse) GetCatalog() *Catalog {
@@ -234,7 +322,7 @@ type LoadFailure struct {
 
 func (x *LoadFailure) Reset() {
 	*x = LoadFailure{}
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[4]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -246,7 +334,7 @@ func (x *LoadFailure) String() string {
 func (*LoadFailure) ProtoMessage() {}
 
 func (x *LoadFailure) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[4]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -259,7 +347,7 @@ func (x *LoadFailure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LoadFailure.ProtoReflect.Descriptor instead.
 func (*LoadFailure) Descriptor() ([]byte, []int) {
-	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{4}
+	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *LoadFailure) GetPath() string {
@@ -299,7 +387,7 @@ type LeaseRequest struct {
 
 func (x *LeaseRequest) Reset() {
 	*x = LeaseRequest{}
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[5]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -311,7 +399,7 @@ func (x *LeaseRequest) String() string {
 func (*LeaseRequest) ProtoMessage() {}
 
 func (x *LeaseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[5]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -324,7 +412,7 @@ func (x *LeaseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LeaseRequest.ProtoReflect.Descriptor instead.
 func (*LeaseRequest) Descriptor() ([]byte, []int) {
-	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{5}
+	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *LeaseRequest) GetRequest() isLeaseRequest_Request {
@@ -421,14 +509,16 @@ type Open struct {
 	// Run in one transaction that sees every row. What it writes is not in the diff.
 	Setup []*Statement `protobuf:"bytes,3,rep,name=setup,proto3" json:"setup,omitempty"`
 	// The holder means to rewind, so the sequences are noted after setup.
-	Rewindable    bool `protobuf:"varint,4,opt,name=rewindable,proto3" json:"rewindable,omitempty"`
+	Rewindable bool `protobuf:"varint,4,opt,name=rewindable,proto3" json:"rewindable,omitempty"`
+	// Unless it is empty, any other Postgres refuses, since it cannot show what an earlier holder did.
+	Twins         string `protobuf:"bytes,5,opt,name=twins,proto3" json:"twins,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Open) Reset() {
 	*x = Open{}
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[6]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -440,7 +530,7 @@ func (x *Open) String() string {
 func (*Open) ProtoMessage() {}
 
 func (x *Open) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[6]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -453,7 +543,7 @@ func (x *Open) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Open.ProtoReflect.Descriptor instead.
 func (*Open) Descriptor() ([]byte, []int) {
-	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{6}
+	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Open) GetDatabase() *Database {
@@ -484,6 +574,13 @@ func (x *Open) GetRewindable() bool {
 	return false
 }
 
+func (x *Open) GetTwins() string {
+	if x != nil {
+		return x.Twins
+	}
+	return ""
+}
+
 // Inspect runs read-only queries that see every row.
 type Inspect struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -499,7 +596,7 @@ type Inspect struct {
 
 func (x *Inspect) Reset() {
 	*x = Inspect{}
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[7]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -511,7 +608,7 @@ func (x *Inspect) String() string {
 func (*Inspect) ProtoMessage() {}
 
 func (x *Inspect) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[7]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -524,7 +621,7 @@ func (x *Inspect) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Inspect.ProtoReflect.Descriptor instead.
 func (*Inspect) Descriptor() ([]byte, []int) {
-	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{7}
+	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Inspect) GetQueries() []*Statement {
@@ -564,7 +661,7 @@ type Rewind struct {
 
 func (x *Rewind) Reset() {
 	*x = Rewind{}
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[8]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -576,7 +673,7 @@ func (x *Rewind) String() string {
 func (*Rewind) ProtoMessage() {}
 
 func (x *Rewind) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[8]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -589,7 +686,7 @@ func (x *Rewind) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rewind.ProtoReflect.Descriptor instead.
 func (*Rewind) Descriptor() ([]byte, []int) {
-	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{8}
+	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{10}
 }
 
 // Note leaves evidence for whoever inherits the twin if it is abandoned.
@@ -602,7 +699,7 @@ type Note struct {
 
 func (x *Note) Reset() {
 	*x = Note{}
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[9]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -614,7 +711,7 @@ func (x *Note) String() string {
 func (*Note) ProtoMessage() {}
 
 func (x *Note) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[9]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -627,7 +724,7 @@ func (x *Note) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Note.ProtoReflect.Descriptor instead.
 func (*Note) Descriptor() ([]byte, []int) {
-	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{9}
+	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Note) GetData() []byte {
@@ -646,7 +743,7 @@ type Release struct {
 
 func (x *Release) Reset() {
 	*x = Release{}
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[10]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -658,7 +755,7 @@ func (x *Release) String() string {
 func (*Release) ProtoMessage() {}
 
 func (x *Release) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[10]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -671,7 +768,7 @@ func (x *Release) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Release.ProtoReflect.Descriptor instead.
 func (*Release) Descriptor() ([]byte, []int) {
-	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{10}
+	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{12}
 }
 
 type LeaseResponse struct {
@@ -689,7 +786,7 @@ type LeaseResponse struct {
 
 func (x *LeaseResponse) Reset() {
 	*x = LeaseResponse{}
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[11]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -701,7 +798,7 @@ func (x *LeaseResponse) String() string {
 func (*LeaseResponse) ProtoMessage() {}
 
 func (x *LeaseResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[11]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -714,7 +811,7 @@ func (x *LeaseResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LeaseResponse.ProtoReflect.Descriptor instead.
 func (*LeaseResponse) Descriptor() ([]byte, []int) {
-	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{11}
+	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *LeaseResponse) GetUrl() string {
@@ -770,7 +867,7 @@ type SetupFailure struct {
 
 func (x *SetupFailure) Reset() {
 	*x = SetupFailure{}
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[12]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -782,7 +879,7 @@ func (x *SetupFailure) String() string {
 func (*SetupFailure) ProtoMessage() {}
 
 func (x *SetupFailure) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[12]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -795,7 +892,7 @@ func (x *SetupFailure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetupFailure.ProtoReflect.Descriptor instead.
 func (*SetupFailure) Descriptor() ([]byte, []int) {
-	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{12}
+	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *SetupFailure) GetStatement() int32 {
@@ -822,7 +919,7 @@ type Statement struct {
 
 func (x *Statement) Reset() {
 	*x = Statement{}
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[13]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -834,7 +931,7 @@ func (x *Statement) String() string {
 func (*Statement) ProtoMessage() {}
 
 func (x *Statement) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[13]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -847,7 +944,7 @@ func (x *Statement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Statement.ProtoReflect.Descriptor instead.
 func (*Statement) Descriptor() ([]byte, []int) {
-	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{13}
+	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Statement) GetSql() string {
@@ -876,7 +973,7 @@ type QueryResult struct {
 
 func (x *QueryResult) Reset() {
 	*x = QueryResult{}
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[14]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -888,7 +985,7 @@ func (x *QueryResult) String() string {
 func (*QueryResult) ProtoMessage() {}
 
 func (x *QueryResult) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[14]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -901,7 +998,7 @@ func (x *QueryResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueryResult.ProtoReflect.Descriptor instead.
 func (*QueryResult) Descriptor() ([]byte, []int) {
-	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{14}
+	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *QueryResult) GetFields() []*Field {
@@ -937,7 +1034,7 @@ type Field struct {
 
 func (x *Field) Reset() {
 	*x = Field{}
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[15]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -949,7 +1046,7 @@ func (x *Field) String() string {
 func (*Field) ProtoMessage() {}
 
 func (x *Field) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[15]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -962,7 +1059,7 @@ func (x *Field) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Field.ProtoReflect.Descriptor instead.
 func (*Field) Descriptor() ([]byte, []int) {
-	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{15}
+	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Field) GetName() string {
@@ -996,7 +1093,11 @@ const file_shipyard_twin_v1_twin_pool_proto_rawDesc = "" +
 	"\bdatabase\x18\x02 \x01(\v2\x1a.shipyard.twin.v1.DatabaseR\bdatabase\x12\x14\n" +
 	"\x05reset\x18\x03 \x01(\bR\x05reset\"#\n" +
 	"\x0fSandboxResponse\x12\x10\n" +
-	"\x03url\x18\x01 \x01(\tR\x03url\"H\n" +
+	"\x03url\x18\x01 \x01(\tR\x03url\"G\n" +
+	"\rLocateRequest\x126\n" +
+	"\bdatabase\x18\x01 \x01(\v2\x1a.shipyard.twin.v1.DatabaseR\bdatabase\"&\n" +
+	"\x0eLocateResponse\x12\x14\n" +
+	"\x05twins\x18\x01 \x01(\tR\x05twins\"H\n" +
 	"\x0ePrepareRequest\x126\n" +
 	"\bdatabase\x18\x01 \x01(\v2\x1a.shipyard.twin.v1.DatabaseR\bdatabase\"\x7f\n" +
 	"\x0fPrepareResponse\x123\n" +
@@ -1012,14 +1113,15 @@ const file_shipyard_twin_v1_twin_pool_proto_rawDesc = "" +
 	"\x06rewind\x18\x03 \x01(\v2\x18.shipyard.twin.v1.RewindH\x00R\x06rewind\x12,\n" +
 	"\x04note\x18\x04 \x01(\v2\x16.shipyard.twin.v1.NoteH\x00R\x04note\x125\n" +
 	"\arelease\x18\x05 \x01(\v2\x19.shipyard.twin.v1.ReleaseH\x00R\areleaseB\t\n" +
-	"\arequest\"\xa3\x01\n" +
+	"\arequest\"\xb9\x01\n" +
 	"\x04Open\x126\n" +
 	"\bdatabase\x18\x01 \x01(\v2\x1a.shipyard.twin.v1.DatabaseR\bdatabase\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\tR\x03key\x121\n" +
 	"\x05setup\x18\x03 \x03(\v2\x1b.shipyard.twin.v1.StatementR\x05setup\x12\x1e\n" +
 	"\n" +
 	"rewindable\x18\x04 \x01(\bR\n" +
-	"rewindable\"\x85\x01\n" +
+	"rewindable\x12\x14\n" +
+	"\x05twins\x18\x05 \x01(\tR\x05twins\"\x85\x01\n" +
 	"\aInspect\x125\n" +
 	"\aqueries\x18\x01 \x03(\v2\x1b.shipyard.twin.v1.StatementR\aqueries\x12\x12\n" +
 	"\x04diff\x18\x02 \x01(\bR\x04diff\x12\x19\n" +
@@ -1049,9 +1151,10 @@ const file_shipyard_twin_v1_twin_pool_proto_rawDesc = "" +
 	"\x05Field\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1b\n" +
 	"\ttable_oid\x18\x02 \x01(\rR\btableOid\x12#\n" +
-	"\rcolumn_number\x18\x03 \x01(\x05R\fcolumnNumber2\xff\x01\n" +
-	"\x0fTwinPoolService\x12N\n" +
-	"\aPrepare\x12 .shipyard.twin.v1.PrepareRequest\x1a!.shipyard.twin.v1.PrepareResponse\x12L\n" +
+	"\rcolumn_number\x18\x03 \x01(\x05R\fcolumnNumber2\xd6\x02\n" +
+	"\x0fTwinPoolService\x12S\n" +
+	"\aPrepare\x12 .shipyard.twin.v1.PrepareRequest\x1a!.shipyard.twin.v1.PrepareResponse\"\x03\x90\x02\x02\x12P\n" +
+	"\x06Locate\x12\x1f.shipyard.twin.v1.LocateRequest\x1a .shipyard.twin.v1.LocateResponse\"\x03\x90\x02\x02\x12L\n" +
 	"\x05Lease\x12\x1e.shipyard.twin.v1.LeaseRequest\x1a\x1f.shipyard.twin.v1.LeaseResponse(\x010\x01\x12N\n" +
 	"\aSandbox\x12 .shipyard.twin.v1.SandboxRequest\x1a!.shipyard.twin.v1.SandboxResponseB0Z.github.com/shipyard-dev/shipyard/pkg/pb/twinv1b\x06proto3"
 
@@ -1067,60 +1170,65 @@ func file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP() []byte {
 	return file_shipyard_twin_v1_twin_pool_proto_rawDescData
 }
 
-var file_shipyard_twin_v1_twin_pool_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_shipyard_twin_v1_twin_pool_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_shipyard_twin_v1_twin_pool_proto_goTypes = []any{
 	(*SandboxRequest)(nil),  // 0: shipyard.twin.v1.SandboxRequest
 	(*SandboxResponse)(nil), // 1: shipyard.twin.v1.SandboxResponse
-	(*PrepareRequest)(nil),  // 2: shipyard.twin.v1.PrepareRequest
-	(*PrepareResponse)(nil), // 3: shipyard.twin.v1.PrepareResponse
-	(*LoadFailure)(nil),     // 4: shipyard.twin.v1.LoadFailure
-	(*LeaseRequest)(nil),    // 5: shipyard.twin.v1.LeaseRequest
-	(*Open)(nil),            // 6: shipyard.twin.v1.Open
-	(*Inspect)(nil),         // 7: shipyard.twin.v1.Inspect
-	(*Rewind)(nil),          // 8: shipyard.twin.v1.Rewind
-	(*Note)(nil),            // 9: shipyard.twin.v1.Note
-	(*Release)(nil),         // 10: shipyard.twin.v1.Release
-	(*LeaseResponse)(nil),   // 11: shipyard.twin.v1.LeaseResponse
-	(*SetupFailure)(nil),    // 12: shipyard.twin.v1.SetupFailure
-	(*Statement)(nil),       // 13: shipyard.twin.v1.Statement
-	(*QueryResult)(nil),     // 14: shipyard.twin.v1.QueryResult
-	(*Field)(nil),           // 15: shipyard.twin.v1.Field
-	(*Database)(nil),        // 16: shipyard.twin.v1.Database
-	(*Catalog)(nil),         // 17: shipyard.twin.v1.Catalog
-	(*Diff)(nil),            // 18: shipyard.twin.v1.Diff
-	(*Cell)(nil),            // 19: shipyard.twin.v1.Cell
-	(*Row)(nil),             // 20: shipyard.twin.v1.Row
+	(*LocateRequest)(nil),   // 2: shipyard.twin.v1.LocateRequest
+	(*LocateResponse)(nil),  // 3: shipyard.twin.v1.LocateResponse
+	(*PrepareRequest)(nil),  // 4: shipyard.twin.v1.PrepareRequest
+	(*PrepareResponse)(nil), // 5: shipyard.twin.v1.PrepareResponse
+	(*LoadFailure)(nil),     // 6: shipyard.twin.v1.LoadFailure
+	(*LeaseRequest)(nil),    // 7: shipyard.twin.v1.LeaseRequest
+	(*Open)(nil),            // 8: shipyard.twin.v1.Open
+	(*Inspect)(nil),         // 9: shipyard.twin.v1.Inspect
+	(*Rewind)(nil),          // 10: shipyard.twin.v1.Rewind
+	(*Note)(nil),            // 11: shipyard.twin.v1.Note
+	(*Release)(nil),         // 12: shipyard.twin.v1.Release
+	(*LeaseResponse)(nil),   // 13: shipyard.twin.v1.LeaseResponse
+	(*SetupFailure)(nil),    // 14: shipyard.twin.v1.SetupFailure
+	(*Statement)(nil),       // 15: shipyard.twin.v1.Statement
+	(*QueryResult)(nil),     // 16: shipyard.twin.v1.QueryResult
+	(*Field)(nil),           // 17: shipyard.twin.v1.Field
+	(*Database)(nil),        // 18: shipyard.twin.v1.Database
+	(*Catalog)(nil),         // 19: shipyard.twin.v1.Catalog
+	(*Diff)(nil),            // 20: shipyard.twin.v1.Diff
+	(*Cell)(nil),            // 21: shipyard.twin.v1.Cell
+	(*Row)(nil),             // 22: shipyard.twin.v1.Row
 }
 var file_shipyard_twin_v1_twin_pool_proto_depIdxs = []int32{
-	16, // 0: shipyard.twin.v1.SandboxRequest.database:type_name -> shipyard.twin.v1.Database
-	16, // 1: shipyard.twin.v1.PrepareRequest.database:type_name -> shipyard.twin.v1.Database
-	17, // 2: shipyard.twin.v1.PrepareResponse.catalog:type_name -> shipyard.twin.v1.Catalog
-	4,  // 3: shipyard.twin.v1.PrepareResponse.failure:type_name -> shipyard.twin.v1.LoadFailure
-	6,  // 4: shipyard.twin.v1.LeaseRequest.open:type_name -> shipyard.twin.v1.Open
-	7,  // 5: shipyard.twin.v1.LeaseRequest.inspect:type_name -> shipyard.twin.v1.Inspect
-	8,  // 6: shipyard.twin.v1.LeaseRequest.rewind:type_name -> shipyard.twin.v1.Rewind
-	9,  // 7: shipyard.twin.v1.LeaseRequest.note:type_name -> shipyard.twin.v1.Note
-	10, // 8: shipyard.twin.v1.LeaseRequest.release:type_name -> shipyard.twin.v1.Release
-	16, // 9: shipyard.twin.v1.Open.database:type_name -> shipyard.twin.v1.Database
-	13, // 10: shipyard.twin.v1.Open.setup:type_name -> shipyard.twin.v1.Statement
-	13, // 11: shipyard.twin.v1.Inspect.queries:type_name -> shipyard.twin.v1.Statement
-	12, // 12: shipyard.twin.v1.LeaseResponse.setup_failure:type_name -> shipyard.twin.v1.SetupFailure
-	18, // 13: shipyard.twin.v1.LeaseResponse.diff:type_name -> shipyard.twin.v1.Diff
-	14, // 14: shipyard.twin.v1.LeaseResponse.results:type_name -> shipyard.twin.v1.QueryResult
-	19, // 15: shipyard.twin.v1.Statement.args:type_name -> shipyard.twin.v1.Cell
-	15, // 16: shipyard.twin.v1.QueryResult.fields:type_name -> shipyard.twin.v1.Field
-	20, // 17: shipyard.twin.v1.QueryResult.rows:type_name -> shipyard.twin.v1.Row
-	2,  // 18: shipyard.twin.v1.TwinPoolService.Prepare:input_type -> shipyard.twin.v1.PrepareRequest
-	5,  // 19: shipyard.twin.v1.TwinPoolService.Lease:input_type -> shipyard.twin.v1.LeaseRequest
-	0,  // 20: shipyard.twin.v1.TwinPoolService.Sandbox:input_type -> shipyard.twin.v1.SandboxRequest
-	3,  // 21: shipyard.twin.v1.TwinPoolService.Prepare:output_type -> shipyard.twin.v1.PrepareResponse
-	11, // 22: shipyard.twin.v1.TwinPoolService.Lease:output_type -> shipyard.twin.v1.LeaseResponse
-	1,  // 23: shipyard.twin.v1.TwinPoolService.Sandbox:output_type -> shipyard.twin.v1.SandboxResponse
-	21, // [21:24] is the sub-list for method output_type
-	18, // [18:21] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	18, // 0: shipyard.twin.v1.SandboxRequest.database:type_name -> shipyard.twin.v1.Database
+	18, // 1: shipyard.twin.v1.LocateRequest.database:type_name -> shipyard.twin.v1.Database
+	18, // 2: shipyard.twin.v1.PrepareRequest.database:type_name -> shipyard.twin.v1.Database
+	19, // 3: shipyard.twin.v1.PrepareResponse.catalog:type_name -> shipyard.twin.v1.Catalog
+	6,  // 4: shipyard.twin.v1.PrepareResponse.failure:type_name -> shipyard.twin.v1.LoadFailure
+	8,  // 5: shipyard.twin.v1.LeaseRequest.open:type_name -> shipyard.twin.v1.Open
+	9,  // 6: shipyard.twin.v1.LeaseRequest.inspect:type_name -> shipyard.twin.v1.Inspect
+	10, // 7: shipyard.twin.v1.LeaseRequest.rewind:type_name -> shipyard.twin.v1.Rewind
+	11, // 8: shipyard.twin.v1.LeaseRequest.note:type_name -> shipyard.twin.v1.Note
+	12, // 9: shipyard.twin.v1.LeaseRequest.release:type_name -> shipyard.twin.v1.Release
+	18, // 10: shipyard.twin.v1.Open.database:type_name -> shipyard.twin.v1.Database
+	15, // 11: shipyard.twin.v1.Open.setup:type_name -> shipyard.twin.v1.Statement
+	15, // 12: shipyard.twin.v1.Inspect.queries:type_name -> shipyard.twin.v1.Statement
+	14, // 13: shipyard.twin.v1.LeaseResponse.setup_failure:type_name -> shipyard.twin.v1.SetupFailure
+	20, // 14: shipyard.twin.v1.LeaseResponse.diff:type_name -> shipyard.twin.v1.Diff
+	16, // 15: shipyard.twin.v1.LeaseResponse.results:type_name -> shipyard.twin.v1.QueryResult
+	21, // 16: shipyard.twin.v1.Statement.args:type_name -> shipyard.twin.v1.Cell
+	17, // 17: shipyard.twin.v1.QueryResult.fields:type_name -> shipyard.twin.v1.Field
+	22, // 18: shipyard.twin.v1.QueryResult.rows:type_name -> shipyard.twin.v1.Row
+	4,  // 19: shipyard.twin.v1.TwinPoolService.Prepare:input_type -> shipyard.twin.v1.PrepareRequest
+	2,  // 20: shipyard.twin.v1.TwinPoolService.Locate:input_type -> shipyard.twin.v1.LocateRequest
+	7,  // 21: shipyard.twin.v1.TwinPoolService.Lease:input_type -> shipyard.twin.v1.LeaseRequest
+	0,  // 22: shipyard.twin.v1.TwinPoolService.Sandbox:input_type -> shipyard.twin.v1.SandboxRequest
+	5,  // 23: shipyard.twin.v1.TwinPoolService.Prepare:output_type -> shipyard.twin.v1.PrepareResponse
+	3,  // 24: shipyard.twin.v1.TwinPoolService.Locate:output_type -> shipyard.twin.v1.LocateResponse
+	13, // 25: shipyard.twin.v1.TwinPoolService.Lease:output_type -> shipyard.twin.v1.LeaseResponse
+	1,  // 26: shipyard.twin.v1.TwinPoolService.Sandbox:output_type -> shipyard.twin.v1.SandboxResponse
+	23, // [23:27] is the sub-list for method output_type
+	19, // [19:23] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_shipyard_twin_v1_twin_pool_proto_init() }
@@ -1130,7 +1238,7 @@ func file_shipyard_twin_v1_twin_pool_proto_init() {
 	}
 	file_shipyard_twin_v1_database_proto_init()
 	file_shipyard_twin_v1_diff_proto_init()
-	file_shipyard_twin_v1_twin_pool_proto_msgTypes[5].OneofWrappers = []any{
+	file_shipyard_twin_v1_twin_pool_proto_msgTypes[7].OneofWrappers = []any{
 		(*LeaseRequest_Open)(nil),
 		(*LeaseRequest_Inspect)(nil),
 		(*LeaseRequest_Rewind)(nil),
@@ -1143,7 +1251,7 @@ func file_shipyard_twin_v1_twin_pool_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shipyard_twin_v1_twin_pool_proto_rawDesc), len(file_shipyard_twin_v1_twin_pool_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   16,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -20,6 +20,7 @@ const _ = grpc.SupportPackageIsVersion9
 
 const (
 	TwinPoolService_Prepare_FullMethodName = "/shipyard.twin.v1.TwinPoolService/Prepare"
+	TwinPoolService_Locate_FullMethodName  = "/shipyard.twin.v1.TwinPoolService/Locate"
 	TwinPoolService_Lease_FullMethodName   = "/shipyard.twin.v1.TwinPoolService/Lease"
 	TwinPoolService_Sandbox_FullMethodName = "/shipyard.twin.v1.TwinPoolService/Sandbox"
 )
@@ -32,6 +33,8 @@ const (
 type TwinPoolServiceClient interface {
 	// Prepare builds the database's template unless it is cached.
 	Prepare(ctx context.Context, in *PrepareRequest, opts ...grpc.CallOption) (*PrepareResponse, error)
+	// Locate names the Postgres that keeps a database's twins.
+	Locate(ctx context.Context, in *LocateRequest, opts ...grpc.CallOption) (*LocateResponse, error)
 	// Lease holds one twin for as long as the stream lives. The first request opens it, and each
 	// request has one response. A stream that ends without a release abandons the twin: its
 	// holder is shut out, and it waits untouched for the next lease of the same key.
@@ -52,6 +55,16 @@ func (c *twinPoolServiceClient) Prepare(ctx context.Context, in *PrepareRequest,
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(PrepareResponse)
 	err := c.cc.Invoke(ctx, TwinPoolService_Prepare_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *twinPoolServiceClient) Locate(ctx context.Context, in *LocateRequest, opts ...grpc.CallOption) (*LocateResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(LocateResponse)
+	err := c.cc.Invoke(ctx, TwinPoolService_Locate_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -89,6 +102,8 @@ func (c *twinPoolServiceClient) Sandbox(ctx context.Context, in *SandboxRequest,
 type TwinPoolServiceServer interface {
 	// Prepare builds the database's template unless it is cached.
 	Prepare(context.Context, *PrepareRequest) (*PrepareResponse, error)
+	// Locate names the Postgres that keeps a database's twins.
+	Locate(context.Context, *LocateRequest) (*LocateResponse, error)
 	// Lease holds one twin for as long as the stream lives. The first request opens it, and each
 	// request has one response. A stream that ends without a release abandons the twin: its
 	// holder is shut out, and it waits untouched for the next lease of the same key.
@@ -107,6 +122,9 @@ type UnimplementedTwinPoolServiceServer struct{}
 
 func (UnimplementedTwinPoolServiceServer) Prepare(context.Context, *PrepareRequest) (*PrepareResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Prepare not implemented")
+}
+func (UnimplementedTwinPoolServiceServer) Locate(context.Context, *LocateRequest) (*LocateResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Locate not implemented")
 }
 func (UnimplementedTwinPoolServiceServer) Lease(grpc.BidiStreamingServer[LeaseRequest, LeaseResponse]) error {
 	return status.Error(codes.Unimplemented, "method Lease not implemented")
@@ -153,6 +171,24 @@ func _TwinPoolService_Prepare_Handler(srv interface{}, ctx context.Context, dec 
 	return interceptor(ctx, in, info, handler)
 }
 
+func _TwinPoolService_Locate_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(LocateRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(TwinPoolServiceServer).Locate(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: TwinPoolService_Locate_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(TwinPoolServiceServer).Locate(ctx, req.(*LocateRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _TwinPoolService_Lease_Handler(srv interface{}, stream grpc.ServerStream) error {
 	return srv.(TwinPoolServiceServer).Lease(&grpc.GenericServerStream[LeaseRequest, LeaseResponse]{ServerStream: stream})
 }
@@ -188,6 +224,10 @@ var TwinPoolService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Prepare",
 			Handler:    _TwinPoolService_Prepare_Handler,
+		},
+		{
+			MethodName: "Locate",
+			Handler:    _TwinPoolService_Locate_Handler,
 		},
 		{
 			MethodName: "Sandbox",

@@ -9,48 +9,38 @@ import (
 	"context"
 )
 
-const claimStalledGates = `-- name: ClaimStalledGates :many
+const claimQuietGate = `-- name: ClaimQuietGate :one
 update gates set sweeps = sweeps + 1, updated_at = now()
-where state <> 'done' and updated_at < now() - make_interval(secs => $1::float8)
-  and not exists (select from outbox)
-returning id, request, state, report, rejection, total, passed, failed, not_graded, sweeps, created_at, updated_at, project, team, actor, concurrency
+where id = $1 and state <> 'done' and updated_at < now() - make_interval(secs => $2::float8)
+returning id, request, state, report, rejection, total, passed, failed, not_graded, sweeps, created_at, updated_at, project, team, actor, concurrency, queued, refill_at, twins, trace
 `
 
-func (q *Queries) ClaimStalledGates(ctx context.Context, seconds float64) ([]Gate, error) {
-	rows, err := q.db.Query(ctx, claimStalledGates, seconds)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items []Gate
-	for rows.Next() {
-		var i Gate
-		if err := rows.Scan(
-			&i.ID,
-			&i.Request,
-			&i.State,
-			&i.Report,
-			&i.Rejection,
-			&i.Total,
-			&i.Passed,
-			&i.Failed,
-			&i.NotGraded,
-			&i.Sweeps,
-			&i.CreatedAt,
-			&i.UpdatedAt,
-			&i.Project,
-			&i.Team,
-			&i.Actor,
-			&i.Concurrency,
-		); err != nil {
-			return nil, err
-		}
-		items = append(items, i)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
+func (q *Queries) ClaimQuietGate(ctx context.Context, iD string, seconds float64) (Gate, error) {
+	row := q.db.QueryRow(ctx, claimQuietGate, iD, seconds)
+	var i Gate
+	err := row.Scan(
+		&i.ID,
+		&i.Request,
+		&i.State,
+		&i.Report,
+		&i.Rejection,
+		&i.Total,
+		&i.Passed,
+		&i.Failed,
+		&i.NotGraded,
+		&i.Sweeps,
+		&i.CreatedAt,
+		&i.UpdatedAt,
+		&i.Project,
+		&i.Team,
+		&i.Actor,
+		&i.Concurrency,
+		&i.Queued,
+		&i.RefillAt,
+		&i.Twins,
+		&i.Trace,
+	)
+	return i, err
 }
 
 const countRecentGates = `-- name: CountRecentGates :one
@@ -71,7 +61,7 @@ func (q *Queries) CountRecentGates(ctx context.Context, actor string) (CountRece
 }
 
 const createGate = `-- name: CreateGate :exec
-insert into gates (id, request, project, team, actor, concurrency) values ($1, $2, $3, $4, $5, $6)
+insert into gates (id, request, project, team, actor, concurrency, trace) values ($1, $2, $3, $4, $5, $6, $7)
 `
 
 type CreateGateParams struct {
@@ -81,6 +71,7 @@ type CreateGateParams struct {
 	Team        string
 	Actor       string
 	Concurrency int32
+	Trace       string
 }
 
 func (q *Queries) CreateGate(ctx context.Context, arg CreateGateParams) error {
@@ -91,6 +82,7 @@ func (q *Queries) CreateGate(ctx context.Context, arg CreateGateParams) error {
 		arg.Team,
 		arg.Actor,
 		arg.Concurrency,
+		arg.Trace,
 	)
 	return err
 }
@@ -118,7 +110,7 @@ func (q *Queries) GetAttempt(ctx context.Context, gateID string, number int32) (
 }
 
 const getGate = `-- name: GetGate :one
-select id, request, state, report, rejection, total, passed, failed, not_graded, sweeps, created_at, updated_at, project, team, actor, concurrency from gates where id = $1
+select id, request, state, report, rejection, total, passed, failed, not_graded, sweeps, created_at, updated_at, project, team, actor, concurrency, queued, refill_at, twins, trace from gates where id = $1
 `
 
 func (q *Queries) GetGate(ctx context.Context, id string) (Gate, error) {
@@ -141,6 +133,10 @@ func (q *Queries) GetGate(ctx context.Context, id string) (Gate, error) {
 		&i.Team,
 		&i.Actor,
 		&i.Concurrency,
+		&i.Queued,
+		&i.RefillAt,
+		&i.Twins,
+		&i.Trace,
 	)
 	return i, err
 }
@@ -178,6 +174,17 @@ func (q *Queries) GetProgress(ctx context.Context, id string) (GetProgressRow, e
 	return i, err
 }
 
+const isRunning = `-- name: IsRunning :one
+select exists (select from gates where id = $1 and state = 'running')
+`
+
+func (q *Queries) IsRunning(ctx context.Context, id string) (bool, error) {
+	row := q.db.QueryRow(ctx, isRunning, id)
+	var exists bool
+	err := row.Scan(&exists)
+	return exists, err
+}
+
 const listAttempts = `-- name: ListAttempts :many
 select number, result from attempts where gate_id = $1 and number >= $2 order by number limit $3
 `
@@ -200,6 +207,31 @@ func (q *Queries) ListAttempts(ctx context.Context, gateID string, number int32,
 			return nil, err
 		}
 		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const listQuietGates = `-- name: ListQuietGates :many
+select id from gates g where state <> 'done' and updated_at < now() - make_interval(secs => $1::float8)
+  and not exists (select from outbox where key = g.id)
+`
+
+func (q *Queries) ListQuietGates(ctx context.Context, seconds float64) ([]string, error) {
+	rows, err := q.db.Query(ctx, listQuietGates, seconds)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []string
+	for rows.Next() {
+		var id string
+		if err := rows.Scan(&id); err != nil {
+			return nil, err
+		}
+		items = append(items, id)
 	}
 	if err := rows.Err(); err != nil {
 		return nil, err
@@ -237,7 +269,7 @@ func (q *Queries) ListSeverities(ctx context.Context, gateID string) ([]ListSeve
 }
 
 const lockGate = `-- name: LockGate :one
-select id, request, state, report, rejection, total, passed, failed, not_graded, sweeps, created_at, updated_at, project, team, actor, concurrency from gates where id = $1 for update
+select id, request, state, report, rejection, total, passed, failed, not_graded, sweeps, created_at, updated_at, project, team, actor, concurrency, queued, refill_at, twins, trace from gates where id = $1 for update
 `
 
 func (q *Queries) LockGate(ctx context.Context, id string) (Gate, error) {
@@ -260,6 +292,10 @@ func (q *Queries) LockGate(ctx context.Context, id string) (Gate, error) {
 		&i.Team,
 		&i.Actor,
 		&i.Concurrency,
+		&i.Queued,
+		&i.RefillAt,
+		&i.Twins,
+		&i.Trace,
 	)
 	return i, err
 }
@@ -271,6 +307,40 @@ select pg_advisory_xact_lock(hashtextextended($1::text, 0))
 func (q *Queries) LockName(ctx context.Context, name string) error {
 	_, err := q.db.Exec(ctx, lockName, name)
 	return err
+}
+
+const lockQueue = `-- name: LockQueue :one
+select g.total, g.queued, (g.passed + g.failed + g.not_graded)::integer as graded, g.concurrency, g.twins, g.trace,
+  (select count(*) from gates other where other.state <> 'done' and other.state = 'running' and (other.project, other.team) = (g.project, g.team))::integer as teams_gates,
+  (select coalesce(sum(slots), 0) from replicas where state = 2 and seen_at > now() - interval '10 seconds')::integer as slots
+from gates g where g.id = $1 and g.state = 'running' for update of g
+`
+
+type LockQueueRow struct {
+	Total       int32
+	Queued      int32
+	Graded      int32
+	Concurrency int32
+	Twins       string
+	Trace       string
+	TeamsGates  int32
+	Slots       int32
+}
+
+func (q *Queries) LockQueue(ctx context.Context, id string) (LockQueueRow, error) {
+	row := q.db.QueryRow(ctx, lockQueue, id)
+	var i LockQueueRow
+	err := row.Scan(
+		&i.Total,
+		&i.Queued,
+		&i.Graded,
+		&i.Concurrency,
+		&i.Twins,
+		&i.Trace,
+		&i.TeamsGates,
+		&i.Slots,
+	)
+	return i, err
 }
 
 const recordAttempt = `-- name: RecordAttempt :one
@@ -290,7 +360,7 @@ update gates set
   sweeps = 0, updated_at = now()
 from gate where gates.id = gate.id
 returning (passed + failed + not_graded = total)::boolean as complete,
-  (concurrency > 0 and exists (select from stored where first))::boolean as next_is_due
+  (queued < total and passed + failed + not_graded >= refill_at)::boolean as more_is_due
 `
 
 type RecordAttemptParams struct {
@@ -302,7 +372,7 @@ type RecordAttemptParams struct {
 
 type RecordAttemptRow struct {
 	Complete  bool
-	NextIsDue bool
+	MoreIsDue bool
 }
 
 // Returns no row unless the gate is running. The lock keeps a late result from passing the verdict.
@@ -314,12 +384,12 @@ func (q *Queries) RecordAttempt(ctx context.Context, arg RecordAttemptParams) (R
 		arg.Result,
 	)
 	var i RecordAttemptRow
-	err := row.Scan(&i.Complete, &i.NextIsDue)
+	err := row.Scan(&i.Complete, &i.MoreIsDue)
 	return i, err
 }
 
 const setGate = `-- name: SetGate :exec
-update gates set state = $2, report = $3, rejection = $4, total = $5, team = $6, sweeps = 0, updated_at = now() where id = $1
+update gates set state = $2, report = $3, rejection = $4, total = $5, team = $6, twins = $7, sweeps = 0, updated_at = now() where id = $1
 `
 
 type SetGateParams struct {
@@ -329,6 +399,7 @@ type SetGateParams struct {
 	Rejection []byte
 	Total     int32
 	Team      string
+	Twins     string
 }
 
 func (q *Queries) SetGate(ctx context.Context, arg SetGateParams) error {
@@ -339,6 +410,16 @@ func (q *Queries) SetGate(ctx context.Context, arg SetGateParams) error {
 		arg.Rejection,
 		arg.Total,
 		arg.Team,
+		arg.Twins,
 	)
+	return err
+}
+
+const setQueue = `-- name: SetQueue :exec
+update gates set queued = $2, refill_at = $3 where id = $1
+`
+
+func (q *Queries) SetQueue(ctx context.Context, iD string, queued int32, refillAt int32) error {
+	_, err := q.db.Exec(ctx, setQueue, iD, queued, refillAt)
 	return err
 }

@@ -77,6 +77,10 @@ type Gate struct {
 	Team        string
 	Actor       string
 	Concurrency int32
+	Queued      int32
+	RefillAt    int32
+	Twins       string
+	Trace       string
 }
 
 type PutAgent struct {

@@ -10,11 +10,23 @@ import (
 )
 
 const addEvents = `-- name: AddEvents :exec
-insert into outbox (kind, data) select unnest($1::text[]), unnest($2::bytea[])
+insert into outbox (kind, key, data, trace) select unnest($1::text[]), unnest($2::text[]), unnest($3::bytea[]), $4::text
 `
 
-func (q *Queries) AddEvents(ctx context.Context, kinds []string, data [][]byte) error {
-	_, err := q.db.Exec(ctx, addEvents, kinds, data)
+type AddEventsParams struct {
+	Kinds []string
+	Keys  []string
+	Data  [][]byte
+	Trace string
+}
+
+func (q *Queries) AddEvents(ctx context.Context, arg AddEventsParams) error {
+	_, err := q.db.Exec(ctx, addEvents,
+		arg.Kinds,
+		arg.Keys,
+		arg.Data,
+		arg.Trace,
+	)
 	return err
 }
 
@@ -27,17 +39,29 @@ func (q *Queries) DropEvents(ctx context.Context) error {
 	return err
 }
 
+const dropEventsOfGate = `-- name: DropEventsOfGate :exec
+delete from outbox where key = $1
+`
+
+func (q *Queries) DropEventsOfGate(ctx context.Context, key string) error {
+	_, err := q.db.Exec(ctx, dropEventsOfGate, key)
+	return err
+}
+
 const takeEvents = `-- name: TakeEvents :many
 with taken as (
   delete from outbox where id in (select id from outbox order by id limit 1000 for update skip locked)
-  returning id, kind, data
+  returning id, kind, data, key, trace
 )
-select kind, data from taken order by id
+select id, kind, key, data, trace from taken order by id
 `
 
 type TakeEventsRow struct {
-	Kind string
-	Data []byte
+	ID    int64
+	Kind  string
+	Key   string
+	Data  []byte
+	Trace string
 }
 
 func (q *Queries) TakeEvents(ctx context.Context) ([]TakeEventsRow, error) {
@@ -49,7 +73,13 @@ func (q *Queries) TakeEvents(ctx context.Context) ([]TakeEventsRow, error) {
 	var items []TakeEventsRow
 	for rows.Next() {
 		var i TakeEventsRow
-		if err := rows.Scan(&i.Kind, &i.Data); err != nil {
+		if err := rows.Scan(
+			&i.ID,
+			&i.Kind,
+			&i.Key,
+			&i.Data,
+			&i.Trace,
+		); err != nil {
 			return nil, err
 		}
 		items = append(items, i)

@@ -338,30 +338,6 @@ func (q *Queries) ListLive(ctx context.Context, project string) ([]ListLiveRow, 
 	return items, nil
 }
 
-const listRunningGates = `-- name: ListRunningGates :many
-select id from gates where state = 'running'
-`
-
-func (q *Queries) ListRunningGates(ctx context.Context) ([]string, error) {
-	rows, err := q.db.Query(ctx, listRunningGates)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items []string
-	for rows.Next() {
-		var id string
-		if err := rows.Scan(&id); err != nil {
-			return nil, err
-		}
-		items = append(items, id)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
-}
-
 const listUnsettledGates = `-- name: ListUnsettledGates :many
 select g.id from versions v join gates g on g.id = v.gate_id
 where v.state = 1 and g.state = 'done' and g.updated_at < now() - make_interval(secs => $1::float8)

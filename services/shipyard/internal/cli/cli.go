@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
-	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -16,6 +15,7 @@ import (
 
 	"github.com/shipyard-dev/shipyard/pkg/apiclient"
 	"github.com/shipyard-dev/shipyard/pkg/version"
+	"github.com/shipyard-dev/shipyard/services/shipyard/internal/observe"
 	"github.com/shipyard-dev/shipyard/services/shipyard/internal/report"
 )
 
@@ -85,7 +85,7 @@ func group(use, short string) *cobra.Command {
 func Main() int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	context.AfterFunc(ctx, stop) // A second Ctrl-C ends the process at once.
-	setUpLogging()
+	observe.Log(slog.LevelError, "text")
 	a := &app{out: report.NewPrinter(os.Stdout), err: report.NewPrinter(os.Stderr)}
 	root := &cobra.Command{
 		Use:   "shipyard",
@@ -110,11 +110,12 @@ Exit codes: 0 done or PASSED; 1 BLOCKED, or a check failed; 2 invalid input; 3 I
 			a.imageCommand(), a.runCommand(), a.statusCommand(), a.logsCommand(), a.stopCommand(), a.deleteCommand(), a.targetsCommand(), a.connectCommand(), a.readyCommand(),
 		}},
 		{"Versions, on a server:", []*cobra.Command{
-			a.upCommand(), a.deployCommand(), a.promoteCommand(), a.rollbackCommand(), a.agentsCommand(), a.versionsCommand(), a.diffCommand(), a.pushCommand(), a.pullCommand(), a.knowledgeCommand(),
+			a.upCommand(), a.deployCommand(), a.cancelCommand(), a.promoteCommand(), a.rollbackCommand(), a.agentsCommand(), a.versionsCommand(), a.diffCommand(), a.pushCommand(), a.pullCommand(), a.knowledgeCommand(),
 		}},
 		{"Live agents, on a server:", []*cobra.Command{
 			a.chatCommand(), a.runsCommand(), a.approvalsCommand(), a.simulateCommand(), a.sandboxCommand(), a.tokensCommand(), a.auditCommand(),
 		}},
+		{"Operating a server:", []*cobra.Command{a.serveCommand(), a.doctorCommand(), a.backupCommand(), a.restoreCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: section.title, Title: section.title})
 		for _, cmd := range section.commands {
@@ -143,12 +144,4 @@ Exit codes: 0 done or PASSED; 1 BLOCKED, or a check failed; 2 invalid input; 3 I
 		}
 	}
 	return end.code
-}
-
-func setUpLogging() {
-	level := slog.LevelError
-	if err := level.UnmarshalText([]byte(strings.ToUpper(os.Getenv("SHIPYARD_LOG")))); err != nil {
-		level = slog.LevelError
-	}
-	slog.SetDefault(slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level})))
 }

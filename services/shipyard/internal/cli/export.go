@@ -155,25 +155,3 @@ func (a *app) verifyCommand() *cobra.Command {
 		},
 	}
 }
-
-func (a *app) keyCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:   "key",
-		Short: "Print the public half of the signing key, for SHIPYARD_TRUSTED_KEY",
-		Args:  cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
-			keys, err := stack.KeysFromEnv()
-			if err != nil {
-				return err
-			}
-			public, err := keys.PublicPEM()
-			if err == nil && a.json {
-				return report.WriteJSON(os.Stdout, map[string]string{"public_key": string(public)})
-			}
-			if err == nil {
-				_, err = os.Stdout.Write(public)
-			}
-			return err
-		},
-	}
-}

@@ -17,9 +17,9 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
 	"github.com/shipyard-dev/shipyard/pkg/plainjson"
 	"github.com/shipyard-dev/shipyard/pkg/yamlstream"
+	"github.com/shipyard-dev/shipyard/services/registry"
 	"github.com/shipyard-dev/shipyard/services/shipyard/internal/report"
 	"github.com/shipyard-dev/shipyard/services/shipyard/internal/source"
-	"github.com/shipyard-dev/shipyard/services/shipyard/internal/stack"
 )
 
 func (a *app) runCommand() *cobra.Command {
@@ -106,7 +106,7 @@ func mentionsAutoRun(file *bundlerv1.SourceFile) bool {
 }
 
 // autoRun starts the folder's auto_run servers in the background, and returns what ends that.
-func (a *app) autoRun(ctx context.Context, api apiclient.API, services *stack.Stack) (end func()) {
+func (a *app) autoRun(ctx context.Context, api apiclient.API, services registry.AutoRunner) (end func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	files := newRequest("")
 	var names []string

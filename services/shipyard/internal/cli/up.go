@@ -47,7 +47,7 @@ func (a *app) upCommand() *cobra.Command {
 			return classify(a.up(cmd.Context(), cfg, port))
 		},
 	}
-	cmd.Flags().StringVar(&listen.Address, "listen", cmp.Or(os.Getenv("SHIPYARD_LISTEN"), "127.0.0.1:18280"), "listen on `ADDR`")
+	cmd.Flags().StringVar(&listen.Address, "listen", cmp.Or(os.Getenv("SHIPYARD_LISTEN"), front.Address), "listen on `ADDR`")
 	cmd.Flags().StringVar(&listen.NATSAddress, "nats-listen", "", "offer the audit stream to NATS clients on `ADDR`")
 	cmd.Flags().StringArrayVar(&grants, "grant", nil, "let a project read variables, as `PROJECT=VAR,VAR`; may be repeated")
 	return cmd
@@ -69,14 +69,14 @@ func (a *app) up(signalled context.Context, cfg stack.Config, port *front.Front)
 	defer os.Remove(client.URLFile(cfg.Home))
 	admin := apiclient.New(services.Conn, cmp.Or(cfg.AdminToken, client.AdminToken(cfg.Home)))
 	a.pushIfNew(signalled, admin)
-	defer a.autoRun(signalled, admin, services)()
+	defer a.autoRun(signalled, admin, services.Registry)()
 	if err := a.announce(cfg, port); err != nil {
 		return err
 	}
 	serving, stop := context.WithCancel(services.Context)
 	defer stop()
 	context.AfterFunc(signalled, stop)
-	return errors.Join(port.Serve(serving, services.API, services.Conn), context.Cause(services.Context))
+	return errors.Join(port.Serve(serving, services), context.Cause(services.Context))
 }
 
 // pushIfNew gives a new server the project that it was started in, so that its APIs have a library to offer.

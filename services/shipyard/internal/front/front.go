@@ -12,10 +12,11 @@ import (
 	"strings"
 	"time"
 
-	"google.golang.org/grpc"
-
 	"github.com/shipyard-dev/shipyard/services/shipyard/internal/stack"
 )
+
+// Address is where the front listens, unless that is set.
+const Address = "127.0.0.1:18280"
 
 const (
 	drainLimit = 10 * time.Second
@@ -38,14 +39,16 @@ type Front struct {
 	NATSURL   string
 	AuditPort *stack.AuditPort
 	// Exposed means that other machines can reach it without TLS.
-	Exposed  bool
-	listener net.Listener
+	Exposed bool
+	// Drain is how long the requests under way may take once serving ends.
+	Drain    time.Duration
+	Listener net.Listener
 	tls      *tls.Config
 }
 
 // Listen takes the port. An address with no host is on loopback.
 func Listen(cfg Config) (*Front, error) {
-	f, scheme, natsScheme := &Front{}, "http", "nats"
+	f, scheme, natsScheme := &Front{Drain: drainLimit}, "http", "nats"
 	if cfg.CertFile != "" || cfg.KeyFile != "" {
 		certificate, err := tls.LoadX509KeyPair(cfg.CertFile, cfg.KeyFile)
 		if err != nil {
@@ -54,7 +57,7 @@ func Listen(cfg Config) (*Front, error) {
 		f.tls, scheme, natsScheme = &tls.Config{Certificates: []tls.Certificate{certificate}}, "https", "tls"
 	}
 	var err error
-	if f.listener, f.URL, err = f.listen(scheme, cfg.Address); err != nil || cfg.NATSAddress == "" {
+	if f.Listener, f.URL, err = f.listen(scheme, cfg.Address); err != nil || cfg.NATSAddress == "" {
 		return f, err
 	}
 	// NATS takes its port itself, but would not say why it cannot.
@@ -82,18 +85,18 @@ func (f *Front) listen(scheme, wanted string) (listener net.Listener, url string
 }
 
 // Close gives the port up.
-func (f *Front) Close() { _ = f.listener.Close() }
+func (f *Front) Close() { _ = f.Listener.Close() }
 
 // Serve answers until ctx ends, and then gives the requests under way a little time. Every surface but
-// gRPC is a client of the public API through conn, with its request's own token.
-func (f *Front) Serve(ctx context.Context, api *grpc.Server, conn *grpc.ClientConn) error {
-	routes, err := f.routes(ctx, conn)
+// gRPC is a client of the public API with its request's own token.
+func (f *Front) Serve(ctx context.Context, s *stack.Stack) error {
+	routes, err := f.routes(ctx, s)
 	if err != nil {
 		return err
 	}
 	return f.ServeHandler(ctx, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.ProtoMajor == 2 && strings.HasPrefix(r.Header.Get("Content-Type"), "application/grpc") {
-			api.ServeHTTP(w, r)
+			s.API.ServeHTTP(w, r)
 			return
 		}
 		r.Body = http.MaxBytesReader(w, r.Body, maxBody)
@@ -115,9 +118,9 @@ func (f *Front) ServeHandler(ctx context.Context, handler http.Handler) error {
 	failed := make(chan error, 1)
 	go func() {
 		if f.tls != nil {
-			failed <- server.ServeTLS(f.listener, "", "")
+			failed <- server.ServeTLS(f.Listener, "", "")
 		} else {
-			failed <- server.Serve(f.listener)
+			failed <- server.Serve(f.Listener)
 		}
 	}()
 	select {
@@ -125,7 +128,7 @@ func (f *Front) ServeHandler(ctx context.Context, handler http.Handler) error {
 		return err
 	case <-ctx.Done():
 	}
-	draining, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainLimit)
+	draining, cancel := context.WithTimeout(context.WithoutCancel(ctx), f.Drain)
 	defer cancel()
 	if err := server.Shutdown(draining); !errors.Is(err, context.DeadlineExceeded) {
 		return err

@@ -1,6 +1,8 @@
 package stack
 
 import (
+	"cmp"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
@@ -10,9 +12,12 @@ import (
 	"time"
 
 	"github.com/shipyard-dev/shipyard/pkg/attest"
+	"github.com/shipyard-dev/shipyard/pkg/localpg"
 	"github.com/shipyard-dev/shipyard/services/bundler"
 	"github.com/shipyard-dev/shipyard/services/modelrouter"
+	"github.com/shipyard-dev/shipyard/services/registry"
 	"github.com/shipyard-dev/shipyard/services/runner"
+	"github.com/shipyard-dev/shipyard/services/shipyard/internal/keys"
 )
 
 // MostConcurrency keeps the twins' sessions under the local Postgres's limit.
@@ -45,6 +50,12 @@ type Config struct {
 	Docker string
 	// AuditPort is nil unless outside consumers may read the audit stream.
 	AuditPort *AuditPort
+	// DatabaseURL and TwinsURL are filled in by a stack that starts its own Postgres.
+	DatabaseURL, TwinsURL string
+	// MaxTwins is 0 for as many as this process's own attempts need.
+	MaxTwins  int
+	Retention registry.Retention
+	Cluster   Cluster
 	// Progress is told about slow steps of starting.
 	Progress func(string)
 }
@@ -74,7 +85,29 @@ func ConfigFromEnv() (Config, error) {
 		}
 		return d
 	}
+	age := func(name string, otherwise, least time.Duration) time.Duration {
+		text := os.Getenv(name)
+		d, err := time.ParseDuration(text)
+		if days, notDays := strconv.ParseUint(strings.TrimSuffix(text, "d"), 10, 16); strings.HasSuffix(text, "d") {
+			d, err = time.Duration(days)*24*time.Hour, notDays
+		}
+		switch {
+		case text == "":
+			return otherwise
+		case text == "forever":
+			return 0
+		case err != nil || d < least:
+			problems = append(problems, fmt.Errorf("%s must be forever, or a time of at least %v such as 90d or 36h, not %q", name, least, text))
+		}
+		return d
+	}
 	cfg := Config{
+		MaxTwins: number("SHIPYARD_MAX_TWINS", 0, 4096),
+		Cluster:  Cluster{Drain: duration("SHIPYARD_DRAIN_TIMEOUT", 25*time.Second, time.Hour)},
+		Retention: registry.Retention{
+			Runs: age("SHIPYARD_KEEP_RUNS", 0, time.Hour), Gates: age("SHIPYARD_KEEP_GATES", 0, time.Hour), Files: age("SHIPYARD_KEEP_UNUSED_FILES", 30*24*time.Hour, 24*time.Hour),
+			Stream: age("SHIPYARD_KEEP_AUDIT_STREAM", 0, time.Hour), Every: duration("SHIPYARD_RETENTION_INTERVAL", 6*time.Hour, 7*24*time.Hour),
+		},
 		Concurrency:       number("SHIPYARD_GATE_CONCURRENCY", 16, MostConcurrency),
 		TwinDiskBytes:     int64(number("SHIPYARD_TWIN_DISK_MB", 8192, 1<<30)) << 20,
 		ProbeEvery:        duration("SHIPYARD_PROBE_INTERVAL", 30*time.Second, 24*time.Hour),
@@ -121,7 +154,29 @@ func Home() (string, error) {
 }
 
 // AdminTokenFile holds the admin token that a home's server made for itself.
-func AdminTokenFile(home string) string { return filepath.Join(home, "keys", "admin-token") }
+func AdminTokenFile(home string) string { return keys.Folder{Home: home}.Path(keys.AdminToken) }
+
+// Folder has the home's keys.
+func (cfg Config) Folder() keys.Folder { return keys.Folder{Home: cfg.Home} }
+
+func (cfg Config) dataKeys() func() ([][32]byte, error) {
+	if cfg.Lasting {
+		return cfg.Folder().Ring(keys.Data)
+	}
+	var key [32]byte
+	_, _ = rand.Read(key[:]) // It does not fail.
+	return func() ([][32]byte, error) { return [][32]byte{key}, nil }
+}
+
+func (cfg Config) recordsPostgres() localpg.Config {
+	return localpg.Config{Home: cfg.Home, Progress: cfg.Progress, Name: "registry", Durable: true}
+}
+
+func (cfg Config) maxTwins() int {
+	// These are for the bundler, and for twins that are being reset.
+	const spare = 8
+	return cmp.Or(cfg.MaxTwins, cfg.Concurrency+spare)
+}
 
 // commandDir is empty where projects are uploaded, so that none of them can run a command.
 func (cfg Config) commandDir() string {

@@ -4,14 +4,21 @@ import (
 	"context"
 	"errors"
 	"net"
+	"path"
+	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/health"
+	"google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/reflection"
 	"google.golang.org/grpc/status"
 	"google.golang.org/grpc/test/bufconn"
+
+	"github.com/shipyard-dev/shipyard/pkg/access"
 )
 
 const (
@@ -29,14 +36,26 @@ type link struct {
 	listener *bufconn.Listener
 }
 
-func (s *Stack) newLink(maxMessage int, options ...grpc.ServerOption) (*link, error) {
-	l := &link{listener: bufconn.Listen(256 << 10)}
-	l.Server = grpc.NewServer(append(options, grpc.MaxRecvMsgSize(maxMessage), grpc.WaitForHandlers(true),
-		grpc.StaticStreamWindowSize(window), grpc.StaticConnWindowSize(window), grpc.ChainUnaryInterceptor(classifyUnary), grpc.ChainStreamInterceptor(classifyStream))...)
-	var err error
-	l.conn, err = grpc.NewClient("passthrough:///shipyard", grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy(),
-		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return l.listener.DialContext(ctx) }),
+func (s *Stack) serverOptions(more ...grpc.ServerOption) []grpc.ServerOption {
+	return slices.Concat(s.Observer.ServerOptions(), []grpc.ServerOption{
+		grpc.MaxRecvMsgSize(maxInternal), grpc.WaitForHandlers(true), grpc.StaticStreamWindowSize(window), grpc.StaticConnWindowSize(window),
+	}, more, []grpc.ServerOption{grpc.ChainUnaryInterceptor(classifyUnary), grpc.ChainStreamInterceptor(classifyStream)})
+}
+
+// publicOptions are for a server that users reach.
+func (s *Stack) publicOptions() []grpc.ServerOption {
+	return append(access.Guard(s.Authenticate), grpc.MaxRecvMsgSize(maxPublic))
+}
+
+func (s *Stack) dialOptions() []grpc.DialOption {
+	return append(s.Observer.DialOptions(),
 		grpc.WithStaticStreamWindowSize(window), grpc.WithStaticConnWindowSize(window), grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxInternal)))
+}
+
+func (s *Stack) newLink(options ...grpc.ServerOption) (l *link, err error) {
+	l = &link{Server: grpc.NewServer(s.serverOptions(options...)...), listener: bufconn.Listen(256 << 10)}
+	l.conn, err = grpc.NewClient("passthrough:///shipyard", append(s.dialOptions(), grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy(),
+		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return l.listener.DialContext(ctx) }))...)
 	if err == nil {
 		s.onStop(func() { _ = l.conn.Close() })
 	}
@@ -44,14 +63,31 @@ func (s *Stack) newLink(maxMessage int, options ...grpc.ServerOption) (*link, er
 }
 
 // serve follows the registering of services.
-func (s *Stack) serve(l *link) {
+func (s *Stack) serve(server *grpc.Server, listener net.Listener) {
 	s.run("gRPC", func(context.Context) error {
-		if err := l.Serve(l.listener); !errors.Is(err, grpc.ErrServerStopped) {
+		if err := server.Serve(listener); !errors.Is(err, grpc.ErrServerStopped) {
 			return err
 		}
 		return nil
 	})
-	s.onStop(l.Stop)
+	s.onStop(server.Stop)
+}
+
+// describeAPI adds health and reflection to a public server.
+func describeAPI(server *grpc.Server) {
+	grpc_health_v1.RegisterHealthServer(server, health.NewServer())
+	reflection.Register(publicAPI{server})
+}
+
+// publicAPI lists the public services, wherever they run.
+type publicAPI struct{ *grpc.Server }
+
+func (publicAPI) GetServiceInfo() map[string]grpc.ServiceInfo {
+	services := map[string]grpc.ServiceInfo{}
+	for method := range access.Rules {
+		services[path.Base(path.Dir(method))] = grpc.ServiceInfo{}
+	}
+	return services
 }
 
 func classifyUnary(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {

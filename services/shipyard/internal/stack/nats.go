@@ -3,9 +3,7 @@ package stack
 import (
 	"context"
 	"errors"
-	"io/fs"
 	"os"
-	"path/filepath"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -15,47 +13,35 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/access"
 )
 
-// mostCached bounds the store of a stack that is only a cache.
-const mostCached = 5 << 30
-
-// streams has JetStream for work and files, and for the audit chain. Only a lasting stack has the second.
-type streams struct {
-	work, audit jetstream.JetStream
-	nats        *embeddedNATS
-}
-
 type embeddedNATS struct {
 	*server.Server
 	door *doorman
 }
 
-func (s *Stack) startNATS(dir string, cfg Config) (all streams, err error) {
-	if all.nats, err = s.embedNATS(dir, cfg); err != nil {
-		return all, err
+// startNATS returns the connection for work. Only a lasting stack has an audit stream, in an account of its own.
+func (s *Stack) startNATS(dir string) (n *embeddedNATS, work *nats.Conn, err error) {
+	if n, err = s.embedNATS(dir, s.cfg); err != nil {
+		return nil, nil, err
 	}
-	work, err := s.connect(all.nats, all.nats.GlobalAccount())
+	if work, err = s.connect(n, n.GlobalAccount()); err != nil || !s.cfg.Lasting {
+		return n, work, err
+	}
+	account, err := n.RegisterAccount("audit")
 	if err != nil {
-		return all, err
-	}
-	if all.work, err = jetstream.New(work); err != nil || !cfg.Lasting {
-		return all, err
-	}
-	account, err := all.nats.RegisterAccount("audit")
-	if err != nil {
-		return all, err
+		return nil, nil, err
 	}
 	limits := server.JetStreamAccountLimits{MaxMemory: -1, MaxStore: -1, MaxStreams: -1, MaxAckPending: -1, MaxConsumers: mostConsumers}
 	if err := account.EnableJetStream(map[string]server.JetStreamAccountLimits{"": limits}, nil); err != nil {
-		return all, err
+		return nil, nil, err
 	}
-	owner, err := s.connect(all.nats, account)
+	owner, err := s.connect(n, account)
 	if err != nil {
-		return all, err
+		return nil, nil, err
 	}
-	if all.audit, err = jetstream.New(owner); err != nil || cfg.AuditPort == nil {
-		return all, err
+	if s.audit, err = jetstream.New(owner); err != nil || s.cfg.AuditPort == nil {
+		return n, work, err
 	}
-	return all, s.shareAudit(all.nats, account, owner)
+	return n, work, s.shareAudit(n, account, owner)
 }
 
 // admitReaders opens the audit port, if there is one, now that tokens can be checked.
@@ -68,10 +54,9 @@ func (s *Stack) admitReaders(n *embeddedNATS, authenticate access.Authenticator)
 	}
 }
 
-// embedNATS runs a server that has no port unless one is asked for. Even a cache is kept, so that a large
-// seed is uploaded once.
+// embedNATS runs a server that has no port unless one is asked for.
 func (s *Stack) embedNATS(dir string, cfg Config) (*embeddedNATS, error) {
-	if !cfg.Lasting && diskUse(dir) > mostCached {
+	if !cfg.Lasting {
 		if err := os.RemoveAll(dir); err != nil {
 			return nil, err
 		}
@@ -105,16 +90,4 @@ func (s *Stack) connect(n *embeddedNATS, account *server.Account) (*nats.Conn, e
 		s.onStop(conn.Close)
 	}
 	return conn, err
-}
-
-func diskUse(dir string) (bytes int64) {
-	_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error { // What cannot be read is not counted.
-		if err == nil {
-			if info, err := entry.Info(); err == nil {
-				bytes += info.Size()
-			}
-		}
-		return nil
-	})
-	return bytes
 }

@@ -23,7 +23,6 @@ import (
 
 const (
 	recheckEvery  = time.Second
-	askLimit      = 3 * time.Second
 	mostConsumers = 1000
 
 	consumerAPI = "$JS.API.CONSUMER."
@@ -102,7 +101,7 @@ func (d *doorman) mayRead(secret string) bool {
 	ctx, cancel := context.WithTimeout(d.ctx, askLimit)
 	defer cancel()
 	token, err := d.authenticate(ctx, secret)
-	return err == nil && access.Has(token, access.Viewer) && token.GetProject() == "" && token.GetTeam() == ""
+	return err == nil && access.SeesAll(token)
 }
 
 // admit lets readers in, and drops those whose token has been revoked, until the stack stops.

@@ -4,16 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/url"
+	"io/fs"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/shipyard-dev/shipyard/pkg/localpg"
 	"github.com/shipyard-dev/shipyard/pkg/pgtext"
-	"github.com/shipyard-dev/shipyard/services/registry"
 )
 
 // libpqVariables are meant for the operator's own databases. No project may borrow them.
@@ -47,33 +45,62 @@ func (s *Stack) startPostgres(ctx context.Context, cfg localpg.Config) (*localpg
 	return pg, nil
 }
 
-// twinsMarker is wiped together with the twins' cluster.
-func twinsMarker(pg *localpg.Server) string { return filepath.Join(pg.Dir(), "resumed") }
+const registryDatabase = "/registry"
 
-// openRegistry gives the registry a database of its own in a local cluster, closed to twins.
-func openRegistry(ctx context.Context, adminURL string, cfg registry.Config) (*registry.Registry, error) {
-	address, err := url.Parse(adminURL)
+// registryURL names the registry's own database in a local cluster.
+func registryURL(adminURL string) string {
+	return strings.Replace(adminURL, "/postgres?", registryDatabase+"?", 1)
+}
+
+// lacksDatabase is also true if an earlier start was cut off while it made one.
+func lacksDatabase(err error) bool {
+	failure, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && (failure.Code == "3D000" || failure.Code == "55000")
+}
+
+// createRegistryDatabase makes it closed to twins.
+func createRegistryDatabase(ctx context.Context, url string) error {
+	admin, err := pgtext.Connect(ctx, strings.Replace(url, registryDatabase+"?", "/postgres?", 1), nil)
 	if err != nil {
-		return nil, err
-	}
-	address.Path, address.RawQuery = "/registry", address.RawQuery+"&pool_max_conns=16"
-	cfg.PostgresURL = address.String()
-	records, err := registry.Open(ctx, cfg)
-	failure, _ := errors.AsType[*pgconn.PgError](err)
-	if failure == nil || failure.Code != "3D000" && failure.Code != "55000" {
-		return records, err
-	}
-	admin, err := pgtext.Connect(ctx, adminURL, nil)
-	if err != nil {
-		return nil, err
+		return err
 	}
 	defer admin.Close()
-	// The second code means that an earlier start was cut off between these two.
-	if failure.Code == "3D000" {
-		err = admin.Script(ctx, "create database registry template template0 strategy file_copy allow_connections false")
+	err = admin.Script(ctx, "create database registry template template0 strategy file_copy allow_connections false")
+	if fault := pgtext.QueryFault(err); err == nil || fault != nil && fault.Code == "42P04" {
+		err = admin.Script(ctx, "revoke all on database registry from public; alter database registry allow_connections true")
 	}
-	if err := errors.Join(err, admin.Script(ctx, "revoke all on database registry from public; alter database registry allow_connections true")); err != nil {
-		return nil, fmt.Errorf("create the registry's database: %w", err)
+	if err != nil {
+		return fmt.Errorf("create the registry's database: %w", err)
 	}
-	return registry.Open(ctx, cfg)
+	return nil
+}
+
+// WithDatabase does an operator's work on the registry's database: the one at SHIPYARD_DATABASE_URL, or
+// else the home's, whether or not its server is running. Only with create is a home given one.
+func WithDatabase(ctx context.Context, cfg Config, create bool, work func(url string) error) error {
+	url, err := secret("SHIPYARD_DATABASE_URL")
+	if err := errors.Join(err, ignoreLibpqSettings()); err != nil {
+		return err
+	}
+	if url != "" {
+		return work(url)
+	}
+	url, err = localpg.Running(cfg.recordsPostgres())
+	if errors.Is(err, fs.ErrNotExist) && !create {
+		return fmt.Errorf("no server has run in %s; for separate services, set SHIPYARD_DATABASE_URL", cfg.Home)
+	}
+	if url == "" {
+		server, err := localpg.Start(ctx, cfg.recordsPostgres())
+		if err != nil {
+			return err
+		}
+		defer func() { _ = server.Stop() }() // What it committed is on disk.
+		url = server.URL()
+	}
+	if create {
+		if err := createRegistryDatabase(ctx, registryURL(url)); err != nil {
+			return err
+		}
+	}
+	return work(registryURL(url))
 }

@@ -4,6 +4,7 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/url"
 	"time"
@@ -17,6 +18,8 @@ import (
 
 // Every twin's role could otherwise connect to these.
 const bootstrap = `
+select pg_advisory_xact_lock(0);
+create table if not exists shipyard_cluster as select gen_random_uuid()::text as id, '' as leader;
 create table if not exists shipyard_templates (
   name text primary key, used_at timestamptz not null default now(),
   bytes bigint not null, catalog bytea not null, loaded jsonb not null
@@ -24,37 +27,57 @@ create table if not exists shipyard_templates (
 create table if not exists shipyard_unchecked (key bytea primary key, notes bytea[], since timestamptz not null default now());
 revoke all on database postgres, template1 from public`
 
+// The parsers' own words may quote a password.
+var errBadURL = errors.New("the twins' Postgres URL is not valid")
+
 // A Cluster is safe for concurrent use.
 type Cluster struct {
+	// ID changes when the Postgres is made anew.
+	ID string
+	// lead is nil unless other pools may use the Postgres.
+	lead  *lead
 	base  url.URL
 	admin *pgxpool.Pool
 }
 
-// Open connects as the superuser, to the database named postgres.
-func Open(ctx context.Context, adminURL string) (*Cluster, error) {
+// Open connects as the superuser, to the database named postgres. With standby, it first waits until no
+// other pool leads, and calls that if one does.
+func Open(ctx context.Context, adminURL string, standby func()) (*Cluster, error) {
 	base, err := url.Parse(adminURL)
 	if err != nil {
-		return nil, fmt.Errorf("the twins' Postgres URL: %w", err)
+		return nil, errBadURL
 	}
 	cfg, err := pgxpool.ParseConfig(adminURL)
 	if err != nil {
-		return nil, fmt.Errorf("the twins' Postgres URL: %w", err)
+		return nil, errBadURL
 	}
 	clear(cfg.ConnConfig.RuntimeParams)
 	cfg.ConnConfig.DefaultQueryExecMode = pgx.QueryExecModeExec
-	admin, err := pgxpool.NewWithConfig(ctx, cfg)
-	if err != nil {
+	c := &Cluster{base: *base}
+	if standby != nil {
+		if c.lead, err = takeLead(ctx, cfg, standby); err != nil {
+			return nil, fmt.Errorf("reach the twins' Postgres: %w", err)
+		}
+	}
+	if c.admin, err = pgxpool.NewWithConfig(ctx, cfg); err != nil {
 		return nil, err
 	}
-	if _, err := admin.Exec(ctx, bootstrap); err != nil {
-		admin.Close()
+	if _, err = c.admin.Exec(ctx, bootstrap); err == nil {
+		err = c.admin.QueryRow(ctx, "select id from shipyard_cluster").Scan(&c.ID)
+	}
+	if err != nil {
+		c.Close()
 		return nil, fmt.Errorf("reach the twins' Postgres: %w", err)
 	}
-	return &Cluster{*base, admin}, nil
+	return c, nil
 }
 
 // Close ends the superuser's connections.
-func (c *Cluster) Close() { c.admin.Close() }
+func (c *Cluster) Close() {
+	if c.admin.Close(); c.lead != nil {
+		c.lead.hangUp()
+	}
+}
 
 func (c *Cluster) url(user *url.Userinfo, database string) string {
 	u := c.base

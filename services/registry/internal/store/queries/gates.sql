@@ -1,5 +1,5 @@
 -- name: CreateGate :exec
-insert into gates (id, request, project, team, actor, concurrency) values ($1, $2, $3, $4, $5, $6);
+insert into gates (id, request, project, team, actor, concurrency, trace) values ($1, $2, $3, $4, $5, $6, $7);
 
 -- name: CountRecentGates :one
 select count(*), coalesce(extract(epoch from min(created_at) + interval '1 hour' - now()), 0)::integer as seconds_to_wait
@@ -20,7 +20,7 @@ select state, total, passed, failed, not_graded, project, team,
 from gates where id = $1;
 
 -- name: SetGate :exec
-update gates set state = $2, report = $3, rejection = $4, total = $5, team = $6, sweeps = 0, updated_at = now() where id = $1;
+update gates set state = $2, report = $3, rejection = $4, total = $5, team = $6, twins = $7, sweeps = 0, updated_at = now() where id = $1;
 
 -- name: RecordAttempt :one
 -- Returns no row unless the gate is running. The lock keeps a late result from passing the verdict.
@@ -40,7 +40,16 @@ update gates set
   sweeps = 0, updated_at = now()
 from gate where gates.id = gate.id
 returning (passed + failed + not_graded = total)::boolean as complete,
-  (concurrency > 0 and exists (select from stored where first))::boolean as next_is_due;
+  (queued < total and passed + failed + not_graded >= refill_at)::boolean as more_is_due;
+
+-- name: LockQueue :one
+select g.total, g.queued, (g.passed + g.failed + g.not_graded)::integer as graded, g.concurrency, g.twins, g.trace,
+  (select count(*) from gates other where other.state <> 'done' and other.state = 'running' and (other.project, other.team) = (g.project, g.team))::integer as teams_gates,
+  (select coalesce(sum(slots), 0) from replicas where state = 2 and seen_at > now() - interval '10 seconds')::integer as slots
+from gates g where g.id = $1 and g.state = 'running' for update of g;
+
+-- name: SetQueue :exec
+update gates set queued = $2, refill_at = $3 where id = $1;
 
 -- name: ListSeverities :many
 select number, severity from attempts where gate_id = $1;
@@ -51,10 +60,16 @@ select number, result from attempts where gate_id = $1 and number >= $2 order by
 -- name: GetAttempt :one
 select result from attempts where gate_id = $1 and number = $2;
 
--- name: ClaimStalledGates :many
+-- name: IsRunning :one
+select exists (select from gates where id = $1 and state = 'running');
+
+-- name: ListQuietGates :many
+select id from gates g where state <> 'done' and updated_at < now() - make_interval(secs => @seconds::float8)
+  and not exists (select from outbox where key = g.id);
+
+-- name: ClaimQuietGate :one
 update gates set sweeps = sweeps + 1, updated_at = now()
-where state <> 'done' and updated_at < now() - make_interval(secs => @seconds::float8)
-  and not exists (select from outbox)
+where id = @id and state <> 'done' and updated_at < now() - make_interval(secs => @seconds::float8)
 returning *;
 
 -- name: ForgetEverything :exec

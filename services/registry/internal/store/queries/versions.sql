@@ -71,6 +71,3 @@ delete from agents a where a.project = $1 and a.name = $2
 -- name: ListUnsettledGates :many
 select g.id from versions v join gates g on g.id = v.gate_id
 where v.state = 1 and g.state = 'done' and g.updated_at < now() - make_interval(secs => @seconds::float8);
-
--- name: ListRunningGates :many
-select id from gates where state = 'running';

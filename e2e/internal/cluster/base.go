@@ -1,0 +1,105 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/shipyard-dev/shipyard/e2e/internal/harness"
+)
+
+const nobody = 65534
+
+// A Postgres is a server that can be restarted at the same address.
+type Postgres struct {
+	*Process
+	URL string
+	// Pool is the superuser's.
+	Pool *pgxpool.Pool
+}
+
+// Postgres starts a new server. It syncs to disk unless the settings say otherwise.
+func (c *Cluster) Postgres(name string, settings ...string) *Postgres {
+	bin := harness.Variable("SHIPYARD_POSTGRES_BIN")
+	dir, err := os.MkdirTemp("/tmp", "shipyard-cluster-") // A socket's path must be short.
+	c.check(err)
+	c.t.Cleanup(func() { _ = os.RemoveAll(dir) })
+	command := func(program string, args ...string) *exec.Cmd {
+		cmd := exec.Command(filepath.Join(bin, program), append(args, "-D", filepath.Join(dir, "data"))...)
+		if cmd.Dir = dir; os.Geteuid() == 0 {
+			cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
+		}
+		return cmd
+	}
+	c.check(os.WriteFile(filepath.Join(dir, "password"), []byte("secret"), 0o644))
+	if os.Geteuid() == 0 {
+		c.check(os.Chown(dir, nobody, nobody))
+	}
+	if output, err := command("initdb", "--no-sync", "-U", "postgres", "-A", "scram-sha-256", "--pwfile", "password", "-E", "UTF8", "--locale", "C").CombinedOutput(); err != nil {
+		c.t.Fatalf("initdb: %v\n%s", err, output)
+	}
+	args := []string{"-k", dir, "-h", "", "-c", "max_connections=500", "-c", "timezone=UTC"}
+	for _, setting := range settings {
+		args = append(args, "-c", setting)
+	}
+	pg := &Postgres{URL: "postgres://postgres:secret@/postgres?sslmode=disable&host=" + dir}
+	pg.Process = c.spawn("postgres-"+name, syscall.SIGQUIT, func() *exec.Cmd { return command("postgres", args...) })
+	pg.Pool, err = pgxpool.New(context.Background(), pg.URL+"&application_name=test")
+	c.check(err)
+	c.t.Cleanup(pg.Pool.Close)
+	Eventually(c.t, name+" answers", func() bool { return pg.Pool.Ping(c.t.Context()) == nil })
+	return pg
+}
+
+// A NATS is one server of the cluster.
+type NATS struct {
+	*Process
+	Store string
+}
+
+var natsBinary = sync.OnceValues(func() ([]byte, error) {
+	find := exec.Command("go", "tool", "-n", "nats-server")
+	find.Dir, find.Env = filepath.Join(harness.Root, "e2e"), append(os.Environ(), "GOWORK=off", "CGO_ENABLED=0")
+	return find.Output()
+})
+
+// FreeAddress is on loopback, below the ports that the system hands out, so it stays free between two lives.
+func FreeAddress() string {
+	for {
+		if listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", 20000+rand.IntN(12000))); err == nil {
+			defer listener.Close()
+			return listener.Addr().String()
+		}
+	}
+}
+
+func (c *Cluster) startNATS(nodes int) {
+	binary, err := natsBinary()
+	c.check(err)
+	var clients, routes []string
+	for range nodes {
+		clients, routes = append(clients, FreeAddress()), append(routes, FreeAddress())
+	}
+	for i := range nodes {
+		name := fmt.Sprint("nats-", i)
+		store := c.path(name)
+		config := fmt.Sprintf("server_name: %s\nlisten: %q\njetstream {store_dir: %q, sync_interval: always}\nauthorization {user: shipyard, password: secret}\n", name, clients[i], store)
+		if nodes > 1 {
+			config += fmt.Sprintf("cluster {name: shipyard, listen: %q, routes: [\"nats://%s\"]}\n", routes[i], strings.Join(routes, `", "nats://`))
+		}
+		c.check(os.WriteFile(store+".conf", []byte(config), 0o600))
+		c.NATS = append(c.NATS, &NATS{Store: store, Process: c.spawn(name, syscall.SIGKILL, func() *exec.Cmd {
+			return exec.Command(strings.TrimSpace(string(binary)), "-c", store+".conf")
+		})})
+	}
+	c.NATSURL = "nats://shipyard:secret@" + strings.Join(clients, ",nats://shipyard:secret@")
+}

@@ -1,0 +1,82 @@
+package registry
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/shipyard-dev/shipyard/pkg/audit"
+	"github.com/shipyard-dev/shipyard/pkg/bus"
+	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
+	"github.com/shipyard-dev/shipyard/services/registry/internal/store"
+)
+
+var errForked = errors.New("it holds another chain than the database does, as after a restore; save it, and delete the stream to have it filled again")
+
+// auditStream makes the stream if it is missing, and returns the sequence of its last entry.
+func (r *Registry) auditStream(ctx context.Context) (last int64, err error) {
+	wanted := jetstream.StreamConfig{
+		Name: audit.Stream, Subjects: []string{audit.Subject}, DenyDelete: true, DenyPurge: true, Replicas: bus.Copies(r.Audit.Conn()), MaxAge: r.Retention.Stream,
+	}
+	stream, err := r.Audit.Stream(ctx, audit.Stream)
+	if errors.Is(err, jetstream.ErrStreamNotFound) || err == nil && stream.CachedInfo().Config.MaxAge != wanted.MaxAge {
+		stream, err = r.Audit.CreateOrUpdateStream(ctx, wanted)
+	}
+	if err != nil {
+		return 0, err
+	}
+	state := stream.CachedInfo().State
+	if last = int64(state.LastSeq); state.Msgs == 0 {
+		return last, nil
+	}
+	message, err := stream.GetMsg(ctx, state.LastSeq)
+	if err != nil {
+		return 0, err
+	}
+	published := &registryv1.AuditRecorded{}
+	rows, err := r.store.ListAudit(ctx, store.ListAuditParams{After: last - 1, PageSize: 1})
+	if err = errors.Join(err, proto.Unmarshal(message.Data, published)); err == nil && (len(rows) == 0 || rows[0].Hash != published.GetHash()) {
+		err = errForked
+	}
+	return last, err
+}
+
+// relayAudit brings the stream up to the table. An entry's place on the stream is its sequence, so
+// each is published once, and a stream that was lost is filled again from the start.
+func (r *Registry) relayAudit(ctx context.Context) error {
+	if r.Audit == nil {
+		return nil
+	}
+	last, err := r.auditStream(ctx)
+	for err == nil {
+		var rows []store.Audit
+		if rows, err = r.store.ListAudit(ctx, store.ListAuditParams{After: last, PageSize: largestPage}); len(rows) == 0 {
+			break
+		}
+		for _, row := range rows {
+			data, err := proto.Marshal(toEntry(row))
+			if err == nil {
+				_, err = r.Audit.Publish(ctx, audit.Subject, data, jetstream.WithExpectLastSequence(uint64(last)))
+			}
+			if errors.Is(err, jetstream.ErrKeyExists) { // This is the client's name for a wrong last sequence.
+				return nil // Another replica is at it.
+			}
+			if last = row.Sequence; err != nil {
+				return err
+			}
+		}
+	}
+	return err
+}
+
+func (r *Registry) describeAudit(ctx context.Context) (string, error) {
+	if r.Audit == nil {
+		return "not kept", nil
+	}
+	last, err := r.auditStream(ctx)
+	head, headErr := r.store.GetAuditHead(ctx)
+	return fmt.Sprintf("at entry %d of %d", last, head.Sequence), errors.Join(err, headErr)
+}

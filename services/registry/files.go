@@ -1,0 +1,47 @@
+package registry
+
+import (
+	"context"
+
+	"github.com/shipyard-dev/shipyard/pkg/blobs"
+	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
+	"github.com/shipyard-dev/shipyard/services/registry/internal/store"
+)
+
+// mostCached bounds the files of a registry that serves one command. They are kept, so that a large seed is uploaded once.
+const mostCached = 5 << 30
+
+func (r *Registry) boundCache(ctx context.Context) error {
+	bytes, err := r.store.GetBlobBytes(ctx)
+	if bytes > mostCached {
+		return r.store.DropAllBlobs(ctx)
+	}
+	return err
+}
+
+// HasBlob reports whether a file is stored.
+func (r *Registry) HasBlob(ctx context.Context, request *registryv1.HasBlobRequest) (*registryv1.HasBlobResponse, error) {
+	has, err := r.Blobs.Has(ctx, request.GetDigest())
+	return &registryv1.HasBlobResponse{Has: has}, err
+}
+
+// WriteBlob stores a file for another service.
+func (r *Registry) WriteBlob(stream registryv1.BlobService_WriteBlobServer) error {
+	first, err := stream.Recv()
+	if err == nil {
+		err = r.Blobs.Write(stream.Context(), first.GetDigest(), &blobs.Chunks{Rest: first.GetChunk(), Next: func() ([]byte, error) {
+			message, err := stream.Recv()
+			return message.GetChunk(), err
+		}})
+	}
+	if err != nil {
+		return err
+	}
+	return stream.SendAndClose(&registryv1.WriteBlobResponse{})
+}
+
+// ReadBlob returns one chunk of a file.
+func (r *Registry) ReadBlob(ctx context.Context, request *registryv1.ReadBlobRequest) (*registryv1.ReadBlobResponse, error) {
+	chunk, last, err := store.Files{Queries: r.store.Queries}.Chunk(ctx, request.GetDigest(), request.GetChunk())
+	return &registryv1.ReadBlobResponse{Chunk: chunk, Last: last}, err
+}

@@ -1,0 +1,45 @@
+package store
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"io"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/shipyard-dev/shipyard/pkg/blobs"
+)
+
+// ErrNoFile means that nothing has that digest.
+var ErrNoFile = errors.New("the server has no such file; it was never uploaded, or retention removed it")
+
+// Files is a blobs.Keeper.
+type Files struct{ *Queries }
+
+// Has implements blobs.Keeper.
+func (f Files) Has(ctx context.Context, digest string) (bool, error) { return f.TouchBlob(ctx, digest) }
+
+// Write holds no connection while it waits for a slow sender. Retention removes the chunks of an upload that fails.
+func (f Files) Write(ctx context.Context, digest string, r io.Reader) error {
+	row := AddBlobParams{Digest: digest, Upload: rand.Text()}
+	if err := blobs.Split(r, func(number int32, chunk []byte) error {
+		if row.Chunks++; number > 0 {
+			return f.AddChunk(ctx, row.Upload, number, chunk)
+		}
+		row.Head = chunk
+		return nil
+	}); err != nil {
+		return err
+	}
+	return f.AddBlob(ctx, row)
+}
+
+// Chunk implements blobs.Keeper.
+func (f Files) Chunk(ctx context.Context, digest string, number int32) ([]byte, bool, error) {
+	row, err := f.GetChunk(ctx, number, digest)
+	if errors.Is(err, pgx.ErrNoRows) {
+		err = ErrNoFile
+	}
+	return row.Data, number >= row.Chunks-1, err
+}

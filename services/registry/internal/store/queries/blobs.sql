@@ -1,0 +1,21 @@
+-- name: TouchBlob :one
+-- A file that was just asked for is about to be named by something, so retention must leave it.
+with touched as (update blobs b set used_at = now() where b.digest = @digest and b.used_at < now() - interval '1 hour' returning 1)
+select (exists (select from touched) or exists (select from blobs b where b.digest = @digest and b.used_at >= now() - interval '1 hour'))::boolean;
+
+-- name: AddBlob :exec
+insert into blobs as b (digest, upload, chunks, head) values ($1, $2, $3, $4)
+on conflict (digest) do update set used_at = now() where b.used_at < now() - interval '1 hour';
+
+-- name: AddChunk :exec
+insert into blob_chunks (upload, number, data) values ($1, $2, $3);
+
+-- name: GetChunk :one
+select b.chunks, (case when @number::integer = 0 then b.head else (select data from blob_chunks c where (c.upload, c.number) = (b.upload, @number::integer)) end)::bytea as data
+from blobs b where digest = @digest;
+
+-- name: GetBlobBytes :one
+select ((select coalesce(sum(length(head)), 0) from blobs) + (select coalesce(sum(length(data)), 0) from blob_chunks))::bigint;
+
+-- name: DropAllBlobs :exec
+truncate blobs, blob_chunks;

@@ -1,0 +1,129 @@
+// Package observe gives a process its traces, metrics and logs, from outside the services.
+package observe
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"strings"
+	"time"
+
+	"go.opentelemetry.io/contrib/instrumentation/google.golang.org/grpc/otelgrpc"
+	"go.opentelemetry.io/otel"
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracegrpc"
+	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
+	"go.opentelemetry.io/otel/propagation"
+	"go.opentelemetry.io/otel/sdk/resource"
+	sdk "go.opentelemetry.io/otel/sdk/trace"
+	"go.opentelemetry.io/otel/trace"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/stats"
+
+	"github.com/shipyard-dev/shipyard/pkg/bus"
+	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
+	"github.com/shipyard-dev/shipyard/pkg/tracing"
+	"github.com/shipyard-dev/shipyard/pkg/version"
+)
+
+// An Observer watches one process's calls and events.
+type Observer struct {
+	// Metrics is nil in a process that serves one command.
+	Metrics *Metrics
+	// traces is nil unless a collector is named.
+	traces *sdk.TracerProvider
+}
+
+// Start reads OpenTelemetry's usual variables. It contacts only a collector that they name.
+func Start(ctx context.Context, name string, withMetrics bool) (*Observer, error) {
+	o := &Observer{}
+	if withMetrics {
+		o.Metrics = newMetrics()
+	}
+	otlp := func(setting string) string {
+		return cmp.Or(os.Getenv("OTEL_EXPORTER_OTLP_TRACES_"+setting), os.Getenv("OTEL_EXPORTER_OTLP_"+setting))
+	}
+	if otlp("ENDPOINT") == "" || strings.EqualFold(os.Getenv("OTEL_SDK_DISABLED"), "true") || os.Getenv("OTEL_TRACES_EXPORTER") == "none" {
+		return o, nil
+	}
+	var exporter sdk.SpanExporter
+	var err error
+	switch protocol := otlp("PROTOCOL"); protocol {
+	case "grpc":
+		exporter, err = otlptracegrpc.New(ctx)
+	case "", "http/protobuf":
+		exporter, err = otlptracehttp.New(ctx)
+	default:
+		err = fmt.Errorf("OTEL_EXPORTER_OTLP_PROTOCOL must be http/protobuf or grpc, not %q", protocol)
+	}
+	if err != nil {
+		return nil, err
+	}
+	own, err := resource.New(ctx, resource.WithAttributes(attribute.String("service.name", name), attribute.String("service.version", version.Version)), resource.WithFromEnv())
+	if err != nil {
+		return nil, fmt.Errorf("OTEL_RESOURCE_ATTRIBUTES: %w", err)
+	}
+	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { slog.Warn("traces could not be sent", "error", err) }))
+	o.traces = sdk.NewTracerProvider(sdk.WithBatcher(exporter), sdk.WithResource(own))
+	return o, nil
+}
+
+// Close sends the spans that are left, if the collector is quick.
+func (o *Observer) Close() {
+	if o.traces != nil {
+		ctx, cancel := context.WithTimeout(context.Background(), 3*time.Second)
+		defer cancel()
+		_ = o.traces.Shutdown(ctx)
+	}
+}
+
+func (o *Observer) grpcTracing() []otelgrpc.Option {
+	return []otelgrpc.Option{
+		otelgrpc.WithTracerProvider(o.traces), otelgrpc.WithPropagators(propagation.TraceContext{}),
+		otelgrpc.WithFilter(func(call *stats.RPCTagInfo) bool {
+			return strings.HasPrefix(call.FullMethodName, "/shipyard.") && call.FullMethodName != registryv1.RecordService_Announce_FullMethodName
+		}),
+	}
+}
+
+// ServerOptions trace and count the calls that a server takes.
+func (o *Observer) ServerOptions() (options []grpc.ServerOption) {
+	if o.traces != nil {
+		options = append(options, grpc.StatsHandler(otelgrpc.NewServerHandler(o.grpcTracing()...)))
+	}
+	if o.Metrics != nil {
+		options = append(options, grpc.ChainUnaryInterceptor(o.Metrics.unary), grpc.ChainStreamInterceptor(o.Metrics.stream))
+	}
+	return options
+}
+
+// DialOptions carry a trace to the service that is called.
+func (o *Observer) DialOptions() []grpc.DialOption {
+	if o.traces == nil {
+		return nil
+	}
+	return []grpc.DialOption{grpc.WithStatsHandler(otelgrpc.NewClientHandler(o.grpcTracing()...))}
+}
+
+// Event is a bus's Around.
+func (o *Observer) Event(ctx context.Context, kind string, delivery bus.Delivery, handle func(context.Context) error) (err error) {
+	if o.traces != nil {
+		var span trace.Span
+		ctx, span = o.traces.Tracer(tracing.Scope).Start(ctx, "process "+kind, trace.WithSpanKind(trace.SpanKindConsumer), trace.WithAttributes(
+			attribute.String("messaging.system", "nats"), attribute.String("messaging.operation.type", "process"), attribute.String("messaging.operation.name", "process"),
+			attribute.String("messaging.destination.name", kind), attribute.Int("shipyard.delivery", delivery.Count),
+		))
+		defer func() {
+			if err != nil {
+				tracing.Fail(span, "handler")
+			}
+			span.End()
+		}()
+	}
+	if o.Metrics != nil {
+		defer func(start time.Time) { o.Metrics.event(kind, err, start) }(time.Now())
+	}
+	return handle(ctx)
+}

@@ -1,0 +1,118 @@
+package stack
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"path/filepath"
+	"slices"
+
+	"github.com/nats-io/nats.go"
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc"
+
+	"github.com/shipyard-dev/shipyard/pkg/bus"
+	"github.com/shipyard-dev/shipyard/pkg/localpg"
+	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
+	"github.com/shipyard-dev/shipyard/services/shipyard/internal/keys"
+	"github.com/shipyard-dev/shipyard/services/shipyard/internal/mesh"
+)
+
+// Start runs every service in this process, and returns once they answer. They run until ctx ends or Stop
+// is called, which the caller must do.
+func Start(ctx context.Context, cfg Config) (*Stack, error) {
+	s, err := newStack(ctx, cfg, "shipyard")
+	if err != nil {
+		return nil, err
+	}
+	if err := s.startAll(); err != nil {
+		s.Stop()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *Stack) startAll() error {
+	embedded, work, err := s.startBase()
+	if err != nil {
+		return err
+	}
+	internal, err := s.newLink(grpc.NumStreamWorkers(uint32(2 * s.cfg.Concurrency)))
+	if err != nil {
+		return err
+	}
+	public, err := s.newLink(s.publicOptions()...)
+	if err != nil {
+		return err
+	}
+	describeAPI(public.Server)
+	s.internal, s.public, s.API, s.Conn = internal, public, public.Server, public.conn
+	s.reach(internal.conn)
+	s.presence = newPresence(mesh.Services, "", func(ctx context.Context, request *registryv1.AnnounceRequest) error {
+		_, err := s.records().Announce(ctx, request)
+		return err
+	})
+
+	table := services()
+	names := slices.Sorted(maps.Keys(table))
+	loops := make([]loop, len(names))
+	var opening errgroup.Group
+	for i, name := range names {
+		opening.Go(func() (err error) {
+			loops[i], err = table[name].open(s)
+			return err
+		})
+	}
+	if err := opening.Wait(); err != nil {
+		return err
+	}
+	s.serve(internal.Server, internal.listener)
+	s.onStop(s.interrupt)
+	if s.cfg.Lasting {
+		s.presence.become(registryv1.ReplicaState_REPLICA_STATE_READY)
+		if err := errors.Join(moveFilesToRegistry(s.Context, work, s.files), s.Registry.Resume(s.Context), s.presence.announce(s.Context)); err != nil {
+			return err
+		}
+		s.run("announcing", s.presence.keepUp)
+	}
+	for i, name := range names {
+		s.run("the "+name, loops[i])
+	}
+	s.serve(public.Server, public.listener)
+	s.admitReaders(embedded, s.Authenticate)
+	return nil
+}
+
+// startBase starts what the services stand on. The registry and the twins share a Postgres unless the stack is lasting.
+func (s *Stack) startBase() (embedded *embeddedNATS, work *nats.Conn, err error) {
+	twinsCfg, natsDir := localpg.Config{Home: s.cfg.Home, Progress: s.cfg.Progress}, filepath.Join(s.cfg.Home, "nats")
+	var records *localpg.Server
+	if s.cfg.Lasting {
+		if records, err = s.startPostgres(s.Context, s.cfg.recordsPostgres()); err != nil {
+			return nil, nil, err
+		}
+		if _, err := s.cfg.Folder().Make(keys.Data); err != nil {
+			return nil, nil, err
+		}
+		twinsCfg.Name = "twins"
+	}
+	twins, err := s.startPostgres(s.Context, twinsCfg)
+	if err != nil {
+		return nil, nil, err
+	}
+	if !s.cfg.Lasting {
+		records, natsDir = twins, filepath.Join(twins.Dir(), "nats")
+	}
+	s.cfg.DatabaseURL, s.cfg.TwinsURL = registryURL(records.URL()), twins.URL()
+	if embedded, work, err = s.startNATS(natsDir); err == nil {
+		err = s.openBus(work)
+	}
+	return embedded, work, err
+}
+
+func (s *Stack) openBus(conn *nats.Conn) (err error) {
+	if s.events, err = bus.Open(s.Context, conn); err == nil {
+		s.events.Around = s.Observer.Event
+	}
+	return err
+}
