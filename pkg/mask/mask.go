@@ -76,8 +76,8 @@ func (m *Mask) Learn(documents ...string) {
 		return
 	}
 	for _, document := range documents {
-		value, err := exact.Parse(document)
-		if err != nil {
+		value, _ := exact.Parse(document) // One with a number out of range still has its fields.
+		if value == nil {
 			value = document
 		}
 		m.fields(value, func(field any) { exact.Walk(field, m.add) })
@@ -164,8 +164,8 @@ func (m *Mask) Text(text string) string {
 	if m == nil {
 		return text
 	}
-	value, err := exact.Parse(text)
-	if err != nil || !strings.ContainsAny(text, `{["`) {
+	value, _ := exact.Parse(text)
+	if value == nil || !strings.ContainsAny(text, `{["`) {
 		return m.prose(text)
 	}
 	changed := false
