@@ -51,6 +51,11 @@ var nameTransaction = pgtext.SQL("select pg_catalog.pg_current_xact_id_if_assign
 
 // commit ends the call's transaction, having recorded it if it wrote anything.
 func (c *call) commit(ctx context.Context, result string) error {
+	if c.tool.ReadOnly && c.tool.Script != "" {
+		if err := c.refuseWrites(ctx); err != nil {
+			return err
+		}
+	}
 	recorded := false
 	if recorder := c.recorder(); recorder != nil && !c.sent {
 		results, err := c.tx.conn.Run(ctx, nameTransaction)
@@ -70,6 +75,17 @@ func (c *call) commit(ctx context.Context, result string) error {
 		c.mayHaveActed = true
 	}
 	return c.classify(err, true)
+}
+
+// Before version 16, RESET can lift a transaction's read-only mode, and a script may run a model's SQL.
+var hasWritten = pgtext.SQL("select pg_catalog.pg_current_xact_id_if_assigned() is not null and pg_catalog.current_setting('server_version_num')::int operator(pg_catalog.<) 160000")
+
+func (c *call) refuseWrites(ctx context.Context) error {
+	results, err := c.tx.conn.Run(ctx, hasWritten)
+	if err == nil && string(results[0].Rows[0][0]) == "t" {
+		return toolError("This tool only reads, and its SQL tried to write. Nothing was changed.")
+	}
+	return err
 }
 
 // A Fate is what became of a transaction.

@@ -36,6 +36,16 @@ func TestScriptsQuery(t *testing.T) {
 		"the model's own SQL":       {js(`return db.query(args.text)`), `{"text":"select * from acounts"}`, `error does not exist`, ""},
 		"the model's own COMMIT":    {js(write + `db.query(args.text)`), `{"text":"commit"}`, `error cannot use COMMIT`, ""},
 		"read_only holds":           {with(js(write), func(t *bundle.Tool) { t.ReadOnly = true }), ``, `broken read-only`, ""},
+		"read_only cannot be lifted": {
+			with(js(`db.query(args.text); `+write), func(t *bundle.Tool) { t.ReadOnly = true }), `{"text":"set transaction read write"}`, `error before any query`, "",
+		},
+		"nor after a query": {
+			with(js(`db.query("select 1"); db.query(args.text); `+write), func(t *bundle.Tool) { t.ReadOnly = true }), `{"text":"set transaction read write"}`, `error before any query`, "",
+		},
+		"nor by RESET": {
+			with(js(`db.query(args.text)`), func(t *bundle.Tool) { t.ReadOnly = true }),
+			`{"text":"do $$ begin reset transaction_read_only; insert into credits values ('A', 1); end $$"}`, `error read`, "",
+		},
 	})
 }
 

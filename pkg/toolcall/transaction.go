@@ -66,7 +66,7 @@ func (c *call) query(ctx context.Context, statements ...pgtext.Statement) ([]pgt
 	if c.tx != nil {
 		return c.tx.conn.Run(ctx, statements...)
 	}
-	prelude, err := c.prelude()
+	prelude, err := c.prelude(len(statements) > 0 && isSelect(statements[0].SQL))
 	if err != nil {
 		return nil, err
 	}
@@ -90,13 +90,21 @@ func (c *call) query(ctx context.Context, statements ...pgtext.Statement) ([]pgt
 	return results[len(prelude):], err
 }
 
+func isSelect(sql string) bool {
+	return strings.EqualFold(sql[:min(len(sql), len("select"))], "select")
+}
+
 // prelude names the call for a twin's journal, and takes the project's role and settings.
-func (c *call) prelude() ([]pgtext.Statement, error) {
+func (c *call) prelude(selectFollows bool) ([]pgtext.Statement, error) {
 	begin := "begin isolation level serializable"
 	if c.tool.ReadOnly {
 		begin += " read only"
 	}
 	database := c.Toolbox.database
+	// A reader has nothing for a journal. But until a query has run, SET TRANSACTION could make it a writer.
+	if c.tool.ReadOnly && selectFollows && database.Role == "" && len(database.Settings) == 0 {
+		return []pgtext.Statement{{SQL: begin}}, nil
+	}
 	settings := []string{"shipyard.call", strconv.Itoa(int(c.step.GetNumber()))}
 	if database.Role != "" {
 		settings = append(settings, "role", database.Role)
