@@ -88,7 +88,7 @@ func (c *Containers) planEngine(ctx context.Context, p *plan, target *bundlerv1.
 		p.block("the engine of target %s does not answer: %s", target.GetName(), p.GetTarget().GetDetail())
 		return info, nil
 	}
-	if info.Architecture != architecture {
+	if p.engine = p.engine.Named(info); info.Architecture != architecture {
 		p.block("the engine is on %s, and the binary is for %s; build one with CGO_ENABLED=0 GOOS=linux GOARCH=%[1]s, and name it in SHIPYARD_LINUX_BINARY", info.Architecture, architecture)
 	}
 	if strings.HasPrefix(p.engine.Address(), "tcp://") && os.Getenv("DOCKER_TLS_VERIFY") == "" {

@@ -93,6 +93,7 @@ func (e Engine) act(ctx context.Context, args ...string) error {
 type Info struct {
 	ServerVersion, OperatingSystem, Architecture string
 	SecurityOptions, ServerErrors                []string
+	ClientInfo                                   struct{ Context string }
 }
 
 // Info fails if the engine does not answer.
@@ -113,6 +114,14 @@ func (e Engine) Address() string {
 	return cmp.Or(e.Host, e.Context, os.Getenv("DOCKER_HOST"), os.Getenv("DOCKER_CONTEXT"))
 }
 
+// Named names the context that "docker context use" has chosen, unless it is plainly this machine's.
+func (e Engine) Named(info Info) Engine {
+	if current := info.ClientInfo.Context; e.Address() == "" && current != "default" && !info.isolated() {
+		e.Context = current
+	}
+	return e
+}
+
 // Elsewhere reports whether the engine may be on another machine.
 func (e Engine) Elsewhere() bool {
 	return e.Address() != "" && e.Address() != "default" && !strings.HasPrefix(e.Address(), "unix://")
@@ -120,7 +129,11 @@ func (e Engine) Elsewhere() bool {
 
 // InVM reports whether the engine's own network is not that of the machine that it seems to be on.
 func (e Engine) InVM(info Info) bool {
-	return strings.Contains(info.OperatingSystem, "Docker Desktop") || runtime.GOOS != "linux" && !e.Elsewhere() ||
+	return info.isolated() || runtime.GOOS != "linux" && !e.Elsewhere()
+}
+
+func (info Info) isolated() bool {
+	return strings.Contains(info.OperatingSystem, "Docker Desktop") ||
 		slices.ContainsFunc(info.SecurityOptions, func(option string) bool { return strings.Contains(option, "rootless") })
 }
 

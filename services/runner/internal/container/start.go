@@ -63,7 +63,11 @@ func (e Engine) Replace(ctx context.Context, s Spec) (*registryv1.Container, err
 	// An interrupt must not leave the server set aside.
 	lasting, name := context.WithoutCancel(ctx), Name(s.Project, s.Server)
 	for _, c := range old {
-		if err := errors.Join(e.Stop(lasting, c.ID), e.rename(lasting, c, fmt.Sprintf("%s.was-%.12s", name, c.ID))); err != nil {
+		// A name that cannot be changed must not cost the server that is running.
+		if err := e.rename(lasting, c, fmt.Sprintf("%s.was-%.12s", name, c.ID)); err != nil {
+			return nil, err
+		}
+		if err := e.Stop(lasting, c.ID); err != nil {
 			return nil, err
 		}
 	}
