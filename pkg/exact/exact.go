@@ -3,7 +3,6 @@
 package exact
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -19,7 +18,7 @@ const (
 	largestExponent = 400
 )
 
-// Parse decodes one JSON value.
+// Parse decodes one JSON value. If its only fault is a number out of range, it returns the value too.
 func Parse(text string) (any, error) {
 	decoder := json.NewDecoder(strings.NewReader(text))
 	decoder.UseNumber()
@@ -53,13 +52,26 @@ func Object(text string) map[string]any {
 
 // String encodes a value, with sorted keys.
 func String(value any) string {
-	var b bytes.Buffer
+	if text, ok := value.(string); ok && isPlain(text) {
+		return `"` + text + `"`
+	}
+	var b strings.Builder
 	encoder := json.NewEncoder(&b)
 	encoder.SetEscapeHTML(false)
 	if err := encoder.Encode(value); err != nil {
 		panic(err) // Every value that this package describes can be encoded.
 	}
-	return string(bytes.TrimSuffix(b.Bytes(), []byte("\n")))
+	return strings.TrimSuffix(b.String(), "\n")
+}
+
+// isPlain means that a text surely needs no escape.
+func isPlain(text string) bool {
+	for _, c := range []byte(text) {
+		if c < ' ' || c > '~' || c == '"' || c == '\\' {
+			return false
+		}
+	}
+	return true
 }
 
 // Text is a string's own text, and the JSON of any other value.

@@ -6,6 +6,7 @@ import (
 	"io"
 	"maps"
 	"net/http"
+	"sync"
 
 	"github.com/modelcontextprotocol/go-sdk/auth"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -13,13 +14,18 @@ import (
 	"github.com/segmentio/encoding/json"
 
 	"github.com/shipyard-dev/shipyard/pkg/exact"
-	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 )
 
 const largestPlain = 16 << 10
 
-// plainID matches the request ids that need no decoding to be sent back.
-var plainID = lazyre.New(`^(0|[1-9]\d{0,14}|"[\w.:-]*")$`)
+// isPlainID reports whether a request's id, which is valid JSON, is spelt as the SDK would send it back.
+func isPlainID(id []byte) bool {
+	const digits, longestExact = "0123456789", 15
+	if text, quoted := bytes.CutPrefix(id, []byte(`"`)); quoted {
+		return string(bytes.TrimLeft(text, digits+"_.:-abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ")) == `"`
+	}
+	return len(id) > 0 && len(id) <= longestExact && len(bytes.TrimLeft(id, digits)) == 0
+}
 
 // A plainCall is a tools/call with nothing more: no progress, and no answer to a question.
 type plainCall struct {
@@ -85,7 +91,7 @@ func (s *Server) readPlain(r *http.Request, limits Limits) *plainCall {
 		if call.session != nil {
 			fits = meta.Revision == "" && meta.Can == nil && s.own.Brief(tool)
 		}
-		if err == nil && len(rest) == 0 && call.Version == "2.0" && plainID.Match(call.ID) && call.Method == "tools/call" && fits && (*s.own.plain.Load())[tool] {
+		if err == nil && len(rest) == 0 && call.Version == "2.0" && isPlainID(call.ID) && call.Method == "tools/call" && fits && (*s.own.plain.Load())[tool] {
 			return call
 		}
 	}
@@ -100,13 +106,24 @@ func (s *Server) answerPlain(w http.ResponseWriter, r *http.Request, call *plain
 		Session: call.session, Params: &mcp.CallToolParamsRaw{Name: call.Params.Name, Arguments: call.Params.Arguments},
 		Extra: &mcp.RequestExtra{Header: r.Header, TokenInfo: auth.TokenInfoFromContext(r.Context())},
 	}
+	ctx := r.Context()
 	if call.session == nil {
 		request.Params.Meta = mcp.Meta{mcp.MetaKeyProtocolVersion: firstStateless, mcp.MetaKeyClientCapabilities: call.Params.Meta.Can}
+	} else {
+		var done func()
+		ctx, done = s.own.untilCancelled(ctx, call.session, string(call.ID))
+		defer done()
 	}
-	result, err := s.own.handle(r.Context(), request)
+	result, err := s.own.handle(ctx, request)
+	if call.session != nil && ctx.Err() != nil {
+		out.withhold()
+		return
+	}
+	buffer := buffers.Get().(*[largestPlain]byte)
+	defer buffers.Put(buffer)
 	var answer []byte
 	if err == nil {
-		answer, err = s.spell(call, result)
+		answer, err = s.spell(buffer[:0], call, result)
 	}
 	if err != nil {
 		answer = fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%s,"error":%s}`, call.ID, exact.String(jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: err.Error()}))
@@ -114,24 +131,34 @@ func (s *Server) answerPlain(w http.ResponseWriter, r *http.Request, call *plain
 	out.answer(answer)
 }
 
-func (s *Server) spell(call *plainCall, result *mcp.CallToolResult) ([]byte, error) {
+var buffers = sync.Pool{New: func() any { return new([largestPlain]byte) }}
+
+func (s *Server) spell(answer []byte, call *plainCall, result *mcp.CallToolResult) ([]byte, error) {
 	type fields mcp.CallToolResult
 	typed := struct {
 		fields
+		// Meta takes the place of the result's own, so that the usual one is encoded once.
+		Meta any    `json:"_meta,omitempty"`
 		Type string `json:"resultType,omitempty"`
-	}{fields(*result), "complete"}
-	if result.InputRequests != nil {
-		typed.Type = "input_required"
-	} else if result.Content == nil {
+	}{fields: fields(*result)}
+	if result.InputRequests == nil && result.Content == nil {
 		typed.Content = []mcp.Content{}
 	}
-	if call.session == nil {
-		typed.Meta = mcp.Meta{mcp.MetaKeyServerInfo: s.self}
-		maps.Copy(typed.Meta, result.Meta)
-	} else {
-		typed.Type = ""
+	if typed.fields.Meta = nil; len(result.Meta) > 0 {
+		typed.Meta = result.Meta
 	}
-	answer := append(append(make([]byte, 0, 1024), `{"jsonrpc":"2.0","id":`...), call.ID...)
+	if call.session == nil {
+		typed.Meta, typed.Type = s.meta, "complete"
+		if len(result.Meta) > 0 {
+			meta := mcp.Meta{mcp.MetaKeyServerInfo: s.self}
+			maps.Copy(meta, result.Meta)
+			typed.Meta = meta
+		}
+		if result.InputRequests != nil {
+			typed.Type = "input_required"
+		}
+	}
+	answer = append(append(answer, `{"jsonrpc":"2.0","id":`...), call.ID...)
 	answer, err := json.Append(append(answer, `,"result":`...), &typed, 0)
 	return append(answer, '}'), err
 }

@@ -1,7 +1,6 @@
 package mcpserve
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -30,12 +29,15 @@ func (echo) Tools() ([]*mcp.Tool, <-chan struct{}) {
 	}, nil
 }
 
-func (echo) Call(_ context.Context, call *Call) (*mcp.CallToolResult, error) {
+func (echo) Call(ctx context.Context, call *Call) (*mcp.CallToolResult, error) {
 	switch exact.Object(string(call.Arguments))["say"] {
 	case "ask":
 		return Text("yes"), call.Ask(Question{Message: "Well?"})
 	case "fail":
 		return nil, errors.New("no")
+	case "wait":
+		<-ctx.Done()
+		return nil, ctx.Err()
 	case "nothing":
 		return &mcp.CallToolResult{}, nil
 	}
@@ -86,10 +88,11 @@ func TestTheShortWayAnswersAsTheSDKDoes(t *testing.T) {
 			{}, {`"id":7`, `"id":"a-1"`}, {`"id":7`, `"id" : 0 `}, {`"hi"`, `12345678901234567.10`}, {`"hi"`, `"<é\u2028\"\n>"`}, {"hi", "fail"}, {`{"say":"hi"}`, "{\n\"say\": 1}"}, {"hi", "nothing"}, {"hi", "ask"},
 			{"hi", "ask", `ities":{}`, `ities":{"elicitation":{}}`}, {"hi", "ask", `ities":{}`, `ities":{"elicitation":{"url":{}}}`},
 			{"hi", "ask", `ities":{}`, `ities":{"elicitation":{"form":{},"url":{}}}`}, {`"arguments":{"say":"hi"},`, ""}, {`{"say":"hi"}`, "null"},
+			{"Shipyard-Run: r\n", ""}, {"Shipyard-Run", "Mcp-Session-Id"}, {`"id":7`, `"id":""`},
 		},
 		false: {
 			{"echo", "routed"}, {"echo", "other"}, {"Name: echo", "Name: routed"}, {`"echo"`, `"routed"`}, {"Name: echo", "Name: echo\nMcp-Name: echo"},
-			{`"id":7,`, ""}, {`"id":7`, `"id":null`}, {`"id":7`, `"id":1.5`}, {`"2.0"`, `"1.0"`}, {`"tools/call"`, `"tools/list"`}, {`"name":"echo"`, `"Name":"echo"`},
+			{`"id":7,`, ""}, {`"id":7`, `"id":null`}, {`"id":7`, `"id":1.5`}, {`"id":7`, `"id":-1`}, {`"id":7`, `"id":07`}, {`"id":7`, `"id":"\u0061"`}, {`"2.0"`, `"1.0"`}, {`"tools/call"`, `"tools/list"`}, {`"name":"echo"`, `"Name":"echo"`},
 			{`"2026-07-28"`, `"2025-11-25"`}, {"2026-07-28", "2030-01-01"}, {`ities":{}`, `ities":null`}, {`ities":{}`, `ities":3`}, {`"name":"c"`, `"name":3`},
 			{`"_meta":{`, `"_meta":{"progressToken":1,`}, {`"_meta"`, `"requestState":"x","_meta"`}, {"}}}}", "}}}"}, {"}}}}", "}}}} x"}, {`"hi"`, `hi`},
 			{", text/event-stream", ""}, {"Type: application/json", "Type: text/plain"}, {"hi", strings.Repeat("a", largestPlain)},
@@ -107,7 +110,9 @@ func TestTheShortWayAnswersAsTheSDKDoes(t *testing.T) {
 	}
 }
 
-func TestTheShortWayWithinASession(t *testing.T) {
+func TestTheShortWayWithinASession(t *testing.T) { synctest.Test(t, shortWayWithinASession) }
+
+func shortWayWithinASession(t *testing.T) {
 	server := New(t.Context(), echo{}, Options{
 		Name: "s", Version: "1", Identify: func(*mcp.RequestExtra) (Identity, error) { return Identity{}, nil }, Brief: func(tool string) bool { return tool == "echo" },
 	})
@@ -115,19 +120,23 @@ func TestTheShortWayWithinASession(t *testing.T) {
 		return &auth.TokenInfo{UserID: token}, nil
 	}, &auth.RequireBearerTokenOptions{AllowMissingExpiration: true})(server.Handler(Limits{SessionsPerToken: 1}))
 	var session string
+	connection := t.Context()
 	send := func(method, token, body string) (answer string, short bool) {
-		r, w := httptest.NewRequest(method, "/", strings.NewReader(body)), httptest.NewRecorder()
+		r, w := httptest.NewRequestWithContext(connection, method, "/", strings.NewReader(body)), httptest.NewRecorder()
 		r.Header = http.Header{
 			"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}, "Authorization": {"Bearer " + token},
 			"Mcp-Protocol-Version": {"2025-11-25"}, sessionHeader: {session},
 		}
 		handler.ServeHTTP(w, r)
-		session = cmp.Or(session, w.Header().Get(sessionHeader))
+		if session == "" {
+			session = w.Header().Get(sessionHeader)
+		}
 		text, streamed := strings.CutPrefix(w.Body.String(), "event: message\ndata: ")
 		return http.StatusText(w.Code) + " " + exact.String(exact.Object(text)), w.Code == http.StatusOK && !streamed
 	}
 	send("POST", "ann", `{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"c","version":"1"}}}`)
 	send("POST", "ann", `{"jsonrpc":"2.0","method":"notifications/initialized"}`)
+	synctest.Wait()
 	call := func(tool, say string) string {
 		return `{"jsonrpc":"2.0","id":7,"method":"tools/call","params":{"name":"` + tool + `","arguments":{"say":"` + say + `"}}}`
 	}
@@ -140,6 +149,28 @@ func TestTheShortWayWithinASession(t *testing.T) {
 	}
 	for _, say := range []string{"hi", "fail", "nothing"} {
 		compare(say)
+	}
+	for _, id := range []string{"7", `"a-1"`, "999999999999999"} {
+		ended := make(chan string, 1)
+		var hangUp func()
+		connection, hangUp = context.WithCancel(t.Context())
+		go func() {
+			answer, _ := send("POST", "ann", strings.Replace(call("echo", "wait"), "7", id, 1))
+			ended <- answer
+		}()
+		synctest.Wait()
+		hangUp()
+		connection = t.Context()
+		cancel := func(id string) {
+			send("POST", "ann", `{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":`+id+`}}`)
+			synctest.Wait()
+		}
+		if cancel(`"7"`); len(ended) > 0 {
+			t.Fatalf("a lost connection, or the notice for another call, ended call %s", id)
+		}
+		if cancel(id); len(ended) == 0 || <-ended != "OK null" {
+			t.Fatalf("the notice did not end call %s with no answer", id)
+		}
 	}
 	if _, short := send("POST", "ann", call("routed", "hi")); short {
 		t.Error("a tool that is not brief took the short way")

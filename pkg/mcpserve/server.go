@@ -2,6 +2,7 @@ package mcpserve
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -30,8 +31,8 @@ type Options struct {
 	Name, Version, Instructions string
 	// Identify is given nil on stdio. Its error refuses the call.
 	Identify func(*mcp.RequestExtra) (Identity, error)
-	// Brief, if set, names the tools that only read and never ask. Within a session their calls may take
-	// the short way, on which a notice of cancellation is not seen.
+	// Brief, if set, names the tools that never ask, and that end long before a session is idle. Within a
+	// session their calls may take the short way.
 	Brief func(tool string) bool
 }
 
@@ -39,6 +40,8 @@ type Options struct {
 type Server struct {
 	*mcp.Server
 	self *mcp.Implementation
+	// meta is the _meta of a result that has none of its own.
+	meta any
 	own  *server
 }
 
@@ -51,6 +54,8 @@ type server struct {
 	plain atomic.Pointer[map[string]bool]
 	// vouchers has an entry for each open session, by its id.
 	vouchers sync.Map
+	// cancels has the calls of sessions that are on the short way, by their requestKey.
+	cancels sync.Map
 	// parked has the flights that wait for an answer, by number.
 	parked           sync.Map
 	numbers, waiting atomic.Int64
@@ -75,7 +80,7 @@ func New(ctx context.Context, backend Backend, options Options) *Server {
 			}
 		},
 	})
-	sdk.AddReceivingMiddleware(Without("prompts/", "resources/", "logging/"))
+	sdk.AddReceivingMiddleware(Without("prompts/", "resources/", "logging/"), s.hearCancellation)
 	listed, changed := s.list(sdk, nil)
 	go func() {
 		for {
@@ -87,7 +92,7 @@ func New(ctx context.Context, backend Backend, options Options) *Server {
 			}
 		}
 	}()
-	return &Server{sdk, self, s}
+	return &Server{sdk, self, json.RawMessage(exact.String(mcp.Meta{mcp.MetaKeyServerInfo: self})), s}
 }
 
 // Without refuses the methods of features that a server does not declare, which the SDK would answer.

@@ -1,11 +1,14 @@
 package mcpserve
 
 import (
+	"context"
 	"net/http"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/auth"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/shipyard-dev/shipyard/pkg/exact"
 )
 
 // longestVouch keeps a busy session passing through the SDK, which alone resets its idle timer.
@@ -47,4 +50,34 @@ func (s *server) vouched(r *http.Request, id, revision string, idle time.Duratio
 		return nil
 	}
 	return v.session
+}
+
+// A requestKey has a request's id as JSON.
+type requestKey struct {
+	session *mcp.ServerSession
+	id      string
+}
+
+// untilCancelled ends as the SDK's context does within a session: by a notice, and not by a lost connection.
+func (s *server) untilCancelled(ctx context.Context, session *mcp.ServerSession, id string) (_ context.Context, done func()) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	key := requestKey{session, id}
+	s.cancels.Store(key, &cancel)
+	return ctx, func() {
+		s.cancels.CompareAndDelete(key, &cancel)
+		cancel()
+	}
+}
+
+// hearCancellation passes a notice on to a call that the SDK never saw.
+func (s *server) hearCancellation(next mcp.MethodHandler) mcp.MethodHandler {
+	return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
+		if notice, _ := request.GetParams().(*mcp.CancelledParams); notice != nil {
+			session, _ := request.GetSession().(*mcp.ServerSession)
+			if cancel, ok := s.cancels.Load(requestKey{session, exact.String(notice.RequestID)}); ok {
+				(*cancel.(*context.CancelFunc))()
+			}
+		}
+		return next(ctx, method, request)
+	}
 }

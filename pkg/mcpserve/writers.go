@@ -96,3 +96,10 @@ func (w *answerWriter) answer(message []byte) {
 	}
 	_, _ = w.Write(message) // A client that has gone needs none.
 }
+
+// withhold ends the response with no message, as that of a cancelled request must.
+func (w *answerWriter) withhold() {
+	if w.close(); !w.streams {
+		w.Header().Set("Content-Type", "text/event-stream")
+	}
+}

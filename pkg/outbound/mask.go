@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/shipyard-dev/shipyard/pkg/exact"
 	"github.com/shipyard-dev/shipyard/pkg/lazyre"
@@ -24,6 +25,7 @@ var (
 	jsonScalar    = lazyre.New(`"(?:[^"\\]|\\.)*"|-?\d[\d.eE+-]*`)
 	// JavaScript's encodeURIComponent leaves these alone.
 	unescapeMarks = strings.NewReplacer("%21", "!", "%27", "'", "%28", "(", "%29", ")", "%2A", "*")
+	shortEscapes  = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\b", `\b`, "\f", `\f`, "\n", `\n`, "\r", `\r`, "\t", `\t`)
 )
 
 // spellings lists the ways in which a server or a script is likely to repeat a value.
@@ -49,7 +51,8 @@ func spellings(value string) []string {
 	return all
 }
 
-func (s Secrets) replacer() *strings.Replacer {
+// names has the variable of each spelling.
+func (s Secrets) names() map[string]string {
 	names := map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(s)) {
 		if len(s[name]) < shortestSecret {
@@ -61,12 +64,7 @@ func (s Secrets) replacer() *strings.Replacer {
 			}
 		}
 	}
-	var pairs []string
-	// The longest goes first, or one secret that starts another would leave the other's end showing.
-	for _, spelling := range slices.SortedFunc(maps.Keys(names), func(a, b string) int { return cmp.Compare(len(b), len(a)) }) {
-		pairs = append(pairs, spelling, mask(names[spelling]))
-	}
-	return strings.NewReplacer(pairs...)
+	return names
 }
 
 // Mask writes ${NAME} in the place of each secret.
@@ -79,6 +77,8 @@ func (s Secrets) MaskJSON(document string) string { return s.Masker().JSON(docum
 type Masker struct {
 	replacer *strings.Replacer
 	values   []string
+	// signs has each spelling, and how a JSON string has it unless that uses \u or \/.
+	signs []string
 }
 
 // Masker takes the secrets as they are now.
@@ -86,7 +86,13 @@ func (s Secrets) Masker() Masker {
 	if len(s) == 0 {
 		return Masker{}
 	}
-	return Masker{s.replacer(), slices.Collect(maps.Values(s))}
+	names := s.names()
+	var pairs, signs []string
+	// The longest goes first, or one secret that starts another would leave the other's end showing.
+	for _, spelling := range slices.SortedFunc(maps.Keys(names), func(a, b string) int { return cmp.Compare(len(b), len(a)) }) {
+		pairs, signs = append(pairs, spelling, mask(names[spelling])), append(signs, spelling, shortEscapes.Replace(spelling))
+	}
+	return Masker{strings.NewReplacer(pairs...), slices.Collect(maps.Values(s)), slices.Compact(append(signs, `\u`, `\/`))}
 }
 
 // Text writes ${NAME} in the place of each secret.
@@ -99,7 +105,7 @@ func (m Masker) Text(text string) string {
 
 // JSON masks a document's strings, however they are escaped, and any number that is a whole secret.
 func (m Masker) JSON(document string) string {
-	if m.replacer == nil {
+	if utf8.ValidString(document) && !slices.ContainsFunc(m.signs, func(sign string) bool { return strings.Contains(document, sign) }) || m.replacer == nil {
 		return document
 	}
 	// A secret that is not spelt out can only be in a string with an escape.

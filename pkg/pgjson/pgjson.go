@@ -73,7 +73,13 @@ type Encoder struct {
 // Rows returns an array with an object for each row.
 func (e Encoder) Rows(ctx context.Context, result pgtext.Result) (string, error) {
 	keys := columnKeys(result.Fields)
-	out := []byte{'['}
+	size := 2
+	for _, row := range result.Rows {
+		for c, value := range row {
+			size += len(keys[c]) + len(value) + len(`:"",{}`)
+		}
+	}
+	out := append(make([]byte, 0, size), '[')
 	for r, row := range result.Rows {
 		if r > 0 {
 			out = append(out, ',')

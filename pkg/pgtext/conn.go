@@ -3,7 +3,6 @@
 package pgtext
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"slices"
@@ -185,10 +184,18 @@ func read(reader *pgconn.ResultReader, maxBytes int) (Result, error) {
 			continue
 		}
 		row := make([][]byte, len(reader.Values()))
-		for i, value := range reader.Values() {
-			row[i] = bytes.Clone(value)
-			size += len(value) + 1
+		length := 0
+		for _, value := range reader.Values() {
+			length += len(value)
 		}
+		all := make([]byte, length)
+		for i, value := range reader.Values() {
+			if value != nil {
+				n := copy(all, value)
+				row[i], all = all[:n:n], all[n:]
+			}
+		}
+		size += length + len(row)
 		result.Rows = append(result.Rows, row)
 	}
 	tag, err := reader.Close()

@@ -44,6 +44,27 @@ type exchange struct {
 
 type object = map[string]any
 
+// An outgoing message is a request, a notice or an answer.
+type outgoing struct {
+	Version string         `json:"jsonrpc"`
+	ID      any            `json:"id,omitempty"`
+	Method  string         `json:"method,omitempty"`
+	Params  any            `json:"params,omitempty"`
+	Result  any            `json:"result,omitempty"`
+	Error   *jsonrpc.Error `json:"error,omitempty"`
+}
+
+type callParams struct {
+	Name      string          `json:"name"`
+	Arguments json.RawMessage `json:"arguments"`
+	Meta      struct {
+		Revision string              `json:"io.modelcontextprotocol/protocolVersion,omitempty"`
+		Client   *mcp.Implementation `json:"io.modelcontextprotocol/clientInfo,omitempty"`
+		Can      *struct{}           `json:"io.modelcontextprotocol/clientCapabilities,omitempty"`
+		Progress string              `json:"progressToken,omitempty"`
+	} `json:"_meta"`
+}
+
 // A message is any that an upstream sends.
 type message struct {
 	ID     json.RawMessage
@@ -53,8 +74,8 @@ type message struct {
 	Error  *jsonrpc.Error
 }
 
-func (x *exchange) request(ctx context.Context, body object) (*http.Request, error) {
-	body["jsonrpc"] = "2.0"
+func (x *exchange) request(ctx context.Context, body outgoing) (*http.Request, error) {
+	body.Version = "2.0"
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, x.url, strings.NewReader(exact.String(body)))
 	if err != nil {
 		return nil, err
@@ -77,7 +98,7 @@ func (x *exchange) request(ctx context.Context, body object) (*http.Request, err
 }
 
 // tell sends a message that has no answer, as well as it can.
-func (x *exchange) tell(body object) {
+func (x *exchange) tell(body outgoing) {
 	ctx, cancel := context.WithTimeout(context.Background(), listLimit)
 	defer cancel()
 	if request, err := x.request(ctx, body); err == nil {
@@ -88,19 +109,19 @@ func (x *exchange) tell(body object) {
 }
 
 func (x *exchange) call(ctx context.Context, tool *Tool, arguments string) (*mcp.CallToolResult, error) {
-	meta, revision := object{}, x.session.InitializeResult().ProtocolVersion
+	params, revision := &callParams{Name: tool.name, Arguments: json.RawMessage(arguments)}, x.session.InitializeResult().ProtocolVersion
 	if revision >= firstStateless {
-		meta = object{mcp.MetaKeyProtocolVersion: revision, mcp.MetaKeyClientInfo: self, mcp.MetaKeyClientCapabilities: object{}}
+		params.Meta.Revision, params.Meta.Client, params.Meta.Can = revision, self, &struct{}{}
 	} else {
 		// In a session, a closed connection does not cancel.
-		defer context.AfterFunc(ctx, func() { x.tell(object{"method": "notifications/cancelled", "params": object{"requestId": x.id}}) })()
+		defer context.AfterFunc(ctx, func() { x.tell(outgoing{Method: "notifications/cancelled", Params: object{"requestId": x.id}}) })()
 	}
 	if x.progress != nil {
-		meta["progressToken"] = x.id
+		params.Meta.Progress = x.id
 	}
 	ctx, hangUp := context.WithCancel(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { x.connected.Store(true) }}))
 	defer hangUp()
-	request, err := x.request(ctx, object{"id": x.id, "method": "tools/call", "params": object{"name": tool.name, "arguments": json.RawMessage(arguments), "_meta": meta}})
+	request, err := x.request(ctx, outgoing{ID: x.id, Method: "tools/call", Params: params})
 	if err != nil {
 		return nil, err
 	}
@@ -163,8 +184,12 @@ func (x *exchange) receive(data []byte, status int) (*mcp.CallToolResult, error)
 	if len(data) > outbound.MaxResponse {
 		return nil, errTooLarge
 	}
+	data = []byte(x.masker.JSON(string(data)))
+	if result := textResult(data); result != nil {
+		return result, nil
+	}
 	var m message
-	if err := json.Unmarshal([]byte(x.masker.JSON(string(data))), &m); err != nil {
+	if err := json.Unmarshal(data, &m); err != nil {
 		return nil, fmt.Errorf("its answer is not MCP: %w", err)
 	}
 	switch {
@@ -174,9 +199,9 @@ func (x *exchange) receive(data []byte, status int) (*mcp.CallToolResult, error)
 			x.progress(p.Progress, p.Total, p.Message)
 		}
 	case m.Method == "ping" && m.ID != nil:
-		x.tell(object{"id": m.ID, "result": object{}})
+		x.tell(outgoing{ID: m.ID, Result: object{}})
 	case m.Method != "" && m.ID != nil:
-		x.tell(object{"id": m.ID, "error": jsonrpc.Error{Code: jsonrpc.CodeMethodNotFound, Message: "a proxy passes no requests on"}})
+		x.tell(outgoing{ID: m.ID, Error: &jsonrpc.Error{Code: jsonrpc.CodeMethodNotFound, Message: "a proxy passes no requests on"}})
 	case m.Error != nil && (status == http.StatusOK || m.Error.Code == jsonrpc.CodeInvalidParams):
 		// The 2026 revision gives a refusal of the arguments status 400.
 		return failure(m.Error.Message), nil

@@ -147,9 +147,11 @@ func (s *Server) checkCaller() error {
 		"SHIPYARD_MCP_SPEAKS_FOR_CALLERS=1 to take it from each request's %s header", s.bundle.Tools[i].Name, mcpserve.CallerHeader)
 }
 
+// brief leaves out agents, whose calls have no limit on time. A session's idle time runs on during a call
+// on the short way, so it must be well over the longest.
 func (s *Server) brief(name string) bool {
-	return slices.ContainsFunc(s.offers, func(o *offer) bool {
-		return o.Name == name && o.Kind == bundle.KindSQL && o.Approval == "never" && o.definition.Annotations.ReadOnlyHint
+	return s.SessionIdle >= 2*upstream.TimeLimit && slices.ContainsFunc(s.offers, func(o *offer) bool {
+		return o.Name == name && o.Kind != bundle.KindAgent && o.Approval == "never"
 	})
 }
 
