@@ -16,6 +16,7 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
 	"github.com/shipyard-dev/shipyard/pkg/mcpserve/standalone"
 	"github.com/shipyard-dev/shipyard/services/modelrouter"
+	"github.com/shipyard-dev/shipyard/services/shipyard/internal/footprint"
 	"github.com/shipyard-dev/shipyard/services/shipyard/internal/front"
 	"github.com/shipyard-dev/shipyard/services/shipyard/internal/report"
 	"github.com/shipyard-dev/shipyard/services/shipyard/internal/stack"
@@ -93,6 +94,7 @@ func (r *bundleRun) run(ctx context.Context) (err error) {
 	}
 	defer server.Close()
 	defer stop()
+	footprint.Shed(ctx)
 	if r.port != nil {
 		r.door.Open(ctx, server, r.port.URL)
 		if err := r.announce(b.Server); err != nil {
