@@ -1,39 +1,20 @@
 package api
 
 import (
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
 	"crypto/tls"
-	"crypto/x509"
-	"encoding/pem"
-	"net"
 	"net/http"
-	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/nats-io/nats.go"
 
 	"github.com/shipyard-dev/shipyard/e2e/internal/harness"
 )
 
-func selfSigned(t *testing.T) (certFile, keyFile string, roots *x509.CertPool) {
-	key := must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))(t)
-	template := &x509.Certificate{IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, NotAfter: time.Now().Add(time.Hour)}
-	cert := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: must(x509.CreateCertificate(rand.Reader, template, template, key.Public(), key))(t)})
-	private := pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(key))(t)})
-	dir := harness.Project(t, "-- cert.pem --\n"+string(cert), "-- key.pem --\n"+string(private))
-	roots = x509.NewCertPool()
-	roots.AppendCertsFromPEM(cert)
-	return filepath.Join(dir, "cert.pem"), filepath.Join(dir, "key.pem"), roots
-}
-
 func TestTLS(t *testing.T) {
 	t.Parallel()
-	cert, key, roots := selfSigned(t)
-	other, _, _ := selfSigned(t)
+	cert, key, roots := harness.SelfSigned(t)
+	other, _, _ := harness.SelfSigned(t)
 	natsAddress := freeAddress(t)
 	s := harness.Up(t, "SHIPYARD_TLS_CERT="+cert, "SHIPYARD_TLS_KEY="+key, "--nats-listen", natsAddress)
 	plain := strings.Replace(s.URL, "https://", "http://", 1)
