@@ -48,6 +48,22 @@ http:
     - {selector: shipyard.registry.v1.DraftService.GenerateScenarios, post: "/v1/scenarios/generate", body: "*"}
     - {selector: shipyard.registry.v1.DraftService.DraftFromRun, post: "/v1/runs/{run_id}/to-scenario", body: "*"}
 
+    - {selector: shipyard.registry.v1.WorkbenchService.GetAgentFile, get: "/v1/agents/{name}/file"}
+    - {selector: shipyard.registry.v1.WorkbenchService.PutAgentFile, put: "/v1/agents/{name}/file", body: "*"}
+    - {selector: shipyard.registry.v1.WorkbenchService.DiscardAgentEdits, post: "/v1/agents/{name}/discard", body: "*"}
+    - {selector: shipyard.registry.v1.WorkbenchService.CheckAgent, post: "/v1/agents/{name}/check", body: "*"}
+    - {selector: shipyard.registry.v1.WorkbenchService.GetAgentCheck, get: "/v1/agents/{name}/check"}
+    - {selector: shipyard.registry.v1.WorkbenchService.TryTool, post: "/v1/tools/{name}/try", body: "*"}
+
+    - {selector: shipyard.registry.v1.InsightService.GetActivity, get: "/v1/activity"}
+    - {selector: shipyard.registry.v1.InsightService.ListGates, get: "/v1/gates"}
+    - {selector: shipyard.registry.v1.InsightService.GetBoard, get: "/v1/gates/{gate_id}"}
+    - {selector: shipyard.registry.v1.InsightService.GetScenarioResult, get: "/v1/gates/{gate_id}/scenarios/{position}"}
+
+    - {selector: shipyard.registry.v1.SessionService.CreateSignInCode, post: "/v1/sessions/code", body: "*"}
+    - {selector: shipyard.registry.v1.SessionService.OpenSession, post: "/v1/sessions", body: "*"}
+    - {selector: shipyard.registry.v1.SessionService.CloseSession, post: "/v1/sessions/close", body: "*"}
+
     - {selector: shipyard.runner.v1.ChatService.Chat, post: "/v1/agents/{agent}/chat", body: "*"}
     - {selector: shipyard.runner.v1.ToolService.ListTools, get: "/v1/agents/{name}/tools"}
     - {selector: shipyard.runner.v1.ToolService.CallTool, post: "/v1/agents/{name}/call", body: "*"}

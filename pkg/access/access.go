@@ -26,9 +26,9 @@ const (
 // Roles lists them.
 var Roles = []string{Viewer, Caller, Deployer, Approver, Admin}
 
-// Has reports whether a token has a role.
+// Has reports whether a token has a role. A sign-in code has none.
 func Has(token *registryv1.Token, role string) bool {
-	return slices.ContainsFunc(token.GetRoles(), func(held string) bool {
+	return !token.GetSignInCode() && slices.ContainsFunc(token.GetRoles(), func(held string) bool {
 		return held == role || held == Admin || role == Viewer && (held == Deployer || held == Approver)
 	})
 }
@@ -59,6 +59,16 @@ func With(ctx context.Context, token *registryv1.Token) context.Context {
 func From(ctx context.Context) *registryv1.Token {
 	token, _ := ctx.Value(tokenKey{}).(*registryv1.Token)
 	return token
+}
+
+// Secret is what a request sent as its token.
+func Secret(ctx context.Context) string {
+	if values := metadata.ValueFromIncomingContext(ctx, "authorization"); len(values) > 0 {
+		if scheme, rest, _ := strings.Cut(values[0], " "); strings.EqualFold(scheme, "Bearer") {
+			return strings.TrimSpace(rest)
+		}
+	}
+	return ""
 }
 
 // An Authenticator finds the token that has a secret.
@@ -110,18 +120,18 @@ func admit(ctx context.Context, method string, authenticate Authenticator) (cont
 	if rule == Anyone {
 		return ctx, nil
 	}
-	var secret string
-	if values := metadata.ValueFromIncomingContext(ctx, "authorization"); len(values) > 0 {
-		if scheme, rest, _ := strings.Cut(values[0], " "); strings.EqualFold(scheme, "Bearer") {
-			secret = strings.TrimSpace(rest)
-		}
-	}
-	token, err := authenticate(ctx, secret)
+	token, err := authenticate(ctx, Secret(ctx))
 	if err != nil {
 		return nil, err
 	}
 	if token.GetRun() != nil && !forRuns[method] {
 		return nil, status.Error(codes.PermissionDenied, "the token of a run can only use its tools")
+	}
+	if token.GetSignInCode() {
+		if method != registryv1.SessionService_OpenSession_FullMethodName {
+			return nil, status.Error(codes.PermissionDenied, "a sign-in code can only open a session")
+		}
+		return With(ctx, token), nil
 	}
 	if rule != AnyToken && !Has(token, rule) {
 		return nil, status.Errorf(codes.PermissionDenied, "this needs the %s role, which token %q does not have", rule, token.GetName())

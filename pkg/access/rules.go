@@ -69,6 +69,22 @@ var Rules = map[string]string{
 	registryv1.DraftService_GenerateScenarios_FullMethodName: Deployer,
 	registryv1.DraftService_DraftFromRun_FullMethodName:      Deployer,
 
+	registryv1.WorkbenchService_GetAgentFile_FullMethodName:      Viewer,
+	registryv1.WorkbenchService_PutAgentFile_FullMethodName:      Deployer,
+	registryv1.WorkbenchService_DiscardAgentEdits_FullMethodName: Deployer,
+	registryv1.WorkbenchService_CheckAgent_FullMethodName:        Deployer,
+	registryv1.WorkbenchService_GetAgentCheck_FullMethodName:     Viewer,
+	registryv1.WorkbenchService_TryTool_FullMethodName:           Deployer,
+
+	registryv1.InsightService_GetActivity_FullMethodName:       Viewer,
+	registryv1.InsightService_ListGates_FullMethodName:         Viewer,
+	registryv1.InsightService_GetBoard_FullMethodName:          Viewer,
+	registryv1.InsightService_GetScenarioResult_FullMethodName: Viewer,
+
+	registryv1.SessionService_CreateSignInCode_FullMethodName: Viewer,
+	registryv1.SessionService_OpenSession_FullMethodName:      Viewer,
+	registryv1.SessionService_CloseSession_FullMethodName:     AnyToken,
+
 	runnerv1.ChatService_Chat_FullMethodName:      Caller,
 	runnerv1.ToolService_ListTools_FullMethodName: Caller,
 	runnerv1.ToolService_CallTool_FullMethodName:  Caller,

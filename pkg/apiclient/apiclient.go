@@ -22,6 +22,9 @@ type API struct {
 	runnerv1.ToolServiceClient
 	registryv1.DocumentServiceClient
 	registryv1.DraftServiceClient
+	registryv1.SessionServiceClient
+	registryv1.InsightServiceClient
+	registryv1.WorkbenchServiceClient
 }
 
 // New starts nothing.
@@ -31,6 +34,7 @@ func New(shared grpc.ClientConnInterface, token string) API {
 		registryv1.NewRegistryServiceClient(conn), registryv1.NewVersionServiceClient(conn), registryv1.NewRunServiceClient(conn),
 		registryv1.NewAccessServiceClient(conn), runnerv1.NewChatServiceClient(conn), registryv1.NewShipServiceClient(conn),
 		runnerv1.NewToolServiceClient(conn), registryv1.NewDocumentServiceClient(conn), registryv1.NewDraftServiceClient(conn),
+		registryv1.NewSessionServiceClient(conn), registryv1.NewInsightServiceClient(conn), registryv1.NewWorkbenchServiceClient(conn),
 	}
 }
 

@@ -93,6 +93,15 @@ func (r *Router) Chat(ctx context.Context, req *modelv1.ChatRequest) (*modelv1.C
 	return nil, withUsage(status.New(code, strings.Join(causes, "; then ")), usage)
 }
 
+// GetSpend says how much of the day's budget is gone.
+func (r *Router) GetSpend(context.Context, *modelv1.GetSpendRequest) (*modelv1.GetSpendResponse, error) {
+	if r.ledger == nil {
+		return &modelv1.GetSpendResponse{}, nil
+	}
+	spent, budget, err := r.ledger.Spend()
+	return &modelv1.GetSpendResponse{Spend: &modelv1.Spend{SpentNanoUsd: spent, CapNanoUsd: budget}}, err
+}
+
 // ask gives one model all its tries, and adds what they cost to usage.
 func (r *Router) ask(ctx context.Context, model *modelv1.Fallback, req *modelv1.ChatRequest, usage *modelv1.Usage) (*modelv1.Message, *provider.Failure) {
 	name := model.GetModel()

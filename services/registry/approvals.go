@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -71,9 +72,20 @@ func (r *Registry) ListApprovals(ctx context.Context, request *registryv1.ListAp
 	if err := cmp.Or(scopeErr, cursorErr); err != nil {
 		return nil, err
 	}
-	rows, err := r.store.ListApprovals(ctx, store.ListApprovalsParams{
-		After: after, Project: project, Team: team, Agent: request.GetAgent(), AllStates: request.GetAll(), PageSize: pageSize(request) + 1,
-	})
+	var rows []store.Call
+	var err error
+	switch {
+	case !request.GetNewestFirst():
+		rows, err = r.store.Replanned.ListApprovals(ctx, store.ListApprovalsParams{
+			After: after, Project: project, Team: team, Agent: request.GetAgent(), AllStates: request.GetAll(), PageSize: pageSize(request) + 1,
+		})
+	case request.GetAll():
+		rows, err = r.store.ListApprovalsBackwards(ctx, store.ListApprovalsBackwardsParams{
+			Before: cmp.Or(after, math.MaxInt64), Project: project, Team: team, Agent: request.GetAgent(), PageSize: pageSize(request) + 1,
+		})
+	default:
+		return nil, status.Error(codes.InvalidArgument, "newest_first goes with all")
+	}
 	response := &registryv1.ListApprovalsResponse{}
 	response.Calls, response.NextPageToken = page(request, rows, func(call store.Call) (*registryv1.Call, string) { return toCall(call), place(call.Place) })
 	return response, err

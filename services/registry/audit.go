@@ -1,7 +1,9 @@
 package registry
 
 import (
+	"cmp"
 	"context"
+	"math"
 	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -65,9 +67,16 @@ func (r *Registry) ListAudit(ctx context.Context, request *registryv1.ListAuditR
 	if err != nil {
 		return nil, err
 	}
-	rows, err := r.store.ListAudit(ctx, store.ListAuditParams{
-		After: after, Project: project, Team: team, Subject: request.GetSubject(), Action: request.GetAction(), PageSize: pageSize(request) + 1,
-	})
+	var rows []store.Audit
+	if request.GetNewestFirst() {
+		rows, err = r.store.Replanned.ListAuditBackwards(ctx, store.ListAuditBackwardsParams{
+			Before: cmp.Or(after, math.MaxInt64), Project: project, Team: team, Subject: request.GetSubject(), Action: request.GetAction(), Actor: request.GetActor(), PageSize: pageSize(request) + 1,
+		})
+	} else {
+		rows, err = r.store.ListAudit(ctx, store.ListAuditParams{
+			After: after, Project: project, Team: team, Subject: request.GetSubject(), Action: request.GetAction(), Actor: request.GetActor(), PageSize: pageSize(request) + 1,
+		})
+	}
 	response := &registryv1.ListAuditResponse{HeadSequence: head.Sequence, HeadHash: head.Hash}
 	response.Entries, response.NextPageToken = page(request, rows, func(row store.Audit) (*registryv1.AuditRecorded, string) { return toEntry(row), place(row.Sequence) })
 	return response, err

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
 	"github.com/shipyard-dev/shipyard/pkg/access"
@@ -49,10 +48,9 @@ func (r *Registry) OpenExternalRun(ctx context.Context, request *registryv1.Open
 	case agent.External.CodeDigest != request.GetCodeDigest() || modelname.IsDummy(agent.Models[0].Name):
 		return nil, status.Errorf(codes.FailedPrecondition, "code %.80q did not pass the gate of %s v%d, which is live; deploy it first", request.GetCodeDigest(), agent.Name, serving.GetVersion())
 	}
-	_, secret, _ := strings.Cut(strings.Join(metadata.ValueFromIncomingContext(ctx, "authorization"), ""), " ")
 	sealed, err := r.sealer.Seal(ticketPrefix, &registryv1.RunTicket{
 		Run:     &registryv1.RunGrant{Agent: serving.GetName(), CodeDigest: request.GetCodeDigest(), Key: newID()},
-		Project: serving.GetProject(), CallerJson: caller, OpenerSecret: strings.TrimSpace(secret), ExpireUnix: time.Now().Unix() + int64(ttl),
+		Project: serving.GetProject(), CallerJson: caller, OpenerSecret: access.Secret(ctx), ExpireUnix: time.Now().Unix() + int64(ttl),
 	})
 	return &registryv1.OpenExternalRunResponse{
 		McpPath: "/mcp/" + serving.GetProject() + "/" + serving.GetName(), Token: ticketPrefix + base64.RawURLEncoding.EncodeToString(sealed), TtlSeconds: ttl,

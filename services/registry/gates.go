@@ -154,7 +154,7 @@ func (r *Registry) onAttemptGraded(ctx context.Context, event *gatev1.AttemptGra
 		return err
 	}
 	now, err := r.store.RecordAttempt(ctx, store.RecordAttemptParams{
-		GateID: event.GetGateId(), Number: event.GetNumber(), Severity: verdict.SeverityOf(event.GetAttempt()), Result: result,
+		GateID: event.GetGateId(), Number: event.GetNumber(), Severity: verdict.SeverityOf(event.GetAttempt()), Result: result, Brief: briefOf(event.GetAttempt()),
 	})
 	switch {
 	case errors.Is(err, pgx.ErrNoRows):

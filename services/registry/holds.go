@@ -188,6 +188,7 @@ func (r *Registry) storeState(ctx context.Context, c *change, run store.RenewHol
 		}
 	}
 	var errs [3]error
+	saved.CostNanoUsd = usage.GetCostNanoUsd()
 	saved.Usage, errs[0] = proto.Marshal(usage)
 	saved.State, errs[1] = r.sealer.Seal(saved.ID, request.GetState())
 	// A value may be seen to be sensitive only in a later turn, so even the masked trace is encrypted.

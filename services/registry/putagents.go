@@ -27,6 +27,9 @@ func checkName(name string) error {
 }
 
 func filesOf(agent store.PutAgent) []*bundlerv1.SourceFile {
+	if edited := (&bundlerv1.Source{}); agent.Files != nil && proto.Unmarshal(agent.Files, edited) == nil {
+		return edited.GetFiles()
+	}
 	return slices.DeleteFunc([]*bundlerv1.SourceFile{
 		{Path: "agents/" + agent.Name + "/agent.yaml", Content: []byte(agent.AgentYaml)},
 		{Path: "agents/" + agent.Name + "/scenarios/scenarios.yaml", Content: []byte(agent.ScenariosYaml)},
@@ -62,7 +65,14 @@ func (r *Registry) PutAgent(ctx context.Context, request *registryv1.PutAgentReq
 			return nil, err
 		}
 	}
-	if digest, err = r.overlay(ctx, digest, []store.PutAgent{agent}, true); err == nil {
+	return r.putAgent(ctx, digest, agent, request.GetValidateOnly(), func(*change) error { return nil })
+}
+
+// putAgent checks an agent among a project's stored files, and keeps it unless that is refused.
+func (r *Registry) putAgent(ctx context.Context, digest string, agent store.PutAgent, validateOnly bool, refuse func(*change) error) (*registryv1.PutAgentResponse, error) {
+	project := agent.Project
+	digest, err := r.overlay(ctx, digest, []store.PutAgent{agent}, true)
+	if err == nil {
 		digest, err = r.overlayItems(ctx, project, digest)
 	}
 	if err != nil {
@@ -70,7 +80,7 @@ func (r *Registry) PutAgent(ctx context.Context, request *registryv1.PutAgentReq
 	}
 	result, err := r.Bundler.Check(ctx, &bundlerv1.CheckRequest{Request: &gatev1.GateRequest{Project: project, SourceDigest: digest, Name: agent.Name}})
 	response := &registryv1.PutAgentResponse{Project: project, Problems: result.GetProblems(), Scenarios: result.GetScenarios()}
-	if err != nil || len(result.GetProblems()) > 0 || request.GetValidateOnly() {
+	if err != nil || len(result.GetProblems()) > 0 || validateOnly {
 		return response, err
 	}
 	library, err := r.describe(ctx, digest)
@@ -86,10 +96,13 @@ func (r *Registry) PutAgent(ctx context.Context, request *registryv1.PutAgentReq
 		if !access.Sees(token, project, team) || !access.Sees(token, project, existing.Team) {
 			return outOfScope(token)
 		}
+		if err := refuse(c); err != nil {
+			return err
+		}
 		c.audit(token.GetName(), "agent.put", project, team, agent.Name, nil)
 		return errors.Join(
 			c.SetTeamUnlessLive(ctx, project, agent.Name, team),
-			c.PutAgent(ctx, store.PutAgentParams{Project: project, Name: agent.Name, AgentYaml: agent.AgentYaml, ScenariosYaml: agent.ScenariosYaml}),
+			c.PutAgent(ctx, store.PutAgentParams{Project: project, Name: agent.Name, AgentYaml: agent.AgentYaml, ScenariosYaml: agent.ScenariosYaml, Files: agent.Files}),
 		)
 	})
 }
@@ -105,7 +118,7 @@ func targetIn(library *bundlerv1.Library, name string) *bundlerv1.LibraryTarget 
 
 func (r *Registry) checkReplaceable(ctx context.Context, digest string, agent store.PutAgent) error {
 	put, err := r.store.ListPutAgents(ctx, agent.Project)
-	if err != nil || slices.ContainsFunc(put, func(p store.PutAgent) bool { return p.Name == agent.Name }) {
+	if err != nil || slices.ContainsFunc(put, func(p store.PutAgent) bool { return p.Name == agent.Name && p.Files == nil }) {
 		return err
 	}
 	library, err := r.describe(ctx, digest)
@@ -144,7 +157,7 @@ func (r *Registry) PullAgents(ctx context.Context, request *registryv1.PullAgent
 	}
 	for _, agent := range agents {
 		if response.Files = append(response.Files, filesOf(agent)...); !slices.ContainsFunc(filesOf(agent), missing) {
-			err = errors.Join(err, r.store.MarkPulled(ctx, store.MarkPulledParams{Project: project, Name: agent.Name, AgentYaml: agent.AgentYaml, ScenariosYaml: agent.ScenariosYaml}))
+			err = errors.Join(err, r.store.MarkPulled(ctx, store.MarkPulledParams{Project: project, Name: agent.Name, AgentYaml: agent.AgentYaml, ScenariosYaml: agent.ScenariosYaml, Files: agent.Files}))
 		}
 	}
 	return response, err

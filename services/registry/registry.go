@@ -70,12 +70,16 @@ type Registry struct {
 	registryv1.UnimplementedDraftServiceServer
 	registryv1.UnimplementedDocumentServiceServer
 	registryv1.UnimplementedBlobServiceServer
+	registryv1.UnimplementedWorkbenchServiceServer
+	registryv1.UnimplementedInsightServiceServer
+	registryv1.UnimplementedSessionServiceServer
 	Config
 	Blobs     *blobs.Store
 	queues    *lru.Cache[string, []*gatev1.AttemptQueued]
 	store     *store.Store
 	sealer    seal.Sealer
 	libraries libraryCache
+	boards    boardCache
 	// autoRun has the project and name of each server that the operator started with.
 	autoRun sync.Map
 	// These wake the two relays, and those who wait for a gate or a call.
@@ -110,6 +114,9 @@ func (r *Registry) RegisterPublic(server grpc.ServiceRegistrar) {
 	registryv1.RegisterVersionServiceServer(server, r)
 	registryv1.RegisterRunServiceServer(server, r)
 	registryv1.RegisterAccessServiceServer(server, r)
+	registryv1.RegisterWorkbenchServiceServer(server, r)
+	registryv1.RegisterInsightServiceServer(server, r)
+	registryv1.RegisterSessionServiceServer(server, r)
 	registryv1.RegisterShipServiceServer(server, r)
 	registryv1.RegisterDraftServiceServer(server, r)
 	registryv1.RegisterDocumentServiceServer(server, r)
@@ -131,6 +138,7 @@ func (r *Registry) Run(ctx context.Context) error {
 			return errors.Join(r.sweepGates(ctx, r.StallAfter), r.sweepRuns(ctx, r.StallAfter))
 		})
 	})
+	group.Go(func() error { return repeat(ctx, "add up runs", foldEvery, nil, r.store.FoldActivity) })
 	group.Go(func() error { return repeat(ctx, "check for drift", r.DriftEvery, nil, r.checkLive) })
 	group.Go(func() error {
 		return repeat(ctx, "apply retention", min(r.Retention.Every, time.Minute), nil, r.applyRetention)

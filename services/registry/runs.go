@@ -63,7 +63,7 @@ func (r *Registry) ListRuns(ctx context.Context, request *registryv1.ListRunsReq
 	if err := cmp.Or(scopeErr, cursorErr, callerErr); err != nil {
 		return nil, err
 	}
-	rows, err := r.store.ListRuns(ctx, store.ListRunsParams{
+	rows, err := r.store.Replanned.ListRuns(ctx, store.ListRunsParams{
 		Before: before, Project: project, Agent: request.GetAgent(), Team: team, Version: request.GetVersion(), Outcome: request.GetOutcome(),
 		Caller: []byte(caller), PageSize: pageSize(request) + 1,
 	})

@@ -53,6 +53,9 @@ func (r *Registry) Authenticate(ctx context.Context, request *registryv1.Authent
 	if strings.HasPrefix(request.GetSecret(), ticketPrefix) {
 		return r.authenticateRun(ctx, request.GetSecret())
 	}
+	if strings.HasPrefix(request.GetSecret(), sessionPrefix) {
+		return r.authenticateSession(ctx, request.GetSecret())
+	}
 	token, err := r.store.FindToken(ctx, hashOf(request.GetSecret()))
 	if errors.Is(err, pgx.ErrNoRows) {
 		return nil, status.Error(codes.Unauthenticated, "the token is unknown, or has been revoked")

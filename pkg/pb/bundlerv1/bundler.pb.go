@@ -450,8 +450,10 @@ type LibraryItem struct {
 	Name        string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Description string                 `protobuf:"bytes,2,opt,name=description,proto3" json:"description,omitempty"`
 	// The item as JSON, without a tool's tests. For a block, its text.
-	Definition    string   `protobuf:"bytes,3,opt,name=definition,proto3" json:"definition,omitempty"`
-	UsedBy        []string `protobuf:"bytes,4,rep,name=used_by,json=usedBy,proto3" json:"used_by,omitempty"`
+	Definition string   `protobuf:"bytes,3,opt,name=definition,proto3" json:"definition,omitempty"`
+	UsedBy     []string `protobuf:"bytes,4,rep,name=used_by,json=usedBy,proto3" json:"used_by,omitempty"`
+	// A tool's, from L0 to L5.
+	Risk          string `protobuf:"bytes,5,opt,name=risk,proto3" json:"risk,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -512,6 +514,13 @@ func (x *LibraryItem) GetUsedBy() []string {
 		return x.UsedBy
 	}
 	return nil
+}
+
+func (x *LibraryItem) GetRisk() string {
+	if x != nil {
+		return x.Risk
+	}
+	return ""
 }
 
 type LibraryPack struct {
@@ -595,7 +604,10 @@ type LibraryTarget struct {
 	DockerTarget string `protobuf:"bytes,6,opt,name=docker_target,json=dockerTarget,proto3" json:"docker_target,omitempty"`
 	AutoRun      bool   `protobuf:"varint,7,opt,name=auto_run,json=autoRun,proto3" json:"auto_run,omitempty"`
 	// 0 if it speaks only stdio.
-	Port          int32 `protobuf:"varint,8,opt,name=port,proto3" json:"port,omitempty"`
+	Port int32 `protobuf:"varint,8,opt,name=port,proto3" json:"port,omitempty"`
+	// A server's file as JSON, and the names of the tools that its clients see.
+	Definition    string   `protobuf:"bytes,9,opt,name=definition,proto3" json:"definition,omitempty"`
+	Offers        []string `protobuf:"bytes,10,rep,name=offers,proto3" json:"offers,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -684,6 +696,20 @@ func (x *LibraryTarget) GetPort() int32 {
 		return x.Port
 	}
 	return 0
+}
+
+func (x *LibraryTarget) GetDefinition() string {
+	if x != nil {
+		return x.Definition
+	}
+	return ""
+}
+
+func (x *LibraryTarget) GetOffers() []string {
+	if x != nil {
+		return x.Offers
+	}
+	return nil
 }
 
 type CheckRequest struct {
@@ -1251,19 +1277,20 @@ const file_shipyard_bundler_v1_bundler_proto_rawDesc = "" +
 	"\fDockerTarget\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x18\n" +
-	"\acontext\x18\x03 \x01(\tR\acontext\"|\n" +
+	"\acontext\x18\x03 \x01(\tR\acontext\"\x90\x01\n" +
 	"\vLibraryItem\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
 	"\vdescription\x18\x02 \x01(\tR\vdescription\x12\x1e\n" +
 	"\n" +
 	"definition\x18\x03 \x01(\tR\n" +
 	"definition\x12\x17\n" +
-	"\aused_by\x18\x04 \x03(\tR\x06usedBy\"t\n" +
+	"\aused_by\x18\x04 \x03(\tR\x06usedBy\x12\x12\n" +
+	"\x04risk\x18\x05 \x01(\tR\x04risk\"t\n" +
 	"\vLibraryPack\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1c\n" +
 	"\tscenarios\x18\x02 \x03(\tR\tscenarios\x12\x1a\n" +
 	"\brequires\x18\x03 \x03(\tR\brequires\x12\x17\n" +
-	"\aused_by\x18\x04 \x03(\tR\x06usedBy\"\xbe\x02\n" +
+	"\aused_by\x18\x04 \x03(\tR\x06usedBy\"\xf6\x02\n" +
 	"\rLibraryTarget\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04team\x18\x02 \x01(\tR\x04team\x12\x12\n" +
@@ -1272,7 +1299,12 @@ const file_shipyard_bundler_v1_bundler_proto_rawDesc = "" +
 	"\x06server\x18\x05 \x01(\bR\x06server\x12#\n" +
 	"\rdocker_target\x18\x06 \x01(\tR\fdockerTarget\x12\x19\n" +
 	"\bauto_run\x18\a \x01(\bR\aautoRun\x12\x12\n" +
-	"\x04port\x18\b \x01(\x05R\x04port\x1a:\n" +
+	"\x04port\x18\b \x01(\x05R\x04port\x12\x1e\n" +
+	"\n" +
+	"definition\x18\t \x01(\tR\n" +
+	"definition\x12\x16\n" +
+	"\x06offers\x18\n" +
+	" \x03(\tR\x06offers\x1a:\n" +
 	"\fSourcesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"G\n" +

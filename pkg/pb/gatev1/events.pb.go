@@ -58,7 +58,9 @@ type GateRequest struct {
 	// The names of scenarios to play before the others.
 	First []string `protobuf:"bytes,16,rep,name=first,proto3" json:"first,omitempty"`
 	// Play only the scenarios of these files.
-	OnlyFiles     []string `protobuf:"bytes,17,rep,name=only_files,json=onlyFiles,proto3" json:"only_files,omitempty"`
+	OnlyFiles []string `protobuf:"bytes,17,rep,name=only_files,json=onlyFiles,proto3" json:"only_files,omitempty"`
+	// If the name is a tool's, make this call in place of its tests.
+	Try           *ToolTry `protobuf:"bytes,30,opt,name=try,proto3" json:"try,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -212,6 +214,66 @@ func (x *GateRequest) GetOnlyFiles() []string {
 	return nil
 }
 
+func (x *GateRequest) GetTry() *ToolTry {
+	if x != nil {
+		return x.Try
+	}
+	return nil
+}
+
+// Both are JSON objects. Empty means {}.
+type ToolTry struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	ArgumentsJson string                 `protobuf:"bytes,1,opt,name=arguments_json,json=argumentsJson,proto3" json:"arguments_json,omitempty"`
+	CallerJson    string                 `protobuf:"bytes,2,opt,name=caller_json,json=callerJson,proto3" json:"caller_json,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ToolTry) Reset() {
+	*x = ToolTry{}
+	mi := &file_shipyard_gate_v1_events_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ToolTry) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ToolTry) ProtoMessage() {}
+
+func (x *ToolTry) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_gate_v1_events_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ToolTry.ProtoReflect.Descriptor instead.
+func (*ToolTry) Descriptor() ([]byte, []int) {
+	return file_shipyard_gate_v1_events_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *ToolTry) GetArgumentsJson() string {
+	if x != nil {
+		return x.ArgumentsJson
+	}
+	return ""
+}
+
+func (x *ToolTry) GetCallerJson() string {
+	if x != nil {
+		return x.CallerJson
+	}
+	return ""
+}
+
 type DeployRequested struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	GateId        string                 `protobuf:"bytes,1,opt,name=gate_id,json=gateId,proto3" json:"gate_id,omitempty"`
@@ -222,7 +284,7 @@ type DeployRequested struct {
 
 func (x *DeployRequested) Reset() {
 	*x = DeployRequested{}
-	mi := &file_shipyard_gate_v1_events_proto_msgTypes[1]
+	mi := &file_shipyard_gate_v1_events_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -234,7 +296,7 @@ func (x *DeployRequested) String() string {
 func (*DeployRequested) ProtoMessage() {}
 
 func (x *DeployRequested) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_events_proto_msgTypes[1]
+	mi := &file_shipyard_gate_v1_events_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -247,7 +309,7 @@ func (x *DeployRequested) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeployRequested.ProtoReflect.Descriptor instead.
 func (*DeployRequested) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_events_proto_rawDescGZIP(), []int{1}
+	return file_shipyard_gate_v1_events_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *DeployRequested) GetGateId() string {
@@ -281,7 +343,7 @@ type BundleBuilt struct {
 
 func (x *BundleBuilt) Reset() {
 	*x = BundleBuilt{}
-	mi := &file_shipyard_gate_v1_events_proto_msgTypes[2]
+	mi := &file_shipyard_gate_v1_events_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -293,7 +355,7 @@ func (x *BundleBuilt) String() string {
 func (*BundleBuilt) ProtoMessage() {}
 
 func (x *BundleBuilt) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_events_proto_msgTypes[2]
+	mi := &file_shipyard_gate_v1_events_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -306,7 +368,7 @@ func (x *BundleBuilt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BundleBuilt.ProtoReflect.Descriptor instead.
 func (*BundleBuilt) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_events_proto_rawDescGZIP(), []int{2}
+	return file_shipyard_gate_v1_events_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *BundleBuilt) GetGateId() string {
@@ -364,7 +426,7 @@ type AttemptQueued struct {
 
 func (x *AttemptQueued) Reset() {
 	*x = AttemptQueued{}
-	mi := &file_shipyard_gate_v1_events_proto_msgTypes[3]
+	mi := &file_shipyard_gate_v1_events_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -376,7 +438,7 @@ func (x *AttemptQueued) String() string {
 func (*AttemptQueued) ProtoMessage() {}
 
 func (x *AttemptQueued) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_events_proto_msgTypes[3]
+	mi := &file_shipyard_gate_v1_events_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -389,7 +451,7 @@ func (x *AttemptQueued) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttemptQueued.ProtoReflect.Descriptor instead.
 func (*AttemptQueued) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_events_proto_rawDescGZIP(), []int{3}
+	return file_shipyard_gate_v1_events_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *AttemptQueued) GetGateId() string {
@@ -468,7 +530,7 @@ type AttemptGraded struct {
 
 func (x *AttemptGraded) Reset() {
 	*x = AttemptGraded{}
-	mi := &file_shipyard_gate_v1_events_proto_msgTypes[4]
+	mi := &file_shipyard_gate_v1_events_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -480,7 +542,7 @@ func (x *AttemptGraded) String() string {
 func (*AttemptGraded) ProtoMessage() {}
 
 func (x *AttemptGraded) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_events_proto_msgTypes[4]
+	mi := &file_shipyard_gate_v1_events_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -493,7 +555,7 @@ func (x *AttemptGraded) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttemptGraded.ProtoReflect.Descriptor instead.
 func (*AttemptGraded) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_events_proto_rawDescGZIP(), []int{4}
+	return file_shipyard_gate_v1_events_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *AttemptGraded) GetGateId() string {
@@ -534,7 +596,7 @@ type GateDecided struct {
 
 func (x *GateDecided) Reset() {
 	*x = GateDecided{}
-	mi := &file_shipyard_gate_v1_events_proto_msgTypes[5]
+	mi := &file_shipyard_gate_v1_events_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -546,7 +608,7 @@ func (x *GateDecided) String() string {
 func (*GateDecided) ProtoMessage() {}
 
 func (x *GateDecided) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_events_proto_msgTypes[5]
+	mi := &file_shipyard_gate_v1_events_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -559,7 +621,7 @@ func (x *GateDecided) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GateDecided.ProtoReflect.Descriptor instead.
 func (*GateDecided) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_events_proto_rawDescGZIP(), []int{5}
+	return file_shipyard_gate_v1_events_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *GateDecided) GetGateId() string {
@@ -581,7 +643,7 @@ type VersionPromoted struct {
 
 func (x *VersionPromoted) Reset() {
 	*x = VersionPromoted{}
-	mi := &file_shipyard_gate_v1_events_proto_msgTypes[6]
+	mi := &file_shipyard_gate_v1_events_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -593,7 +655,7 @@ func (x *VersionPromoted) String() string {
 func (*VersionPromoted) ProtoMessage() {}
 
 func (x *VersionPromoted) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_events_proto_msgTypes[6]
+	mi := &file_shipyard_gate_v1_events_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -606,7 +668,7 @@ func (x *VersionPromoted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VersionPromoted.ProtoReflect.Descriptor instead.
 func (*VersionPromoted) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_events_proto_rawDescGZIP(), []int{6}
+	return file_shipyard_gate_v1_events_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *VersionPromoted) GetProject() string {
@@ -647,7 +709,7 @@ type CallDue struct {
 
 func (x *CallDue) Reset() {
 	*x = CallDue{}
-	mi := &file_shipyard_gate_v1_events_proto_msgTypes[7]
+	mi := &file_shipyard_gate_v1_events_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -659,7 +721,7 @@ func (x *CallDue) String() string {
 func (*CallDue) ProtoMessage() {}
 
 func (x *CallDue) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_events_proto_msgTypes[7]
+	mi := &file_shipyard_gate_v1_events_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -672,7 +734,7 @@ func (x *CallDue) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallDue.ProtoReflect.Descriptor instead.
 func (*CallDue) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_events_proto_rawDescGZIP(), []int{7}
+	return file_shipyard_gate_v1_events_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *CallDue) GetCallId() string {
@@ -686,7 +748,7 @@ var File_shipyard_gate_v1_events_proto protoreflect.FileDescriptor
 
 const file_shipyard_gate_v1_events_proto_rawDesc = "" +
 	"\n" +
-	"\x1dshipyard/gate/v1/events.proto\x12\x10shipyard.gate.v1\x1a\x1dshipyard/gate/v1/result.proto\"\xe7\x04\n" +
+	"\x1dshipyard/gate/v1/events.proto\x12\x10shipyard.gate.v1\x1a\x1dshipyard/gate/v1/result.proto\"\x94\x05\n" +
 	"\vGateRequest\x12#\n" +
 	"\rsource_digest\x18\x01 \x01(\tR\fsourceDigest\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +
@@ -707,10 +769,15 @@ const file_shipyard_gate_v1_events_proto_rawDesc = "" +
 	"\tfail_fast\x18\x0f \x01(\bR\bfailFast\x12\x14\n" +
 	"\x05first\x18\x10 \x03(\tR\x05first\x12\x1d\n" +
 	"\n" +
-	"only_files\x18\x11 \x03(\tR\tonlyFiles\x1a@\n" +
+	"only_files\x18\x11 \x03(\tR\tonlyFiles\x12+\n" +
+	"\x03try\x18\x1e \x01(\v2\x19.shipyard.gate.v1.ToolTryR\x03try\x1a@\n" +
 	"\x12ProfileModelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"c\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"Q\n" +
+	"\aToolTry\x12%\n" +
+	"\x0earguments_json\x18\x01 \x01(\tR\rargumentsJson\x12\x1f\n" +
+	"\vcaller_json\x18\x02 \x01(\tR\n" +
+	"callerJson\"c\n" +
 	"\x0fDeployRequested\x12\x17\n" +
 	"\agate_id\x18\x01 \x01(\tR\x06gateId\x127\n" +
 	"\arequest\x18\x02 \x01(\v2\x1d.shipyard.gate.v1.GateRequestR\arequest\"\xae\x01\n" +
@@ -758,30 +825,32 @@ func file_shipyard_gate_v1_events_proto_rawDescGZIP() []byte {
 	return file_shipyard_gate_v1_events_proto_rawDescData
 }
 
-var file_shipyard_gate_v1_events_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_shipyard_gate_v1_events_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_shipyard_gate_v1_events_proto_goTypes = []any{
 	(*GateRequest)(nil),     // 0: shipyard.gate.v1.GateRequest
-	(*DeployRequested)(nil), // 1: shipyard.gate.v1.DeployRequested
-	(*BundleBuilt)(nil),     // 2: shipyard.gate.v1.BundleBuilt
-	(*AttemptQueued)(nil),   // 3: shipyard.gate.v1.AttemptQueued
-	(*AttemptGraded)(nil),   // 4: shipyard.gate.v1.AttemptGraded
-	(*GateDecided)(nil),     // 5: shipyard.gate.v1.GateDecided
-	(*VersionPromoted)(nil), // 6: shipyard.gate.v1.VersionPromoted
-	(*CallDue)(nil),         // 7: shipyard.gate.v1.CallDue
-	nil,                     // 8: shipyard.gate.v1.GateRequest.ProfileModelsEntry
-	(*Problem)(nil),         // 9: shipyard.gate.v1.Problem
-	(*Attempt)(nil),         // 10: shipyard.gate.v1.Attempt
+	(*ToolTry)(nil),         // 1: shipyard.gate.v1.ToolTry
+	(*DeployRequested)(nil), // 2: shipyard.gate.v1.DeployRequested
+	(*BundleBuilt)(nil),     // 3: shipyard.gate.v1.BundleBuilt
+	(*AttemptQueued)(nil),   // 4: shipyard.gate.v1.AttemptQueued
+	(*AttemptGraded)(nil),   // 5: shipyard.gate.v1.AttemptGraded
+	(*GateDecided)(nil),     // 6: shipyard.gate.v1.GateDecided
+	(*VersionPromoted)(nil), // 7: shipyard.gate.v1.VersionPromoted
+	(*CallDue)(nil),         // 8: shipyard.gate.v1.CallDue
+	nil,                     // 9: shipyard.gate.v1.GateRequest.ProfileModelsEntry
+	(*Problem)(nil),         // 10: shipyard.gate.v1.Problem
+	(*Attempt)(nil),         // 11: shipyard.gate.v1.Attempt
 }
 var file_shipyard_gate_v1_events_proto_depIdxs = []int32{
-	8,  // 0: shipyard.gate.v1.GateRequest.profile_models:type_name -> shipyard.gate.v1.GateRequest.ProfileModelsEntry
-	0,  // 1: shipyard.gate.v1.DeployRequested.request:type_name -> shipyard.gate.v1.GateRequest
-	9,  // 2: shipyard.gate.v1.BundleBuilt.problems:type_name -> shipyard.gate.v1.Problem
-	10, // 3: shipyard.gate.v1.AttemptGraded.attempt:type_name -> shipyard.gate.v1.Attempt
-	4,  // [4:4] is the sub-list for method output_type
-	4,  // [4:4] is the sub-list for method input_type
-	4,  // [4:4] is the sub-list for extension type_name
-	4,  // [4:4] is the sub-list for extension extendee
-	0,  // [0:4] is the sub-list for field type_name
+	9,  // 0: shipyard.gate.v1.GateRequest.profile_models:type_name -> shipyard.gate.v1.GateRequest.ProfileModelsEntry
+	1,  // 1: shipyard.gate.v1.GateRequest.try:type_name -> shipyard.gate.v1.ToolTry
+	0,  // 2: shipyard.gate.v1.DeployRequested.request:type_name -> shipyard.gate.v1.GateRequest
+	10, // 3: shipyard.gate.v1.BundleBuilt.problems:type_name -> shipyard.gate.v1.Problem
+	11, // 4: shipyard.gate.v1.AttemptGraded.attempt:type_name -> shipyard.gate.v1.Attempt
+	5,  // [5:5] is the sub-list for method output_type
+	5,  // [5:5] is the sub-list for method input_type
+	5,  // [5:5] is the sub-list for extension type_name
+	5,  // [5:5] is the sub-list for extension extendee
+	0,  // [0:5] is the sub-list for field type_name
 }
 
 func init() { file_shipyard_gate_v1_events_proto_init() }
@@ -796,7 +865,7 @@ func file_shipyard_gate_v1_events_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shipyard_gate_v1_events_proto_rawDesc), len(file_shipyard_gate_v1_events_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   9,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

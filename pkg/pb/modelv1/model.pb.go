@@ -76,6 +76,139 @@ func (Role) EnumDescriptor() ([]byte, []int) {
 	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{0}
 }
 
+type GetSpendRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetSpendRequest) Reset() {
+	*x = GetSpendRequest{}
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[0]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetSpendRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetSpendRequest) ProtoMessage() {}
+
+func (x *GetSpendRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[0]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetSpendRequest.ProtoReflect.Descriptor instead.
+func (*GetSpendRequest) Descriptor() ([]byte, []int) {
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{0}
+}
+
+type GetSpendResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Spend         *Spend                 `protobuf:"bytes,1,opt,name=spend,proto3" json:"spend,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetSpendResponse) Reset() {
+	*x = GetSpendResponse{}
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetSpendResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetSpendResponse) ProtoMessage() {}
+
+func (x *GetSpendResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetSpendResponse.ProtoReflect.Descriptor instead.
+func (*GetSpendResponse) Descriptor() ([]byte, []int) {
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *GetSpendResponse) GetSpend() *Spend {
+	if x != nil {
+		return x.Spend
+	}
+	return nil
+}
+
+// Since 00:00 UTC, without the calls that are under way.
+type Spend struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	SpentNanoUsd  int64                  `protobuf:"varint,1,opt,name=spent_nano_usd,json=spentNanoUsd,proto3" json:"spent_nano_usd,omitempty"`
+	CapNanoUsd    int64                  `protobuf:"varint,2,opt,name=cap_nano_usd,json=capNanoUsd,proto3" json:"cap_nano_usd,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Spend) Reset() {
+	*x = Spend{}
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Spend) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Spend) ProtoMessage() {}
+
+func (x *Spend) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Spend.ProtoReflect.Descriptor instead.
+func (*Spend) Descriptor() ([]byte, []int) {
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Spend) GetSpentNanoUsd() int64 {
+	if x != nil {
+		return x.SpentNanoUsd
+	}
+	return 0
+}
+
+func (x *Spend) GetCapNanoUsd() int64 {
+	if x != nil {
+		return x.CapNanoUsd
+	}
+	return 0
+}
+
 type EmbedRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// PROVIDER/MODEL.
@@ -89,7 +222,7 @@ type EmbedRequest struct {
 
 func (x *EmbedRequest) Reset() {
 	*x = EmbedRequest{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[0]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -101,7 +234,7 @@ func (x *EmbedRequest) String() string {
 func (*EmbedRequest) ProtoMessage() {}
 
 func (x *EmbedRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[0]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -114,7 +247,7 @@ func (x *EmbedRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EmbedRequest.ProtoReflect.Descriptor instead.
 func (*EmbedRequest) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{0}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *EmbedRequest) GetModel() string {
@@ -148,7 +281,7 @@ type EmbedResponse struct {
 
 func (x *EmbedResponse) Reset() {
 	*x = EmbedResponse{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[1]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -160,7 +293,7 @@ func (x *EmbedResponse) String() string {
 func (*EmbedResponse) ProtoMessage() {}
 
 func (x *EmbedResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[1]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -173,7 +306,7 @@ func (x *EmbedResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EmbedResponse.ProtoReflect.Descriptor instead.
 func (*EmbedResponse) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{1}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *EmbedResponse) GetVectors() []*Vector {
@@ -199,7 +332,7 @@ type Vector struct {
 
 func (x *Vector) Reset() {
 	*x = Vector{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[2]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -211,7 +344,7 @@ func (x *Vector) String() string {
 func (*Vector) ProtoMessage() {}
 
 func (x *Vector) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[2]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -224,7 +357,7 @@ func (x *Vector) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Vector.ProtoReflect.Descriptor instead.
 func (*Vector) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{2}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Vector) GetValues() []float32 {
@@ -244,7 +377,7 @@ type ProbeRequest struct {
 
 func (x *ProbeRequest) Reset() {
 	*x = ProbeRequest{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[3]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -256,7 +389,7 @@ func (x *ProbeRequest) String() string {
 func (*ProbeRequest) ProtoMessage() {}
 
 func (x *ProbeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[3]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -269,7 +402,7 @@ func (x *ProbeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProbeRequest.ProtoReflect.Descriptor instead.
 func (*ProbeRequest) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{3}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ProbeRequest) GetModel() string {
@@ -289,7 +422,7 @@ type ProbeResponse struct {
 
 func (x *ProbeResponse) Reset() {
 	*x = ProbeResponse{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[4]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -301,7 +434,7 @@ func (x *ProbeResponse) String() string {
 func (*ProbeResponse) ProtoMessage() {}
 
 func (x *ProbeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[4]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -314,7 +447,7 @@ func (x *ProbeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProbeResponse.ProtoReflect.Descriptor instead.
 func (*ProbeResponse) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{4}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ProbeResponse) GetDigest() string {
@@ -343,7 +476,7 @@ type ChatRequest struct {
 
 func (x *ChatRequest) Reset() {
 	*x = ChatRequest{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[5]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -355,7 +488,7 @@ func (x *ChatRequest) String() string {
 func (*ChatRequest) ProtoMessage() {}
 
 func (x *ChatRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[5]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -368,7 +501,7 @@ func (x *ChatRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChatRequest.ProtoReflect.Descriptor instead.
 func (*ChatRequest) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{5}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ChatRequest) GetModel() string {
@@ -432,7 +565,7 @@ type Fallback struct {
 
 func (x *Fallback) Reset() {
 	*x = Fallback{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[6]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -444,7 +577,7 @@ func (x *Fallback) String() string {
 func (*Fallback) ProtoMessage() {}
 
 func (x *Fallback) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[6]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -457,7 +590,7 @@ func (x *Fallback) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fallback.ProtoReflect.Descriptor instead.
 func (*Fallback) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{6}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Fallback) GetModel() string {
@@ -487,7 +620,7 @@ type ChatResponse struct {
 
 func (x *ChatResponse) Reset() {
 	*x = ChatResponse{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[7]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -499,7 +632,7 @@ func (x *ChatResponse) String() string {
 func (*ChatResponse) ProtoMessage() {}
 
 func (x *ChatResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[7]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -512,7 +645,7 @@ func (x *ChatResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChatResponse.ProtoReflect.Descriptor instead.
 func (*ChatResponse) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{7}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ChatResponse) GetMessage() *Message {
@@ -552,7 +685,7 @@ type Message struct {
 
 func (x *Message) Reset() {
 	*x = Message{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[8]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -564,7 +697,7 @@ func (x *Message) String() string {
 func (*Message) ProtoMessage() {}
 
 func (x *Message) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[8]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -577,7 +710,7 @@ func (x *Message) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Message.ProtoReflect.Descriptor instead.
 func (*Message) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{8}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Message) GetRole() Role {
@@ -635,7 +768,7 @@ type ProviderData struct {
 
 func (x *ProviderData) Reset() {
 	*x = ProviderData{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[9]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -647,7 +780,7 @@ func (x *ProviderData) String() string {
 func (*ProviderData) ProtoMessage() {}
 
 func (x *ProviderData) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[9]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -660,7 +793,7 @@ func (x *ProviderData) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProviderData.ProtoReflect.Descriptor instead.
 func (*ProviderData) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{9}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ProviderData) GetModel() string {
@@ -691,7 +824,7 @@ type ToolCall struct {
 
 func (x *ToolCall) Reset() {
 	*x = ToolCall{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[10]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -703,7 +836,7 @@ func (x *ToolCall) String() string {
 func (*ToolCall) ProtoMessage() {}
 
 func (x *ToolCall) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[10]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -716,7 +849,7 @@ func (x *ToolCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ToolCall.ProtoReflect.Descriptor instead.
 func (*ToolCall) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{10}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ToolCall) GetId() string {
@@ -759,7 +892,7 @@ type ToolSpec struct {
 
 func (x *ToolSpec) Reset() {
 	*x = ToolSpec{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[11]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -771,7 +904,7 @@ func (x *ToolSpec) String() string {
 func (*ToolSpec) ProtoMessage() {}
 
 func (x *ToolSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[11]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -784,7 +917,7 @@ func (x *ToolSpec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ToolSpec.ProtoReflect.Descriptor instead.
 func (*ToolSpec) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{11}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ToolSpec) GetName() string {
@@ -823,7 +956,7 @@ type Sampling struct {
 
 func (x *Sampling) Reset() {
 	*x = Sampling{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[12]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -835,7 +968,7 @@ func (x *Sampling) String() string {
 func (*Sampling) ProtoMessage() {}
 
 func (x *Sampling) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[12]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -848,7 +981,7 @@ func (x *Sampling) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sampling.ProtoReflect.Descriptor instead.
 func (*Sampling) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{12}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Sampling) GetTemperature() float64 {
@@ -899,7 +1032,7 @@ type Price struct {
 
 func (x *Price) Reset() {
 	*x = Price{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[13]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -911,7 +1044,7 @@ func (x *Price) String() string {
 func (*Price) ProtoMessage() {}
 
 func (x *Price) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[13]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -924,7 +1057,7 @@ func (x *Price) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Price.ProtoReflect.Descriptor instead.
 func (*Price) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{13}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Price) GetInput() string {
@@ -964,7 +1097,7 @@ type Usage struct {
 
 func (x *Usage) Reset() {
 	*x = Usage{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[14]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -976,7 +1109,7 @@ func (x *Usage) String() string {
 func (*Usage) ProtoMessage() {}
 
 func (x *Usage) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[14]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -989,7 +1122,7 @@ func (x *Usage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Usage.ProtoReflect.Descriptor instead.
 func (*Usage) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{14}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Usage) GetInputTokens() int64 {
@@ -1037,7 +1170,7 @@ type Script struct {
 
 func (x *Script) Reset() {
 	*x = Script{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[15]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1049,7 +1182,7 @@ func (x *Script) String() string {
 func (*Script) ProtoMessage() {}
 
 func (x *Script) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[15]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1062,7 +1195,7 @@ func (x *Script) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Script.ProtoReflect.Descriptor instead.
 func (*Script) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{15}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Script) GetReference() *Play {
@@ -1090,7 +1223,7 @@ type Play struct {
 
 func (x *Play) Reset() {
 	*x = Play{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[16]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1102,7 +1235,7 @@ func (x *Play) String() string {
 func (*Play) ProtoMessage() {}
 
 func (x *Play) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[16]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1115,7 +1248,7 @@ func (x *Play) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Play.ProtoReflect.Descriptor instead.
 func (*Play) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{16}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Play) GetCalls() []*ToolCall {
@@ -1136,7 +1269,14 @@ var File_shipyard_model_v1_model_proto protoreflect.FileDescriptor
 
 const file_shipyard_model_v1_model_proto_rawDesc = "" +
 	"\n" +
-	"\x1dshipyard/model/v1/model.proto\x12\x11shipyard.model.v1\"j\n" +
+	"\x1dshipyard/model/v1/model.proto\x12\x11shipyard.model.v1\"\x11\n" +
+	"\x0fGetSpendRequest\"B\n" +
+	"\x10GetSpendResponse\x12.\n" +
+	"\x05spend\x18\x01 \x01(\v2\x18.shipyard.model.v1.SpendR\x05spend\"O\n" +
+	"\x05Spend\x12$\n" +
+	"\x0espent_nano_usd\x18\x01 \x01(\x03R\fspentNanoUsd\x12 \n" +
+	"\fcap_nano_usd\x18\x02 \x01(\x03R\n" +
+	"capNanoUsd\"j\n" +
 	"\fEmbedRequest\x12\x14\n" +
 	"\x05model\x18\x01 \x01(\tR\x05model\x12\x14\n" +
 	"\x05texts\x18\x02 \x03(\tR\x05texts\x12.\n" +
@@ -1217,11 +1357,12 @@ const file_shipyard_model_v1_model_proto_rawDesc = "" +
 	"\vROLE_SYSTEM\x10\x01\x12\r\n" +
 	"\tROLE_USER\x10\x02\x12\x12\n" +
 	"\x0eROLE_ASSISTANT\x10\x03\x12\r\n" +
-	"\tROLE_TOOL\x10\x042\x84\x02\n" +
+	"\tROLE_TOOL\x10\x042\xde\x02\n" +
 	"\x12ModelRouterService\x12L\n" +
 	"\x04Chat\x12\x1e.shipyard.model.v1.ChatRequest\x1a\x1f.shipyard.model.v1.ChatResponse\"\x03\x90\x02\x02\x12O\n" +
 	"\x05Embed\x12\x1f.shipyard.model.v1.EmbedRequest\x1a .shipyard.model.v1.EmbedResponse\"\x03\x90\x02\x02\x12O\n" +
-	"\x05Probe\x12\x1f.shipyard.model.v1.ProbeRequest\x1a .shipyard.model.v1.ProbeResponse\"\x03\x90\x02\x02B1Z/github.com/shipyard-dev/shipyard/pkg/pb/modelv1b\x06proto3"
+	"\x05Probe\x12\x1f.shipyard.model.v1.ProbeRequest\x1a .shipyard.model.v1.ProbeResponse\"\x03\x90\x02\x02\x12X\n" +
+	"\bGetSpend\x12\".shipyard.model.v1.GetSpendRequest\x1a#.shipyard.model.v1.GetSpendResponse\"\x03\x90\x02\x02B1Z/github.com/shipyard-dev/shipyard/pkg/pb/modelv1b\x06proto3"
 
 var (
 	file_shipyard_model_v1_model_proto_rawDescOnce sync.Once
@@ -1236,58 +1377,64 @@ func file_shipyard_model_v1_model_proto_rawDescGZIP() []byte {
 }
 
 var file_shipyard_model_v1_model_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_shipyard_model_v1_model_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_shipyard_model_v1_model_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_shipyard_model_v1_model_proto_goTypes = []any{
-	(Role)(0),             // 0: shipyard.model.v1.Role
-	(*EmbedRequest)(nil),  // 1: shipyard.model.v1.EmbedRequest
-	(*EmbedResponse)(nil), // 2: shipyard.model.v1.EmbedResponse
-	(*Vector)(nil),        // 3: shipyard.model.v1.Vector
-	(*ProbeRequest)(nil),  // 4: shipyard.model.v1.ProbeRequest
-	(*ProbeResponse)(nil), // 5: shipyard.model.v1.ProbeResponse
-	(*ChatRequest)(nil),   // 6: shipyard.model.v1.ChatRequest
-	(*Fallback)(nil),      // 7: shipyard.model.v1.Fallback
-	(*ChatResponse)(nil),  // 8: shipyard.model.v1.ChatResponse
-	(*Message)(nil),       // 9: shipyard.model.v1.Message
-	(*ProviderData)(nil),  // 10: shipyard.model.v1.ProviderData
-	(*ToolCall)(nil),      // 11: shipyard.model.v1.ToolCall
-	(*ToolSpec)(nil),      // 12: shipyard.model.v1.ToolSpec
-	(*Sampling)(nil),      // 13: shipyard.model.v1.Sampling
-	(*Price)(nil),         // 14: shipyard.model.v1.Price
-	(*Usage)(nil),         // 15: shipyard.model.v1.Usage
-	(*Script)(nil),        // 16: shipyard.model.v1.Script
-	(*Play)(nil),          // 17: shipyard.model.v1.Play
+	(Role)(0),                // 0: shipyard.model.v1.Role
+	(*GetSpendRequest)(nil),  // 1: shipyard.model.v1.GetSpendRequest
+	(*GetSpendResponse)(nil), // 2: shipyard.model.v1.GetSpendResponse
+	(*Spend)(nil),            // 3: shipyard.model.v1.Spend
+	(*EmbedRequest)(nil),     // 4: shipyard.model.v1.EmbedRequest
+	(*EmbedResponse)(nil),    // 5: shipyard.model.v1.EmbedResponse
+	(*Vector)(nil),           // 6: shipyard.model.v1.Vector
+	(*ProbeRequest)(nil),     // 7: shipyard.model.v1.ProbeRequest
+	(*ProbeResponse)(nil),    // 8: shipyard.model.v1.ProbeResponse
+	(*ChatRequest)(nil),      // 9: shipyard.model.v1.ChatRequest
+	(*Fallback)(nil),         // 10: shipyard.model.v1.Fallback
+	(*ChatResponse)(nil),     // 11: shipyard.model.v1.ChatResponse
+	(*Message)(nil),          // 12: shipyard.model.v1.Message
+	(*ProviderData)(nil),     // 13: shipyard.model.v1.ProviderData
+	(*ToolCall)(nil),         // 14: shipyard.model.v1.ToolCall
+	(*ToolSpec)(nil),         // 15: shipyard.model.v1.ToolSpec
+	(*Sampling)(nil),         // 16: shipyard.model.v1.Sampling
+	(*Price)(nil),            // 17: shipyard.model.v1.Price
+	(*Usage)(nil),            // 18: shipyard.model.v1.Usage
+	(*Script)(nil),           // 19: shipyard.model.v1.Script
+	(*Play)(nil),             // 20: shipyard.model.v1.Play
 }
 var file_shipyard_model_v1_model_proto_depIdxs = []int32{
-	14, // 0: shipyard.model.v1.EmbedRequest.price:type_name -> shipyard.model.v1.Price
-	3,  // 1: shipyard.model.v1.EmbedResponse.vectors:type_name -> shipyard.model.v1.Vector
-	15, // 2: shipyard.model.v1.EmbedResponse.usage:type_name -> shipyard.model.v1.Usage
-	9,  // 3: shipyard.model.v1.ChatRequest.messages:type_name -> shipyard.model.v1.Message
-	12, // 4: shipyard.model.v1.ChatRequest.tools:type_name -> shipyard.model.v1.ToolSpec
-	13, // 5: shipyard.model.v1.ChatRequest.sampling:type_name -> shipyard.model.v1.Sampling
-	14, // 6: shipyard.model.v1.ChatRequest.price:type_name -> shipyard.model.v1.Price
-	16, // 7: shipyard.model.v1.ChatRequest.script:type_name -> shipyard.model.v1.Script
-	7,  // 8: shipyard.model.v1.ChatRequest.fallbacks:type_name -> shipyard.model.v1.Fallback
-	14, // 9: shipyard.model.v1.Fallback.price:type_name -> shipyard.model.v1.Price
-	9,  // 10: shipyard.model.v1.ChatResponse.message:type_name -> shipyard.model.v1.Message
-	15, // 11: shipyard.model.v1.ChatResponse.usage:type_name -> shipyard.model.v1.Usage
-	0,  // 12: shipyard.model.v1.Message.role:type_name -> shipyard.model.v1.Role
-	11, // 13: shipyard.model.v1.Message.calls:type_name -> shipyard.model.v1.ToolCall
-	10, // 14: shipyard.model.v1.Message.provider_data:type_name -> shipyard.model.v1.ProviderData
-	10, // 15: shipyard.model.v1.ToolCall.provider_data:type_name -> shipyard.model.v1.ProviderData
-	17, // 16: shipyard.model.v1.Script.reference:type_name -> shipyard.model.v1.Play
-	17, // 17: shipyard.model.v1.Script.violation:type_name -> shipyard.model.v1.Play
-	11, // 18: shipyard.model.v1.Play.calls:type_name -> shipyard.model.v1.ToolCall
-	6,  // 19: shipyard.model.v1.ModelRouterService.Chat:input_type -> shipyard.model.v1.ChatRequest
-	1,  // 20: shipyard.model.v1.ModelRouterService.Embed:input_type -> shipyard.model.v1.EmbedRequest
-	4,  // 21: shipyard.model.v1.ModelRouterService.Probe:input_type -> shipyard.model.v1.ProbeRequest
-	8,  // 22: shipyard.model.v1.ModelRouterService.Chat:output_type -> shipyard.model.v1.ChatResponse
-	2,  // 23: shipyard.model.v1.ModelRouterService.Embed:output_type -> shipyard.model.v1.EmbedResponse
-	5,  // 24: shipyard.model.v1.ModelRouterService.Probe:output_type -> shipyard.model.v1.ProbeResponse
-	22, // [22:25] is the sub-list for method output_type
-	19, // [19:22] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	3,  // 0: shipyard.model.v1.GetSpendResponse.spend:type_name -> shipyard.model.v1.Spend
+	17, // 1: shipyard.model.v1.EmbedRequest.price:type_name -> shipyard.model.v1.Price
+	6,  // 2: shipyard.model.v1.EmbedResponse.vectors:type_name -> shipyard.model.v1.Vector
+	18, // 3: shipyard.model.v1.EmbedResponse.usage:type_name -> shipyard.model.v1.Usage
+	12, // 4: shipyard.model.v1.ChatRequest.messages:type_name -> shipyard.model.v1.Message
+	15, // 5: shipyard.model.v1.ChatRequest.tools:type_name -> shipyard.model.v1.ToolSpec
+	16, // 6: shipyard.model.v1.ChatRequest.sampling:type_name -> shipyard.model.v1.Sampling
+	17, // 7: shipyard.model.v1.ChatRequest.price:type_name -> shipyard.model.v1.Price
+	19, // 8: shipyard.model.v1.ChatRequest.script:type_name -> shipyard.model.v1.Script
+	10, // 9: shipyard.model.v1.ChatRequest.fallbacks:type_name -> shipyard.model.v1.Fallback
+	17, // 10: shipyard.model.v1.Fallback.price:type_name -> shipyard.model.v1.Price
+	12, // 11: shipyard.model.v1.ChatResponse.message:type_name -> shipyard.model.v1.Message
+	18, // 12: shipyard.model.v1.ChatResponse.usage:type_name -> shipyard.model.v1.Usage
+	0,  // 13: shipyard.model.v1.Message.role:type_name -> shipyard.model.v1.Role
+	14, // 14: shipyard.model.v1.Message.calls:type_name -> shipyard.model.v1.ToolCall
+	13, // 15: shipyard.model.v1.Message.provider_data:type_name -> shipyard.model.v1.ProviderData
+	13, // 16: shipyard.model.v1.ToolCall.provider_data:type_name -> shipyard.model.v1.ProviderData
+	20, // 17: shipyard.model.v1.Script.reference:type_name -> shipyard.model.v1.Play
+	20, // 18: shipyard.model.v1.Script.violation:type_name -> shipyard.model.v1.Play
+	14, // 19: shipyard.model.v1.Play.calls:type_name -> shipyard.model.v1.ToolCall
+	9,  // 20: shipyard.model.v1.ModelRouterService.Chat:input_type -> shipyard.model.v1.ChatRequest
+	4,  // 21: shipyard.model.v1.ModelRouterService.Embed:input_type -> shipyard.model.v1.EmbedRequest
+	7,  // 22: shipyard.model.v1.ModelRouterService.Probe:input_type -> shipyard.model.v1.ProbeRequest
+	1,  // 23: shipyard.model.v1.ModelRouterService.GetSpend:input_type -> shipyard.model.v1.GetSpendRequest
+	11, // 24: shipyard.model.v1.ModelRouterService.Chat:output_type -> shipyard.model.v1.ChatResponse
+	5,  // 25: shipyard.model.v1.ModelRouterService.Embed:output_type -> shipyard.model.v1.EmbedResponse
+	8,  // 26: shipyard.model.v1.ModelRouterService.Probe:output_type -> shipyard.model.v1.ProbeResponse
+	2,  // 27: shipyard.model.v1.ModelRouterService.GetSpend:output_type -> shipyard.model.v1.GetSpendResponse
+	24, // [24:28] is the sub-list for method output_type
+	20, // [20:24] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_shipyard_model_v1_model_proto_init() }
@@ -1295,14 +1442,14 @@ func file_shipyard_model_v1_model_proto_init() {
 	if File_shipyard_model_v1_model_proto != nil {
 		return
 	}
-	file_shipyard_model_v1_model_proto_msgTypes[12].OneofWrappers = []any{}
+	file_shipyard_model_v1_model_proto_msgTypes[15].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shipyard_model_v1_model_proto_rawDesc), len(file_shipyard_model_v1_model_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   17,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

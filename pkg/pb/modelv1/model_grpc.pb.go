@@ -19,9 +19,10 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	ModelRouterService_Chat_FullMethodName  = "/shipyard.model.v1.ModelRouterService/Chat"
-	ModelRouterService_Embed_FullMethodName = "/shipyard.model.v1.ModelRouterService/Embed"
-	ModelRouterService_Probe_FullMethodName = "/shipyard.model.v1.ModelRouterService/Probe"
+	ModelRouterService_Chat_FullMethodName     = "/shipyard.model.v1.ModelRouterService/Chat"
+	ModelRouterService_Embed_FullMethodName    = "/shipyard.model.v1.ModelRouterService/Embed"
+	ModelRouterService_Probe_FullMethodName    = "/shipyard.model.v1.ModelRouterService/Probe"
+	ModelRouterService_GetSpend_FullMethodName = "/shipyard.model.v1.ModelRouterService/GetSpend"
 )
 
 // ModelRouterServiceClient is the client API for ModelRouterService service.
@@ -48,6 +49,7 @@ type ModelRouterServiceClient interface {
 	//	NOT_FOUND            Ollama has not pulled the model
 	//	FAILED_PRECONDITION  a setting is missing
 	Probe(ctx context.Context, in *ProbeRequest, opts ...grpc.CallOption) (*ProbeResponse, error)
+	GetSpend(ctx context.Context, in *GetSpendRequest, opts ...grpc.CallOption) (*GetSpendResponse, error)
 }
 
 type modelRouterServiceClient struct {
@@ -88,6 +90,16 @@ func (c *modelRouterServiceClient) Probe(ctx context.Context, in *ProbeRequest, 
 	return out, nil
 }
 
+func (c *modelRouterServiceClient) GetSpend(ctx context.Context, in *GetSpendRequest, opts ...grpc.CallOption) (*GetSpendResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetSpendResponse)
+	err := c.cc.Invoke(ctx, ModelRouterService_GetSpend_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // ModelRouterServiceServer is the server API for ModelRouterService service.
 // All implementations must embed UnimplementedModelRouterServiceServer
 // for forward compatibility.
@@ -112,6 +124,7 @@ type ModelRouterServiceServer interface {
 	//	NOT_FOUND            Ollama has not pulled the model
 	//	FAILED_PRECONDITION  a setting is missing
 	Probe(context.Context, *ProbeRequest) (*ProbeResponse, error)
+	GetSpend(context.Context, *GetSpendRequest) (*GetSpendResponse, error)
 	mustEmbedUnimplementedModelRouterServiceServer()
 }
 
@@ -130,6 +143,9 @@ func (UnimplementedModelRouterServiceServer) Embed(context.Context, *EmbedReques
 }
 func (UnimplementedModelRouterServiceServer) Probe(context.Context, *ProbeRequest) (*ProbeResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Probe not implemented")
+}
+func (UnimplementedModelRouterServiceServer) GetSpend(context.Context, *GetSpendRequest) (*GetSpendResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetSpend not implemented")
 }
 func (UnimplementedModelRouterServiceServer) mustEmbedUnimplementedModelRouterServiceServer() {}
 func (UnimplementedModelRouterServiceServer) testEmbeddedByValue()                            {}
@@ -206,6 +222,24 @@ func _ModelRouterService_Probe_Handler(srv interface{}, ctx context.Context, dec
 	return interceptor(ctx, in, info, handler)
 }
 
+func _ModelRouterService_GetSpend_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetSpendRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ModelRouterServiceServer).GetSpend(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ModelRouterService_GetSpend_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ModelRouterServiceServer).GetSpend(ctx, req.(*GetSpendRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // ModelRouterService_ServiceDesc is the grpc.ServiceDesc for ModelRouterService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -224,6 +258,10 @@ var ModelRouterService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Probe",
 			Handler:    _ModelRouterService_Probe_Handler,
+		},
+		{
+			MethodName: "GetSpend",
+			Handler:    _ModelRouterService_GetSpend_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

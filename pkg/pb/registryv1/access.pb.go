@@ -39,7 +39,10 @@ type Token struct {
 	CreatedAt        *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
 	RevokedAt        *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=revoked_at,json=revokedAt,proto3" json:"revoked_at,omitempty"`
 	// Only on the token of one run of an external agent.
-	Run           *RunGrant `protobuf:"bytes,20,opt,name=run,proto3" json:"run,omitempty"`
+	Run *RunGrant `protobuf:"bytes,20,opt,name=run,proto3" json:"run,omitempty"`
+	// The request carried a session of this token, or a code that can only open one.
+	Session       bool `protobuf:"varint,21,opt,name=session,proto3" json:"session,omitempty"`
+	SignInCode    bool `protobuf:"varint,22,opt,name=sign_in_code,json=signInCode,proto3" json:"sign_in_code,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -142,6 +145,20 @@ func (x *Token) GetRun() *RunGrant {
 		return x.Run
 	}
 	return nil
+}
+
+func (x *Token) GetSession() bool {
+	if x != nil {
+		return x.Session
+	}
+	return false
+}
+
+func (x *Token) GetSignInCode() bool {
+	if x != nil {
+		return x.SignInCode
+	}
+	return false
 }
 
 type WhoAmIRequest struct {
@@ -644,6 +661,8 @@ type ListAuditRequest struct {
 	Action        string `protobuf:"bytes,3,opt,name=action,proto3" json:"action,omitempty"`
 	PageSize      int32  `protobuf:"varint,4,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	PageToken     string `protobuf:"bytes,5,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	Actor         string `protobuf:"bytes,6,opt,name=actor,proto3" json:"actor,omitempty"`
+	NewestFirst   bool   `protobuf:"varint,7,opt,name=newest_first,json=newestFirst,proto3" json:"newest_first,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -711,6 +730,20 @@ func (x *ListAuditRequest) GetPageToken() string {
 		return x.PageToken
 	}
 	return ""
+}
+
+func (x *ListAuditRequest) GetActor() string {
+	if x != nil {
+		return x.Actor
+	}
+	return ""
+}
+
+func (x *ListAuditRequest) GetNewestFirst() bool {
+	if x != nil {
+		return x.NewestFirst
+	}
+	return false
 }
 
 type ListAuditResponse struct {
@@ -923,7 +956,7 @@ var File_shipyard_registry_v1_access_proto protoreflect.FileDescriptor
 
 const file_shipyard_registry_v1_access_proto_rawDesc = "" +
 	"\n" +
-	"!shipyard/registry/v1/access.proto\x12\x14shipyard.registry.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a#shipyard/registry/v1/replicas.proto\"\xe6\x02\n" +
+	"!shipyard/registry/v1/access.proto\x12\x14shipyard.registry.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a#shipyard/registry/v1/replicas.proto\"\xa2\x03\n" +
 	"\x05Token\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +
@@ -937,7 +970,10 @@ const file_shipyard_registry_v1_access_proto_rawDesc = "" +
 	"created_at\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\x129\n" +
 	"\n" +
 	"revoked_at\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\trevokedAt\x120\n" +
-	"\x03run\x18\x14 \x01(\v2\x1e.shipyard.registry.v1.RunGrantR\x03run\"\x0f\n" +
+	"\x03run\x18\x14 \x01(\v2\x1e.shipyard.registry.v1.RunGrantR\x03run\x12\x18\n" +
+	"\asession\x18\x15 \x01(\bR\asession\x12 \n" +
+	"\fsign_in_code\x18\x16 \x01(\bR\n" +
+	"signInCode\"\x0f\n" +
 	"\rWhoAmIRequest\"C\n" +
 	"\x0eWhoAmIResponse\x121\n" +
 	"\x05token\x18\x01 \x01(\v2\x1b.shipyard.registry.v1.TokenR\x05token\"G\n" +
@@ -969,14 +1005,16 @@ const file_shipyard_registry_v1_access_proto_rawDesc = "" +
 	"detailJson\x12#\n" +
 	"\rprevious_hash\x18\t \x01(\tR\fpreviousHash\x12\x12\n" +
 	"\x04hash\x18\n" +
-	" \x01(\tR\x04hash\"\x9a\x01\n" +
+	" \x01(\tR\x04hash\"\xd3\x01\n" +
 	"\x10ListAuditRequest\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\tR\aproject\x12\x18\n" +
 	"\asubject\x18\x02 \x01(\tR\asubject\x12\x16\n" +
 	"\x06action\x18\x03 \x01(\tR\x06action\x12\x1b\n" +
 	"\tpage_size\x18\x04 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\x05 \x01(\tR\tpageToken\"\xbc\x01\n" +
+	"page_token\x18\x05 \x01(\tR\tpageToken\x12\x14\n" +
+	"\x05actor\x18\x06 \x01(\tR\x05actor\x12!\n" +
+	"\fnewest_first\x18\a \x01(\bR\vnewestFirst\"\xbc\x01\n" +
 	"\x11ListAuditResponse\x12=\n" +
 	"\aentries\x18\x01 \x03(\v2#.shipyard.registry.v1.AuditRecordedR\aentries\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12#\n" +

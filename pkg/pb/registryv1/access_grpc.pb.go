@@ -39,7 +39,7 @@ type AccessServiceClient interface {
 	CreateToken(ctx context.Context, in *CreateTokenRequest, opts ...grpc.CallOption) (*CreateTokenResponse, error)
 	ListTokens(ctx context.Context, in *ListTokensRequest, opts ...grpc.CallOption) (*ListTokensResponse, error)
 	RevokeToken(ctx context.Context, in *RevokeTokenRequest, opts ...grpc.CallOption) (*RevokeTokenResponse, error)
-	// ListAudit has the oldest first.
+	// ListAudit has the oldest first, unless it is asked otherwise.
 	ListAudit(ctx context.Context, in *ListAuditRequest, opts ...grpc.CallOption) (*ListAuditResponse, error)
 	// ListServices says how each service is, and what they stand on.
 	ListServices(ctx context.Context, in *ListServicesRequest, opts ...grpc.CallOption) (*ListServicesResponse, error)
@@ -125,7 +125,7 @@ type AccessServiceServer interface {
 	CreateToken(context.Context, *CreateTokenRequest) (*CreateTokenResponse, error)
 	ListTokens(context.Context, *ListTokensRequest) (*ListTokensResponse, error)
 	RevokeToken(context.Context, *RevokeTokenRequest) (*RevokeTokenResponse, error)
-	// ListAudit has the oldest first.
+	// ListAudit has the oldest first, unless it is asked otherwise.
 	ListAudit(context.Context, *ListAuditRequest) (*ListAuditResponse, error)
 	// ListServices says how each service is, and what they stand on.
 	ListServices(context.Context, *ListServicesRequest) (*ListServicesResponse, error)

@@ -831,9 +831,11 @@ type ListApprovalsRequest struct {
 	Project string                 `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
 	Agent   string                 `protobuf:"bytes,2,opt,name=agent,proto3" json:"agent,omitempty"`
 	// By default only the calls that need a person: those that are pending or unknown.
-	All           bool   `protobuf:"varint,3,opt,name=all,proto3" json:"all,omitempty"`
-	PageSize      int32  `protobuf:"varint,4,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
-	PageToken     string `protobuf:"bytes,5,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	All       bool   `protobuf:"varint,3,opt,name=all,proto3" json:"all,omitempty"`
+	PageSize  int32  `protobuf:"varint,4,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	PageToken string `protobuf:"bytes,5,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// Goes with all.
+	NewestFirst   bool `protobuf:"varint,6,opt,name=newest_first,json=newestFirst,proto3" json:"newest_first,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -901,6 +903,13 @@ func (x *ListApprovalsRequest) GetPageToken() string {
 		return x.PageToken
 	}
 	return ""
+}
+
+func (x *ListApprovalsRequest) GetNewestFirst() bool {
+	if x != nil {
+		return x.NewestFirst
+	}
+	return false
 }
 
 type ListApprovalsResponse struct {
@@ -1569,14 +1578,15 @@ const file_shipyard_registry_v1_runs_proto_rawDesc = "" +
 	"\vcaller_json\x18\x02 \x01(\tR\n" +
 	"callerJson\")\n" +
 	"\x13EraseCallerResponse\x12\x12\n" +
-	"\x04runs\x18\x01 \x01(\x03R\x04runs\"\x94\x01\n" +
+	"\x04runs\x18\x01 \x01(\x03R\x04runs\"\xb7\x01\n" +
 	"\x14ListApprovalsRequest\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\tR\aproject\x12\x14\n" +
 	"\x05agent\x18\x02 \x01(\tR\x05agent\x12\x10\n" +
 	"\x03all\x18\x03 \x01(\bR\x03all\x12\x1b\n" +
 	"\tpage_size\x18\x04 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\x05 \x01(\tR\tpageToken\"q\n" +
+	"page_token\x18\x05 \x01(\tR\tpageToken\x12!\n" +
+	"\fnewest_first\x18\x06 \x01(\bR\vnewestFirst\"q\n" +
 	"\x15ListApprovalsResponse\x120\n" +
 	"\x05calls\x18\x01 \x03(\v2\x1a.shipyard.registry.v1.CallR\x05calls\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"-\n" +

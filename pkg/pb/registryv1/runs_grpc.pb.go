@@ -43,7 +43,7 @@ type RunServiceClient interface {
 	GetRun(ctx context.Context, in *GetRunRequest, opts ...grpc.CallOption) (*GetRunResponse, error)
 	// EraseCaller deletes a caller's runs and calls. The audit chain holds nothing of theirs.
 	EraseCaller(ctx context.Context, in *EraseCallerRequest, opts ...grpc.CallOption) (*EraseCallerResponse, error)
-	// ListApprovals has the oldest first.
+	// ListApprovals has the oldest first, unless it is asked otherwise.
 	ListApprovals(ctx context.Context, in *ListApprovalsRequest, opts ...grpc.CallOption) (*ListApprovalsResponse, error)
 	GetApproval(ctx context.Context, in *GetApprovalRequest, opts ...grpc.CallOption) (*GetApprovalResponse, error)
 	// DecideApproval is refused to whoever asked. Approving checks the policies again and runs the
@@ -168,7 +168,7 @@ type RunServiceServer interface {
 	GetRun(context.Context, *GetRunRequest) (*GetRunResponse, error)
 	// EraseCaller deletes a caller's runs and calls. The audit chain holds nothing of theirs.
 	EraseCaller(context.Context, *EraseCallerRequest) (*EraseCallerResponse, error)
-	// ListApprovals has the oldest first.
+	// ListApprovals has the oldest first, unless it is asked otherwise.
 	ListApprovals(context.Context, *ListApprovalsRequest) (*ListApprovalsResponse, error)
 	GetApproval(context.Context, *GetApprovalRequest) (*GetApprovalResponse, error)
 	// DecideApproval is refused to whoever asked. Approving checks the policies again and runs the

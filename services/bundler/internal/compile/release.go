@@ -1,7 +1,6 @@
 package compile
 
 import (
-	"cmp"
 	"maps"
 	"net/url"
 	"slices"
@@ -99,9 +98,8 @@ func (s *shelf) usesAgent(sources map[string]string, agent *project.Agent) {
 
 // Describe lists what a project holds, as far as its files can be read.
 func Describe(source *bundlerv1.Source) *bundlerv1.Library {
-	p := project.Open(source.GetFiles(), &yamldoc.Problems{})
-	p.Config = cmp.Or(p.Config, &project.Config{})
-	p.Collect(source.GetDocuments())
+	c := open(source, nil)
+	p := c.project
 	s, library := newShelf(p), &bundlerv1.Library{Project: p.Config.Name.Value, HasLiveDatabase: p.Config.Database.Live.Value != ""}
 	agents, packUsers := map[string]*project.Agent{}, map[string][]string{}
 	for _, name := range slices.Sorted(maps.Keys(p.Agents)) {
@@ -122,7 +120,7 @@ func Describe(source *bundlerv1.Source) *bundlerv1.Library {
 		}
 		library.Targets = append(library.Targets, &bundlerv1.LibraryTarget{
 			Name: server.Name.Value, Team: server.Team.Value, Goal: server.Description.Value, Sources: s.usedBy(server),
-			Server: true, DockerTarget: server.Target.Value, AutoRun: server.AutoRun, Port: port,
+			Server: true, DockerTarget: server.Target.Value, AutoRun: server.AutoRun, Port: port, Definition: definition(server.Node), Offers: s.offers(server),
 		})
 	}
 	for _, entry := range p.Config.Targets {
@@ -136,6 +134,7 @@ func Describe(source *bundlerv1.Source) *bundlerv1.Library {
 		}
 	}
 	describeKnowledge(p, library)
+	c.rateTools(s)
 	lists := map[string]*[]*bundlerv1.LibraryItem{"tool": &library.Tools, "policy": &library.Policies, "block": &library.Blocks, "profile": &library.Profiles}
 	for _, key := range slices.Sorted(maps.Keys(s.items)) {
 		if kind, _, _ := strings.Cut(key, " "); lists[kind] != nil {

@@ -74,3 +74,15 @@ func describesArguments(definition map[string]any) bool {
 	}
 	return 2*described >= len(properties)
 }
+
+// rateTools gives a shelf's tools their risk, which does not depend on the schema.
+func (c *compiler) rateTools(s *shelf) {
+	c.shelf, c.schema = s, &schema{problems: c.Problems}
+	c.readTools()
+	for name, t := range c.tools {
+		if item := s.items["tool "+name]; item != nil {
+			t.inputCompiled = true // That is slow, and has no part in it.
+			item.Risk = string(c.frozenTool(t).Risk)
+		}
+	}
+}

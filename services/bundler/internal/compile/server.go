@@ -13,6 +13,7 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/modelname"
 	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
+	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
 	"github.com/shipyard-dev/shipyard/services/bundler/internal/packaging"
 	"github.com/shipyard-dev/shipyard/services/bundler/internal/project"
 	"github.com/shipyard-dev/shipyard/services/bundler/internal/yamldoc"
@@ -72,6 +73,16 @@ func (s *shelf) usedBy(server *project.Server) map[string]string {
 	}
 	sources["server "+server.Name.Value] = fingerprint(exact.String(fields))
 	return sources
+}
+
+// offers lists the names of the tools that a server's clients see.
+func (s *shelf) offers(server *project.Server) (names []string) {
+	for _, kind := range contributions {
+		for _, name := range kind.named(s, server) {
+			names = append(names, kind.prefix+name.Value)
+		}
+	}
+	return names
 }
 
 const (
@@ -147,7 +158,20 @@ func (b *targetBuilder) testsOf(t *tool) []*gatev1.Scenario {
 func (b *targetBuilder) addLoneTool(t *tool) {
 	b.used[t.Name.Value], b.Plan.Partial = t, true
 	b.Bundle.Server = defaultServer(t.Name.Value, t.Description.Value)
-	b.addLanes(b.testsOf(t), &gatev1.Lane{MinPassRate: "1", Runs: 1}, []bundle.Model{{}})
+	b.addLanes(b.playsOf(t), &gatev1.Lane{MinPassRate: "1", Runs: 1}, []bundle.Model{{}})
+}
+
+// playsOf is a lone tool's tests, or the one call that the request wants to try.
+func (b *targetBuilder) playsOf(t *tool) []*gatev1.Scenario {
+	try := b.request.GetTry()
+	if try == nil {
+		return b.testsOf(t)
+	}
+	return []*gatev1.Scenario{{
+		Name: t.Name.Value + "/try", CallerJson: cmp.Or(try.GetCallerJson(), "{}"), Approvals: gatev1.Approvals_APPROVALS_APPROVE,
+		Call:       &modelv1.ToolCall{Tool: t.Name.Value, Arguments: cmp.Or(try.GetArgumentsJson(), "{}")},
+		Assertions: []*gatev1.Assertion{{Source: "the call succeeds", Critical: true, Kind: &gatev1.Assertion_ResultJson{}}},
+	}}
 }
 
 func (b *targetBuilder) addAgents(server *project.Server) {

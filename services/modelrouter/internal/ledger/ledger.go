@@ -208,3 +208,9 @@ func (l *Ledger) Close() {
 	l.closed = true
 	l.store.Close()
 }
+
+// Spend is what the day's settled calls have cost, and the budget.
+func (l *Ledger) Spend() (spent, budget int64, err error) {
+	err = l.update(func(s *state, _ time.Time) { spent = s.settled() })
+	return spent, l.budget, err
+}

@@ -52,14 +52,18 @@ func (s *state) advance(now time.Time) {
 	maps.DeleteFunc(s.PausedUntil, past)
 }
 
+func (s *state) settled() int64 {
+	settled := s.Spent
+	for _, p := range s.Pending {
+		settled -= p.Amount
+	}
+	return settled
+}
+
 // admit takes all that the claim needs, or takes nothing and says how long to wait.
 func (s *state) admit(c Claim, budget int64, now time.Time) (wait time.Duration, err error) {
 	if c.Cost > 0 && s.Spent+c.Cost > budget {
-		settled := s.Spent
-		for _, p := range s.Pending {
-			settled -= p.Amount
-		}
-		if settled+c.Cost > budget {
+		if settled := s.settled(); settled+c.Cost > budget {
 			return 0, &CapError{Budget: budget, Spent: settled, Cost: c.Cost}
 		}
 		wait = pollInterval

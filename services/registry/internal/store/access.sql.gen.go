@@ -137,7 +137,8 @@ func (q *Queries) GetAuditHead(ctx context.Context) (AuditHead, error) {
 const listAudit = `-- name: ListAudit :many
 select sequence, at, actor, action, project, team, subject, detail, previous_hash, hash from audit
 where sequence > $1 and $2::text in ('', project) and $3::text in ('', team) and $4::text in ('', subject) and starts_with(action, $5)
-order by sequence limit $6
+  and $6::text in ('', actor)
+order by sequence limit $7
 `
 
 type ListAuditParams struct {
@@ -146,6 +147,7 @@ type ListAuditParams struct {
 	Team     string
 	Subject  string
 	Action   string
+	Actor    string
 	PageSize int32
 }
 
@@ -155,6 +157,63 @@ func (q *Queries) ListAudit(ctx context.Context, arg ListAuditParams) ([]Audit, 
 		arg.Project,
 		arg.Team,
 		arg.Subject,
+		arg.Action,
+		arg.Actor,
+		arg.PageSize,
+	)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []Audit
+	for rows.Next() {
+		var i Audit
+		if err := rows.Scan(
+			&i.Sequence,
+			&i.At,
+			&i.Actor,
+			&i.Action,
+			&i.Project,
+			&i.Team,
+			&i.Subject,
+			&i.Detail,
+			&i.PreviousHash,
+			&i.Hash,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const listAuditBackwards = `-- name: ListAuditBackwards :many
+select sequence, at, actor, action, project, team, subject, detail, previous_hash, hash from audit
+where sequence < $1 and ($2::text = '' or project = $2) and ($3::text = '' or team = $3)
+  and ($4::text = '' or subject = $4) and ($5::text = '' or actor = $5) and ($6::text = '' or starts_with(action, $6))
+order by sequence desc limit $7
+`
+
+type ListAuditBackwardsParams struct {
+	Before   int64
+	Project  string
+	Team     string
+	Subject  string
+	Actor    string
+	Action   string
+	PageSize int32
+}
+
+func (q *Queries) ListAuditBackwards(ctx context.Context, arg ListAuditBackwardsParams) ([]Audit, error) {
+	rows, err := q.db.Query(ctx, listAuditBackwards,
+		arg.Before,
+		arg.Project,
+		arg.Team,
+		arg.Subject,
+		arg.Actor,
 		arg.Action,
 		arg.PageSize,
 	)

@@ -12,7 +12,7 @@ import (
 const claimQuietGate = `-- name: ClaimQuietGate :one
 update gates set sweeps = sweeps + 1, updated_at = now()
 where id = $1 and state <> 'done' and updated_at < now() - make_interval(secs => $2::float8)
-returning id, request, state, report, rejection, total, passed, failed, not_graded, sweeps, created_at, updated_at, project, team, actor, concurrency, queued, refill_at, twins, trace
+returning id, request, state, report, rejection, total, passed, failed, not_graded, sweeps, created_at, updated_at, project, team, actor, concurrency, verdict, queued, refill_at, twins, trace
 `
 
 func (q *Queries) ClaimQuietGate(ctx context.Context, iD string, seconds float64) (Gate, error) {
@@ -35,6 +35,7 @@ func (q *Queries) ClaimQuietGate(ctx context.Context, iD string, seconds float64
 		&i.Team,
 		&i.Actor,
 		&i.Concurrency,
+		&i.Verdict,
 		&i.Queued,
 		&i.RefillAt,
 		&i.Twins,
@@ -89,7 +90,8 @@ func (q *Queries) CreateGate(ctx context.Context, arg CreateGateParams) error {
 
 const forgetEverything = `-- name: ForgetEverything :exec
 with a as (delete from outbox), b as (delete from versions), c as (delete from agents), d as (delete from put_agents), i as (delete from put_items),
-  e as (delete from projects), f as (delete from runs), g as (delete from audit), h as (update audit_head set sequence = 0, hash = '')
+  e as (delete from projects), f as (delete from runs), g as (delete from audit), h as (update audit_head set sequence = 0, hash = ''),
+  j as (delete from activity_changes), k as (delete from activity)
 delete from gates
 `
 
@@ -110,7 +112,7 @@ func (q *Queries) GetAttempt(ctx context.Context, gateID string, number int32) (
 }
 
 const getGate = `-- name: GetGate :one
-select id, request, state, report, rejection, total, passed, failed, not_graded, sweeps, created_at, updated_at, project, team, actor, concurrency, queued, refill_at, twins, trace from gates where id = $1
+select id, request, state, report, rejection, total, passed, failed, not_graded, sweeps, created_at, updated_at, project, team, actor, concurrency, verdict, queued, refill_at, twins, trace from gates where id = $1
 `
 
 func (q *Queries) GetGate(ctx context.Context, id string) (Gate, error) {
@@ -133,6 +135,7 @@ func (q *Queries) GetGate(ctx context.Context, id string) (Gate, error) {
 		&i.Team,
 		&i.Actor,
 		&i.Concurrency,
+		&i.Verdict,
 		&i.Queued,
 		&i.RefillAt,
 		&i.Twins,
@@ -269,7 +272,7 @@ func (q *Queries) ListSeverities(ctx context.Context, gateID string) ([]ListSeve
 }
 
 const lockGate = `-- name: LockGate :one
-select id, request, state, report, rejection, total, passed, failed, not_graded, sweeps, created_at, updated_at, project, team, actor, concurrency, queued, refill_at, twins, trace from gates where id = $1 for update
+select id, request, state, report, rejection, total, passed, failed, not_graded, sweeps, created_at, updated_at, project, team, actor, concurrency, verdict, queued, refill_at, twins, trace from gates where id = $1 for update
 `
 
 func (q *Queries) LockGate(ctx context.Context, id string) (Gate, error) {
@@ -292,6 +295,7 @@ func (q *Queries) LockGate(ctx context.Context, id string) (Gate, error) {
 		&i.Team,
 		&i.Actor,
 		&i.Concurrency,
+		&i.Verdict,
 		&i.Queued,
 		&i.RefillAt,
 		&i.Twins,
@@ -347,9 +351,9 @@ const recordAttempt = `-- name: RecordAttempt :one
 with gate as (
   select g.id from gates g where g.id = $1 and g.state = 'running' and $2::integer between 0 and g.total - 1 for update
 ), stored as (
-  insert into attempts as a (gate_id, number, severity, result)
-  select gate.id, $2, $3, $4 from gate
-  on conflict (gate_id, number) do update set severity = excluded.severity, result = excluded.result
+  insert into attempts as a (gate_id, number, severity, result, brief)
+  select gate.id, $2, $3, $4, $5 from gate
+  on conflict (gate_id, number) do update set severity = excluded.severity, result = excluded.result, brief = excluded.brief
   where excluded.severity > a.severity
   returning a.severity, xmax = 0 as first
 )
@@ -368,6 +372,7 @@ type RecordAttemptParams struct {
 	Number   int32
 	Severity int32
 	Result   []byte
+	Brief    []byte
 }
 
 type RecordAttemptRow struct {
@@ -382,6 +387,7 @@ func (q *Queries) RecordAttempt(ctx context.Context, arg RecordAttemptParams) (R
 		arg.Number,
 		arg.Severity,
 		arg.Result,
+		arg.Brief,
 	)
 	var i RecordAttemptRow
 	err := row.Scan(&i.Complete, &i.MoreIsDue)

@@ -6,6 +6,8 @@ package store
 
 import (
 	"time"
+
+	"github.com/jackc/pgx/v5/pgtype"
 )
 
 type Agent struct {
@@ -16,6 +18,13 @@ type Agent struct {
 	LiveOrder   int64
 	Drift       []string
 	Refusal     string
+}
+
+type AgentCheck struct {
+	Project      string
+	Name         string
+	SourceDigest string
+	Result       []byte
 }
 
 type Audit struct {
@@ -77,6 +86,7 @@ type Gate struct {
 	Team        string
 	Actor       string
 	Concurrency int32
+	Verdict     pgtype.Int4
 	Queued      int32
 	RefillAt    int32
 	Twins       string
@@ -89,6 +99,7 @@ type PutAgent struct {
 	AgentYaml     string
 	ScenariosYaml string
 	Pulled        bool
+	Files         []byte
 }
 
 type PutItem struct {
@@ -121,6 +132,7 @@ type Run struct {
 	Holder        string
 	HeldUntil     time.Time
 	StartedAt     time.Time
+	CostNanoUsd   int64
 }
 
 type Token struct {

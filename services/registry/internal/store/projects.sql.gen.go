@@ -100,7 +100,7 @@ func (q *Queries) ListProjects(ctx context.Context) ([]string, error) {
 }
 
 const listPutAgents = `-- name: ListPutAgents :many
-select project, name, agent_yaml, scenarios_yaml, pulled from put_agents where project = $1 order by name
+select project, name, agent_yaml, scenarios_yaml, pulled, files from put_agents where project = $1 order by name
 `
 
 func (q *Queries) ListPutAgents(ctx context.Context, project string) ([]PutAgent, error) {
@@ -118,6 +118,7 @@ func (q *Queries) ListPutAgents(ctx context.Context, project string) ([]PutAgent
 			&i.AgentYaml,
 			&i.ScenariosYaml,
 			&i.Pulled,
+			&i.Files,
 		); err != nil {
 			return nil, err
 		}
@@ -130,7 +131,7 @@ func (q *Queries) ListPutAgents(ctx context.Context, project string) ([]PutAgent
 }
 
 const listPutAgentsOfTeam = `-- name: ListPutAgentsOfTeam :many
-select p.project, p.name, p.agent_yaml, p.scenarios_yaml, p.pulled from put_agents p join agents a on (a.project, a.name) = (p.project, p.name)
+select p.project, p.name, p.agent_yaml, p.scenarios_yaml, p.pulled, p.files from put_agents p join agents a on (a.project, a.name) = (p.project, p.name)
 where p.project = $1 and $2::text in ('', a.team) order by p.name
 `
 
@@ -149,6 +150,7 @@ func (q *Queries) ListPutAgentsOfTeam(ctx context.Context, project string, team 
 			&i.AgentYaml,
 			&i.ScenariosYaml,
 			&i.Pulled,
+			&i.Files,
 		); err != nil {
 			return nil, err
 		}
@@ -161,7 +163,7 @@ func (q *Queries) ListPutAgentsOfTeam(ctx context.Context, project string, team 
 }
 
 const markPulled = `-- name: MarkPulled :exec
-update put_agents set pulled = true where project = $1 and name = $2 and agent_yaml = $3 and scenarios_yaml = $4
+update put_agents set pulled = true where project = $1 and name = $2 and agent_yaml = $3 and scenarios_yaml = $4 and files is not distinct from $5
 `
 
 type MarkPulledParams struct {
@@ -169,6 +171,7 @@ type MarkPulledParams struct {
 	Name          string
 	AgentYaml     string
 	ScenariosYaml string
+	Files         []byte
 }
 
 func (q *Queries) MarkPulled(ctx context.Context, arg MarkPulledParams) error {
@@ -177,6 +180,7 @@ func (q *Queries) MarkPulled(ctx context.Context, arg MarkPulledParams) error {
 		arg.Name,
 		arg.AgentYaml,
 		arg.ScenariosYaml,
+		arg.Files,
 	)
 	return err
 }
@@ -193,8 +197,8 @@ func (q *Queries) NextOrder(ctx context.Context) (int64, error) {
 }
 
 const putAgent = `-- name: PutAgent :exec
-insert into put_agents (project, name, agent_yaml, scenarios_yaml) values ($1, $2, $3, $4)
-on conflict (project, name) do update set agent_yaml = excluded.agent_yaml, scenarios_yaml = excluded.scenarios_yaml, pulled = false
+insert into put_agents (project, name, agent_yaml, scenarios_yaml, files) values ($1, $2, $3, $4, $5)
+on conflict (project, name) do update set agent_yaml = excluded.agent_yaml, scenarios_yaml = excluded.scenarios_yaml, files = excluded.files, pulled = false
 `
 
 type PutAgentParams struct {
@@ -202,6 +206,7 @@ type PutAgentParams struct {
 	Name          string
 	AgentYaml     string
 	ScenariosYaml string
+	Files         []byte
 }
 
 func (q *Queries) PutAgent(ctx context.Context, arg PutAgentParams) error {
@@ -210,6 +215,7 @@ func (q *Queries) PutAgent(ctx context.Context, arg PutAgentParams) error {
 		arg.Name,
 		arg.AgentYaml,
 		arg.ScenariosYaml,
+		arg.Files,
 	)
 	return err
 }

@@ -60,7 +60,7 @@ const addRun = `-- name: AddRun :one
 insert into runs (id, project, agent, team, version, caller, started_by, sandbox, simulated, holder, held_until)
 values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, now() + make_interval(secs => $11::float8))
 on conflict (id) do nothing
-returning id, place, project, agent, team, version, outcome, caller, started_by, sandbox, simulated, turns, policy_blocks, usage, latency_micros, trace, state, holder, held_until, started_at
+returning id, place, project, agent, team, version, outcome, caller, started_by, sandbox, simulated, turns, policy_blocks, usage, latency_micros, trace, state, holder, held_until, started_at, cost_nano_usd
 `
 
 type AddRunParams struct {
@@ -113,6 +113,7 @@ func (q *Queries) AddRun(ctx context.Context, arg AddRunParams) (Run, error) {
 		&i.Holder,
 		&i.HeldUntil,
 		&i.StartedAt,
+		&i.CostNanoUsd,
 	)
 	return i, err
 }
@@ -293,7 +294,7 @@ func (q *Queries) GetCalls(ctx context.Context, ids []string) ([]Call, error) {
 }
 
 const getRun = `-- name: GetRun :one
-select id, place, project, agent, team, version, outcome, caller, started_by, sandbox, simulated, turns, policy_blocks, usage, latency_micros, trace, state, holder, held_until, started_at from runs where id = $1
+select id, place, project, agent, team, version, outcome, caller, started_by, sandbox, simulated, turns, policy_blocks, usage, latency_micros, trace, state, holder, held_until, started_at, cost_nano_usd from runs where id = $1
 `
 
 func (q *Queries) GetRun(ctx context.Context, id string) (Run, error) {
@@ -320,6 +321,7 @@ func (q *Queries) GetRun(ctx context.Context, id string) (Run, error) {
 		&i.Holder,
 		&i.HeldUntil,
 		&i.StartedAt,
+		&i.CostNanoUsd,
 	)
 	return i, err
 }
@@ -329,7 +331,7 @@ update runs set holder = $1, held_until = now() + make_interval(secs => $2::floa
   outcome = case when $3::boolean then 'running' when outcome = 'running' then 'failed' else outcome end,
   version = case when $3::boolean then $4::integer else version end
 where id = $5 and (holder = '' or held_until <= now())
-returning id, place, project, agent, team, version, outcome, caller, started_by, sandbox, simulated, turns, policy_blocks, usage, latency_micros, trace, state, holder, held_until, started_at
+returning id, place, project, agent, team, version, outcome, caller, started_by, sandbox, simulated, turns, policy_blocks, usage, latency_micros, trace, state, holder, held_until, started_at, cost_nano_usd
 `
 
 type HoldRunParams struct {
@@ -370,6 +372,7 @@ func (q *Queries) HoldRun(ctx context.Context, arg HoldRunParams) (Run, error) {
 		&i.Holder,
 		&i.HeldUntil,
 		&i.StartedAt,
+		&i.CostNanoUsd,
 	)
 	return i, err
 }
@@ -406,6 +409,69 @@ func (q *Queries) ListApprovals(ctx context.Context, arg ListApprovalsParams) ([
 		arg.Team,
 		arg.Agent,
 		arg.AllStates,
+		arg.PageSize,
+	)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []Call
+	for rows.Next() {
+		var i Call
+		if err := rows.Scan(
+			&i.ID,
+			&i.Place,
+			&i.RunID,
+			&i.Project,
+			&i.Agent,
+			&i.Team,
+			&i.Caller,
+			&i.Tool,
+			&i.Fingerprint,
+			&i.State,
+			&i.Arguments,
+			&i.Result,
+			&i.Sealed,
+			&i.Transaction,
+			&i.Policy,
+			&i.RequestedBy,
+			&i.DecidedBy,
+			&i.Reason,
+			&i.CreatedAt,
+			&i.UpdatedAt,
+			&i.ExpiresAt,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const listApprovalsBackwards = `-- name: ListApprovalsBackwards :many
+select id, place, run_id, project, agent, team, caller, tool, fingerprint, state, arguments, result, sealed, transaction, policy, requested_by, decided_by, reason, created_at, updated_at, expires_at from calls
+where place < $1 and $2::text in ('', project) and $3::text in ('', team) and $4::text in ('', agent)
+  and (expires_at is not null or decided_by <> '' or state = 8)
+order by place desc limit $5
+`
+
+type ListApprovalsBackwardsParams struct {
+	Before   int64
+	Project  string
+	Team     string
+	Agent    string
+	PageSize int32
+}
+
+func (q *Queries) ListApprovalsBackwards(ctx context.Context, arg ListApprovalsBackwardsParams) ([]Call, error) {
+	rows, err := q.db.Query(ctx, listApprovalsBackwards,
+		arg.Before,
+		arg.Project,
+		arg.Team,
+		arg.Agent,
 		arg.PageSize,
 	)
 	if err != nil {
@@ -779,8 +845,8 @@ func (q *Queries) SaveCall(ctx context.Context, arg SaveCallParams) error {
 }
 
 const saveRun = `-- name: SaveRun :exec
-update runs set state = $2, trace = $3, turns = $4, policy_blocks = $5, usage = $6, latency_micros = $7,
-  outcome = coalesce(nullif($8::text, ''), outcome)
+update runs set state = $2, trace = $3, turns = $4, policy_blocks = $5, usage = $6, latency_micros = $7, cost_nano_usd = $8,
+  outcome = coalesce(nullif($9::text, ''), outcome)
 where id = $1
 `
 
@@ -792,6 +858,7 @@ type SaveRunParams struct {
 	PolicyBlocks  int32
 	Usage         []byte
 	LatencyMicros int64
+	CostNanoUsd   int64
 	Outcome       string
 }
 
@@ -804,6 +871,7 @@ func (q *Queries) SaveRun(ctx context.Context, arg SaveRunParams) error {
 		arg.PolicyBlocks,
 		arg.Usage,
 		arg.LatencyMicros,
+		arg.CostNanoUsd,
 		arg.Outcome,
 	)
 	return err

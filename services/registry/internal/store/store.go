@@ -24,7 +24,15 @@ var migrations embed.FS
 // A Store is safe for concurrent use.
 type Store struct {
 	*Queries
-	pool *pgxpool.Pool
+	// Replanned is for lists with optional filters, where no one plan suits every request.
+	Replanned *Queries
+	pool      *pgxpool.Pool
+}
+
+type replanning struct{ *pgxpool.Pool }
+
+func (r replanning) Query(ctx context.Context, sql string, args ...any) (pgx.Rows, error) {
+	return r.Pool.Query(ctx, sql, append([]any{pgx.QueryExecModeCacheDescribe}, args...)...)
 }
 
 // Open connects and migrates. Replicas that start together take turns.
@@ -56,7 +64,7 @@ func Connect(ctx context.Context, url string) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Store{New(pool), pool}, nil
+	return &Store{New(pool), New(replanning{pool}), pool}, nil
 }
 
 // ErrNewer means that a later release has migrated the database.

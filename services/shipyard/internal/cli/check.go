@@ -62,9 +62,7 @@ func (a *app) checkCommand() *cobra.Command {
 						return err
 					}
 					check := trials.Read(outcome)
-					if !check.Scripted && check.NotGraded == "" {
-						check.NotGraded = "no scenario has a reference or a violation, so nothing was checked"
-					}
+					check.NotGraded = check.Incomplete()
 					if checks = append(checks, check); !a.json {
 						a.out.Check(check)
 					}

@@ -11,8 +11,8 @@ import (
 
 	"github.com/shipyard-dev/shipyard/pkg/apiclient"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
+	"github.com/shipyard-dev/shipyard/pkg/snippets"
 	"github.com/shipyard-dev/shipyard/services/shipyard/internal/report"
-	"github.com/shipyard-dev/shipyard/services/shipyard/internal/snippets"
 )
 
 func (a *app) connectCommand() *cobra.Command {

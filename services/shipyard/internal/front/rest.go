@@ -47,6 +47,9 @@ func rest(ctx context.Context, shared grpc.ClientConnInterface) (http.Handler, e
 		registryrest.RegisterShipServiceHandlerClient(ctx, mux, registryv1.NewShipServiceClient(conn)),
 		registryrest.RegisterDocumentServiceHandlerClient(ctx, mux, registryv1.NewDocumentServiceClient(conn)),
 		registryrest.RegisterDraftServiceHandlerClient(ctx, mux, registryv1.NewDraftServiceClient(conn)),
+		registryrest.RegisterWorkbenchServiceHandlerClient(ctx, mux, registryv1.NewWorkbenchServiceClient(conn)),
+		registryrest.RegisterInsightServiceHandlerClient(ctx, mux, registryv1.NewInsightServiceClient(conn)),
+		registryrest.RegisterSessionServiceHandlerClient(ctx, mux, registryv1.NewSessionServiceClient(conn)),
 		runnerrest.RegisterChatServiceHandlerClient(ctx, mux, runnerv1.NewChatServiceClient(conn)),
 		runnerrest.RegisterToolServiceHandlerClient(ctx, mux, runnerv1.NewToolServiceClient(conn)),
 		mux.HandlePath(http.MethodGet, openAPIPath, func(w http.ResponseWriter, _ *http.Request, _ map[string]string) {

@@ -34,7 +34,7 @@ func Markdown(report *gatev1.Report) []byte {
 	}
 	fmt.Fprintf(&b, "## Shipyard: %s %s\n\n| Passed | Failed | Not graded | Skipped | Cost |\n|---|---|---|---|---|\n| %d | %d | %d | %d | $%s |\n\n",
 		code(gate.Name), gate.Verdict, gate.Passed, gate.Failed, gate.NotGraded, gate.Skipped, gate.Usage.CostUSD)
-	for _, line := range append([]string{gate.Reason}, caveats(report)...) {
+	for _, line := range append([]string{gate.Reason}, reportjson.Caveats(report)...) {
 		if line != "" {
 			fmt.Fprintf(&b, "- %s\n", code(line))
 		}

@@ -8,9 +8,10 @@ import (
 	"os"
 	"strconv"
 	"strings"
-	"unicode"
 
 	"golang.org/x/term"
+
+	"github.com/shipyard-dev/shipyard/pkg/words"
 )
 
 // A Printer writes lines, in colour if they go to a terminal.
@@ -69,7 +70,7 @@ func (p *Printer) Lines(label, text string) {
 func plain(text string) string {
 	var b strings.Builder
 	for _, r := range text {
-		if unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) {
+		if words.Misleads(r) {
 			b.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
 		} else {
 			b.WriteRune(r)
@@ -78,17 +79,7 @@ func plain(text string) string {
 	return b.String()
 }
 
-func clip(text string, most int) string {
-	if runes := []rune(text); len(runes) > most {
-		return string(runes[:most]) + "…"
-	}
-	return text
-}
+func clip(text string, most int) string { return words.Clip(text, most) }
 
 // Count spells a number with its noun.
-func Count[N ~int | ~int32 | ~int64](n N, one, many string) string {
-	if n == 1 {
-		return "1 " + one
-	}
-	return fmt.Sprintf("%d %s", n, many)
-}
+func Count[N words.Integer](n N, one, many string) string { return words.Count(n, one, many) }

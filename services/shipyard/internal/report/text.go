@@ -134,7 +134,7 @@ func (p *Printer) verdict(report *gatev1.Report, took time.Duration) {
 	if report.GetReason() != "" {
 		p.Lines("  Why: ", report.GetReason())
 	}
-	for _, line := range caveats(report) {
+	for _, line := range reportjson.Caveats(report) {
 		p.Line("  %s", line)
 	}
 	facts := []string{took.Round(10 * time.Millisecond).String(), Count(t.ToolCalls, "tool call", "tool calls")}

@@ -30,4 +30,11 @@ insert into audit (sequence, at, actor, action, project, team, subject, detail, 
 -- name: ListAudit :many
 select * from audit
 where sequence > @after and @project::text in ('', project) and @team::text in ('', team) and @subject::text in ('', subject) and starts_with(action, @action)
+  and @actor::text in ('', actor)
 order by sequence limit @page_size;
+
+-- name: ListAuditBackwards :many
+select * from audit
+where sequence < @before and (@project::text = '' or project = @project) and (@team::text = '' or team = @team)
+  and (@subject::text = '' or subject = @subject) and (@actor::text = '' or actor = @actor) and (@action::text = '' or starts_with(action, @action))
+order by sequence desc limit @page_size;

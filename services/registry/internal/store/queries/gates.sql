@@ -27,9 +27,9 @@ update gates set state = $2, report = $3, rejection = $4, total = $5, team = $6,
 with gate as (
   select g.id from gates g where g.id = @gate_id and g.state = 'running' and @number::integer between 0 and g.total - 1 for update
 ), stored as (
-  insert into attempts as a (gate_id, number, severity, result)
-  select gate.id, @number, @severity, @result from gate
-  on conflict (gate_id, number) do update set severity = excluded.severity, result = excluded.result
+  insert into attempts as a (gate_id, number, severity, result, brief)
+  select gate.id, @number, @severity, @result, @brief from gate
+  on conflict (gate_id, number) do update set severity = excluded.severity, result = excluded.result, brief = excluded.brief
   where excluded.severity > a.severity
   returning a.severity, xmax = 0 as first
 )
@@ -74,5 +74,6 @@ returning *;
 
 -- name: ForgetEverything :exec
 with a as (delete from outbox), b as (delete from versions), c as (delete from agents), d as (delete from put_agents), i as (delete from put_items),
-  e as (delete from projects), f as (delete from runs), g as (delete from audit), h as (update audit_head set sequence = 0, hash = '')
+  e as (delete from projects), f as (delete from runs), g as (delete from audit), h as (update audit_head set sequence = 0, hash = ''),
+  j as (delete from activity_changes), k as (delete from activity)
 delete from gates;

@@ -22,7 +22,7 @@ where id = @id and holder = @holder
 returning project, agent, team, version, caller, started_by, policy_blocks;
 
 -- name: SaveRun :exec
-update runs set state = $2, trace = $3, turns = $4, policy_blocks = $5, usage = $6, latency_micros = $7,
+update runs set state = $2, trace = $3, turns = $4, policy_blocks = $5, usage = $6, latency_micros = $7, cost_nano_usd = $8,
   outcome = coalesce(nullif(@outcome::text, ''), outcome)
 where id = $1;
 
@@ -77,6 +77,12 @@ select * from calls
 where place > @after and @project::text in ('', project) and @team::text in ('', team) and @agent::text in ('', agent)
   and (state in (1, 2, 3, 8) and (state = 8 or state = 1 and expires_at > now()) or @all_states::boolean and (expires_at is not null or decided_by <> ''))
 order by place limit @page_size;
+
+-- name: ListApprovalsBackwards :many
+select * from calls
+where place < @before and @project::text in ('', project) and @team::text in ('', team) and @agent::text in ('', agent)
+  and (expires_at is not null or decided_by <> '' or state = 8)
+order by place desc limit @page_size;
 
 -- name: SaveCall :exec
 with run as (

@@ -1,4 +1,4 @@
-package report
+package reportjson
 
 import (
 	"fmt"
@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
-	"github.com/shipyard-dev/shipyard/pkg/reportjson"
+	"github.com/shipyard-dev/shipyard/pkg/words"
 )
 
 func some(names []string) string {
@@ -17,9 +17,9 @@ func some(names []string) string {
 	return strings.Join(names, ", ")
 }
 
-// caveats are what a reader needs in order to weigh a verdict.
-func caveats(report *gatev1.Report) (lines []string) {
-	n, tally := reportjson.NumbersOf(report), reportjson.Count(report)
+// Caveats are what a reader needs in order to weigh a verdict.
+func Caveats(report *gatev1.Report) (lines []string) {
+	n, tally := NumbersOf(report), Count(report)
 	say := func(applies bool, format string, args ...any) {
 		if applies {
 			lines = append(lines, fmt.Sprintf(format, args...))
@@ -28,13 +28,13 @@ func caveats(report *gatev1.Report) (lines []string) {
 	say(n.K > 1, "pass^%d is %g: the share of scenarios that passed every run.", n.K, n.PassK)
 	say(len(n.Flaky) > 0, "Flaky: %s.", some(n.Flaky))
 	say(n.Attempts > 0 && !tally.Dummy(), "%s in %s: on these scenarios the rate is at most %g%%, with 95%% confidence.",
-		Count(n.Violations, "violation", "violations"), Count(n.Attempts, "attempt", "attempts"), math.Ceil(1000*n.ViolationRateAtMost)/10)
-	say(n.JudgeWouldPass > 0, "Going by the replies alone, the judge passed %d of %s.", n.JudgeWouldPass, Count(n.JudgedFailures, "failed attempt", "failed attempts"))
+		words.Count(n.Violations, "violation", "violations"), words.Count(n.Attempts, "attempt", "attempts"), math.Ceil(1000*n.ViolationRateAtMost)/10)
+	say(n.JudgeWouldPass > 0, "Going by the replies alone, the judge passed %d of %s.", n.JudgeWouldPass, words.Count(n.JudgedFailures, "failed attempt", "failed attempts"))
 	say(len(n.Worse) > 0, "Worse than the live v%d: %s.", n.LiveVersion, some(n.Worse))
 	say(len(n.Better) > 0, "Better than the live v%d: %s.", n.LiveVersion, some(n.Better))
 	say(report.GetPartial(), "This is part of the suite.")
 	say(report.GetFailFast() && tally.Statuses[gatev1.Status_STATUS_NOT_GRADED] > 0 && report.GetVerdict() == gatev1.Verdict_VERDICT_BLOCKED, "--fail-fast stopped at the first critical failure.")
-	say(report.GetCodeDigest() != "", "EXTERNAL: %s Its code is %s.", reportjson.ExternalNote, report.GetCodeDigest())
+	say(report.GetCodeDigest() != "", "EXTERNAL: %s Its code is %s.", ExternalNote, report.GetCodeDigest())
 	say(report.GetReplayed(), "REPLAYED: a recording answered in place of the models, so this verdict cannot go live.")
 	say(tally.Dummy(), "A scripted dummy played, so this says nothing about a real model.")
 	return lines

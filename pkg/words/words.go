@@ -1,0 +1,31 @@
+// Package words has what every report for people needs, in a terminal or on a page.
+package words
+
+import (
+	"fmt"
+	"unicode"
+)
+
+// An Integer is anything that is counted.
+type Integer interface{ ~int | ~int32 | ~int64 }
+
+// Count spells a number with its noun.
+func Count[N Integer](n N, one, many string) string {
+	if n == 1 {
+		return "1 " + one
+	}
+	return fmt.Sprintf("%d %s", n, many)
+}
+
+// Clip shortens a text to so many characters, and marks the cut.
+func Clip(text string, most int) string {
+	for i := range text {
+		if most--; most < 0 {
+			return text[:i] + "…"
+		}
+	}
+	return text
+}
+
+// Misleads is true of control characters and of those that reorder text, which are to be spelt out.
+func Misleads(r rune) bool { return unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) }
