@@ -7,6 +7,7 @@ import (
 	"errors"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -116,7 +117,7 @@ func (c *Conn) Run(ctx context.Context, statements ...Statement) ([]Result, erro
 	if c.cleared = false; !c.ClearOnCommit || n == 0 || statements[n-1].SQL != Commit.SQL {
 		return c.run(ctx, statements)
 	}
-	results, err := c.run(ctx, slices.Concat(statements, clearSession))
+	results, err := c.run(ctx, slices.Concat(statements, clearingAfter(statements)))
 	if len(results) < n {
 		return results, err
 	}
@@ -130,7 +131,10 @@ func (c *Conn) run(ctx context.Context, statements []Statement) ([]Result, error
 	fresh := map[string]string{}
 	for _, s := range statements {
 		name := fresh[s.SQL]
-		if description, ok := c.prepared[s.SQL]; ok {
+		if description, ok := c.prepared[s.SQL]; ok && keepsItsColumns(s.SQL) {
+			pipeline.SendQueryStatement(description, s.Args, nil, nil)
+			continue
+		} else if ok {
 			name = description.Name
 		} else if name == "" && len(c.prepared)+len(fresh) < mostPrepared {
 			c.named++
@@ -172,6 +176,12 @@ func (c *Conn) run(ctx context.Context, statements []Statement) ([]Result, error
 		err = closeErr
 	}
 	return results, err
+}
+
+// keepsItsColumns means that Postgres fails a prepared statement rather than change its columns, so they need
+// not be described again. It does not do that for a FETCH.
+func keepsItsColumns(sql string) bool {
+	return strings.EqualFold(sql[:min(len(sql), len("select "))], "select ")
 }
 
 func read(reader *pgconn.ResultReader, maxBytes int) (Result, error) {

@@ -21,6 +21,20 @@ func preparedBySQL(clearing []Result) bool {
 // Commit ends a transaction.
 var Commit = SQL("commit")
 
+// Mark comes first in a read-only transaction, and Undo just before its Commit, to take back all between them.
+var (
+	Mark = SQL("savepoint shipyard_mark")
+	Undo = SQL("rollback to shipyard_mark")
+)
+
+// clearingAfter leaves out what an Undo has done. Locks and prepared statements outlive it.
+func clearingAfter(statements []Statement) []Statement {
+	if n := len(statements); n > 1 && statements[n-2].SQL == Undo.SQL {
+		return clearSession[len(clearSession)-1:]
+	}
+	return clearSession
+}
+
 // Cleared reports whether nothing has run since a commit cleared the session.
 func (c *Conn) Cleared() bool { return c.cleared }
 

@@ -79,7 +79,7 @@ func (c *call) executeSQL(ctx context.Context, steps []bundle.Step) (string, err
 				continue
 			}
 			if c.recorder() == nil {
-				batch = append(batch, commit)
+				batch = append(batch, c.closing()...)
 			}
 		}
 		results, err := c.query(ctx, batch...)

@@ -70,7 +70,7 @@ func (c *call) commit(ctx context.Context, result string) error {
 			recorded = true
 		}
 	}
-	_, err := c.tx.conn.Run(ctx, commit)
+	_, err := c.tx.conn.Run(ctx, c.closing()...)
 	if err != nil && recorded && pgtext.QueryFault(err) == nil {
 		c.mayHaveActed = true
 	}

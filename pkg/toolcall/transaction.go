@@ -15,15 +15,17 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/pgtext"
 )
 
-const mostConflicts = 30
+const (
+	mostConflicts = 30
+	// usualBatch is room for the statements of a simple call.
+	usualBatch = 6
+)
 
 // A transaction is serializable, so two runs cannot both take the last thing that a policy allows.
 type transaction struct {
 	conn *pgtext.Conn
 	done func()
 }
-
-var commit = pgtext.Commit
 
 // transact runs work, whose queries share one transaction, and repeats it after a conflict.
 func (c *call) transact(ctx context.Context, work func() (string, error)) (string, error) {
@@ -66,7 +68,7 @@ func (c *call) query(ctx context.Context, statements ...pgtext.Statement) ([]pgt
 	if c.tx != nil {
 		return c.tx.conn.Run(ctx, statements...)
 	}
-	prelude, err := c.prelude(len(statements) > 0 && isSelect(statements[0].SQL))
+	prelude, err := c.prelude()
 	if err != nil {
 		return nil, err
 	}
@@ -90,22 +92,31 @@ func (c *call) query(ctx context.Context, statements ...pgtext.Statement) ([]pgt
 	return results[len(prelude):], err
 }
 
-func isSelect(sql string) bool {
-	return strings.EqualFold(sql[:min(len(sql), len("select"))], "select")
+// undone reports whether all that the call does in the database is undone, which leaves little to clear.
+// It still commits, or Postgres would not hold others to what it has read.
+func (c *call) undone() bool { return c.tool.ReadOnly && c.tool.SQL != nil }
+
+// closing ends the call's transaction.
+func (c *call) closing() []pgtext.Statement {
+	if c.undone() {
+		return []pgtext.Statement{pgtext.Undo, pgtext.Commit}
+	}
+	return []pgtext.Statement{pgtext.Commit}
 }
 
 // prelude names the call for a twin's journal, and takes the project's role and settings.
-func (c *call) prelude(selectFollows bool) ([]pgtext.Statement, error) {
-	begin := "begin isolation level serializable"
+func (c *call) prelude() ([]pgtext.Statement, error) {
+	opening := append(make([]pgtext.Statement, 0, usualBatch), pgtext.Statement{SQL: "begin isolation level serializable"})
 	if c.tool.ReadOnly {
-		begin += " read only"
+		opening[0].SQL = "begin isolation level serializable read only"
+	}
+	var settings []string
+	if c.undone() {
+		opening = append(opening, pgtext.Mark)
+	} else {
+		settings = append(settings, "shipyard.call", strconv.Itoa(int(c.step.GetNumber())))
 	}
 	database := c.Toolbox.database
-	// A reader has nothing for a journal. But until a query has run, SET TRANSACTION could make it a writer.
-	if c.tool.ReadOnly && selectFollows && database.Role == "" && len(database.Settings) == 0 {
-		return []pgtext.Statement{{SQL: begin}}, nil
-	}
-	settings := []string{"shipyard.call", strconv.Itoa(int(c.step.GetNumber()))}
 	if database.Role != "" {
 		settings = append(settings, "role", database.Role)
 	}
@@ -120,11 +131,14 @@ func (c *call) prelude(selectFollows bool) ([]pgtext.Statement, error) {
 		}
 		settings = append(settings, name, value)
 	}
+	if len(settings) == 0 {
+		return opening, nil
+	}
 	var calls []string
 	for i := 1; i < len(settings); i += 2 {
 		calls = append(calls, fmt.Sprintf("pg_catalog.set_config($%d, $%d, true)", i, i+1))
 	}
-	return []pgtext.Statement{pgtext.SQL(begin), pgtext.SQL("select "+strings.Join(calls, ", "), settings...)}, nil
+	return append(opening, pgtext.SQL("select "+strings.Join(calls, ", "), settings...)), nil
 }
 
 // classify turns an error that the arguments or the data caused into one for the model. What is left
