@@ -124,7 +124,7 @@ func reuseOrCreate(ctx context.Context, cfg Config, c *cluster) (*Server, error)
 			return server, err
 		}
 	}
-	cfg.report("Setting up a local Postgres %d", c.build.major)
+	cfg.report("Setting up a local Postgres %d in %s", c.build.major, c.dir)
 	if err := c.create(ctx); err != nil {
 		return nil, err
 	}

@@ -25,6 +25,8 @@ var (
 	Binary string
 	// Root is the repository.
 	Root string
+	// Cache holds a downloaded Postgres.
+	Cache string
 	// Env is the whole environment of a command: nothing of the developer's points it at a real service.
 	Env []string
 )
@@ -61,7 +63,8 @@ func SetUp() (cleanUp func(), err error) {
 	if err != nil {
 		return cleanUp, err
 	}
-	postgres, err := localpg.Locate(context.Background(), localpg.Config{Home: filepath.Join(cache, "shipyard-test")})
+	Cache = filepath.Join(cache, "shipyard-test")
+	postgres, err := localpg.Locate(context.Background(), localpg.Config{Home: Cache})
 	Env = []string{
 		"PATH=" + filepath.Dir(Binary) + ":" + os.Getenv("PATH"), "SHIPYARD_HOME=" + filepath.Join(scratch, "home"), "SHIPYARD_POSTGRES_BIN=" + postgres,
 		"OLLAMA_HOST=127.0.0.1:1", "OPENAI_BASE_URL=http://127.0.0.1:1", "SHIPYARD_DOCKER=" + filepath.Join(scratch, "no-docker"),

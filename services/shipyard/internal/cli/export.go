@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -15,6 +16,7 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/apiclient"
 	"github.com/shipyard-dev/shipyard/pkg/attest"
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
+	"github.com/shipyard-dev/shipyard/pkg/modelname"
 	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
@@ -38,7 +40,7 @@ func (a *app) exportCommand() *cobra.Command {
 			start := time.Now()
 			project, err := a.prepareGate(cmd, &flags, args[0])
 			if entries, _ := os.ReadDir(out); err == nil && (out == "" || len(entries) > 0) {
-				err = errors.New("--out must name a new or empty folder")
+				err = fmt.Errorf("--out must name a new or empty folder, and %q is neither; remove it, or name another", out)
 			}
 			if err == nil && len(flags.only) > 0 {
 				err = errors.New("a bundle is exported only on its whole suite, so leave out --only")
@@ -61,7 +63,7 @@ func (a *app) exportCommand() *cobra.Command {
 					return err
 				}
 				if err = a.conclude(outcome, &flags, start); err == nil && !a.json {
-					a.out.Line("Wrote the bundle to %s.", out)
+					a.out.Line("Wrote the bundle to %s. %s", out, useOf(outcome, out))
 				}
 				return err
 			})
@@ -70,6 +72,13 @@ func (a *app) exportCommand() *cobra.Command {
 	flags.add(cmd)
 	cmd.Flags().StringVar(&out, "out", "", "write the bundle to `DIR`, if it passes")
 	return cmd
+}
+
+func useOf(outcome *gatev1.Report, dir string) string {
+	if slices.ContainsFunc(outcome.GetLanes(), func(lane *gatev1.Lane) bool { return !lane.GetFallback() && modelname.IsDummy(lane.GetModel()) }) {
+		return "A dummy played, so it can be promoted to a sandbox, and run-bundle will refuse it."
+	}
+	return "To serve it: shipyard run-bundle " + dir
 }
 
 func writeBundle(ctx context.Context, api apiclient.API, gateID, dir string) error {

@@ -56,6 +56,9 @@ func Collect(dir string) (*Project, error) {
 		}
 	}
 	if len(p.GetFiles())+len(p.GetProblems()) == 0 {
+		if dir == "." {
+			dir = "this folder"
+		}
 		return nil, fmt.Errorf("%s has no shipyard.yaml; give the project's folder with -C, or start one with: shipyard init", dir)
 	}
 	for _, entry := range entries {
