@@ -7,7 +7,7 @@ TOOLS := .bin/buf .bin/protoc-gen-go .bin/protoc-gen-go-grpc .bin/protoc-gen-grp
 
 PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
-.PHONY: build dist test-install demo test test-agents test-docker test-model test-conformance bench bench-serve bench-peers generate lint check-generated oracle-retail oracle-banking
+.PHONY: build dist test-install demo test test-agents test-docker test-model test-conformance bench bench-serve bench-peers bench-wide generate lint check-generated oracle-retail oracle-banking
 
 build:
 	go build -o .bin/shipyard ./services/shipyard
@@ -42,13 +42,16 @@ test-conformance: build
 bench-serve: build
 	cd e2e && go test -run '^$$' -bench . -benchtime 1x -timeout 30m ./peers
 
+bench-wide: build
+	cd e2e && go test -v -run '^$$' -bench . -benchtime 1x -timeout 90m ./wide
+
 bench-peers: build
 	cd e2e && go test -v -run '^$$' -bench . -benchtime 1x -timeout 30m ./peers/gates
 	$(MAKE) bench-serve
 
 bench: build
 	go test -run '^$$' -bench . -benchtime 1x -p 1 ./...
-	cd e2e && go test -run '^$$' -bench . -benchtime 1x -p 1 -timeout 30m ./...
+	cd e2e && go test -run '^$$' -bench . -benchtime 1x -p 1 -timeout 30m $$(go list ./... | grep -v '/wide$$\|/peers/gates$$')
 
 oracle-retail: build
 	@cd e2e && go run ./oracles retail $(if $(CASES),"$(if $(filter /%,$(firstword $(CASES))),,$(CURDIR)/)$(CASES)")

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"strings"
 	"syscall"
 	"time"
@@ -24,6 +25,9 @@ import (
 func (w *world) do(step string) (time.Duration, error) {
 	kind, rest, _ := strings.Cut(w.expand(step), " ")
 	name, arguments, _ := strings.Cut(rest, " ")
+	if name == "run" || name == "shipyard_run" {
+		w.must(os.RemoveAll(w.scratch + "/id")) // Docker's stand-in cannot replace a container.
+	}
 	var err error
 	start := time.Now()
 	switch kind {
@@ -35,6 +39,10 @@ func (w *world) do(step string) (time.Duration, error) {
 		return took, nil
 	case "cli":
 		err = w.cli(rest)
+	case "local":
+		err = w.cli("SHIPYARD_HOME=" + w.server.Home + " " + rest)
+	case "fresh":
+		err = w.cli("SHIPYARD_HOME=" + w.TempDir() + " " + rest)
 	case "start":
 		return w.start(rest)
 	case "restart":
@@ -46,7 +54,7 @@ func (w *world) do(step string) (time.Duration, error) {
 		responses, err = w.rpc(name, arguments)
 		for _, response := range responses {
 			if gate, ok := response.(interface{ GetGateId() string }); ok && gate.GetGateId() != "" {
-				w.started = append(w.started, gate.GetGateId())
+				w.started, w.known["STARTED"] = append(w.started, gate.GetGateId()), gate.GetGateId()
 			}
 		}
 	case "mcp":
@@ -95,7 +103,7 @@ func methods() map[string]protoreflect.MethodDescriptor {
 	protoregistry.GlobalFiles.RangeFiles(func(file protoreflect.FileDescriptor) bool {
 		for i := range file.Services().Len() {
 			service := file.Services().Get(i)
-			if name := service.Name(); file.Package() == "shipyard.registry.v1" && name != "RecordService" || name == "ChatService" || name == "ToolService" {
+			if name := service.Name(); file.Package() == "shipyard.registry.v1" && name != "RecordService" && name != "BlobService" || name == "ChatService" || name == "ToolService" {
 				for j := range service.Methods().Len() {
 					all[string(service.Methods().Get(j).Name())] = service.Methods().Get(j)
 				}

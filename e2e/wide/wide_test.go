@@ -60,7 +60,7 @@ func TestEveryOperationIsListed(t *testing.T) {
 		wanted = append(wanted, "mcp "+tool.Name)
 	}
 	for _, name := range wanted {
-		timed := regexp.MustCompile(`(^\w+|;)( !)? ` + strings.Replace(name, "cli ", "(cli|start|restart) ", 1) + `(:.*| [^;]*|)$`)
+		timed := regexp.MustCompile(`(^\w+|;)( !)? ` + strings.Replace(name, "cli ", "(cli|local|fresh|start|restart) ", 1) + `(:.*| [^;]*|)$`)
 		if !slices.ContainsFunc(lines(), timed.MatchString) {
 			t.Errorf("testdata/operations.txt does not time %s", name)
 		}

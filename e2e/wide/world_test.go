@@ -72,7 +72,7 @@ func newWorld(b *testing.B, scale int) *world {
 }
 
 func (w *world) liveDatabase() (url string) {
-	pg, err := localpg.Start(w.Context(), localpg.Config{Home: w.TempDir()})
+	pg, err := localpg.Start(w.Context(), localpg.Config{Home: w.TempDir(), Cache: harness.Cache})
 	w.must(err)
 	w.Cleanup(func() { _ = pg.Stop() })
 	schema, err := os.ReadFile(w.dir + "/schema.sql")

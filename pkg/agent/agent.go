@@ -15,6 +15,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
+	"github.com/shipyard-dev/shipyard/pkg/modelname"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
 	"github.com/shipyard-dev/shipyard/pkg/toolcall"
@@ -104,7 +105,9 @@ func (c *Conversation) request(messages []*modelv1.Message, script *modelv1.Scri
 		}
 	}
 	request.Messages = append([]*modelv1.Message{{Role: modelv1.Role_ROLE_SYSTEM, Text: c.Agent.Prompt}}, messages...)
-	request.Tools, request.Script = c.Run.Toolbox.Specs(c.Agent.Tools), script
+	if request.Script = script; !modelname.IsDummy(request.GetModel()) || len(c.Models) > 1 {
+		request.Tools = c.Run.Toolbox.Specs(c.Agent.Tools)
+	}
 	return request, nil
 }
 

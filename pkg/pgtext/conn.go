@@ -15,8 +15,8 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/loopback"
 )
 
-// mostPrepared bounds a connection's memory. Statements past it are parsed each time.
-const mostPrepared = 1000
+// mostPrepared bounds a connection's memory, and the cost of clearing its session. A full one starts afresh.
+const mostPrepared = 400
 
 // A Statement is SQL with $n arguments. A nil argument is NULL.
 type Statement struct {
@@ -127,6 +127,11 @@ func (c *Conn) Run(ctx context.Context, statements ...Statement) ([]Result, erro
 }
 
 func (c *Conn) run(ctx context.Context, statements []Statement) ([]Result, error) {
+	if len(c.prepared) >= mostPrepared && !c.InTransaction() {
+		if err := c.Forget(ctx); err != nil {
+			return nil, err
+		}
+	}
 	pipeline := c.pg.StartPipeline(ctx)
 	fresh := map[string]string{}
 	for _, s := range statements {

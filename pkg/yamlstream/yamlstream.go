@@ -3,6 +3,7 @@ package yamlstream
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +13,7 @@ import (
 
 	"go.yaml.in/yaml/v4"
 	"go.yaml.in/yaml/v4/plugin/loaderlimits"
+	"golang.org/x/sync/semaphore"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -30,6 +32,19 @@ const (
 	marks    = ",:-?[{"
 	maxMarks = 2_000_000
 )
+
+// parsing holds all the files that are parsed at once to the same limit. Small ones do not queue.
+var parsing = semaphore.NewWeighted(maxMarks)
+
+const fewMarks = 20_000
+
+func load(loader *yaml.Loader, document *yaml.Node, count int) error {
+	if count > fewMarks {
+		_ = parsing.Acquire(context.Background(), int64(count)) // Only a context can fail it.
+		defer parsing.Release(int64(count))
+	}
+	return loader.Load(document)
+}
 
 // ErrTooDense is the refusal of a file with too many values.
 var ErrTooDense = fmt.Errorf("this file has too many values: it is past the limit of %d of the characters %q; split it", maxMarks, marks)
@@ -51,7 +66,8 @@ func Text(content []byte) []byte {
 // keys are not expanded, and keys may repeat.
 func Documents(text []byte) iter.Seq2[*yaml.Node, error] {
 	return func(yield func(*yaml.Node, error) bool) {
-		if countMarks(text) > maxMarks {
+		count := countMarks(text)
+		if count > maxMarks {
 			yield(nil, ErrTooDense)
 			return
 		}
@@ -59,7 +75,7 @@ func Documents(text []byte) iter.Seq2[*yaml.Node, error] {
 		loader, err := yaml.NewLoader(bytes.NewReader(text), yaml.WithUniqueKeys(false), yaml.WithPlugin(loaderlimits.New(loaderlimits.DepthFunc(checkDepth))))
 		for err == nil {
 			var document yaml.Node
-			if err = loader.Load(&document); err != nil || len(document.Content) == 0 {
+			if err = load(loader, &document, count); err != nil || len(document.Content) == 0 {
 				continue
 			}
 			if masked {

@@ -23,6 +23,8 @@ func (in *ingest) freeze(documents []*document, names []string) (map[string][]by
 	return search.Freeze(chunks, in.vectors(chunks))
 }
 
+func isNamed(d *document, name string) bool { return d.Name == name }
+
 func (in *ingest) result(documents []*document, all map[string][]byte) (*knowledgev1.IngestResult, error) {
 	index, err := search.Open(all)
 	if err != nil {
@@ -34,7 +36,7 @@ func (in *ingest) result(documents []*document, all map[string][]byte) (*knowled
 	}
 	for _, subset := range in.req.GetFreeze() {
 		files := all
-		if len(subset.GetDocuments()) > 0 {
+		if names := slices.Sorted(slices.Values(subset.GetDocuments())); len(names) > 0 && !slices.EqualFunc(documents, names, isNamed) {
 			if files, err = in.freeze(documents, subset.GetDocuments()); err != nil {
 				return nil, err
 			}

@@ -18,27 +18,25 @@ const (
 	briskGap, briskPatience = 60 * time.Millisecond, 400 * time.Millisecond
 )
 
+// A mark is a moment in the life of a stock.
+type mark struct {
+	at time.Time
+	// resetting is the time that resets had taken by then.
+	resetting time.Duration
+}
+
+func (s *stock) now() mark { return mark{time.Now(), s.resetting} }
+
 // grow adds a slot whenever a lease, or an unbroken queue of them, has waited as long as one costs.
-func (s *stock) grow() {
-	began := time.Now()
-	for queued := began; ; {
+func (s *stock) grow(began mark) {
+	for added := began; ; {
 		s.mu.Lock()
 		if len(s.waiting) == 0 || s.pool.ctx.Err() != nil {
 			s.growing = false
 			s.mu.Unlock()
 			return
 		}
-		cost := openCost
-		if len(s.cold) == 0 {
-			cost = cloneCost + time.Duration(s.template.Bytes>>20)*cloneCostPerMB
-		}
-		pause, first := cost-max(time.Since(s.waiting[0].since), time.Since(queued)), s.open == 0
-		if brisk := min(time.Since(began), time.Since(s.returnedAt)) < briskGap; brisk && s.open-s.parked >= runtime.GOMAXPROCS(0) {
-			pause = max(cost, briskPatience) - time.Since(queued)
-		}
-		if s.open-s.parked >= s.pool.cfg.MaxTwins || s.saturated() {
-			pause = openCost
-		}
+		pause, first := s.patience(began, added), s.open == 0
 		s.mu.Unlock()
 		if pause > 0 && !first {
 			time.Sleep(min(pause, openCost))
@@ -53,15 +51,31 @@ func (s *stock) grow() {
 			err = fmt.Errorf("make a twin: %w", err)
 		}
 		s.deliver(delivery{slot, err})
-		queued = time.Now()
+		s.mu.Lock()
+		added = s.now()
+		s.mu.Unlock()
 	}
 }
 
-// saturated reports whether leases wait for a processor, which more slots would only slow. Slots then
-// spend over a tenth of their time in resets, and far less while holders wait for a model.
-func (s *stock) saturated() bool {
-	slots, longest := s.open-s.parked, s.waiting[0]
-	return slots > runtime.GOMAXPROCS(0) && 10*(s.resetting-longest.resetting) > time.Duration(slots)*time.Since(longest.since)
+// patience is how much longer the queue has to wait for a new slot.
+func (s *stock) patience(began, added mark) time.Duration {
+	cost, slots, since := openCost, s.open-s.parked, added
+	if len(s.cold) == 0 {
+		cost = cloneCost + time.Duration(s.template.Bytes>>20)*cloneCostPerMB
+	}
+	enough := slots >= runtime.GOMAXPROCS(0)
+	if enough && (s.inReset > 0 || min(time.Since(began.at), time.Since(s.returnedAt)) < briskGap) {
+		cost = max(cost, briskPatience)
+	} else if longest := s.waiting[0].since; longest.at.Before(since.at) {
+		since = longest
+	}
+	// Slots that spend over a tenth of their time in resets wait for a processor, which more slots would
+	// only slow. They spend far less while their holders wait for a model.
+	saturated := enough && 10*(s.resetting-since.resetting) > time.Duration(slots)*time.Since(since.at)
+	if saturated || slots >= s.pool.cfg.MaxTwins {
+		return openCost
+	}
+	return cost - time.Since(since.at)
 }
 
 // add opens a cold slot, or else clones one. The first is made whatever the disk budget says.

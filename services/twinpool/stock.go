@@ -38,14 +38,13 @@ type stock struct {
 	usedAt       time.Time
 	// resetting adds up the time that resets have taken.
 	resetting  time.Duration
+	inReset    int
 	returnedAt time.Time
 }
 
 type waiter struct {
-	since time.Time
-	// resetting is the stock's at that time.
-	resetting time.Duration
-	served    chan delivery
+	since  mark
+	served chan delivery
 }
 
 type delivery struct {
@@ -62,11 +61,11 @@ func (s *stock) take(ctx context.Context) (*slot, error) {
 		s.idle = s.idle[:last]
 		return slot, nil
 	}
-	w := &waiter{time.Now(), s.resetting, make(chan delivery, 1)}
+	w := &waiter{s.now(), make(chan delivery, 1)}
 	s.waiting = append(s.waiting, w)
 	if !s.growing {
 		s.growing = true
-		s.pool.work.Go(s.grow)
+		s.pool.work.Go(func() { s.grow(w.since) })
 	}
 	s.mu.Unlock()
 
@@ -107,19 +106,29 @@ func (s *stock) giveBack(slot *slot) {
 		if s.wantsUndoer(slot) {
 			slot.addUndoer(s.pool.ctx)
 		}
-		start := time.Now()
-		err := slot.reset(s.pool.ctx)
+		err := s.reset(slot)
 		if err == nil {
-			s.mu.Lock()
-			s.returnedAt = time.Now()
-			s.resetting += s.returnedAt.Sub(start)
-			s.mu.Unlock()
 			s.deliver(delivery{slot: slot})
 			return
 		}
 		slog.Debug("a twin will be cloned again", "slot", slot.name, "reason", err)
 	}
 	s.discard(slot)
+}
+
+func (s *stock) reset(slot *slot) error {
+	s.mu.Lock()
+	s.inReset++
+	s.mu.Unlock()
+	start := time.Now()
+	err := slot.reset(s.pool.ctx)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.inReset--; err == nil {
+		s.returnedAt = time.Now()
+		s.resetting += s.returnedAt.Sub(start)
+	}
+	return err
 }
 
 func (s *stock) discard(slot *slot) {

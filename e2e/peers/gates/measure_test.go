@@ -77,4 +77,6 @@ func medians(samples []sample) sample {
 	return sample{seconds: of(func(s sample) float64 { return s.seconds }), cpuSeconds: of(func(s sample) float64 { return s.cpuSeconds })}
 }
 
-func (s sample) String() string { return fmt.Sprintf("%.2f s (%.2f s of CPU)", s.seconds, s.cpuSeconds) }
+func (s sample) String() string {
+	return fmt.Sprintf("%.2f s (%.2f s of CPU)", s.seconds, s.cpuSeconds)
+}
