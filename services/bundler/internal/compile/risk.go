@@ -75,14 +75,20 @@ func describesArguments(definition map[string]any) bool {
 	return 2*described >= len(properties)
 }
 
-// rateTools gives a shelf's tools their risk, which does not depend on the schema.
+// rateTools gives a shelf's tools their risk. That takes only an outline of each, so no twin or script is run.
 func (c *compiler) rateTools(s *shelf) {
-	c.shelf, c.schema = s, &schema{problems: c.Problems}
 	c.readTools()
 	for name, t := range c.tools {
+		outline := &bundle.Tool{Name: name, ReadOnly: t.ReadOnly, Destructive: t.Destructive}
+		outline.Body = bundle.Body{Script: t.Script.Value, AllowHosts: c.allowHosts(t), Proxy: c.proxy(t)}
+		if len(t.SQL) > 0 {
+			outline.SQL = []bundle.Step{}
+		}
+		if t.HTTP != nil {
+			outline.HTTP = &bundle.HTTP{}
+		}
 		if item := s.items["tool "+name]; item != nil {
-			t.inputCompiled = true // That is slow, and has no part in it.
-			item.Risk = string(c.frozenTool(t).Risk)
+			item.Risk = string(c.risk(outline))
 		}
 	}
 }

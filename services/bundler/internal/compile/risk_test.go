@@ -5,6 +5,7 @@ import (
 
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
 	"github.com/shipyard-dev/shipyard/pkg/exact"
+	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
 )
 
 func TestProxiedRisk(t *testing.T) {
@@ -32,6 +33,28 @@ func TestProxiedRisk(t *testing.T) {
 		tool := &bundle.Tool{Name: "t", Body: bundle.Body{Proxy: &bundle.Proxy{Tool: tc.tool}}}
 		if got := proxiedRisk(tool, exact.Object(tc.definition), tc.url, tc.authenticated); got != tc.want {
 			t.Errorf("%s: %s, want %s", name, got, tc.want)
+		}
+	}
+}
+
+func TestTheLibraryRatesEveryKindOfTool(t *testing.T) {
+	library := Describe(&bundlerv1.Source{Files: []*bundlerv1.SourceFile{
+		{Path: "shipyard.yaml", Content: []byte("{name: p, upstreams: {u: 'http://127.0.0.1:9/mcp'}}")},
+		{Path: "tools/all.yaml", Content: []byte(`{name: L0, description: d, script: return 1}
+--- {name: L2, description: d, read_only: true, sql: select 1}
+--- {name: L3, description: d, script: "db.query('delete from t')"}
+--- {name: L3.http, description: d, read_only: true, http: {url: "https://example.com"}}
+--- {name: L4, description: d, script: return 1, allow_hosts: ["*"]}
+--- {name: L4.proxy, description: d, proxy: {upstream: u, tool: t}}
+--- {name: L5, description: d, destructive: true, sql: select 1}
+--- {name: L5.unknown, description: d, proxy: {upstream: nowhere, tool: t}}`)},
+	}})
+	if len(library.GetTools()) != 8 {
+		t.Fatalf("the library has %v", library.GetTools())
+	}
+	for _, tool := range library.GetTools() {
+		if tool.GetRisk() != tool.GetName()[:2] {
+			t.Errorf("%s is rated %q", tool.GetName(), tool.GetRisk())
 		}
 	}
 }
