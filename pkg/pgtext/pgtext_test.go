@@ -53,14 +53,17 @@ func TestConn(t *testing.T) {
 			t.Fatalf("got %+v", result)
 		}
 	})
-	t.Run("statements past the limit run unprepared", func(t *testing.T) {
+	t.Run("statements past the limit run unprepared, and then it starts afresh", func(t *testing.T) {
 		var batch []pgtext.Statement
 		for n := range 1100 {
 			batch = append(batch, pgtext.SQL("select "+strconv.Itoa(n)))
 		}
 		results := run(t, append(batch, pgtext.SQL("select count(*) from pg_prepared_statements"))...)
-		if last, prepared := string(results[1099].Rows[0][0]), string(results[1100].Rows[0][0]); last != "1099" || prepared != "1000" {
+		if last, prepared := string(results[1099].Rows[0][0]), string(results[1100].Rows[0][0]); last != "1099" || prepared != "400" {
 			t.Fatalf("the last gave %s, with %s prepared", last, prepared)
+		}
+		if prepared := string(run(t, pgtext.SQL("select count(*) from pg_prepared_statements"))[0].Rows[0][0]); prepared != "1" {
+			t.Fatalf("%s are prepared, want a fresh start", prepared)
 		}
 	})
 	t.Run("a lost session is not the statement's fault", func(t *testing.T) {

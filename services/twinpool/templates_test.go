@@ -34,7 +34,7 @@ func TestTemplatesAreCachedByContent(t *testing.T) {
 	r.wantCleanBank(t, database)
 	equal(t, "the slots", r.ask(t, countSlots), "1")
 	_, err = r.Prepare(t.Context(), &twinv1.PrepareRequest{Database: edited})
-	wantError(t, err, "not found")
+	wantError(t, err, "does not exist")
 }
 
 func TestTheDiskBudget(t *testing.T) {
