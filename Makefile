@@ -7,7 +7,7 @@ TOOLS := .bin/buf .bin/protoc-gen-go .bin/protoc-gen-go-grpc .bin/protoc-gen-grp
 
 PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
-.PHONY: build dist test-install demo test test-agents test-docker test-model test-conformance bench bench-serve bench-peers bench-wide generate lint check-generated oracle-retail oracle-banking
+.PHONY: build dist test-install demo test test-agents test-docker test-compose test-kubernetes test-faults compose-up test-model test-conformance bench bench-serve bench-peers bench-wide generate lint check-generated oracle-retail oracle-banking
 
 build:
 	go build -o .bin/shipyard ./services/shipyard
@@ -31,6 +31,19 @@ test-agents: build
 
 test-docker: build
 	e2e/docker/run.sh
+
+test-compose: build
+	SUITE=compose e2e/docker/run.sh -test.timeout 30m
+
+test-kubernetes: build
+	e2e/kubernetes/run.sh
+
+# Each round has every fault once. make test plays the first.
+test-faults: build
+	cd e2e && go test -count=1 -v -timeout 0 ./faults -seed $(or $(SEED),1) -rounds $(or $(ROUNDS),1)
+
+compose-up: build
+	deploy/up.sh $(ARGS)
 
 test-model: build
 	e2e/model/embedding.sh go -C e2e test -count=1 -v -run RealEmbeddings ./documents

@@ -21,7 +21,8 @@ fi
 
 work=$(mktemp -d)
 chmod 711 "$work"
-go test -c -tags docker -o "$work/tests" .
+go test -c -tags docker -o "$work/tests" "../${SUITE:-docker}"
+[ "${SUITE:-}" != compose ] || go tool -n nats-server >/dev/null
 
 unshare --net sleep infinity &
 holder=$! engine=

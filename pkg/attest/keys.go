@@ -95,7 +95,7 @@ func (k Keys) Rotate() error {
 }
 
 // Retire stops trusting the home's earlier keys.
-func (k Keys) Retire() error { return os.RemoveAll(k.formerFile()) }
+func (k Keys) Retire() error { return secretfile.Replace(k.formerFile(), nil) }
 
 // Signer returns the key that signs verdicts.
 func (k Keys) Signer() (ed25519.PrivateKey, error) {

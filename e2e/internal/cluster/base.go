@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+	"testing"
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
@@ -72,6 +73,15 @@ var natsBinary = sync.OnceValues(func() ([]byte, error) {
 	return find.Output()
 })
 
+// NATSBinary is the server of the version that Shipyard embeds.
+func NATSBinary(t testing.TB) string {
+	path, err := natsBinary()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return strings.TrimSpace(string(path))
+}
+
 // FreeAddress is on loopback, below the ports that the system hands out, so it stays free between two lives.
 func FreeAddress() string {
 	for {
@@ -83,8 +93,7 @@ func FreeAddress() string {
 }
 
 func (c *Cluster) startNATS(nodes int) {
-	binary, err := natsBinary()
-	c.check(err)
+	binary := NATSBinary(c.t)
 	var clients, routes []string
 	for range nodes {
 		clients, routes = append(clients, FreeAddress()), append(routes, FreeAddress())
@@ -98,7 +107,7 @@ func (c *Cluster) startNATS(nodes int) {
 		}
 		c.check(os.WriteFile(store+".conf", []byte(config), 0o600))
 		c.NATS = append(c.NATS, &NATS{Store: store, Process: c.spawn(name, syscall.SIGKILL, func() *exec.Cmd {
-			return exec.Command(strings.TrimSpace(string(binary)), "-c", store+".conf")
+			return exec.Command(binary, "-c", store+".conf")
 		})})
 	}
 	c.NATSURL = "nats://shipyard:secret@" + strings.Join(clients, ",nats://shipyard:secret@")

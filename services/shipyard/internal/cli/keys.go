@@ -59,6 +59,8 @@ func (a *app) operator(use, short string, args cobra.PositionalArgs, do func(con
 		switch {
 		case err != nil:
 			return classify(err)
+		case done == "": // Standard output has the result itself.
+			return nil
 		case a.json:
 			return report.WriteJSON(os.Stdout, map[string]string{"done": done})
 		}

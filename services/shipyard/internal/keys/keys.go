@@ -26,10 +26,19 @@ const (
 const size = 32
 
 // A Folder is a home's keys.
-type Folder struct{ Home string }
+type Folder struct {
+	Home string
+	// ClusterFile, if set, keeps apart the one key that every service needs.
+	ClusterFile string
+}
 
 // Path is that of one of its files.
-func (f Folder) Path(name string) string { return filepath.Join(f.Home, "keys", name) }
+func (f Folder) Path(name string) string {
+	if name == Cluster && f.ClusterFile != "" {
+		return f.ClusterFile
+	}
+	return filepath.Join(f.Home, "keys", name)
+}
 
 func newKey() []byte {
 	key := make([]byte, size)

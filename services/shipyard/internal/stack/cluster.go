@@ -19,6 +19,7 @@ const RegistryAddress = "127.0.0.1:18281"
 type Cluster struct {
 	// Registry has one or more addresses of it.
 	Registry                       []string
+	KeyFile                        string
 	NATS, AuditNATS                string
 	NATSCredentials, NATSAuthority string
 	// Drain is how long work under way may take once the process is told to stop.

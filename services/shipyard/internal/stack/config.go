@@ -103,7 +103,7 @@ func ConfigFromEnv() (Config, error) {
 	}
 	cfg := Config{
 		MaxTwins: number("SHIPYARD_MAX_TWINS", 0, 4096),
-		Cluster:  Cluster{Drain: duration("SHIPYARD_DRAIN_TIMEOUT", 25*time.Second, time.Hour)},
+		Cluster:  Cluster{KeyFile: os.Getenv("SHIPYARD_CLUSTER_KEY_FILE"), Drain: duration("SHIPYARD_DRAIN_TIMEOUT", 25*time.Second, time.Hour)},
 		Retention: registry.Retention{
 			Runs: age("SHIPYARD_KEEP_RUNS", 0, time.Hour), Gates: age("SHIPYARD_KEEP_GATES", 0, time.Hour), Files: age("SHIPYARD_KEEP_UNUSED_FILES", 30*24*time.Hour, 24*time.Hour),
 			Stream: age("SHIPYARD_KEEP_AUDIT_STREAM", 0, time.Hour), Every: duration("SHIPYARD_RETENTION_INTERVAL", 6*time.Hour, 7*24*time.Hour),
@@ -117,8 +117,9 @@ func ConfigFromEnv() (Config, error) {
 		DriftEvery:        duration("SHIPYARD_DRIFT_INTERVAL", time.Minute, 24*time.Hour),
 		AdminToken:        strings.TrimSpace(os.Getenv("SHIPYARD_ADMIN_TOKEN")),
 	}
-	cfg.QdrantURL, cfg.QdrantKey = os.Getenv("QDRANT_URL"), os.Getenv("QDRANT_API_KEY")
-	var keysErr, grantsErr, routerErr error
+	var keysErr, grantsErr, routerErr, qdrantErr error
+	cfg.QdrantURL = os.Getenv("QDRANT_URL")
+	cfg.QdrantKey, qdrantErr = secret("QDRANT_API_KEY")
 	cfg.Keys, keysErr = KeysFromEnv()
 	cfg.Grants, grantsErr = runner.ParseGrants(os.Getenv("SHIPYARD_GRANTS"))
 	cfg.Router, routerErr = modelrouter.ConfigFromEnv(os.Getenv)
@@ -127,7 +128,7 @@ func ConfigFromEnv() (Config, error) {
 		Name: os.Getenv("SHIPYARD_IMAGE_NAME"), Tag: os.Getenv("SHIPYARD_IMAGE_TAG"), Base: os.Getenv("SHIPYARD_IMAGE_BASE"),
 		Binary: os.Getenv("SHIPYARD_LINUX_BINARY"), Cache: filepath.Join(cfg.Home, "layers"),
 	}
-	return cfg, errors.Join(append(problems, keysErr, grantsErr, routerErr)...)
+	return cfg, errors.Join(append(problems, keysErr, grantsErr, routerErr, qdrantErr)...)
 }
 
 // KeysFromEnv says where the keys are, and reads none yet.
@@ -157,7 +158,9 @@ func Home() (string, error) {
 func AdminTokenFile(home string) string { return keys.Folder{Home: home}.Path(keys.AdminToken) }
 
 // Folder has the home's keys.
-func (cfg Config) Folder() keys.Folder { return keys.Folder{Home: cfg.Home} }
+func (cfg Config) Folder() keys.Folder {
+	return keys.Folder{Home: cfg.Home, ClusterFile: cfg.Cluster.KeyFile}
+}
 
 func (cfg Config) dataKeys() func() ([][32]byte, error) {
 	if cfg.Lasting {
