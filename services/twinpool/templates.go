@@ -37,9 +37,9 @@ func (p *Pool) use(ctx context.Context, database *twinv1.Database) (*templateEnt
 }
 
 // useNamed only opens the template if database is nil.
-func (p *Pool) useNamed(ctx context.Context, name string, database *twinv1.Database) (entry *templateEntry, err error) {
+func (p *Pool) useNamed(ctx context.Context, name string, database *twinv1.Database) (_ *templateEntry, err error) {
 	p.mu.Lock()
-	entry = p.templates[name]
+	entry := p.templates[name]
 	if entry == nil {
 		entry = &templateEntry{ready: make(chan struct{})}
 		p.templates[name] = entry

@@ -88,3 +88,16 @@ func TestTheDiskBudget(t *testing.T) {
 	r.prepare(t, b)
 	equal(t, "the templates kept after two weeks", [3]bool{stored(nameA), stored(nameB), stored(nameC)}, [3]bool{true, true, false})
 }
+
+func TestATemplateIsFinishedForTheNextCallerIfTheFirstGivesUp(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, twinpool.Config{})
+	request := &twinv1.PrepareRequest{Database: r.database(t, "create table t (id int)")}
+	gone, cancel := context.WithCancel(t.Context())
+	cancel()
+	_, err := r.pool.Prepare(gone, request)
+	wantError(t, err, "canceled")
+	prepared, err := r.pool.Prepare(t.Context(), request)
+	check(t, err)
+	equal(t, "tables", len(prepared.GetCatalog().GetTables()), 1)
+}
