@@ -33,6 +33,7 @@ x-events: &events
 x-postgres: &postgres
   image: ${POSTGRES_IMAGE:-postgres:18}
   restart: unless-stopped
+  stop_signal: SIGINT
   shm_size: 512m
   depends_on:
     secrets: {condition: service_completed_successfully}

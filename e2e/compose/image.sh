@@ -33,4 +33,4 @@ exec $as "$@" -c listen_addresses='*'
 END
 chmod 755 "$root/bin/entrypoint"
 tar -C "$root" -c . | docker import --change "ENV PATH=/bin:$2" --change "ENV PGDATA=/var/lib/postgresql/data" \
-  --change 'ENTRYPOINT ["/bin/entrypoint"]' --change 'STOPSIGNAL SIGINT' - "$1"
+  --change 'ENTRYPOINT ["/bin/entrypoint"]' - "$1"

@@ -11,7 +11,7 @@ fi
 ip link set lo up
 export PATH=$tools/bin:$PWD/.bin:$PATH
 work=$(mktemp -d)
-trap 'kill -9 $(jobs -p); rm -rf "$work"' EXIT
+trap '{ kill -9 $(jobs -p); wait; } 2>/dev/null; rm -rf "$work"' EXIT
 cp -r deploy "$work"
 cd "$work"
 SHIPYARD_DATABASE_URL=postgres://db/registry SHIPYARD_LEDGER_URL=postgres://db/ledger deploy/kubernetes/secrets.sh
@@ -21,7 +21,7 @@ cp deploy/kubernetes/nats.conf nats/config
 cp -r deploy/kubernetes/secrets/nats nats/secrets
 POD_NAME=nats-0 "$NATS" -t --config nats/config/nats.conf
 
-etcd --data-dir etcd --log-level error &
+etcd --data-dir etcd 2>etcd.log &
 openssl genrsa -out accounts.key 2048 2>/dev/null
 echo 'token,admin,1,system:masters' >tokens.csv
 kube-apiserver --etcd-servers http://127.0.0.1:2379 --bind-address 127.0.0.1 --advertise-address 192.0.2.1 --endpoint-reconciler-type none --cert-dir certs \
