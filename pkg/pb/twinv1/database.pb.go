@@ -252,7 +252,7 @@ type DatabaseFile struct {
 	Part  Part                   `protobuf:"varint,1,opt,name=part,proto3,enum=shipyard.twin.v1.Part" json:"part,omitempty"`
 	// From the project's root, with forward slashes.
 	Path string `protobuf:"bytes,2,opt,name=path,proto3" json:"path,omitempty"`
-	// The file's name in the object store.
+	// The file's name in the file store.
 	Digest string `protobuf:"bytes,3,opt,name=digest,proto3" json:"digest,omitempty"`
 	// Found in a folder rather than named by itself.
 	InFolder      bool `protobuf:"varint,4,opt,name=in_folder,json=inFolder,proto3" json:"in_folder,omitempty"`

@@ -48,10 +48,27 @@ func (t dumpedTable) sql() string {
 	return pgx.Identifier{t.Name}.Sanitize() + " (" + strings.Join(columns, ", ") + ")"
 }
 
+// load keeps triggers from firing, since what they wrote is in the dump too.
+func (t dumpedTable) load(ctx context.Context, tx pgx.Tx, archive fs.FS) error {
+	file, err := archive.Open("tables/" + t.Name)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	alter := "alter table " + pgx.Identifier{t.Name}.Sanitize()
+	if _, err = tx.Exec(ctx, alter+" disable trigger user"); err == nil {
+		_, err = tx.Conn().PgConn().CopyFrom(ctx, file, "copy "+t.sql()+" from stdin")
+	}
+	if err == nil {
+		_, err = tx.Exec(ctx, alter+" enable trigger user")
+	}
+	return err
+}
+
 // The order of their making puts a table after those that it refers to. The last name is the model router's.
 const listTables = `select relname::text, array(select attname::text from pg_attribute where attrelid = c.oid and attnum > 0 and not attisdropped and attgenerated = '' order by attnum)
 	from pg_class c where relkind = 'r' and relnamespace = current_schema()::regnamespace
-	and relname not in ('goose_db_version', 'replicas', 'outbox', 'model_router_ledger') order by oid`
+	and relname not in ('goose_db_version', 'replicas', 'outbox', 'sessions', 'model_router_ledger') order by oid`
 
 const patient = "set local idle_in_transaction_session_timeout = 0"
 
@@ -110,12 +127,7 @@ func (s *Store) Load(ctx context.Context, archive fs.FS, then func(pgx.Tx) error
 			return cmp.Or(err, ErrNotEmpty)
 		}
 		for _, table := range c.Tables {
-			file, err := archive.Open("tables/" + table.Name)
-			if err == nil {
-				_, err = tx.Conn().PgConn().CopyFrom(ctx, file, "copy "+table.sql()+" from stdin")
-				err = errors.Join(err, file.Close())
-			}
-			if err != nil {
+			if err := table.load(ctx, tx, archive); err != nil {
 				return fmt.Errorf("%w: %s: %w", ErrNotBackup, table.Name, err)
 			}
 		}

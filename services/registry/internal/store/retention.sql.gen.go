@@ -107,6 +107,7 @@ const listNamesInUse = `-- name: ListNamesInUse :many
 select place::text, content::bytea from (
   select 'p' || name as place, convert_to(source_digest, 'UTF8') as content from projects
   union all select 'i' || project || '/' || kind || '/' || name, convert_to(yaml, 'UTF8') from put_items
+  union all select 'a' || project || '/' || name, coalesce(files, '') from put_agents
   union all select 'g' || id, request || coalesce(report, '') from gates
   union all select 'v' || project || '/' || name || '/' || number, convert_to(source_digest, 'UTF8') || coalesce(report, '') || coalesce(serving, '') from versions where state <> 2
 ) named where place > $1::text order by place limit 200
