@@ -218,3 +218,25 @@ func TestAGateWhoseTwinsAreGoneIsNotPlayedAgain(t *testing.T) {
 	}
 	w.want("deploy teller", 0, "LIVE")
 }
+
+func TestNoTwinIsLeftBehindByAnOutageOfTheirPostgres(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, agent("teller", 3))
+	w.Start(1)
+	w.want("push", 0)
+	w.held.Store(true)
+	gate := w.deploy("teller")
+	w.until("all have written", func() bool { return w.waiting.Load() == 3 })
+	w.Twins.Stop(syscall.SIGQUIT)
+	w.held.Store(false)
+	if report := gate(); report.GetVerdict() != gatev1.Verdict_VERDICT_INCONCLUSIVE {
+		t.Errorf("the verdict is %v", report.GetVerdict())
+	}
+	w.until("the pool has given them up", func() bool { return w.Replicas["twin-pool"][0].Metric("shipyard_twins_") == 0 })
+	w.Twins.Start()
+	w.until("they are dropped", func() bool {
+		var left int
+		return w.Twins.Pool.QueryRow(t.Context(), "select count(*) from pg_database where datname ~ '_slot_'").Scan(&left) == nil && left == 0
+	})
+	w.want("deploy teller", 0, "LIVE")
+}

@@ -76,6 +76,16 @@ func (t *Twin) TakenOver() bool { return t != nil && t.ended == codes.Aborted }
 // Cut reports whether the lease lost its pool. The twin may still be whole.
 func (t *Twin) Cut() bool { return t != nil && t.ended == codes.Unavailable }
 
+// A LeaseError says why there is no twin.
+type LeaseError struct {
+	Cause error
+	// Passing means that a later try may get one.
+	Passing bool
+}
+
+func (e *LeaseError) Error() string { return "lease a twin: " + e.Cause.Error() }
+func (e *LeaseError) Unwrap() error { return e.Cause }
+
 // Open leases a twin until it is released or abandoned, or ctx ends.
 func (c *Client) Open(ctx context.Context, open *twinv1.Open) (*Twin, error) {
 	t := &Twin{client: c}
@@ -86,7 +96,7 @@ func (c *Client) Open(ctx context.Context, open *twinv1.Open) (*Twin, error) {
 	}
 	if err != nil {
 		t.cancel()
-		return nil, fmt.Errorf("lease a twin: %w", err)
+		return nil, &LeaseError{err, t.Cut() || t.TakenOver() || status.Code(err) == codes.Unavailable}
 	}
 	return t, nil
 }

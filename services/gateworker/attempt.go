@@ -49,6 +49,8 @@ type execution struct {
 	guest *guest
 	// repeatable means that playing again could hide nothing.
 	repeatable bool
+	// unleased means that the pool had no twin for the moment.
+	unleased bool
 }
 
 // attempt publishes one result, unless ctx ends first, or the lease passes to another holder.
@@ -72,8 +74,8 @@ func (w *Worker) attempt(ctx context.Context, k *kit, event *gatev1.AttemptQueue
 		case blameless && e.twin.TakenOver():
 			e.twin.Abandon()
 			return nil // The new holder answers for it.
-		case blameless && e.twin.Cut() && mayReturn:
-			err = errors.New(e.result.GetInterruption()) // The next delivery inherits the twin.
+		case blameless && (e.twin.Cut() || e.unleased) && mayReturn:
+			err = errors.New(e.result.GetInterruption()) // The next delivery comes after a wait, and inherits any twin.
 		}
 		if !again && err == nil {
 			agent.AddUsage(usage, opening.Wasted())
@@ -103,9 +105,9 @@ func (e *execution) run(ctx context.Context) (inherited bool) {
 		Database: e.kit.suite.GetDatabase(), Key: twins.AttemptKey(e.event.GetGateId(), e.event.GetNumber()), Twins: e.event.GetTwins(),
 		Setup: twins.SetupOf(e.scenario), Rewindable: grade.NeedsReference(e.scenario),
 	})
-	if err != nil {
+	if refusal, ok := errors.AsType[*twins.LeaseError](err); ok {
 		e.conclude(nil, err)
-		e.repeatable = true
+		e.repeatable, e.unleased = true, refusal.Passing
 		return false
 	}
 	e.twin = twin

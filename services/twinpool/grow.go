@@ -99,6 +99,7 @@ func (s *stock) add(first bool) (*slot, error) {
 	}
 	name, err := s.pool.cluster.Clone(s.pool.ctx, s.template)
 	if err != nil {
+		s.pool.drop(name)
 		return nil, err
 	}
 	return s.openSlot(name)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/jackc/pgx/v5/pgconn"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -62,9 +63,9 @@ func (p *Pool) Lease(stream twinv1.TwinPoolService_LeaseServer) error {
 			}
 			if err != nil {
 				code := codes.Unavailable
-				if errors.Is(err, errTakenOver) {
+				if _, unreachable := errors.AsType[*pgconn.ConnectError](err); errors.Is(err, errTakenOver) {
 					code = codes.Aborted
-				} else if !l.settled && p.ctx.Err() == nil {
+				} else if !l.settled && p.ctx.Err() == nil && !unreachable {
 					code = codes.DataLoss
 				}
 				return status.Error(code, err.Error())

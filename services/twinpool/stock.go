@@ -133,10 +133,7 @@ func (s *stock) reset(slot *slot) error {
 
 func (s *stock) discard(slot *slot) {
 	slot.close()
-	// A slot that outlives the pool is reset or dropped when it is next opened.
-	if err := s.pool.cluster.DropSlot(s.pool.ctx, slot.name); err != nil {
-		slog.Debug("dropping a twin failed", "slot", slot.name, "error", err)
-	}
+	s.pool.drop(slot.name)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.open--

@@ -53,6 +53,9 @@ type Pool struct {
 	stop context.CancelFunc
 	work sync.WaitGroup
 
+	// undropped has the names of the slots that could not be dropped yet.
+	undropped sync.Map
+
 	// evicting keeps a template from being dropped while it is built or opened.
 	evicting sync.Mutex
 
@@ -109,6 +112,16 @@ func (p *Pool) Close() {
 	p.cluster.Close()
 }
 
+// drop tries again later if Postgres is down. A slot that outlives the pool is reset or dropped when it is next opened.
+func (p *Pool) drop(slot string) {
+	if err := p.cluster.DropSlot(p.ctx, slot); err != nil {
+		slog.Debug("dropping a twin failed", "slot", slot, "error", err)
+		p.undropped.Store(slot, true)
+	} else {
+		p.undropped.Delete(slot)
+	}
+}
+
 func (p *Pool) tidy() {
 	ticker := time.NewTicker(idleLimit / 2)
 	defer ticker.Stop()
@@ -116,6 +129,9 @@ func (p *Pool) tidy() {
 		select {
 		case <-often:
 			p.freeUnwanted()
+			for slot := range p.undropped.Range {
+				p.drop(slot.(string))
+			}
 		case now := <-ticker.C:
 			p.cool(now.Add(-idleLimit))
 			p.reclaim(now.Add(-abandonedLimit))

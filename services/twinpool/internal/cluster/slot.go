@@ -15,11 +15,11 @@ func (c *Cluster) Slots(ctx context.Context, t *Template) ([]string, error) {
 	return c.names(ctx, "select datname from pg_database where starts_with(datname, $1) order by oid desc", t.Name+slotMark)
 }
 
-// Clone makes a slot that only its own role and the keeper can connect to.
+// Clone makes a slot that only its own role and the keeper can connect to. After an error, a part of it may be there.
 func (c *Cluster) Clone(ctx context.Context, t *Template) (string, error) {
 	slot := t.Name + slotMark + strings.ToLower(rand.Text()[:10])
 	if err := c.exec(ctx, "create database %s template %s strategy file_copy allow_connections false", slot, t.Name); err != nil {
-		return "", err
+		return slot, err
 	}
 	// The keeper joins the slot's role to be able to read the tables that a tool creates.
 	return slot, c.exec(ctx, `create role %[1]s in role %[2]s role %[3]s;
