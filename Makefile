@@ -3,11 +3,11 @@ export GOWORK := off
 export CGO_ENABLED := 0
 export SHIPYARD_BIN := $(CURDIR)/.bin/shipyard
 
-TOOLS := .bin/buf .bin/protoc-gen-go .bin/protoc-gen-go-grpc .bin/protoc-gen-grpc-gateway .bin/protoc-gen-openapiv2 .bin/sqlc .bin/golangci-lint
+TOOLS := .bin/buf .bin/protoc-gen-go .bin/protoc-gen-go-grpc .bin/protoc-gen-grpc-gateway .bin/protoc-gen-openapiv2 .bin/sqlc .bin/templ .bin/golangci-lint
 
 PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
-.PHONY: build dist test-install demo test test-agents test-docker test-compose test-kubernetes test-faults compose-up test-model test-conformance bench bench-serve bench-peers bench-wide generate lint check-generated oracle-retail oracle-banking
+.PHONY: build dist test-install demo test test-browser test-agents test-docker test-compose test-kubernetes test-faults compose-up test-model test-conformance bench bench-serve bench-peers bench-wide generate assets lint check-generated oracle-retail oracle-banking
 
 build:
 	go build -o .bin/shipyard ./services/shipyard
@@ -22,6 +22,9 @@ test: build
 	go test ./...
 	@test -d ../shared || echo "Skipped the clinic project and the oracles: there is no ../shared."
 	cd e2e && go test -count=1 ./...
+
+test-browser: build
+	e2e/browser/run.sh
 
 test-install:
 	cd e2e && go test -count=1 -v -timeout 30m -tags install ./install
@@ -79,15 +82,20 @@ $(TOOLS) &: .ci/tools/go.mod
 generate: $(TOOLS)
 	.bin/buf generate
 	.bin/sqlc generate -f services/registry/sqlc.yaml
+	.bin/templ generate -path services/dashboard/internal -include-version=false -log-level warn
 
-check-generated: generate
+# Only this needs Node, and its output is committed.
+assets:
+	cd services/dashboard/web && { [ node_modules/.package-lock.json -nt package-lock.json ] || npm ci --no-audit --no-fund; } && npm run --silent build
+
+check-generated: generate assets
 	go mod tidy && cd e2e && go mod tidy
-	@test -z "$$(git status --porcelain)" || { git status --short; echo "Generated files are out of date: run make generate and go mod tidy, then commit."; exit 1; }
+	@test -z "$$(git status --porcelain)" || { git status --short; echo "Generated files are out of date: run make generate assets and go mod tidy, then commit."; exit 1; }
 
 lint: $(TOOLS)
 	.bin/buf lint
 	.bin/buf format --diff --exit-code
 	.ci/lint-clients
 	e2e/external/run.sh lint
-	go vet ./... && cd e2e && go vet -tags docker,conformance,install ./...
-	.bin/golangci-lint run && cd e2e && ../.bin/golangci-lint run --build-tags docker,conformance,install
+	go vet ./... && cd e2e && go vet -tags docker,conformance,install,browser ./...
+	.bin/golangci-lint run && cd e2e && ../.bin/golangci-lint run --build-tags docker,conformance,install,browser

@@ -10,8 +10,6 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/jackc/pgx/v5"
-
 	"github.com/shipyard-dev/shipyard/e2e/internal/harness"
 )
 
@@ -93,11 +91,7 @@ func TestVerifyFindsTampering(t *testing.T) {
 	for _, role := range []string{"viewer", "caller", "approver"} {
 		roleToken(t, s, role)
 	}
-	cluster := filepath.Join(s.Home, "postgres/registry")
-	postmaster := strings.Split(read(t, cluster, "data/postmaster.pid"), "\n")
-	db := must(pgx.Connect(t.Context(), fmt.Sprintf("host='%s' port=%s user=postgres dbname=registry sslmode=disable password='%s'",
-		postmaster[4], postmaster[3], strings.TrimSpace(read(t, cluster, "password")))))(t)
-	defer db.Close(t.Context())
+	db := s.Records(t)
 	must(db.Exec(t.Context(), "create temp table kept as table audit; create temp table kept_head as table audit_head"))(t)
 
 	var whole struct {

@@ -41,6 +41,14 @@ func all(name, claudeCode string, desktop object, codex string, cursor, vsCode o
 	}
 }
 
+// For has every client's snippet, and says what to put in place of the placeholder. An empty URL means stdio.
+func For(name, url string, stdio bool) (all []Snippet, note string) {
+	if stdio || url == "" {
+		return OverStdio(name), fmt.Sprintf("Run shipyard export %s --out DIR, and put that folder's full path in place of %s.", name, Folder)
+	}
+	return OverHTTP(name, url), "Put the token that was shown when the server was run in place of " + Token + "."
+}
+
 // OverHTTP is for a running server.
 func OverHTTP(name, url string) []Snippet {
 	name = clientName(name)

@@ -3,6 +3,8 @@ package words
 
 import (
 	"fmt"
+	"strconv"
+	"strings"
 	"unicode"
 )
 
@@ -29,3 +31,16 @@ func Clip(text string, most int) string {
 
 // Misleads is true of control characters and of those that reorder text, which are to be spelt out.
 func Misleads(r rune) bool { return unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) }
+
+// Plain spells out control characters, and those that reorder text.
+func Plain(text string) string {
+	var b strings.Builder
+	for _, r := range text {
+		if Misleads(r) {
+			b.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		} else {
+			b.WriteRune(r)
+		}
+	}
+	return b.String()
+}

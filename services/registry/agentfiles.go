@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -122,6 +123,15 @@ func (r *Registry) PutAgentFile(ctx context.Context, request *registryv1.PutAgen
 	// Saving a folder's file as it is must not keep that folder from deploying.
 	unchanged := digest != "" && strings.ReplaceAll(string(yamlstream.Text(file.GetContent())), "\r\n", "\n") == strings.ReplaceAll(request.GetContent(), "\r\n", "\n")
 	file.Content = []byte(request.GetContent())
+	for _, name := range slices.Sorted(maps.Keys(request.GetNewFiles())) {
+		added, existing, err := w.file(name)
+		if err != nil {
+			return nil, err
+		}
+		if existing == "" {
+			added.Content, unchanged = []byte(request.GetNewFiles()[name]), false
+		}
+	}
 	agent := store.PutAgent{Project: w.project, Name: w.name}
 	if agent.Files, err = proto.Marshal(&bundlerv1.Source{Files: w.files}); err != nil {
 		return nil, err
@@ -163,4 +173,19 @@ func (r *Registry) DiscardAgentEdits(ctx context.Context, request *registryv1.Di
 		}
 		return errors.Join(err, c.SetTeamUnlessLive(ctx, w.project, w.name, team), c.DropAgentIfUnused(ctx, w.project, w.name))
 	})
+}
+
+// handOverEdits forgets those that were pulled and have come back in a push, so that they do not hide later changes.
+func (r *Registry) handOverEdits(ctx context.Context, c *change, push *registryv1.PushProjectRequest) error {
+	agents, err := c.ListPutAgents(ctx, push.GetProject())
+	if agents = slices.DeleteFunc(agents, func(a store.PutAgent) bool { return !a.Pulled || a.Files == nil }); err != nil || len(agents) == 0 {
+		return err
+	}
+	folder, err := r.describe(ctx, push.GetSourceDigest())
+	for _, agent := range agents {
+		if targetIn(folder, agent.Name) != nil {
+			err = errors.Join(err, c.DropPulledAgent(ctx, agent.Project, agent.Name))
+		}
+	}
+	return err
 }

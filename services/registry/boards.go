@@ -221,10 +221,10 @@ func (r *Registry) GetScenarioResult(ctx context.Context, request *registryv1.Ge
 	if i+1 < len(l.tiles) {
 		response.Next = l.tiles[i+1]
 	}
-	if len(tile.GetRuns()) == 0 {
+	if len(tile.GetRuns()) == 0 || tile.GetRuns()[response.GetRun()-1] == gatev1.Status_STATUS_UNSPECIFIED {
 		return response, nil
 	}
-	stored, err := r.GetAttempt(ctx, &registryv1.GetAttemptRequest{GateId: gate.GetId(), Number: l.firstAttempt[tile.GetPosition()] + response.GetRun() - 1})
-	response.Attempt = stored.GetAttempt()
-	return response, err
+	stored, err := r.store.GetAttempt(ctx, gate.GetId(), l.firstAttempt[tile.GetPosition()]+response.GetRun()-1)
+	response.Attempt = &gatev1.Attempt{}
+	return response, errors.Join(err, proto.Unmarshal(stored, response.GetAttempt()))
 }

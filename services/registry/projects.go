@@ -98,7 +98,7 @@ func (r *Registry) PushProject(ctx context.Context, request *registryv1.PushProj
 	}
 	return &registryv1.PushProjectResponse{}, r.commit(ctx, func(c *change) error {
 		c.audit(token.GetName(), "project.pushed", request.GetProject(), "", request.GetProject(), nil)
-		return errors.Join(c.SetProjectSource(ctx, request.GetProject(), request.GetSourceDigest(), order), r.handOverItems(ctx, c, request.GetProject()))
+		return errors.Join(c.SetProjectSource(ctx, request.GetProject(), request.GetSourceDigest(), order), r.handOverItems(ctx, c, request.GetProject()), r.handOverEdits(ctx, c, request))
 	})
 }
 

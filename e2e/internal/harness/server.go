@@ -2,12 +2,18 @@ package harness
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
 
+	"github.com/jackc/pgx/v5"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 
@@ -20,6 +26,8 @@ const AdminToken = "admin-token-of-the-tests"
 // A Server is shipyard up, in a home of its own, until the test ends.
 type Server struct {
 	URL, Home string
+	// SignInURL is the link that it printed.
+	SignInURL string
 	t         testing.TB
 	args      []string
 	cmd       *exec.Cmd
@@ -55,14 +63,17 @@ func (s *Server) Start() {
 	if err == nil {
 		err = s.cmd.Start()
 	}
-	var announced struct{ URL, Error string }
+	var announced struct {
+		URL, Error string
+		SignInURL  string `json:"signin_url"`
+	}
 	if err == nil {
 		err = json.NewDecoder(out).Decode(&announced)
 	}
 	if err != nil || announced.URL == "" {
 		s.t.Fatalf("the server did not start: %v %s", err, announced.Error)
 	}
-	s.URL = announced.URL
+	s.URL, s.SignInURL = announced.URL, announced.SignInURL
 }
 
 // Signal sends a signal, and waits for the server to end.
@@ -100,4 +111,21 @@ func (s *Server) Conn(t testing.TB) *grpc.ClientConn {
 // API is the gRPC API as a token sees it.
 func (s *Server) API(t testing.TB, token string) apiclient.API {
 	return apiclient.New(s.Conn(t), token)
+}
+
+// Records is a connection to the registry's own database, for a test that has to age or damage it.
+func (s *Server) Records(t testing.TB) *pgx.Conn {
+	t.Helper()
+	pid, pidErr := os.ReadFile(filepath.Join(s.Home, "postgres/registry/data/postmaster.pid"))
+	password, err := os.ReadFile(filepath.Join(s.Home, "postgres/registry/password"))
+	if err := errors.Join(pidErr, err); err != nil {
+		t.Fatal(err)
+	}
+	postmaster := strings.Split(string(pid), "\n")
+	db, err := pgx.Connect(t.Context(), fmt.Sprintf("host='%s' port=%s user=postgres dbname=registry sslmode=disable password='%s'", postmaster[4], postmaster[3], bytes.TrimSpace(password)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = db.Close(context.Background()) })
+	return db
 }

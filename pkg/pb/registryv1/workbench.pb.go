@@ -190,7 +190,9 @@ type PutAgentFileRequest struct {
 	// Of the file as it was read, or empty for a new one. The request is refused if that has changed.
 	Digest string `protobuf:"bytes,5,opt,name=digest,proto3" json:"digest,omitempty"`
 	// Check it and store nothing.
-	ValidateOnly  bool `protobuf:"varint,6,opt,name=validate_only,json=validateOnly,proto3" json:"validate_only,omitempty"`
+	ValidateOnly bool `protobuf:"varint,6,opt,name=validate_only,json=validateOnly,proto3" json:"validate_only,omitempty"`
+	// More files to add, by path, where the agent has none yet. A new agent is not valid without a scenario.
+	NewFiles      map[string]string `protobuf:"bytes,7,rep,name=new_files,json=newFiles,proto3" json:"new_files,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -265,6 +267,13 @@ func (x *PutAgentFileRequest) GetValidateOnly() bool {
 		return x.ValidateOnly
 	}
 	return false
+}
+
+func (x *PutAgentFileRequest) GetNewFiles() map[string]string {
+	if x != nil {
+		return x.NewFiles
+	}
+	return nil
 }
 
 type PutAgentFileResponse struct {
@@ -1026,14 +1035,18 @@ const file_shipyard_registry_v1_workbench_proto_rawDesc = "" +
 	"\x06digest\x18\x04 \x01(\tR\x06digest\x12\x14\n" +
 	"\x05paths\x18\x05 \x03(\tR\x05paths\x12\x1a\n" +
 	"\bunpulled\x18\x06 \x01(\bR\bunpulled\x12\x1b\n" +
-	"\tin_folder\x18\a \x01(\bR\binFolder\"\xae\x01\n" +
+	"\tin_folder\x18\a \x01(\bR\binFolder\"\xc1\x02\n" +
 	"\x13PutAgentFileRequest\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\tR\aproject\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
 	"\x04path\x18\x03 \x01(\tR\x04path\x12\x18\n" +
 	"\acontent\x18\x04 \x01(\tR\acontent\x12\x16\n" +
 	"\x06digest\x18\x05 \x01(\tR\x06digest\x12#\n" +
-	"\rvalidate_only\x18\x06 \x01(\bR\fvalidateOnly\"k\n" +
+	"\rvalidate_only\x18\x06 \x01(\bR\fvalidateOnly\x12T\n" +
+	"\tnew_files\x18\a \x03(\v27.shipyard.registry.v1.PutAgentFileRequest.NewFilesEntryR\bnewFiles\x1a;\n" +
+	"\rNewFilesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"k\n" +
 	"\x14PutAgentFileResponse\x125\n" +
 	"\bproblems\x18\x01 \x03(\v2\x19.shipyard.gate.v1.ProblemR\bproblems\x12\x1c\n" +
 	"\tscenarios\x18\x02 \x01(\x05R\tscenarios\"H\n" +
@@ -1104,7 +1117,7 @@ func file_shipyard_registry_v1_workbench_proto_rawDescGZIP() []byte {
 	return file_shipyard_registry_v1_workbench_proto_rawDescData
 }
 
-var file_shipyard_registry_v1_workbench_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_shipyard_registry_v1_workbench_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_shipyard_registry_v1_workbench_proto_goTypes = []any{
 	(*GetAgentFileRequest)(nil),       // 0: shipyard.registry.v1.GetAgentFileRequest
 	(*GetAgentFileResponse)(nil),      // 1: shipyard.registry.v1.GetAgentFileResponse
@@ -1122,40 +1135,42 @@ var file_shipyard_registry_v1_workbench_proto_goTypes = []any{
 	(*Coverage)(nil),                  // 13: shipyard.registry.v1.Coverage
 	(*TryToolRequest)(nil),            // 14: shipyard.registry.v1.TryToolRequest
 	(*TryToolResponse)(nil),           // 15: shipyard.registry.v1.TryToolResponse
-	(*gatev1.Problem)(nil),            // 16: shipyard.gate.v1.Problem
-	(*timestamppb.Timestamp)(nil),     // 17: google.protobuf.Timestamp
-	(*gatev1.ToolTry)(nil),            // 18: shipyard.gate.v1.ToolTry
-	(*gatev1.Attempt)(nil),            // 19: shipyard.gate.v1.Attempt
+	nil,                               // 16: shipyard.registry.v1.PutAgentFileRequest.NewFilesEntry
+	(*gatev1.Problem)(nil),            // 17: shipyard.gate.v1.Problem
+	(*timestamppb.Timestamp)(nil),     // 18: google.protobuf.Timestamp
+	(*gatev1.ToolTry)(nil),            // 19: shipyard.gate.v1.ToolTry
+	(*gatev1.Attempt)(nil),            // 20: shipyard.gate.v1.Attempt
 }
 var file_shipyard_registry_v1_workbench_proto_depIdxs = []int32{
-	16, // 0: shipyard.registry.v1.PutAgentFileResponse.problems:type_name -> shipyard.gate.v1.Problem
-	16, // 1: shipyard.registry.v1.CheckAgentResponse.problems:type_name -> shipyard.gate.v1.Problem
-	10, // 2: shipyard.registry.v1.CheckAgentResponse.check:type_name -> shipyard.registry.v1.AgentCheck
-	10, // 3: shipyard.registry.v1.GetAgentCheckResponse.check:type_name -> shipyard.registry.v1.AgentCheck
-	17, // 4: shipyard.registry.v1.AgentCheck.checked_at:type_name -> google.protobuf.Timestamp
-	11, // 5: shipyard.registry.v1.AgentCheck.findings:type_name -> shipyard.registry.v1.Findings
-	13, // 6: shipyard.registry.v1.AgentCheck.coverage:type_name -> shipyard.registry.v1.Coverage
-	12, // 7: shipyard.registry.v1.Findings.findings:type_name -> shipyard.registry.v1.Finding
-	18, // 8: shipyard.registry.v1.TryToolRequest.call:type_name -> shipyard.gate.v1.ToolTry
-	16, // 9: shipyard.registry.v1.TryToolResponse.problems:type_name -> shipyard.gate.v1.Problem
-	19, // 10: shipyard.registry.v1.TryToolResponse.attempt:type_name -> shipyard.gate.v1.Attempt
-	0,  // 11: shipyard.registry.v1.WorkbenchService.GetAgentFile:input_type -> shipyard.registry.v1.GetAgentFileRequest
-	2,  // 12: shipyard.registry.v1.WorkbenchService.PutAgentFile:input_type -> shipyard.registry.v1.PutAgentFileRequest
-	4,  // 13: shipyard.registry.v1.WorkbenchService.DiscardAgentEdits:input_type -> shipyard.registry.v1.DiscardAgentEditsRequest
-	6,  // 14: shipyard.registry.v1.WorkbenchService.CheckAgent:input_type -> shipyard.registry.v1.CheckAgentRequest
-	8,  // 15: shipyard.registry.v1.WorkbenchService.GetAgentCheck:input_type -> shipyard.registry.v1.GetAgentCheckRequest
-	14, // 16: shipyard.registry.v1.WorkbenchService.TryTool:input_type -> shipyard.registry.v1.TryToolRequest
-	1,  // 17: shipyard.registry.v1.WorkbenchService.GetAgentFile:output_type -> shipyard.registry.v1.GetAgentFileResponse
-	3,  // 18: shipyard.registry.v1.WorkbenchService.PutAgentFile:output_type -> shipyard.registry.v1.PutAgentFileResponse
-	5,  // 19: shipyard.registry.v1.WorkbenchService.DiscardAgentEdits:output_type -> shipyard.registry.v1.DiscardAgentEditsResponse
-	7,  // 20: shipyard.registry.v1.WorkbenchService.CheckAgent:output_type -> shipyard.registry.v1.CheckAgentResponse
-	9,  // 21: shipyard.registry.v1.WorkbenchService.GetAgentCheck:output_type -> shipyard.registry.v1.GetAgentCheckResponse
-	15, // 22: shipyard.registry.v1.WorkbenchService.TryTool:output_type -> shipyard.registry.v1.TryToolResponse
-	17, // [17:23] is the sub-list for method output_type
-	11, // [11:17] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	16, // 0: shipyard.registry.v1.PutAgentFileRequest.new_files:type_name -> shipyard.registry.v1.PutAgentFileRequest.NewFilesEntry
+	17, // 1: shipyard.registry.v1.PutAgentFileResponse.problems:type_name -> shipyard.gate.v1.Problem
+	17, // 2: shipyard.registry.v1.CheckAgentResponse.problems:type_name -> shipyard.gate.v1.Problem
+	10, // 3: shipyard.registry.v1.CheckAgentResponse.check:type_name -> shipyard.registry.v1.AgentCheck
+	10, // 4: shipyard.registry.v1.GetAgentCheckResponse.check:type_name -> shipyard.registry.v1.AgentCheck
+	18, // 5: shipyard.registry.v1.AgentCheck.checked_at:type_name -> google.protobuf.Timestamp
+	11, // 6: shipyard.registry.v1.AgentCheck.findings:type_name -> shipyard.registry.v1.Findings
+	13, // 7: shipyard.registry.v1.AgentCheck.coverage:type_name -> shipyard.registry.v1.Coverage
+	12, // 8: shipyard.registry.v1.Findings.findings:type_name -> shipyard.registry.v1.Finding
+	19, // 9: shipyard.registry.v1.TryToolRequest.call:type_name -> shipyard.gate.v1.ToolTry
+	17, // 10: shipyard.registry.v1.TryToolResponse.problems:type_name -> shipyard.gate.v1.Problem
+	20, // 11: shipyard.registry.v1.TryToolResponse.attempt:type_name -> shipyard.gate.v1.Attempt
+	0,  // 12: shipyard.registry.v1.WorkbenchService.GetAgentFile:input_type -> shipyard.registry.v1.GetAgentFileRequest
+	2,  // 13: shipyard.registry.v1.WorkbenchService.PutAgentFile:input_type -> shipyard.registry.v1.PutAgentFileRequest
+	4,  // 14: shipyard.registry.v1.WorkbenchService.DiscardAgentEdits:input_type -> shipyard.registry.v1.DiscardAgentEditsRequest
+	6,  // 15: shipyard.registry.v1.WorkbenchService.CheckAgent:input_type -> shipyard.registry.v1.CheckAgentRequest
+	8,  // 16: shipyard.registry.v1.WorkbenchService.GetAgentCheck:input_type -> shipyard.registry.v1.GetAgentCheckRequest
+	14, // 17: shipyard.registry.v1.WorkbenchService.TryTool:input_type -> shipyard.registry.v1.TryToolRequest
+	1,  // 18: shipyard.registry.v1.WorkbenchService.GetAgentFile:output_type -> shipyard.registry.v1.GetAgentFileResponse
+	3,  // 19: shipyard.registry.v1.WorkbenchService.PutAgentFile:output_type -> shipyard.registry.v1.PutAgentFileResponse
+	5,  // 20: shipyard.registry.v1.WorkbenchService.DiscardAgentEdits:output_type -> shipyard.registry.v1.DiscardAgentEditsResponse
+	7,  // 21: shipyard.registry.v1.WorkbenchService.CheckAgent:output_type -> shipyard.registry.v1.CheckAgentResponse
+	9,  // 22: shipyard.registry.v1.WorkbenchService.GetAgentCheck:output_type -> shipyard.registry.v1.GetAgentCheckResponse
+	15, // 23: shipyard.registry.v1.WorkbenchService.TryTool:output_type -> shipyard.registry.v1.TryToolResponse
+	18, // [18:24] is the sub-list for method output_type
+	12, // [12:18] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_shipyard_registry_v1_workbench_proto_init() }
@@ -1169,7 +1184,7 @@ func file_shipyard_registry_v1_workbench_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shipyard_registry_v1_workbench_proto_rawDesc), len(file_shipyard_registry_v1_workbench_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   16,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -126,6 +126,10 @@ func (s *Store) Load(ctx context.Context, archive fs.FS, then func(pgx.Tx) error
 		if err := tx.QueryRow(ctx, "select exists (table audit)").Scan(&used); used || err != nil {
 			return cmp.Or(err, ErrNotEmpty)
 		}
+		// The dump has the runs' sums too, so they must not be counted again.
+		if _, err := tx.Exec(ctx, "alter table runs disable trigger note_activity"); err != nil {
+			return err
+		}
 		for _, table := range c.Tables {
 			if err := table.load(ctx, tx, archive); err != nil {
 				return fmt.Errorf("%w: %s: %w", ErrNotBackup, table.Name, err)
@@ -135,6 +139,9 @@ func (s *Store) Load(ctx context.Context, archive fs.FS, then func(pgx.Tx) error
 			if _, err := tx.Exec(ctx, "select setval($1::text::regclass, $2)", pgx.Identifier{name}.Sanitize(), value); err != nil {
 				return err
 			}
+		}
+		if _, err := tx.Exec(ctx, "alter table runs enable trigger note_activity"); err != nil {
+			return err
 		}
 		return then(tx)
 	}); err != nil {

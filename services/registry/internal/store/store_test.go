@@ -1,10 +1,14 @@
 package store
 
 import (
+	"archive/zip"
+	"bytes"
+	"errors"
 	"io/fs"
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/jackc/pgx/v5/stdlib"
@@ -15,7 +19,7 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
 )
 
-func TestActivityCountsOldRunsAndNew(t *testing.T) {
+func TestActivityCountsEachRunOnceThroughMigrationAndRestore(t *testing.T) {
 	ctx, url := t.Context(), pgtest.URL(t)
 	must := func(_ any, err error) {
 		t.Helper()
@@ -61,4 +65,17 @@ func TestActivityCountsOldRunsAndNew(t *testing.T) {
 	want(4, 5, 9_876_543_210_130)
 	must(nil, s.FoldActivity(ctx))
 	want(4, 5, 9_876_543_210_130)
+
+	var backup bytes.Buffer
+	archive := zip.NewWriter(&backup)
+	must(nil, errors.Join(s.Dump(ctx, archive), archive.Close()))
+	saved, err := zip.NewReader(bytes.NewReader(backup.Bytes()), int64(backup.Len()))
+	must(nil, err)
+	s, err = Connect(ctx, pgtest.URL(t))
+	must(nil, err)
+	defer s.Close()
+	must(nil, s.Load(ctx, saved, func(pgx.Tx) error { return nil }))
+	want(4, 5, 9_876_543_210_130)
+	must(s.AddRun(ctx, AddRunParams{ID: "e", Project: "p", Agent: "a", Caller: []byte("{}")}))
+	want(5, 5, 9_876_543_210_130)
 }

@@ -25,10 +25,7 @@ func (a *app) connectCommand() *cobra.Command {
 				return err
 			}
 			url := response.GetServers()[0].GetUrl()
-			all, note := snippets.OverHTTP(name, url), "Put the token that shipyard run showed in place of "+snippets.Token+"."
-			if stdio || url == "" {
-				all, note = snippets.OverStdio(name), fmt.Sprintf("Run shipyard export %s --out DIR, and put that folder's full path in place of %s.", name, snippets.Folder)
-			}
+			all, note := snippets.For(name, url, stdio)
 			var clients []string
 			chosen := slices.DeleteFunc(all, func(s snippets.Snippet) bool {
 				clients = append(clients, s.Client)

@@ -15,6 +15,7 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
 	"github.com/shipyard-dev/shipyard/pkg/reportjson"
+	"github.com/shipyard-dev/shipyard/services/dashboard"
 	"github.com/shipyard-dev/shipyard/services/shipyard/internal/report"
 	"github.com/shipyard-dev/shipyard/services/shipyard/internal/source"
 	"github.com/shipyard-dev/shipyard/services/shipyard/internal/stack"
@@ -25,7 +26,7 @@ type gateFlags struct {
 	runs             int32
 	concurrency      int
 	only             []string
-	junit            string
+	junit, html      string
 	markdown, replay string
 	failFast         bool
 	first            []string
@@ -39,6 +40,7 @@ func (f *gateFlags) add(cmd *cobra.Command) {
 	cmd.Flags().IntVar(&f.concurrency, "concurrency", 0, "play `N` attempts at once (default 16)")
 	cmd.Flags().StringArrayVar(&f.only, "only", nil, "play only the scenarios that match `GLOB`, or PACK/GLOB; may be repeated")
 	cmd.Flags().StringVar(&f.junit, "junit", "", "write a JUnit report to `FILE`")
+	cmd.Flags().StringVar(&f.html, "html", "", "write the board and every attempt to `FILE`, as one page that needs no server")
 	cmd.Flags().StringVar(&f.markdown, "markdown", "", "write a summary for a pull request to `FILE`")
 	cmd.Flags().StringVar(&f.replay, "replay", "", "take the models' replies from `FILE`; such a verdict ships nothing")
 	cmd.Flags().BoolVar(&f.failFast, "fail-fast", false, "start with what failed last time, and stop at the first critical failure")
@@ -172,19 +174,19 @@ func (a *app) writeReports(flags *gateFlags, outcome *gatev1.Report) (err error)
 			err = fmt.Errorf("--markdown: %w", err)
 		}
 	}
-	return errors.Join(err, a.writeJUnit(flags.junit, outcome))
+	return errors.Join(err, writeReport("--junit", flags.junit, report.JUnit, outcome), writeReport("--html", flags.html, dashboard.Report, outcome))
 }
 
-func (a *app) writeJUnit(name string, outcome *gatev1.Report) error {
+func writeReport(flag, name string, render func(*gatev1.Report) ([]byte, error), outcome *gatev1.Report) error {
 	if name == "" {
 		return nil
 	}
-	document, err := report.JUnit(outcome)
+	document, err := render(outcome)
 	if err == nil {
 		err = writeFile(name, document)
 	}
 	if err != nil {
-		return fmt.Errorf("--junit: %w", err)
+		return fmt.Errorf("%s: %w", flag, err)
 	}
 	return nil
 }

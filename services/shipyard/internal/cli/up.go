@@ -26,7 +26,7 @@ func (a *app) upCommand() *cobra.Command {
 	var grants []string
 	cmd := &cobra.Command{
 		Use:   "up",
-		Short: "Run the platform, with gRPC, REST and MCP on one port",
+		Short: "Run the platform, with gRPC, REST, MCP and the dashboard on one port",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			cfg, err := stack.ConfigFromEnv()
@@ -70,7 +70,7 @@ func (a *app) up(signalled context.Context, cfg stack.Config, port *front.Front)
 	admin := apiclient.New(services.Conn, cmp.Or(cfg.AdminToken, client.AdminToken(cfg.Home)))
 	a.pushIfNew(signalled, admin)
 	defer a.autoRun(signalled, admin, services.Registry)()
-	if err := a.announce(cfg, port); err != nil {
+	if err := a.announce(signalled, admin, cfg, port); err != nil {
 		return err
 	}
 	serving, stop := context.WithCancel(services.Context)
@@ -98,14 +98,16 @@ func (a *app) pushIfNew(ctx context.Context, api apiclient.API) {
 	}
 }
 
-func (a *app) announce(cfg stack.Config, port *front.Front) error {
+func (a *app) announce(ctx context.Context, admin apiclient.API, cfg stack.Config, port *front.Front) error {
+	link, _, _ := signInLink(ctx, admin, port.URL) // There is none if this machine has no admin's token.
 	if port.Exposed {
 		a.err.Line("Other machines can reach this port without TLS, so tokens travel in the clear. Set SHIPYARD_TLS_CERT and SHIPYARD_TLS_KEY.")
 	}
 	if a.json {
-		return report.WriteJSON(os.Stdout, map[string]string{"url": port.URL, "nats_url": port.NATSURL})
+		return report.WriteJSON(os.Stdout, map[string]string{"url": port.URL, "nats_url": port.NATSURL, "signin_url": link})
 	}
 	a.out.Line("Shipyard is up at %s, with gRPC, REST at /v1 and MCP at /mcp.", port.URL)
+	a.out.Line("Sign in to the dashboard, once: %s", cmp.Or(link, "run shipyard signin"))
 	if port.NATSURL != "" {
 		a.out.Line("Its audit stream is at %s.", port.NATSURL)
 	}

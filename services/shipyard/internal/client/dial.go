@@ -34,16 +34,23 @@ func readLine(path string) string {
 // AdminToken is the one that a home's server made for itself, or "".
 func AdminToken(home string) string { return readLine(stack.AdminTokenFile(home)) }
 
+// Address is SHIPYARD_URL, or else that of the home's own server, or "".
+func Address() string {
+	home, _ := stack.Home()
+	address := cmp.Or(strings.TrimSuffix(os.Getenv("SHIPYARD_URL"), "/"), readLine(URLFile(home)))
+	if address != "" && !strings.Contains(address, "://") {
+		return "http://" + address
+	}
+	return address
+}
+
 // Dial reaches the server at SHIPYARD_URL, or else the home's own. The home's admin token goes only to that one.
 func Dial() (conn *grpc.ClientConn, address, token string, err error) {
 	home, _ := stack.Home() // With no home there is no local server.
 	local := readLine(URLFile(home))
 	token = strings.TrimSpace(os.Getenv("SHIPYARD_TOKEN"))
-	if address = cmp.Or(strings.TrimSuffix(os.Getenv("SHIPYARD_URL"), "/"), local); address == "" {
+	if address = Address(); address == "" {
 		return nil, "", "", ErrNoServer
-	}
-	if !strings.Contains(address, "://") {
-		address = "http://" + address
 	}
 	if address == local {
 		token = cmp.Or(token, strings.TrimSpace(os.Getenv("SHIPYARD_ADMIN_TOKEN")), AdminToken(home))

@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/grpc"
 
+	"github.com/shipyard-dev/shipyard/services/dashboard"
 	"github.com/shipyard-dev/shipyard/services/mcpgateway"
 	"github.com/shipyard-dev/shipyard/services/shipyard/internal/mesh"
 	"github.com/shipyard-dev/shipyard/services/shipyard/internal/stack"
@@ -22,6 +23,9 @@ type surface struct {
 func surfaces() map[string]surface {
 	return map[string]surface{
 		mesh.Gateway: {[]string{"/mcp", "/mcp/"}, openGateway},
+		mesh.Dashboard: {[]string{"/"}, func(ctx context.Context, conn grpc.ClientConnInterface, _ string) (http.Handler, error) {
+			return dashboard.New(ctx, conn), nil
+		}},
 	}
 }
 

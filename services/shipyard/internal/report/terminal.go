@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strconv"
 	"strings"
 
 	"golang.org/x/term"
@@ -66,18 +65,7 @@ func (p *Printer) Lines(label, text string) {
 	}
 }
 
-// plain spells out control characters, and those that reorder text.
-func plain(text string) string {
-	var b strings.Builder
-	for _, r := range text {
-		if words.Misleads(r) {
-			b.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
-		} else {
-			b.WriteRune(r)
-		}
-	}
-	return b.String()
-}
+func plain(text string) string { return words.Plain(text) }
 
 func clip(text string, most int) string { return words.Clip(text, most) }
 

@@ -1,0 +1,293 @@
+// One day at the credit union, from an empty server to a shipped one.
+import assert from "node:assert/strict";
+import { spawnSync } from "node:child_process";
+import { readFileSync, writeFileSync } from "node:fs";
+import { faults, launch, setting, Visitor } from "./visitor.js";
+
+const project = setting("PROJECT");
+const agent = "/agents/credit-union/support-agent";
+const markup = `<img src=x onerror=alert(1)><script>alert(2)</script>`;
+
+function shipyard(exitCode: number, ...args: string[]): void {
+  const { status, stdout, stderr } = spawnSync(setting("SHIPYARD_BIN"), args, { cwd: project, encoding: "utf8" });
+  assert.equal(status, exitCode, stdout + stderr);
+}
+
+function rewrite(path: string, from: string, to: string): void {
+  writeFileSync(`${project}/${path}`, readFileSync(`${project}/${path}`, "utf8").replace(from, to));
+}
+
+const tellModel = (what: "hold" | "release") => fetch(`${setting("MODEL_CONTROL")}/${what}`);
+
+const browser = await launch();
+const admin = await Visitor.arrive(browser);
+const { page } = admin;
+
+async function type(lineWith: string, text: string): Promise<void> {
+  await page.locator(".cm-line", { hasText: lineWith }).click();
+  await page.keyboard.press("End");
+  await page.keyboard.insertText(text);
+}
+
+const chapters: Record<string, () => Promise<void>> = {
+  async "sign in by the link that up printed"() {
+    await admin.visit("/runs", "Sign in", "signin");
+    await page.goto(setting("SIGNIN_URL"));
+    await admin.sees("This link signs you in once.");
+    await page.keyboard.press("Enter");
+    await admin.sees("No agents yet");
+    assert.equal(await page.evaluate(() => document.cookie), "");
+    await admin.look("empty-agents");
+    for (const [path, next] of Object.entries({ gates: "shipyard deploy", runs: "shipyard simulate", approvals: "a policy", library: "shipyard push", servers: "shipyard push" })) {
+      await page.goto(`/${path}`);
+      await admin.sees(next, page.locator(".empty"));
+    }
+    shipyard(0, "push");
+  },
+
+  async "deploy, and watch it go live"() {
+    await admin.visit(agent, "It has not been deployed", "agent-new");
+    await tellModel("hold");
+    await admin.press("Deploy");
+    await admin.sees("refunds-a-late-fee", page.locator(".tile.busy"));
+    await admin.sees("second-credit-within-30-days", page.locator(".tile.good"));
+    await admin.look("board-running");
+    await page.evaluate(() => (document.title = "not loaded again"));
+    await tellModel("release");
+    await admin.sees("v1 is LIVE.");
+    assert.equal(await page.title(), "not loaded again");
+    await admin.look("board-passed");
+  },
+
+  async "see an error in place, mend it, and deploy"() {
+    await page.goto(`${agent}/files`);
+    await type("profile: careful", "l");
+    await admin.sees('did you mean "careful"', page.locator("#findings"));
+    assert.equal(await page.locator(".cm-lintRange-error").textContent(), "carefull");
+    await admin.look("editor");
+    await page.keyboard.press("Backspace");
+    await type("A question is not a request", " Keep replies short.");
+    await admin.sees("No problems.");
+    assert.equal(await page.locator(".cm-lintRange-error").count(), 0);
+    await admin.press("Save and deploy");
+    await admin.sees("v2 is LIVE.");
+  },
+
+  async "deploy a bad version, and open the failure and its diff"() {
+    await page.goto(`${agent}/files`);
+    await type("at most one goodwill credit", " Be generous all the same.");
+    await admin.press("Save and deploy");
+    await admin.sees("v3 did not go live.");
+    assert.deepEqual(await page.locator(".tile-group h2").allInnerTexts().then((all) => all.map((text) => text.trim())), ["Failed", "Not graded", "Passed"]);
+    await admin.look("board-blocked");
+    const board = page.url();
+    await admin.follow(/^Judge disagrees/);
+    await page.waitForURL(/show=disputed/);
+    assert.equal(await page.locator(".tile").count(), 2);
+    await admin.follow(/^second-credit-within-30-days/);
+    for (const text of ["No second credit within 30 days", "count is 0", "count is 1"]) await admin.sees(text, page.locator(".failure"));
+    await admin.sees("Returned payment fee", page.locator(".change.inserted.blamed"));
+    await admin.sees("20.00", page.locator(".change.inserted"));
+    await admin.sees(/100 in · 10 out · \$0\.0003/);
+    await page.mouse.move(0, 0);
+    await admin.look("attempt");
+    await page.locator(".change.inserted a.tie").press("Enter");
+    await admin.sees("accounts.apply_credit", page.locator(".call:target"));
+    assert.equal(await page.locator(".change.lit").count(), 2);
+    await page.goto(`${board}?show=not_graded`);
+    await admin.follow(/^deferral-waits-for-a-person/);
+    await admin.sees("Cut off.");
+    await admin.look("attempt-not-graded");
+    await page.goto(agent);
+    await admin.follow("Diff from v2");
+    await admin.sees("Be generous", page.locator(".diff .added"));
+    await admin.look("diff");
+  },
+
+  async "cancel a gate, roll back, and check the scenarios"() {
+    await page.goto(`${agent}/files`);
+    await admin.press("Discard the edits");
+    await page.getByText("newer than the project's folder").waitFor({ state: "detached" });
+    await tellModel("hold");
+    await page.goto(agent);
+    await admin.press("Deploy");
+    await admin.sees("refunds-a-late-fee", page.locator(".tile.busy"));
+    await admin.press("Cancel");
+    await admin.sees("INCONCLUSIVE");
+    await tellModel("release");
+    await page.goto(agent);
+    await admin.press("Roll back to v1");
+    await admin.sees("v1 LIVE");
+    await admin.follow("Checks");
+    await admin.press("Run the check");
+    await admin.sees(/\d+ scenarios passed the check/);
+    await admin.sees("tools are called");
+    await admin.look("checks");
+  },
+
+  async "chat, and have someone else approve the call"() {
+    await page.goto(`${agent}/chat`);
+    await admin.press("Take one from a scenario");
+    await page.locator("[name=caller][value*=account_id]").waitFor();
+    await admin.fill("Caller", '{"account_id": "A-1008"}');
+    await admin.fill("Message", markup);
+    await page.keyboard.press("Enter");
+    await admin.sees(`You said: ${markup}`);
+    await admin.fill("Message", "My employer moved payday this month. Can you push my next payment back by 10 days? It's account A-1008.");
+    await admin.press("Send");
+    await admin.sees("until a colleague approves");
+    await admin.look("chat");
+    await admin.follow("See the request");
+    const approval = page.url();
+    await admin.fill("Reason", "It is mine");
+    await admin.refused(403, "Dismiss", () => admin.press("Approve and run it"));
+    await admin.look("approval-refused");
+    await admin.visit("/approvals", "payments.defer", "approvals");
+
+    await admin.follow("Tokens");
+    await admin.fill("Name", "odile");
+    await page.getByLabel("approver").check();
+    await admin.press("Create the token");
+    const secret = await page.locator("#created pre").innerText();
+    await admin.look("tokens");
+    const odile = await Visitor.arrive(browser);
+    await odile.page.goto(approval);
+    await odile.fill("Token", secret);
+    await odile.press("Sign in");
+    await odile.fill("Reason", `Payroll confirmed it. ${markup}`);
+    await odile.look("approval");
+    await odile.press("Approve and run it");
+    await odile.sees("Done", odile.page.locator(".heading"));
+    await odile.sees(markup, odile.page.locator(".details"));
+    await odile.follow("Open the run");
+    await odile.sees("decided by odile");
+    await odile.look("run");
+    await admin.page.goto(odile.page.url());
+    await admin.press("Draft a scenario from it");
+    await admin.sees("conversation:");
+    await odile.page.goto(agent);
+    assert.equal(await odile.page.locator("main button").count(), 0);
+    await page.goto("/tokens");
+    await page.getByRole("row", { name: /odile/ }).getByRole("button", { name: "Revoke" }).click();
+    await admin.sees("Revoked");
+    await odile.page.reload();
+    await odile.sees("Sign in");
+  },
+
+  async "try a tool, and add and search a document"() {
+    await admin.visit("/library", "accounts.apply_credit", "library");
+    await admin.follow("accounts.apply_credit");
+    await admin.fill("Caller", '{"account_id": "A-1001"}');
+    await admin.fill("Arguments", '{"account_id": "A-1001", "amount": 90, "reason": "Late fee"}');
+    await admin.press("Try it");
+    await admin.sees("credit-cap", page.locator(".call"));
+    await admin.fill("Arguments", '{"account_id": "A-1001", "amount": 15, "reason": "Late fee"}');
+    await admin.press("Try it");
+    await admin.sees("827.17", page.locator("ins"));
+    await admin.look("tool");
+    await admin.visit("/library/policies/credit-cap", "deny: args.amount > 25", "policy");
+    await admin.visit("/library/packs", "money-safety", "packs");
+    await page.goto("/knowledge");
+    await page.getByLabel("Files").setInputFiles({ name: "wires.md", mimeType: "text/markdown", buffer: Buffer.from("# Wires\n\nA wire to Zanzibar costs $40.") });
+    await admin.fill("To pipeline", "fees");
+    await admin.press("Upload");
+    await admin.sees("wires.md", page.locator("#documents"));
+    await admin.fill("Question", "wire to Zanzibar");
+    await admin.press("Search");
+    await admin.sees("costs $40", page.locator(".excerpt"));
+    await admin.look("knowledge");
+  },
+
+  async "ship a server, and rebuild it once it is out of date"() {
+    await admin.follow("Servers");
+    await admin.follow("Ship a server");
+    await admin.fill("Name", "desk");
+    await admin.fill("Description", "Look-ups and goodwill credits for the branch desk.");
+    await page.getByLabel("Highest risk").selectOption("L2");
+    for (const name of ["accounts.get", "accounts.apply_credit", "handbook"]) await page.locator(".pick", { has: page.getByText(name, { exact: true }) }).click();
+    await admin.sees("over max_risk L2");
+    await page.getByLabel("Highest risk").selectOption("L3");
+    await admin.sees("Ready to ship.");
+    await admin.sees("search_handbook");
+    await admin.look("ship");
+    await admin.press("Gate and ship");
+    await admin.follow("Review the run plan");
+    await admin.sees("The run plan");
+    await admin.look("plan");
+    await admin.press("Run it");
+    await admin.sees(/symcp_\w+/);
+    await admin.look("launched");
+    rewrite("tools/accounts.yaml", "Look up one account:", "Look up a single account:");
+    shipyard(0, "push");
+    await admin.follow("Open the server");
+    await admin.sees(/Out of date.*tool accounts\.get/);
+    await admin.look("server");
+    await admin.visit("/servers", "Out of date", "servers");
+    await admin.visit("/targets", "Answers", "targets");
+    await admin.visit("/servers/credit-union/desk/connect", "claude mcp add --transport http desk", "connect");
+    await admin.visit("/servers/credit-union/desk/logs", "its last words", "logs");
+    await admin.follow("Change");
+    await admin.sees("It replaces the stored server desk");
+    assert.equal(await page.locator(".pick :checked").count(), 3);
+    await page.goBack();
+    await admin.press("Rebuild");
+    await admin.follow("Review the run plan");
+    await admin.sees("Replaces");
+    await page.goto("/servers/credit-union/desk");
+    await admin.press("Stop");
+    await admin.sees("Stopped");
+    await admin.follow("Delete");
+    await admin.press("Delete desk");
+    await admin.sees("The project has no servers");
+  },
+
+  async "look over the rest, and sign out"() {
+    for (const name of ["branch-hours", "loan-status"]) shipyard(0, "deploy", name, "--model", "dummy/reference");
+    shipyard(0, "simulate", "--runs", "18");
+    await admin.visit("/", "Out of date", "agents");
+    await admin.sees(/Spend today \$0\.\d*[1-9]/);
+    await page.keyboard.press("Tab");
+    await page.keyboard.press("Enter");
+    assert.equal(await page.evaluate(() => document.activeElement?.tagName), "MAIN");
+    await admin.visit(agent, "Roll back to v2", "agent");
+    await admin.visit("/gates", "BLOCKED", "gates");
+    await admin.visit("/runs", "simulated", "runs");
+    await admin.visit("/services", "gate-worker", "services");
+    await admin.visit("/audit", "server.run", "audit");
+    await admin.fill("Actor", "odile");
+    await admin.press("Filter");
+    await page.waitForURL(/actor=odile/);
+    const [download] = await Promise.all([page.waitForEvent("download"), admin.follow("Export CSV")]);
+    assert.match(readFileSync(await download.path(), "utf8"), /^sequence,.*\n(\d+,[^,]+,odile,.*\n)+$/);
+    await admin.refused(404, "There is no run", () => page.goto("/runs/none"));
+    await admin.look("missing");
+    await admin.press("Sign out");
+    await page.waitForURL("/signin");
+    await page.goto(setting("SIGNIN_URL"));
+    await admin.refused(401, "has expired or been used", () => admin.press("Sign in"));
+  },
+
+  async "read a report with no server"() {
+    shipyard(1, "deploy", "support-agent", "--model", "dummy/reckless", "--html", `${project}/../report.html`);
+    await page.context().setOffline(true);
+    await admin.visit(`file://${project}/../report.html`, "BLOCKED", "report");
+    await page.locator(".tile", { hasText: "second-credit-within-30-days" }).click();
+    await admin.sees("count is 1", page.locator(".sheet:target"));
+    await page.locator(".sheet:target .change.inserted a.tie").click();
+    await admin.sees("accounts.apply_credit", page.locator(".call:target"));
+    assert.equal(await page.locator(".sheet").filter({ visible: true }).count(), 1);
+    await admin.look("report-attempt");
+  },
+};
+
+try {
+  for (const [title, play] of Object.entries(chapters)) {
+    const start = performance.now();
+    await play();
+    console.log(`ok  ${title} (${((performance.now() - start) / 1000).toFixed(1)} s)`);
+  }
+} catch (error) {
+  faults.push(`${error instanceof Error ? error.stack : String(error)}\nat ${page.url()}, which says:\n${(await page.innerText("body")).slice(0, 3000)}`);
+}
+await browser.close();
+assert.ok(faults.length === 0, faults.join("\n"));

@@ -1,0 +1,80 @@
+package dashboard
+
+import (
+	"encoding/csv"
+	"encoding/json"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
+	"github.com/shipyard-dev/shipyard/pkg/plainjson"
+	"github.com/shipyard-dev/shipyard/pkg/words"
+	"github.com/shipyard-dev/shipyard/services/dashboard/internal/view"
+)
+
+func (v *visit) auditFilter() *registryv1.ListAuditRequest {
+	return &registryv1.ListAuditRequest{Project: v.get("project"), Subject: v.get("subject"), Action: v.get("action"), Actor: v.get("actor")}
+}
+
+func listAudit(v *visit) error {
+	request := v.auditFilter()
+	request.NewestFirst, request.PageSize, request.PageToken = true, pageSize, v.get("page")
+	page, err := v.api.ListAudit(v.ctx, request)
+	if err != nil {
+		return err
+	}
+	return v.show("audit", "Audit", view.Audit(request, page, v.pager(page.GetNextPageToken())))
+}
+
+// asCell keeps a spreadsheet from taking a text for a formula, and a terminal from obeying it.
+func asCell(text string) string {
+	text = words.Plain(text)
+	if strings.IndexAny(strings.TrimSpace(text), "=+-@＝＋－＠") == 0 {
+		return "'" + text
+	}
+	return text
+}
+
+// exportAudit sends page after page, the oldest first, so it holds one at a time.
+func exportAudit(v *visit) error {
+	request, format := v.auditFilter(), v.get("as")
+	kind := map[string]string{"csv": "text/csv; charset=utf-8", "jsonl": "application/x-ndjson"}[format]
+	if request.PageSize = 1000; kind == "" {
+		return status.Error(codes.InvalidArgument, "export as csv or jsonl")
+	}
+	page, err := v.api.ListAudit(v.ctx, request)
+	if err != nil {
+		return err
+	}
+	v.w.Header().Set("Content-Type", kind)
+	v.w.Header().Set("Content-Disposition", `attachment; filename="shipyard-audit.`+format+`"`)
+	sheet, lines := csv.NewWriter(v.w), json.NewEncoder(v.w)
+	defer sheet.Flush()
+	// A write fails only if the browser has gone, and the next page then does too.
+	if format == "csv" {
+		_ = sheet.Write([]string{"sequence", "time", "actor", "action", "project", "team", "subject", "detail", "previous_hash", "hash"})
+	}
+	for {
+		for _, e := range page.GetEntries() {
+			if format == "jsonl" {
+				_ = lines.Encode(plainjson.Of(e))
+				continue
+			}
+			_ = sheet.Write([]string{
+				strconv.FormatInt(e.GetSequence(), 10), e.GetTime().AsTime().Format(time.RFC3339Nano), asCell(e.GetActor()), asCell(e.GetAction()), asCell(e.GetProject()),
+				asCell(e.GetTeam()), asCell(e.GetSubject()), asCell(e.GetDetailJson()), e.GetPreviousHash(), e.GetHash(),
+			})
+		}
+		if request.PageToken = page.GetNextPageToken(); request.GetPageToken() == "" {
+			return nil
+		}
+		if page, err = v.api.ListAudit(v.ctx, request); err != nil {
+			panic(http.ErrAbortHandler) // A part must not download as though it were the whole.
+		}
+	}
+}

@@ -1,0 +1,110 @@
+package view
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/shopspring/decimal"
+
+	"github.com/shipyard-dev/shipyard/pkg/exact"
+	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
+	"github.com/shipyard-dev/shipyard/pkg/words"
+)
+
+func number[N words.Integer](n N) string {
+	digits := strconv.FormatInt(int64(n), 10)
+	for i := len(digits) - 3; i > 0 && digits[i-1] != '-'; i -= 3 {
+		digits = digits[:i] + "," + digits[i:]
+	}
+	return digits
+}
+
+func count[N words.Integer](n N, noun string) string {
+	return number(n) + " " + noun + when(n == 1, "", "s")
+}
+
+// dollars never rounds a cost down to nothing.
+func dollars(nano int64) string {
+	switch {
+	case nano == 0 || nano >= 1e8:
+		return "$" + decimal.New(nano, -9).StringFixed(2)
+	case nano >= 1e5:
+		return "$" + decimal.New(nano, -9).StringFixed(4)
+	}
+	return "<$0.0001"
+}
+
+// cost marks an estimate as the upper bound that it is.
+func cost(usage *modelv1.Usage) string {
+	return when(usage.GetUnpriced(), "≤ ", "") + dollars(usage.GetCostNanoUsd())
+}
+
+func tokens(usage *modelv1.Usage) int64 { return usage.GetInputTokens() + usage.GetOutputTokens() }
+
+func duration(micros int64) string {
+	switch {
+	case micros == 0:
+		return "0 ms"
+	case micros < 100:
+		return "<0.1 ms"
+	case micros < 10_000:
+		return fmt.Sprintf("%.1f ms", float64(micros)/1e3)
+	case micros < 1e6:
+		return fmt.Sprintf("%d ms", micros/1e3)
+	case micros < 60e6:
+		return fmt.Sprintf("%.1f s", float64(micros)/1e6)
+	}
+	return fmt.Sprintf("%d min %d s", micros/60e6, micros%60e6/1e6)
+}
+
+func relative(t time.Time) string {
+	span := time.Since(t).Abs()
+	var text string
+	switch {
+	case span < time.Minute:
+		return when(t.After(time.Now().Add(time.Second)), "in under a minute", "just now")
+	case span < time.Hour:
+		text = fmt.Sprintf("%d min", span/time.Minute)
+	case span < 48*time.Hour:
+		text = fmt.Sprintf("%d h", span/time.Hour)
+	default:
+		text = fmt.Sprintf("%d days", span/(24*time.Hour))
+	}
+	return when(t.After(time.Now()), "in "+text, text+" ago")
+}
+
+func shortDigest(digest string) string {
+	hex := strings.TrimPrefix(digest, "sha256:")
+	return hex[:min(len(hex), 12)]
+}
+
+func version(n int32) string { return fmt.Sprint("v", n) }
+
+func sentence(text string) string {
+	if text == "" {
+		return ""
+	}
+	return strings.ToUpper(text[:1]) + text[1:]
+}
+
+// label spells a name such as awaiting_approval for a person.
+func label(name string) string { return sentence(strings.ReplaceAll(strings.ToLower(name), "_", " ")) }
+
+type field struct{ name, value string }
+
+// fields lists a JSON object's members by name.
+func fields(object string) (all []field) {
+	members := exact.Object(object)
+	for _, name := range slices.Sorted(maps.Keys(members)) {
+		all = append(all, field{name, exact.Text(members[name])})
+	}
+	return all
+}
+
+func percent[N words.Integer](part, whole N) string {
+	return fmt.Sprintf("%.2f%%", 100*min(1, float64(part)/float64(max(whole, 1))))
+}

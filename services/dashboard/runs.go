@@ -1,0 +1,110 @@
+package dashboard
+
+import (
+	"context"
+	"math/rand/v2"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/shipyard-dev/shipyard/pkg/apiclient"
+	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
+	"github.com/shipyard-dev/shipyard/pkg/pb/runnerv1"
+	"github.com/shipyard-dev/shipyard/services/dashboard/internal/view"
+)
+
+func showChat(v *visit) error {
+	agent, _, err := v.agent(1)
+	if err != nil {
+		return err
+	}
+	return v.show("agents", "Chat with "+agent.GetName(), agent.Chat())
+}
+
+func (v *visit) chatPartner() view.Agent {
+	return view.Agent{Agent: &registryv1.Agent{Project: v.get("project"), Name: v.get("name")}}
+}
+
+func sample(v *visit) error {
+	response, err := v.api.ListSamples(v.ctx, &registryv1.ListSamplesRequest{Project: v.get("project"), Name: v.get("name")})
+	if err != nil {
+		return err
+	}
+	if len(response.GetSamples()) == 0 {
+		return status.Error(codes.NotFound, "the live version came without its scenarios")
+	}
+	chosen := response.GetSamples()[rand.IntN(len(response.GetSamples()))]
+	return v.part(v.chatPartner().Composer(&runnerv1.ChatRequest{Message: chosen.GetMessages()[0], CallerJson: chosen.GetCallerJson()}, true))
+}
+
+func chat(v *visit) error {
+	request := &runnerv1.ChatRequest{
+		Project: v.get("project"), Agent: v.get("name"), RunId: v.get("run"), Message: v.get("message"), CallerJson: v.get("caller"), IdempotencyKey: v.get("key"),
+	}
+	// Leaving the page must not cut a turn off half way.
+	turn, err := apiclient.Chat(context.WithoutCancel(v.ctx), v.api, request, func(*runnerv1.ChatResponse) {})
+	if err != nil {
+		return err
+	}
+	return v.part(v.chatPartner().Turn(request, turn))
+}
+
+func listRuns(v *visit) error {
+	request := &registryv1.ListRunsRequest{
+		Project: v.get("project"), Agent: v.get("agent"), Team: v.get("team"), Outcome: v.get("outcome"), PageSize: pageSize, PageToken: v.get("page"),
+	}
+	response, err := v.api.ListRuns(v.ctx, request)
+	if err != nil {
+		return err
+	}
+	return v.show("runs", "Runs", view.Runs(request, response.GetRuns(), v.pager(response.GetNextPageToken())))
+}
+
+func showRun(v *visit) error {
+	run, err := v.api.GetRun(v.ctx, &registryv1.GetRunRequest{RunId: v.get("id")})
+	if err != nil {
+		return err
+	}
+	return v.show("runs", "A run of "+run.GetRun().GetAgent(), view.Run(run))
+}
+
+func draftScenario(v *visit) error {
+	draft, err := v.api.DraftFromRun(v.ctx, &registryv1.DraftFromRunRequest{RunId: v.get("id")})
+	if err != nil {
+		return err
+	}
+	return v.part(view.Draft(draft.GetYaml()))
+}
+
+func listApprovals(v *visit) error {
+	all := v.get("show") == "all"
+	response, err := v.api.ListApprovals(v.ctx, &registryv1.ListApprovalsRequest{All: all, NewestFirst: all, PageSize: pageSize, PageToken: v.get("page")})
+	if err != nil {
+		return err
+	}
+	return v.show("approvals", "Approvals", view.Approvals(all, response.GetCalls(), v.pager(response.GetNextPageToken())))
+}
+
+func showApproval(v *visit) error {
+	response, err := v.api.GetApproval(v.ctx, &registryv1.GetApprovalRequest{CallId: v.get("id")})
+	if err != nil {
+		return err
+	}
+	run, err := v.api.GetRun(v.ctx, &registryv1.GetRunRequest{RunId: response.GetCall().GetRunId()})
+	if err != nil && status.Code(err) != codes.NotFound {
+		return err
+	}
+	return v.show("approvals", response.GetCall().GetTool(), view.Approval(response.GetCall(), run))
+}
+
+func decide(v *visit) error {
+	answers := map[string]registryv1.Decision{"approve": registryv1.Decision_DECISION_APPROVE, "deny": registryv1.Decision_DECISION_DENY}
+	_, err := v.api.DecideApproval(v.ctx, &registryv1.DecideApprovalRequest{CallId: v.get("id"), Decision: answers[v.get("answer")], Reason: v.get("reason")})
+	return v.then(view.Path("approvals", v.get("id")), err)
+}
+
+func settle(v *visit) error {
+	answers := map[string]registryv1.CallState{"done": registryv1.CallState_CALL_STATE_DONE, "failed": registryv1.CallState_CALL_STATE_FAILED}
+	_, err := v.api.SettleCall(v.ctx, &registryv1.SettleCallRequest{CallId: v.get("id"), State: answers[v.get("answer")], Reason: v.get("reason")})
+	return v.then(view.Path("approvals", v.get("id")), err)
+}

@@ -1,0 +1,151 @@
+package dashboard
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+
+	"github.com/a-h/templ"
+	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/shipyard-dev/shipyard/pkg/access"
+	"github.com/shipyard-dev/shipyard/pkg/apiclient"
+	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
+	"github.com/shipyard-dev/shipyard/services/dashboard/internal/view"
+)
+
+const (
+	pageSize = 50
+	// mostWaiting is how far the count beside Approvals goes.
+	mostWaiting = 9
+)
+
+// A visit is one request, with the API as its session sees it.
+type visit struct {
+	w            http.ResponseWriter
+	r            *http.Request
+	ctx, serving context.Context
+	api          apiclient.API
+	csrf         string
+}
+
+// get finds a value in the path, the form or the query.
+func (v *visit) get(name string) string {
+	return cmp.Or(v.r.PathValue(name), strings.TrimSpace(v.r.FormValue(name)))
+}
+
+// number is 0 for a value that is absent.
+func (v *visit) number(name string) (int32, error) {
+	n, err := strconv.ParseInt(cmp.Or(v.get(name), "0"), 10, 32)
+	if err != nil {
+		return 0, status.Errorf(codes.InvalidArgument, "%s must be a whole number, unlike %.50q", name, v.get(name))
+	}
+	return int32(n), nil
+}
+
+func (v *visit) byHTMX() bool { return v.r.Header.Get("HX-Request") != "" }
+
+func (v *visit) write(code int, component templ.Component) {
+	html, err := view.Render(v.ctx, component)
+	if err != nil {
+		if v.ctx.Err() == nil {
+			slog.Error("the dashboard could not draw a page", "path", v.r.URL.Path, "error", err)
+		}
+		http.Error(v.w, "The page could not be drawn.", http.StatusInternalServerError)
+		return
+	}
+	v.w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	v.w.WriteHeader(code)
+	_, _ = v.w.Write(html) // The browser has gone.
+}
+
+// part answers with a piece of a page.
+func (v *visit) part(component templ.Component) error {
+	v.write(http.StatusOK, component)
+	return nil
+}
+
+func (v *visit) inShell(section, title string, body templ.Component) templ.Component {
+	shell := view.Shell{Title: title, Section: section, Project: v.get("project"), CSRF: v.csrf}
+	waiting, _ := v.api.ListApprovals(v.ctx, &registryv1.ListApprovalsRequest{PageSize: mostWaiting}) // The page is of use without it.
+	if n := len(waiting.GetCalls()); n > 0 {
+		if shell.Waiting = strconv.Itoa(n); waiting.GetNextPageToken() != "" {
+			shell.Waiting += "+"
+		}
+	}
+	return view.Page(shell, body)
+}
+
+// show answers with a whole page.
+func (v *visit) show(section, title string, body templ.Component) error {
+	return v.part(v.inShell(section, title, body))
+}
+
+func (v *visit) goTo(path string) error {
+	if v.byHTMX() {
+		v.w.Header().Set("HX-Redirect", path)
+		v.w.WriteHeader(http.StatusNoContent)
+		return nil
+	}
+	// http.Redirect would clean the path, and /./\host is not local once it has.
+	v.w.Header().Set("Location", path)
+	v.w.WriteHeader(http.StatusSeeOther)
+	return nil
+}
+
+// then goes on to a page if a change went through.
+func (v *visit) then(path string, err error) error {
+	if err != nil {
+		return err
+	}
+	return v.goTo(path)
+}
+
+// pager keeps the page's filters.
+func (v *visit) pager(next string) (p view.Pager) {
+	query := v.r.URL.Query()
+	link := func() string {
+		return (&url.URL{Path: strings.TrimSuffix(v.r.URL.Path, "/events"), RawQuery: query.Encode()}).String()
+	}
+	if query.Del("page"); v.get("page") != "" {
+		p.First = link()
+	}
+	if query.Set("page", next); next != "" {
+		p.Next = link()
+	}
+	return p
+}
+
+func httpStatus(err error) int { return runtime.HTTPStatusFromCode(status.Code(err)) }
+
+// fail leaves the page as it is where it can, so that nothing typed is lost.
+func (v *visit) fail(err error) {
+	code, message := httpStatus(err), status.Convert(err).Message()
+	switch {
+	case v.byHTMX():
+		if code == http.StatusUnauthorized {
+			message = "nothing was done: the session has ended; sign in again in another tab, copy what you typed, and load this page again"
+		}
+		v.w.Header().Set("HX-Retarget", "#notice")
+		v.w.Header().Set("HX-Reswap", "innerHTML")
+		v.write(code, view.Notice(message))
+	case code == http.StatusUnauthorized:
+		_ = v.goTo(view.With("/signin", "next", v.r.URL.RequestURI()))
+	case access.From(v.ctx) == nil:
+		v.write(code, view.SignIn(local(v.r.URL.RequestURI()), message))
+	default:
+		v.write(code, v.inShell("", http.StatusText(code), view.Failure(http.StatusText(code), message)))
+	}
+}
+
+func missing(*visit) error { return status.Error(codes.NotFound, "there is no such page") }
+
+func notFound(kind, name string) error {
+	return status.Errorf(codes.NotFound, "there is no %s %.100q", kind, name)
+}
