@@ -74,6 +74,7 @@ func (s *Stack) embedNATS(dir string, cfg Config) (*embeddedNATS, error) {
 	}
 	ns.Start()
 	s.onStop(func() {
+		_ = ns.ShutdownJetStream() // Or Shutdown sleeps for 50 ms, to tell consumers that have already gone.
 		ns.Shutdown()
 		ns.WaitForShutdown()
 	})
