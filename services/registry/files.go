@@ -11,7 +11,26 @@ import (
 // mostCached bounds the files of a registry that serves one command. They are kept, so that a large seed is uploaded once.
 const mostCached = 5 << 30
 
+// mostForgotten bounds the space of deleted results. One command's Postgres rarely lives to vacuum them.
+const mostForgotten = 16 << 20
+
+// takeTurn keeps one command's reads of files on one connection, since a new one costs more than they all do.
+func (r *Registry) takeTurn() (end func()) {
+	if !r.Scratch {
+		return func() {}
+	}
+	r.reading.Lock()
+	return r.reading.Unlock
+}
+
 func (r *Registry) boundCache(ctx context.Context) error {
+	forgotten, err := r.store.GetAttemptBytes(ctx)
+	if forgotten > mostForgotten {
+		err = r.store.TruncateGates(ctx)
+	}
+	if err != nil {
+		return err
+	}
 	bytes, err := r.store.GetBlobBytes(ctx)
 	if bytes > mostCached {
 		return r.store.DropAllBlobs(ctx)
@@ -21,6 +40,7 @@ func (r *Registry) boundCache(ctx context.Context) error {
 
 // HasBlob reports whether a file is stored.
 func (r *Registry) HasBlob(ctx context.Context, request *registryv1.HasBlobRequest) (*registryv1.HasBlobResponse, error) {
+	defer r.takeTurn()()
 	has, err := r.Blobs.Has(ctx, request.GetDigest())
 	return &registryv1.HasBlobResponse{Has: has}, err
 }
@@ -42,6 +62,7 @@ func (r *Registry) WriteBlob(stream registryv1.BlobService_WriteBlobServer) erro
 
 // ReadBlob returns one chunk of a file.
 func (r *Registry) ReadBlob(ctx context.Context, request *registryv1.ReadBlobRequest) (*registryv1.ReadBlobResponse, error) {
+	defer r.takeTurn()()
 	chunk, last, err := store.Files{Queries: r.store.Queries}.Chunk(ctx, request.GetDigest(), request.GetChunk())
 	return &registryv1.ReadBlobResponse{Chunk: chunk, Last: last}, err
 }

@@ -78,6 +78,7 @@ type Registry struct {
 	queues    *lru.Cache[string, []*gatev1.AttemptQueued]
 	store     *store.Store
 	sealer    seal.Sealer
+	reading   sync.Mutex
 	libraries libraryCache
 	boards    boardCache
 	// autoRun has the project and name of each server that the operator started with.

@@ -3,6 +3,7 @@ package registry
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -15,17 +16,12 @@ const largestBlob = 4 << 30
 
 // MissingBlobs says which files have to be uploaded.
 func (r *Registry) MissingBlobs(ctx context.Context, request *registryv1.MissingBlobsRequest) (*registryv1.MissingBlobsResponse, error) {
-	response := &registryv1.MissingBlobsResponse{}
-	for _, digest := range request.GetDigests() {
-		has, err := r.Blobs.Has(ctx, digest)
-		if err != nil {
-			return nil, err
-		}
-		if !has {
-			response.Digests = append(response.Digests, digest)
-		}
-	}
-	return response, nil
+	stored, err := r.store.TouchBlobs(ctx, request.GetDigests())
+	slices.Sort(stored)
+	return &registryv1.MissingBlobsResponse{Digests: slices.DeleteFunc(slices.Clone(request.GetDigests()), func(digest string) bool {
+		_, found := slices.BinarySearch(stored, digest)
+		return found
+	})}, err
 }
 
 // UploadBlob stores one file.

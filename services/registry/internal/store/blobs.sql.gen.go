@@ -49,6 +49,17 @@ func (q *Queries) DropAllBlobs(ctx context.Context) error {
 	return err
 }
 
+const getAttemptBytes = `-- name: GetAttemptBytes :one
+select (pg_total_relation_size('attempts') + pg_total_relation_size('gates'))::bigint
+`
+
+func (q *Queries) GetAttemptBytes(ctx context.Context) (int64, error) {
+	row := q.db.QueryRow(ctx, getAttemptBytes)
+	var column_1 int64
+	err := row.Scan(&column_1)
+	return column_1, err
+}
+
 const getBlobBytes = `-- name: GetBlobBytes :one
 select ((select coalesce(sum(length(head)), 0) from blobs) + (select coalesce(sum(length(data)), 0) from blob_chunks))::bigint
 `
@@ -77,15 +88,38 @@ func (q *Queries) GetChunk(ctx context.Context, number int32, digest string) (Ge
 	return i, err
 }
 
-const touchBlob = `-- name: TouchBlob :one
-with touched as (update blobs b set used_at = now() where b.digest = $1 and b.used_at < now() - interval '1 hour' returning 1)
-select (exists (select from touched) or exists (select from blobs b where b.digest = $1 and b.used_at >= now() - interval '1 hour'))::boolean
+const touchBlobs = `-- name: TouchBlobs :many
+with touched as (update blobs b set used_at = now() where b.digest = any($1::text[]) and b.used_at < now() - interval '1 hour' returning b.digest)
+select digest from touched
+union all select b.digest from blobs b where b.digest = any($1::text[]) and b.used_at >= now() - interval '1 hour'
 `
 
 // A file that was just asked for is about to be named by something, so retention must leave it.
-func (q *Queries) TouchBlob(ctx context.Context, digest string) (bool, error) {
-	row := q.db.QueryRow(ctx, touchBlob, digest)
-	var column_1 bool
-	err := row.Scan(&column_1)
-	return column_1, err
+func (q *Queries) TouchBlobs(ctx context.Context, digests []string) ([]string, error) {
+	rows, err := q.db.Query(ctx, touchBlobs, digests)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []string
+	for rows.Next() {
+		var digest string
+		if err := rows.Scan(&digest); err != nil {
+			return nil, err
+		}
+		items = append(items, digest)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const truncateGates = `-- name: TruncateGates :exec
+truncate gates, outbox cascade
+`
+
+func (q *Queries) TruncateGates(ctx context.Context) error {
+	_, err := q.db.Exec(ctx, truncateGates)
+	return err
 }

@@ -18,7 +18,10 @@ var ErrNoFile = errors.New("the server has no such file; it was never uploaded, 
 type Files struct{ *Queries }
 
 // Has implements blobs.Keeper.
-func (f Files) Has(ctx context.Context, digest string) (bool, error) { return f.TouchBlob(ctx, digest) }
+func (f Files) Has(ctx context.Context, digest string) (bool, error) {
+	found, err := f.TouchBlobs(ctx, []string{digest})
+	return len(found) > 0, err
+}
 
 // Write holds no connection while it waits for a slow sender. Retention removes the chunks of an upload that fails.
 func (f Files) Write(ctx context.Context, digest string, r io.Reader) error {

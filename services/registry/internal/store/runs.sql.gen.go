@@ -566,6 +566,7 @@ from runs
 where place < $1 and ($2::text = '' or project = $2) and ($3::text = '' or agent = $3)
   and ($4::text = '' or team = $4) and ($5::integer = 0 or version = $5)
   and ($6::text = '' or outcome = $6) and caller_has(caller, $7::jsonb)
+  and (caller_marks($7::jsonb) = '{}' or caller_marks(caller) @> caller_marks($7::jsonb))
 order by place desc limit $8
 `
 
@@ -681,6 +682,7 @@ func (q *Queries) LockCall(ctx context.Context, id string) (Call, error) {
 const lockCallersRuns = `-- name: LockCallersRuns :many
 select id, (holder <> '' and held_until > now() or exists (select from calls c where c.run_id = runs.id and c.state in (2, 3, 8)))::boolean as busy
 from runs where runs.project = $1 and $2::text in ('', runs.team) and caller_has(runs.caller, $3::jsonb)
+  and caller_marks(runs.caller) @> caller_marks($3::jsonb)
 for update of runs
 `
 

@@ -1,7 +1,8 @@
--- name: TouchBlob :one
+-- name: TouchBlobs :many
 -- A file that was just asked for is about to be named by something, so retention must leave it.
-with touched as (update blobs b set used_at = now() where b.digest = @digest and b.used_at < now() - interval '1 hour' returning 1)
-select (exists (select from touched) or exists (select from blobs b where b.digest = @digest and b.used_at >= now() - interval '1 hour'))::boolean;
+with touched as (update blobs b set used_at = now() where b.digest = any(@digests::text[]) and b.used_at < now() - interval '1 hour' returning b.digest)
+select digest from touched
+union all select b.digest from blobs b where b.digest = any(@digests::text[]) and b.used_at >= now() - interval '1 hour';
 
 -- name: AddBlob :exec
 insert into blobs as b (digest, upload, chunks, head) values ($1, $2, $3, $4)
@@ -16,6 +17,12 @@ from blobs b where digest = @digest;
 
 -- name: GetBlobBytes :one
 select ((select coalesce(sum(length(head)), 0) from blobs) + (select coalesce(sum(length(data)), 0) from blob_chunks))::bigint;
+
+-- name: GetAttemptBytes :one
+select (pg_total_relation_size('attempts') + pg_total_relation_size('gates'))::bigint;
+
+-- name: TruncateGates :exec
+truncate gates, outbox cascade;
 
 -- name: DropAllBlobs :exec
 truncate blobs, blob_chunks;

@@ -32,11 +32,13 @@ from runs
 where place < @before and (@project::text = '' or project = @project) and (@agent::text = '' or agent = @agent)
   and (@team::text = '' or team = @team) and (@version::integer = 0 or version = @version)
   and (@outcome::text = '' or outcome = @outcome) and caller_has(caller, @caller::jsonb)
+  and (caller_marks(@caller::jsonb) = '{}' or caller_marks(caller) @> caller_marks(@caller::jsonb))
 order by place desc limit @page_size;
 
 -- name: LockCallersRuns :many
 select id, (holder <> '' and held_until > now() or exists (select from calls c where c.run_id = runs.id and c.state in (2, 3, 8)))::boolean as busy
 from runs where runs.project = @project and @team::text in ('', runs.team) and caller_has(runs.caller, @caller::jsonb)
+  and caller_marks(runs.caller) @> caller_marks(@caller::jsonb)
 for update of runs;
 
 -- name: DeleteRuns :execrows
