@@ -30,11 +30,12 @@ type Bundler struct {
 	twins     *twins.Client
 	router    modelv1.ModelRouterServiceClient
 	knowledge *Knowledge
+	packs     compile.PackLister
 }
 
 // New starts nothing.
 func New(b *bus.Bus, store *blobs.Store, pool *twins.Client, router modelv1.ModelRouterServiceClient, knowledge *Knowledge) *Bundler {
-	return &Bundler{Tries: 2, bus: b, store: store, twins: pool, router: router, knowledge: knowledge}
+	return &Bundler{Tries: 2, bus: b, store: store, twins: pool, router: router, knowledge: knowledge, packs: compile.NewPackLister()}
 }
 
 // Run handles requests until ctx ends.
@@ -61,7 +62,7 @@ func (b *Bundler) Describe(ctx context.Context, request *bundlerv1.DescribeReque
 	if err := b.store.GetMessage(ctx, request.GetSourceDigest(), source); err != nil {
 		return nil, status.Error(codes.Unavailable, err.Error())
 	}
-	return &bundlerv1.DescribeResponse{Library: compile.Describe(source)}, nil
+	return &bundlerv1.DescribeResponse{Library: compile.Describe(source, b.packs)}, nil
 }
 
 // onDeployRequested may run twice for one request, and then stores the same content again.

@@ -108,7 +108,7 @@ func (r *Registry) withItems(ctx context.Context, digest string, items ...store.
 	if len(items) == 0 {
 		return digest, nil
 	}
-	return r.edit(ctx, digest, func(source *bundlerv1.Source) {
+	return r.editOnce(ctx, digest, []any{items}, func(source *bundlerv1.Source) {
 		for _, item := range items {
 			if item.Kind == documentItem {
 				others := slices.DeleteFunc(source.GetDocuments(), func(d *bundlerv1.Document) bool { return d.GetPath() == item.Name })

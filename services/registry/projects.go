@@ -5,7 +5,6 @@ import (
 	"errors"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/jackc/pgx/v5"
 	"google.golang.org/grpc/codes"
@@ -66,16 +65,6 @@ func (r *Registry) storedSource(ctx context.Context, name string) (project, dige
 
 func inFolderOf(agent string) func(*bundlerv1.SourceFile) bool {
 	return func(file *bundlerv1.SourceFile) bool { return strings.HasPrefix(file.GetPath(), "agents/"+agent+"/") }
-}
-
-// edit stores a changed copy of a project's files.
-func (r *Registry) edit(ctx context.Context, digest string, change func(*bundlerv1.Source)) (string, error) {
-	source := &bundlerv1.Source{}
-	if err := r.Blobs.GetMessage(ctx, digest, source); err != nil {
-		return "", err
-	}
-	change(source)
-	return r.Blobs.PutMessage(ctx, source)
 }
 
 // PushProject makes uploaded files the project's, if they are valid.
@@ -155,29 +144,4 @@ func (r *Registry) library(ctx context.Context, project string) (*bundlerv1.Libr
 		return nil, err
 	}
 	return r.describe(ctx, request.GetSourceDigest())
-}
-
-const mostLibraries = 64
-
-// A libraryCache is keyed by the digest of a project's files.
-type libraryCache struct {
-	mu        sync.Mutex
-	libraries map[string]*bundlerv1.Library
-}
-
-func (r *Registry) describe(ctx context.Context, digest string) (*bundlerv1.Library, error) {
-	cache := &r.libraries
-	cache.mu.Lock()
-	defer cache.mu.Unlock()
-	if cache.libraries[digest] == nil {
-		described, err := r.Bundler.Describe(ctx, &bundlerv1.DescribeRequest{SourceDigest: digest})
-		if err != nil {
-			return nil, err
-		}
-		if len(cache.libraries)%mostLibraries == 0 {
-			cache.libraries = map[string]*bundlerv1.Library{}
-		}
-		cache.libraries[digest] = described.GetLibrary()
-	}
-	return cache.libraries[digest], nil
 }

@@ -41,7 +41,7 @@ func (r *Registry) overlay(ctx context.Context, digest string, agents []store.Pu
 	if len(agents) == 0 {
 		return digest, nil
 	}
-	return r.edit(ctx, digest, func(source *bundlerv1.Source) {
+	return r.editOnce(ctx, digest, []any{agents, replace}, func(source *bundlerv1.Source) {
 		for _, agent := range agents {
 			if replace || !slices.ContainsFunc(source.GetFiles(), inFolderOf(agent.Name)) {
 				source.Files = append(slices.DeleteFunc(source.GetFiles(), inFolderOf(agent.Name)), filesOf(agent)...)

@@ -74,13 +74,13 @@ type Registry struct {
 	registryv1.UnimplementedInsightServiceServer
 	registryv1.UnimplementedSessionServiceServer
 	Config
-	Blobs     *blobs.Store
-	queues    *lru.Cache[string, []*gatev1.AttemptQueued]
-	store     *store.Store
-	sealer    seal.Sealer
-	reading   sync.Mutex
-	libraries libraryCache
-	boards    boardCache
+	Blobs   *blobs.Store
+	queues  *lru.Cache[string, []*gatev1.AttemptQueued]
+	store   *store.Store
+	sealer  seal.Sealer
+	reading sync.Mutex
+	sources *sourceCache
+	boards  boardCache
 	// autoRun has the project and name of each server that the operator started with.
 	autoRun sync.Map
 	// These wake the two relays, and those who wait for a gate or a call.
@@ -98,7 +98,7 @@ func Open(ctx context.Context, cfg Config) (*Registry, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Registry{Config: cfg, store: s, Blobs: blobs.New(store.Files{Queries: s.Queries}), sealer: sealer, enqueued: make(chan struct{}, 1), audited: make(chan struct{}, 1)}
+	r := &Registry{Config: cfg, store: s, Blobs: blobs.New(store.Files{Queries: s.Queries}), sealer: sealer, sources: newSourceCache(), enqueued: make(chan struct{}, 1), audited: make(chan struct{}, 1)}
 	r.queues, _ = lru.New[string, []*gatev1.AttemptQueued](mostQueues) // It fails only for a size below 1.
 	if cfg.Scratch {
 		if err := errors.Join(s.ForgetEverything(ctx), r.boundCache(ctx)); err != nil {

@@ -97,7 +97,7 @@ func (s *shelf) usesAgent(sources map[string]string, agent *project.Agent) {
 }
 
 // Describe lists what a project holds, as far as its files can be read.
-func Describe(source *bundlerv1.Source) *bundlerv1.Library {
+func Describe(source *bundlerv1.Source, packs PackLister) *bundlerv1.Library {
 	c := open(source, nil)
 	p := c.project
 	s, library := newShelf(p), &bundlerv1.Library{Project: p.Config.Name.Value, HasLiveDatabase: p.Config.Database.Live.Value != ""}
@@ -142,11 +142,8 @@ func Describe(source *bundlerv1.Source) *bundlerv1.Library {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(p.Packs)) {
-		pack := &bundlerv1.LibraryPack{Name: name, UsedBy: packUsers[name]}
-		for _, scenario := range p.Pack(name) {
-			pack.Scenarios, pack.Requires = append(pack.Scenarios, scenario.Name.Value), append(pack.Requires, yamldoc.Values(scenario.Requires)...)
-		}
-		pack.Requires = slices.Compact(slices.Sorted(slices.Values(pack.GetRequires())))
+		pack := packs.list(p, name)
+		pack.UsedBy = packUsers[name]
 		library.Packs = append(library.Packs, pack)
 	}
 	return library
