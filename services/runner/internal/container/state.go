@@ -41,8 +41,10 @@ type Container struct {
 	}
 }
 
-// Name is that of a server's container.
-func Name(project, server string) string { return "shipyard-" + project + "-" + server }
+// Name is that of a server's container. A project's own dashes are doubled, so that no two servers share one.
+func Name(project, server string) string {
+	return "shipyard-" + strings.ReplaceAll(project, "-", "--") + "-" + server
+}
 
 // URL is where a server on that port is, on its engine's machine.
 func URL(port string) string { return "http://127.0.0.1:" + port + "/mcp" }
