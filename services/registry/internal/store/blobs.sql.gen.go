@@ -89,12 +89,15 @@ func (q *Queries) GetChunk(ctx context.Context, number int32, digest string) (Ge
 }
 
 const touchBlobs = `-- name: TouchBlobs :many
-with touched as (update blobs b set used_at = now() where b.digest = any($1::text[]) and b.used_at < now() - interval '1 hour' returning b.digest)
+with unused as materialized (select b.digest from blobs b where b.digest = any($1::text[]) and b.used_at < now() - interval '1 hour'),
+locked as (select b.digest from blobs b where b.digest in (select digest from unused) order by b.digest for no key update),
+touched as (update blobs b set used_at = now() where b.digest in (select digest from locked) returning b.digest)
 select digest from touched
 union all select b.digest from blobs b where b.digest = any($1::text[]) and b.used_at >= now() - interval '1 hour'
 `
 
 // A file that was just asked for is about to be named by something, so retention must leave it.
+// The lock does not look at used_at again, so a file that another request has just touched is still found.
 func (q *Queries) TouchBlobs(ctx context.Context, digests []string) ([]string, error) {
 	rows, err := q.db.Query(ctx, touchBlobs, digests)
 	if err != nil {

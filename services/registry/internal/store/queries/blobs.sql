@@ -1,6 +1,9 @@
 -- name: TouchBlobs :many
 -- A file that was just asked for is about to be named by something, so retention must leave it.
-with touched as (update blobs b set used_at = now() where b.digest = any(@digests::text[]) and b.used_at < now() - interval '1 hour' returning b.digest)
+-- The lock does not look at used_at again, so a file that another request has just touched is still found.
+with unused as materialized (select b.digest from blobs b where b.digest = any(@digests::text[]) and b.used_at < now() - interval '1 hour'),
+locked as (select b.digest from blobs b where b.digest in (select digest from unused) order by b.digest for no key update),
+touched as (update blobs b set used_at = now() where b.digest in (select digest from locked) returning b.digest)
 select digest from touched
 union all select b.digest from blobs b where b.digest = any(@digests::text[]) and b.used_at >= now() - interval '1 hour';
 
