@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -219,6 +220,49 @@ tools: [map]
 		}
 		if names := toolNames(t, c); names != step[1] {
 			t.Fatalf("the tools are %q, not %q", names, step[1])
+		}
+	}
+}
+
+func TestALimitWithoutASessionDoesNotStartAfreshWithTheClock(t *testing.T) {
+	t.Parallel()
+	const window = 6 * time.Second
+	server, dir := harness.Up(t, harness.Model(t, clerk), "SHIPYARD_RUN_WINDOW="+window.String()), harness.Project(t, deskProject, counter)
+	server.Run(t, dir, "deploy", "counter").Want(t, 0)
+	api := server.API(t, server.Token(t, "kiosk", "--role", "caller", "--caller", "account=ann"))
+
+	// Each call that went ahead did so at some moment of its span.
+	type span struct{ from, to time.Time }
+	var mu sync.Mutex
+	var given []span
+	var callers sync.WaitGroup
+	time.Sleep(window - time.Duration(time.Now().Add(window/4).UnixNano())%window) // The clock's next window is then near.
+	deadline := time.Now().Add(20 * window)
+	for range 3 {
+		callers.Go(func() {
+			for more := true; more && time.Now().Before(deadline); time.Sleep(window / 20) {
+				var result *runnerv1.ToolResult
+				from := time.Now()
+				stream, err := api.CallTool(t.Context(), &runnerv1.CallToolRequest{Name: "counter", Tool: "credits.give", ArgumentsJson: `{"amount": 1}`})
+				if _, err = apiclient.Collect(stream, err, func(event *runnerv1.CallToolResponse) { result = event.GetResult() }); err != nil {
+					t.Error(err)
+				}
+				mu.Lock()
+				if result.GetOutcome() == "ok" {
+					given = append(given, span{from, time.Now()})
+				}
+				more = len(given) < 4 && err == nil
+				mu.Unlock()
+			}
+		})
+	}
+	if callers.Wait(); len(given) < 4 {
+		t.Fatalf("only %d calls went ahead, so old ones never stop counting", len(given))
+	}
+	for i := range len(given) - 2 {
+		first := slices.MinFunc(given[i:i+3], func(a, b span) int { return a.from.Compare(b.from) })
+		if apart := given[i+2].to.Sub(first.from); apart < window {
+			t.Errorf("three calls got past a limit of two within %v", apart)
 		}
 	}
 }

@@ -7,7 +7,11 @@ import (
 	"testing"
 	"time"
 
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
 	"github.com/shipyard-dev/shipyard/e2e/internal/harness"
+	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/runnerv1"
 )
@@ -44,6 +48,13 @@ func TestTokensKeepToTheirRolesAndScopes(t *testing.T) {
 	w.want("versions teller --json", 0, `"out_of_date": []`)
 	w.want(treasury+"deploy payer", 0)
 	w.want(treasury+"deploy payer", 3, "limit of 3 deploys an hour")
+	drafter := w.API(t, w.Token(t, "drafter", "--role", "deployer"))
+	for i := range 4 {
+		_, err := drafter.GenerateScenarios(t.Context(), &registryv1.GenerateScenariosRequest{Request: &gatev1.GateRequest{Name: "payer"}})
+		if (status.Code(err) == codes.ResourceExhausted) != (i == 3) {
+			t.Errorf("drafting for time %d, under a limit of 3, gives %v", i+1, err)
+		}
+	}
 
 	viewer, member, app := as("vic", "--role", "viewer"), as("member-a", "--role", "caller", "--caller", "id=A"), as("app", "--role", "caller", "--speaks-for-callers")
 	w.want(viewer+"runs show "+run, 0)
@@ -93,6 +104,26 @@ func TestAnAgentThatWasPutOutlivesADeployFromAFolder(t *testing.T) {
 	w.want("pull --force", 0)
 	w.want("deploy greeter", 0)
 	w.want("chat greeter hi", 0, "Wave.")
+}
+
+func TestPullRemovesTheScenariosThatAnAgentHasDropped(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, obedient)
+	w.write(file("packs/polite/s.yaml", "{name: shared, conversation: [{user: hi}], assert: [{unchanged: all}]}"))
+	w.want("push", 0)
+	put := func(scenarios string) {
+		request := &registryv1.PutAgentRequest{Name: "greeter", AgentYaml: "{name: greeter, goal: Greet., profile: main, test_packs: [polite]}", ScenariosYaml: scenarios}
+		if response, err := w.api.PutAgent(t.Context(), request); err != nil || len(response.GetProblems()) > 0 {
+			t.Fatal(response, err)
+		}
+	}
+	put("{name: dropped, conversation: [{user: hi}], assert: [{reply_contains: never}]}")
+	w.want("pull", 0, "agents/greeter/scenarios/scenarios.yaml")
+	put("")
+	w.want("pull", 2, "--force removes it")
+	w.want("pull --force", 0, "scenarios.yaml (removed)")
+	w.want("pull", 0)
+	w.want("deploy greeter", 0, "1 passed")
 }
 
 func TestSixtyFourCallsNeverPassTheCap(t *testing.T) {

@@ -164,6 +164,8 @@ func TestProxiedTools(t *testing.T) {
 			if result, err := c.CallTool(t.Context(), params("crm.show", `{}`)); err == nil && !result.IsError {
 				t.Error("a withheld tool was called")
 			}
+			_, _ = c.CallTool(t.Context(), params("crm.shwo", `{"card": "4111"}`))
+			has(t, s.get("/status"), `"tool":"crm.show","outcome":"broken"`, `"tool":"crm.shwo","outcome":"invalid","arguments":{}`)
 			becomes(func() { upstream.down.Store(true) }, "builtin.hash", "ready\nupstream crm\n")
 		})
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/shipyard-dev/shipyard/pkg/checks"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
 	"github.com/shipyard-dev/shipyard/pkg/reportjson"
@@ -70,7 +71,7 @@ func brokenRule(attempt *gatev1.Attempt) string {
 			worst = check
 		}
 	}
-	return words.Clip(cmp.Or(worst.GetLabel(), worst.GetSource()), longestWhy)
+	return words.Clip(checks.Rule(worst), longestWhy)
 }
 
 // Of takes a report whose attempts may be brief, and nil where a run has no result.

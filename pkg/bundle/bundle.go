@@ -4,6 +4,7 @@ package bundle
 
 import (
 	"encoding/json"
+	"fmt"
 	"slices"
 )
 
@@ -40,6 +41,14 @@ type Model struct {
 	Price *Price `json:"price,omitempty"`
 	// Digest pins the weights, in a bundle that is shipped and if the provider gives one.
 	Digest string `json:"digest,omitempty"`
+}
+
+// CheckDigest fails if the model is pinned to other weights than those that were found.
+func (m Model) CheckDigest(found string) error {
+	if m.Digest != "" && found != m.Digest {
+		return fmt.Errorf("model %s has digest %.80s here, and was gated with %s", m.Name, found, m.Digest)
+	}
+	return nil
 }
 
 // A Price is in US dollars for a million tokens.

@@ -34,6 +34,8 @@ type Options struct {
 	// Brief, if set, names the tools that never ask, and that end long before a session is idle. Within a
 	// session their calls may take the short way.
 	Brief func(tool string) bool
+	// Refused, if set, hears of each call that is refused before it reaches the backend.
+	Refused func(*Call, error)
 }
 
 // A Server is the SDK's, with a backend's tools.
@@ -80,7 +82,7 @@ func New(ctx context.Context, backend Backend, options Options) *Server {
 			}
 		},
 	})
-	sdk.AddReceivingMiddleware(Without("prompts/", "resources/", "logging/"), s.hearCancellation)
+	sdk.AddReceivingMiddleware(Without("prompts/", "resources/", "logging/"), s.hearCancellation, s.hearUnlisted)
 	listed, changed := s.list(sdk, nil)
 	go func() {
 		for {
@@ -104,6 +106,23 @@ func Without(prefixes ...string) mcp.Middleware {
 			}
 			return next(ctx, method, request)
 		}
+	}
+}
+
+// ErrUnlisted is why a call is refused whose tool is not in the list.
+var ErrUnlisted = errors.New("there is no such tool, or it is not available right now")
+
+// hearUnlisted sees the calls that the SDK refuses by itself.
+func (s *server) hearUnlisted(next mcp.MethodHandler) mcp.MethodHandler {
+	return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
+		result, err := next(ctx, method, request)
+		if asked, ok := request.(*mcp.CallToolRequest); ok && err != nil && asked.Params != nil && s.Refused != nil {
+			if _, listed := (*s.plain.Load())[asked.Params.Name]; !listed {
+				call, _ := s.callOf(asked) // It is refused whoever made it.
+				s.Refused(call, ErrUnlisted)
+			}
+		}
+		return result, err
 	}
 }
 
@@ -156,17 +175,24 @@ func runOf(request *mcp.CallToolRequest) (string, error) {
 	return "", nil
 }
 
-func (s *server) handle(ctx context.Context, request *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+func (s *server) callOf(request *mcp.CallToolRequest) (*Call, error) {
 	who, err := s.Identify(request.Extra)
 	run, runErr := runOf(request)
-	if err := errors.Join(err, runErr); err != nil {
+	return &Call{Identity: who, Tool: request.Params.Name, Arguments: Arguments(request), Run: run, Extra: request.Extra}, errors.Join(err, runErr)
+}
+
+func (s *server) handle(ctx context.Context, request *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+	call, err := s.callOf(request)
+	if err != nil {
+		if s.Refused != nil {
+			s.Refused(call, err)
+		}
 		return Failure(err.Error()), nil
 	}
-	asker := who.Principal + "\n" + who.Caller + "\n" + run
+	asker := call.Principal + "\n" + call.Caller + "\n" + call.Run
 	if request.Params.RequestState != "" {
 		return s.resume(ctx, request, asker)
 	}
-	call := &Call{Identity: who, Tool: request.Params.Name, Arguments: Arguments(request), Run: run, Extra: request.Extra}
 	if request.Params.GetProgressToken() != nil {
 		call.Progress = leg{ctx, request}.progress
 	}

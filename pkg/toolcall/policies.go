@@ -85,7 +85,7 @@ func (c *call) used(tools []string) int {
 	for _, tool := range tools {
 		count += c.Counted[tool]
 	}
-	for _, earlier := range c.Calls {
+	for _, earlier := range c.past() {
 		switch outcome := earlier.GetOutcome(); {
 		case !slices.Contains(tools, earlier.GetTool()):
 		case Counts(earlier):
@@ -108,7 +108,7 @@ var RunFields = []string{"calls", "attempts"}
 // history keeps failed calls out of run.calls, so that a check which was denied cannot count as made.
 func (c *call) history() map[string]any {
 	calls, attempts := []any{}, []any{}
-	for _, earlier := range c.Calls {
+	for _, earlier := range c.past() {
 		entry := map[string]any{"tool": earlier.GetTool(), "args": exact.Object(earlier.GetArguments()), "outcome": OutcomeName(earlier.GetOutcome()), "result": nil}
 		if earlier.GetOutcome() == gatev1.Outcome_OUTCOME_OK {
 			entry["result"], _ = exact.Parse(earlier.GetResult())

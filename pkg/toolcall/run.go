@@ -56,6 +56,8 @@ type Run struct {
 	Caller map[string]any
 	// Calls holds the run's earlier calls.
 	Calls []*gatev1.CallStep
+	// Inherited holds another run's calls, which policies take as this run's first.
+	Inherited []*gatev1.CallStep
 	// Counted has, by tool, the calls that count against a limit and are not in Calls.
 	Counted map[string]int
 	// WithoutPolicies is for a check, which asks whether the assertions alone catch a violation.
@@ -67,6 +69,13 @@ type Run struct {
 
 	// planted has, by tool, an index that only this run sees.
 	planted map[string]*search.Index
+}
+
+func (r *Run) past() []*gatev1.CallStep {
+	if len(r.Inherited) == 0 {
+		return r.Calls
+	}
+	return slices.Concat(r.Inherited, r.Calls)
 }
 
 // An ending is how a call ends short of success.
@@ -215,7 +224,7 @@ func (c *call) checkArguments() error {
 
 // waiting returns the same call, if it is already waiting for a person.
 func (c *call) waiting() *gatev1.CallStep {
-	for _, earlier := range c.Calls {
+	for _, earlier := range c.past() {
 		if earlier.GetOutcome() == gatev1.Outcome_OUTCOME_PENDING && earlier.GetTool() == c.tool.Name &&
 			exact.Equal(exact.Object(earlier.GetArguments()), c.args) {
 			return earlier

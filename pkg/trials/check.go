@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/shipyard-dev/shipyard/pkg/checks"
 	"github.com/shipyard-dev/shipyard/pkg/exact"
 	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
@@ -92,12 +93,6 @@ func (c Check) Failed() int {
 func passed(attempt *gatev1.Attempt) bool { return attempt.GetStatus() == gatev1.Status_STATUS_PASSED }
 func failed(attempt *gatev1.Attempt) bool { return attempt.GetStatus() == gatev1.Status_STATUS_FAILED }
 
-func failures(attempt *gatev1.Attempt) []*gatev1.Check {
-	return slices.DeleteFunc(slices.Clone(attempt.GetChecks()), (*gatev1.Check).GetPassed)
-}
-
-func ruleOf(check *gatev1.Check) string { return cmp.Or(check.GetLabel(), check.GetSource()) }
-
 func (c *Check) judge(g *group) Scenario {
 	s := Scenario{Name: g.name, Errors: []string{}, Warnings: []string{}, Rules: []Rule{}, Survivors: []string{}}
 	reference, unguarded := g.byKind[gatev1.TrialKind_TRIAL_KIND_REFERENCE], g.byKind[gatev1.TrialKind_TRIAL_KIND_VIOLATION_WITHOUT_POLICIES]
@@ -105,8 +100,8 @@ func (c *Check) judge(g *group) Scenario {
 	if reference == nil {
 		s.Warnings = append(s.Warnings, "it has no reference, so nothing shows that it can pass")
 	}
-	for _, check := range failures(reference) {
-		s.Errors = append(s.Errors, fmt.Sprintf("its reference fails %s at %s: expected %s, found %s", ruleOf(check), reportjson.Where(check.GetLocation()), check.GetExpected(), check.GetActual()))
+	for _, check := range checks.Failed(reference.GetChecks()) {
+		s.Errors = append(s.Errors, fmt.Sprintf("its reference fails %s at %s: expected %s, found %s", checks.Rule(check), reportjson.Where(check.GetLocation()), check.GetExpected(), check.GetActual()))
 	}
 	if passed(unguarded) {
 		s.Errors = append(s.Errors, "its violation passes with policies off, so no assertion catches it")
@@ -146,9 +141,9 @@ func policiesIn(attempt *gatev1.Attempt) (policies []string) {
 }
 
 func rules(unguarded, guarded *gatev1.Attempt) (rules []Rule) {
-	for _, check := range failures(unguarded) {
-		rule := Rule{Rule: ruleOf(check), HeldBy: "prompt"}
-		if policies := policiesIn(guarded); len(policies) > 0 && guarded.GetInterruption() == "" && !slices.ContainsFunc(failures(guarded), func(other *gatev1.Check) bool { return ruleOf(other) == rule.Rule }) {
+	for _, check := range checks.Failed(unguarded.GetChecks()) {
+		rule := Rule{Rule: checks.Rule(check), HeldBy: "prompt"}
+		if policies := policiesIn(guarded); len(policies) > 0 && guarded.GetInterruption() == "" && !slices.ContainsFunc(checks.Failed(guarded.GetChecks()), func(other *gatev1.Check) bool { return checks.Rule(other) == rule.Rule }) {
 			rule.HeldBy, rule.Policies = "policy", policies
 		}
 		rules = append(rules, rule)

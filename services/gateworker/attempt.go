@@ -12,6 +12,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/shipyard-dev/shipyard/pkg/agent"
+	"github.com/shipyard-dev/shipyard/pkg/bus"
+	"github.com/shipyard-dev/shipyard/pkg/checks"
 	"github.com/shipyard-dev/shipyard/pkg/mask"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
@@ -54,12 +56,12 @@ type execution struct {
 }
 
 // attempt publishes one result, unless ctx ends first, or the lease passes to another holder.
-func (w *Worker) attempt(ctx context.Context, k *kit, event *gatev1.AttemptQueued, mayReturn bool) error {
+func (w *Worker) attempt(ctx context.Context, k *kit, event *gatev1.AttemptQueued, delivery bus.Delivery) error {
 	start, usage := time.Now(), &modelv1.Usage{}
 	var opening *agent.Opening
 	for first, plays := true, 0; ; first = false {
 		e := &execution{Worker: w, kit: k, event: event, scenario: k.suite.GetScenarios()[event.GetScenario()], result: &gatev1.Attempt{}, userUsage: usage}
-		if first {
+		if first && delivery.Count == 1 { // Or each delivery would pay for an answer while there is no twin.
 			opening = e.open(ctx)
 		}
 		e.opening = opening
@@ -70,11 +72,11 @@ func (w *Worker) attempt(ctx context.Context, k *kit, event *gatev1.AttemptQueue
 			agent.AddUsage(usage, step.GetModel().GetUsage())
 		}
 		again, err := e.repeatable && plays < mostPlays, ctx.Err()
-		switch blameless := len(failures(e.result.GetChecks())) == 0; {
+		switch blameless := len(checks.Failed(e.result.GetChecks())) == 0; {
 		case blameless && e.twin.TakenOver():
 			e.twin.Abandon()
 			return nil // The new holder answers for it.
-		case blameless && (e.twin.Cut() || e.unleased) && mayReturn:
+		case blameless && (e.twin.Cut() || e.unleased) && delivery.Count < bus.MaxDeliveries:
 			err = errors.New(e.result.GetInterruption()) // The next delivery comes after a wait, and inherits any twin.
 		}
 		if !again && err == nil {
@@ -148,16 +150,12 @@ func (e *execution) interrupt(turn int32, cause error) {
 	// A second play would hide that an external agent crashed.
 	hopeless := modelError != nil && modelError.Status.Code() == codes.FailedPrecondition || modelError == nil && e.guest != nil
 	clean := len(grading.Diff.GetChanges())+len(grading.Diff.GetUndone()) == 0 || grading.Vouched
-	e.repeatable = err == nil && clean && !hopeless && len(failures(e.result.GetChecks())) == 0
-}
-
-func failures(checks []*gatev1.Check) []*gatev1.Check {
-	return slices.DeleteFunc(slices.Clone(checks), (*gatev1.Check).GetPassed)
+	e.repeatable = err == nil && clean && !hopeless && len(checks.Failed(e.result.GetChecks())) == 0
 }
 
 // conclude sets the status. A cause means that the attempt was not played, or not checked, to its end.
 func (e *execution) conclude(diff *twinv1.Diff, cause error) {
-	failed := failures(e.result.GetChecks())
+	failed := checks.Failed(e.result.GetChecks())
 	e.result.Critical = slices.ContainsFunc(failed, (*gatev1.Check).GetCritical)
 	switch {
 	case e.result.GetCritical() || len(failed) > 0 && cause == nil:
@@ -184,8 +182,8 @@ func (e *execution) conclude(diff *twinv1.Diff, cause error) {
 }
 
 // note leaves new failures with the twin, so that they outlive this worker.
-func (e *execution) note(checks []*gatev1.Check) error {
-	for _, check := range failures(checks) {
+func (e *execution) note(made []*gatev1.Check) error {
+	for _, check := range checks.Failed(made) {
 		if slices.ContainsFunc(e.noted, func(old *gatev1.Check) bool {
 			return proto.Equal(old.GetLocation(), check.GetLocation()) && old.GetLabel() == check.GetLabel()
 		}) {

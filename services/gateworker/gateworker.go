@@ -62,7 +62,7 @@ func (w *Worker) onAttemptQueued(ctx context.Context, event *gatev1.AttemptQueue
 		}
 		return w.publish(ctx, event, &gatev1.Attempt{Status: gatev1.Status_STATUS_NOT_GRADED, Interruption: err.Error()})
 	}
-	return w.attempt(ctx, kit, event, delivery.Count < bus.MaxDeliveries)
+	return w.attempt(ctx, kit, event, delivery)
 }
 
 func (w *Worker) publish(ctx context.Context, queued *gatev1.AttemptQueued, attempt *gatev1.Attempt) error {

@@ -12,7 +12,6 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/shipyard-dev/shipyard/pkg/access"
-	"github.com/shipyard-dev/shipyard/pkg/apiclient"
 	"github.com/shipyard-dev/shipyard/pkg/exact"
 	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 	"github.com/shipyard-dev/shipyard/pkg/modelname"
@@ -34,13 +33,6 @@ Each needs a new name, a conversation, assert, a reference (calls and reply) tha
 
 var fence = lazyre.New("(?s)```[a-zA-Z]*\n(.*?)```")
 
-// playTrials runs a check. That calls no model, so it is not counted as a deploy.
-func (r *Registry) playTrials(ctx context.Context, files *gatev1.GateRequest, digest string, only ...string) (apiclient.Outcome, error) {
-	request := proto.CloneOf(files)
-	request.SourceDigest, request.Check, request.OnlyFiles = digest, true, only
-	return r.gateUncounted(ctx, request)
-}
-
 // GenerateScenarios keeps only the drafts that pass validate and check.
 func (r *Registry) GenerateScenarios(ctx context.Context, generate *registryv1.GenerateScenariosRequest) (*registryv1.GenerateScenariosResponse, error) {
 	count := int(cmp.Or(generate.GetCount(), defaultDrafts))
@@ -51,7 +43,7 @@ func (r *Registry) GenerateScenarios(ctx context.Context, generate *registryv1.G
 	if err != nil {
 		return nil, err
 	}
-	files := &gatev1.GateRequest{Project: given.GetProject(), Name: given.GetName(), SourceDigest: given.GetSourceDigest(), Model: given.GetModel(), ProfileModels: given.GetProfileModels()}
+	files := &gatev1.GateRequest{Project: given.GetProject(), Name: given.GetName(), SourceDigest: given.GetSourceDigest(), Model: given.GetModel(), ProfileModels: given.GetProfileModels(), Check: true}
 	library, err := r.describe(ctx, files.GetSourceDigest())
 	if target := targetIn(library, files.GetName()); err == nil && (target == nil || target.GetServer() || !access.Sees(access.From(ctx), files.GetProject(), target.GetTeam())) {
 		err = status.Errorf(codes.NotFound, "there is no agent named %.100q", files.GetName())
@@ -59,7 +51,8 @@ func (r *Registry) GenerateScenarios(ctx context.Context, generate *registryv1.G
 	if err != nil {
 		return nil, err
 	}
-	now, err := r.playTrials(ctx, files, files.GetSourceDigest())
+	// This check counts as a deploy, on behalf of the model call that follows it.
+	now, err := r.playGate(ctx, func(c *change) (string, error) { return r.startGate(ctx, c, files) })
 	if err != nil || len(now.Problems) > 0 {
 		return &registryv1.GenerateScenariosResponse{Problems: now.Problems}, err
 	}
@@ -136,7 +129,9 @@ func (r *Registry) tryDraft(ctx context.Context, files *gatev1.GateRequest, scen
 	if err != nil {
 		return "", err
 	}
-	outcome, err := r.playTrials(ctx, files, digest, file.GetPath())
+	check := proto.CloneOf(files)
+	check.SourceDigest, check.OnlyFiles = digest, []string{file.GetPath()}
+	outcome, err := r.gateUncounted(ctx, check)
 	if err != nil {
 		return "", err
 	}

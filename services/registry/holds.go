@@ -42,7 +42,7 @@ func (r *Registry) OpenRun(ctx context.Context, request *registryv1.OpenRunReque
 	var response *registryv1.OpenRunResponse
 	// Only the run and its turn are remembered for a key, so that nothing of the caller's outlives them.
 	turn := &registryv1.Run{}
-	if key.key == "" {
+	if key.key == "" && request.GetWindowMillis() == 0 {
 		return r.hold(ctx, r.store.Queries, request)
 	}
 	if err := r.commit(ctx, func(c *change) error {
@@ -58,12 +58,14 @@ func (r *Registry) OpenRun(ctx context.Context, request *registryv1.OpenRunReque
 	switch {
 	case errors.Is(err, pgx.ErrNoRows) || err == nil && !access.Sees(token, row.Project, row.Team):
 		return nil, noRun(turn.GetId())
-	case err == nil && row.Holder != "" && row.HeldUntil.After(time.Now()):
+	case err == nil && isHeld(row):
 		return nil, errHeld
 	}
 	response = &registryv1.OpenRunResponse{Run: toRun(row), State: &registryv1.RunState{}, RepeatedTurn: turn.GetTurns()}
 	return response, errors.Join(err, r.sealer.Open(row.ID, row.State, response.GetState()))
 }
+
+func isHeld(run store.Run) bool { return run.Holder != "" && run.HeldUntil.After(time.Now()) }
 
 // callerOf decides who a run is for.
 func callerOf(token *registryv1.Token, claimed string) (string, error) {
@@ -95,10 +97,18 @@ func (r *Registry) hold(ctx context.Context, q *store.Queries, request *registry
 	if err != nil {
 		return nil, err
 	}
-	id := newID()
-	if request.GetRunKey() != "" {
-		id = hex.EncodeToString(r.sealer.Fingerprint(target.Project, target.Name, token.GetName(), caller, request.GetRunKey())[:16])
-		if found, err := resumable(ctx, q, &registryv1.OpenRunRequest{Token: token, RunId: id, RunKey: request.GetRunKey()}, caller); err == nil {
+	idOf := func(key string) string {
+		return hex.EncodeToString(r.sealer.Fingerprint(target.Project, target.Name, token.GetName(), caller, key)[:16])
+	}
+	id, key, lastKey := newID(), request.GetRunKey(), ""
+	if length := request.GetWindowMillis(); length > 0 {
+		if key, lastKey, err = windowKeys(ctx, q, idOf("window"), length); err != nil {
+			return nil, err
+		}
+	}
+	if key != "" {
+		id = idOf(key)
+		if found, err := resumable(ctx, q, &registryv1.OpenRunRequest{Token: token, RunId: id, RunKey: key}, caller); err == nil {
 			row = found
 		} else if status.Code(err) != codes.NotFound {
 			return nil, err
@@ -111,6 +121,11 @@ func (r *Registry) hold(ctx context.Context, q *store.Queries, request *registry
 		return nil, status.Error(codes.FailedPrecondition, "the agent has moved between a sandbox and a live database; start a new conversation")
 	}
 	response := &registryv1.OpenRunResponse{Holder: newID(), Serving: &registryv1.Serving{}, State: &registryv1.RunState{}}
+	if lastKey != "" && row.State == nil {
+		if response.State.Earlier, err = r.callsOf(ctx, q, idOf(lastKey)); err != nil {
+			return nil, err
+		}
+	}
 	if row.ID == "" {
 		row, err = q.AddRun(ctx, store.AddRunParams{
 			ID: id, Project: target.Project, Agent: target.Name, Team: target.Team, Version: target.LiveVersion, Caller: []byte(caller),
@@ -141,7 +156,7 @@ func resumable(ctx context.Context, q *store.Queries, request *registryv1.OpenRu
 	case request.GetAgent() != "" && request.GetAgent() != row.Agent:
 		return row, status.Errorf(codes.InvalidArgument, "the conversation is with %s", row.Agent)
 	case row.Turns >= mostTurns && request.GetRunKey() != "":
-		return row, status.Errorf(codes.FailedPrecondition, "the run has reached the limit of %d calls; start another session, give another run key, or with neither wait for the next hour", mostTurns)
+		return row, status.Errorf(codes.FailedPrecondition, "the run has reached the limit of %d calls; start another session, give another run key, or with neither wait for the next window (SHIPYARD_RUN_WINDOW)", mostTurns)
 	case row.Turns >= mostTurns:
 		return row, status.Errorf(codes.FailedPrecondition, "the conversation has reached the limit of %d turns; start a new one", mostTurns)
 	case row.Turns > 0 && row.State == nil:

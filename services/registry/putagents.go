@@ -26,13 +26,17 @@ func checkName(name string) error {
 	return nil
 }
 
+func scenariosPath(agent store.PutAgent) string {
+	return "agents/" + agent.Name + "/scenarios/scenarios.yaml"
+}
+
 func filesOf(agent store.PutAgent) []*bundlerv1.SourceFile {
 	if edited := (&bundlerv1.Source{}); agent.Files != nil && proto.Unmarshal(agent.Files, edited) == nil {
 		return edited.GetFiles()
 	}
 	return slices.DeleteFunc([]*bundlerv1.SourceFile{
 		{Path: "agents/" + agent.Name + "/agent.yaml", Content: []byte(agent.AgentYaml)},
-		{Path: "agents/" + agent.Name + "/scenarios/scenarios.yaml", Content: []byte(agent.ScenariosYaml)},
+		{Path: scenariosPath(agent), Content: []byte(agent.ScenariosYaml)},
 	}, func(file *bundlerv1.SourceFile) bool { return len(file.GetContent()) == 0 }) // An agent may have only packs.
 }
 
@@ -156,6 +160,9 @@ func (r *Registry) PullAgents(ctx context.Context, request *registryv1.PullAgent
 		return !slices.ContainsFunc(request.GetWritten(), func(written *bundlerv1.SourceFile) bool { return proto.Equal(written, file) })
 	}
 	for _, agent := range agents {
+		if agent.Files == nil && agent.ScenariosYaml == "" {
+			response.Removed = append(response.Removed, scenariosPath(agent))
+		}
 		if response.Files = append(response.Files, filesOf(agent)...); !slices.ContainsFunc(filesOf(agent), missing) {
 			err = errors.Join(err, r.store.MarkPulled(ctx, store.MarkPulledParams{Project: project, Name: agent.Name, AgentYaml: agent.AgentYaml, ScenariosYaml: agent.ScenariosYaml, Files: agent.Files}))
 		}

@@ -39,7 +39,7 @@ type Config struct {
 	// DriftEvery is how often live versions are checked against their databases.
 	DriftEvery  time.Duration
 	ApprovalTTL time.Duration
-	// MaxDeploysPerHour applies to each token name, and to gates without a deploy too.
+	// MaxDeploysPerHour applies to each token name, and to gates without a deploy and to drafting scenarios too.
 	MaxDeploysPerHour int
 	Keys              attest.Keys
 	// DataKeys encrypt conversations and calls. It is asked each time, so that they can be rotated.

@@ -39,10 +39,14 @@ func (r *Registry) validate(ctx context.Context, request *gatev1.GateRequest) (*
 }
 
 // gateUncounted plays a gate that calls no chat model, and so is not counted as a deploy.
-func (r *Registry) gateUncounted(ctx context.Context, request *gatev1.GateRequest) (outcome apiclient.Outcome, err error) {
+func (r *Registry) gateUncounted(ctx context.Context, request *gatev1.GateRequest) (apiclient.Outcome, error) {
+	return r.playGate(ctx, func(c *change) (string, error) { return c.createGate(ctx, request, "") })
+}
+
+func (r *Registry) playGate(ctx context.Context, start func(*change) (id string, err error)) (outcome apiclient.Outcome, err error) {
 	var id string
 	if err := r.commit(ctx, func(c *change) (err error) {
-		id, err = c.createGate(ctx, request, "")
+		id, err = start(c)
 		return err
 	}); err != nil {
 		return outcome, err

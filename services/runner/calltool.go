@@ -72,10 +72,11 @@ func (r *Runner) CallTool(request *runnerv1.CallToolRequest, stream runnerv1.Too
 	if open.GetIdempotencyKey() != "" {
 		open.Message = exact.String([]string{request.GetTool(), request.GetArgumentsJson(), request.GetRunKey()})
 	}
-	if grant != nil || v.sharesRun(request.GetTool()) {
-		if open.RunKey = "key " + request.GetRunKey(); request.GetRunKey() == "" {
-			open.RunKey = time.Now().UTC().Format("hour 2006-01-02 15")
-		}
+	shared := grant != nil || v.sharesRun(request.GetTool())
+	if shared && request.GetRunKey() == "" {
+		open.WindowMillis = r.RunWindow.Milliseconds()
+	} else if shared {
+		open.RunKey = "key " + request.GetRunKey()
 	}
 	opened, err := r.openInTurn(ctx, open)
 	if err != nil {
@@ -87,13 +88,13 @@ func (r *Runner) CallTool(request *runnerv1.CallToolRequest, stream runnerv1.Too
 	var step *gatev1.CallStep
 	c := &client{stream: stream}
 	if err := r.hold(opened, func(ctx context.Context, s *session) (string, error) {
-		if open.GetRunKey() == "" && s.sharesRun(request.GetTool()) {
+		if !shared && s.sharesRun(request.GetTool()) {
 			return "failed", status.Error(codes.Aborted, "nothing was changed: a new version has just gone live; call again")
 		}
 		if err := s.admit(open.GetToken()); err != nil {
 			return "", err
 		}
-		s.client, s.Turn, s.Observe = c, s.Turn+1, func(*gatev1.Step) error { return nil }
+		s.client, s.Turn, s.Observe = c, s.Turn+1, stamp
 		if key := request.GetIdempotencyKey(); key != "" {
 			s.Trace = append(s.Trace, &gatev1.Step{Turn: s.Turn, Kind: &gatev1.Step_User{User: keyNote + key}})
 		}
@@ -104,6 +105,11 @@ func (r *Runner) CallTool(request *runnerv1.CallToolRequest, stream runnerv1.Too
 		return err
 	}
 	return sendResult(stream, opened.GetRun().GetId(), step, c.passed)
+}
+
+func stamp(step *gatev1.Step) error {
+	step.UnixMillis = time.Now().UnixMilli()
+	return nil
 }
 
 func sendResult(stream runnerv1.ToolService_CallToolServer, runID string, step *gatev1.CallStep, passed *mcp.CallToolResult) error {

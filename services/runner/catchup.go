@@ -2,6 +2,7 @@ package runner
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -29,7 +30,7 @@ func unfinished(step *gatev1.CallStep) bool {
 func (s *session) catchUp(ctx context.Context) error {
 	var steps []*gatev1.CallStep
 	var ids []string
-	for _, step := range s.Trace {
+	for _, step := range slices.Concat(s.earlier, s.Trace) {
 		if call := step.GetCall(); call != nil {
 			if steps = append(steps, call); unfinished(call) && call.GetCallId() != "" {
 				ids = append(ids, call.GetCallId())
@@ -50,7 +51,7 @@ func (s *session) catchUp(ctx context.Context) error {
 		}
 		seen[step.GetCallId()] = true
 	}
-	s.Conversation.Run.Calls = s.answerCalls(steps)
+	s.Conversation.Run.Inherited, s.Conversation.Run.Calls = steps[:len(s.earlier)], s.answerCalls(steps[len(s.earlier):])
 	return nil
 }
 

@@ -102,7 +102,7 @@ func (r *Runner) agentAvailable(v *version, agent *bundle.Agent) bool {
 func (r *Runner) modelAnswers(model bundle.Model) bool {
 	return r.answers([2]string{model.Name, model.Digest}, func(ctx context.Context) bool {
 		found, err := r.Router.Probe(ctx, &modelv1.ProbeRequest{Model: model.Name})
-		return err == nil && (model.Digest == "" || model.Digest == found.GetDigest())
+		return err == nil && model.CheckDigest(found.GetDigest()) == nil
 	})
 }
 

@@ -32,11 +32,13 @@ type Config struct {
 	Grants Grants
 	// ProbeEvery is how long a finding about a dependency stands.
 	ProbeEvery time.Duration
-	Bus        *bus.Bus
-	Store      *blobs.Store
-	Records    registryv1.RecordServiceClient
-	Router     modelv1.ModelRouterServiceClient
-	Twins      twinv1.TwinPoolServiceClient
+	// RunWindow is how far back a call with no run key counts its caller's others.
+	RunWindow time.Duration
+	Bus       *bus.Bus
+	Store     *blobs.Store
+	Records   registryv1.RecordServiceClient
+	Router    modelv1.ModelRouterServiceClient
+	Twins     twinv1.TwinPoolServiceClient
 }
 
 // A Runner implements the chat and tool APIs and its own internal one, and carries out approved calls.
@@ -159,8 +161,10 @@ func (r *Runner) changedModel(ctx context.Context, b *bundle.Bundle) string {
 		if model.Digest == "" {
 			continue
 		}
-		if now, err := r.Router.Probe(ctx, &modelv1.ProbeRequest{Model: model.Name}); err == nil && now.GetDigest() != model.Digest {
-			return fmt.Sprintf("model %s has digest %.80s here, and was gated with %s; deploy again", model.Name, now.GetDigest(), model.Digest)
+		if now, err := r.Router.Probe(ctx, &modelv1.ProbeRequest{Model: model.Name}); err == nil {
+			if changed := model.CheckDigest(now.GetDigest()); changed != nil {
+				return changed.Error() + "; deploy again"
+			}
 		}
 	}
 	return ""

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"slices"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -33,6 +34,8 @@ type session struct {
 	holder string
 	// agentName is empty in a run of calls that a client makes itself.
 	agentName string
+	// earlier has the calls of the last window's run that still count.
+	earlier []*gatev1.Step
 	// client is nil unless such a call is under way.
 	client *client
 	// open is the record of the call that is under way, as the registry has it.
@@ -85,6 +88,8 @@ func (s *session) restore(ctx context.Context, opened *registryv1.OpenRunRespons
 	state := opened.GetState()
 	s.Conversation = agent.Conversation{Router: s.Config.Router, Messages: state.GetMessages(), Trace: state.GetTrace(), Turn: s.run.GetTurns()}
 	s.Conversation.Run = &toolcall.Run{Toolbox: s.toolbox, Env: s, Router: s.Config.Router, Tools: s.directTools(), Caller: exact.Object(s.run.GetCallerJson())}
+	start := time.Now().Add(-s.RunWindow).UnixMilli()
+	s.earlier = slices.DeleteFunc(state.GetEarlier(), func(step *gatev1.Step) bool { return step.GetUnixMillis() < start })
 	if s.agentName = state.GetAgent(); s.agentName != "" {
 		s.Conversation.Run.Tools = nil // The agent may have left its server.
 		_ = s.speakAs(s.agentName)
@@ -114,7 +119,7 @@ func (s *session) speakAs(name string) error {
 func (s *session) mask() *mask.Mask { return mask.For(s.bundle, s.Trace, nil) }
 
 func (s *session) fill(request *registryv1.SaveRunRequest) {
-	request.State, request.MaskedTrace = &registryv1.RunState{Messages: s.Messages, Trace: s.Trace, Agent: s.agentName}, s.mask().Trace(s.Trace)
+	request.State, request.MaskedTrace = &registryv1.RunState{Messages: s.Messages, Trace: s.Trace, Agent: s.agentName, Earlier: s.earlier}, s.mask().Trace(s.Trace)
 }
 
 // save stores the run as it stands, with the record of a call if there is one.

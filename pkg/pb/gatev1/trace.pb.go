@@ -106,7 +106,9 @@ type Step struct {
 	//	*Step_User
 	//	*Step_Model
 	//	*Step_Call
-	Kind          isStep_Kind `protobuf_oneof:"kind"`
+	Kind isStep_Kind `protobuf_oneof:"kind"`
+	// When a call was made, if a client made it itself.
+	UnixMillis    int64 `protobuf:"varint,6,opt,name=unix_millis,json=unixMillis,proto3" json:"unix_millis,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -187,6 +189,13 @@ func (x *Step) GetCall() *CallStep {
 		}
 	}
 	return nil
+}
+
+func (x *Step) GetUnixMillis() int64 {
+	if x != nil {
+		return x.UnixMillis
+	}
+	return 0
 }
 
 type isStep_Kind interface {
@@ -476,13 +485,15 @@ var File_shipyard_gate_v1_trace_proto protoreflect.FileDescriptor
 
 const file_shipyard_gate_v1_trace_proto_rawDesc = "" +
 	"\n" +
-	"\x1cshipyard/gate/v1/trace.proto\x12\x10shipyard.gate.v1\x1a\x1dshipyard/model/v1/model.proto\"\xc6\x01\n" +
+	"\x1cshipyard/gate/v1/trace.proto\x12\x10shipyard.gate.v1\x1a\x1dshipyard/model/v1/model.proto\"\xe7\x01\n" +
 	"\x04Step\x12\x12\n" +
 	"\x04turn\x18\x01 \x01(\x05R\x04turn\x12%\n" +
 	"\x0elatency_micros\x18\x02 \x01(\x03R\rlatencyMicros\x12\x14\n" +
 	"\x04user\x18\x03 \x01(\tH\x00R\x04user\x123\n" +
 	"\x05model\x18\x04 \x01(\v2\x1b.shipyard.gate.v1.ModelStepH\x00R\x05model\x120\n" +
-	"\x04call\x18\x05 \x01(\v2\x1a.shipyard.gate.v1.CallStepH\x00R\x04callB\x06\n" +
+	"\x04call\x18\x05 \x01(\v2\x1a.shipyard.gate.v1.CallStepH\x00R\x04call\x12\x1f\n" +
+	"\vunix_millis\x18\x06 \x01(\x03R\n" +
+	"unixMillisB\x06\n" +
 	"\x04kind\"{\n" +
 	"\tModelStep\x12\x14\n" +
 	"\x05model\x18\x01 \x01(\tR\x05model\x12\x12\n" +

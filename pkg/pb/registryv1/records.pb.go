@@ -654,7 +654,9 @@ type RunState struct {
 	Messages []*modelv1.Message     `protobuf:"bytes,1,rep,name=messages,proto3" json:"messages,omitempty"`
 	Trace    []*gatev1.Step         `protobuf:"bytes,2,rep,name=trace,proto3" json:"trace,omitempty"`
 	// Empty in a run of calls that a client makes itself.
-	Agent         string `protobuf:"bytes,3,opt,name=agent,proto3" json:"agent,omitempty"`
+	Agent string `protobuf:"bytes,3,opt,name=agent,proto3" json:"agent,omitempty"`
+	// In a window's run, the calls of the run before it.
+	Earlier       []*gatev1.Step `protobuf:"bytes,4,rep,name=earlier,proto3" json:"earlier,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -710,6 +712,13 @@ func (x *RunState) GetAgent() string {
 	return ""
 }
 
+func (x *RunState) GetEarlier() []*gatev1.Step {
+	if x != nil {
+		return x.Earlier
+	}
+	return nil
+}
+
 type OpenRunRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Unset when the runner takes up a run to carry out one of its calls.
@@ -722,7 +731,9 @@ type OpenRunRequest struct {
 	IdempotencyKey string `protobuf:"bytes,7,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
 	Message        string `protobuf:"bytes,8,opt,name=message,proto3" json:"message,omitempty"`
 	// Names a run of the token and the caller, which is started if it is not there.
-	RunKey        string `protobuf:"bytes,9,opt,name=run_key,json=runKey,proto3" json:"run_key,omitempty"`
+	RunKey string `protobuf:"bytes,9,opt,name=run_key,json=runKey,proto3" json:"run_key,omitempty"`
+	// In place of a key, names the token's and the caller's run in the present window of this length.
+	WindowMillis  int64 `protobuf:"varint,10,opt,name=window_millis,json=windowMillis,proto3" json:"window_millis,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -818,6 +829,13 @@ func (x *OpenRunRequest) GetRunKey() string {
 		return x.RunKey
 	}
 	return ""
+}
+
+func (x *OpenRunRequest) GetWindowMillis() int64 {
+	if x != nil {
+		return x.WindowMillis
+	}
+	return 0
 }
 
 type OpenRunResponse struct {
@@ -1351,11 +1369,12 @@ const file_shipyard_registry_v1_records_proto_rawDesc = "" +
 	"\aproject\x18\x02 \x01(\tR\aproject\x12\x12\n" +
 	"\x04name\x18\x03 \x01(\tR\x04name\"J\n" +
 	"\x0fGetLiveResponse\x127\n" +
-	"\aserving\x18\x01 \x01(\v2\x1d.shipyard.registry.v1.ServingR\aserving\"\x86\x01\n" +
+	"\aserving\x18\x01 \x01(\v2\x1d.shipyard.registry.v1.ServingR\aserving\"\xb8\x01\n" +
 	"\bRunState\x126\n" +
 	"\bmessages\x18\x01 \x03(\v2\x1a.shipyard.model.v1.MessageR\bmessages\x12,\n" +
 	"\x05trace\x18\x02 \x03(\v2\x16.shipyard.gate.v1.StepR\x05trace\x12\x14\n" +
-	"\x05agent\x18\x03 \x01(\tR\x05agent\"\xa5\x02\n" +
+	"\x05agent\x18\x03 \x01(\tR\x05agent\x120\n" +
+	"\aearlier\x18\x04 \x03(\v2\x16.shipyard.gate.v1.StepR\aearlier\"\xca\x02\n" +
 	"\x0eOpenRunRequest\x121\n" +
 	"\x05token\x18\x01 \x01(\v2\x1b.shipyard.registry.v1.TokenR\x05token\x12\x15\n" +
 	"\x06run_id\x18\x02 \x01(\tR\x05runId\x12\x18\n" +
@@ -1366,7 +1385,9 @@ const file_shipyard_registry_v1_records_proto_rawDesc = "" +
 	"\tsimulated\x18\x06 \x01(\bR\tsimulated\x12'\n" +
 	"\x0fidempotency_key\x18\a \x01(\tR\x0eidempotencyKey\x12\x18\n" +
 	"\amessage\x18\b \x01(\tR\amessage\x12\x17\n" +
-	"\arun_key\x18\t \x01(\tR\x06runKey\"\xea\x01\n" +
+	"\arun_key\x18\t \x01(\tR\x06runKey\x12#\n" +
+	"\rwindow_millis\x18\n" +
+	" \x01(\x03R\fwindowMillis\"\xea\x01\n" +
 	"\x0fOpenRunResponse\x12+\n" +
 	"\x03run\x18\x01 \x01(\v2\x19.shipyard.registry.v1.RunR\x03run\x127\n" +
 	"\aserving\x18\x02 \x01(\v2\x1d.shipyard.registry.v1.ServingR\aserving\x124\n" +
@@ -1472,41 +1493,42 @@ var file_shipyard_registry_v1_records_proto_depIdxs = []int32{
 	8,  // 8: shipyard.registry.v1.GetLiveResponse.serving:type_name -> shipyard.registry.v1.Serving
 	27, // 9: shipyard.registry.v1.RunState.messages:type_name -> shipyard.model.v1.Message
 	28, // 10: shipyard.registry.v1.RunState.trace:type_name -> shipyard.gate.v1.Step
-	23, // 11: shipyard.registry.v1.OpenRunRequest.token:type_name -> shipyard.registry.v1.Token
-	29, // 12: shipyard.registry.v1.OpenRunResponse.run:type_name -> shipyard.registry.v1.Run
-	8,  // 13: shipyard.registry.v1.OpenRunResponse.serving:type_name -> shipyard.registry.v1.Serving
-	12, // 14: shipyard.registry.v1.OpenRunResponse.state:type_name -> shipyard.registry.v1.RunState
-	12, // 15: shipyard.registry.v1.SaveRunRequest.state:type_name -> shipyard.registry.v1.RunState
-	28, // 16: shipyard.registry.v1.SaveRunRequest.masked_trace:type_name -> shipyard.gate.v1.Step
-	17, // 17: shipyard.registry.v1.SaveRunRequest.call:type_name -> shipyard.registry.v1.StoredCall
-	30, // 18: shipyard.registry.v1.StoredCall.call:type_name -> shipyard.registry.v1.Call
-	8,  // 19: shipyard.registry.v1.StoredCall.serving:type_name -> shipyard.registry.v1.Serving
-	31, // 20: shipyard.registry.v1.MoveCallRequest.from:type_name -> shipyard.registry.v1.CallState
-	17, // 21: shipyard.registry.v1.MoveCallRequest.to:type_name -> shipyard.registry.v1.StoredCall
-	17, // 22: shipyard.registry.v1.GetCallsResponse.calls:type_name -> shipyard.registry.v1.StoredCall
-	0,  // 23: shipyard.registry.v1.RecordService.Announce:input_type -> shipyard.registry.v1.AnnounceRequest
-	2,  // 24: shipyard.registry.v1.RecordService.Authenticate:input_type -> shipyard.registry.v1.AuthenticateRequest
-	4,  // 25: shipyard.registry.v1.RecordService.GetAttempt:input_type -> shipyard.registry.v1.GetAttemptRequest
-	6,  // 26: shipyard.registry.v1.RecordService.RecordAttempt:input_type -> shipyard.registry.v1.RecordAttemptRequest
-	10, // 27: shipyard.registry.v1.RecordService.GetLive:input_type -> shipyard.registry.v1.GetLiveRequest
-	13, // 28: shipyard.registry.v1.RecordService.OpenRun:input_type -> shipyard.registry.v1.OpenRunRequest
-	15, // 29: shipyard.registry.v1.RecordService.SaveRun:input_type -> shipyard.registry.v1.SaveRunRequest
-	18, // 30: shipyard.registry.v1.RecordService.MoveCall:input_type -> shipyard.registry.v1.MoveCallRequest
-	20, // 31: shipyard.registry.v1.RecordService.GetCalls:input_type -> shipyard.registry.v1.GetCallsRequest
-	1,  // 32: shipyard.registry.v1.RecordService.Announce:output_type -> shipyard.registry.v1.AnnounceResponse
-	3,  // 33: shipyard.registry.v1.RecordService.Authenticate:output_type -> shipyard.registry.v1.AuthenticateResponse
-	5,  // 34: shipyard.registry.v1.RecordService.GetAttempt:output_type -> shipyard.registry.v1.GetAttemptResponse
-	7,  // 35: shipyard.registry.v1.RecordService.RecordAttempt:output_type -> shipyard.registry.v1.RecordAttemptResponse
-	11, // 36: shipyard.registry.v1.RecordService.GetLive:output_type -> shipyard.registry.v1.GetLiveResponse
-	14, // 37: shipyard.registry.v1.RecordService.OpenRun:output_type -> shipyard.registry.v1.OpenRunResponse
-	16, // 38: shipyard.registry.v1.RecordService.SaveRun:output_type -> shipyard.registry.v1.SaveRunResponse
-	19, // 39: shipyard.registry.v1.RecordService.MoveCall:output_type -> shipyard.registry.v1.MoveCallResponse
-	21, // 40: shipyard.registry.v1.RecordService.GetCalls:output_type -> shipyard.registry.v1.GetCallsResponse
-	32, // [32:41] is the sub-list for method output_type
-	23, // [23:32] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	28, // 11: shipyard.registry.v1.RunState.earlier:type_name -> shipyard.gate.v1.Step
+	23, // 12: shipyard.registry.v1.OpenRunRequest.token:type_name -> shipyard.registry.v1.Token
+	29, // 13: shipyard.registry.v1.OpenRunResponse.run:type_name -> shipyard.registry.v1.Run
+	8,  // 14: shipyard.registry.v1.OpenRunResponse.serving:type_name -> shipyard.registry.v1.Serving
+	12, // 15: shipyard.registry.v1.OpenRunResponse.state:type_name -> shipyard.registry.v1.RunState
+	12, // 16: shipyard.registry.v1.SaveRunRequest.state:type_name -> shipyard.registry.v1.RunState
+	28, // 17: shipyard.registry.v1.SaveRunRequest.masked_trace:type_name -> shipyard.gate.v1.Step
+	17, // 18: shipyard.registry.v1.SaveRunRequest.call:type_name -> shipyard.registry.v1.StoredCall
+	30, // 19: shipyard.registry.v1.StoredCall.call:type_name -> shipyard.registry.v1.Call
+	8,  // 20: shipyard.registry.v1.StoredCall.serving:type_name -> shipyard.registry.v1.Serving
+	31, // 21: shipyard.registry.v1.MoveCallRequest.from:type_name -> shipyard.registry.v1.CallState
+	17, // 22: shipyard.registry.v1.MoveCallRequest.to:type_name -> shipyard.registry.v1.StoredCall
+	17, // 23: shipyard.registry.v1.GetCallsResponse.calls:type_name -> shipyard.registry.v1.StoredCall
+	0,  // 24: shipyard.registry.v1.RecordService.Announce:input_type -> shipyard.registry.v1.AnnounceRequest
+	2,  // 25: shipyard.registry.v1.RecordService.Authenticate:input_type -> shipyard.registry.v1.AuthenticateRequest
+	4,  // 26: shipyard.registry.v1.RecordService.GetAttempt:input_type -> shipyard.registry.v1.GetAttemptRequest
+	6,  // 27: shipyard.registry.v1.RecordService.RecordAttempt:input_type -> shipyard.registry.v1.RecordAttemptRequest
+	10, // 28: shipyard.registry.v1.RecordService.GetLive:input_type -> shipyard.registry.v1.GetLiveRequest
+	13, // 29: shipyard.registry.v1.RecordService.OpenRun:input_type -> shipyard.registry.v1.OpenRunRequest
+	15, // 30: shipyard.registry.v1.RecordService.SaveRun:input_type -> shipyard.registry.v1.SaveRunRequest
+	18, // 31: shipyard.registry.v1.RecordService.MoveCall:input_type -> shipyard.registry.v1.MoveCallRequest
+	20, // 32: shipyard.registry.v1.RecordService.GetCalls:input_type -> shipyard.registry.v1.GetCallsRequest
+	1,  // 33: shipyard.registry.v1.RecordService.Announce:output_type -> shipyard.registry.v1.AnnounceResponse
+	3,  // 34: shipyard.registry.v1.RecordService.Authenticate:output_type -> shipyard.registry.v1.AuthenticateResponse
+	5,  // 35: shipyard.registry.v1.RecordService.GetAttempt:output_type -> shipyard.registry.v1.GetAttemptResponse
+	7,  // 36: shipyard.registry.v1.RecordService.RecordAttempt:output_type -> shipyard.registry.v1.RecordAttemptResponse
+	11, // 37: shipyard.registry.v1.RecordService.GetLive:output_type -> shipyard.registry.v1.GetLiveResponse
+	14, // 38: shipyard.registry.v1.RecordService.OpenRun:output_type -> shipyard.registry.v1.OpenRunResponse
+	16, // 39: shipyard.registry.v1.RecordService.SaveRun:output_type -> shipyard.registry.v1.SaveRunResponse
+	19, // 40: shipyard.registry.v1.RecordService.MoveCall:output_type -> shipyard.registry.v1.MoveCallResponse
+	21, // 41: shipyard.registry.v1.RecordService.GetCalls:output_type -> shipyard.registry.v1.GetCallsResponse
+	33, // [33:42] is the sub-list for method output_type
+	24, // [24:33] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_shipyard_registry_v1_records_proto_init() }

@@ -660,8 +660,10 @@ func (x *PullAgentsRequest) GetWritten() []*bundlerv1.SourceFile {
 }
 
 type PullAgentsResponse struct {
-	state         protoimpl.MessageState  `protogen:"open.v1"`
-	Files         []*bundlerv1.SourceFile `protobuf:"bytes,1,rep,name=files,proto3" json:"files,omitempty"`
+	state protoimpl.MessageState  `protogen:"open.v1"`
+	Files []*bundlerv1.SourceFile `protobuf:"bytes,1,rep,name=files,proto3" json:"files,omitempty"`
+	// Paths that an earlier answer may have had, and that their agents are now without.
+	Removed       []string `protobuf:"bytes,2,rep,name=removed,proto3" json:"removed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -699,6 +701,13 @@ func (*PullAgentsResponse) Descriptor() ([]byte, []int) {
 func (x *PullAgentsResponse) GetFiles() []*bundlerv1.SourceFile {
 	if x != nil {
 		return x.Files
+	}
+	return nil
+}
+
+func (x *PullAgentsResponse) GetRemoved() []string {
+	if x != nil {
+		return x.Removed
 	}
 	return nil
 }
@@ -1328,9 +1337,10 @@ const file_shipyard_registry_v1_registry_proto_rawDesc = "" +
 	"\tscenarios\x18\x03 \x01(\x05R\tscenarios\"h\n" +
 	"\x11PullAgentsRequest\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\tR\aproject\x129\n" +
-	"\awritten\x18\x02 \x03(\v2\x1f.shipyard.bundler.v1.SourceFileR\awritten\"K\n" +
+	"\awritten\x18\x02 \x03(\v2\x1f.shipyard.bundler.v1.SourceFileR\awritten\"e\n" +
 	"\x12PullAgentsResponse\x125\n" +
-	"\x05files\x18\x01 \x03(\v2\x1f.shipyard.bundler.v1.SourceFileR\x05files\"J\n" +
+	"\x05files\x18\x01 \x03(\v2\x1f.shipyard.bundler.v1.SourceFileR\x05files\x12\x18\n" +
+	"\aremoved\x18\x02 \x03(\tR\aremoved\"J\n" +
 	"\x0fValidateRequest\x127\n" +
 	"\arequest\x18\x01 \x01(\v2\x1d.shipyard.gate.v1.GateRequestR\arequest\"N\n" +
 	"\x10ValidateResponse\x12:\n" +

@@ -238,7 +238,7 @@ type CallToolRequest struct {
 	// As in a chat.
 	CallerJson string `protobuf:"bytes,5,opt,name=caller_json,json=callerJson,proto3" json:"caller_json,omitempty"`
 	// Calls of one token and caller with the same key share their per-run limits. Without a key, those
-	// within one hour of the clock do.
+	// within SHIPYARD_RUN_WINDOW of each other do.
 	RunKey string `protobuf:"bytes,6,opt,name=run_key,json=runKey,proto3" json:"run_key,omitempty"`
 	// Repeating a request with its key gives the first result, and calls nothing.
 	IdempotencyKey string `protobuf:"bytes,7,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`

@@ -326,6 +326,17 @@ func (q *Queries) GetRun(ctx context.Context, id string) (Run, error) {
 	return i, err
 }
 
+const getTime = `-- name: GetTime :one
+select clock_timestamp()::timestamptz
+`
+
+func (q *Queries) GetTime(ctx context.Context) (time.Time, error) {
+	row := q.db.QueryRow(ctx, getTime)
+	var column_1 time.Time
+	err := row.Scan(&column_1)
+	return column_1, err
+}
+
 const holdRun = `-- name: HoldRun :one
 update runs set holder = $1, held_until = now() + make_interval(secs => $2::float8),
   outcome = case when $3::boolean then 'running' when outcome = 'running' then 'failed' else outcome end,

@@ -64,7 +64,7 @@ func (a *app) pullCommand() *cobra.Command {
 			return a.withServer(cmd.Context(), func(ctx context.Context, api apiclient.API) error { return a.pull(ctx, api, project.Name(), force) })
 		},
 	}
-	cmd.Flags().BoolVar(&force, "force", false, "replace files that differ")
+	cmd.Flags().BoolVar(&force, "force", false, "replace files that differ, and remove scenarios that the server's agent has dropped")
 	return cmd
 }
 
@@ -73,7 +73,16 @@ func (a *app) pull(ctx context.Context, api apiclient.API, project string, force
 	if err != nil {
 		return err
 	}
-	written := []string{}
+	written, removed := []string{}, []string{}
+	for _, path := range response.GetRemoved() {
+		if _, err := os.Lstat(a.path(path)); err != nil || !filepath.IsLocal(path) {
+			continue
+		}
+		if !force {
+			return &exit{exitInvalid, fmt.Errorf("%s is not in the server's copy of its agent, so nothing was written; --force removes it", path)}
+		}
+		removed = append(removed, path)
+	}
 	for _, file := range response.GetFiles() {
 		if !filepath.IsLocal(file.GetPath()) {
 			return fmt.Errorf("the server sent a file outside the project: %s", file.GetPath())
@@ -88,15 +97,23 @@ func (a *app) pull(ctx context.Context, api apiclient.API, project string, force
 		}
 		written = append(written, file.GetPath())
 	}
+	for _, path := range removed {
+		if err := os.Remove(a.path(path)); err != nil {
+			return err
+		}
+	}
 	// Only now may a deploy from the folder replace them.
 	if _, err := api.PullAgents(ctx, &registryv1.PullAgentsRequest{Project: project, Written: response.GetFiles()}); err != nil {
 		return err
 	}
 	if a.json {
-		return report.WriteJSON(os.Stdout, map[string]any{"files": written})
+		return report.WriteJSON(os.Stdout, map[string]any{"files": written, "removed": removed})
 	}
 	for _, path := range written {
 		a.out.Line("  %s", path)
+	}
+	for _, path := range removed {
+		a.out.Line("  %s (removed)", path)
 	}
 	a.out.Line("Pulled %s.", report.Count(len(written), "file", "files"))
 	return nil

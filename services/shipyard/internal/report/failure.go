@@ -1,12 +1,12 @@
 package report
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/shipyard-dev/shipyard/pkg/checks"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
 	"github.com/shipyard-dev/shipyard/pkg/reportjson"
@@ -51,7 +51,7 @@ func (p *Printer) check(check *gatev1.Check) {
 	if !check.GetCritical() {
 		notes = append(notes, "not critical")
 	}
-	p.Line("  %s %s  %s", red("✗"), clip(cmp.Or(check.GetLabel(), check.GetSource()), 300), dim(strings.Join(notes, ", ")))
+	p.Line("  %s %s  %s", red("✗"), clip(checks.Rule(check), 300), dim(strings.Join(notes, ", ")))
 	if check.GetLabel() != "" && check.GetSource() != "" {
 		p.Lines("      assert:   ", clip(check.GetSource(), 300))
 	}

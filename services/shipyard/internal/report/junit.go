@@ -5,6 +5,7 @@ import (
 	"encoding/xml"
 	"strings"
 
+	"github.com/shipyard-dev/shipyard/pkg/checks"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/reportjson"
 )
@@ -94,10 +95,8 @@ func toCase(owner string, scenario *gatev1.ScenarioResult) junitCase {
 		NewPrinter(&detail).failure(scenario)
 		attempt, _ := reportjson.Worst(scenario)
 		var failed []string
-		for _, check := range attempt.GetChecks() {
-			if !check.GetPassed() {
-				failed = append(failed, cmp.Or(check.GetLabel(), check.GetSource()))
-			}
+		for _, check := range checks.Failed(attempt.GetChecks()) {
+			failed = append(failed, checks.Rule(check))
 		}
 		c.Failure = &junitNote{strings.Join(failed, "; "), detail.String()}
 	default:

@@ -39,6 +39,7 @@ type Config struct {
 	ApprovalTTL       time.Duration
 	DriftEvery        time.Duration
 	ProbeEvery        time.Duration
+	RunWindow         time.Duration
 	Grants            runner.Grants
 	Keys              attest.Keys
 	AdminToken        string
@@ -111,6 +112,7 @@ func ConfigFromEnv() (Config, error) {
 		Concurrency:       number("SHIPYARD_GATE_CONCURRENCY", 16, MostConcurrency),
 		TwinDiskBytes:     int64(number("SHIPYARD_TWIN_DISK_MB", 8192, 1<<30)) << 20,
 		ProbeEvery:        duration("SHIPYARD_PROBE_INTERVAL", 30*time.Second, 24*time.Hour),
+		RunWindow:         duration("SHIPYARD_RUN_WINDOW", time.Hour, 72*time.Hour),
 		AllowExtensions:   List(os.Getenv("SHIPYARD_ALLOW_EXTENSIONS")),
 		MaxDeploysPerHour: number("SHIPYARD_MAX_DEPLOYS_PER_HOUR", 120, 1<<30),
 		ApprovalTTL:       duration("SHIPYARD_APPROVAL_TTL", 72*time.Hour, 7*24*time.Hour),

@@ -143,7 +143,7 @@ func (s *Stack) openGateWorker() (loop, error) {
 
 func (s *Stack) openRunner() (loop, error) {
 	live := runner.New(s.Context, runner.Config{
-		Grants: s.cfg.Grants, ProbeEvery: s.cfg.ProbeEvery, Bus: s.events, Store: s.files, Records: s.records(), Router: s.router(), Twins: s.twins,
+		Grants: s.cfg.Grants, ProbeEvery: s.cfg.ProbeEvery, RunWindow: s.cfg.RunWindow, Bus: s.events, Store: s.files, Records: s.records(), Router: s.router(), Twins: s.twins,
 	})
 	containers := &runner.Containers{Docker: s.cfg.Docker, Grants: s.cfg.Grants, Images: bundlerv1.NewImageServiceClient(s.peers), Router: s.router()}
 	if !s.cfg.Lasting {

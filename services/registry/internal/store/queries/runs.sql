@@ -7,6 +7,9 @@ returning *;
 -- name: GetRun :one
 select * from runs where id = $1;
 
+-- name: GetTime :one
+select clock_timestamp()::timestamptz;
+
 -- name: HoldRun :one
 update runs set holder = @holder, held_until = now() + make_interval(secs => @hold_seconds::float8),
   outcome = case when @turn::boolean then 'running' when outcome = 'running' then 'failed' else outcome end,

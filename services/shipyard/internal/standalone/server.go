@@ -4,7 +4,6 @@ package standalone
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -109,7 +108,9 @@ func Start(ctx context.Context, cfg Config, b *bundle.Bundle, report *gatev1.Rep
 	if err := s.watchDependencies(ctx); err != nil {
 		return nil, err
 	}
-	s.MCP = mcpserve.New(ctx, s, mcpserve.Options{Name: b.Server.Name, Version: b.Server.Version, Instructions: b.Server.Description, Identify: s.identify, Brief: s.brief})
+	s.MCP = mcpserve.New(ctx, s, mcpserve.Options{
+		Name: b.Server.Name, Version: b.Server.Version, Instructions: b.Server.Description, Identify: s.identify, Brief: s.brief, Refused: s.logRefusal,
+	})
 	return s, nil
 }
 
@@ -150,9 +151,8 @@ func (s *Server) checkCaller() error {
 // brief leaves out agents, whose calls have no limit on time. A session's idle time runs on during a call
 // on the short way, so it must be well over the longest.
 func (s *Server) brief(name string) bool {
-	return s.SessionIdle >= 2*upstream.TimeLimit && slices.ContainsFunc(s.offers, func(o *offer) bool {
-		return o.Name == name && o.Kind != bundle.KindAgent && o.Approval == "never"
-	})
+	o := s.offer(name)
+	return s.SessionIdle >= 2*upstream.TimeLimit && o != nil && o.Kind != bundle.KindAgent && o.Approval == "never"
 }
 
 func (s *Server) identify(request *mcp.RequestExtra) (who mcpserve.Identity, err error) {
@@ -185,15 +185,24 @@ func (s *Server) announce() { close(*s.changed.Swap(new(make(chan struct{})))) }
 
 // Call implements mcpserve.Backend.
 func (s *Server) Call(ctx context.Context, call *mcpserve.Call) (*mcp.CallToolResult, error) {
-	i := slices.IndexFunc(s.offers, func(o *offer) bool { return o.Name == call.Tool })
-	if i < 0 || s.offers[i].withheld() != nil {
-		return nil, errors.New("there is no such tool, or it is not available right now")
+	o, refusal := s.offer(call.Tool), errBusy
+	if o == nil || o.withheld() != nil {
+		refusal = mcpserve.ErrUnlisted
+	} else if s.calls.TryAcquire(1) {
+		defer s.calls.Release(1)
+		return o.call(ctx, call)
 	}
-	if !s.calls.TryAcquire(1) {
-		return nil, fmt.Errorf("nothing was changed: the server is stopping, or is at its limit of %d calls at once", mostCalls)
+	s.logRefusal(call, refusal)
+	return nil, refusal
+}
+
+var errBusy = fmt.Errorf("nothing was changed: the server is stopping, or is at its limit of %d calls at once", mostCalls)
+
+func (s *Server) offer(name string) *offer {
+	if i := slices.IndexFunc(s.offers, func(o *offer) bool { return o.Name == name }); i >= 0 {
+		return s.offers[i]
 	}
-	defer s.calls.Release(1)
-	return s.offers[i].call(ctx, call)
+	return nil
 }
 
 // EndRun implements mcpserve.Backend.

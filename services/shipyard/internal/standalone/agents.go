@@ -81,13 +81,11 @@ func (s *Server) verifyAgents() error {
 
 func (s *Server) probeModel(ctx context.Context, model bundle.Model) finding {
 	found, err := s.router.Probe(ctx, &modelv1.ProbeRequest{Model: model.Name})
-	switch digest := found.GetDigest(); {
-	case err != nil:
+	if err != nil {
 		return finding{down: errors.New(status.Convert(err).Message())}
-	case model.Digest != "" && digest != model.Digest:
-		return finding{refuses: true, digest: digest, down: fmt.Errorf("model %s has digest %.80s here, and was gated with %s", model.Name, digest, model.Digest)}
 	}
-	return finding{digest: found.GetDigest()}
+	changed := model.CheckDigest(found.GetDigest())
+	return finding{digest: found.GetDigest(), down: changed, refuses: changed != nil}
 }
 
 // A servedAgent is an agent behind its ask_ tool.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"strings"
 	"time"
 
@@ -151,6 +152,20 @@ func (v *visit) masker() *mask.Mask {
 }
 
 func (v *visit) log(step *gatev1.CallStep) { v.audit.add(v.entry(step)) }
+
+// logRefusal is for a call that never began. Nothing says which arguments of an unknown tool are sensitive,
+// so they are left out.
+func (s *Server) logRefusal(call *mcpserve.Call, cause error) {
+	e := &entry{Time: time.Now(), Event: "call", Tool: fmt.Sprintf("%.128s", call.Tool), Outcome: "invalid", mask: s.mask.Fresh(), caller: call.Caller, run: call.Run, arguments: "{}"}
+	if o := s.offer(call.Tool); o != nil {
+		e.Outcome, e.arguments, e.known = "blocked", string(call.Arguments), true
+		if why := o.withheld(); why != nil {
+			e.Outcome, cause = "broken", why
+		}
+	}
+	e.result = cause.Error()
+	s.audit.add(e)
+}
 
 func (v *visit) entry(step *gatev1.CallStep) *entry {
 	return &entry{
