@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -66,9 +67,26 @@ func Start(ctx context.Context, name string, withMetrics bool) (*Observer, error
 		return nil, fmt.Errorf("OTEL_RESOURCE_ATTRIBUTES: %w", err)
 	}
 	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { slog.Warn("traces could not be sent", "error", err) }))
-	o.traces = sdk.NewTracerProvider(sdk.WithBatcher(exporter), sdk.WithResource(own))
+	o.traces = sdk.NewTracerProvider(sdk.WithBatcher(discreet{exporter}), sdk.WithResource(own))
 	return o, nil
 }
+
+// discreet leaves out the text of a failed call, which may quote a prompt, an argument or a row. Its code stays.
+type discreet struct{ sdk.SpanExporter }
+
+func (d discreet) ExportSpans(ctx context.Context, spans []sdk.ReadOnlySpan) error {
+	spans = slices.Clone(spans)
+	for i, span := range spans {
+		if span.InstrumentationScope().Name != tracing.Scope {
+			spans[i] = wordless{span}
+		}
+	}
+	return d.SpanExporter.ExportSpans(ctx, spans)
+}
+
+type wordless struct{ sdk.ReadOnlySpan }
+
+func (w wordless) Status() sdk.Status { return sdk.Status{Code: w.ReadOnlySpan.Status().Code} }
 
 // Close sends the spans that are left, if the collector is quick.
 func (o *Observer) Close() {

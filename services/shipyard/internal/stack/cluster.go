@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net/url"
 	"os"
 	"strings"
 	"time"
@@ -50,6 +51,20 @@ func (cfg Config) ForService(name string) (Config, error) {
 		problems = append(problems, err)
 		return value
 	}
+	// The client's own complaint would quote the password.
+	needNATS := func(variable, what string) string {
+		value := need(variable, what)
+		for _, address := range List(value) {
+			if !strings.Contains(address, "://") {
+				address = "nats://" + address
+			}
+			if parsed, err := url.Parse(address); err != nil || parsed.Host == "" || strings.Contains(parsed.Path+parsed.RawQuery+parsed.Fragment, "@") {
+				problems = append(problems, fmt.Errorf("%s must be one or more of nats://USER:PASSWORD@HOST:4222, with any of / ? # %% , or a space in a password percent-encoded", variable))
+				break
+			}
+		}
+		return value
+	}
 	needKey := func(file string) {
 		_, err := cfg.Folder().Ring(file)()
 		problems = append(problems, err)
@@ -59,12 +74,12 @@ func (cfg Config) ForService(name string) (Config, error) {
 		cfg.Cluster.Registry = []string{RegistryAddress}
 	}
 	if needKey(keys.Cluster); services()[name].usesEvents {
-		cfg.Cluster.NATS = need("SHIPYARD_NATS_URL", "one or more of nats://USER:PASSWORD@HOST:4222")
+		cfg.Cluster.NATS = needNATS("SHIPYARD_NATS_URL", "one or more of nats://USER:PASSWORD@HOST:4222")
 		cfg.Cluster.NATSCredentials, cfg.Cluster.NATSAuthority = os.Getenv("SHIPYARD_NATS_CREDS"), os.Getenv("SHIPYARD_NATS_CA")
 	}
 	switch name {
 	case mesh.Registry:
-		cfg.DatabaseURL, cfg.Cluster.AuditNATS = need("SHIPYARD_DATABASE_URL", "its Postgres database"), need("SHIPYARD_AUDIT_NATS_URL", "")
+		cfg.DatabaseURL, cfg.Cluster.AuditNATS = need("SHIPYARD_DATABASE_URL", "its Postgres database"), needNATS("SHIPYARD_AUDIT_NATS_URL", "")
 		// Each replica would otherwise make a key of its own.
 		if needKey(keys.Data); !cfg.Keys.CanSign() {
 			problems = append(problems, errors.New("the registry needs a signing key: set SHIPYARD_SIGNING_KEY, or make one with shipyard key init"))
