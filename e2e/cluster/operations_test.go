@@ -54,6 +54,7 @@ func TestOneTraceFollowsADeployThroughEveryService(t *testing.T) {
 	w := newWorld(t, agent("teller", 80))
 	w.Variables = append(w.Variables, "OTEL_EXPORTER_OTLP_ENDPOINT="+server.URL, "OTEL_BSP_SCHEDULE_DELAY=200")
 	w.Start(1)
+	w.want("runs show teller-0", 2, "teller-0") // An error that quotes its request.
 	w.want("deploy teller", 0, "LIVE")
 	var missing []string
 	if !cluster.Soon(func() bool {
@@ -110,6 +111,7 @@ func TestRetentionKeepsWhatCanBeRolledBackTo(t *testing.T) {
 	deploy("held", " --hold", 0)
 	old, _ := w.say("teller", "old")
 	waits, _ := w.say("teller", "waits")
+	joined, _ := w.say("teller", "waits")
 	stored := func(mark string) (n int) {
 		if err := w.Platform.Pool.QueryRow(t.Context(), "select count(*) from blobs where position($1 in head) > 0", []byte(mark)).Scan(&n); err != nil {
 			t.Fatal(err)
@@ -127,6 +129,7 @@ func TestRetentionKeepsWhatCanBeRolledBackTo(t *testing.T) {
 	w.until("it is audited", func() bool { return strings.Contains(w.want("audit --action retention", 0).Stdout, "files") })
 	w.want("runs show "+old.Done.GetRunId(), 2, "there is no run")
 	w.want("runs show "+waits.Done.GetRunId(), 0)
+	w.want("runs show "+joined.Done.GetRunId(), 0)
 	w.want("runs show "+recent.Done.GetRunId(), 0)
 	w.want("versions teller", 0, "rejected")
 	w.want("audit verify", 0)

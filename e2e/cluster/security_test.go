@@ -33,6 +33,14 @@ func TestServeNamesEverySettingThatItLacks(t *testing.T) {
 	harness.Run(t, dir, "SHIPYARD_HOME="+dir, "serve", "registry").Want(t, 2, "cluster.key is missing", "shipyard key init", "SHIPYARD_NATS_URL", "SHIPYARD_DATABASE_URL", "signing key")
 	harness.Run(t, dir, "serve", "gateworker").Want(t, 2, `did you mean "gate-worker"`)
 	harness.Run(t, dir, "SHIPYARD_KEEP_RUNS=90", "serve", "runner").Want(t, 2, "SHIPYARD_KEEP_RUNS must be forever, or a time")
+	for _, password := range []string{"hush/hush", "12/hush", "hush#", "hush%", "hush,hush", "hush hush"} {
+		address := "=nats://u:" + password + "@" + cluster.FreeAddress()
+		said := harness.Run(t, dir, "SHIPYARD_HOME="+dir, "SHIPYARD_NATS_URL"+address, "SHIPYARD_AUDIT_NATS_URL"+address, "serve", "registry").
+			Want(t, 2, "SHIPYARD_NATS_URL must be", "SHIPYARD_AUDIT_NATS_URL must be")
+		if strings.Contains(said.Stdout+said.Stderr, "hush") {
+			t.Errorf("the password is in %s", said.Stderr)
+		}
+	}
 }
 
 func TestNATSMustWantCredentialsAndMayWantTLS(t *testing.T) {
@@ -157,4 +165,5 @@ func TestOnlyHoldersOfAKeyGetIn(t *testing.T) {
 		return strings.Contains(string(log), "cluster key")
 	})
 	w.want("SHIPYARD_HOME="+old+" SHIPYARD_DATABASE_URL="+w.Platform.URL+" key retire data", 3, "no key was retired", "cannot be decrypted")
+	w.want("SHIPYARD_HOME="+old+" SHIPYARD_DATABASE_URL="+w.Platform.URL+" backup "+filepath.Join(old, "backup.zip"), 3, "nothing was saved", "cannot be decrypted")
 }

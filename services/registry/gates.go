@@ -122,7 +122,7 @@ func (r *Registry) onBundleBuilt(ctx context.Context, event *gatev1.BundleBuilt,
 		if err := compareWithLive(ctx, c.Queries, gate, plan); err != nil {
 			return err
 		}
-		gate.Twins = event.GetTwins()
+		gate.Twins = cmp.Or(gate.Twins, event.GetTwins())
 		for range verdict.Attempts(plan) {
 			gate.Total++
 		}

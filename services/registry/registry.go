@@ -101,10 +101,13 @@ func Open(ctx context.Context, cfg Config) (*Registry, error) {
 	r := &Registry{Config: cfg, store: s, Blobs: blobs.New(store.Files{Queries: s.Queries}), sealer: sealer, sources: newSourceCache(), enqueued: make(chan struct{}, 1), audited: make(chan struct{}, 1)}
 	r.queues, _ = lru.New[string, []*gatev1.AttemptQueued](mostQueues) // It fails only for a size below 1.
 	if cfg.Scratch {
-		if err := errors.Join(s.ForgetEverything(ctx), r.boundCache(ctx)); err != nil {
-			s.Close()
-			return nil, err
-		}
+		err = errors.Join(s.ForgetEverything(ctx), r.boundCache(ctx))
+	} else {
+		err = checkDataKey(ctx, s, sealer)
+	}
+	if err != nil {
+		s.Close()
+		return nil, err
 	}
 	return r, nil
 }

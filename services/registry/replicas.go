@@ -70,7 +70,7 @@ func (r *Registry) ListServices(ctx context.Context, _ *registryv1.ListServicesR
 	for _, dependency := range []struct {
 		name     string
 		describe func(context.Context) (string, error)
-	}{{"Postgres", r.describePostgres}, {"NATS", r.Bus.Describe}, {"audit stream", r.describeAudit}} {
+	}{{"Postgres", r.describePostgres}, {"NATS", r.Bus.Describe}, {"audit stream", r.describeAudit}, {"data key", r.describeDataKey}} {
 		detail, err := dependency.describe(ctx)
 		if err != nil {
 			detail = err.Error()

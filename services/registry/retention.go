@@ -56,15 +56,8 @@ func (r *Registry) dropUnusedFiles(ctx context.Context, before time.Time) (int64
 		return 0, err
 	}
 	uses := uses{seen: map[string]bool{}, digest: regexp.MustCompile(`sha256:[0-9a-f]{64}`)}
-	for after, more := "", true; more; {
-		rows, err := r.store.ListNamesInUse(ctx, after)
-		if more = len(rows) > 0; err != nil {
-			return 0, err
-		}
-		for _, row := range rows {
-			after = row.Place
-			uses.scan(row.Content)
-		}
+	if err := r.store.EachNameInUse(ctx, uses.scan); err != nil {
+		return 0, err
 	}
 	// A file that was used lately may be about to be named, and with it all that it names. These are listed
 	// last, to take in what was uploaded while the rows were read.

@@ -12,6 +12,7 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/bus"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
+	"github.com/shipyard-dev/shipyard/services/registry/internal/store"
 )
 
 // mostSweeps is how often work is queued again without progress before the gate is given up on.
@@ -51,6 +52,10 @@ func (r *Registry) revive(ctx context.Context, id string, stallAfter time.Durati
 	switch hopeless := gate.Sweeps > mostSweeps; {
 	case err != nil:
 		return err
+	case gate.Twins == restored:
+		return r.advance(ctx, id, gate.State, func(c *change, gate *store.Gate) error {
+			return c.cutShort(ctx, gate, "the server was restored from a backup that was taken while it was under way")
+		})
 	case gate.State == building && hopeless:
 		return r.onBundleBuilt(ctx, &gatev1.BundleBuilt{GateId: id, Failure: "no bundler answered"}, bus.Delivery{})
 	case gate.State == running && (hopeless || gate.Passed+gate.Failed+gate.NotGraded == gate.Total):

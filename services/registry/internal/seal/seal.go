@@ -19,6 +19,9 @@ const (
 	headBytes = 1 + chacha20poly1305.NonceSizeX
 )
 
+// ErrUnreadable means that no key of the ring opens something.
+var ErrUnreadable = errors.New("stored data cannot be decrypted: it has been changed, or the data key is not the one that it was stored with")
+
 // A Sealer is safe for concurrent use.
 type Sealer struct {
 	ring           func() ([][32]byte, error)
@@ -78,7 +81,7 @@ func (s Sealer) Open(id string, sealed []byte, m proto.Message) error {
 			}
 		}
 	}
-	return errors.New("stored data cannot be decrypted: it has been changed, or the data key is not the one that it was stored with")
+	return ErrUnreadable
 }
 
 // Fingerprint is equal for equal parts, and says nothing about them without the key.

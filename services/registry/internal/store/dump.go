@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io/fs"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
@@ -65,10 +66,16 @@ func (t dumpedTable) load(ctx context.Context, tx pgx.Tx, archive fs.FS) error {
 	return err
 }
 
-// The order of their making puts a table after those that it refers to. The last name is the model router's.
+// In a database that was just migrated, this puts a table after those that it refers to. One that has been
+// through pg_dump has them in another order. The last name is the model router's.
 const listTables = `select relname::text, array(select attname::text from pg_attribute where attrelid = c.oid and attnum > 0 and not attisdropped and attgenerated = '' order by attnum)
 	from pg_class c where relkind = 'r' and relnamespace = current_schema()::regnamespace
 	and relname not in ('goose_db_version', 'replicas', 'outbox', 'sessions', 'model_router_ledger') order by oid`
+
+func tablesOf(ctx context.Context, tx pgx.Tx) ([]dumpedTable, error) {
+	rows, _ := tx.Query(ctx, listTables)
+	return pgx.CollectRows(rows, pgx.RowToStructByPos[dumpedTable])
+}
 
 const patient = "set local idle_in_transaction_session_timeout = 0"
 
@@ -76,14 +83,13 @@ const patient = "set local idle_in_transaction_session_timeout = 0"
 func (s *Store) Dump(ctx context.Context, archive *zip.Writer) (err error) {
 	c := contents{Format: dumpFormat}
 	if c.Schema, err = s.version(ctx); err == nil && c.Schema < filesSince {
-		err = errors.New("no server of this release has run on the database yet; start one first")
+		err = errors.New("no server of this release has run on the database yet; start one first, or copy the whole home while its server is stopped")
 	}
 	if err != nil {
 		return err
 	}
 	return pgx.BeginTxFunc(ctx, s.pool, pgx.TxOptions{BeginQuery: "begin isolation level repeatable read read only; " + patient}, func(tx pgx.Tx) error {
-		rows, _ := tx.Query(ctx, listTables)
-		if c.Tables, err = pgx.CollectRows(rows, pgx.RowToStructByPos[dumpedTable]); err != nil {
+		if c.Tables, err = tablesOf(ctx, tx); err != nil {
 			return err
 		}
 		for _, table := range c.Tables {
@@ -126,22 +132,22 @@ func (s *Store) Load(ctx context.Context, archive fs.FS, then func(pgx.Tx) error
 		if err := tx.QueryRow(ctx, "select exists (table audit)").Scan(&used); used || err != nil {
 			return cmp.Or(err, ErrNotEmpty)
 		}
-		// The dump has the runs' sums too, so they must not be counted again.
-		if _, err := tx.Exec(ctx, "alter table runs disable trigger note_activity"); err != nil {
+		tables, err := tablesOf(ctx, tx)
+		if err != nil {
 			return err
 		}
-		for _, table := range c.Tables {
-			if err := table.load(ctx, tx, archive); err != nil {
-				return fmt.Errorf("%w: %s: %w", ErrNotBackup, table.Name, err)
+		// A table that only one of the two has is not Shipyard's.
+		for _, table := range tables {
+			if i := slices.IndexFunc(c.Tables, func(t dumpedTable) bool { return t.Name == table.Name }); i >= 0 {
+				if err := c.Tables[i].load(ctx, tx, archive); err != nil {
+					return fmt.Errorf("%w: %s: %w", ErrNotBackup, table.Name, err)
+				}
 			}
 		}
 		for name, value := range c.Sequences {
-			if _, err := tx.Exec(ctx, "select setval($1::text::regclass, $2)", pgx.Identifier{name}.Sanitize(), value); err != nil {
+			if _, err := tx.Exec(ctx, "select setval(to_regclass($1), $2)", pgx.Identifier{name}.Sanitize(), value); err != nil {
 				return err
 			}
-		}
-		if _, err := tx.Exec(ctx, "alter table runs enable trigger note_activity"); err != nil {
-			return err
 		}
 		return then(tx)
 	}); err != nil {

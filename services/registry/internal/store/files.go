@@ -14,6 +14,24 @@ import (
 // ErrNoFile means that nothing has that digest.
 var ErrNoFile = errors.New("the server has no such file; it was never uploaded, or retention removed it")
 
+// A rejected version's files go with its gate.
+const namesInUse = `select convert_to(source_digest, 'UTF8') from projects
+	union all select convert_to(yaml, 'UTF8') from put_items
+	union all select files from put_agents
+	union all select request || coalesce(report, '') from gates
+	union all select convert_to(source_digest, 'UTF8') || coalesce(report, '') || coalesce(serving, '') from versions where state <> 2`
+
+// EachNameInUse streams everything that may name a file, as of one moment.
+func (s *Store) EachNameInUse(ctx context.Context, take func([]byte)) error {
+	var content []byte
+	rows, _ := s.pool.Query(ctx, namesInUse)
+	_, err := pgx.ForEachRow(rows, []any{&content}, func() error {
+		take(content)
+		return nil
+	})
+	return err
+}
+
 // Files is a blobs.Keeper.
 type Files struct{ *Queries }
 

@@ -57,11 +57,13 @@ const dropOldRuns = `-- name: DropOldRuns :execrows
 delete from runs where id in (
   select id from runs r where r.started_at < $1 and r.held_until < $1
     and not exists (select from calls c where c.run_id = r.id and (c.state in (1, 2, 3, 8) or c.updated_at >= $1))
+    and not (r.outcome = 'awaiting_approval'
+      and exists (select from calls c where c.state in (1, 2, 3, 8) and (c.project, c.agent, c.caller) = (r.project, r.agent, r.caller)))
   order by place limit 1000 for update skip locked
 )
 `
 
-// A run stays while anything in it waits for a person or a runner.
+// A run stays while anything in it waits for a person or a runner. It may have joined another run's request.
 func (q *Queries) DropOldRuns(ctx context.Context, before time.Time) (int64, error) {
 	result, err := q.db.Exec(ctx, dropOldRuns, before)
 	if err != nil {
@@ -77,6 +79,34 @@ delete from blob_chunks c where c.created_at < now() - interval '1 day' and not 
 func (q *Queries) DropStrayChunks(ctx context.Context) error {
 	_, err := q.db.Exec(ctx, dropStrayChunks)
 	return err
+}
+
+const eraseSealedCall = `-- name: EraseSealedCall :exec
+update calls set sealed = null, transaction = '', updated_at = now(), state = case when state in (1, 2, 3) then 8 else state end,
+  result = case when state in (1, 2, 3) then 'The data key was lost, so this cannot be carried out or looked into.' else result end
+where id = $1
+`
+
+// Without its arguments a call cannot be carried out, so one that is open is left to a person.
+func (q *Queries) EraseSealedCall(ctx context.Context, id string) error {
+	_, err := q.db.Exec(ctx, eraseSealedCall, id)
+	return err
+}
+
+const getLatestSealed = `-- name: GetLatestSealed :one
+select id, trace from runs where trace is not null order by place desc limit 1
+`
+
+type GetLatestSealedRow struct {
+	ID    string
+	Trace []byte
+}
+
+func (q *Queries) GetLatestSealed(ctx context.Context) (GetLatestSealedRow, error) {
+	row := q.db.QueryRow(ctx, getLatestSealed)
+	var i GetLatestSealedRow
+	err := row.Scan(&i.ID, &i.Trace)
+	return i, err
 }
 
 const listIdleBlobs = `-- name: ListIdleBlobs :many
@@ -96,42 +126,6 @@ func (q *Queries) ListIdleBlobs(ctx context.Context, before time.Time) ([]string
 			return nil, err
 		}
 		items = append(items, digest)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
-}
-
-const listNamesInUse = `-- name: ListNamesInUse :many
-select place::text, content::bytea from (
-  select 'p' || name as place, convert_to(source_digest, 'UTF8') as content from projects
-  union all select 'i' || project || '/' || kind || '/' || name, convert_to(yaml, 'UTF8') from put_items
-  union all select 'a' || project || '/' || name, coalesce(files, '') from put_agents
-  union all select 'g' || id, request || coalesce(report, '') from gates
-  union all select 'v' || project || '/' || name || '/' || number, convert_to(source_digest, 'UTF8') || coalesce(report, '') || coalesce(serving, '') from versions where state <> 2
-) named where place > $1::text order by place limit 200
-`
-
-type ListNamesInUseRow struct {
-	Place   string
-	Content []byte
-}
-
-// Everything that may name a file, a page at a time. A rejected version's files go with its gate.
-func (q *Queries) ListNamesInUse(ctx context.Context, after string) ([]ListNamesInUseRow, error) {
-	rows, err := q.db.Query(ctx, listNamesInUse, after)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items []ListNamesInUseRow
-	for rows.Next() {
-		var i ListNamesInUseRow
-		if err := rows.Scan(&i.Place, &i.Content); err != nil {
-			return nil, err
-		}
-		items = append(items, i)
 	}
 	if err := rows.Err(); err != nil {
 		return nil, err

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/shipyard-dev/shipyard/pkg/attest"
 	"github.com/shipyard-dev/shipyard/pkg/secretfile"
@@ -71,7 +72,7 @@ func (f Folder) Ring(name string) func() ([][size]byte, error) {
 	return func() (ring [][size]byte, err error) {
 		content, err := os.ReadFile(f.Path(name))
 		if errors.Is(err, os.ErrNotExist) {
-			return nil, fmt.Errorf("%s is missing; make the keys once with shipyard key init, and give every replica that folder", f.Path(name))
+			return nil, fmt.Errorf("%s is missing; copy the installation's own there, or for a new one make the keys once with shipyard key init", f.Path(name))
 		}
 		if err == nil && (len(content) == 0 || len(content)%size != 0) {
 			err = fmt.Errorf("%s is damaged: it must hold keys of %d bytes", f.Path(name), size)
@@ -107,12 +108,44 @@ func (f Folder) Rotate(name string) error {
 	return f.change(name, func(ring [][]byte) [][]byte { return append(ring, newKey()) })
 }
 
-// Retire stops a ring's older keys from being accepted.
-func (f Folder) Retire(name string) error {
+// Retire stops a ring's older keys from being accepted, once leave has moved everything off them.
+func (f Folder) Retire(name string, leave func() error) error {
+	before, err := f.Ring(name)()
+	if err == nil {
+		err = leave()
+	}
+	// If a replica or a database was missed, nothing else would open what it stored.
+	if err == nil && name == Data && len(before) > 2 {
+		_, err = f.setAside(name)
+	}
+	if err != nil {
+		return err
+	}
 	return f.change(name, func(ring [][]byte) [][]byte {
+		first := 0
 		if name == Data {
-			return [][]byte{ring[0], ring[len(ring)-1]}
+			first = 1
 		}
-		return ring[len(ring)-1:]
+		// A key that was added meanwhile stays, and so does the one that leave began with.
+		oldest := slices.IndexFunc(ring[first:], func(key []byte) bool { return bytes.Equal(key, before[len(before)-1][:]) })
+		return slices.Delete(ring, first, first+max(0, oldest))
 	})
+}
+
+// setAside keeps a copy of a file that is about to be replaced.
+func (f Folder) setAside(name string) (path string, err error) {
+	content, err := os.ReadFile(f.Path(name))
+	if err != nil {
+		return "", err
+	}
+	path = f.Path(name) + time.Now().UTC().Format(".before-20060102T150405.000")
+	return path, secretfile.Replace(path, content)
+}
+
+// Advise adds what to do about a data key that does not fit.
+func (f Folder) Advise(err error) error {
+	if !errors.Is(err, registry.ErrDataKey) {
+		return err
+	}
+	return fmt.Errorf("%w. Put the installation's own key in %s. If that is lost for good, shipyard key retire data --erase-unreadable erases what it protected", err, f.Path(Data))
 }

@@ -98,7 +98,7 @@ func ConfigFromEnv() (Config, error) {
 		case text == "forever":
 			return 0
 		case err != nil || d < least:
-			problems = append(problems, fmt.Errorf("%s must be forever, or a time of at least %v such as 90d or 36h, not %q", name, least, text))
+			problems = append(problems, fmt.Errorf("%s must be forever, or a time of at least %gh such as 90d or 36h, not %q", name, least.Hours(), text))
 		}
 		return d
 	}

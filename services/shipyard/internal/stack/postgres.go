@@ -83,7 +83,11 @@ func WithDatabase(ctx context.Context, cfg Config, create bool, work func(url st
 		return err
 	}
 	if url != "" {
-		return work(url)
+		err := work(url)
+		if failure, ok := errors.AsType[*pgconn.ConnectError](err); ok {
+			return fmt.Errorf("SHIPYARD_DATABASE_URL cannot be reached: %s", strings.Split(failure.Unwrap().Error(), "\n")[0])
+		}
+		return err
 	}
 	url, err = localpg.Running(cfg.recordsPostgres())
 	if errors.Is(err, fs.ErrNotExist) && !create {

@@ -72,7 +72,7 @@ func (s *Stack) openRegistry() (loop, error) {
 		}
 	}
 	if err != nil {
-		return nil, err
+		return nil, s.cfg.Folder().Advise(err)
 	}
 	s.onStop(s.Registry.Close)
 	if err := s.addAdmin(); err != nil {

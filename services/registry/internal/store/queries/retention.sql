@@ -1,8 +1,10 @@
 -- name: DropOldRuns :execrows
--- A run stays while anything in it waits for a person or a runner.
+-- A run stays while anything in it waits for a person or a runner. It may have joined another run's request.
 delete from runs where id in (
   select id from runs r where r.started_at < @before and r.held_until < @before
     and not exists (select from calls c where c.run_id = r.id and (c.state in (1, 2, 3, 8) or c.updated_at >= @before))
+    and not (r.outcome = 'awaiting_approval'
+      and exists (select from calls c where c.state in (1, 2, 3, 8) and (c.project, c.agent, c.caller) = (r.project, r.agent, r.caller)))
   order by place limit 1000 for update skip locked
 );
 
@@ -14,16 +16,6 @@ with old as (
   limit 20 for update skip locked
 )
 delete from gates where id in (select id from old);
-
--- name: ListNamesInUse :many
--- Everything that may name a file, a page at a time. A rejected version's files go with its gate.
-select place::text, content::bytea from (
-  select 'p' || name as place, convert_to(source_digest, 'UTF8') as content from projects
-  union all select 'i' || project || '/' || kind || '/' || name, convert_to(yaml, 'UTF8') from put_items
-  union all select 'a' || project || '/' || name, coalesce(files, '') from put_agents
-  union all select 'g' || id, request || coalesce(report, '') from gates
-  union all select 'v' || project || '/' || name || '/' || number, convert_to(source_digest, 'UTF8') || coalesce(report, '') || coalesce(serving, '') from versions where state <> 2
-) named where place > @after::text order by place limit 200;
 
 -- name: ListIdleBlobs :many
 select digest from blobs where used_at < @before;
@@ -48,6 +40,15 @@ select id, sealed from calls where id > $1 and sealed is not null order by id li
 
 -- name: ResealCall :exec
 update calls set sealed = $2 where id = $1;
+
+-- name: EraseSealedCall :exec
+-- Without its arguments a call cannot be carried out, so one that is open is left to a person.
+update calls set sealed = null, transaction = '', updated_at = now(), state = case when state in (1, 2, 3) then 8 else state end,
+  result = case when state in (1, 2, 3) then 'The data key was lost, so this cannot be carried out or looked into.' else result end
+where id = $1;
+
+-- name: GetLatestSealed :one
+select id, trace from runs where trace is not null order by place desc limit 1;
 
 -- name: ClaimChore :execrows
 insert into chores as c (name) values (@name)
