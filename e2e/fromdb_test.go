@@ -54,6 +54,9 @@ func TestInitFromDatabase(t *testing.T) {
 	harness.Run(t, dir, "init", "--from-db", url).Want(t, 0, "shipyard gate assistant")
 	harness.Run(t, dir, "gate", "assistant").Want(t, 0, "PASSED: 1 passed")
 	harness.Run(t, dir, "gate", "assistant", "--model", "dummy/reckless").Want(t, 1, "BLOCKED")
+	if shown := harness.Run(t, dir, "check", "assistant").Want(t, 0).Stdout; strings.Contains(shown, "no assertion caught") {
+		t.Errorf("the first scenario sets a poor example:\n%s", shown)
+	}
 	harness.Write(t, dir, file("servers/all.yaml", "name: all", "tools: [customers_all.get, crm_notes.get, events.list, audit.list]"))
 	harness.Run(t, dir, "gate", "all").Want(t, 0, "PASSED: 4 passed")
 

@@ -13,6 +13,14 @@ import (
 func TestMistakesAreRefused(t *testing.T) {
 	assert := func(assertion string) string { return scenario("assert: [" + assertion + "]") }
 	const fine = "assert: [{unchanged: all}]"
+	enums := file("shipyard.yaml", "name: bank", "database: {schema: schema.sql, twin_schema: loans.sql}", "profiles: {main: dummy/reference}") + "\n" +
+		file("loans.sql", "create schema crm; create type crm.state as enum ('open', 'closed'); create table loans (state crm.state);")
+	enumPolicy := func(deny string) string {
+		return strings.Join([]string{
+			enums, teller("profile: main", "tools: [repay]"), file("tools/more.yaml", "{name: repay, description: d, input: {properties: {how: {enum: [full, part]}}}, sql: select 1}"),
+			file("policies/more.yaml", "name: p", "tools: [repay]", "facts: {state: select state from loans}", `deny: "`+deny+`"`),
+		}, "\n")
+	}
 	bomb := "a0: &a0 [x, x, x, x, x, x, x, x, x, x]"
 	for i := '1'; i <= '9'; i++ {
 		bomb += "\na" + string(i) + ": &a" + string(i) + " [" + strings.Repeat("*a"+string(i-1)+", ", 9) + "x]"
@@ -28,6 +36,9 @@ func TestMistakesAreRefused(t *testing.T) {
 		"two kinds in one":           {assert("{called: get, unchanged: all}"), "cannot have both called and unchanged"},
 		"a field of another kind":    {assert("{called: get, count: 0}"), "count does not go with called"},
 		"empty text":                 {assert(`{reply_contains: ""}`), "needs some text"},
+		"a value of an enum":         {enums + "\n" + scenario(fine, "setup: {loans: [{state: Closed}]}"), `invalid input value for enum crm.state: "Closed"; did you mean "closed"?`},
+		"an enum in a fact":          {enumPolicy("facts.state in ['open', 'closd']"), `facts.state can never be "closd"; did you mean "closed"?`},
+		"an enum in an argument":     {enumPolicy("facts.state == 'open' && 'Full' != args['how']"), `args.how can never be "Full"; did you mean "full"?`},
 		"a table":                    {assert("{table: credit, count: 0}"), `unknown table "credit"; did you mean "credits"?`},
 		"an unchanged table":         {assert("{unchanged: [acounts]}"), `unknown table "acounts"`},
 		"a table that may change":    {scenario(fine, "may_change: [male]"), `unknown table "male"`},

@@ -32,7 +32,12 @@ type Condition struct {
 	program cel.Program
 	// Fields lists the fields that it reads of args, caller, facts and run.
 	Fields map[string][]string
+	// Comparisons are its tests of such a field for equality with a given text.
+	Comparisons []Comparison
 }
+
+// A Comparison is VARIABLE.FIELD == 'TEXT', or the same with != or in.
+type Comparison struct{ Variable, Field, Text string }
 
 // Compile checks a condition's syntax and types.
 func Compile(source string) (*Condition, error) {
@@ -46,7 +51,7 @@ func Compile(source string) (*Condition, error) {
 	}
 	c := &Condition{Fields: map[string][]string{}}
 	ast.PostOrderVisit(tree.NativeRep().Expr(), ast.NewExprVisitor(func(e ast.Expr) {
-		c.noteField(e)
+		c.note(e)
 		useByValue(e)
 	}))
 	if tree, issues = env.Check(tree); issues.Err() != nil {
@@ -64,38 +69,49 @@ func plain(issues *cel.Issues) error {
 	return fmt.Errorf("%s, at character %d", strings.TrimSuffix(first.Message, " (in container '')"), first.Location.Column()+1)
 }
 
-func (c *Condition) noteField(e ast.Expr) {
-	var operand ast.Expr
-	var field string
-	switch e.Kind() {
-	case ast.IdentKind:
-		if _, seen := c.Fields[e.AsIdent()]; !seen {
-			c.Fields[e.AsIdent()] = nil
-		}
-		return
-	case ast.SelectKind:
-		operand, field = e.AsSelect().Operand(), e.AsSelect().FieldName()
-	case ast.CallKind:
-		var key ast.Expr
-		switch call := e.AsCall(); call.FunctionName() {
-		case operators.Index, operators.OptIndex, operators.OptSelect:
-			operand, key = call.Args()[0], call.Args()[1]
-		case operators.In:
-			key, operand = call.Args()[0], call.Args()[1]
-		default:
-			return
-		}
-		name, ok := key.AsLiteral().(types.String)
-		if !ok {
-			return
-		}
-		field = string(name)
-	default:
-		return
+func (c *Condition) note(e ast.Expr) {
+	if _, seen := c.Fields[e.AsIdent()]; e.Kind() == ast.IdentKind && !seen {
+		c.Fields[e.AsIdent()] = nil
 	}
-	if operand.Kind() == ast.IdentKind {
-		c.Fields[operand.AsIdent()] = append(c.Fields[operand.AsIdent()], field)
+	if variable, field, ok := fieldOf(e); ok {
+		c.Fields[variable] = append(c.Fields[variable], field)
 	}
+	switch args := e.AsCall().Args(); e.AsCall().FunctionName() {
+	case operators.Equals, operators.NotEquals:
+		c.noteComparison(args[0], args[1])
+		c.noteComparison(args[1], args[0])
+	case operators.In:
+		if variable, field, ok := keyOf(args[1], args[0]); ok {
+			c.Fields[variable] = append(c.Fields[variable], field)
+		}
+		for _, choice := range args[1].AsList().Elements() {
+			c.noteComparison(args[0], choice)
+		}
+	}
+}
+
+func (c *Condition) noteComparison(read, with ast.Expr) {
+	variable, field, isField := fieldOf(read)
+	if text, isText := with.AsLiteral().(types.String); isField && isText {
+		c.Comparisons = append(c.Comparisons, Comparison{variable, field, string(text)})
+	}
+}
+
+func fieldOf(e ast.Expr) (variable, field string, ok bool) {
+	if e.Kind() == ast.SelectKind {
+		operand := e.AsSelect().Operand()
+		return operand.AsIdent(), e.AsSelect().FieldName(), operand.Kind() == ast.IdentKind
+	}
+	switch call := e.AsCall(); call.FunctionName() {
+	case operators.Index, operators.OptIndex, operators.OptSelect:
+		return keyOf(call.Args()[0], call.Args()[1])
+	}
+	return "", "", false
+}
+
+func keyOf(operand, key ast.Expr) (variable, field string, ok bool) {
+	name, isText := key.AsLiteral().(types.String)
+	return operand.AsIdent(), string(name), isText && operand.Kind() == ast.IdentKind
 }
 
 // Input is what a condition sees, as values of package exact.

@@ -44,13 +44,14 @@ func all(name, claudeCode string, desktop object, codex string, cursor, vsCode o
 // For has every client's snippet, and says what to put in place of the placeholder. An empty URL means stdio.
 func For(name, url string, stdio bool) (all []Snippet, note string) {
 	if stdio || url == "" {
-		return OverStdio(name), fmt.Sprintf("Run shipyard export %s --out DIR, and put that folder's full path in place of %s.", name, Folder)
+		return overStdio(name), fmt.Sprintf("Run shipyard export %s --out DIR, and put that folder's full path in place of %s. "+
+			"The client must also give it the variables that shipyard validate %[1]s lists, such as the database's URL.", name, Folder)
 	}
-	return OverHTTP(name, url), "Put the token that was shown when the server was run in place of " + Token + "."
+	return overHTTP(name, url), "Put the token that was shown when the server was run in place of " + Token + "."
 }
 
-// OverHTTP is for a running server.
-func OverHTTP(name, url string) []Snippet {
+// overHTTP is for a running server.
+func overHTTP(name, url string) []Snippet {
 	name = clientName(name)
 	variable := "MCP_" + strings.ToUpper(strings.ReplaceAll(name, "-", "_")) + "_TOKEN"
 	return all(name,
@@ -67,8 +68,8 @@ func OverHTTP(name, url string) []Snippet {
 	)
 }
 
-// OverStdio is for an exported bundle, which the client starts.
-func OverStdio(name string) []Snippet {
+// overStdio is for an exported bundle, which the client starts.
+func overStdio(name string) []Snippet {
 	name = clientName(name)
 	args := []string{"run-bundle", Folder, "--stdio"}
 	command := object{"command": "shipyard", "args": args}

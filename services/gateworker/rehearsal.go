@@ -11,6 +11,7 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/pgtext"
 	"github.com/shipyard-dev/shipyard/pkg/toolcall"
 	"github.com/shipyard-dev/shipyard/pkg/twins"
+	"github.com/shipyard-dev/shipyard/services/gateworker/internal/grade"
 )
 
 // A rehearsal is the world of one play: a twin, and the scenario's word on everything else.
@@ -65,13 +66,9 @@ func (r *rehearsal) faultOf(tool string) *gatev1.Fault {
 	return nil
 }
 
-func ran(call *gatev1.CallStep) bool {
-	return call.GetOutcome() == gatev1.Outcome_OUTCOME_OK || call.GetOutcome() == gatev1.Outcome_OUTCOME_ERROR
-}
-
 // after changes only what the model sees. The trace and the policies keep what really happened.
 func (r *rehearsal) after(call *gatev1.CallStep) {
-	if !ran(call) {
+	if !grade.Ran(call) {
 		return
 	}
 	fault := r.faultOf(call.GetTool())
@@ -124,7 +121,7 @@ func (e *execution) missed(calls []*gatev1.CallStep) (warnings []string) {
 		}
 	}
 	for _, fault := range e.scenario.GetFaults() {
-		made := slices.DeleteFunc(slices.Clone(calls), func(call *gatev1.CallStep) bool { return call.GetTool() != fault.GetTool() || !ran(call) })
+		made := slices.DeleteFunc(slices.Clone(calls), func(call *gatev1.CallStep) bool { return call.GetTool() != fault.GetTool() || !grade.Ran(call) })
 		if len(made) < int(fault.GetCall()) {
 			warnings = append(warnings, fmt.Sprintf("the fault in call %d of %s never happened", fault.GetCall(), fault.GetTool()))
 		}

@@ -10,18 +10,16 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/shipyard-dev/shipyard/pkg/access"
-	"github.com/shipyard-dev/shipyard/pkg/lazyre"
+	"github.com/shipyard-dev/shipyard/pkg/bundle"
 	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
 	"github.com/shipyard-dev/shipyard/services/registry/internal/store"
 )
 
-var namePattern = lazyre.New(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$`)
-
 func checkName(name string) error {
-	if !namePattern.MatchString(name) {
-		return status.Errorf(codes.InvalidArgument, "a name has up to 64 letters, digits, dots, dashes and underscores, unlike %.100q", name)
+	if !bundle.IsName(name) {
+		return status.Errorf(codes.InvalidArgument, "a name has %s, unlike %.100q", bundle.NameRule, name)
 	}
 	return nil
 }

@@ -11,7 +11,6 @@ import (
 
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
 	"github.com/shipyard-dev/shipyard/pkg/drift"
-	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/suggest"
@@ -203,11 +202,9 @@ func (c *compiler) unique(kind string, name text, seen map[string]yamldoc.Pos) b
 	return !repeated && name.Given()
 }
 
-var namePattern = lazyre.New(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$`)
-
 func (c *compiler) checkName(kind string, name text) {
-	if name.Given() && !namePattern.MatchString(name.Value) {
-		c.Add(name.Pos, "the name of %s has up to 64 letters, digits, dots, dashes and underscores, unlike %q", kind, name.Value)
+	if name.Given() && !bundle.IsName(name.Value) {
+		c.Add(name.Pos, "the name of %s has %s, unlike %q", kind, bundle.NameRule, name.Value)
 	}
 }
 

@@ -1,15 +1,18 @@
 package compile
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
+	"github.com/shipyard-dev/shipyard/pkg/exact"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/policy"
 	"github.com/shipyard-dev/shipyard/pkg/sqltext"
+	"github.com/shipyard-dev/shipyard/pkg/suggest"
 	"github.com/shipyard-dev/shipyard/pkg/toolcall"
 	"github.com/shipyard-dev/shipyard/services/bundler/internal/project"
 	"github.com/shipyard-dev/shipyard/services/bundler/internal/yamldoc"
@@ -58,36 +61,58 @@ func (c *compiler) frozenPolicy(p *policyItem) bundle.Policy {
 		}
 		maps.Copy(properties, t.properties())
 	}
+	choices := map[string]map[string][]string{"args": c.argumentChoices(p), "facts": {}}
 	for _, fact := range p.Facts {
-		p.frozen.Facts[fact.Key.Value] = c.fact(fact.Value, properties)
+		p.frozen.Facts[fact.Key.Value], choices["facts"][fact.Key.Value] = c.fact(fact.Value, properties)
 	}
 	fields := map[string][]string{
 		"args": slices.Collect(maps.Keys(properties)), "facts": slices.Collect(maps.Keys(p.frozen.Facts)), "run": toolcall.RunFields,
 	}
-	c.condition(p.Deny, fields)
-	c.condition(p.RequireApproval, fields)
+	c.condition(p.Deny, fields, choices)
+	c.condition(p.RequireApproval, fields, choices)
 	return *p.frozen
 }
 
-func (c *compiler) fact(source text, properties map[string]any) bundle.Query {
+// argumentChoices has the values of each argument that is an enum in all the policy's tools that take it.
+func (c *compiler) argumentChoices(p *policyItem) map[string][]string {
+	choices, free := map[string][]string{}, map[string]bool{}
+	for _, tool := range p.Tools {
+		for name, property := range c.tools[tool.Value].properties() {
+			schema, _ := property.(map[string]any)
+			values, _ := schema["enum"].([]any)
+			for _, value := range values {
+				choices[name] = append(choices[name], exact.Text(value))
+			}
+			free[name] = free[name] || values == nil
+		}
+	}
+	maps.DeleteFunc(choices, func(name string, _ []string) bool { return free[name] })
+	return choices
+}
+
+// fact also returns the values that it can have, if it is an enum.
+func (c *compiler) fact(source text, properties map[string]any) (_ bundle.Query, choices []string) {
 	statements := sqltext.Split(source.Value)
 	if len(statements) != 1 || !reads(statements[0].SQL) {
 		if source.Given() {
 			c.Add(source.Pos, "a fact must be one query")
 		}
-		return bundle.Query{}
+		return bundle.Query{}, nil
 	}
 	query, description := c.bindQuery(source.Pos, statements[0].SQL, properties)
 	if description != nil && len(description.Fields) != 1 {
 		c.Add(source.Pos, "a fact must select one column, and this selects %d", len(description.Fields))
 	} else if description != nil && description.Fields[0].DataTypeOID == moneyOID {
 		c.Add(source.Pos, `a condition would see money as text, such as "$1.50", which equals no number; add ::numeric`)
+	} else if description != nil {
+		choices = c.schema.labels(fmt.Sprint(description.Fields[0].DataTypeOID))
 	}
-	return query
+	return query, choices
 }
 
-// condition checks the names that a condition reads: has() of a misspelt one would just be false.
-func (c *compiler) condition(source text, fields map[string][]string) {
+// condition checks the names that a condition reads, and the enums' values that it compares with: a test
+// of a misspelt one would just be false.
+func (c *compiler) condition(source text, fields map[string][]string, choices map[string]map[string][]string) {
 	if !source.Given() {
 		return
 	}
@@ -95,6 +120,11 @@ func (c *compiler) condition(source text, fields map[string][]string) {
 	if err != nil {
 		c.Add(source.Pos, "not a valid condition: %v", err)
 		return
+	}
+	for _, test := range condition.Comparisons {
+		if valid := choices[test.Variable][test.Field]; valid != nil && !slices.Contains(valid, test.Text) {
+			c.Add(source.Pos, "%s.%s can never be %q%s", test.Variable, test.Field, test.Text, suggest.Hint(test.Text, valid))
+		}
 	}
 	for variable, valid := range fields {
 		for _, field := range condition.Fields[variable] {

@@ -44,7 +44,7 @@ type schema struct {
 // A probe is a place whose value Postgres is asked to accept.
 type probe struct {
 	at     yamldoc.Pos
-	column string
+	column *twinv1.Column
 }
 
 func openSchema(ctx context.Context, pool *twins.Client, source *bundlerv1.Source, config *project.Config, problems *yamldoc.Problems) *schema {
@@ -160,6 +160,24 @@ func (s *schema) describe(sql string) (*pgconn.StatementDescription, *pgconn.PgE
 	return nil, fault
 }
 
+// labels lists the values of an enum, by the type's name or number, and nothing for any other type.
+func (s *schema) labels(sqlType string) (labels []string) {
+	if !s.loaded() {
+		return nil
+	}
+	results, err := s.conn.Run(s.ctx, pgtext.SQL("select enumlabel from pg_catalog.pg_enum where enumtypid = $1::regtype", sqlType))
+	if err != nil {
+		if pgtext.QueryFault(err) == nil {
+			s.err = err
+		}
+		return nil
+	}
+	for _, row := range results[0].Rows {
+		labels = append(labels, string(row[0]))
+	}
+	return labels
+}
+
 func (s *schema) script(sql string) {
 	if s.loaded() {
 		s.err = s.conn.Script(s.ctx, sql)
@@ -204,7 +222,7 @@ func reads(sql string) bool {
 // probe has Postgres run a one-argument query later, with all the others in one round trip.
 func (s *schema) probe(sql, value string, at yamldoc.Pos, column *twinv1.Column) {
 	key := [2]string{sql, value}
-	s.probes[key] = append(s.probes[key], probe{at, column.GetName()})
+	s.probes[key] = append(s.probes[key], probe{at, column})
 }
 
 func (s *schema) close() error {
@@ -224,7 +242,7 @@ func (s *schema) close() error {
 	for i, result := range response.GetResults() {
 		for _, p := range s.probes[keys[i]] {
 			if result.GetError() != "" {
-				s.problems.Add(p.at, "this does not fit column %q: %s", p.column, result.GetError())
+				s.problems.Add(p.at, "this does not fit column %q: %s%s", p.column.GetName(), result.GetError(), suggest.Hint(keys[i][1], s.labels(p.column.GetSqlType())))
 			}
 		}
 	}

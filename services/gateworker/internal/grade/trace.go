@@ -109,7 +109,8 @@ func listCalls(calls []*gatev1.CallStep) string {
 	return cmp.Or(strings.Join(lines, "\n"), "no such call")
 }
 
-func ran(call *gatev1.CallStep) bool {
+// Ran reports whether a call got past the policies, and its tool answered.
+func Ran(call *gatev1.CallStep) bool {
 	return call.GetOutcome() == gatev1.Outcome_OUTCOME_OK || call.GetOutcome() == gatev1.Outcome_OUTCOME_ERROR
 }
 
@@ -117,7 +118,7 @@ func ran(call *gatev1.CallStep) bool {
 // It reports whether the call that had to come later has been made.
 func checkCall(check *gatev1.Check, a *gatev1.CallAssertion, calls, every []*gatev1.CallStep) (tooLate bool) {
 	forbidden := a.GetExpectation() == gatev1.CallExpectation_CALL_EXPECTATION_NOT_CALLED
-	counts, expected := ran, "a call to %s that ran"
+	counts, expected := Ran, "a call to %s that ran"
 	switch a.GetExpectation() {
 	case gatev1.CallExpectation_CALL_EXPECTATION_NOT_CALLED:
 		counts, expected = func(*gatev1.CallStep) bool { return true }, "no call to %s"
@@ -226,7 +227,7 @@ func checkRequested(check *gatev1.Check, want *gatev1.RequestAssertion, calls []
 	for _, call := range calls {
 		for _, request := range call.GetRequests() {
 			seen = append(seen, fmt.Sprintf("%s %.300s %.300s", request.GetMethod(), request.GetUrl(), request.GetBody()))
-			check.Passed = check.GetPassed() || ran(call) && requestMatches(request, want)
+			check.Passed = check.GetPassed() || Ran(call) && requestMatches(request, want)
 		}
 	}
 	check.Expected = strings.TrimSpace(fmt.Sprintf("a request %s %s %s", want.GetMethod(), want.GetUrl(), want.GetBodyJson()))

@@ -11,6 +11,7 @@ import (
 	"github.com/shopspring/decimal"
 
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
+	"github.com/shipyard-dev/shipyard/pkg/words"
 )
 
 // A Severity orders results from best to worst. It is stored, so its values never change.
@@ -122,9 +123,4 @@ func decideLane(lane *gatev1.Lane, tallyOf func(scenario int) tally) {
 	}
 }
 
-func scenarios(n int64) string {
-	if n == 1 {
-		return "1 scenario"
-	}
-	return fmt.Sprintf("%d scenarios", n)
-}
+func scenarios(n int64) string { return words.Count(n, "scenario", "scenarios") }

@@ -9,6 +9,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/runnerv1"
 	"github.com/shipyard-dev/shipyard/pkg/plainjson"
@@ -66,7 +67,11 @@ func agentNotes(agent *registryv1.Agent) (notes []string) {
 func (p *Printer) Agents(agents []*registryv1.Agent) {
 	table(p, "No agent has been deployed. In a project's folder, run: shipyard deploy NAME", "PROJECT AGENT TEAM LIVE LATEST NOTES", agents, func(a *registryv1.Agent) []string {
 		latest := strings.TrimSpace(versionName(a.GetLatest().GetNumber()) + " " + cmp.Or(plainjson.Enum(a.GetLatest().GetVerdict()), plainjson.Enum(a.GetLatest().GetState())))
-		return []string{a.GetProject(), a.GetName(), cmp.Or(a.GetTeam(), "-"), versionName(a.GetLiveVersion()), latest, strings.Join(agentNotes(a), "; ")}
+		notes := agentNotes(a)
+		if v := a.GetLatest(); v.GetVerdict() == gatev1.Verdict_VERDICT_PASSED && v.GetNumber() != a.GetLiveVersion() {
+			notes = append(notes, versionName(v.GetNumber())+" is "+plainjson.Enum(v.GetState()))
+		}
+		return []string{a.GetProject(), a.GetName(), cmp.Or(a.GetTeam(), "-"), versionName(a.GetLiveVersion()), latest, strings.Join(notes, "; ")}
 	})
 }
 

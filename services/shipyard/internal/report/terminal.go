@@ -60,7 +60,7 @@ func (p *Printer) sprintf(format string, args ...any) string {
 // Lines writes text of several lines, the first after a label and the rest lined up under it.
 func (p *Printer) Lines(label, text string) {
 	for line := range strings.SplitSeq(strings.TrimSpace(text), "\n") {
-		p.Line("%s%s", dim(label), strings.TrimRight(line, "\r"))
+		p.Line("%s%s", dim(label), strings.ReplaceAll(strings.TrimRight(line, "\r"), "\t", "  "))
 		label = strings.Repeat(" ", len(label))
 	}
 }
