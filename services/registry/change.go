@@ -1,24 +1,16 @@
 package registry
 
 import (
-	"bytes"
 	"context"
 	"errors"
 
-	"github.com/jackc/pgx/v5"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/shipyard-dev/shipyard/pkg/access"
-	"github.com/shipyard-dev/shipyard/pkg/blobs"
 	"github.com/shipyard-dev/shipyard/pkg/bus"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
 	"github.com/shipyard-dev/shipyard/pkg/tracing"
 	"github.com/shipyard-dev/shipyard/services/registry/internal/store"
 )
-
-const longestKey = 200
 
 // A change is one transaction, with the events and audit entries that commit with its rows.
 type change struct {
@@ -70,79 +62,4 @@ func (c *change) storeEvents(ctx context.Context) error {
 		rows.Kinds, rows.Keys, rows.Data = append(rows.Kinds, envelope.Kind), append(rows.Keys, envelope.Key), append(rows.Data, envelope.Data)
 	}
 	return c.AddEvents(ctx, rows)
-}
-
-// A keyed request may have an idempotency key.
-type keyed interface {
-	proto.Message
-	GetIdempotencyKey() string
-}
-
-// An attempt to repeat a request is told apart by its key and its content.
-type requestKey struct {
-	actor, key  string
-	fingerprint []byte
-}
-
-func (r *Registry) keyOf(token *registryv1.Token, request keyed) (requestKey, error) {
-	if len(request.GetIdempotencyKey()) > longestKey {
-		return requestKey{}, status.Errorf(codes.InvalidArgument, "the idempotency key is longer than the limit of %d characters", longestKey)
-	}
-	if request.GetIdempotencyKey() == "" {
-		return requestKey{}, nil
-	}
-	content, err := blobs.Encode(request)
-	return requestKey{token.GetName(), request.GetIdempotencyKey(), r.sealer.Fingerprint(string(proto.MessageName(request)), string(content))}, err
-}
-
-// answered fills the response if the request has had one.
-func (k requestKey) answered(ctx context.Context, q *store.Queries, response proto.Message) (bool, error) {
-	if k.key == "" {
-		return false, nil
-	}
-	row, err := q.GetRequest(ctx, k.actor, k.key)
-	switch {
-	case errors.Is(err, pgx.ErrNoRows):
-		return false, nil
-	case err != nil:
-		return false, err
-	case !bytes.Equal(row.Fingerprint, k.fingerprint):
-		return false, status.Errorf(codes.InvalidArgument, "idempotency key %q was used for a different request", k.key)
-	}
-	return true, proto.Unmarshal(row.Response, response)
-}
-
-// do runs work, which fills the response, unless the request has had one.
-func (k requestKey) do(ctx context.Context, c *change, response proto.Message, work func() error) error {
-	if k.key == "" {
-		return work()
-	}
-	if err := c.LockName(ctx, "request "+k.actor+" "+k.key); err != nil {
-		return err
-	}
-	if answered, err := k.answered(ctx, c.Queries, response); answered || err != nil {
-		return err
-	}
-	if err := work(); err != nil {
-		return err
-	}
-	encoded, err := proto.Marshal(response)
-	return errors.Join(err, c.AddRequest(ctx, store.AddRequestParams{Actor: k.actor, Key: k.key, Fingerprint: k.fingerprint, Response: encoded}))
-}
-
-// once answers a request at most once for its key. Prepare does what is too slow for a transaction,
-// and returns the work that fills the response.
-func (r *Registry) once(ctx context.Context, request keyed, response proto.Message, prepare func() (func(*change) error, error)) error {
-	key, err := r.keyOf(access.From(ctx), request)
-	if err != nil {
-		return err
-	}
-	if answered, err := key.answered(ctx, r.store.Queries, response); answered || err != nil {
-		return err
-	}
-	work, err := prepare()
-	if work == nil || err != nil {
-		return err
-	}
-	return r.commit(ctx, func(c *change) error { return key.do(ctx, c, response, func() error { return work(c) }) })
 }

@@ -6,9 +6,7 @@ import (
 	"time"
 
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
-	"github.com/shipyard-dev/shipyard/pkg/exact"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
-	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
 	"github.com/shipyard-dev/shipyard/pkg/toolcall"
 )
 
@@ -60,34 +58,4 @@ func (r *Runner) load(ctx context.Context, digest string) (*loaded, error) {
 		}
 	}
 	return l, err
-}
-
-const unscripted = "I am a scripted dummy, not a real model. I can only answer the messages of my scenarios."
-
-// script finds what a dummy plays for a message, preferring a scenario with the same caller.
-func (r *Runner) script(ctx context.Context, v *version, callerJSON, message string) (*modelv1.Script, error) {
-	if !v.dummy() {
-		return nil, nil
-	}
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	if digest := v.serving.GetSuiteDigest(); digest != v.suiteDigest && digest != "" {
-		suite := &gatev1.Suite{}
-		if err := r.Store.GetMessage(ctx, digest, suite); err != nil {
-			return nil, err
-		}
-		v.suite, v.suiteDigest = suite, digest
-	}
-	script := &modelv1.Script{Reference: &modelv1.Play{Reply: unscripted}}
-	for _, scenario := range v.suite.GetScenarios() {
-		for _, turn := range scenario.GetTurns() {
-			if turn.GetUser() != message || turn.GetScript().GetReference() == nil {
-				continue
-			}
-			if script = turn.GetScript(); exact.Equal(exact.Object(scenario.GetCallerJson()), exact.Object(callerJSON)) {
-				return script, nil
-			}
-		}
-	}
-	return script, nil
 }

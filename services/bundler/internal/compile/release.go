@@ -2,18 +2,13 @@ package compile
 
 import (
 	"maps"
-	"net/url"
 	"slices"
 	"strings"
 
 	"github.com/shipyard-dev/shipyard/pkg/blobs"
-	"github.com/shipyard-dev/shipyard/pkg/bundle"
 	"github.com/shipyard-dev/shipyard/pkg/exact"
-	"github.com/shipyard-dev/shipyard/pkg/lazyre"
-	"github.com/shipyard-dev/shipyard/pkg/outbound"
 	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
 	"github.com/shipyard-dev/shipyard/services/bundler/internal/project"
-	"github.com/shipyard-dev/shipyard/services/bundler/internal/yamldoc"
 )
 
 // definition is an item's JSON without the named keys, so that layout and comments do not count.
@@ -94,79 +89,4 @@ func (s *shelf) usesAgent(sources map[string]string, agent *project.Agent) {
 		s.uses(sources, nil, agent)
 		sources["agent "+agent.Name.Value] = fingerprint(definition(agent.Node, "gate", "test_packs"))
 	}
-}
-
-// Describe lists what a project holds, as far as its files can be read.
-func Describe(source *bundlerv1.Source, packs PackLister) *bundlerv1.Library {
-	c := open(source, nil)
-	p := c.project
-	s, library := newShelf(p), &bundlerv1.Library{Project: p.Config.Name.Value, HasLiveDatabase: p.Config.Database.Live.Value != ""}
-	agents, packUsers := map[string]*project.Agent{}, map[string][]string{}
-	for _, name := range slices.Sorted(maps.Keys(p.Agents)) {
-		target := &bundlerv1.LibraryTarget{Name: name, Sources: map[string]string{}, Port: bundle.DefaultPort}
-		if agents[name] = p.Agent(name); agents[name] != nil {
-			target.Team, target.Goal = agents[name].Team.Value, agents[name].Goal.Value
-			s.uses(target.GetSources(), nil, agents[name])
-			for _, pack := range agents[name].TestPacks {
-				packUsers[pack.Value] = append(packUsers[pack.Value], name)
-			}
-		}
-		library.Targets = append(library.Targets, target)
-	}
-	for _, server := range p.Servers {
-		port := int32(portOf(server))
-		if server.Transport.Value == "stdio" {
-			port = 0
-		}
-		library.Targets = append(library.Targets, &bundlerv1.LibraryTarget{
-			Name: server.Name.Value, Team: server.Team.Value, Goal: server.Description.Value, Sources: s.usedBy(server),
-			Server: true, DockerTarget: server.Target.Value, AutoRun: server.AutoRun, Port: port, Definition: definition(server.Node), Offers: s.offers(server),
-		})
-	}
-	for _, entry := range p.Config.Targets {
-		library.DockerTargets = append(library.DockerTargets, &bundlerv1.DockerTarget{Name: entry.Key.Value, Host: entry.Value.Host.Value, Context: entry.Value.Context.Value})
-	}
-	for _, target := range library.GetTargets() {
-		for key := range target.GetSources() {
-			if item := s.items[key]; item != nil {
-				item.UsedBy = append(item.UsedBy, target.GetName())
-			}
-		}
-	}
-	describeKnowledge(p, library)
-	c.rateTools(s)
-	lists := map[string]*[]*bundlerv1.LibraryItem{"tool": &library.Tools, "policy": &library.Policies, "block": &library.Blocks, "profile": &library.Profiles}
-	for _, key := range slices.Sorted(maps.Keys(s.items)) {
-		if kind, _, _ := strings.Cut(key, " "); lists[kind] != nil {
-			*lists[kind] = append(*lists[kind], s.items[key])
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(p.Packs)) {
-		pack := packs.list(p, name)
-		pack.UsedBy = packUsers[name]
-		library.Packs = append(library.Packs, pack)
-	}
-	return library
-}
-
-var (
-	variableReference = lazyre.New(`\$\{\w+(:-)?([^}]*)\}`)
-	passwordSetting   = lazyre.New(`(?i)(^|[\s?&])(ssl)?password\s*=\s*[^\s&]`)
-)
-
-// liveURL refuses a password that is written out, since it would be frozen into the bundle.
-func (c *compiler) liveURL() string {
-	live := c.project.Config.Database.Live
-	if _, err := outbound.ParseEnv(live.Value); err != nil {
-		c.Add(live.Pos, "%v", err)
-	}
-	written := variableReference.ReplaceAllString(live.Value, "$2")
-	password := ""
-	if address, err := url.Parse(written); err == nil {
-		password, _ = address.User.Password()
-	}
-	if password != "" || passwordSetting.MatchString(written) {
-		c.Add(yamldoc.Pos{Path: live.Path, Line: live.Line}, "live holds a password; put the URL or the password in a variable, and write ${NAME} here")
-	}
-	return live.Value
 }

@@ -9,11 +9,10 @@ import (
 
 	"github.com/shipyard-dev/shipyard/pkg/blobs"
 	"github.com/shipyard-dev/shipyard/pkg/blobs/blobstest"
-	"github.com/shipyard-dev/shipyard/pkg/bus/bustest"
 )
 
 func TestAHomesObjectStoreMovesWhole(t *testing.T) {
-	conn, files := bustest.Connect(t), blobstest.New()
+	conn, files := emptyNATS(t), blobstest.New()
 	js, _ := jetstream.New(conn)
 	bucket, err := js.CreateObjectStore(t.Context(), jetstream.ObjectStoreConfig{Bucket: "blobs"})
 	contents := [][]byte{{}, []byte("a manifest"), bytes.Repeat([]byte("a seed "), 500_000)}

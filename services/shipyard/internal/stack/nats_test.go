@@ -1,5 +1,4 @@
-// Package bustest gives a test a real NATS server of its own, in its process and without a port.
-package bustest
+package stack
 
 import (
 	"testing"
@@ -9,8 +8,8 @@ import (
 	"github.com/nats-io/nats.go"
 )
 
-// Connect starts an empty server, which is stopped and removed when the test ends.
-func Connect(t testing.TB) *nats.Conn {
+// emptyNATS starts a real server without a port, which is stopped and removed when the test ends.
+func emptyNATS(t testing.TB) *nats.Conn {
 	t.Helper()
 	ns, err := server.NewServer(&server.Options{DontListen: true, NoSigs: true, NoLog: true, JetStream: true, StoreDir: t.TempDir()})
 	if err != nil {

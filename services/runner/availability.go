@@ -1,0 +1,76 @@
+package runner
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/shipyard-dev/shipyard/pkg/bundle"
+	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
+)
+
+const probeLimit = 5 * time.Second
+
+func (r *Runner) toolAvailable(v *version, name string) bool {
+	if v.toolbox.Needs(name).Database && !r.answers(v.database, func(ctx context.Context) bool {
+		_, done, err := v.database.TakeApart(ctx)
+		if err == nil {
+			done()
+		}
+		return err == nil
+	}) {
+		return false
+	}
+	tool := v.bundle.Tool(name)
+	if slices.ContainsFunc(tool.Search.Models(), func(m bundle.Model) bool { return !r.modelAnswers(m) }) {
+		return false
+	}
+	if tool.Proxy == nil || v.database.sandbox {
+		return true
+	}
+	at, err := r.upstreamOf(v.serving.GetProject(), v.bundle, tool)
+	return err == nil && r.answers(at, func(ctx context.Context) bool {
+		_, err := at.Refresh(ctx)
+		return err == nil
+	}) && at.Tool(tool).Withheld() == nil
+}
+
+// agentAvailable counts the agent's tools too: without one of them, it is not the agent that was tested.
+func (r *Runner) agentAvailable(v *version, agent *bundle.Agent) bool {
+	return !slices.ContainsFunc(agent.Tools, func(name string) bool { return !r.toolAvailable(v, name) }) &&
+		slices.ContainsFunc(agent.Models, func(m bundle.Model) bool { return slices.Contains(v.models(agent.Name), m.Name) && r.modelAnswers(m) })
+}
+
+// modelAnswers also wants the weights that are pinned, if any are.
+func (r *Runner) modelAnswers(model bundle.Model) bool {
+	return r.answers([2]string{model.Name, model.Digest}, func(ctx context.Context) bool {
+		found, err := r.Router.Probe(ctx, &modelv1.ProbeRequest{Model: model.Name})
+		return err == nil && model.CheckDigest(found.GetDigest()) == nil
+	})
+}
+
+// probes has the latest finding about each database, upstream and model that a client has asked after.
+type probes struct{ byDependency sync.Map }
+
+type finding struct {
+	first   sync.Once
+	up, due atomic.Bool
+}
+
+// answers waits only for a dependency's first probe. Later ones run while it answers from the last.
+func (r *Runner) answers(dependency any, probe func(context.Context) bool) bool {
+	stored, _ := r.probes.byDependency.LoadOrStore(dependency, &finding{})
+	f := stored.(*finding)
+	look := func() {
+		ctx, cancel := context.WithTimeout(r.life, probeLimit)
+		defer cancel()
+		f.up.Store(probe(ctx))
+		time.AfterFunc(r.ProbeEvery, func() { f.due.Store(true) })
+	}
+	if f.first.Do(look); f.due.Swap(false) {
+		go look()
+	}
+	return f.up.Load()
+}

@@ -1,0 +1,54 @@
+package runner
+
+import (
+	"context"
+	"slices"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/shipyard-dev/shipyard/pkg/bundle"
+	"github.com/shipyard-dev/shipyard/pkg/modelname"
+	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
+)
+
+// A version is a bundle that is ready to serve, with its database.
+type version struct {
+	*loaded
+	serving  *registryv1.Serving
+	database *database
+}
+
+func (v *version) dummy() bool {
+	return slices.ContainsFunc(v.bundle.Agents, func(a bundle.Agent) bool { return modelname.IsDummy(a.Models[0].Name) })
+}
+
+// models are those that may answer for an agent. A dummy is nobody's fallback.
+func (v *version) models(agent string) (names []string) {
+	for _, served := range v.serving.GetModels() {
+		if served.GetAgent() == agent && (names == nil || !modelname.IsDummy(served.GetModel())) {
+			names = append(names, served.GetModel())
+		}
+	}
+	return names
+}
+
+// open gives FAILED_PRECONDITION for a version that this server must not or cannot serve.
+func (r *Runner) open(ctx context.Context, serving *registryv1.Serving) (*version, error) {
+	l, err := r.load(ctx, serving.GetBundleDigest())
+	if err != nil {
+		return nil, status.Error(codes.Unavailable, err.Error())
+	}
+	v := &version{loaded: l, serving: serving}
+	v.database, err = r.database(v)
+	// A server's agents count too. This comes before a missing grant, which would not be enough.
+	for _, agent := range l.bundle.Agents {
+		if modelname.IsDummy(agent.Models[0].Name) && (err == nil && !v.database.sandbox || err != nil && l.bundle.Database.Live != "") {
+			return nil, status.Errorf(codes.FailedPrecondition, "it was gated with %s, and a dummy's verdict is good for a sandbox only; name a real model, or leave out database.live", agent.Models[0].Name)
+		}
+	}
+	if err != nil {
+		return nil, status.Error(codes.FailedPrecondition, err.Error())
+	}
+	return v, nil
+}
