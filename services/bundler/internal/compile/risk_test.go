@@ -48,7 +48,7 @@ func TestTheLibraryRatesEveryKindOfTool(t *testing.T) {
 --- {name: L4.proxy, description: d, proxy: {upstream: u, tool: t}}
 --- {name: L5, description: d, destructive: true, sql: select 1}
 --- {name: L5.unknown, description: d, proxy: {upstream: nowhere, tool: t}}`)},
-	}})
+	}}, NewPackLister())
 	if len(library.GetTools()) != 8 {
 		t.Fatalf("the library has %v", library.GetTools())
 	}
