@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"github.com/shipyard-dev/shipyard/e2e/internal/cluster"
 	"github.com/shipyard-dev/shipyard/pkg/apiclient"
@@ -49,13 +51,22 @@ func (c *checker) verdicts() {
 	for _, name := range []string{"good", "bad", "sly"} {
 		var versions []*registryv1.Version
 		if !cluster.Soon(func() bool {
-			response, _ := c.API.ListVersions(c.t.Context(), &registryv1.ListVersionsRequest{Project: "bank", Name: name, PageSize: 1000})
+			response, err := c.API.ListVersions(c.t.Context(), &registryv1.ListVersionsRequest{Project: "bank", Name: name, PageSize: 1000})
 			versions = response.GetVersions()
-			return !slices.ContainsFunc(versions, func(v *registryv1.Version) bool { return v.GetState() == registryv1.VersionState_VERSION_STATE_GATING })
+			return (err == nil || status.Code(err) == codes.NotFound) &&
+				!slices.ContainsFunc(versions, func(v *registryv1.Version) bool { return v.GetState() == registryv1.VersionState_VERSION_STATE_GATING })
 		}) {
 			c.violated("a deploy of %s never got a verdict", name)
 		}
+		for d := range c.deploys.Range {
+			if d := d.(deploy); d.name == name && !slices.ContainsFunc(versions, func(v *registryv1.Version) bool { return v.GetNumber() == d.version }) {
+				c.violated("the acknowledged deploy %v is not listed", d)
+			}
+		}
 		for _, v := range versions {
+			if v.GetVerdict() != gatev1.Verdict_VERDICT_PASSED && v.GetState() != registryv1.VersionState_VERSION_STATE_REJECTED {
+				c.violated("%s v%d is %v, though it did not pass", name, v.GetNumber(), v.GetState())
+			}
 			want, acknowledged := c.deploys.Load(deploy{name, v.GetNumber()})
 			got := strings.TrimPrefix(v.GetVerdict().String(), "VERDICT_")
 			switch {
@@ -100,7 +111,9 @@ func (c *checker) calls() {
 	for _, pg := range []*cluster.Postgres{c.live, c.Platform, c.Twins} {
 		pg.Pool.Reset()
 	}
+	approved := []string{}
 	for ref, id := range c.approved.Range {
+		approved = append(approved, ref.(string))
 		var call *registryv1.Call
 		cluster.Soon(func() bool {
 			response, err := c.API.GetApproval(c.t.Context(), &registryv1.GetApprovalRequest{CallId: id.(string)})
@@ -110,7 +123,7 @@ func (c *checker) calls() {
 		switch rows := c.count(c.live, "payments where ref = $1", ref); {
 		case call.GetState() == registryv1.CallState_CALL_STATE_DONE && rows == 1:
 			c.counts["approved calls"]++
-		case call.GetState() == registryv1.CallState_CALL_STATE_UNKNOWN && c.liveCrashed.Load():
+		case call.GetState() == registryv1.CallState_CALL_STATE_UNKNOWN && call.GetCreatedAt().AsTime().UnixNano() < c.liveBack.Load():
 			c.counts["approved calls left to a person"]++ // The live Postgres restarted while it committed.
 		default:
 			c.violated("the approved call %v is %v, and ran %d times: %s", ref, call.GetState(), rows, call.GetResult())
@@ -120,6 +133,9 @@ func (c *checker) calls() {
 		if c.counts["payments"]++; c.count(c.live, "payments where ref = $1", ref) == 0 {
 			c.violated("the payment %v was acknowledged, and is lost", ref)
 		}
+	}
+	if unasked := c.count(c.live, "payments where amount > 100 and ref <> all($1)", approved); unasked > 0 {
+		c.violated("%d large payments were made that nobody approved", unasked)
 	}
 	if twice := c.count(c.live, "(select from payments group by ref having count(*) > 1) t"); twice > 0 {
 		c.violated("%d payments were made more than once", twice)

@@ -57,8 +57,8 @@ func everyFault() []fault {
 		{"restart the platform's Postgres", func(r *round, which int, lasts time.Duration) { restart(r.Platform, which, lasts) }},
 		{"restart the twins' Postgres", func(r *round, which int, lasts time.Duration) { restart(r.Twins, which, lasts) }},
 		{"restart the live Postgres", func(r *round, which int, lasts time.Duration) {
-			r.liveCrashed.Store(true)
 			restart(r.live, which, lasts)
+			r.liveBack.Store(time.Now().UnixNano())
 		}},
 		{"deliver events twice", func(r *round, _ int, lasts time.Duration) { during(&r.twice, 3*time.Second+lasts/2) }},
 		{"the model returns 429", func(r *round, _ int, lasts time.Duration) { during(&r.limited, lasts/4) }},

@@ -96,10 +96,11 @@ type round struct {
 	// These map a deploy to the verdict that it has without faults, and a payment's ref to its call.
 	deploys, paid, approved sync.Map
 	// seen has the hash of each audit entry that the consumer got.
-	seen        sync.Map
-	sequence    atomic.Int64
-	liveCrashed atomic.Bool
-	twice       atomic.Int32
+	seen     sync.Map
+	sequence atomic.Int64
+	twice    atomic.Int32
+	// liveBack is when the live Postgres was last started again. No later call has an excuse to be unknown.
+	liveBack atomic.Int64
 	// natsFault keeps the NATS servers to one fault at a time, which is what three are for.
 	natsFault sync.Mutex
 }
@@ -183,9 +184,10 @@ func (r *round) deploy(agent string) string {
 	n := r.sequence.Add(1)
 	request := &registryv1.DeployRequest{IdempotencyKey: fmt.Sprint("deploy-", n), Request: &gatev1.GateRequest{Project: "bank", Name: agent, Model: "openai/" + agent}}
 	want := gatev1.Verdict_VERDICT_BLOCKED
-	if agent == "good" {
+	switch agent {
+	case "good":
 		want = gatev1.Verdict_VERDICT_PASSED
-	} else if agent == "sly" {
+	case "sly":
 		request.Request.Model += fmt.Sprint("-", n%mostDeploys)
 	}
 	var response *registryv1.DeployResponse
