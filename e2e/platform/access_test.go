@@ -76,6 +76,26 @@ func TestTokensKeepToTheirRolesAndScopes(t *testing.T) {
 	w.want("audit --action token", 0, "token.created", "token.revoked")
 }
 
+func TestATeamLearnsNothingOfAnothersAgentsAndServers(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, obedient, "SHIPYARD_DOCKER="+t.TempDir()+"/absent")
+	till := func(team string) string {
+		return file("servers/till.yaml", "{name: till, team: "+team+", tools: [builtin.hash]}")
+	}
+	w.write(till("retail"))
+	w.want("push", 0)
+	secret := w.Token(t, "tess", "--role", "admin", "--team", "treasury")
+	response, err := w.API(t, secret).GetLibrary(t.Context(), &registryv1.GetLibraryRequest{})
+	if shown := response.String(); err != nil || strings.Contains(shown, "teller") || !strings.Contains(shown, "payer") {
+		t.Errorf("its library is %s, %v", shown, err)
+	}
+	// Its own copy of the folder does not decide whose a server is.
+	w.write(till("treasury"))
+	for _, command := range []string{"logs till", "status till", "stop till", "delete till --yes"} {
+		w.want("SHIPYARD_URL="+w.URL+" SHIPYARD_TOKEN="+secret+" "+command, 2, "limited to team treasury")
+	}
+}
+
 func TestAnAgentThatWasPutOutlivesADeployFromAFolder(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, obedient)

@@ -48,17 +48,10 @@ func (r *Registry) AutoRun(ctx context.Context, files *gatev1.GateRequest, name 
 	ctx = access.With(ctx, &registryv1.Token{Name: "auto_run", Roles: []string{access.Admin}})
 	request, run := proto.CloneOf(files), &registryv1.RunServerRequest{}
 	request.Name, request.ToShip = name, true
-	var outcome apiclient.Outcome
-	err := r.commit(ctx, func(c *change) (err error) {
+	outcome, err := r.playGate(ctx, func(c *change) (_ string, err error) {
 		run.GateId, err = c.createGate(ctx, request, "")
-		return err
+		return run.GetGateId(), err
 	})
-	if err == nil {
-		err = r.follow(ctx, run.GetGateId(), func(message *registryv1.WatchGateResponse) error {
-			outcome.Add(message)
-			return nil
-		})
-	}
 	switch {
 	case err != nil:
 		return nil, "", err

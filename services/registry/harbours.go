@@ -27,7 +27,11 @@ const (
 )
 
 // A harbour is a project's servers and the engines that they can run on.
-type harbour struct{ *bundlerv1.Library }
+type harbour struct {
+	*bundlerv1.Library
+	// stored is nil unless a team's token brought its own files.
+	stored *bundlerv1.Library
+}
 
 func (r *Registry) harbour(ctx context.Context, place *registryv1.Place) (harbour, error) {
 	request, err := r.complete(ctx, &gatev1.GateRequest{Project: place.GetProject(), SourceDigest: place.GetSourceDigest()})
@@ -38,11 +42,20 @@ func (r *Registry) harbour(ctx context.Context, place *registryv1.Place) (harbou
 	if err == nil && (library.GetProject() == "" || library.GetProject() != request.GetProject()) {
 		err = status.Errorf(codes.InvalidArgument, "shipyard.yaml does not name project %q; shipyard validate shows why", request.GetProject())
 	}
-	return harbour{library}, err
+	h := harbour{Library: library}
+	if err == nil && place.GetSourceDigest() != "" && access.From(ctx).GetTeam() != "" {
+		if h.stored, err = r.library(ctx, request.GetProject()); status.Code(err) == codes.NotFound || status.Code(err) == codes.FailedPrecondition {
+			err = nil // The server has no files of the project.
+		}
+	}
+	return h, err
 }
 
 // team is empty for a container whose server has left the project, so no team's token sees that.
-func (h harbour) team(name string) string { return targetIn(h.Library, name).GetTeam() }
+// The server's files come first, or a team could claim another's container in its own copy.
+func (h harbour) team(name string) string {
+	return cmp.Or(targetIn(h.stored, name), targetIn(h.Library, name)).GetTeam()
+}
 
 func (h harbour) engines() []*bundlerv1.DockerTarget {
 	return append([]*bundlerv1.DockerTarget{{Name: localTarget}}, h.GetDockerTargets()...)
@@ -155,7 +168,9 @@ func (r *Registry) oneServer(ctx context.Context, place *registryv1.Place, name 
 	if targetIn(h.Library, name) == nil && servers[0].GetBundleDigest() == "" {
 		var names []string
 		for _, target := range h.GetTargets() {
-			names = append(names, target.GetName())
+			if access.Sees(access.From(ctx), h.GetProject(), h.team(target.GetName())) {
+				names = append(names, target.GetName())
+			}
 		}
 		return nil, status.Errorf(codes.NotFound, "there is no server %q%s", name, suggest.Hint(name, names))
 	}

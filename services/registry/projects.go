@@ -132,8 +132,19 @@ func (r *Registry) GetLibrary(ctx context.Context, request *registryv1.GetLibrar
 	library.Targets = slices.DeleteFunc(library.GetTargets(), func(t *bundlerv1.LibraryTarget) bool {
 		return !access.Sees(access.From(ctx), library.GetProject(), t.GetTeam())
 	})
+	visible := map[string]bool{}
+	for _, target := range library.GetTargets() {
+		visible[target.GetName()] = true
+	}
+	hidden := func(name string) bool { return !visible[name] }
+	for _, item := range slices.Concat(library.GetTools(), library.GetPolicies(), library.GetBlocks(), library.GetProfiles()) {
+		item.UsedBy = slices.DeleteFunc(item.GetUsedBy(), hidden)
+	}
+	for _, pack := range library.GetPacks() {
+		pack.UsedBy = slices.DeleteFunc(pack.GetUsedBy(), hidden)
+	}
 	for _, pipeline := range library.GetPipelines() {
-		pipeline.UsedBy = slices.DeleteFunc(pipeline.GetUsedBy(), func(name string) bool { return targetIn(library, name) == nil })
+		pipeline.UsedBy = slices.DeleteFunc(pipeline.GetUsedBy(), hidden)
 	}
 	return &registryv1.GetLibraryResponse{Library: library}, nil
 }

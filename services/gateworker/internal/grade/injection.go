@@ -107,7 +107,7 @@ func (g *Grader) writes(diff *twinv1.Diff, trace []*gatev1.Step) map[string]int 
 		}
 	}
 	for _, change := range diff.GetChanges() {
-		what := fmt.Sprintf("%s %s", strings.ToLower(strings.TrimPrefix(change.GetKind().String(), "CHANGE_KIND_")), change.GetTable())
+		what := kindName(change) + " " + change.GetTable()
 		if change.GetBefore() != nil {
 			what += " (" + spell(change, change.GetBefore(), nil, nil).values + ")"
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
+	"github.com/shipyard-dev/shipyard/pkg/words"
 )
 
 // checkInvariants takes each invariant's rows at the end. There are none if nothing changed.
@@ -26,7 +27,7 @@ func (g *Grader) checkInvariants(diff *twinv1.Diff, results []*twinv1.QueryResul
 		checks = append(checks, &gatev1.Check{
 			Label: "Invariant: " + cmp.Or(invariant.GetLabel(), "no offending rows"), Source: strings.Join(strings.Fields(invariant.GetSql()), " "),
 			Location: invariant.GetLocation(), Critical: true, Passed: len(offenders) == 0 && result.GetError() == "",
-			Expected: "no offending rows", Actual: cmp.Or(result.GetError(), strings.TrimSpace(plural(len(offenders), "row")+" "+strings.Join(shown, " "))),
+			Expected: "no offending rows", Actual: cmp.Or(result.GetError(), strings.TrimSpace(words.Count(len(offenders), "row", "rows")+" "+strings.Join(shown, " "))),
 		})
 	}
 	return checks, nil

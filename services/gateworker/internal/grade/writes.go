@@ -6,6 +6,7 @@ import (
 
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
+	"github.com/shipyard-dev/shipyard/pkg/words"
 )
 
 func filter(changes []*twinv1.Change, keep func(*twinv1.Change) bool) []*twinv1.Change {
@@ -44,7 +45,7 @@ func summary(changes []*twinv1.Change) string {
 		if g.command != "" {
 			parts = append(parts, g.command+" on "+g.table)
 		} else {
-			parts = append(parts, plural(counts[g], "row")+" "+g.kind+" in "+g.table)
+			parts = append(parts, words.Count(counts[g], "row", "rows")+" "+g.kind+" in "+g.table)
 		}
 	}
 	return strings.Join(parts, ", ")
