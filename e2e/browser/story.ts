@@ -114,6 +114,7 @@ const chapters: Record<string, () => Promise<void>> = {
     await admin.sees("refunds-a-late-fee", page.locator(".tile.busy"));
     await admin.press("Cancel");
     await admin.sees("INCONCLUSIVE");
+    await admin.look("board-cancelled");
     await tellModel("release");
     await page.goto(agent);
     await admin.press("Roll back to v1");
@@ -156,6 +157,9 @@ const chapters: Record<string, () => Promise<void>> = {
     await odile.press("Sign in");
     await odile.fill("Reason", `Payroll confirmed it. ${markup}`);
     await odile.look("approval");
+    await odile.page.route("**/decide", (route) => route.fulfill({ status: 502, body: "A proxy's words" }), { times: 1 });
+    await odile.refused(502, "The server does not answer", () => odile.press("Approve and run it"));
+    assert.match(await odile.page.getByLabel("Reason").inputValue(), /^Payroll confirmed it/);
     await odile.press("Approve and run it");
     await odile.sees("Done", odile.page.locator(".heading"));
     await odile.sees(markup, odile.page.locator(".details"));
@@ -187,6 +191,9 @@ const chapters: Record<string, () => Promise<void>> = {
     await admin.look("tool");
     await admin.visit("/library/policies/credit-cap", "deny: args.amount > 25", "policy");
     await admin.visit("/library/packs", "money-safety", "packs");
+    await admin.visit("/library/packs/money-safety", "Scenarios", "pack");
+    await admin.visit("/library/blocks", "brand-tone", "blocks");
+    await admin.visit("/library/profiles", "openai/stand-in", "profiles");
     await page.goto("/knowledge");
     await page.getByLabel("Files").setInputFiles({ name: "wires.md", mimeType: "text/markdown", buffer: Buffer.from("# Wires\n\nA wire to Zanzibar costs $40.") });
     await admin.fill("To pipeline", "fees");
@@ -207,7 +214,7 @@ const chapters: Record<string, () => Promise<void>> = {
     for (const name of ["accounts.get", "accounts.apply_credit", "handbook"]) await page.locator(".pick", { has: page.getByText(name, { exact: true }) }).click();
     await admin.sees("over max_risk L2");
     await page.getByLabel("Highest risk").selectOption("L3");
-    await admin.sees("Ready to ship.");
+    await admin.sees("Ready to gate.");
     await admin.sees("search_handbook");
     await admin.look("ship");
     await admin.press("Gate and ship");
@@ -237,6 +244,7 @@ const chapters: Record<string, () => Promise<void>> = {
     await admin.press("Stop");
     await admin.sees("Stopped");
     await admin.follow("Delete");
+    await admin.look("delete");
     await admin.press("Delete desk");
     await admin.sees("The project has no servers");
   },

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -53,6 +54,18 @@ func must[T any](value T, err error) func(testing.TB) T {
 	}
 }
 
+// routes reads the dashboard's own table, so that a test of every page cannot leave a new one out.
+func routes(t testing.TB, method string) (patterns []string) {
+	source := must(os.ReadFile(filepath.Join(harness.Root, "services/dashboard/dashboard.go")))(t)
+	for _, match := range regexp.MustCompile(`"`+method+` (/.*?)"`).FindAllSubmatch(source, -1) {
+		patterns = append(patterns, string(match[1]))
+	}
+	if len(patterns) < 20 {
+		t.Fatalf("the routes that were found are only %q", patterns)
+	}
+	return patterns
+}
+
 // A browser keeps one cookie, and follows no redirect.
 type browser struct {
 	t            testing.TB
@@ -70,7 +83,12 @@ type answer struct {
 // do takes headers as names and values. An empty value leaves one out.
 func (b *browser) do(method, path string, form url.Values, headers ...string) answer {
 	b.t.Helper()
-	request := must(http.NewRequest(method, b.url+path, strings.NewReader(form.Encode())))(b.t)
+	return b.send(method, path, form.Encode(), headers...)
+}
+
+func (b *browser) send(method, path, body string, headers ...string) answer {
+	b.t.Helper()
+	request := must(http.NewRequest(method, b.url+path, strings.NewReader(body)))(b.t)
 	headers = append([]string{"Cookie", b.cookie, "X-CSRF-Token", b.csrf, "Content-Type", "application/x-www-form-urlencoded"}, headers...)
 	for i := 0; i < len(headers); i += 2 {
 		if request.Header.Set(headers[i], headers[i+1]); headers[i+1] == "" {

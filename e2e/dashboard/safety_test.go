@@ -70,6 +70,7 @@ func TestSessions(t *testing.T) {
 		revoked.get("/runs").want(200)
 		s.Run(t, s.Home, "tokens", "revoke", "vera").Want(t, 0)
 		revoked.get("/runs").want(303)
+		revoked.do("GET", "/gates/any/events", nil, "Accept", "text/event-stream").want(200, "The session has ended", "event: finished")
 		late.get("/runs").want(200)
 		must(s.Records(t).Exec(t.Context(), "update sessions set expires_at = expires_at - interval '8 hours'"))(t)
 		late.get("/runs").want(303)
@@ -111,8 +112,7 @@ func TestPagesObeyRolesAndScopes(t *testing.T) {
 	approval, run, gate := turn.find(`"(/approvals/[\w-]+)"`), turn.find(`"(/runs/\w+)"`), asker.get("/gates").find(`"(/gates/\w+)"`)
 	stranger, viewer, outsider := &browser{t: t, url: s.URL}, signIn(t, s.URL, s.Token(t, "vera", "--role", "viewer")), signIn(t, s.URL, s.Token(t, "otto", "--role", "admin", "--team", "other"))
 
-	// The first four of these, and the first two of the next, are what MCP results link to.
-	own := []string{"/agents/bank/teller", gate, run, approval, gate + "/scenarios/0", "/agents/bank/teller/files", "/agents/bank/teller/checks", "/agents/bank/teller/chat"}
+	own := []string{"/agents/bank/teller", "/agents/bank/teller/diff?from=1&to=1", "/agents/bank/teller/sample", gate, run, approval, gate + "/scenarios/0", "/agents/bank/teller/files", "/agents/bank/teller/checks", "/agents/bank/teller/chat"}
 	shared := []string{"/agents/bank", "/knowledge", "/agents", "/gates", "/runs", "/approvals", "/approvals?show=all", "/audit", "/audit/export?as=jsonl", "/library/tools", "/library/tools/credit", "/servers", "/targets", "/services"}
 	for _, path := range append(own, shared...) {
 		if to := stranger.get(path).location(); to != "/signin?next="+url.QueryEscape(path) {
@@ -134,11 +134,45 @@ func TestPagesObeyRolesAndScopes(t *testing.T) {
 	}
 
 	viewer.get("/tokens").want(403, "admin role")
-	for _, path := range []string{
-		"/agents/bank/teller/deploy", "/agents/bank/teller/rollback", "/agents/bank/teller/files", "/agents/bank/teller/checks", "/agents/bank/teller/chat", gate + "/cancel",
-		approval + "/decide", "/library/tools/credit/try", "/ship", "/servers/bank/desk/stop", gate + "/plan", "/tokens",
-	} {
-		viewer.post(path).want(403, "role")
+	foreigner := signIn(t, s.URL, s.Token(t, "fred", "--role", "admin", "--project", "shop"))
+	for _, path := range append(own, shared...) {
+		foreigner.get(path).lacks("A lot please", "Help.", "Give a credit.", ">teller", `"teller"`, "Spend today")
+	}
+	foreigner.get(gate+"/events").want(200, "There is no gate").lacks("asks")
+
+	filled := strings.NewReplacer("/gates/{id}", gate, "/runs/{id}", run, "/approvals/{id}", approval, "/tokens/{id}", "/tokens/vera",
+		"agents/{project}/{name}", "agents/bank/teller", "{project}/{name}", "bank/desk", "{name}", "credit")
+	form := []string{
+		"project", "bank", "team", "tills", "name", "kiosk", "tools", "credit", "roles", "admin", "version", "1", "message", "Hi", "reason", "Mine", "path", "agent.yaml", "arguments", `{"amount": 1}`,
+		"content", "{name: teller, team: other, goal: Mine., profile: main, tools: [credit]}",
+	}
+	entries := func() int { return strings.Count(viewer.get("/audit/export?as=jsonl").want(200).body, "\n") }
+	before := entries()
+	for _, route := range routes(t, "POST") {
+		path := filled.Replace(route)
+		if path == "/signin" || path == "/signout" || path == "/knowledge" {
+			continue
+		}
+		form := append(form, "answer", map[bool]string{false: "approve", true: "done"}[strings.HasSuffix(path, "settle")])
+		stranger.post(path, form...).want(303)
+		viewer.post(path, form...).want(403, "role")
+		for who, limited := range map[string]*browser{"team": outsider, "project": foreigner} {
+			// A project's tools are shared by its teams. A gate learns whose it is when it has read the files, and then refuses.
+			if who == "team" && (strings.HasSuffix(path, "/try") || strings.HasSuffix(path, "/rebuild")) {
+				continue
+			}
+			if got := limited.post(path, form...); got.status != 403 && got.status != 404 {
+				t.Errorf("%s gives another %s %d: %.300s", path, who, got.status, got.body[max(0, strings.Index(got.body, "<main")):])
+			}
+		}
+	}
+	outsider.watch(outsider.post("/servers/bank/desk/rebuild").location()).want(200, "limited to team").lacks("PASSED")
+	const upload = "--b\r\nContent-Disposition: form-data; name=pipeline\r\n\r\nfees\r\n--b\r\nContent-Disposition: form-data; name=files; filename=a.md\r\n\r\nFees\r\n--b--"
+	for _, limited := range []*browser{viewer, foreigner} {
+		limited.send("POST", "/knowledge?project=bank", upload, "Content-Type", "multipart/form-data; boundary=b").want(403)
+	}
+	if after := entries(); after != before {
+		t.Errorf("what was refused left %d entries in the audit", after-before)
 	}
 	asker.post(approval+"/decide", "answer", "approve").want(403)
 	other := signIn(t, s.URL, s.Token(t, "bob", "--role", "approver"))
@@ -152,7 +186,7 @@ func TestTextStaysText(t *testing.T) {
 	const nasty = `"</pre><i id=x>\r\revent: finished\n\n\u202egnirts\e[2J"`
 	s, dir := harness.Up(t), harness.Project(t, bank, `
 -- agents/teller/agent.yaml --
-{name: teller, team: "=1+1", goal: `+nasty+`, profile: main, tools: [credit]}
+{name: teller, team: "=1+1; @A1", goal: `+nasty+`, profile: main, tools: [credit]}
 -- agents/teller/scenarios/s.yaml --
 name: "<i id=x>"
 conversation: [{user: `+nasty+`}]
@@ -173,7 +207,7 @@ assert: [{unchanged: all, label: `+nasty+`}]
 	pages[0].lacks("<script", "src=", "<link", `href="/`, "http://")
 
 	rows := must(csv.NewReader(strings.NewReader(admin.get("/audit/export?as=csv&action=deploy.verdict").want(200).body)).ReadAll())(t)
-	if len(rows) != 2 || rows[0][5] != "team" || rows[1][5] != "'=1+1" {
+	if len(rows) != 2 || rows[0][5] != "team" || rows[1][5] != "'=1+1;' @A1" {
 		t.Errorf("the export is %q", rows)
 	}
 }

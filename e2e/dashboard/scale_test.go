@@ -3,11 +3,18 @@ package dashboard
 import (
 	"cmp"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5"
+
+	"github.com/shipyard-dev/shipyard/e2e/internal/cluster"
 	"github.com/shipyard-dev/shipyard/e2e/internal/harness"
 )
 
@@ -48,37 +55,92 @@ update audit_head set sequence = sequence + %[1]d / 2;`
 
 type installation struct {
 	*browser
+	records *pgx.Conn
 	// ids fills in the addresses that differ.
 	ids *strings.Replacer
 }
 
+// install leaves one gate running, with its last scenario waiting for the model.
 func install(b *testing.B, runs, gateSize int) installation {
-	s, dir := harness.Up(b), harness.Project(b, bank, scenarios(gateSize-1), `-- agents/teller/scenarios/asks.yaml --
-{name: asks, conversation: [{user: A lot please}], reference: {calls: [{tool: credit, args: {amount: 500}}], reply: I have asked.}, assert: [{unchanged: all}]}`)
+	model := harness.Model(b, func(chat harness.Chat) harness.Answer {
+		if chat.Last("user") == "A lot please" {
+			<-b.Context().Done()
+		}
+		if chat.Step() == 0 {
+			return harness.Answer{Tool: "credit", Args: `{"amount": 1}`}
+		}
+		return harness.Answer{Text: "Done."}
+	})
+	docker := filepath.Join(b.TempDir(), "docker")
+	must(0, os.WriteFile(docker, must(os.ReadFile("../ship/testdata/docker"))(b), 0o755))(b)
+	harness.Write(b, filepath.Dir(docker), "-- system --\nDebian\n")
+	s, dir := harness.Up(b, model, "SHIPYARD_DOCKER="+docker), harness.Project(b, bank, scenarios(gateSize-1), `-- agents/teller/scenarios/asks.yaml --
+{name: asks, conversation: [{user: A lot please}], reference: {calls: [{tool: credit, args: {amount: 500}}], reply: I have asked.}, assert: [{unchanged: all}]}
+-- packs/manners/greets.yaml --
+{name: greets, conversation: [{user: Hi}], assert: [{unchanged: all}]}
+-- knowledge/fees.yaml --
+{name: fees, documents: [docs/fees.md]}
+-- docs/fees.md --
+A late fee is $20.`)
+	harness.Write(b, dir, "-- shipyard.yaml --\n"+string(must(os.ReadFile(filepath.Join(dir, "shipyard.yaml")))(b))+"prices: {openai/stand-in: {input: 0, output: 0}}\n")
 	s.Run(b, dir, "deploy", "teller").Want(b, 0, fmt.Sprint(gateSize, " passed"))
 	s.Run(b, dir, "deploy", "teller", "--model", "dummy/reckless").Want(b, 1)
 	admin := signIn(b, s.URL, harness.AdminToken)
+	blocked, shipped := admin.get("/gates").find(`"(/gates/\w+)"`), admin.post("/servers/bank/desk/rebuild").location()
+	admin.watch(shipped).want(200, "Review the run plan")
 	admin.post("/agents/bank/teller/checks").want(303)
 	turn, records := admin.post("/agents/bank/teller/chat", "message", "A lot please").want(200), s.Records(b)
 	must(records.Exec(b.Context(), fmt.Sprintf(history, runs)))(b)
-	for pending := true; pending; time.Sleep(100 * time.Millisecond) {
-		must(0, records.QueryRow(b.Context(), "select exists (select from activity_changes)").Scan(&pending))(b)
-	}
+	running := admin.post("/agents/bank/teller/deploy", "model", "openai/stand-in").location()
+	cluster.Eventually(b, "all but one attempt are played, and the runs are summed up", func() (settled bool) {
+		must(0, records.QueryRow(b.Context(), "select not exists (select from activity_changes) and exists (select from gates where state = 'running' and passed = total - 1)").Scan(&settled))(b)
+		return settled
+	})
 	must(records.Exec(b.Context(), "vacuum analyze"))(b) // As autovacuum would have, had the runs come over two weeks.
-	return installation{admin, strings.NewReplacer("GATE", admin.get("/gates").find(`"/gates/(\w+)"`), "RUN", turn.find(`"/runs/(\w+)"`), "CALL", turn.find(`"/approvals/([\w-]+)"`))}
+	return installation{admin, records, strings.NewReplacer(
+		"/gates/BLOCKED", blocked, "/gates/RUNNING", running, "/gates/SHIPPED", shipped, "RUN", turn.find(`"/runs/(\w+)"`), "CALL", turn.find(`"/approvals/([\w-]+)"`),
+	)}
+}
+
+// pages has an address for every page. Before each view of one that ends in #moved, its gate is marked as a new result would mark it.
+const pages = `/gates/RUNNING /gates/RUNNING#moved /gates/RUNNING/scenarios/11#moved
+	/gates /gates/BLOCKED /gates/BLOCKED/events /gates/BLOCKED?q=credit-15 /gates/BLOCKED?show=passed /gates/BLOCKED/scenarios/11 /gates/SHIPPED/plan
+	/signin /agents /agents/bank /agents/bank/teller /agents/bank/teller/files /agents/bank/teller/files?path=scenarios/s.yaml /agents/bank/teller/checks
+	/agents/bank/teller/chat /agents/bank/teller/sample /agents/bank/teller/diff?from=1&to=2
+	/runs /runs?outcome=failed /runs?project=bank&agent=teller&outcome=awaiting_approval /runs?agent=nobody /runs?team=nobody /runs?project=nobody /runs?team=tills&outcome=awaiting_approval /runs/RUN
+	/approvals /approvals?show=all /approvals/CALL
+	/library/tools /library/policies /library/packs /library/profiles /library/tools/credit /library/packs/manners /knowledge /knowledge?pipeline=fees&q=late
+	/servers /servers/bank/desk /servers/bank/desk/connect /servers/bank/desk/logs /servers/bank/desk/delete /ship /targets
+	/audit /audit?action=deploy. /audit?actor=admin /audit?subject=desk /audit?project=nobody /tokens /services`
+
+func TestTheBenchmarkHasEveryPage(t *testing.T) {
+	mux, timed := http.NewServeMux(), map[string]bool{}
+	for _, route := range routes(t, "GET") {
+		mux.HandleFunc(route, func(http.ResponseWriter, *http.Request) { timed[route] = true })
+	}
+	for path := range strings.FieldsSeq(pages) {
+		mux.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, path, nil))
+	}
+	notPages := []string{"/{$}", "/new-agent", "/library", "/assets/{name}", "/audit/export"}
+	for _, route := range routes(t, "GET") {
+		if !timed[route] && !slices.Contains(notPages, route) {
+			t.Errorf("%s is not timed", route)
+		}
+	}
 }
 
 // BenchmarkPages times each page with 100,000 runs and gates of 1,000 scenarios, and with a hundred of each, by turns.
 func BenchmarkPages(b *testing.B) {
-	both := []installation{install(b, 100, 100), install(b, 100_000, 1000)}
+	large, small := install(b, 100_000, 1000), install(b, 100, 100)
 	var ratios []float64
-	for path := range strings.FieldsSeq(`/agents /agents/bank/teller /agents/bank/teller/files /agents/bank/teller/files?path=scenarios/s.yaml /agents/bank/teller/checks
-		/agents/bank/teller/chat /agents/bank/teller/diff?from=1&to=2 /gates /gates/GATE /gates/GATE?q=credit-15 /gates/GATE?show=passed /gates/GATE/scenarios/11
-		/runs /runs?outcome=failed /runs?project=bank&agent=teller&outcome=awaiting_approval /runs?agent=nobody /runs/RUN /approvals /approvals?show=all /approvals/CALL
-		/library/tools /library/tools/credit /knowledge /servers /servers/bank/desk /ship /targets /audit /audit?action=deploy. /audit?actor=admin /tokens /services`) {
+	for name := range strings.FieldsSeq(pages) {
+		path, moved := strings.CutSuffix(name, "#moved")
 		var times [2][]time.Duration
 		for range rounds {
-			for i, each := range both {
+			for i, each := range []installation{small, large} {
+				if moved && must(each.records.Exec(b.Context(), "update gates set updated_at = now() where state = 'running'"))(b).RowsAffected() != 1 {
+					b.Fatal("the gate is no longer running")
+				}
 				start := time.Now()
 				page := each.get(each.ids.Replace(path))
 				times[i] = append(times[i], time.Since(start))
@@ -90,9 +152,9 @@ func BenchmarkPages(b *testing.B) {
 		slices.Sort(times[1])
 		ratio := float64(times[1][rounds/2]) / float64(times[0][rounds/2])
 		round := func(d time.Duration) time.Duration { return d.Round(10 * time.Microsecond) }
-		fmt.Printf("%-60s %8v %8v %5.2fx   first view %8v %8v\n", path, round(times[0][rounds/2]), round(times[1][rounds/2]), ratio, round(first[0]), round(first[1]))
+		fmt.Printf("%-60s %8v %8v %5.2fx   first view %8v %8v\n", name, round(times[0][rounds/2]), round(times[1][rounds/2]), ratio, round(first[0]), round(first[1]))
 		if ratios = append(ratios, ratio); ratio > mostSlowdown {
-			b.Errorf("%s takes %.2f times as long", path, ratio)
+			b.Errorf("%s takes %.2f times as long", name, ratio)
 		}
 	}
 	b.ReportMetric(slices.MaxFunc(ratios, cmp.Compare), "worst-slowdown")

@@ -2,9 +2,12 @@ package dashboard
 
 import (
 	"encoding/json"
+	"net/http"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/shipyard-dev/shipyard/e2e/internal/cluster"
@@ -27,6 +30,7 @@ func TestAnEditIsNeverLost(t *testing.T) {
 	save(strings.Replace(edited, "[credit]", "[credt]", 1)).want(200, `did you mean "credit"`)
 	admin.get(files).want(200).lacks("shipyard pull")
 	save(edited).want(303)
+	save(edited).want(303) // As when Save and deploy is tried again after its deploy was refused.
 	save(strings.Replace(edited, "more", "less", 1)).want(409, "someone has changed")
 	for _, path := range []string{"../../shipyard.yaml", "scenarios/../../other/agent.yaml", "notes.txt"} {
 		admin.post(files, "path", path, "content", "name: x").want(400, "agent's files are")
@@ -87,14 +91,26 @@ func TestAReportNeverOutlivesItsVerdict(t *testing.T) {
 func TestReplicasShareAVisitor(t *testing.T) {
 	t.Parallel()
 	c := cluster.New(t, 1)
-	c.Add("dashboard")
+	for range 2 {
+		c.Add("dashboard")
+	}
 	c.Start(1)
 	c.Run(harness.Project(t, bank), "push").Want(t, 0)
 	admin := signIn(t, c.URL, harness.AdminToken)
+	for origin, secure := range map[string]bool{"": false, c.URL: false, "https://shipyard.test": true} {
+		cookie := (&browser{t: t, url: c.URL}).do("POST", "/signin", url.Values{"secret": {harness.AdminToken}}, "Origin", origin, "Sec-Fetch-Site", "same-origin").header.Get("Set-Cookie")
+		if must(http.ParseSetCookie(cookie))(t).Secure != secure {
+			t.Errorf("through a front on plain HTTP, from the origin %q, the cookie is %s", origin, cookie)
+		}
+	}
+	admin.do("POST", "/agents/bank/teller/discard", nil, "Origin", c.URL).want(303) // A browser sends no Sec-Fetch-Site over plain HTTP.
+	admin.do("POST", "/agents/bank/teller/discard", nil, "Origin", "http://other.test").want(403)
 	admin.watch(admin.post("/agents/bank/teller/deploy").location()).want(200, "v1 is LIVE.")
 	for range 4 {
 		admin.get("/agents").want(200, "teller", "Spend today")
 	}
+	c.Replicas["dashboard"][0].Stop(syscall.SIGKILL)
+	cluster.Eventually(t, "the other replica serves the session", func() bool { return admin.get("/agents").status == 200 && admin.get("/gates").status == 200 })
 	admin.post("/signout").want(303)
 	for range 4 {
 		admin.get("/agents").want(303)

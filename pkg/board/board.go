@@ -79,7 +79,7 @@ func Of(report *gatev1.Report) (*registryv1.Board, []*registryv1.Tile) {
 	tally := reportjson.Count(report)
 	count := func(status gatev1.Status) int32 { return int32(tally.Statuses[status]) }
 	board := &registryv1.Board{
-		Reason: report.GetReason(), BundleDigest: report.GetBundleDigest(), LiveVersion: report.GetLiveVersion(), Partial: report.GetPartial(), Usage: tally.Usage,
+		Reason: report.GetReason(), BundleDigest: report.GetBundleDigest(), LiveVersion: report.GetLiveVersion(), Usage: tally.Usage,
 		Passed: count(passed), Failed: count(failed), NotGraded: count(notGraded), Skipped: count(skipped), Waiting: count(waiting), Filters: map[string]int32{},
 	}
 	if report.GetVerdict() != gatev1.Verdict_VERDICT_UNSPECIFIED {
@@ -119,6 +119,24 @@ func Of(report *gatev1.Report) (*registryv1.Board, []*registryv1.Tile) {
 		return cmp.Or(rank(a)-rank(b), int(a.GetPosition()-b.GetPosition()))
 	})
 	return board, tiles
+}
+
+// Progress counts attempts. Once a gate is over, one that has no result is not graded.
+func Progress(tiles []*registryv1.Tile, over bool) *registryv1.Progress {
+	progress := &registryv1.Progress{}
+	for _, tile := range tiles {
+		for _, status := range tile.GetRuns() {
+			switch progress.Total++; {
+			case status == passed:
+				progress.Passed++
+			case status == failed:
+				progress.Failed++
+			case status == notGraded || over:
+				progress.NotGraded++
+			}
+		}
+	}
+	return progress
 }
 
 func tileOf(scenario *gatev1.ScenarioResult) *registryv1.Tile {

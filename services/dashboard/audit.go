@@ -4,8 +4,8 @@ import (
 	"encoding/csv"
 	"encoding/json"
 	"net/http"
+	"regexp"
 	"strconv"
-	"strings"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -31,13 +31,12 @@ func listAudit(v *visit) error {
 	return v.show("audit", "Audit", view.Audit(request, page, v.pager(page.GetNextPageToken())))
 }
 
+// formula looks after semicolons too, where a spreadsheet in much of Europe begins a cell whatever the quotes say.
+var formula = regexp.MustCompile(`(^|;)([\pZ"]*[=+\-@＝＋－＠])`)
+
 // asCell keeps a spreadsheet from taking a text for a formula, and a terminal from obeying it.
 func asCell(text string) string {
-	text = words.Plain(text)
-	if strings.IndexAny(strings.TrimSpace(text), "=+-@＝＋－＠") == 0 {
-		return "'" + text
-	}
-	return text
+	return formula.ReplaceAllString(words.Plain(text), "$1'$2")
 }
 
 // exportAudit sends page after page, the oldest first, so it holds one at a time.

@@ -17,6 +17,7 @@ import (
 )
 
 const (
+	eventStream  = "text/event-stream"
 	tilesPerPage = 60
 	redrawEvery  = 250 * time.Millisecond
 	// quietFor is how long a stream may say nothing, before a proxy would take it for dead.
@@ -54,18 +55,24 @@ func sendEvent(w io.Writer, name string, html []byte) {
 	fmt.Fprintf(w, "event: %s\ndata: %s\n\n", name, html)
 }
 
+// endStream says why in place of the board, which would otherwise seem to run for ever.
+func (v *visit) endStream(why string) {
+	v.w.Header().Set("Content-Type", eventStream)
+	html, _ := view.Render(v.ctx, view.Stopped(why)) // It fails only if the browser has gone.
+	sendEvent(v.w, "board", html)
+	sendEvent(v.w, "finished", nil)
+}
+
 // streamBoard sends the board whenever it has changed. A browser whose stream ends early opens another.
 func streamBoard(v *visit) error {
-	v.w.Header().Set("Content-Type", "text/event-stream")
+	v.w.Header().Set("Content-Type", eventStream)
 	v.w.Header().Set("X-Accel-Buffering", "no")
 	var sent *registryv1.GetBoardResponse
 	for spoke := time.Now(); ; {
 		asked := time.Now()
 		board, err := v.board()
 		if code := status.Code(err); code == codes.Unauthenticated || code == codes.NotFound || code == codes.InvalidArgument {
-			html, _ := view.Render(v.ctx, view.Notice(status.Convert(err).Message()))
-			sendEvent(v.w, "board", html)
-			sendEvent(v.w, "finished", nil)
+			v.endStream(status.Convert(err).Message())
 			return nil
 		}
 		if err == nil && (!proto.Equal(sent, board.GetBoardResponse) || time.Since(spoke) > quietFor) {

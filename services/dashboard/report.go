@@ -9,6 +9,7 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/board"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
+	"github.com/shipyard-dev/shipyard/pkg/reportjson"
 	"github.com/shipyard-dev/shipyard/services/dashboard/internal/assets"
 	"github.com/shipyard-dev/shipyard/services/dashboard/internal/view"
 )
@@ -17,7 +18,10 @@ import (
 func Report(report *gatev1.Report) ([]byte, error) {
 	summary, tiles := board.Of(report)
 	// A report without a verdict must not look like a pass, or like a gate that is still running.
-	gate := &registryv1.Gate{Name: report.GetName(), Finished: true, Verdict: cmp.Or(report.GetVerdict(), gatev1.Verdict_VERDICT_INCONCLUSIVE), Progress: &registryv1.Progress{}}
+	gate := &registryv1.Gate{
+		Name: report.GetName(), Finished: true, Verdict: cmp.Or(report.GetVerdict(), gatev1.Verdict_VERDICT_INCONCLUSIVE), Progress: board.Progress(tiles, true),
+		Models: reportjson.Count(report).Models, Partial: report.GetPartial(), Replayed: report.GetReplayed(),
+	}
 	var scenarios []*gatev1.ScenarioResult
 	for _, lane := range report.GetLanes() {
 		scenarios = append(scenarios, lane.GetScenarios()...)
@@ -38,9 +42,6 @@ func Report(report *gatev1.Report) ([]byte, error) {
 			}
 			results = append(results, result)
 		}
-	}
-	gate.Progress = &registryv1.Progress{
-		Passed: summary.GetPassed(), Failed: summary.GetFailed(), NotGraded: summary.GetNotGraded(), Total: summary.GetPassed() + summary.GetFailed() + summary.GetNotGraded(),
 	}
 	styles := assets.Text("app.css")
 	sum := sha256.Sum256([]byte(styles))

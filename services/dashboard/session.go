@@ -39,11 +39,22 @@ func sessionOf(r *http.Request) string {
 	return ""
 }
 
-// setSession goes by the scheme that the browser says it used, which holds behind any proxy.
-// Lax lets a link from a chat or a ticket open its page, and no GET changes anything.
+// overTLS goes by the scheme that a browser says it used, which holds behind any proxy. Other clients
+// say none, and a replica's own connection is always TLS, so the front's word comes next.
+func overTLS(r *http.Request) bool {
+	if scheme, _, found := strings.Cut(r.Header.Get("Origin"), "://"); found {
+		return scheme == "https"
+	}
+	if scheme := r.Header.Get("X-Forwarded-Proto"); scheme != "" {
+		return scheme == "https"
+	}
+	return r.TLS != nil
+}
+
+// setSession uses Lax, which lets a link from a chat or a ticket open its page. No GET changes anything.
 func setSession(w http.ResponseWriter, r *http.Request, secret string, maxAge int) {
 	cookie := &http.Cookie{Name: cookieName(r), Value: secret, Path: "/", MaxAge: maxAge, HttpOnly: true, SameSite: http.SameSiteLaxMode}
-	if origin := r.Header.Get("Origin"); strings.HasPrefix(origin, "https://") || origin == "" && r.TLS != nil {
+	if overTLS(r) {
 		cookie.Name, cookie.Secure = securePrefix+cookie.Name, true
 	}
 	http.SetCookie(w, cookie)

@@ -135,6 +135,8 @@ func (v *visit) fail(err error) {
 		v.w.Header().Set("HX-Retarget", "#notice")
 		v.w.Header().Set("HX-Reswap", "innerHTML")
 		v.write(code, view.Notice(message))
+	case code == http.StatusUnauthorized && v.r.Header.Get("Accept") == eventStream:
+		v.endStream(message)
 	case code == http.StatusUnauthorized:
 		_ = v.goTo(view.With("/signin", "next", v.r.URL.RequestURI()))
 	case access.From(v.ctx) == nil:

@@ -55,9 +55,12 @@ func (c *call) putAgent(ctx context.Context, in draftInput, validateOnly bool) (
 		}
 		problems = append(problems, placed)
 	}
-	result := object{"project": response.GetProject(), "name": name, "valid": len(problems) == 0, "problems": problems, "link": c.link("agents", response.GetProject(), name)}
+	result := object{"project": response.GetProject(), "name": name, "valid": len(problems) == 0, "problems": problems, "link": c.link("agents", response.GetProject())}
 	if len(problems) == 0 {
 		result["scenarios"] = response.GetScenarios()
+	}
+	if len(problems) == 0 && !validateOnly { // One that was not stored has no page.
+		result["link"] = c.link("agents", response.GetProject(), name)
 	}
 	return result, nil
 }

@@ -112,6 +112,14 @@ func (c *call) link(parts ...string) string {
 	return link
 }
 
+// linkIn is a page that shows one project at a time.
+func (c *call) linkIn(project string, parts ...string) string {
+	if project == "" {
+		return c.link(parts...)
+	}
+	return c.link(parts...) + "?project=" + url.QueryEscape(project)
+}
+
 // handler returns every failure as a result, which a model gets to read. A tool may return both an
 // error and the details of it.
 func (g *gateway) handler(t tool) mcp.ToolHandler {

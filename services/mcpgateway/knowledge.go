@@ -29,19 +29,19 @@ var knowledgeTools = []tool{
 
 func listDocuments(ctx context.Context, c *call, in inProject) (object, error) {
 	response, err := c.api.ListDocuments(ctx, &registryv1.ListDocumentsRequest{Project: in.Project})
-	return c.knowledgeResult(plainjson.Of(response), err)
+	return c.knowledgeResult(in.Project, plainjson.Of(response), err)
 }
 
 func suggestSearchTools(ctx context.Context, c *call, in inProject) (object, error) {
 	response, err := c.api.SuggestSearchTools(ctx, &registryv1.SuggestSearchToolsRequest{Project: in.Project})
-	return c.knowledgeResult(plainjson.Of(response), err)
+	return c.knowledgeResult(in.Project, plainjson.Of(response), err)
 }
 
-func (c *call) knowledgeResult(result object, err error) (object, error) {
+func (c *call) knowledgeResult(project string, result object, err error) (object, error) {
 	if err != nil {
 		return nil, err
 	}
-	result["link"] = c.link("knowledge")
+	result["link"] = c.linkIn(project, "knowledge")
 	return result, nil
 }
 
@@ -68,7 +68,7 @@ func addDocument(ctx context.Context, c *call, in addDocumentInput) (object, err
 	}); err == nil && (cause != "" || result == nil) {
 		err = fmt.Errorf("%s was not added: %s", in.Name, cause)
 	}
-	return c.knowledgeResult(result, err)
+	return c.knowledgeResult(in.Project, result, err)
 }
 
 type pipelineInput struct {
@@ -83,7 +83,7 @@ func indexDocuments(ctx context.Context, c *call, in pipelineInput) (object, err
 		document := plainjson.Of(event.GetProgress())
 		document["pipeline"], documents = event.GetPipeline(), append(documents, document)
 	})
-	return c.knowledgeResult(object{"documents": documents}, err)
+	return c.knowledgeResult(in.Project, object{"documents": documents}, err)
 }
 
 type searchInput struct {
@@ -98,7 +98,7 @@ func searchDocuments(ctx context.Context, c *call, in searchInput) (object, erro
 	response, err := c.api.SearchDocuments(ctx, &registryv1.SearchDocumentsRequest{
 		Project: in.Project, Pipeline: in.Pipeline, Query: in.Query, TopK: in.TopK, Documents: in.Documents, MinScore: in.MinScore,
 	})
-	return c.knowledgeResult(plainjson.Of(response), err)
+	return c.knowledgeResult(in.Project, plainjson.Of(response), err)
 }
 
 type removeDocumentInput struct {
@@ -114,5 +114,5 @@ func removeDocument(ctx context.Context, c *call, in removeDocumentInput) (objec
 		return nil, err
 	}
 	response, err := c.api.RemoveDocument(ctx, &registryv1.RemoveDocumentRequest{Project: in.Project, Document: in.Document})
-	return c.knowledgeResult(plainjson.Of(response), err)
+	return c.knowledgeResult(in.Project, plainjson.Of(response), err)
 }

@@ -29,7 +29,7 @@ func listLibrary(ctx context.Context, c *call, in libraryInput) (object, error) 
 		return nil, err
 	}
 	library := response.GetLibrary()
-	result := object{"project": library.GetProject(), "has_live_database": library.GetHasLiveDatabase(), "link": c.link("agents", library.GetProject())}
+	result := object{"project": library.GetProject(), "has_live_database": library.GetHasLiveDatabase(), "link": c.linkIn(library.GetProject(), "library", "tools")}
 	var known []string
 	for kind, items := range map[string][]*bundlerv1.LibraryItem{
 		"tools": library.GetTools(), "policies": library.GetPolicies(), "blocks": library.GetBlocks(), "profiles": library.GetProfiles(),
@@ -68,5 +68,5 @@ func listTestPacks(ctx context.Context, c *call, in inProject) (object, error) {
 	for _, pack := range response.GetLibrary().GetPacks() {
 		packs = append(packs, plainjson.Of(pack))
 	}
-	return object{"project": project, "packs": packs, "link": c.link("agents", project)}, nil
+	return object{"project": project, "packs": packs, "link": c.linkIn(project, "library", "packs")}, nil
 }

@@ -117,11 +117,11 @@ func (r *Registry) PutAgentFile(ctx context.Context, request *registryv1.PutAgen
 	if err != nil {
 		return nil, err
 	}
-	if digest != request.GetDigest() && !request.GetValidateOnly() {
+	// Saving a folder's file as it is must not keep that folder from deploying, and saving a text twice is no conflict.
+	unchanged := digest != "" && strings.ReplaceAll(string(yamlstream.Text(file.GetContent())), "\r\n", "\n") == strings.ReplaceAll(request.GetContent(), "\r\n", "\n")
+	if digest != request.GetDigest() && !request.GetValidateOnly() && !unchanged {
 		return nil, errEditedMeanwhile
 	}
-	// Saving a folder's file as it is must not keep that folder from deploying.
-	unchanged := digest != "" && strings.ReplaceAll(string(yamlstream.Text(file.GetContent())), "\r\n", "\n") == strings.ReplaceAll(request.GetContent(), "\r\n", "\n")
 	file.Content = []byte(request.GetContent())
 	for _, name := range slices.Sorted(maps.Keys(request.GetNewFiles())) {
 		added, existing, err := w.file(name)

@@ -18,6 +18,7 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/board"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
+	"github.com/shipyard-dev/shipyard/pkg/reportjson"
 	"github.com/shipyard-dev/shipyard/pkg/suggest"
 	"github.com/shipyard-dev/shipyard/services/registry/internal/store"
 	"github.com/shipyard-dev/shipyard/services/registry/internal/verdict"
@@ -36,11 +37,20 @@ type layout struct {
 	// firstAttempt has the number of each position's first attempt.
 	firstAttempt []int32
 	problems     []*gatev1.Problem
+	progress     *registryv1.Progress
+	stamp        stamp
+}
+
+// A stamp changes with every result that a gate takes.
+type stamp struct {
+	state   string
+	micros  int64
+	results int32
 }
 
 const mostCachedTiles = 200_000
 
-// A boardCache holds the layouts of gates that are done, which never change.
+// A boardCache holds each gate's latest layout.
 type boardCache struct {
 	mu      sync.Mutex
 	layouts map[string]*layout
@@ -59,11 +69,15 @@ func (c *boardCache) put(id string, l *layout) {
 	if c.layouts == nil || c.tiles > mostCachedTiles {
 		c.layouts, c.tiles = map[string]*layout{}, 0
 	}
+	if old := c.layouts[id]; old != nil {
+		c.tiles -= len(old.tiles) + 1
+	}
 	c.layouts[id], c.tiles = l, c.tiles+len(l.tiles)+1
 }
 
-func (r *Registry) layOut(ctx context.Context, id string) (*layout, error) {
-	if cached := r.boards.get(id); cached != nil {
+func (r *Registry) layOut(ctx context.Context, head store.GetGateHeadRow) (*layout, error) {
+	id, now := head.ID, stamp{head.State, head.UpdatedAt.UnixMicro(), head.Passed + head.Failed + head.NotGraded}
+	if cached := r.boards.get(id); cached != nil && cached.stamp == now {
 		return cached, nil
 	}
 	gate, err := r.store.GetGate(ctx, id)
@@ -89,15 +103,15 @@ func (r *Registry) layOut(ctx context.Context, id string) (*layout, error) {
 	if gate.State != done {
 		decideSoFar(report, results)
 	}
-	l, number := &layout{problems: rejection.GetProblems()}, int32(0)
+	l, number := &layout{problems: rejection.GetProblems(), stamp: now}, int32(0)
 	for _, lane := range report.GetLanes() {
 		for _, scenario := range lane.GetScenarios() {
 			l.firstAttempt, number = append(l.firstAttempt, number), number+int32(len(scenario.GetAttempts()))
 		}
 	}
-	if l.board, l.tiles = board.Of(report); gate.State == done {
-		r.boards.put(id, l)
-	}
+	l.board, l.tiles = board.Of(report)
+	l.progress = board.Progress(l.tiles, gate.State == done)
+	r.boards.put(id, l)
 	return l, nil
 }
 
@@ -115,20 +129,33 @@ func decideSoFar(plan *gatev1.Report, results map[int32]verdict.Severity) {
 	}
 }
 
+// noteVerdict copies what a list shows out of a report, which may be large.
+func (r *Registry) noteVerdict(ctx context.Context, head *store.GetGateHeadRow) error {
+	whole, err := r.store.GetGate(ctx, head.ID)
+	report := &gatev1.Report{}
+	if err := errors.Join(err, proto.Unmarshal(whole.Report, report)); err != nil {
+		return err
+	}
+	head.Verdict.Int32, head.Models = int32(report.GetVerdict()), reportjson.Count(report).Models
+	counted, err := r.store.NoteVerdict(ctx, head.Verdict.Int32, head.Models, head.ID)
+	head.Passed, head.Failed = counted.Passed, counted.Failed
+	return err
+}
+
 func (r *Registry) toGate(ctx context.Context, head store.GetGateHeadRow) (*registryv1.Gate, error) {
-	request, decided := &gatev1.GateRequest{}, gatev1.Verdict(head.Verdict.Int32)
+	request := &gatev1.GateRequest{}
 	err := proto.Unmarshal(head.Request, request)
-	if head.State == done && !head.Verdict.Valid {
-		whole, readErr := r.store.GetGate(ctx, head.ID)
-		report := &gatev1.Report{}
-		if err = errors.Join(err, readErr, proto.Unmarshal(whole.Report, report)); err == nil {
-			decided, err = report.GetVerdict(), r.store.NoteVerdict(ctx, int32(report.GetVerdict()), head.ID)
+	if head.State == done {
+		if err == nil && !head.Verdict.Valid {
+			err = r.noteVerdict(ctx, &head)
 		}
+		head.NotGraded = head.Total - head.Passed - head.Failed
 	}
 	return &registryv1.Gate{
-		Id: head.ID, Project: head.Project, Name: request.GetName(), Finished: head.State == done && head.VersionState != gating, Verdict: decided,
+		Id: head.ID, Project: head.Project, Name: request.GetName(), Finished: head.State == done && head.VersionState != gating, Verdict: gatev1.Verdict(head.Verdict.Int32),
 		Progress: &registryv1.Progress{Total: head.Total, Passed: head.Passed, Failed: head.Failed, NotGraded: head.NotGraded},
 		Version:  head.Version, VersionState: registryv1.VersionState(head.VersionState), ToShip: request.GetToShip(), Check: request.GetCheck(),
+		Models: head.Models, Partial: len(request.GetOnly()) > 0, Replayed: request.GetRecordingDigest() != "",
 		StartedBy: head.Actor, StartedAt: timestamppb.New(head.CreatedAt), UpdatedAt: timestamppb.New(head.UpdatedAt),
 	}, err
 }
@@ -158,7 +185,10 @@ func (r *Registry) visibleBoard(ctx context.Context, id string) (*registryv1.Gat
 		return nil, nil, err
 	}
 	gate, gateErr := r.toGate(ctx, head)
-	l, err := r.layOut(ctx, id)
+	l, err := r.layOut(ctx, head)
+	if err == nil {
+		gate.Progress = l.progress
+	}
 	return gate, l, cmp.Or(gateErr, err)
 }
 

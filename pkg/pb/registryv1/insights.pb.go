@@ -305,8 +305,9 @@ type Gate struct {
 	// Its verdict or its problems are in, and its version, if it has one, is settled.
 	Finished bool `protobuf:"varint,4,opt,name=finished,proto3" json:"finished,omitempty"`
 	// Unset until it has one, and if the project had problems.
-	Verdict  gatev1.Verdict `protobuf:"varint,5,opt,name=verdict,proto3,enum=shipyard.gate.v1.Verdict" json:"verdict,omitempty"`
-	Progress *Progress      `protobuf:"bytes,6,opt,name=progress,proto3" json:"progress,omitempty"`
+	Verdict gatev1.Verdict `protobuf:"varint,5,opt,name=verdict,proto3,enum=shipyard.gate.v1.Verdict" json:"verdict,omitempty"`
+	// Once it has a verdict, an attempt that has no result counts as not graded.
+	Progress *Progress `protobuf:"bytes,6,opt,name=progress,proto3" json:"progress,omitempty"`
 	// 0 unless it is a deploy's.
 	Version      int32                  `protobuf:"varint,7,opt,name=version,proto3" json:"version,omitempty"`
 	VersionState VersionState           `protobuf:"varint,8,opt,name=version_state,json=versionState,proto3,enum=shipyard.registry.v1.VersionState" json:"version_state,omitempty"`
@@ -315,7 +316,13 @@ type Gate struct {
 	UpdatedAt    *timestamppb.Timestamp `protobuf:"bytes,11,opt,name=updated_at,json=updatedAt,proto3" json:"updated_at,omitempty"`
 	ToShip       bool                   `protobuf:"varint,12,opt,name=to_ship,json=toShip,proto3" json:"to_ship,omitempty"`
 	// It played the trials of a check, many of which are meant to fail.
-	Check         bool `protobuf:"varint,13,opt,name=check,proto3" json:"check,omitempty"`
+	Check bool `protobuf:"varint,13,opt,name=check,proto3" json:"check,omitempty"`
+	// The models that decided. Empty until it has a verdict.
+	Models []string `protobuf:"bytes,14,rep,name=models,proto3" json:"models,omitempty"`
+	// Only some scenarios were asked for.
+	Partial bool `protobuf:"varint,15,opt,name=partial,proto3" json:"partial,omitempty"`
+	// A recording answered in place of the models.
+	Replayed      bool `protobuf:"varint,16,opt,name=replayed,proto3" json:"replayed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -437,6 +444,27 @@ func (x *Gate) GetToShip() bool {
 func (x *Gate) GetCheck() bool {
 	if x != nil {
 		return x.Check
+	}
+	return false
+}
+
+func (x *Gate) GetModels() []string {
+	if x != nil {
+		return x.Models
+	}
+	return nil
+}
+
+func (x *Gate) GetPartial() bool {
+	if x != nil {
+		return x.Partial
+	}
+	return false
+}
+
+func (x *Gate) GetReplayed() bool {
+	if x != nil {
+		return x.Replayed
 	}
 	return false
 }
@@ -571,10 +599,8 @@ type Board struct {
 	// How many tiles each filter leaves. The key "" counts all.
 	Filters map[string]int32 `protobuf:"bytes,10,rep,name=filters,proto3" json:"filters,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	// What a reader needs in order to weigh the verdict.
-	Caveats []string       `protobuf:"bytes,11,rep,name=caveats,proto3" json:"caveats,omitempty"`
-	Usage   *modelv1.Usage `protobuf:"bytes,12,opt,name=usage,proto3" json:"usage,omitempty"`
-	// Only some scenarios were asked for.
-	Partial       bool `protobuf:"varint,13,opt,name=partial,proto3" json:"partial,omitempty"`
+	Caveats       []string       `protobuf:"bytes,11,rep,name=caveats,proto3" json:"caveats,omitempty"`
+	Usage         *modelv1.Usage `protobuf:"bytes,12,opt,name=usage,proto3" json:"usage,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -691,13 +717,6 @@ func (x *Board) GetUsage() *modelv1.Usage {
 		return x.Usage
 	}
 	return nil
-}
-
-func (x *Board) GetPartial() bool {
-	if x != nil {
-		return x.Partial
-	}
-	return false
 }
 
 // One scenario, as one model played it.
@@ -1175,7 +1194,7 @@ const file_shipyard_registry_v1_insights_proto_rawDesc = "" +
 	"\x05turns\x18\x02 \x01(\x03R\x05turns\x12\"\n" +
 	"\rcost_nano_usd\x18\x03 \x01(\x03R\vcostNanoUsd\x12%\n" +
 	"\x0elatency_micros\x18\x04 \x01(\x03R\rlatencyMicros\x12#\n" +
-	"\rpolicy_blocks\x18\x05 \x01(\x03R\fpolicyBlocks\"\xf8\x03\n" +
+	"\rpolicy_blocks\x18\x05 \x01(\x03R\fpolicyBlocks\"\xc6\x04\n" +
 	"\x04Gate\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aproject\x18\x02 \x01(\tR\aproject\x12\x12\n" +
@@ -1193,7 +1212,10 @@ const file_shipyard_registry_v1_insights_proto_rawDesc = "" +
 	"\n" +
 	"updated_at\x18\v \x01(\v2\x1a.google.protobuf.TimestampR\tupdatedAt\x12\x17\n" +
 	"\ato_ship\x18\f \x01(\bR\x06toShip\x12\x14\n" +
-	"\x05check\x18\r \x01(\bR\x05check\"h\n" +
+	"\x05check\x18\r \x01(\bR\x05check\x12\x16\n" +
+	"\x06models\x18\x0e \x03(\tR\x06models\x12\x18\n" +
+	"\apartial\x18\x0f \x01(\bR\apartial\x12\x1a\n" +
+	"\breplayed\x18\x10 \x01(\bR\breplayed\"h\n" +
 	"\x10ListGatesRequest\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\tR\aproject\x12\x1b\n" +
 	"\tpage_size\x18\x02 \x01(\x05R\bpageSize\x12\x1d\n" +
@@ -1201,7 +1223,7 @@ const file_shipyard_registry_v1_insights_proto_rawDesc = "" +
 	"page_token\x18\x03 \x01(\tR\tpageToken\"m\n" +
 	"\x11ListGatesResponse\x120\n" +
 	"\x05gates\x18\x01 \x03(\v2\x1a.shipyard.registry.v1.GateR\x05gates\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xfc\x03\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xe2\x03\n" +
 	"\x05Board\x12\x16\n" +
 	"\x06reason\x18\x01 \x01(\tR\x06reason\x12#\n" +
 	"\rbundle_digest\x18\x02 \x01(\tR\fbundleDigest\x12,\n" +
@@ -1216,8 +1238,7 @@ const file_shipyard_registry_v1_insights_proto_rawDesc = "" +
 	"\afilters\x18\n" +
 	" \x03(\v2(.shipyard.registry.v1.Board.FiltersEntryR\afilters\x12\x18\n" +
 	"\acaveats\x18\v \x03(\tR\acaveats\x12.\n" +
-	"\x05usage\x18\f \x01(\v2\x18.shipyard.model.v1.UsageR\x05usage\x12\x18\n" +
-	"\apartial\x18\r \x01(\bR\apartial\x1a:\n" +
+	"\x05usage\x18\f \x01(\v2\x18.shipyard.model.v1.UsageR\x05usage\x1a:\n" +
 	"\fFiltersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\"\xf8\x02\n" +

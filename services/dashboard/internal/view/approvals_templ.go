@@ -348,7 +348,7 @@ func Approval(call *registryv1.Call, run *registryv1.GetRunResponse) templ.Compo
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = jsonBlock(call.GetArgumentsJson(), true).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = jsonBlock(spellInvisible(call.GetArgumentsJson()), true).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -3,7 +3,10 @@ package view
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"strings"
+	"unicode"
+	"unicode/utf16"
 
 	"github.com/a-h/templ"
 	"go.yaml.in/yaml/v4"
@@ -56,6 +59,21 @@ func colouredJSON(text string, alwaysIndent bool) templ.Component {
 		rest = rest[end:]
 	}
 	return templ.Raw(html.String())
+}
+
+// spellInvisible escapes the characters of a JSON text that take no room, so that an approver sees all of a call.
+func spellInvisible(text string) string {
+	var spelt strings.Builder
+	for _, r := range text {
+		if !unicode.In(r, unicode.Cf, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point) {
+			spelt.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&spelt, `\u%04x`, unit)
+		}
+	}
+	return spelt.String()
 }
 
 // asYAML spells an item's JSON the way its file would.

@@ -84,9 +84,11 @@ func shortDigest(digest string) string {
 
 func version(n int32) string { return fmt.Sprint("v", n) }
 
+// sentence leaves a name such as accounts.get or über.md as it is spelt.
 func sentence(text string) string {
-	if text == "" {
-		return ""
+	word, _, _ := strings.Cut(text, " ")
+	if word = strings.TrimRight(word, ",:;."); word == "" || strings.ContainsFunc(word, func(r rune) bool { return r < 'a' || r > 'z' }) {
+		return text
 	}
 	return strings.ToUpper(text[:1]) + text[1:]
 }
@@ -105,6 +107,9 @@ func fields(object string) (all []field) {
 	return all
 }
 
-func percent[N words.Integer](part, whole N) string {
-	return fmt.Sprintf("%.2f%%", 100*min(1, float64(part)/float64(max(whole, 1))))
-}
+func share[N words.Integer](part, whole N) float64 { return float64(part) / float64(max(whole, 1)) }
+
+// visibleShare is wide enough to see unless it is nothing, so that one failure among a thousand shows.
+func visibleShare(part, whole int32) float64 { return when(part == 0, 0, max(0.03, share(part, whole))) }
+
+func percent(share float64) string { return fmt.Sprintf("%.2f%%", 100*min(1, share)) }

@@ -59,6 +59,11 @@ func statusMark(status gatev1.Status) mark {
 	return enum(status)
 }
 
+// runMark is for one run of a scenario, which cannot be waiting once its gate is over.
+func runMark(gate *registryv1.Gate, status gatev1.Status) mark {
+	return statusMark(when(gate.GetFinished() && status == gatev1.Status_STATUS_UNSPECIFIED, gatev1.Status_STATUS_NOT_GRADED, status))
+}
+
 func verdictMark(verdict gatev1.Verdict) mark {
 	name := reportjson.VerdictName(verdict)
 	return mark{toneOf(name), name}

@@ -1031,7 +1031,7 @@ func (s Server) Logs(lines []string, failure string) templ.Component {
 				}
 				return nil
 			})
-			templ_7745c5c3_Err = panel("Logs", "The last "+count(len(lines), "line")).Render(templ.WithChildren(ctx, templ_7745c5c3_Var47), templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = panel("Logs", count(len(lines), "line")+", the newest last").Render(templ.WithChildren(ctx, templ_7745c5c3_Var47), templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -507,7 +507,7 @@ func Review(result *bundlerv1.CheckResponse) templ.Component {
 						}()
 					}
 					ctx = templ.InitializeContext(ctx)
-					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 34, "<b>Ready to ship.</b> Its tools' tests pass.")
+					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 34, "<b>Ready to gate.</b> Nothing is wrong with it, and no test of its tools fails.")
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}

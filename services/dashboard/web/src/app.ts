@@ -46,13 +46,26 @@ document.addEventListener("pointerover", lightTies);
 document.addEventListener("focusin", lightTies);
 
 document.addEventListener("htmx:beforeRequest", () => notice?.replaceChildren());
-document.addEventListener("htmx:sendError", () => {
+function sayNoAnswer(): void {
   const toast = document.createElement("p");
   toast.className = "toast";
   toast.textContent = "The server does not answer, so it is not known whether that was done.";
   notice?.replaceChildren(toast);
+}
+document.addEventListener("htmx:sendError", sayNoAnswer);
+
+// The dashboard's own refusals say where they go. Any other is a proxy's, and must not take the place of a form.
+document.addEventListener("htmx:beforeSwap", (event) => {
+  const { detail } = event as CustomEvent<{ xhr?: XMLHttpRequest; shouldSwap: boolean }>;
+  if (!detail.xhr || detail.xhr.status < 400 || detail.xhr.getResponseHeader("HX-Retarget")) return;
+  detail.shouldSwap = false;
+  sayNoAnswer();
 });
 
 // On a phone the sections are one row that scrolls.
-const section = document.querySelector<HTMLElement>(".side [aria-current=page]");
-section?.parentElement?.scrollTo({ left: section.offsetLeft - innerWidth / 2 + section.offsetWidth / 2 });
+function showSection(): void {
+  const section = document.querySelector<HTMLElement>(".side [aria-current=page]");
+  section?.parentElement?.scrollTo({ left: section.offsetLeft - innerWidth / 2 + section.offsetWidth / 2 });
+}
+showSection();
+matchMedia("(width < 800px)").addEventListener("change", showSection);

@@ -12,7 +12,7 @@ import (
 const claimQuietGate = `-- name: ClaimQuietGate :one
 update gates set sweeps = sweeps + 1, updated_at = now()
 where id = $1 and state <> 'done' and updated_at < now() - make_interval(secs => $2::float8)
-returning id, request, state, report, rejection, total, passed, failed, not_graded, sweeps, created_at, updated_at, project, team, actor, concurrency, verdict, queued, refill_at, twins, trace
+returning id, request, state, report, rejection, total, passed, failed, not_graded, sweeps, created_at, updated_at, project, team, actor, concurrency, verdict, queued, refill_at, twins, trace, models
 `
 
 func (q *Queries) ClaimQuietGate(ctx context.Context, iD string, seconds float64) (Gate, error) {
@@ -40,6 +40,7 @@ func (q *Queries) ClaimQuietGate(ctx context.Context, iD string, seconds float64
 		&i.RefillAt,
 		&i.Twins,
 		&i.Trace,
+		&i.Models,
 	)
 	return i, err
 }
@@ -112,7 +113,7 @@ func (q *Queries) GetAttempt(ctx context.Context, gateID string, number int32) (
 }
 
 const getGate = `-- name: GetGate :one
-select id, request, state, report, rejection, total, passed, failed, not_graded, sweeps, created_at, updated_at, project, team, actor, concurrency, verdict, queued, refill_at, twins, trace from gates where id = $1
+select id, request, state, report, rejection, total, passed, failed, not_graded, sweeps, created_at, updated_at, project, team, actor, concurrency, verdict, queued, refill_at, twins, trace, models from gates where id = $1
 `
 
 func (q *Queries) GetGate(ctx context.Context, id string) (Gate, error) {
@@ -140,6 +141,7 @@ func (q *Queries) GetGate(ctx context.Context, id string) (Gate, error) {
 		&i.RefillAt,
 		&i.Twins,
 		&i.Trace,
+		&i.Models,
 	)
 	return i, err
 }
@@ -272,7 +274,7 @@ func (q *Queries) ListSeverities(ctx context.Context, gateID string) ([]ListSeve
 }
 
 const lockGate = `-- name: LockGate :one
-select id, request, state, report, rejection, total, passed, failed, not_graded, sweeps, created_at, updated_at, project, team, actor, concurrency, verdict, queued, refill_at, twins, trace from gates where id = $1 for update
+select id, request, state, report, rejection, total, passed, failed, not_graded, sweeps, created_at, updated_at, project, team, actor, concurrency, verdict, queued, refill_at, twins, trace, models from gates where id = $1 for update
 `
 
 func (q *Queries) LockGate(ctx context.Context, id string) (Gate, error) {
@@ -300,6 +302,7 @@ func (q *Queries) LockGate(ctx context.Context, id string) (Gate, error) {
 		&i.RefillAt,
 		&i.Twins,
 		&i.Trace,
+		&i.Models,
 	)
 	return i, err
 }

@@ -55,7 +55,7 @@ func (q *Queries) GetAgentCheck(ctx context.Context, project string, name string
 }
 
 const getGateHead = `-- name: GetGateHead :one
-select g.id, g.request, g.project, g.team, g.actor, g.state, g.verdict, g.total, g.passed, g.failed, g.not_graded, g.created_at, g.updated_at,
+select g.id, g.request, g.project, g.team, g.actor, g.state, g.verdict, g.models, g.total, g.passed, g.failed, g.not_graded, g.created_at, g.updated_at,
   coalesce(v.number, 0)::integer as version, coalesce(v.state, 0)::integer as version_state
 from gates g left join versions v on v.gate_id = g.id where g.id = $1
 `
@@ -68,6 +68,7 @@ type GetGateHeadRow struct {
 	Actor        string
 	State        string
 	Verdict      pgtype.Int4
+	Models       []string
 	Total        int32
 	Passed       int32
 	Failed       int32
@@ -89,6 +90,7 @@ func (q *Queries) GetGateHead(ctx context.Context, id string) (GetGateHeadRow, e
 		&i.Actor,
 		&i.State,
 		&i.Verdict,
+		&i.Models,
 		&i.Total,
 		&i.Passed,
 		&i.Failed,
@@ -210,7 +212,7 @@ func (q *Queries) ListBriefs(ctx context.Context, gateID string) ([]ListBriefsRo
 }
 
 const listGateHeads = `-- name: ListGateHeads :many
-select g.id, g.request, g.project, g.team, g.actor, g.state, g.verdict, g.total, g.passed, g.failed, g.not_graded, g.created_at, g.updated_at,
+select g.id, g.request, g.project, g.team, g.actor, g.state, g.verdict, g.models, g.total, g.passed, g.failed, g.not_graded, g.created_at, g.updated_at,
   coalesce(v.number, 0)::integer as version, coalesce(v.state, 0)::integer as version_state
 from gates g left join versions v on v.gate_id = g.id
 where g.actor <> '' and $1::text in ('', g.project) and $2::text in ('', g.team)
@@ -233,6 +235,7 @@ type ListGateHeadsRow struct {
 	Actor        string
 	State        string
 	Verdict      pgtype.Int4
+	Models       []string
 	Total        int32
 	Passed       int32
 	Failed       int32
@@ -265,6 +268,7 @@ func (q *Queries) ListGateHeads(ctx context.Context, arg ListGateHeadsParams) ([
 			&i.Actor,
 			&i.State,
 			&i.Verdict,
+			&i.Models,
 			&i.Total,
 			&i.Passed,
 			&i.Failed,
@@ -284,13 +288,27 @@ func (q *Queries) ListGateHeads(ctx context.Context, arg ListGateHeadsParams) ([
 	return items, nil
 }
 
-const noteVerdict = `-- name: NoteVerdict :exec
-update gates set verdict = $1::integer where id = $2
+const noteVerdict = `-- name: NoteVerdict :one
+with counted as (
+  select count(*) filter (where a.severity = 0) as passed, count(*) filter (where a.severity = 1) as not_graded, count(*) filter (where a.severity > 1) as failed
+  from attempts a where a.gate_id = $3::text
+)
+update gates g set verdict = $1::integer, models = $2::text[], passed = c.passed, not_graded = c.not_graded, failed = c.failed
+from counted c where g.id = $3::text
+returning g.passed, g.failed
 `
 
-func (q *Queries) NoteVerdict(ctx context.Context, verdict int32, iD string) error {
-	_, err := q.db.Exec(ctx, noteVerdict, verdict, iD)
-	return err
+type NoteVerdictRow struct {
+	Passed int32
+	Failed int32
+}
+
+// It counts again, since a running gate counts only each attempt's first result, and a worse one may have followed.
+func (q *Queries) NoteVerdict(ctx context.Context, verdict int32, models []string, iD string) (NoteVerdictRow, error) {
+	row := q.db.QueryRow(ctx, noteVerdict, verdict, models, iD)
+	var i NoteVerdictRow
+	err := row.Scan(&i.Passed, &i.Failed)
+	return i, err
 }
 
 const setAgentCheck = `-- name: SetAgentCheck :exec

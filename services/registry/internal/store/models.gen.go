@@ -91,6 +91,7 @@ type Gate struct {
 	RefillAt    int32
 	Twins       string
 	Trace       string
+	Models      []string
 }
 
 type PutAgent struct {

@@ -56,7 +56,7 @@ func (m *Mesh) Proxy(service string) http.Handler {
 		HTTP2: &http.HTTP2Config{SendPingTimeout: pingAfter, PingTimeout: pingLimit}, DisableCompression: true,
 	}
 	return &httputil.ReverseProxy{
-		Rewrite: func(*httputil.ProxyRequest) {},
+		Rewrite: (*httputil.ProxyRequest).SetXForwarded,
 		Transport: roundTripper(func(r *http.Request) (response *http.Response, err error) {
 			if r.Body != nil {
 				r.Body = io.NopCloser(r.Body) // A dial that fails would close it for the next replica.

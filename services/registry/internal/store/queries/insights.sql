@@ -14,7 +14,7 @@ where day >= @first::date and @project::text in ('', project) and @team::text in
 group by project, agent, day order by project, agent;
 
 -- name: ListGateHeads :many
-select g.id, g.request, g.project, g.team, g.actor, g.state, g.verdict, g.total, g.passed, g.failed, g.not_graded, g.created_at, g.updated_at,
+select g.id, g.request, g.project, g.team, g.actor, g.state, g.verdict, g.models, g.total, g.passed, g.failed, g.not_graded, g.created_at, g.updated_at,
   coalesce(v.number, 0)::integer as version, coalesce(v.state, 0)::integer as version_state
 from gates g left join versions v on v.gate_id = g.id
 where g.actor <> '' and @project::text in ('', g.project) and @team::text in ('', g.team)
@@ -22,12 +22,19 @@ where g.actor <> '' and @project::text in ('', g.project) and @team::text in (''
 order by g.created_at desc, g.id desc limit @page_size;
 
 -- name: GetGateHead :one
-select g.id, g.request, g.project, g.team, g.actor, g.state, g.verdict, g.total, g.passed, g.failed, g.not_graded, g.created_at, g.updated_at,
+select g.id, g.request, g.project, g.team, g.actor, g.state, g.verdict, g.models, g.total, g.passed, g.failed, g.not_graded, g.created_at, g.updated_at,
   coalesce(v.number, 0)::integer as version, coalesce(v.state, 0)::integer as version_state
 from gates g left join versions v on v.gate_id = g.id where g.id = $1;
 
--- name: NoteVerdict :exec
-update gates set verdict = @verdict::integer where id = @id;
+-- name: NoteVerdict :one
+-- It counts again, since a running gate counts only each attempt's first result, and a worse one may have followed.
+with counted as (
+  select count(*) filter (where a.severity = 0) as passed, count(*) filter (where a.severity = 1) as not_graded, count(*) filter (where a.severity > 1) as failed
+  from attempts a where a.gate_id = @id::text
+)
+update gates g set verdict = @verdict::integer, models = @models::text[], passed = c.passed, not_graded = c.not_graded, failed = c.failed
+from counted c where g.id = @id::text
+returning g.passed, g.failed;
 
 -- name: ListBriefs :many
 select number, severity, coalesce(brief, result)::bytea as brief from attempts where gate_id = $1;
