@@ -167,3 +167,14 @@ func TestASandboxServesAndResets(t *testing.T) {
 	w.want("simulate --runs 6", 0, "6 answered")
 	w.want("runs", 0, "simulated")
 }
+
+func TestASetupThatWorkedIsTriedAgainOnANewSchema(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, obedient)
+	w.write(file("agents/teller/scenarios/owed.yaml", "{name: owed, setup: {credits: [{account_id: B, amount: 5}]}, conversation: [{user: hi}], assert: [{unchanged: all}]}"))
+	w.want("push", 0)
+	w.write(file("schema.sql", schema, "delete from accounts where id = 'B';"))
+	for range 2 {
+		w.want("push", 2, "owed.yaml:1", "setup fails")
+	}
+}

@@ -31,11 +31,12 @@ type Bundler struct {
 	router    modelv1.ModelRouterServiceClient
 	knowledge *Knowledge
 	packs     compile.PackLister
+	setups    compile.WorkingSetups
 }
 
 // New starts nothing.
 func New(b *bus.Bus, store *blobs.Store, pool *twins.Client, router modelv1.ModelRouterServiceClient, knowledge *Knowledge) *Bundler {
-	return &Bundler{Tries: 2, bus: b, store: store, twins: pool, router: router, knowledge: knowledge, packs: compile.NewPackLister()}
+	return &Bundler{Tries: 2, bus: b, store: store, twins: pool, router: router, knowledge: knowledge, packs: compile.NewPackLister(), setups: compile.NewWorkingSetups()}
 }
 
 // Run handles requests until ctx ends.
@@ -49,7 +50,7 @@ func (b *Bundler) Check(ctx context.Context, request *bundlerv1.CheckRequest) (*
 	if err := b.store.GetMessage(ctx, request.GetRequest().GetSourceDigest(), source); err != nil {
 		return nil, status.Error(codes.Unavailable, err.Error())
 	}
-	response, err := compile.Check(ctx, b.twins, b.knowledge.freezer(request.GetRequest().GetProject(), true), source, request.GetRequest())
+	response, err := compile.Check(ctx, b.twins, b.knowledge.freezer(request.GetRequest().GetProject(), true), b.setups, source, request.GetRequest())
 	if err != nil {
 		return nil, status.Error(codes.Unavailable, err.Error())
 	}

@@ -117,7 +117,7 @@ func Gate(ctx context.Context, pool *twins.Client, freeze Freezer, source *bundl
 }
 
 // Check compiles the named agent or server, or else everything, and tries each setup as well.
-func Check(ctx context.Context, pool *twins.Client, freeze Freezer, source *bundlerv1.Source, request *gatev1.GateRequest) (*bundlerv1.CheckResponse, error) {
+func Check(ctx context.Context, pool *twins.Client, freeze Freezer, setups WorkingSetups, source *bundlerv1.Source, request *gatev1.GateRequest) (*bundlerv1.CheckResponse, error) {
 	response := &bundlerv1.CheckResponse{}
 	c, err := run(ctx, pool, freeze, source, request, func(c *compiler) {
 		if name := request.GetName(); name != "" {
@@ -132,7 +132,7 @@ func Check(ctx context.Context, pool *twins.Client, freeze Freezer, source *bund
 		response.Agents, response.Servers, response.Tools, response.Policies = int32(len(p.Agents)), int32(len(p.Servers)), int32(len(p.Tools)), int32(len(p.Policies))
 	})
 	if err == nil {
-		err = c.schema.trySetups(c.scenarios)
+		err = setups.try(c.schema, c.scenarios)
 	}
 	for _, s := range c.scenarios {
 		if s.GetCall() == nil {

@@ -9,12 +9,9 @@ import (
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
-	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc/status"
 
-	"github.com/shipyard-dev/shipyard/pkg/blobs"
 	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
-	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
 	"github.com/shipyard-dev/shipyard/pkg/pgtext"
 	"github.com/shipyard-dev/shipyard/pkg/sqltext"
@@ -247,34 +244,4 @@ func (s *schema) close() error {
 		}
 	}
 	return err
-}
-
-// trySetups runs each distinct setup on a twin, unless a problem is already known.
-func (s *schema) trySetups(scenarios []*gatev1.Scenario) error {
-	if !s.loaded() || len(s.problems.List()) > 0 {
-		return nil
-	}
-	var group errgroup.Group
-	group.SetLimit(4)
-	tried := map[string]bool{}
-	for _, scenario := range scenarios {
-		statements := twins.SetupOf(scenario)
-		encoded, err := blobs.Encode(&twinv1.Open{Setup: statements})
-		if err != nil || tried[string(encoded)] || len(statements) == 0 {
-			continue
-		}
-		tried[string(encoded)] = true
-		group.Go(func() error {
-			twin, err := s.lease(statements)
-			if err != nil {
-				return err
-			}
-			defer twin.Release(s.ctx)
-			if failure := twin.Opened.GetSetupFailure(); failure != nil {
-				s.problems.Add(position(twins.Blame(scenario, failure)), "setup fails: %s", failure.GetMessage())
-			}
-			return nil
-		})
-	}
-	return group.Wait()
 }
