@@ -32,7 +32,7 @@ serve() {
   local log=$HOME/server-${#servers[@]}.log
   env "$@" &>"$log" &
   servers+=($!)
-  until SERVED_AT=$(grep -so 'http://[0-9.:]*[0-9]' "$log"); do
+  until SERVED_AT=$(grep -som1 'http://[0-9.:]*[0-9]' "$log"); do
     kill -0 $! || { cat "$log"; exit 1; }
     sleep 0.1
   done
@@ -167,7 +167,7 @@ func TestWhatIsNamedExists(t *testing.T) {
 			if match := target.FindStringSubmatch(command); match != nil && !strings.Contains(makefile, "\n"+match[1]+":") {
 				t.Errorf("%s: there is no %s", name, match[0])
 			}
-			for _, match := range invocation.FindAllStringSubmatch(command, -1) {
+			for _, match := range invocation.FindAllStringSubmatch(strings.ReplaceAll(command, "kubectl -n shipyard", "kubectl"), -1) {
 				words := strings.Fields(strings.Split(match[1], " --")[0])
 				key := strings.Join(words, " ")
 				if _, asked := helps[key]; !asked {
