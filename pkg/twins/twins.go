@@ -5,10 +5,12 @@ package twins
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
 	"path"
+	"slices"
 	"sync"
 	"time"
 
@@ -24,18 +26,22 @@ const idleLimit = time.Minute
 // A Client is safe for concurrent use.
 type Client struct {
 	twinv1.TwinPoolServiceClient
-	mu   sync.Mutex
-	idle map[string]idleSession
+	id string
+	mu sync.Mutex
+	// idle is in the order of release, and holds no more than mostIdle.
+	idle     []idleSession
+	mostIdle int
 }
 
 type idleSession struct {
+	url   string
 	conn  *pgtext.Conn
 	since time.Time
 }
 
-// NewClient starts nothing.
-func NewClient(api twinv1.TwinPoolServiceClient) *Client {
-	return &Client{TwinPoolServiceClient: api, idle: map[string]idleSession{}}
+// NewClient starts nothing. It keeps twice as many sessions as it is said to need at once.
+func NewClient(api twinv1.TwinPoolServiceClient, atOnce int) *Client {
+	return &Client{TwinPoolServiceClient: api, id: rand.Text(), mostIdle: 2 * atOnce}
 }
 
 // Close ends the idle sessions.
@@ -44,12 +50,28 @@ func (c *Client) Close() { c.closeIdle(time.Now()) }
 func (c *Client) closeIdle(before time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for url, session := range c.idle {
-		if !session.since.After(before) {
-			session.conn.Close()
-			delete(c.idle, url)
-		}
+	for len(c.idle) > c.mostIdle || len(c.idle) > 0 && !c.idle[0].since.After(before) {
+		c.idle[0].conn.Close()
+		c.idle = slices.Delete(c.idle, 0, 1)
 	}
+}
+
+func (c *Client) keep(url string, conn *pgtext.Conn) {
+	defer c.closeIdle(time.Now().Add(-idleLimit))
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.idle = append(c.idle, idleSession{url, conn, time.Now()})
+}
+
+// reuse returns nil if there is no session with that twin.
+func (c *Client) reuse(url string) (conn *pgtext.Conn) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if i := slices.IndexFunc(c.idle, func(s idleSession) bool { return s.url == url }); i >= 0 {
+		conn = c.idle[i].conn
+		c.idle = slices.Delete(c.idle, i, i+1)
+	}
+	return conn
 }
 
 // A Twin is one lease. It is for one goroutine at a time.
@@ -89,6 +111,7 @@ func (e *LeaseError) Unwrap() error { return e.Cause }
 // Open leases a twin until it is released or abandoned, or ctx ends.
 func (c *Client) Open(ctx context.Context, open *twinv1.Open) (*Twin, error) {
 	t := &Twin{client: c}
+	open.Client = c.id
 	ctx, t.cancel = context.WithCancel(ctx)
 	var err error
 	if t.stream, err = c.Lease(ctx); err == nil {
@@ -123,12 +146,8 @@ func (t *Twin) Conn(ctx context.Context) (*pgtext.Conn, error) {
 	if url == "" { // To pgx it would mean this machine's own Postgres.
 		return nil, errors.New("this lease has no twin to write to")
 	}
-	t.client.mu.Lock()
-	t.conn = t.client.idle[url].conn
-	delete(t.client.idle, url)
-	t.client.mu.Unlock()
 	var err error
-	if t.conn == nil {
+	if t.conn = t.client.reuse(url); t.conn == nil {
 		t.conn, err = pgtext.Connect(ctx, url, pgtext.ToolSettings())
 	}
 	return t.conn, err
@@ -167,6 +186,7 @@ func (t *Twin) Release(ctx context.Context) {
 	defer t.Abandon()
 	if t.endSession(ctx) == nil {
 		_, _ = t.ask(&twinv1.LeaseRequest{Request: &twinv1.LeaseRequest_Release{Release: &twinv1.Release{}}})
+		_, _ = t.stream.Recv() // The stream ends once the twin is reset, and so free for this client's next lease.
 	}
 }
 
@@ -189,10 +209,7 @@ func (t *Twin) endSession(ctx context.Context) error {
 		t.conn = nil
 		return err
 	}
-	now := time.Now()
-	t.client.closeIdle(now.Add(-idleLimit))
-	t.client.mu.Lock()
-	defer t.client.mu.Unlock()
-	t.client.idle[t.Opened.GetUrl()], t.conn = idleSession{t.conn, now}, nil
+	t.client.keep(t.Opened.GetUrl(), t.conn)
+	t.conn = nil
 	return nil
 }

@@ -46,7 +46,7 @@ func TestAnOutageOfThePoolPaysForOneAnswer(t *testing.T) {
 	}
 	synctest.Test(t, func(t *testing.T) {
 		router := &countingRouter{}
-		w := &Worker{Config: Config{Twins: twins.NewClient(absentPool{}), Router: router}}
+		w := &Worker{Config: Config{Twins: twins.NewClient(absentPool{}, 1), Router: router}}
 		for count := 1; count < bus.MaxDeliveries; count++ {
 			if w.attempt(t.Context(), k, &gatev1.AttemptQueued{Model: "openai/m"}, bus.Delivery{Count: count}) == nil {
 				t.Fatal("an attempt with no twin was not handed back")

@@ -116,7 +116,7 @@ func (r *rig) restart(t tester) {
 	conn, err := grpc.NewClient("passthrough:///pool", grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy(),
 		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return listener.DialContext(ctx) }))
 	check(t, err)
-	client := twins.NewClient(twinv1.NewTwinPoolServiceClient(conn))
+	client := twins.NewClient(twinv1.NewTwinPoolServiceClient(conn), r.cfg.MaxTwins)
 	r.Client, r.pool, r.kill = client, pool, sync.OnceFunc(func() {
 		pool.Interrupt()
 		server.Stop()

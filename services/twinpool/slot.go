@@ -26,6 +26,8 @@ type slot struct {
 	// undoer is the session for resets and rewinds: the keeper's, until the slot has proved busy.
 	undoer *pgtext.Conn
 	resets int
+	// client had the latest lease.
+	client string
 	// start is the last journal entry that is not the holder's.
 	start int64
 	// seen is the whole journal as it was last read, or nil. The holder may have written since.
@@ -122,7 +124,7 @@ var afterSetup = []pgtext.Statement{
 
 // setUp runs the scenario's statements and stores the lease. A fault of theirs is a failure, not an error.
 func (s *slot) setUp(ctx context.Context, open *twinv1.Open, notes [][]byte) (*twinv1.SetupFailure, error) {
-	s.start, s.sequences, s.seen = 0, nil, nil
+	s.start, s.sequences, s.seen, s.client = 0, nil, nil, open.GetClient()
 	var batch []pgtext.Statement
 	prelude := []pgtext.Statement{pgtext.SQL("begin"), pgtext.SQL("set constraints all deferred")}
 	for _, statement := range open.GetSetup() {

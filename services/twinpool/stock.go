@@ -52,14 +52,12 @@ type delivery struct {
 	err  error
 }
 
-func (s *stock) take(ctx context.Context) (*slot, error) {
+func (s *stock) take(ctx context.Context, client string) (*slot, error) {
 	s.mu.Lock()
 	s.usedAt = time.Now()
-	if last := len(s.idle) - 1; last >= 0 {
+	if len(s.idle) > 0 {
 		defer s.mu.Unlock()
-		slot := s.idle[last]
-		s.idle = s.idle[:last]
-		return slot, nil
+		return s.takeIdle(client), nil
 	}
 	w := &waiter{s.now(), make(chan delivery, 1)}
 	s.waiting = append(s.waiting, w)
@@ -85,6 +83,20 @@ func (s *stock) take(ctx context.Context) (*slot, error) {
 	default:
 	}
 	return nil, ctx.Err()
+}
+
+// takeIdle prefers the client's own slots. Otherwise every worker would come to need a session with every slot.
+func (s *stock) takeIdle(client string) *slot {
+	at := len(s.idle) - 1
+	for i, slot := range slices.Backward(s.idle) {
+		if slot.client == client {
+			at = i
+			break
+		}
+	}
+	slot := s.idle[at]
+	s.idle = slices.Delete(s.idle, at, at+1)
+	return slot
 }
 
 // deliver gives a clean slot, or the reason why there is none, to the longest waiter.

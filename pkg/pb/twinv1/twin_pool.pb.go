@@ -511,7 +511,9 @@ type Open struct {
 	// The holder means to rewind, so the sequences are noted after setup.
 	Rewindable bool `protobuf:"varint,4,opt,name=rewindable,proto3" json:"rewindable,omitempty"`
 	// Unless it is empty, any other Postgres refuses, since it cannot show what an earlier holder did.
-	Twins         string `protobuf:"bytes,5,opt,name=twins,proto3" json:"twins,omitempty"`
+	Twins string `protobuf:"bytes,5,opt,name=twins,proto3" json:"twins,omitempty"`
+	// Names the process. It gets a twin that it has had before if one is free, since it may still have a session there.
+	Client        string `protobuf:"bytes,6,opt,name=client,proto3" json:"client,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -577,6 +579,13 @@ func (x *Open) GetRewindable() bool {
 func (x *Open) GetTwins() string {
 	if x != nil {
 		return x.Twins
+	}
+	return ""
+}
+
+func (x *Open) GetClient() string {
+	if x != nil {
+		return x.Client
 	}
 	return ""
 }
@@ -1113,7 +1122,7 @@ const file_shipyard_twin_v1_twin_pool_proto_rawDesc = "" +
 	"\x06rewind\x18\x03 \x01(\v2\x18.shipyard.twin.v1.RewindH\x00R\x06rewind\x12,\n" +
 	"\x04note\x18\x04 \x01(\v2\x16.shipyard.twin.v1.NoteH\x00R\x04note\x125\n" +
 	"\arelease\x18\x05 \x01(\v2\x19.shipyard.twin.v1.ReleaseH\x00R\areleaseB\t\n" +
-	"\arequest\"\xb9\x01\n" +
+	"\arequest\"\xd1\x01\n" +
 	"\x04Open\x126\n" +
 	"\bdatabase\x18\x01 \x01(\v2\x1a.shipyard.twin.v1.DatabaseR\bdatabase\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\tR\x03key\x121\n" +
@@ -1121,7 +1130,8 @@ const file_shipyard_twin_v1_twin_pool_proto_rawDesc = "" +
 	"\n" +
 	"rewindable\x18\x04 \x01(\bR\n" +
 	"rewindable\x12\x14\n" +
-	"\x05twins\x18\x05 \x01(\tR\x05twins\"\x85\x01\n" +
+	"\x05twins\x18\x05 \x01(\tR\x05twins\x12\x16\n" +
+	"\x06client\x18\x06 \x01(\tR\x06client\"\x85\x01\n" +
 	"\aInspect\x125\n" +
 	"\aqueries\x18\x01 \x03(\v2\x1b.shipyard.twin.v1.StatementR\aqueries\x12\x12\n" +
 	"\x04diff\x18\x02 \x01(\bR\x04diff\x12\x19\n" +

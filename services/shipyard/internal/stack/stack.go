@@ -71,7 +71,7 @@ func newStack(ctx context.Context, cfg Config, name string) (s *Stack, err error
 // reach says how the other services are called.
 func (s *Stack) reach(peers grpc.ClientConnInterface) {
 	s.peers, s.files = peers, blobs.Remote(registryv1.NewBlobServiceClient(peers))
-	s.twins = twins.NewClient(twinv1.NewTwinPoolServiceClient(peers))
+	s.twins = twins.NewClient(twinv1.NewTwinPoolServiceClient(peers), s.cfg.Concurrency)
 	s.onStop(s.twins.Close)
 }
 
