@@ -13,7 +13,7 @@ const (
 	openCost       = 10 * time.Millisecond
 	cloneCost      = 40 * time.Millisecond
 	cloneCostPerMB = 2 * time.Millisecond
-	// While slots come back at gaps under briskGap, a queue is likely to clear before a new slot has
+	// While a few slots come back at gaps under briskGap, a queue is likely to clear before a new slot has
 	// paid for itself. It then has to last briskPatience.
 	briskGap, briskPatience = 60 * time.Millisecond, 400 * time.Millisecond
 )
@@ -64,7 +64,7 @@ func (s *stock) patience(began, added mark) time.Duration {
 		cost = cloneCost + time.Duration(s.template.Bytes>>20)*cloneCostPerMB
 	}
 	enough := slots >= runtime.GOMAXPROCS(0)
-	if enough && (s.inReset > 0 || min(time.Since(began.at), time.Since(s.returnedAt)) < briskGap) {
+	if enough && slots <= mostBusy && (s.inReset > 0 || min(time.Since(began.at), time.Since(s.returnedAt)) < briskGap) {
 		cost = max(cost, briskPatience)
 	} else if longest := s.waiting[0].since; longest.at.Before(since.at) {
 		since = longest

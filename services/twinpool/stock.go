@@ -15,6 +15,7 @@ const (
 	// A slot gets a session for its undo at this reset, or once as many leases wait for each slot,
 	// unless its stock has so many slots that their leases must be waiting for something else.
 	busyAfter, mostBusy = 4, 8
+	mostPassedOver      = 8
 	// idleLimit is how long a stock that nobody uses keeps its connections.
 	idleLimit = time.Minute
 )
@@ -45,6 +46,9 @@ type stock struct {
 type waiter struct {
 	since  mark
 	served chan delivery
+	client string
+	// passedOver counts the slots that went to later waiters.
+	passedOver int
 }
 
 type delivery struct {
@@ -59,7 +63,7 @@ func (s *stock) take(ctx context.Context, client string) (*slot, error) {
 		defer s.mu.Unlock()
 		return s.takeIdle(client), nil
 	}
-	w := &waiter{s.now(), make(chan delivery, 1)}
+	w := &waiter{since: s.now(), served: make(chan delivery, 1), client: client}
 	s.waiting = append(s.waiting, w)
 	if !s.growing {
 		s.growing = true
@@ -99,16 +103,27 @@ func (s *stock) takeIdle(client string) *slot {
 	return slot
 }
 
-// deliver gives a clean slot, or the reason why there is none, to the longest waiter.
+// deliver gives a clean slot, or the reason why there is none, to a waiter.
 func (s *stock) deliver(d delivery) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(s.waiting) > 0 {
-		s.waiting[0].served <- d
-		s.waiting = s.waiting[1:]
+		at := s.nextFor(d.slot)
+		s.waiting[at].served <- d
+		s.waiting = slices.Delete(s.waiting, at, at+1)
 	} else if d.slot != nil {
 		s.idle = append(s.idle, d.slot)
 	}
+}
+
+// nextFor picks the longest waiter of the slot's client, and else, or in the end, the longest of all.
+func (s *stock) nextFor(slot *slot) int {
+	at := slices.IndexFunc(s.waiting, func(w *waiter) bool { return slot != nil && w.client == slot.client })
+	if at <= 0 || s.waiting[0].passedOver == mostPassedOver {
+		return 0
+	}
+	s.waiting[0].passedOver++
+	return at
 }
 
 // giveBack resets a slot for its next lease. One that cannot be reset is dropped, and cloned again
