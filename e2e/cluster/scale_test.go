@@ -49,10 +49,18 @@ func total(used map[string]time.Duration) (sum time.Duration) {
 	return sum
 }
 
+// paid gives the model a price, so that each call goes through the spend ledger.
+func paid(b *testing.B, scenarios int) *world {
+	w := newWorld(b, agent("teller", scenarios))
+	settings, _, _ := strings.Cut(bank, "-- schema.sql")
+	w.write(strings.Replace(settings, "input: 0, output: 0", "input: 0.01, output: 0.01", 1))
+	return w
+}
+
 // One gate runs throughout, and workers join it.
 func BenchmarkWorkers(b *testing.B) {
 	const settle, measure = 12 * time.Second, 15 * time.Second
-	w := newWorld(b, agent("teller", 5000))
+	w := paid(b, 5000)
 	w.Variables = append(w.Variables, "SHIPYARD_MODEL_CONCURRENCY=256")
 	w.Start(1)
 	w.latency.Store(int64(500 * time.Millisecond))
@@ -79,7 +87,7 @@ func BenchmarkWorkers(b *testing.B) {
 
 func BenchmarkTenThousandAttempts(b *testing.B) {
 	const attempts = 10_000
-	w := newWorld(b, agent("teller", attempts))
+	w := paid(b, attempts)
 	w.Start(1)
 	w.want("push", 0)
 	gate := w.deploy("teller")

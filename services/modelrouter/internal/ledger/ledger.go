@@ -3,12 +3,8 @@
 package ledger
 
 import (
-	"bytes"
 	"context"
 	"crypto/rand"
-	"encoding/json"
-	"errors"
-	"fmt"
 	"sync"
 	"time"
 )
@@ -79,6 +75,7 @@ type Ledger struct {
 
 	mu      sync.Mutex
 	holds   map[*Hold]struct{}
+	queue   []*update
 	settled chan struct{}
 	renewal *time.Timer
 	closed  bool
@@ -147,44 +144,6 @@ func (l *Ledger) renew() {
 	if !idle {
 		_ = l.update(func(*state, time.Time) {}) // A missed renewal only stops others from waiting.
 	}
-}
-
-// update runs change with l.mu held. No caller can cancel it, since a reservation cut off at
-// commit would be lost for the day.
-func (l *Ledger) update(change func(*state, time.Time)) error {
-	ctx, cancel := context.WithTimeout(context.Background(), updateTimeout)
-	defer cancel()
-	select {
-	case l.turn <- struct{}{}:
-		defer func() { <-l.turn }()
-	case <-ctx.Done():
-		return fmt.Errorf("the spend ledger is busy: %w", ctx.Err())
-	}
-	if l.closed {
-		return errors.New("the spend ledger is closed")
-	}
-	err := l.store.Update(ctx, func(document []byte, now time.Time) ([]byte, error) {
-		s := l.stored
-		if document = bytes.TrimSpace(document); s == nil || !bytes.Equal(document, l.written) {
-			s = newState()
-			if err := json.Unmarshal(document, s); err != nil && len(document) > 0 {
-				return nil, fmt.Errorf("it is damaged; deleting it starts the day's count again: %w", err)
-			}
-		}
-		s.advance(now)
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		change(s, now)
-		l.notePending(s, now)
-		var err error
-		l.stored = s
-		l.written, err = json.Marshal(s)
-		return l.written, err
-	})
-	if err != nil {
-		return fmt.Errorf("the spend ledger: %w", err)
-	}
-	return nil
 }
 
 func (l *Ledger) notePending(s *state, now time.Time) {

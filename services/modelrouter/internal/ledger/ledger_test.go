@@ -2,11 +2,13 @@ package ledger
 
 import (
 	"bufio"
+	"context"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -151,6 +153,37 @@ func TestReplicasThatStartTogetherLoseNoUpdate(t *testing.T) {
 		replicas.Wait()
 		wantSpent(t, open(t, store(), 1e6), 200)
 	}
+}
+
+type slowStore struct {
+	Store
+	updates int
+}
+
+func (s *slowStore) Update(ctx context.Context, change func([]byte, time.Time) ([]byte, error)) error {
+	s.updates++
+	time.Sleep(10 * time.Millisecond)
+	return s.Store.Update(ctx, change)
+}
+
+func TestCallsThatComeTogetherShareAnUpdateAndKeepTheCap(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store := &slowStore{Store: NewFile(t.TempDir())}
+		l := open(t, store, 150)
+		var calls sync.WaitGroup
+		var admitted atomic.Int32
+		for range 100 {
+			calls.Go(func() {
+				if hold, _ := reserve(t, l, Claim{Cost: 2}); hold != nil && l.Settle(hold, Used{Cost: 2}) == nil {
+					admitted.Add(1)
+				}
+			})
+		}
+		if calls.Wait(); admitted.Load() != 75 || store.updates > 10 {
+			t.Errorf("%d calls were admitted in %d updates, want 75 in a few", admitted.Load(), store.updates)
+		}
+		wantSpent(t, l, 150)
+	})
 }
 
 // BenchmarkCall is what the ledger adds to one call: a reservation and its settlement.
