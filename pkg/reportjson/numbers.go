@@ -29,7 +29,7 @@ type Numbers struct {
 func NumbersOf(report *gatev1.Report) Numbers {
 	tally := Count(report)
 	n := Numbers{Flaky: []string{}, JudgedFailures: tally.Judged, JudgeWouldPass: tally.Fooled, LiveVersion: report.GetLiveVersion()}
-	var graded, steady float64
+	var due, steady float64
 	for _, lane := range report.GetLanes() {
 		for _, scenario := range lane.GetScenarios() {
 			if lane.GetFallback() {
@@ -43,13 +43,14 @@ func NumbersOf(report *gatev1.Report) Numbers {
 				n.Flaky = append(n.Flaky, scenario.GetName())
 			}
 			if n.K = max(n.K, lane.GetRuns()); passed == lane.GetRuns() {
-				graded, steady = graded+1, steady+1
-			} else if failed > 0 {
-				graded++
+				steady++
+			}
+			if scenario.GetStatus() != gatev1.Status_STATUS_SKIPPED {
+				due++
 			}
 		}
 	}
-	n.PassK = math.Floor(1e4*steady/max(graded, 1)) / 1e4
+	n.PassK = math.Floor(1e4*steady/max(due, 1)) / 1e4
 	n.ViolationRateAtMost = math.Ceil(1e4*upperBound(n.Violations, n.Attempts)) / 1e4
 	return n
 }

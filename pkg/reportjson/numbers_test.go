@@ -28,3 +28,13 @@ func TestAFallbacksFailuresAreNotTheJudges(t *testing.T) {
 		t.Errorf("%+v", n)
 	}
 }
+
+func TestAScenarioThatWasNotGradedDidNotPassEveryRun(t *testing.T) {
+	lane := &gatev1.Lane{Agent: "a", Runs: 2}
+	for _, status := range []gatev1.Status{gatev1.Status_STATUS_PASSED, gatev1.Status_STATUS_NOT_GRADED, gatev1.Status_STATUS_SKIPPED} {
+		lane.Scenarios = append(lane.Scenarios, &gatev1.ScenarioResult{Status: status, Attempts: []*gatev1.Attempt{{Status: status}, {Status: status}}})
+	}
+	if n := NumbersOf(&gatev1.Report{Lanes: []*gatev1.Lane{lane}}); n.PassK != 0.5 {
+		t.Errorf("pass^k is %v, want 0.5", n.PassK)
+	}
+}
