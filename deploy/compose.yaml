@@ -28,7 +28,7 @@ x-settings: &settings
   OTEL_EXPORTER_OTLP_PROTOCOL:
 
 x-events: &events
-  SHIPYARD_NATS_URL_FILE: /secrets/nats/url
+  SHIPYARD_NATS_URL_FILE: /secrets/events/url
 
 x-postgres: &postgres
   image: ${POSTGRES_IMAGE:-postgres:18}
@@ -67,7 +67,7 @@ services:
       SHIPYARD_KEEP_UNUSED_FILES:
       SHIPYARD_KEEP_AUDIT_STREAM:
     # Keys are rotated and restored from here, so it may write them.
-    volumes: ["cluster-key:/secrets/cluster", "registry-secrets:/secrets/registry", "nats-secrets:/secrets/nats:ro"]
+    volumes: ["cluster-key:/secrets/cluster", "registry-secrets:/secrets/registry", "events-secrets:/secrets/events:ro"]
     depends_on:
       keys: {condition: service_completed_successfully}
       databases: {condition: service_completed_successfully}
@@ -77,7 +77,7 @@ services:
     command: [serve, bundler]
     environment:
       <<: [*settings, *events]
-    volumes: ["cluster-key:/secrets/cluster:ro", "nats-secrets:/secrets/nats:ro"]
+    volumes: ["cluster-key:/secrets/cluster:ro", "events-secrets:/secrets/events:ro"]
     networks: [default, twins]
 
   gate-worker:
@@ -86,7 +86,7 @@ services:
     environment:
       <<: [*settings, *events]
       SHIPYARD_GATE_CONCURRENCY:
-    volumes: ["cluster-key:/secrets/cluster:ro", "nats-secrets:/secrets/nats:ro"]
+    volumes: ["cluster-key:/secrets/cluster:ro", "events-secrets:/secrets/events:ro"]
     networks: [default, twins]
 
   twin-pool:
@@ -119,7 +119,7 @@ services:
       <<: [*settings, *events]
     # SHIPYARD_GRANTS, and the variables that it grants.
     env_file: [{path: runner.env, required: false}]
-    volumes: ["cluster-key:/secrets/cluster:ro", "nats-secrets:/secrets/nats:ro"]
+    volumes: ["cluster-key:/secrets/cluster:ro", "events-secrets:/secrets/events:ro"]
     networks: [default, twins]
 
   knowledge:
@@ -215,6 +215,7 @@ services:
       - ledger-secrets:/secrets/ledger
       - twins-secrets:/secrets/twins
       - nats-secrets:/secrets/nats
+      - events-secrets:/secrets/events
       - qdrant-secrets:/secrets/qdrant
       - knowledge:/knowledge
 
@@ -263,4 +264,5 @@ volumes:
   ledger-secrets:
   twins-secrets:
   nats-secrets:
+  events-secrets:
   qdrant-secrets:

@@ -4,7 +4,7 @@
 set -eu
 cd "${1:?name the folder}"
 umask 077
-mkdir -p postgres registry ledger twins nats qdrant cluster
+mkdir -p postgres registry ledger twins nats events qdrant cluster
 
 keep() { [ -s "$1" ] || { printf '%s\n' "$2" >"$1.new" && mv "$1.new" "$1"; }; }
 password() {
@@ -18,7 +18,7 @@ keep ledger/url "postgres://ledger:$(password postgres/ledger-password)@postgres
 keep twins/url "postgres://postgres:$(password twins/password)@twins/postgres?sslmode=disable"
 
 work=$(password nats/work-password) audit=$(password nats/audit-password)
-keep nats/url "nats://work:$work@nats:4222"
+keep events/url "nats://work:$work@nats:4222"
 keep registry/audit-nats-url "nats://audit:$audit@nats:4222"
 keep nats/accounts.conf "accounts {
   WORK {jetstream: enabled, users: [{user: work, password: \"$work\"}]}

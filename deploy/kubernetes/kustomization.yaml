@@ -16,7 +16,7 @@ secretGenerator:
   - {name: registry, files: [secrets/registry/database-url, secrets/registry/audit-nats-url]}
   - {name: ledger, files: [secrets/ledger/url]}
   - {name: twins, files: [secrets/twins/url, secrets/twins/password]}
-  - {name: nats, files: [secrets/nats/url, secrets/nats/accounts.conf, secrets/nats/routes.conf]}
+  - {name: nats, files: [secrets/events/url, secrets/nats/accounts.conf, secrets/nats/routes.conf]}
   # These keep their names, so that a rotation reaches the pods that are running.
   - name: registry-keys
     files: [secrets/registry/keys/data.key, secrets/registry/keys/signing.pem, secrets/registry/keys/former-signing.pem, secrets/registry/keys/admin-token]
