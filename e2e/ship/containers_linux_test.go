@@ -138,3 +138,22 @@ func TestConnect(t *testing.T) {
 		}
 	}
 }
+
+func TestAContainerThatWasNeverPushedStaysWithItsTeam(t *testing.T) {
+	e := newEngine(t)
+	t.Parallel()
+	server := harness.Up(t, e.variable())
+	as := func(team string) func(command string) harness.Outcome {
+		dir := harness.Project(t, shop, "-- servers/desk.yaml --\n{name: desk, team: "+team+", tools: [greet]}")
+		token := server.Token(t, team, "--role", "admin", "--team", team)
+		return func(command string) harness.Outcome {
+			return harness.Run(t, dir, append([]string{"SHIPYARD_URL=" + server.URL, "SHIPYARD_TOKEN=" + token}, strings.Fields(command)...)...)
+		}
+	}
+	retail, treasury := as("retail"), as("treasury")
+	retail("run desk --yes").Want(t, 0)
+	for _, command := range []string{"logs desk", "stop desk", "delete desk --yes", "run desk --yes"} {
+		treasury(command).Want(t, 2, "limited to team treasury")
+	}
+	retail("stop desk").Want(t, 0)
+}

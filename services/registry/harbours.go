@@ -29,8 +29,8 @@ const (
 // A harbour is a project's servers and the engines that they can run on.
 type harbour struct {
 	*bundlerv1.Library
-	// stored is nil unless a team's token brought its own files.
-	stored *bundlerv1.Library
+	// owners has the team of each name that the registry knows of, if a team's token brought its own files.
+	owners map[string]string
 }
 
 func (r *Registry) harbour(ctx context.Context, place *registryv1.Place) (harbour, error) {
@@ -44,17 +44,39 @@ func (r *Registry) harbour(ctx context.Context, place *registryv1.Place) (harbou
 	}
 	h := harbour{Library: library}
 	if err == nil && place.GetSourceDigest() != "" && access.From(ctx).GetTeam() != "" {
-		if h.stored, err = r.library(ctx, request.GetProject()); status.Code(err) == codes.NotFound || status.Code(err) == codes.FailedPrecondition {
-			err = nil // The server has no files of the project.
-		}
+		h.owners, err = r.owners(ctx, library)
 	}
 	return h, err
 }
 
+// owners goes by the server's files, and else by who last ran a container of the name.
+func (r *Registry) owners(ctx context.Context, claimed *bundlerv1.Library) (map[string]string, error) {
+	stored, err := r.library(ctx, claimed.GetProject())
+	if code := status.Code(err); err != nil && code != codes.NotFound && code != codes.FailedPrecondition { // Those two mean that it has no files.
+		return nil, err
+	}
+	var names []string
+	for _, target := range claimed.GetTargets() {
+		names = append(names, target.GetName())
+	}
+	ran, err := r.store.ListContainerTeams(ctx, claimed.GetProject(), names)
+	owners := map[string]string{}
+	for _, run := range ran {
+		owners[run.Subject] = run.Team
+	}
+	for _, target := range stored.GetTargets() {
+		owners[target.GetName()] = target.GetTeam()
+	}
+	return owners, err
+}
+
 // team is empty for a container whose server has left the project, so no team's token sees that.
-// The server's files come first, or a team could claim another's container in its own copy.
+// What the registry knows comes first, or a team could claim another's container in its own copy.
 func (h harbour) team(name string) string {
-	return cmp.Or(targetIn(h.stored, name), targetIn(h.Library, name)).GetTeam()
+	if team, known := h.owners[name]; known {
+		return team
+	}
+	return targetIn(h.Library, name).GetTeam()
 }
 
 func (h harbour) engines() []*bundlerv1.DockerTarget {

@@ -246,6 +246,36 @@ func (q *Queries) ListAuditBackwards(ctx context.Context, arg ListAuditBackwards
 	return items, nil
 }
 
+const listContainerTeams = `-- name: ListContainerTeams :many
+select distinct on (subject) subject, team from audit where action = 'server.run' and project = $1 and subject = any($2::text[])
+order by subject, sequence desc
+`
+
+type ListContainerTeamsRow struct {
+	Subject string
+	Team    string
+}
+
+func (q *Queries) ListContainerTeams(ctx context.Context, project string, names []string) ([]ListContainerTeamsRow, error) {
+	rows, err := q.db.Query(ctx, listContainerTeams, project, names)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []ListContainerTeamsRow
+	for rows.Next() {
+		var i ListContainerTeamsRow
+		if err := rows.Scan(&i.Subject, &i.Team); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const listTokens = `-- name: ListTokens :many
 select id, place, hash, name, roles, project, team, caller, speaks_for_callers, created_at, revoked_at from tokens where $1::text in ('', project) and $2::text in ('', team) and place > $3 order by place limit $4
 `

@@ -33,6 +33,10 @@ where sequence > @after and @project::text in ('', project) and @team::text in (
   and @actor::text in ('', actor)
 order by sequence limit @page_size;
 
+-- name: ListContainerTeams :many
+select distinct on (subject) subject, team from audit where action = 'server.run' and project = @project and subject = any(@names::text[])
+order by subject, sequence desc;
+
 -- name: ListAuditBackwards :many
 select * from audit
 where sequence < @before and (@project::text = '' or project = @project) and (@team::text = '' or team = @team)
