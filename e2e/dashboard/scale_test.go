@@ -86,7 +86,7 @@ A late fee is $20.`)
 	s.Run(b, dir, "deploy", "teller").Want(b, 0, fmt.Sprint(gateSize, " passed"))
 	s.Run(b, dir, "deploy", "teller", "--model", "dummy/reckless").Want(b, 1)
 	admin := signIn(b, s.URL, harness.AdminToken)
-	blocked, shipped := admin.get("/gates").find(`"(/gates/\w+)"`), admin.post("/servers/bank/desk/rebuild").location()
+	blocked, shipped := admin.get("/gates").find(`"(/gates/\w+)"`), admin.post("/ship?project=bank", "name", "kiosk", "tools", "credit").location()
 	admin.watch(shipped).want(200, "Review the run plan")
 	admin.post("/agents/bank/teller/checks").want(303)
 	turn, records := admin.post("/agents/bank/teller/chat", "message", "A lot please").want(200), s.Records(b)
@@ -106,12 +106,12 @@ A late fee is $20.`)
 const pages = `/gates/RUNNING /gates/RUNNING#moved /gates/RUNNING/scenarios/11#moved
 	/gates /gates/BLOCKED /gates/BLOCKED/events /gates/BLOCKED?q=credit-15 /gates/BLOCKED?show=passed /gates/BLOCKED/scenarios/11 /gates/SHIPPED/plan
 	/signin /agents /agents/bank /agents/bank/teller /agents/bank/teller/files /agents/bank/teller/files?path=scenarios/s.yaml /agents/bank/teller/checks
-	/agents/bank/teller/chat /agents/bank/teller/sample /agents/bank/teller/diff?from=1&to=2
+	/agents/bank/teller/chat /agents/bank/teller/diff?from=1&to=2
 	/runs /runs?outcome=failed /runs?project=bank&agent=teller&outcome=awaiting_approval /runs?agent=nobody /runs?team=nobody /runs?project=nobody /runs?team=tills&outcome=awaiting_approval /runs/RUN
 	/approvals /approvals?show=all /approvals/CALL
 	/library/tools /library/policies /library/packs /library/profiles /library/tools/credit /library/packs/manners /knowledge /knowledge?pipeline=fees&q=late
-	/servers /servers/bank/desk /servers/bank/desk/connect /servers/bank/desk/logs /servers/bank/desk/delete /ship /targets
-	/audit /audit?action=deploy. /audit?actor=admin /audit?subject=desk /audit?project=nobody /tokens /services`
+	/servers /servers/bank/kiosk /servers/bank/kiosk/connect /servers/bank/kiosk/logs /servers/bank/kiosk/delete /ship /targets
+	/audit /audit?action=deploy. /audit?actor=admin /audit?subject=kiosk /audit?project=nobody /tokens /services`
 
 func TestTheBenchmarkHasEveryPage(t *testing.T) {
 	mux, timed := http.NewServeMux(), map[string]bool{}
@@ -121,7 +121,8 @@ func TestTheBenchmarkHasEveryPage(t *testing.T) {
 	for path := range strings.FieldsSeq(pages) {
 		mux.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, path, nil))
 	}
-	notPages := []string{"/{$}", "/new-agent", "/library", "/assets/{name}", "/audit/export"}
+	// These redirect, are files, or fill in a form.
+	notPages := []string{"/{$}", "/new-agent", "/library", "/assets/{name}", "/audit/export", "/agents/{project}/{name}/sample"}
 	for _, route := range routes(t, "GET") {
 		if !timed[route] && !slices.Contains(notPages, route) {
 			t.Errorf("%s is not timed", route)
