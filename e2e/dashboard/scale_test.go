@@ -55,7 +55,8 @@ update audit_head set sequence = sequence + %[1]d / 2;`
 
 type installation struct {
 	*browser
-	records *pgx.Conn
+	outsider *browser
+	records  *pgx.Conn
 	// ids fills in the addresses that differ.
 	ids *strings.Replacer
 }
@@ -91,18 +92,24 @@ A late fee is $20.`)
 	admin.post("/agents/bank/teller/checks").want(303)
 	turn, records := admin.post("/agents/bank/teller/chat", "message", "A lot please").want(200), s.Records(b)
 	must(records.Exec(b.Context(), fmt.Sprintf(history, runs)))(b)
+	admin.post("/agents/bank/teller/chat", "message", "Please credit 1").want(200) // The copies have no trace, unlike any real newest run.
 	running := admin.post("/agents/bank/teller/deploy", "model", "openai/stand-in").location()
 	cluster.Eventually(b, "all but one attempt are played, and the runs are summed up", func() (settled bool) {
 		must(0, records.QueryRow(b.Context(), "select not exists (select from activity_changes) and exists (select from gates where state = 'running' and passed = total - 1)").Scan(&settled))(b)
 		return settled
 	})
+	cluster.Eventually(b, "the audit stream has caught up", func() bool {
+		services := admin.get("/services")
+		return services.find(`at entry (\d+)`) == services.find(`at entry \d+ of (\d+)`)
+	})
 	must(records.Exec(b.Context(), "vacuum analyze"))(b) // As autovacuum would have, had the runs come over two weeks.
-	return installation{admin, records, strings.NewReplacer(
+	return installation{admin, signIn(b, s.URL, s.Token(b, "otto", "--role", "viewer", "--team", "other")), records, strings.NewReplacer(
 		"/gates/BLOCKED", blocked, "/gates/RUNNING", running, "/gates/SHIPPED", shipped, "RUN", turn.find(`"/runs/(\w+)"`), "CALL", turn.find(`"/approvals/([\w-]+)"`),
 	)}
 }
 
 // pages has an address for every page. Before each view of one that ends in #moved, its gate is marked as a new result would mark it.
+// One that ends in #outsider is viewed by a team that has none of the history.
 const pages = `/gates/RUNNING /gates/RUNNING#moved /gates/RUNNING/scenarios/11#moved
 	/gates /gates/BLOCKED /gates/BLOCKED/events /gates/BLOCKED?q=credit-15 /gates/BLOCKED?show=passed /gates/BLOCKED/scenarios/11 /gates/SHIPPED/plan
 	/signin /agents /agents/bank /agents/bank/teller /agents/bank/teller/files /agents/bank/teller/files?path=scenarios/s.yaml /agents/bank/teller/checks
@@ -111,14 +118,16 @@ const pages = `/gates/RUNNING /gates/RUNNING#moved /gates/RUNNING/scenarios/11#m
 	/approvals /approvals?show=all /approvals/CALL
 	/library/tools /library/policies /library/packs /library/profiles /library/tools/credit /library/packs/manners /knowledge /knowledge?pipeline=fees&q=late
 	/servers /servers/bank/kiosk /servers/bank/kiosk/connect /servers/bank/kiosk/logs /servers/bank/kiosk/delete /ship /targets
-	/audit /audit?action=deploy. /audit?actor=admin /audit?subject=kiosk /audit?project=nobody /tokens /services`
+	/audit /audit?action=deploy. /audit?actor=admin /audit?subject=kiosk /audit?project=nobody /tokens /services
+	/agents#outsider /gates#outsider /runs#outsider /approvals#outsider /approvals?show=all#outsider /audit#outsider`
 
 func TestTheBenchmarkHasEveryPage(t *testing.T) {
 	mux, timed := http.NewServeMux(), map[string]bool{}
 	for _, route := range routes(t, "GET") {
 		mux.HandleFunc(route, func(http.ResponseWriter, *http.Request) { timed[route] = true })
 	}
-	for path := range strings.FieldsSeq(pages) {
+	for name := range strings.FieldsSeq(pages) {
+		path, _, _ := strings.Cut(name, "#")
 		mux.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, path, nil))
 	}
 	// These redirect, are files, or fill in a form.
@@ -135,11 +144,14 @@ func BenchmarkPages(b *testing.B) {
 	large, small := install(b, 100_000, 1000), install(b, 100, 100)
 	var ratios []float64
 	for name := range strings.FieldsSeq(pages) {
-		path, moved := strings.CutSuffix(name, "#moved")
+		path, how, _ := strings.Cut(name, "#")
 		var times [2][]time.Duration
 		for range rounds {
 			for i, each := range []installation{small, large} {
-				if moved && must(each.records.Exec(b.Context(), "update gates set updated_at = now() where state = 'running'"))(b).RowsAffected() != 1 {
+				if how == "outsider" {
+					each.browser = each.outsider
+				}
+				if how == "moved" && must(each.records.Exec(b.Context(), "update gates set updated_at = now() where state = 'running'"))(b).RowsAffected() != 1 {
 					b.Fatal("the gate is no longer running")
 				}
 				start := time.Now()

@@ -80,7 +80,7 @@ func (r *Registry) ListApprovals(ctx context.Context, request *registryv1.ListAp
 			After: after, Project: project, Team: team, Agent: request.GetAgent(), AllStates: request.GetAll(), PageSize: pageSize(request) + 1,
 		})
 	case request.GetAll():
-		rows, err = r.store.ListApprovalsBackwards(ctx, store.ListApprovalsBackwardsParams{
+		rows, err = r.store.Replanned.ListApprovalsBackwards(ctx, store.ListApprovalsBackwardsParams{
 			Before: cmp.Or(after, math.MaxInt64), Project: project, Team: team, Agent: request.GetAgent(), PageSize: pageSize(request) + 1,
 		})
 	default:

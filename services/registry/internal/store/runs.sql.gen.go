@@ -464,7 +464,7 @@ func (q *Queries) ListApprovals(ctx context.Context, arg ListApprovalsParams) ([
 
 const listApprovalsBackwards = `-- name: ListApprovalsBackwards :many
 select id, place, run_id, project, agent, team, caller, tool, fingerprint, state, arguments, result, sealed, transaction, policy, requested_by, decided_by, reason, created_at, updated_at, expires_at from calls
-where place < $1 and $2::text in ('', project) and $3::text in ('', team) and $4::text in ('', agent)
+where place < $1 and ($2::text = '' or project = $2) and ($3::text = '' or team = $3) and $4::text in ('', agent)
   and (expires_at is not null or decided_by <> '' or state = 8)
 order by place desc limit $5
 `

@@ -85,7 +85,7 @@ order by place limit @page_size;
 
 -- name: ListApprovalsBackwards :many
 select * from calls
-where place < @before and @project::text in ('', project) and @team::text in ('', team) and @agent::text in ('', agent)
+where place < @before and (@project::text = '' or project = @project) and (@team::text = '' or team = @team) and @agent::text in ('', agent)
   and (expires_at is not null or decided_by <> '' or state = 8)
 order by place desc limit @page_size;
 
