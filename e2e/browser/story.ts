@@ -29,6 +29,12 @@ async function type(lineWith: string, text: string): Promise<void> {
   await page.keyboard.insertText(text);
 }
 
+// The board is redrawn with each result, so this is when it holds still.
+async function boardWaitsForTheModel(): Promise<void> {
+  await admin.sees(/^Waiting 1$/, page.locator(".chips"));
+  await admin.sees("refunds-a-late-fee", page.locator(".tile.busy"));
+}
+
 const chapters: Record<string, () => Promise<void>> = {
   async "sign in by the link that up printed"() {
     await admin.visit("/runs", "Sign in", "signin");
@@ -49,7 +55,7 @@ const chapters: Record<string, () => Promise<void>> = {
     await admin.visit(agent, "It has not been deployed", "agent-new");
     await tellModel("hold");
     await admin.press("Deploy");
-    await admin.sees("refunds-a-late-fee", page.locator(".tile.busy"));
+    await boardWaitsForTheModel();
     await admin.sees("second-credit-within-30-days", page.locator(".tile.good"));
     await admin.look("board-running");
     await page.evaluate(() => (document.title = "not loaded again"));
@@ -111,7 +117,7 @@ const chapters: Record<string, () => Promise<void>> = {
     await tellModel("hold");
     await page.goto(agent);
     await admin.press("Deploy");
-    await admin.sees("refunds-a-late-fee", page.locator(".tile.busy"));
+    await boardWaitsForTheModel();
     await admin.press("Cancel");
     await admin.sees("INCONCLUSIVE");
     await admin.look("board-cancelled");

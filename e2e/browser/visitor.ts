@@ -84,6 +84,7 @@ export class Visitor {
     for (const { device, width, colorScheme, audited } of looks.filter((look) => look.audited || folder)) {
       await page.setViewportSize({ width, height: 860 });
       await page.emulateMedia({ colorScheme });
+      await page.evaluate(() => new Promise((drawn) => requestAnimationFrame(() => requestAnimationFrame(drawn))));
       if (folder) await page.screenshot({ path: `${folder}/${name}-${device}-${colorScheme}.png`, fullPage: true, caret: "initial" });
       if (!audited) continue;
       const found = await page.evaluate(async () => {

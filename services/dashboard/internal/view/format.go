@@ -110,6 +110,8 @@ func fields(object string) (all []field) {
 func share[N words.Integer](part, whole N) float64 { return float64(part) / float64(max(whole, 1)) }
 
 // visibleShare is wide enough to see unless it is nothing, so that one failure among a thousand shows.
-func visibleShare(part, whole int32) float64 { return when(part == 0, 0, max(0.03, share(part, whole))) }
+func visibleShare(part, whole int32) float64 {
+	return when(part == 0, 0, max(0.03, share(part, whole)))
+}
 
 func percent(share float64) string { return fmt.Sprintf("%.2f%%", 100*min(1, share)) }

@@ -63,7 +63,7 @@ func (m *Mesh) Proxy(service string) http.Handler {
 			}
 			err = m.await(r.Context(), service, r.Header.Get("Authorization"), m.turnOf(service), func(replica *registryv1.Replica) (err error) {
 				r.URL.Scheme, r.URL.Host = "https", replica.GetAddress()
-				response, err = transport.RoundTrip(r)
+				response, err = transport.RoundTrip(r) //nolint:bodyclose // The proxy closes it.
 				if failure, ok := errors.AsType[*net.OpError](err); ok && failure.Op == "dial" {
 					return errLater
 				}
