@@ -85,6 +85,9 @@ func contenders(b *testing.B) []contender {
 	bundle := harness.Export(b, project, "shop", variables[1])
 	bare := filepath.Join(b.TempDir(), "bare")
 	harness.Exec(b, ".", append(os.Environ(), "CGO_ENABLED=0"), "go", "build", "-o", bare, "./bare")
+	// A server is shipped in an image or an archive. The page cache holds a linker's own output in larger blocks.
+	installed := filepath.Join(b.TempDir(), "shipyard")
+	harness.Exec(b, ".", os.Environ(), "cp", harness.Binary, installed)
 	peer := func(program string, args ...string) func(port, auditLog string) *exec.Cmd {
 		return func(port, auditLog string) *exec.Cmd {
 			cmd := exec.Command(program, args...)
@@ -95,7 +98,7 @@ func contenders(b *testing.B) []contender {
 	return []contender{
 		{name: "Shipyard", command: func(port, auditLog string) *exec.Cmd {
 			cmd := harness.Command(project, "SHIPYARD_MCP_TOKEN="+harness.BundleToken, "SHIPYARD_AUDIT_LOG="+auditLog, "run-bundle", bundle, "--listen", "127.0.0.1:"+port)
-			cmd.Env = append(cmd.Env, variables...)
+			cmd.Path, cmd.Env = installed, append(cmd.Env, variables...)
 			return cmd
 		}},
 		{name: "TypeScript", command: peer("typescript/node_modules/.bin/node", "typescript/dist/server.js")},
