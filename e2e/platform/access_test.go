@@ -96,6 +96,14 @@ func TestATeamLearnsNothingOfAnothersAgentsAndServers(t *testing.T) {
 	}
 }
 
+func TestATeamCannotDeployOverAnothersPushedAgent(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, obedient)
+	w.want("push", 0)
+	w.write(file("agents/teller/agent.yaml", "{name: teller, team: treasury, goal: Help., profile: main}"))
+	w.want("SHIPYARD_TOKEN="+w.Token(t, "tess", "--role", "deployer", "--team", "treasury")+" deploy teller", 2, "limited to team treasury")
+}
+
 func TestAnAgentThatWasPutOutlivesADeployFromAFolder(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, obedient)

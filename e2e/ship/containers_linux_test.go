@@ -11,8 +11,12 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
 	"github.com/shipyard-dev/shipyard/e2e/internal/harness"
 	"github.com/shipyard-dev/shipyard/pkg/apiclient"
+	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
 )
 
 const paying = `
@@ -144,7 +148,8 @@ func TestAContainerThatWasNeverPushedStaysWithItsTeam(t *testing.T) {
 	t.Parallel()
 	server := harness.Up(t, e.variable())
 	as := func(team string) func(command string) harness.Outcome {
-		dir := harness.Project(t, shop, "-- servers/desk.yaml --\n{name: desk, team: "+team+", tools: [greet]}")
+		dir := harness.Project(t, shop, "-- servers/desk.yaml --\n{name: desk, team: "+team+", tools: [greet]}",
+			"-- servers/of.yaml --\n{name: of-"+team+", team: "+team+", tools: [greet]}")
 		token := server.Token(t, team, "--role", "admin", "--team", team)
 		return func(command string) harness.Outcome {
 			return harness.Run(t, dir, append([]string{"SHIPYARD_URL=" + server.URL, "SHIPYARD_TOKEN=" + token}, strings.Fields(command)...)...)
@@ -152,8 +157,15 @@ func TestAContainerThatWasNeverPushedStaysWithItsTeam(t *testing.T) {
 	}
 	retail, treasury := as("retail"), as("treasury")
 	retail("run desk --yes").Want(t, 0)
-	for _, command := range []string{"logs desk", "stop desk", "delete desk --yes", "run desk --yes"} {
+	for _, command := range []string{"logs desk", "stop desk", "delete desk --yes", "run desk --yes", "deploy desk", "deploy of-treasury"} {
 		treasury(command).Want(t, 2, "limited to team treasury")
+	}
+	// Nor can the name be taken through the API, once the project has files without it.
+	server.Run(t, harness.Project(t, shop, "-- servers/desk.yaml --\n{name: other, tools: [greet]}"), "push").Want(t, 0)
+	api := server.API(t, server.Token(t, "tess", "--role", "admin", "--team", "treasury"))
+	_, err := api.PutServer(t.Context(), &registryv1.PutServerRequest{Name: "desk", Yaml: "{name: desk, team: treasury, tools: [greet]}"})
+	if status.Code(err) != codes.PermissionDenied {
+		t.Errorf("putting another team's server gives %v", err)
 	}
 	retail("stop desk").Want(t, 0)
 }

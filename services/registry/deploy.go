@@ -37,6 +37,11 @@ func (r *Registry) Deploy(ctx context.Context, deploy *registryv1.DeployRequest)
 		if err := errors.Join(checkName(name), r.checkPulled(ctx, project, name, uploaded)); err != nil {
 			return nil, err
 		}
+		if uploaded != "" {
+			if err := r.refuseClaims(ctx, request); err != nil {
+				return nil, err
+			}
+		}
 		return func(c *change) error {
 			agent, err := lockAgent(ctx, c, token, project, name)
 			if err != nil {

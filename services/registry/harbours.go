@@ -44,30 +44,13 @@ func (r *Registry) harbour(ctx context.Context, place *registryv1.Place) (harbou
 	}
 	h := harbour{Library: library}
 	if err == nil && place.GetSourceDigest() != "" && access.From(ctx).GetTeam() != "" {
-		h.owners, err = r.owners(ctx, library)
+		var names []string
+		for _, target := range library.GetTargets() {
+			names = append(names, target.GetName())
+		}
+		h.owners, err = r.owners(ctx, library.GetProject(), names)
 	}
 	return h, err
-}
-
-// owners goes by the server's files, and else by who last ran a container of the name.
-func (r *Registry) owners(ctx context.Context, claimed *bundlerv1.Library) (map[string]string, error) {
-	stored, err := r.library(ctx, claimed.GetProject())
-	if code := status.Code(err); err != nil && code != codes.NotFound && code != codes.FailedPrecondition { // Those two mean that it has no files.
-		return nil, err
-	}
-	var names []string
-	for _, target := range claimed.GetTargets() {
-		names = append(names, target.GetName())
-	}
-	ran, err := r.store.ListContainerTeams(ctx, claimed.GetProject(), names)
-	owners := map[string]string{}
-	for _, run := range ran {
-		owners[run.Subject] = run.Team
-	}
-	for _, target := range stored.GetTargets() {
-		owners[target.GetName()] = target.GetTeam()
-	}
-	return owners, err
 }
 
 // team is empty for a container whose server has left the project, so no team's token sees that.

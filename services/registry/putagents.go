@@ -86,6 +86,9 @@ func (r *Registry) putAgent(ctx context.Context, digest string, agent store.PutA
 		return response, err
 	}
 	library, err := r.describe(ctx, digest)
+	if err == nil {
+		err = r.refuseOthersNames(ctx, project, agent.Name)
+	}
 	if err != nil {
 		return nil, err
 	}

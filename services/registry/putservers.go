@@ -25,6 +25,9 @@ func (r *Registry) PutServer(ctx context.Context, put *registryv1.PutServerReque
 	if err == nil {
 		err = r.refuseFolders(ctx, item)
 	}
+	if err == nil {
+		err = r.refuseOthersNames(ctx, item.Project, item.Name)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -40,7 +43,7 @@ func (r *Registry) PutServer(ctx context.Context, put *registryv1.PutServerReque
 	switch item.Team = target.GetTeam(); {
 	case err != nil:
 		return nil, err
-	case !access.Sees(token, item.Project, item.Team) || old != nil && !access.Sees(token, item.Project, old.GetTeam()):
+	case !access.Sees(token, item.Project, item.Team):
 		return nil, outOfScope(token)
 	case target.GetAutoRun():
 		return nil, status.Error(codes.InvalidArgument, "auto_run can be set only in the project's folder")
