@@ -134,15 +134,6 @@ func (r *Registry) documentFilter(ctx context.Context, at *bundlerv1.PipelineAt,
 	return filter, nil
 }
 
-// sharedFiles finds a project for a token that may change what all its teams share.
-func (r *Registry) sharedFiles(ctx context.Context, project string) (*gatev1.GateRequest, error) {
-	files, err := r.complete(ctx, &gatev1.GateRequest{Project: project})
-	if err == nil && !access.Sees(access.From(ctx), files.GetProject(), "") {
-		err = outOfScope(access.From(ctx))
-	}
-	return files, err
-}
-
 func (r *Registry) newDocument(ctx context.Context, project, pipeline string, document *registryv1.NewDocument) (item store.PutItem, err error) {
 	name := document.GetName()
 	if name != path.Base(name) || len(name) > longestDocumentName || strings.HasPrefix(name, ".") || strings.ContainsFunc(name, func(r rune) bool { return r == '\\' || unicode.IsControl(r) }) {
@@ -151,7 +142,9 @@ func (r *Registry) newDocument(ctx context.Context, project, pipeline string, do
 	item = store.PutItem{Project: project, Kind: documentItem, Name: docpath.Added(pipeline, name), Yaml: document.GetDigest()}
 	if item.Yaml == "" {
 		item.Yaml, err = r.Blobs.Put(ctx, document.GetContent())
-	} else if has, err := r.Blobs.Has(ctx, item.Yaml); err != nil || !has {
+	} else if has, err := r.Blobs.Has(ctx, item.Yaml); err != nil {
+		return item, err
+	} else if !has {
 		return item, status.Errorf(codes.InvalidArgument, "%s has not been uploaded", name)
 	}
 	if err == nil {

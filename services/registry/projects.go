@@ -156,3 +156,12 @@ func (r *Registry) library(ctx context.Context, project string) (*bundlerv1.Libr
 	}
 	return r.describe(ctx, request.GetSourceDigest())
 }
+
+// sharedFiles finds a project for a token that may change what all its teams share.
+func (r *Registry) sharedFiles(ctx context.Context, project string) (*gatev1.GateRequest, error) {
+	files, err := r.complete(ctx, &gatev1.GateRequest{Project: project})
+	if err == nil && !access.Sees(access.From(ctx), files.GetProject(), "") {
+		err = outOfScope(access.From(ctx))
+	}
+	return files, err
+}

@@ -27,12 +27,10 @@ func (r *Registry) openTool(ctx context.Context, project, name string) (w toolWo
 	if err := checkName(name); err != nil {
 		return w, err
 	}
-	if w.GateRequest, err = r.complete(ctx, &gatev1.GateRequest{Project: project, Name: name, ToShip: true}); err != nil {
+	if w.GateRequest, err = r.sharedFiles(ctx, project); err != nil {
 		return w, err
 	}
-	if token := access.From(ctx); !access.Sees(token, w.GetProject(), "") {
-		return w, outOfScope(token)
-	}
+	w.Name, w.ToShip = name, true
 	if w.library, err = r.describe(ctx, w.GetSourceDigest()); err != nil {
 		return w, err
 	}
@@ -69,11 +67,9 @@ func (r *Registry) DraftTool(ctx context.Context, request *registryv1.DraftToolR
 	})
 }
 
-func (r *Registry) testTool(ctx context.Context, w toolWork) (problems []*gatev1.Problem, err error) {
-	if draft, ok := findItem(w.items, draftItem, w.GetName()); ok && r.refuseFolders(ctx, draft) == nil {
-		if w.SourceDigest, err = r.withItems(ctx, w.GetSourceDigest(), draft); err != nil {
-			return nil, err
-		}
+func (r *Registry) testDraft(ctx context.Context, w toolWork, draft store.PutItem) (problems []*gatev1.Problem, err error) {
+	if w.SourceDigest, err = r.withItems(ctx, w.GetSourceDigest(), draft); err != nil {
+		return nil, err
 	}
 	return r.failingTests(ctx, w.GateRequest)
 }
@@ -87,8 +83,18 @@ func (r *Registry) TestTool(ctx context.Context, request *registryv1.TestToolReq
 	if toolIn(w.library, w.GetName()) == nil {
 		return nil, status.Errorf(codes.NotFound, "there is no tool %q", w.GetName())
 	}
-	problems, err := r.testTool(ctx, w)
-	return &registryv1.TestToolResponse{Problems: problems}, err
+	response := &registryv1.TestToolResponse{}
+	if draft, ok := findItem(w.items, draftItem, w.GetName()); ok {
+		// The folder's own tool hides a draft.
+		if err := r.refuseFolders(ctx, draft); status.Code(err) != codes.AlreadyExists {
+			if err == nil {
+				response.Problems, err = r.testDraft(ctx, w, draft)
+			}
+			return response, err
+		}
+	}
+	response.Problems, err = r.failingTests(ctx, w.GateRequest)
+	return response, err
 }
 
 // PublishTool runs the draft's tests itself, and publishes the text that they ran on.
@@ -108,7 +114,7 @@ func (r *Registry) PublishTool(ctx context.Context, request *registryv1.PublishT
 	if _, response.Replaces = findItem(w.items, toolItem, draft.Name); request.GetDigest() != "" && request.GetDigest() != response.GetDigest() {
 		return nil, status.Error(codes.Aborted, "nothing was published: the draft has changed since it was shown")
 	}
-	if response.Problems, err = r.testTool(ctx, w); err != nil || len(response.GetProblems()) > 0 || request.GetDryRun() {
+	if response.Problems, err = r.testDraft(ctx, w, draft); err != nil || len(response.GetProblems()) > 0 || request.GetDryRun() {
 		return response, err
 	}
 	published := draft
