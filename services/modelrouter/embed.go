@@ -21,17 +21,12 @@ func (r *Router) Embed(ctx context.Context, req *modelv1.EmbedRequest) (*modelv1
 	}
 	response := &modelv1.EmbedResponse{Usage: &modelv1.Usage{}}
 	ctx, end := startSpan(ctx, "embeddings", name, response.GetUsage())
-	err = r.retrier.Do(ctx, name, func() error {
-		reply, err := call.try(ctx, response.GetUsage())
-		if err == nil {
-			response.Vectors = reply.Vectors
-		}
-		return err
-	})
+	reply, err := r.persist(ctx, call, response.GetUsage())
 	end(err != nil)
 	code := codes.FailedPrecondition
 	switch {
 	case err == nil:
+		response.Vectors = reply.Vectors
 		return response, nil
 	case ctx.Err() != nil:
 		return nil, status.FromContextError(ctx.Err()).Err()

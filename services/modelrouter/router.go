@@ -121,21 +121,14 @@ func (r *Router) ask(ctx context.Context, model *modelv1.Fallback, req *modelv1.
 	if err != nil {
 		return nil, refuse(name, err)
 	}
-	var message *modelv1.Message
-	err = r.retrier.Do(ctx, name, func() error {
-		reply, err := call.try(ctx, usage)
-		if err == nil {
-			message = reply.Message
-		}
-		return err
-	})
+	reply, err := r.persist(ctx, call, usage)
 	if err != nil {
 		cause := fmt.Sprintf("model %s at %s: %s", name, call.backend.address, call.backend.describe(err))
 		return nil, &provider.Failure{Kind: failureOf(err).Kind, Cause: cause}
 	}
-	wire.Decode(message, call.names, req.GetMessages())
-	wire.Sign(message, name)
-	return message, nil
+	wire.Decode(reply.Message, call.names, req.GetMessages())
+	wire.Sign(reply.Message, name)
+	return reply.Message, nil
 }
 
 // refuse is the failure of a request that reached no provider.

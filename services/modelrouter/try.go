@@ -80,6 +80,15 @@ func (r *Router) limits(scopes ...string) (limits []ledger.Limit) {
 	return limits
 }
 
+// persist gives a call all its tries.
+func (r *Router) persist(ctx context.Context, c *modelCall, total *modelv1.Usage) (reply *provider.Reply, err error) {
+	err = r.retrier.Do(ctx, c.claim.Model, func() (err error) {
+		reply, err = c.try(ctx, total)
+		return err
+	})
+	return reply, err
+}
+
 // try asks the provider once, and adds what that cost to total.
 func (c *modelCall) try(ctx context.Context, total *modelv1.Usage) (*provider.Reply, error) {
 	slot, hold, err := c.admit(ctx)

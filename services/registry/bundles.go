@@ -35,7 +35,7 @@ func (r *Registry) GetBundle(ctx context.Context, request *registryv1.GetBundleR
 func (r *Registry) decidedGate(ctx context.Context, id string) (store.Gate, *gatev1.Report, error) {
 	gate, err := r.store.GetGate(ctx, id)
 	if errors.Is(err, pgx.ErrNoRows) || err == nil && !access.Sees(access.From(ctx), gate.Project, gate.Team) {
-		return gate, nil, status.Errorf(codes.NotFound, "there is no gate %q", id)
+		return gate, nil, noGate(id)
 	}
 	report := &gatev1.Report{}
 	if err = errors.Join(err, proto.Unmarshal(gate.Report, report)); err == nil && (gate.State != done || report.GetBundleDigest() == "") {
@@ -89,6 +89,8 @@ func (r *Registry) importBundle(ctx context.Context, request *registryv1.Promote
 			return v, err
 		}
 		database = &twinv1.Database{Files: source.GetDatabaseFiles(), SessionRole: b.Database.Role}
+	} else if !errors.Is(err, pgx.ErrNoRows) {
+		return v, err
 	}
 	return v, record(&v, report, "", database)
 }

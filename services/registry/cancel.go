@@ -22,7 +22,7 @@ func (r *Registry) CancelGate(ctx context.Context, request *registryv1.CancelGat
 	id, token, cancelled := request.GetGateId(), access.From(ctx), false
 	gate, err := r.store.GetProgress(ctx, id)
 	if errors.Is(err, pgx.ErrNoRows) || err == nil && !access.Sees(token, gate.Project, gate.Team) {
-		return nil, status.Errorf(codes.NotFound, "there is no gate %q", id)
+		return nil, noGate(id)
 	}
 	for _, from := range []string{building, running} {
 		if err != nil {

@@ -45,6 +45,8 @@ func (r *Registry) StartGate(ctx context.Context, start *registryv1.StartGateReq
 	})
 }
 
+func noGate(id string) error { return status.Errorf(codes.NotFound, "there is no gate %.100q", id) }
+
 func newID() string { return strings.ToLower(rand.Text()[:20]) }
 
 func (r *Registry) startGate(ctx context.Context, c *change, request *gatev1.GateRequest) (string, error) {

@@ -24,7 +24,7 @@ type keyed interface {
 	GetIdempotencyKey() string
 }
 
-// An attempt to repeat a request is told apart by its key and its content.
+// A requestKey tells a repeat of a request from another request under the same key.
 type requestKey struct {
 	actor, key  string
 	fingerprint []byte

@@ -34,7 +34,7 @@ func (r *Registry) follow(ctx context.Context, id string, send func(*registryv1.
 		changed := r.gateMoved.next()
 		now, err := r.store.GetProgress(ctx, id)
 		if errors.Is(err, pgx.ErrNoRows) || err == nil && !access.Sees(access.From(ctx), now.Project, now.Team) {
-			return status.Errorf(codes.NotFound, "there is no gate %q", id)
+			return noGate(id)
 		}
 		if err != nil {
 			return err

@@ -125,13 +125,11 @@ func (l *lease) start(ctx context.Context) (response *twinv1.LeaseResponse, err 
 	return l.setUp(ctx)
 }
 
-// takeTurn waits until the cluster's roles are as the template defines them.
 func (l *lease) takeTurn(ctx context.Context) error {
-	if l.entry == nil || len(l.entry.stock.template.Loaded.Roles) == 0 {
+	if l.entry == nil {
 		return nil
 	}
-	template := l.entry.stock.template
-	end, err := l.pool.roles.begin(ctx, template.Name, func() error { return l.pool.cluster.ApplyRoles(l.pool.ctx, template) })
+	end, err := l.pool.takeTurn(ctx, l.entry.stock.template)
 	if err == nil {
 		l.endTurn = end
 	}

@@ -3,7 +3,17 @@ package twinpool
 import (
 	"context"
 	"sync"
+
+	"github.com/shipyard-dev/shipyard/services/twinpool/internal/cluster"
 )
+
+// takeTurn waits until the cluster's roles are as the template defines them.
+func (p *Pool) takeTurn(ctx context.Context, template *cluster.Template) (end func(), err error) {
+	if len(template.Loaded.Roles) == 0 {
+		return func() {}, nil
+	}
+	return p.roles.begin(ctx, template.Name, func() error { return p.cluster.ApplyRoles(p.ctx, template) })
+}
 
 // roleTurns lets one template at a time define the cluster's roles. Roles belong to the whole
 // cluster, and two projects may each mean something else by "app". Templates without roles of their

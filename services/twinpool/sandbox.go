@@ -32,13 +32,11 @@ func (p *Pool) sandbox(ctx context.Context, request *twinv1.SandboxRequest) (str
 	}
 	defer p.done(entry)
 	template := entry.stock.template
-	if len(template.Loaded.Roles) > 0 {
-		end, err := p.roles.begin(ctx, template.Name, func() error { return p.cluster.ApplyRoles(p.ctx, template) })
-		if err != nil {
-			return "", err
-		}
-		defer end()
+	end, err := p.takeTurn(ctx, template)
+	if err != nil {
+		return "", err
 	}
+	defer end()
 	p.sandboxes.mu.Lock()
 	defer p.sandboxes.mu.Unlock()
 	name, made, err := p.cluster.Sandbox(p.ctx, template, request.GetProject(), request.GetReset_())

@@ -15,7 +15,8 @@ const (
 	// A slot gets a session for its undo at this reset, or once as many leases wait for each slot,
 	// unless its stock has so many slots that their leases must be waiting for something else.
 	busyAfter, mostBusy = 4, 8
-	mostPassedOver      = 8
+	// mostPassedOver bounds how often the longest waiter sees a slot go to another client.
+	mostPassedOver = 8
 	// idleLimit is how long a stock that nobody uses keeps its connections.
 	idleLimit = time.Minute
 )
@@ -28,7 +29,7 @@ type stock struct {
 	tables   journal.Tables
 
 	mu sync.Mutex
-	// idle is a stack, which keeps the warmest slot in use.
+	// idle has the warmest slot last.
 	idle []*slot
 	// cold names the clones that have no connection.
 	cold []string

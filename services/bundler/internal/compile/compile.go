@@ -191,3 +191,9 @@ func (c *compiler) bounded(at node, name string, value *int64, otherwise, most i
 	}
 	return int(*value)
 }
+
+func (c *compiler) report(at yamldoc.Pos, err error) {
+	if err != nil {
+		c.Add(at, "%v", err)
+	}
+}

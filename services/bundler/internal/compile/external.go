@@ -9,19 +9,13 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/codedigest"
 	"github.com/shipyard-dev/shipyard/pkg/modelname"
 	"github.com/shipyard-dev/shipyard/services/bundler/internal/project"
+	"github.com/shipyard-dev/shipyard/services/bundler/internal/yamldoc"
 )
 
 const (
 	defaultTurnSeconds = 120
 	mostTurnSeconds    = 3600
 )
-
-func textValues(texts []text) (all []string) {
-	for _, t := range texts {
-		all = append(all, t.Value)
-	}
-	return all
-}
 
 // addExternal settles who plays the agent: its profile's model, or a program of the user's.
 func (b *targetBuilder) addExternal(spec *project.Agent, agent *bundle.Agent) {
@@ -33,7 +27,7 @@ func (b *targetBuilder) addExternal(spec *project.Agent, agent *bundle.Agent) {
 		return
 	}
 	agent.External = &bundle.External{
-		Command: textValues(x.Command), Env: textValues(x.Env), URL: x.URL.Value, Code: textValues(x.Code), Prices: b.prices,
+		Command: yamldoc.Values(x.Command), Env: yamldoc.Values(x.Env), URL: x.URL.Value, Code: yamldoc.Values(x.Code), Prices: b.prices,
 		TimeoutSeconds: b.bounded(x.Node.Get("timeout_seconds"), "timeout_seconds", x.Timeout, defaultTurnSeconds, mostTurnSeconds),
 	}
 	for _, file := range b.files {

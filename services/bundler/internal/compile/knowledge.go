@@ -165,7 +165,7 @@ func (b *targetBuilder) freezeSearches() {
 			tests = append(tests, t.tests...)
 		}
 	}
-	b.addLanes(tests, &gatev1.Lane{MinPassRate: "1", Runs: 1}, []bundle.Model{{}})
+	b.addToolLane(tests)
 }
 
 // plant reads a scenario's own documents.

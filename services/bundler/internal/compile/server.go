@@ -2,19 +2,14 @@ package compile
 
 import (
 	"cmp"
-	"fmt"
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
 	"github.com/shipyard-dev/shipyard/pkg/exact"
 	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 	"github.com/shipyard-dev/shipyard/pkg/modelname"
-	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
-	"github.com/shipyard-dev/shipyard/services/bundler/internal/packaging"
 	"github.com/shipyard-dev/shipyard/services/bundler/internal/project"
 	"github.com/shipyard-dev/shipyard/services/bundler/internal/yamldoc"
 )
@@ -85,10 +80,7 @@ func (s *shelf) offers(server *project.Server) (names []string) {
 	return names
 }
 
-const (
-	reservedPrefix = "shipyard_"
-	largeBundle    = 10 << 20
-)
+const reservedPrefix = "shipyard_"
 
 var (
 	// The version is an image's tag too.
@@ -141,7 +133,7 @@ func (b *targetBuilder) addTools(server *project.Server) {
 	for _, t := range b.useTools(server.Tools) {
 		b.Bundle.Server.Tools, tests = append(b.Bundle.Server.Tools, t.Name.Value), append(tests, b.testsOf(t)...)
 	}
-	b.addLanes(tests, &gatev1.Lane{MinPassRate: "1", Runs: 1}, []bundle.Model{{}})
+	b.addToolLane(tests)
 }
 
 func (b *targetBuilder) testsOf(t *tool) []*gatev1.Scenario {
@@ -158,7 +150,7 @@ func (b *targetBuilder) testsOf(t *tool) []*gatev1.Scenario {
 func (b *targetBuilder) addLoneTool(t *tool) {
 	b.used[t.Name.Value], b.Plan.Partial = t, true
 	b.Bundle.Server = defaultServer(t.Name.Value, t.Description.Value)
-	b.addLanes(b.playsOf(t), &gatev1.Lane{MinPassRate: "1", Runs: 1}, []bundle.Model{{}})
+	b.addToolLane(b.playsOf(t))
 }
 
 // playsOf is a lone tool's tests, or the one call that the request wants to try.
@@ -178,73 +170,6 @@ func (b *targetBuilder) addAgents(server *project.Server) {
 	for _, name := range server.Agents {
 		if _, ok := lookup(b.compiler, "agent", name, b.project.Agents); ok && b.Bundle.Agent(name.Value) == nil {
 			b.addAgent(name.Value)
-		}
-	}
-}
-
-// finish writes the bundle's files, and for a server says what shipping it would mean.
-func (b *targetBuilder) finish() {
-	var more bundle.Files
-	var err error
-	if b.server != nil {
-		more, err = packaging.Files(b.Bundle)
-	}
-	if err == nil {
-		b.Files, err = bundle.Pack(b.Bundle, b.Plan.GetRelease().GetSources(), more)
-	}
-	if b.report(yamldoc.Pos{}, err); b.server == nil {
-		return
-	}
-	b.Shipping = &bundlerv1.Shipping{Name: b.Bundle.Server.Name, Version: b.Bundle.Server.Version}
-	for content := range maps.Values(b.Files) {
-		b.Shipping.Bytes += int64(len(content))
-	}
-	if b.Shipping.GetBytes() > largeBundle {
-		b.warn("the bundle is large, at %d MiB", b.Shipping.GetBytes()>>20)
-	}
-	for _, variable := range b.Bundle.Requirements().Variables {
-		b.Shipping.Variables = append(b.Shipping.Variables, &bundlerv1.Variable{Name: variable.Name, Required: variable.Required})
-	}
-	for _, offer := range b.Bundle.Offers() {
-		b.review(offer)
-	}
-}
-
-func (b *targetBuilder) warn(format string, args ...any) {
-	b.Shipping.Warnings = append(b.Shipping.Warnings, fmt.Sprintf(format, args...))
-}
-
-func (b *targetBuilder) review(offer bundle.Offer) {
-	b.Shipping.Tools = append(b.Shipping.Tools, &bundlerv1.ShippedTool{Name: offer.Name, Description: offer.Description, Kind: offer.Kind, Risk: string(offer.Risk), Approval: offer.Approval})
-	if most := b.Bundle.Server.MaxRisk; offer.Risk > most {
-		b.Add(b.server.MaxRisk.Pos, "%s has risk %s, which is over max_risk %s", offer.Name, offer.Risk, most)
-	}
-	if offer.Risk == "L5" && offer.Approval == "never" {
-		b.warn("%s has risk L5, and never asks for approval", offer.Name)
-	}
-	if tool := b.Bundle.Tool(offer.Name); tool != nil && tool.Proxy != nil && tool.Proxy.Tool != tool.Name {
-		b.warn("%s replaces the name %s of upstream %s", tool.Name, tool.Proxy.Tool, tool.Proxy.Upstream)
-	}
-	if agent := b.Bundle.Agent(strings.TrimPrefix(offer.Name, bundle.AskPrefix)); offer.Kind == bundle.KindAgent && slices.ContainsFunc(agent.Models[:min(1, len(agent.Models))], func(m bundle.Model) bool { return modelname.IsDummy(m.Name) }) {
-		b.warn("%s is played by a dummy, whose verdict is good for a sandbox only; run-bundle will refuse it", agent.Name)
-	}
-}
-
-var targetHost = lazyre.New(`^(ssh|tcp)://[\w\[][^\s]*$`)
-
-func (c *compiler) readTargets() {
-	c.dockerTargets = map[string]bool{}
-	for _, entry := range c.project.Config.Targets {
-		target := entry.Value
-		switch c.dockerTargets[entry.Key.Value] = true; {
-		case entry.Key.Value == "local":
-			c.Add(entry.Key.Pos, "the target local is always this machine's engine; choose another name")
-		case target.Host.Given() == target.Context.Given():
-			c.Add(entry.Key.Pos, "a target has one of host and context")
-		case target.Host.Given() && !targetHost.MatchString(target.Host.Value):
-			c.Add(target.Host.Pos, "a target's host is like ssh://user@host or tcp://host:2376")
-		default:
-			c.checkName("a context", target.Context)
 		}
 	}
 }

@@ -2,6 +2,7 @@ package compile
 
 import (
 	"crypto/sha256"
+	"errors"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/sync/errgroup"
@@ -39,8 +40,11 @@ func (w WorkingSetups) try(s *schema, scenarios []*gatev1.Scenario) error {
 	for _, scenario := range scenarios {
 		statements := twins.SetupOf(scenario)
 		encoded, err := blobs.Encode(&twinv1.Open{Database: s.database, Setup: statements})
+		if err != nil {
+			return errors.Join(err, group.Wait())
+		}
 		key := sha256.Sum256(encoded)
-		if _, works := w.known.Get(key); works || err != nil || tried[key] || len(statements) == 0 {
+		if _, works := w.known.Get(key); works || tried[key] || len(statements) == 0 {
 			continue
 		}
 		tried[key] = true

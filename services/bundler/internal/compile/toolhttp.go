@@ -18,12 +18,6 @@ import (
 
 var httpMethods = []string{http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete}
 
-func (c *compiler) report(at yamldoc.Pos, err error) {
-	if err != nil {
-		c.Add(at, "%v", err)
-	}
-}
-
 func (c *compiler) variables(t *tool) map[string]string {
 	variables := map[string]string{}
 	for _, entry := range t.Variables {

@@ -14,10 +14,8 @@ import (
 // Embed implements provider.Embedder. A text that is too long for the model is embedded by its start,
 // and keywords still find the rest: one dense chunk or long query must not stop a whole pipeline.
 func (p *Provider) Embed(ctx context.Context, model string, texts []string) (*provider.Reply, error) {
-	seen := &responseRecorder{next: p.client.Transport}
-	client := *p.client
-	client.Transport = seen
-	response, err := api.NewClient(p.host, &client).Embed(ctx, &api.EmbedRequest{Model: model, Input: texts, Truncate: new(true)})
+	client, seen := p.recorded()
+	response, err := client.Embed(ctx, &api.EmbedRequest{Model: model, Input: texts, Truncate: new(true)})
 	switch {
 	case seen.response == nil:
 		return nil, err

@@ -28,12 +28,9 @@ func New(host *url.URL, client *http.Client) *Provider {
 
 // Chat implements provider.Provider.
 func (p *Provider) Chat(ctx context.Context, req *modelv1.ChatRequest) (*provider.Reply, error) {
-	seen := &responseRecorder{next: p.client.Transport}
-	client := *p.client
-	client.Transport = seen
-
+	client, seen := p.recorded()
 	var reply reply
-	err := api.NewClient(p.host, &client).Chat(ctx, encodeRequest(req), reply.add)
+	err := client.Chat(ctx, encodeRequest(req), reply.add)
 	switch {
 	case seen.response == nil:
 		return nil, err
@@ -62,6 +59,13 @@ func (p *Provider) Digest(ctx context.Context, model string) (string, error) {
 type responseRecorder struct {
 	next     http.RoundTripper
 	response *http.Response
+}
+
+func (p *Provider) recorded() (*api.Client, *responseRecorder) {
+	seen := &responseRecorder{next: p.client.Transport}
+	client := *p.client
+	client.Transport = seen
+	return api.NewClient(p.host, &client), seen
 }
 
 func (r *responseRecorder) RoundTrip(req *http.Request) (*http.Response, error) {
