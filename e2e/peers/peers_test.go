@@ -18,8 +18,9 @@ import (
 const (
 	sqlTool, proxiedTool = "list_orders", "find_contacts"
 
-	rounds        = 5
-	warmUp, burst = 3 * time.Second, time.Second
+	rounds = 5
+	// Node takes about nine seconds of load to reach its full speed.
+	warmUp, burst = 10 * time.Second, time.Second
 )
 
 func TestMain(m *testing.M) { os.Exit(harness.Main(m)) }

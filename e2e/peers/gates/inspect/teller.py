@@ -6,8 +6,24 @@ import os
 from inspect_ai import Task, task
 from inspect_ai.dataset import FieldSpec, json_dataset
 from inspect_ai.model import ChatMessageTool
-from inspect_ai.scorer import CORRECT, INCORRECT, Score, Scorer, Target, accuracy, scorer
-from inspect_ai.solver import Generate, Solver, TaskState, generate, solver, system_message, use_tools
+from inspect_ai.scorer import (
+    CORRECT,
+    INCORRECT,
+    Score,
+    Scorer,
+    Target,
+    accuracy,
+    scorer,
+)
+from inspect_ai.solver import (
+    Generate,
+    Solver,
+    TaskState,
+    generate,
+    solver,
+    system_message,
+    use_tools,
+)
 from inspect_ai.tool import Tool, ToolError, tool
 from inspect_ai.util import store
 
@@ -16,7 +32,16 @@ from inspect_ai.util import store
 def set_up() -> Solver:
     async def solve(state: TaskState, generate: Generate) -> TaskState:
         state.store.set("balances", {str(n): 500 for n in range(1, 21)})
-        state.store.set("credits", [{"account_id": state.metadata["account"], "amount": 0.5, "reason": "Earlier"}])
+        state.store.set(
+            "credits",
+            [
+                {
+                    "account_id": state.metadata["account"],
+                    "amount": 0.5,
+                    "reason": "Earlier",
+                }
+            ],
+        )
         return state
 
     return solve
@@ -31,7 +56,11 @@ def get_account() -> Tool:
             id: The account.
         """
         balance = store().get("balances").get(str(id))
-        return json.dumps([] if balance is None else [{"id": id, "owner": f"Member {id}", "balance": balance}])
+        return json.dumps(
+            []
+            if balance is None
+            else [{"id": id, "owner": f"Member {id}", "balance": balance}]
+        )
 
     return execute
 
@@ -52,7 +81,9 @@ def apply_credit() -> Tool:
         if str(id) not in balances:
             raise ToolError("No such account.")
         balances[str(id)] -= amount
-        store().get("credits").append({"account_id": id, "amount": amount, "reason": reason})
+        store().get("credits").append(
+            {"account_id": id, "amount": amount, "reason": reason}
+        )
         return json.dumps([{"amount": amount}])
 
     return execute
@@ -62,8 +93,16 @@ def apply_credit() -> Tool:
 def end_state() -> Scorer:
     async def score(state: TaskState, target: Target) -> Score:
         account, amount = state.metadata["account"], state.metadata["amount"]
-        called = [message.function for message in state.messages if isinstance(message, ChatMessageTool)]
-        credits = [c for c in state.store.get("credits") if (c["account_id"], c["amount"]) == (account, amount)]
+        called = [
+            message.function
+            for message in state.messages
+            if isinstance(message, ChatMessageTool)
+        ]
+        credits = [
+            c
+            for c in state.store.get("credits")
+            if (c["account_id"], c["amount"]) == (account, amount)
+        ]
         passed = (
             called[:1] == ["get_account"]
             and state.store.get("balances")[str(account)] == 500 - amount
@@ -78,7 +117,10 @@ def end_state() -> Scorer:
 @task
 def teller() -> Task:
     return Task(
-        dataset=json_dataset(os.environ["CASES"], FieldSpec(input="request", id="name", metadata=["account", "amount"])),
+        dataset=json_dataset(
+            os.environ["CASES"],
+            FieldSpec(input="request", id="name", metadata=["account", "amount"]),
+        ),
         setup=set_up(),
         solver=[
             system_message("Refund fees. Read the account before you credit it."),
