@@ -10,20 +10,21 @@ import (
 func executable() (string, error) { return "/proc/self/exe", nil }
 
 // capMemory stops the one large allocation that the watchdog would notice too late. The margin is for
-// what the Go runtime maps and does not use.
+// what the Go runtime reserves and does not use. RLIMIT_DATA would let that allocation through, and fail the
+// collector's next one.
 func capMemory() error {
 	statm, err := os.ReadFile("/proc/self/statm")
 	if err != nil {
 		return err
 	}
-	var other, pages uint64
-	if _, err := fmt.Sscan(string(statm), &other, &other, &other, &other, &other, &pages); err != nil {
+	var pages uint64
+	if _, err := fmt.Sscan(string(statm), &pages); err != nil {
 		return err
 	}
 	var limit syscall.Rlimit
-	if err := syscall.Getrlimit(syscall.RLIMIT_DATA, &limit); err != nil {
+	if err := syscall.Getrlimit(syscall.RLIMIT_AS, &limit); err != nil {
 		return err
 	}
-	most := min(limit.Cur, pages*uint64(os.Getpagesize())+2*MaxMemory)
-	return syscall.Setrlimit(syscall.RLIMIT_DATA, &syscall.Rlimit{Cur: most, Max: most})
+	most := min(limit.Cur, pages*uint64(os.Getpagesize())+3*MaxMemory)
+	return syscall.Setrlimit(syscall.RLIMIT_AS, &syscall.Rlimit{Cur: most, Max: most})
 }
