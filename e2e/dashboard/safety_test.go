@@ -157,8 +157,8 @@ func TestPagesObeyRolesAndScopes(t *testing.T) {
 		stranger.post(path, form...).want(303)
 		viewer.post(path, form...).want(403, "role")
 		for who, limited := range map[string]*browser{"team": outsider, "project": foreigner} {
-			// A project's tools are shared by its teams. A gate learns whose it is when it has read the files, and then refuses.
-			if who == "team" && (strings.HasSuffix(path, "/try") || strings.HasSuffix(path, "/rebuild")) {
+			// A project's tools are shared by its teams.
+			if who == "team" && strings.HasSuffix(path, "/try") {
 				continue
 			}
 			if got := limited.post(path, form...); got.status != 403 && got.status != 404 {
@@ -166,7 +166,6 @@ func TestPagesObeyRolesAndScopes(t *testing.T) {
 			}
 		}
 	}
-	outsider.watch(outsider.post("/servers/bank/desk/rebuild").location()).want(200, "limited to team").lacks("PASSED")
 	const upload = "--b\r\nContent-Disposition: form-data; name=pipeline\r\n\r\nfees\r\n--b\r\nContent-Disposition: form-data; name=files; filename=a.md\r\n\r\nFees\r\n--b--"
 	for _, limited := range []*browser{viewer, foreigner} {
 		limited.send("POST", "/knowledge?project=bank", upload, "Content-Type", "multipart/form-data; boundary=b").want(403)

@@ -11,6 +11,8 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/shipyard-dev/shipyard/e2e/internal/harness"
+	"github.com/shipyard-dev/shipyard/pkg/blobs"
+	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/runnerv1"
@@ -89,10 +91,45 @@ func TestATeamLearnsNothingOfAnothersAgentsAndServers(t *testing.T) {
 	if shown := response.String(); err != nil || strings.Contains(shown, "teller") || !strings.Contains(shown, "payer") {
 		t.Errorf("its library is %s, %v", shown, err)
 	}
+	theirs := &gatev1.GateRequest{Name: "till"}
+	report, validateErr := w.API(t, secret).Validate(t.Context(), &registryv1.ValidateRequest{Request: theirs})
+	_, gateErr := w.API(t, secret).StartGate(t.Context(), &registryv1.StartGateRequest{Request: theirs})
+	if status.Code(validateErr) != codes.PermissionDenied || status.Code(gateErr) != codes.PermissionDenied {
+		t.Errorf("validating another's server gave %v, %v, and gating it %v", report, validateErr, gateErr)
+	}
 	// Its own copy of the folder does not decide whose a server is.
 	w.write(till("treasury"))
 	for _, command := range []string{"logs till", "status till", "stop till", "delete till --yes"} {
 		w.want("SHIPYARD_URL="+w.URL+" SHIPYARD_TOKEN="+secret+" "+command, 2, "limited to team treasury")
+	}
+}
+
+func TestValidatingAWholeProjectHidesAnotherTeamsProblems(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, obedient)
+	w.want("push", 0)
+	put, err := w.api.PutAgent(t.Context(), &registryv1.PutAgentRequest{
+		Name: "greeter", AgentYaml: "{name: greeter, team: retail, goal: Greet., profile: main}", ScenariosYaml: "{name: s, conversation: [{user: hi}], assert: [{unchanged: all}]}",
+	})
+	if err != nil || len(put.GetProblems()) > 0 {
+		t.Fatal(put, err)
+	}
+	// Without the profile, the agent that was put has a problem.
+	bare, _ := blobs.Encode(&bundlerv1.Source{Files: []*bundlerv1.SourceFile{{Path: "shipyard.yaml", Content: []byte("name: bank")}}})
+	upload, err := w.api.UploadBlob(t.Context())
+	if err == nil {
+		_ = upload.Send(&registryv1.UploadBlobRequest{Digest: blobs.Digest(bare), Chunk: bare})
+		_, err = upload.CloseAndRecv()
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	for team, sees := range map[string]bool{"retail": true, "treasury": false} {
+		api := w.API(t, w.Token(t, team, "--role", "deployer", "--team", team))
+		report, err := api.Validate(t.Context(), &registryv1.ValidateRequest{Request: &gatev1.GateRequest{Project: "bank", SourceDigest: blobs.Digest(bare)}})
+		if err != nil || len(report.GetResult().GetProblems()) == 0 || strings.Contains(report.String(), "greeter") != sees {
+			t.Errorf("team %s was told %v, %v", team, report, err)
+		}
 	}
 }
 

@@ -26,7 +26,7 @@ const (
 func (r *Registry) Deploy(ctx context.Context, deploy *registryv1.DeployRequest) (*registryv1.DeployResponse, error) {
 	token, response := access.From(ctx), &registryv1.DeployResponse{}
 	return response, r.once(ctx, deploy, response, func() (func(*change) error, error) {
-		request, err := r.complete(ctx, deploy.GetRequest())
+		request, err := r.completeOwn(ctx, deploy.GetRequest())
 		if err != nil {
 			return nil, err
 		}

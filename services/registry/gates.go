@@ -34,7 +34,7 @@ const failFastWindow = 16
 
 // StartGate returns once the request is stored.
 func (r *Registry) StartGate(ctx context.Context, start *registryv1.StartGateRequest) (*registryv1.StartGateResponse, error) {
-	request, err := r.complete(ctx, start.GetRequest())
+	request, err := r.completeOwn(ctx, start.GetRequest())
 	if err != nil {
 		return nil, err
 	}

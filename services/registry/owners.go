@@ -3,6 +3,7 @@ package registry
 import (
 	"context"
 	"errors"
+	"strings"
 
 	"github.com/jackc/pgx/v5"
 	"google.golang.org/grpc/codes"
@@ -29,7 +30,7 @@ func (r *Registry) owners(ctx context.Context, project string, names []string) (
 	return owners, err
 }
 
-// refuseOthersNames keeps a team's token from storing files under a name that is another's, and so coming to own it.
+// refuseOthersNames keeps a team's token from using a name that is another's. Storing files under it would make it theirs.
 func (r *Registry) refuseOthersNames(ctx context.Context, project string, names ...string) error {
 	token := access.From(ctx)
 	if token.GetTeam() == "" {
@@ -44,24 +45,50 @@ func (r *Registry) refuseOthersNames(ctx context.Context, project string, names 
 	return err
 }
 
-// refuseClaims checks what adoptSource would take from a team's folder: one name, or for a new project all that it calls its own.
+// completeOwn refuses another team's agent or server before it is built, since its problems and its tools would show.
+func (r *Registry) completeOwn(ctx context.Context, given *gatev1.GateRequest) (*gatev1.GateRequest, error) {
+	request, err := r.complete(ctx, given)
+	if err == nil && request.GetProject() != "" {
+		err = r.refuseOthersNames(ctx, request.GetProject(), request.GetName())
+	}
+	return request, err
+}
+
+// hideOthersProblems keeps the count of problems, so that hiding one cannot make a project valid.
+func (r *Registry) hideOthersProblems(ctx context.Context, project string, problems []*gatev1.Problem) error {
+	own := access.From(ctx).GetTeam()
+	if own == "" || project == "" || len(problems) == 0 {
+		return nil
+	}
+	owners, err := r.owners(ctx, project, nil)
+	for i, problem := range problems {
+		folder, rest, _ := strings.Cut(problem.GetLocation().GetPath(), "/")
+		name, _, _ := strings.Cut(strings.TrimSuffix(rest, ".api.yaml"), "/")
+		if team, known := owners[name]; known && team != own && (folder == "agents" || folder == "servers") {
+			problems[i] = &gatev1.Problem{Message: "an agent or server that is not this team's has a problem"}
+		}
+	}
+	return err
+}
+
+// refuseClaims checks what adoptSource would take from a team's folder for a new project: all that it calls its own.
 func (r *Registry) refuseClaims(ctx context.Context, deploy *gatev1.GateRequest) error {
-	team, names := access.From(ctx).GetTeam(), []string{deploy.GetName()}
+	team := access.From(ctx).GetTeam()
 	if team == "" {
 		return nil
 	}
-	if _, err := r.store.GetProjectSource(ctx, deploy.GetProject()); errors.Is(err, pgx.ErrNoRows) {
-		folder, err := r.describe(ctx, deploy.GetSourceDigest())
-		if err != nil {
-			return err
-		}
-		for _, target := range folder.GetTargets() {
-			if target.GetTeam() == team {
-				names = append(names, target.GetName())
-			}
-		}
-	} else if err != nil {
+	if _, err := r.store.GetProjectSource(ctx, deploy.GetProject()); !errors.Is(err, pgx.ErrNoRows) {
 		return err
+	}
+	folder, err := r.describe(ctx, deploy.GetSourceDigest())
+	if err != nil {
+		return err
+	}
+	var names []string
+	for _, target := range folder.GetTargets() {
+		if target.GetTeam() == team {
+			names = append(names, target.GetName())
+		}
 	}
 	return r.refuseOthersNames(ctx, deploy.GetProject(), names...)
 }

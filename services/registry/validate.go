@@ -14,11 +14,14 @@ import (
 
 // Validate reports a project's problems. For a server it is the one report on shipping it.
 func (r *Registry) Validate(ctx context.Context, validate *registryv1.ValidateRequest) (*registryv1.ValidateResponse, error) {
-	request, err := r.complete(ctx, validate.GetRequest())
+	request, err := r.completeOwn(ctx, validate.GetRequest())
 	if err != nil {
 		return nil, err
 	}
 	result, err := r.validate(ctx, request)
+	if err == nil {
+		err = r.hideOthersProblems(ctx, request.GetProject(), result.GetProblems())
+	}
 	return &registryv1.ValidateResponse{Result: result}, err
 }
 
