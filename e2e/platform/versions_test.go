@@ -178,3 +178,16 @@ func TestASetupThatWorkedIsTriedAgainOnANewSchema(t *testing.T) {
 		w.want("push", 2, "owed.yaml:1", "setup fails")
 	}
 }
+
+func TestDroppingOneOfTwoInvariantsWithOneLabelIsReported(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, obedient)
+	settings := func(invariants string) string {
+		return file("shipyard.yaml", "name: bank", "database: {schema: schema.sql}", "profiles: {main: {model: openai/m}}", "invariants: ["+invariants+"]")
+	}
+	const first, second = "{label: sound, sql: select id from accounts where balance < 0}", "{label: sound, sql: select id from credits where amount < 0}"
+	w.write(settings(first + ", " + second))
+	w.want("deploy teller", 0)
+	w.write(settings(second))
+	w.want("deploy teller", 0, "edits invariant sound")
+}

@@ -40,7 +40,7 @@ func (c *compiler) target(name string) *targetBuilder {
 	}}
 	for _, invariant := range b.Suite.GetInvariants() {
 		sql := strings.Join(strings.Fields(invariant.GetSql()), " ")
-		b.Plan.Release.Checks["invariant "+cmp.Or(invariant.GetLabel(), sql)] = fingerprint(sql)
+		b.Plan.Release.Checks["invariant "+cmp.Or(invariant.GetLabel(), sql)] += fingerprint(sql) // Two may have one label.
 	}
 	seen := map[string]yamldoc.Pos{}
 	_, found := c.project.Agents[name]
