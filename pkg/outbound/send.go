@@ -129,6 +129,11 @@ func exchange(client *http.Client, request *http.Request) (Response, error) {
 	return Response{Status: response.StatusCode, Headers: headers, Body: string(body)}, nil
 }
 
+// LeavesDoubt is true of a server's own error, or that of a gateway before it, which does not say that nothing happened.
+func LeavesDoubt(status int) bool {
+	return status >= http.StatusInternalServerError && status != http.StatusNotImplemented && status != http.StatusServiceUnavailable
+}
+
 // WithoutURL drops the URL that net/http quotes, which may hold a secret.
 func WithoutURL(err error) error {
 	if wrapped, ok := errors.AsType[*url.Error](err); ok {

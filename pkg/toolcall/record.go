@@ -120,12 +120,11 @@ func FateOf(ctx context.Context, conn *pgtext.Conn, transaction string) (Fate, e
 	return Unknowable, nil
 }
 
-// noteEffect remembers whether a request may have changed something outside. A server's own error,
-// or that of a gateway before it, does not say that nothing happened.
+// noteEffect remembers whether a request may have changed something outside.
 func (c *call) noteEffect(request outbound.Request, response outbound.Response, err error) {
 	switch status := response.Status; {
 	case c.tool.ReadOnly:
-	case errors.Is(err, outbound.ErrOutcomeUnknown), status >= http.StatusInternalServerError && status != http.StatusNotImplemented && status != http.StatusServiceUnavailable:
+	case errors.Is(err, outbound.ErrOutcomeUnknown), outbound.LeavesDoubt(status):
 		c.mayHaveActed = true
 	case err == nil && status < http.StatusBadRequest && request.Method != http.MethodGet && request.Method != http.MethodHead:
 		c.mayHaveActed = true

@@ -138,7 +138,7 @@ func (x *exchange) call(ctx context.Context, tool *Tool, arguments string) (*mcp
 		_ = response.Body.Close()
 	}()
 	status := response.StatusCode
-	if status >= http.StatusInternalServerError && status != http.StatusNotImplemented && status != http.StatusServiceUnavailable {
+	if outbound.LeavesDoubt(status) {
 		return nil, fmt.Errorf("it answered with status %d", status)
 	}
 	result, err := x.read(response)

@@ -19,6 +19,15 @@ func Count[N Integer](n N, one, many string) string {
 	return fmt.Sprintf("%d %s", n, many)
 }
 
+// Some lists the first few names, and counts the rest.
+func Some(names []string) string {
+	const most = 5
+	if len(names) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+	}
+	return strings.Join(names, ", ")
+}
+
 // Clip shortens a text to so many characters, and marks the cut.
 func Clip(text string, most int) string {
 	for i := range text {

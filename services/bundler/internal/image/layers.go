@@ -22,6 +22,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/partial"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 	"github.com/google/go-containerregistry/pkg/v1/types"
+	"github.com/google/renameio/v2"
 	roots "golang.org/x/crypto/x509roots/fallback/bundle"
 
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
@@ -139,23 +140,22 @@ func (l *cachedLayer) write(binary *io.SectionReader) error {
 	if err := os.MkdirAll(filepath.Dir(l.path), 0o700); err != nil {
 		return err
 	}
-	file, err := os.CreateTemp(filepath.Dir(l.path), "partial-")
+	file, err := renameio.TempFile(filepath.Dir(l.path), l.path)
 	if err != nil {
 		return err
 	}
-	defer os.Remove(file.Name())
-	defer file.Close()
+	defer func() { _ = file.Cleanup() }()
 	packed, diff := sha256.New(), sha256.New()
 	zip, _ := gzip.NewWriterLevel(io.MultiWriter(file, packed), gzip.BestSpeed) // The level is valid.
 	a := newArchive(io.MultiWriter(zip, diff))
-	if err := errors.Join(a.add(bundle.ImageBinary, 0o755, binary.Size(), binary), a.Close(), zip.Close(), file.Sync()); err != nil {
+	if err := errors.Join(a.add(bundle.ImageBinary, 0o755, binary.Size(), binary), a.Close(), zip.Close()); err != nil {
 		return err
 	}
 	l.Packed, l.Diff = v1.Hash{Algorithm: "sha256", Hex: hex.EncodeToString(packed.Sum(nil))}, v1.Hash{Algorithm: "sha256", Hex: hex.EncodeToString(diff.Sum(nil))}
 	if l.Bytes, err = file.Seek(0, io.SeekCurrent); err != nil {
 		return err
 	}
-	return os.Rename(file.Name(), l.path)
+	return file.CloseAtomicallyReplace()
 }
 
 func prune(cache, keep string) {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/shipyard-dev/shipyard/pkg/checks"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
@@ -36,15 +37,9 @@ type row struct {
 	breaks []*gatev1.Check
 }
 
-func failedChecks(attempt *gatev1.Attempt) []*gatev1.Check {
-	return slices.DeleteFunc(slices.Clone(attempt.GetChecks()), (*gatev1.Check).GetPassed)
-}
-
-func ruleOf(check *gatev1.Check) string { return cmp.Or(check.GetLabel(), check.GetSource()) }
-
 // traceOf puts first the rows that explain a failure.
 func traceOf(anchor string, attempt *gatev1.Attempt) trace {
-	t, failed := trace{anchor: anchor, steps: attempt.GetTrace()}, failedChecks(attempt)
+	t, failed := trace{anchor: anchor, steps: attempt.GetTrace()}, checks.Failed(attempt.GetChecks())
 	for i, change := range attempt.GetChanges() {
 		r := row{Change: change, id: fmt.Sprint(anchor, "row-", i+1)}
 		for _, check := range failed {
@@ -110,7 +105,7 @@ func blamed(rows []row) bool {
 func (r row) brokenRules() string {
 	rules := make([]string, len(r.breaks))
 	for i, check := range r.breaks {
-		rules[i] = ruleOf(check)
+		rules[i] = checks.Rule(check)
 	}
 	return strings.Join(rules, " · ")
 }

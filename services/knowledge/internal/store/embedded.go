@@ -12,6 +12,8 @@ import (
 	"path/filepath"
 	"sync"
 
+	"github.com/google/renameio/v2"
+
 	"github.com/shipyard-dev/shipyard/pkg/search"
 )
 
@@ -36,16 +38,7 @@ func (e *Embedded) Replace(_ context.Context, id string, set Set) error {
 	}
 	sum := sha256.Sum256(body.Bytes()[sha256.Size:])
 	copy(body.Bytes(), sum[:])
-	file, err := os.CreateTemp(e.Dir, id+".*.part")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(file.Name())
-	_, err = body.WriteTo(file)
-	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), e.path(id))
+	return renameio.WriteFile(e.path(id), body.Bytes(), 0o600, renameio.WithTempDir(e.Dir))
 }
 
 // Open reads the checksum each time, since another process may have replaced the set.

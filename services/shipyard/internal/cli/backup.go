@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 
 	"github.com/shipyard-dev/shipyard/services/registry"
@@ -31,15 +32,15 @@ func (a *app) backupCommand() *cobra.Command {
 		if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 			return "", &exit{exitInvalid, fmt.Errorf("%s is not a plain file; name the file to write, or - for standard output", args[0])}
 		}
-		file, err := os.CreateTemp(filepath.Dir(path), ".backup-")
+		file, err := renameio.TempFile(filepath.Dir(path), path)
 		if err != nil {
 			return "", &exit{exitInvalid, fmt.Errorf("no file can be made in %s: %w", filepath.Dir(path), errors.Unwrap(err))}
 		}
-		defer os.Remove(file.Name())
-		if err := errors.Join(backUp(ctx, cfg, file), file.Sync(), file.Close()); err != nil {
+		defer func() { _ = file.Cleanup() }()
+		if err := backUp(ctx, cfg, file); err != nil {
 			return "", err
 		}
-		return "Saved " + args[0] + ". It holds the keys, so keep it as safe as they are.", os.Rename(file.Name(), path)
+		return "Saved " + args[0] + ". It holds the keys, so keep it as safe as they are.", file.CloseAtomicallyReplace()
 	})
 }
 

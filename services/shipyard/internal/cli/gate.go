@@ -28,9 +28,14 @@ func named(what string) cobra.PositionalArgs {
 	}
 }
 
-// prepareGate reads the project. Until there is a verdict, CI must not find an earlier gate's green report.
+// beginGate checks the flags. Until there is a verdict, CI must not find an earlier gate's green report.
+func (a *app) beginGate(cmd *cobra.Command, flags *gateFlags, name string) error {
+	return errors.Join(a.writeReports(flags, &gatev1.Report{Name: name, Reason: "the gate reached no verdict; see its output"}), flags.check(cmd))
+}
+
+// prepareGate reads the project.
 func (a *app) prepareGate(cmd *cobra.Command, flags *gateFlags, name string) (*source.Project, error) {
-	if err := errors.Join(a.writeReports(flags, &gatev1.Report{Name: name, Reason: "the gate reached no verdict; see its output"}), flags.check(cmd)); err != nil {
+	if err := a.beginGate(cmd, flags, name); err != nil {
 		return nil, err
 	}
 	if flags.failFast {

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 
 	"github.com/shipyard-dev/shipyard/pkg/apiclient"
@@ -69,12 +70,11 @@ func saveImage(stream registryv1.ShipService_BuildImageClient, out string) error
 	if err := os.MkdirAll(filepath.Dir(out), 0o755); err != nil {
 		return err
 	}
-	file, err := os.CreateTemp(filepath.Dir(out), ".image-")
+	file, err := renameio.NewPendingFile(out, renameio.WithTempDir(filepath.Dir(out)), renameio.WithStaticPermissions(0o644))
 	if err != nil {
 		return err
 	}
-	defer os.Remove(file.Name())
-	defer file.Close()
+	defer func() { _ = file.Cleanup() }()
 	for err == nil {
 		var message *registryv1.BuildImageResponse
 		if message, err = stream.Recv(); err == nil {
@@ -84,10 +84,7 @@ func saveImage(stream registryv1.ShipService_BuildImageClient, out string) error
 	if !errors.Is(err, io.EOF) {
 		return err
 	}
-	if err := errors.Join(file.Chmod(0o644), file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), out)
+	return file.CloseAtomicallyReplace()
 }
 
 func (a *app) showImage(image *bundlerv1.Image, out string) error {

@@ -1,25 +1,17 @@
 package cli
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"google.golang.org/grpc/status"
 
 	"github.com/shipyard-dev/shipyard/pkg/apiclient"
-	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
 	"github.com/shipyard-dev/shipyard/pkg/plainjson"
-	"github.com/shipyard-dev/shipyard/pkg/yamlstream"
-	"github.com/shipyard-dev/shipyard/services/registry"
 	"github.com/shipyard-dev/shipyard/services/shipyard/internal/report"
-	"github.com/shipyard-dev/shipyard/services/shipyard/internal/source"
 )
 
 func (a *app) runCommand() *cobra.Command {
@@ -98,39 +90,4 @@ func (a *app) run(ctx context.Context, api apiclient.API, request *registryv1.Ru
 		return &exit{exitBlocked, err}
 	}
 	return err
-}
-
-// mentionsAutoRun spares other projects the upload.
-func mentionsAutoRun(file *bundlerv1.SourceFile) bool {
-	return bytes.Contains(yamlstream.Text(file.GetContent()), []byte("auto_run"))
-}
-
-// autoRun starts the folder's auto_run servers in the background, and returns what ends that.
-func (a *app) autoRun(ctx context.Context, api apiclient.API, services registry.AutoRunner) (end func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	files := newRequest("")
-	var names []string
-	if source.Name(a.dir) != "" {
-		project, err := source.Collect(a.dir)
-		if err == nil && slices.ContainsFunc(project.GetFiles(), mentionsAutoRun) {
-			if err = upload(ctx, api, project, files); err == nil {
-				names, err = services.HoldAutoRun(ctx, files)
-			}
-		}
-		if err != nil {
-			a.err.Line("The folder was not read for auto_run servers: %s", status.Convert(err).Message())
-		}
-	}
-	ended := make(chan struct{})
-	go func() {
-		defer close(ended)
-		for _, name := range names {
-			if server, token, err := services.AutoRun(ctx, files, name); err == nil {
-				a.err.Launched(server, token)
-			} else if !errors.Is(ctx.Err(), context.Canceled) {
-				a.err.Line("%s was not started: %s", name, status.Convert(err).Message())
-			}
-		}
-	}()
-	return func() { cancel(); <-ended }
 }

@@ -68,7 +68,7 @@ func (a *app) placed(use, short string, args cobra.PositionalArgs, do func(conte
 // withPassedGate gates a server for shipping, and goes on only if it passed.
 func (a *app) withPassedGate(cmd *cobra.Command, flags *gateFlags, name string, do func(ctx context.Context, api apiclient.API, gateID string) error) error {
 	start := time.Now()
-	if err := errors.Join(a.writeReports(flags, &gatev1.Report{Name: name, Reason: "the gate reached no verdict; see its output"}), flags.check(cmd)); err != nil {
+	if err := a.beginGate(cmd, flags, name); err != nil {
 		return err
 	}
 	if len(flags.only) > 0 {

@@ -27,11 +27,9 @@ func (p *Printer) failure(scenario *gatev1.ScenarioResult) {
 	}
 	p.Line("%s %s%s", red("FAILED"), bold(scenario.GetName()), runs)
 	var blamed []string
-	for _, check := range attempt.GetChecks() {
-		if !check.GetPassed() {
-			p.check(check)
-			blamed = append(blamed, check.GetTables()...)
-		}
+	for _, check := range checks.Failed(attempt.GetChecks()) {
+		p.check(check)
+		blamed = append(blamed, check.GetTables()...)
 	}
 	if attempt.GetInterruption() != "" {
 		p.Lines("  Cut off afterwards: ", attempt.GetInterruption())

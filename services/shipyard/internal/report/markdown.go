@@ -6,6 +6,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/shipyard-dev/shipyard/pkg/checks"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/reportjson"
 )
@@ -58,10 +59,8 @@ func Markdown(report *gatev1.Report) []byte {
 
 func detailsOf(scenario *gatev1.ScenarioResult) (lines []string) {
 	worst, _ := reportjson.Worst(scenario)
-	for _, check := range worst.GetChecks() {
-		if !check.GetPassed() {
-			lines = append(lines, fmt.Sprintf("- **Failed** %s at %s: expected %s, found %s", code(scenario.GetName()), code(reportjson.Where(check.GetLocation())), code(check.GetExpected()), code(check.GetActual())))
-		}
+	for _, check := range checks.Failed(worst.GetChecks()) {
+		lines = append(lines, fmt.Sprintf("- **Failed** %s at %s: expected %s, found %s", code(scenario.GetName()), code(reportjson.Where(check.GetLocation())), code(check.GetExpected()), code(check.GetActual())))
 	}
 	if why := reportjson.WhyNotGraded(scenario); why != "" {
 		lines = append(lines, fmt.Sprintf("- **Not graded** %s: %s", code(scenario.GetName()), code(why)))

@@ -9,6 +9,7 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/modelname"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/reportjson"
+	"github.com/shipyard-dev/shipyard/pkg/words"
 )
 
 // mostNamed keeps a long suite's list of names from hiding its failures.
@@ -102,11 +103,7 @@ func (p *Printer) notGraded(lane *gatev1.Lane) {
 		}
 	}
 	for _, cause := range causes {
-		list := strings.Join(names[cause][:min(len(names[cause]), 5)], ", ")
-		if more := len(names[cause]) - 5; more > 0 {
-			list += fmt.Sprintf(" and %d more", more)
-		}
-		p.Line("\n%s %s", yellow("NOT GRADED"), bold(list))
+		p.Line("\n%s %s", yellow("NOT GRADED"), bold(words.Some(names[cause])))
 		p.Lines("  ", cause)
 	}
 }
