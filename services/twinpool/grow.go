@@ -16,6 +16,9 @@ const (
 	// While a few slots come back at gaps under briskGap, a queue is likely to clear before a new slot has
 	// paid for itself. It then has to last briskPatience.
 	briskGap, briskPatience = 60 * time.Millisecond, 400 * time.Millisecond
+
+	// A slot's holder and its sessions take turns, so it needs this many slots to keep a processor busy.
+	slotsPerProcessor = 3
 )
 
 // A mark is a moment in the life of a stock.
@@ -71,7 +74,7 @@ func (s *stock) patience(began, added mark) time.Duration {
 	}
 	// Slots that spend over a tenth of their time in resets wait for a processor, which more slots would
 	// only slow. They spend far less while their holders wait for a model.
-	saturated := enough && 10*(s.resetting-since.resetting) > time.Duration(slots)*time.Since(since.at)
+	saturated := slots >= slotsPerProcessor*runtime.GOMAXPROCS(0) && 10*(s.resetting-since.resetting) > time.Duration(slots)*time.Since(since.at)
 	if saturated || slots >= s.pool.cfg.MaxTwins {
 		return openCost
 	}
