@@ -7,7 +7,9 @@ import (
 	"io/fs"
 	"maps"
 	"os"
+	"os/exec"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -124,6 +126,26 @@ func TestEachBreachOfTheArchitectureIsFound(t *testing.T) {
 		maps.Copy(added, sound)
 		if got := strings.Join(breaches(t, added), "\n"); got != want {
 			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+// The README's go install runs in the workspace, and everything else with GOWORK=off.
+func TestTheWorkspaceBuildsWithTheTestedVersions(t *testing.T) {
+	t.Parallel()
+	modules := func(workspace string) string {
+		list := exec.Command("go", "list", "-deps", "-f", "{{with .Module}}{{.Path}} {{.Version}}{{end}}", "./services/shipyard")
+		list.Dir, list.Env, list.Stderr = harness.Root, append(os.Environ(), "GOWORK="+workspace), t.Output()
+		out, err := list.Output()
+		if err != nil {
+			t.Fatal(err)
+		}
+		return string(out)
+	}
+	alone := modules("off")
+	for module := range strings.Lines(modules(filepath.Join(harness.Root, "go.work"))) {
+		if !strings.Contains(alone, module) {
+			t.Errorf("only the workspace builds with %s", module)
 		}
 	}
 }
