@@ -1,10 +1,12 @@
 package peers
 
 import (
+	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"strings"
 	"sync"
@@ -24,12 +26,13 @@ const (
 // A client writes MCP by hand, so that it takes little of the cores that it shares with the server.
 type client struct {
 	url, revision, session string
-	transport              http.Transport
+	conn                   net.Conn
+	wire                   *bufio.ReadWriter
 	ids                    int
 }
 
 func connect(url, revision string) (*client, error) {
-	c := &client{url: url, revision: revision, transport: http.Transport{DisableCompression: true}}
+	c := &client{url: url, revision: revision}
 	if revision == with2026 {
 		return c, nil
 	}
@@ -38,6 +41,28 @@ func connect(url, revision string) (*client, error) {
 		_, err = c.post("notifications/initialized", "", `{"jsonrpc":"2.0","method":"notifications/initialized"}`)
 	}
 	return c, err
+}
+
+// roundTrip stays on the caller's goroutine, where an http.Transport would pass through two more.
+func (c *client) roundTrip(request *http.Request) (_ *http.Response, err error) {
+	if c.conn == nil {
+		if c.conn, err = net.Dial("tcp", request.Host); err != nil {
+			return nil, err
+		}
+		c.wire = bufio.NewReadWriter(bufio.NewReader(c.conn), bufio.NewWriter(c.conn))
+	}
+	if err := errors.Join(request.Write(c.wire), c.wire.Flush()); err != nil {
+		return nil, err
+	}
+	return http.ReadResponse(c.wire.Reader, request)
+}
+
+// hangUp comes before any pause, since servers close idle connections.
+func (c *client) hangUp() {
+	if c.conn != nil {
+		_ = c.conn.Close()
+		c.conn = nil
+	}
 }
 
 func (c *client) post(method, tool, body string) ([]byte, error) {
@@ -57,7 +82,7 @@ func (c *client) post(method, tool, body string) ([]byte, error) {
 			request.Header.Set("Mcp-Name", tool)
 		}
 	}
-	response, err := c.transport.RoundTrip(request)
+	response, err := c.roundTrip(request)
 	if err != nil {
 		return nil, err
 	}
@@ -97,7 +122,7 @@ func load(clients []*client, tool string, lasting time.Duration) (calls int64, t
 	failures, began := make([]error, len(clients)), time.Now()
 	for i, c := range clients {
 		all.Go(func() {
-			defer c.transport.CloseIdleConnections()
+			defer c.hangUp()
 			for failures[i] == nil && time.Since(began) < lasting {
 				account := fmt.Sprint("A-", count.Add(1)%accounts)
 				failures[i] = c.call(tool, account, 5, "5 of "+account+`\"`)

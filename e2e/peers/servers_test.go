@@ -128,7 +128,7 @@ func (c contender) start(b *testing.B) *process {
 	must(b, p.cmd.Start())
 	b.Cleanup(p.stop)
 	first := &client{url: p.url, revision: with2026}
-	defer first.transport.CloseIdleConnections()
+	defer first.hangUp()
 	for ; ; time.Sleep(2 * time.Millisecond) {
 		list, err := first.ask("tools/list", "")
 		if p.startedIn = time.Since(began); bytes.Contains(list, []byte(sqlTool)) && bytes.Contains(list, []byte(proxiedTool)) {

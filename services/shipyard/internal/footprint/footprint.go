@@ -11,8 +11,8 @@ import (
 
 const (
 	pause = 10 * time.Second
-	// heapGrowth, in percent, is half of Go's. It saves a fifth of a server's own memory, for a tenth more CPU.
-	heapGrowth = 50
+	// heapGrowth, in percent, is two thirds of Go's. It saves a sixth of a server's own memory, for a twentieth more CPU.
+	heapGrowth = 66
 )
 
 // Shed gives back the start's garbage, and the pages of the program that initialising every service touched.
