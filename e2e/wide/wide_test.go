@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	// An operation is tried this often, or until it has taken patience.
+	// An operation is tried this often, or until it has taken patience. Every one gets a second, warm try.
 	tries, patience = 4, 6 * time.Second
 	// slack keeps the noise of the quickest operations from counting.
 	slack = 10 * time.Millisecond
@@ -69,7 +69,7 @@ func TestEveryOperationIsListed(t *testing.T) {
 
 // time returns the quickest try, which is the one that the machine's other work disturbed least.
 func (w *world) time(operation string) (best time.Duration, err error) {
-	for try, start := 0, time.Now(); try < tries && (try < 2 || time.Since(start) < patience) && best < patience; try++ {
+	for try, start := 0, time.Now(); try < tries && (try < 2 || time.Since(start) < patience); try++ {
 		w.known["N"] = fmt.Sprint("n", time.Now().UnixNano())
 		var took time.Duration
 		for step := range strings.SplitSeq(operation, " ; ") {

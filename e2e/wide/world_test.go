@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -105,7 +106,14 @@ func (w *world) settle() {
 		_, err := w.rpc("WatchGate", fmt.Sprintf(`{"gate_id": %q}`, id))
 		w.must(err)
 	}
-	w.started = nil
+	// The bundler goes on reading the project of a gate that was cancelled.
+	for len(w.started) > 0 {
+		services, err := w.rpc("ListServices", "{}")
+		if w.must(err); strings.Contains(fmt.Sprint(services), "events waiting: 0") {
+			w.started = nil
+		}
+		time.Sleep(5 * time.Millisecond)
+	}
 }
 
 func (w *world) deployAll(scale int) {
@@ -128,6 +136,7 @@ func (w *world) deployAll(scale int) {
 }
 
 // addHistory copies the one real run and its call, since playing so many would take most of an hour.
+// A copy's trace cannot be decrypted, so the real run stays the latest, which is the one that a start checks.
 func (w *world) addHistory(scale int) {
 	cluster := filepath.Join(w.server.Home, "postgres", "registry")
 	password, err := os.ReadFile(cluster + "/password")
@@ -146,6 +155,7 @@ func (w *world) addHistory(scale int) {
 		insert into calls (id, run_id, project, agent, team, caller, tool, fingerprint, state, arguments, result, sealed, transaction, policy, requested_by)
 		select r.id, r.id, r.project, r.agent, r.team, r.caller, tool, sha256(r.id::bytea), c.state, arguments, result, sealed, transaction, policy, requested_by
 		from calls c, runs r where r.id like 'copy-%%';
+		update runs set place = default where id not like 'copy-%%';
 		analyze`, runs*scale, agents*scale))
 	w.must(err)
 	var digest string
