@@ -82,12 +82,21 @@ func NATSBinary(t testing.TB) string {
 	return strings.TrimSpace(string(path))
 }
 
+// claims has a UDP socket for each address given out. It keeps every test process from giving it out again.
+var claims sync.Map
+
 // FreeAddress is on loopback, below the ports that the system hands out, so it stays free between two lives.
 func FreeAddress() string {
 	for {
-		if listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", 20000+rand.IntN(12000))); err == nil {
+		address := fmt.Sprint("127.0.0.1:", 20000+rand.IntN(12000))
+		claim, err := net.ListenPacket("udp", address)
+		if err != nil {
+			continue
+		}
+		claims.Store(address, claim)
+		if listener, err := net.Listen("tcp", address); err == nil {
 			defer listener.Close()
-			return listener.Addr().String()
+			return address
 		}
 	}
 }
