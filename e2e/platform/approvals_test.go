@@ -59,6 +59,27 @@ func TestFiftyRunsLeaveOneCredit(t *testing.T) {
 	w.want("audit verify", 0)
 }
 
+func TestAConversationGoesOnAsSoonAsItsCallIsApproved(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, obedient)
+	w.want("deploy teller", 0)
+	approver := w.API(t, w.Token(t, "ada", "--role", "approver"))
+	outcomes := tally(40, func(i int) string {
+		asked, err := w.try(&runnerv1.ChatRequest{Message: fmt.Sprintf(`save_card {"card": "41111111111111%02d"}`, i)})
+		if err == nil {
+			_, err = approver.DecideApproval(t.Context(), &registryv1.DecideApprovalRequest{CallId: asked.Tools[0].GetCallId(), Decision: registryv1.Decision_DECISION_APPROVE})
+		}
+		if err == nil {
+			_, err = w.try(&runnerv1.ChatRequest{RunId: asked.Done.GetRunId(), Message: "and now?"})
+		}
+		return fmt.Sprint(err)
+	})
+	if outcomes != "map[<nil>:40]" {
+		t.Errorf("outcomes: %s", outcomes)
+	}
+	w.wantRows("cards", 40)
+}
+
 func TestApprovals(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, obedient)

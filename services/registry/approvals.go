@@ -23,6 +23,7 @@ import (
 const (
 	longestReason = 2000
 	resultWait    = time.Minute
+	releaseWait   = 2 * time.Second
 )
 
 // stateOf counts a pending call as expired from the moment that it is, whenever the sweeper comes.
@@ -178,7 +179,21 @@ func (r *Registry) decidePending(ctx context.Context, id, reason string, decisio
 	if err != nil {
 		return nil, err
 	}
+	if decision == registryv1.Decision_DECISION_APPROVE {
+		r.awaitRelease(ctx, call.RunID)
+	}
 	return toCall(call), nil
+}
+
+// awaitRelease gives the runner time to let go of a run, which it does just after it stores a call's result.
+// The next message would otherwise find the conversation busy.
+func (r *Registry) awaitRelease(ctx context.Context, runID string) {
+	ctx, cancel := context.WithTimeout(ctx, releaseWait)
+	defer cancel()
+	run, err := r.store.GetRun(ctx, runID)
+	for holder := run.Holder; err == nil && isHeld(run) && run.Holder == holder; run, err = r.store.GetRun(ctx, runID) {
+		time.Sleep(time.Millisecond)
+	}
 }
 
 // SettleCall records whether a call with an unknown outcome took effect.
