@@ -148,6 +148,7 @@ func TestReplicasShareTheWorkAndFinishItWhenToldToStop(t *testing.T) {
 	w := newWorld(t, agent("teller", 8))
 	w.Variables = append(w.Variables, "SHIPYARD_GATE_CONCURRENCY=4")
 	w.Start(2)
+	time.Sleep(2 * time.Second) // Replicas hear of each other once a second, and a deploy can be over sooner.
 	w.want("deploy teller", 0, "LIVE")
 	for range 3 {
 		w.want("knowledge search notes overdraft", 0, "fees.md")
