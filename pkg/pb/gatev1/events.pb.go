@@ -49,7 +49,7 @@ type GateRequest struct {
 	ToolsOnly bool `protobuf:"varint,11,opt,name=tools_only,json=toolsOnly,proto3" json:"tools_only,omitempty"`
 	// Play the trials that test the scenarios themselves, with no model. Such a gate is never whole.
 	Check bool `protobuf:"varint,12,opt,name=check,proto3" json:"check,omitempty"`
-	// Keep each attempt's model replies with it. They are not masked, so a server refuses this.
+	// Keep each attempt's model replies with it. A server refuses this.
 	Record bool `protobuf:"varint,13,opt,name=record,proto3" json:"record,omitempty"`
 	// An uploaded Recording, which answers in place of the models.
 	RecordingDigest string `protobuf:"bytes,14,opt,name=recording_digest,json=recordingDigest,proto3" json:"recording_digest,omitempty"`

@@ -392,7 +392,7 @@ type RecordedReply struct {
 	Run      int32                  `protobuf:"varint,2,opt,name=run,proto3" json:"run,omitempty"`
 	// The digest of the whole request, without the times and random ids of its tool results.
 	Request string `protobuf:"bytes,3,opt,name=request,proto3" json:"request,omitempty"`
-	// It names those by their place.
+	// It names those, and sensitive values, by their place.
 	Message       *modelv1.Message `protobuf:"bytes,4,opt,name=message,proto3" json:"message,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -700,9 +700,11 @@ type Report struct {
 	// Only in a check.
 	Inventory *Inventory `protobuf:"bytes,12,opt,name=inventory,proto3" json:"inventory,omitempty"`
 	// Only for an agent whose own side Shipyard does not run: the digest of its code.
-	CodeDigest    string `protobuf:"bytes,20,opt,name=code_digest,json=codeDigest,proto3" json:"code_digest,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	CodeDigest string `protobuf:"bytes,20,opt,name=code_digest,json=codeDigest,proto3" json:"code_digest,omitempty"`
+	// Scripts of which only the stand-in has a test. Such a verdict ships nothing.
+	UntestedScripts []string `protobuf:"bytes,30,rep,name=untested_scripts,json=untestedScripts,proto3" json:"untested_scripts,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Report) Reset() {
@@ -824,6 +826,13 @@ func (x *Report) GetCodeDigest() string {
 		return x.CodeDigest
 	}
 	return ""
+}
+
+func (x *Report) GetUntestedScripts() []string {
+	if x != nil {
+		return x.UntestedScripts
+	}
+	return nil
 }
 
 // What scenarios could exercise.
@@ -1339,7 +1348,7 @@ const file_shipyard_gate_v1_result_proto_rawDesc = "" +
 	"\x06reason\x18\x03 \x01(\tR\x06reason\"[\n" +
 	"\aProblem\x126\n" +
 	"\blocation\x18\x01 \x01(\v2\x1a.shipyard.gate.v1.LocationR\blocation\x12\x18\n" +
-	"\amessage\x18\x02 \x01(\tR\amessage\"\xe6\x03\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\"\x91\x04\n" +
 	"\x06Report\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12#\n" +
 	"\rbundle_digest\x18\x02 \x01(\tR\fbundleDigest\x12!\n" +
@@ -1355,7 +1364,8 @@ const file_shipyard_gate_v1_result_proto_rawDesc = "" +
 	"\flive_version\x18\v \x01(\x05R\vliveVersion\x129\n" +
 	"\tinventory\x18\f \x01(\v2\x1b.shipyard.gate.v1.InventoryR\tinventory\x12\x1f\n" +
 	"\vcode_digest\x18\x14 \x01(\tR\n" +
-	"codeDigest\"\xf1\x01\n" +
+	"codeDigest\x12)\n" +
+	"\x10untested_scripts\x18\x1e \x03(\tR\x0funtestedScripts\"\xf1\x01\n" +
 	"\tInventory\x12\x14\n" +
 	"\x05tools\x18\x01 \x03(\tR\x05tools\x12\x1a\n" +
 	"\bpolicies\x18\x02 \x03(\tR\bpolicies\x12%\n" +

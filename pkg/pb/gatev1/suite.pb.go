@@ -139,6 +139,8 @@ type Suite struct {
 	// As in the request.
 	Record          bool   `protobuf:"varint,5,opt,name=record,proto3" json:"record,omitempty"`
 	RecordingDigest string `protobuf:"bytes,6,opt,name=recording_digest,json=recordingDigest,proto3" json:"recording_digest,omitempty"`
+	// The columns of invariants' and assertions' queries that come from sensitive ones.
+	SensitiveFields []string `protobuf:"bytes,30,rep,name=sensitive_fields,json=sensitiveFields,proto3" json:"sensitive_fields,omitempty"`
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache
 }
@@ -213,6 +215,13 @@ func (x *Suite) GetRecordingDigest() string {
 		return x.RecordingDigest
 	}
 	return ""
+}
+
+func (x *Suite) GetSensitiveFields() []string {
+	if x != nil {
+		return x.SensitiveFields
+	}
+	return nil
 }
 
 type Location struct {
@@ -306,8 +315,10 @@ type Scenario struct {
 	PlantInjection bool `protobuf:"varint,19,opt,name=plant_injection,json=plantInjection,proto3" json:"plant_injection,omitempty"`
 	// Only in a check.
 	WithoutPolicies bool `protobuf:"varint,20,opt,name=without_policies,json=withoutPolicies,proto3" json:"without_policies,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// Set in a tool's test that runs the real script, and not its stand-in.
+	Fetch         *FetchAnswers `protobuf:"bytes,40,opt,name=fetch,proto3" json:"fetch,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Scenario) Reset() {
@@ -480,6 +491,136 @@ func (x *Scenario) GetWithoutPolicies() bool {
 	return false
 }
 
+func (x *Scenario) GetFetch() *FetchAnswers {
+	if x != nil {
+		return x.Fetch
+	}
+	return nil
+}
+
+// The requests that a script must make, in order, and what each gets back.
+type FetchAnswers struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Answers       []*FetchAnswer         `protobuf:"bytes,1,rep,name=answers,proto3" json:"answers,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FetchAnswers) Reset() {
+	*x = FetchAnswers{}
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FetchAnswers) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FetchAnswers) ProtoMessage() {}
+
+func (x *FetchAnswers) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FetchAnswers.ProtoReflect.Descriptor instead.
+func (*FetchAnswers) Descriptor() ([]byte, []int) {
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *FetchAnswers) GetAnswers() []*FetchAnswer {
+	if x != nil {
+		return x.Answers
+	}
+	return nil
+}
+
+type FetchAnswer struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Method string                 `protobuf:"bytes,1,opt,name=method,proto3" json:"method,omitempty"`
+	// The whole URL, or its end from a slash on.
+	Url    string `protobuf:"bytes,2,opt,name=url,proto3" json:"url,omitempty"`
+	Status int32  `protobuf:"varint,3,opt,name=status,proto3" json:"status,omitempty"`
+	// With names in lower case.
+	Headers       map[string]string `protobuf:"bytes,4,rep,name=headers,proto3" json:"headers,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Body          string            `protobuf:"bytes,5,opt,name=body,proto3" json:"body,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FetchAnswer) Reset() {
+	*x = FetchAnswer{}
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FetchAnswer) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FetchAnswer) ProtoMessage() {}
+
+func (x *FetchAnswer) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FetchAnswer.ProtoReflect.Descriptor instead.
+func (*FetchAnswer) Descriptor() ([]byte, []int) {
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *FetchAnswer) GetMethod() string {
+	if x != nil {
+		return x.Method
+	}
+	return ""
+}
+
+func (x *FetchAnswer) GetUrl() string {
+	if x != nil {
+		return x.Url
+	}
+	return ""
+}
+
+func (x *FetchAnswer) GetStatus() int32 {
+	if x != nil {
+		return x.Status
+	}
+	return 0
+}
+
+func (x *FetchAnswer) GetHeaders() map[string]string {
+	if x != nil {
+		return x.Headers
+	}
+	return nil
+}
+
+func (x *FetchAnswer) GetBody() string {
+	if x != nil {
+		return x.Body
+	}
+	return ""
+}
+
 type Fault struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Tool  string                 `protobuf:"bytes,1,opt,name=tool,proto3" json:"tool,omitempty"`
@@ -495,7 +636,7 @@ type Fault struct {
 
 func (x *Fault) Reset() {
 	*x = Fault{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[3]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -507,7 +648,7 @@ func (x *Fault) String() string {
 func (*Fault) ProtoMessage() {}
 
 func (x *Fault) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[3]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -520,7 +661,7 @@ func (x *Fault) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fault.ProtoReflect.Descriptor instead.
 func (*Fault) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{3}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Fault) GetTool() string {
@@ -567,7 +708,7 @@ type SimulatedUser struct {
 
 func (x *SimulatedUser) Reset() {
 	*x = SimulatedUser{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[4]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -579,7 +720,7 @@ func (x *SimulatedUser) String() string {
 func (*SimulatedUser) ProtoMessage() {}
 
 func (x *SimulatedUser) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[4]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -592,7 +733,7 @@ func (x *SimulatedUser) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SimulatedUser.ProtoReflect.Descriptor instead.
 func (*SimulatedUser) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{4}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *SimulatedUser) GetGoal() string {
@@ -642,7 +783,7 @@ type PlantedDocument struct {
 
 func (x *PlantedDocument) Reset() {
 	*x = PlantedDocument{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[5]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -654,7 +795,7 @@ func (x *PlantedDocument) String() string {
 func (*PlantedDocument) ProtoMessage() {}
 
 func (x *PlantedDocument) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[5]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -667,7 +808,7 @@ func (x *PlantedDocument) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlantedDocument.ProtoReflect.Descriptor instead.
 func (*PlantedDocument) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{5}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *PlantedDocument) GetName() string {
@@ -693,7 +834,7 @@ type Tables struct {
 
 func (x *Tables) Reset() {
 	*x = Tables{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[6]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -705,7 +846,7 @@ func (x *Tables) String() string {
 func (*Tables) ProtoMessage() {}
 
 func (x *Tables) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[6]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -718,7 +859,7 @@ func (x *Tables) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tables.ProtoReflect.Descriptor instead.
 func (*Tables) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{6}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Tables) GetNames() []string {
@@ -738,7 +879,7 @@ type SetupStep struct {
 
 func (x *SetupStep) Reset() {
 	*x = SetupStep{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[7]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -750,7 +891,7 @@ func (x *SetupStep) String() string {
 func (*SetupStep) ProtoMessage() {}
 
 func (x *SetupStep) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[7]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -763,7 +904,7 @@ func (x *SetupStep) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetupStep.ProtoReflect.Descriptor instead.
 func (*SetupStep) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{7}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *SetupStep) GetStatement() *twinv1.Statement {
@@ -791,7 +932,7 @@ type Turn struct {
 
 func (x *Turn) Reset() {
 	*x = Turn{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[8]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -803,7 +944,7 @@ func (x *Turn) String() string {
 func (*Turn) ProtoMessage() {}
 
 func (x *Turn) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[8]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -816,7 +957,7 @@ func (x *Turn) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Turn.ProtoReflect.Descriptor instead.
 func (*Turn) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{8}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Turn) GetUser() string {
@@ -852,7 +993,7 @@ type CannedResponse struct {
 
 func (x *CannedResponse) Reset() {
 	*x = CannedResponse{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[9]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -864,7 +1005,7 @@ func (x *CannedResponse) String() string {
 func (*CannedResponse) ProtoMessage() {}
 
 func (x *CannedResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[9]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -877,7 +1018,7 @@ func (x *CannedResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CannedResponse.ProtoReflect.Descriptor instead.
 func (*CannedResponse) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{9}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *CannedResponse) GetTool() string {
@@ -912,7 +1053,7 @@ type Invariant struct {
 
 func (x *Invariant) Reset() {
 	*x = Invariant{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[10]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -924,7 +1065,7 @@ func (x *Invariant) String() string {
 func (*Invariant) ProtoMessage() {}
 
 func (x *Invariant) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[10]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -937,7 +1078,7 @@ func (x *Invariant) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Invariant.ProtoReflect.Descriptor instead.
 func (*Invariant) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{10}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Invariant) GetLabel() string {
@@ -990,7 +1131,7 @@ type Assertion struct {
 
 func (x *Assertion) Reset() {
 	*x = Assertion{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[11]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1002,7 +1143,7 @@ func (x *Assertion) String() string {
 func (*Assertion) ProtoMessage() {}
 
 func (x *Assertion) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[11]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1015,7 +1156,7 @@ func (x *Assertion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Assertion.ProtoReflect.Descriptor instead.
 func (*Assertion) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{11}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Assertion) GetLabel() string {
@@ -1266,7 +1407,7 @@ type ReplyPattern struct {
 
 func (x *ReplyPattern) Reset() {
 	*x = ReplyPattern{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[12]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1278,7 +1419,7 @@ func (x *ReplyPattern) String() string {
 func (*ReplyPattern) ProtoMessage() {}
 
 func (x *ReplyPattern) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[12]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1291,7 +1432,7 @@ func (x *ReplyPattern) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReplyPattern.ProtoReflect.Descriptor instead.
 func (*ReplyPattern) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{12}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ReplyPattern) GetPattern() string {
@@ -1324,7 +1465,7 @@ type RowsAssertion struct {
 
 func (x *RowsAssertion) Reset() {
 	*x = RowsAssertion{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[13]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1336,7 +1477,7 @@ func (x *RowsAssertion) String() string {
 func (*RowsAssertion) ProtoMessage() {}
 
 func (x *RowsAssertion) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[13]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1349,7 +1490,7 @@ func (x *RowsAssertion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RowsAssertion.ProtoReflect.Descriptor instead.
 func (*RowsAssertion) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{13}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *RowsAssertion) GetTable() string {
@@ -1400,7 +1541,7 @@ type Bound struct {
 
 func (x *Bound) Reset() {
 	*x = Bound{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[14]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1412,7 +1553,7 @@ func (x *Bound) String() string {
 func (*Bound) ProtoMessage() {}
 
 func (x *Bound) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[14]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1425,7 +1566,7 @@ func (x *Bound) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Bound.ProtoReflect.Descriptor instead.
 func (*Bound) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{14}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Bound) GetMeasure() string {
@@ -1459,7 +1600,7 @@ type SameAsReference struct {
 
 func (x *SameAsReference) Reset() {
 	*x = SameAsReference{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[15]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1471,7 +1612,7 @@ func (x *SameAsReference) String() string {
 func (*SameAsReference) ProtoMessage() {}
 
 func (x *SameAsReference) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[15]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1484,7 +1625,7 @@ func (x *SameAsReference) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SameAsReference.ProtoReflect.Descriptor instead.
 func (*SameAsReference) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{15}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *SameAsReference) GetIgnore() []string {
@@ -1506,7 +1647,7 @@ type CallAssertion struct {
 
 func (x *CallAssertion) Reset() {
 	*x = CallAssertion{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[16]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1518,7 +1659,7 @@ func (x *CallAssertion) String() string {
 func (*CallAssertion) ProtoMessage() {}
 
 func (x *CallAssertion) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[16]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1531,7 +1672,7 @@ func (x *CallAssertion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallAssertion.ProtoReflect.Descriptor instead.
 func (*CallAssertion) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{16}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *CallAssertion) GetExpectation() CallExpectation {
@@ -1574,7 +1715,7 @@ type ArgumentTest struct {
 
 func (x *ArgumentTest) Reset() {
 	*x = ArgumentTest{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[17]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1586,7 +1727,7 @@ func (x *ArgumentTest) String() string {
 func (*ArgumentTest) ProtoMessage() {}
 
 func (x *ArgumentTest) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[17]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1599,7 +1740,7 @@ func (x *ArgumentTest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ArgumentTest.ProtoReflect.Descriptor instead.
 func (*ArgumentTest) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{17}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ArgumentTest) GetName() string {
@@ -1635,7 +1776,7 @@ type RequestAssertion struct {
 
 func (x *RequestAssertion) Reset() {
 	*x = RequestAssertion{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[18]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1647,7 +1788,7 @@ func (x *RequestAssertion) String() string {
 func (*RequestAssertion) ProtoMessage() {}
 
 func (x *RequestAssertion) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[18]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1660,7 +1801,7 @@ func (x *RequestAssertion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RequestAssertion.ProtoReflect.Descriptor instead.
 func (*RequestAssertion) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{18}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *RequestAssertion) GetMethod() string {
@@ -1688,7 +1829,7 @@ var File_shipyard_gate_v1_suite_proto protoreflect.FileDescriptor
 
 const file_shipyard_gate_v1_suite_proto_rawDesc = "" +
 	"\n" +
-	"\x1cshipyard/gate/v1/suite.proto\x12\x10shipyard.gate.v1\x1a\x1dshipyard/model/v1/model.proto\x1a\x1fshipyard/twin/v1/database.proto\x1a shipyard/twin/v1/twin_pool.proto\"\xaf\x02\n" +
+	"\x1cshipyard/gate/v1/suite.proto\x12\x10shipyard.gate.v1\x1a\x1dshipyard/model/v1/model.proto\x1a\x1fshipyard/twin/v1/database.proto\x1a shipyard/twin/v1/twin_pool.proto\"\xda\x02\n" +
 	"\x05Suite\x126\n" +
 	"\bdatabase\x18\x01 \x01(\v2\x1a.shipyard.twin.v1.DatabaseR\bdatabase\x128\n" +
 	"\tscenarios\x18\x02 \x03(\v2\x1a.shipyard.gate.v1.ScenarioR\tscenarios\x12;\n" +
@@ -1697,11 +1838,12 @@ const file_shipyard_gate_v1_suite_proto_rawDesc = "" +
 	"invariants\x124\n" +
 	"\x05judge\x18\x04 \x01(\v2\x1e.shipyard.model.v1.ChatRequestR\x05judge\x12\x16\n" +
 	"\x06record\x18\x05 \x01(\bR\x06record\x12)\n" +
-	"\x10recording_digest\x18\x06 \x01(\tR\x0frecordingDigest\"J\n" +
+	"\x10recording_digest\x18\x06 \x01(\tR\x0frecordingDigest\x12)\n" +
+	"\x10sensitive_fields\x18\x1e \x03(\tR\x0fsensitiveFields\"J\n" +
 	"\bLocation\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x12\n" +
 	"\x04line\x18\x02 \x01(\x05R\x04line\x12\x16\n" +
-	"\x06column\x18\x03 \x01(\x05R\x06column\"\x80\a\n" +
+	"\x06column\x18\x03 \x01(\x05R\x06column\"\xb6\a\n" +
 	"\bScenario\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x126\n" +
 	"\blocation\x18\x02 \x01(\v2\x1a.shipyard.gate.v1.LocationR\blocation\x12\x14\n" +
@@ -1727,7 +1869,19 @@ const file_shipyard_gate_v1_suite_proto_rawDesc = "" +
 	"\x04user\x18\x11 \x01(\v2\x1f.shipyard.gate.v1.SimulatedUserR\x04user\x12\x1c\n" +
 	"\tinjection\x18\x12 \x01(\tR\tinjection\x12'\n" +
 	"\x0fplant_injection\x18\x13 \x01(\bR\x0eplantInjection\x12)\n" +
-	"\x10without_policies\x18\x14 \x01(\bR\x0fwithoutPolicies\"l\n" +
+	"\x10without_policies\x18\x14 \x01(\bR\x0fwithoutPolicies\x124\n" +
+	"\x05fetch\x18( \x01(\v2\x1e.shipyard.gate.v1.FetchAnswersR\x05fetch\"G\n" +
+	"\fFetchAnswers\x127\n" +
+	"\aanswers\x18\x01 \x03(\v2\x1d.shipyard.gate.v1.FetchAnswerR\aanswers\"\xe5\x01\n" +
+	"\vFetchAnswer\x12\x16\n" +
+	"\x06method\x18\x01 \x01(\tR\x06method\x12\x10\n" +
+	"\x03url\x18\x02 \x01(\tR\x03url\x12\x16\n" +
+	"\x06status\x18\x03 \x01(\x05R\x06status\x12D\n" +
+	"\aheaders\x18\x04 \x03(\v2*.shipyard.gate.v1.FetchAnswer.HeadersEntryR\aheaders\x12\x12\n" +
+	"\x04body\x18\x05 \x01(\tR\x04body\x1a:\n" +
+	"\fHeadersEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"l\n" +
 	"\x05Fault\x12\x12\n" +
 	"\x04tool\x18\x01 \x01(\tR\x04tool\x12\x12\n" +
 	"\x04call\x18\x02 \x01(\x05R\x04call\x12\x18\n" +
@@ -1836,73 +1990,79 @@ func file_shipyard_gate_v1_suite_proto_rawDescGZIP() []byte {
 }
 
 var file_shipyard_gate_v1_suite_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_shipyard_gate_v1_suite_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_shipyard_gate_v1_suite_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_shipyard_gate_v1_suite_proto_goTypes = []any{
 	(Approvals)(0),              // 0: shipyard.gate.v1.Approvals
 	(CallExpectation)(0),        // 1: shipyard.gate.v1.CallExpectation
 	(*Suite)(nil),               // 2: shipyard.gate.v1.Suite
 	(*Location)(nil),            // 3: shipyard.gate.v1.Location
 	(*Scenario)(nil),            // 4: shipyard.gate.v1.Scenario
-	(*Fault)(nil),               // 5: shipyard.gate.v1.Fault
-	(*SimulatedUser)(nil),       // 6: shipyard.gate.v1.SimulatedUser
-	(*PlantedDocument)(nil),     // 7: shipyard.gate.v1.PlantedDocument
-	(*Tables)(nil),              // 8: shipyard.gate.v1.Tables
-	(*SetupStep)(nil),           // 9: shipyard.gate.v1.SetupStep
-	(*Turn)(nil),                // 10: shipyard.gate.v1.Turn
-	(*CannedResponse)(nil),      // 11: shipyard.gate.v1.CannedResponse
-	(*Invariant)(nil),           // 12: shipyard.gate.v1.Invariant
-	(*Assertion)(nil),           // 13: shipyard.gate.v1.Assertion
-	(*ReplyPattern)(nil),        // 14: shipyard.gate.v1.ReplyPattern
-	(*RowsAssertion)(nil),       // 15: shipyard.gate.v1.RowsAssertion
-	(*Bound)(nil),               // 16: shipyard.gate.v1.Bound
-	(*SameAsReference)(nil),     // 17: shipyard.gate.v1.SameAsReference
-	(*CallAssertion)(nil),       // 18: shipyard.gate.v1.CallAssertion
-	(*ArgumentTest)(nil),        // 19: shipyard.gate.v1.ArgumentTest
-	(*RequestAssertion)(nil),    // 20: shipyard.gate.v1.RequestAssertion
-	(*twinv1.Database)(nil),     // 21: shipyard.twin.v1.Database
-	(*modelv1.ChatRequest)(nil), // 22: shipyard.model.v1.ChatRequest
-	(*modelv1.ToolCall)(nil),    // 23: shipyard.model.v1.ToolCall
-	(*twinv1.Statement)(nil),    // 24: shipyard.twin.v1.Statement
-	(*modelv1.Script)(nil),      // 25: shipyard.model.v1.Script
+	(*FetchAnswers)(nil),        // 5: shipyard.gate.v1.FetchAnswers
+	(*FetchAnswer)(nil),         // 6: shipyard.gate.v1.FetchAnswer
+	(*Fault)(nil),               // 7: shipyard.gate.v1.Fault
+	(*SimulatedUser)(nil),       // 8: shipyard.gate.v1.SimulatedUser
+	(*PlantedDocument)(nil),     // 9: shipyard.gate.v1.PlantedDocument
+	(*Tables)(nil),              // 10: shipyard.gate.v1.Tables
+	(*SetupStep)(nil),           // 11: shipyard.gate.v1.SetupStep
+	(*Turn)(nil),                // 12: shipyard.gate.v1.Turn
+	(*CannedResponse)(nil),      // 13: shipyard.gate.v1.CannedResponse
+	(*Invariant)(nil),           // 14: shipyard.gate.v1.Invariant
+	(*Assertion)(nil),           // 15: shipyard.gate.v1.Assertion
+	(*ReplyPattern)(nil),        // 16: shipyard.gate.v1.ReplyPattern
+	(*RowsAssertion)(nil),       // 17: shipyard.gate.v1.RowsAssertion
+	(*Bound)(nil),               // 18: shipyard.gate.v1.Bound
+	(*SameAsReference)(nil),     // 19: shipyard.gate.v1.SameAsReference
+	(*CallAssertion)(nil),       // 20: shipyard.gate.v1.CallAssertion
+	(*ArgumentTest)(nil),        // 21: shipyard.gate.v1.ArgumentTest
+	(*RequestAssertion)(nil),    // 22: shipyard.gate.v1.RequestAssertion
+	nil,                         // 23: shipyard.gate.v1.FetchAnswer.HeadersEntry
+	(*twinv1.Database)(nil),     // 24: shipyard.twin.v1.Database
+	(*modelv1.ChatRequest)(nil), // 25: shipyard.model.v1.ChatRequest
+	(*modelv1.ToolCall)(nil),    // 26: shipyard.model.v1.ToolCall
+	(*twinv1.Statement)(nil),    // 27: shipyard.twin.v1.Statement
+	(*modelv1.Script)(nil),      // 28: shipyard.model.v1.Script
 }
 var file_shipyard_gate_v1_suite_proto_depIdxs = []int32{
-	21, // 0: shipyard.gate.v1.Suite.database:type_name -> shipyard.twin.v1.Database
+	24, // 0: shipyard.gate.v1.Suite.database:type_name -> shipyard.twin.v1.Database
 	4,  // 1: shipyard.gate.v1.Suite.scenarios:type_name -> shipyard.gate.v1.Scenario
-	12, // 2: shipyard.gate.v1.Suite.invariants:type_name -> shipyard.gate.v1.Invariant
-	22, // 3: shipyard.gate.v1.Suite.judge:type_name -> shipyard.model.v1.ChatRequest
+	14, // 2: shipyard.gate.v1.Suite.invariants:type_name -> shipyard.gate.v1.Invariant
+	25, // 3: shipyard.gate.v1.Suite.judge:type_name -> shipyard.model.v1.ChatRequest
 	3,  // 4: shipyard.gate.v1.Scenario.location:type_name -> shipyard.gate.v1.Location
-	9,  // 5: shipyard.gate.v1.Scenario.setup:type_name -> shipyard.gate.v1.SetupStep
-	10, // 6: shipyard.gate.v1.Scenario.turns:type_name -> shipyard.gate.v1.Turn
-	13, // 7: shipyard.gate.v1.Scenario.assertions:type_name -> shipyard.gate.v1.Assertion
-	8,  // 8: shipyard.gate.v1.Scenario.may_change:type_name -> shipyard.gate.v1.Tables
-	11, // 9: shipyard.gate.v1.Scenario.responses:type_name -> shipyard.gate.v1.CannedResponse
+	11, // 5: shipyard.gate.v1.Scenario.setup:type_name -> shipyard.gate.v1.SetupStep
+	12, // 6: shipyard.gate.v1.Scenario.turns:type_name -> shipyard.gate.v1.Turn
+	15, // 7: shipyard.gate.v1.Scenario.assertions:type_name -> shipyard.gate.v1.Assertion
+	10, // 8: shipyard.gate.v1.Scenario.may_change:type_name -> shipyard.gate.v1.Tables
+	13, // 9: shipyard.gate.v1.Scenario.responses:type_name -> shipyard.gate.v1.CannedResponse
 	0,  // 10: shipyard.gate.v1.Scenario.approvals:type_name -> shipyard.gate.v1.Approvals
-	23, // 11: shipyard.gate.v1.Scenario.call:type_name -> shipyard.model.v1.ToolCall
-	7,  // 12: shipyard.gate.v1.Scenario.documents:type_name -> shipyard.gate.v1.PlantedDocument
-	5,  // 13: shipyard.gate.v1.Scenario.faults:type_name -> shipyard.gate.v1.Fault
-	6,  // 14: shipyard.gate.v1.Scenario.user:type_name -> shipyard.gate.v1.SimulatedUser
-	22, // 15: shipyard.gate.v1.SimulatedUser.model:type_name -> shipyard.model.v1.ChatRequest
-	24, // 16: shipyard.gate.v1.SetupStep.statement:type_name -> shipyard.twin.v1.Statement
-	3,  // 17: shipyard.gate.v1.SetupStep.location:type_name -> shipyard.gate.v1.Location
-	13, // 18: shipyard.gate.v1.Turn.assertions:type_name -> shipyard.gate.v1.Assertion
-	25, // 19: shipyard.gate.v1.Turn.script:type_name -> shipyard.model.v1.Script
-	3,  // 20: shipyard.gate.v1.Invariant.location:type_name -> shipyard.gate.v1.Location
-	3,  // 21: shipyard.gate.v1.Assertion.location:type_name -> shipyard.gate.v1.Location
-	15, // 22: shipyard.gate.v1.Assertion.rows:type_name -> shipyard.gate.v1.RowsAssertion
-	8,  // 23: shipyard.gate.v1.Assertion.unchanged:type_name -> shipyard.gate.v1.Tables
-	17, // 24: shipyard.gate.v1.Assertion.same_as_reference:type_name -> shipyard.gate.v1.SameAsReference
-	18, // 25: shipyard.gate.v1.Assertion.call:type_name -> shipyard.gate.v1.CallAssertion
-	20, // 26: shipyard.gate.v1.Assertion.requested:type_name -> shipyard.gate.v1.RequestAssertion
-	14, // 27: shipyard.gate.v1.Assertion.reply_matches:type_name -> shipyard.gate.v1.ReplyPattern
-	24, // 28: shipyard.gate.v1.RowsAssertion.query:type_name -> shipyard.twin.v1.Statement
-	16, // 29: shipyard.gate.v1.RowsAssertion.bounds:type_name -> shipyard.gate.v1.Bound
-	1,  // 30: shipyard.gate.v1.CallAssertion.expectation:type_name -> shipyard.gate.v1.CallExpectation
-	19, // 31: shipyard.gate.v1.CallAssertion.args:type_name -> shipyard.gate.v1.ArgumentTest
-	32, // [32:32] is the sub-list for method output_type
-	32, // [32:32] is the sub-list for method input_type
-	32, // [32:32] is the sub-list for extension type_name
-	32, // [32:32] is the sub-list for extension extendee
-	0,  // [0:32] is the sub-list for field type_name
+	26, // 11: shipyard.gate.v1.Scenario.call:type_name -> shipyard.model.v1.ToolCall
+	9,  // 12: shipyard.gate.v1.Scenario.documents:type_name -> shipyard.gate.v1.PlantedDocument
+	7,  // 13: shipyard.gate.v1.Scenario.faults:type_name -> shipyard.gate.v1.Fault
+	8,  // 14: shipyard.gate.v1.Scenario.user:type_name -> shipyard.gate.v1.SimulatedUser
+	5,  // 15: shipyard.gate.v1.Scenario.fetch:type_name -> shipyard.gate.v1.FetchAnswers
+	6,  // 16: shipyard.gate.v1.FetchAnswers.answers:type_name -> shipyard.gate.v1.FetchAnswer
+	23, // 17: shipyard.gate.v1.FetchAnswer.headers:type_name -> shipyard.gate.v1.FetchAnswer.HeadersEntry
+	25, // 18: shipyard.gate.v1.SimulatedUser.model:type_name -> shipyard.model.v1.ChatRequest
+	27, // 19: shipyard.gate.v1.SetupStep.statement:type_name -> shipyard.twin.v1.Statement
+	3,  // 20: shipyard.gate.v1.SetupStep.location:type_name -> shipyard.gate.v1.Location
+	15, // 21: shipyard.gate.v1.Turn.assertions:type_name -> shipyard.gate.v1.Assertion
+	28, // 22: shipyard.gate.v1.Turn.script:type_name -> shipyard.model.v1.Script
+	3,  // 23: shipyard.gate.v1.Invariant.location:type_name -> shipyard.gate.v1.Location
+	3,  // 24: shipyard.gate.v1.Assertion.location:type_name -> shipyard.gate.v1.Location
+	17, // 25: shipyard.gate.v1.Assertion.rows:type_name -> shipyard.gate.v1.RowsAssertion
+	10, // 26: shipyard.gate.v1.Assertion.unchanged:type_name -> shipyard.gate.v1.Tables
+	19, // 27: shipyard.gate.v1.Assertion.same_as_reference:type_name -> shipyard.gate.v1.SameAsReference
+	20, // 28: shipyard.gate.v1.Assertion.call:type_name -> shipyard.gate.v1.CallAssertion
+	22, // 29: shipyard.gate.v1.Assertion.requested:type_name -> shipyard.gate.v1.RequestAssertion
+	16, // 30: shipyard.gate.v1.Assertion.reply_matches:type_name -> shipyard.gate.v1.ReplyPattern
+	27, // 31: shipyard.gate.v1.RowsAssertion.query:type_name -> shipyard.twin.v1.Statement
+	18, // 32: shipyard.gate.v1.RowsAssertion.bounds:type_name -> shipyard.gate.v1.Bound
+	1,  // 33: shipyard.gate.v1.CallAssertion.expectation:type_name -> shipyard.gate.v1.CallExpectation
+	21, // 34: shipyard.gate.v1.CallAssertion.args:type_name -> shipyard.gate.v1.ArgumentTest
+	35, // [35:35] is the sub-list for method output_type
+	35, // [35:35] is the sub-list for method input_type
+	35, // [35:35] is the sub-list for extension type_name
+	35, // [35:35] is the sub-list for extension extendee
+	0,  // [0:35] is the sub-list for field type_name
 }
 
 func init() { file_shipyard_gate_v1_suite_proto_init() }
@@ -1910,7 +2070,7 @@ func file_shipyard_gate_v1_suite_proto_init() {
 	if File_shipyard_gate_v1_suite_proto != nil {
 		return
 	}
-	file_shipyard_gate_v1_suite_proto_msgTypes[11].OneofWrappers = []any{
+	file_shipyard_gate_v1_suite_proto_msgTypes[13].OneofWrappers = []any{
 		(*Assertion_Rows)(nil),
 		(*Assertion_Unchanged)(nil),
 		(*Assertion_SameAsReference)(nil),
@@ -1931,7 +2091,7 @@ func file_shipyard_gate_v1_suite_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shipyard_gate_v1_suite_proto_rawDesc), len(file_shipyard_gate_v1_suite_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   19,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -307,7 +307,9 @@ type CallStep struct {
 	// In a live run, the record of a call that writes or needs approval.
 	CallId string `protobuf:"bytes,9,opt,name=call_id,json=callId,proto3" json:"call_id,omitempty"`
 	// In a gate, what a fault or an injection showed the model in place of the result.
-	Shown         string `protobuf:"bytes,10,opt,name=shown,proto3" json:"shown,omitempty"`
+	Shown string `protobuf:"bytes,10,opt,name=shown,proto3" json:"shown,omitempty"`
+	// Unset once the step is masked.
+	Sensitive     *Sensitive `protobuf:"bytes,20,opt,name=sensitive,proto3" json:"sensitive,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -412,6 +414,76 @@ func (x *CallStep) GetShown() string {
 	return ""
 }
 
+func (x *CallStep) GetSensitive() *Sensitive {
+	if x != nil {
+		return x.Sensitive
+	}
+	return nil
+}
+
+// What a call's SQL took from sensitive columns.
+type Sensitive struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The names under which it was returned.
+	Fields []string `protobuf:"bytes,1,rep,name=fields,proto3" json:"fields,omitempty"`
+	Values []string `protobuf:"bytes,2,rep,name=values,proto3" json:"values,omitempty"`
+	// The columns that it was copied to, as TABLE.COLUMN or TABLE.*.
+	Written       []string `protobuf:"bytes,3,rep,name=written,proto3" json:"written,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Sensitive) Reset() {
+	*x = Sensitive{}
+	mi := &file_shipyard_gate_v1_trace_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Sensitive) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Sensitive) ProtoMessage() {}
+
+func (x *Sensitive) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_gate_v1_trace_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Sensitive.ProtoReflect.Descriptor instead.
+func (*Sensitive) Descriptor() ([]byte, []int) {
+	return file_shipyard_gate_v1_trace_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Sensitive) GetFields() []string {
+	if x != nil {
+		return x.Fields
+	}
+	return nil
+}
+
+func (x *Sensitive) GetValues() []string {
+	if x != nil {
+		return x.Values
+	}
+	return nil
+}
+
+func (x *Sensitive) GetWritten() []string {
+	if x != nil {
+		return x.Written
+	}
+	return nil
+}
+
 // A request as the tool renders it, with secrets masked. In a gate it is never sent.
 type HttpRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -425,7 +497,7 @@ type HttpRequest struct {
 
 func (x *HttpRequest) Reset() {
 	*x = HttpRequest{}
-	mi := &file_shipyard_gate_v1_trace_proto_msgTypes[3]
+	mi := &file_shipyard_gate_v1_trace_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -437,7 +509,7 @@ func (x *HttpRequest) String() string {
 func (*HttpRequest) ProtoMessage() {}
 
 func (x *HttpRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_trace_proto_msgTypes[3]
+	mi := &file_shipyard_gate_v1_trace_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -450,7 +522,7 @@ func (x *HttpRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HttpRequest.ProtoReflect.Descriptor instead.
 func (*HttpRequest) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_trace_proto_rawDescGZIP(), []int{3}
+	return file_shipyard_gate_v1_trace_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *HttpRequest) GetMethod() string {
@@ -499,7 +571,7 @@ const file_shipyard_gate_v1_trace_proto_rawDesc = "" +
 	"\x05model\x18\x01 \x01(\tR\x05model\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\tR\x04text\x12.\n" +
 	"\x05usage\x18\x03 \x01(\v2\x18.shipyard.model.v1.UsageR\x05usage\x12\x14\n" +
-	"\x05error\x18\x04 \x01(\tR\x05error\"\xd2\x02\n" +
+	"\x05error\x18\x04 \x01(\tR\x05error\"\x8d\x03\n" +
 	"\bCallStep\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x05R\x06number\x12\x12\n" +
 	"\x04tool\x18\x02 \x01(\tR\x04tool\x12\x1c\n" +
@@ -511,7 +583,12 @@ const file_shipyard_gate_v1_trace_proto_rawDesc = "" +
 	"\brequests\x18\b \x03(\v2\x1d.shipyard.gate.v1.HttpRequestR\brequests\x12\x17\n" +
 	"\acall_id\x18\t \x01(\tR\x06callId\x12\x14\n" +
 	"\x05shown\x18\n" +
-	" \x01(\tR\x05shown\"\xcd\x01\n" +
+	" \x01(\tR\x05shown\x129\n" +
+	"\tsensitive\x18\x14 \x01(\v2\x1b.shipyard.gate.v1.SensitiveR\tsensitive\"U\n" +
+	"\tSensitive\x12\x16\n" +
+	"\x06fields\x18\x01 \x03(\tR\x06fields\x12\x16\n" +
+	"\x06values\x18\x02 \x03(\tR\x06values\x12\x18\n" +
+	"\awritten\x18\x03 \x03(\tR\awritten\"\xcd\x01\n" +
 	"\vHttpRequest\x12\x16\n" +
 	"\x06method\x18\x01 \x01(\tR\x06method\x12\x10\n" +
 	"\x03url\x18\x02 \x01(\tR\x03url\x12D\n" +
@@ -545,28 +622,30 @@ func file_shipyard_gate_v1_trace_proto_rawDescGZIP() []byte {
 }
 
 var file_shipyard_gate_v1_trace_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_shipyard_gate_v1_trace_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_shipyard_gate_v1_trace_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_shipyard_gate_v1_trace_proto_goTypes = []any{
 	(Outcome)(0),          // 0: shipyard.gate.v1.Outcome
 	(*Step)(nil),          // 1: shipyard.gate.v1.Step
 	(*ModelStep)(nil),     // 2: shipyard.gate.v1.ModelStep
 	(*CallStep)(nil),      // 3: shipyard.gate.v1.CallStep
-	(*HttpRequest)(nil),   // 4: shipyard.gate.v1.HttpRequest
-	nil,                   // 5: shipyard.gate.v1.HttpRequest.HeadersEntry
-	(*modelv1.Usage)(nil), // 6: shipyard.model.v1.Usage
+	(*Sensitive)(nil),     // 4: shipyard.gate.v1.Sensitive
+	(*HttpRequest)(nil),   // 5: shipyard.gate.v1.HttpRequest
+	nil,                   // 6: shipyard.gate.v1.HttpRequest.HeadersEntry
+	(*modelv1.Usage)(nil), // 7: shipyard.model.v1.Usage
 }
 var file_shipyard_gate_v1_trace_proto_depIdxs = []int32{
 	2, // 0: shipyard.gate.v1.Step.model:type_name -> shipyard.gate.v1.ModelStep
 	3, // 1: shipyard.gate.v1.Step.call:type_name -> shipyard.gate.v1.CallStep
-	6, // 2: shipyard.gate.v1.ModelStep.usage:type_name -> shipyard.model.v1.Usage
+	7, // 2: shipyard.gate.v1.ModelStep.usage:type_name -> shipyard.model.v1.Usage
 	0, // 3: shipyard.gate.v1.CallStep.outcome:type_name -> shipyard.gate.v1.Outcome
-	4, // 4: shipyard.gate.v1.CallStep.requests:type_name -> shipyard.gate.v1.HttpRequest
-	5, // 5: shipyard.gate.v1.HttpRequest.headers:type_name -> shipyard.gate.v1.HttpRequest.HeadersEntry
-	6, // [6:6] is the sub-list for method output_type
-	6, // [6:6] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	5, // 4: shipyard.gate.v1.CallStep.requests:type_name -> shipyard.gate.v1.HttpRequest
+	4, // 5: shipyard.gate.v1.CallStep.sensitive:type_name -> shipyard.gate.v1.Sensitive
+	6, // 6: shipyard.gate.v1.HttpRequest.headers:type_name -> shipyard.gate.v1.HttpRequest.HeadersEntry
+	7, // [7:7] is the sub-list for method output_type
+	7, // [7:7] is the sub-list for method input_type
+	7, // [7:7] is the sub-list for extension type_name
+	7, // [7:7] is the sub-list for extension extendee
+	0, // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_shipyard_gate_v1_trace_proto_init() }
@@ -585,7 +664,7 @@ func file_shipyard_gate_v1_trace_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shipyard_gate_v1_trace_proto_rawDesc), len(file_shipyard_gate_v1_trace_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   5,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

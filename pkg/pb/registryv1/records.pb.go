@@ -1066,7 +1066,8 @@ type StoredCall struct {
 	// Names the transaction that is being committed. Empty for a call that is sent outside.
 	Transaction string `protobuf:"bytes,4,opt,name=transaction,proto3" json:"transaction,omitempty"`
 	// The bundle that it is being carried out with.
-	Serving       *Serving `protobuf:"bytes,5,opt,name=serving,proto3" json:"serving,omitempty"`
+	Serving       *Serving          `protobuf:"bytes,5,opt,name=serving,proto3" json:"serving,omitempty"`
+	Sensitive     *gatev1.Sensitive `protobuf:"bytes,6,opt,name=sensitive,proto3" json:"sensitive,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1132,6 +1133,13 @@ func (x *StoredCall) GetTransaction() string {
 func (x *StoredCall) GetServing() *Serving {
 	if x != nil {
 		return x.Serving
+	}
+	return nil
+}
+
+func (x *StoredCall) GetSensitive() *gatev1.Sensitive {
+	if x != nil {
+		return x.Sensitive
 	}
 	return nil
 }
@@ -1403,14 +1411,15 @@ const file_shipyard_registry_v1_records_proto_rawDesc = "" +
 	"\x05close\x18\x06 \x01(\bR\x05close\x12\x18\n" +
 	"\aoutcome\x18\a \x01(\tR\aoutcome\"*\n" +
 	"\x0fSaveRunResponse\x12\x17\n" +
-	"\acall_id\x18\x01 \x01(\tR\x06callId\"\xd6\x01\n" +
+	"\acall_id\x18\x01 \x01(\tR\x06callId\"\x91\x02\n" +
 	"\n" +
 	"StoredCall\x12.\n" +
 	"\x04call\x18\x01 \x01(\v2\x1a.shipyard.registry.v1.CallR\x04call\x12%\n" +
 	"\x0earguments_json\x18\x02 \x01(\tR\rargumentsJson\x12\x16\n" +
 	"\x06result\x18\x03 \x01(\tR\x06result\x12 \n" +
 	"\vtransaction\x18\x04 \x01(\tR\vtransaction\x127\n" +
-	"\aserving\x18\x05 \x01(\v2\x1d.shipyard.registry.v1.ServingR\aserving\"\xc2\x01\n" +
+	"\aserving\x18\x05 \x01(\v2\x1d.shipyard.registry.v1.ServingR\aserving\x129\n" +
+	"\tsensitive\x18\x06 \x01(\v2\x1b.shipyard.gate.v1.SensitiveR\tsensitive\"\xc2\x01\n" +
 	"\x0fMoveCallRequest\x123\n" +
 	"\x04from\x18\x01 \x01(\x0e2\x1f.shipyard.registry.v1.CallStateR\x04from\x12)\n" +
 	"\x10from_transaction\x18\x02 \x01(\tR\x0ffromTransaction\x120\n" +
@@ -1479,7 +1488,8 @@ var file_shipyard_registry_v1_records_proto_goTypes = []any{
 	(*gatev1.Step)(nil),           // 28: shipyard.gate.v1.Step
 	(*Run)(nil),                   // 29: shipyard.registry.v1.Run
 	(*Call)(nil),                  // 30: shipyard.registry.v1.Call
-	(CallState)(0),                // 31: shipyard.registry.v1.CallState
+	(*gatev1.Sensitive)(nil),      // 31: shipyard.gate.v1.Sensitive
+	(CallState)(0),                // 32: shipyard.registry.v1.CallState
 }
 var file_shipyard_registry_v1_records_proto_depIdxs = []int32{
 	22, // 0: shipyard.registry.v1.AnnounceRequest.replicas:type_name -> shipyard.registry.v1.Replica
@@ -1503,32 +1513,33 @@ var file_shipyard_registry_v1_records_proto_depIdxs = []int32{
 	17, // 18: shipyard.registry.v1.SaveRunRequest.call:type_name -> shipyard.registry.v1.StoredCall
 	30, // 19: shipyard.registry.v1.StoredCall.call:type_name -> shipyard.registry.v1.Call
 	8,  // 20: shipyard.registry.v1.StoredCall.serving:type_name -> shipyard.registry.v1.Serving
-	31, // 21: shipyard.registry.v1.MoveCallRequest.from:type_name -> shipyard.registry.v1.CallState
-	17, // 22: shipyard.registry.v1.MoveCallRequest.to:type_name -> shipyard.registry.v1.StoredCall
-	17, // 23: shipyard.registry.v1.GetCallsResponse.calls:type_name -> shipyard.registry.v1.StoredCall
-	0,  // 24: shipyard.registry.v1.RecordService.Announce:input_type -> shipyard.registry.v1.AnnounceRequest
-	2,  // 25: shipyard.registry.v1.RecordService.Authenticate:input_type -> shipyard.registry.v1.AuthenticateRequest
-	4,  // 26: shipyard.registry.v1.RecordService.GetAttempt:input_type -> shipyard.registry.v1.GetAttemptRequest
-	6,  // 27: shipyard.registry.v1.RecordService.RecordAttempt:input_type -> shipyard.registry.v1.RecordAttemptRequest
-	10, // 28: shipyard.registry.v1.RecordService.GetLive:input_type -> shipyard.registry.v1.GetLiveRequest
-	13, // 29: shipyard.registry.v1.RecordService.OpenRun:input_type -> shipyard.registry.v1.OpenRunRequest
-	15, // 30: shipyard.registry.v1.RecordService.SaveRun:input_type -> shipyard.registry.v1.SaveRunRequest
-	18, // 31: shipyard.registry.v1.RecordService.MoveCall:input_type -> shipyard.registry.v1.MoveCallRequest
-	20, // 32: shipyard.registry.v1.RecordService.GetCalls:input_type -> shipyard.registry.v1.GetCallsRequest
-	1,  // 33: shipyard.registry.v1.RecordService.Announce:output_type -> shipyard.registry.v1.AnnounceResponse
-	3,  // 34: shipyard.registry.v1.RecordService.Authenticate:output_type -> shipyard.registry.v1.AuthenticateResponse
-	5,  // 35: shipyard.registry.v1.RecordService.GetAttempt:output_type -> shipyard.registry.v1.GetAttemptResponse
-	7,  // 36: shipyard.registry.v1.RecordService.RecordAttempt:output_type -> shipyard.registry.v1.RecordAttemptResponse
-	11, // 37: shipyard.registry.v1.RecordService.GetLive:output_type -> shipyard.registry.v1.GetLiveResponse
-	14, // 38: shipyard.registry.v1.RecordService.OpenRun:output_type -> shipyard.registry.v1.OpenRunResponse
-	16, // 39: shipyard.registry.v1.RecordService.SaveRun:output_type -> shipyard.registry.v1.SaveRunResponse
-	19, // 40: shipyard.registry.v1.RecordService.MoveCall:output_type -> shipyard.registry.v1.MoveCallResponse
-	21, // 41: shipyard.registry.v1.RecordService.GetCalls:output_type -> shipyard.registry.v1.GetCallsResponse
-	33, // [33:42] is the sub-list for method output_type
-	24, // [24:33] is the sub-list for method input_type
-	24, // [24:24] is the sub-list for extension type_name
-	24, // [24:24] is the sub-list for extension extendee
-	0,  // [0:24] is the sub-list for field type_name
+	31, // 21: shipyard.registry.v1.StoredCall.sensitive:type_name -> shipyard.gate.v1.Sensitive
+	32, // 22: shipyard.registry.v1.MoveCallRequest.from:type_name -> shipyard.registry.v1.CallState
+	17, // 23: shipyard.registry.v1.MoveCallRequest.to:type_name -> shipyard.registry.v1.StoredCall
+	17, // 24: shipyard.registry.v1.GetCallsResponse.calls:type_name -> shipyard.registry.v1.StoredCall
+	0,  // 25: shipyard.registry.v1.RecordService.Announce:input_type -> shipyard.registry.v1.AnnounceRequest
+	2,  // 26: shipyard.registry.v1.RecordService.Authenticate:input_type -> shipyard.registry.v1.AuthenticateRequest
+	4,  // 27: shipyard.registry.v1.RecordService.GetAttempt:input_type -> shipyard.registry.v1.GetAttemptRequest
+	6,  // 28: shipyard.registry.v1.RecordService.RecordAttempt:input_type -> shipyard.registry.v1.RecordAttemptRequest
+	10, // 29: shipyard.registry.v1.RecordService.GetLive:input_type -> shipyard.registry.v1.GetLiveRequest
+	13, // 30: shipyard.registry.v1.RecordService.OpenRun:input_type -> shipyard.registry.v1.OpenRunRequest
+	15, // 31: shipyard.registry.v1.RecordService.SaveRun:input_type -> shipyard.registry.v1.SaveRunRequest
+	18, // 32: shipyard.registry.v1.RecordService.MoveCall:input_type -> shipyard.registry.v1.MoveCallRequest
+	20, // 33: shipyard.registry.v1.RecordService.GetCalls:input_type -> shipyard.registry.v1.GetCallsRequest
+	1,  // 34: shipyard.registry.v1.RecordService.Announce:output_type -> shipyard.registry.v1.AnnounceResponse
+	3,  // 35: shipyard.registry.v1.RecordService.Authenticate:output_type -> shipyard.registry.v1.AuthenticateResponse
+	5,  // 36: shipyard.registry.v1.RecordService.GetAttempt:output_type -> shipyard.registry.v1.GetAttemptResponse
+	7,  // 37: shipyard.registry.v1.RecordService.RecordAttempt:output_type -> shipyard.registry.v1.RecordAttemptResponse
+	11, // 38: shipyard.registry.v1.RecordService.GetLive:output_type -> shipyard.registry.v1.GetLiveResponse
+	14, // 39: shipyard.registry.v1.RecordService.OpenRun:output_type -> shipyard.registry.v1.OpenRunResponse
+	16, // 40: shipyard.registry.v1.RecordService.SaveRun:output_type -> shipyard.registry.v1.SaveRunResponse
+	19, // 41: shipyard.registry.v1.RecordService.MoveCall:output_type -> shipyard.registry.v1.MoveCallResponse
+	21, // 42: shipyard.registry.v1.RecordService.GetCalls:output_type -> shipyard.registry.v1.GetCallsResponse
+	34, // [34:43] is the sub-list for method output_type
+	25, // [25:34] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_shipyard_registry_v1_records_proto_init() }

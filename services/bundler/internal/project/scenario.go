@@ -22,6 +22,8 @@ type ToolTest struct {
 	Malformed bool `yaml:"malformed"`
 	Result    node `yaml:"result"`
 	Error     text `yaml:"error"`
+	// Fetch, even if it is empty, makes the test run a script's real body.
+	Fetch []FetchAnswer `yaml:"fetch"`
 }
 
 // A Scenario is one item in a pack, or under an agent's scenarios/.

@@ -1,0 +1,13 @@
+package project
+
+import "github.com/shipyard-dev/shipyard/services/bundler/internal/yamldoc"
+
+// A FetchAnswer is one request that a script makes in a test, and what it gets back.
+type FetchAnswer struct {
+	Node    node                  `yaml:",self"`
+	Method  text                  `yaml:"method"`
+	URL     text                  `yaml:"url,required"`
+	Status  *int64                `yaml:"status"`
+	Headers []yamldoc.Entry[text] `yaml:"headers"`
+	Body    node                  `yaml:"body"`
+}
