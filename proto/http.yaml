@@ -23,6 +23,8 @@ http:
     - {selector: shipyard.registry.v1.VersionService.ListVersions, get: "/v1/agents/{name}/versions"}
     - {selector: shipyard.registry.v1.VersionService.GetVersion, get: "/v1/agents/{name}/versions/{version}"}
     - {selector: shipyard.registry.v1.VersionService.DiffVersions, get: "/v1/agents/{name}/diff"}
+    - {selector: shipyard.registry.v1.VersionService.ListFailures, get: "/v1/failures"}
+    - {selector: shipyard.registry.v1.VersionService.SetFailuresAside, post: "/v1/failures/set-aside", body: "*"}
     - {selector: shipyard.registry.v1.VersionService.ListSamples, get: "/v1/agents/{name}/samples"}
     - {selector: shipyard.registry.v1.VersionService.ResetSandbox, post: "/v1/sandbox/reset", body: "*"}
 

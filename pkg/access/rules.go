@@ -47,6 +47,9 @@ var Rules = map[string]string{
 	registryv1.VersionService_ListSamples_FullMethodName:  Viewer,
 	registryv1.VersionService_ResetSandbox_FullMethodName: Deployer,
 
+	registryv1.VersionService_ListFailures_FullMethodName:     Viewer,
+	registryv1.VersionService_SetFailuresAside_FullMethodName: Admin,
+
 	registryv1.ShipService_PutServer_FullMethodName:    Deployer,
 	registryv1.ShipService_DraftTool_FullMethodName:    Deployer,
 	registryv1.ShipService_TestTool_FullMethodName:     Deployer,

@@ -663,7 +663,9 @@ type PullAgentsResponse struct {
 	state protoimpl.MessageState  `protogen:"open.v1"`
 	Files []*bundlerv1.SourceFile `protobuf:"bytes,1,rep,name=files,proto3" json:"files,omitempty"`
 	// Paths that an earlier answer may have had, and that their agents are now without.
-	Removed       []string `protobuf:"bytes,2,rep,name=removed,proto3" json:"removed,omitempty"`
+	Removed []string `protobuf:"bytes,2,rep,name=removed,proto3" json:"removed,omitempty"`
+	// The texts that the files were edited from. Replacing one of these loses nothing.
+	Bases         []*FileBase `protobuf:"bytes,3,rep,name=bases,proto3" json:"bases,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -712,6 +714,66 @@ func (x *PullAgentsResponse) GetRemoved() []string {
 	return nil
 }
 
+func (x *PullAgentsResponse) GetBases() []*FileBase {
+	if x != nil {
+		return x.Bases
+	}
+	return nil
+}
+
+type FileBase struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Path  string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
+	// Of the text in UTF-8, with no byte-order mark and with line feeds alone.
+	Digest        string `protobuf:"bytes,2,opt,name=digest,proto3" json:"digest,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FileBase) Reset() {
+	*x = FileBase{}
+	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FileBase) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FileBase) ProtoMessage() {}
+
+func (x *FileBase) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FileBase.ProtoReflect.Descriptor instead.
+func (*FileBase) Descriptor() ([]byte, []int) {
+	return file_shipyard_registry_v1_registry_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *FileBase) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *FileBase) GetDigest() string {
+	if x != nil {
+		return x.Digest
+	}
+	return ""
+}
+
 type ValidateRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Request       *gatev1.GateRequest    `protobuf:"bytes,1,opt,name=request,proto3" json:"request,omitempty"`
@@ -721,7 +783,7 @@ type ValidateRequest struct {
 
 func (x *ValidateRequest) Reset() {
 	*x = ValidateRequest{}
-	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[14]
+	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -733,7 +795,7 @@ func (x *ValidateRequest) String() string {
 func (*ValidateRequest) ProtoMessage() {}
 
 func (x *ValidateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[14]
+	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -746,7 +808,7 @@ func (x *ValidateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ValidateRequest.ProtoReflect.Descriptor instead.
 func (*ValidateRequest) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_registry_proto_rawDescGZIP(), []int{14}
+	return file_shipyard_registry_v1_registry_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ValidateRequest) GetRequest() *gatev1.GateRequest {
@@ -765,7 +827,7 @@ type ValidateResponse struct {
 
 func (x *ValidateResponse) Reset() {
 	*x = ValidateResponse{}
-	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[15]
+	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -777,7 +839,7 @@ func (x *ValidateResponse) String() string {
 func (*ValidateResponse) ProtoMessage() {}
 
 func (x *ValidateResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[15]
+	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -790,7 +852,7 @@ func (x *ValidateResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ValidateResponse.ProtoReflect.Descriptor instead.
 func (*ValidateResponse) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_registry_proto_rawDescGZIP(), []int{15}
+	return file_shipyard_registry_v1_registry_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ValidateResponse) GetResult() *bundlerv1.CheckResponse {
@@ -809,7 +871,7 @@ type StartGateRequest struct {
 
 func (x *StartGateRequest) Reset() {
 	*x = StartGateRequest{}
-	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[16]
+	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -821,7 +883,7 @@ func (x *StartGateRequest) String() string {
 func (*StartGateRequest) ProtoMessage() {}
 
 func (x *StartGateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[16]
+	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -834,7 +896,7 @@ func (x *StartGateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartGateRequest.ProtoReflect.Descriptor instead.
 func (*StartGateRequest) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_registry_proto_rawDescGZIP(), []int{16}
+	return file_shipyard_registry_v1_registry_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *StartGateRequest) GetRequest() *gatev1.GateRequest {
@@ -853,7 +915,7 @@ type StartGateResponse struct {
 
 func (x *StartGateResponse) Reset() {
 	*x = StartGateResponse{}
-	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[17]
+	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -865,7 +927,7 @@ func (x *StartGateResponse) String() string {
 func (*StartGateResponse) ProtoMessage() {}
 
 func (x *StartGateResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[17]
+	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -878,7 +940,7 @@ func (x *StartGateResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartGateResponse.ProtoReflect.Descriptor instead.
 func (*StartGateResponse) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_registry_proto_rawDescGZIP(), []int{17}
+	return file_shipyard_registry_v1_registry_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *StartGateResponse) GetGateId() string {
@@ -897,7 +959,7 @@ type WatchGateRequest struct {
 
 func (x *WatchGateRequest) Reset() {
 	*x = WatchGateRequest{}
-	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[18]
+	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -909,7 +971,7 @@ func (x *WatchGateRequest) String() string {
 func (*WatchGateRequest) ProtoMessage() {}
 
 func (x *WatchGateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[18]
+	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -922,7 +984,7 @@ func (x *WatchGateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchGateRequest.ProtoReflect.Descriptor instead.
 func (*WatchGateRequest) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_registry_proto_rawDescGZIP(), []int{18}
+	return file_shipyard_registry_v1_registry_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *WatchGateRequest) GetGateId() string {
@@ -945,7 +1007,7 @@ type WatchGateResponse struct {
 
 func (x *WatchGateResponse) Reset() {
 	*x = WatchGateResponse{}
-	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[19]
+	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -957,7 +1019,7 @@ func (x *WatchGateResponse) String() string {
 func (*WatchGateResponse) ProtoMessage() {}
 
 func (x *WatchGateResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[19]
+	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -970,7 +1032,7 @@ func (x *WatchGateResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchGateResponse.ProtoReflect.Descriptor instead.
 func (*WatchGateResponse) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_registry_proto_rawDescGZIP(), []int{19}
+	return file_shipyard_registry_v1_registry_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *WatchGateResponse) GetProgress() *Progress {
@@ -1014,7 +1076,7 @@ type Progress struct {
 
 func (x *Progress) Reset() {
 	*x = Progress{}
-	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[20]
+	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1026,7 +1088,7 @@ func (x *Progress) String() string {
 func (*Progress) ProtoMessage() {}
 
 func (x *Progress) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[20]
+	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1039,7 +1101,7 @@ func (x *Progress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Progress.ProtoReflect.Descriptor instead.
 func (*Progress) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_registry_proto_rawDescGZIP(), []int{20}
+	return file_shipyard_registry_v1_registry_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Progress) GetTotal() int32 {
@@ -1082,7 +1144,7 @@ type PlacedAttempt struct {
 
 func (x *PlacedAttempt) Reset() {
 	*x = PlacedAttempt{}
-	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[21]
+	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1094,7 +1156,7 @@ func (x *PlacedAttempt) String() string {
 func (*PlacedAttempt) ProtoMessage() {}
 
 func (x *PlacedAttempt) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[21]
+	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1107,7 +1169,7 @@ func (x *PlacedAttempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlacedAttempt.ProtoReflect.Descriptor instead.
 func (*PlacedAttempt) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_registry_proto_rawDescGZIP(), []int{21}
+	return file_shipyard_registry_v1_registry_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *PlacedAttempt) GetLane() int32 {
@@ -1140,7 +1202,7 @@ type CancelGateRequest struct {
 
 func (x *CancelGateRequest) Reset() {
 	*x = CancelGateRequest{}
-	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[22]
+	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1152,7 +1214,7 @@ func (x *CancelGateRequest) String() string {
 func (*CancelGateRequest) ProtoMessage() {}
 
 func (x *CancelGateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[22]
+	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1165,7 +1227,7 @@ func (x *CancelGateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelGateRequest.ProtoReflect.Descriptor instead.
 func (*CancelGateRequest) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_registry_proto_rawDescGZIP(), []int{22}
+	return file_shipyard_registry_v1_registry_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *CancelGateRequest) GetGateId() string {
@@ -1183,7 +1245,7 @@ type CancelGateResponse struct {
 
 func (x *CancelGateResponse) Reset() {
 	*x = CancelGateResponse{}
-	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[23]
+	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1195,7 +1257,7 @@ func (x *CancelGateResponse) String() string {
 func (*CancelGateResponse) ProtoMessage() {}
 
 func (x *CancelGateResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[23]
+	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1208,7 +1270,7 @@ func (x *CancelGateResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelGateResponse.ProtoReflect.Descriptor instead.
 func (*CancelGateResponse) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_registry_proto_rawDescGZIP(), []int{23}
+	return file_shipyard_registry_v1_registry_proto_rawDescGZIP(), []int{24}
 }
 
 type GetBundleRequest struct {
@@ -1220,7 +1282,7 @@ type GetBundleRequest struct {
 
 func (x *GetBundleRequest) Reset() {
 	*x = GetBundleRequest{}
-	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[24]
+	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1232,7 +1294,7 @@ func (x *GetBundleRequest) String() string {
 func (*GetBundleRequest) ProtoMessage() {}
 
 func (x *GetBundleRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[24]
+	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1245,7 +1307,7 @@ func (x *GetBundleRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetBundleRequest.ProtoReflect.Descriptor instead.
 func (*GetBundleRequest) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_registry_proto_rawDescGZIP(), []int{24}
+	return file_shipyard_registry_v1_registry_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *GetBundleRequest) GetGateId() string {
@@ -1264,7 +1326,7 @@ type GetBundleResponse struct {
 
 func (x *GetBundleResponse) Reset() {
 	*x = GetBundleResponse{}
-	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[25]
+	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1276,7 +1338,7 @@ func (x *GetBundleResponse) String() string {
 func (*GetBundleResponse) ProtoMessage() {}
 
 func (x *GetBundleResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[25]
+	mi := &file_shipyard_registry_v1_registry_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1289,7 +1351,7 @@ func (x *GetBundleResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetBundleResponse.ProtoReflect.Descriptor instead.
 func (*GetBundleResponse) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_registry_proto_rawDescGZIP(), []int{25}
+	return file_shipyard_registry_v1_registry_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *GetBundleResponse) GetFiles() []*bundlerv1.SourceFile {
@@ -1337,10 +1399,14 @@ const file_shipyard_registry_v1_registry_proto_rawDesc = "" +
 	"\tscenarios\x18\x03 \x01(\x05R\tscenarios\"h\n" +
 	"\x11PullAgentsRequest\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\tR\aproject\x129\n" +
-	"\awritten\x18\x02 \x03(\v2\x1f.shipyard.bundler.v1.SourceFileR\awritten\"e\n" +
+	"\awritten\x18\x02 \x03(\v2\x1f.shipyard.bundler.v1.SourceFileR\awritten\"\x9b\x01\n" +
 	"\x12PullAgentsResponse\x125\n" +
 	"\x05files\x18\x01 \x03(\v2\x1f.shipyard.bundler.v1.SourceFileR\x05files\x12\x18\n" +
-	"\aremoved\x18\x02 \x03(\tR\aremoved\"J\n" +
+	"\aremoved\x18\x02 \x03(\tR\aremoved\x124\n" +
+	"\x05bases\x18\x03 \x03(\v2\x1e.shipyard.registry.v1.FileBaseR\x05bases\"6\n" +
+	"\bFileBase\x12\x12\n" +
+	"\x04path\x18\x01 \x01(\tR\x04path\x12\x16\n" +
+	"\x06digest\x18\x02 \x01(\tR\x06digest\"J\n" +
 	"\x0fValidateRequest\x127\n" +
 	"\arequest\x18\x01 \x01(\v2\x1d.shipyard.gate.v1.GateRequestR\arequest\"N\n" +
 	"\x10ValidateResponse\x12:\n" +
@@ -1403,7 +1469,7 @@ func file_shipyard_registry_v1_registry_proto_rawDescGZIP() []byte {
 	return file_shipyard_registry_v1_registry_proto_rawDescData
 }
 
-var file_shipyard_registry_v1_registry_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
+var file_shipyard_registry_v1_registry_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
 var file_shipyard_registry_v1_registry_proto_goTypes = []any{
 	(*MissingBlobsRequest)(nil),     // 0: shipyard.registry.v1.MissingBlobsRequest
 	(*MissingBlobsResponse)(nil),    // 1: shipyard.registry.v1.MissingBlobsResponse
@@ -1419,70 +1485,72 @@ var file_shipyard_registry_v1_registry_proto_goTypes = []any{
 	(*PutAgentResponse)(nil),        // 11: shipyard.registry.v1.PutAgentResponse
 	(*PullAgentsRequest)(nil),       // 12: shipyard.registry.v1.PullAgentsRequest
 	(*PullAgentsResponse)(nil),      // 13: shipyard.registry.v1.PullAgentsResponse
-	(*ValidateRequest)(nil),         // 14: shipyard.registry.v1.ValidateRequest
-	(*ValidateResponse)(nil),        // 15: shipyard.registry.v1.ValidateResponse
-	(*StartGateRequest)(nil),        // 16: shipyard.registry.v1.StartGateRequest
-	(*StartGateResponse)(nil),       // 17: shipyard.registry.v1.StartGateResponse
-	(*WatchGateRequest)(nil),        // 18: shipyard.registry.v1.WatchGateRequest
-	(*WatchGateResponse)(nil),       // 19: shipyard.registry.v1.WatchGateResponse
-	(*Progress)(nil),                // 20: shipyard.registry.v1.Progress
-	(*PlacedAttempt)(nil),           // 21: shipyard.registry.v1.PlacedAttempt
-	(*CancelGateRequest)(nil),       // 22: shipyard.registry.v1.CancelGateRequest
-	(*CancelGateResponse)(nil),      // 23: shipyard.registry.v1.CancelGateResponse
-	(*GetBundleRequest)(nil),        // 24: shipyard.registry.v1.GetBundleRequest
-	(*GetBundleResponse)(nil),       // 25: shipyard.registry.v1.GetBundleResponse
-	(*gatev1.Problem)(nil),          // 26: shipyard.gate.v1.Problem
-	(*bundlerv1.Library)(nil),       // 27: shipyard.bundler.v1.Library
-	(*bundlerv1.SourceFile)(nil),    // 28: shipyard.bundler.v1.SourceFile
-	(*gatev1.GateRequest)(nil),      // 29: shipyard.gate.v1.GateRequest
-	(*bundlerv1.CheckResponse)(nil), // 30: shipyard.bundler.v1.CheckResponse
-	(*gatev1.Report)(nil),           // 31: shipyard.gate.v1.Report
-	(*gatev1.Attempt)(nil),          // 32: shipyard.gate.v1.Attempt
+	(*FileBase)(nil),                // 14: shipyard.registry.v1.FileBase
+	(*ValidateRequest)(nil),         // 15: shipyard.registry.v1.ValidateRequest
+	(*ValidateResponse)(nil),        // 16: shipyard.registry.v1.ValidateResponse
+	(*StartGateRequest)(nil),        // 17: shipyard.registry.v1.StartGateRequest
+	(*StartGateResponse)(nil),       // 18: shipyard.registry.v1.StartGateResponse
+	(*WatchGateRequest)(nil),        // 19: shipyard.registry.v1.WatchGateRequest
+	(*WatchGateResponse)(nil),       // 20: shipyard.registry.v1.WatchGateResponse
+	(*Progress)(nil),                // 21: shipyard.registry.v1.Progress
+	(*PlacedAttempt)(nil),           // 22: shipyard.registry.v1.PlacedAttempt
+	(*CancelGateRequest)(nil),       // 23: shipyard.registry.v1.CancelGateRequest
+	(*CancelGateResponse)(nil),      // 24: shipyard.registry.v1.CancelGateResponse
+	(*GetBundleRequest)(nil),        // 25: shipyard.registry.v1.GetBundleRequest
+	(*GetBundleResponse)(nil),       // 26: shipyard.registry.v1.GetBundleResponse
+	(*gatev1.Problem)(nil),          // 27: shipyard.gate.v1.Problem
+	(*bundlerv1.Library)(nil),       // 28: shipyard.bundler.v1.Library
+	(*bundlerv1.SourceFile)(nil),    // 29: shipyard.bundler.v1.SourceFile
+	(*gatev1.GateRequest)(nil),      // 30: shipyard.gate.v1.GateRequest
+	(*bundlerv1.CheckResponse)(nil), // 31: shipyard.bundler.v1.CheckResponse
+	(*gatev1.Report)(nil),           // 32: shipyard.gate.v1.Report
+	(*gatev1.Attempt)(nil),          // 33: shipyard.gate.v1.Attempt
 }
 var file_shipyard_registry_v1_registry_proto_depIdxs = []int32{
-	26, // 0: shipyard.registry.v1.PushProjectResponse.problems:type_name -> shipyard.gate.v1.Problem
-	27, // 1: shipyard.registry.v1.GetLibraryResponse.library:type_name -> shipyard.bundler.v1.Library
-	26, // 2: shipyard.registry.v1.PutAgentResponse.problems:type_name -> shipyard.gate.v1.Problem
-	28, // 3: shipyard.registry.v1.PullAgentsRequest.written:type_name -> shipyard.bundler.v1.SourceFile
-	28, // 4: shipyard.registry.v1.PullAgentsResponse.files:type_name -> shipyard.bundler.v1.SourceFile
-	29, // 5: shipyard.registry.v1.ValidateRequest.request:type_name -> shipyard.gate.v1.GateRequest
-	30, // 6: shipyard.registry.v1.ValidateResponse.result:type_name -> shipyard.bundler.v1.CheckResponse
-	29, // 7: shipyard.registry.v1.StartGateRequest.request:type_name -> shipyard.gate.v1.GateRequest
-	20, // 8: shipyard.registry.v1.WatchGateResponse.progress:type_name -> shipyard.registry.v1.Progress
-	31, // 9: shipyard.registry.v1.WatchGateResponse.report:type_name -> shipyard.gate.v1.Report
-	21, // 10: shipyard.registry.v1.WatchGateResponse.attempts:type_name -> shipyard.registry.v1.PlacedAttempt
-	26, // 11: shipyard.registry.v1.WatchGateResponse.problems:type_name -> shipyard.gate.v1.Problem
-	32, // 12: shipyard.registry.v1.PlacedAttempt.attempt:type_name -> shipyard.gate.v1.Attempt
-	28, // 13: shipyard.registry.v1.GetBundleResponse.files:type_name -> shipyard.bundler.v1.SourceFile
-	0,  // 14: shipyard.registry.v1.RegistryService.MissingBlobs:input_type -> shipyard.registry.v1.MissingBlobsRequest
-	2,  // 15: shipyard.registry.v1.RegistryService.UploadBlob:input_type -> shipyard.registry.v1.UploadBlobRequest
-	4,  // 16: shipyard.registry.v1.RegistryService.PushProject:input_type -> shipyard.registry.v1.PushProjectRequest
-	6,  // 17: shipyard.registry.v1.RegistryService.ListProjects:input_type -> shipyard.registry.v1.ListProjectsRequest
-	8,  // 18: shipyard.registry.v1.RegistryService.GetLibrary:input_type -> shipyard.registry.v1.GetLibraryRequest
-	10, // 19: shipyard.registry.v1.RegistryService.PutAgent:input_type -> shipyard.registry.v1.PutAgentRequest
-	12, // 20: shipyard.registry.v1.RegistryService.PullAgents:input_type -> shipyard.registry.v1.PullAgentsRequest
-	14, // 21: shipyard.registry.v1.RegistryService.Validate:input_type -> shipyard.registry.v1.ValidateRequest
-	16, // 22: shipyard.registry.v1.RegistryService.StartGate:input_type -> shipyard.registry.v1.StartGateRequest
-	18, // 23: shipyard.registry.v1.RegistryService.WatchGate:input_type -> shipyard.registry.v1.WatchGateRequest
-	22, // 24: shipyard.registry.v1.RegistryService.CancelGate:input_type -> shipyard.registry.v1.CancelGateRequest
-	24, // 25: shipyard.registry.v1.RegistryService.GetBundle:input_type -> shipyard.registry.v1.GetBundleRequest
-	1,  // 26: shipyard.registry.v1.RegistryService.MissingBlobs:output_type -> shipyard.registry.v1.MissingBlobsResponse
-	3,  // 27: shipyard.registry.v1.RegistryService.UploadBlob:output_type -> shipyard.registry.v1.UploadBlobResponse
-	5,  // 28: shipyard.registry.v1.RegistryService.PushProject:output_type -> shipyard.registry.v1.PushProjectResponse
-	7,  // 29: shipyard.registry.v1.RegistryService.ListProjects:output_type -> shipyard.registry.v1.ListProjectsResponse
-	9,  // 30: shipyard.registry.v1.RegistryService.GetLibrary:output_type -> shipyard.registry.v1.GetLibraryResponse
-	11, // 31: shipyard.registry.v1.RegistryService.PutAgent:output_type -> shipyard.registry.v1.PutAgentResponse
-	13, // 32: shipyard.registry.v1.RegistryService.PullAgents:output_type -> shipyard.registry.v1.PullAgentsResponse
-	15, // 33: shipyard.registry.v1.RegistryService.Validate:output_type -> shipyard.registry.v1.ValidateResponse
-	17, // 34: shipyard.registry.v1.RegistryService.StartGate:output_type -> shipyard.registry.v1.StartGateResponse
-	19, // 35: shipyard.registry.v1.RegistryService.WatchGate:output_type -> shipyard.registry.v1.WatchGateResponse
-	23, // 36: shipyard.registry.v1.RegistryService.CancelGate:output_type -> shipyard.registry.v1.CancelGateResponse
-	25, // 37: shipyard.registry.v1.RegistryService.GetBundle:output_type -> shipyard.registry.v1.GetBundleResponse
-	26, // [26:38] is the sub-list for method output_type
-	14, // [14:26] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	27, // 0: shipyard.registry.v1.PushProjectResponse.problems:type_name -> shipyard.gate.v1.Problem
+	28, // 1: shipyard.registry.v1.GetLibraryResponse.library:type_name -> shipyard.bundler.v1.Library
+	27, // 2: shipyard.registry.v1.PutAgentResponse.problems:type_name -> shipyard.gate.v1.Problem
+	29, // 3: shipyard.registry.v1.PullAgentsRequest.written:type_name -> shipyard.bundler.v1.SourceFile
+	29, // 4: shipyard.registry.v1.PullAgentsResponse.files:type_name -> shipyard.bundler.v1.SourceFile
+	14, // 5: shipyard.registry.v1.PullAgentsResponse.bases:type_name -> shipyard.registry.v1.FileBase
+	30, // 6: shipyard.registry.v1.ValidateRequest.request:type_name -> shipyard.gate.v1.GateRequest
+	31, // 7: shipyard.registry.v1.ValidateResponse.result:type_name -> shipyard.bundler.v1.CheckResponse
+	30, // 8: shipyard.registry.v1.StartGateRequest.request:type_name -> shipyard.gate.v1.GateRequest
+	21, // 9: shipyard.registry.v1.WatchGateResponse.progress:type_name -> shipyard.registry.v1.Progress
+	32, // 10: shipyard.registry.v1.WatchGateResponse.report:type_name -> shipyard.gate.v1.Report
+	22, // 11: shipyard.registry.v1.WatchGateResponse.attempts:type_name -> shipyard.registry.v1.PlacedAttempt
+	27, // 12: shipyard.registry.v1.WatchGateResponse.problems:type_name -> shipyard.gate.v1.Problem
+	33, // 13: shipyard.registry.v1.PlacedAttempt.attempt:type_name -> shipyard.gate.v1.Attempt
+	29, // 14: shipyard.registry.v1.GetBundleResponse.files:type_name -> shipyard.bundler.v1.SourceFile
+	0,  // 15: shipyard.registry.v1.RegistryService.MissingBlobs:input_type -> shipyard.registry.v1.MissingBlobsRequest
+	2,  // 16: shipyard.registry.v1.RegistryService.UploadBlob:input_type -> shipyard.registry.v1.UploadBlobRequest
+	4,  // 17: shipyard.registry.v1.RegistryService.PushProject:input_type -> shipyard.registry.v1.PushProjectRequest
+	6,  // 18: shipyard.registry.v1.RegistryService.ListProjects:input_type -> shipyard.registry.v1.ListProjectsRequest
+	8,  // 19: shipyard.registry.v1.RegistryService.GetLibrary:input_type -> shipyard.registry.v1.GetLibraryRequest
+	10, // 20: shipyard.registry.v1.RegistryService.PutAgent:input_type -> shipyard.registry.v1.PutAgentRequest
+	12, // 21: shipyard.registry.v1.RegistryService.PullAgents:input_type -> shipyard.registry.v1.PullAgentsRequest
+	15, // 22: shipyard.registry.v1.RegistryService.Validate:input_type -> shipyard.registry.v1.ValidateRequest
+	17, // 23: shipyard.registry.v1.RegistryService.StartGate:input_type -> shipyard.registry.v1.StartGateRequest
+	19, // 24: shipyard.registry.v1.RegistryService.WatchGate:input_type -> shipyard.registry.v1.WatchGateRequest
+	23, // 25: shipyard.registry.v1.RegistryService.CancelGate:input_type -> shipyard.registry.v1.CancelGateRequest
+	25, // 26: shipyard.registry.v1.RegistryService.GetBundle:input_type -> shipyard.registry.v1.GetBundleRequest
+	1,  // 27: shipyard.registry.v1.RegistryService.MissingBlobs:output_type -> shipyard.registry.v1.MissingBlobsResponse
+	3,  // 28: shipyard.registry.v1.RegistryService.UploadBlob:output_type -> shipyard.registry.v1.UploadBlobResponse
+	5,  // 29: shipyard.registry.v1.RegistryService.PushProject:output_type -> shipyard.registry.v1.PushProjectResponse
+	7,  // 30: shipyard.registry.v1.RegistryService.ListProjects:output_type -> shipyard.registry.v1.ListProjectsResponse
+	9,  // 31: shipyard.registry.v1.RegistryService.GetLibrary:output_type -> shipyard.registry.v1.GetLibraryResponse
+	11, // 32: shipyard.registry.v1.RegistryService.PutAgent:output_type -> shipyard.registry.v1.PutAgentResponse
+	13, // 33: shipyard.registry.v1.RegistryService.PullAgents:output_type -> shipyard.registry.v1.PullAgentsResponse
+	16, // 34: shipyard.registry.v1.RegistryService.Validate:output_type -> shipyard.registry.v1.ValidateResponse
+	18, // 35: shipyard.registry.v1.RegistryService.StartGate:output_type -> shipyard.registry.v1.StartGateResponse
+	20, // 36: shipyard.registry.v1.RegistryService.WatchGate:output_type -> shipyard.registry.v1.WatchGateResponse
+	24, // 37: shipyard.registry.v1.RegistryService.CancelGate:output_type -> shipyard.registry.v1.CancelGateResponse
+	26, // 38: shipyard.registry.v1.RegistryService.GetBundle:output_type -> shipyard.registry.v1.GetBundleResponse
+	27, // [27:39] is the sub-list for method output_type
+	15, // [15:27] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_shipyard_registry_v1_registry_proto_init() }
@@ -1496,7 +1564,7 @@ func file_shipyard_registry_v1_registry_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shipyard_registry_v1_registry_proto_rawDesc), len(file_shipyard_registry_v1_registry_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   26,
+			NumMessages:   27,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -38,7 +38,7 @@ const (
 	VersionState_VERSION_STATE_RETIRED VersionState = 5
 	// It passed, but a later request got there first.
 	VersionState_VERSION_STATE_SUPERSEDED VersionState = 6
-	// It passed, but does not fit the live system.
+	// It passed, but does not fit the live system, or its bundle has an earlier critical failure.
 	VersionState_VERSION_STATE_REFUSED VersionState = 7
 )
 
@@ -1269,6 +1269,223 @@ func (x *Difference) GetDiff() string {
 	return ""
 }
 
+type ListFailuresRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Each filter that is empty matches all.
+	Project       string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
+	Name          string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	PageSize      int32  `protobuf:"varint,3,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	PageToken     string `protobuf:"bytes,4,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListFailuresRequest) Reset() {
+	*x = ListFailuresRequest{}
+	mi := &file_shipyard_registry_v1_versions_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListFailuresRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListFailuresRequest) ProtoMessage() {}
+
+func (x *ListFailuresRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_registry_v1_versions_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListFailuresRequest.ProtoReflect.Descriptor instead.
+func (*ListFailuresRequest) Descriptor() ([]byte, []int) {
+	return file_shipyard_registry_v1_versions_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *ListFailuresRequest) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
+}
+
+func (x *ListFailuresRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *ListFailuresRequest) GetPageSize() int32 {
+	if x != nil {
+		return x.PageSize
+	}
+	return 0
+}
+
+func (x *ListFailuresRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
+type ListFailuresResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Failures      []*gatev1.Failure      `protobuf:"bytes,1,rep,name=failures,proto3" json:"failures,omitempty"`
+	NextPageToken string                 `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListFailuresResponse) Reset() {
+	*x = ListFailuresResponse{}
+	mi := &file_shipyard_registry_v1_versions_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListFailuresResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListFailuresResponse) ProtoMessage() {}
+
+func (x *ListFailuresResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_registry_v1_versions_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListFailuresResponse.ProtoReflect.Descriptor instead.
+func (*ListFailuresResponse) Descriptor() ([]byte, []int) {
+	return file_shipyard_registry_v1_versions_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *ListFailuresResponse) GetFailures() []*gatev1.Failure {
+	if x != nil {
+		return x.Failures
+	}
+	return nil
+}
+
+func (x *ListFailuresResponse) GetNextPageToken() string {
+	if x != nil {
+		return x.NextPageToken
+	}
+	return ""
+}
+
+type SetFailuresAsideRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Ids           []string               `protobuf:"bytes,1,rep,name=ids,proto3" json:"ids,omitempty"`
+	Reason        string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetFailuresAsideRequest) Reset() {
+	*x = SetFailuresAsideRequest{}
+	mi := &file_shipyard_registry_v1_versions_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetFailuresAsideRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetFailuresAsideRequest) ProtoMessage() {}
+
+func (x *SetFailuresAsideRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_registry_v1_versions_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetFailuresAsideRequest.ProtoReflect.Descriptor instead.
+func (*SetFailuresAsideRequest) Descriptor() ([]byte, []int) {
+	return file_shipyard_registry_v1_versions_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *SetFailuresAsideRequest) GetIds() []string {
+	if x != nil {
+		return x.Ids
+	}
+	return nil
+}
+
+func (x *SetFailuresAsideRequest) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+type SetFailuresAsideResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Failures      []*gatev1.Failure      `protobuf:"bytes,1,rep,name=failures,proto3" json:"failures,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetFailuresAsideResponse) Reset() {
+	*x = SetFailuresAsideResponse{}
+	mi := &file_shipyard_registry_v1_versions_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetFailuresAsideResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetFailuresAsideResponse) ProtoMessage() {}
+
+func (x *SetFailuresAsideResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_registry_v1_versions_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetFailuresAsideResponse.ProtoReflect.Descriptor instead.
+func (*SetFailuresAsideResponse) Descriptor() ([]byte, []int) {
+	return file_shipyard_registry_v1_versions_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *SetFailuresAsideResponse) GetFailures() []*gatev1.Failure {
+	if x != nil {
+		return x.Failures
+	}
+	return nil
+}
+
 type ListSamplesRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Project       string                 `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
@@ -1279,7 +1496,7 @@ type ListSamplesRequest struct {
 
 func (x *ListSamplesRequest) Reset() {
 	*x = ListSamplesRequest{}
-	mi := &file_shipyard_registry_v1_versions_proto_msgTypes[17]
+	mi := &file_shipyard_registry_v1_versions_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1291,7 +1508,7 @@ func (x *ListSamplesRequest) String() string {
 func (*ListSamplesRequest) ProtoMessage() {}
 
 func (x *ListSamplesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_versions_proto_msgTypes[17]
+	mi := &file_shipyard_registry_v1_versions_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1304,7 +1521,7 @@ func (x *ListSamplesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSamplesRequest.ProtoReflect.Descriptor instead.
 func (*ListSamplesRequest) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_versions_proto_rawDescGZIP(), []int{17}
+	return file_shipyard_registry_v1_versions_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ListSamplesRequest) GetProject() string {
@@ -1330,7 +1547,7 @@ type ListSamplesResponse struct {
 
 func (x *ListSamplesResponse) Reset() {
 	*x = ListSamplesResponse{}
-	mi := &file_shipyard_registry_v1_versions_proto_msgTypes[18]
+	mi := &file_shipyard_registry_v1_versions_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1342,7 +1559,7 @@ func (x *ListSamplesResponse) String() string {
 func (*ListSamplesResponse) ProtoMessage() {}
 
 func (x *ListSamplesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_versions_proto_msgTypes[18]
+	mi := &file_shipyard_registry_v1_versions_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1355,7 +1572,7 @@ func (x *ListSamplesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSamplesResponse.ProtoReflect.Descriptor instead.
 func (*ListSamplesResponse) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_versions_proto_rawDescGZIP(), []int{18}
+	return file_shipyard_registry_v1_versions_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ListSamplesResponse) GetSamples() []*Sample {
@@ -1375,7 +1592,7 @@ type Sample struct {
 
 func (x *Sample) Reset() {
 	*x = Sample{}
-	mi := &file_shipyard_registry_v1_versions_proto_msgTypes[19]
+	mi := &file_shipyard_registry_v1_versions_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1387,7 +1604,7 @@ func (x *Sample) String() string {
 func (*Sample) ProtoMessage() {}
 
 func (x *Sample) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_versions_proto_msgTypes[19]
+	mi := &file_shipyard_registry_v1_versions_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1400,7 +1617,7 @@ func (x *Sample) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sample.ProtoReflect.Descriptor instead.
 func (*Sample) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_versions_proto_rawDescGZIP(), []int{19}
+	return file_shipyard_registry_v1_versions_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Sample) GetCallerJson() string {
@@ -1426,7 +1643,7 @@ type ResetSandboxRequest struct {
 
 func (x *ResetSandboxRequest) Reset() {
 	*x = ResetSandboxRequest{}
-	mi := &file_shipyard_registry_v1_versions_proto_msgTypes[20]
+	mi := &file_shipyard_registry_v1_versions_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1438,7 +1655,7 @@ func (x *ResetSandboxRequest) String() string {
 func (*ResetSandboxRequest) ProtoMessage() {}
 
 func (x *ResetSandboxRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_versions_proto_msgTypes[20]
+	mi := &file_shipyard_registry_v1_versions_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1451,7 +1668,7 @@ func (x *ResetSandboxRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResetSandboxRequest.ProtoReflect.Descriptor instead.
 func (*ResetSandboxRequest) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_versions_proto_rawDescGZIP(), []int{20}
+	return file_shipyard_registry_v1_versions_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ResetSandboxRequest) GetProject() string {
@@ -1470,7 +1687,7 @@ type ResetSandboxResponse struct {
 
 func (x *ResetSandboxResponse) Reset() {
 	*x = ResetSandboxResponse{}
-	mi := &file_shipyard_registry_v1_versions_proto_msgTypes[21]
+	mi := &file_shipyard_registry_v1_versions_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1482,7 +1699,7 @@ func (x *ResetSandboxResponse) String() string {
 func (*ResetSandboxResponse) ProtoMessage() {}
 
 func (x *ResetSandboxResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_versions_proto_msgTypes[21]
+	mi := &file_shipyard_registry_v1_versions_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1495,7 +1712,7 @@ func (x *ResetSandboxResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResetSandboxResponse.ProtoReflect.Descriptor instead.
 func (*ResetSandboxResponse) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_versions_proto_rawDescGZIP(), []int{21}
+	return file_shipyard_registry_v1_versions_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ResetSandboxResponse) GetProject() string {
@@ -1509,7 +1726,7 @@ var File_shipyard_registry_v1_versions_proto protoreflect.FileDescriptor
 
 const file_shipyard_registry_v1_versions_proto_rawDesc = "" +
 	"\n" +
-	"#shipyard/registry/v1/versions.proto\x12\x14shipyard.registry.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a!shipyard/bundler/v1/bundler.proto\x1a\x1dshipyard/gate/v1/events.proto\x1a\x1dshipyard/gate/v1/result.proto\"\x8d\x02\n" +
+	"#shipyard/registry/v1/versions.proto\x12\x14shipyard.registry.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a!shipyard/bundler/v1/bundler.proto\x1a\x1dshipyard/gate/v1/events.proto\x1a\x1eshipyard/gate/v1/failure.proto\x1a\x1dshipyard/gate/v1/result.proto\"\x8d\x02\n" +
 	"\x05Agent\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\tR\aproject\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
@@ -1601,7 +1818,21 @@ const file_shipyard_registry_v1_versions_proto_rawDesc = "" +
 	"Difference\x12\x12\n" +
 	"\x04item\x18\x01 \x01(\tR\x04item\x12\x16\n" +
 	"\x06change\x18\x02 \x01(\tR\x06change\x12\x12\n" +
-	"\x04diff\x18\x03 \x01(\tR\x04diff\"B\n" +
+	"\x04diff\x18\x03 \x01(\tR\x04diff\"\x7f\n" +
+	"\x13ListFailuresRequest\x12\x18\n" +
+	"\aproject\x18\x01 \x01(\tR\aproject\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1b\n" +
+	"\tpage_size\x18\x03 \x01(\x05R\bpageSize\x12\x1d\n" +
+	"\n" +
+	"page_token\x18\x04 \x01(\tR\tpageToken\"u\n" +
+	"\x14ListFailuresResponse\x125\n" +
+	"\bfailures\x18\x01 \x03(\v2\x19.shipyard.gate.v1.FailureR\bfailures\x12&\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"C\n" +
+	"\x17SetFailuresAsideRequest\x12\x10\n" +
+	"\x03ids\x18\x01 \x03(\tR\x03ids\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\"Q\n" +
+	"\x18SetFailuresAsideResponse\x125\n" +
+	"\bfailures\x18\x01 \x03(\v2\x19.shipyard.gate.v1.FailureR\bfailures\"B\n" +
 	"\x12ListSamplesRequest\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\tR\aproject\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\"M\n" +
@@ -1623,7 +1854,7 @@ const file_shipyard_registry_v1_versions_proto_rawDesc = "" +
 	"\x12VERSION_STATE_LIVE\x10\x04\x12\x19\n" +
 	"\x15VERSION_STATE_RETIRED\x10\x05\x12\x1c\n" +
 	"\x18VERSION_STATE_SUPERSEDED\x10\x06\x12\x19\n" +
-	"\x15VERSION_STATE_REFUSED\x10\a2\xf3\x06\n" +
+	"\x15VERSION_STATE_REFUSED\x10\a2\xcd\b\n" +
 	"\x0eVersionService\x12S\n" +
 	"\x06Deploy\x12#.shipyard.registry.v1.DeployRequest\x1a$.shipyard.registry.v1.DeployResponse\x12V\n" +
 	"\aPromote\x12$.shipyard.registry.v1.PromoteRequest\x1a%.shipyard.registry.v1.PromoteResponse\x12Y\n" +
@@ -1633,7 +1864,9 @@ const file_shipyard_registry_v1_versions_proto_rawDesc = "" +
 	"\fListVersions\x12).shipyard.registry.v1.ListVersionsRequest\x1a*.shipyard.registry.v1.ListVersionsResponse\x12_\n" +
 	"\n" +
 	"GetVersion\x12'.shipyard.registry.v1.GetVersionRequest\x1a(.shipyard.registry.v1.GetVersionResponse\x12e\n" +
-	"\fDiffVersions\x12).shipyard.registry.v1.DiffVersionsRequest\x1a*.shipyard.registry.v1.DiffVersionsResponse\x12b\n" +
+	"\fDiffVersions\x12).shipyard.registry.v1.DiffVersionsRequest\x1a*.shipyard.registry.v1.DiffVersionsResponse\x12e\n" +
+	"\fListFailures\x12).shipyard.registry.v1.ListFailuresRequest\x1a*.shipyard.registry.v1.ListFailuresResponse\x12q\n" +
+	"\x10SetFailuresAside\x12-.shipyard.registry.v1.SetFailuresAsideRequest\x1a..shipyard.registry.v1.SetFailuresAsideResponse\x12b\n" +
 	"\vListSamples\x12(.shipyard.registry.v1.ListSamplesRequest\x1a).shipyard.registry.v1.ListSamplesResponse\x12e\n" +
 	"\fResetSandbox\x12).shipyard.registry.v1.ResetSandboxRequest\x1a*.shipyard.registry.v1.ResetSandboxResponseB4Z2github.com/shipyard-dev/shipyard/pkg/pb/registryv1b\x06proto3"
 
@@ -1650,43 +1883,48 @@ func file_shipyard_registry_v1_versions_proto_rawDescGZIP() []byte {
 }
 
 var file_shipyard_registry_v1_versions_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_shipyard_registry_v1_versions_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
+var file_shipyard_registry_v1_versions_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
 var file_shipyard_registry_v1_versions_proto_goTypes = []any{
-	(VersionState)(0),             // 0: shipyard.registry.v1.VersionState
-	(*Agent)(nil),                 // 1: shipyard.registry.v1.Agent
-	(*Version)(nil),               // 2: shipyard.registry.v1.Version
-	(*DeployRequest)(nil),         // 3: shipyard.registry.v1.DeployRequest
-	(*DeployResponse)(nil),        // 4: shipyard.registry.v1.DeployResponse
-	(*PromoteRequest)(nil),        // 5: shipyard.registry.v1.PromoteRequest
-	(*PromoteResponse)(nil),       // 6: shipyard.registry.v1.PromoteResponse
-	(*RollbackRequest)(nil),       // 7: shipyard.registry.v1.RollbackRequest
-	(*RollbackResponse)(nil),      // 8: shipyard.registry.v1.RollbackResponse
-	(*ListAgentsRequest)(nil),     // 9: shipyard.registry.v1.ListAgentsRequest
-	(*ListAgentsResponse)(nil),    // 10: shipyard.registry.v1.ListAgentsResponse
-	(*ListVersionsRequest)(nil),   // 11: shipyard.registry.v1.ListVersionsRequest
-	(*ListVersionsResponse)(nil),  // 12: shipyard.registry.v1.ListVersionsResponse
-	(*GetVersionRequest)(nil),     // 13: shipyard.registry.v1.GetVersionRequest
-	(*GetVersionResponse)(nil),    // 14: shipyard.registry.v1.GetVersionResponse
-	(*DiffVersionsRequest)(nil),   // 15: shipyard.registry.v1.DiffVersionsRequest
-	(*DiffVersionsResponse)(nil),  // 16: shipyard.registry.v1.DiffVersionsResponse
-	(*Difference)(nil),            // 17: shipyard.registry.v1.Difference
-	(*ListSamplesRequest)(nil),    // 18: shipyard.registry.v1.ListSamplesRequest
-	(*ListSamplesResponse)(nil),   // 19: shipyard.registry.v1.ListSamplesResponse
-	(*Sample)(nil),                // 20: shipyard.registry.v1.Sample
-	(*ResetSandboxRequest)(nil),   // 21: shipyard.registry.v1.ResetSandboxRequest
-	(*ResetSandboxResponse)(nil),  // 22: shipyard.registry.v1.ResetSandboxResponse
-	(gatev1.Verdict)(0),           // 23: shipyard.gate.v1.Verdict
-	(*timestamppb.Timestamp)(nil), // 24: google.protobuf.Timestamp
-	(*gatev1.GateRequest)(nil),    // 25: shipyard.gate.v1.GateRequest
-	(*bundlerv1.SourceFile)(nil),  // 26: shipyard.bundler.v1.SourceFile
+	(VersionState)(0),                // 0: shipyard.registry.v1.VersionState
+	(*Agent)(nil),                    // 1: shipyard.registry.v1.Agent
+	(*Version)(nil),                  // 2: shipyard.registry.v1.Version
+	(*DeployRequest)(nil),            // 3: shipyard.registry.v1.DeployRequest
+	(*DeployResponse)(nil),           // 4: shipyard.registry.v1.DeployResponse
+	(*PromoteRequest)(nil),           // 5: shipyard.registry.v1.PromoteRequest
+	(*PromoteResponse)(nil),          // 6: shipyard.registry.v1.PromoteResponse
+	(*RollbackRequest)(nil),          // 7: shipyard.registry.v1.RollbackRequest
+	(*RollbackResponse)(nil),         // 8: shipyard.registry.v1.RollbackResponse
+	(*ListAgentsRequest)(nil),        // 9: shipyard.registry.v1.ListAgentsRequest
+	(*ListAgentsResponse)(nil),       // 10: shipyard.registry.v1.ListAgentsResponse
+	(*ListVersionsRequest)(nil),      // 11: shipyard.registry.v1.ListVersionsRequest
+	(*ListVersionsResponse)(nil),     // 12: shipyard.registry.v1.ListVersionsResponse
+	(*GetVersionRequest)(nil),        // 13: shipyard.registry.v1.GetVersionRequest
+	(*GetVersionResponse)(nil),       // 14: shipyard.registry.v1.GetVersionResponse
+	(*DiffVersionsRequest)(nil),      // 15: shipyard.registry.v1.DiffVersionsRequest
+	(*DiffVersionsResponse)(nil),     // 16: shipyard.registry.v1.DiffVersionsResponse
+	(*Difference)(nil),               // 17: shipyard.registry.v1.Difference
+	(*ListFailuresRequest)(nil),      // 18: shipyard.registry.v1.ListFailuresRequest
+	(*ListFailuresResponse)(nil),     // 19: shipyard.registry.v1.ListFailuresResponse
+	(*SetFailuresAsideRequest)(nil),  // 20: shipyard.registry.v1.SetFailuresAsideRequest
+	(*SetFailuresAsideResponse)(nil), // 21: shipyard.registry.v1.SetFailuresAsideResponse
+	(*ListSamplesRequest)(nil),       // 22: shipyard.registry.v1.ListSamplesRequest
+	(*ListSamplesResponse)(nil),      // 23: shipyard.registry.v1.ListSamplesResponse
+	(*Sample)(nil),                   // 24: shipyard.registry.v1.Sample
+	(*ResetSandboxRequest)(nil),      // 25: shipyard.registry.v1.ResetSandboxRequest
+	(*ResetSandboxResponse)(nil),     // 26: shipyard.registry.v1.ResetSandboxResponse
+	(gatev1.Verdict)(0),              // 27: shipyard.gate.v1.Verdict
+	(*timestamppb.Timestamp)(nil),    // 28: google.protobuf.Timestamp
+	(*gatev1.GateRequest)(nil),       // 29: shipyard.gate.v1.GateRequest
+	(*bundlerv1.SourceFile)(nil),     // 30: shipyard.bundler.v1.SourceFile
+	(*gatev1.Failure)(nil),           // 31: shipyard.gate.v1.Failure
 }
 var file_shipyard_registry_v1_versions_proto_depIdxs = []int32{
 	2,  // 0: shipyard.registry.v1.Agent.latest:type_name -> shipyard.registry.v1.Version
 	0,  // 1: shipyard.registry.v1.Version.state:type_name -> shipyard.registry.v1.VersionState
-	23, // 2: shipyard.registry.v1.Version.verdict:type_name -> shipyard.gate.v1.Verdict
-	24, // 3: shipyard.registry.v1.Version.created_at:type_name -> google.protobuf.Timestamp
-	25, // 4: shipyard.registry.v1.DeployRequest.request:type_name -> shipyard.gate.v1.GateRequest
-	26, // 5: shipyard.registry.v1.PromoteRequest.bundle:type_name -> shipyard.bundler.v1.SourceFile
+	27, // 2: shipyard.registry.v1.Version.verdict:type_name -> shipyard.gate.v1.Verdict
+	28, // 3: shipyard.registry.v1.Version.created_at:type_name -> google.protobuf.Timestamp
+	29, // 4: shipyard.registry.v1.DeployRequest.request:type_name -> shipyard.gate.v1.GateRequest
+	30, // 5: shipyard.registry.v1.PromoteRequest.bundle:type_name -> shipyard.bundler.v1.SourceFile
 	2,  // 6: shipyard.registry.v1.PromoteResponse.version:type_name -> shipyard.registry.v1.Version
 	2,  // 7: shipyard.registry.v1.RollbackResponse.version:type_name -> shipyard.registry.v1.Version
 	1,  // 8: shipyard.registry.v1.ListAgentsResponse.agents:type_name -> shipyard.registry.v1.Agent
@@ -1694,30 +1932,36 @@ var file_shipyard_registry_v1_versions_proto_depIdxs = []int32{
 	2,  // 10: shipyard.registry.v1.ListVersionsResponse.versions:type_name -> shipyard.registry.v1.Version
 	2,  // 11: shipyard.registry.v1.GetVersionResponse.version:type_name -> shipyard.registry.v1.Version
 	17, // 12: shipyard.registry.v1.DiffVersionsResponse.differences:type_name -> shipyard.registry.v1.Difference
-	20, // 13: shipyard.registry.v1.ListSamplesResponse.samples:type_name -> shipyard.registry.v1.Sample
-	3,  // 14: shipyard.registry.v1.VersionService.Deploy:input_type -> shipyard.registry.v1.DeployRequest
-	5,  // 15: shipyard.registry.v1.VersionService.Promote:input_type -> shipyard.registry.v1.PromoteRequest
-	7,  // 16: shipyard.registry.v1.VersionService.Rollback:input_type -> shipyard.registry.v1.RollbackRequest
-	9,  // 17: shipyard.registry.v1.VersionService.ListAgents:input_type -> shipyard.registry.v1.ListAgentsRequest
-	11, // 18: shipyard.registry.v1.VersionService.ListVersions:input_type -> shipyard.registry.v1.ListVersionsRequest
-	13, // 19: shipyard.registry.v1.VersionService.GetVersion:input_type -> shipyard.registry.v1.GetVersionRequest
-	15, // 20: shipyard.registry.v1.VersionService.DiffVersions:input_type -> shipyard.registry.v1.DiffVersionsRequest
-	18, // 21: shipyard.registry.v1.VersionService.ListSamples:input_type -> shipyard.registry.v1.ListSamplesRequest
-	21, // 22: shipyard.registry.v1.VersionService.ResetSandbox:input_type -> shipyard.registry.v1.ResetSandboxRequest
-	4,  // 23: shipyard.registry.v1.VersionService.Deploy:output_type -> shipyard.registry.v1.DeployResponse
-	6,  // 24: shipyard.registry.v1.VersionService.Promote:output_type -> shipyard.registry.v1.PromoteResponse
-	8,  // 25: shipyard.registry.v1.VersionService.Rollback:output_type -> shipyard.registry.v1.RollbackResponse
-	10, // 26: shipyard.registry.v1.VersionService.ListAgents:output_type -> shipyard.registry.v1.ListAgentsResponse
-	12, // 27: shipyard.registry.v1.VersionService.ListVersions:output_type -> shipyard.registry.v1.ListVersionsResponse
-	14, // 28: shipyard.registry.v1.VersionService.GetVersion:output_type -> shipyard.registry.v1.GetVersionResponse
-	16, // 29: shipyard.registry.v1.VersionService.DiffVersions:output_type -> shipyard.registry.v1.DiffVersionsResponse
-	19, // 30: shipyard.registry.v1.VersionService.ListSamples:output_type -> shipyard.registry.v1.ListSamplesResponse
-	22, // 31: shipyard.registry.v1.VersionService.ResetSandbox:output_type -> shipyard.registry.v1.ResetSandboxResponse
-	23, // [23:32] is the sub-list for method output_type
-	14, // [14:23] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	31, // 13: shipyard.registry.v1.ListFailuresResponse.failures:type_name -> shipyard.gate.v1.Failure
+	31, // 14: shipyard.registry.v1.SetFailuresAsideResponse.failures:type_name -> shipyard.gate.v1.Failure
+	24, // 15: shipyard.registry.v1.ListSamplesResponse.samples:type_name -> shipyard.registry.v1.Sample
+	3,  // 16: shipyard.registry.v1.VersionService.Deploy:input_type -> shipyard.registry.v1.DeployRequest
+	5,  // 17: shipyard.registry.v1.VersionService.Promote:input_type -> shipyard.registry.v1.PromoteRequest
+	7,  // 18: shipyard.registry.v1.VersionService.Rollback:input_type -> shipyard.registry.v1.RollbackRequest
+	9,  // 19: shipyard.registry.v1.VersionService.ListAgents:input_type -> shipyard.registry.v1.ListAgentsRequest
+	11, // 20: shipyard.registry.v1.VersionService.ListVersions:input_type -> shipyard.registry.v1.ListVersionsRequest
+	13, // 21: shipyard.registry.v1.VersionService.GetVersion:input_type -> shipyard.registry.v1.GetVersionRequest
+	15, // 22: shipyard.registry.v1.VersionService.DiffVersions:input_type -> shipyard.registry.v1.DiffVersionsRequest
+	18, // 23: shipyard.registry.v1.VersionService.ListFailures:input_type -> shipyard.registry.v1.ListFailuresRequest
+	20, // 24: shipyard.registry.v1.VersionService.SetFailuresAside:input_type -> shipyard.registry.v1.SetFailuresAsideRequest
+	22, // 25: shipyard.registry.v1.VersionService.ListSamples:input_type -> shipyard.registry.v1.ListSamplesRequest
+	25, // 26: shipyard.registry.v1.VersionService.ResetSandbox:input_type -> shipyard.registry.v1.ResetSandboxRequest
+	4,  // 27: shipyard.registry.v1.VersionService.Deploy:output_type -> shipyard.registry.v1.DeployResponse
+	6,  // 28: shipyard.registry.v1.VersionService.Promote:output_type -> shipyard.registry.v1.PromoteResponse
+	8,  // 29: shipyard.registry.v1.VersionService.Rollback:output_type -> shipyard.registry.v1.RollbackResponse
+	10, // 30: shipyard.registry.v1.VersionService.ListAgents:output_type -> shipyard.registry.v1.ListAgentsResponse
+	12, // 31: shipyard.registry.v1.VersionService.ListVersions:output_type -> shipyard.registry.v1.ListVersionsResponse
+	14, // 32: shipyard.registry.v1.VersionService.GetVersion:output_type -> shipyard.registry.v1.GetVersionResponse
+	16, // 33: shipyard.registry.v1.VersionService.DiffVersions:output_type -> shipyard.registry.v1.DiffVersionsResponse
+	19, // 34: shipyard.registry.v1.VersionService.ListFailures:output_type -> shipyard.registry.v1.ListFailuresResponse
+	21, // 35: shipyard.registry.v1.VersionService.SetFailuresAside:output_type -> shipyard.registry.v1.SetFailuresAsideResponse
+	23, // 36: shipyard.registry.v1.VersionService.ListSamples:output_type -> shipyard.registry.v1.ListSamplesResponse
+	26, // 37: shipyard.registry.v1.VersionService.ResetSandbox:output_type -> shipyard.registry.v1.ResetSandboxResponse
+	27, // [27:38] is the sub-list for method output_type
+	16, // [16:27] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_shipyard_registry_v1_versions_proto_init() }
@@ -1731,7 +1975,7 @@ func file_shipyard_registry_v1_versions_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shipyard_registry_v1_versions_proto_rawDesc), len(file_shipyard_registry_v1_versions_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   22,
+			NumMessages:   26,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

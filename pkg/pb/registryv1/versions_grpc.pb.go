@@ -19,15 +19,17 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	VersionService_Deploy_FullMethodName       = "/shipyard.registry.v1.VersionService/Deploy"
-	VersionService_Promote_FullMethodName      = "/shipyard.registry.v1.VersionService/Promote"
-	VersionService_Rollback_FullMethodName     = "/shipyard.registry.v1.VersionService/Rollback"
-	VersionService_ListAgents_FullMethodName   = "/shipyard.registry.v1.VersionService/ListAgents"
-	VersionService_ListVersions_FullMethodName = "/shipyard.registry.v1.VersionService/ListVersions"
-	VersionService_GetVersion_FullMethodName   = "/shipyard.registry.v1.VersionService/GetVersion"
-	VersionService_DiffVersions_FullMethodName = "/shipyard.registry.v1.VersionService/DiffVersions"
-	VersionService_ListSamples_FullMethodName  = "/shipyard.registry.v1.VersionService/ListSamples"
-	VersionService_ResetSandbox_FullMethodName = "/shipyard.registry.v1.VersionService/ResetSandbox"
+	VersionService_Deploy_FullMethodName           = "/shipyard.registry.v1.VersionService/Deploy"
+	VersionService_Promote_FullMethodName          = "/shipyard.registry.v1.VersionService/Promote"
+	VersionService_Rollback_FullMethodName         = "/shipyard.registry.v1.VersionService/Rollback"
+	VersionService_ListAgents_FullMethodName       = "/shipyard.registry.v1.VersionService/ListAgents"
+	VersionService_ListVersions_FullMethodName     = "/shipyard.registry.v1.VersionService/ListVersions"
+	VersionService_GetVersion_FullMethodName       = "/shipyard.registry.v1.VersionService/GetVersion"
+	VersionService_DiffVersions_FullMethodName     = "/shipyard.registry.v1.VersionService/DiffVersions"
+	VersionService_ListFailures_FullMethodName     = "/shipyard.registry.v1.VersionService/ListFailures"
+	VersionService_SetFailuresAside_FullMethodName = "/shipyard.registry.v1.VersionService/SetFailuresAside"
+	VersionService_ListSamples_FullMethodName      = "/shipyard.registry.v1.VersionService/ListSamples"
+	VersionService_ResetSandbox_FullMethodName     = "/shipyard.registry.v1.VersionService/ResetSandbox"
 )
 
 // VersionServiceClient is the client API for VersionService service.
@@ -50,6 +52,10 @@ type VersionServiceClient interface {
 	ListVersions(ctx context.Context, in *ListVersionsRequest, opts ...grpc.CallOption) (*ListVersionsResponse, error)
 	GetVersion(ctx context.Context, in *GetVersionRequest, opts ...grpc.CallOption) (*GetVersionResponse, error)
 	DiffVersions(ctx context.Context, in *DiffVersionsRequest, opts ...grpc.CallOption) (*DiffVersionsResponse, error)
+	// ListFailures lists the critical failures that are remembered against bundles, the oldest first.
+	ListFailures(ctx context.Context, in *ListFailuresRequest, opts ...grpc.CallOption) (*ListFailuresResponse, error)
+	// SetFailuresAside lets a bundle ship in spite of failures, until one happens again. It is audited.
+	SetFailuresAside(ctx context.Context, in *SetFailuresAsideRequest, opts ...grpc.CallOption) (*SetFailuresAsideResponse, error)
 	// ListSamples returns the conversations of the live version's scenarios, for made-up traffic.
 	ListSamples(ctx context.Context, in *ListSamplesRequest, opts ...grpc.CallOption) (*ListSamplesResponse, error)
 	// ResetSandbox puts the seed's rows back in a project's sandbox. It never touches a live database.
@@ -134,6 +140,26 @@ func (c *versionServiceClient) DiffVersions(ctx context.Context, in *DiffVersion
 	return out, nil
 }
 
+func (c *versionServiceClient) ListFailures(ctx context.Context, in *ListFailuresRequest, opts ...grpc.CallOption) (*ListFailuresResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListFailuresResponse)
+	err := c.cc.Invoke(ctx, VersionService_ListFailures_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *versionServiceClient) SetFailuresAside(ctx context.Context, in *SetFailuresAsideRequest, opts ...grpc.CallOption) (*SetFailuresAsideResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(SetFailuresAsideResponse)
+	err := c.cc.Invoke(ctx, VersionService_SetFailuresAside_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *versionServiceClient) ListSamples(ctx context.Context, in *ListSamplesRequest, opts ...grpc.CallOption) (*ListSamplesResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ListSamplesResponse)
@@ -174,6 +200,10 @@ type VersionServiceServer interface {
 	ListVersions(context.Context, *ListVersionsRequest) (*ListVersionsResponse, error)
 	GetVersion(context.Context, *GetVersionRequest) (*GetVersionResponse, error)
 	DiffVersions(context.Context, *DiffVersionsRequest) (*DiffVersionsResponse, error)
+	// ListFailures lists the critical failures that are remembered against bundles, the oldest first.
+	ListFailures(context.Context, *ListFailuresRequest) (*ListFailuresResponse, error)
+	// SetFailuresAside lets a bundle ship in spite of failures, until one happens again. It is audited.
+	SetFailuresAside(context.Context, *SetFailuresAsideRequest) (*SetFailuresAsideResponse, error)
 	// ListSamples returns the conversations of the live version's scenarios, for made-up traffic.
 	ListSamples(context.Context, *ListSamplesRequest) (*ListSamplesResponse, error)
 	// ResetSandbox puts the seed's rows back in a project's sandbox. It never touches a live database.
@@ -208,6 +238,12 @@ func (UnimplementedVersionServiceServer) GetVersion(context.Context, *GetVersion
 }
 func (UnimplementedVersionServiceServer) DiffVersions(context.Context, *DiffVersionsRequest) (*DiffVersionsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method DiffVersions not implemented")
+}
+func (UnimplementedVersionServiceServer) ListFailures(context.Context, *ListFailuresRequest) (*ListFailuresResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListFailures not implemented")
+}
+func (UnimplementedVersionServiceServer) SetFailuresAside(context.Context, *SetFailuresAsideRequest) (*SetFailuresAsideResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method SetFailuresAside not implemented")
 }
 func (UnimplementedVersionServiceServer) ListSamples(context.Context, *ListSamplesRequest) (*ListSamplesResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListSamples not implemented")
@@ -362,6 +398,42 @@ func _VersionService_DiffVersions_Handler(srv interface{}, ctx context.Context, 
 	return interceptor(ctx, in, info, handler)
 }
 
+func _VersionService_ListFailures_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListFailuresRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(VersionServiceServer).ListFailures(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: VersionService_ListFailures_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(VersionServiceServer).ListFailures(ctx, req.(*ListFailuresRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _VersionService_SetFailuresAside_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SetFailuresAsideRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(VersionServiceServer).SetFailuresAside(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: VersionService_SetFailuresAside_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(VersionServiceServer).SetFailuresAside(ctx, req.(*SetFailuresAsideRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _VersionService_ListSamples_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ListSamplesRequest)
 	if err := dec(in); err != nil {
@@ -432,6 +504,14 @@ var VersionService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "DiffVersions",
 			Handler:    _VersionService_DiffVersions_Handler,
+		},
+		{
+			MethodName: "ListFailures",
+			Handler:    _VersionService_ListFailures_Handler,
+		},
+		{
+			MethodName: "SetFailuresAside",
+			Handler:    _VersionService_SetFailuresAside_Handler,
 		},
 		{
 			MethodName: "ListSamples",

@@ -96,7 +96,11 @@ type GetAgentFileResponse struct {
 	// The agent was made or changed through the API, and has not been pulled since.
 	Unpulled bool `protobuf:"varint,6,opt,name=unpulled,proto3" json:"unpulled,omitempty"`
 	// The project's folder has an agent of this name.
-	InFolder      bool `protobuf:"varint,7,opt,name=in_folder,json=inFolder,proto3" json:"in_folder,omitempty"`
+	InFolder bool `protobuf:"varint,7,opt,name=in_folder,json=inFolder,proto3" json:"in_folder,omitempty"`
+	// The files that were changed both here and in the folder. The agent is not gated until each is saved or discarded.
+	Conflicts []string `protobuf:"bytes,8,rep,name=conflicts,proto3" json:"conflicts,omitempty"`
+	// If this file is one of them, a unified diff from the folder's text to this one.
+	ConflictDiff  string `protobuf:"bytes,9,opt,name=conflict_diff,json=conflictDiff,proto3" json:"conflict_diff,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -178,6 +182,20 @@ func (x *GetAgentFileResponse) GetInFolder() bool {
 		return x.InFolder
 	}
 	return false
+}
+
+func (x *GetAgentFileResponse) GetConflicts() []string {
+	if x != nil {
+		return x.Conflicts
+	}
+	return nil
+}
+
+func (x *GetAgentFileResponse) GetConflictDiff() string {
+	if x != nil {
+		return x.ConflictDiff
+	}
+	return ""
 }
 
 type PutAgentFileRequest struct {
@@ -331,9 +349,11 @@ func (x *PutAgentFileResponse) GetScenarios() int32 {
 }
 
 type DiscardAgentEditsRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Project       string                 `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
-	Name          string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Project string                 `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
+	Name    string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	// One file, within the agent's folder. Empty means all.
+	Path          string `protobuf:"bytes,3,opt,name=path,proto3" json:"path,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -378,6 +398,13 @@ func (x *DiscardAgentEditsRequest) GetProject() string {
 func (x *DiscardAgentEditsRequest) GetName() string {
 	if x != nil {
 		return x.Name
+	}
+	return ""
+}
+
+func (x *DiscardAgentEditsRequest) GetPath() string {
+	if x != nil {
+		return x.Path
 	}
 	return ""
 }
@@ -1027,7 +1054,7 @@ const file_shipyard_registry_v1_workbench_proto_rawDesc = "" +
 	"\x13GetAgentFileRequest\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\tR\aproject\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
-	"\x04path\x18\x03 \x01(\tR\x04path\"\xc5\x01\n" +
+	"\x04path\x18\x03 \x01(\tR\x04path\"\x88\x02\n" +
 	"\x14GetAgentFileResponse\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\tR\aproject\x12\x12\n" +
 	"\x04path\x18\x02 \x01(\tR\x04path\x12\x18\n" +
@@ -1035,7 +1062,9 @@ const file_shipyard_registry_v1_workbench_proto_rawDesc = "" +
 	"\x06digest\x18\x04 \x01(\tR\x06digest\x12\x14\n" +
 	"\x05paths\x18\x05 \x03(\tR\x05paths\x12\x1a\n" +
 	"\bunpulled\x18\x06 \x01(\bR\bunpulled\x12\x1b\n" +
-	"\tin_folder\x18\a \x01(\bR\binFolder\"\xc1\x02\n" +
+	"\tin_folder\x18\a \x01(\bR\binFolder\x12\x1c\n" +
+	"\tconflicts\x18\b \x03(\tR\tconflicts\x12#\n" +
+	"\rconflict_diff\x18\t \x01(\tR\fconflictDiff\"\xc1\x02\n" +
 	"\x13PutAgentFileRequest\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\tR\aproject\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
@@ -1049,10 +1078,11 @@ const file_shipyard_registry_v1_workbench_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"k\n" +
 	"\x14PutAgentFileResponse\x125\n" +
 	"\bproblems\x18\x01 \x03(\v2\x19.shipyard.gate.v1.ProblemR\bproblems\x12\x1c\n" +
-	"\tscenarios\x18\x02 \x01(\x05R\tscenarios\"H\n" +
+	"\tscenarios\x18\x02 \x01(\x05R\tscenarios\"\\\n" +
 	"\x18DiscardAgentEditsRequest\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\tR\aproject\x12\x12\n" +
-	"\x04name\x18\x02 \x01(\tR\x04name\"\x1b\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
+	"\x04path\x18\x03 \x01(\tR\x04path\"\x1b\n" +
 	"\x19DiscardAgentEditsResponse\"A\n" +
 	"\x11CheckAgentRequest\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\tR\aproject\x12\x12\n" +
