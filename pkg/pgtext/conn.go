@@ -50,6 +50,8 @@ type Conn struct {
 	pg       *pgconn.PgConn
 	prepared map[string]*pgconn.StatementDescription
 	named    int
+	// OnNotice, if set, is given the messages that the server sends beside its results.
+	OnNotice func(message string)
 	// ClearOnCommit makes Run clear the session in the round trip that ends with a Commit.
 	ClearOnCommit bool
 	cleared       bool
@@ -62,11 +64,16 @@ func Connect(ctx context.Context, url string, settings map[string]string) (*Conn
 		return nil, err
 	}
 	cfg.RuntimeParams, cfg.DialFunc = settings, loopback.Redirect(cfg.DialFunc)
-	pg, err := pgconn.ConnectConfig(ctx, cfg)
-	if err != nil {
+	c := &Conn{prepared: map[string]*pgconn.StatementDescription{}}
+	cfg.OnNotice = func(_ *pgconn.PgConn, notice *pgconn.Notice) {
+		if c.OnNotice != nil {
+			c.OnNotice(notice.Message)
+		}
+	}
+	if c.pg, err = pgconn.ConnectConfig(ctx, cfg); err != nil {
 		return nil, err
 	}
-	return &Conn{pg: pg, prepared: map[string]*pgconn.StatementDescription{}}, nil
+	return c, nil
 }
 
 // Close ends the session.

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"path"
 	"slices"
 	"sync"
@@ -82,6 +83,8 @@ type Twin struct {
 	stream twinv1.TwinPoolService_LeaseClient
 	cancel context.CancelFunc
 	conn   *pgtext.Conn
+	// notifications has those of the session that the journal does not have yet.
+	notifications NotifyTrace
 	// ended is the code that the lease ended with.
 	ended codes.Code
 }
@@ -148,7 +151,12 @@ func (t *Twin) Conn(ctx context.Context) (*pgtext.Conn, error) {
 	}
 	var err error
 	if t.conn = t.client.reuse(url); t.conn == nil {
-		t.conn, err = pgtext.Connect(ctx, url, pgtext.ToolSettings())
+		settings := pgtext.ToolSettings()
+		maps.Copy(settings, NotifyTracing())
+		t.conn, err = pgtext.Connect(ctx, url, settings)
+	}
+	if err == nil {
+		t.conn.OnNotice = t.notifications.Hear
 	}
 	return t.conn, err
 }

@@ -26,20 +26,25 @@ func (s *slot) inspect(ctx context.Context, request *twinv1.Inspect) (response *
 func (s *slot) inspectOnce(ctx context.Context, request *twinv1.Inspect) (*twinv1.LeaseResponse, error) {
 	response := &twinv1.LeaseResponse{}
 	var entries []journal.Entry
-	var err error
+	var unavailable string
 	if request.GetDiff() || request.GetAtStart() {
-		if s.seen, err = s.entries(ctx, 0); err != nil {
-			return nil, err
+		var err error
+		entries, err = s.holdersEntries(ctx)
+		if errors.Is(err, journal.ErrTooLarge) {
+			if request.GetAtStart() {
+				unavailable = err.Error()
+			}
+			if err = nil; request.GetDiff() {
+				response.Diff, err = s.tables.Sample(ctx, s.keeper, s.start)
+			}
+		} else if err == nil && request.GetDiff() {
+			response.Diff, err = s.tables.Diff(entries)
 		}
-		entries = journal.After(s.seen, s.start)
-	}
-	if request.GetDiff() {
-		if response.Diff, err = s.tables.Diff(entries); err != nil {
+		if err != nil {
 			return nil, err
 		}
 	}
 	prelude := []pgtext.Statement{pgtext.SQL("begin read only")}
-	var unavailable string
 	if request.GetAtStart() {
 		// The start is reached by an undo that is proven, and rolled back.
 		undo, err := s.tables.Undo(entries)
@@ -89,6 +94,14 @@ func (s *slot) inspectOnce(ctx context.Context, request *twinv1.Inspect) (*twinv
 		}
 	}
 	return response, nil
+}
+
+// holdersEntries reads the setup's entries too if they are few enough, which saves the reset a read.
+func (s *slot) holdersEntries(ctx context.Context) (entries []journal.Entry, err error) {
+	if s.seen, err = journal.Load(ctx, s.keeper, 0); errors.Is(err, journal.ErrTooLarge) && s.start > 0 {
+		return journal.Load(ctx, s.keeper, s.start)
+	}
+	return journal.After(s.seen, s.start), err
 }
 
 func wrap(result pgtext.Result) *twinv1.QueryResult {

@@ -104,15 +104,30 @@ func (l *lease) answer(ctx context.Context, request *twinv1.LeaseRequest, first 
 			}
 		}
 		return l.slot.inspect(l.pool.ctx, request.GetInspect())
-	case request.GetRewind() != nil && !l.inherited:
-		if !l.slot.fenced && l.slot.rewind(l.pool.ctx) == nil {
-			return &twinv1.LeaseResponse{Url: l.slot.url}, nil
-		}
-		l.entry.stock.discard(l.slot)
-		l.slot, l.settled = nil, true
-		return l.setUp(ctx)
+	case request.GetRewind() != nil && (!l.inherited || len(l.notes) > 0):
+		return l.rewind(ctx)
 	}
 	return nil, errors.New("that request is not allowed on this lease")
+}
+
+// rewind takes a new slot if this one cannot be undone. The notes are stored meanwhile, since they may be all the evidence.
+func (l *lease) rewind(ctx context.Context) (*twinv1.LeaseResponse, error) {
+	if !l.inherited && !l.slot.fenced && l.slot.rewind(l.pool.ctx) == nil {
+		return &twinv1.LeaseResponse{Url: l.slot.url}, nil
+	}
+	noted := len(l.notes) > 0
+	if noted {
+		if err := l.pool.cluster.MarkUnchecked(l.pool.ctx, l.open.GetKey(), l.notes); err != nil {
+			return nil, err
+		}
+	}
+	l.entry.stock.discard(l.slot)
+	l.slot, l.settled, l.inherited = nil, !noted, false
+	response, err := l.setUp(ctx)
+	if noted && err == nil {
+		err = l.pool.cluster.ForgetUnchecked(l.pool.ctx, l.open.GetKey())
+	}
+	return response, err
 }
 
 func (l *lease) start(ctx context.Context) (response *twinv1.LeaseResponse, err error) {

@@ -197,9 +197,11 @@ func playCall(t *rapid.T, h *holder, number int, from []write) (tables []string)
 }
 
 func checkDiff(t *rapid.T, diff *twinv1.Diff, want state, steps []step) {
-	got, keys := state{}, map[string]bool{}
+	got, keys := state{}, map[string]*twinv1.Change{}
 	for _, change := range diff.GetChanges() {
-		var changeKeys []string
+		if change.GetKind() == twinv1.ChangeKind_CHANGE_KIND_SEQUENCE {
+			continue
+		}
 		for sign, row := range map[int]*twinv1.Row{-1: change.GetBefore(), 1: change.GetAfter()} {
 			if row == nil {
 				continue
@@ -217,7 +219,11 @@ func checkDiff(t *rapid.T, diff *twinv1.Diff, want state, steps []step) {
 			for _, column := range change.GetPrimaryKey() {
 				key = append(key, row.GetCells()[slices.Index(change.GetColumns(), column)])
 			}
-			changeKeys = append(changeKeys, rowName(change.GetTable(), key))
+			if side := strconv.Itoa(sign) + rowName(change.GetTable(), key); len(key) > 0 && keys[side] != nil {
+				t.Fatalf("two changes have one key: %v", change)
+			} else if len(key) > 0 {
+				keys[side] = change
+			}
 		}
 		for _, call := range change.GetCalls() {
 			if !slices.Contains(steps[call-1].tables, change.GetTable()) {
@@ -228,11 +234,10 @@ func checkDiff(t *rapid.T, diff *twinv1.Diff, want state, steps []step) {
 			{false, true}: twinv1.ChangeKind_CHANGE_KIND_INSERTED, {true, true}: twinv1.ChangeKind_CHANGE_KIND_UPDATED, {true, false}: twinv1.ChangeKind_CHANGE_KIND_DELETED,
 		}
 		equal(t, "the kind", change.GetKind(), kinds[[2]bool{change.GetBefore() != nil, change.GetAfter() != nil}])
-		if len(change.GetPrimaryKey()) > 0 {
-			if len(slices.Compact(changeKeys)) != 1 || keys[changeKeys[0]] {
-				t.Fatalf("a key and a change do not go one to one: %v", change)
-			}
-			keys[changeKeys[0]] = true
+	}
+	for side, inserted := range keys {
+		if deleted := keys["-"+side]; deleted != nil && deleted.GetAfter() == nil && inserted.GetBefore() == nil {
+			t.Fatalf("one key is both deleted and inserted: %v", inserted)
 		}
 	}
 	equal(t, "the diff less the true one", fmt.Sprintf("%#v", got.minus(want)), fmt.Sprintf("%#v", state{}))
@@ -309,5 +314,5 @@ func TestRandomWritesAreDiffedAndUndoneExactly(t *testing.T) {
 		equal(t, "the next twin's URL", h.Opened.GetUrl(), first.Opened.GetUrl())
 		cam.want(t, "after a reset", templateRows, templateSequences)
 	})
-	equal(t, "the tables that some run changed", fmt.Sprint(slices.Sorted(maps.Keys(changed))), fmt.Sprint(slices.Sorted(slices.Values(cam.tables))))
+	equal(t, "the tables that some run changed", fmt.Sprint(slices.Sorted(maps.Keys(changed))), fmt.Sprint(slices.Sorted(slices.Values(append(cam.tables, "audit_id_seq", "tickets")))))
 }

@@ -11,12 +11,8 @@ import (
 	"github.com/shipyard-dev/shipyard/services/twinpool/internal/journal"
 )
 
-const (
-	// Past this many entries a new clone is quicker than an undo.
-	mostUndone = 100_000
-	// vacuumEvery, in journal entries, keeps dead rows from slowing a slot that lives for months.
-	vacuumEvery = 4096
-)
+// vacuumEvery, in journal entries, keeps dead rows from slowing a slot that lives for months.
+const vacuumEvery = 4096
 
 var (
 	errUnproven = errors.New("the undo did not restore every row")
@@ -28,9 +24,6 @@ var (
 // undo's included. The caller commits only if there is no error, so a slot with an empty journal is clean.
 func (s *slot) restore(ctx context.Context, entries []journal.Entry, further ...pgtext.Statement) ([]pgtext.Result, []journal.Entry, error) {
 	s.seen = nil
-	if len(entries) > mostUndone {
-		return nil, nil, errors.New("there is too much to undo")
-	}
 	undo, err := s.tables.Undo(entries)
 	if err != nil {
 		return nil, nil, err
@@ -57,7 +50,7 @@ func proven(result pgtext.Result) ([]journal.Entry, error) {
 
 // rewind takes back what the holder did. After an error the slot is good for nothing.
 func (s *slot) rewind(ctx context.Context) error {
-	entries, err := s.entries(ctx, s.start)
+	entries, err := journal.Load(ctx, s.keeper, s.start)
 	if err != nil {
 		return err
 	}
@@ -78,7 +71,7 @@ func (s *slot) undoAll(ctx context.Context) (entries []journal.Entry, err error)
 			return nil, err
 		}
 	}
-	if entries, err = s.entries(ctx, 0); err == nil {
+	if entries, err = journal.Load(ctx, s.keeper, 0); err == nil {
 		_, entries, err = s.restore(ctx, entries, journal.EndHold(), journal.Drain())
 	}
 	return entries, err

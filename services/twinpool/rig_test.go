@@ -226,6 +226,7 @@ func (h *holder) try(sql string) error {
 func (h *holder) call(sql string) {
 	h.t.Helper()
 	check(h.t, h.try(sql))
+	check(h.t, h.EndCall(h.t.Context(), int32(h.calls)))
 }
 
 func (h *holder) release() { h.Release(h.t.Context()) }

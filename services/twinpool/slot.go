@@ -171,11 +171,3 @@ func describe(fault *pgconn.PgError) string {
 	}
 	return fault.Message
 }
-
-func (s *slot) entries(ctx context.Context, after int64) ([]journal.Entry, error) {
-	results, err := s.keeper.Run(ctx, journal.Read(after))
-	if err != nil {
-		return nil, err
-	}
-	return journal.Parse(results[0])
-}

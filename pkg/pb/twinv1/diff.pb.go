@@ -30,6 +30,10 @@ const (
 	ChangeKind_CHANGE_KIND_DELETED     ChangeKind = 3
 	// A command that is no row change: DDL, TRUNCATE, or a refreshed view.
 	ChangeKind_CHANGE_KIND_COMMAND ChangeKind = 4
+	// The table is the channel, and the row after holds the payload.
+	ChangeKind_CHANGE_KIND_NOTIFY ChangeKind = 5
+	// A sequence was set by hand. The table is the sequence, and the row after holds its value.
+	ChangeKind_CHANGE_KIND_SEQUENCE ChangeKind = 6
 )
 
 // Enum value maps for ChangeKind.
@@ -40,6 +44,8 @@ var (
 		2: "CHANGE_KIND_UPDATED",
 		3: "CHANGE_KIND_DELETED",
 		4: "CHANGE_KIND_COMMAND",
+		5: "CHANGE_KIND_NOTIFY",
+		6: "CHANGE_KIND_SEQUENCE",
 	}
 	ChangeKind_value = map[string]int32{
 		"CHANGE_KIND_UNSPECIFIED": 0,
@@ -47,6 +53,8 @@ var (
 		"CHANGE_KIND_UPDATED":     2,
 		"CHANGE_KIND_DELETED":     3,
 		"CHANGE_KIND_COMMAND":     4,
+		"CHANGE_KIND_NOTIFY":      5,
+		"CHANGE_KIND_SEQUENCE":    6,
 	}
 )
 
@@ -171,8 +179,10 @@ func (x *Cell) GetText() string {
 type Diff struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Changes []*Change              `protobuf:"bytes,1,rep,name=changes,proto3" json:"changes,omitempty"`
-	// Writes to tables whose rows ended as they began.
-	Undone        []*Change `protobuf:"bytes,2,rep,name=undone,proto3" json:"undone,omitempty"`
+	// For each row that was written and ended as it began, the first write.
+	Undone []*Change `protobuf:"bytes,2,rep,name=undone,proto3" json:"undone,omitempty"`
+	// Set if there were too many writes to list every row. The rows that are listed are still exact.
+	Omitted       []*Omitted `protobuf:"bytes,3,rep,name=omitted,proto3" json:"omitted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -221,6 +231,67 @@ func (x *Diff) GetUndone() []*Change {
 	return nil
 }
 
+func (x *Diff) GetOmitted() []*Omitted {
+	if x != nil {
+		return x.Omitted
+	}
+	return nil
+}
+
+// Writes of one kind to one table, which a diff does not list.
+type Omitted struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// It has no rows, and its columns are those that some update changed.
+	Like          *Change `protobuf:"bytes,1,opt,name=like,proto3" json:"like,omitempty"`
+	Writes        int64   `protobuf:"varint,2,opt,name=writes,proto3" json:"writes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Omitted) Reset() {
+	*x = Omitted{}
+	mi := &file_shipyard_twin_v1_diff_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Omitted) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Omitted) ProtoMessage() {}
+
+func (x *Omitted) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_twin_v1_diff_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Omitted.ProtoReflect.Descriptor instead.
+func (*Omitted) Descriptor() ([]byte, []int) {
+	return file_shipyard_twin_v1_diff_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Omitted) GetLike() *Change {
+	if x != nil {
+		return x.Like
+	}
+	return nil
+}
+
+func (x *Omitted) GetWrites() int64 {
+	if x != nil {
+		return x.Writes
+	}
+	return 0
+}
+
 type Change struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Kind  ChangeKind             `protobuf:"varint,1,opt,name=kind,proto3,enum=shipyard.twin.v1.ChangeKind" json:"kind,omitempty"`
@@ -235,14 +306,18 @@ type Change struct {
 	// The numbers of the tool calls that wrote it, from 1.
 	Calls []int32 `protobuf:"varint,8,rep,packed,name=calls,proto3" json:"calls,omitempty"`
 	// Such as "ALTER TABLE".
-	Command       string `protobuf:"bytes,9,opt,name=command,proto3" json:"command,omitempty"`
+	Command string `protobuf:"bytes,9,opt,name=command,proto3" json:"command,omitempty"`
+	// The transactions outside any tool call that wrote it.
+	Transactions []int64 `protobuf:"varint,10,rep,packed,name=transactions,proto3" json:"transactions,omitempty"`
+	// In a graded attempt, database.ignore covers it.
+	Ignored       bool `protobuf:"varint,11,opt,name=ignored,proto3" json:"ignored,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Change) Reset() {
 	*x = Change{}
-	mi := &file_shipyard_twin_v1_diff_proto_msgTypes[3]
+	mi := &file_shipyard_twin_v1_diff_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -254,7 +329,7 @@ func (x *Change) String() string {
 func (*Change) ProtoMessage() {}
 
 func (x *Change) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_twin_v1_diff_proto_msgTypes[3]
+	mi := &file_shipyard_twin_v1_diff_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -267,7 +342,7 @@ func (x *Change) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Change.ProtoReflect.Descriptor instead.
 func (*Change) Descriptor() ([]byte, []int) {
-	return file_shipyard_twin_v1_diff_proto_rawDescGZIP(), []int{3}
+	return file_shipyard_twin_v1_diff_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Change) GetKind() ChangeKind {
@@ -333,6 +408,20 @@ func (x *Change) GetCommand() string {
 	return ""
 }
 
+func (x *Change) GetTransactions() []int64 {
+	if x != nil {
+		return x.Transactions
+	}
+	return nil
+}
+
+func (x *Change) GetIgnored() bool {
+	if x != nil {
+		return x.Ignored
+	}
+	return false
+}
+
 var File_shipyard_twin_v1_diff_proto protoreflect.FileDescriptor
 
 const file_shipyard_twin_v1_diff_proto_rawDesc = "" +
@@ -342,10 +431,14 @@ const file_shipyard_twin_v1_diff_proto_rawDesc = "" +
 	"\x05cells\x18\x01 \x03(\v2\x16.shipyard.twin.v1.CellR\x05cells\"(\n" +
 	"\x04Cell\x12\x17\n" +
 	"\x04text\x18\x01 \x01(\tH\x00R\x04text\x88\x01\x01B\a\n" +
-	"\x05_text\"l\n" +
+	"\x05_text\"\xa1\x01\n" +
 	"\x04Diff\x122\n" +
 	"\achanges\x18\x01 \x03(\v2\x18.shipyard.twin.v1.ChangeR\achanges\x120\n" +
-	"\x06undone\x18\x02 \x03(\v2\x18.shipyard.twin.v1.ChangeR\x06undone\"\xb0\x02\n" +
+	"\x06undone\x18\x02 \x03(\v2\x18.shipyard.twin.v1.ChangeR\x06undone\x123\n" +
+	"\aomitted\x18\x03 \x03(\v2\x19.shipyard.twin.v1.OmittedR\aomitted\"O\n" +
+	"\aOmitted\x12,\n" +
+	"\x04like\x18\x01 \x01(\v2\x18.shipyard.twin.v1.ChangeR\x04like\x12\x16\n" +
+	"\x06writes\x18\x02 \x01(\x03R\x06writes\"\xee\x02\n" +
 	"\x06Change\x120\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x1c.shipyard.twin.v1.ChangeKindR\x04kind\x12\x14\n" +
 	"\x05table\x18\x02 \x01(\tR\x05table\x12\x17\n" +
@@ -356,14 +449,19 @@ const file_shipyard_twin_v1_diff_proto_rawDesc = "" +
 	"\x06before\x18\x06 \x01(\v2\x15.shipyard.twin.v1.RowR\x06before\x12+\n" +
 	"\x05after\x18\a \x01(\v2\x15.shipyard.twin.v1.RowR\x05after\x12\x14\n" +
 	"\x05calls\x18\b \x03(\x05R\x05calls\x12\x18\n" +
-	"\acommand\x18\t \x01(\tR\acommand*\x8e\x01\n" +
+	"\acommand\x18\t \x01(\tR\acommand\x12\"\n" +
+	"\ftransactions\x18\n" +
+	" \x03(\x03R\ftransactions\x12\x18\n" +
+	"\aignored\x18\v \x01(\bR\aignored*\xc0\x01\n" +
 	"\n" +
 	"ChangeKind\x12\x1b\n" +
 	"\x17CHANGE_KIND_UNSPECIFIED\x10\x00\x12\x18\n" +
 	"\x14CHANGE_KIND_INSERTED\x10\x01\x12\x17\n" +
 	"\x13CHANGE_KIND_UPDATED\x10\x02\x12\x17\n" +
 	"\x13CHANGE_KIND_DELETED\x10\x03\x12\x17\n" +
-	"\x13CHANGE_KIND_COMMAND\x10\x04B0Z.github.com/shipyard-dev/shipyard/pkg/pb/twinv1b\x06proto3"
+	"\x13CHANGE_KIND_COMMAND\x10\x04\x12\x16\n" +
+	"\x12CHANGE_KIND_NOTIFY\x10\x05\x12\x18\n" +
+	"\x14CHANGE_KIND_SEQUENCE\x10\x06B0Z.github.com/shipyard-dev/shipyard/pkg/pb/twinv1b\x06proto3"
 
 var (
 	file_shipyard_twin_v1_diff_proto_rawDescOnce sync.Once
@@ -378,26 +476,29 @@ func file_shipyard_twin_v1_diff_proto_rawDescGZIP() []byte {
 }
 
 var file_shipyard_twin_v1_diff_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_shipyard_twin_v1_diff_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_shipyard_twin_v1_diff_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_shipyard_twin_v1_diff_proto_goTypes = []any{
 	(ChangeKind)(0), // 0: shipyard.twin.v1.ChangeKind
 	(*Row)(nil),     // 1: shipyard.twin.v1.Row
 	(*Cell)(nil),    // 2: shipyard.twin.v1.Cell
 	(*Diff)(nil),    // 3: shipyard.twin.v1.Diff
-	(*Change)(nil),  // 4: shipyard.twin.v1.Change
+	(*Omitted)(nil), // 4: shipyard.twin.v1.Omitted
+	(*Change)(nil),  // 5: shipyard.twin.v1.Change
 }
 var file_shipyard_twin_v1_diff_proto_depIdxs = []int32{
 	2, // 0: shipyard.twin.v1.Row.cells:type_name -> shipyard.twin.v1.Cell
-	4, // 1: shipyard.twin.v1.Diff.changes:type_name -> shipyard.twin.v1.Change
-	4, // 2: shipyard.twin.v1.Diff.undone:type_name -> shipyard.twin.v1.Change
-	0, // 3: shipyard.twin.v1.Change.kind:type_name -> shipyard.twin.v1.ChangeKind
-	1, // 4: shipyard.twin.v1.Change.before:type_name -> shipyard.twin.v1.Row
-	1, // 5: shipyard.twin.v1.Change.after:type_name -> shipyard.twin.v1.Row
-	6, // [6:6] is the sub-list for method output_type
-	6, // [6:6] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	5, // 1: shipyard.twin.v1.Diff.changes:type_name -> shipyard.twin.v1.Change
+	5, // 2: shipyard.twin.v1.Diff.undone:type_name -> shipyard.twin.v1.Change
+	4, // 3: shipyard.twin.v1.Diff.omitted:type_name -> shipyard.twin.v1.Omitted
+	5, // 4: shipyard.twin.v1.Omitted.like:type_name -> shipyard.twin.v1.Change
+	0, // 5: shipyard.twin.v1.Change.kind:type_name -> shipyard.twin.v1.ChangeKind
+	1, // 6: shipyard.twin.v1.Change.before:type_name -> shipyard.twin.v1.Row
+	1, // 7: shipyard.twin.v1.Change.after:type_name -> shipyard.twin.v1.Row
+	8, // [8:8] is the sub-list for method output_type
+	8, // [8:8] is the sub-list for method input_type
+	8, // [8:8] is the sub-list for extension type_name
+	8, // [8:8] is the sub-list for extension extendee
+	0, // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_shipyard_twin_v1_diff_proto_init() }
@@ -412,7 +513,7 @@ func file_shipyard_twin_v1_diff_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shipyard_twin_v1_diff_proto_rawDesc), len(file_shipyard_twin_v1_diff_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   4,
+			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

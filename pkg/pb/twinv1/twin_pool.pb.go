@@ -783,7 +783,8 @@ func (*Release) Descriptor() ([]byte, []int) {
 type LeaseResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Url   string                 `protobuf:"bytes,1,opt,name=url,proto3" json:"url,omitempty"`
-	// The twin is as an earlier holder of the key left it. It can only be inspected and released.
+	// The twin is as an earlier holder of the key left it. It can be inspected and released, and
+	// rewound once it has a note.
 	Abandoned     bool           `protobuf:"varint,2,opt,name=abandoned,proto3" json:"abandoned,omitempty"`
 	Notes         [][]byte       `protobuf:"bytes,3,rep,name=notes,proto3" json:"notes,omitempty"`
 	SetupFailure  *SetupFailure  `protobuf:"bytes,4,opt,name=setup_failure,json=setupFailure,proto3" json:"setup_failure,omitempty"`

@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -33,44 +34,70 @@ type version struct {
 type differ struct {
 	tables  Tables
 	layouts map[uint32]*layout
-	// writers lists, for each image, the entries that wrote or removed it.
-	writers        map[rowKey][]*Entry
+	// made lists, for each image, the entries that wrote it.
+	made map[rowKey][]*Entry
+	// movedFrom has the delete of each insert that moved a row to another partition.
+	movedFrom      map[*Entry]*Entry
+	histories      histories
 	removed, added []*version
-	commands       []*twinv1.Change
-	// written has, for each table that an entry really changed, the first such change.
-	written []*twinv1.Change
+	// others has the changes that are no rows.
+	others []*twinv1.Change
+}
+
+func (t Tables) differ() *differ {
+	return &differ{
+		tables: t, layouts: map[uint32]*layout{}, made: map[rowKey][]*Entry{}, movedFrom: map[*Entry]*Entry{}, histories: histories{},
+	}
 }
 
 // Diff says how the entries leave the rows: a row that they changed several times shows once, and
-// one that they put back not at all. Rows are matched by primary key, or else by their updates.
+// one that they put back shows as undone. Rows are matched by their updates, or else by primary key.
 func (t Tables) Diff(entries []Entry) (*twinv1.Diff, error) {
-	d := differ{tables: t, layouts: map[uint32]*layout{}, writers: map[rowKey][]*Entry{}}
-	counts := balance(entries)
+	d, counts := t.differ(), balance(entries)
+	var started []*history
 	for i := range entries {
-		if err := d.take(&entries[i], counts); err != nil {
-			return nil, fmt.Errorf("read journal entry %d: %w", entries[i].ID, err)
+		e := &entries[i]
+		if err := d.take(e, counts); err != nil {
+			return nil, fmt.Errorf("read journal entry %d: %w", e.ID, err)
+		}
+		if !e.isRow() || e.old == e.new {
+			continue
+		}
+		if i > 0 && d.moves(&entries[i-1], e) {
+			d.movedFrom[e] = &entries[i-1]
+		}
+		if h := d.histories.add(e, d.movedFrom[e]); h.first == e {
+			h.layout, started = d.layout(e.table), append(started, h)
 		}
 	}
-	diff := &twinv1.Diff{Changes: append(d.commands, d.pair()...)}
-	changed := map[string]bool{}
-	for _, change := range diff.GetChanges() {
-		changed[change.GetTable()] = true
-	}
-	for _, change := range d.written {
-		if !changed[change.GetTable()] {
-			diff.Undone = append(diff.Undone, change)
+	diff := &twinv1.Diff{Changes: append(d.others, d.pair()...)}
+	for _, h := range started {
+		if h.merged != nil || h.shown {
+			continue
 		}
+		before, err := h.layout.version(h.first.table, h.first.old)
+		after, afterErr := h.layout.version(h.first.table, h.first.new)
+		if err = cmp.Or(err, afterErr); err != nil {
+			return nil, fmt.Errorf("read journal entry %d: %w", h.first.ID, err)
+		}
+		diff.Undone = append(diff.Undone, d.change(before, after))
 	}
 	return diff, nil
 }
 
+// moves reports whether two entries are the halves of an update that changed a row's partition.
+func (d *differ) moves(from, to *Entry) bool {
+	return from.op == opDelete && to.op == opInsert && from.writer == to.writer && from.statement == to.statement &&
+		from.table != to.table && d.layout(from.table).table == d.layout(to.table).table
+}
+
 func (d *differ) take(e *Entry, counts map[rowKey]int) error {
 	switch e.op {
-	case opCommand:
-		d.command(e)
-		return nil
 	case opLayout:
 		return d.relayout(e)
+	case opCommand, opNotify, opSequence:
+		d.addOther(d.other(e))
+		return nil
 	}
 	l := d.layout(e.table)
 	if l == nil {
@@ -79,46 +106,57 @@ func (d *differ) take(e *Entry, counts map[rowKey]int) error {
 	if e.old == e.new {
 		return nil
 	}
-	first := !slices.ContainsFunc(d.written, func(c *twinv1.Change) bool { return c.GetTable() == l.table })
-	var sides [2]*version
 	for side, image := range [2]string{e.old, e.new} {
-		if image == "" {
+		key, list, sign := rowKey{e.table, image}, &d.removed, -1
+		if side == 1 && image != "" {
+			list, sign, d.made[key] = &d.added, 1, append(d.made[key], e)
+		}
+		if counts[key]*sign <= 0 {
 			continue
 		}
-		key := rowKey{e.table, image}
-		d.writers[key] = append(d.writers[key], e)
-		list, sign := &d.removed, -1
-		if side == 1 {
-			list, sign = &d.added, 1
-		}
-		net := counts[key]*sign > 0
-		if !net && !first {
-			continue
-		}
-		row, err := l.read(image)
+		v, err := l.version(e.table, image)
 		if err != nil {
 			return err
 		}
-		sides[side] = &version{rowKey: key, layout: l, row: row}
-		if net {
-			counts[key] -= sign
-			*list = append(*list, sides[side])
-		}
-	}
-	if first {
-		d.written = append(d.written, d.change(sides[0], sides[1]))
+		counts[key], *list = counts[key]-sign, append(*list, v)
 	}
 	return nil
 }
 
-func (d *differ) command(e *Entry) {
-	change := &twinv1.Change{Kind: twinv1.ChangeKind_CHANGE_KIND_COMMAND, Command: e.old, Table: strings.TrimPrefix(e.new, "public."), Calls: calls([]*Entry{e})}
-	if l := d.layout(e.table); l != nil {
-		change.Table, change.AlsoIn = l.table, l.alsoIn
+// other is the change of an entry that is no row.
+func (d *differ) other(e *Entry) *twinv1.Change {
+	change := &twinv1.Change{Table: e.old, After: pgtext.ToRow([][]byte{[]byte(e.new)})}
+	switch e.op {
+	case opNotify:
+		change.Kind, change.Command, change.Columns = twinv1.ChangeKind_CHANGE_KIND_NOTIFY, "NOTIFY", []string{"payload"}
+	case opSequence:
+		change.Kind, change.Command, change.Columns = twinv1.ChangeKind_CHANGE_KIND_SEQUENCE, "SETVAL", []string{"value"}
+	default:
+		change = &twinv1.Change{Kind: twinv1.ChangeKind_CHANGE_KIND_COMMAND, Command: e.old, Table: strings.TrimPrefix(e.new, "public.")}
+		if l := d.layout(e.table); l != nil {
+			change.Table, change.AlsoIn = l.table, l.alsoIn
+		}
 	}
-	if n := len(d.commands); n == 0 || d.commands[n-1].GetTable() != change.GetTable() || d.commands[n-1].GetCommand() != change.GetCommand() {
-		d.commands = append(d.commands, change)
+	if e.writer != 0 {
+		setWriters(change, []int64{e.writer})
 	}
+	return change
+}
+
+// addOther leaves out what says nothing new: a further entry of one command, and the last sequence that was set.
+func (d *differ) addOther(change *twinv1.Change) {
+	if n := len(d.others); change.GetKind() == twinv1.ChangeKind_CHANGE_KIND_COMMAND && n > 0 {
+		if last := d.others[n-1]; last.GetTable() == change.GetTable() && last.GetCommand() == change.GetCommand() && slices.Equal(last.GetCalls(), change.GetCalls()) {
+			return
+		}
+	}
+	if change.GetKind() == twinv1.ChangeKind_CHANGE_KIND_SEQUENCE && len(change.GetCalls())+len(change.GetTransactions()) == 0 &&
+		slices.ContainsFunc(d.others, func(c *twinv1.Change) bool {
+			return c.GetKind() == change.GetKind() && c.GetTable() == change.GetTable()
+		}) {
+		return
+	}
+	d.others = append(d.others, change)
 }
 
 // relayout follows DDL that made a table or changed its columns. Its key is no longer known.
@@ -159,16 +197,23 @@ func (d *differ) layout(oid uint32) *layout {
 	return l
 }
 
-func (l *layout) read(image string) (*twinv1.Row, error) {
+// values orders an image's values as the layout's columns are.
+func (l *layout) values(image string) ([][]byte, error) {
 	values, err := pgtext.ParseRecord([]byte(image))
-	if err != nil {
-		return nil, err
-	}
 	ordered := make([][]byte, len(l.places))
 	for i, place := range l.places {
 		if place < len(values) {
 			ordered[i] = values[place]
 		}
 	}
-	return pgtext.ToRow(ordered), nil
+	return ordered, err
+}
+
+// version is nil for no image.
+func (l *layout) version(table uint32, image string) (*version, error) {
+	if image == "" {
+		return nil, nil
+	}
+	values, err := l.values(image)
+	return &version{rowKey: rowKey{table, image}, layout: l, row: pgtext.ToRow(values)}, err
 }

@@ -3,9 +3,13 @@ create schema shipyard;
 grant usage on schema shipyard to :keeper;
 
 -- op: I, U, D are row changes. C is a command (old is its tag, new its object). L is a table's
--- new layout after DDL (old is its name, new its columns).
+-- new layout after DDL (old is its name, new its columns). N is a notification and S a sequence set
+-- by hand (old is the name, new the payload or value).
+-- call is the number of a tool call, or outside any the transaction's id with a minus sign.
+-- statement tells which statement of its transaction deleted or inserted a row.
 create table shipyard.journal (
-  id bigserial, op "char" not null, relid oid not null, call text, old text, new text, tid tid
+  id bigserial, op "char" not null, relid oid not null, old text, new text, tid tid, statement cid,
+  call text default coalesce(nullif(current_setting('shipyard.call', true), ''), '-' || pg_current_xact_id())
 );
 -- Postgres empties an unlogged table when it recovers from a crash.
 create unlogged table shipyard.canary ();
@@ -16,6 +20,8 @@ create table shipyard.owners (marker regtype, owner oid);
 create table shipyard.layouts (relid oid, name text, columns text);
 create table shipyard.sequences (relid regclass, value bigint, called boolean);
 create sequence shipyard.setval_used;
+-- The id of the last sequence that was set by hand. A rollback takes back its journal entry, but not the setting.
+create sequence shipyard.last_set;
 alter table shipyard.journal owner to :keeper;
 
 -- No trigger sees a role alter itself, or REASSIGN OWNED. After either, this is null or different.
@@ -23,7 +29,7 @@ create view shipyard.standing as select (
   select a.xmin from pg_authid a where rolname = current_database()
     and not exists (select from pg_db_role_setting where setrole = a.oid)
     and not exists (select from shipyard.owners where owner <> (select typowner from pg_type where oid = marker)));
-grant all on shipyard.canary, shipyard.hold, shipyard.sequences, shipyard.setval_used to :keeper;
+grant all on shipyard.canary, shipyard.hold, shipyard.sequences, shipyard.setval_used, shipyard.last_set to :keeper;
 grant select on shipyard.standing to :keeper;
 
 -- The settings fix the text form of a row, whatever the writing session has set.
@@ -33,23 +39,21 @@ create function shipyard.record() returns trigger language plpgsql security defi
 as $$
 begin
   if tg_op = 'UPDATE' then
-    insert into shipyard.journal (op, relid, call, old, new, tid) values
-      ('U', tg_relid, current_setting('shipyard.call', true), textin(record_out(old)), textin(record_out(new)), new.ctid);
+    insert into shipyard.journal (op, relid, old, new, tid) values
+      ('U', tg_relid, textin(record_out(old)), textin(record_out(new)), new.ctid);
   elsif tg_op = 'INSERT' then
-    insert into shipyard.journal (op, relid, call, new, tid) values
-      ('I', tg_relid, current_setting('shipyard.call', true), textin(record_out(new)), new.ctid);
+    insert into shipyard.journal (op, relid, new, tid, statement) values
+      ('I', tg_relid, textin(record_out(new)), new.ctid, new.cmin);
   elsif tg_op = 'DELETE' then
-    insert into shipyard.journal (op, relid, call, old) values
-      ('D', tg_relid, current_setting('shipyard.call', true), textin(record_out(old)));
+    insert into shipyard.journal (op, relid, old, statement) values ('D', tg_relid, textin(record_out(old)), old.cmax);
   else
     -- A row trigger sees a virtual column as null.
-    execute format($q$insert into shipyard.journal (op, relid, call, old)
-      select 'D', $1, current_setting('shipyard.call', true), textin(record_out(row(%s))) from only %s t$q$,
+    execute format($q$insert into shipyard.journal (op, relid, old)
+      select 'D', $1, textin(record_out(row(%s))) from only %s t$q$,
       (select string_agg(case attgenerated when 'v' then 'null::text' else format('t.%I', attname) end, ', ' order by attnum)
        from pg_attribute where attrelid = tg_relid and attnum > 0 and not attisdropped),
       tg_relid::regclass) using tg_relid;
-    insert into shipyard.journal (op, relid, call, old) values
-      ('C', tg_relid, current_setting('shipyard.call', true), tg_op);
+    insert into shipyard.journal (op, relid, old) values ('C', tg_relid, tg_op);
   end if;
   return null;
 end $$;
@@ -96,18 +100,16 @@ end $$;
 create function shipyard.record_command() returns event_trigger language plpgsql security definer
   set search_path = pg_catalog, pg_temp
 as $$
-declare
-  call text := current_setting('shipyard.call', true);
 begin
   if tg_event = 'sql_drop' then
-    insert into shipyard.journal (op, relid, call, old, new)
-    select 'C', case classid when 'pg_class'::regclass then objid else 0 end, call, tg_tag, object_identity
+    insert into shipyard.journal (op, relid, old, new)
+    select 'C', case classid when 'pg_class'::regclass then objid else 0 end, tg_tag, object_identity
     from pg_event_trigger_dropped_objects()
     where not is_temporary and (original or object_type in ('table', 'table column', 'materialized view'));
     return;
   end if;
-  insert into shipyard.journal (op, relid, call, old, new)
-  select 'C', case classid when 'pg_class'::regclass then objid else 0 end, call, tg_tag, coalesce(object_identity, object_type)
+  insert into shipyard.journal (op, relid, old, new)
+  select 'C', case classid when 'pg_class'::regclass then objid else 0 end, tg_tag, coalesce(object_identity, object_type)
   from pg_event_trigger_ddl_commands() where schema_name is distinct from 'pg_temp';
   if not exists (select from shipyard.journal where op = 'C') then
     return;
@@ -116,7 +118,7 @@ begin
   with changed as (table shipyard.current_layouts except table shipyard.layouts),
   forgotten as (delete from shipyard.layouts where relid in (select relid from changed)),
   remembered as (insert into shipyard.layouts table changed)
-  insert into shipyard.journal (op, relid, call, old, new) select 'L', relid, call, name, columns from changed;
+  insert into shipyard.journal (op, relid, old, new) select 'L', relid, name, columns from changed;
 end $$;
 
 create function shipyard.position_of(sequence regclass, out value bigint, out called boolean) language plpgsql
@@ -183,15 +185,54 @@ end $$;
 insert into shipyard.sequences
   select relid, value, called from (select relid from shipyard.relations where relkind = 'S' offset 0) s, shipyard.position_of(relid);
 
+insert into shipyard.sequences values ('shipyard.last_set', 1, false);
+
+create view shipyard.sequence_names as
+  select c.oid as relid, case n.nspname when 'public' then c.relname::text else n.nspname || '.' || c.relname end as name
+  from pg_class c join pg_namespace n on n.oid = c.relnamespace where c.relpersistence <> 't';
+grant select on shipyard.sequence_names to :keeper;
+
+-- What the keeper itself sets, in a setup or a rewind, is no effect of the attempt.
+create function shipyard.note_setval(target regclass, value bigint) returns bigint language plpgsql security definer
+  set search_path = pg_catalog, pg_temp
+as $$
+begin
+  if session_user <> current_user then
+    insert into shipyard.journal (op, relid, old, new) select 'S', relid, name, value from shipyard.sequence_names where relid = target;
+    if found then
+      perform shipyard_setval('shipyard.last_set', target::oid::bigint);
+    end if;
+  end if;
+  return value;
+end $$;
+alter function shipyard.note_setval owner to :keeper;
+
+alter function pg_catalog.setval(regclass, bigint) rename to shipyard_setval;
+create function pg_catalog.setval(regclass, bigint) returns bigint language sql strict
+  return shipyard.note_setval($1, pg_catalog.shipyard_setval($1, $2));
+
 -- A reset finds moved sequences by their last value, which this form of setval can hide.
 alter function pg_catalog.setval(regclass, bigint, boolean) rename to shipyard_setval;
-create function shipyard.note_setval() returns bigint language sql security definer
+create function shipyard.note_hidden_move() returns bigint language sql security definer
   return nextval('shipyard.setval_used');
 create function pg_catalog.setval(regclass, bigint, boolean) returns bigint language sql strict
 begin atomic
-  select shipyard.note_setval();
-  select pg_catalog.shipyard_setval($1, $2, $3);
+  select shipyard.note_hidden_move();
+  select shipyard.note_setval($1, pg_catalog.shipyard_setval($1, $2, $3));
 end;
+
+-- Only pg_notify can be journalled here, and only in a transaction that may write. The holder learns
+-- of any other notification by trace_notify, and repeats it through pg_notify.
+alter function pg_catalog.pg_notify(text, text) rename to shipyard_notify;
+create function shipyard.notify(channel text, payload text) returns void language sql security definer
+  set trace_notify = off
+begin atomic
+  insert into shipyard.journal (op, relid, old, new) values ('N', 0, channel, payload);
+  select pg_catalog.shipyard_notify(channel, payload);
+end;
+alter function shipyard.notify owner to :keeper;
+create function pg_catalog.pg_notify(text, text) returns void language sql
+  return case current_setting('transaction_read_only') when 'on' then pg_catalog.shipyard_notify($1, $2) else shipyard.notify($1, $2) end;
 
 select shipyard.attach();
 insert into shipyard.layouts table shipyard.current_layouts;

@@ -3,7 +3,9 @@
 package journal
 
 import (
+	"context"
 	_ "embed"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -13,8 +15,16 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/pgtext"
 )
 
-// maxBytes bounds the memory that one attempt's writes can take.
-const maxBytes = 512 << 20
+const (
+	// A journal with more entries or bytes than these is too large to undo, or to diff row by row.
+	mostEntries = 100_000
+	mostBytes   = 64 << 20
+	// maxBytes bounds the memory of any one read.
+	maxBytes = 512 << 20
+)
+
+// ErrTooLarge means that a journal can only be sampled.
+var ErrTooLarge = errors.New("there is too much to undo")
 
 //go:embed install.sql
 var install string
@@ -33,28 +43,55 @@ func Settings() map[string]string {
 }
 
 const (
-	opUpdate  = 'U'
-	opCommand = 'C'
-	opLayout  = 'L'
+	opInsert   = 'I'
+	opUpdate   = 'U'
+	opDelete   = 'D'
+	opCommand  = 'C'
+	opLayout   = 'L'
+	opNotify   = 'N'
+	opSequence = 'S'
 )
 
 // An Entry is one row of the journal. A row's image is its text form, and is empty for no row.
 type Entry struct {
-	ID       int64
-	op       byte
-	table    uint32
-	call     int32
-	old, new string
-	tid      string
+	ID    int64
+	op    byte
+	table uint32
+	// writer is a tool call's number, or a transaction's id made negative.
+	writer    int64
+	old, new  string
+	tid       string
+	statement string
 }
 
-const entryColumns = "id, op, relid, call, old, new, tid"
+func (e *Entry) isRow() bool { return e.op == opInsert || e.op == opUpdate || e.op == opDelete }
+
+const (
+	entryColumns = "id, op, relid, call, old, new, tid, statement"
+	entriesAfter = "select " + entryColumns + " from shipyard.journal where id > $1 or op = 'L' order by id"
+)
 
 // Read selects the entries after the given one, and the layouts that are needed to read them.
 func Read(after int64) pgtext.Statement {
-	s := pgtext.SQL("select "+entryColumns+" from shipyard.journal where id > $1 or op = 'L' order by id", strconv.FormatInt(after, 10))
+	s := pgtext.SQL(entriesAfter, strconv.FormatInt(after, 10))
 	s.MaxBytes = maxBytes
 	return s
+}
+
+// Load returns what Read selects, or ErrTooLarge. Its last entry may stand for a sequence that was set
+// in a transaction which rolled back.
+func Load(ctx context.Context, conn *pgtext.Conn, after int64) ([]Entry, error) {
+	read := Read(after)
+	read.SQL, read.MaxBytes = read.SQL+" limit "+strconv.Itoa(mostEntries+1), mostBytes
+	results, err := conn.Run(ctx, read, lastSet)
+	if err != nil {
+		return nil, err
+	}
+	if results[0].Cut || results[0].Count > mostEntries {
+		return nil, ErrTooLarge
+	}
+	results[0].Rows = append(results[0].Rows, results[1].Rows...)
+	return Parse(results[0])
 }
 
 // After picks from entries what Read would select.
@@ -76,8 +113,8 @@ func Parse(result pgtext.Result) ([]Entry, error) {
 	for i, row := range result.Rows {
 		id, _ := strconv.ParseInt(string(row[0]), 10, 64)
 		table, _ := strconv.ParseUint(string(row[2]), 10, 32)
-		call, _ := strconv.ParseInt(string(row[3]), 10, 32) // 0 for a write outside any tool call.
-		entries[i] = Entry{id, row[1][0], uint32(table), int32(call), string(row[4]), string(row[5]), string(row[6])}
+		writer, _ := strconv.ParseInt(string(row[3]), 10, 64)
+		entries[i] = Entry{id, row[1][0], uint32(table), writer, string(row[4]), string(row[5]), string(row[6]), string(row[7])}
 	}
 	return entries, nil
 }
@@ -116,7 +153,7 @@ type rowKey struct {
 func balance(entries []Entry) map[rowKey]int {
 	counts := make(map[rowKey]int, 2*len(entries))
 	for _, e := range entries {
-		if e.op == opCommand || e.op == opLayout {
+		if !e.isRow() {
 			continue
 		}
 		if e.old != "" {

@@ -6,6 +6,11 @@ import "github.com/shipyard-dev/shipyard/pkg/pgtext"
 const sequenceMoved = `not called and (select is_called from shipyard.setval_used)
 	or pg_sequence_last_value(relid) is distinct from case when called then value end`
 
+// lastSet selects the last sequence that was set by hand, as an entry that follows all others and has no writer.
+var lastSet = pgtext.SQL(`select 9223372036854775807, 'S', last_value, null,
+	(select name from shipyard.sequence_names where relid = last_value::oid), null, null, null
+	from shipyard.last_set where is_called`)
+
 // RestoreSequences puts every sequence back as the template has it. No rollback does that.
 func RestoreSequences() []pgtext.Statement {
 	return []pgtext.Statement{

@@ -36,7 +36,7 @@ func (t Tables) Undo(entries []Entry) ([]pgtext.Statement, error) {
 	var order []uint32
 	byTable := map[uint32]*work{}
 	for _, e := range entries {
-		if e.op == opLayout {
+		if !e.isRow() && e.op != opCommand {
 			continue
 		}
 		if e.op == opCommand || t.byOID[e.table] == nil {
