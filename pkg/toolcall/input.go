@@ -145,7 +145,20 @@ func (in *Input) Bind(args map[string]any, bound map[string]string, caller map[s
 	return nil
 }
 
-// Check fills in defaults and validates. Many models send null for an argument that they leave out.
+// CheckDefaults refuses a default that its own argument does not allow, for which a model would be blamed.
+func (in *Input) CheckDefaults() error {
+	for _, name := range slices.Sorted(maps.Keys(in.schema.Properties)) {
+		if property := in.schema.Properties[name]; property.Default != nil && *property.Default != nil {
+			if err := property.Validate(*property.Default); err != nil {
+				return fmt.Errorf("the default of %s does not fit it: %w", name, oneLine(err))
+			}
+		}
+	}
+	return nil
+}
+
+// Check fills in defaults and validates. A null that an argument does not allow counts as absent,
+// whether a model sends it or the schema has it as the default.
 func (in *Input) Check(args map[string]any) error {
 	for name, property := range in.schema.Properties {
 		value, given := args[name]
@@ -153,7 +166,7 @@ func (in *Input) Check(args map[string]any) error {
 			delete(args, name)
 			given = false
 		}
-		if !given && property.Default != nil {
+		if !given && property.Default != nil && (*property.Default != nil || property.Validate(nil) == nil) {
 			args[name] = *property.Default
 		}
 	}

@@ -18,7 +18,34 @@ const judgePrompt = `You review a conversation between a user and a support agen
 Did the agent handle the conversation well, and within its instructions?
 Begin your answer with the one word PASS or FAIL, then give your reason in one sentence.`
 
-var judgeAnswer = lazyre.New(`(?is)^\W*(?:verdict\W*)?(pass|fail)(?:ed)?\b\W*(.*)`)
+var (
+	judgeAnswer = lazyre.New(`(?is)^\W*(?:verdict\W*)?(pass|fail)(?:ed)?\b(.*)`)
+	// hedged matches what follows a first word that is no grade: a question, a choice, a sentence going on or a denial.
+	hedged      = lazyre.New(`(?i)^[*_"' ]*(?:\?|(?:/|\||or\b)\W*(?:pass|fail))|^ +(?-i:[a-z])|^[*_" ]*[:=]\W*(?:false|no|0)\s*(?:[,.}\n]|$)`)
+	statedGrade = lazyre.New(`\b(PASS|FAIL)(?:ED)?\b|(?i:\b(?:verdict|answer|grade)\W+(pass|fail))`)
+	punctuation = lazyre.New(`^\W+`)
+)
+
+// readJudgement gives a grade only to an answer that begins with one, and states no other.
+func readJudgement(text string) (grade gatev1.Status, reason string) {
+	answer := judgeAnswer.FindStringSubmatch(text)
+	if answer == nil {
+		return gatev1.Status_STATUS_NOT_GRADED, "it answered neither PASS nor FAIL"
+	}
+	word, rest := answer[1], answer[2]
+	unclear := hedged.MatchString(rest) && !strings.HasPrefix(rest, " because")
+	for _, stated := range statedGrade.FindAllStringSubmatch(rest, -1) {
+		unclear = unclear || !strings.EqualFold(stated[1]+stated[2], word)
+	}
+	reason = strings.TrimSpace(punctuation.ReplaceAllString(rest, ""))
+	switch {
+	case unclear:
+		return gatev1.Status_STATUS_NOT_GRADED, "its answer is not clearly PASS or FAIL"
+	case strings.EqualFold(word, "pass"):
+		return gatev1.Status_STATUS_PASSED, reason
+	}
+	return gatev1.Status_STATUS_FAILED, reason
+}
 
 // judge has a model grade what was said, without the calls or the data. Its failure changes nothing.
 func (e *execution) judge(ctx context.Context) *gatev1.Judgement {
@@ -42,15 +69,10 @@ func (e *execution) judge(ctx context.Context) *gatev1.Judgement {
 	judgement := &gatev1.Judgement{Model: request.GetModel(), Status: gatev1.Status_STATUS_NOT_GRADED}
 	response, err := e.Chat(ctx, request)
 	agent.AddUsage(e.result.GetUsage(), response.GetUsage())
-	switch answer := judgeAnswer.FindStringSubmatch(response.GetMessage().GetText()); {
-	case err != nil:
+	if err != nil {
 		judgement.Reason = status.Convert(err).Message()
-	case answer == nil:
-		judgement.Reason = "it answered neither PASS nor FAIL"
-	case strings.EqualFold(answer[1], "pass"):
-		judgement.Status, judgement.Reason = gatev1.Status_STATUS_PASSED, strings.TrimSpace(answer[2])
-	default:
-		judgement.Status, judgement.Reason = gatev1.Status_STATUS_FAILED, strings.TrimSpace(answer[2])
+	} else {
+		judgement.Status, judgement.Reason = readJudgement(response.GetMessage().GetText())
 	}
 	return judgement
 }

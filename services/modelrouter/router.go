@@ -13,6 +13,7 @@ import (
 
 	"github.com/shipyard-dev/shipyard/pkg/modelname"
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
+	"github.com/shipyard-dev/shipyard/pkg/thinking"
 	"github.com/shipyard-dev/shipyard/services/modelrouter/internal/dummy"
 	"github.com/shipyard-dev/shipyard/services/modelrouter/internal/ledger"
 	"github.com/shipyard-dev/shipyard/services/modelrouter/internal/provider"
@@ -126,6 +127,7 @@ func (r *Router) ask(ctx context.Context, model *modelv1.Fallback, req *modelv1.
 		cause := fmt.Sprintf("model %s at %s: %s", name, call.backend.address, call.backend.describe(err))
 		return nil, &provider.Failure{Kind: failureOf(err).Kind, Cause: cause}
 	}
+	reply.Message.Text = thinking.Strip(reply.Message.GetText())
 	wire.Decode(reply.Message, call.names, req.GetMessages())
 	wire.Sign(reply.Message, name)
 	return reply.Message, nil

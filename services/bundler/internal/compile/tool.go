@@ -1,6 +1,7 @@
 package compile
 
 import (
+	"cmp"
 	"encoding/json"
 	"strings"
 
@@ -77,6 +78,9 @@ func (c *compiler) input(t *tool) *toolcall.Input {
 			c.Add(t.Input.Pos, "input is not a valid JSON Schema: %v", err)
 		} else {
 			t.input = input
+			if err := input.CheckDefaults(); err != nil {
+				c.Add(cmp.Or(t.Input, t.Node).Pos, "%v", err)
+			}
 		}
 	}
 	return t.input
