@@ -120,7 +120,7 @@ func TestURLAndGoingLive(t *testing.T) {
 		_, _ = w.Write([]byte(`{"reply": "Done."}`))
 	}))
 	defer agent.Close()
-	dir, server := project(t, fmt.Sprintf("url: %q", agent.URL)), harness.Up(t)
+	dir, server := project(t, fmt.Sprintf("url: %q", agent.URL)), harness.Up(t, "SHIPYARD_ALLOW_AGENT_HOSTS="+agent.Listener.Addr().String())
 	server.Run(t, command(t), "deploy", "clerk", "--hold").Want(t, 3, "only from the local CLI")
 	var report struct {
 		External struct {

@@ -26,6 +26,8 @@ type Config struct {
 	Registry    registryv1.RecordServiceClient
 	// CommandDir is where external agents' commands run. If it is empty, none does.
 	CommandDir string
+	// AgentHosts lists where an external agent's URL may be, in the form of allow_hosts.
+	AgentHosts []string
 }
 
 // A Worker cannot tell which services share its process.

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/url"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -16,15 +17,21 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/agent"
 	"github.com/shipyard-dev/shipyard/pkg/codedigest"
 	"github.com/shipyard-dev/shipyard/pkg/modelname"
+	"github.com/shipyard-dev/shipyard/pkg/outbound"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
 	"github.com/shipyard-dev/shipyard/pkg/pgtext"
+	"github.com/shipyard-dev/shipyard/pkg/thinking"
 	"github.com/shipyard-dev/shipyard/services/gateworker/internal/visit"
 )
 
-// quietFor is how long an agent must do nothing before its turn counts as over.
-const quietFor = 100 * time.Millisecond
+const (
+	// quietFor is how long an agent must do nothing before its turn counts as over.
+	quietFor = 100 * time.Millisecond
+	// lastQuietFor is that time after the last turn of an agent at a URL, whose process lives on.
+	lastQuietFor = time.Second
+)
 
 // A guest is an external agent, for one attempt.
 type guest struct {
@@ -37,6 +44,8 @@ type guest struct {
 	tools []*mcp.Tool
 	// connected means that it has asked for its tools, or reached the database.
 	connected atomic.Bool
+	presence  visit.Presence
+	server    *mcp.Server
 
 	// mu guards the conversation and the twin. The attempt holds it except while it waits for the agent.
 	mu    sync.Mutex
@@ -52,6 +61,9 @@ func (e *execution) host(ctx context.Context, c *agent.Conversation) error {
 	if len(c.Agent.External.Command) > 0 && e.CommandDir == "" {
 		return errors.New("an agent's command runs only from the local CLI, never on a server; use shipyard deploy, without --hold")
 	}
+	if err := e.mayCall(c.Agent.External.URL); err != nil {
+		return err
+	}
 	g := &guest{e: e, c: c, kept: map[string]*modelv1.ProviderData{}, turn: visit.Turn{
 		Conversation: rand.Text(), Token: rand.Text(), Instructions: c.Agent.Prompt, Caller: json.RawMessage(cmp.Or(e.scenario.GetCallerJson(), "{}")),
 	}}
@@ -63,12 +75,24 @@ func (e *execution) host(ctx context.Context, c *agent.Conversation) error {
 	if err == nil {
 		err = cmp.Or(e.converse(ctx, c), context.Cause(g.life))
 	}
+	if err == nil {
+		err = cmp.Or(g.awaitLeaving(), context.Cause(g.life))
+	}
 	if err == nil && !g.connected.Load() {
 		err = errors.New("the agent never connected to its mcp_url or its database_url, so it may be working on something other than the twin")
 	}
 	g.end(errors.New("the attempt is over"))
 	_, fenceErr := e.twin.Inspect(&twinv1.Inspect{Fence: true})
 	return errors.Join(err, fenceErr)
+}
+
+// mayCall keeps an uploaded project from having a server post to the other services of its machine.
+func (w *Worker) mayCall(agentURL string) error {
+	address, err := url.Parse(agentURL)
+	if err == nil && agentURL != "" && !outbound.Allows(w.AgentHosts, address) {
+		return fmt.Errorf("this server may not call the agent at %s; its operator can allow that with SHIPYARD_ALLOW_AGENT_HOSTS=%[1]s", address.Host)
+	}
+	return err
 }
 
 // sameCode keeps a verdict from naming code other than what ran. A command loads it anew in each
@@ -121,7 +145,34 @@ func (g *guest) ask() (reply string, err error) {
 	if err != nil {
 		return "", fmt.Errorf("the agent failed: %w", cmp.Or(context.Cause(ctx), err))
 	}
-	return reply, nil
+	return thinking.Strip(reply), nil
+}
+
+// awaitLeaving waits for the agent to close what it has opened. The end of the attempt would cut off
+// a write on it, and nothing tells an idle connection from one that is about to be used.
+func (g *guest) awaitLeaving() error {
+	replied, atURL := time.Now(), g.c.Agent.External.URL != ""
+	for settled := replied; g.life.Err() == nil; {
+		var sessions []string
+		for session := range g.server.Sessions() {
+			if atURL { // A command's sessions have ended with its processes.
+				sessions = append(sessions, session.ID())
+			}
+		}
+		held, changed := g.presence.Held(sessions)
+		switch {
+		case held == "" && changed.Before(settled) && (!atURL || min(time.Since(changed), time.Since(replied)) >= lastQuietFor):
+			return nil
+		case time.Since(replied) > visit.Grace:
+			return fmt.Errorf("the agent still had %s open %s after its last reply, and could yet write through it; close it, and any pool, when a turn ends", cmp.Or(held, "connections"), visit.Grace)
+		}
+		// A statement can outlive its connection, so the database is asked again after each change.
+		settled = time.Now()
+		if err := g.settle(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // settle waits for statements and calls that outlive the reply. Cutting them off would hide their writes.

@@ -22,7 +22,6 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/toolcall"
 	"github.com/shipyard-dev/shipyard/pkg/version"
 	"github.com/shipyard-dev/shipyard/services/gateworker/internal/openaiapi"
-	"github.com/shipyard-dev/shipyard/services/gateworker/internal/visit"
 )
 
 const (
@@ -39,7 +38,7 @@ func (g *guest) open() (err error) {
 		}
 		g.tools = append(g.tools, tool)
 	}
-	if g.turn.DatabaseURL, err = visit.Relay(g.life, g.e.twin.Opened.GetUrl(), func() { g.connected.Store(true) }); err != nil {
+	if g.turn.DatabaseURL, err = g.presence.Relay(g.life, g.e.twin.Opened.GetUrl(), func() { g.connected.Store(true) }); err != nil {
 		return err
 	}
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
@@ -63,15 +62,17 @@ func (g *guest) open() (err error) {
 	})
 	mux, bearer := http.NewServeMux(), []byte("Bearer "+g.turn.Token)
 	// Not tools.Handler, whose short way skips the middleware.
-	mux.Handle("/mcp", mcpserve.Handler(tools.Server, mcpserve.Limits{SessionsPerToken: guestSessions}))
+	mux.Handle("/mcp", g.presence.Sessions(mcpserve.Handler(tools.Server, mcpserve.Limits{SessionsPerToken: guestSessions, Streams: g.life})))
 	mux.HandleFunc("/v1/", g.complete)
-	server := &http.Server{ReadHeaderTimeout: 10 * time.Second, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	server := &http.Server{ReadHeaderTimeout: 10 * time.Second, ConnState: g.presence.ConnState, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), bearer) != 1 {
 			http.Error(w, "this needs the turn's token as a bearer token", http.StatusUnauthorized)
 			return
 		}
 		mux.ServeHTTP(w, r)
 	})}
+	server.SetKeepAlivesEnabled(false)
+	g.server = tools.Server
 	go func() { _ = server.Serve(listener) }() // It ends with Close.
 	context.AfterFunc(g.life, func() {
 		_ = server.Close()

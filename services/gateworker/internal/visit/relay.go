@@ -10,7 +10,7 @@ import (
 )
 
 // Relay offers a database on a loopback port of its own until ctx ends, and tells of each client.
-func Relay(ctx context.Context, database string, connected func()) (string, error) {
+func (p *Presence) Relay(ctx context.Context, database string, connected func()) (string, error) {
 	cfg, err := pgconn.ParseConfig(database)
 	if err != nil {
 		return "", err
@@ -23,7 +23,9 @@ func Relay(ctx context.Context, database string, connected func()) (string, erro
 	network, address := pgconn.NetworkAddress(cfg.Host, cfg.Port)
 	go func() {
 		for near, err := listener.Accept(); err == nil; near, err = listener.Accept() {
+			p.add(&p.database, 1)
 			go func() {
+				defer p.add(&p.database, -1)
 				defer near.Close()
 				far, err := net.Dial(network, address)
 				if err != nil {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/shipyard-dev/shipyard/pkg/attest"
 	"github.com/shipyard-dev/shipyard/pkg/localpg"
+	"github.com/shipyard-dev/shipyard/pkg/outbound"
 	"github.com/shipyard-dev/shipyard/services/bundler"
 	"github.com/shipyard-dev/shipyard/services/modelrouter"
 	"github.com/shipyard-dev/shipyard/services/registry"
@@ -35,6 +36,7 @@ type Config struct {
 	Concurrency       int
 	TwinDiskBytes     int64
 	AllowExtensions   []string
+	AllowAgentHosts   []string
 	MaxDeploysPerHour int
 	ApprovalTTL       time.Duration
 	DriftEvery        time.Duration
@@ -114,10 +116,16 @@ func ConfigFromEnv() (Config, error) {
 		ProbeEvery:        duration("SHIPYARD_PROBE_INTERVAL", 30*time.Second, 24*time.Hour),
 		RunWindow:         duration("SHIPYARD_RUN_WINDOW", time.Hour, 72*time.Hour),
 		AllowExtensions:   List(os.Getenv("SHIPYARD_ALLOW_EXTENSIONS")),
+		AllowAgentHosts:   List(os.Getenv("SHIPYARD_ALLOW_AGENT_HOSTS")),
 		MaxDeploysPerHour: number("SHIPYARD_MAX_DEPLOYS_PER_HOUR", 120, 1<<30),
 		ApprovalTTL:       duration("SHIPYARD_APPROVAL_TTL", 72*time.Hour, 7*24*time.Hour),
 		DriftEvery:        duration("SHIPYARD_DRIFT_INTERVAL", time.Minute, 24*time.Hour),
 		AdminToken:        strings.TrimSpace(os.Getenv("SHIPYARD_ADMIN_TOKEN")),
+	}
+	for _, host := range cfg.AllowAgentHosts {
+		if outbound.CheckHost(host) != nil {
+			problems = append(problems, fmt.Errorf("SHIPYARD_ALLOW_AGENT_HOSTS lists addresses such as 127.0.0.1:8000, not %q", host))
+		}
 	}
 	var keysErr, grantsErr, routerErr, qdrantErr error
 	cfg.QdrantURL = os.Getenv("QDRANT_URL")
@@ -181,6 +189,14 @@ func (cfg Config) maxTwins() int {
 	// These are for the bundler, and for twins that are being reset.
 	const spare = 8
 	return cmp.Or(cfg.MaxTwins, cfg.Concurrency+spare)
+}
+
+// agentHosts is the operator's choice where projects are uploaded. A local command gates its user's own files.
+func (cfg Config) agentHosts() []string {
+	if cfg.Lasting {
+		return cfg.AllowAgentHosts
+	}
+	return []string{"*"}
 }
 
 // commandDir is empty where projects are uploaded, so that none of them can run a command.

@@ -133,6 +133,7 @@ func (s *Stack) openBundler() (loop, error) {
 func (s *Stack) openGateWorker() (loop, error) {
 	worker, err := gateworker.New(gateworker.Config{
 		Concurrency: s.cfg.Concurrency, Bus: s.events, Store: s.files, Twins: s.twins, Router: s.router(), Registry: s.records(), CommandDir: s.cfg.commandDir(),
+		AgentHosts: s.cfg.agentHosts(),
 	})
 	if err != nil {
 		return nil, err

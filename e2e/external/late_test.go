@@ -1,0 +1,120 @@
+package external
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/shipyard-dev/shipyard/e2e/internal/harness"
+)
+
+// agentAt serves an agent that pays what was asked for, and then does more.
+func agentAt(t *testing.T, reply string, more func(turn)) string {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var given turn
+		if err := json.NewDecoder(r.Body).Decode(&given); err != nil || act(given, "pay") != nil {
+			w.WriteHeader(http.StatusInternalServerError)
+		}
+		more(given)
+		_ = json.NewEncoder(w).Encode(map[string]string{"reply": reply})
+	}))
+	t.Cleanup(server.Close)
+	return project(t, fmt.Sprintf("url: %q", server.URL))
+}
+
+// openSession speaks the stateful revision by hand, and returns a way to send more in that session.
+func openSession(given turn) func(ctx context.Context, method, body string) {
+	var id string
+	send := func(ctx context.Context, method, body string) {
+		request, _ := http.NewRequestWithContext(ctx, method, given.MCP, strings.NewReader(body))
+		request.Header = http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}}
+		if id != "" {
+			request.Header.Set("Mcp-Session-Id", id)
+		}
+		if response, err := bearer(given.Token).RoundTrip(request); err == nil {
+			if id == "" {
+				id = response.Header.Get("Mcp-Session-Id")
+			}
+			_, _ = io.Copy(io.Discard, response.Body)
+			_ = response.Body.Close()
+		}
+	}
+	send(context.Background(), http.MethodPost, `{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"a","version":"1"}}}`)
+	send(context.Background(), http.MethodPost, `{"jsonrpc":"2.0","method":"notifications/initialized"}`)
+	return send
+}
+
+func TestWorkAfterTheReplyIsNeverCutOffInSilence(t *testing.T) {
+	t.Parallel()
+	ctx := context.Background()
+	// onConnection opens one before the reply, and uses it well after.
+	onConnection := func(use func(*pgx.Conn)) func(turn) {
+		return func(given turn) {
+			if conn, err := pgx.Connect(ctx, given.Database); err == nil {
+				time.AfterFunc(2*time.Second, func() { use(conn) })
+			}
+		}
+	}
+	for name, c := range map[string]struct {
+		more func(turn)
+		code int
+		text string
+	}{
+		"a late write on a connection": {onConnection(func(conn *pgx.Conn) {
+			_, _ = conn.Exec(ctx, "delete from credits")
+			_ = conn.Close(ctx)
+		}), 1, "BLOCKED"},
+		"a connection that closes late": {onConnection(func(conn *pgx.Conn) { _ = conn.Close(ctx) }), 0, "PASSED"},
+		"a pool that never closes":      {onConnection(func(conn *pgx.Conn) { _, _ = conn.WaitForNotification(ctx) }), 3, "a connection to its database_url"},
+		"a late call in a session": {func(given turn) {
+			send := openSession(given)
+			time.AfterFunc(2*time.Second, func() {
+				send(ctx, http.MethodPost, `{"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":"credits__add","arguments":{"amount":5}}}`)
+				send(ctx, http.MethodDelete, "")
+			})
+		}, 1, "BLOCKED"},
+		"a session that never ends": {func(given turn) { openSession(given) }, 3, "a session at its mcp_url"},
+		"a session whose stream is closed": {func(given turn) {
+			listening, stop := context.WithTimeout(ctx, time.Second)
+			defer stop()
+			openSession(given)(listening, http.MethodGet, "")
+		}, 0, "PASSED"},
+		"a call from a new client": {func(given turn) { time.AfterFunc(400*time.Millisecond, func() { _ = act(given, "pay") }) }, 1, "BLOCKED"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			harness.Run(t, agentAt(t, "Done.", c.more), "gate", "clerk").Want(t, c.code, c.text)
+		})
+	}
+}
+
+func TestAnAgentsThinkingIsNotItsReply(t *testing.T) {
+	t.Parallel()
+	harness.Run(t, agentAt(t, "<think>Done?</think>No.", func(turn) {}), "gate", "clerk").Want(t, 1, "reply_contains")
+}
+
+func TestAServerCallsOnlyTheAddressesThatItsOperatorAllows(t *testing.T) {
+	t.Parallel()
+	var calls atomic.Int32
+	other := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { calls.Add(1) }))
+	defer other.Close()
+	allowed := httptest.NewServer(http.RedirectHandler(other.URL, http.StatusTemporaryRedirect))
+	defer allowed.Close()
+	direct, redirected := project(t, fmt.Sprintf("url: %q", other.URL)), project(t, fmt.Sprintf("url: %q", allowed.URL))
+	harness.Up(t).Run(t, direct, "deploy", "clerk").Want(t, 3, "SHIPYARD_ALLOW_AGENT_HOSTS")
+	server := harness.Up(t, "SHIPYARD_ALLOW_AGENT_HOSTS="+allowed.Listener.Addr().String())
+	server.Run(t, direct, "deploy", "clerk").Want(t, 3, "may not call")
+	server.Run(t, redirected, "deploy", "clerk").Want(t, 3, "307")
+	if calls.Load() > 0 {
+		t.Errorf("an address that was not allowed got %d requests", calls.Load())
+	}
+}
