@@ -94,6 +94,9 @@ func Verify(ctx context.Context, trusted []ed25519.PublicKey, files bundle.Files
 	if report.GetPartial() {
 		return nil, nil, errors.New("the bundle passed only a part of its suite")
 	}
+	if scripts := report.GetUntestedScripts(); len(scripts) > 0 {
+		return nil, nil, fmt.Errorf("no test ran the real script of %s", strings.Join(scripts, ", "))
+	}
 	if err := files.Check(report.GetBundleDigest(), File); err != nil {
 		return nil, nil, err
 	}

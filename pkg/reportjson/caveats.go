@@ -27,6 +27,7 @@ func Caveats(report *gatev1.Report) (lines []string) {
 	say(report.GetFailFast() && tally.Statuses[gatev1.Status_STATUS_NOT_GRADED] > 0 && report.GetVerdict() == gatev1.Verdict_VERDICT_BLOCKED, "--fail-fast stopped at the first critical failure.")
 	say(report.GetCodeDigest() != "", "EXTERNAL: %s Its code is %s.", ExternalNote, report.GetCodeDigest())
 	say(report.GetReplayed(), "REPLAYED: a recording answered in place of the models, so this verdict cannot go live.")
+	say(len(report.GetUntestedScripts()) > 0, "No test runs the real script of %s, so this verdict cannot go live. A test with fetch does.", words.Some(report.GetUntestedScripts()))
 	say(tally.Dummy(), "A scripted dummy played, so this says nothing about a real model.")
 	return lines
 }

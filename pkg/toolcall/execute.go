@@ -37,6 +37,8 @@ func (c *call) execute(ctx context.Context) (string, error) {
 			return "", toolError(response.GetError())
 		case response != nil:
 			return response.GetResultJson(), nil
+		case c.answers() != nil:
+			return c.executeScript(ctx, body)
 		case c.tool.Twin != nil:
 			body = *c.tool.Twin
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
 	"github.com/shipyard-dev/shipyard/pkg/exact"
 	"github.com/shipyard-dev/shipyard/pkg/outbound"
+	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pgjson"
 	"github.com/shipyard-dev/shipyard/pkg/pgtext"
 	"github.com/shipyard-dev/shipyard/pkg/script"
@@ -35,6 +36,8 @@ type scriptCall struct {
 	hosts []string
 	// failure is the SQL error that has aborted the transaction. Catching it does not undo that.
 	failure *script.Thrown
+	// unused holds the answers of a test that no request has taken yet.
+	unused []*gatev1.FetchAnswer
 }
 
 func (c *call) executeScript(ctx context.Context, body bundle.Body) (string, error) {
@@ -49,7 +52,7 @@ func (c *call) executeScript(ctx context.Context, body bundle.Body) (string, err
 	if caller == nil {
 		caller = map[string]any{}
 	}
-	s := &scriptCall{call: c, hosts: body.AllowHosts}
+	s := &scriptCall{call: c, hosts: body.AllowHosts, unused: c.answers().GetAnswers()}
 	run := script.Call{Source: body.Script, Query: s.serveQuery, Globals: exact.String(map[string]any{
 		"args": c.args, "caller": caller, "variables": variables, "call": map[string]any{"id": scope.CallID},
 	})}
@@ -59,6 +62,9 @@ func (c *call) executeScript(ctx context.Context, body bundle.Body) (string, err
 	result, err := scripts.Run(ctx, run)
 	if err == nil && s.failure != nil {
 		err = s.failure
+	}
+	if err == nil && len(s.unused) > 0 {
+		return "", fmt.Errorf("the test's fetch answers %s, which the script never asked for", spellAnswer(s.unused[0]))
 	}
 	if thrown, ok := errors.AsType[*script.Thrown](err); ok {
 		return "", toolError(thrown.Message)
@@ -199,7 +205,9 @@ func (s *scriptCall) serveFetch(ctx context.Context, r script.Request) (script.R
 	}
 	request := outbound.Request(r)
 	request.Method = strings.ToUpper(r.Method)
-	s.trace(request)
+	if s.trace(request); s.answers() != nil {
+		return s.answer(request)
+	}
 	response, err := s.send(ctx, request, s.hosts, 0)
 	if errors.Is(err, outbound.ErrNotSent) {
 		err = &script.Thrown{Message: err.Error()}

@@ -99,6 +99,7 @@ func position(l *gatev1.Location) yamldoc.Pos {
 
 func (c *compiler) build(name string, digestOf DigestOf) (*Build, error) {
 	b := c.target(name)
+	b.addRealScripts()
 	if c.schema.loaded() && b.Bundle.NeedsDatabase() {
 		b.Bundle.Database.Schema, c.schema.err = drift.Snapshot(c.schema.ctx, c.schema.conn, b.Bundle)
 	}
@@ -111,7 +112,10 @@ func (c *compiler) build(name string, digestOf DigestOf) (*Build, error) {
 func Gate(ctx context.Context, pool *twins.Client, freeze Freezer, source *bundlerv1.Source, request *gatev1.GateRequest, digestOf DigestOf) (*Build, error) {
 	var build *Build
 	var pinErr error
-	c, err := run(ctx, pool, freeze, source, request, func(c *compiler) { build, pinErr = c.build(request.GetName(), digestOf) })
+	c, err := run(ctx, pool, freeze, source, request, func(c *compiler) {
+		build, pinErr = c.build(request.GetName(), digestOf)
+		c.refuseUntestedScripts(build.Plan)
+	})
 	build.Problems = c.List()
 	return build, errors.Join(err, pinErr)
 }

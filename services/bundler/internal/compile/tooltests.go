@@ -17,7 +17,7 @@ func (c *compiler) toolTests(t *tool) []*gatev1.Scenario {
 	for _, test := range t.Tests {
 		c.unique("test name", test.Name, names)
 		b := c.situation(&test.Situation, false)
-		b.Name = t.Name.Value + "/" + test.Name.Value
+		b.Name, b.Fetch = t.Name.Value+"/"+test.Name.Value, c.fetchAnswers(t, test)
 		b.Call = b.call(project.Call{Tool: text{Pos: test.Node.Pos, Value: t.Name.Value}, Args: test.Args, Malformed: test.Malformed || test.Error.Given()})
 		if test.Error.Given() && test.Args != nil && !test.Malformed {
 			b.Call.Arguments = exact.String(test.Args.JSON(t.schema))
