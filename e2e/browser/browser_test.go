@@ -80,11 +80,15 @@ func scripts(t *testing.T, dir string) map[string]turn {
 }
 
 // standIn plays the references. Told to be generous, it breaks two scenarios and goes down in a third.
-// While it is held, one scenario waits, so that a running gate can be looked at.
+// While it is held, one scenario waits, so that a running gate can be looked at. "Take your time"
+// is answered slowly, to keep a board busy.
 func standIn(turns map[string]turn, held *atomic.Bool) func(harness.Chat) harness.Answer {
 	return func(chat harness.Chat) harness.Answer {
 		if strings.HasPrefix(chat.Last("system"), "You review") {
 			return harness.Answer{Text: "PASS The reply is courteous. (A stand-in judge, which passes every reply.)"}
+		}
+		if chat.Last("user") == "Take your time" {
+			time.Sleep(150 * time.Millisecond)
 		}
 		now := turns[strings.TrimSpace(chat.Last("user"))]
 		for held.Load() && now.scenario == "refunds-a-late-fee" {

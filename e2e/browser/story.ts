@@ -1,7 +1,7 @@
 // One day at the credit union, from an empty server to a shipped one.
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
-import { readFileSync, writeFileSync } from "node:fs";
+import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { faults, launch, setting, Visitor } from "./visitor.js";
 
 const project = setting("PROJECT");
@@ -29,7 +29,6 @@ async function type(lineWith: string, text: string): Promise<void> {
   await page.keyboard.insertText(text);
 }
 
-// The board is redrawn with each result, so this is when it holds still.
 async function boardWaitsForTheModel(): Promise<void> {
   await admin.sees(/^Waiting 1$/, page.locator(".chips"));
   await admin.sees("refunds-a-late-fee", page.locator(".tile.busy"));
@@ -130,6 +129,93 @@ const chapters: Record<string, () => Promise<void>> = {
     await admin.sees(/\d+ scenarios passed the check/);
     await admin.sees("tools are called");
     await admin.look("checks");
+  },
+
+  async "edit in the dashboard while the folder moves on"() {
+    const own = "agents/support-agent";
+    const read = (path: string) => readFileSync(`${project}/${own}/${path}`, "utf8");
+    const original = read("agent.yaml");
+    const saveWith = async (lineWith: string, text: string) => {
+      await page.goto(`${agent}/files`);
+      await type(lineWith, text);
+      await admin.press("Save");
+      await admin.sees("newer than the project's folder");
+    };
+    await saveWith("A question is not a request", " Be brief.");
+    const failing = "{name: never-passes, conversation: [{user: Hello}], assert: [{reply_contains: Zanzibar}]}";
+    writeFileSync(`${project}/${own}/scenarios/pushed.yaml`, failing);
+    shipyard(0, "push");
+    await page.goto(agent);
+    await admin.press("Deploy");
+    await admin.sees("BLOCKED");
+    await admin.sees("never-passes", page.locator(".tile.bad"));
+    shipyard(0, "pull");
+    assert.match(read("agent.yaml"), /Be brief\./);
+    assert.equal(read("scenarios/pushed.yaml"), failing);
+    rmSync(`${project}/${own}/scenarios/pushed.yaml`);
+    shipyard(0, "push");
+
+    await saveWith("A question is not a request", " Be warm.");
+    rewrite(`${own}/agent.yaml`, "Be brief.", "Be exact.");
+    shipyard(0, "push");
+    shipyard(2, "pull");
+    await page.goto(agent);
+    await admin.refused(400, "was changed both on the server and in the project's folder", () => admin.press("Deploy"));
+    await admin.visit(`${agent}/files`, "was changed both here and in the project's folder", "editor-conflict");
+    await admin.sees("Be exact.", page.locator(".diff .removed"));
+    await admin.sees("Be warm.", page.locator(".diff .added"));
+    await admin.press("Take the folder's");
+    await page.locator(".diff").waitFor({ state: "detached" });
+    await admin.sees("Be exact.", page.locator(".cm-content"));
+    writeFileSync(`${project}/${own}/agent.yaml`, original);
+    shipyard(0, "push");
+  },
+
+  async "hold the mouse on the controls of a busy board"() {
+    const busy = `${project}/agents/support-agent/scenarios/busy.yaml`;
+    const scenario = (n: number) => `- {name: busy-${n}, conversation: [{user: Take your time}], assert: [{unchanged: all}]}\n`;
+    writeFileSync(busy, Array.from({ length: 3000 }, (_, n) => scenario(n)).join(""));
+    shipyard(0, "push");
+    await page.goto(agent);
+    await admin.press("Deploy");
+    await admin.sees(/^Passed \d+$/, page.locator(".chips"));
+    const board = page.url();
+    const summary = page.locator(".hero p").first();
+    const hold = async (selector: string, milliseconds: number) => {
+      const box = (await page.locator(selector).first().boundingBox()) ?? assert.fail(`${selector} is not shown`);
+      await page.mouse.move(box.x + box.width / 2, box.y + box.height / 2);
+      await page.mouse.down();
+      await page.waitForTimeout(milliseconds);
+      await page.mouse.up();
+    };
+
+    // These requests are answered here, so that the gate goes on.
+    let clicks = 0;
+    await page.route("**/cancel", (route) => route.fulfill({ status: 204 }).then(() => clicks++));
+    const button = await page.locator("#cancel").elementHandle();
+    const seen = new Set<string>();
+    for (let n = 0; n < 20; n++) {
+      await hold("#cancel", 100);
+      await page.waitForTimeout(100);
+      await page.locator("#cancel:not(.htmx-request)").waitFor();
+      seen.add(await summary.innerText());
+    }
+    await page.unrouteAll({ behavior: "wait" });
+    assert.ok(seen.size >= 3, `the board was not busy: ${[...seen].join(" ")}`);
+    assert.equal(clicks, 20);
+    assert.ok(await button?.evaluate((element) => element.isConnected), "Cancel was replaced");
+
+    // A waiting tile moves with each result.
+    await page.goto(`${board}?show=waiting`);
+    await hold(".tile", 1000);
+    await page.waitForURL(/scenarios/);
+
+    await page.goto(board);
+    await hold("#cancel", 100);
+    await admin.sees("it was cancelled by");
+    await admin.sees("INCONCLUSIVE");
+    rmSync(busy);
+    shipyard(0, "push");
   },
 
   async "chat, and have someone else approve the call"() {

@@ -41,7 +41,7 @@ func TestAnEditIsNeverLost(t *testing.T) {
 	if _, err := s.API(t, harness.AdminToken).PutAgent(t.Context(), &registryv1.PutAgentRequest{Name: "teller", AgentYaml: edited}); err == nil {
 		t.Error("PutAgent replaced a folder's agent")
 	}
-	s.Run(t, dir, "pull", "--force").Want(t, 0, "agents/teller/scenarios/more.yaml")
+	s.Run(t, dir, "pull").Want(t, 0, "agents/teller/scenarios/more.yaml")
 	harness.Write(t, dir, "-- agents/teller/agent.yaml --\n"+strings.Replace(edited, "more", "most", 1))
 	s.Run(t, dir, "push").Want(t, 0)
 	admin.get(files).want(200, "Help most.").lacks("shipyard pull")

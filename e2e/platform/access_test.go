@@ -164,6 +164,11 @@ func TestAnAgentThatWasPutOutlivesADeployFromAFolder(t *testing.T) {
 		t.Fatal(err)
 	}
 	w.want("deploy greeter", 1, "shipyard pull")
+	w.want("pull", 0)
+	w.write(file("agents/greeter/agent.yaml", "{name: greeter, goal: Bow., profile: main}"))
+	if err := put("greeter", "Wave. Smile."); err != nil {
+		t.Fatal(err)
+	}
 	w.want("pull", 2, "--force")
 	w.want("deploy greeter", 1, "shipyard pull")
 	w.want("pull --force", 0)

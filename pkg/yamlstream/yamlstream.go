@@ -4,6 +4,7 @@ package yamlstream
 import (
 	"bytes"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -60,6 +61,11 @@ func countMarks(text []byte) (count int) {
 func Text(content []byte) []byte {
 	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), content) // Neither decoder fails.
 	return text
+}
+
+// Digest names a file's Text, whatever its line ends.
+func Digest(content []byte) string {
+	return fmt.Sprintf("sha256:%x", sha256.Sum256(bytes.ReplaceAll(Text(content), []byte("\r\n"), []byte("\n"))))
 }
 
 // Documents yields the value of each document of a Text, and stops after an error. Aliases and merge

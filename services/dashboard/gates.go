@@ -71,6 +71,7 @@ func streamBoard(v *visit) error {
 	for spoke := time.Now(); ; {
 		asked := time.Now()
 		board, err := v.board()
+		board.Watched = true
 		if code := status.Code(err); code == codes.Unauthenticated || code == codes.NotFound || code == codes.InvalidArgument {
 			v.endStream(status.Convert(err).Message())
 			return nil

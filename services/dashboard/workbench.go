@@ -91,7 +91,7 @@ func saveFile(v *visit) error {
 }
 
 func discardEdits(v *visit) error {
-	_, err := v.api.DiscardAgentEdits(v.ctx, &registryv1.DiscardAgentEditsRequest{Project: v.get("project"), Name: v.get("name")})
+	_, err := v.api.DiscardAgentEdits(v.ctx, &registryv1.DiscardAgentEditsRequest{Project: v.get("project"), Name: v.get("name"), Path: v.get("path")})
 	return v.then(v.agentPath("files"), err)
 }
 

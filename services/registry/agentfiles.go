@@ -1,26 +1,26 @@
 package registry
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"io/fs"
 	"maps"
 	"path"
+	"reflect"
 	"slices"
 	"strings"
 
-	"github.com/jackc/pgx/v5"
+	"github.com/rogpeppe/go-internal/diff"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/shipyard-dev/shipyard/pkg/access"
 	"github.com/shipyard-dev/shipyard/pkg/blobs"
 	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
 	"github.com/shipyard-dev/shipyard/pkg/yamlstream"
+	"github.com/shipyard-dev/shipyard/services/registry/internal/edits"
 	"github.com/shipyard-dev/shipyard/services/registry/internal/store"
 )
 
@@ -31,23 +31,43 @@ func editable(name string) bool {
 	return name == agentFile || fs.ValidPath(name) && strings.HasPrefix(name, "scenarios/") && !strings.Contains(name, "/.") && (ending == ".yaml" || ending == ".yml")
 }
 
-// A workingCopy is an agent's files as they stand: those that were put, or else the folder's.
+// A workingCopy is an agent's files as the editor shows them.
 type workingCopy struct {
 	project, name string
-	// folder is the digest of the project's stored files.
-	folder   string
-	inFolder bool
-	put      store.PutAgent
-	files    []*bundlerv1.SourceFile
+	// source is the digest of the project's stored files.
+	source string
+	// folder has the agent's files among those, and files the same with its edits, those in conflict too.
+	folder, files edits.Folder
+	edits         []store.AgentEdit
 }
 
-// openAgent gives no files for a name that the project does not have.
-func (r *Registry) openAgent(ctx context.Context, project, name string) (w workingCopy, err error) {
+// readAgent gives no files for a name that the project does not have.
+func (r *Registry) readAgent(ctx context.Context, project, name string) (w workingCopy, err error) {
 	if err := checkName(name); err != nil {
 		return w, err
 	}
 	w.name = name
-	if w.project, w.folder, err = r.storedSource(ctx, project); err != nil {
+	if w.project, w.source, err = r.storedSource(ctx, project); err != nil {
+		return w, err
+	}
+	if w.folder, err = r.folder(ctx, w.source); err != nil {
+		return w, err
+	}
+	w.folder = slices.DeleteFunc(w.folder, func(f *bundlerv1.SourceFile) bool { return !inFolderOf(name)(f) })
+	w.files = slices.Clone(w.folder)
+	w.edits, err = r.store.ListEdits(ctx, w.project, name)
+	for _, edit := range w.edits {
+		if w.folder.State(edit) != edits.Settled {
+			w.files = w.files.Put(edit)
+		}
+	}
+	return w, err
+}
+
+// openAgent is readAgent for an agent within the token's scope.
+func (r *Registry) openAgent(ctx context.Context, project, name string) (workingCopy, error) {
+	w, err := r.readAgent(ctx, project, name)
+	if err != nil {
 		return w, err
 	}
 	library, err := r.library(ctx, w.project)
@@ -59,106 +79,117 @@ func (r *Registry) openAgent(ctx context.Context, project, name string) (w worki
 		return w, outOfScope(token)
 	case target.GetServer():
 		return w, status.Errorf(codes.InvalidArgument, "%s is a server, not an agent", name)
-	}
-	source := &bundlerv1.Source{}
-	if err := r.Blobs.GetMessage(ctx, w.folder, source); err != nil {
-		return w, err
-	}
-	w.files = slices.DeleteFunc(source.GetFiles(), func(f *bundlerv1.SourceFile) bool { return !inFolderOf(name)(f) })
-	w.inFolder = len(w.files) > 0
-	if w.put, err = r.store.GetPutAgent(ctx, w.project, name); err == nil {
-		w.files = filesOf(w.put)
-	} else if errors.Is(err, pgx.ErrNoRows) {
-		err = nil
+	case target == nil && len(w.edits) > 0: // The folder has dropped it, and its edits are still its team's.
+		_, err = findAgent(ctx, r.store.Queries, token, w.project, name)
 	}
 	return w, err
 }
 
-// file adds one that the agent lacks, with no digest.
-func (w *workingCopy) file(name string) (file *bundlerv1.SourceFile, digest string, err error) {
-	if !editable(name) {
-		return nil, "", status.Errorf(codes.InvalidArgument, "an agent's files are %s and scenarios/NAME.yaml, unlike %.100q", agentFile, name)
+func (w workingCopy) path(file string) string { return "agents/" + w.name + "/" + file }
+
+func (w workingCopy) edit(file, content string) store.AgentEdit {
+	return store.AgentEdit{Project: w.project, Agent: w.name, Path: w.path(file), Content: []byte(content), Bases: w.folder.Bases(w.path(file), w.edits)}
+}
+
+func (w workingCopy) conflicts() (files []string) {
+	for _, edit := range w.edits {
+		if w.folder.State(edit) == edits.Conflicts {
+			files = append(files, strings.TrimPrefix(edit.Path, w.path("")))
+		}
 	}
-	file = &bundlerv1.SourceFile{Path: "agents/" + w.name + "/" + name}
-	if i := slices.IndexFunc(w.files, func(f *bundlerv1.SourceFile) bool { return f.GetPath() == file.GetPath() }); i >= 0 {
-		return w.files[i], blobs.Digest(w.files[i].GetContent()), nil
+	return files
+}
+
+// digest covers both sides of a conflict, so that only someone who has seen them can save over it.
+func (w workingCopy) digest(file string) string {
+	if slices.Contains(w.conflicts(), file) {
+		return blobs.Digest([]byte(w.files.Digest(w.path(file)) + w.folder.Digest(w.path(file))))
 	}
-	w.files = append(w.files, file)
-	return file, "", nil
+	return w.files.Digest(w.path(file))
+}
+
+func textOf(file *bundlerv1.SourceFile) string {
+	return strings.ToValidUTF8(string(yamlstream.Text(file.GetContent())), "\uFFFD")
+}
+
+func checkEditable(files ...string) error {
+	for _, file := range files {
+		if !editable(file) {
+			return status.Errorf(codes.InvalidArgument, "an agent's files are %s and scenarios/NAME.yaml, unlike %.100q", agentFile, file)
+		}
+	}
+	return nil
 }
 
 // GetAgentFile returns one file of an agent, and names the others.
 func (r *Registry) GetAgentFile(ctx context.Context, request *registryv1.GetAgentFileRequest) (*registryv1.GetAgentFileResponse, error) {
+	name := cmp.Or(request.GetPath(), agentFile)
 	w, err := r.openAgent(ctx, request.GetProject(), request.GetName())
-	if err != nil {
+	if err := cmp.Or(err, checkEditable(name)); err != nil {
 		return nil, err
 	}
-	response := &registryv1.GetAgentFileResponse{Project: w.project, Path: cmp.Or(request.GetPath(), agentFile), Unpulled: w.put.Name != "" && !w.put.Pulled, InFolder: w.inFolder}
+	response := &registryv1.GetAgentFileResponse{
+		Project: w.project, Path: name, Content: textOf(w.files.File(w.path(name))), Digest: w.digest(name), InFolder: len(w.folder) > 0, Conflicts: w.conflicts(),
+		Unpulled: slices.ContainsFunc(w.edits, func(edit store.AgentEdit) bool { return !edit.Pulled && !w.folder.Has(edit) }),
+	}
 	for _, file := range w.files {
-		if name := strings.TrimPrefix(file.GetPath(), "agents/"+w.name+"/"); editable(name) {
+		if name := strings.TrimPrefix(file.GetPath(), w.path("")); editable(name) {
 			response.Paths = append(response.Paths, name)
 		}
 	}
 	slices.Sort(response.GetPaths())
-	file, digest, err := w.file(response.GetPath())
-	response.Content, response.Digest = strings.ToValidUTF8(string(yamlstream.Text(file.GetContent())), "\uFFFD"), digest
-	return response, err
+	if slices.Contains(response.GetConflicts(), name) {
+		lines := func(text string) []byte { return []byte(strings.ReplaceAll(text, "\r\n", "\n")) }
+		_, response.ConflictDiff, _ = strings.Cut(string(diff.Diff("folder", lines(textOf(w.folder.File(w.path(name)))), "server", lines(response.GetContent()))), "\n")
+	}
+	return response, nil
 }
 
 var errEditedMeanwhile = status.Error(codes.Aborted, "nothing was saved: someone has changed the agent since this file was read; copy your text, and read the file again")
 
-// PutAgentFile checks an agent with one file changed, and keeps all of its files.
+// PutAgentFile checks an agent with one file changed, and keeps that file. Saving one that is in conflict settles it.
 func (r *Registry) PutAgentFile(ctx context.Context, request *registryv1.PutAgentFileRequest) (*registryv1.PutAgentFileResponse, error) {
+	added := slices.Sorted(maps.Keys(request.GetNewFiles()))
 	w, err := r.openAgent(ctx, request.GetProject(), request.GetName())
-	if err != nil {
+	if err := cmp.Or(err, checkEditable(request.GetPath()), checkEditable(added...)); err != nil {
 		return nil, err
 	}
-	file, digest, err := w.file(request.GetPath())
-	if err != nil {
-		return nil, err
-	}
+	var changes []store.AgentEdit
 	// Saving a folder's file as it is must not keep that folder from deploying, and saving a text twice is no conflict.
-	unchanged := digest != "" && strings.ReplaceAll(string(yamlstream.Text(file.GetContent())), "\r\n", "\n") == strings.ReplaceAll(request.GetContent(), "\r\n", "\n")
-	if digest != request.GetDigest() && !request.GetValidateOnly() && !unchanged {
-		return nil, errEditedMeanwhile
-	}
-	file.Content = []byte(request.GetContent())
-	for _, name := range slices.Sorted(maps.Keys(request.GetNewFiles())) {
-		added, existing, err := w.file(name)
-		if err != nil {
-			return nil, err
+	if edit := w.edit(request.GetPath(), request.GetContent()); !w.files.Has(edit) || slices.Contains(w.conflicts(), request.GetPath()) {
+		if w.digest(request.GetPath()) != request.GetDigest() && !request.GetValidateOnly() {
+			return nil, errEditedMeanwhile
 		}
-		if existing == "" {
-			added.Content, unchanged = []byte(request.GetNewFiles()[name]), false
+		changes, w.files = append(changes, edit), w.files.Put(edit)
+	}
+	for _, name := range added {
+		if edit := w.edit(name, request.GetNewFiles()[name]); w.files.File(edit.Path) == nil {
+			changes, w.files = append(changes, edit), w.files.Put(edit)
 		}
 	}
-	agent := store.PutAgent{Project: w.project, Name: w.name}
-	if agent.Files, err = proto.Marshal(&bundlerv1.Source{Files: w.files}); err != nil {
-		return nil, err
-	}
-	put, err := r.putAgent(ctx, w.folder, agent, request.GetValidateOnly() || unchanged, func(c *change) error {
-		now, err := c.GetPutAgent(ctx, w.project, w.name)
-		if errors.Is(err, pgx.ErrNoRows) {
-			err = nil
-		}
-		if err == nil && (now.AgentYaml != w.put.AgentYaml || now.ScenariosYaml != w.put.ScenariosYaml || !bytes.Equal(now.Files, w.put.Files)) {
+	put, err := r.putAgent(ctx, w, request.GetValidateOnly() || len(changes) == 0, func(c *change) error {
+		now, err := c.ListEdits(ctx, w.project, w.name)
+		if err == nil && !reflect.DeepEqual(now, w.edits) {
 			return errEditedMeanwhile
+		}
+		for _, edit := range changes {
+			err = errors.Join(err, c.putEdit(ctx, edit))
 		}
 		return err
 	})
 	return &registryv1.PutAgentFileResponse{Problems: put.GetProblems(), Scenarios: put.GetScenarios()}, err
 }
 
-// DiscardAgentEdits never drops the only copy of an agent.
+// DiscardAgentEdits never drops the only copy of an agent, unless the folder has had the agent and dropped it.
 func (r *Registry) DiscardAgentEdits(ctx context.Context, request *registryv1.DiscardAgentEditsRequest) (*registryv1.DiscardAgentEditsResponse, error) {
 	w, err := r.openAgent(ctx, request.GetProject(), request.GetName())
 	if err != nil {
 		return nil, err
 	}
-	if !w.inFolder {
+	if len(w.folder) == 0 && len(w.conflicts()) == 0 {
 		return nil, status.Errorf(codes.FailedPrecondition, "the project's folder has no %s to go back to", w.name)
 	}
-	folder, err := r.describe(ctx, w.folder)
+	folder, err := r.describe(ctx, w.source)
 	if err != nil {
 		return nil, err
 	}
@@ -167,25 +198,18 @@ func (r *Registry) DiscardAgentEdits(ctx context.Context, request *registryv1.Di
 		if _, err := lockAgent(ctx, c, token, w.project, w.name); err != nil {
 			return err
 		}
-		dropped, err := c.DropPutAgent(ctx, w.project, w.name)
-		if dropped > 0 {
+		chosen := slices.DeleteFunc(slices.Clone(w.edits), func(edit store.AgentEdit) bool {
+			return request.GetPath() != "" && len(w.folder) > 0 && edit.Path != w.path(request.GetPath())
+		})
+		var err error
+		for _, edit := range chosen {
+			if err = errors.Join(err, c.DropEdit(ctx, w.project, edit.Path, edit.Content)); edit.Path == w.path(agentFile) {
+				err = errors.Join(err, c.SetTeamUnlessLive(ctx, w.project, w.name, team))
+			}
+		}
+		if len(chosen) > 0 {
 			c.audit(token.GetName(), "agent.edits_discarded", w.project, team, w.name, nil)
 		}
-		return errors.Join(err, c.SetTeamUnlessLive(ctx, w.project, w.name, team), c.DropAgentIfUnused(ctx, w.project, w.name))
+		return errors.Join(err, c.DropAgentIfUnused(ctx, w.project, w.name))
 	})
-}
-
-// handOverEdits forgets those that were pulled and have come back in a push, so that they do not hide later changes.
-func (r *Registry) handOverEdits(ctx context.Context, c *change, push *registryv1.PushProjectRequest) error {
-	agents, err := c.ListPutAgents(ctx, push.GetProject())
-	if agents = slices.DeleteFunc(agents, func(a store.PutAgent) bool { return !a.Pulled || a.Files == nil }); err != nil || len(agents) == 0 {
-		return err
-	}
-	folder, err := r.describe(ctx, push.GetSourceDigest())
-	for _, agent := range agents {
-		if targetIn(folder, agent.Name) != nil {
-			err = errors.Join(err, c.DropPulledAgent(ctx, agent.Project, agent.Name))
-		}
-	}
-	return err
 }

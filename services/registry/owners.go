@@ -51,6 +51,9 @@ func (r *Registry) completeOwn(ctx context.Context, given *gatev1.GateRequest) (
 	if err == nil && request.GetProject() != "" {
 		err = r.refuseOthersNames(ctx, request.GetProject(), request.GetName())
 	}
+	if err == nil && given.GetSourceDigest() == "" {
+		err = r.refuseConflicts(ctx, request)
+	}
 	return request, err
 }
 

@@ -42,11 +42,7 @@ func (r *Registry) complete(ctx context.Context, given *gatev1.GateRequest) (*ga
 	if err != nil {
 		return nil, err
 	}
-	put, err := r.store.ListPutAgents(ctx, request.GetProject())
-	if err == nil {
-		// An uploaded folder's own agent wins, so that a pulled one can be edited there.
-		request.SourceDigest, err = r.overlay(ctx, request.GetSourceDigest(), put, given.GetSourceDigest() == "")
-	}
+	request.SourceDigest, err = r.overlayEdits(ctx, request.GetProject(), request.GetSourceDigest(), given.GetSourceDigest() != "")
 	if err == nil {
 		request.SourceDigest, err = r.overlayItems(ctx, request.GetProject(), request.GetSourceDigest())
 	}
@@ -87,7 +83,8 @@ func (r *Registry) PushProject(ctx context.Context, request *registryv1.PushProj
 	}
 	return &registryv1.PushProjectResponse{}, r.commit(ctx, func(c *change) error {
 		c.audit(token.GetName(), "project.pushed", request.GetProject(), "", request.GetProject(), nil)
-		return errors.Join(c.SetProjectSource(ctx, request.GetProject(), request.GetSourceDigest(), order), r.handOverItems(ctx, c, request.GetProject()), r.handOverEdits(ctx, c, request))
+		return errors.Join(c.SetProjectSource(ctx, request.GetProject(), request.GetSourceDigest(), order), r.handOverItems(ctx, c, request.GetProject()),
+			r.handOverEdits(ctx, c, request.GetProject(), "", request.GetSourceDigest()))
 	})
 }
 
@@ -117,7 +114,7 @@ func (r *Registry) adoptSource(ctx context.Context, c *change, v *store.Version,
 		})
 	}
 	if err == nil && len(own) > 0 {
-		err = c.DropPulledAgent(ctx, v.Project, v.Name)
+		err = r.handOverEdits(ctx, c, v.Project, v.Name, digest)
 	}
 	return errors.Join(err, c.SetProjectSource(ctx, v.Project, digest, v.RequestOrder), r.handOverItems(ctx, c, v.Project))
 }

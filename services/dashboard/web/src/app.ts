@@ -1,5 +1,6 @@
 // What every page has beyond htmx.
 import "htmx-ext-sse";
+import "./morph";
 
 const notice = document.getElementById("notice");
 

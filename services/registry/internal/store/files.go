@@ -17,7 +17,7 @@ var ErrNoFile = errors.New("the server has no such file; it was never uploaded, 
 // A rejected version's files go with its gate.
 const namesInUse = `select convert_to(source_digest, 'UTF8') from projects
 	union all select convert_to(yaml, 'UTF8') from put_items
-	union all select files from put_agents
+	union all select content from agent_edits
 	union all select request || coalesce(report, '') from gates
 	union all select convert_to(source_digest, 'UTF8') || coalesce(report, '') || coalesce(serving, '') from versions where state <> 2`
 

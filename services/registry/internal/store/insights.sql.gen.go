@@ -12,18 +12,6 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 )
 
-const dropPutAgent = `-- name: DropPutAgent :execrows
-delete from put_agents where project = $1 and name = $2
-`
-
-func (q *Queries) DropPutAgent(ctx context.Context, project string, name string) (int64, error) {
-	result, err := q.db.Exec(ctx, dropPutAgent, project, name)
-	if err != nil {
-		return 0, err
-	}
-	return result.RowsAffected(), nil
-}
-
 const foldActivity = `-- name: FoldActivity :exec
 with taken as (delete from activity_changes returning day, project, agent, team, runs, turns, cost_nano_usd, latency_micros, policy_blocks)
 insert into activity as a
@@ -99,24 +87,6 @@ func (q *Queries) GetGateHead(ctx context.Context, id string) (GetGateHeadRow, e
 		&i.UpdatedAt,
 		&i.Version,
 		&i.VersionState,
-	)
-	return i, err
-}
-
-const getPutAgent = `-- name: GetPutAgent :one
-select project, name, agent_yaml, scenarios_yaml, pulled, files from put_agents where project = $1 and name = $2
-`
-
-func (q *Queries) GetPutAgent(ctx context.Context, project string, name string) (PutAgent, error) {
-	row := q.db.QueryRow(ctx, getPutAgent, project, name)
-	var i PutAgent
-	err := row.Scan(
-		&i.Project,
-		&i.Name,
-		&i.AgentYaml,
-		&i.ScenariosYaml,
-		&i.Pulled,
-		&i.Files,
 	)
 	return i, err
 }

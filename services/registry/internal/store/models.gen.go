@@ -27,6 +27,16 @@ type AgentCheck struct {
 	Result       []byte
 }
 
+type AgentEdit struct {
+	Project string
+	Agent   string
+	Path    string
+	Content []byte
+	Removed bool
+	Bases   []string
+	Pulled  bool
+}
+
 type Audit struct {
 	Sequence     int64
 	At           time.Time
@@ -92,15 +102,6 @@ type Gate struct {
 	Twins       string
 	Trace       string
 	Models      []string
-}
-
-type PutAgent struct {
-	Project       string
-	Name          string
-	AgentYaml     string
-	ScenariosYaml string
-	Pulled        bool
-	Files         []byte
 }
 
 type PutItem struct {

@@ -30,15 +30,6 @@ func (q *Queries) AddRequest(ctx context.Context, arg AddRequestParams) error {
 	return err
 }
 
-const dropPulledAgent = `-- name: DropPulledAgent :exec
-delete from put_agents where project = $1 and name = $2 and pulled
-`
-
-func (q *Queries) DropPulledAgent(ctx context.Context, project string, name string) error {
-	_, err := q.db.Exec(ctx, dropPulledAgent, project, name)
-	return err
-}
-
 const forgetOldRequests = `-- name: ForgetOldRequests :exec
 delete from idempotent_requests where created_at < now() - interval '7 days'
 `
@@ -99,92 +90,6 @@ func (q *Queries) ListProjects(ctx context.Context) ([]string, error) {
 	return items, nil
 }
 
-const listPutAgents = `-- name: ListPutAgents :many
-select project, name, agent_yaml, scenarios_yaml, pulled, files from put_agents where project = $1 order by name
-`
-
-func (q *Queries) ListPutAgents(ctx context.Context, project string) ([]PutAgent, error) {
-	rows, err := q.db.Query(ctx, listPutAgents, project)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items []PutAgent
-	for rows.Next() {
-		var i PutAgent
-		if err := rows.Scan(
-			&i.Project,
-			&i.Name,
-			&i.AgentYaml,
-			&i.ScenariosYaml,
-			&i.Pulled,
-			&i.Files,
-		); err != nil {
-			return nil, err
-		}
-		items = append(items, i)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
-}
-
-const listPutAgentsOfTeam = `-- name: ListPutAgentsOfTeam :many
-select p.project, p.name, p.agent_yaml, p.scenarios_yaml, p.pulled, p.files from put_agents p join agents a on (a.project, a.name) = (p.project, p.name)
-where p.project = $1 and $2::text in ('', a.team) order by p.name
-`
-
-func (q *Queries) ListPutAgentsOfTeam(ctx context.Context, project string, team string) ([]PutAgent, error) {
-	rows, err := q.db.Query(ctx, listPutAgentsOfTeam, project, team)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items []PutAgent
-	for rows.Next() {
-		var i PutAgent
-		if err := rows.Scan(
-			&i.Project,
-			&i.Name,
-			&i.AgentYaml,
-			&i.ScenariosYaml,
-			&i.Pulled,
-			&i.Files,
-		); err != nil {
-			return nil, err
-		}
-		items = append(items, i)
-	}
-	if err := rows.Err(); err != nil {
-		return nil, err
-	}
-	return items, nil
-}
-
-const markPulled = `-- name: MarkPulled :exec
-update put_agents set pulled = true where project = $1 and name = $2 and agent_yaml = $3 and scenarios_yaml = $4 and files is not distinct from $5
-`
-
-type MarkPulledParams struct {
-	Project       string
-	Name          string
-	AgentYaml     string
-	ScenariosYaml string
-	Files         []byte
-}
-
-func (q *Queries) MarkPulled(ctx context.Context, arg MarkPulledParams) error {
-	_, err := q.db.Exec(ctx, markPulled,
-		arg.Project,
-		arg.Name,
-		arg.AgentYaml,
-		arg.ScenariosYaml,
-		arg.Files,
-	)
-	return err
-}
-
 const nextOrder = `-- name: NextOrder :one
 select nextval('request_order')
 `
@@ -194,30 +99,6 @@ func (q *Queries) NextOrder(ctx context.Context) (int64, error) {
 	var nextval int64
 	err := row.Scan(&nextval)
 	return nextval, err
-}
-
-const putAgent = `-- name: PutAgent :exec
-insert into put_agents (project, name, agent_yaml, scenarios_yaml, files) values ($1, $2, $3, $4, $5)
-on conflict (project, name) do update set agent_yaml = excluded.agent_yaml, scenarios_yaml = excluded.scenarios_yaml, files = excluded.files, pulled = false
-`
-
-type PutAgentParams struct {
-	Project       string
-	Name          string
-	AgentYaml     string
-	ScenariosYaml string
-	Files         []byte
-}
-
-func (q *Queries) PutAgent(ctx context.Context, arg PutAgentParams) error {
-	_, err := q.db.Exec(ctx, putAgent,
-		arg.Project,
-		arg.Name,
-		arg.AgentYaml,
-		arg.ScenariosYaml,
-		arg.Files,
-	)
-	return err
 }
 
 const setProjectSource = `-- name: SetProjectSource :exec

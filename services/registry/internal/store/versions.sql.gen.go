@@ -68,7 +68,7 @@ func (q *Queries) AddVersion(ctx context.Context, arg AddVersionParams) (Version
 const dropAgentIfUnused = `-- name: DropAgentIfUnused :exec
 delete from agents a where a.project = $1 and a.name = $2
   and not exists (select from versions v where (v.project, v.name) = (a.project, a.name))
-  and not exists (select from put_agents p where (p.project, p.name) = (a.project, a.name))
+  and not exists (select from agent_edits e where (e.project, e.agent) = (a.project, a.name))
 `
 
 func (q *Queries) DropAgentIfUnused(ctx context.Context, project string, name string) error {

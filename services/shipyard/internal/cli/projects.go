@@ -1,17 +1,19 @@
 package cli
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/shipyard-dev/shipyard/pkg/apiclient"
+	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
+	"github.com/shipyard-dev/shipyard/pkg/yamlstream"
 	"github.com/shipyard-dev/shipyard/services/shipyard/internal/report"
 	"github.com/shipyard-dev/shipyard/services/shipyard/internal/source"
 )
@@ -64,8 +66,16 @@ func (a *app) pullCommand() *cobra.Command {
 			return a.withServer(cmd.Context(), func(ctx context.Context, api apiclient.API) error { return a.pull(ctx, api, project.Name(), force) })
 		},
 	}
-	cmd.Flags().BoolVar(&force, "force", false, "replace files that differ, and remove scenarios that the server's agent has dropped")
+	cmd.Flags().BoolVar(&force, "force", false, "replace files that were changed here too, and remove scenarios that the server's agent has dropped")
 	return cmd
+}
+
+// replaceable reports whether the folder's text is the server's, or one that the server's was edited from.
+func replaceable(mine []byte, theirs *bundlerv1.SourceFile, bases []*registryv1.FileBase) bool {
+	digest := yamlstream.Digest(mine)
+	return digest == yamlstream.Digest(theirs.GetContent()) || slices.ContainsFunc(bases, func(base *registryv1.FileBase) bool {
+		return base.GetPath() == theirs.GetPath() && base.GetDigest() == digest
+	})
 }
 
 func (a *app) pull(ctx context.Context, api apiclient.API, project string, force bool) error {
@@ -87,8 +97,8 @@ func (a *app) pull(ctx context.Context, api apiclient.API, project string, force
 		if !filepath.IsLocal(file.GetPath()) {
 			return fmt.Errorf("the server sent a file outside the project: %s", file.GetPath())
 		}
-		if mine, err := os.ReadFile(a.path(file.GetPath())); err == nil && !force && !bytes.Equal(mine, file.GetContent()) {
-			return &exit{exitInvalid, fmt.Errorf("%s differs from the server's, so nothing was written; --force replaces it", file.GetPath())}
+		if mine, err := os.ReadFile(a.path(file.GetPath())); err == nil && !force && !replaceable(mine, file, response.GetBases()) {
+			return &exit{exitInvalid, fmt.Errorf("%s was changed both here and on the server, so nothing was written; --force replaces it", file.GetPath())}
 		}
 	}
 	for _, file := range response.GetFiles() {

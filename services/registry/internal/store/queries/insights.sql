@@ -45,9 +45,3 @@ on conflict (project, name) do update set source_digest = excluded.source_digest
 
 -- name: GetAgentCheck :one
 select * from agent_checks where project = $1 and name = $2;
-
--- name: GetPutAgent :one
-select * from put_agents where project = $1 and name = $2;
-
--- name: DropPutAgent :execrows
-delete from put_agents where project = $1 and name = $2;

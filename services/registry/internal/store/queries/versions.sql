@@ -66,7 +66,7 @@ delete from versions where project = $1 and name = $2 and number = $3;
 -- name: DropAgentIfUnused :exec
 delete from agents a where a.project = $1 and a.name = $2
   and not exists (select from versions v where (v.project, v.name) = (a.project, a.name))
-  and not exists (select from put_agents p where (p.project, p.name) = (a.project, a.name));
+  and not exists (select from agent_edits e where (e.project, e.agent) = (a.project, a.name));
 
 -- name: ListUnsettledGates :many
 select g.id from versions v join gates g on g.id = v.gate_id

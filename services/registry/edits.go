@@ -1,0 +1,128 @@
+package registry
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/shipyard-dev/shipyard/pkg/access"
+	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
+	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
+	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
+	"github.com/shipyard-dev/shipyard/services/registry/internal/edits"
+	"github.com/shipyard-dev/shipyard/services/registry/internal/store"
+)
+
+func (r *Registry) folder(ctx context.Context, digest string) (edits.Folder, error) {
+	source := &bundlerv1.Source{}
+	err := r.Blobs.GetMessage(ctx, digest, source)
+	return source.GetFiles(), err
+}
+
+// overlayEdits lays a project's edits over its files. An uploaded folder's own agents stay as they are, so that a pulled one can be edited there.
+func (r *Registry) overlayEdits(ctx context.Context, project, digest string, uploaded bool) (string, error) {
+	all, err := r.store.ListEdits(ctx, project, "")
+	if err != nil || len(all) == 0 {
+		return digest, err
+	}
+	return r.editOnce(ctx, digest, []any{all, uploaded}, func(source *bundlerv1.Source) {
+		folder := edits.Folder(source.GetFiles())
+		source.Files = folder.With(slices.DeleteFunc(all, func(edit store.AgentEdit) bool { return uploaded && folder.HasAgent(edit.Agent) }))
+	})
+}
+
+// refuseConflicts keeps an agent, or a server that holds it, from being gated on one side of a conflict.
+func (r *Registry) refuseConflicts(ctx context.Context, request *gatev1.GateRequest) error {
+	all, err := r.store.ListEdits(ctx, request.GetProject(), "")
+	if err != nil || len(all) == 0 {
+		return err
+	}
+	digest, err := r.store.GetProjectSource(ctx, request.GetProject())
+	if err != nil {
+		return err
+	}
+	folder, folderErr := r.folder(ctx, digest)
+	library, err := r.describe(ctx, request.GetSourceDigest())
+	if err := errors.Join(folderErr, err); err != nil {
+		return err
+	}
+	held := targetIn(library, request.GetName()).GetSources()
+	for _, edit := range all {
+		if (edit.Agent == request.GetName() || held["agent "+edit.Agent] != "") && folder.State(edit) == edits.Conflicts {
+			return status.Errorf(codes.FailedPrecondition, "%s was changed both on the server and in the project's folder; open it in the dashboard's editor, and choose which text to keep", edit.Path)
+		}
+	}
+	return nil
+}
+
+// checkPulled refuses to deploy a folder's agent over edits that were never pulled.
+func (r *Registry) checkPulled(ctx context.Context, project, name, uploaded string) error {
+	own, err := r.store.ListEdits(ctx, project, name)
+	if err != nil || uploaded == "" || len(own) == 0 {
+		return err
+	}
+	folder, err := r.folder(ctx, uploaded)
+	if folder.HasAgent(name) && slices.ContainsFunc(own, func(edit store.AgentEdit) bool { return !edit.Pulled && !folder.Has(edit) }) {
+		return status.Errorf(codes.FailedPrecondition, "%s was changed through the API, and this folder would replace that; first run: shipyard pull", name)
+	}
+	return err
+}
+
+// handOverEdits forgets the edits that are the folder's now, of one agent or else of all.
+func (r *Registry) handOverEdits(ctx context.Context, c *change, project, agent, digest string) error {
+	all, err := c.ListEdits(ctx, project, agent)
+	if err != nil || len(all) == 0 {
+		return err
+	}
+	folder, err := r.folder(ctx, digest)
+	for _, edit := range all {
+		if folder.HasAgent(edit.Agent) && (edit.Pulled || folder.Has(edit)) {
+			err = errors.Join(err, c.DropEdit(ctx, project, edit.Path, edit.Content))
+		}
+	}
+	return err
+}
+
+func (c *change) putEdit(ctx context.Context, edit store.AgentEdit) error {
+	return c.PutEdit(ctx, store.PutEditParams{Project: edit.Project, Agent: edit.Agent, Path: edit.Path, Content: edit.Content, Removed: edit.Removed, Bases: edit.Bases})
+}
+
+// PullAgents returns the files that were saved through the API, and no other.
+func (r *Registry) PullAgents(ctx context.Context, request *registryv1.PullAgentsRequest) (*registryv1.PullAgentsResponse, error) {
+	project, err := r.findProject(ctx, request.GetProject())
+	if err != nil {
+		return nil, err
+	}
+	response := &registryv1.PullAgentsResponse{}
+	if response.Files, err = r.pullItems(ctx, project, request.GetWritten()); err != nil {
+		return nil, err
+	}
+	all, err := r.store.ListEditsOfTeam(ctx, project, access.From(ctx).GetTeam())
+	unwritten := map[string]bool{}
+	for _, edit := range all {
+		if edit.Removed {
+			response.Removed = append(response.Removed, edit.Path)
+			continue
+		}
+		file := &bundlerv1.SourceFile{Path: edit.Path, Content: edit.Content}
+		response.Files = append(response.Files, file)
+		for _, base := range edit.Bases {
+			if base != "" {
+				response.Bases = append(response.Bases, &registryv1.FileBase{Path: edit.Path, Digest: base})
+			}
+		}
+		if !slices.ContainsFunc(request.GetWritten(), func(written *bundlerv1.SourceFile) bool { return proto.Equal(written, file) }) {
+			unwritten[edit.Agent] = true
+		}
+	}
+	for _, edit := range all {
+		if !unwritten[edit.Agent] && len(request.GetWritten()) > 0 {
+			err = errors.Join(err, r.store.MarkEditPulled(ctx, project, edit.Path, edit.Content))
+		}
+	}
+	return response, err
+}
