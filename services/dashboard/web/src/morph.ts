@@ -9,7 +9,7 @@ let pressed = false;
 function draw(): void {
   if (pressed) return;
   for (const [target, content] of waiting) {
-    Idiomorph.morph(target, [...content.childNodes], { morphStyle: "innerHTML" });
+    void Idiomorph.morph(target, [...content.childNodes], { morphStyle: "innerHTML" }); // Only a head makes it wait.
     htmx.process(target);
   }
   waiting.clear();
