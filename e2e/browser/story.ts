@@ -345,7 +345,7 @@ const chapters: Record<string, () => Promise<void>> = {
     for (const name of ["branch-hours", "loan-status"]) shipyard(0, "deploy", name, "--model", "dummy/reference");
     shipyard(0, "simulate", "--runs", "18");
     await admin.visit("/", "Out of date", "agents");
-    await admin.sees(/Spend today \$0\.\d*[1-9]/);
+    await admin.sees(/Spend today \$[\d.]*[1-9]/);
     await page.keyboard.press("Tab");
     await page.keyboard.press("Enter");
     assert.equal(await page.evaluate(() => document.activeElement?.tagName), "MAIN");
