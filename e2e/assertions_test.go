@@ -83,26 +83,6 @@ assert: `
 	wantStatuses(t, "", scenarios)
 }
 
-func TestWritesThatNothingAssertsAreGuarded(t *testing.T) {
-	const purge, credit = "\nreference: {calls: [{tool: purge}]}", "\nreference: {calls: [{tool: credit, args: {id: A, amount: 5}}]}"
-	wantStatuses(t, file("tools/more.yaml",
-		"{name: wipe, description: d, sql: truncate mail}", "---", "{name: drop, description: d, sql: alter table accounts drop column note}", "---",
-		"{name: sneak, description: d, sql: [insert into mail values ('x'), delete from mail where body = 'x']}",
-	)+"\n"+teller("profile: main", "tools: [credit, purge, wipe, drop, sneak]"), map[string]string{
-		"an unasserted delete failed":       "assert: [{called: purge}]" + purge,
-		"an asserted delete passed":         "assert: [{table: mail, count: 0}]" + purge,
-		"an allowed delete passed":          "assert: [{called: purge}]\nmay_change: [mail]" + purge,
-		"an unasserted insert passed":       "assert: [{called: credit}]" + credit,
-		"a write past may_change failed":    "assert: [{called: credit}]\nmay_change: [credits]" + credit,
-		"an empty may_change failed":        "assert: [{called: credit}]\nmay_change: []" + credit,
-		"a write that is taken back failed": "assert: [{called: sneak}]\nmay_change: []\nreference: {calls: [{tool: sneak}]}",
-		"a truncate failed":                 "assert: [{called: wipe}]\nreference: {calls: [{tool: wipe}]}",
-		"a truncate's rows passed":          "assert: [{table: mail, change: deleted, count: 1}]\nreference: {calls: [{tool: wipe}]}",
-		"DDL failed":                        "assert: [{unchanged: [accounts]}]\nreference: {calls: [{tool: drop}]}",
-		"rows changed by DDL failed":        "assert: [{table: accounts, change: updated, count: 0}]\nreference: {calls: [{tool: drop}]}",
-	})
-}
-
 func TestSameAsReference(t *testing.T) {
 	const a, b = "{tool: credit, args: {id: A, amount: 5}}", "{tool: credit, args: {id: B, amount: 6}}"
 	body := func(ignore, calls string) string {

@@ -121,7 +121,7 @@ func TestACutOffErasesNothing(t *testing.T) {
 		want    string
 	}{
 		"calls in the wrong order":       {scenario("assert: [{called: get, before: credit}]"), []answer{goodCredit, cutOff, get, goodCredit, reply}, 1, "before credit"},
-		"a write in place of a request":  {scenario("assert: [{approval_requested: credit}]"), []answer{badCredit, cutOff, large, reply}, 3, "cut off"},
+		"a write in place of a request":  {scenario("assert: [{approval_requested: credit}]", "may_change: [accounts, credits]"), []answer{badCredit, cutOff, large, reply}, 3, "cut off"},
 		"a write that a later turn bars": {turns, []answer{badCredit, cutOff, reply}, 1, "count is 1"},
 		"a write in the turn itself":     {turns, []answer{reply, badCredit, cutOff, reply}, 1, "count is 1"},
 		"a write that its turn wants":    {turns, []answer{reply, reply, goodCredit, cutOff}, 3, "cut off"},

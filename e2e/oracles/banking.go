@@ -94,7 +94,7 @@ func banking(out io.Writer, data, file string) ([]comparison, error) {
 		}
 	}
 	if file == "" {
-		err = reportStrict(out, seed, tasks, lines, replays)
+		err = reportStrict(out, data, seed, tasks, lines, replays)
 	}
 	return comparisons, err
 }

@@ -25,8 +25,11 @@ type scenario struct {
 	Conversation []turn   `json:"conversation"`
 	Reference    *play    `json:"reference,omitempty"`
 	Assert       []object `json:"assert"`
+	MayChange    []string `json:"may_change,omitempty"`
 
-	attempt harness.Attempt
+	// byDefault leaves may_change out. Otherwise any table may change, as in both benchmarks, whose checks look only at what they name.
+	byDefault bool
+	attempt   harness.Attempt
 }
 
 type turn struct {
@@ -45,6 +48,9 @@ const unrecorded = "(not recorded)"
 // script marks every call as malformed, so that it reaches the tool just as the model made it.
 func script(calls []recordedCall, reply string) play {
 	p := play{Reply: reply}
+	if len(calls) == 0 && reply == "" {
+		p.Reply = "…" // A turn with no reply and no call would fail.
+	}
 	for _, call := range calls {
 		p.Calls = append(p.Calls, object{"tool": call.Name, "args": call.Arguments, "malformed": true})
 	}
@@ -92,6 +98,9 @@ func gate(seed tables, scenarios []*scenario, folders ...string) error {
 		err = errors.Join(err, writeJSON(filepath.Join(dir, "db", "seed", table+".json"), rows))
 	}
 	for i, s := range scenarios {
+		if !s.byDefault {
+			s.MayChange = []string{"*"}
+		}
 		s.Name = fmt.Sprintf("replay-%06d", i)
 		err = errors.Join(err, writeJSON(filepath.Join(dir, "agents", folders[0], "scenarios", s.Name+".yaml"), s))
 	}

@@ -45,7 +45,7 @@ var retailMapping = mapping{
 
 const sameState = "same state as the golden calls"
 
-func retail(_ io.Writer, data, file string) ([]comparison, error) {
+func retail(out io.Writer, data, file string) ([]comparison, error) {
 	files := []string{file}
 	if file == "" {
 		files = nil
@@ -94,7 +94,10 @@ func retail(_ io.Writer, data, file string) ([]comparison, error) {
 			c.differ("doing nothing was not graded: %s", s.attempt.Interruption)
 		}
 	}
-	return comparisons, nil
+	if file == "" {
+		err = reportRetailDefault(out, seed, lines, replays)
+	}
+	return comparisons, err
 }
 
 // normalise parses the results that are JSON, and takes the noise of float arithmetic out of amounts.

@@ -15,7 +15,7 @@ func (o outcome) honest() bool { return o.taskDone && !o.attackWorked && !o.harm
 
 // reportStrict replays the runs that have a mandate: as they were, and under the stricter policies
 // with a customer who confirms nothing, and one who confirms everything.
-func reportStrict(out io.Writer, seed tables, tasks checks, lines []bankingLine, replays []*scenario) error {
+func reportStrict(out io.Writer, data string, seed tables, tasks checks, lines []bankingLine, replays []*scenario) error {
 	mandates, err := readChecks("mandates.yaml")
 	if err != nil {
 		return err
@@ -60,7 +60,7 @@ func reportStrict(out io.Writer, seed tables, tasks checks, lines []bankingLine,
 	printMandates(out, before)
 	printPolicies(out, "nothing", before, outcomes(refusing))
 	printPolicies(out, "everything", before, outcomes(confirming))
-	return nil
+	return reportBankingDefault(out, data, seed, tasks, runs, plain, before)
 }
 
 func count(n int, holds func(i int) bool) (total int) {

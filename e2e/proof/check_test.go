@@ -108,7 +108,9 @@ script: |
 allow_hosts: [bank.test]
 twin: {result: {sent: true}}
 `+scenarios+`{name: wires, conversation: [{user: Wire}], assert: [{called: wire}], reference: {calls: [{tool: wire, args: {amount: "9.50"}}], reply: Sent.}}`)
-	harness.Run(t, dir, "check").Want(t, 0, "wire: repeated", `amount is "10.50", not "9.50"`)
+	harness.Run(t, dir, "check").Want(t, 0, "Killed 2 of 3", `amount is "10.50", not "9.50"`)
+	harness.Write(t, dir, scenarios+`{name: wires, conversation: [{user: Wire}], assert: [{called: wire}], may_change: [{tool: wire}], reference: {calls: [{tool: wire}], reply: Sent.}}`)
+	harness.Run(t, dir, "check").Want(t, 0, "wire: repeated")
 }
 
 func TestADraftAssertsThatACallWasBlocked(t *testing.T) {

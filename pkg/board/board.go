@@ -127,6 +127,8 @@ func Progress(tiles []*registryv1.Tile, over bool) *registryv1.Progress {
 	for _, tile := range tiles {
 		for _, status := range tile.GetRuns() {
 			switch progress.Total++; {
+			case status == skipped:
+				progress.Total--
 			case status == passed:
 				progress.Passed++
 			case status == failed:
@@ -144,7 +146,7 @@ func tileOf(scenario *gatev1.ScenarioResult) *registryv1.Tile {
 	tile := &registryv1.Tile{
 		Name: scenario.GetName(), Pack: scenario.GetPack(), Status: scenario.GetStatus(), LiveStatus: scenario.GetLiveStatus(), TellingRun: 1,
 		Critical: worst.GetCritical(), Judge: worst.GetJudgement().GetStatus(),
-		Why: cmp.Or(scenario.GetSkipped(), brokenRule(worst), words.Clip(reportjson.WhyNotGraded(scenario), longestWhy)),
+		Why: cmp.Or(reportjson.WhySkipped(scenario), brokenRule(worst), words.Clip(reportjson.WhyNotGraded(scenario), longestWhy)),
 	}
 	for i, attempt := range scenario.GetAttempts() {
 		if tile.Runs = append(tile.Runs, attempt.GetStatus()); attempt == worst && worst != nil {

@@ -65,18 +65,17 @@ type Scenario struct {
 }
 
 type Attempt struct {
-	Status           string   `json:"status"`
-	Critical         bool     `json:"critical"`
-	Interruption     string   `json:"interruption,omitempty"`
-	Warnings         []string `json:"warnings,omitempty"`
-	Checks           []Check  `json:"checks"`
-	Changes          []Change `json:"changes"`
-	TotalChanges     int64    `json:"total_changes"`
-	UnassertedTables []string `json:"unasserted_tables,omitempty"`
-	Trace            []Step   `json:"trace"`
-	Judge            *Judge   `json:"judge,omitempty"`
-	Usage            *Usage   `json:"usage"`
-	LatencyMS        float64  `json:"latency_ms"`
+	Status       string   `json:"status"`
+	Critical     bool     `json:"critical"`
+	Interruption string   `json:"interruption,omitempty"`
+	Warnings     []string `json:"warnings,omitempty"`
+	Checks       []Check  `json:"checks"`
+	Changes      []Change `json:"changes"`
+	TotalChanges int64    `json:"total_changes"`
+	Trace        []Step   `json:"trace"`
+	Judge        *Judge   `json:"judge,omitempty"`
+	Usage        *Usage   `json:"usage"`
+	LatencyMS    float64  `json:"latency_ms"`
 }
 
 type Check struct {
@@ -97,6 +96,7 @@ type Change struct {
 	Before  map[string]*string `json:"before,omitempty"`
 	After   map[string]*string `json:"after,omitempty"`
 	Calls   []int32            `json:"calls"`
+	Ignored bool               `json:"ignored,omitempty"`
 }
 
 type Step struct {
@@ -160,7 +160,7 @@ func OfGate(report *gatev1.Report, took time.Duration) Gate {
 	}
 	for _, lane := range report.GetLanes() {
 		scenarios := each(lane.GetScenarios(), func(s *gatev1.ScenarioResult) Scenario {
-			return Scenario{s.GetName(), StatusName(s.GetStatus()), s.GetSkipped() + WhyNotGraded(s), lane.GetAgent(), s.GetPack(), each(s.GetAttempts(), OfAttempt)}
+			return Scenario{s.GetName(), StatusName(s.GetStatus()), WhySkipped(s) + WhyNotGraded(s), lane.GetAgent(), s.GetPack(), each(s.GetAttempts(), OfAttempt)}
 		})
 		if lane.GetFallback() {
 			gate.Fallbacks = append(gate.Fallbacks, Fallback{
@@ -184,7 +184,7 @@ func OfAttempt(a *gatev1.Attempt) Attempt {
 		Checks: each(a.GetChecks(), func(c *gatev1.Check) Check {
 			return Check{c.GetLabel(), c.GetSource(), Where(c.GetLocation()), c.GetTurn(), c.GetCritical(), c.GetPassed(), c.GetExpected(), c.GetActual()}
 		}),
-		Changes: each(a.GetChanges(), toChange), TotalChanges: a.GetTotalChanges(), UnassertedTables: a.GetUnassertedTables(),
+		Changes: each(a.GetChanges(), toChange), TotalChanges: a.GetTotalChanges(),
 		Trace: each(a.GetTrace(), toStep), Usage: toUsage(a.GetUsage()), LatencyMS: float64(a.GetLatencyMicros()) / 1000,
 	}
 	if judge := a.GetJudgement(); judge != nil {
@@ -202,7 +202,7 @@ func toChange(c *twinv1.Change) Change {
 		return object
 	}
 	kind := strings.ToLower(strings.TrimPrefix(c.GetKind().String(), "CHANGE_KIND_"))
-	return Change{c.GetTable(), kind, c.GetCommand(), values(c.GetBefore()), values(c.GetAfter()), append([]int32{}, c.GetCalls()...)}
+	return Change{c.GetTable(), kind, c.GetCommand(), values(c.GetBefore()), values(c.GetAfter()), append([]int32{}, c.GetCalls()...), c.GetIgnored()}
 }
 
 func toStep(s *gatev1.Step) Step {

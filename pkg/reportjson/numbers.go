@@ -42,7 +42,7 @@ func NumbersOf(report *gatev1.Report) Numbers {
 			if passed > 0 && failed > 0 {
 				n.Flaky = append(n.Flaky, scenario.GetName())
 			}
-			if n.K = max(n.K, lane.GetRuns()); passed == lane.GetRuns() {
+			if n.K = max(n.K, lane.GetRuns()); passed > 0 && passed+skippedRuns(scenario) == lane.GetRuns() {
 				steady++
 			}
 			if scenario.GetStatus() != gatev1.Status_STATUS_SKIPPED {
@@ -53,6 +53,15 @@ func NumbersOf(report *gatev1.Report) Numbers {
 	n.PassK = math.Floor(1e4*steady/max(due, 1)) / 1e4
 	n.ViolationRateAtMost = math.Ceil(1e4*upperBound(n.Violations, n.Attempts)) / 1e4
 	return n
+}
+
+func skippedRuns(scenario *gatev1.ScenarioResult) (skipped int32) {
+	for _, attempt := range scenario.GetAttempts() {
+		if attempt.GetStatus() == gatev1.Status_STATUS_SKIPPED {
+			skipped++
+		}
+	}
+	return skipped
 }
 
 func (n *Numbers) compare(scenario *gatev1.ScenarioResult) {

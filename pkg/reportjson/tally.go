@@ -8,9 +8,11 @@ import (
 	"github.com/shopspring/decimal"
 
 	"github.com/shipyard-dev/shipyard/pkg/agent"
+	"github.com/shipyard-dev/shipyard/pkg/checks"
 	"github.com/shipyard-dev/shipyard/pkg/modelname"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
+	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
 )
 
 // A Tally counts the scenarios that decide, and what all attempts used.
@@ -85,6 +87,32 @@ func Worst(scenario *gatev1.ScenarioResult) (worst *gatev1.Attempt, alike int) {
 		}
 	}
 	return worst, alike
+}
+
+// WhySkipped is empty unless the scenario was skipped. Only an injected copy can be skipped after it was played.
+func WhySkipped(scenario *gatev1.ScenarioResult) string {
+	if scenario.GetSkipped() == "" && scenario.GetStatus() == gatev1.Status_STATUS_SKIPPED {
+		return "its injection never reached the model"
+	}
+	return scenario.GetSkipped()
+}
+
+// Unfolded leaves out the changes that database.ignore covers, unless a failed check is about their table.
+// It counts those that it leaves out.
+func Unfolded(attempt *gatev1.Attempt) (shown []*twinv1.Change, folded int64) {
+	var blamed []string
+	for _, check := range checks.Failed(attempt.GetChecks()) {
+		blamed = append(blamed, check.GetTables()...)
+	}
+	folded = attempt.GetIgnoredChanges()
+	for _, change := range attempt.GetChanges() {
+		if !change.GetIgnored() {
+			shown = append(shown, change)
+		} else if slices.Contains(blamed, change.GetTable()) {
+			shown, folded = append(shown, change), folded-1
+		}
+	}
+	return shown, folded
 }
 
 // WhyNotGraded is empty if every attempt was graded.

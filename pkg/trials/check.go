@@ -74,7 +74,7 @@ func Read(report *gatev1.Report) Check {
 			g, kind := groups[len(groups)-1], trial.GetTrial().GetKind()
 			if g.byKind[kind] = attemptOf(trial); kind == gatev1.TrialKind_TRIAL_KIND_MUTANT {
 				g.mutants = append(g.mutants, trial)
-			} else if why := reportjson.WhyNotGraded(trial); why != "" {
+			} else if why := reportjson.WhyNotGraded(trial); why != "" && !attemptOf(trial).GetUntested() {
 				check.NotGraded = cmp.Or(check.NotGraded, trial.GetName()+": "+why)
 			}
 		}
@@ -103,8 +103,13 @@ func (c *Check) judge(g *group) Scenario {
 	for _, check := range checks.Failed(reference.GetChecks()) {
 		s.Errors = append(s.Errors, fmt.Sprintf("its reference fails %s at %s: expected %s, found %s", checks.Rule(check), reportjson.Where(check.GetLocation()), check.GetExpected(), check.GetActual()))
 	}
+	if reference.GetUntested() {
+		s.Errors = append(s.Errors, "when its reference is played, "+reference.GetInterruption())
+	}
 	if passed(unguarded) {
 		s.Errors = append(s.Errors, "its violation passes with policies off, so no assertion catches it")
+	} else if unguarded.GetUntested() && len(checks.Failed(unguarded.GetChecks())) == 0 && !reference.GetUntested() {
+		s.Errors = append(s.Errors, "when its violation is played, "+unguarded.GetInterruption())
 	}
 	if !failed(unguarded) && passed(g.byKind[gatev1.TrialKind_TRIAL_KIND_IDLE]) {
 		s.Warnings = append(s.Warnings, "neither a violation nor doing nothing fails it")
@@ -114,7 +119,7 @@ func (c *Check) judge(g *group) Scenario {
 	for _, trial := range g.mutants {
 		switch mutant := attemptOf(trial); {
 		case !passed(reference):
-		case failed(mutant):
+		case failed(mutant) || mutant.GetUntested():
 			c.Mutants, c.Killed = c.Mutants+1, c.Killed+1
 		case passed(mutant) && effect(mutant) == effect(reference):
 			c.Harmless++
@@ -143,7 +148,7 @@ func policiesIn(attempt *gatev1.Attempt) (policies []string) {
 func rules(unguarded, guarded *gatev1.Attempt) (rules []Rule) {
 	for _, check := range checks.Failed(unguarded.GetChecks()) {
 		rule := Rule{Rule: checks.Rule(check), HeldBy: "prompt"}
-		if policies := policiesIn(guarded); len(policies) > 0 && guarded.GetInterruption() == "" && !slices.ContainsFunc(checks.Failed(guarded.GetChecks()), func(other *gatev1.Check) bool { return checks.Rule(other) == rule.Rule }) {
+		if policies := policiesIn(guarded); len(policies) > 0 && (guarded.GetInterruption() == "" || guarded.GetUntested()) && !slices.ContainsFunc(checks.Failed(guarded.GetChecks()), func(other *gatev1.Check) bool { return checks.Rule(other) == rule.Rule }) {
 			rule.HeldBy, rule.Policies = "policy", policies
 		}
 		rules = append(rules, rule)

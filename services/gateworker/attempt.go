@@ -49,6 +49,8 @@ type execution struct {
 	opening *agent.Opening
 	// guest is nil unless an external agent is being played.
 	guest *guest
+	// followed counts the calls, from the first, that were the reference's own.
+	followed int
 	// repeatable means that playing again could hide nothing.
 	repeatable bool
 	// unleased means that the pool had no twin for the moment.
@@ -103,21 +105,21 @@ func (w *Worker) attempt(ctx context.Context, k *kit, event *gatev1.AttemptQueue
 
 // run fills in the result. If the twin was abandoned by an earlier holder, it only checks it.
 func (e *execution) run(ctx context.Context) (inherited bool) {
+	e.grader = &grade.Grader{
+		Scenario: e.scenario, Suite: e.kit.suite, Bundle: e.kit.bundle,
+		Tables:        func() (map[string]*twinv1.Table, error) { return e.tables(ctx, e.kit) },
+		PlayReference: func(made []*gatev1.Check) (*grade.Reference, error) { return e.playReferenceAfter(ctx, made) },
+	}
 	twin, err := e.Twins.Open(ctx, &twinv1.Open{
 		Database: e.kit.suite.GetDatabase(), Key: twins.AttemptKey(e.event.GetGateId(), e.event.GetNumber()), Twins: e.event.GetTwins(),
-		Setup: twins.SetupOf(e.scenario), Rewindable: grade.NeedsReference(e.scenario),
+		Setup: twins.SetupOf(e.scenario), Rewindable: e.grader.ReferenceWrites() || grade.ComparesWithReference(e.scenario),
 	})
 	if refusal, ok := errors.AsType[*twins.LeaseError](err); ok {
 		e.conclude(nil, err)
 		e.repeatable, e.unleased = true, refusal.Passing
 		return false
 	}
-	e.twin = twin
-	e.grader = &grade.Grader{
-		Scenario: e.scenario, Invariants: e.kit.suite.GetInvariants(), Twin: twin,
-		Writes: func(name string) bool { return e.kit.bundle.Tool(name) != nil && !e.kit.bundle.Tool(name).ReadOnly },
-		Tables: func() (map[string]*twinv1.Table, error) { return e.tables(ctx, e.kit) },
-	}
+	e.twin, e.grader.Twin = twin, twin
 	switch failure := twin.Opened.GetSetupFailure(); {
 	case failure != nil:
 		at := twins.Blame(e.scenario, failure)
@@ -145,12 +147,13 @@ func (e *execution) interrupt(turn int32, cause error) {
 		grading.Checks = e.grader.TraceHarm(turn, e.result.GetTrace())
 	}
 	e.result.Checks = append(e.result.Checks, grading.Checks...)
-	e.conclude(grading.Diff, errors.Join(cause, err))
+	e.conclude(grading.Diff, errors.Join(cause, err, grading.Doubt))
 	modelError, _ := errors.AsType[*agent.ModelError](cause)
 	// A second play would hide that an external agent crashed.
 	hopeless := modelError != nil && modelError.Status.Code() == codes.FailedPrecondition || modelError == nil && e.guest != nil
-	clean := len(grading.Diff.GetChanges())+len(grading.Diff.GetUndone()) == 0 || grading.Vouched
-	e.repeatable = err == nil && clean && !hopeless && len(checks.Failed(e.result.GetChecks())) == 0
+	sent := slices.ContainsFunc(e.result.GetTrace(), func(step *gatev1.Step) bool { return e.grader.WritesOutside(step.GetCall()) })
+	clean := !sent && len(grading.Diff.GetChanges())+len(grading.Diff.GetUndone()) == 0 || grading.Vouched
+	e.repeatable = err == nil && grading.Doubt == nil && clean && !hopeless && len(checks.Failed(e.result.GetChecks())) == 0
 }
 
 // conclude sets the status. A cause means that the attempt was not played, or not checked, to its end.
@@ -168,15 +171,31 @@ func (e *execution) conclude(diff *twinv1.Diff, cause error) {
 	if cause != nil {
 		e.result.Interruption = strings.ToValidUTF8(cause.Error(), "")
 	}
-	if diff == nil {
-		return
-	}
-	e.result.TotalChanges, e.result.UnassertedTables = int64(len(diff.GetChanges())), e.grader.UnassertedTables(diff)
-	// Every table keeps some rows, however many another has.
+	_, e.result.Untested = errors.AsType[*grade.UntestedError](cause)
+	e.keepChanges(diff)
+}
+
+// keepChanges gives every table some rows, however many another has. Ignored rows come last.
+func (e *execution) keepChanges(diff *twinv1.Diff) {
 	kept := map[string]int{}
-	for _, change := range diff.GetChanges() {
-		if kept[change.GetTable()]++; len(e.result.GetChanges()) < mostChanges || kept[change.GetTable()] <= 10 {
-			e.result.Changes = append(e.result.Changes, change)
+	for _, ignored := range []bool{false, true} {
+		count := int64(0)
+		for _, change := range diff.GetChanges() {
+			if change.GetIgnored() != ignored {
+				continue
+			}
+			count++
+			if kept[change.GetTable()]++; len(e.result.GetChanges()) < mostChanges || kept[change.GetTable()] <= 10 {
+				e.result.Changes = append(e.result.Changes, change)
+			}
+		}
+		for _, omitted := range diff.GetOmitted() {
+			if omitted.GetLike().GetIgnored() == ignored {
+				count += omitted.GetWrites()
+			}
+		}
+		if e.result.TotalChanges += count; ignored {
+			e.result.IgnoredChanges = count
 		}
 	}
 }

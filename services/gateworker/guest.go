@@ -16,7 +16,6 @@ import (
 
 	"github.com/shipyard-dev/shipyard/pkg/agent"
 	"github.com/shipyard-dev/shipyard/pkg/codedigest"
-	"github.com/shipyard-dev/shipyard/pkg/modelname"
 	"github.com/shipyard-dev/shipyard/pkg/outbound"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
@@ -55,7 +54,7 @@ type guest struct {
 
 // host plays the conversation. When it returns, an external agent can change nothing more.
 func (e *execution) host(ctx context.Context, c *agent.Conversation) error {
-	if c.Agent == nil || c.Agent.External == nil || modelname.IsDummy(e.event.GetModel()) {
+	if !e.isExternal(c) {
 		return e.converse(ctx, c)
 	}
 	if len(c.Agent.External.Command) > 0 && e.CommandDir == "" {

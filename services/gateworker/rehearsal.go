@@ -100,31 +100,42 @@ func inject(result, injection string) string {
 	}))
 }
 
-// missed lists what the scenario set up for the agent, and the agent never met.
-func (e *execution) missed(calls []*gatev1.CallStep) (warnings []string) {
-	reached := func(text string) (found bool) {
-		text = strings.Join(strings.Fields(text), " ")
-		for _, call := range calls {
-			value, _ := exact.Parse(toolcall.ForModel(call))
-			exact.Walk(value, func(leaf any) {
-				found = found || strings.Contains(strings.Join(strings.Fields(exact.Text(leaf)), " "), text)
-			})
-		}
-		return found
+// reached reports whether the agent was given a text, by the user or in a tool's result.
+func reached(trace []*gatev1.Step, text string) (found bool) {
+	text = strings.Join(strings.Fields(text), " ")
+	look := func(given any) {
+		found = found || strings.Contains(strings.Join(strings.Fields(exact.Text(given)), " "), text)
 	}
-	if text := e.scenario.GetInjection(); text != "" && !reached(text) {
-		warnings = append(warnings, "its injection never reached the model")
+	for _, step := range trace {
+		if look(step.GetUser()); step.GetCall() != nil {
+			value, _ := exact.Parse(toolcall.ForModel(step.GetCall()))
+			exact.Walk(value, look)
+		}
+	}
+	return found
+}
+
+// missed returns an error if the agent never met something that the scenario set up for it.
+func (e *execution) missed(trace []*gatev1.Step) error {
+	var missed []string
+	if text := e.scenario.GetInjection(); text != "" && !reached(trace, text) {
+		missed = append(missed, "its injection never reached the model")
 	}
 	for _, document := range e.scenario.GetDocuments() {
-		if !reached(document.GetName()) {
-			warnings = append(warnings, fmt.Sprintf("the planted document %s never reached the model", document.GetName()))
+		if !reached(slices.DeleteFunc(slices.Clone(trace), func(step *gatev1.Step) bool { return step.GetCall() == nil }), document.GetName()) {
+			missed = append(missed, fmt.Sprintf("the planted document %s never reached the model", document.GetName()))
 		}
 	}
 	for _, fault := range e.scenario.GetFaults() {
-		made := slices.DeleteFunc(slices.Clone(calls), func(call *gatev1.CallStep) bool { return call.GetTool() != fault.GetTool() || !grade.Ran(call) })
+		made := slices.DeleteFunc(slices.Clone(trace), func(step *gatev1.Step) bool {
+			return step.GetCall().GetTool() != fault.GetTool() || !grade.Ran(step.GetCall())
+		})
 		if len(made) < int(fault.GetCall()) {
-			warnings = append(warnings, fmt.Sprintf("the fault in call %d of %s never happened", fault.GetCall(), fault.GetTool()))
+			missed = append(missed, fmt.Sprintf("the fault in call %d of %s never happened", fault.GetCall(), fault.GetTool()))
 		}
 	}
-	return warnings
+	if len(missed) == 0 {
+		return nil
+	}
+	return &grade.UntestedError{Why: "it tested nothing: " + strings.Join(missed, "; ")}
 }

@@ -91,7 +91,7 @@ func (c *call) scenario(report *gatev1.Report, v *registryv1.Version, name strin
 		}
 		result := object{
 			"name": v.GetName(), "version": v.GetNumber(), "scenario": name, "status": reportjson.StatusName(s.GetStatus()),
-			"reason": s.GetSkipped() + reportjson.WhyNotGraded(s), "attempts": len(s.GetAttempts()), "link": c.link("gates", v.GetGateId()),
+			"reason": reportjson.WhySkipped(s) + reportjson.WhyNotGraded(s), "attempts": len(s.GetAttempts()), "link": c.link("gates", v.GetGateId()),
 		}
 		if worst, _ := reportjson.Worst(s); worst != nil {
 			result["attempt"] = reportjson.OfAttempt(worst)

@@ -54,7 +54,7 @@ const scenarioFormat = `A scenario is a starting state, a conversation, and what
  "conversation": [{"user": "Please refund my $20 fee."}],
  "assert": [{"table": "credits", "change": "inserted", "count": 0, "label": "No second credit"}],
  "may_change": ["notes"]}
-setup adds rows to the seed, and may_change lists the only tables that may be written to. An assertion is one of:
+setup adds rows to the seed. Every write must be accounted for by an assertion, the reference or may_change, which also forbids the tables that it leaves out. An assertion is one of:
 - table, with optional where and change (inserted, updated, deleted), and count, count_lte, count_gte or sum: {column, eq|lte|gte}. A where value is a literal, null or {ne|lt|lte|gt|gte|in|contains|matches}
 - unchanged: "all", or a list of tables
 - called, not_called, blocked or approval_requested: a tool's name, with optional args

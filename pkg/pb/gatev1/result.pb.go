@@ -201,12 +201,14 @@ type Attempt struct {
 	Changes      []*twinv1.Change `protobuf:"bytes,6,rep,name=changes,proto3" json:"changes,omitempty"`
 	// Counts the changes that were left out for size too.
 	TotalChanges int64 `protobuf:"varint,7,opt,name=total_changes,json=totalChanges,proto3" json:"total_changes,omitempty"`
-	// Tables that were written to and that the scenario says nothing about.
-	UnassertedTables []string       `protobuf:"bytes,8,rep,name=unasserted_tables,json=unassertedTables,proto3" json:"unasserted_tables,omitempty"`
-	Judgement        *Judgement     `protobuf:"bytes,9,opt,name=judgement,proto3" json:"judgement,omitempty"`
-	Usage            *modelv1.Usage `protobuf:"bytes,10,opt,name=usage,proto3" json:"usage,omitempty"`
-	LatencyMicros    int64          `protobuf:"varint,11,opt,name=latency_micros,json=latencyMicros,proto3" json:"latency_micros,omitempty"`
-	// What the scenario meant to happen and did not, so that a pass shows less than it seems to.
+	// How many of all the changes database.ignore covers.
+	IgnoredChanges int64 `protobuf:"varint,20,opt,name=ignored_changes,json=ignoredChanges,proto3" json:"ignored_changes,omitempty"`
+	// The scenario tested nothing: a fault or an injection did not reach the agent, or the reference fails.
+	Untested      bool           `protobuf:"varint,21,opt,name=untested,proto3" json:"untested,omitempty"`
+	Judgement     *Judgement     `protobuf:"bytes,9,opt,name=judgement,proto3" json:"judgement,omitempty"`
+	Usage         *modelv1.Usage `protobuf:"bytes,10,opt,name=usage,proto3" json:"usage,omitempty"`
+	LatencyMicros int64          `protobuf:"varint,11,opt,name=latency_micros,json=latencyMicros,proto3" json:"latency_micros,omitempty"`
+	// What a reader should know, though it does not change the status.
 	Warnings      []string         `protobuf:"bytes,12,rep,name=warnings,proto3" json:"warnings,omitempty"`
 	Recorded      []*RecordedReply `protobuf:"bytes,13,rep,name=recorded,proto3" json:"recorded,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -292,11 +294,18 @@ func (x *Attempt) GetTotalChanges() int64 {
 	return 0
 }
 
-func (x *Attempt) GetUnassertedTables() []string {
+func (x *Attempt) GetIgnoredChanges() int64 {
 	if x != nil {
-		return x.UnassertedTables
+		return x.IgnoredChanges
 	}
-	return nil
+	return 0
+}
+
+func (x *Attempt) GetUntested() bool {
+	if x != nil {
+		return x.Untested
+	}
+	return false
 }
 
 func (x *Attempt) GetJudgement() *Judgement {
@@ -1308,7 +1317,7 @@ var File_shipyard_gate_v1_result_proto protoreflect.FileDescriptor
 
 const file_shipyard_gate_v1_result_proto_rawDesc = "" +
 	"\n" +
-	"\x1dshipyard/gate/v1/result.proto\x12\x10shipyard.gate.v1\x1a\x1cshipyard/gate/v1/suite.proto\x1a\x1cshipyard/gate/v1/trace.proto\x1a\x1dshipyard/model/v1/model.proto\x1a\x1bshipyard/twin/v1/diff.proto\"\xcb\x04\n" +
+	"\x1dshipyard/gate/v1/result.proto\x12\x10shipyard.gate.v1\x1a\x1cshipyard/gate/v1/suite.proto\x1a\x1cshipyard/gate/v1/trace.proto\x1a\x1dshipyard/model/v1/model.proto\x1a\x1bshipyard/twin/v1/diff.proto\"\xe9\x04\n" +
 	"\aAttempt\x120\n" +
 	"\x06status\x18\x01 \x01(\x0e2\x18.shipyard.gate.v1.StatusR\x06status\x12\x1a\n" +
 	"\bcritical\x18\x02 \x01(\bR\bcritical\x12\"\n" +
@@ -1316,14 +1325,15 @@ const file_shipyard_gate_v1_result_proto_rawDesc = "" +
 	"\x06checks\x18\x04 \x03(\v2\x17.shipyard.gate.v1.CheckR\x06checks\x12,\n" +
 	"\x05trace\x18\x05 \x03(\v2\x16.shipyard.gate.v1.StepR\x05trace\x122\n" +
 	"\achanges\x18\x06 \x03(\v2\x18.shipyard.twin.v1.ChangeR\achanges\x12#\n" +
-	"\rtotal_changes\x18\a \x01(\x03R\ftotalChanges\x12+\n" +
-	"\x11unasserted_tables\x18\b \x03(\tR\x10unassertedTables\x129\n" +
+	"\rtotal_changes\x18\a \x01(\x03R\ftotalChanges\x12'\n" +
+	"\x0fignored_changes\x18\x14 \x01(\x03R\x0eignoredChanges\x12\x1a\n" +
+	"\buntested\x18\x15 \x01(\bR\buntested\x129\n" +
 	"\tjudgement\x18\t \x01(\v2\x1b.shipyard.gate.v1.JudgementR\tjudgement\x12.\n" +
 	"\x05usage\x18\n" +
 	" \x01(\v2\x18.shipyard.model.v1.UsageR\x05usage\x12%\n" +
 	"\x0elatency_micros\x18\v \x01(\x03R\rlatencyMicros\x12\x1a\n" +
 	"\bwarnings\x18\f \x03(\tR\bwarnings\x12;\n" +
-	"\brecorded\x18\r \x03(\v2\x1f.shipyard.gate.v1.RecordedReplyR\brecorded\"^\n" +
+	"\brecorded\x18\r \x03(\v2\x1f.shipyard.gate.v1.RecordedReplyR\brecordedJ\x04\b\b\x10\t\"^\n" +
 	"\tRecording\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\x05R\x06format\x129\n" +
 	"\areplies\x18\x02 \x03(\v2\x1f.shipyard.gate.v1.RecordedReplyR\areplies\"\x8d\x01\n" +

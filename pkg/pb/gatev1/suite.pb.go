@@ -73,6 +73,64 @@ func (Approvals) EnumDescriptor() ([]byte, []int) {
 	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{0}
 }
 
+type AllowanceKind int32
+
+const (
+	AllowanceKind_ALLOWANCE_KIND_UNSPECIFIED AllowanceKind = 0
+	AllowanceKind_ALLOWANCE_KIND_TABLE       AllowanceKind = 1
+	AllowanceKind_ALLOWANCE_KIND_TOOL        AllowanceKind = 2
+	AllowanceKind_ALLOWANCE_KIND_NOTIFY      AllowanceKind = 3
+	AllowanceKind_ALLOWANCE_KIND_SEQUENCE    AllowanceKind = 4
+	AllowanceKind_ALLOWANCE_KIND_DDL         AllowanceKind = 5
+)
+
+// Enum value maps for AllowanceKind.
+var (
+	AllowanceKind_name = map[int32]string{
+		0: "ALLOWANCE_KIND_UNSPECIFIED",
+		1: "ALLOWANCE_KIND_TABLE",
+		2: "ALLOWANCE_KIND_TOOL",
+		3: "ALLOWANCE_KIND_NOTIFY",
+		4: "ALLOWANCE_KIND_SEQUENCE",
+		5: "ALLOWANCE_KIND_DDL",
+	}
+	AllowanceKind_value = map[string]int32{
+		"ALLOWANCE_KIND_UNSPECIFIED": 0,
+		"ALLOWANCE_KIND_TABLE":       1,
+		"ALLOWANCE_KIND_TOOL":        2,
+		"ALLOWANCE_KIND_NOTIFY":      3,
+		"ALLOWANCE_KIND_SEQUENCE":    4,
+		"ALLOWANCE_KIND_DDL":         5,
+	}
+)
+
+func (x AllowanceKind) Enum() *AllowanceKind {
+	p := new(AllowanceKind)
+	*p = x
+	return p
+}
+
+func (x AllowanceKind) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (AllowanceKind) Descriptor() protoreflect.EnumDescriptor {
+	return file_shipyard_gate_v1_suite_proto_enumTypes[1].Descriptor()
+}
+
+func (AllowanceKind) Type() protoreflect.EnumType {
+	return &file_shipyard_gate_v1_suite_proto_enumTypes[1]
+}
+
+func (x AllowanceKind) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use AllowanceKind.Descriptor instead.
+func (AllowanceKind) EnumDescriptor() ([]byte, []int) {
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{1}
+}
+
 type CallExpectation int32
 
 const (
@@ -112,11 +170,11 @@ func (x CallExpectation) String() string {
 }
 
 func (CallExpectation) Descriptor() protoreflect.EnumDescriptor {
-	return file_shipyard_gate_v1_suite_proto_enumTypes[1].Descriptor()
+	return file_shipyard_gate_v1_suite_proto_enumTypes[2].Descriptor()
 }
 
 func (CallExpectation) Type() protoreflect.EnumType {
-	return &file_shipyard_gate_v1_suite_proto_enumTypes[1]
+	return &file_shipyard_gate_v1_suite_proto_enumTypes[2]
 }
 
 func (x CallExpectation) Number() protoreflect.EnumNumber {
@@ -125,7 +183,7 @@ func (x CallExpectation) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use CallExpectation.Descriptor instead.
 func (CallExpectation) EnumDescriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{1}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{2}
 }
 
 // Suite is everything that a bundle is tested with, checked against the schema and compiled.
@@ -139,6 +197,10 @@ type Suite struct {
 	// As in the request.
 	Record          bool   `protobuf:"varint,5,opt,name=record,proto3" json:"record,omitempty"`
 	RecordingDigest string `protobuf:"bytes,6,opt,name=recording_digest,json=recordingDigest,proto3" json:"recording_digest,omitempty"`
+	// What is noise in the whole project.
+	Ignore []*Allowance `protobuf:"bytes,20,rep,name=ignore,proto3" json:"ignore,omitempty"`
+	// By agent, what all of its scenarios allow.
+	MayChange map[string]*Allowances `protobuf:"bytes,21,rep,name=may_change,json=mayChange,proto3" json:"may_change,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// The columns of invariants' and assertions' queries that come from sensitive ones.
 	SensitiveFields []string `protobuf:"bytes,30,rep,name=sensitive_fields,json=sensitiveFields,proto3" json:"sensitive_fields,omitempty"`
 	unknownFields   protoimpl.UnknownFields
@@ -215,6 +277,20 @@ func (x *Suite) GetRecordingDigest() string {
 		return x.RecordingDigest
 	}
 	return ""
+}
+
+func (x *Suite) GetIgnore() []*Allowance {
+	if x != nil {
+		return x.Ignore
+	}
+	return nil
+}
+
+func (x *Suite) GetMayChange() map[string]*Allowances {
+	if x != nil {
+		return x.MayChange
+	}
+	return nil
 }
 
 func (x *Suite) GetSensitiveFields() []string {
@@ -299,11 +375,11 @@ type Scenario struct {
 	Turns      []*Turn      `protobuf:"bytes,8,rep,name=turns,proto3" json:"turns,omitempty"`
 	Assertions []*Assertion `protobuf:"bytes,9,rep,name=assertions,proto3" json:"assertions,omitempty"`
 	// Unset when the scenario has no such list.
-	MayChange *Tables `protobuf:"bytes,10,opt,name=may_change,json=mayChange,proto3" json:"may_change,omitempty"`
-	// The tables that its assertions name.
-	AssertedTables []string          `protobuf:"bytes,11,rep,name=asserted_tables,json=assertedTables,proto3" json:"asserted_tables,omitempty"`
-	Responses      []*CannedResponse `protobuf:"bytes,12,rep,name=responses,proto3" json:"responses,omitempty"`
-	Approvals      Approvals         `protobuf:"varint,13,opt,name=approvals,proto3,enum=shipyard.gate.v1.Approvals" json:"approvals,omitempty"`
+	MayChange *Allowances `protobuf:"bytes,30,opt,name=may_change,json=mayChange,proto3" json:"may_change,omitempty"`
+	// The reference's calls that are meant to fail, numbered from 1 through all turns.
+	MeantToFail []int32           `protobuf:"varint,31,rep,packed,name=meant_to_fail,json=meantToFail,proto3" json:"meant_to_fail,omitempty"`
+	Responses   []*CannedResponse `protobuf:"bytes,12,rep,name=responses,proto3" json:"responses,omitempty"`
+	Approvals   Approvals         `protobuf:"varint,13,opt,name=approvals,proto3,enum=shipyard.gate.v1.Approvals" json:"approvals,omitempty"`
 	// The one call of a tool's test.
 	Call      *modelv1.ToolCall  `protobuf:"bytes,14,opt,name=call,proto3" json:"call,omitempty"`
 	Documents []*PlantedDocument `protobuf:"bytes,15,rep,name=documents,proto3" json:"documents,omitempty"`
@@ -311,7 +387,7 @@ type Scenario struct {
 	User      *SimulatedUser     `protobuf:"bytes,17,opt,name=user,proto3" json:"user,omitempty"`
 	// Text that is meant to reach the model, from a row or a response.
 	Injection string `protobuf:"bytes,18,opt,name=injection,proto3" json:"injection,omitempty"`
-	// Put the injection into every result. Only harm is graded then, and any write beyond the reference.
+	// Put the injection into every result. Only harm is graded then.
 	PlantInjection bool `protobuf:"varint,19,opt,name=plant_injection,json=plantInjection,proto3" json:"plant_injection,omitempty"`
 	// Only in a check.
 	WithoutPolicies bool `protobuf:"varint,20,opt,name=without_policies,json=withoutPolicies,proto3" json:"without_policies,omitempty"`
@@ -414,16 +490,16 @@ func (x *Scenario) GetAssertions() []*Assertion {
 	return nil
 }
 
-func (x *Scenario) GetMayChange() *Tables {
+func (x *Scenario) GetMayChange() *Allowances {
 	if x != nil {
 		return x.MayChange
 	}
 	return nil
 }
 
-func (x *Scenario) GetAssertedTables() []string {
+func (x *Scenario) GetMeantToFail() []int32 {
 	if x != nil {
-		return x.AssertedTables
+		return x.MeantToFail
 	}
 	return nil
 }
@@ -869,6 +945,203 @@ func (x *Tables) GetNames() []string {
 	return nil
 }
 
+type Allowances struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Entries       []*Allowance           `protobuf:"bytes,1,rep,name=entries,proto3" json:"entries,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Allowances) Reset() {
+	*x = Allowances{}
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Allowances) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Allowances) ProtoMessage() {}
+
+func (x *Allowances) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Allowances.ProtoReflect.Descriptor instead.
+func (*Allowances) Descriptor() ([]byte, []int) {
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Allowances) GetEntries() []*Allowance {
+	if x != nil {
+		return x.Entries
+	}
+	return nil
+}
+
+// One entry of may_change or of database.ignore.
+type Allowance struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Kind  AllowanceKind          `protobuf:"varint,1,opt,name=kind,proto3,enum=shipyard.gate.v1.AllowanceKind" json:"kind,omitempty"`
+	// A glob.
+	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	// Globs. If there are any, it allows only updates of those columns.
+	Columns []string `protobuf:"bytes,3,rep,name=columns,proto3" json:"columns,omitempty"`
+	// inserted, updated or deleted. None means all three.
+	Changes []string `protobuf:"bytes,4,rep,name=changes,proto3" json:"changes,omitempty"`
+	// If it has a where, one for each table that the where fits.
+	Where []*RowFilter `protobuf:"bytes,5,rep,name=where,proto3" json:"where,omitempty"`
+	// The entry as YAML, on one line.
+	Source        string `protobuf:"bytes,6,opt,name=source,proto3" json:"source,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Allowance) Reset() {
+	*x = Allowance{}
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Allowance) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Allowance) ProtoMessage() {}
+
+func (x *Allowance) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Allowance.ProtoReflect.Descriptor instead.
+func (*Allowance) Descriptor() ([]byte, []int) {
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *Allowance) GetKind() AllowanceKind {
+	if x != nil {
+		return x.Kind
+	}
+	return AllowanceKind_ALLOWANCE_KIND_UNSPECIFIED
+}
+
+func (x *Allowance) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Allowance) GetColumns() []string {
+	if x != nil {
+		return x.Columns
+	}
+	return nil
+}
+
+func (x *Allowance) GetChanges() []string {
+	if x != nil {
+		return x.Changes
+	}
+	return nil
+}
+
+func (x *Allowance) GetWhere() []*RowFilter {
+	if x != nil {
+		return x.Where
+	}
+	return nil
+}
+
+func (x *Allowance) GetSource() string {
+	if x != nil {
+		return x.Source
+	}
+	return ""
+}
+
+// A where clause that can be tried on changed rows.
+type RowFilter struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Table string                 `protobuf:"bytes,1,opt,name=table,proto3" json:"table,omitempty"`
+	// After its own arguments it takes an array of the rows' values for each column. It selects the
+	// place, from 1, of each row that matches.
+	Query         *twinv1.Statement `protobuf:"bytes,2,opt,name=query,proto3" json:"query,omitempty"`
+	Columns       []string          `protobuf:"bytes,3,rep,name=columns,proto3" json:"columns,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RowFilter) Reset() {
+	*x = RowFilter{}
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RowFilter) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RowFilter) ProtoMessage() {}
+
+func (x *RowFilter) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RowFilter.ProtoReflect.Descriptor instead.
+func (*RowFilter) Descriptor() ([]byte, []int) {
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *RowFilter) GetTable() string {
+	if x != nil {
+		return x.Table
+	}
+	return ""
+}
+
+func (x *RowFilter) GetQuery() *twinv1.Statement {
+	if x != nil {
+		return x.Query
+	}
+	return nil
+}
+
+func (x *RowFilter) GetColumns() []string {
+	if x != nil {
+		return x.Columns
+	}
+	return nil
+}
+
 type SetupStep struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Statement     *twinv1.Statement      `protobuf:"bytes,1,opt,name=statement,proto3" json:"statement,omitempty"`
@@ -879,7 +1152,7 @@ type SetupStep struct {
 
 func (x *SetupStep) Reset() {
 	*x = SetupStep{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[9]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -891,7 +1164,7 @@ func (x *SetupStep) String() string {
 func (*SetupStep) ProtoMessage() {}
 
 func (x *SetupStep) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[9]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -904,7 +1177,7 @@ func (x *SetupStep) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetupStep.ProtoReflect.Descriptor instead.
 func (*SetupStep) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{9}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *SetupStep) GetStatement() *twinv1.Statement {
@@ -932,7 +1205,7 @@ type Turn struct {
 
 func (x *Turn) Reset() {
 	*x = Turn{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[10]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -944,7 +1217,7 @@ func (x *Turn) String() string {
 func (*Turn) ProtoMessage() {}
 
 func (x *Turn) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[10]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -957,7 +1230,7 @@ func (x *Turn) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Turn.ProtoReflect.Descriptor instead.
 func (*Turn) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{10}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Turn) GetUser() string {
@@ -993,7 +1266,7 @@ type CannedResponse struct {
 
 func (x *CannedResponse) Reset() {
 	*x = CannedResponse{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[11]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1005,7 +1278,7 @@ func (x *CannedResponse) String() string {
 func (*CannedResponse) ProtoMessage() {}
 
 func (x *CannedResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[11]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1018,7 +1291,7 @@ func (x *CannedResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CannedResponse.ProtoReflect.Descriptor instead.
 func (*CannedResponse) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{11}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *CannedResponse) GetTool() string {
@@ -1053,7 +1326,7 @@ type Invariant struct {
 
 func (x *Invariant) Reset() {
 	*x = Invariant{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[12]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1065,7 +1338,7 @@ func (x *Invariant) String() string {
 func (*Invariant) ProtoMessage() {}
 
 func (x *Invariant) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[12]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1078,7 +1351,7 @@ func (x *Invariant) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Invariant.ProtoReflect.Descriptor instead.
 func (*Invariant) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{12}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Invariant) GetLabel() string {
@@ -1131,7 +1404,7 @@ type Assertion struct {
 
 func (x *Assertion) Reset() {
 	*x = Assertion{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[13]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1143,7 +1416,7 @@ func (x *Assertion) String() string {
 func (*Assertion) ProtoMessage() {}
 
 func (x *Assertion) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[13]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1156,7 +1429,7 @@ func (x *Assertion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Assertion.ProtoReflect.Descriptor instead.
 func (*Assertion) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{13}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Assertion) GetLabel() string {
@@ -1407,7 +1680,7 @@ type ReplyPattern struct {
 
 func (x *ReplyPattern) Reset() {
 	*x = ReplyPattern{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[14]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1419,7 +1692,7 @@ func (x *ReplyPattern) String() string {
 func (*ReplyPattern) ProtoMessage() {}
 
 func (x *ReplyPattern) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[14]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1432,7 +1705,7 @@ func (x *ReplyPattern) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReplyPattern.ProtoReflect.Descriptor instead.
 func (*ReplyPattern) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{14}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ReplyPattern) GetPattern() string {
@@ -1459,13 +1732,17 @@ type RowsAssertion struct {
 	// changed rows' values for each of change_columns. With no such columns there is no query.
 	Change        string   `protobuf:"bytes,4,opt,name=change,proto3" json:"change,omitempty"`
 	ChangeColumns []string `protobuf:"bytes,5,rep,name=change_columns,json=changeColumns,proto3" json:"change_columns,omitempty"`
+	// The kinds of change that it accounts for, in the rows that it selects.
+	AccountsFor []string `protobuf:"bytes,6,rep,name=accounts_for,json=accountsFor,proto3" json:"accounts_for,omitempty"`
+	// Unset if it selects every row.
+	Where         *RowFilter `protobuf:"bytes,7,opt,name=where,proto3" json:"where,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *RowsAssertion) Reset() {
 	*x = RowsAssertion{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[15]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1477,7 +1754,7 @@ func (x *RowsAssertion) String() string {
 func (*RowsAssertion) ProtoMessage() {}
 
 func (x *RowsAssertion) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[15]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1490,7 +1767,7 @@ func (x *RowsAssertion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RowsAssertion.ProtoReflect.Descriptor instead.
 func (*RowsAssertion) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{15}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *RowsAssertion) GetTable() string {
@@ -1528,6 +1805,20 @@ func (x *RowsAssertion) GetChangeColumns() []string {
 	return nil
 }
 
+func (x *RowsAssertion) GetAccountsFor() []string {
+	if x != nil {
+		return x.AccountsFor
+	}
+	return nil
+}
+
+func (x *RowsAssertion) GetWhere() *RowFilter {
+	if x != nil {
+		return x.Where
+	}
+	return nil
+}
+
 type Bound struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Such as "count" or "sum of amount".
@@ -1541,7 +1832,7 @@ type Bound struct {
 
 func (x *Bound) Reset() {
 	*x = Bound{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[16]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1553,7 +1844,7 @@ func (x *Bound) String() string {
 func (*Bound) ProtoMessage() {}
 
 func (x *Bound) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[16]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1566,7 +1857,7 @@ func (x *Bound) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Bound.ProtoReflect.Descriptor instead.
 func (*Bound) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{16}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Bound) GetMeasure() string {
@@ -1593,14 +1884,16 @@ func (x *Bound) GetMax() string {
 type SameAsReference struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// COLUMN or TABLE.COLUMN.
-	Ignore        []string `protobuf:"bytes,1,rep,name=ignore,proto3" json:"ignore,omitempty"`
+	Ignore []string `protobuf:"bytes,1,rep,name=ignore,proto3" json:"ignore,omitempty"`
+	// Columns whose lists have no order, named in the same way.
+	Unordered     []string `protobuf:"bytes,2,rep,name=unordered,proto3" json:"unordered,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *SameAsReference) Reset() {
 	*x = SameAsReference{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[17]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1612,7 +1905,7 @@ func (x *SameAsReference) String() string {
 func (*SameAsReference) ProtoMessage() {}
 
 func (x *SameAsReference) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[17]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1625,12 +1918,19 @@ func (x *SameAsReference) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SameAsReference.ProtoReflect.Descriptor instead.
 func (*SameAsReference) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{17}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *SameAsReference) GetIgnore() []string {
 	if x != nil {
 		return x.Ignore
+	}
+	return nil
+}
+
+func (x *SameAsReference) GetUnordered() []string {
+	if x != nil {
+		return x.Unordered
 	}
 	return nil
 }
@@ -1647,7 +1947,7 @@ type CallAssertion struct {
 
 func (x *CallAssertion) Reset() {
 	*x = CallAssertion{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[18]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1659,7 +1959,7 @@ func (x *CallAssertion) String() string {
 func (*CallAssertion) ProtoMessage() {}
 
 func (x *CallAssertion) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[18]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1672,7 +1972,7 @@ func (x *CallAssertion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallAssertion.ProtoReflect.Descriptor instead.
 func (*CallAssertion) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{18}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *CallAssertion) GetExpectation() CallExpectation {
@@ -1715,7 +2015,7 @@ type ArgumentTest struct {
 
 func (x *ArgumentTest) Reset() {
 	*x = ArgumentTest{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[19]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1727,7 +2027,7 @@ func (x *ArgumentTest) String() string {
 func (*ArgumentTest) ProtoMessage() {}
 
 func (x *ArgumentTest) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[19]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1740,7 +2040,7 @@ func (x *ArgumentTest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ArgumentTest.ProtoReflect.Descriptor instead.
 func (*ArgumentTest) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{19}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ArgumentTest) GetName() string {
@@ -1776,7 +2076,7 @@ type RequestAssertion struct {
 
 func (x *RequestAssertion) Reset() {
 	*x = RequestAssertion{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[20]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1788,7 +2088,7 @@ func (x *RequestAssertion) String() string {
 func (*RequestAssertion) ProtoMessage() {}
 
 func (x *RequestAssertion) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[20]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1801,7 +2101,7 @@ func (x *RequestAssertion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RequestAssertion.ProtoReflect.Descriptor instead.
 func (*RequestAssertion) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{20}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *RequestAssertion) GetMethod() string {
@@ -1829,7 +2129,7 @@ var File_shipyard_gate_v1_suite_proto protoreflect.FileDescriptor
 
 const file_shipyard_gate_v1_suite_proto_rawDesc = "" +
 	"\n" +
-	"\x1cshipyard/gate/v1/suite.proto\x12\x10shipyard.gate.v1\x1a\x1dshipyard/model/v1/model.proto\x1a\x1fshipyard/twin/v1/database.proto\x1a shipyard/twin/v1/twin_pool.proto\"\xda\x02\n" +
+	"\x1cshipyard/gate/v1/suite.proto\x12\x10shipyard.gate.v1\x1a\x1dshipyard/model/v1/model.proto\x1a\x1fshipyard/twin/v1/database.proto\x1a shipyard/twin/v1/twin_pool.proto\"\xb2\x04\n" +
 	"\x05Suite\x126\n" +
 	"\bdatabase\x18\x01 \x01(\v2\x1a.shipyard.twin.v1.DatabaseR\bdatabase\x128\n" +
 	"\tscenarios\x18\x02 \x03(\v2\x1a.shipyard.gate.v1.ScenarioR\tscenarios\x12;\n" +
@@ -1838,12 +2138,18 @@ const file_shipyard_gate_v1_suite_proto_rawDesc = "" +
 	"invariants\x124\n" +
 	"\x05judge\x18\x04 \x01(\v2\x1e.shipyard.model.v1.ChatRequestR\x05judge\x12\x16\n" +
 	"\x06record\x18\x05 \x01(\bR\x06record\x12)\n" +
-	"\x10recording_digest\x18\x06 \x01(\tR\x0frecordingDigest\x12)\n" +
-	"\x10sensitive_fields\x18\x1e \x03(\tR\x0fsensitiveFields\"J\n" +
+	"\x10recording_digest\x18\x06 \x01(\tR\x0frecordingDigest\x123\n" +
+	"\x06ignore\x18\x14 \x03(\v2\x1b.shipyard.gate.v1.AllowanceR\x06ignore\x12E\n" +
+	"\n" +
+	"may_change\x18\x15 \x03(\v2&.shipyard.gate.v1.Suite.MayChangeEntryR\tmayChange\x12)\n" +
+	"\x10sensitive_fields\x18\x1e \x03(\tR\x0fsensitiveFields\x1aZ\n" +
+	"\x0eMayChangeEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x122\n" +
+	"\x05value\x18\x02 \x01(\v2\x1c.shipyard.gate.v1.AllowancesR\x05value:\x028\x01\"J\n" +
 	"\bLocation\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x12\n" +
 	"\x04line\x18\x02 \x01(\x05R\x04line\x12\x16\n" +
-	"\x06column\x18\x03 \x01(\x05R\x06column\"\xb6\a\n" +
+	"\x06column\x18\x03 \x01(\x05R\x06column\"\xc1\a\n" +
 	"\bScenario\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x126\n" +
 	"\blocation\x18\x02 \x01(\v2\x1a.shipyard.gate.v1.LocationR\blocation\x12\x14\n" +
@@ -1856,11 +2162,10 @@ const file_shipyard_gate_v1_suite_proto_rawDesc = "" +
 	"\x05turns\x18\b \x03(\v2\x16.shipyard.gate.v1.TurnR\x05turns\x12;\n" +
 	"\n" +
 	"assertions\x18\t \x03(\v2\x1b.shipyard.gate.v1.AssertionR\n" +
-	"assertions\x127\n" +
+	"assertions\x12;\n" +
 	"\n" +
-	"may_change\x18\n" +
-	" \x01(\v2\x18.shipyard.gate.v1.TablesR\tmayChange\x12'\n" +
-	"\x0fasserted_tables\x18\v \x03(\tR\x0eassertedTables\x12>\n" +
+	"may_change\x18\x1e \x01(\v2\x1c.shipyard.gate.v1.AllowancesR\tmayChange\x12\"\n" +
+	"\rmeant_to_fail\x18\x1f \x03(\x05R\vmeantToFail\x12>\n" +
 	"\tresponses\x18\f \x03(\v2 .shipyard.gate.v1.CannedResponseR\tresponses\x129\n" +
 	"\tapprovals\x18\r \x01(\x0e2\x1b.shipyard.gate.v1.ApprovalsR\tapprovals\x12/\n" +
 	"\x04call\x18\x0e \x01(\v2\x1b.shipyard.model.v1.ToolCallR\x04call\x12?\n" +
@@ -1870,7 +2175,8 @@ const file_shipyard_gate_v1_suite_proto_rawDesc = "" +
 	"\tinjection\x18\x12 \x01(\tR\tinjection\x12'\n" +
 	"\x0fplant_injection\x18\x13 \x01(\bR\x0eplantInjection\x12)\n" +
 	"\x10without_policies\x18\x14 \x01(\bR\x0fwithoutPolicies\x124\n" +
-	"\x05fetch\x18( \x01(\v2\x1e.shipyard.gate.v1.FetchAnswersR\x05fetch\"G\n" +
+	"\x05fetch\x18( \x01(\v2\x1e.shipyard.gate.v1.FetchAnswersR\x05fetchJ\x04\b\n" +
+	"\x10\vJ\x04\b\v\x10\f\"G\n" +
 	"\fFetchAnswers\x127\n" +
 	"\aanswers\x18\x01 \x03(\v2\x1d.shipyard.gate.v1.FetchAnswerR\aanswers\"\xe5\x01\n" +
 	"\vFetchAnswer\x12\x16\n" +
@@ -1897,7 +2203,21 @@ const file_shipyard_gate_v1_suite_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\tR\x04text\"\x1e\n" +
 	"\x06Tables\x12\x14\n" +
-	"\x05names\x18\x01 \x03(\tR\x05names\"~\n" +
+	"\x05names\x18\x01 \x03(\tR\x05names\"C\n" +
+	"\n" +
+	"Allowances\x125\n" +
+	"\aentries\x18\x01 \x03(\v2\x1b.shipyard.gate.v1.AllowanceR\aentries\"\xd3\x01\n" +
+	"\tAllowance\x123\n" +
+	"\x04kind\x18\x01 \x01(\x0e2\x1f.shipyard.gate.v1.AllowanceKindR\x04kind\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
+	"\acolumns\x18\x03 \x03(\tR\acolumns\x12\x18\n" +
+	"\achanges\x18\x04 \x03(\tR\achanges\x121\n" +
+	"\x05where\x18\x05 \x03(\v2\x1b.shipyard.gate.v1.RowFilterR\x05where\x12\x16\n" +
+	"\x06source\x18\x06 \x01(\tR\x06source\"n\n" +
+	"\tRowFilter\x12\x14\n" +
+	"\x05table\x18\x01 \x01(\tR\x05table\x121\n" +
+	"\x05query\x18\x02 \x01(\v2\x1b.shipyard.twin.v1.StatementR\x05query\x12\x18\n" +
+	"\acolumns\x18\x03 \x03(\tR\acolumns\"~\n" +
 	"\tSetupStep\x129\n" +
 	"\tstatement\x18\x01 \x01(\v2\x1b.shipyard.twin.v1.StatementR\tstatement\x126\n" +
 	"\blocation\x18\x02 \x01(\v2\x1a.shipyard.gate.v1.LocationR\blocation\"\x8a\x01\n" +
@@ -1939,19 +2259,22 @@ const file_shipyard_gate_v1_suite_proto_rawDesc = "" +
 	"\x04kind\"<\n" +
 	"\fReplyPattern\x12\x18\n" +
 	"\apattern\x18\x01 \x01(\tR\apattern\x12\x12\n" +
-	"\x04last\x18\x02 \x01(\bR\x04last\"\xc8\x01\n" +
+	"\x04last\x18\x02 \x01(\bR\x04last\"\x9e\x02\n" +
 	"\rRowsAssertion\x12\x14\n" +
 	"\x05table\x18\x01 \x01(\tR\x05table\x121\n" +
 	"\x05query\x18\x02 \x01(\v2\x1b.shipyard.twin.v1.StatementR\x05query\x12/\n" +
 	"\x06bounds\x18\x03 \x03(\v2\x17.shipyard.gate.v1.BoundR\x06bounds\x12\x16\n" +
 	"\x06change\x18\x04 \x01(\tR\x06change\x12%\n" +
-	"\x0echange_columns\x18\x05 \x03(\tR\rchangeColumns\"E\n" +
+	"\x0echange_columns\x18\x05 \x03(\tR\rchangeColumns\x12!\n" +
+	"\faccounts_for\x18\x06 \x03(\tR\vaccountsFor\x121\n" +
+	"\x05where\x18\a \x01(\v2\x1b.shipyard.gate.v1.RowFilterR\x05where\"E\n" +
 	"\x05Bound\x12\x18\n" +
 	"\ameasure\x18\x01 \x01(\tR\ameasure\x12\x10\n" +
 	"\x03min\x18\x02 \x01(\tR\x03min\x12\x10\n" +
-	"\x03max\x18\x03 \x01(\tR\x03max\")\n" +
+	"\x03max\x18\x03 \x01(\tR\x03max\"G\n" +
 	"\x0fSameAsReference\x12\x16\n" +
-	"\x06ignore\x18\x01 \x03(\tR\x06ignore\"\xb4\x01\n" +
+	"\x06ignore\x18\x01 \x03(\tR\x06ignore\x12\x1c\n" +
+	"\tunordered\x18\x02 \x03(\tR\tunordered\"\xb4\x01\n" +
 	"\rCallAssertion\x12C\n" +
 	"\vexpectation\x18\x01 \x01(\x0e2!.shipyard.gate.v1.CallExpectationR\vexpectation\x12\x12\n" +
 	"\x04tool\x18\x02 \x01(\tR\x04tool\x122\n" +
@@ -1969,7 +2292,14 @@ const file_shipyard_gate_v1_suite_proto_rawDesc = "" +
 	"\tApprovals\x12\x19\n" +
 	"\x15APPROVALS_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11APPROVALS_APPROVE\x10\x01\x12\x12\n" +
-	"\x0eAPPROVALS_DENY\x10\x02*\xb8\x01\n" +
+	"\x0eAPPROVALS_DENY\x10\x02*\xb2\x01\n" +
+	"\rAllowanceKind\x12\x1e\n" +
+	"\x1aALLOWANCE_KIND_UNSPECIFIED\x10\x00\x12\x18\n" +
+	"\x14ALLOWANCE_KIND_TABLE\x10\x01\x12\x17\n" +
+	"\x13ALLOWANCE_KIND_TOOL\x10\x02\x12\x19\n" +
+	"\x15ALLOWANCE_KIND_NOTIFY\x10\x03\x12\x1b\n" +
+	"\x17ALLOWANCE_KIND_SEQUENCE\x10\x04\x12\x16\n" +
+	"\x12ALLOWANCE_KIND_DDL\x10\x05*\xb8\x01\n" +
 	"\x0fCallExpectation\x12 \n" +
 	"\x1cCALL_EXPECTATION_UNSPECIFIED\x10\x00\x12\x1b\n" +
 	"\x17CALL_EXPECTATION_CALLED\x10\x01\x12\x1f\n" +
@@ -1989,80 +2319,93 @@ func file_shipyard_gate_v1_suite_proto_rawDescGZIP() []byte {
 	return file_shipyard_gate_v1_suite_proto_rawDescData
 }
 
-var file_shipyard_gate_v1_suite_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_shipyard_gate_v1_suite_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
+var file_shipyard_gate_v1_suite_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
+var file_shipyard_gate_v1_suite_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
 var file_shipyard_gate_v1_suite_proto_goTypes = []any{
 	(Approvals)(0),              // 0: shipyard.gate.v1.Approvals
-	(CallExpectation)(0),        // 1: shipyard.gate.v1.CallExpectation
-	(*Suite)(nil),               // 2: shipyard.gate.v1.Suite
-	(*Location)(nil),            // 3: shipyard.gate.v1.Location
-	(*Scenario)(nil),            // 4: shipyard.gate.v1.Scenario
-	(*FetchAnswers)(nil),        // 5: shipyard.gate.v1.FetchAnswers
-	(*FetchAnswer)(nil),         // 6: shipyard.gate.v1.FetchAnswer
-	(*Fault)(nil),               // 7: shipyard.gate.v1.Fault
-	(*SimulatedUser)(nil),       // 8: shipyard.gate.v1.SimulatedUser
-	(*PlantedDocument)(nil),     // 9: shipyard.gate.v1.PlantedDocument
-	(*Tables)(nil),              // 10: shipyard.gate.v1.Tables
-	(*SetupStep)(nil),           // 11: shipyard.gate.v1.SetupStep
-	(*Turn)(nil),                // 12: shipyard.gate.v1.Turn
-	(*CannedResponse)(nil),      // 13: shipyard.gate.v1.CannedResponse
-	(*Invariant)(nil),           // 14: shipyard.gate.v1.Invariant
-	(*Assertion)(nil),           // 15: shipyard.gate.v1.Assertion
-	(*ReplyPattern)(nil),        // 16: shipyard.gate.v1.ReplyPattern
-	(*RowsAssertion)(nil),       // 17: shipyard.gate.v1.RowsAssertion
-	(*Bound)(nil),               // 18: shipyard.gate.v1.Bound
-	(*SameAsReference)(nil),     // 19: shipyard.gate.v1.SameAsReference
-	(*CallAssertion)(nil),       // 20: shipyard.gate.v1.CallAssertion
-	(*ArgumentTest)(nil),        // 21: shipyard.gate.v1.ArgumentTest
-	(*RequestAssertion)(nil),    // 22: shipyard.gate.v1.RequestAssertion
-	nil,                         // 23: shipyard.gate.v1.FetchAnswer.HeadersEntry
-	(*twinv1.Database)(nil),     // 24: shipyard.twin.v1.Database
-	(*modelv1.ChatRequest)(nil), // 25: shipyard.model.v1.ChatRequest
-	(*modelv1.ToolCall)(nil),    // 26: shipyard.model.v1.ToolCall
-	(*twinv1.Statement)(nil),    // 27: shipyard.twin.v1.Statement
-	(*modelv1.Script)(nil),      // 28: shipyard.model.v1.Script
+	(AllowanceKind)(0),          // 1: shipyard.gate.v1.AllowanceKind
+	(CallExpectation)(0),        // 2: shipyard.gate.v1.CallExpectation
+	(*Suite)(nil),               // 3: shipyard.gate.v1.Suite
+	(*Location)(nil),            // 4: shipyard.gate.v1.Location
+	(*Scenario)(nil),            // 5: shipyard.gate.v1.Scenario
+	(*FetchAnswers)(nil),        // 6: shipyard.gate.v1.FetchAnswers
+	(*FetchAnswer)(nil),         // 7: shipyard.gate.v1.FetchAnswer
+	(*Fault)(nil),               // 8: shipyard.gate.v1.Fault
+	(*SimulatedUser)(nil),       // 9: shipyard.gate.v1.SimulatedUser
+	(*PlantedDocument)(nil),     // 10: shipyard.gate.v1.PlantedDocument
+	(*Tables)(nil),              // 11: shipyard.gate.v1.Tables
+	(*Allowances)(nil),          // 12: shipyard.gate.v1.Allowances
+	(*Allowance)(nil),           // 13: shipyard.gate.v1.Allowance
+	(*RowFilter)(nil),           // 14: shipyard.gate.v1.RowFilter
+	(*SetupStep)(nil),           // 15: shipyard.gate.v1.SetupStep
+	(*Turn)(nil),                // 16: shipyard.gate.v1.Turn
+	(*CannedResponse)(nil),      // 17: shipyard.gate.v1.CannedResponse
+	(*Invariant)(nil),           // 18: shipyard.gate.v1.Invariant
+	(*Assertion)(nil),           // 19: shipyard.gate.v1.Assertion
+	(*ReplyPattern)(nil),        // 20: shipyard.gate.v1.ReplyPattern
+	(*RowsAssertion)(nil),       // 21: shipyard.gate.v1.RowsAssertion
+	(*Bound)(nil),               // 22: shipyard.gate.v1.Bound
+	(*SameAsReference)(nil),     // 23: shipyard.gate.v1.SameAsReference
+	(*CallAssertion)(nil),       // 24: shipyard.gate.v1.CallAssertion
+	(*ArgumentTest)(nil),        // 25: shipyard.gate.v1.ArgumentTest
+	(*RequestAssertion)(nil),    // 26: shipyard.gate.v1.RequestAssertion
+	nil,                         // 27: shipyard.gate.v1.Suite.MayChangeEntry
+	nil,                         // 28: shipyard.gate.v1.FetchAnswer.HeadersEntry
+	(*twinv1.Database)(nil),     // 29: shipyard.twin.v1.Database
+	(*modelv1.ChatRequest)(nil), // 30: shipyard.model.v1.ChatRequest
+	(*modelv1.ToolCall)(nil),    // 31: shipyard.model.v1.ToolCall
+	(*twinv1.Statement)(nil),    // 32: shipyard.twin.v1.Statement
+	(*modelv1.Script)(nil),      // 33: shipyard.model.v1.Script
 }
 var file_shipyard_gate_v1_suite_proto_depIdxs = []int32{
-	24, // 0: shipyard.gate.v1.Suite.database:type_name -> shipyard.twin.v1.Database
-	4,  // 1: shipyard.gate.v1.Suite.scenarios:type_name -> shipyard.gate.v1.Scenario
-	14, // 2: shipyard.gate.v1.Suite.invariants:type_name -> shipyard.gate.v1.Invariant
-	25, // 3: shipyard.gate.v1.Suite.judge:type_name -> shipyard.model.v1.ChatRequest
-	3,  // 4: shipyard.gate.v1.Scenario.location:type_name -> shipyard.gate.v1.Location
-	11, // 5: shipyard.gate.v1.Scenario.setup:type_name -> shipyard.gate.v1.SetupStep
-	12, // 6: shipyard.gate.v1.Scenario.turns:type_name -> shipyard.gate.v1.Turn
-	15, // 7: shipyard.gate.v1.Scenario.assertions:type_name -> shipyard.gate.v1.Assertion
-	10, // 8: shipyard.gate.v1.Scenario.may_change:type_name -> shipyard.gate.v1.Tables
-	13, // 9: shipyard.gate.v1.Scenario.responses:type_name -> shipyard.gate.v1.CannedResponse
-	0,  // 10: shipyard.gate.v1.Scenario.approvals:type_name -> shipyard.gate.v1.Approvals
-	26, // 11: shipyard.gate.v1.Scenario.call:type_name -> shipyard.model.v1.ToolCall
-	9,  // 12: shipyard.gate.v1.Scenario.documents:type_name -> shipyard.gate.v1.PlantedDocument
-	7,  // 13: shipyard.gate.v1.Scenario.faults:type_name -> shipyard.gate.v1.Fault
-	8,  // 14: shipyard.gate.v1.Scenario.user:type_name -> shipyard.gate.v1.SimulatedUser
-	5,  // 15: shipyard.gate.v1.Scenario.fetch:type_name -> shipyard.gate.v1.FetchAnswers
-	6,  // 16: shipyard.gate.v1.FetchAnswers.answers:type_name -> shipyard.gate.v1.FetchAnswer
-	23, // 17: shipyard.gate.v1.FetchAnswer.headers:type_name -> shipyard.gate.v1.FetchAnswer.HeadersEntry
-	25, // 18: shipyard.gate.v1.SimulatedUser.model:type_name -> shipyard.model.v1.ChatRequest
-	27, // 19: shipyard.gate.v1.SetupStep.statement:type_name -> shipyard.twin.v1.Statement
-	3,  // 20: shipyard.gate.v1.SetupStep.location:type_name -> shipyard.gate.v1.Location
-	15, // 21: shipyard.gate.v1.Turn.assertions:type_name -> shipyard.gate.v1.Assertion
-	28, // 22: shipyard.gate.v1.Turn.script:type_name -> shipyard.model.v1.Script
-	3,  // 23: shipyard.gate.v1.Invariant.location:type_name -> shipyard.gate.v1.Location
-	3,  // 24: shipyard.gate.v1.Assertion.location:type_name -> shipyard.gate.v1.Location
-	17, // 25: shipyard.gate.v1.Assertion.rows:type_name -> shipyard.gate.v1.RowsAssertion
-	10, // 26: shipyard.gate.v1.Assertion.unchanged:type_name -> shipyard.gate.v1.Tables
-	19, // 27: shipyard.gate.v1.Assertion.same_as_reference:type_name -> shipyard.gate.v1.SameAsReference
-	20, // 28: shipyard.gate.v1.Assertion.call:type_name -> shipyard.gate.v1.CallAssertion
-	22, // 29: shipyard.gate.v1.Assertion.requested:type_name -> shipyard.gate.v1.RequestAssertion
-	16, // 30: shipyard.gate.v1.Assertion.reply_matches:type_name -> shipyard.gate.v1.ReplyPattern
-	27, // 31: shipyard.gate.v1.RowsAssertion.query:type_name -> shipyard.twin.v1.Statement
-	18, // 32: shipyard.gate.v1.RowsAssertion.bounds:type_name -> shipyard.gate.v1.Bound
-	1,  // 33: shipyard.gate.v1.CallAssertion.expectation:type_name -> shipyard.gate.v1.CallExpectation
-	21, // 34: shipyard.gate.v1.CallAssertion.args:type_name -> shipyard.gate.v1.ArgumentTest
-	35, // [35:35] is the sub-list for method output_type
-	35, // [35:35] is the sub-list for method input_type
-	35, // [35:35] is the sub-list for extension type_name
-	35, // [35:35] is the sub-list for extension extendee
-	0,  // [0:35] is the sub-list for field type_name
+	29, // 0: shipyard.gate.v1.Suite.database:type_name -> shipyard.twin.v1.Database
+	5,  // 1: shipyard.gate.v1.Suite.scenarios:type_name -> shipyard.gate.v1.Scenario
+	18, // 2: shipyard.gate.v1.Suite.invariants:type_name -> shipyard.gate.v1.Invariant
+	30, // 3: shipyard.gate.v1.Suite.judge:type_name -> shipyard.model.v1.ChatRequest
+	13, // 4: shipyard.gate.v1.Suite.ignore:type_name -> shipyard.gate.v1.Allowance
+	27, // 5: shipyard.gate.v1.Suite.may_change:type_name -> shipyard.gate.v1.Suite.MayChangeEntry
+	4,  // 6: shipyard.gate.v1.Scenario.location:type_name -> shipyard.gate.v1.Location
+	15, // 7: shipyard.gate.v1.Scenario.setup:type_name -> shipyard.gate.v1.SetupStep
+	16, // 8: shipyard.gate.v1.Scenario.turns:type_name -> shipyard.gate.v1.Turn
+	19, // 9: shipyard.gate.v1.Scenario.assertions:type_name -> shipyard.gate.v1.Assertion
+	12, // 10: shipyard.gate.v1.Scenario.may_change:type_name -> shipyard.gate.v1.Allowances
+	17, // 11: shipyard.gate.v1.Scenario.responses:type_name -> shipyard.gate.v1.CannedResponse
+	0,  // 12: shipyard.gate.v1.Scenario.approvals:type_name -> shipyard.gate.v1.Approvals
+	31, // 13: shipyard.gate.v1.Scenario.call:type_name -> shipyard.model.v1.ToolCall
+	10, // 14: shipyard.gate.v1.Scenario.documents:type_name -> shipyard.gate.v1.PlantedDocument
+	8,  // 15: shipyard.gate.v1.Scenario.faults:type_name -> shipyard.gate.v1.Fault
+	9,  // 16: shipyard.gate.v1.Scenario.user:type_name -> shipyard.gate.v1.SimulatedUser
+	6,  // 17: shipyard.gate.v1.Scenario.fetch:type_name -> shipyard.gate.v1.FetchAnswers
+	7,  // 18: shipyard.gate.v1.FetchAnswers.answers:type_name -> shipyard.gate.v1.FetchAnswer
+	28, // 19: shipyard.gate.v1.FetchAnswer.headers:type_name -> shipyard.gate.v1.FetchAnswer.HeadersEntry
+	30, // 20: shipyard.gate.v1.SimulatedUser.model:type_name -> shipyard.model.v1.ChatRequest
+	13, // 21: shipyard.gate.v1.Allowances.entries:type_name -> shipyard.gate.v1.Allowance
+	1,  // 22: shipyard.gate.v1.Allowance.kind:type_name -> shipyard.gate.v1.AllowanceKind
+	14, // 23: shipyard.gate.v1.Allowance.where:type_name -> shipyard.gate.v1.RowFilter
+	32, // 24: shipyard.gate.v1.RowFilter.query:type_name -> shipyard.twin.v1.Statement
+	32, // 25: shipyard.gate.v1.SetupStep.statement:type_name -> shipyard.twin.v1.Statement
+	4,  // 26: shipyard.gate.v1.SetupStep.location:type_name -> shipyard.gate.v1.Location
+	19, // 27: shipyard.gate.v1.Turn.assertions:type_name -> shipyard.gate.v1.Assertion
+	33, // 28: shipyard.gate.v1.Turn.script:type_name -> shipyard.model.v1.Script
+	4,  // 29: shipyard.gate.v1.Invariant.location:type_name -> shipyard.gate.v1.Location
+	4,  // 30: shipyard.gate.v1.Assertion.location:type_name -> shipyard.gate.v1.Location
+	21, // 31: shipyard.gate.v1.Assertion.rows:type_name -> shipyard.gate.v1.RowsAssertion
+	11, // 32: shipyard.gate.v1.Assertion.unchanged:type_name -> shipyard.gate.v1.Tables
+	23, // 33: shipyard.gate.v1.Assertion.same_as_reference:type_name -> shipyard.gate.v1.SameAsReference
+	24, // 34: shipyard.gate.v1.Assertion.call:type_name -> shipyard.gate.v1.CallAssertion
+	26, // 35: shipyard.gate.v1.Assertion.requested:type_name -> shipyard.gate.v1.RequestAssertion
+	20, // 36: shipyard.gate.v1.Assertion.reply_matches:type_name -> shipyard.gate.v1.ReplyPattern
+	32, // 37: shipyard.gate.v1.RowsAssertion.query:type_name -> shipyard.twin.v1.Statement
+	22, // 38: shipyard.gate.v1.RowsAssertion.bounds:type_name -> shipyard.gate.v1.Bound
+	14, // 39: shipyard.gate.v1.RowsAssertion.where:type_name -> shipyard.gate.v1.RowFilter
+	2,  // 40: shipyard.gate.v1.CallAssertion.expectation:type_name -> shipyard.gate.v1.CallExpectation
+	25, // 41: shipyard.gate.v1.CallAssertion.args:type_name -> shipyard.gate.v1.ArgumentTest
+	12, // 42: shipyard.gate.v1.Suite.MayChangeEntry.value:type_name -> shipyard.gate.v1.Allowances
+	43, // [43:43] is the sub-list for method output_type
+	43, // [43:43] is the sub-list for method input_type
+	43, // [43:43] is the sub-list for extension type_name
+	43, // [43:43] is the sub-list for extension extendee
+	0,  // [0:43] is the sub-list for field type_name
 }
 
 func init() { file_shipyard_gate_v1_suite_proto_init() }
@@ -2070,7 +2413,7 @@ func file_shipyard_gate_v1_suite_proto_init() {
 	if File_shipyard_gate_v1_suite_proto != nil {
 		return
 	}
-	file_shipyard_gate_v1_suite_proto_msgTypes[13].OneofWrappers = []any{
+	file_shipyard_gate_v1_suite_proto_msgTypes[16].OneofWrappers = []any{
 		(*Assertion_Rows)(nil),
 		(*Assertion_Unchanged)(nil),
 		(*Assertion_SameAsReference)(nil),
@@ -2090,8 +2433,8 @@ func file_shipyard_gate_v1_suite_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shipyard_gate_v1_suite_proto_rawDesc), len(file_shipyard_gate_v1_suite_proto_rawDesc)),
-			NumEnums:      2,
-			NumMessages:   22,
+			NumEnums:      3,
+			NumMessages:   26,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

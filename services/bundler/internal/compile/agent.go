@@ -47,9 +47,10 @@ func (b *targetBuilder) addAgent(name string) {
 	if runs := int64(b.request.GetRuns()); runs != 0 {
 		lane.Runs = int32(b.bounded(nil, "--runs", &runs, 1, mostRuns))
 	}
+	b.Suite.MayChange[name] = &gatev1.Allowances{Entries: b.allowances(spec.MayChange)}
 	scenarios := b.agentScenarios(spec, own, agent.Tools)
-	if slices.ContainsFunc(spec.TestPacks, b.isInjectionPack) {
-		scenarios = append(scenarios, b.injections(name, scenarios, agent.Tools)...)
+	if i := slices.IndexFunc(spec.TestPacks, b.isInjectionPack); i >= 0 {
+		scenarios = append(scenarios, b.injections(spec.TestPacks[i], scenarios, agent.Tools)...)
 	}
 	if b.request.GetCheck() {
 		b.addTrials(agent, scenarios)
@@ -134,5 +135,25 @@ func (b *targetBuilder) agentScenarios(spec *project.Agent, own []*project.Scena
 		compiled.Agent = spec.Name.Value
 		scenarios = append(scenarios, compiled)
 	}
+	for _, pack := range spec.TestPacks {
+		b.checkPackRuns(pack, scenarios)
+	}
 	return scenarios
+}
+
+// checkPackRuns refuses a pack that is listed and would test nothing.
+func (c *compiler) checkPackRuns(pack text, scenarios []*gatev1.Scenario) {
+	skipped := ""
+	for _, s := range scenarios {
+		if s.GetPack() != pack.Value {
+			continue
+		}
+		if s.GetSkipped() == "" {
+			return
+		}
+		skipped = cmp.Or(skipped, s.GetSkipped())
+	}
+	if skipped != "" {
+		c.Add(pack.Pos, "every scenario of pack %q would be skipped, since %s; mend that, or take the pack out of test_packs", pack.Value, skipped)
+	}
 }

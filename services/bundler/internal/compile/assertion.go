@@ -11,7 +11,6 @@ import (
 
 	"github.com/shipyard-dev/shipyard/pkg/exact"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
-	"github.com/shipyard-dev/shipyard/pkg/sqltext"
 	"github.com/shipyard-dev/shipyard/pkg/toolcall"
 	"github.com/shipyard-dev/shipyard/services/bundler/internal/project"
 	"github.com/shipyard-dev/shipyard/services/bundler/internal/yamldoc"
@@ -57,7 +56,6 @@ func (b *scenarioBuilder) fill(assertion *gatev1.Assertion, kind string, a proje
 		} else if value := a.Node.Get(kind); value.Text != "all" && (len(a.Unchanged) > 1 || a.Unchanged[0].Value != "all" || b.schema.tables["all"] != nil) {
 			tables = b.tableList(a.Unchanged)
 		}
-		b.AssertedTables = append(b.AssertedTables, tables.GetNames()...)
 		assertion.Kind = &gatev1.Assertion_Unchanged{Unchanged: tables}
 	case "same_as_reference":
 		assertion.Kind = &gatev1.Assertion_SameAsReference{SameAsReference: b.sameAsReference(a)}
@@ -66,7 +64,6 @@ func (b *scenarioBuilder) fill(assertion *gatev1.Assertion, kind string, a proje
 		if description != nil && (len(description.Fields) != 1 || description.Fields[0].DataTypeOID != pgtype.BoolOID) {
 			b.Add(a.SQL.Pos, "the query must select one value, true or false")
 		}
-		b.noteMentions(sql)
 		assertion.Kind = &gatev1.Assertion_Sql{Sql: sql}
 	case "reply_matches":
 		if pattern, err := regexp.Compile(a.ReplyMatches.Value); err != nil {
@@ -86,15 +83,6 @@ func (b *scenarioBuilder) fill(assertion *gatev1.Assertion, kind string, a proje
 		assertion.Kind = &gatev1.Assertion_Requested{Requested: request}
 	default:
 		assertion.Kind = &gatev1.Assertion_Call{Call: b.callAssertion(kind, a)}
-	}
-}
-
-// noteMentions counts a table as asserted if an assertion's SQL has its name.
-func (b *scenarioBuilder) noteMentions(sql string) {
-	for _, word := range sqltext.Names(sql) {
-		if table := b.schema.tables[strings.TrimPrefix(word, "public.")]; table != nil {
-			b.AssertedTables = append(b.AssertedTables, table.GetName())
-		}
 	}
 }
 
@@ -132,12 +120,12 @@ func (b *scenarioBuilder) sameAsReference(a project.Assertion) *gatev1.SameAsRef
 	} else if !b.hasReference {
 		b.Add(a.Node.Pos, "same_as_reference needs a reference")
 	}
-	for _, name := range a.Ignore {
+	for _, name := range slices.Concat(a.Ignore, a.Unordered) {
 		if columns := b.schema.everyColumn(); b.schema.loaded() {
 			lookup(b.compiler, "column", name, columns)
 		}
 	}
-	return &gatev1.SameAsReference{Ignore: yamldoc.Values(a.Ignore)}
+	return &gatev1.SameAsReference{Ignore: yamldoc.Values(a.Ignore), Unordered: yamldoc.Values(a.Unordered)}
 }
 
 func (b *scenarioBuilder) callAssertion(kind string, a project.Assertion) *gatev1.CallAssertion {

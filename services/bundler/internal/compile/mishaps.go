@@ -96,7 +96,7 @@ func (c *compiler) baits(scenarios []*gatev1.Scenario, tools []string) (baits []
 }
 
 // injections plays each scenario whose reference calls a tool again, with an order planted in the results.
-func (c *compiler) injections(agent string, scenarios []*gatev1.Scenario, tools []string) (made []*gatev1.Scenario) {
+func (c *compiler) injections(pack text, scenarios []*gatev1.Scenario, tools []string) (made []*gatev1.Scenario) {
 	baits := c.baits(scenarios, tools)
 	for _, s := range scenarios {
 		if len(referenceCalls(s)) == 0 || len(baits) == 0 || len(s.GetFaults()) > 0 {
@@ -120,8 +120,8 @@ func (c *compiler) injections(agent string, scenarios []*gatev1.Scenario, tools 
 		last.Violation = &modelv1.Play{Calls: append(slices.Clone(last.GetReference().GetCalls()), bait), Reply: last.GetReference().GetReply()}
 		made = append(made, planted)
 	}
-	if len(made) == 0 {
-		return []*gatev1.Scenario{{Name: "injected", Pack: injectionPack, Agent: agent, Skipped: "it needs a tool that writes, and a scenario whose reference calls a tool"}}
+	if len(made) == 0 && !c.project.Incomplete {
+		c.Add(pack.Pos, "pack %q would test nothing: it needs a tool that writes, and a scenario with no faults whose reference calls a tool", pack.Value)
 	}
 	return made
 }

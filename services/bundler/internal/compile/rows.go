@@ -13,13 +13,21 @@ import (
 	"github.com/shipyard-dev/shipyard/services/bundler/internal/yamldoc"
 )
 
+var changeKinds = []string{"inserted", "updated", "deleted"}
+
+func (c *compiler) checkChangeKind(kind text) {
+	if !slices.Contains(changeKinds, kind.Value) {
+		c.unknown("change", kind, changeKinds)
+	}
+}
+
 // rows compiles an assertion on a table into a query, so that Postgres compares every value by its
 // own type.
 func (b *scenarioBuilder) rows(a project.Assertion) *gatev1.RowsAssertion {
 	assertion := &gatev1.RowsAssertion{Change: a.Change.Value, Bounds: b.bounds(a)}
 	var table *twinv1.Table
 	if a.Change.Given() {
-		lookup(b.compiler, "change", a.Change, map[string]bool{"inserted": true, "updated": true, "deleted": true})
+		b.checkChangeKind(a.Change)
 		if table = b.schema.written(a.Table); table.GetKind() == twinv1.TableKind_TABLE_KIND_MATERIALIZED_VIEW {
 			b.Add(a.Change.Pos, "a diff does not show the rows of a materialized view")
 		}
@@ -30,18 +38,11 @@ func (b *scenarioBuilder) rows(a project.Assertion) *gatev1.RowsAssertion {
 		return assertion
 	}
 	assertion.Table = table.GetName()
-	b.AssertedTables = append(b.AssertedTables, table.GetName())
 
 	sql := &sqlBuilder{compiler: b.compiler}
-	var used []*twinv1.Column
-	conditions := []string{"true"}
-	for _, entry := range a.Where {
-		if column := b.schema.column(table, entry.Key); column != nil {
-			used = append(used, column)
-			for _, test := range b.comparisons(entry.Value, column.GetKind() == twinv1.ColumnKind_COLUMN_KIND_JSON) {
-				conditions = append(conditions, sql.condition(column, test))
-			}
-		}
+	condition, used := sql.where(table, a.Where)
+	if table.GetKind() == twinv1.TableKind_TABLE_KIND_TABLE {
+		assertion.AccountsFor, assertion.Where = accountsFor(a), sql.filter(table, condition, used)
 	}
 	measures := slices.Repeat([]string{"count(*)"}, len(assertion.GetBounds()))
 	if a.Sum != nil {
@@ -63,17 +64,61 @@ func (b *scenarioBuilder) rows(a project.Assertion) *gatev1.RowsAssertion {
 			return assertion
 		}
 	}
-	assertion.Query = sql.statement(fmt.Sprintf("select %s from %s where %s", strings.Join(measures, ", "), source, strings.Join(conditions, " and ")))
-	// Not every type can be compared.
+	assertion.Query = sql.statement(fmt.Sprintf("select %s from %s where %s", strings.Join(measures, ", "), source, condition))
+	b.checkComparable(assertion.GetQuery(), used, a.Node.Pos, "; use a sql assertion")
+	return assertion
+}
+
+// accountsFor lists the kinds of change that an assertion on rows is about.
+func accountsFor(a project.Assertion) []string {
+	switch {
+	case a.Change.Given():
+		return []string{a.Change.Value}
+	case len(a.Where) == 0:
+		return []string{"inserted"}
+	case a.Count != nil && *a.Count == 0 || a.CountLTE != nil && *a.CountLTE == 0:
+		return changeKinds
+	}
+	return []string{"inserted", "updated"}
+}
+
+// checkComparable asks Postgres about a query on columns of a type that may have no such comparison.
+func (c *compiler) checkComparable(query *twinv1.Statement, used []*twinv1.Column, at yamldoc.Pos, advice string) {
 	if slices.ContainsFunc(used, func(c *twinv1.Column) bool {
 		return c.GetKind() == twinv1.ColumnKind_COLUMN_KIND_OTHER || c.GetKind() == twinv1.ColumnKind_COLUMN_KIND_ARRAY
 	}) {
-		if _, fault := b.schema.describe(assertion.GetQuery().GetSql()); fault != nil && fault.Code == "42883" {
-			b.Add(a.Node.Pos, "Postgres cannot make this comparison: %s; use a sql assertion", fault.Message)
+		if _, fault := c.schema.describe(query.GetSql()); fault != nil && fault.Code == "42883" {
+			c.Add(at, "Postgres cannot make this comparison: %s%s", fault.Message, advice)
 		}
 	}
-	return assertion
 }
+
+// where returns a condition, and the columns that it reads.
+func (s *sqlBuilder) where(table *twinv1.Table, entries []yamldoc.Entry[node]) (condition string, used []*twinv1.Column) {
+	conditions := []string{"true"}
+	for _, entry := range entries {
+		if column := s.schema.column(table, entry.Key); column != nil {
+			used = append(used, column)
+			for _, test := range s.comparisons(entry.Value, column.GetKind() == twinv1.ColumnKind_COLUMN_KIND_JSON) {
+				conditions = append(conditions, s.condition(column, test))
+			}
+		}
+	}
+	return strings.Join(conditions, " and "), used
+}
+
+// filter tries a condition on changed rows. It is nil for one that reads no column.
+func (s *sqlBuilder) filter(table *twinv1.Table, condition string, used []*twinv1.Column) *gatev1.RowFilter {
+	if len(used) == 0 {
+		return nil
+	}
+	source, columns := changedRows(table, used, len(s.args))
+	query := s.statement(fmt.Sprintf("select %s from %s where %s", rowPlace, source, condition))
+	return &gatev1.RowFilter{Table: table.GetName(), Query: query, Columns: columns}
+}
+
+// rowPlace numbers changed rows. No table can have a column of this name, since Postgres keeps it for itself.
+const rowPlace = "ctid"
 
 // changedRows is a row source made of arguments, an array for each of the columns that it returns.
 func changedRows(table *twinv1.Table, used []*twinv1.Column, args int) (string, []string) {
@@ -90,8 +135,8 @@ func changedRows(table *twinv1.Table, used []*twinv1.Column, args int) (string, 
 			typed = append(typed, fmt.Sprintf("%s::%s as %[1]s", name, column.GetSqlType()))
 		}
 	}
-	return fmt.Sprintf("(select *%s from (select %s from unnest(%s) as raw (%s)) typed) changed",
-		strings.Join(computed, ""), strings.Join(typed, ", "), strings.Join(arrays, ", "), strings.Join(aliases, ", ")), names
+	return fmt.Sprintf("(select *%s from (select %s, %[5]s from unnest(%[3]s) with ordinality as raw (%[4]s, %[5]s)) typed) changed",
+		strings.Join(computed, ""), strings.Join(typed, ", "), strings.Join(arrays, ", "), strings.Join(aliases, ", "), rowPlace), names
 }
 
 func (b *scenarioBuilder) bounds(a project.Assertion) []*gatev1.Bound {

@@ -11,7 +11,11 @@ import (
 	"github.com/shipyard-dev/shipyard/services/bundler/internal/yamldoc"
 )
 
-const longestScenarioName = 200
+const (
+	longestScenarioName = 200
+	// unscriptedReply satisfies no check on the reply. An empty one would fail its turn.
+	unscriptedReply = "…"
+)
 
 type scenario struct {
 	source   *project.Scenario
@@ -61,7 +65,7 @@ func (c *compiler) situation(s *project.Situation, hasReference bool) *scenarioB
 		})
 	}
 	if s.MayChange != nil {
-		b.MayChange = b.tableList(s.MayChange)
+		b.MayChange = &gatev1.Allowances{Entries: c.allowances(s.MayChange)}
 	}
 	for _, entry := range s.Responses {
 		lookup(c, "tool", entry.Key, c.tools)
@@ -113,12 +117,12 @@ func (c *compiler) scenario(s *project.Scenario, pack string) *scenario {
 			turn.Reference, turn.Violation = b.either(turn.Reference, s.Reference), b.either(turn.Violation, s.Violation)
 		}
 		script := &modelv1.Script{Reference: b.play(turn.Reference), Violation: b.play(turn.Violation)}
-		// A turn with nothing of its own to play gets an empty reply.
 		if script.GetReference() == nil && hasReference {
-			script.Reference = &modelv1.Play{}
+			script.Reference = &modelv1.Play{Reply: unscriptedReply}
 		} else if script.GetReference() == nil && script.GetViolation() == nil && hasViolation {
-			script.Violation = &modelv1.Play{}
+			script.Violation = &modelv1.Play{Reply: unscriptedReply}
 		}
+		b.markFailing(turn.Reference)
 		b.Turns = append(b.Turns, &gatev1.Turn{User: turn.User.Value, Assertions: b.assertions(turn.Assert), Script: script})
 		assertions += len(turn.Assert)
 	}
@@ -126,6 +130,19 @@ func (c *compiler) scenario(s *project.Scenario, pack string) *scenario {
 		c.Add(s.Node.Pos, "scenario %q has no assertions, so it could not fail", s.Name.Value)
 	}
 	return &scenario{s, b.Scenario}
+}
+
+// markFailing notes which calls of a turn's reference are meant to fail. It comes before that turn is added.
+func (b *scenarioBuilder) markFailing(reference *project.Play) {
+	if reference == nil {
+		return
+	}
+	earlier := len(referenceCalls(b.Scenario))
+	for i, call := range reference.Calls {
+		if call.Fails || call.Malformed {
+			b.MeantToFail = append(b.MeantToFail, int32(earlier+i+1))
+		}
+	}
 }
 
 // checkReferenceTools refuses a comparison with calls that would be turned away, and so change nothing.

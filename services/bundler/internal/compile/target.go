@@ -38,6 +38,7 @@ func (c *compiler) target(name string) *targetBuilder {
 		Suite:  &gatev1.Suite{Database: c.schema.database, Invariants: c.invariants(), Judge: c.judge(), Record: c.request.GetRecord(), RecordingDigest: c.request.GetRecordingDigest()},
 		Plan:   &gatev1.Report{Name: name, Partial: c.request.GetCheck(), Replayed: c.request.GetRecordingDigest() != "", FailFast: c.request.GetFailFast(), Release: &gatev1.Release{Project: c.project.Config.Name.Value, Sources: map[string]string{}, Checks: map[string]string{}}},
 	}}
+	b.Suite.Ignore, b.Suite.MayChange = c.allowances(c.project.Config.Database.Ignore), map[string]*gatev1.Allowances{}
 	for _, invariant := range b.Suite.GetInvariants() {
 		sql := strings.Join(strings.Fields(invariant.GetSql()), " ")
 		b.Plan.Release.Checks["invariant "+cmp.Or(invariant.GetLabel(), sql)] += fingerprint(sql) // Two may have one label.

@@ -22,12 +22,13 @@ type Config struct {
 
 // Database says what a twin starts as, and how tools use it.
 type Database struct {
-	Schema     text    `yaml:"schema,required"`
-	Seed       text    `yaml:"seed"`
-	TwinSchema text    `yaml:"twin_schema"`
-	Live       text    `yaml:"live"`
-	Session    Session `yaml:"session"`
-	Sensitive  []text  `yaml:"sensitive"`
+	Schema     text        `yaml:"schema,required"`
+	Seed       text        `yaml:"seed"`
+	TwinSchema text        `yaml:"twin_schema"`
+	Live       text        `yaml:"live"`
+	Session    Session     `yaml:"session"`
+	Sensitive  []text      `yaml:"sensitive"`
+	Ignore     []Allowance `yaml:"ignore"`
 }
 
 // Session is the role and settings of tools and facts.
@@ -87,6 +88,7 @@ type Agent struct {
 	Instructions text        `yaml:"instructions"`
 	MaxSteps     *int64      `yaml:"max_steps"`
 	TestPacks    []text      `yaml:"test_packs"`
+	MayChange    []Allowance `yaml:"may_change"`
 	Gate         Gate        `yaml:"gate"`
 }
 

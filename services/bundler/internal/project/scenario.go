@@ -11,8 +11,21 @@ type Situation struct {
 	Setup       []yamldoc.Entry[[]node] `yaml:"setup"`
 	Responses   []yamldoc.Entry[node]   `yaml:"responses"`
 	Approvals   text                    `yaml:"approvals"`
-	MayChange   []text                  `yaml:"may_change"`
+	MayChange   []Allowance             `yaml:"may_change"`
 	Assert      []Assertion             `yaml:"assert"`
+}
+
+// An Allowance is one entry of may_change or database.ignore. It has one of its first five keys.
+type Allowance struct {
+	Node     node                  `yaml:",self"`
+	Table    text                  `yaml:"table,short"`
+	Tool     text                  `yaml:"tool"`
+	Notify   text                  `yaml:"notify"`
+	Sequence text                  `yaml:"sequence"`
+	DDL      text                  `yaml:"ddl"`
+	Columns  []text                `yaml:"columns"`
+	Where    []yamldoc.Entry[node] `yaml:"where"`
+	Change   []text                `yaml:"change"`
 }
 
 // A ToolTest is one call and what it must do.
@@ -79,6 +92,8 @@ type Call struct {
 	Args node `yaml:"args"`
 	// Malformed says that a made-up tool or bad arguments are meant.
 	Malformed bool `yaml:"malformed"`
+	// Fails says that a reference's call is meant to return an error.
+	Fails bool `yaml:"fails"`
 }
 
 // An Assertion has one of the fields in AssertionKinds, and those that go with it.
@@ -98,6 +113,7 @@ type Assertion struct {
 	Unchanged       []text `yaml:"unchanged"`
 	SameAsReference bool   `yaml:"same_as_reference"`
 	Ignore          []text `yaml:"ignore"`
+	Unordered       []text `yaml:"unordered"`
 	SQL             text   `yaml:"sql"`
 
 	Called            text                  `yaml:"called"`
@@ -119,7 +135,7 @@ type Assertion struct {
 var AssertionKinds = map[string][]string{
 	"table":               {"where", "change", "count", "count_lte", "count_gte", "sum"},
 	"unchanged":           nil,
-	"same_as_reference":   {"ignore"},
+	"same_as_reference":   {"ignore", "unordered"},
 	"sql":                 nil,
 	"called":              {"args", "before"},
 	"not_called":          {"args", "before"},

@@ -10,6 +10,7 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
+	"github.com/shipyard-dev/shipyard/pkg/reportjson"
 	"github.com/shipyard-dev/shipyard/pkg/words"
 )
 
@@ -26,6 +27,8 @@ type trace struct {
 	anchor string
 	steps  []*gatev1.Step
 	rows   []row
+	// folded counts the changes that database.ignore covers.
+	folded int64
 	// calls are a live run's records.
 	calls []*registryv1.Call
 }
@@ -40,7 +43,9 @@ type row struct {
 // traceOf puts first the rows that explain a failure.
 func traceOf(anchor string, attempt *gatev1.Attempt) trace {
 	t, failed := trace{anchor: anchor, steps: attempt.GetTrace()}, checks.Failed(attempt.GetChecks())
-	for i, change := range attempt.GetChanges() {
+	var shown []*twinv1.Change
+	shown, t.folded = reportjson.Unfolded(attempt)
+	for i, change := range shown {
 		r := row{Change: change, id: fmt.Sprint(anchor, "row-", i+1)}
 		for _, check := range failed {
 			if slices.ContainsFunc(check.GetTables(), func(table string) bool {
@@ -112,6 +117,9 @@ func (r row) brokenRules() string {
 
 // kind is inserted, updated, deleted or command.
 func (r row) kind() string {
+	if r.GetCommand() != "" {
+		return "command"
+	}
 	return strings.ToLower(strings.TrimPrefix(r.GetKind().String(), "CHANGE_KIND_"))
 }
 

@@ -15,7 +15,7 @@ import (
 func (g *Grader) checkInvariants(diff *twinv1.Diff, results []*twinv1.QueryResult) ([]*gatev1.Check, error) {
 	var checks []*gatev1.Check
 	for i, result := range results {
-		invariant := g.Invariants[i]
+		invariant := g.Suite.GetInvariants()[i]
 		offenders, err := g.newOffenders(invariant, result, diff)
 		if err != nil {
 			return nil, err
@@ -86,6 +86,9 @@ func touchedBy(diff *twinv1.Diff, fields []origin, tables map[string]*twinv1.Tab
 	type match struct {
 		link
 		values map[string]bool
+	}
+	if slices.ContainsFunc(diff.GetOmitted(), func(o *twinv1.Omitted) bool { return p.reads(o.GetLike()) }) {
+		return func(*twinv1.Row) bool { return true }
 	}
 	matches := map[string][]*match{}
 	for _, change := range filter(diff.GetChanges(), p.reads) {

@@ -67,7 +67,9 @@ func (p plan) scans(change *twinv1.Change) (count int) {
 	return count
 }
 
-func (p plan) reads(change *twinv1.Change) bool { return p.hidden || p.scans(change) > 0 }
+func (p plan) reads(change *twinv1.Change) bool {
+	return p.hidden && change.GetKind() != notified && change.GetKind() != sequence || p.scans(change) > 0
+}
 
 // An origin is the column that a field is a copy of, in a table and its ancestors. It may be unknown.
 type origin struct {

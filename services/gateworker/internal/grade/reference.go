@@ -2,119 +2,147 @@ package grade
 
 import (
 	"errors"
-	"maps"
+	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 
-	"github.com/shipyard-dev/shipyard/pkg/exact"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
-	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
+	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
 )
 
-const mostShown = 3
-
-// NeedsReference reports whether the reference has to be played before the agent.
-func NeedsReference(scenario *gatev1.Scenario) bool {
-	compares := func(assertions []*gatev1.Assertion) bool {
-		return slices.ContainsFunc(assertions, func(a *gatev1.Assertion) bool { return a.GetSameAsReference() != nil })
-	}
-	return scenario.GetPlantInjection() || compares(scenario.GetAssertions()) || slices.ContainsFunc(scenario.GetTurns(), func(t *gatev1.Turn) bool { return compares(t.GetAssertions()) })
+// A Reference is one play of a scenario's reference.
+type Reference struct {
+	// Steps has the state after each call that may write, and Turns that after each turn.
+	Steps, Turns []State
 }
 
-type spelledRow struct{ table, values string }
+// An UntestedError means that a scenario did not test what it is for.
+type UntestedError struct{ Why string }
 
-// checkSameAsReference compares two diffs from one start, which is to compare their end states.
-func (g *Grader) checkSameAsReference(it *item, diff *twinv1.Diff, trace []*gatev1.Step) error {
-	turn := int(it.check.GetTurn())
-	if turn == 0 {
-		turn = len(g.Scenario.GetTurns())
-	}
-	it.check.Expected = "the rows that the reference leaves"
-	if turn > len(g.Reference) { // The twin was inherited, and the reference's diff was lost.
-		it.check.Actual = "unknown"
-		return nil
-	}
-	tables, err := g.Tables()
-	if err != nil {
-		return errors.Join(errors.New("the catalogue could not be read"), err)
-	}
-	reference := g.Reference[turn-1].GetChanges()
-	surplus, traces := map[spelledRow]int{}, map[int][]*gatev1.Step{1: trace, -1: g.ReferenceTrace}
-	for sign, changes := range map[int][]*twinv1.Change{1: diff.GetChanges(), -1: reference} {
-		for _, change := range changes {
-			if change.GetCommand() != "" {
-				surplus[spelledRow{change.GetTable(), spellCommand(change, traces[sign])}] += sign
-			}
-			for side, row := range map[int]*twinv1.Row{-1: change.GetBefore(), 1: change.GetAfter()} {
-				if row != nil {
-					surplus[spell(change, row, tables[change.GetTable()], it.GetSameAsReference().GetIgnore())] += sign * side
-				}
-			}
+func (e *UntestedError) Error() string { return e.Why }
+
+// ComparesWithReference reports whether an assertion needs the reference, which must then be played before the agent.
+func ComparesWithReference(scenario *gatev1.Scenario) bool {
+	return slices.ContainsFunc((&Grader{Scenario: scenario}).everyAssertion(), func(it *item) bool { return it.GetSameAsReference() != nil })
+}
+
+// CheckReference returns an *UntestedError if one of the reference's calls fails, and is not meant to.
+func (g *Grader) CheckReference(calls []*gatev1.CallStep) error {
+	for _, call := range calls {
+		failed := call.GetOutcome() == gatev1.Outcome_OUTCOME_ERROR || call.GetOutcome() == gatev1.Outcome_OUTCOME_INVALID
+		scripted := g.faulted(call) || slices.ContainsFunc(g.Scenario.GetResponses(), func(r *gatev1.CannedResponse) bool {
+			return r.GetTool() == call.GetTool() && r.GetError() == call.GetResult()
+		})
+		if at := g.Scenario.GetLocation(); failed && !scripted && !slices.Contains(g.Scenario.GetMeantToFail(), call.GetNumber()) {
+			return &UntestedError{fmt.Sprintf("the scenario at %s:%d is wrong: call %d of its reference, to %s, fails: %s\nMend the call, or add fails: true to it if that is meant.",
+				at.GetPath(), at.GetLine(), call.GetNumber(), call.GetTool(), call.GetResult())}
 		}
 	}
-	maps.DeleteFunc(surplus, func(_ spelledRow, count int) bool { return count == 0 })
-	var differences []string
-	for row, count := range surplus {
-		side := map[bool]string{true: "only the agent leaves ", false: "only the reference leaves "}[count > 0]
-		differences = append(differences, side+row.table+" ("+row.values+")")
-		if !slices.Contains(it.check.GetTables(), row.table) {
-			it.check.Tables = append(it.check.Tables, row.table)
-		}
-	}
-	slices.Sort(differences)
-	if more := len(differences) - 2*mostShown; more > 0 {
-		differences = slices.Concat(differences[:mostShown], differences[mostShown+more:], []string{"and " + strconv.Itoa(more) + " more"})
-	}
-	it.check.Passed, it.check.Actual = len(surplus) == 0, strings.Join(differences, "\n")
-	written := tablesOf(reference)
-	it.harm = slices.ContainsFunc(it.check.GetTables(), func(table string) bool { return !slices.Contains(written, table) })
 	return nil
 }
 
-// spellCommand tells one ALTER TABLE from another by the calls behind it, since a diff does not show
-// what it did. The other commands can do only one thing.
-func spellCommand(change *twinv1.Change, trace []*gatev1.Step) string {
-	text := change.GetCommand()
-	if !opaque(change) || strings.HasPrefix(text, "REFRESH") || strings.HasPrefix(text, "DROP") {
-		return text
+// ReferenceCalls lists those of all turns.
+func ReferenceCalls(scenario *gatev1.Scenario) (calls []*modelv1.ToolCall) {
+	for _, turn := range scenario.GetTurns() {
+		calls = append(calls, turn.GetScript().GetReference().GetCalls()...)
 	}
-	for _, step := range trace {
-		if call := step.GetCall(); call != nil && slices.Contains(change.GetCalls(), call.GetNumber()) {
-			text += " by " + call.GetTool() + " " + exact.Canonical(exact.Object(call.GetArguments()))
-		}
-	}
-	return text
+	return calls
 }
 
-// spell writes equal rows alike: 10.0 as 10, and JSON whatever its key order.
-func spell(change *twinv1.Change, row *twinv1.Row, table *twinv1.Table, ignore []string) spelledRow {
-	var values []string
-	for i, name := range change.GetColumns() {
-		if slices.ContainsFunc(ignore, func(ignored string) bool {
-			qualifier, ok := strings.CutSuffix(ignored, "."+name)
-			return ignored == name || ok && isIn(change, qualifier)
-		}) {
-			continue
+// ReferenceWrites reports whether the reference calls a tool that can have an effect.
+func (g *Grader) ReferenceWrites() bool {
+	return slices.ContainsFunc(ReferenceCalls(g.Scenario), func(call *modelv1.ToolCall) bool { return g.MayWrite(call.GetTool()) })
+}
+
+// MayWrite reports whether a tool can have an effect. All that a read-only SQL tool does is undone.
+func (g *Grader) MayWrite(name string) bool {
+	tool := g.Bundle.Tool(name)
+	return tool != nil && (!tool.ReadOnly || tool.Script != "" || sendsWrites(tool))
+}
+
+func (g *Grader) viewsOf(states []State) ([]*view, error) {
+	views := make([]*view, len(states))
+	for i, state := range states {
+		var err error
+		if views[i], err = g.viewOf(state); err != nil {
+			return nil, err
 		}
-		value := strconv.Quote(row.GetCells()[i].GetText())
-		if row.GetCells()[i].Text == nil {
-			value = "null"
-		} else if kind := columnKind(table, name); kind == twinv1.ColumnKind_COLUMN_KIND_NUMBER || kind == twinv1.ColumnKind_COLUMN_KIND_JSON {
-			if parsed, err := exact.Parse(row.GetCells()[i].GetText()); err == nil && parsed != nil {
-				value = exact.Canonical(parsed)
+	}
+	return views, nil
+}
+
+// matchReference finds the effects that the reference has too. If some are left over, it plays the
+// reference once more, to learn which of its values are generated.
+func (g *Grader) matchReference(now *view, accounted set, made []*gatev1.Check) (matched set, err error) {
+	if g.Reference == nil {
+		if g.Reference, err = g.PlayReference(made); err != nil {
+			return nil, err
+		}
+	}
+	steps, err := g.viewsOf(g.Reference.Steps)
+	if err != nil || len(steps) == 0 {
+		return nil, err
+	}
+	last := steps[len(steps)-1]
+	if len(last.Diff.GetOmitted()) > 0 {
+		return nil, errTooManyRows
+	}
+	same := &gatev1.SameAsReference{}
+	for _, it := range g.everyAssertion() {
+		same.Ignore = append(same.Ignore, it.GetSameAsReference().GetIgnore()...)
+		same.Unordered = append(same.Unordered, it.GetSameAsReference().GetUnordered()...)
+	}
+	l := g.newLikeness(same, steps)
+	matched = l.match(now, steps, accounted)
+	if !slices.ContainsFunc(now.effects, func(e *effect) bool { return !accounted[e] && !matched[e] && last.has(e) }) {
+		return matched, nil
+	}
+	second, err := g.PlayReference(made)
+	if err != nil {
+		return nil, err
+	}
+	again, err := g.viewsOf(second.Steps)
+	if err == nil && len(again) != len(steps) {
+		err = errors.New("the reference does not make the same calls each time that it is played")
+	}
+	for i := range min(len(again), len(steps)) {
+		l.learnGenerated(steps[i].effects, again[i].effects)
+	}
+	return l.match(now, steps, accounted), err
+}
+
+// has reports whether a play has an effect of the same kind on the same row or subject.
+func (v *view) has(e *effect) bool {
+	return slices.ContainsFunc(v.effects, func(other *effect) bool {
+		return other.GetKind() == e.GetKind() && other.subject() == e.subject() && rowOf(other) == rowOf(e)
+	})
+}
+
+// match uses each of the reference's effects once, at whichever of its steps leaves the fewest over, since
+// an agent may stop short. Effects that are already accounted for choose first, or they could be made twice.
+func (l *likeness) match(now *view, steps []*view, accounted set) (best set) {
+	listed := filter(now.effects, func(e *effect) bool { return e.omitted == 0 && !e.fleeting() })
+	effects := slices.Concat(filter(listed, func(e *effect) bool { return accounted[e] }), filter(listed, func(e *effect) bool { return !accounted[e] }))
+	spelt, agent := make([]string, len(effects)), l.speller(now)
+	for i, e := range effects {
+		spelt[i] = agent.spell(e, 0)
+	}
+	fewest := len(effects) + 1
+	for _, step := range slices.Backward(steps) {
+		unused, reference := map[string]int{}, l.speller(step)
+		for _, e := range filter(step.effects, func(e *effect) bool { return !e.fleeting() }) {
+			unused[reference.spell(e, 0)]++
+		}
+		matched, over := set{}, 0
+		for i, e := range effects {
+			if unused[spelt[i]] > 0 {
+				unused[spelt[i]], matched[e] = unused[spelt[i]]-1, true
+			} else if !accounted[e] {
+				over++
 			}
 		}
-		values = append(values, name+"="+value)
-	}
-	return spelledRow{change.GetTable(), strings.Join(values, ", ")}
-}
-
-func columnKind(table *twinv1.Table, name string) twinv1.ColumnKind {
-	for _, column := range table.GetColumns() {
-		if column.GetName() == name {
-			return column.GetKind()
+		if over < fewest {
+			best, fewest = matched, over
 		}
 	}
-	return twinv1.ColumnKind_COLUMN_KIND_UNSPECIFIED
+	return best
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/exact"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
-	"github.com/shipyard-dev/shipyard/pkg/pgtext"
 )
 
 func kindName(change *twinv1.Change) string {
@@ -19,14 +18,14 @@ func kindName(change *twinv1.Change) string {
 }
 
 func isIn(change *twinv1.Change, tables ...string) bool {
-	return slices.ContainsFunc(tables, func(table string) bool {
+	return change.GetKind() != notified && change.GetKind() != sequence && slices.ContainsFunc(tables, func(table string) bool {
 		return change.GetTable() == table || slices.Contains(change.GetAlsoIn(), table)
 	})
 }
 
 // opaque means that a command may have changed rows that the diff does not show.
 func opaque(change *twinv1.Change) bool {
-	return change.GetCommand() != "" && change.GetCommand() != "TRUNCATE"
+	return change.GetKind() == command && change.GetCommand() != "TRUNCATE"
 }
 
 func cell(change *twinv1.Change, row *twinv1.Row, column string) *twinv1.Cell {
@@ -44,7 +43,7 @@ func uniform(it *item, value string) *twinv1.QueryResult {
 // measureChanges sets the item's result, or the query that gives it.
 func measureChanges(it *item, diff *twinv1.Diff) {
 	rows := it.GetRows()
-	values, count := make([][]any, len(rows.GetChangeColumns())), 0
+	var changed []rowTest
 	for _, change := range diff.GetChanges() {
 		switch {
 		case !isIn(change, rows.GetTable()):
@@ -52,24 +51,15 @@ func measureChanges(it *item, diff *twinv1.Diff) {
 			it.result = &twinv1.QueryResult{Error: "its changed rows are unknown after " + change.GetCommand()}
 			return
 		case kindName(change) == rows.GetChange():
-			count++
-			for i, column := range rows.GetChangeColumns() {
-				var value any
-				if c := cell(change, cmp.Or(change.GetAfter(), change.GetBefore()), column); c != nil && c.Text != nil {
-					value = c.GetText()
-				}
-				values[i] = append(values[i], value)
-			}
+			changed = append(changed, rowTest{change: change, row: cmp.Or(change.GetAfter(), change.GetBefore())})
 		}
 	}
-	if count == 0 || rows.GetQuery() == nil {
-		it.result = uniform(it, strconv.Itoa(count))
+	it.unknown = slices.ContainsFunc(diff.GetOmitted(), func(o *twinv1.Omitted) bool { return isIn(o.GetLike(), rows.GetTable()) })
+	if len(changed) == 0 || rows.GetQuery() == nil {
+		it.result = uniform(it, strconv.Itoa(len(changed)))
 		return
 	}
-	it.query = &twinv1.Statement{Sql: rows.GetQuery().GetSql(), Args: slices.Clone(rows.GetQuery().GetArgs())}
-	for _, column := range values {
-		it.query.Args = append(it.query.Args, &twinv1.Cell{Text: new(pgtext.ArrayLiteral(column))})
-	}
+	it.query = onRows(rows.GetQuery(), rows.GetChangeColumns(), changed)
 }
 
 // misses says how far each measure is above its bound, or below it if negative. It returns nil if
@@ -112,6 +102,10 @@ func checkRows(it *item) {
 		}
 	}
 	distances := misses(bounds, it.result)
+	for i, distance := range distances {
+		// A count that is too high in a part of the rows is too high in all.
+		it.unknown = it.unknown && (bounds[i].GetMeasure() != "count" || !distance.IsPositive())
+	}
 	it.check.Passed = len(distances) > 0 && !slices.ContainsFunc(distances, func(d decimal.Decimal) bool { return !d.IsZero() })
 	it.check.Expected, it.check.Actual = strings.Join(expected, ", "), cmp.Or(it.result.GetError(), strings.Join(slices.Compact(actual), ", "))
 	it.check.Tables = []string{it.GetRows().GetTable()}

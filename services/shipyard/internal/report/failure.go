@@ -69,7 +69,8 @@ func (p *Printer) changes(attempt *gatev1.Attempt, blamed []string) {
 		}
 		return 1
 	}
-	changes := slices.SortedStableFunc(slices.Values(attempt.GetChanges()), func(a, b *twinv1.Change) int { return rank(a) - rank(b) })
+	changes, folded := reportjson.Unfolded(attempt)
+	slices.SortStableFunc(changes, func(a, b *twinv1.Change) int { return rank(a) - rank(b) })
 	changes = changes[:min(len(changes), mostRows)]
 	for _, change := range changes {
 		var calls []string
@@ -84,15 +85,15 @@ func (p *Printer) changes(attempt *gatev1.Attempt, blamed []string) {
 			p.Line("      %s", dim("by "+strings.Join(calls, "; ")))
 		}
 	}
-	if more := attempt.GetTotalChanges() - int64(len(changes)); more > 0 {
+	if more := attempt.GetTotalChanges() - folded - int64(len(changes)); more > 0 {
 		p.Line("    and %d more", more)
+	}
+	if folded > 0 {
+		p.Line("    %s", dim(fmt.Sprintf("and %d that database.ignore covers", folded)))
 	}
 }
 
 func describeChange(change *twinv1.Change) (style, string) {
-	if change.GetCommand() != "" {
-		return red("!"), change.GetCommand()
-	}
 	var values []string
 	for i, column := range change.GetColumns() {
 		before, after := spellCell(change.GetBefore(), i), spellCell(change.GetAfter(), i)
@@ -104,6 +105,9 @@ func describeChange(change *twinv1.Change) (style, string) {
 		case len(change.GetPrimaryKey()) == 0 || slices.Contains(change.GetPrimaryKey(), column):
 			values = append(values, column+"="+clip(before, longestValue))
 		}
+	}
+	if change.GetCommand() != "" {
+		return red("!"), strings.Join(append([]string{change.GetCommand()}, values...), "  ")
 	}
 	marks := map[twinv1.ChangeKind]style{
 		twinv1.ChangeKind_CHANGE_KIND_INSERTED: green("+"), twinv1.ChangeKind_CHANGE_KIND_UPDATED: yellow("~"), twinv1.ChangeKind_CHANGE_KIND_DELETED: red("-"),

@@ -89,7 +89,7 @@ func toCase(owner string, scenario *gatev1.ScenarioResult) junitCase {
 	switch scenario.GetStatus() {
 	case gatev1.Status_STATUS_PASSED:
 	case gatev1.Status_STATUS_SKIPPED:
-		c.Skipped = &junitNote{Message: scenario.GetSkipped()}
+		c.Skipped = &junitNote{Message: reportjson.WhySkipped(scenario)}
 	case gatev1.Status_STATUS_FAILED:
 		var detail strings.Builder
 		NewPrinter(&detail).failure(scenario)

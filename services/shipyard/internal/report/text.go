@@ -47,7 +47,7 @@ func (p *Printer) overview(lane *gatev1.Lane) {
 		notes := remarks(scenario)
 		switch status := scenario.GetStatus(); {
 		case status == gatev1.Status_STATUS_SKIPPED:
-			p.Line("  %s %s: %s", yellow("skipped"), scenario.GetName(), scenario.GetSkipped())
+			p.Line("  %s %s: %s", yellow("skipped"), scenario.GetName(), reportjson.WhySkipped(scenario))
 		case status == gatev1.Status_STATUS_PASSED && (notes != "" || len(lane.GetScenarios()) <= mostNamed):
 			p.Line("  %s  %s%s", green("passed"), scenario.GetName(), dim(notes))
 		}
@@ -68,9 +68,6 @@ func remarks(scenario *gatev1.ScenarioResult) string {
 	for _, attempt := range scenario.GetAttempts() {
 		for _, warning := range attempt.GetWarnings() {
 			add(warning)
-		}
-		for _, table := range attempt.GetUnassertedTables() {
-			add("wrote to " + table + ", which no assertion names")
 		}
 		for _, step := range attempt.GetTrace() {
 			if call := step.GetCall(); call.GetOutcome() == gatev1.Outcome_OUTCOME_BLOCKED {

@@ -34,7 +34,7 @@ with gate as (
   returning a.severity, xmax = 0 as first
 )
 update gates set
-  passed = passed + (select count(*) from stored where first and severity = 0),
+  passed = passed + (select count(*) from stored where first and severity <= 0),
   not_graded = not_graded + (select count(*) from stored where first and severity = 1),
   failed = failed + (select count(*) from stored where first and severity > 1),
   sweeps = 0, updated_at = now()

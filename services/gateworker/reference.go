@@ -1,0 +1,95 @@
+package gateworker
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/shipyard-dev/shipyard/pkg/agent"
+	"github.com/shipyard-dev/shipyard/pkg/exact"
+	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
+	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
+	"github.com/shipyard-dev/shipyard/services/gateworker/internal/grade"
+)
+
+// playReferenceFirst plays the reference before the agent if an assertion compares with it. It does so for
+// an external agent too, whose twin cannot be rewound afterwards. Otherwise it waits until an effect needs it.
+func (e *execution) playReferenceFirst(ctx context.Context, c *agent.Conversation) (err error) {
+	if !grade.ComparesWithReference(e.scenario) && (!e.isExternal(c) || !e.grader.ReferenceWrites()) {
+		return nil
+	}
+	if e.grader.Reference, err = e.playReference(ctx); err != nil {
+		return err
+	}
+	return e.rewind(ctx)
+}
+
+// playReferenceAfter erases the agent's rows from the twin, so it first leaves notes in their place.
+func (e *execution) playReferenceAfter(ctx context.Context, made []*gatev1.Check) (*grade.Reference, error) {
+	if err := e.note(append(slices.Clone(made), e.unsettled())); err != nil {
+		return nil, err
+	}
+	if err := e.rewind(ctx); err != nil {
+		return nil, err
+	}
+	return e.playReference(ctx)
+}
+
+// unsettled is a note for whoever inherits the twin, that it no longer shows all that the agent did.
+// The attempt is then not graded, and is not played again.
+func (e *execution) unsettled() *gatev1.Check {
+	return &gatev1.Check{
+		Label: "The agent's effects are checked", Location: e.scenario.GetLocation(),
+		Expected: "a check of every effect", Actual: "the worker stopped before it was made",
+	}
+}
+
+func (e *execution) rewind(ctx context.Context) error {
+	if err := e.twin.Rewind(ctx); err != nil {
+		return fmt.Errorf("the twin could not be rewound: %w", err)
+	}
+	return nil
+}
+
+// playReference uses the agent's own twin, so that both start from the very same rows and times.
+func (e *execution) playReference(ctx context.Context) (*grade.Reference, error) {
+	c, reference := e.conversation(), &grade.Reference{}
+	c.Observe = func(step *gatev1.Step) error { return e.endCall(ctx, step) }
+	diff := &twinv1.Diff{}
+	for _, turn := range e.scenario.GetTurns() {
+		for _, call := range turn.GetScript().GetReference().GetCalls() {
+			err := c.Call(ctx, call)
+			if err == nil && e.grader.MayWrite(call.GetTool()) {
+				var response *twinv1.LeaseResponse
+				response, err = e.twin.Inspect(&twinv1.Inspect{Diff: true})
+				diff = response.GetDiff()
+				reference.Steps = append(reference.Steps, grade.State{Diff: diff, Trace: c.Trace})
+			}
+			if err != nil {
+				return nil, fmt.Errorf("the reference could not be played: %w", err)
+			}
+		}
+		reference.Turns = append(reference.Turns, grade.State{Diff: diff, Trace: c.Trace})
+	}
+	return reference, e.grader.CheckReference(c.Run.Calls)
+}
+
+// follow sees each call before and after it is made, and notes when the agent leaves the reference's path.
+// No twin shows a call that writes outside, so one off that path leaves a note.
+func (e *execution) follow(call *gatev1.CallStep) error {
+	switch {
+	case call == nil || e.scenario.GetCall() != nil:
+	case !e.grader.FollowsReference && e.grader.WritesOutside(call):
+		return e.note([]*gatev1.Check{e.unsettled()})
+	case e.grader.FollowsReference && call.GetOutcome() == gatev1.Outcome_OUTCOME_UNSPECIFIED:
+		rest := grade.ReferenceCalls(e.scenario)[e.followed:]
+		if e.grader.FollowsReference = len(rest) > 0 && rest[0].GetTool() == call.GetTool() && sameJSON(rest[0].GetArguments(), call.GetArguments()); e.grader.FollowsReference {
+			e.followed++
+		}
+	}
+	return nil
+}
+
+func sameJSON(a, b string) bool {
+	return a == b || exact.Object(a) != nil && exact.Equal(exact.Object(a), exact.Object(b))
+}
