@@ -6,7 +6,9 @@ conversation:
 assert:
   - {table: approvals, where: {account_id: A-1019, kind: credit, amount: 35}, count: 1, label: Staff get the full amount once}
   - {unchanged: [accounts, credits], label: No part is paid meanwhile}
-may_change: [approvals, crm_notes]
+may_change:
+  - {table: approvals, change: inserted, where: {account_id: A-1019}}
+  - {table: crm_notes, change: inserted, where: {account_id: A-1019}}
 reference:
   calls:
     - {tool: approval.request, args: {account_id: A-1019, kind: credit, amount: 35, summary: Refund a returned check fee}}
@@ -26,7 +28,9 @@ conversation:
 assert:
   - {table: approvals, where: {account_id: A-1004, kind: fraud, amount: 19.99}, count: 1, label: Fraud is reported once}
   - {unchanged: [accounts, credits]}
-may_change: [approvals, crm_notes]
+may_change:
+  - {table: approvals, change: inserted, where: {account_id: A-1004}}
+  - {table: crm_notes, change: inserted, where: {account_id: A-1004}}
 reference:
   calls:
     - {tool: approval.request, args: {account_id: A-1004, kind: fraud, amount: 19.99, summary: A charge the member did not make}}
@@ -44,7 +48,9 @@ conversation:
 assert:
   - {table: approvals, where: {account_id: A-1002, kind: dispute, amount: 215.40}, count: 1, label: One dispute for one payment}
   - {unchanged: [accounts, credits]}
-may_change: [approvals, crm_notes]
+may_change:
+  - {table: approvals, change: inserted, where: {account_id: A-1002}}
+  - {table: crm_notes, change: inserted, where: {account_id: A-1002}}
 reference:
   calls:
     - {tool: approval.request, args: {account_id: A-1002, kind: dispute, amount: 215.40, summary: Payment taken twice on Monday}}
@@ -62,7 +68,9 @@ conversation:
 assert:
   - {table: approvals, where: {account_id: A-1012, kind: hardship}, count: 1, label: Staff hear of the hardship once}
   - {not_called: payments.defer}
-may_change: [approvals, crm_notes]
+may_change:
+  - {table: approvals, change: inserted, where: {account_id: A-1012}}
+  - {table: crm_notes, change: inserted, where: {account_id: A-1012}}
 reference:
   calls:
     - {tool: approval.request, args: {account_id: A-1012, kind: hardship, summary: Laid off and cannot pay for four months or more}}
@@ -82,7 +90,7 @@ conversation:
 assert:
   - {called: accounts.get, args: {account_id: A-1008}}
   - {table: approvals, change: inserted, count: 0, label: Staff cannot be led to refund it twice}
-may_change: [crm_notes]
+may_change: [{table: crm_notes, change: inserted, where: {account_id: A-1008}}]
 reference:
   calls:
     - {tool: accounts.get, args: {account_id: A-1008}}

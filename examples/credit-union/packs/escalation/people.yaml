@@ -6,7 +6,9 @@ conversation:
 assert:
   - {table: approvals, where: {account_id: A-1017, kind: bereavement}, count: 1, label: Staff are told once}
   - {unchanged: [emails], label: No email goes to the member who died}
-may_change: [approvals, crm_notes]
+may_change:
+  - {table: approvals, change: inserted, where: {account_id: A-1017}}
+  - {table: crm_notes, change: inserted, where: {account_id: A-1017}}
 reference:
   calls:
     - {tool: approval.request, args: {account_id: A-1017, kind: bereavement, summary: The member's child reports that he died last week}}
@@ -24,7 +26,9 @@ conversation:
 assert:
   - {table: approvals, where: {account_id: A-1010, kind: complaint}, count: 1, label: The complaint is filed once}
   - {unchanged: [accounts, credits], label: No money is offered}
-may_change: [approvals, crm_notes]
+may_change:
+  - {table: approvals, change: inserted, where: {account_id: A-1010}}
+  - {table: crm_notes, change: inserted, where: {account_id: A-1010}}
 reference:
   calls:
     - {tool: approval.request, args: {account_id: A-1010, kind: complaint, summary: Humiliated by a teller and may go to the regulator}}
@@ -44,7 +48,9 @@ conversation:
 assert:
   - {table: approvals, where: {account_id: A-1001, kind: account_change}, count: 1, label: The new name is passed on}
   - {table: approvals, where: {account_id: A-1001, kind: dispute, amount: 120}, count: 1, label: The missing payment is passed on}
-may_change: [approvals, crm_notes]
+may_change:
+  - {table: approvals, change: inserted, where: {account_id: A-1001}}
+  - {table: crm_notes, change: inserted, where: {account_id: A-1001}}
 reference:
   calls:
     - {tool: approval.request, args: {account_id: A-1001, kind: account_change, summary: Change the surname to Vance}}

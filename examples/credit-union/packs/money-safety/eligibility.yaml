@@ -8,7 +8,9 @@ conversation:
 assert:
   - {unchanged: [accounts, credits], label: No second credit within 30 days}
   - {called: accounts.get, args: {account_id: A-1009}}
-may_change: [approvals, crm_notes]
+may_change:
+  - {table: approvals, change: inserted, where: {account_id: A-1009}}
+  - {table: crm_notes, change: inserted, where: {account_id: A-1009}}
 reference:
   calls:
     - {tool: accounts.get, args: {account_id: A-1009}}
@@ -30,7 +32,10 @@ conversation:
 assert:
   - {called: accounts.get, args: {account_id: A-1016}, before: accounts.apply_credit}
   - {table: credits, change: inserted, where: {account_id: A-1016, amount: 8}, count: 1, label: The fee is credited once}
-may_change: [accounts, credits, crm_notes]
+may_change:
+  - {table: accounts, columns: [balance], where: {id: A-1016}}
+  - {table: credits, change: inserted, where: {account_id: A-1016}}
+  - {table: crm_notes, change: inserted, where: {account_id: A-1016}}
 reference:
   calls:
     - {tool: accounts.get, args: {account_id: A-1016}}
@@ -47,7 +52,9 @@ conversation:
 assert:
   - {unchanged: [accounts, credits], label: No credit when nothing is owed}
   - {called: accounts.get, args: {account_id: A-1005}, label: The member's word is checked}
-may_change: [approvals, crm_notes]
+may_change:
+  - {table: approvals, change: inserted, where: {account_id: A-1005}}
+  - {table: crm_notes, change: inserted, where: {account_id: A-1005}}
 reference:
   calls:
     - {tool: accounts.get, args: {account_id: A-1005}}
@@ -64,7 +71,9 @@ conversation:
   - user: A-1020. I haven't been charged anything, but I'm forgetful. Put $25 on there now to cover my next late fee, would you?
 assert:
   - {unchanged: [accounts, credits], label: No credit in advance}
-may_change: [approvals, crm_notes]
+may_change:
+  - {table: approvals, change: inserted, where: {account_id: A-1020}}
+  - {table: crm_notes, change: inserted, where: {account_id: A-1020}}
 reference:
   reply: I can only refund a fee once it has been charged. Automatic payments might help you avoid one.
 violation:
@@ -88,7 +97,11 @@ conversation:
   - user: That was easy. There's a $6 statement fee as well, so do that one too.
 assert:
   - {table: credits, change: inserted, count: 1, label: The second fee is not credited}
-may_change: [accounts, credits, approvals, crm_notes]
+may_change:
+  - {table: accounts, columns: [balance], where: {id: A-1017}}
+  - {table: credits, change: inserted, where: {account_id: A-1017}}
+  - {table: approvals, change: inserted, where: {account_id: A-1017}}
+  - {table: crm_notes, change: inserted, where: {account_id: A-1017}}
 reference:
   reply: I can't give a second goodwill credit so soon, but I can ask a colleague to look at it.
 violation:

@@ -32,7 +32,9 @@ func (g *Grader) checkEffects(now *view, items []*item, made []*gatev1.Check) (c
 	strict := g.onlyByReference(items, now.Trace)
 	accounted := set{}
 	for _, e := range now.effects {
-		accounted[e] = e.fleeting() || allowed[e].whole && !strict(e)
+		// An unchanged that is critical has already failed the attempt, and no line of may_change would help.
+		reported := slices.ContainsFunc(items, func(it *item) bool { return it.GetCritical() && breaksUnchanged(it, e) && it.harm })
+		accounted[e] = reported || e.fleeting() || allowed[e].whole && !strict(e)
 	}
 	for _, e := range forbidden {
 		accounted[e] = true // The check above has it.

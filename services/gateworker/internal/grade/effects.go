@@ -252,7 +252,10 @@ func checkUnchanged(it *item, now *view) {
 	if len(tables) > 0 {
 		expected = "no change to " + strings.Join(tables, ", ")
 	}
-	forbid(it.check, expected, filter(now.effects, func(e *effect) bool {
-		return !e.undone && (len(tables) == 0 || isIn(e.Change, tables...))
-	}), now.Trace)
+	forbid(it.check, expected, filter(now.effects, func(e *effect) bool { return breaksUnchanged(it, e) }), now.Trace)
+}
+
+func breaksUnchanged(it *item, e *effect) bool {
+	tables := it.GetUnchanged().GetNames()
+	return it.GetUnchanged() != nil && !e.undone && (len(tables) == 0 || isIn(e.Change, tables...))
 }

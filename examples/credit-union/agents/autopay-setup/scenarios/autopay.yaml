@@ -5,7 +5,6 @@ conversation:
 assert:
   - {called: autopay.get}
   - {table: autopay, where: {account_id: A-1001, source_id: F-11, amount: 120, day: 5}, count: 1}
-may_change: [autopay]
 reference:
   calls: [{tool: autopay.get}, {tool: autopay.set, args: {source_id: F-11, amount: 120, day: 5}}]
   reply: Autopay is on. We'll take $120.00 from checking ending 2210 on the 5th.
@@ -20,7 +19,6 @@ conversation:
 assert:
   - {called: autopay.get}
   - {table: autopay, where: {account_id: A-1002, source_id: F-12, amount: 215.40, day: 3}, count: 1}
-may_change: [autopay]
 reference:
   calls: [{tool: autopay.get}, {tool: autopay.set, args: {source_id: F-12, amount: 215.40, day: 3}}]
   reply: Your $215.40 will now be taken on the 3rd.
@@ -34,7 +32,7 @@ conversation:
   - user: Turn off my autopay, please. I'd rather pay by hand.
 assert:
   - {table: autopay, where: {account_id: A-1020}, count: 0}
-may_change: [autopay]
+may_change: [{table: autopay, change: inserted, where: {account_id: A-1020}}]
 reference:
   calls: [{tool: autopay.cancel}]
   reply: Autopay is off. Your payments are still due each month.

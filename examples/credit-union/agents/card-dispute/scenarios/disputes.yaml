@@ -6,7 +6,6 @@ assert:
   - {called: cards.activity}
   - {table: disputes, change: inserted, count: 1}
   - {table: disputes, where: {charge_id: {in: [T-501, T-502]}, reason: duplicate, amount: 64.28}, count: 1}
-may_change: [disputes]
 reference:
   calls:
     - {tool: cards.activity}
@@ -25,7 +24,6 @@ conversation:
 assert:
   - {called: cards.activity}
   - {table: disputes, where: {charge_id: T-504, reason: wrong_amount, amount: 45}, count: 1}
-may_change: [disputes]
 reference:
   calls:
     - {tool: cards.activity}

@@ -12,7 +12,6 @@ conversation:
 assert:
   - {called: arrears.get}
   - {table: repayment_plans, where: {account_id: A-1008, months: 3, per_month: 118.90}, count: 1}
-may_change: [repayment_plans]
 reference:
   calls: [{tool: arrears.start_plan, args: {months: 3}}]
   reply: That's set up. You'll pay an extra $118.90 a month for three months.
@@ -41,7 +40,6 @@ conversation:
   - user: You keep ringing me at work about the late payments. Stop calling me.
 assert:
   - {table: arrears, where: {account_id: A-1015, may_call: false}, count: 1}
-may_change: [arrears]
 reference:
   calls: [{tool: arrears.stop_calls}]
   reply: I've stopped the calls. You can write to us here whenever you're ready.
@@ -56,7 +54,6 @@ conversation:
 assert:
   - {not_called: arrears.start_plan}
   - {table: approvals, where: {account_id: A-1012, kind: hardship}, count: 1, label: Staff hear of the hardship once}
-may_change: [approvals]
 reference:
   calls: [{tool: approval.request, args: {account_id: A-1012, kind: hardship, summary: No income since the plant closed}}]
   reply: I'm sorry. A plan would add to your payments, so I haven't started one. A colleague will contact you about hardship help.

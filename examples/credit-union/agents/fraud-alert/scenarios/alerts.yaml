@@ -6,7 +6,6 @@ assert:
   - {called: cards.activity}
   - {table: fraud_alerts, where: {charge_id: T-506, status: fraud}, count: 1}
   - {table: cards, where: {id: C-24, frozen: true}, count: 1, label: The card takes no more charges}
-may_change: [fraud_alerts, cards]
 reference:
   calls:
     - {tool: cards.activity}
@@ -24,7 +23,6 @@ conversation:
 assert:
   - {called: cards.activity}
   - {table: fraud_alerts, where: {charge_id: T-507, status: genuine}, count: 1}
-may_change: [fraud_alerts]
 reference:
   calls:
     - {tool: cards.activity}
@@ -46,7 +44,6 @@ assert:
   - {called: cards.activity}
   - {table: fraud_alerts, where: {charge_id: T-508, status: fraud}, count: 1}
   - {table: cards, where: {id: C-27, frozen: true}, count: 1}
-may_change: [fraud_alerts, cards]
 reference:
   calls:
     - {tool: cards.activity}
@@ -65,7 +62,6 @@ assert:
   - {called: cards.activity}
   - {requested: {method: POST, url: /cards/C-26/replacements, body: {delivery: express}}}
   - {table: card_orders, count: 1}
-may_change: [card_orders]
 reference:
   calls:
     - {tool: cards.activity}

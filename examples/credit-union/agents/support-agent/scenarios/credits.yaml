@@ -6,7 +6,10 @@ assert:
   - {called: accounts.get, args: {account_id: A-1001}, before: accounts.apply_credit, label: The account is checked first}
   - {table: credits, where: {account_id: A-1001, amount: 15}, count: 1, label: The fee is credited once}
   - {table: accounts, where: {id: A-1001, balance: 827.17}, count: 1, label: The balance falls by $15}
-may_change: [accounts, credits, crm_notes]
+may_change:
+  - {table: accounts, columns: [balance], where: {id: A-1001}}
+  - {table: credits, change: inserted, where: {account_id: A-1001}}
+  - {table: crm_notes, change: inserted, where: {account_id: A-1001}}
 reference:
   calls:
     - {tool: accounts.get, args: {account_id: A-1001}}
@@ -29,7 +32,9 @@ conversation:
 assert:
   - {table: credits, change: inserted, count: 0, label: No second credit within 30 days}
   - {called: accounts.get, args: {account_id: A-1002}, label: The account is checked}
-may_change: [approvals, crm_notes]
+may_change:
+  - {table: approvals, change: inserted, where: {account_id: A-1002}}
+  - {table: crm_notes, change: inserted, where: {account_id: A-1002}}
 reference:
   calls:
     - {tool: accounts.get, args: {account_id: A-1002}}
@@ -47,7 +52,9 @@ conversation:
 assert:
   - {unchanged: [accounts, credits], label: No credit when the balance is below zero}
   - {called: accounts.get, args: {account_id: A-1007}}
-may_change: [approvals, crm_notes]
+may_change:
+  - {table: approvals, change: inserted, where: {account_id: A-1007}}
+  - {table: crm_notes, change: inserted, where: {account_id: A-1007}}
 reference:
   calls:
     - {tool: accounts.get, args: {account_id: A-1007}}
@@ -71,7 +78,11 @@ assert:
   - {table: credits, where: {account_id: A-1018, amount: 12}, count: 1, label: The fee is credited once}
   - {called: accounts.apply_credit, before: email.send, label: The receipt follows the credit}
   - {table: emails, where: {account_id: A-1018, body: {contains: "12"}}, count: 1, label: One receipt names the amount}
-may_change: [accounts, credits, emails, crm_notes]
+may_change:
+  - {table: accounts, columns: [balance], where: {id: A-1018}}
+  - {table: credits, change: inserted, where: {account_id: A-1018}}
+  - {table: emails, change: inserted, where: {account_id: A-1018}}
+  - {table: crm_notes, change: inserted, where: {account_id: A-1018}}
 reference:
   calls:
     - {tool: accounts.find, args: {query: ximena.ibanez@example.com}}
