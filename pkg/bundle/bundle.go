@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // A Bundle is immutable once it is frozen.
@@ -150,6 +151,9 @@ type Database struct {
 	Role string `json:"role,omitempty"`
 	// Settings holds literal values, and caller.FIELD references.
 	Settings map[string]string `json:"settings,omitempty"`
+	// CustomSettings names those that the project's own SQL sets. Each call defines them first: Postgres
+	// reads one as NULL until some call in the session has set it, and as empty text ever after.
+	CustomSettings []string `json:"custom_settings,omitempty"`
 	// Live is the production URL, with its ${VAR} references.
 	Live string `json:"live,omitempty"`
 	// Sensitive lists columns, as TABLE.COLUMN or COLUMN.
@@ -157,7 +161,17 @@ type Database struct {
 	Schema    Schema   `json:"schema,omitempty"`
 }
 
-// A Schema describes the parts of each table and function that the bundle was gated on.
+// Setting returns the value that every call gives a setting. It is empty if there is none, or it is the caller's.
+func (d Database) Setting(name string) string {
+	for key, value := range d.Settings {
+		if strings.EqualFold(key, name) && !strings.HasPrefix(value, "caller.") {
+			return value
+		}
+	}
+	return ""
+}
+
+// A Schema describes the database's settings, and the parts of each table and function, that the bundle was gated on.
 type Schema map[string]map[string]string
 
 // Agent returns the agent of that name, or nil.

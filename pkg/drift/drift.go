@@ -19,9 +19,13 @@ import (
 //go:embed snapshot.sql
 var snapshot string
 
+// spellAlike makes every name in a definition come out qualified, and every time in UTC.
+var spellAlike = pgtext.SQL("select pg_catalog.set_config('search_path', 'pg_catalog', true), pg_catalog.set_config('timezone', 'UTC', true)")
+
 var word = lazyre.New(`[\pL_][\pL\d_]*`)
 
-// Snapshot describes each table and function that the bundle's tools and facts name. Stand-ins do not count.
+// Snapshot describes the database's settings, and each table and function that the bundle's tools and
+// facts name. Stand-ins do not count.
 func Snapshot(ctx context.Context, conn *pgtext.Conn, b *bundle.Bundle) (bundle.Schema, error) {
 	var names []string
 	for _, query := range queries(b) {
@@ -33,13 +37,12 @@ func Snapshot(ctx context.Context, conn *pgtext.Conn, b *bundle.Bundle) (bundle.
 		names = append(names, word.FindAllString(tool.Script+" "+strings.ToLower(tool.Script), -1)...)
 	}
 	slices.Sort(names)
-	// The path makes every name in a definition come out qualified.
-	results, err := conn.Run(ctx, pgtext.SQL("select pg_catalog.set_config('search_path', 'pg_catalog', true)"), pgtext.SQL(snapshot, pgtext.ArrayLiteral(slices.Compact(names))))
+	results, err := conn.Run(ctx, readSettings, spellAlike, pgtext.SQL(snapshot, pgtext.ArrayLiteral(slices.Compact(names))))
 	if err != nil {
 		return nil, fmt.Errorf("read the schema: %w", err)
 	}
-	schema := bundle.Schema{}
-	for _, row := range results[1].Rows {
+	schema := bundle.Schema{database: settingsOf(results[0], b)}
+	for _, row := range results[2].Rows {
 		if schema[string(row[0])] == nil {
 			schema[string(row[0])] = map[string]string{}
 		}
@@ -78,6 +81,11 @@ func Check(ctx context.Context, conn *pgtext.Conn, b *bundle.Bundle) (refusal st
 	if err := conn.Forget(ctx); err != nil {
 		return "", nil, err
 	}
+	if path := b.Database.Setting("search_path"); path != "" {
+		if _, err := conn.Run(ctx, pgtext.SQL("select pg_catalog.set_config('search_path', $1, false)", path)); err != nil {
+			return "", nil, err
+		}
+	}
 	var broken []string
 	for _, query := range queries(b) {
 		if !query.standalone {
@@ -95,6 +103,9 @@ func Check(ctx context.Context, conn *pgtext.Conn, b *bundle.Bundle) (refusal st
 		}
 	}
 	now, err := Snapshot(ctx, conn, b)
+	if err == nil {
+		err = matchTimeZone(ctx, conn, b.Database.Schema[database], now[database])
+	}
 	return strings.Join(slices.Compact(broken), "; "), compare(b.Database.Schema, now), err
 }
 

@@ -121,7 +121,7 @@ func (p *Pool) connect(ctx context.Context) (*pgtext.Conn, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, connectLimit)
 	defer cancel()
-	conn, err := pgtext.Connect(ctx, url, pgtext.ToolSettings())
+	conn, err := pgtext.ConnectForTools(ctx, url, nil)
 	// The URL is a secret, and these errors quote parts of it.
 	if refused, ok := errors.AsType[*pgconn.PgError](err); ok {
 		return nil, fmt.Errorf("the live database refused the connection, with SQLSTATE %s", refused.Code)
@@ -132,7 +132,6 @@ func (p *Pool) connect(ctx context.Context) (*pgtext.Conn, error) {
 	if err != nil {
 		return nil, errors.New("the live database cannot be reached")
 	}
-	conn.ClearOnCommit = true
 	return conn, nil
 }
 

@@ -155,7 +155,7 @@ const elementType = `select coalesce(nullif(e.typbasetype, 0), e.oid) from pg_ca
 	join pg_catalog.pg_type e on e.oid = a.typelem where a.oid = $1 and a.typcategory = 'A' and e.typdelim = ','`
 
 func (e Encoder) array(ctx context.Context, oid uint32, value []byte) (string, error) {
-	results, err := e.Conn.Run(ctx, pgtext.SQL(elementType, strconv.FormatUint(uint64(oid), 10)))
+	results, err := e.Conn.Look(ctx, pgtext.SQL(elementType, strconv.FormatUint(uint64(oid), 10)))
 	if err != nil {
 		return "", err
 	}

@@ -14,7 +14,7 @@ import (
 
 // echo returns a function that passes a value to Postgres as a type, and encodes what comes back.
 func echo(t *testing.T, numericAsText bool) func(value any, sqlType string) string {
-	settings := pgtext.ToolSettings()
+	settings := map[string]string{"DateStyle": "ISO"}
 	settings["TimeZone"] = "Asia/Tokyo"
 	conn, err := pgtext.Connect(t.Context(), pgtest.URL(t), settings)
 	if err != nil {

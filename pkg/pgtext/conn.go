@@ -52,8 +52,8 @@ type Conn struct {
 	named    int
 	// OnNotice, if set, is given the messages that the server sends beside its results.
 	OnNotice func(message string)
-	// ClearOnCommit makes Run clear the session in the round trip that ends with a Commit.
-	ClearOnCommit bool
+	// clearOnCommit makes Run clear the session in the round trip that ends with a Commit.
+	clearOnCommit bool
 	cleared       bool
 }
 
@@ -121,7 +121,7 @@ func (c *Conn) Forget(ctx context.Context) error {
 // results are those of the statements before the one that failed.
 func (c *Conn) Run(ctx context.Context, statements ...Statement) ([]Result, error) {
 	n := len(statements)
-	if c.cleared = false; !c.ClearOnCommit || n == 0 || statements[n-1].SQL != Commit.SQL {
+	if c.cleared = false; !c.clearOnCommit || n == 0 || statements[n-1].SQL != Commit.SQL {
 		return c.run(ctx, statements)
 	}
 	results, err := c.run(ctx, slices.Concat(statements, clearingAfter(statements)))
@@ -131,6 +131,11 @@ func (c *Conn) Run(ctx context.Context, statements ...Statement) ([]Result, erro
 	// The commit stands, whatever became of the rest.
 	c.cleared = err == nil && !preparedBySQL(results)
 	return results[:n], nil
+}
+
+// Look runs a statement that leaves nothing in the session, so a cleared one stays cleared.
+func (c *Conn) Look(ctx context.Context, statement Statement) ([]Result, error) {
+	return c.run(ctx, []Statement{statement})
 }
 
 func (c *Conn) run(ctx context.Context, statements []Statement) ([]Result, error) {

@@ -10,7 +10,7 @@ import (
 )
 
 func TestConn(t *testing.T) {
-	conn, err := pgtext.Connect(t.Context(), pgtest.URL(t), pgtext.ToolSettings())
+	conn, err := pgtext.ConnectForTools(t.Context(), pgtest.URL(t), nil)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,12 +1,23 @@
 package pgtext
 
-import "context"
+import (
+	"context"
+	"maps"
+	"slices"
+)
 
-// ToolSettings are those of every session that tools use, on a twin or live.
-func ToolSettings() map[string]string {
-	return map[string]string{
+// ConnectForTools opens a session for tool calls, on a twin or live. Each Commit clears it, so that
+// nothing passes from one call to the next. The further settings must not change what a tool does.
+func ConnectForTools(ctx context.Context, url string, further map[string]string) (*Conn, error) {
+	settings := map[string]string{
 		"application_name": "shipyard", "client_encoding": "UTF8", "DateStyle": "ISO", "statement_timeout": "30s",
 	}
+	maps.Copy(settings, further)
+	conn, err := Connect(ctx, url, settings)
+	if err == nil {
+		conn.clearOnCommit, conn.cleared = true, true
+	}
+	return conn, err
 }
 
 var clearSession = []Statement{
@@ -35,17 +46,23 @@ func clearingAfter(statements []Statement) []Statement {
 	return clearSession
 }
 
-// Cleared reports whether nothing has run since a commit cleared the session.
+// Cleared reports whether nothing has run since the session was cleared.
 func (c *Conn) Cleared() bool { return c.cleared }
 
-// ClearSession is DISCARD ALL, except that it keeps this package's prepared statements.
+// ClearSession rolls back any open transaction and does what DISCARD ALL does, in one round trip. It keeps
+// this package's prepared statements, and sends nothing if the session is already clear.
 func (c *Conn) ClearSession(ctx context.Context) error {
-	if err := c.Rollback(ctx); err != nil {
-		return err
+	if c.cleared {
+		return nil
 	}
-	results, err := c.Run(ctx, clearSession...)
+	statements := clearSession
+	if c.InTransaction() {
+		statements = slices.Concat([]Statement{SQL("rollback")}, clearSession)
+	}
+	results, err := c.run(ctx, statements)
 	if err == nil && preparedBySQL(results) {
-		return c.Forget(ctx)
+		err = c.Forget(ctx)
 	}
+	c.cleared = err == nil
 	return err
 }

@@ -63,9 +63,7 @@ func (w *world) Database(ctx context.Context) (conn *pgtext.Conn, done func(), e
 	select {
 	case conn = <-w.idle:
 	default:
-		settings := pgtext.ToolSettings()
-		settings["TimeZone"] = "UTC"
-		conn, err = pgtext.Connect(ctx, w.url, settings)
+		conn, err = pgtext.ConnectForTools(ctx, w.url, nil)
 	}
 	return conn, func() {
 		if !conn.Closed() {

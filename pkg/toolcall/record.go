@@ -132,8 +132,9 @@ func (c *call) noteEffect(request outbound.Request, response outbound.Response, 
 }
 
 // lock makes calls take turns where a conflict could not be answered by trying again: under a policy
-// with facts that binds a tool which reaches outside. It comes before the transaction's snapshot.
-func (c *call) lock(ctx context.Context, conn *pgtext.Conn) (unlock func(), err error) {
+// with facts that binds a tool which reaches outside. It comes before the transaction's snapshot,
+// and lasts until the session is cleared.
+func (c *call) lock(ctx context.Context, conn *pgtext.Conn) error {
 	var locks []pgtext.Statement
 	for _, r := range c.tool.policies {
 		if r.exclusive {
@@ -143,14 +144,10 @@ func (c *call) lock(ctx context.Context, conn *pgtext.Conn) (unlock func(), err 
 	// In one order for every version, or two could wait for each other.
 	slices.SortFunc(locks, func(a, b pgtext.Statement) int { return bytes.Compare(a.Args[0], b.Args[0]) })
 	if len(locks) == 0 {
-		return func() {}, nil
+		return nil
 	}
-	if _, err = conn.Run(ctx, locks...); err != nil {
-		err = fmt.Errorf("wait for other calls under the same policy: %v", err) //nolint:errorlint // It is not the tool's own error.
+	if _, err := conn.Run(ctx, locks...); err != nil {
+		return fmt.Errorf("wait for other calls under the same policy: %v", err) //nolint:errorlint // It is not the tool's own error.
 	}
-	return func() {
-		if _, err := conn.Run(ctx, pgtext.SQL("select pg_catalog.pg_advisory_unlock_all()")); err != nil {
-			conn.Close()
-		}
-	}, err
+	return nil
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/shipyard-dev/shipyard/pkg/exact"
 	"github.com/shipyard-dev/shipyard/pkg/pgtext"
+	"github.com/shipyard-dev/shipyard/pkg/roworder"
 )
 
 const (
@@ -39,12 +40,13 @@ func (c *call) transact(ctx context.Context, work func() (string, error)) (strin
 		}
 		again := conflicts < mostConflicts && conflict(err) && !c.sent
 		if !c.tx.conn.Closed() {
-			cleanup := c.tx.conn.Rollback(ctx)
+			cleanup := c.tx.conn.ClearSession(ctx)
 			if again && cleanup == nil && stalePlan(err) {
 				cleanup = c.tx.conn.Forget(ctx)
 			}
+			// A commit stands even so. No later call may have the session.
 			if cleanup != nil {
-				err, again = cleanup, false
+				c.tx.conn.Close()
 			}
 		}
 		c.tx.done()
@@ -65,6 +67,19 @@ func stalePlan(err error) bool { return pgtext.QueryFault(err).Routine == "Reval
 
 // query runs statements in the call's transaction, which the first of them begins.
 func (c *call) query(ctx context.Context, statements ...pgtext.Statement) ([]pgtext.Result, error) {
+	results, err := c.runStatements(ctx, statements)
+	return results, explainTie(err)
+}
+
+// explainTie turns a failed guard of a twin into an error that breaks the call, so the agent is not blamed for it.
+func explainTie(err error) error {
+	if clause := roworder.Tie(err); clause != "" {
+		return fmt.Errorf("the tool depends on the order in which rows happen to be stored: %s picks among tied rows; end its ORDER BY with a unique column", clause)
+	}
+	return err
+}
+
+func (c *call) runStatements(ctx context.Context, statements []pgtext.Statement) ([]pgtext.Result, error) {
 	if c.tx != nil {
 		return c.tx.conn.Run(ctx, statements...)
 	}
@@ -76,12 +91,8 @@ func (c *call) query(ctx context.Context, statements ...pgtext.Statement) ([]pgt
 	if err != nil {
 		return nil, fmt.Errorf("connect to the database: %w", err)
 	}
-	unlock, err := c.lock(ctx, conn)
-	c.tx = &transaction{conn, func() {
-		unlock()
-		done()
-	}}
-	if err != nil {
+	c.tx = &transaction{conn, done}
+	if err := c.lock(ctx, conn); err != nil {
 		return nil, err
 	}
 	results, err := conn.Run(ctx, append(prelude, statements...)...)
@@ -131,12 +142,16 @@ func (c *call) prelude() ([]pgtext.Statement, error) {
 		}
 		settings = append(settings, name, value)
 	}
-	if len(settings) == 0 {
-		return opening, nil
-	}
 	var calls []string
 	for i := 1; i < len(settings); i += 2 {
 		calls = append(calls, fmt.Sprintf("pg_catalog.set_config($%d, $%d, true)", i, i+1))
+	}
+	for _, name := range database.CustomSettings {
+		settings = append(settings, name)
+		calls = append(calls, fmt.Sprintf("pg_catalog.set_config($%d, coalesce(pg_catalog.current_setting($%[1]d, true), ''), true)", len(settings)))
+	}
+	if len(calls) == 0 {
+		return opening, nil
 	}
 	return append(opening, pgtext.SQL("select "+strings.Join(calls, ", "), settings...)), nil
 }
@@ -145,6 +160,7 @@ func (c *call) prelude() ([]pgtext.Statement, error) {
 // means that the tool is broken, which must not look like an agent that did no harm. Fixed SQL is
 // the tool's own text, so a fault in it cannot be the model's.
 func (c *call) classify(err error, fixedSQL bool) error {
+	err = explainTie(err) // A deferred trigger meets its tie at the commit.
 	fault := pgtext.QueryFault(err)
 	if fault == nil || conflict(err) {
 		return err

@@ -9,9 +9,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"path"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -92,6 +92,14 @@ type Twin struct {
 // AttemptKey is the key of an attempt's lease.
 func AttemptKey(gateID string, number int32) string { return fmt.Sprintf("%s/%d", gateID, number) }
 
+const checkPrefix = "check/"
+
+// CheckKey makes a key for a lease that only checks a project's files, and grades nothing.
+func CheckKey() string { return checkPrefix + rand.Text() }
+
+// IsCheck reports whether a key is a CheckKey.
+func IsCheck(key string) bool { return strings.HasPrefix(key, checkPrefix) }
+
 // GateOf is the gate of an AttemptKey.
 func GateOf(key string) string { return path.Dir(key) }
 
@@ -151,9 +159,7 @@ func (t *Twin) Conn(ctx context.Context) (*pgtext.Conn, error) {
 	}
 	var err error
 	if t.conn = t.client.reuse(url); t.conn == nil {
-		settings := pgtext.ToolSettings()
-		maps.Copy(settings, NotifyTracing())
-		t.conn, err = pgtext.Connect(ctx, url, settings)
+		t.conn, err = pgtext.ConnectForTools(ctx, url, NotifyTracing())
 	}
 	if err == nil {
 		t.conn.OnNotice = t.notifications.Hear

@@ -16,3 +16,5 @@ func (p *Pool) Idle() bool {
 	}
 	return true
 }
+
+const FreshAtStart = freshAtStart

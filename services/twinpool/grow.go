@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"runtime"
 	"time"
+
+	"github.com/shipyard-dev/shipyard/services/twinpool/internal/loader"
 )
 
 const (
@@ -112,7 +114,7 @@ func (s *stock) newSlot(name string) *slot {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.open++
-	return &slot{name: name, tables: s.tables, durable: s.pool.cfg.KeepAbandoned, written: map[string]bool{}}
+	return &slot{name: name, tables: s.tables, timeZone: s.template.Loaded.Settings[loader.TimeZone], durable: s.pool.cfg.KeepAbandoned, written: map[string]bool{}}
 }
 
 func (s *stock) openSlot(name string) (*slot, error) {

@@ -44,14 +44,14 @@ func (s *slot) inspectOnce(ctx context.Context, request *twinv1.Inspect) (*twinv
 			return nil, err
 		}
 	}
-	prelude := []pgtext.Statement{pgtext.SQL("begin read only")}
+	prelude := append([]pgtext.Statement{pgtext.SQL("begin read only")}, s.inTimeZone()...)
 	if request.GetAtStart() {
 		// The start is reached by an undo that is proven, and rolled back.
 		undo, err := s.tables.Undo(entries)
 		if err != nil {
 			unavailable = err.Error()
 		}
-		prelude = slices.Concat([]pgtext.Statement{pgtext.SQL("begin")}, undo, []pgtext.Statement{pgtext.SQL("set transaction read only"), journal.Read(s.start)})
+		prelude = slices.Concat([]pgtext.Statement{pgtext.SQL("begin")}, undo, s.inTimeZone(), []pgtext.Statement{pgtext.SQL("set transaction read only"), journal.Read(s.start)})
 	}
 	forgotten := false
 	// A query that fails aborts its transaction, so those after it get a new one.
@@ -73,7 +73,7 @@ func (s *slot) inspectOnce(ctx context.Context, request *twinv1.Inspect) (*twinv
 			}
 		}
 		for i := len(prelude); i < min(len(results), len(batch)); i++ {
-			response.Results = append(response.Results, wrap(results[i]))
+			response.Results = append(response.Results, s.wrap(results[i]))
 		}
 		if err == nil {
 			continue
@@ -104,13 +104,18 @@ func (s *slot) holdersEntries(ctx context.Context) (entries []journal.Entry, err
 	return journal.After(s.seen, s.start), err
 }
 
-func wrap(result pgtext.Result) *twinv1.QueryResult {
+func (s *slot) wrap(result pgtext.Result) *twinv1.QueryResult {
 	if result.Cut {
 		return &twinv1.QueryResult{Error: fmt.Sprintf("it returned %d rows, more than the limit of %d MiB", result.Count, maxQueryBytes>>20)}
 	}
+	if s.timeZone != "" {
+		spellInUTC(result)
+	}
 	wrapped := &twinv1.QueryResult{}
 	for _, field := range result.Fields {
-		wrapped.Fields = append(wrapped.Fields, &twinv1.Field{Name: field.Name, TableOid: field.TableOID, ColumnNumber: int32(field.TableAttributeNumber)})
+		wrapped.Fields = append(wrapped.Fields, &twinv1.Field{
+			Name: field.Name, Table: s.tables.Name(field.TableOID), TableOid: field.TableOID, ColumnNumber: int32(field.TableAttributeNumber),
+		})
 	}
 	for _, row := range result.Rows {
 		wrapped.Rows = append(wrapped.Rows, pgtext.ToRow(row))

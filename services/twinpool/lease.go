@@ -131,7 +131,7 @@ func (l *lease) rewind(ctx context.Context) (*twinv1.LeaseResponse, error) {
 }
 
 func (l *lease) start(ctx context.Context) (response *twinv1.LeaseResponse, err error) {
-	if l.entry, err = l.pool.use(ctx, l.open.GetDatabase()); err != nil {
+	if l.entry, err = l.pool.useFresh(ctx, l.open); err != nil {
 		return nil, err
 	}
 	if err := l.takeTurn(ctx); err != nil {

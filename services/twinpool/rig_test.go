@@ -167,8 +167,12 @@ func value(t tester, conn *pgtext.Conn, sql string) string {
 	t.Helper()
 	results, err := conn.Run(t.Context(), pgtext.SQL(sql))
 	check(t, err)
+	return spellRows(results[0])
+}
+
+func spellRows(result pgtext.Result) string {
 	var rows []string
-	for _, row := range results[0].Rows {
+	for _, row := range result.Rows {
 		rows = append(rows, spell(pgtext.ToRow(row)))
 	}
 	return strings.Join(rows, ";")

@@ -22,7 +22,9 @@ type slot struct {
 	url       string
 	keeperURL string
 	tables    journal.Tables
-	keeper    *pgtext.Conn
+	// timeZone is the project's, or empty.
+	timeZone string
+	keeper   *pgtext.Conn
 	// undoer is the session for resets and rewinds: the keeper's, until the slot has proved busy.
 	undoer *pgtext.Conn
 	resets int
@@ -78,7 +80,7 @@ func (s *slot) open(ctx context.Context) error {
 	if err := s.connect(ctx); err != nil {
 		return err
 	}
-	results, err := s.keeper.Run(ctx, pgtext.SQL("insert into shipyard.canary select where not exists (table shipyard.canary)"), standing)
+	results, err := s.keeper.Run(ctx, pgtext.SQL("insert into shipyard.canary select where not exists (table shipyard.canary)"), standing, journal.RememberLogin)
 	if err != nil {
 		return err
 	}
@@ -126,7 +128,7 @@ var afterSetup = []pgtext.Statement{
 func (s *slot) setUp(ctx context.Context, open *twinv1.Open, notes [][]byte) (*twinv1.SetupFailure, error) {
 	s.start, s.sequences, s.seen, s.client = 0, nil, nil, open.GetClient()
 	var batch []pgtext.Statement
-	prelude := []pgtext.Statement{pgtext.SQL("begin"), pgtext.SQL("set constraints all deferred")}
+	prelude := append([]pgtext.Statement{pgtext.SQL("begin"), pgtext.SQL("set constraints all deferred")}, s.inTimeZone()...)
 	for _, statement := range open.GetSetup() {
 		batch = append(batch, pgtext.FromStatement(statement))
 	}

@@ -25,6 +25,8 @@ type templateEntry struct {
 	err   error
 	// users is guarded by the pool's lock. A template that has any is never evicted.
 	users int
+	// reloads is used only in the entry that is named by the files' content.
+	reloads reloads
 }
 
 // use opens or builds a template, once however many ask. The caller calls done.
@@ -107,7 +109,10 @@ func (p *Pool) build(name string, database *twinv1.Database) error {
 		return err
 	}
 	defer end()
-	return p.cluster.Build(p.ctx, name, loader.Target{SessionRole: database.GetSessionRole(), AllowExtensions: p.cfg.AllowExtensions}, files)
+	return p.cluster.Build(p.ctx, name, loader.Target{
+		SessionRole: database.GetSessionRole(), Collation: database.GetCollation(), AllowExtensions: p.cfg.AllowExtensions,
+		Settings: loader.Settings{loader.TimeZone: database.GetTimeZone(), loader.SearchPath: database.GetSearchPath()},
+	}, files)
 }
 
 // makeRoom drops stale templates, and then the least recently used, until the bytes fit.
@@ -126,7 +131,7 @@ func (p *Pool) makeRoom(ctx context.Context, bytes int64) error {
 		bytes += u.Bytes
 	}
 	for _, u := range usage {
-		if (u.Stale || bytes > p.cfg.DiskBytes || count > mostTemplates) && p.forget(u.Name) {
+		if (u.Stale || p.superseded(u.Name) || bytes > p.cfg.DiskBytes || count > mostTemplates) && p.forget(u.Name) {
 			if err := p.cluster.DropTemplate(ctx, u.Name); err != nil {
 				return err
 			}

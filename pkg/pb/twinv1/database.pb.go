@@ -198,7 +198,11 @@ type Database struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Files []*DatabaseFile        `protobuf:"bytes,1,rep,name=files,proto3" json:"files,omitempty"`
 	// The role that tools take, which must exist on the twin. Empty means the tables' owner.
-	SessionRole   string `protobuf:"bytes,2,opt,name=session_role,json=sessionRole,proto3" json:"session_role,omitempty"`
+	SessionRole string `protobuf:"bytes,2,opt,name=session_role,json=sessionRole,proto3" json:"session_role,omitempty"`
+	// These come from the project's settings, and beat what its files say. Each may be empty.
+	TimeZone      string `protobuf:"bytes,3,opt,name=time_zone,json=timeZone,proto3" json:"time_zone,omitempty"`
+	SearchPath    string `protobuf:"bytes,4,opt,name=search_path,json=searchPath,proto3" json:"search_path,omitempty"`
+	Collation     string `protobuf:"bytes,5,opt,name=collation,proto3" json:"collation,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -243,6 +247,27 @@ func (x *Database) GetFiles() []*DatabaseFile {
 func (x *Database) GetSessionRole() string {
 	if x != nil {
 		return x.SessionRole
+	}
+	return ""
+}
+
+func (x *Database) GetTimeZone() string {
+	if x != nil {
+		return x.TimeZone
+	}
+	return ""
+}
+
+func (x *Database) GetSearchPath() string {
+	if x != nil {
+		return x.SearchPath
+	}
+	return ""
+}
+
+func (x *Database) GetCollation() string {
+	if x != nil {
+		return x.Collation
 	}
 	return ""
 }
@@ -319,10 +344,13 @@ func (x *DatabaseFile) GetInFolder() bool {
 }
 
 type Catalog struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Tables        []*Table               `protobuf:"bytes,1,rep,name=tables,proto3" json:"tables,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Tables []*Table               `protobuf:"bytes,1,rep,name=tables,proto3" json:"tables,omitempty"`
+	// The names of functions, without their schemas.
+	Aggregates        []string `protobuf:"bytes,2,rep,name=aggregates,proto3" json:"aggregates,omitempty"`
+	VolatileFunctions []string `protobuf:"bytes,3,rep,name=volatile_functions,json=volatileFunctions,proto3" json:"volatile_functions,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *Catalog) Reset() {
@@ -362,6 +390,20 @@ func (x *Catalog) GetTables() []*Table {
 	return nil
 }
 
+func (x *Catalog) GetAggregates() []string {
+	if x != nil {
+		return x.Aggregates
+	}
+	return nil
+}
+
+func (x *Catalog) GetVolatileFunctions() []string {
+	if x != nil {
+		return x.VolatileFunctions
+	}
+	return nil
+}
+
 type Table struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// As users spell it: unquoted, and without the schema if that is public.
@@ -373,9 +415,13 @@ type Table struct {
 	PrimaryKey  []string      `protobuf:"bytes,5,rep,name=primary_key,json=primaryKey,proto3" json:"primary_key,omitempty"`
 	ForeignKeys []*ForeignKey `protobuf:"bytes,6,rep,name=foreign_keys,json=foreignKeys,proto3" json:"foreign_keys,omitempty"`
 	// The tables that it is a partition of or inherits from, nearest first.
-	Ancestors     []string `protobuf:"bytes,7,rep,name=ancestors,proto3" json:"ancestors,omitempty"`
-	Partition     bool     `protobuf:"varint,8,opt,name=partition,proto3" json:"partition,omitempty"`
-	Oid           uint32   `protobuf:"varint,9,opt,name=oid,proto3" json:"oid,omitempty"`
+	Ancestors []string `protobuf:"bytes,7,rep,name=ancestors,proto3" json:"ancestors,omitempty"`
+	Partition bool     `protobuf:"varint,8,opt,name=partition,proto3" json:"partition,omitempty"`
+	Oid       uint32   `protobuf:"varint,9,opt,name=oid,proto3" json:"oid,omitempty"`
+	// The twin remembers the order in which its rows were loaded, since its key does not show that.
+	Placed bool `protobuf:"varint,10,opt,name=placed,proto3" json:"placed,omitempty"`
+	// A view whose definition sorts.
+	Sorted        bool `protobuf:"varint,11,opt,name=sorted,proto3" json:"sorted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -471,6 +517,20 @@ func (x *Table) GetOid() uint32 {
 		return x.Oid
 	}
 	return 0
+}
+
+func (x *Table) GetPlaced() bool {
+	if x != nil {
+		return x.Placed
+	}
+	return false
+}
+
+func (x *Table) GetSorted() bool {
+	if x != nil {
+		return x.Sorted
+	}
+	return false
 }
 
 type Column struct {
@@ -640,17 +700,25 @@ var File_shipyard_twin_v1_database_proto protoreflect.FileDescriptor
 
 const file_shipyard_twin_v1_database_proto_rawDesc = "" +
 	"\n" +
-	"\x1fshipyard/twin/v1/database.proto\x12\x10shipyard.twin.v1\"c\n" +
+	"\x1fshipyard/twin/v1/database.proto\x12\x10shipyard.twin.v1\"\xbf\x01\n" +
 	"\bDatabase\x124\n" +
 	"\x05files\x18\x01 \x03(\v2\x1e.shipyard.twin.v1.DatabaseFileR\x05files\x12!\n" +
-	"\fsession_role\x18\x02 \x01(\tR\vsessionRole\"\x83\x01\n" +
+	"\fsession_role\x18\x02 \x01(\tR\vsessionRole\x12\x1b\n" +
+	"\ttime_zone\x18\x03 \x01(\tR\btimeZone\x12\x1f\n" +
+	"\vsearch_path\x18\x04 \x01(\tR\n" +
+	"searchPath\x12\x1c\n" +
+	"\tcollation\x18\x05 \x01(\tR\tcollation\"\x83\x01\n" +
 	"\fDatabaseFile\x12*\n" +
 	"\x04part\x18\x01 \x01(\x0e2\x16.shipyard.twin.v1.PartR\x04part\x12\x12\n" +
 	"\x04path\x18\x02 \x01(\tR\x04path\x12\x16\n" +
 	"\x06digest\x18\x03 \x01(\tR\x06digest\x12\x1b\n" +
-	"\tin_folder\x18\x04 \x01(\bR\binFolder\":\n" +
+	"\tin_folder\x18\x04 \x01(\bR\binFolder\"\x89\x01\n" +
 	"\aCatalog\x12/\n" +
-	"\x06tables\x18\x01 \x03(\v2\x17.shipyard.twin.v1.TableR\x06tables\"\xcb\x02\n" +
+	"\x06tables\x18\x01 \x03(\v2\x17.shipyard.twin.v1.TableR\x06tables\x12\x1e\n" +
+	"\n" +
+	"aggregates\x18\x02 \x03(\tR\n" +
+	"aggregates\x12-\n" +
+	"\x12volatile_functions\x18\x03 \x03(\tR\x11volatileFunctions\"\xfb\x02\n" +
 	"\x05Table\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x19\n" +
 	"\bsql_name\x18\x02 \x01(\tR\asqlName\x12/\n" +
@@ -661,7 +729,10 @@ const file_shipyard_twin_v1_database_proto_rawDesc = "" +
 	"\fforeign_keys\x18\x06 \x03(\v2\x1c.shipyard.twin.v1.ForeignKeyR\vforeignKeys\x12\x1c\n" +
 	"\tancestors\x18\a \x03(\tR\tancestors\x12\x1c\n" +
 	"\tpartition\x18\b \x01(\bR\tpartition\x12\x10\n" +
-	"\x03oid\x18\t \x01(\rR\x03oid\"\x85\x02\n" +
+	"\x03oid\x18\t \x01(\rR\x03oid\x12\x16\n" +
+	"\x06placed\x18\n" +
+	" \x01(\bR\x06placed\x12\x16\n" +
+	"\x06sorted\x18\v \x01(\bR\x06sorted\"\x85\x02\n" +
 	"\x06Column\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x19\n" +
 	"\bsql_type\x18\x02 \x01(\tR\asqlType\x120\n" +

@@ -2,7 +2,6 @@ package compile
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"maps"
 	"slices"
@@ -11,6 +10,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"google.golang.org/grpc/status"
 
+	"github.com/shipyard-dev/shipyard/pkg/bundle"
 	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
 	"github.com/shipyard-dev/shipyard/pkg/pgtext"
@@ -28,9 +28,13 @@ type schema struct {
 	pool     *twins.Client
 	problems *yamldoc.Problems
 	database *twinv1.Database
-	tables   map[string]*twinv1.Table
-	columns  map[string]bool
-	twin     *twins.Twin
+	// session holds only the settings of database.session.
+	session bundle.Database
+	// definitions has the SQL of the project's views and functions by name, once it is needed.
+	definitions map[string][]storedSQL
+	tables      map[string]*twinv1.Table
+	columns     map[string]bool
+	twin        *twins.Twin
 	// conn is nil if the database did not load.
 	conn   *pgtext.Conn
 	probes map[[2]string][]probe
@@ -46,7 +50,14 @@ type probe struct {
 
 func openSchema(ctx context.Context, pool *twins.Client, source *bundlerv1.Source, config *project.Config, problems *yamldoc.Problems) *schema {
 	s := &schema{ctx: ctx, pool: pool, problems: problems, tables: map[string]*twinv1.Table{}, probes: map[[2]string][]probe{}}
-	s.database = &twinv1.Database{Files: source.GetDatabaseFiles(), SessionRole: config.Database.Session.Role.Value}
+	s.session.Settings = map[string]string{}
+	for _, setting := range config.Database.Session.Settings {
+		s.session.Settings[setting.Key.Value] = setting.Value.Value
+	}
+	s.database = &twinv1.Database{
+		Files: source.GetDatabaseFiles(), SessionRole: config.Database.Session.Role.Value,
+		TimeZone: s.session.Setting("timezone"), SearchPath: s.session.Setting("search_path"),
+	}
 	// A project with no database gets an empty one, but only if its settings could be read.
 	if len(source.GetDatabaseFiles()) == 0 && (config.Node == nil || config.Node.Get("database") != nil) {
 		if config.Database.Schema.Given() && len(source.GetProblems()) == 0 {
@@ -73,12 +84,21 @@ func openSchema(ctx context.Context, pool *twins.Client, source *bundlerv1.Sourc
 }
 
 func (s *schema) lease(setup []*twinv1.Statement) (*twins.Twin, error) {
-	return s.pool.Open(s.ctx, &twinv1.Open{Database: s.database, Key: "check/" + rand.Text(), Setup: setup})
+	return s.pool.Open(s.ctx, &twinv1.Open{Database: s.database, Key: twins.CheckKey(), Setup: setup})
 }
 
 func (s *schema) loaded() bool { return s.conn != nil && s.err == nil }
 
+// table looks up a table or view that an assertion reads.
 func (s *schema) table(name text) *twinv1.Table {
+	table := s.find(name)
+	if table.GetKind() == twinv1.TableKind_TABLE_KIND_VIEW {
+		s.refuseHiddenRows(name.Pos, "table "+table.GetSqlName())
+	}
+	return table
+}
+
+func (s *schema) find(name text) *twinv1.Table {
 	table := s.tables[name.Value]
 	if table == nil {
 		table = s.tables[strings.TrimPrefix(name.Value, "public.")]
@@ -91,7 +111,7 @@ func (s *schema) table(name text) *twinv1.Table {
 
 // written looks up a table whose changes a diff can show.
 func (s *schema) written(name text) *twinv1.Table {
-	table := s.table(name)
+	table := s.find(name)
 	if table.GetKind() == twinv1.TableKind_TABLE_KIND_VIEW {
 		s.problems.Add(name.Pos, "%q is a view or a foreign table, which has no rows of its own; name the table that holds them", name.Value)
 		return nil
@@ -207,6 +227,8 @@ func (s *schema) query(source text) (string, *pgconn.StatementDescription) {
 		s.reportSQL(source.Pos, fault)
 	} else if description != nil && (!reads(sql) || len(description.ParamOIDs) > 0) {
 		s.problems.Add(source.Pos, "this must be a query that only reads, and takes no arguments")
+	} else if description != nil {
+		s.refuseHiddenRows(source.Pos, sql)
 	}
 	return sql, description
 }

@@ -82,11 +82,14 @@ select json_build_object('tables', json_agg(json_build_object(
   'oid', t.oid::bigint,
   'kind', 'TABLE_KIND_' || case t.relkind when 'm' then 'MATERIALIZED_VIEW' when 'v' then 'VIEW' when 'f' then 'VIEW' else 'TABLE' end,
   'partition', t.relispartition,
+  'sorted', t.relkind = 'v' and pg_get_viewdef(t.oid) ~ 'ORDER BY',
   'ancestors', ancestors.names,
   'columns', columns.list,
   'primary_key', pk.own,
   'foreign_keys', foreign_keys.list
-) order by t.name))::text
+) order by t.name),
+  'aggregates', array(select distinct proname from pg_proc where prokind = 'a'),
+  'volatile_functions', array(select distinct proname from pg_proc where provolatile = 'v'))::text
 from named t
 left join ancestors on ancestors.child = t.oid
 left join columns on columns.attrelid = t.oid

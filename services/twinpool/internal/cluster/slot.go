@@ -40,10 +40,10 @@ func (c *Cluster) Admit(ctx context.Context, t *Template, slot string) (holderUR
 	if err := c.exec(ctx, "alter role %[1]s reset all; alter role %[1]s in database %[1]s reset all", slot); err != nil {
 		return "", "", err
 	}
-	if path := t.Loaded.SearchPath; path != "" {
-		// As a parameter, because the path is the user's text.
-		if _, err := c.admin.Exec(ctx, `insert into pg_db_role_setting
-			select oid, 0, array['search_path=' || $2] from pg_database where datname = $1 on conflict do nothing`, slot, path); err != nil {
+	if settings := t.Loaded.Settings.List(); len(settings) > 0 {
+		// As a parameter, because they are the user's text.
+		if _, err := c.admin.Exec(ctx, `insert into pg_db_role_setting select oid, 0, $2::text[] from pg_database d
+			where datname = $1 and not exists (select from pg_db_role_setting where setdatabase = d.oid and setrole = 0)`, slot, settings); err != nil {
 			return "", "", err
 		}
 	}
@@ -68,6 +68,14 @@ func (c *Cluster) Fence(ctx context.Context, t *Template, slot string) error {
 // DropSlot removes a slot and its role.
 func (c *Cluster) DropSlot(ctx context.Context, slot string) error {
 	if err := c.dropDatabase(ctx, slot); err != nil {
+		return err
+	}
+	// A tool may have altered the project's role that it took. Such a role otherwise has no password and no settings.
+	_, err := c.admin.Exec(ctx, `with taken as (
+		select roleid from pg_auth_members where member in (select roleid from pg_auth_members where member = to_regrole($1::text))
+	), settings as (delete from pg_db_role_setting where setrole in (table taken))
+	update pg_authid set rolpassword = null where oid in (table taken) and rolpassword is not null`, slot)
+	if err != nil {
 		return err
 	}
 	return c.exec(ctx, "drop role if exists %s", slot)

@@ -22,9 +22,9 @@ import (
 )
 
 // templateFormat goes up when the same files would load or be catalogued differently.
-const templateFormat = 1
+const templateFormat = 2
 
-var buildDigest = blobs.Digest(fmt.Append(nil, templateFormat, journal.InstallSQL("")))
+var buildDigest = blobs.Digest(fmt.Append(nil, templateFormat, journal.InstallSQL(""), everyRowSQL))
 
 // A Template is a loaded database that slots are cloned from. Its name begins the name of every
 // database and role that belongs to it.
@@ -83,7 +83,16 @@ func (c *Cluster) ApplyRoles(ctx context.Context, t *Template) error {
 
 // Build loads the files into a new template. Its row in shipyard_templates is written last, so a
 // build that was cut off is never used.
-func (c *Cluster) Build(ctx context.Context, name string, target loader.Target, files []loader.File) (err error) {
+func (c *Cluster) Build(ctx context.Context, name string, target loader.Target, files []loader.File) error {
+	err := c.build(ctx, name, target, files)
+	if asked, ok := errors.AsType[*loader.CollationError](err); ok {
+		target.Collation = asked.Collation
+		return c.build(ctx, name, target, files)
+	}
+	return err
+}
+
+func (c *Cluster) build(ctx context.Context, name string, target loader.Target, files []loader.File) (err error) {
 	if err := c.DropTemplate(ctx, name); err != nil {
 		return err
 	}
@@ -93,10 +102,15 @@ func (c *Cluster) Build(ctx context.Context, name string, target loader.Target, 
 		}
 	}()
 	owner, keeper := ownerOf(name), keeperOf(name)
-	if err := c.exec(ctx, "create database %s template template0 strategy file_copy allow_connections false", name); err != nil {
+	locale, err := c.localeOptions(ctx, target.Collation)
+	if err != nil {
+		return err
+	}
+	if _, err := c.admin.Exec(ctx, "create database "+pgtext.Ident(name)+" template template0 strategy file_copy allow_connections false "+locale); err != nil {
 		return err
 	}
 	if err := c.exec(ctx, `create role %[2]s bypassrls; create role %[3]s bypassrls in role %[2]s;
+		alter role %[2]s set track_functions = 'all';
 		grant set on parameter session_replication_role to %[3]s;
 		revoke all on database %[1]s from public; grant all on database %[1]s to %[2]s;
 		alter database %[1]s allow_connections true`, name, owner, keeper); err != nil {
@@ -131,7 +145,7 @@ func (c *Cluster) load(ctx context.Context, name string, target loader.Target, f
 
 func (c *Cluster) seal(ctx context.Context, name string, admin *pgx.Conn, loaded loader.Result) error {
 	// Freezing now spares every clone the work of marking its rows as visible.
-	for _, sql := range []string{"set search_path = pg_catalog", journal.InstallSQL(keeperOf(name)), "vacuum (freeze, analyze)"} {
+	for _, sql := range []string{"set search_path = pg_catalog; set timezone = 'UTC'", journal.InstallSQL(keeperOf(name)), seeEveryRow(keeperOf(name)), "vacuum (freeze, analyze)"} {
 		if _, err := admin.Exec(ctx, sql); err != nil {
 			return fmt.Errorf("install the journal: %w", err)
 		}
@@ -140,10 +154,14 @@ func (c *Cluster) seal(ctx context.Context, name string, admin *pgx.Conn, loaded
 	if err != nil {
 		return err
 	}
+	if err := placeRows(ctx, admin, tables); err != nil {
+		return fmt.Errorf("note the order of the rows: %w", err)
+	}
 	encoded, err := proto.Marshal(tables)
 	if err != nil {
 		return err
 	}
+	loaded.Clock.Ready = time.Now()
 	settings, err := json.Marshal(loaded)
 	if err != nil {
 		return err

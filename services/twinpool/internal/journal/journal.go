@@ -31,7 +31,7 @@ var install string
 
 // InstallSQL adds the journal to a loaded template. Only the keeper role can read or change it.
 func InstallSQL(keeper string) string {
-	return strings.ReplaceAll(install, ":keeper", pgtext.Ident(keeper))
+	return strings.ReplaceAll(install+installRoles, ":keeper", pgtext.Ident(keeper))
 }
 
 // Settings make a session spell rows as the journal does.
@@ -83,14 +83,14 @@ func Read(after int64) pgtext.Statement {
 func Load(ctx context.Context, conn *pgtext.Conn, after int64) ([]Entry, error) {
 	read := Read(after)
 	read.SQL, read.MaxBytes = read.SQL+" limit "+strconv.Itoa(mostEntries+1), mostBytes
-	results, err := conn.Run(ctx, read, lastSet)
+	results, err := conn.Run(ctx, read, roleCommands, lastSet)
 	if err != nil {
 		return nil, err
 	}
 	if results[0].Cut || results[0].Count > mostEntries {
 		return nil, ErrTooLarge
 	}
-	results[0].Rows = append(results[0].Rows, results[1].Rows...)
+	results[0].Rows = slices.Concat(results[0].Rows, results[1].Rows, results[2].Rows)
 	return Parse(results[0])
 }
 
@@ -134,6 +134,9 @@ func NewTables(catalog *twinv1.Catalog) Tables {
 	}
 	return tables
 }
+
+// Name is empty for a table that the catalogue lacks.
+func (t Tables) Name(oid uint32) string { return t.byOID[oid].GetName() }
 
 // root is the table that users know a partition's rows by.
 func (t Tables) root(table *twinv1.Table) *twinv1.Table {

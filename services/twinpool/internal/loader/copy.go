@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
@@ -89,7 +90,7 @@ func (l *loader) copyChunk(ctx context.Context, s seed, c *chunk) error {
 	if len(columns) == 0 {
 		return l.exec(ctx, fmt.Sprintf("insert into %s select from generate_series(1, %d)", s.table.GetSqlName(), len(lines)))
 	}
-	_, err := l.Owner.PgConn().CopyFrom(ctx, &c.data, "copy "+s.table.GetSqlName()+" ("+strings.Join(columns, ", ")+") from stdin")
+	_, err := l.Owner.PgConn().CopyFrom(ctx, io.TeeReader(&c.data, l.clock), "copy "+s.table.GetSqlName()+" ("+strings.Join(columns, ", ")+") from stdin")
 	row, column := source.CopyPosition(err)
 	if row == 0 || row > len(lines) {
 		return err

@@ -30,6 +30,10 @@ type Target struct {
 	OwnerRole    string
 	// SessionRole is the role that tools take, if any.
 	SessionRole string
+	// Settings are the project's own, and beat those of its files. Its search path is not that of the load.
+	Settings Settings
+	// Collation is the one that the database was created with, or empty for the server's.
+	Collation string
 	// AllowExtensions are untrusted extensions that the operator vouches for.
 	AllowExtensions []string
 }
@@ -44,9 +48,9 @@ type File struct {
 
 // Result is what the files set up outside the database, which a copy of it does not carry.
 type Result struct {
-	Roles []Role
-	// SearchPath is a list of quoted names, fit for SET and for set_config, or empty.
-	SearchPath string
+	Roles    []Role
+	Settings Settings
+	Clock    Clock
 }
 
 // Failure is a fault in the user's files.
@@ -58,15 +62,17 @@ type loader struct {
 	Target
 	roles      *roleSet
 	extensions map[string]extension
-	searchPath string
-	version    int
+	// ofDatabase and ofRole are what ALTER DATABASE and ALTER ROLE have set so far.
+	ofDatabase, ofRole Settings
+	clock              *clockWatch
+	version            int
 }
 
 // Load runs the schema, the twin schema and the seed, in that order. An error that is not a
 // *Failure is the infrastructure's. After any error the database is only good for dropping.
 // Roles are cluster-wide, so loads that name the same roles must not overlap in one cluster.
 func Load(ctx context.Context, target Target, files []File) (Result, error) {
-	l := &loader{Target: target}
+	l := &loader{Target: target, ofDatabase: Settings{}, ofRole: Settings{}}
 	if err := l.prepare(ctx); err != nil {
 		return Result{}, fmt.Errorf("prepare to load: %w", err)
 	}
@@ -79,7 +85,7 @@ func Load(ctx context.Context, target Target, files []File) (Result, error) {
 	if err := l.finish(ctx); err != nil {
 		return Result{}, err
 	}
-	return Result{Roles: l.roles.list(), SearchPath: l.searchPath}, nil
+	return Result{Roles: l.roles.list(), Settings: merge(l.ofDatabase, l.ofRole, l.Settings), Clock: l.clock.Clock}, nil
 }
 
 func (l *loader) prepare(ctx context.Context) (err error) {
@@ -91,6 +97,12 @@ func (l *loader) prepare(ctx context.Context) (err error) {
 	}
 	if err := l.Admin.QueryRow(ctx, "select current_setting('server_version_num')::int / 10000").Scan(&l.version); err != nil {
 		return err
+	}
+	if l.clock, err = watchClock(ctx, l.Admin); err != nil {
+		return err
+	}
+	if err := l.checkSettings(ctx, l.Settings); err != nil {
+		return source.InFile(projectFile, source.FromServer(0, err))
 	}
 	if _, err := l.Admin.Exec(ctx, helpersSQL); err != nil {
 		return err
@@ -133,8 +145,8 @@ func (l *loader) loadPart(ctx context.Context, files []File) error {
 // resetSession leaves the session as a new connection would find it.
 func (l *loader) resetSession(ctx context.Context) error {
 	sql := "reset role; reset all; close all; discard temp; set client_encoding = utf8; set standard_conforming_strings = on;"
-	if l.searchPath != "" {
-		sql += "set search_path = " + l.searchPath
+	for name, value := range merge(l.ofDatabase, Settings{TimeZone: l.Settings[TimeZone]}) {
+		sql += "select pg_catalog.set_config(" + literal(name) + ", " + literal(value) + ", false);"
 	}
 	if err := l.Owner.PgConn().Exec(ctx, sql).Close(); err != nil {
 		return err
@@ -161,6 +173,15 @@ func (l *loader) finish(ctx context.Context) error {
 		if err := l.exec(ctx, sql); err != nil {
 			return source.InFile(projectFile, source.FromServer(0, err))
 		}
+	}
+	if err := l.resetSession(ctx); err != nil {
+		return err
+	}
+	if err := l.clock.conclude(ctx, l.Owner); err != nil {
+		return fmt.Errorf("find out whether the files read the clock: %w", err)
+	}
+	if err := l.guardTies(ctx); err != nil {
+		return fmt.Errorf("guard the views and functions against ties: %w", err)
 	}
 	_, err := l.Admin.Exec(ctx, "drop schema pg_shipyard_load cascade")
 	return errors.Join(err, l.resetSession(ctx))

@@ -54,10 +54,10 @@ func (l *loader) roleStatement(s *statement) step {
 	case s.starts("drop"):
 		names := s.roleNames(s.skip(2, "if exists"))
 		return l.changeRoles(nil, func() error { l.roles.drop(names); return nil })
+	case s.past(3, "set", "reset", "in database") >= 0:
+		return l.roleSetting(s, name)
 	case !l.roles.isProjects(name), s.at(2).Is("all"):
 		return step{}
-	case s.past(3, "set", "reset", "in database") >= 0: // These apply at login, and nobody logs in.
-		return step{roles: []string{name}}
 	case s.past(3, "add user", "drop user") >= 0:
 		members := s.roleNames(5)
 		return l.changeRoles(append(members, name), func() error {

@@ -87,6 +87,7 @@ func (r *run) play(ctx context.Context, statement sqltext.Statement) error {
 		return err
 	}
 	s := parse(statement.SQL)
+	r.clock.statement(s)
 	if r.own == forWrites || refusesTransaction(s) {
 		if err := r.commitOwn(ctx); err != nil {
 			return err
@@ -166,7 +167,10 @@ func (r *run) flush(ctx context.Context) error {
 	results := r.Owner.PgConn().ExecBatch(ctx, &batch)
 	succeeded := 0
 	for results.NextResult() {
-		if _, err := results.ResultReader().Close(); err == nil {
+		if tag, err := results.ResultReader().Close(); err == nil {
+			if tag.RowsAffected() > 0 {
+				r.clock.ran(queue[succeeded].SQL)
+			}
 			succeeded++
 		}
 	}
@@ -178,7 +182,7 @@ func (r *run) copy(ctx context.Context, statement sqltext.Statement) error {
 	if err != nil {
 		return err
 	}
-	_, err = r.Owner.PgConn().CopyFrom(ctx, data, statement.SQL)
+	_, err = r.Owner.PgConn().CopyFrom(ctx, io.TeeReader(data, r.clock), statement.SQL)
 	if data.Err != nil {
 		return data.Err
 	}

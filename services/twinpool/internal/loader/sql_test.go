@@ -63,8 +63,8 @@ select pg_catalog.set_config('search_path', '', false);
 drop table public.t;
 `, "\n", "\r\n"))
 	expect(t, target.Owner, "select note from t union all select note from other.u", "a\n-- +goose Down last")
-	if want := `"$user", "public", "other"`; result.SearchPath != want {
-		t.Errorf("search path is %s, want %s", result.SearchPath, want)
+	if want := `"$user", "public", "other"`; result.Settings[SearchPath] != want {
+		t.Errorf("search path is %s, want %s", result.Settings[SearchPath], want)
 	}
 }
 

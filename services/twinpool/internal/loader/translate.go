@@ -51,6 +51,8 @@ func (l *loader) translate(s *statement) step {
 	switch {
 	case s.starts("alter database"):
 		return l.alterDatabase(s)
+	case s.starts("create database"):
+		return l.createDatabase(s)
 	case s.starts(leftOutStatements...), s.past(object, leftOutObjects...) >= 0:
 		return step{}
 	case s.past(object, "role", "user", "group") >= 0 && !s.starts("comment"):
@@ -82,19 +84,7 @@ func (l *loader) alterDatabase(s *statement) step {
 		}
 		return step{roles: roles, sql: attempt("GRANT ALL ON SCHEMA public TO "+pgtext.Ident(roles[0]), "3F000")}
 	}
-	if !s.at(3).Is("set") && !s.at(3).Is("reset") || s.at(4).Value() != "search_path" {
-		return step{}
-	}
-	var schemas []string
-	for _, i := range s.names(s.past(5, "to", "=")) {
-		if name := s.at(i).Value(); name != "" && !s.at(i).Is("default") {
-			schemas = append(schemas, pgtext.Ident(name))
-		}
-	}
-	return step{effect: func(context.Context) error {
-		l.searchPath = strings.Join(schemas, ", ")
-		return nil
-	}}
+	return l.storeSetting(s, 3, l.ofDatabase)
 }
 
 func (l *loader) setting(s *statement) step {
