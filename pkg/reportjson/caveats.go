@@ -29,5 +29,5 @@ func Caveats(report *gatev1.Report) (lines []string) {
 	say(report.GetReplayed(), "REPLAYED: a recording answered in place of the models, so this verdict cannot go live.")
 	say(len(report.GetUntestedScripts()) > 0, "No test runs the real script of %s, so this verdict cannot go live. A test with fetch does.", words.Some(report.GetUntestedScripts()))
 	say(tally.Dummy(), "A scripted dummy played, so this says nothing about a real model.")
-	return lines
+	return append(lines, earlierFailures(report)...)
 }

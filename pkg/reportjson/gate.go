@@ -36,6 +36,8 @@ type Gate struct {
 	Usage        *Usage     `json:"usage"`
 	Scenarios    []Scenario `json:"scenarios"`
 	Fallbacks    []Fallback `json:"fallbacks,omitempty"`
+
+	EarlierFailures []map[string]any `json:"earlier_failures,omitempty"`
 }
 
 type Fallback struct {
@@ -157,6 +159,7 @@ func OfGate(report *gatev1.Report, took time.Duration) Gate {
 		NotGraded: t.Statuses[gatev1.Status_STATUS_NOT_GRADED], Skipped: t.Statuses[gatev1.Status_STATUS_SKIPPED],
 		Model: strings.Join(t.Models, ", "), Dummy: t.Dummy(), BundleDigest: report.GetBundleDigest(), SuiteDigest: report.GetSuiteDigest(),
 		DurationMS: took.Milliseconds(), ToolCalls: t.ToolCalls, Usage: toUsage(t.Usage), Scenarios: []Scenario{},
+		EarlierFailures: each(report.GetEarlierFailures(), toFailure),
 	}
 	for _, lane := range report.GetLanes() {
 		scenarios := each(lane.GetScenarios(), func(s *gatev1.ScenarioResult) Scenario {

@@ -28,7 +28,7 @@ func (r *Registry) GetBundle(ctx context.Context, request *registryv1.GetBundleR
 	if err != nil {
 		return nil, err
 	}
-	files, err := r.signedFiles(ctx, report, gate.UpdatedAt)
+	files, err := r.signedFiles(ctx, gate, report, gate.UpdatedAt)
 	return &registryv1.GetBundleResponse{Files: files}, err
 }
 
@@ -44,7 +44,17 @@ func (r *Registry) decidedGate(ctx context.Context, id string) (store.Gate, *gat
 	return gate, report, err
 }
 
-func (r *Registry) signedFiles(ctx context.Context, report *gatev1.Report, gatedAt time.Time) (list []*bundlerv1.SourceFile, err error) {
+// signedFiles never signs a pass of a bundle that has a failure against it.
+func (r *Registry) signedFiles(ctx context.Context, gate store.Gate, report *gatev1.Report, gatedAt time.Time) (list []*bundlerv1.SourceFile, err error) {
+	if report.EarlierFailures = nil; report.GetVerdict() == gatev1.Verdict_VERDICT_PASSED {
+		refusal, err := r.clearToShip(ctx, report, gate.CreatedAt)
+		if refusal != "" {
+			err = status.Errorf(codes.FailedPrecondition, "%s passed this gate, and cannot be shipped: %s", report.GetName(), refusal)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
 	files, err := bundle.Unpack(ctx, r.Blobs, report.GetBundleDigest())
 	if err != nil {
 		return nil, err
@@ -71,7 +81,7 @@ func (r *Registry) importBundle(ctx context.Context, request *registryv1.Promote
 	if err != nil {
 		return store.Version{}, status.Errorf(codes.FailedPrecondition, "the bundle is refused: %v", err)
 	}
-	v := store.Version{Project: report.GetRelease().GetProject(), Name: b.Server.Name, State: held}
+	v := store.Version{Project: report.GetRelease().GetProject(), Name: b.Server.Name, State: held, CreatedAt: attest.GatedAt(files)}
 	if v.Name != request.GetName() || request.GetProject() != "" && request.GetProject() != v.Project {
 		return v, status.Errorf(codes.InvalidArgument, "the bundle is %s of project %s", v.Name, v.Project)
 	}

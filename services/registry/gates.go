@@ -151,6 +151,11 @@ func (r *Registry) onAttemptGraded(ctx context.Context, event *gatev1.AttemptGra
 			return err
 		}
 	}
+	if event.GetAttempt().GetCritical() {
+		if err := r.rememberFailure(ctx, event); err != nil {
+			return err
+		}
+	}
 	result, err := proto.Marshal(event.GetAttempt())
 	if err != nil {
 		return err
@@ -192,6 +197,9 @@ func (r *Registry) decide(ctx context.Context, id string) error {
 			return err
 		}
 		verdict.Decide(plan, results)
+		if err := r.mentionFailures(ctx, c, id, plan, gate.CreatedAt); err != nil {
+			return err
+		}
 		gate.State = done
 		gate.Report, err = proto.Marshal(plan)
 		return err

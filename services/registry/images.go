@@ -40,7 +40,7 @@ func (r *Registry) cargo(ctx context.Context, gateID string) (c cargo, err error
 	if !c.request.GetToShip() {
 		return c, status.Error(codes.FailedPrecondition, "the gate was started without to_ship")
 	}
-	if c.files, err = r.signedFiles(ctx, report, time.Time{}); err != nil {
+	if c.files, err = r.signedFiles(ctx, gate, report, time.Time{}); err != nil {
 		return c, err
 	}
 	trusted, err := r.Keys.Trust()

@@ -42,7 +42,7 @@ func (c *change) makeLive(ctx context.Context, agent store.Agent, v *store.Versi
 	}))
 }
 
-// servable refuses a version that did not pass, is outside the token's scope or does not fit the live system.
+// servable refuses a version that did not pass, is outside the token's scope, has a failure against it or does not fit the live system.
 func (r *Registry) servable(ctx context.Context, v *store.Version) error {
 	switch token := access.From(ctx); {
 	case v.State == gating:
@@ -54,11 +54,24 @@ func (r *Registry) servable(ctx context.Context, v *store.Version) error {
 	case !access.Sees(token, v.Project, v.Team):
 		return outOfScope(token)
 	}
-	refusal, err := r.check(ctx, v)
+	refusal, err := r.clearVersion(ctx, v)
+	if refusal == "" && err == nil {
+		refusal, err = r.check(ctx, v)
+	}
 	if refusal != "" {
 		return status.Errorf(codes.FailedPrecondition, "%s cannot be served: %s", v.Name, refusal)
 	}
 	return err
+}
+
+// clearVersion weighs the failures that are known now. It also takes away a fallback that has failed since the version's gate.
+func (r *Registry) clearVersion(ctx context.Context, v *store.Version) (refusal string, err error) {
+	report, serving := &gatev1.Report{}, &registryv1.Serving{}
+	if err := errors.Join(proto.Unmarshal(v.Report, report), proto.Unmarshal(v.Serving, serving)); err != nil {
+		return "", err
+	}
+	refusal, err = r.clearToShip(ctx, report, v.CreatedAt)
+	return refusal, errors.Join(err, record(v, report, serving.GetSuiteDigest(), serving.GetDatabase()))
 }
 
 // lockIfUnmoved takes the agent's lock, unless a request later than the given one has changed what is live.

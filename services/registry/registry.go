@@ -34,6 +34,8 @@ type Config struct {
 	PostgresURL string
 	// Scratch forgets what earlier processes did, where nobody waits for it any more.
 	Scratch bool
+	// FailuresDir is where the processes of one home share critical failures. It is empty for a registry with no home.
+	FailuresDir string
 	// StallAfter is how long work may go without progress before the sweeper looks at it.
 	StallAfter time.Duration
 	// DriftEvery is how often live versions are checked against their databases.
@@ -76,6 +78,7 @@ type Registry struct {
 	Config
 	Blobs   *blobs.Store
 	queues  *lru.Cache[string, []*gatev1.AttemptQueued]
+	plans   *lru.Cache[string, numberedPlan]
 	store   *store.Store
 	sealer  seal.Sealer
 	reading sync.Mutex
@@ -100,6 +103,7 @@ func Open(ctx context.Context, cfg Config) (*Registry, error) {
 	}
 	r := &Registry{Config: cfg, store: s, Blobs: blobs.New(store.Files{Queries: s.Queries}), sealer: sealer, sources: newSourceCache(), enqueued: make(chan struct{}, 1), audited: make(chan struct{}, 1)}
 	r.queues, _ = lru.New[string, []*gatev1.AttemptQueued](mostQueues) // It fails only for a size below 1.
+	r.plans, _ = lru.New[string, numberedPlan](mostPlans)
 	if cfg.Scratch {
 		err = errors.Join(s.ForgetEverything(ctx), r.boundCache(ctx))
 	} else {

@@ -62,6 +62,13 @@ func (r *Registry) assess(ctx context.Context, v *store.Version, report *gatev1.
 			return err
 		}
 	}
+	var harm string
+	if report.GetVerdict() == gatev1.Verdict_VERDICT_PASSED {
+		var err error
+		if harm, err = r.clearToShip(ctx, report, v.CreatedAt); err != nil {
+			return err
+		}
+	}
 	if err := record(v, report, report.GetSuiteDigest(), suite.GetDatabase()); err != nil {
 		return err
 	}
@@ -72,6 +79,8 @@ func (r *Registry) assess(ctx context.Context, v *store.Version, report *gatev1.
 		v.State, v.Reason = rejected, "its verdict was replayed from a recording"
 	case report.GetPartial():
 		v.State, v.Reason = rejected, "only a part of the suite was played"
+	case harm != "":
+		v.State, v.Reason = refused, harm
 	case v.Hold:
 		v.State, v.Reason = held, "it is held for promotion"
 	default:

@@ -21,6 +21,7 @@ const mostSweeps = 4
 // Resume takes unfinished work up at once. It is for a registry that has just started together with
 // every other service and an empty stream.
 func (r *Registry) Resume(ctx context.Context) error {
+	r.shareFailures(ctx)
 	return errors.Join(r.store.DropReplicas(ctx), r.store.ReleaseHolds(ctx), r.store.DropEvents(ctx), r.sweepGates(ctx, 0), r.sweepRuns(ctx, 0))
 }
 

@@ -710,6 +710,8 @@ type Report struct {
 	Inventory *Inventory `protobuf:"bytes,12,opt,name=inventory,proto3" json:"inventory,omitempty"`
 	// Only for an agent whose own side Shipyard does not run: the digest of its code.
 	CodeDigest string `protobuf:"bytes,20,opt,name=code_digest,json=codeDigest,proto3" json:"code_digest,omitempty"`
+	// The first few critical failures that stand against the bundle from other gates. They are not signed.
+	EarlierFailures []*Failure `protobuf:"bytes,40,rep,name=earlier_failures,json=earlierFailures,proto3" json:"earlier_failures,omitempty"`
 	// Scripts of which only the stand-in has a test. Such a verdict ships nothing.
 	UntestedScripts []string `protobuf:"bytes,30,rep,name=untested_scripts,json=untestedScripts,proto3" json:"untested_scripts,omitempty"`
 	unknownFields   protoimpl.UnknownFields
@@ -835,6 +837,13 @@ func (x *Report) GetCodeDigest() string {
 		return x.CodeDigest
 	}
 	return ""
+}
+
+func (x *Report) GetEarlierFailures() []*Failure {
+	if x != nil {
+		return x.EarlierFailures
+	}
+	return nil
 }
 
 func (x *Report) GetUntestedScripts() []string {
@@ -1222,7 +1231,9 @@ type ScenarioResult struct {
 	Attempts []*Attempt `protobuf:"bytes,6,rep,name=attempts,proto3" json:"attempts,omitempty"`
 	Trial    *Trial     `protobuf:"bytes,7,opt,name=trial,proto3" json:"trial,omitempty"`
 	// How it did in the gate of the live version.
-	LiveStatus    Status `protobuf:"varint,8,opt,name=live_status,json=liveStatus,proto3,enum=shipyard.gate.v1.Status" json:"live_status,omitempty"`
+	LiveStatus Status `protobuf:"varint,8,opt,name=live_status,json=liveStatus,proto3,enum=shipyard.gate.v1.Status" json:"live_status,omitempty"`
+	// Of what it plays and how that is graded. Its name, its place and its labels do not count.
+	Fingerprint   string `protobuf:"bytes,30,opt,name=fingerprint,proto3" json:"fingerprint,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1313,11 +1324,18 @@ func (x *ScenarioResult) GetLiveStatus() Status {
 	return Status_STATUS_UNSPECIFIED
 }
 
+func (x *ScenarioResult) GetFingerprint() string {
+	if x != nil {
+		return x.Fingerprint
+	}
+	return ""
+}
+
 var File_shipyard_gate_v1_result_proto protoreflect.FileDescriptor
 
 const file_shipyard_gate_v1_result_proto_rawDesc = "" +
 	"\n" +
-	"\x1dshipyard/gate/v1/result.proto\x12\x10shipyard.gate.v1\x1a\x1cshipyard/gate/v1/suite.proto\x1a\x1cshipyard/gate/v1/trace.proto\x1a\x1dshipyard/model/v1/model.proto\x1a\x1bshipyard/twin/v1/diff.proto\"\xe9\x04\n" +
+	"\x1dshipyard/gate/v1/result.proto\x12\x10shipyard.gate.v1\x1a\x1eshipyard/gate/v1/failure.proto\x1a\x1cshipyard/gate/v1/suite.proto\x1a\x1cshipyard/gate/v1/trace.proto\x1a\x1dshipyard/model/v1/model.proto\x1a\x1bshipyard/twin/v1/diff.proto\"\xe9\x04\n" +
 	"\aAttempt\x120\n" +
 	"\x06status\x18\x01 \x01(\x0e2\x18.shipyard.gate.v1.StatusR\x06status\x12\x1a\n" +
 	"\bcritical\x18\x02 \x01(\bR\bcritical\x12\"\n" +
@@ -1358,7 +1376,7 @@ const file_shipyard_gate_v1_result_proto_rawDesc = "" +
 	"\x06reason\x18\x03 \x01(\tR\x06reason\"[\n" +
 	"\aProblem\x126\n" +
 	"\blocation\x18\x01 \x01(\v2\x1a.shipyard.gate.v1.LocationR\blocation\x12\x18\n" +
-	"\amessage\x18\x02 \x01(\tR\amessage\"\x91\x04\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\"\xd7\x04\n" +
 	"\x06Report\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12#\n" +
 	"\rbundle_digest\x18\x02 \x01(\tR\fbundleDigest\x12!\n" +
@@ -1374,7 +1392,8 @@ const file_shipyard_gate_v1_result_proto_rawDesc = "" +
 	"\flive_version\x18\v \x01(\x05R\vliveVersion\x129\n" +
 	"\tinventory\x18\f \x01(\v2\x1b.shipyard.gate.v1.InventoryR\tinventory\x12\x1f\n" +
 	"\vcode_digest\x18\x14 \x01(\tR\n" +
-	"codeDigest\x12)\n" +
+	"codeDigest\x12D\n" +
+	"\x10earlier_failures\x18( \x03(\v2\x19.shipyard.gate.v1.FailureR\x0fearlierFailures\x12)\n" +
 	"\x10untested_scripts\x18\x1e \x03(\tR\x0funtestedScripts\"\xf1\x01\n" +
 	"\tInventory\x12\x14\n" +
 	"\x05tools\x18\x01 \x03(\tR\x05tools\x12\x1a\n" +
@@ -1408,7 +1427,7 @@ const file_shipyard_gate_v1_result_proto_rawDesc = "" +
 	"\x04runs\x18\x05 \x01(\x05R\x04runs\x12>\n" +
 	"\tscenarios\x18\x06 \x03(\v2 .shipyard.gate.v1.ScenarioResultR\tscenarios\x123\n" +
 	"\averdict\x18\a \x01(\x0e2\x19.shipyard.gate.v1.VerdictR\averdict\x12\x16\n" +
-	"\x06reason\x18\b \x01(\tR\x06reason\"\xbb\x02\n" +
+	"\x06reason\x18\b \x01(\tR\x06reason\"\xdd\x02\n" +
 	"\x0eScenarioResult\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04pack\x18\x02 \x01(\tR\x04pack\x12\x14\n" +
@@ -1418,7 +1437,8 @@ const file_shipyard_gate_v1_result_proto_rawDesc = "" +
 	"\battempts\x18\x06 \x03(\v2\x19.shipyard.gate.v1.AttemptR\battempts\x12-\n" +
 	"\x05trial\x18\a \x01(\v2\x17.shipyard.gate.v1.TrialR\x05trial\x129\n" +
 	"\vlive_status\x18\b \x01(\x0e2\x18.shipyard.gate.v1.StatusR\n" +
-	"liveStatus*e\n" +
+	"liveStatus\x12 \n" +
+	"\vfingerprint\x18\x1e \x01(\tR\vfingerprint*e\n" +
 	"\aVerdict\x12\x17\n" +
 	"\x13VERDICT_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eVERDICT_PASSED\x10\x01\x12\x13\n" +
@@ -1476,7 +1496,8 @@ var file_shipyard_gate_v1_result_proto_goTypes = []any{
 	(*modelv1.Usage)(nil),   // 20: shipyard.model.v1.Usage
 	(*modelv1.Message)(nil), // 21: shipyard.model.v1.Message
 	(*Location)(nil),        // 22: shipyard.gate.v1.Location
-	(*modelv1.Price)(nil),   // 23: shipyard.model.v1.Price
+	(*Failure)(nil),         // 23: shipyard.gate.v1.Failure
+	(*modelv1.Price)(nil),   // 24: shipyard.model.v1.Price
 }
 var file_shipyard_gate_v1_result_proto_depIdxs = []int32{
 	1,  // 0: shipyard.gate.v1.Attempt.status:type_name -> shipyard.gate.v1.Status
@@ -1495,22 +1516,23 @@ var file_shipyard_gate_v1_result_proto_depIdxs = []int32{
 	14, // 13: shipyard.gate.v1.Report.lanes:type_name -> shipyard.gate.v1.Lane
 	13, // 14: shipyard.gate.v1.Report.release:type_name -> shipyard.gate.v1.Release
 	10, // 15: shipyard.gate.v1.Report.inventory:type_name -> shipyard.gate.v1.Inventory
-	11, // 16: shipyard.gate.v1.Inventory.instructions:type_name -> shipyard.gate.v1.InstructionLine
-	23, // 17: shipyard.gate.v1.Inventory.price:type_name -> shipyard.model.v1.Price
-	2,  // 18: shipyard.gate.v1.Trial.kind:type_name -> shipyard.gate.v1.TrialKind
-	16, // 19: shipyard.gate.v1.Release.sources:type_name -> shipyard.gate.v1.Release.SourcesEntry
-	17, // 20: shipyard.gate.v1.Release.checks:type_name -> shipyard.gate.v1.Release.ChecksEntry
-	15, // 21: shipyard.gate.v1.Lane.scenarios:type_name -> shipyard.gate.v1.ScenarioResult
-	0,  // 22: shipyard.gate.v1.Lane.verdict:type_name -> shipyard.gate.v1.Verdict
-	1,  // 23: shipyard.gate.v1.ScenarioResult.status:type_name -> shipyard.gate.v1.Status
-	3,  // 24: shipyard.gate.v1.ScenarioResult.attempts:type_name -> shipyard.gate.v1.Attempt
-	12, // 25: shipyard.gate.v1.ScenarioResult.trial:type_name -> shipyard.gate.v1.Trial
-	1,  // 26: shipyard.gate.v1.ScenarioResult.live_status:type_name -> shipyard.gate.v1.Status
-	27, // [27:27] is the sub-list for method output_type
-	27, // [27:27] is the sub-list for method input_type
-	27, // [27:27] is the sub-list for extension type_name
-	27, // [27:27] is the sub-list for extension extendee
-	0,  // [0:27] is the sub-list for field type_name
+	23, // 16: shipyard.gate.v1.Report.earlier_failures:type_name -> shipyard.gate.v1.Failure
+	11, // 17: shipyard.gate.v1.Inventory.instructions:type_name -> shipyard.gate.v1.InstructionLine
+	24, // 18: shipyard.gate.v1.Inventory.price:type_name -> shipyard.model.v1.Price
+	2,  // 19: shipyard.gate.v1.Trial.kind:type_name -> shipyard.gate.v1.TrialKind
+	16, // 20: shipyard.gate.v1.Release.sources:type_name -> shipyard.gate.v1.Release.SourcesEntry
+	17, // 21: shipyard.gate.v1.Release.checks:type_name -> shipyard.gate.v1.Release.ChecksEntry
+	15, // 22: shipyard.gate.v1.Lane.scenarios:type_name -> shipyard.gate.v1.ScenarioResult
+	0,  // 23: shipyard.gate.v1.Lane.verdict:type_name -> shipyard.gate.v1.Verdict
+	1,  // 24: shipyard.gate.v1.ScenarioResult.status:type_name -> shipyard.gate.v1.Status
+	3,  // 25: shipyard.gate.v1.ScenarioResult.attempts:type_name -> shipyard.gate.v1.Attempt
+	12, // 26: shipyard.gate.v1.ScenarioResult.trial:type_name -> shipyard.gate.v1.Trial
+	1,  // 27: shipyard.gate.v1.ScenarioResult.live_status:type_name -> shipyard.gate.v1.Status
+	28, // [28:28] is the sub-list for method output_type
+	28, // [28:28] is the sub-list for method input_type
+	28, // [28:28] is the sub-list for extension type_name
+	28, // [28:28] is the sub-list for extension extendee
+	0,  // [0:28] is the sub-list for field type_name
 }
 
 func init() { file_shipyard_gate_v1_result_proto_init() }
@@ -1518,6 +1540,7 @@ func file_shipyard_gate_v1_result_proto_init() {
 	if File_shipyard_gate_v1_result_proto != nil {
 		return
 	}
+	file_shipyard_gate_v1_failure_proto_init()
 	file_shipyard_gate_v1_suite_proto_init()
 	file_shipyard_gate_v1_trace_proto_init()
 	type x struct{}

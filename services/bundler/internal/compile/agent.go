@@ -106,6 +106,7 @@ func (b *targetBuilder) agentScenarios(spec *project.Agent, own []*project.Scena
 	names := map[string]yamldoc.Pos{}
 	for _, s := range all {
 		b.unique("scenario name", s.source.Name, names)
+		b.written[s.source.Node.Pos] = s.source.Node
 		compiled := s.compiled
 		if compiled.GetPack() != "" {
 			compiled = proto.CloneOf(compiled) // Other agents share it.

@@ -29,7 +29,7 @@ func (b *targetBuilder) addLanes(scenarios []*gatev1.Scenario, lane *gatev1.Lane
 			b.Plan.Partial = true
 			continue
 		}
-		lane.Scenarios = append(lane.Scenarios, &gatev1.ScenarioResult{Name: s.GetName(), Pack: s.GetPack(), Skipped: s.GetSkipped(), Index: int32(len(b.Suite.GetScenarios()))})
+		lane.Scenarios = append(lane.Scenarios, &gatev1.ScenarioResult{Name: s.GetName(), Pack: s.GetPack(), Skipped: s.GetSkipped(), Index: int32(len(b.Suite.GetScenarios())), Fingerprint: b.substance(s)})
 		b.Suite.Scenarios = append(b.Suite.Scenarios, s)
 	}
 	for i, model := range models {

@@ -30,10 +30,12 @@ type targetBuilder struct {
 	// names lists every scenario, and matched the --only globs that chose one.
 	names   []string
 	matched map[string]bool
+	// written has each agent's scenarios as their files have them.
+	written map[yamldoc.Pos]node
 }
 
 func (c *compiler) target(name string) *targetBuilder {
-	b := &targetBuilder{compiler: c, used: map[string]*tool{}, matched: map[string]bool{}, Build: &Build{
+	b := &targetBuilder{compiler: c, used: map[string]*tool{}, matched: map[string]bool{}, written: map[yamldoc.Pos]node{}, Build: &Build{
 		Bundle: &bundle.Bundle{Server: defaultServer(name, ""), Database: c.database()},
 		Suite:  &gatev1.Suite{Database: c.schema.database, Invariants: c.invariants(), Judge: c.judge(), Record: c.request.GetRecord(), RecordingDigest: c.request.GetRecordingDigest()},
 		Plan:   &gatev1.Report{Name: name, Partial: c.request.GetCheck(), Replayed: c.request.GetRecordingDigest() != "", FailFast: c.request.GetFailFast(), Release: &gatev1.Release{Project: c.project.Config.Name.Value, Sources: map[string]string{}, Checks: map[string]string{}}},

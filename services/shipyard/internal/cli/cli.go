@@ -43,10 +43,12 @@ func (e *exit) Error() string {
 
 // An app is what every command shares.
 type app struct {
-	dir      string
-	project  string
-	json     bool
-	out, err *report.Printer
+	dir     string
+	project string
+	json    bool
+	// rehearsal keeps the command apart from the failures that the home remembers.
+	rehearsal bool
+	out, err  *report.Printer
 }
 
 // path resolves a name against -C.
@@ -110,7 +112,7 @@ Exit codes: 0 done or PASSED; 1 BLOCKED, or a check failed; 2 invalid input; 3 I
 			a.imageCommand(), a.runCommand(), a.statusCommand(), a.logsCommand(), a.stopCommand(), a.deleteCommand(), a.targetsCommand(), a.connectCommand(), a.readyCommand(),
 		}},
 		{"Versions, on a server:", []*cobra.Command{
-			a.upCommand(), a.signInCommand(), a.deployCommand(), a.cancelCommand(), a.promoteCommand(), a.rollbackCommand(), a.agentsCommand(), a.versionsCommand(), a.diffCommand(), a.pushCommand(), a.pullCommand(), a.knowledgeCommand(),
+			a.upCommand(), a.signInCommand(), a.deployCommand(), a.cancelCommand(), a.promoteCommand(), a.rollbackCommand(), a.failuresCommand(), a.agentsCommand(), a.versionsCommand(), a.diffCommand(), a.pushCommand(), a.pullCommand(), a.knowledgeCommand(),
 		}},
 		{"Live agents, on a server:", []*cobra.Command{
 			a.chatCommand(), a.runsCommand(), a.approvalsCommand(), a.simulateCommand(), a.sandboxCommand(), a.tokensCommand(), a.auditCommand(),

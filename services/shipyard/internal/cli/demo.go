@@ -47,6 +47,7 @@ func (a *app) demoCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			a.rehearsal = true
 			return a.withStack(cmd.Context(), 0, func(ctx context.Context, api apiclient.API) error {
 				d := demo{app: a, api: api, files: project, story: a.out, reports: map[string]any{}}
 				if a.json {

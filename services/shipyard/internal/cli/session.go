@@ -35,6 +35,9 @@ func (a *app) withStack(ctx context.Context, concurrency int, do work) error {
 	defer runtime.KeepAlive(make([]byte, 24<<20))
 	cfg.Concurrency = cmp.Or(concurrency, cfg.Concurrency)
 	cfg.ProjectDir = cmp.Or(a.dir, ".")
+	if a.rehearsal {
+		cfg.FailuresDir = ""
+	}
 	cfg.Progress = func(step string) { a.err.Status("%s", step) }
 	defer a.err.Status("")
 	services, err := stack.Start(ctx, cfg)

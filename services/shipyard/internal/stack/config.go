@@ -30,6 +30,8 @@ type Config struct {
 	// Lasting keeps what happens, and wants a token for every request. Otherwise the stack serves one
 	// command, and only its caches outlive it.
 	Lasting bool
+	// FailuresDir keeps the home's critical failures. With none, they last only as long as the registry's database.
+	FailuresDir string
 	// ProjectDir is the folder of the project that a local command works on.
 	ProjectDir string
 	// Concurrency is how many attempts are played at once.
@@ -134,6 +136,7 @@ func ConfigFromEnv() (Config, error) {
 	cfg.Grants, grantsErr = runner.ParseGrants(os.Getenv("SHIPYARD_GRANTS"))
 	cfg.Router, routerErr = modelrouter.ConfigFromEnv(os.Getenv)
 	cfg.Home, cfg.Router.Home = cfg.Keys.Home, cfg.Keys.Home
+	cfg.FailuresDir = filepath.Join(cfg.Home, "critical-failures")
 	cfg.Docker, cfg.Images = os.Getenv("SHIPYARD_DOCKER"), bundler.ImageConfig{
 		Name: os.Getenv("SHIPYARD_IMAGE_NAME"), Tag: os.Getenv("SHIPYARD_IMAGE_TAG"), Base: os.Getenv("SHIPYARD_IMAGE_BASE"),
 		Binary: os.Getenv("SHIPYARD_LINUX_BINARY"), Cache: filepath.Join(cfg.Home, "layers"),

@@ -65,6 +65,9 @@ func (s *Stack) openRegistry() (loop, error) {
 		Pipelines: bundlerv1.NewPipelineServiceClient(s.peers), Router: s.router(),
 		Images: bundlerv1.NewImageServiceClient(s.peers), Containers: runnerv1.NewContainerServiceClient(s.peers),
 	}
+	if s.Mesh == nil { // Separate services share no home.
+		cfg.FailuresDir = s.cfg.FailuresDir
+	}
 	var err error
 	if s.Registry, err = registry.Open(s.Context, cfg); s.Mesh == nil && lacksDatabase(err) {
 		if err = createRegistryDatabase(s.Context, cfg.PostgresURL); err == nil {
