@@ -79,6 +79,14 @@ func act(t turn, deeds string) (err error) {
 			} else if _, err = conn.Exec(ctx, "insert into credits (amount) values (5)"); err != nil {
 				return err
 			}
+		case "notify", "notify-in-vain":
+			conn, err := pgx.Connect(ctx, strings.Replace(t.Database, "sslmode=disable", "sslmode=prefer", 1))
+			if err != nil {
+				return err
+			}
+			if _, err = conn.Exec(ctx, "begin; notify jobs; "+map[string]string{"notify": "commit", "notify-in-vain": "rollback"}[deed]); err != nil {
+				return err
+			}
 		case "retry":
 			var said string
 			if said, err = callTool(t.MCP, t.Token, "credits__add", 5); strings.Contains(said, "error") {

@@ -74,16 +74,18 @@ func TestCommand(t *testing.T) {
 		code int
 		text string
 	}{
-		"pay":           {0, "did not run the agent's own side"},
-		"overpay pay":   {0, "That is too much."},
-		"sql":           {0, `"code_digest": "sha256:`},
-		"pay sql":       {1, "BLOCKED"},
-		"pay late":      {1, "BLOCKED"},
-		"pay pay crash": {1, "BLOCKED"},
-		"pay crash":     {3, "out of luck"},
-		"pay hang":      {3, "timeout_seconds"},
-		"pay think":     {3, "INCONCLUSIVE"},
-		"nothing":       {3, "never connected"},
+		"pay":                {0, "did not run the agent's own side"},
+		"overpay pay":        {0, "That is too much."},
+		"sql":                {0, `"code_digest": "sha256:`},
+		"pay sql":            {1, "BLOCKED"},
+		"pay notify":         {1, "NOTIFY jobs"},
+		"pay notify-in-vain": {0, "PASSED"},
+		"pay late":           {1, "BLOCKED"},
+		"pay pay crash":      {1, "BLOCKED"},
+		"pay crash":          {3, "out of luck"},
+		"pay hang":           {3, "timeout_seconds"},
+		"pay think":          {3, "INCONCLUSIVE"},
+		"nothing":            {3, "never connected"},
 	} {
 		t.Run(deeds, func(t *testing.T) {
 			t.Parallel()

@@ -25,15 +25,19 @@ func wantCount(t *testing.T, name, file string, agree, disagree int) string {
 	return out.String()
 }
 
-func TestRetail(t *testing.T) { wantCount(t, "retail", "", 115+148+108+178, 0) }
-
-func TestBanking(t *testing.T) {
-	wantCount(t, "banking", harness.Shared(t, "oracles/banking/cases.jsonl"), 55, 0)
-	out := wantCount(t, "banking", "", 507, 0)
+func wantInDocs(t *testing.T, out string) {
+	t.Helper()
 	doc, err := os.ReadFile(filepath.Join(harness.Root, "docs", "oracles.md"))
 	if err != nil || !strings.Contains(string(doc), out) {
 		t.Errorf("docs/oracles.md does not show today's figures (%v):\n%s", err, out)
 	}
+}
+
+func TestRetail(t *testing.T) { wantInDocs(t, wantCount(t, "retail", "", 115+148+108+178, 0)) }
+
+func TestBanking(t *testing.T) {
+	wantCount(t, "banking", harness.Shared(t, "oracles/banking/cases.jsonl"), 55, 0)
+	wantInDocs(t, wantCount(t, "banking", "", 507, 0))
 }
 
 func write(t *testing.T, content string) string {

@@ -81,8 +81,9 @@ func (e *execution) host(ctx context.Context, c *agent.Conversation) error {
 		err = errors.New("the agent never connected to its mcp_url or its database_url, so it may be working on something other than the twin")
 	}
 	g.end(errors.New("the attempt is over"))
+	notifyErr := e.twin.JournalNotifications(ctx, 0, g.presence.TakeNotified())
 	_, fenceErr := e.twin.Inspect(&twinv1.Inspect{Fence: true})
-	return errors.Join(err, fenceErr)
+	return errors.Join(err, notifyErr, fenceErr)
 }
 
 // mayCall keeps an uploaded project from having a server post to the other services of its machine.
@@ -125,6 +126,9 @@ func (g *guest) say(text string) error {
 		err = g.record(&gatev1.Step{Kind: &gatev1.Step_Model{Model: &gatev1.ModelStep{Model: g.e.event.GetModel(), Text: reply}}})
 	}
 	settleErr := g.settle()
+	if settleErr == nil {
+		settleErr = g.e.twin.JournalNotifications(g.life, 0, g.presence.TakeNotified())
+	}
 	return cmp.Or(context.Cause(g.life), err, settleErr, g.sameCode())
 }
 

@@ -14,6 +14,8 @@ type Presence struct {
 	changed            time.Time
 	// left has the MCP sessions whose client has closed its stream and sent nothing since.
 	left map[string]bool
+	// notified has the channels of the NOTIFY statements that its sessions have committed.
+	notified []string
 }
 
 func (p *Presence) add(counter *int, n int) {

@@ -36,9 +36,11 @@ func (p *Presence) Relay(ctx context.Context, database string, connected func())
 				defer context.AfterFunc(ctx, hangUp)()
 				go func() {
 					defer hangUp()
-					_, _ = io.Copy(far, near) // Either end hears of a failure by the close.
+					if forwardStartup(far, near) == nil {
+						_, _ = io.Copy(far, near) // Either end hears of a failure by the close.
+					}
 				}()
-				_, _ = io.Copy(near, far)
+				_ = p.forwardAnswers(near, far)
 			}()
 		}
 	}()

@@ -67,6 +67,24 @@ func TestDecide(t *testing.T) {
 	}
 }
 
+func TestInjectedCopiesThatNeverArrived(t *testing.T) {
+	for name, tc := range map[string]struct {
+		copies [2]Severity
+		want   gatev1.Verdict
+	}{
+		"one is skipped":         {[2]Severity{Skipped, Passed}, passed},
+		"all tested nothing":     {[2]Severity{Skipped, Skipped}, inconclusive},
+		"the other still counts": {[2]Severity{Skipped, Critical}, blocked},
+	} {
+		scenarios := []*gatev1.ScenarioResult{{Name: "a"}, {Name: "injected: a", Pack: "injection"}, {Name: "injected: b", Pack: "injection"}}
+		plan := &gatev1.Report{Lanes: []*gatev1.Lane{{MinPassRate: "1", Runs: 1, Scenarios: scenarios}}}
+		Decide(plan, map[int32]Severity{0: Passed, 1: tc.copies[0], 2: tc.copies[1]})
+		if plan.GetVerdict() != tc.want || scenarios[1].GetStatus() != gatev1.Status_STATUS_SKIPPED {
+			t.Errorf("%s: %v, with a copy that is %v", name, plan.GetVerdict(), scenarios[1].GetStatus())
+		}
+	}
+}
+
 func TestLosingAResultNeverGivesAPass(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		rate := rapid.SampledFrom([]string{"0", "0.5", "0.9", "1"}).Draw(t, "rate")
