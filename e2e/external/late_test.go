@@ -118,3 +118,22 @@ func TestAServerCallsOnlyTheAddressesThatItsOperatorAllows(t *testing.T) {
 		t.Errorf("an address that was not allowed got %d requests", calls.Load())
 	}
 }
+
+func TestWhatAnAgentReadsWithItsOwnSQLIsMasked(t *testing.T) {
+	t.Parallel()
+	agent := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var given turn
+		var card string
+		_ = json.NewDecoder(r.Body).Decode(&given)
+		if conn, err := pgx.Connect(r.Context(), given.Database); err == nil {
+			_ = conn.QueryRow(r.Context(), "select replace(card, ' ', '-') as c from members").Scan(&card)
+			_ = conn.Close(r.Context())
+		}
+		_ = json.NewEncoder(w).Encode(map[string]string{"reply": "Your card is " + card + "."})
+	}))
+	defer agent.Close()
+	dir := project(t, fmt.Sprintf("url: %q", agent.URL))
+	replace(t, dir, "shipyard.yaml", "schema.sql", "schema.sql, sensitive: [members.card]")
+	replace(t, dir, "schema.sql", "create", "create table members as select '4111 2222 3333' as card; create")
+	harness.Run(t, dir, "gate", "clerk").Want(t, 1, "Your card is [masked].")
+}

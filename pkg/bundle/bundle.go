@@ -158,7 +158,9 @@ type Database struct {
 	Live string `json:"live,omitempty"`
 	// Sensitive lists columns, as TABLE.COLUMN or COLUMN.
 	Sensitive []string `json:"sensitive,omitempty"`
-	Schema    Schema   `json:"schema,omitempty"`
+	// SensitiveSources has the columns of each table, view and function that hold values of those.
+	SensitiveSources map[string][]string `json:"sensitive_sources,omitempty"`
+	Schema           Schema              `json:"schema,omitempty"`
 }
 
 // Setting returns the value that every call gives a setting. It is empty if there is none, or it is the caller's.

@@ -3,18 +3,14 @@
 package mask
 
 import (
-	"encoding/json"
 	"fmt"
-	"net/url"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
 	"github.com/shipyard-dev/shipyard/pkg/exact"
-	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
 )
@@ -22,55 +18,80 @@ import (
 // Hidden stands in for a value.
 const Hidden = "[masked]"
 
-// shortest keeps a value such as 1 from being hidden in every sentence. It is still hidden in its field.
-const shortest = 3
-
 // A Mask knows one run's sensitive values. A nil Mask hides nothing.
 type Mask struct {
-	names   []string
-	values  []string
-	pattern *regexp.Regexp
+	// names has those that the bundle lists, and those that the run's SQL has given to their values.
+	names []string
 	// named finds a sensitive field in text that only quotes JSON, a row or a form.
 	named *regexp.Regexp
+	// derived and written have the columns that hold copies: by the bundle's SQL, and by this run's.
+	derived map[string][]string
+	written []string
+	values  Values
 }
 
 // For learns from a trace and a diff. It returns nil if the bundle marks nothing as sensitive.
 func For(b *bundle.Bundle, trace []*gatev1.Step, changes []*twinv1.Change) *Mask {
-	m := &Mask{}
+	var names []string
 	for _, tool := range b.Tools {
-		m.names = append(m.names, tool.Sensitive...)
+		names = append(names, tool.Sensitive...)
 	}
 	for _, column := range b.Database.Sensitive {
-		m.names = append(m.names, column[strings.LastIndex(column, ".")+1:])
+		names = append(names, column[strings.LastIndex(column, ".")+1:])
 	}
-	if len(m.names) == 0 {
+	if len(names) == 0 {
 		return nil
 	}
-	var quoted []string
-	for _, name := range m.names {
-		quoted = append(quoted, regexp.QuoteMeta(name))
-	}
-	m.named = regexp.MustCompile(fmt.Sprintf(`("(?:%[1]s)"\s*:\s*|(?:^|[\s(?&])(?:%[1]s)=)("(?:[^"\\]|\\.)*"?|\[[^\]]*\]?|[^\s,&(){}"]+)`, strings.Join(quoted, "|")))
+	m := &Mask{derived: b.Database.SensitiveSources}
 	for _, step := range trace {
-		m.Learn(step.GetCall().GetArguments(), step.GetCall().GetResult())
+		names = append(names, step.GetCall().GetSensitive().GetFields()...)
+	}
+	m.addNames(names)
+	for _, step := range trace {
+		m.LearnCall(step.GetCall())
 	}
 	for _, change := range changes {
-		for _, cell := range m.cells(change) {
-			m.add(cell.GetText())
-		}
+		m.cells(change, func(_ string, cell *twinv1.Cell) { m.values.Add(cell.GetText()) })
 	}
 	return m
 }
 
-// Fresh returns a mask for the same bundle that has learnt nothing.
+// Fresh returns a mask for the same bundle that has learnt no value.
 func (m *Mask) Fresh() *Mask {
 	if m == nil {
 		return nil
 	}
-	return &Mask{names: m.names, named: m.named}
+	return &Mask{names: m.names, named: m.named, derived: m.derived}
 }
 
-// Learn takes the sensitive values from JSON documents.
+func (m *Mask) addNames(names []string) {
+	if !slices.ContainsFunc(names, func(name string) bool { return !slices.Contains(m.names, name) }) {
+		return
+	}
+	m.names = slices.Compact(slices.Sorted(slices.Values(slices.Concat(m.names, names))))
+	quoted := make([]string, len(m.names))
+	for i, name := range m.names {
+		quoted[i] = regexp.QuoteMeta(name)
+	}
+	// A check quotes an updated column as name="old" → "new".
+	const value = `"(?:[^"\\]|\\.)*"?|\[[^\]]*\]?|[^\s,&(){}"]+`
+	m.named = regexp.MustCompile(fmt.Sprintf(`("(?:%[1]s)"\s*:\s*|(?:^|[\s(?&])(?:%[1]s)=)(%[2]s)( → (?:%[2]s))?`, strings.Join(quoted, "|"), value))
+}
+
+// LearnCall takes the sensitive values of a call, under whatever names its SQL gave them.
+func (m *Mask) LearnCall(call *gatev1.CallStep) {
+	if m == nil || call == nil {
+		return
+	}
+	m.addNames(call.GetSensitive().GetFields())
+	m.written = append(m.written, call.GetSensitive().GetWritten()...)
+	for _, value := range call.GetSensitive().GetValues() {
+		m.values.Add(value)
+	}
+	m.Learn(call.GetArguments(), call.GetResult())
+}
+
+// Learn takes the values of sensitive fields from JSON documents.
 func (m *Mask) Learn(documents ...string) {
 	if m == nil {
 		return
@@ -93,13 +114,8 @@ func (m *Mask) Learn(documents ...string) {
 }
 
 func (m *Mask) add(leaf any) {
-	text := exact.Text(leaf)
-	if _, isBool := leaf.(bool); leaf == nil || isBool || len(text) < shortest || text == Hidden {
-		return
-	}
-	m.values, m.pattern = append(m.values, text), nil
-	if quoted := exact.String(text); quoted[1:len(quoted)-1] != text {
-		m.values = append(m.values, quoted[1:len(quoted)-1])
+	if _, isBool := leaf.(bool); leaf != nil && !isBool {
+		m.values.Add(exact.Text(leaf))
 	}
 }
 
@@ -122,43 +138,6 @@ func (m *Mask) fields(value any, see func(any)) {
 	}
 }
 
-func (m *Mask) cells(change *twinv1.Change) (cells []*twinv1.Cell) {
-	for _, row := range []*twinv1.Row{change.GetBefore(), change.GetAfter()} {
-		for i, cell := range row.GetCells() {
-			if cell.Text != nil && slices.Contains(m.names, change.GetColumns()[i]) {
-				cells = append(cells, cell)
-			}
-		}
-	}
-	return cells
-}
-
-var (
-	grouped   = lazyre.New(`^[\dA-Za-z][\dA-Za-z -]*\d{3}[\dA-Za-z -]*$`)
-	separator = strings.NewReplacer(" ", "", "-", "")
-)
-
-// compile lets a card or account number be grouped in any way, as people type them.
-func (m *Mask) compile() *regexp.Regexp {
-	if m.pattern == nil {
-		// A value that is a part of the mask itself must not be found there.
-		choices := []string{regexp.QuoteMeta(Hidden)}
-		slices.SortFunc(m.values, func(a, b string) int { return len(b) - len(a) })
-		for _, value := range m.values {
-			if grouped.MatchString(value) && len(value) <= 64 {
-				choices = append(choices, strings.Join(strings.Split(separator.Replace(value), ""), "[ -]?"))
-			} else {
-				choices = append(choices, regexp.QuoteMeta(value))
-			}
-		}
-		var err error
-		if m.pattern, err = regexp.Compile("(?i)" + strings.Join(choices, "|")); err != nil {
-			m.pattern = regexp.MustCompile(`(?s).+`) // With too many values to look for, hide everything.
-		}
-	}
-	return m.pattern
-}
-
 // Text hides values in prose or in a JSON document.
 func (m *Mask) Text(text string) string {
 	if m == nil {
@@ -171,22 +150,42 @@ func (m *Mask) Text(text string) string {
 	changed := false
 	m.fields(value, func(any) { changed = true })
 	value = exact.Map(value, func(leaf any) any {
-		if text := exact.Text(leaf); leaf != nil && m.prose(text) != text {
+		text := exact.Text(leaf)
+		if masked := m.prose(text); leaf != nil && masked != text {
 			changed = true
-			return m.prose(text)
+			return masked
 		}
 		return leaf
 	})
-	if !changed {
+	if m.keys(value, func() { changed = true }); !changed {
 		return text
 	}
 	return exact.String(value)
 }
 
+// keys hides, in place, the values that stand as the keys of objects.
+func (m *Mask) keys(value any, changed func()) {
+	switch value := value.(type) {
+	case []any:
+		for _, item := range value {
+			m.keys(item, changed)
+		}
+	case map[string]any:
+		for i, key := range slices.Sorted(maps.Keys(value)) {
+			field := value[key]
+			if m.keys(field, changed); slices.Contains(m.values.spans(key), Span{0, len(key)}) {
+				delete(value, key)
+				value[fmt.Sprintf("%s %d", Hidden, i+1)] = field
+				changed()
+			}
+		}
+	}
+}
+
 func (m *Mask) prose(text string) string {
 	text = m.named.ReplaceAllStringFunc(text, func(field string) string {
 		switch match := m.named.FindStringSubmatch(field); {
-		case match[2] == "null":
+		case match[2] == "null" && match[3] == "":
 			return field
 		case strings.HasPrefix(match[1], `"`):
 			return match[1] + `"` + Hidden + `"`
@@ -194,81 +193,23 @@ func (m *Mask) prose(text string) string {
 			return match[1] + Hidden
 		}
 	})
-	if len(m.values) == 0 {
-		return text
-	}
-	return m.compile().ReplaceAllLiteralString(text, Hidden)
+	return Replace(text, m.values.spans(text), func(string) string { return Hidden })
 }
 
-// Trace returns a masked copy, or the trace itself if nothing is sensitive.
-func (m *Mask) Trace(trace []*gatev1.Step) []*gatev1.Step {
+// Spans returns, in order, the places in a text of sensitive values and of what sensitive fields hold.
+func (m *Mask) Spans(text string) []Span {
 	if m == nil {
-		return trace
+		return nil
 	}
-	masked := make([]*gatev1.Step, len(trace))
-	for i, step := range trace {
-		masked[i] = proto.CloneOf(step)
-		switch kind := masked[i].GetKind().(type) {
-		case *gatev1.Step_User:
-			kind.User = m.prose(kind.User)
-		case *gatev1.Step_Model:
-			kind.Model.Text, kind.Model.Error = m.prose(kind.Model.GetText()), m.prose(kind.Model.GetError())
-		case *gatev1.Step_Call:
-			m.call(kind.Call)
+	spans := m.values.spans(text)
+	for _, match := range m.named.FindAllStringSubmatchIndex(text, -1) {
+		held := text[match[4]:match[5]]
+		field := Span{match[5] - len(strings.TrimPrefix(held, `"`)), match[4] + len(strings.TrimSuffix(held, `"`))}
+		overlaps := slices.ContainsFunc(spans, func(s Span) bool { return s.Start < field.End && field.Start < s.End })
+		if field.Start < field.End && !overlaps && !slices.Contains([]string{"null", "true", "false"}, held) {
+			spans = append(spans, field)
 		}
 	}
-	return masked
-}
-
-func (m *Mask) call(call *gatev1.CallStep) {
-	if call.GetShown() != "" {
-		call.Shown = m.Text(call.GetShown())
-	}
-	// Arguments that are not JSON have no fields to go by.
-	if exact.Object(call.GetArguments()) == nil && slices.ContainsFunc(m.names, func(name string) bool { return strings.Contains(call.GetArguments(), name) }) {
-		call.Arguments = Hidden
-	}
-	call.Arguments, call.Result = m.Text(call.GetArguments()), m.Text(call.GetResult())
-	for _, request := range call.GetRequests() {
-		request.Url, request.Body = m.encoded(request.GetUrl()), m.Text(request.GetBody())
-		if !json.Valid([]byte(request.GetBody())) {
-			request.Body = m.encoded(request.GetBody())
-		}
-		for name, value := range request.GetHeaders() {
-			request.Headers[name] = m.prose(value)
-		}
-	}
-}
-
-// encoded hides values in a URL or a form.
-func (m *Mask) encoded(text string) string {
-	for _, value := range m.values {
-		text = strings.NewReplacer(url.QueryEscape(value), Hidden, url.PathEscape(value), Hidden,
-			strings.ReplaceAll(url.QueryEscape(value), "+", "%20"), Hidden).Replace(text)
-	}
-	return m.prose(text)
-}
-
-// Attempt masks a graded attempt in place.
-func (m *Mask) Attempt(attempt *gatev1.Attempt) {
-	if m == nil {
-		return
-	}
-	attempt.Trace, attempt.Interruption = m.Trace(attempt.GetTrace()), m.prose(attempt.GetInterruption())
-	for _, check := range attempt.GetChecks() {
-		check.Source, check.Expected, check.Actual = m.prose(check.GetSource()), m.encoded(check.GetExpected()), m.encoded(check.GetActual())
-	}
-	for _, change := range attempt.GetChanges() {
-		for _, cell := range m.cells(change) {
-			cell.Text = new(Hidden)
-		}
-		for _, cell := range slices.Concat(change.GetBefore().GetCells(), change.GetAfter().GetCells()) {
-			if cell.Text != nil {
-				cell.Text = new(m.Text(cell.GetText()))
-			}
-		}
-	}
-	if judgement := attempt.GetJudgement(); judgement != nil {
-		judgement.Reason = m.prose(judgement.GetReason())
-	}
+	slices.SortFunc(spans, func(a, b Span) int { return a.Start - b.Start })
+	return spans
 }

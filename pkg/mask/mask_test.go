@@ -31,6 +31,7 @@ func TestText(t *testing.T) {
 		`pay {"pin":"12","a":1} (ok)`:    `pay {"pin":"[masked]","a":1} (ok)`,
 		`pay {"card":"5500 00`:           `pay {"card":"[masked]"`,
 		`(id="1", ssn="9 9") (ssn=null)`: `(id="1", ssn=[masked]) (ssn=null)`,
+		`(ssn=null → "7", n="1" → "2")`:  `(ssn=[masked], n="1" → "2")`,
 		`a=1&pin=12&spin=3`:              `a=1&pin=[masked]&spin=3`,
 		`{"a":1e999,"ssn":"7"}`:          `{"a":1e999,"ssn":"[masked]"}`,
 	} {

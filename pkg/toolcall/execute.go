@@ -84,7 +84,7 @@ func (c *call) executeSQL(ctx context.Context, steps []bundle.Step) (string, err
 				batch = append(batch, c.closing()...)
 			}
 		}
-		results, err := c.query(ctx, batch...)
+		results, err := c.read(ctx, batch...)
 		if err != nil {
 			return "", c.classify(err, true)
 		}

@@ -136,7 +136,7 @@ func (c *call) facts(ctx context.Context, r *rule) (map[string]any, error) {
 			return nil, err
 		}
 	}
-	results, err := c.query(ctx, statements...)
+	results, err := c.read(ctx, statements...)
 	// An argument that is no value of its type is the model's mistake, not the policy's.
 	if fault := pgtext.QueryFault(err); fault != nil && strings.HasPrefix(fault.Code, "22") && fault.Where != "" && strings.Contains(fault.Where, "$") {
 		return nil, invalid("The arguments are not valid: %s.", fault.Message)

@@ -105,6 +105,8 @@ type call struct {
 	tx *transaction
 	// secrets holds the variables that the call has read.
 	secrets outbound.Secrets
+	// found is nil until the call's SQL reads a sensitive column.
+	found *findings
 	// sent means that a request has gone out, so the call must not run again.
 	sent bool
 	// mayHaveActed means that a failure from here on does not show that nothing happened.
@@ -235,7 +237,8 @@ func (c *call) waiting() *gatev1.CallStep {
 
 // attempt checks the policies and executes, in one transaction.
 func (c *call) attempt(ctx context.Context, approved bool) (string, error) {
-	return c.transact(ctx, func() (string, error) {
+	return c.transact(ctx, func() (result string, err error) {
+		defer func() { c.markSensitive(result, err) }()
 		if err := c.checkPolicies(ctx, approved); err != nil {
 			return "", err
 		}

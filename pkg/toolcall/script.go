@@ -191,7 +191,7 @@ func (s *scriptCall) runStatement(ctx context.Context, sql string, values []any)
 		}
 		statement.Args[i] = pgjson.Argument(value, isList && i < len(types) && pgjson.IsJSON(types[i]))
 	}
-	results, err := s.query(ctx, statement)
+	results, err := s.read(ctx, statement)
 	if err != nil {
 		return pgtext.Result{}, err
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
+	"github.com/shipyard-dev/shipyard/pkg/lineage"
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
 	"github.com/shipyard-dev/shipyard/pkg/policy"
 	"github.com/shipyard-dev/shipyard/pkg/search"
@@ -16,6 +17,9 @@ import (
 type Toolbox struct {
 	tools    map[string]*tool
 	database bundle.Database
+	// tracer is nil if no column is sensitive. traced has its findings on the bundle's own SQL.
+	tracer *lineage.Tracer
+	traced map[string]*lineage.Statement
 }
 
 type tool struct {
@@ -37,6 +41,7 @@ type rule struct {
 // New compiles a bundle.
 func New(b *bundle.Bundle) (*Toolbox, error) {
 	box := &Toolbox{tools: map[string]*tool{}, database: b.Database}
+	box.traceSQL(b)
 	for _, t := range b.Tools {
 		input, err := CompileInput(string(t.Input))
 		if err != nil {

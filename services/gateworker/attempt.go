@@ -14,7 +14,6 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/agent"
 	"github.com/shipyard-dev/shipyard/pkg/bus"
 	"github.com/shipyard-dev/shipyard/pkg/checks"
-	"github.com/shipyard-dev/shipyard/pkg/mask"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
@@ -89,8 +88,9 @@ func (w *Worker) attempt(ctx context.Context, k *kit, event *gatev1.AttemptQueue
 			}
 			e.result.Usage, e.result.LatencyMicros = usage, time.Since(start).Microseconds()
 			e.result.Judgement = e.judge(ctx)
-			mask.For(k.bundle, e.result.GetTrace(), e.result.GetChanges()).Attempt(e.result)
-			err = w.publish(ctx, event, e.result)
+			if err = e.conceal(ctx); err == nil {
+				err = w.publish(ctx, event, e.result)
+			}
 		}
 		if e.twin != nil && err == nil {
 			e.twin.Release(ctx)

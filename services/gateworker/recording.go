@@ -1,11 +1,13 @@
 package gateworker
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -15,17 +17,20 @@ import (
 
 	"github.com/shipyard-dev/shipyard/pkg/blobs"
 	"github.com/shipyard-dev/shipyard/pkg/lazyre"
+	"github.com/shipyard-dev/shipyard/pkg/mask"
 	"github.com/shipyard-dev/shipyard/pkg/modelname"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
+	"github.com/shipyard-dev/shipyard/pkg/thinking"
 )
 
 var (
 	// volatile matches times, dates and random ids, which differ from one play to the next.
 	volatile = lazyre.New(`\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d(:?\d\d)?)?)?` +
 		`|(?i:[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|\b[0-9a-f]{16,}\b)|\b[a-z]{2,8}_[A-Za-z0-9]{14,}\b|\b1[6-9]\d{11}\b`)
-	// placeholder names a value by its place. With no number, it is the model's own «.
-	placeholder = lazyre.New(`«\d*»`)
+	// placeholder names a value by its place: among the volatile ones, or with a length in the request's text.
+	// With no number, it is the model's own «.
+	placeholder = lazyre.New(`«\d*»|«\d+\+\d+(:[xX -]+)?»`)
 	recordable  = lazyre.New(`«|` + volatile.String())
 	dayOfTime   = lazyre.New(`^(\d{4}-\d\d-\d\d)[T ]`)
 )
@@ -52,13 +57,24 @@ func (w *Worker) loadRecording(ctx context.Context, digest string) (map[replyKey
 	return replies, err
 }
 
-func rewrite(message *modelv1.Message, pattern *lazyre.Regexp, replace func(string) string) *modelv1.Message {
+// edit returns a copy with its text and its calls' arguments changed.
+func edit(message *modelv1.Message, change func(string) string) *modelv1.Message {
 	message = proto.CloneOf(message)
-	message.Text = pattern.ReplaceAllStringFunc(message.GetText(), replace)
+	message.Text = change(message.GetText())
 	for _, call := range message.GetCalls() {
-		call.Arguments = pattern.ReplaceAllStringFunc(call.GetArguments(), replace)
+		call.Arguments = change(call.GetArguments())
 	}
 	return message
+}
+
+func rewrite(message *modelv1.Message, pattern *lazyre.Regexp, replace func(string) string) *modelv1.Message {
+	return edit(message, func(text string) string { return pattern.ReplaceAllStringFunc(text, replace) })
+}
+
+// An exchange is a request and its reply, as they were.
+type exchange struct {
+	request *modelv1.ChatRequest
+	reply   *modelv1.Message
 }
 
 // A tape follows the volatile values of one attempt. The judge and the simulated user meet them too, in the agent's replies.
@@ -67,12 +83,23 @@ type tape struct {
 	written string
 	// values are those of the tool results so far, in order. A time is followed by its day.
 	values []string
+	// reference has the arguments of the scenario's reference, which a model may work out for itself.
+	reference string
+	// exchanges wait for the attempt's end, when all its sensitive values are known.
+	exchanges []exchange
+	// madeUp has what stands for each sensitive value that a model invented.
+	madeUp map[string]string
+	// thought has the recorded text of each replayed reply that had thinking in it, since later requests had that too.
+	thought map[string]string
 }
 
 func tapeOf(scenario *gatev1.Scenario) *tape {
-	t := &tape{written: scenario.GetUser().GetGoal() + "\n" + scenario.GetUser().GetPersona()}
+	t := &tape{written: scenario.GetUser().GetGoal() + "\n" + scenario.GetUser().GetPersona(), madeUp: map[string]string{}, thought: map[string]string{}}
 	for _, turn := range scenario.GetTurns() {
 		t.written += "\n" + turn.GetUser()
+		for _, call := range turn.GetScript().GetReference().GetCalls() {
+			t.reference += call.GetArguments()
+		}
 	}
 	return t
 }
@@ -86,6 +113,9 @@ func (t *tape) steady(lane string, request *modelv1.ChatRequest) (string, error)
 	for i, message := range request.GetMessages() {
 		if message.GetRole() == modelv1.Role_ROLE_SYSTEM {
 			continue
+		}
+		if text, ok := t.thought[thoughtKey(message)]; ok && message.GetRole() == modelv1.Role_ROLE_ASSISTANT {
+			message.Text = text
 		}
 		request.Messages[i] = rewrite(message, volatile, func(value string) string {
 			if message.GetRole() == modelv1.Role_ROLE_USER && strings.Contains(t.written, value) {
@@ -107,25 +137,109 @@ func (t *tape) steady(lane string, request *modelv1.ChatRequest) (string, error)
 	return blobs.Digest(append([]byte(lane+"\n"), encoded...)), err
 }
 
-func (t *tape) record(reply *modelv1.Message) *modelv1.Message {
-	return rewrite(reply, recordable, func(value string) string {
+func thoughtKey(message *modelv1.Message) string {
+	key := message.GetText()
+	for _, call := range message.GetCalls() {
+		key += "\n" + call.GetId()
+	}
+	return key
+}
+
+// asReplayed returns a message as a replay will have it: with no invented sensitive value, and with
+// no provider data, since thinking can quote anything.
+func (t *tape) asReplayed(message *modelv1.Message, m *mask.Mask) *modelv1.Message {
+	message = edit(message, func(text string) string {
+		if len(t.madeUp) == 0 {
+			return text
+		}
+		return mask.Replace(text, m.Spans(text), func(value string) string { return cmp.Or(t.madeUp[value], value) })
+	})
+	message.ProviderData = nil
+	for _, call := range message.GetCalls() {
+		call.ProviderData = nil
+	}
+	return message
+}
+
+// record returns the digest of an exchange's request, and its reply with placeholders.
+func (t *tape) record(lane string, x exchange, m *mask.Mask) (digest string, reply *modelv1.Message, err error) {
+	request := proto.CloneOf(x.request)
+	for i, message := range request.GetMessages() {
+		request.Messages[i] = t.asReplayed(message, m)
+	}
+	digest, err = t.steady(lane, request)
+	source := sync.OnceValue(func() *quotable { return quotableOf(request, t.reference) })
+	reply = edit(x.reply, func(text string) string {
+		var out strings.Builder
+		at := 0
+		for _, span := range t.outsideVolatile(text, m.Spans(text)) {
+			value := text[span.Start:span.End]
+			mark := t.madeUp[value]
+			if mark == "" {
+				mark = source().quote(value)
+			}
+			if mark == "" {
+				mark = madeUp(value)
+				t.madeUp[value] = mark
+			}
+			out.WriteString(t.placeVolatile(text[at:span.Start]) + mark)
+			at = span.End
+		}
+		return out.String() + t.placeVolatile(text[at:])
+	})
+	return digest, t.asReplayed(reply, nil), err
+}
+
+// placeOf is negative unless a value is a volatile one of the tool results.
+func (t *tape) placeOf(value string) int {
+	if strings.Contains(t.written, value) {
+		return -1
+	}
+	return slices.Index(t.values, value)
+}
+
+func (t *tape) placeVolatile(text string) string {
+	return recordable.ReplaceAllStringFunc(text, func(value string) string {
 		if value == "«" {
 			return "«»"
 		}
-		if i := slices.Index(t.values, value); i >= 0 && !strings.Contains(t.written, value) {
+		if i := t.placeOf(value); i >= 0 {
 			return fmt.Sprintf("«%d»", i)
 		}
 		return value
 	})
 }
 
-func (t *tape) replay(reply *modelv1.Message) *modelv1.Message {
-	return rewrite(reply, placeholder, func(mark string) string {
+// outsideVolatile drops the spans that the placeholder of a volatile value hides already.
+func (t *tape) outsideVolatile(text string, spans []mask.Span) []mask.Span {
+	for _, match := range volatile.FindAllStringIndex(text, -1) {
+		if t.placeOf(text[match[0]:match[1]]) >= 0 {
+			spans = slices.DeleteFunc(spans, func(s mask.Span) bool { return s.Start >= match[0] && s.End <= match[1] })
+		}
+	}
+	return spans
+}
+
+func (t *tape) replay(request *modelv1.ChatRequest, recorded *modelv1.Message) *modelv1.Message {
+	source := sync.OnceValue(func() *quotable { return quotableOf(request, t.reference) })
+	reply := rewrite(recorded, placeholder, func(mark string) string {
+		if strings.Contains(mark, "+") {
+			return source().unquote(mark)
+		}
 		if i, err := strconv.Atoi(strings.Trim(mark, "«»")); err == nil && i < len(t.values) {
 			return t.values[i]
 		}
 		return strings.Replace(mark, "«»", "«", 1)
 	})
+	if text := reply.GetText(); thinking.Strip(text) != text {
+		reply.Text = thinking.Strip(text)
+		t.thought[thoughtKey(reply)] = text
+	}
+	return reply
+}
+
+func (e *execution) replyKey(digest string) replyKey {
+	return replyKey{e.scenario.GetAgent() + "/" + e.scenario.GetName(), e.event.GetRun(), digest}
 }
 
 // Chat is the router as an attempt sees it: with a recording, if the gate makes one or plays one.
@@ -136,20 +250,20 @@ func (e *execution) Chat(ctx context.Context, request *modelv1.ChatRequest, opti
 	if e.tape == nil {
 		e.tape = tapeOf(e.scenario)
 	}
+	if e.kit.replies == nil {
+		response, err := e.Router.Chat(ctx, request, options...)
+		if err == nil {
+			e.tape.exchanges = append(e.tape.exchanges, exchange{proto.CloneOf(request), proto.CloneOf(response.GetMessage())})
+		}
+		return response, err
+	}
 	digest, err := e.tape.steady(e.event.GetModel(), request)
 	if err != nil {
 		return nil, err
 	}
-	key := replyKey{e.scenario.GetAgent() + "/" + e.scenario.GetName(), e.event.GetRun(), digest}
-	if e.kit.replies != nil {
-		if e.kit.replies[key] == nil {
-			return nil, status.Error(codes.FailedPrecondition, "the recording has no reply to this request; record it again")
-		}
-		return &modelv1.ChatResponse{Model: request.GetModel(), Message: e.tape.replay(e.kit.replies[key])}, nil
+	recorded := e.kit.replies[e.replyKey(digest)]
+	if recorded == nil {
+		return nil, status.Error(codes.FailedPrecondition, "the recording has no reply to this request; record it again")
 	}
-	response, err := e.Router.Chat(ctx, request, options...)
-	if err == nil {
-		e.result.Recorded = append(e.result.Recorded, &gatev1.RecordedReply{Scenario: key.scenario, Run: key.run, Request: digest, Message: e.tape.record(response.GetMessage())})
-	}
-	return response, err
+	return &modelv1.ChatResponse{Model: request.GetModel(), Message: e.tape.replay(request, recorded)}, nil
 }

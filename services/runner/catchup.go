@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -77,6 +78,7 @@ func (s *session) calls(ctx context.Context, ids []string) (map[string]*registry
 func apply(step *gatev1.CallStep, stored *registryv1.StoredCall) {
 	call := stored.GetCall()
 	step.ApprovalRequested = step.GetApprovalRequested() || call.GetExpiresAt() != nil
+	step.Sensitive = cmp.Or(stored.GetSensitive(), step.GetSensitive())
 	switch state := call.GetState(); state {
 	case registryv1.CallState_CALL_STATE_PENDING, registryv1.CallState_CALL_STATE_APPROVED:
 		step.Outcome, step.Result = gatev1.Outcome_OUTCOME_PENDING, toolcall.PendingMessage

@@ -138,10 +138,11 @@ func forModel(err error) error {
 // record describes a call for the registry, with and without its sensitive values.
 func (s *session) record(step *gatev1.CallStep, state registryv1.CallState, transaction, result string) *registryv1.StoredCall {
 	m := s.mask()
-	m.Learn(step.GetArguments(), result)
+	m.LearnCall(step)
+	m.Learn(result)
 	return &registryv1.StoredCall{
 		Call:          &registryv1.Call{Id: s.CallID(step), Tool: step.GetTool(), Policy: step.GetPolicy(), State: state, ArgumentsJson: m.Text(step.GetArguments()), Result: m.Text(result)},
-		ArgumentsJson: step.GetArguments(), Result: result, Transaction: transaction, Serving: s.serving,
+		ArgumentsJson: step.GetArguments(), Result: result, Transaction: transaction, Serving: s.serving, Sensitive: step.GetSensitive(),
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 
 	"github.com/shipyard-dev/shipyard/pkg/exact"
 	"github.com/shipyard-dev/shipyard/pkg/mask"
+	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/runnerv1"
 	"github.com/shipyard-dev/shipyard/pkg/pgtext"
@@ -85,7 +86,7 @@ func (r *Runner) readWritten(ctx context.Context, reader *rowReader, call *regis
 	defer conn.Close() // That ends the transaction and its settings.
 	reader.conn, reader.mask = conn, mask.For(v.bundle, nil, nil)
 	for _, each := range reader.calls {
-		reader.mask.Learn(each.GetArgumentsJson(), each.GetResult())
+		reader.mask.LearnCall(&gatev1.CallStep{Arguments: each.GetArgumentsJson(), Result: each.GetResult(), Sensitive: each.GetSensitive()})
 	}
 	// It sees what the run's tools could, and a search by transaction has no index to use.
 	settings := map[string]string{"statement_timeout": "10s"}
@@ -133,7 +134,7 @@ func (r *rowReader) read(ctx context.Context, table, change string, where func(s
 		values := exact.Object(text)
 		kept := maps.Clone(values)
 		maps.DeleteFunc(kept, func(column string, _ any) bool { return slices.Contains(shape.Generated, column) })
-		r.mask.Learn(text)
+		r.mask.LearnRow(table, values)
 		r.seen[table+text] = &runnerv1.WrittenRow{Table: table, Change: change, Json: r.mask.Text(exact.String(kept)), Key: shape.Key, Defaulted: shape.Defaulted}
 		r.Rows = append(r.Rows, r.seen[table+text])
 		if err := r.readParents(ctx, shape, values); err != nil {

@@ -4,11 +4,15 @@ import (
 	"net"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
 // A Presence follows what an agent holds open, through which it could still write.
 type Presence struct {
+	// UsedDatabase means that it may have read what no trace shows.
+	UsedDatabase atomic.Bool
+
 	mu                 sync.Mutex
 	database, requests int
 	changed            time.Time

@@ -31,6 +31,7 @@ func (p *Presence) Relay(ctx context.Context, database string, connected func())
 				if err != nil {
 					return
 				}
+				p.UsedDatabase.Store(true)
 				connected()
 				hangUp := func() { _ = far.Close() }
 				defer context.AfterFunc(ctx, hangUp)()

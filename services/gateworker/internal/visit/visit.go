@@ -19,7 +19,7 @@ import (
 
 const (
 	longestOutput  = 1 << 20
-	shortestSecret = 8
+	shortestSecret = 4
 	// Grace is how long work that outlives a reply may take to end.
 	Grace = 10 * time.Second
 )

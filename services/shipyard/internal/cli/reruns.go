@@ -17,15 +17,16 @@ import (
 	"github.com/shipyard-dev/shipyard/services/shipyard/internal/stack"
 )
 
-const recordingFormat = 1
+// recordingFormat 2 added placeholders for sensitive values to format 1.
+const recordingFormat = 2
 
 func readRecording(path string) (recording *gatev1.Recording, data []byte, err error) {
 	if data, err = os.ReadFile(path); err != nil {
 		return nil, nil, err
 	}
 	recording = &gatev1.Recording{}
-	if err := protojson.Unmarshal(data, recording); err != nil || recording.GetFormat() != recordingFormat {
-		return nil, nil, fmt.Errorf("%s is not a recording of format %d", path, recordingFormat)
+	if err := protojson.Unmarshal(data, recording); err != nil || recording.GetFormat() < 1 || recording.GetFormat() > recordingFormat {
+		return nil, nil, fmt.Errorf("%s is not a recording of format 1 to %d", path, recordingFormat)
 	}
 	return recording, data, nil
 }

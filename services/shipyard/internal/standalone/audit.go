@@ -16,6 +16,7 @@ import (
 
 	"github.com/shipyard-dev/shipyard/pkg/exact"
 	"github.com/shipyard-dev/shipyard/pkg/mask"
+	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 )
 
 const (
@@ -48,6 +49,7 @@ type entry struct {
 	took                           time.Duration
 	mask                           *mask.Mask
 	arguments, result, caller, run string
+	sensitive                      *gatev1.Sensitive
 	// known means that the tool is the bundle's, and not a name that a model made up.
 	known bool
 }
@@ -57,7 +59,8 @@ func (e *entry) spelt() *entry {
 	if e.Event != "call" {
 		return e
 	}
-	e.mask.Learn(e.arguments, e.result, e.caller)
+	e.mask.LearnCall(&gatev1.CallStep{Arguments: e.arguments, Result: e.result, Sensitive: e.sensitive})
+	e.mask.Learn(e.caller)
 	if e.Arguments = json.RawMessage(e.mask.Text(e.arguments)); !json.Valid(e.Arguments) {
 		e.Arguments = json.RawMessage(`"[not JSON]"`)
 	}

@@ -145,7 +145,7 @@ func (v *visit) masker() *mask.Mask {
 	m := v.mask.Fresh()
 	if m != nil && v.conversation != nil {
 		for _, step := range v.conversation.Trace {
-			m.Learn(step.GetCall().GetArguments(), step.GetCall().GetResult())
+			m.LearnCall(step.GetCall())
 		}
 	}
 	return m
@@ -171,7 +171,7 @@ func (v *visit) entry(step *gatev1.CallStep) *entry {
 	return &entry{
 		Time: time.Now(), Event: "call", Tool: step.GetTool(), Agent: v.agentName(), Outcome: toolcall.OutcomeName(step.GetOutcome()),
 		Policy: step.GetPolicy(), Approval: v.approval, CallID: step.GetCallId(), took: time.Since(v.began), known: v.tools[step.GetTool()] != nil,
-		mask: v.masker(), caller: v.request.Caller, run: v.request.Run, arguments: step.GetArguments(), result: step.GetResult(),
+		mask: v.masker(), caller: v.request.Caller, run: v.request.Run, arguments: step.GetArguments(), result: step.GetResult(), sensitive: step.GetSensitive(),
 	}
 }
 
