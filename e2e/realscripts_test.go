@@ -90,6 +90,7 @@ func TestAScriptGoesLiveOnlyOnceItsRealBodyHasRun(t *testing.T) {
 	}
 	dir, server := project(t, "result: {ref: P-1}"), harness.Up(t)
 	harness.Run(t, dir, "validate").Want(t, 0)
+	harness.Run(t, dir, "validate", "desk").Want(t, 2, untested)
 	harness.Run(t, dir, "gate", "clerk").Want(t, 0, "No test runs the real script of pay")
 	harness.Run(t, dir, "image", "desk", "--out", filepath.Join(t.TempDir(), "out")).Want(t, 2, untested)
 	server.Run(t, dir, "deploy", "clerk").Want(t, 2, untested)

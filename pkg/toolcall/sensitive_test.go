@@ -35,7 +35,7 @@ const (
 )
 
 // masker plays a script or SQL, and returns the masked trace of the call and of a reply that quotes the secret.
-func masker(t *testing.T) func(t rapid.TB, body bundle.Body) string {
+func masker(t *testing.T) func(t rapid.TB, body bundle.Body, policies ...bundle.Policy) string {
 	w := newWorld(t)
 	w.exec(t, people)
 	database := bundle.Database{Sensitive: []string{"people.ssn"}}
@@ -44,8 +44,8 @@ func masker(t *testing.T) func(t rapid.TB, body bundle.Body) string {
 		t.Fatal(err)
 	}
 	ctx := t.Context()
-	return func(t rapid.TB, body bundle.Body) string {
-		b := &bundle.Bundle{Database: database, Tools: []bundle.Tool{{Name: "t", Input: []byte("{}"), Body: body}}}
+	return func(t rapid.TB, body bundle.Body, policies ...bundle.Policy) string {
+		b := &bundle.Bundle{Database: database, Policies: policies, Tools: []bundle.Tool{{Name: "t", Input: []byte("{}"), Body: body}}}
 		box, err := toolcall.New(b)
 		if err != nil {
 			t.Fatal(err)
@@ -120,6 +120,10 @@ func TestASensitiveColumnIsMaskedByWhereItComesFrom(t *testing.T) {
 				t.Errorf("%v is masked as %s; want %q and no secret", body, got, shown)
 			}
 		}
+	}
+	faulty := bundle.Policy{Name: "p", Tools: []string{"t"}, Facts: map[string]bundle.Query{"n": {SQL: "select tax_id from taxpayers"}}, Deny: "{'a': true}[facts.n]"}
+	if got := play(t, statement("select 1"), faulty); strings.Contains(got, "6666") || !strings.Contains(got, "no such key") {
+		t.Errorf("a fact in an error is masked as %s", got)
 	}
 	byNumber := bundle.Body{Script: "const [p] = db.query('select ssn x, town from people'); return {[p.x]: p.town}"}
 	if got := play(t, byNumber); strings.Contains(got, "6666") || !strings.Contains(got, "Oslo") {
