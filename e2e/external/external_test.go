@@ -172,6 +172,8 @@ func TestURLAndGoingLive(t *testing.T) {
 	harness.Write(t, changed, "-- src/agent.txt --\nversion two")
 	server.Run(t, changed, "SHIPYARD_HOME="+server.Home, "DEEDS=pay pay", "deploy", "clerk").Want(t, 1)
 	ask("runs", app, opening, http.StatusOK)
+	server.Run(t, changed, "SHIPYARD_HOME="+server.Home, "DEEDS=pay", "deploy", "clerk").Want(t, 1, "a later pass does not undo that")
+	harness.Write(t, changed, "-- src/agent.txt --\nversion three")
 	server.Run(t, changed, "SHIPYARD_HOME="+server.Home, "DEEDS=pay", "deploy", "clerk", "--json").Want(t, 0).JSON(t, &report)
 	ask("runs", app, opening, http.StatusBadRequest)
 	ask("call", run.Token, `{"tool": "credits__add"}`, http.StatusForbidden)
