@@ -29,6 +29,8 @@ func (r *reader) expression(ns nodes, in *scope) (taint Taint) {
 			taint, ns = taint.or(r.call(path[len(path)-1], rest[0].inner, in)), rest[1:]
 		case path != nil:
 			taint, ns = taint.or(r.reference(path, in)), rest
+		case first.Is(">") && ns.at(1).Kind == sqltext.String && slices.Contains(r.declared, ns[1].Value()):
+			taint, ns = mixed, ns[2:] // A row that was stored as JSON keeps its columns' names.
 		case first.isGroup():
 			taint, ns = taint.or(r.group(first.inner, in)), ns[1:]
 		default:

@@ -39,6 +39,19 @@ func New(columns []string, discovered Sources) *Tracer {
 	return t
 }
 
+// With returns a Tracer that also knows of some copies, as TABLE.COLUMN. It is t itself if none is new.
+func (t *Tracer) With(copies []string) *Tracer {
+	wider := t
+	for _, each := range copies {
+		table, column, _ := strings.Cut(each, ".")
+		if !slices.Contains(wider.sources[table], column) {
+			wider = &Tracer{t.declared, maps.Clone(wider.sources)}
+			wider.add(table, column)
+		}
+	}
+	return wider
+}
+
 // add reports whether the column is new.
 func (t *Tracer) add(source, column string) bool {
 	if slices.Contains(t.sources[source], column) {

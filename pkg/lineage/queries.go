@@ -42,6 +42,12 @@ func (r *reader) query(ns nodes, in *scope) shape {
 		return unknown
 	}
 	if ns.at(0).Is("with") {
+		// With RECURSIVE a query may use a later one, so each pass carries a value one query back.
+		if list, _ := ns.cut(statementWords...); ns.at(1).Is("recursive") {
+			for range list.split(",")[1:] {
+				_, in = r.with(ns[1:], in)
+			}
+		}
 		ns, in = r.with(ns[1:], in)
 	}
 	switch first := ns.at(0); {

@@ -48,10 +48,7 @@ func (c *call) read(ctx context.Context, statements ...pgtext.Statement) ([]pgte
 		return results, err
 	}
 	for i, statement := range statements[:min(len(statements), len(results)+1)] {
-		traced := c.Toolbox.traced[statement.SQL]
-		if traced == nil {
-			traced = c.Toolbox.tracer.Trace(statement.SQL)
-		}
+		traced := c.traceStatement(statement.SQL)
 		if c.found != nil {
 			c.found.passedOn = append(c.found.passedOn, statement.SQL)
 			for _, arg := range statement.Args {
@@ -71,6 +68,21 @@ func (c *call) read(ctx context.Context, statements ...pgtext.Statement) ([]pgte
 		}
 	}
 	return results, err
+}
+
+// traceStatement knows of the copies that the run's scripts have made, which a bundle cannot.
+func (c *call) traceStatement(sql string) *lineage.Statement {
+	tracer := c.Toolbox.tracer
+	for _, earlier := range c.Calls {
+		tracer = tracer.With(earlier.GetSensitive().GetWritten())
+	}
+	if c.found != nil {
+		tracer = tracer.With(c.found.written)
+	}
+	if traced := c.Toolbox.traced[sql]; traced != nil && tracer == c.Toolbox.tracer {
+		return traced
+	}
+	return tracer.Trace(sql)
 }
 
 func (c *call) noteResult(ctx context.Context, traced *lineage.Statement, result pgtext.Result) {
