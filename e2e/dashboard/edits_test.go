@@ -84,3 +84,15 @@ func TestAnAgentThatWasPutAndPulledIsTheFoldersOnceItIsPushed(t *testing.T) {
 	admin := signIn(t, s.URL, harness.AdminToken)
 	admin.watch(admin.post("/agents/bank/greeter/deploy").location()).want(200, "BLOCKED")
 }
+
+func TestPullNeverWritesAnOldCopyWhoseBaseIsUnknown(t *testing.T) {
+	t.Parallel()
+	s, dir := harness.Up(t), harness.Project(t, bank)
+	s.Run(t, dir, "push").Want(t, 0)
+	admin := signIn(t, s.URL, harness.AdminToken)
+	saveTeller(admin, "Old.").want(303)
+	must(s.Records(t).Exec(t.Context(), "update agent_edits set bases = '{}'"))(t) // As an upgrade leaves it.
+	s.Run(t, dir, "pull", "--force").Want(t, 0, "Pulled 0 files", "agents/teller/agent.yaml is in conflict")
+	saveTeller(admin, "Old.").want(303)
+	s.Run(t, dir, "pull").Want(t, 0, "Pulled 1 file.")
+}

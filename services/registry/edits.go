@@ -102,6 +102,13 @@ func (r *Registry) PullAgents(ctx context.Context, request *registryv1.PullAgent
 		return nil, err
 	}
 	all, err := r.store.ListEditsOfTeam(ctx, project, access.From(ctx).GetTeam())
+	// An edit with no base may be only an old copy of the folder's file, which must not go back there.
+	all = slices.DeleteFunc(all, func(edit store.AgentEdit) bool {
+		if len(edit.Bases) == 0 && !edit.Pulled {
+			response.Withheld = append(response.Withheld, edit.Path)
+		}
+		return len(edit.Bases) == 0
+	})
 	unwritten := map[string]bool{}
 	for _, edit := range all {
 		if edit.Removed {

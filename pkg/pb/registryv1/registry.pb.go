@@ -665,7 +665,9 @@ type PullAgentsResponse struct {
 	// Paths that an earlier answer may have had, and that their agents are now without.
 	Removed []string `protobuf:"bytes,2,rep,name=removed,proto3" json:"removed,omitempty"`
 	// The texts that the files were edited from. Replacing one of these loses nothing.
-	Bases         []*FileBase `protobuf:"bytes,3,rep,name=bases,proto3" json:"bases,omitempty"`
+	Bases []*FileBase `protobuf:"bytes,3,rep,name=bases,proto3" json:"bases,omitempty"`
+	// Paths that are left out until someone chooses in the editor, since it is not known whether they were edited there.
+	Withheld      []string `protobuf:"bytes,4,rep,name=withheld,proto3" json:"withheld,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -717,6 +719,13 @@ func (x *PullAgentsResponse) GetRemoved() []string {
 func (x *PullAgentsResponse) GetBases() []*FileBase {
 	if x != nil {
 		return x.Bases
+	}
+	return nil
+}
+
+func (x *PullAgentsResponse) GetWithheld() []string {
+	if x != nil {
+		return x.Withheld
 	}
 	return nil
 }
@@ -1399,11 +1408,12 @@ const file_shipyard_registry_v1_registry_proto_rawDesc = "" +
 	"\tscenarios\x18\x03 \x01(\x05R\tscenarios\"h\n" +
 	"\x11PullAgentsRequest\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\tR\aproject\x129\n" +
-	"\awritten\x18\x02 \x03(\v2\x1f.shipyard.bundler.v1.SourceFileR\awritten\"\x9b\x01\n" +
+	"\awritten\x18\x02 \x03(\v2\x1f.shipyard.bundler.v1.SourceFileR\awritten\"\xb7\x01\n" +
 	"\x12PullAgentsResponse\x125\n" +
 	"\x05files\x18\x01 \x03(\v2\x1f.shipyard.bundler.v1.SourceFileR\x05files\x12\x18\n" +
 	"\aremoved\x18\x02 \x03(\tR\aremoved\x124\n" +
-	"\x05bases\x18\x03 \x03(\v2\x1e.shipyard.registry.v1.FileBaseR\x05bases\"6\n" +
+	"\x05bases\x18\x03 \x03(\v2\x1e.shipyard.registry.v1.FileBaseR\x05bases\x12\x1a\n" +
+	"\bwithheld\x18\x04 \x03(\tR\bwithheld\"6\n" +
 	"\bFileBase\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x16\n" +
 	"\x06digest\x18\x02 \x01(\tR\x06digest\"J\n" +

@@ -83,11 +83,12 @@ func (c savedCopy) split(ctx context.Context, tx *sql.Tx) error {
 		if base == yamlstream.Digest(file.GetContent()) {
 			continue
 		}
-		if c.folderChanged {
-			base = ""
+		bases := []string{base}
+		if c.folderChanged && base != "" {
+			bases = []string{}
 		}
-		if _, err := tx.ExecContext(ctx, "insert into agent_edits (project, agent, path, content, bases, pulled) values ($1, $2, $3, coalesce($4::bytea, ''), array[$5::text], $6)",
-			c.project, c.agent, file.GetPath(), file.GetContent(), base, c.pulled); err != nil {
+		if _, err := tx.ExecContext(ctx, "insert into agent_edits (project, agent, path, content, bases, pulled) values ($1, $2, $3, coalesce($4::bytea, ''), $5, $6)",
+			c.project, c.agent, file.GetPath(), file.GetContent(), bases, c.pulled); err != nil {
 			return err
 		}
 	}

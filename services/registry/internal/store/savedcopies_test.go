@@ -64,7 +64,7 @@ func TestTheEditsOfVersion7SurviveAnUpgradeAndARestore(t *testing.T) {
 	defer upgraded.Close()
 
 	want := []string{
-		`agents/early/agent.yaml "edited" from [""], pulled false, removed false`,
+		`agents/early/agent.yaml "edited" from [], pulled false, removed false`,
 		`agents/late/agent.yaml "edited" from ["` + yamlstream.Digest([]byte("base")) + `"], pulled true, removed false`,
 		`agents/late/scenarios/t.yaml "new" from [""], pulled true, removed false`,
 		`agents/made/agent.yaml "by API" from [""], pulled false, removed false`,

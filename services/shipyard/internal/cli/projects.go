@@ -116,6 +116,9 @@ func (a *app) pull(ctx context.Context, api apiclient.API, project string, force
 	if _, err := api.PullAgents(ctx, &registryv1.PullAgentsRequest{Project: project, Written: response.GetFiles()}); err != nil {
 		return err
 	}
+	for _, path := range response.GetWithheld() {
+		a.err.Line("%s is in conflict and was not pulled; open it in the dashboard's editor, and choose which text to keep.", path)
+	}
 	if a.json {
 		return report.WriteJSON(os.Stdout, map[string]any{"files": written, "removed": removed})
 	}
