@@ -28,6 +28,11 @@ create table audit (line text);
 create table schema_migrations (version bigint primary key);
 alter table crm."Notes" enable row level security, owner to legacy_owner;
 create policy own on crm."Notes" to staff using (customer = current_setting('app.customer')::uuid);
+create table api_keys (id int primary key, "key" text, "refreshToken" text, token_count int, token_expires_at timestamptz, token_type text);
+do $$ begin
+  execute format('alter database %I set timezone = %L', current_database(), 'Asia/Tokyo');
+  execute format('alter role current_user in database %I set search_path = crm, public', current_database());
+end $$;
 insert into audit values ('a-private-row')`
 
 func TestInitFromDatabase(t *testing.T) {
@@ -65,6 +70,15 @@ func TestInitFromDatabase(t *testing.T) {
 	for _, private := range []string{"a-private-row", "mapping-secret", conn.Config().Password} {
 		if strings.Contains(string(schema), private) {
 			t.Errorf("the schema holds %q", private)
+		}
+	}
+	config, _ := os.ReadFile(filepath.Join(dir, "shipyard.yaml"))
+	if want := "sensitive:\n    - \"Customers: all.password_hash\"\n    - \"api_keys.key\"\n    - \"api_keys.refreshToken\"\n  #"; !strings.Contains(string(config), want) {
+		t.Errorf("the settings lack %s:\n%s", want, config)
+	}
+	for _, setting := range []string{"SET timezone = 'Asia/Tokyo';", "SET search_path = crm, public;"} {
+		if !strings.Contains(string(schema), setting) {
+			t.Errorf("the schema lacks %s", setting)
 		}
 	}
 	if !strings.Contains(string(schema), "GRANT staff TO app;") || strings.Contains(string(tools), "password_hash") {

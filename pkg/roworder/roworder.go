@@ -8,10 +8,14 @@ import (
 	"slices"
 	"strings"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
 	"github.com/shipyard-dev/shipyard/pkg/pgtext"
 	"github.com/shipyard-dev/shipyard/pkg/sqltext"
 )
+
+const mostRemembered = 1024
 
 // Tie returns what a failed guard says, or "" for any other error.
 func Tie(err error) string {
@@ -26,11 +30,13 @@ type Schema struct {
 	// tables has each under SCHEMA.NAME, and under its bare name unless another shares that.
 	tables               map[string]*twinv1.Table
 	aggregates, volatile map[string]bool
+	rewritten            *lru.Cache[string, string]
 }
 
 // NewSchema indexes a catalog.
 func NewSchema(catalog *twinv1.Catalog) *Schema {
-	s := &Schema{map[string]*twinv1.Table{}, map[string]bool{}, map[string]bool{}}
+	rewritten, _ := lru.New[string, string](mostRemembered) // It fails only for a size below 1.
+	s := &Schema{map[string]*twinv1.Table{}, map[string]bool{}, map[string]bool{}, rewritten}
 	for _, table := range catalog.GetTables() {
 		names := sqltext.Tree(table.GetSqlName())
 		bare := names.At(2).Value()
@@ -51,11 +57,23 @@ func NewSchema(catalog *twinv1.Catalog) *Schema {
 
 // Statement rewrites one statement of a tool or a fact.
 func (s *Schema) Statement(sql string) string {
+	rewritten, known := s.rewritten.Get(sql)
+	if !known {
+		rewritten = s.rewrite(sql, true)
+		s.rewritten.Add(sql, rewritten)
+	}
+	return rewritten
+}
+
+// Sorted is Statement without guards, for SQL that a model wrote. A tie there is no fault of the tool's.
+func (s *Schema) Sorted(sql string) string { return s.rewrite(sql, false) }
+
+func (s *Schema) rewrite(sql string, guards bool) string {
 	r := s.newRewriter(sql)
 	if !r.all.Keyword(0, "select", "with", "insert", "update", "delete", "merge", "(") {
 		return sql
 	}
-	r.sorts = true
+	r.sorts, r.guards = true, guards
 	r.walk(r.all, returned)
 	return r.result()
 }
@@ -63,7 +81,7 @@ func (s *Schema) Statement(sql string) string {
 // Definition adds guards to a view's query or a function's body. The owner is named in their message.
 func (s *Schema) Definition(sql, owner string) string {
 	r := s.newRewriter(sql)
-	r.where = " in " + owner
+	r.guards, r.where = true, " in "+owner
 	for _, statement := range r.all.Split(";", "loop") {
 		r.walk(statement, read)
 	}
@@ -82,10 +100,10 @@ const (
 
 type rewriter struct {
 	*Schema
-	sql string
-	all sqltext.Nodes
-	// sorts is false where only guards are wanted.
-	sorts bool
+	sql           string
+	all           sqltext.Nodes
+	sorts, guards bool
+	// where ends the message of a guard.
 	where string
 	added []addition
 }
@@ -144,7 +162,7 @@ func (r *rewriter) walk(nodes sqltext.Nodes, u use) {
 			r.sortRows(q)
 		}
 	}
-	if u != counted {
+	if r.guards && u != counted {
 		r.guard(q)
 	}
 }

@@ -13,7 +13,6 @@ import (
 
 	"github.com/shipyard-dev/shipyard/pkg/exact"
 	"github.com/shipyard-dev/shipyard/pkg/pgtext"
-	"github.com/shipyard-dev/shipyard/pkg/roworder"
 )
 
 const (
@@ -67,16 +66,12 @@ func stalePlan(err error) bool { return pgtext.QueryFault(err).Routine == "Reval
 
 // query runs statements in the call's transaction, which the first of them begins.
 func (c *call) query(ctx context.Context, statements ...pgtext.Statement) ([]pgtext.Result, error) {
+	statements, err := c.steady(ctx, statements)
+	if err != nil {
+		return nil, err
+	}
 	results, err := c.runStatements(ctx, statements)
 	return results, explainTie(err)
-}
-
-// explainTie turns a failed guard of a twin into an error that breaks the call, so the agent is not blamed for it.
-func explainTie(err error) error {
-	if clause := roworder.Tie(err); clause != "" {
-		return fmt.Errorf("the tool depends on the order in which rows happen to be stored: %s picks among tied rows; end its ORDER BY with a unique column", clause)
-	}
-	return err
 }
 
 func (c *call) runStatements(ctx context.Context, statements []pgtext.Statement) ([]pgtext.Result, error) {

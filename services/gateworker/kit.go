@@ -12,6 +12,7 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
+	"github.com/shipyard-dev/shipyard/pkg/roworder"
 	"github.com/shipyard-dev/shipyard/pkg/toolcall"
 )
 
@@ -27,6 +28,8 @@ type kit struct {
 	toolbox *toolcall.Toolbox
 	suite   *gatev1.Suite
 	tables  map[string]*twinv1.Table
+	// order is nil until the catalog is needed, as tables is.
+	order *roworder.Schema
 	// replies is nil unless the suite is replayed.
 	replies map[replyKey]*modelv1.Message
 }
@@ -92,6 +95,15 @@ func (w *Worker) tables(ctx context.Context, k *kit) (map[string]*twinv1.Table, 
 		for _, table := range prepared.GetCatalog().GetTables() {
 			k.tables[table.GetName()] = table
 		}
+		k.order = roworder.NewSchema(prepared.GetCatalog())
 	}
 	return k.tables, nil
+}
+
+// RowOrder implements toolcall.Twin.
+func (e *execution) RowOrder(ctx context.Context) (*roworder.Schema, error) {
+	if _, err := e.tables(ctx, e.kit); err != nil {
+		return nil, err
+	}
+	return e.kit.order, nil
 }

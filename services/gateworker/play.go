@@ -74,7 +74,7 @@ func (e *execution) isExternal(c *agent.Conversation) bool {
 
 func (e *execution) conversation() *agent.Conversation {
 	c := &agent.Conversation{Agent: e.kit.bundle.Agent(e.scenario.GetAgent()), Models: []string{e.event.GetModel()}, Router: e}
-	world := &rehearsal{twin: e.twin, scenario: e.scenario, answered: map[string]int{}, executed: map[string]int32{}}
+	world := &rehearsal{Twin: e, twin: e.twin, scenario: e.scenario, answered: map[string]int{}, executed: map[string]int32{}}
 	c.Run = &toolcall.Run{
 		Toolbox: e.kit.toolbox, Router: e.Router, Caller: exact.Object(e.scenario.GetCallerJson()), Tools: []string{e.scenario.GetCall().GetTool()},
 		Env: world, After: world.after,

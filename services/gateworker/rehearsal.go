@@ -16,6 +16,7 @@ import (
 
 // A rehearsal is the world of one play: a twin, and the scenario's word on everything else.
 type rehearsal struct {
+	toolcall.Twin
 	twin     *twins.Twin
 	scenario *gatev1.Scenario
 	answered map[string]int

@@ -114,7 +114,7 @@ func (s *slot) wrap(result pgtext.Result) *twinv1.QueryResult {
 	wrapped := &twinv1.QueryResult{}
 	for _, field := range result.Fields {
 		wrapped.Fields = append(wrapped.Fields, &twinv1.Field{
-			Name: field.Name, Table: s.tables.Name(field.TableOID), TableOid: field.TableOID, ColumnNumber: int32(field.TableAttributeNumber),
+			Name: field.Name, Table: s.tables.Name(field.TableOID), ColumnNumber: int32(field.TableAttributeNumber),
 		})
 	}
 	for _, row := range result.Rows {

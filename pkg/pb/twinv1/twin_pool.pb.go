@@ -1035,11 +1035,9 @@ func (x *QueryResult) GetError() string {
 type Field struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// Where the value comes from, if it is a plain column.
-	TableOid     uint32 `protobuf:"varint,2,opt,name=table_oid,json=tableOid,proto3" json:"table_oid,omitempty"`
-	ColumnNumber int32  `protobuf:"varint,3,opt,name=column_number,json=columnNumber,proto3" json:"column_number,omitempty"`
-	// The table's name in the catalog. Unlike its oid, it is the same when the files are loaded again.
+	// Where the value comes from, if it is a plain column. The table has its name in the catalog.
 	Table         string `protobuf:"bytes,4,opt,name=table,proto3" json:"table,omitempty"`
+	ColumnNumber  int32  `protobuf:"varint,3,opt,name=column_number,json=columnNumber,proto3" json:"column_number,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1081,11 +1079,11 @@ func (x *Field) GetName() string {
 	return ""
 }
 
-func (x *Field) GetTableOid() uint32 {
+func (x *Field) GetTable() string {
 	if x != nil {
-		return x.TableOid
+		return x.Table
 	}
-	return 0
+	return ""
 }
 
 func (x *Field) GetColumnNumber() int32 {
@@ -1093,13 +1091,6 @@ func (x *Field) GetColumnNumber() int32 {
 		return x.ColumnNumber
 	}
 	return 0
-}
-
-func (x *Field) GetTable() string {
-	if x != nil {
-		return x.Table
-	}
-	return ""
 }
 
 var File_shipyard_twin_v1_twin_pool_proto protoreflect.FileDescriptor
@@ -1167,12 +1158,11 @@ const file_shipyard_twin_v1_twin_pool_proto_rawDesc = "" +
 	"\vQueryResult\x12/\n" +
 	"\x06fields\x18\x01 \x03(\v2\x17.shipyard.twin.v1.FieldR\x06fields\x12)\n" +
 	"\x04rows\x18\x02 \x03(\v2\x15.shipyard.twin.v1.RowR\x04rows\x12\x14\n" +
-	"\x05error\x18\x03 \x01(\tR\x05error\"s\n" +
+	"\x05error\x18\x03 \x01(\tR\x05error\"g\n" +
 	"\x05Field\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1b\n" +
-	"\ttable_oid\x18\x02 \x01(\rR\btableOid\x12#\n" +
-	"\rcolumn_number\x18\x03 \x01(\x05R\fcolumnNumber\x12\x14\n" +
-	"\x05table\x18\x04 \x01(\tR\x05table2\xd6\x02\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
+	"\x05table\x18\x04 \x01(\tR\x05table\x12#\n" +
+	"\rcolumn_number\x18\x03 \x01(\x05R\fcolumnNumberJ\x04\b\x02\x10\x03R\ttable_oid2\xd6\x02\n" +
 	"\x0fTwinPoolService\x12S\n" +
 	"\aPrepare\x12 .shipyard.twin.v1.PrepareRequest\x1a!.shipyard.twin.v1.PrepareResponse\"\x03\x90\x02\x02\x12P\n" +
 	"\x06Locate\x12\x1f.shipyard.twin.v1.LocateRequest\x1a .shipyard.twin.v1.LocateResponse\"\x03\x90\x02\x02\x12L\n" +

@@ -55,7 +55,7 @@ func openSchema(ctx context.Context, pool *twins.Client, source *bundlerv1.Sourc
 		s.session.Settings[setting.Key.Value] = setting.Value.Value
 	}
 	s.database = &twinv1.Database{
-		Files: source.GetDatabaseFiles(), SessionRole: config.Database.Session.Role.Value,
+		Files: source.GetDatabaseFiles(), SessionRole: config.Database.Session.Role.Value, Collation: config.Database.Collation.Value,
 		TimeZone: s.session.Setting("timezone"), SearchPath: s.session.Setting("search_path"),
 	}
 	// A project with no database gets an empty one, but only if its settings could be read.

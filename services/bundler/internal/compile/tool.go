@@ -153,10 +153,8 @@ func (c *compiler) oneOf(n node, what string, keys ...string) string {
 
 func (c *compiler) database() bundle.Database {
 	config := c.project.Config.Database
-	database := bundle.Database{Role: config.Session.Role.Value, Settings: map[string]string{}, Live: c.liveURL(), Sensitive: yamldoc.Values(config.Sensitive)}
-	for _, setting := range config.Session.Settings {
-		database.Settings[setting.Key.Value] = setting.Value.Value
-	}
+	database := bundle.Database{Role: config.Session.Role.Value, Settings: c.schema.session.Settings, Live: c.liveURL(), Sensitive: yamldoc.Values(config.Sensitive)}
+	database.CustomSettings = c.customSettings()
 	for _, name := range config.Sensitive {
 		if c.schema.loaded() {
 			lookup(c, "column", name, c.schema.everyColumn())

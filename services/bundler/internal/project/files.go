@@ -25,6 +25,7 @@ type Database struct {
 	Schema     text        `yaml:"schema,required"`
 	Seed       text        `yaml:"seed"`
 	TwinSchema text        `yaml:"twin_schema"`
+	Collation  text        `yaml:"collation"`
 	Live       text        `yaml:"live"`
 	Session    Session     `yaml:"session"`
 	Sensitive  []text      `yaml:"sensitive"`

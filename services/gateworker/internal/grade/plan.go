@@ -91,7 +91,7 @@ func (p plan) origins(fields []*twinv1.Field, tables map[string]*twinv1.Table) [
 			}
 		}
 		for _, table := range tables {
-			if table.GetOid() != field.GetTableOid() || table.GetKind() == twinv1.TableKind_TABLE_KIND_VIEW {
+			if table.GetName() != field.GetTable() || table.GetKind() == twinv1.TableKind_TABLE_KIND_VIEW {
 				continue
 			}
 			for _, column := range table.GetColumns() {

@@ -31,6 +31,13 @@ union all
 (select distinct format('GRANT %I TO %I;', r.rolname, m.rolname)
  from pg_catalog.pg_auth_members a join roles r on r.oid = a.roleid join roles m on m.oid = a.member order by 1)`
 
+// Nor does it hold the settings that a session starts with. The path spells out "$user", who is not there on a twin.
+const settingsQuery = `
+select format('ALTER DATABASE %I SET %s;', current_database(), setting) from unnest(array[
+  case when current_setting('timezone') not in ('UTC', 'Etc/UTC', 'GMT') then format('timezone = %L', current_setting('timezone')) end,
+  (select 'search_path = ' || string_agg(quote_ident(name), ', ') from unnest(current_schemas(false)) name having array_agg(name::text) <> '{public}')
+]) setting where setting is not null`
+
 var keywordPassword = lazyre.New(`(^|\s)password\s*=\s*('(\\.|[^'\\])*'|\S*)`)
 
 // withoutPassword keeps the password off a command line, where other users could read it.
@@ -60,6 +67,11 @@ func dumpSchema(ctx context.Context, conn *pgx.Conn, address string) ([]byte, er
 	if err != nil {
 		return nil, err
 	}
+	rows, _ = conn.Query(ctx, settingsQuery)
+	settings, err := pgx.CollectRows(rows, pgx.RowTo[string])
+	if err != nil {
+		return nil, err
+	}
 	var complaints bytes.Buffer
 	dump := exec.CommandContext(ctx, program, "--schema-only", "--no-password", "--no-subscriptions", "--no-publications", "--no-tablespaces",
 		"--no-security-labels", "--encoding=UTF8", "--lock-wait-timeout=30s", "--dbname="+withoutPassword(address))
@@ -75,5 +87,5 @@ func dumpSchema(ctx context.Context, conn *pgx.Conn, address string) ([]byte, er
 			schema = strings.Replace(schema, statement.SQL+";", "-- A user mapping is left out.", 1)
 		}
 	}
-	return []byte(strings.Join(append(roles, schema), "\n")), nil
+	return []byte(strings.Join(slices.Concat(roles, settings, []string{schema}), "\n")), nil
 }

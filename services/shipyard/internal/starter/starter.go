@@ -17,6 +17,7 @@ import (
 
 	"github.com/shipyard-dev/shipyard/pkg/exact"
 	"github.com/shipyard-dev/shipyard/pkg/lazyre"
+	"github.com/shipyard-dev/shipyard/pkg/pgtext"
 )
 
 // Agent is the name of the project's agent.
@@ -63,7 +64,18 @@ func FromDatabase(ctx context.Context, url string) (map[string][]byte, error) {
 		return nil, &Unreachable{err}
 	}
 	defer conn.Close(ctx)
-	rows, _ := conn.Query(ctx, tablesQuery, mostTools)
+	secrets, err := findSecrets(ctx, conn)
+	if err != nil {
+		return nil, &Unreachable{err}
+	}
+	var collation string
+	if err := conn.QueryRow(ctx, "select "+pgtext.ReadCollation).Scan(&collation); err != nil {
+		return nil, &Unreachable{err}
+	}
+	if pgtext.Language(collation) == pgtext.ByteOrder {
+		collation = ""
+	}
+	rows, _ := conn.Query(ctx, tablesQuery, mostTools, secrets.ids)
 	tables, err := pgx.CollectRows(rows, pgx.RowToStructByPos[table])
 	if err != nil {
 		return nil, &Unreachable{err}
@@ -76,7 +88,7 @@ func FromDatabase(ctx context.Context, url string) (map[string][]byte, error) {
 		return nil, &Unreachable{err}
 	}
 	files := map[string][]byte{"db/schema.sql": schema}
-	data := map[string]any{"Name": identifier(cfg.Database, nil), "Agent": Agent, "Tools": toolsFor(tables)}
+	data := map[string]any{"Name": identifier(cfg.Database, nil), "Agent": Agent, "Tools": toolsFor(tables), "Sensitive": secrets.names, "Collation": collation}
 	for _, file := range txtar.Parse([]byte(projectFiles)).Files {
 		var content bytes.Buffer
 		// JSON is YAML too, and keeps any name from breaking the file.
@@ -123,7 +135,8 @@ func identifier(name string, taken []string) string {
 func statement(t tool) string {
 	sql := "select " + strings.Join(t.Columns, ", ") + " from " + t.SQLName
 	if len(t.Key) == 0 {
-		return sql + " limit 20"
+		// Any row can be sorted as text, so the same 20 come first each time.
+		return sql + " order by row(" + strings.Join(t.Columns, ", ") + ")::text limit 20"
 	}
 	var conditions []string
 	for _, column := range t.Key {

@@ -5,7 +5,7 @@ select
   format('%I.%I', n.nspname, c.relname),
   array(
     select quote_ident(attname) from pg_catalog.pg_attribute
-    where attrelid = c.oid and attnum > 0 and not attisdropped and attname !~* 'passw|secret|token|hash|api_?key' order by attnum),
+    where attrelid = c.oid and attnum > 0 and not attisdropped and attrelid || '.' || attnum <> all ($2::text[]) order by attnum),
   (select case when bool_and(type is not null) then json_agg(json_build_object('Name', attname, 'SQLName', quote_ident(attname), 'Type', type) order by attnum) end
    from (
      select attname, attnum, case
