@@ -1,10 +1,20 @@
 package e2e
 
 import (
+	"encoding/json"
+	"errors"
+	"os"
+	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/shipyard-dev/shipyard/e2e/internal/harness"
+	"github.com/shipyard-dev/shipyard/pkg/bundle"
+	"github.com/shipyard-dev/shipyard/pkg/drift"
+	"github.com/shipyard-dev/shipyard/pkg/localpg/pgtest"
+	"github.com/shipyard-dev/shipyard/pkg/pgtext"
 )
 
 // bankWith adds SQL to the bank's schema, and lines to its settings.
@@ -87,7 +97,9 @@ func TestATieNamesTheToolAndNotTheAgent(t *testing.T) {
 - {name: free, description: d, input: {properties: {sql: {type: string}}}, script: return db.query(args.sql)}
 `) + file("policies/more.yaml", "{name: p, tools: [ruled], facts: {next: select id from jobs limit 1}, deny: facts.next == 1}") + "\n" +
 		teller("profile: main", "tools: [take, take_last, caught, first, ruled, free]")
-	same := func(call string) string { return "assert: [{same_as_reference: true}]\nreference: {calls: [" + call + "]}" }
+	same := func(call string) string {
+		return "assert: [{same_as_reference: true}]\nreference: {calls: [" + call + "]}"
+	}
 	for _, tool := range []string{"take", "caught", "ruled"} {
 		dir := harness.Project(t, bank, bankWith(jobs, "")+tools, scenario(same("{tool: "+tool+"}")))
 		harness.Run(t, dir, "gate", "teller").Want(t, 3, "call to "+tool+" broke", "LIMIT picks among tied rows")
@@ -96,4 +108,53 @@ func TestATieNamesTheToolAndNotTheAgent(t *testing.T) {
 		"no tie passed": same("{tool: take_last}"), "the first of a list passed": same("{tool: first}"),
 		"the model's own SQL passed": same("{tool: free, args: {sql: select id from jobs limit 1}}"),
 	})
+}
+
+func TestASeedIsLoadedAgainOnlyIfItsAgeCanShow(t *testing.T) {
+	const seed = "create table loads (id uuid default gen_random_uuid(), made timestamptz default now()); insert into loads default values;"
+	loadOf := regexp.MustCompile(`[0-9a-f]{8}-[0-9a-f-]{27}`)
+	for sql, wantAgain := range map[string]bool{
+		"select id from loads": false, "select id, made from loads": true, "select l.*, now() from loads l": true,
+	} {
+		t.Run(sql, func(t *testing.T) {
+			t.Parallel()
+			dir := harness.Project(t, bank, bankWith(seed+"-- "+sql, "")+file("tools/more.yaml", "name: look", "description: d", "sql: "+sql),
+				teller("profile: main", "tools: [look]"), scenario("assert: [{not_called: look}]", "reference: {calls: [{tool: look}]}"))
+			load := func() string { return loadOf.FindString(harness.Run(t, dir, "gate", "teller").Want(t, 1).Stdout) }
+			first := load()
+			time.Sleep(2 * time.Second) // A gate may begin on rows as old as this.
+			if second := load(); first == "" || (second != first) != wantAgain {
+				t.Errorf("the gates saw loads %q and %q; want a new one: %v", first, second, wantAgain)
+			}
+		})
+	}
+}
+
+func TestGuardsAndPoliciesOfATwinAreNoDrift(t *testing.T) {
+	const schema = `
+create table jobs (id int primary key, priority int, at timestamptz default '2026-01-01 00:00+00');
+alter table jobs enable row level security;
+create policy every on jobs using (true);
+create policy recent on jobs as restrictive using (at > '2020-01-01 00:00+00' or priority > 0);
+create function next_job() returns int language sql stable as 'select id from jobs order by priority limit 1';`
+	dir := harness.Project(t, file("shipyard.yaml", "name: p", "database: {schema: schema.sql, collation: en_US.UTF-8}", "profiles: {main: dummy/reference}"),
+		file("schema.sql", "alter database prod set timezone = 'Asia/Tokyo';"+schema), file("servers/s.yaml", "{name: s, tools: [next]}"),
+		file("tools/next.yaml", "{name: next, description: d, read_only: true, sql: select next_job() from jobs, tests: [{name: none, args: {}, result: []}]}"))
+	b, err := os.ReadFile(filepath.Join(harness.Export(t, dir, "s"), "database.json"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	gated := &bundle.Bundle{Tools: []bundle.Tool{{Body: bundle.Body{SQL: []bundle.Step{{Query: bundle.Query{SQL: "select next_job() from jobs"}}}}}}}
+	live, err := pgtext.ConnectForTools(t.Context(), pgtest.URL(t), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer live.Close()
+	if err := errors.Join(json.Unmarshal(b, &gated.Database), live.Script(t.Context(), schema)); err != nil {
+		t.Fatal(err)
+	}
+	const want = "the database: collation was en-US, and is C; the database: time zone was Asia/Tokyo, and is UTC"
+	if _, found, err := drift.Check(t.Context(), live, gated); err != nil || strings.Join(found, "; ") != want {
+		t.Errorf("got %q, %v; want %s", found, err, want)
+	}
 }

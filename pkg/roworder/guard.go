@@ -13,10 +13,6 @@ import (
 const guardTerm = "(select pg_catalog.shipyard_tie(case when pg_catalog.shipyard_guards() then %s end, '%s'))"
 
 func (r *rewriter) guard(q *query) {
-	// A guard runs the query again, which must have no effect of its own.
-	if q.settled() || calls(q.body, r.volatile) {
-		return
-	}
 	limit, offset, fetch := q.count("limit"), q.count("offset"), q.count("fetch")
 	var terms []string
 	term := func(what, tie string) {

@@ -146,7 +146,7 @@ func (r *rewriter) walk(nodes sqltext.Nodes, u use) {
 		case node.Inside == nil:
 		case nodes.Keyword(i-1, "exists"):
 			r.walk(node.Inside, counted)
-		case nodes.Keyword(i-1, "array"):
+		case nodes.Keyword(i-1, "array"), (nodes.StartsFrom(i-1) || nodes.At(i-1).Is("as")) && calls(r.all, listAggregates):
 			r.walk(node.Inside, returned)
 		default:
 			r.walk(node.Inside, read)
@@ -158,11 +158,13 @@ func (r *rewriter) walk(nodes sqltext.Nodes, u use) {
 	}
 	if r.sorts {
 		r.sortAggregates(q)
-		if u == returned {
-			r.sortRows(q)
-		}
 	}
-	if r.guards && u != counted {
+	// A guard runs the query again, which must have no effect of its own. A pick without one is at least the same each time.
+	guarded := r.guards && !calls(q.body, r.volatile)
+	if r.sorts && u == returned || !guarded && u != counted && q.tail.Find(0, "limit", "offset", "fetch") < len(q.tail) {
+		r.sortRows(q)
+	}
+	if guarded && u != counted && !q.settled() {
 		r.guard(q)
 	}
 }

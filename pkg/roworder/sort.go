@@ -2,7 +2,6 @@ package roworder
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/shipyard-dev/shipyard/pkg/pgtext"
@@ -32,7 +31,9 @@ func (r *rewriter) sortRows(q *query) {
 	}
 }
 
-var listAggregates = []string{"array_agg", "string_agg", "json_agg", "jsonb_agg", "json_object_agg", "jsonb_object_agg", "xmlagg"}
+var listAggregates = map[string]bool{
+	"array_agg": true, "string_agg": true, "json_agg": true, "jsonb_agg": true, "json_object_agg": true, "jsonb_object_agg": true, "xmlagg": true,
+}
 
 func (r *rewriter) sortAggregates(q *query) {
 	if !q.keyed() {
@@ -40,7 +41,7 @@ func (r *rewriter) sortAggregates(q *query) {
 	}
 	ownLevel(q.list, func(nodes sqltext.Nodes, i int) {
 		arguments := nodes.At(i + 1).Inside
-		if slices.ContainsFunc(listAggregates, nodes[i].Is) && len(arguments) > 0 && !arguments[0].Is("distinct") && !isWindow(nodes, i) {
+		if nodes[i].IsName() && listAggregates[nodes[i].Value()] && len(arguments) > 0 && !arguments[0].Is("distinct") && !isWindow(nodes, i) {
 			r.add(arguments[len(arguments)-1].Stop, thenBy(arguments.Find(0, "order") < len(arguments), q.loadOrder()))
 		}
 	})

@@ -112,7 +112,7 @@ func (e *execution) run(ctx context.Context) (inherited bool) {
 	}
 	twin, err := e.Twins.Open(ctx, &twinv1.Open{
 		Database: e.kit.suite.GetDatabase(), Key: twins.AttemptKey(e.event.GetGateId(), e.event.GetNumber()), Twins: e.event.GetTwins(),
-		Setup: twins.SetupOf(e.scenario), Rewindable: e.grader.ReferenceWrites() || grade.ComparesWithReference(e.scenario),
+		IgnoresStamps: e.ignoresStamps(ctx), Setup: twins.SetupOf(e.scenario), Rewindable: e.grader.ReferenceWrites() || grade.ComparesWithReference(e.scenario),
 	})
 	if refusal, ok := errors.AsType[*twins.LeaseError](err); ok {
 		e.conclude(nil, err)

@@ -30,6 +30,8 @@ type kit struct {
 	tables  map[string]*twinv1.Table
 	// order is nil until the catalog is needed, as tables is.
 	order *roworder.Schema
+	// ignoresStamps is set with tables.
+	ignoresStamps bool
 	// replies is nil unless the suite is replayed.
 	replies map[replyKey]*modelv1.Message
 }
@@ -95,6 +97,7 @@ func (w *Worker) tables(ctx context.Context, k *kit) (map[string]*twinv1.Table, 
 		for _, table := range prepared.GetCatalog().GetTables() {
 			k.tables[table.GetName()] = table
 		}
+		k.ignoresStamps = k.cannotTellAgeOf(prepared.GetCatalog().GetStamps())
 		k.order = roworder.NewSchema(prepared.GetCatalog())
 	}
 	return k.tables, nil

@@ -81,6 +81,8 @@ func TestNoResultDependsOnWhereRowsAreStored(t *testing.T) {
 		"select id as limit from jobs where owner is distinct from 'ann' -- limit 1":            "3;4",
 		"select (table last_job), first_of('bob'), top('bob'), best('bob')":                     "4,3,3,3",
 
+		"select string_agg(name, '') from (select name from tags) t":                "zmayb",
+		"select (select id from jobs where random() < 2 order by priority limit 1)": "1",
 		"select id from jobs":                     "1;2;3;4",
 		"select name from tags":                   "z;m;a;y;b",
 		"select id from jobs order by owner desc": "3;4;1;2",

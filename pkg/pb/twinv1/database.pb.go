@@ -349,8 +349,10 @@ type Catalog struct {
 	// The names of functions, without their schemas.
 	Aggregates        []string `protobuf:"bytes,2,rep,name=aggregates,proto3" json:"aggregates,omitempty"`
 	VolatileFunctions []string `protobuf:"bytes,3,rep,name=volatile_functions,json=volatileFunctions,proto3" json:"volatile_functions,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// The names of the columns that a default filled from the clock, if nothing else in the files reads them or it.
+	Stamps        []string `protobuf:"bytes,4,rep,name=stamps,proto3" json:"stamps,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Catalog) Reset() {
@@ -400,6 +402,13 @@ func (x *Catalog) GetAggregates() []string {
 func (x *Catalog) GetVolatileFunctions() []string {
 	if x != nil {
 		return x.VolatileFunctions
+	}
+	return nil
+}
+
+func (x *Catalog) GetStamps() []string {
+	if x != nil {
+		return x.Stamps
 	}
 	return nil
 }
@@ -712,13 +721,14 @@ const file_shipyard_twin_v1_database_proto_rawDesc = "" +
 	"\x04part\x18\x01 \x01(\x0e2\x16.shipyard.twin.v1.PartR\x04part\x12\x12\n" +
 	"\x04path\x18\x02 \x01(\tR\x04path\x12\x16\n" +
 	"\x06digest\x18\x03 \x01(\tR\x06digest\x12\x1b\n" +
-	"\tin_folder\x18\x04 \x01(\bR\binFolder\"\x89\x01\n" +
+	"\tin_folder\x18\x04 \x01(\bR\binFolder\"\xa1\x01\n" +
 	"\aCatalog\x12/\n" +
 	"\x06tables\x18\x01 \x03(\v2\x17.shipyard.twin.v1.TableR\x06tables\x12\x1e\n" +
 	"\n" +
 	"aggregates\x18\x02 \x03(\tR\n" +
 	"aggregates\x12-\n" +
-	"\x12volatile_functions\x18\x03 \x03(\tR\x11volatileFunctions\"\xfb\x02\n" +
+	"\x12volatile_functions\x18\x03 \x03(\tR\x11volatileFunctions\x12\x16\n" +
+	"\x06stamps\x18\x04 \x03(\tR\x06stamps\"\xfb\x02\n" +
 	"\x05Table\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x19\n" +
 	"\bsql_name\x18\x02 \x01(\tR\asqlName\x12/\n" +

@@ -513,7 +513,9 @@ type Open struct {
 	// Unless it is empty, any other Postgres refuses, since it cannot show what an earlier holder did.
 	Twins string `protobuf:"bytes,5,opt,name=twins,proto3" json:"twins,omitempty"`
 	// Names the process. It gets a twin that it has had before if one is free, since it may still have a session there.
-	Client        string `protobuf:"bytes,6,opt,name=client,proto3" json:"client,omitempty"`
+	Client string `protobuf:"bytes,6,opt,name=client,proto3" json:"client,omitempty"`
+	// The holder reads neither the clock nor any of the catalog's stamps, so it cannot tell how old they are.
+	IgnoresStamps bool `protobuf:"varint,7,opt,name=ignores_stamps,json=ignoresStamps,proto3" json:"ignores_stamps,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -588,6 +590,13 @@ func (x *Open) GetClient() string {
 		return x.Client
 	}
 	return ""
+}
+
+func (x *Open) GetIgnoresStamps() bool {
+	if x != nil {
+		return x.IgnoresStamps
+	}
+	return false
 }
 
 // Inspect runs read-only queries that see every row.
@@ -1123,7 +1132,7 @@ const file_shipyard_twin_v1_twin_pool_proto_rawDesc = "" +
 	"\x06rewind\x18\x03 \x01(\v2\x18.shipyard.twin.v1.RewindH\x00R\x06rewind\x12,\n" +
 	"\x04note\x18\x04 \x01(\v2\x16.shipyard.twin.v1.NoteH\x00R\x04note\x125\n" +
 	"\arelease\x18\x05 \x01(\v2\x19.shipyard.twin.v1.ReleaseH\x00R\areleaseB\t\n" +
-	"\arequest\"\xd1\x01\n" +
+	"\arequest\"\xf8\x01\n" +
 	"\x04Open\x126\n" +
 	"\bdatabase\x18\x01 \x01(\v2\x1a.shipyard.twin.v1.DatabaseR\bdatabase\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\tR\x03key\x121\n" +
@@ -1132,7 +1141,8 @@ const file_shipyard_twin_v1_twin_pool_proto_rawDesc = "" +
 	"rewindable\x18\x04 \x01(\bR\n" +
 	"rewindable\x12\x14\n" +
 	"\x05twins\x18\x05 \x01(\tR\x05twins\x12\x16\n" +
-	"\x06client\x18\x06 \x01(\tR\x06client\"\x85\x01\n" +
+	"\x06client\x18\x06 \x01(\tR\x06client\x12%\n" +
+	"\x0eignores_stamps\x18\a \x01(\bR\rignoresStamps\"\x85\x01\n" +
 	"\aInspect\x125\n" +
 	"\aqueries\x18\x01 \x03(\v2\x1b.shipyard.twin.v1.StatementR\aqueries\x12\x12\n" +
 	"\x04diff\x18\x02 \x01(\bR\x04diff\x12\x19\n" +

@@ -22,7 +22,7 @@ import (
 )
 
 // templateFormat goes up when the same files would load or be catalogued differently.
-const templateFormat = 2
+const templateFormat = 3
 
 var buildDigest = blobs.Digest(fmt.Append(nil, templateFormat, journal.InstallSQL(""), everyRowSQL))
 
@@ -157,6 +157,7 @@ func (c *Cluster) seal(ctx context.Context, name string, admin *pgx.Conn, loaded
 	if err := placeRows(ctx, admin, tables); err != nil {
 		return fmt.Errorf("note the order of the rows: %w", err)
 	}
+	tables.Stamps = loaded.Clock.Stamps
 	encoded, err := proto.Marshal(tables)
 	if err != nil {
 		return err

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -19,6 +20,9 @@ import (
 type Clock struct {
 	// ReadsDate means that they hold until Midnight, and ReadsTime that they age from the start.
 	ReadsDate, ReadsTime bool
+	// Stamps names the columns that a default filled from the clock. It is empty if the files make any other use
+	// of the clock or of those columns.
+	Stamps []string
 	// Began and Ready are when the load began and when its template could be used.
 	Began, Ready, Midnight time.Time
 }
@@ -95,7 +99,7 @@ func (w *clockWatch) ran(sql string) { collect(sql, false, w.used) }
 // statement notes any other statement.
 func (w *clockWatch) statement(s *statement) {
 	kind := s.skip(s.skip(s.skip(1, "or replace"), "temp", "temporary", "unlogged"), "recursive")
-	switch name := s.past(kind, "function", "procedure", "view", "rule"); {
+	switch name := s.past(kind, "function", "procedure", "view", "rule", "policy"); {
 	case s.starts("create") && name >= 0:
 		if s.at(kind).Is("rule") { // It runs where its table is named.
 			name = s.after(name, "to")
@@ -192,16 +196,34 @@ func (w *clockWatch) conclude(ctx context.Context, owner *pgx.Conn) error {
 	for _, name := range called {
 		w.used[name] = true
 	}
-	if err := w.noteDefaults(ctx, owner); err != nil {
+	w.ReadsDate, w.ReadsTime = w.reads(w.used)
+	direct := w.ReadsDate || w.ReadsTime
+	stamps, err := w.noteDefaults(ctx, owner)
+	if err != nil || direct || len(stamps) == 0 {
 		return err
 	}
-	w.ReadsDate, w.ReadsTime = w.reads(w.used)
+	var checks string
+	if err := owner.QueryRow(ctx, checksAndGenerated).Scan(&checks); err != nil {
+		return err
+	}
+	collect(checks, false, w.used)
+	for _, uses := range append(slices.Collect(maps.Values(w.defined)), w.used) {
+		if uses[theDate] || uses[theTime] || slices.ContainsFunc(stamps, func(column string) bool { return uses[column] }) {
+			return nil
+		}
+	}
+	slices.Sort(stamps)
+	w.Stamps = slices.Compact(stamps)
 	return nil
 }
 
+const checksAndGenerated = `select concat(
+  (select string_agg(pg_get_constraintdef(oid), ' ') from pg_constraint where contype = 'c' and connamespace in (select oid from pg_shipyard_load.user_schemas)),
+  (select string_agg(' ' || pg_get_expr(adbin, adrelid), '') from pg_attrdef join pg_attribute on attrelid = adrelid and attnum = adnum where attgenerated <> ''))`
+
 // defaults lists those of the tables that have rows.
 const defaults = `
-select r.name::text, quote_ident(attname), format_type(atttypid, atttypmod), expression,
+select r.name::text, attname::text, format_type(atttypid, atttypmod), expression,
   coalesce(nullif(t.typbasetype, 0), t.oid) in ('date'::regtype, 'timestamp'::regtype, 'timestamptz'::regtype)
 from pg_shipyard_load.user_relations r
 join pg_attribute on attrelid = r.oid and attnum > 0 and not attisdropped and attgenerated = ''
@@ -211,8 +233,8 @@ coalesce(pg_get_expr(adbin, adrelid), t.typdefault) expression
 where r.relkind = 'r' and expression is not null and pg_relation_size(r.oid) > 0`
 
 // noteDefaults counts a default as used if a row holds a value that it could have given during the load. So a
-// dump, whose rows bring their own times, stays cached.
-func (w *clockWatch) noteDefaults(ctx context.Context, owner *pgx.Conn) error {
+// dump, whose rows bring their own times, stays cached. It returns the columns of those defaults.
+func (w *clockWatch) noteDefaults(ctx context.Context, owner *pgx.Conn) (stamps []string, err error) {
 	type columnDefault struct {
 		Table, Column, Type, Expression string
 		IsTime                          bool
@@ -220,29 +242,27 @@ func (w *clockWatch) noteDefaults(ctx context.Context, owner *pgx.Conn) error {
 	found, _ := owner.Query(ctx, defaults)
 	columns, err := pgx.CollectRows(found, pgx.RowToStructByPos[columnDefault])
 	if err != nil {
-		return err
+		return nil, err
 	}
 	for _, c := range columns {
 		uses := map[string]bool{}
 		collect(c.Expression, false, uses)
 		date, time := w.reads(uses)
-		if !date && !time || w.used[theTime] {
+		if !date && !time {
 			continue
 		}
-		condition := c.Column + " is not null"
+		condition := pgtext.Ident(c.Column) + " is not null"
 		if c.IsTime {
-			condition = fmt.Sprintf("%s between ((%s)::%s - (now() - $1::timestamptz) - interval '1 second')::%[3]s and (%[2]s)::%[3]s", c.Column, c.Expression, c.Type)
+			condition = fmt.Sprintf("%s between ((%s)::%s - (now() - $1::timestamptz) - interval '1 second')::%[3]s and (%[2]s)::%[3]s", pgtext.Ident(c.Column), c.Expression, c.Type)
 		}
 		filled := true // If the default cannot be evaluated here, it may have been used.
 		err := owner.QueryRow(ctx, "select exists (select from only "+c.Table+" where "+condition+" and $1::timestamptz is not null)", w.Began).Scan(&filled)
 		if err != nil && pgtext.QueryFault(err) == nil {
-			return err
+			return nil, err
 		}
 		if filled {
-			if w.used[theDate] = true; time && c.Type != "date" {
-				w.used[theTime] = true
-			}
+			w.ReadsDate, w.ReadsTime, stamps = true, w.ReadsTime || time && c.Type != "date", append(stamps, c.Column)
 		}
 	}
-	return nil
+	return stamps, nil
 }
