@@ -58,7 +58,14 @@ func (r *rewriter) parse(nodes sqltext.Nodes) *query {
 	if len(q.into) > 0 && q.into[len(q.into)-1].Stop == nodes.At(end-1).Stop {
 		end -= len(q.into)
 	}
+	if end <= 0 {
+		return nil
+	}
 	q.body, q.tail = nodes[:end], nodes[end:]
+	// Outside a function, INTO makes a table. One that runs on into the tail is not valid.
+	if len(q.into) > 0 && (r.where == "" || q.into[0].Pos < q.end() && q.into[len(q.into)-1].Stop > q.end()) {
+		return nil
+	}
 	body := q.body
 	if order := body.Find(0, "order"); order+2 < len(body) {
 		q.orderBy = body[order+2:]

@@ -103,7 +103,7 @@ type rewriter struct {
 	sql           string
 	all           sqltext.Nodes
 	sorts, guards bool
-	// where ends the message of a guard.
+	// where names the view or function, for the message of a guard. It is empty for a statement.
 	where string
 	added []addition
 }
