@@ -24,45 +24,45 @@ test: build
 	cd e2e && go test -count=1 ./...
 
 test-browser: build
-	e2e/browser/run.sh
+	e2e/dashboard/browser/run.sh
 
 test-install:
-	cd e2e && go test -count=1 -v -timeout 30m -tags install ./install
+	cd e2e && go test -count=1 -v -timeout 30m -tags install ./ship/install
 
 test-agents: build
-	e2e/external/run.sh
+	e2e/gate/external/run.sh
 
 test-docker: build
-	e2e/docker/run.sh
+	e2e/ship/docker/run.sh
 
 test-compose: build
-	SUITE=compose e2e/docker/run.sh -test.timeout 30m
+	SUITE=cluster/compose e2e/ship/docker/run.sh -test.timeout 30m
 
 test-kubernetes: build
-	e2e/kubernetes/run.sh
+	e2e/cluster/kubernetes/run.sh
 
 # Each round has every fault once. make test plays the first.
 test-faults: build
-	cd e2e && go test -count=1 -v -timeout 0 ./faults -seed $(or $(SEED),1) -rounds $(or $(ROUNDS),1)
+	cd e2e && go test -count=1 -v -timeout 0 ./cluster/faults -seed $(or $(SEED),1) -rounds $(or $(ROUNDS),1)
 
 compose-up: build
 	deploy/up.sh $(ARGS)
 
 test-model: build
-	e2e/model/embedding.sh go -C e2e test -count=1 -v -run RealEmbeddings ./documents
-	e2e/model/run.sh
+	e2e/gate/models/embedding.sh go -C e2e test -count=1 -v -run RealEmbeddings ./knowledge/documents
+	e2e/gate/models/run.sh
 
 test-conformance: build
-	cd e2e && go test -count=1 -v -tags conformance ./conformance
+	cd e2e && go test -count=1 -v -tags conformance ./mcp/conformance
 
 bench-serve: build
-	cd e2e && go test -run '^$$' -bench . -benchtime 1x -timeout 30m ./peers
+	cd e2e && go test -run '^$$' -bench . -benchtime 1x -timeout 30m ./bench/peers
 
 bench-wide: build
-	cd e2e && go test -v -run '^$$' -bench . -benchtime 1x -timeout 90m ./wide
+	cd e2e && go test -v -run '^$$' -bench . -benchtime 1x -timeout 90m ./bench/wide
 
 bench-peers: build
-	cd e2e && go test -v -run '^$$' -bench . -benchtime 1x -timeout 30m ./peers/gates
+	cd e2e && go test -v -run '^$$' -bench . -benchtime 1x -timeout 30m ./bench/peers/gates
 	$(MAKE) bench-serve
 
 bench: build
@@ -96,6 +96,6 @@ lint: $(TOOLS)
 	.bin/buf lint
 	.bin/buf format --diff --exit-code
 	.ci/lint-clients
-	e2e/external/run.sh lint
+	e2e/gate/external/run.sh lint
 	go vet ./... && cd e2e && go vet -tags docker,conformance,install,browser ./...
 	.bin/golangci-lint run && cd e2e && ../.bin/golangci-lint run --build-tags docker,conformance,install,browser

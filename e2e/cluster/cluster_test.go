@@ -12,7 +12,7 @@ import (
 
 	"github.com/shipyard-dev/shipyard/e2e/internal/cluster"
 	"github.com/shipyard-dev/shipyard/e2e/internal/harness"
-	"github.com/shipyard-dev/shipyard/pkg/apiclient"
+	"github.com/shipyard-dev/shipyard/pkg/api/apiclient"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/runnerv1"

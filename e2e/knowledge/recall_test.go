@@ -101,7 +101,7 @@ func recallAnswers(chunk search.Chunk, page, words string) bool {
 		strings.Contains(strings.ToLower(strings.Join(strings.Fields(chunk.Embeddable()), " ")), strings.ToLower(words))
 }
 
-// Run it through e2e/model/embedding.sh, with POSTGRES_MANUAL set to the HTML folder of postgresql-doc-15.
+// Run it through e2e/gate/models/embedding.sh, with POSTGRES_MANUAL set to the HTML folder of postgresql-doc-15.
 func TestRecall(t *testing.T) {
 	manual, name := os.Getenv("POSTGRES_MANUAL"), os.Getenv("EMBEDDING_MODEL")
 	if manual == "" || name == "" || os.Getenv("OLLAMA_HOST") == "" {

@@ -9,7 +9,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/shipyard-dev/shipyard/e2e/internal/harness"
-	"github.com/shipyard-dev/shipyard/pkg/localpg"
+	"github.com/shipyard-dev/shipyard/pkg/postgres/localpg"
 )
 
 // BenchmarkChatTurn compares a live turn that makes one SQL call with a bare commit plus that call.

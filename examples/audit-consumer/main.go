@@ -22,7 +22,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/shipyard-dev/shipyard/pkg/audit"
+	"github.com/shipyard-dev/shipyard/pkg/api/audit"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
 )
 

@@ -1,6 +1,6 @@
 package bundle
 
-import "github.com/shipyard-dev/shipyard/pkg/modelname"
+import "github.com/shipyard-dev/shipyard/pkg/agent/modelname"
 
 // OwnModel stands for the model of an external agent that chooses its own.
 const OwnModel = "external"

@@ -11,8 +11,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/shipyard-dev/shipyard/pkg/blobs"
-	"github.com/shipyard-dev/shipyard/pkg/exact"
+	"github.com/shipyard-dev/shipyard/pkg/infra/blobs"
+	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
 )
 
 const (

@@ -6,7 +6,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/shipyard-dev/shipyard/pkg/blobs"
+	"github.com/shipyard-dev/shipyard/pkg/infra/blobs"
 )
 
 // ManifestFile is where the manifest stands.

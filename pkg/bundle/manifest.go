@@ -6,7 +6,7 @@ import (
 
 	"golang.org/x/mod/semver"
 
-	"github.com/shipyard-dev/shipyard/pkg/version"
+	"github.com/shipyard-dev/shipyard/pkg/infra/version"
 )
 
 // CheckVersion refuses a manifest that is too new for this release, and looks at nothing else.

@@ -6,10 +6,10 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 
-	"github.com/shipyard-dev/shipyard/pkg/board"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
-	"github.com/shipyard-dev/shipyard/pkg/reportjson"
+	"github.com/shipyard-dev/shipyard/pkg/report/board"
+	"github.com/shipyard-dev/shipyard/pkg/report/reportjson"
 	"github.com/shipyard-dev/shipyard/services/dashboard/internal/assets"
 	"github.com/shipyard-dev/shipyard/services/dashboard/internal/view"
 )

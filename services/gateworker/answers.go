@@ -2,7 +2,7 @@ package gateworker
 
 import (
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
-	"github.com/shipyard-dev/shipyard/pkg/toolcall"
+	"github.com/shipyard-dev/shipyard/pkg/tool/toolcall"
 )
 
 var _ toolcall.Answerer = (*rehearsal)(nil)

@@ -12,12 +12,12 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/shipyard-dev/shipyard/pkg/agent"
-	"github.com/shipyard-dev/shipyard/pkg/bus"
-	"github.com/shipyard-dev/shipyard/pkg/checks"
+	"github.com/shipyard-dev/shipyard/pkg/infra/bus"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
-	"github.com/shipyard-dev/shipyard/pkg/twins"
+	"github.com/shipyard-dev/shipyard/pkg/postgres/twins"
+	"github.com/shipyard-dev/shipyard/pkg/report/checks"
 	"github.com/shipyard-dev/shipyard/services/gateworker/internal/grade"
 )
 

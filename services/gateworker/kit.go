@@ -12,8 +12,8 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
-	"github.com/shipyard-dev/shipyard/pkg/roworder"
-	"github.com/shipyard-dev/shipyard/pkg/toolcall"
+	"github.com/shipyard-dev/shipyard/pkg/postgres/roworder"
+	"github.com/shipyard-dev/shipyard/pkg/tool/toolcall"
 )
 
 // mostKits is more than the gates that one worker serves at once.

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/shipyard-dev/shipyard/pkg/mask"
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
+	"github.com/shipyard-dev/shipyard/pkg/tool/mask"
 )
 
 var (

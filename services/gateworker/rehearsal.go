@@ -6,11 +6,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/shipyard-dev/shipyard/pkg/exact"
+	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
-	"github.com/shipyard-dev/shipyard/pkg/pgtext"
-	"github.com/shipyard-dev/shipyard/pkg/toolcall"
-	"github.com/shipyard-dev/shipyard/pkg/twins"
+	"github.com/shipyard-dev/shipyard/pkg/postgres/pgtext"
+	"github.com/shipyard-dev/shipyard/pkg/postgres/twins"
+	"github.com/shipyard-dev/shipyard/pkg/tool/toolcall"
 	"github.com/shipyard-dev/shipyard/services/gateworker/internal/grade"
 )
 

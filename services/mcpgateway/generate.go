@@ -3,9 +3,9 @@ package mcpgateway
 import (
 	"context"
 
+	"github.com/shipyard-dev/shipyard/pkg/api/plainjson"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
-	"github.com/shipyard-dev/shipyard/pkg/plainjson"
 )
 
 type generateInput struct {

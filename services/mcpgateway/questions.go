@@ -10,7 +10,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/shipyard-dev/shipyard/pkg/mcpserve"
+	"github.com/shipyard-dev/shipyard/pkg/mcp/mcpserve"
 )
 
 // A question ends a call, which the client makes again with the person's answer.

@@ -1,6 +1,6 @@
 package mcpgateway
 
-import "github.com/shipyard-dev/shipyard/pkg/access"
+import "github.com/shipyard-dev/shipyard/pkg/api/access"
 
 // shipTools are for making tools, and shipping them as servers.
 var shipTools = []tool{

@@ -3,7 +3,7 @@ package mcpgateway
 import (
 	"slices"
 
-	"github.com/shipyard-dev/shipyard/pkg/access"
+	"github.com/shipyard-dev/shipyard/pkg/api/access"
 )
 
 // tools has every tool, with the role that it needs. The API enforces the same role, and the token's scope.

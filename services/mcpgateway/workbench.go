@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
-	"github.com/shipyard-dev/shipyard/pkg/reportjson"
+	"github.com/shipyard-dev/shipyard/pkg/report/reportjson"
 	"github.com/shipyard-dev/shipyard/services/mcpgateway/internal/yamltext"
 )
 

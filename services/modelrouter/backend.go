@@ -13,7 +13,7 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/shipyard-dev/shipyard/pkg/modelname"
+	"github.com/shipyard-dev/shipyard/pkg/agent/modelname"
 	"github.com/shipyard-dev/shipyard/services/modelrouter/internal/anthropic"
 	"github.com/shipyard-dev/shipyard/services/modelrouter/internal/google"
 	"github.com/shipyard-dev/shipyard/services/modelrouter/internal/ollama"

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/shipyard-dev/shipyard/pkg/modelname"
+	"github.com/shipyard-dev/shipyard/pkg/agent/modelname"
 )
 
 const (

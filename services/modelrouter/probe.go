@@ -9,9 +9,9 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/shipyard-dev/shipyard/pkg/modelname"
-	"github.com/shipyard-dev/shipyard/pkg/outbound"
+	"github.com/shipyard-dev/shipyard/pkg/agent/modelname"
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
+	"github.com/shipyard-dev/shipyard/pkg/tool/outbound"
 	"github.com/shipyard-dev/shipyard/services/modelrouter/internal/ollama"
 )
 

@@ -7,8 +7,8 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/shipyard-dev/shipyard/pkg/infra/tracing"
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
-	"github.com/shipyard-dev/shipyard/pkg/tracing"
 )
 
 // startSpan follows OpenTelemetry's GenAI conventions. The span counts what usage gains until it ends.

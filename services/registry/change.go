@@ -6,9 +6,9 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/shipyard-dev/shipyard/pkg/bus"
+	"github.com/shipyard-dev/shipyard/pkg/infra/bus"
+	"github.com/shipyard-dev/shipyard/pkg/infra/tracing"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
-	"github.com/shipyard-dev/shipyard/pkg/tracing"
 	"github.com/shipyard-dev/shipyard/services/registry/internal/store"
 )
 

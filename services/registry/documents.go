@@ -12,14 +12,14 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/shipyard-dev/shipyard/pkg/access"
-	"github.com/shipyard-dev/shipyard/pkg/docpath"
+	"github.com/shipyard-dev/shipyard/pkg/api/access"
 	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/knowledgev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
+	"github.com/shipyard-dev/shipyard/pkg/project/docpath"
+	"github.com/shipyard-dev/shipyard/pkg/project/suggest"
 	"github.com/shipyard-dev/shipyard/pkg/search"
-	"github.com/shipyard-dev/shipyard/pkg/suggest"
 	"github.com/shipyard-dev/shipyard/services/registry/internal/store"
 )
 

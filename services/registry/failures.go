@@ -12,8 +12,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
-	"github.com/shipyard-dev/shipyard/pkg/reportjson"
-	"github.com/shipyard-dev/shipyard/pkg/words"
+	"github.com/shipyard-dev/shipyard/pkg/report/reportjson"
+	"github.com/shipyard-dev/shipyard/pkg/report/words"
 	"github.com/shipyard-dev/shipyard/services/registry/internal/failures"
 	"github.com/shipyard-dev/shipyard/services/registry/internal/verdict"
 )

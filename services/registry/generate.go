@@ -11,15 +11,15 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/shipyard-dev/shipyard/pkg/access"
-	"github.com/shipyard-dev/shipyard/pkg/exact"
+	"github.com/shipyard-dev/shipyard/pkg/agent/modelname"
+	"github.com/shipyard-dev/shipyard/pkg/api/access"
+	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
 	"github.com/shipyard-dev/shipyard/pkg/lazyre"
-	"github.com/shipyard-dev/shipyard/pkg/modelname"
 	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
-	"github.com/shipyard-dev/shipyard/pkg/trials"
+	"github.com/shipyard-dev/shipyard/pkg/report/suitecheck"
 	"github.com/shipyard-dev/shipyard/services/registry/internal/draft"
 )
 
@@ -118,7 +118,7 @@ func (r *Registry) draftingRequest(ctx context.Context, files *gatev1.GateReques
 	}
 	return &modelv1.ChatRequest{Model: inventory.GetModel(), Price: inventory.GetPrice(), Sampling: &modelv1.Sampling{MaxTokens: new(int64(2000 + 700*count))}, Messages: []*modelv1.Message{
 		{Role: modelv1.Role_ROLE_SYSTEM, Text: fmt.Sprintf(draftingPrompt, count)},
-		{Role: modelv1.Role_ROLE_USER, Text: exact.String(map[string]any{"instructions": instructions, "tools_and_policies": definitions, "gaps": trials.Cover(check, nil), "examples": examples})},
+		{Role: modelv1.Role_ROLE_USER, Text: exact.String(map[string]any{"instructions": instructions, "tools_and_policies": definitions, "gaps": suitecheck.Cover(check, nil), "examples": examples})},
 	}}, nil
 }
 
@@ -138,7 +138,7 @@ func (r *Registry) tryDraft(ctx context.Context, files *gatev1.GateRequest, scen
 	for _, problem := range outcome.Problems {
 		return problem.GetMessage(), nil
 	}
-	switch check := trials.Read(outcome.Report); {
+	switch check := suitecheck.Read(outcome.Report); {
 	case check.NotGraded != "" || len(check.Scenarios) != 1:
 		return "it could not be played: " + check.NotGraded, nil
 	case len(check.Scenarios[0].Errors)+len(check.Scenarios[0].Warnings) > 0:

@@ -9,9 +9,9 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/shipyard-dev/shipyard/pkg/board"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
+	"github.com/shipyard-dev/shipyard/pkg/report/board"
 	"github.com/shipyard-dev/shipyard/services/registry/internal/store"
 	"github.com/shipyard-dev/shipyard/services/registry/internal/verdict"
 )

@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/shipyard-dev/shipyard/pkg/bus"
+	"github.com/shipyard-dev/shipyard/pkg/infra/bus"
 	"github.com/shipyard-dev/shipyard/services/registry/internal/store"
 )
 

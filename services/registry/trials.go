@@ -10,10 +10,10 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
-	"github.com/shipyard-dev/shipyard/pkg/access"
+	"github.com/shipyard-dev/shipyard/pkg/api/access"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
-	"github.com/shipyard-dev/shipyard/pkg/trials"
+	"github.com/shipyard-dev/shipyard/pkg/report/suitecheck"
 	"github.com/shipyard-dev/shipyard/services/registry/internal/store"
 )
 
@@ -51,7 +51,7 @@ func (r *Registry) CheckAgent(ctx context.Context, ask *registryv1.CheckAgentReq
 }
 
 func toCheck(report *gatev1.Report) *registryv1.AgentCheck {
-	read := trials.Read(report)
+	read := suitecheck.Read(report)
 	check := &registryv1.AgentCheck{
 		CheckedAt: timestamppb.Now(), Scenarios: int32(len(read.Scenarios)), Failed: int32(read.Failed()), NotGraded: read.Incomplete(), Mutants: int32(read.Mutants), Killed: int32(read.Killed),
 	}
@@ -62,7 +62,7 @@ func toCheck(report *gatev1.Report) *registryv1.AgentCheck {
 		}
 		check.Findings = append(check.Findings, findings)
 	}
-	for _, part := range trials.Cover(report, nil).Parts() {
+	for _, part := range suitecheck.Cover(report, nil).Parts() {
 		check.Coverage = append(check.Coverage, &registryv1.Coverage{Title: part.Title, Total: int32(part.Total), Unexercised: part.Unexercised})
 	}
 	return check

@@ -5,11 +5,11 @@ import (
 	"errors"
 	"sync"
 
-	"github.com/shipyard-dev/shipyard/pkg/blobs"
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
-	"github.com/shipyard-dev/shipyard/pkg/livedb"
-	"github.com/shipyard-dev/shipyard/pkg/outbound"
+	"github.com/shipyard-dev/shipyard/pkg/infra/blobs"
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
+	"github.com/shipyard-dev/shipyard/pkg/postgres/livedb"
+	"github.com/shipyard-dev/shipyard/pkg/tool/outbound"
 )
 
 // databases has a pool for each live URL and each sandbox.

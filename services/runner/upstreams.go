@@ -10,10 +10,10 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
-	"github.com/shipyard-dev/shipyard/pkg/exact"
-	"github.com/shipyard-dev/shipyard/pkg/outbound"
-	"github.com/shipyard-dev/shipyard/pkg/toolcall"
-	"github.com/shipyard-dev/shipyard/pkg/upstream"
+	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
+	"github.com/shipyard-dev/shipyard/pkg/tool/outbound"
+	"github.com/shipyard-dev/shipyard/pkg/tool/toolcall"
+	"github.com/shipyard-dev/shipyard/pkg/tool/upstream"
 )
 
 // upstreams has a client for each project's upstream, which its versions share.

@@ -7,9 +7,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/shipyard-dev/shipyard/pkg/localpg/pgtest"
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
-	"github.com/shipyard-dev/shipyard/pkg/pgtext"
+	"github.com/shipyard-dev/shipyard/pkg/postgres/localpg/pgtest"
+	"github.com/shipyard-dev/shipyard/pkg/postgres/pgtext"
 	"github.com/shipyard-dev/shipyard/services/twinpool"
 )
 

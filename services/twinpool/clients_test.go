@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
-	"github.com/shipyard-dev/shipyard/pkg/twins"
+	"github.com/shipyard-dev/shipyard/pkg/postgres/twins"
 	"github.com/shipyard-dev/shipyard/services/twinpool"
 )
 

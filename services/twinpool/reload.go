@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
-	"github.com/shipyard-dev/shipyard/pkg/twins"
+	"github.com/shipyard-dev/shipyard/pkg/postgres/twins"
 	"github.com/shipyard-dev/shipyard/services/twinpool/internal/cluster"
 	"github.com/shipyard-dev/shipyard/services/twinpool/internal/loader"
 )

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/shipyard-dev/shipyard/pkg/pgtext"
+	"github.com/shipyard-dev/shipyard/pkg/postgres/pgtext"
 	"github.com/shipyard-dev/shipyard/services/twinpool/internal/journal"
 )
 

@@ -3,8 +3,8 @@ package twinpool_test
 import (
 	"testing"
 
-	"github.com/shipyard-dev/shipyard/pkg/pgtext"
-	"github.com/shipyard-dev/shipyard/pkg/roworder"
+	"github.com/shipyard-dev/shipyard/pkg/postgres/pgtext"
+	"github.com/shipyard-dev/shipyard/pkg/postgres/roworder"
 	"github.com/shipyard-dev/shipyard/services/twinpool"
 )
 

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/shipyard-dev/shipyard/pkg/blobs/blobstest"
+	"github.com/shipyard-dev/shipyard/pkg/infra/blobs/blobstest"
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
 	"github.com/shipyard-dev/shipyard/services/twinpool"
 )

@@ -17,7 +17,7 @@ import (
 
 	"golang.org/x/tools/txtar"
 
-	"github.com/shipyard-dev/shipyard/pkg/localpg"
+	"github.com/shipyard-dev/shipyard/pkg/postgres/localpg"
 )
 
 var (

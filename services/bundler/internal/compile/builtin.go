@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/shipyard-dev/shipyard/pkg/builtin"
+	"github.com/shipyard-dev/shipyard/pkg/tool/builtin"
 )
 
 const builtinPrefix = "builtin."

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/shipyard-dev/shipyard/pkg/pgtext"
-	"github.com/shipyard-dev/shipyard/pkg/sqltext"
+	"github.com/shipyard-dev/shipyard/pkg/postgres/pgtext"
+	"github.com/shipyard-dev/shipyard/pkg/postgres/sqltext"
 	"github.com/shipyard-dev/shipyard/services/bundler/internal/yamldoc"
 )
 

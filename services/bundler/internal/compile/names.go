@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
-	"github.com/shipyard-dev/shipyard/pkg/suggest"
+	"github.com/shipyard-dev/shipyard/pkg/project/suggest"
 	"github.com/shipyard-dev/shipyard/services/bundler/internal/yamldoc"
 )
 

@@ -3,7 +3,7 @@ package compile
 import (
 	"fmt"
 
-	"github.com/shipyard-dev/shipyard/pkg/modelname"
+	"github.com/shipyard-dev/shipyard/pkg/agent/modelname"
 )
 
 // A DigestOf says which weights a model's name stands for.

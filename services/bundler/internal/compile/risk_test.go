@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
-	"github.com/shipyard-dev/shipyard/pkg/exact"
+	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
 	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
 )
 

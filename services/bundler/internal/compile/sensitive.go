@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
-	"github.com/shipyard-dev/shipyard/pkg/lineage"
+	"github.com/shipyard-dev/shipyard/pkg/postgres/lineage"
 )
 
 // followSensitive freezes where the schema and the tools take the sensitive columns, and tells the

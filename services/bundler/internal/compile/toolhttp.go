@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
-	"github.com/shipyard-dev/shipyard/pkg/exact"
-	"github.com/shipyard-dev/shipyard/pkg/outbound"
+	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
+	"github.com/shipyard-dev/shipyard/pkg/tool/outbound"
 	"github.com/shipyard-dev/shipyard/services/bundler/internal/yamldoc"
 )
 

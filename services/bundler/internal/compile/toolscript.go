@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/shipyard-dev/shipyard/pkg/lazyre"
-	"github.com/shipyard-dev/shipyard/pkg/script"
-	"github.com/shipyard-dev/shipyard/pkg/toolcall"
+	"github.com/shipyard-dev/shipyard/pkg/tool/script"
+	"github.com/shipyard-dev/shipyard/pkg/tool/toolcall"
 	"github.com/shipyard-dev/shipyard/services/bundler/internal/yamldoc"
 )
 

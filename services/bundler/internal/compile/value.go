@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/shipyard-dev/shipyard/pkg/exact"
+	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
 	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
-	"github.com/shipyard-dev/shipyard/pkg/pgjson"
+	"github.com/shipyard-dev/shipyard/pkg/postgres/pgjson"
 	"github.com/shipyard-dev/shipyard/services/bundler/internal/yamldoc"
 )
 

@@ -6,7 +6,7 @@ import (
 	"os"
 	"slices"
 
-	"github.com/shipyard-dev/shipyard/pkg/version"
+	"github.com/shipyard-dev/shipyard/pkg/infra/version"
 )
 
 var architectures = map[elf.Machine]string{elf.EM_X86_64: "amd64", elf.EM_AARCH64: "arm64"}

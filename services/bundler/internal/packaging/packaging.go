@@ -10,10 +10,10 @@ import (
 
 	"golang.org/x/tools/txtar"
 
+	"github.com/shipyard-dev/shipyard/pkg/agent/modelname"
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
-	"github.com/shipyard-dev/shipyard/pkg/exact"
-	"github.com/shipyard-dev/shipyard/pkg/modelname"
-	"github.com/shipyard-dev/shipyard/pkg/version"
+	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
+	"github.com/shipyard-dev/shipyard/pkg/infra/version"
 )
 
 //go:embed files.txtar

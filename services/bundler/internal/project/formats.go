@@ -3,7 +3,7 @@ package project
 import (
 	"reflect"
 
-	"github.com/shipyard-dev/shipyard/pkg/docpath"
+	"github.com/shipyard-dev/shipyard/pkg/project/docpath"
 	"github.com/shipyard-dev/shipyard/services/bundler/internal/yamldoc"
 )
 

@@ -11,7 +11,7 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
 	"github.com/shipyard-dev/shipyard/examples"
-	"github.com/shipyard-dev/shipyard/pkg/docpath"
+	"github.com/shipyard-dev/shipyard/pkg/project/docpath"
 	"github.com/shipyard-dev/shipyard/services/bundler/internal/yamldoc"
 )
 

@@ -12,10 +12,10 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/shipyard-dev/shipyard/pkg/builtin"
-	"github.com/shipyard-dev/shipyard/pkg/docpath"
 	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
-	"github.com/shipyard-dev/shipyard/pkg/upstream"
+	"github.com/shipyard-dev/shipyard/pkg/project/docpath"
+	"github.com/shipyard-dev/shipyard/pkg/tool/builtin"
+	"github.com/shipyard-dev/shipyard/pkg/tool/upstream"
 	"github.com/shipyard-dev/shipyard/services/bundler/internal/yamldoc"
 )
 

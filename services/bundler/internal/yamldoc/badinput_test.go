@@ -9,7 +9,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"pgregory.net/rapid"
 
-	"github.com/shipyard-dev/shipyard/pkg/exact"
+	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
 )
 
 func TestASurrogatePairIsAnEscapeOnlyInDoubleQuotes(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/shipyard-dev/shipyard/pkg/suggest"
+	"github.com/shipyard-dev/shipyard/pkg/project/suggest"
 )
 
 // An Entry is one key and value of a mapping whose keys are the user's own.

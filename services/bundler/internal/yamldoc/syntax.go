@@ -7,7 +7,7 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/shipyard-dev/shipyard/pkg/lazyre"
-	"github.com/shipyard-dev/shipyard/pkg/yamlstream"
+	"github.com/shipyard-dev/shipyard/pkg/project/yamlstream"
 )
 
 // slips are the causes, most of them invisible, that the parser's own messages do not name.

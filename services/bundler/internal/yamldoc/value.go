@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/shipyard-dev/shipyard/pkg/exact"
+	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
 	"github.com/shipyard-dev/shipyard/pkg/lazyre"
-	"github.com/shipyard-dev/shipyard/pkg/toolcall"
+	"github.com/shipyard-dev/shipyard/pkg/tool/toolcall"
 )
 
 // jsonNumber leaves out 0123, which is an id more often than it is a number.

@@ -11,9 +11,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/shipyard-dev/shipyard/pkg/access"
+	"github.com/shipyard-dev/shipyard/pkg/api/access"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
-	"github.com/shipyard-dev/shipyard/pkg/trials"
+	"github.com/shipyard-dev/shipyard/pkg/report/suitecheck"
 )
 
 func checkMark(latest *registryv1.GetAgentCheckResponse) mark {
@@ -398,7 +398,7 @@ func (a Agent) Checks(latest *registryv1.GetAgentCheckResponse) templ.Component 
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				if slices.Contains([]string{trials.Errors, trials.Warnings, trials.Survivors}, section.GetTitle()) {
+				if slices.Contains([]string{suitecheck.Errors, suitecheck.Warnings, suitecheck.Survivors}, section.GetTitle()) {
 					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 28, " open")
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err

@@ -11,7 +11,7 @@ import (
 	"github.com/a-h/templ"
 	"go.yaml.in/yaml/v4"
 
-	"github.com/shipyard-dev/shipyard/pkg/words"
+	"github.com/shipyard-dev/shipyard/pkg/report/words"
 )
 
 const (

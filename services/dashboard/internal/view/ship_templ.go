@@ -16,7 +16,7 @@ import (
 
 	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
-	"github.com/shipyard-dev/shipyard/pkg/words"
+	"github.com/shipyard-dev/shipyard/pkg/report/words"
 )
 
 // A ServerFile has the fields of a file under servers/, but for auto_run.

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/shipyard-dev/shipyard/pkg/exact"
+	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
-	"github.com/shipyard-dev/shipyard/pkg/toolcall"
+	"github.com/shipyard-dev/shipyard/pkg/tool/toolcall"
 )
 
 func forbids(a *gatev1.Assertion) bool {

@@ -11,7 +11,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/shipyard-dev/shipyard/pkg/exact"
+	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
-	"github.com/shipyard-dev/shipyard/pkg/twins"
+	"github.com/shipyard-dev/shipyard/pkg/postgres/twins"
 )
 
 // forwardStartup passes on a client's first message, with the settings that trace its NOTIFY statements.

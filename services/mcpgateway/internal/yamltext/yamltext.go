@@ -11,7 +11,7 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/shipyard-dev/shipyard/pkg/lazyre"
-	"github.com/shipyard-dev/shipyard/pkg/yamlstream"
+	"github.com/shipyard-dev/shipyard/pkg/project/yamlstream"
 )
 
 // A Source is the text of a YAML file. In JSON it is that text, an object, or a list of objects that

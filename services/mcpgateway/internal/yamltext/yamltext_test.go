@@ -9,7 +9,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/shipyard-dev/shipyard/pkg/yamlstream"
+	"github.com/shipyard-dev/shipyard/pkg/project/yamlstream"
 )
 
 func TestNumbersKeepTheirDigitsAndKeysTheirOrder(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/shipyard-dev/shipyard/pkg/modelname"
+	"github.com/shipyard-dev/shipyard/pkg/agent/modelname"
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
 )
 

@@ -13,7 +13,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/shipyard-dev/shipyard/pkg/localpg/pgtest"
+	"github.com/shipyard-dev/shipyard/pkg/postgres/localpg/pgtest"
 )
 
 func open(t testing.TB, store Store, budget int64) *Ledger {

@@ -10,7 +10,7 @@ import (
 	"net/http"
 	"net/url"
 
-	"github.com/shipyard-dev/shipyard/pkg/version"
+	"github.com/shipyard-dev/shipyard/pkg/infra/version"
 )
 
 const maxResponseBytes = 8 << 20

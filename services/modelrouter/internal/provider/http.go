@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/shipyard-dev/shipyard/pkg/loopback"
+	"github.com/shipyard-dev/shipyard/pkg/infra/loopback"
 )
 
 // NewHTTPClient returns a client that keeps a connection alive for each concurrent call.

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
-	"github.com/shipyard-dev/shipyard/pkg/yamlstream"
+	"github.com/shipyard-dev/shipyard/pkg/project/yamlstream"
 	"github.com/shipyard-dev/shipyard/services/registry/internal/store"
 )
 

@@ -8,7 +8,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/shipyard-dev/shipyard/pkg/localpg/pgtest"
+	"github.com/shipyard-dev/shipyard/pkg/postgres/localpg/pgtest"
 )
 
 func TestABackupRestoresWhateverElseBefellItsDatabase(t *testing.T) {

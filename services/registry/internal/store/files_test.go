@@ -6,8 +6,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/shipyard-dev/shipyard/pkg/blobs"
-	"github.com/shipyard-dev/shipyard/pkg/localpg/pgtest"
+	"github.com/shipyard-dev/shipyard/pkg/infra/blobs"
+	"github.com/shipyard-dev/shipyard/pkg/postgres/localpg/pgtest"
 )
 
 func TestAnOldFileIsFoundWhileItIsTouchedAndNotWhileItIsRemoved(t *testing.T) {

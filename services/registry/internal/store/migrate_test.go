@@ -8,8 +8,8 @@ import (
 	"golang.org/x/sync/errgroup"
 	"pgregory.net/rapid"
 
-	"github.com/shipyard-dev/shipyard/pkg/blobs"
-	"github.com/shipyard-dev/shipyard/pkg/localpg/pgtest"
+	"github.com/shipyard-dev/shipyard/pkg/infra/blobs"
+	"github.com/shipyard-dev/shipyard/pkg/postgres/localpg/pgtest"
 )
 
 func TestReplicasThatStartTogetherMigrateOnce(t *testing.T) {

@@ -15,8 +15,8 @@ import (
 	"github.com/pressly/goose/v3"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/shipyard-dev/shipyard/pkg/localpg/pgtest"
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
+	"github.com/shipyard-dev/shipyard/pkg/postgres/localpg/pgtest"
 )
 
 func TestActivityCountsEachRunOnceThroughMigrationAndRestore(t *testing.T) {

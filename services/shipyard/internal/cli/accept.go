@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
-	"github.com/shipyard-dev/shipyard/pkg/suggest"
-	"github.com/shipyard-dev/shipyard/pkg/upstream"
+	"github.com/shipyard-dev/shipyard/pkg/project/suggest"
+	"github.com/shipyard-dev/shipyard/pkg/tool/upstream"
 	"github.com/shipyard-dev/shipyard/services/shipyard/internal/report"
 	"github.com/shipyard-dev/shipyard/services/shipyard/internal/source"
 )

@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/shipyard-dev/shipyard/pkg/apiclient"
+	"github.com/shipyard-dev/shipyard/pkg/api/apiclient"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
-	"github.com/shipyard-dev/shipyard/pkg/trials"
+	"github.com/shipyard-dev/shipyard/pkg/report/suitecheck"
 	"github.com/shipyard-dev/shipyard/services/shipyard/internal/report"
 	"github.com/shipyard-dev/shipyard/services/shipyard/internal/source"
 )
@@ -55,13 +55,13 @@ func (a *app) checkCommand() *cobra.Command {
 				}
 			}
 			return a.withStack(cmd.Context(), 0, func(ctx context.Context, api apiclient.API) error {
-				var checks []trials.Check
+				var checks []suitecheck.Check
 				for _, name := range names {
 					outcome, err := a.playTrials(ctx, api, project, name, only)
 					if err != nil {
 						return err
 					}
-					check := trials.Read(outcome)
+					check := suitecheck.Read(outcome)
 					check.NotGraded = check.Incomplete()
 					if checks = append(checks, check); !a.json {
 						a.out.Check(check)
@@ -75,8 +75,8 @@ func (a *app) checkCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) concludeChecks(checks []trials.Check) (err error) {
-	var total trials.Check
+func (a *app) concludeChecks(checks []suitecheck.Check) (err error) {
+	var total suitecheck.Check
 	for _, check := range checks {
 		total.Scenarios, total.NotGraded = append(total.Scenarios, check.Scenarios...), total.NotGraded+check.NotGraded
 		total.Mutants, total.Killed, total.Harmless = total.Mutants+check.Mutants, total.Killed+check.Killed, total.Harmless+check.Harmless
@@ -117,16 +117,16 @@ func (a *app) coverageCommand() *cobra.Command {
 					request.Model = model
 					_, gate, err = a.gate(ctx, api, project, request)
 				}
-				if why := trials.Read(check).NotGraded; err == nil && (why != "" || gate.GetVerdict() == gatev1.Verdict_VERDICT_INCONCLUSIVE) {
+				if why := suitecheck.Read(check).NotGraded; err == nil && (why != "" || gate.GetVerdict() == gatev1.Verdict_VERDICT_INCONCLUSIVE) {
 					err = &exit{exitInconclusive, errors.New("not every scenario could be played: " + why + gate.GetReason())}
 				}
 				if err != nil {
 					return err
 				}
 				if a.json {
-					return report.WriteJSON(os.Stdout, trials.Cover(check, gate))
+					return report.WriteJSON(os.Stdout, suitecheck.Cover(check, gate))
 				}
-				a.out.Coverage(trials.Cover(check, gate))
+				a.out.Coverage(suitecheck.Cover(check, gate))
 				return nil
 			})
 		},

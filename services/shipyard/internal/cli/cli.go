@@ -13,8 +13,8 @@ import (
 	"github.com/spf13/cobra"
 	"google.golang.org/grpc/status"
 
-	"github.com/shipyard-dev/shipyard/pkg/apiclient"
-	"github.com/shipyard-dev/shipyard/pkg/version"
+	"github.com/shipyard-dev/shipyard/pkg/api/apiclient"
+	"github.com/shipyard-dev/shipyard/pkg/infra/version"
 	"github.com/shipyard-dev/shipyard/services/shipyard/internal/observe"
 	"github.com/shipyard-dev/shipyard/services/shipyard/internal/report"
 )

@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/shipyard-dev/shipyard/pkg/docpath"
+	"github.com/shipyard-dev/shipyard/pkg/project/docpath"
 	"github.com/shipyard-dev/shipyard/services/bundler"
 	"github.com/shipyard-dev/shipyard/services/shipyard/internal/report"
 )

@@ -13,8 +13,8 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/shipyard-dev/shipyard/pkg/attest"
-	"github.com/shipyard-dev/shipyard/pkg/secretfile"
+	"github.com/shipyard-dev/shipyard/pkg/bundle/attest"
+	"github.com/shipyard-dev/shipyard/pkg/infra/secretfile"
 )
 
 var saved = []string{Data, Cluster, AdminToken, attest.KeyFile, attest.FormerKeysFile}

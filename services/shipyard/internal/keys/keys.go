@@ -12,8 +12,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/shipyard-dev/shipyard/pkg/attest"
-	"github.com/shipyard-dev/shipyard/pkg/secretfile"
+	"github.com/shipyard-dev/shipyard/pkg/bundle/attest"
+	"github.com/shipyard-dev/shipyard/pkg/infra/secretfile"
 	"github.com/shipyard-dev/shipyard/services/registry"
 )
 

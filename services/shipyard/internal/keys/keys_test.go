@@ -10,7 +10,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/shipyard-dev/shipyard/pkg/attest"
+	"github.com/shipyard-dev/shipyard/pkg/bundle/attest"
 )
 
 func rotated(t *testing.T, name string) (Folder, [][size]byte) {

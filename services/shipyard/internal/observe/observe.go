@@ -23,10 +23,10 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/stats"
 
-	"github.com/shipyard-dev/shipyard/pkg/bus"
+	"github.com/shipyard-dev/shipyard/pkg/infra/bus"
+	"github.com/shipyard-dev/shipyard/pkg/infra/tracing"
+	"github.com/shipyard-dev/shipyard/pkg/infra/version"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
-	"github.com/shipyard-dev/shipyard/pkg/tracing"
-	"github.com/shipyard-dev/shipyard/pkg/version"
 )
 
 // An Observer watches one process's calls and events.

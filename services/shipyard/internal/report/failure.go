@@ -6,11 +6,11 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/shipyard-dev/shipyard/pkg/checks"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
-	"github.com/shipyard-dev/shipyard/pkg/reportjson"
-	"github.com/shipyard-dev/shipyard/pkg/toolcall"
+	"github.com/shipyard-dev/shipyard/pkg/report/checks"
+	"github.com/shipyard-dev/shipyard/pkg/report/reportjson"
+	"github.com/shipyard-dev/shipyard/pkg/tool/toolcall"
 )
 
 const (

@@ -5,9 +5,9 @@ import (
 	"encoding/xml"
 	"strings"
 
-	"github.com/shipyard-dev/shipyard/pkg/checks"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
-	"github.com/shipyard-dev/shipyard/pkg/reportjson"
+	"github.com/shipyard-dev/shipyard/pkg/report/checks"
+	"github.com/shipyard-dev/shipyard/pkg/report/reportjson"
 )
 
 type junitCounts struct {

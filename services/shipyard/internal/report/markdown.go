@@ -6,9 +6,9 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/shipyard-dev/shipyard/pkg/checks"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
-	"github.com/shipyard-dev/shipyard/pkg/reportjson"
+	"github.com/shipyard-dev/shipyard/pkg/report/checks"
+	"github.com/shipyard-dev/shipyard/pkg/report/reportjson"
 )
 
 // mostInSummary keeps a summary under the 65,536 characters of a pull request's comment.

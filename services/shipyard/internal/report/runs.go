@@ -6,10 +6,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/shipyard-dev/shipyard/pkg/api/plainjson"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/runnerv1"
-	"github.com/shipyard-dev/shipyard/pkg/plainjson"
-	"github.com/shipyard-dev/shipyard/pkg/reportjson"
+	"github.com/shipyard-dev/shipyard/pkg/report/reportjson"
 )
 
 func runNotes(run *registryv1.Run) string {

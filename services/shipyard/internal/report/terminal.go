@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/shipyard-dev/shipyard/pkg/words"
+	"github.com/shipyard-dev/shipyard/pkg/report/words"
 )
 
 // A Printer writes lines, in colour if they go to a terminal.

@@ -6,10 +6,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/shipyard-dev/shipyard/pkg/modelname"
+	"github.com/shipyard-dev/shipyard/pkg/agent/modelname"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
-	"github.com/shipyard-dev/shipyard/pkg/reportjson"
-	"github.com/shipyard-dev/shipyard/pkg/words"
+	"github.com/shipyard-dev/shipyard/pkg/report/reportjson"
+	"github.com/shipyard-dev/shipyard/pkg/report/words"
 )
 
 // mostNamed keeps a long suite's list of names from hiding its failures.

@@ -1,11 +1,11 @@
 package report
 
 import (
-	"github.com/shipyard-dev/shipyard/pkg/trials"
+	"github.com/shipyard-dev/shipyard/pkg/report/suitecheck"
 )
 
 // Check shows what the trials say of one agent's scenarios.
-func (p *Printer) Check(check trials.Check) {
+func (p *Printer) Check(check suitecheck.Check) {
 	p.Line("%s: %s", bold(check.Name), Count(len(check.Scenarios), "scenario", "scenarios"))
 	for _, section := range check.Sections() {
 		p.Line("  %s", bold(section.Title))
@@ -20,7 +20,7 @@ func (p *Printer) Check(check trials.Check) {
 }
 
 // Coverage lists what no scenario exercises.
-func (p *Printer) Coverage(coverage trials.Coverage) {
+func (p *Printer) Coverage(coverage suitecheck.Coverage) {
 	for _, part := range coverage.Parts() {
 		p.Line("%d of %d %s", part.Total-len(part.Unexercised), part.Total, part.Title)
 		for _, name := range part.Unexercised {

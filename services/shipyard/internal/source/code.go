@@ -5,9 +5,9 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
-	"github.com/shipyard-dev/shipyard/pkg/codedigest"
 	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
-	"github.com/shipyard-dev/shipyard/pkg/yamlstream"
+	"github.com/shipyard-dev/shipyard/pkg/project/codedigest"
+	"github.com/shipyard-dev/shipyard/pkg/project/yamlstream"
 )
 
 // The ways in which a gate reaches an external agent.

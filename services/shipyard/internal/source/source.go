@@ -15,11 +15,11 @@ import (
 
 	"github.com/agnivade/levenshtein"
 
-	"github.com/shipyard-dev/shipyard/pkg/docpath"
 	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
-	"github.com/shipyard-dev/shipyard/pkg/upstream"
+	"github.com/shipyard-dev/shipyard/pkg/project/docpath"
+	"github.com/shipyard-dev/shipyard/pkg/tool/upstream"
 )
 
 const (

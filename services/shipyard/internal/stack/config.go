@@ -11,9 +11,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/shipyard-dev/shipyard/pkg/attest"
-	"github.com/shipyard-dev/shipyard/pkg/localpg"
-	"github.com/shipyard-dev/shipyard/pkg/outbound"
+	"github.com/shipyard-dev/shipyard/pkg/bundle/attest"
+	"github.com/shipyard-dev/shipyard/pkg/postgres/localpg"
+	"github.com/shipyard-dev/shipyard/pkg/tool/outbound"
 	"github.com/shipyard-dev/shipyard/services/bundler"
 	"github.com/shipyard-dev/shipyard/services/modelrouter"
 	"github.com/shipyard-dev/shipyard/services/registry"

@@ -10,8 +10,8 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/shipyard-dev/shipyard/pkg/localpg"
-	"github.com/shipyard-dev/shipyard/pkg/pgtext"
+	"github.com/shipyard-dev/shipyard/pkg/postgres/localpg"
+	"github.com/shipyard-dev/shipyard/pkg/postgres/pgtext"
 )
 
 // libpqVariables are meant for the operator's own databases. No project may borrow them.

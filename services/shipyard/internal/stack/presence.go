@@ -11,8 +11,8 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/shipyard-dev/shipyard/pkg/infra/version"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
-	"github.com/shipyard-dev/shipyard/pkg/version"
 	"github.com/shipyard-dev/shipyard/services/shipyard/internal/mesh"
 )
 

@@ -11,9 +11,9 @@ import (
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
 
-	"github.com/shipyard-dev/shipyard/pkg/bus"
-	"github.com/shipyard-dev/shipyard/pkg/localpg"
+	"github.com/shipyard-dev/shipyard/pkg/infra/bus"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
+	"github.com/shipyard-dev/shipyard/pkg/postgres/localpg"
 	"github.com/shipyard-dev/shipyard/services/shipyard/internal/keys"
 	"github.com/shipyard-dev/shipyard/services/shipyard/internal/mesh"
 )

@@ -14,12 +14,12 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/shipyard-dev/shipyard/pkg/agent"
+	"github.com/shipyard-dev/shipyard/pkg/agent/modelname"
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
-	"github.com/shipyard-dev/shipyard/pkg/mcpserve"
-	"github.com/shipyard-dev/shipyard/pkg/modelname"
+	"github.com/shipyard-dev/shipyard/pkg/mcp/mcpserve"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
-	"github.com/shipyard-dev/shipyard/pkg/toolcall"
+	"github.com/shipyard-dev/shipyard/pkg/tool/toolcall"
 )
 
 // A Router is the model router, in this process.

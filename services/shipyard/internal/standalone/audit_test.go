@@ -7,9 +7,9 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
-	"github.com/shipyard-dev/shipyard/pkg/exact"
-	"github.com/shipyard-dev/shipyard/pkg/mask"
-	"github.com/shipyard-dev/shipyard/pkg/mcpserve"
+	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
+	"github.com/shipyard-dev/shipyard/pkg/mcp/mcpserve"
+	"github.com/shipyard-dev/shipyard/pkg/tool/mask"
 )
 
 func TestArgumentsThatCannotBeParsedShowNoSensitiveValue(t *testing.T) {

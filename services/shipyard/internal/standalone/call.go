@@ -11,12 +11,12 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
-	"github.com/shipyard-dev/shipyard/pkg/exact"
-	"github.com/shipyard-dev/shipyard/pkg/mask"
-	"github.com/shipyard-dev/shipyard/pkg/mcpserve"
+	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
+	"github.com/shipyard-dev/shipyard/pkg/mcp/mcpserve"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
-	"github.com/shipyard-dev/shipyard/pkg/pgtext"
-	"github.com/shipyard-dev/shipyard/pkg/toolcall"
+	"github.com/shipyard-dev/shipyard/pkg/postgres/pgtext"
+	"github.com/shipyard-dev/shipyard/pkg/tool/mask"
+	"github.com/shipyard-dev/shipyard/pkg/tool/toolcall"
 )
 
 // A visit is one call from a client, and the environment of the tool calls that it makes: one, or an agent's.

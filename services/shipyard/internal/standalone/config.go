@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/shipyard-dev/shipyard/pkg/exact"
+	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
 )
 
 const longestCaller = 8 << 10

@@ -7,11 +7,11 @@ import (
 	"slices"
 
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
-	"github.com/shipyard-dev/shipyard/pkg/drift"
-	"github.com/shipyard-dev/shipyard/pkg/livedb"
-	"github.com/shipyard-dev/shipyard/pkg/mcpserve"
-	"github.com/shipyard-dev/shipyard/pkg/outbound"
-	"github.com/shipyard-dev/shipyard/pkg/upstream"
+	"github.com/shipyard-dev/shipyard/pkg/bundle/drift"
+	"github.com/shipyard-dev/shipyard/pkg/mcp/mcpserve"
+	"github.com/shipyard-dev/shipyard/pkg/postgres/livedb"
+	"github.com/shipyard-dev/shipyard/pkg/tool/outbound"
+	"github.com/shipyard-dev/shipyard/pkg/tool/upstream"
 )
 
 // A contribution is one kind of content.

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/shipyard-dev/shipyard/pkg/mcpserve"
+	"github.com/shipyard-dev/shipyard/pkg/mcp/mcpserve"
 )
 
 const mostSessions = 10_000

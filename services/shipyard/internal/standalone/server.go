@@ -15,12 +15,12 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
-	"github.com/shipyard-dev/shipyard/pkg/livedb"
-	"github.com/shipyard-dev/shipyard/pkg/mask"
-	"github.com/shipyard-dev/shipyard/pkg/mcpserve"
+	"github.com/shipyard-dev/shipyard/pkg/mcp/mcpserve"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
-	"github.com/shipyard-dev/shipyard/pkg/toolcall"
-	"github.com/shipyard-dev/shipyard/pkg/upstream"
+	"github.com/shipyard-dev/shipyard/pkg/postgres/livedb"
+	"github.com/shipyard-dev/shipyard/pkg/tool/mask"
+	"github.com/shipyard-dev/shipyard/pkg/tool/toolcall"
+	"github.com/shipyard-dev/shipyard/pkg/tool/upstream"
 )
 
 const (

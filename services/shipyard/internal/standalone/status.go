@@ -9,7 +9,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/shipyard-dev/shipyard/pkg/version"
+	"github.com/shipyard-dev/shipyard/pkg/infra/version"
 )
 
 // A Status is the answer of /status.

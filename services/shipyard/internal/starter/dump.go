@@ -13,8 +13,8 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/shipyard-dev/shipyard/pkg/lazyre"
-	"github.com/shipyard-dev/shipyard/pkg/localpg"
-	"github.com/shipyard-dev/shipyard/pkg/sqltext"
+	"github.com/shipyard-dev/shipyard/pkg/postgres/localpg"
+	"github.com/shipyard-dev/shipyard/pkg/postgres/sqltext"
 )
 
 // A dump names roles but does not define them, and row-level security depends on how they are defined.

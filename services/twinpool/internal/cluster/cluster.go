@@ -12,8 +12,8 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"github.com/shipyard-dev/shipyard/pkg/pgrole"
-	"github.com/shipyard-dev/shipyard/pkg/pgtext"
+	"github.com/shipyard-dev/shipyard/pkg/postgres/pgrole"
+	"github.com/shipyard-dev/shipyard/pkg/postgres/pgtext"
 )
 
 // Every twin's role could otherwise connect to these.

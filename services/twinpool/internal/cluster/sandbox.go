@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/shipyard-dev/shipyard/pkg/blobs"
+	"github.com/shipyard-dev/shipyard/pkg/infra/blobs"
 )
 
 const sandboxMark = "_box_"

@@ -3,7 +3,7 @@ package journal
 import (
 	"encoding/hex"
 
-	"github.com/shipyard-dev/shipyard/pkg/pgtext"
+	"github.com/shipyard-dev/shipyard/pkg/postgres/pgtext"
 )
 
 const lastEntry = "(select coalesce(max(id), 0) from shipyard.journal)"

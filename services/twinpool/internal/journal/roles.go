@@ -3,7 +3,7 @@ package journal
 import (
 	_ "embed"
 
-	"github.com/shipyard-dev/shipyard/pkg/pgtext"
+	"github.com/shipyard-dev/shipyard/pkg/postgres/pgtext"
 )
 
 //go:embed roles.sql

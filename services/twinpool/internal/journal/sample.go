@@ -9,7 +9,7 @@ import (
 	"strconv"
 
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
-	"github.com/shipyard-dev/shipyard/pkg/pgtext"
+	"github.com/shipyard-dev/shipyard/pkg/postgres/pgtext"
 )
 
 const (

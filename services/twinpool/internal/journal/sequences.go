@@ -1,6 +1,6 @@
 package journal
 
-import "github.com/shipyard-dev/shipyard/pkg/pgtext"
+import "github.com/shipyard-dev/shipyard/pkg/postgres/pgtext"
 
 // A sequence that has never been called has no last value to compare, so any setval may have moved it.
 const sequenceMoved = `not called and (select is_called from shipyard.setval_used)

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
-	"github.com/shipyard-dev/shipyard/pkg/pgtext"
+	"github.com/shipyard-dev/shipyard/pkg/postgres/pgtext"
 )
 
 // ErrCannotUndo means that only a new clone can restore the twin.

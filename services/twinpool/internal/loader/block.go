@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/shipyard-dev/shipyard/pkg/lazyre"
-	"github.com/shipyard-dev/shipyard/pkg/pgtext"
-	"github.com/shipyard-dev/shipyard/pkg/sqltext"
+	"github.com/shipyard-dev/shipyard/pkg/postgres/pgtext"
+	"github.com/shipyard-dev/shipyard/pkg/postgres/sqltext"
 	"github.com/shipyard-dev/shipyard/services/twinpool/internal/loader/source"
 )
 

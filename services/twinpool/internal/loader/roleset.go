@@ -9,8 +9,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/shipyard-dev/shipyard/pkg/pgtext"
-	"github.com/shipyard-dev/shipyard/pkg/suggest"
+	"github.com/shipyard-dev/shipyard/pkg/postgres/pgtext"
+	"github.com/shipyard-dev/shipyard/pkg/project/suggest"
 )
 
 // A roleSet is the project's roles as its files have described them so far.

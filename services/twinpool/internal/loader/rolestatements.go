@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/shipyard-dev/shipyard/pkg/sqltext"
+	"github.com/shipyard-dev/shipyard/pkg/postgres/sqltext"
 	"github.com/shipyard-dev/shipyard/services/twinpool/internal/loader/source"
 )
 

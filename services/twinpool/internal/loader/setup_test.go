@@ -13,8 +13,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/shipyard-dev/shipyard/pkg/localpg"
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
+	"github.com/shipyard-dev/shipyard/pkg/postgres/localpg"
 )
 
 const ownerRole = "shipyard_test_owner"

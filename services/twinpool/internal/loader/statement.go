@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/shipyard-dev/shipyard/pkg/sqltext"
+	"github.com/shipyard-dev/shipyard/pkg/postgres/sqltext"
 )
 
 // mostTokens keeps a huge statement, which can only be data, from taking memory by the token.

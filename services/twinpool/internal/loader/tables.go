@@ -12,7 +12,7 @@ import (
 
 	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
-	"github.com/shipyard-dev/shipyard/pkg/pgtext"
+	"github.com/shipyard-dev/shipyard/pkg/postgres/pgtext"
 	"github.com/shipyard-dev/shipyard/services/twinpool/internal/catalog"
 	"github.com/shipyard-dev/shipyard/services/twinpool/internal/loader/rows"
 	"github.com/shipyard-dev/shipyard/services/twinpool/internal/loader/source"

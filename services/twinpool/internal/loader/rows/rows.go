@@ -9,7 +9,7 @@ import (
 	"unicode"
 
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
-	"github.com/shipyard-dev/shipyard/pkg/suggest"
+	"github.com/shipyard-dev/shipyard/pkg/project/suggest"
 	"github.com/shipyard-dev/shipyard/services/twinpool/internal/loader/source"
 )
 

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/shipyard-dev/shipyard/pkg/lazyre"
-	"github.com/shipyard-dev/shipyard/pkg/sqltext"
+	"github.com/shipyard-dev/shipyard/pkg/postgres/sqltext"
 )
 
 const windowBytes = 256 << 10

@@ -1,0 +1,148 @@
+// Package livedb lends sessions of a live database to tool calls.
+package livedb
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/shipyard-dev/shipyard/pkg/postgres/pgtext"
+)
+
+const (
+	// mostConnections is what one pool may take of a team's database.
+	mostConnections = 16
+	// A session that has been idle for longer than trustedFor is tried before it is used.
+	trustedFor   = time.Second
+	connectLimit = 10 * time.Second
+	idleLimit    = 30 * time.Minute
+)
+
+// ErrBadURL is a failure that waiting cannot mend.
+var ErrBadURL = errors.New("the live database's URL is not one of Postgres")
+
+// A Pool is safe for concurrent use. Its errors never quote the URL.
+type Pool struct {
+	url func(context.Context) (string, error)
+	// inUse holds a token for each session that is lent or being cleared.
+	inUse chan struct{}
+
+	mu    sync.Mutex
+	idle  []idleSession
+	timer *time.Timer
+}
+
+type idleSession struct {
+	conn  *pgtext.Conn
+	since time.Time
+}
+
+// New connects to nothing yet. It asks for the URL before each connection.
+func New(url func(context.Context) (string, error)) *Pool {
+	p := &Pool{url: url, inUse: make(chan struct{}, mostConnections)}
+	p.timer = time.AfterFunc(idleLimit, p.CloseIdle)
+	return p
+}
+
+// CloseIdle ends the sessions that are not lent. The pool stays usable.
+func (p *Pool) CloseIdle() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, session := range p.idle {
+		session.conn.Close()
+	}
+	p.idle = nil
+}
+
+// Take lends a session. It is cleared with its commit, or else afterwards, so nothing passes between callers.
+func (p *Pool) Take(ctx context.Context) (conn *pgtext.Conn, done func(), err error) {
+	select {
+	case p.inUse <- struct{}{}:
+	case <-ctx.Done():
+		return nil, nil, ctx.Err()
+	}
+	if conn, err = p.session(ctx); err != nil {
+		<-p.inUse
+		return nil, nil, err
+	}
+	return conn, func() {
+		if conn.Cleared() {
+			p.release(conn)
+		} else {
+			go p.release(conn)
+		}
+	}, nil
+}
+
+func (p *Pool) release(conn *pgtext.Conn) {
+	p.giveBack(conn)
+	<-p.inUse
+}
+
+// TakeApart lends a session without waiting behind the calls, so that a busy database is not taken for a
+// dead one. It is for the few checks of Shipyard's own.
+func (p *Pool) TakeApart(ctx context.Context) (conn *pgtext.Conn, done func(), err error) {
+	conn, err = p.session(ctx)
+	return conn, func() { p.giveBack(conn) }, err
+}
+
+func (p *Pool) session(ctx context.Context) (*pgtext.Conn, error) {
+	for {
+		p.mu.Lock()
+		last := len(p.idle) - 1
+		if last < 0 {
+			p.mu.Unlock()
+			return p.connect(ctx)
+		}
+		session := p.idle[last]
+		p.idle = p.idle[:last]
+		p.mu.Unlock()
+		if time.Since(session.since) < trustedFor || works(ctx, func(ctx context.Context) error { return session.conn.Script(ctx, "select") }) {
+			return session.conn, nil
+		}
+		session.conn.Close()
+	}
+}
+
+func works(ctx context.Context, try func(context.Context) error) bool {
+	ctx, cancel := context.WithTimeout(ctx, connectLimit)
+	defer cancel()
+	return try(ctx) == nil
+}
+
+func (p *Pool) connect(ctx context.Context) (*pgtext.Conn, error) {
+	url, err := p.url(ctx)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, connectLimit)
+	defer cancel()
+	conn, err := pgtext.ConnectForTools(ctx, url, nil)
+	// The URL is a secret, and these errors quote parts of it.
+	if refused, ok := errors.AsType[*pgconn.PgError](err); ok {
+		return nil, fmt.Errorf("the live database refused the connection, with SQLSTATE %s", refused.Code)
+	}
+	if _, ok := errors.AsType[*pgconn.ParseConfigError](err); ok {
+		return nil, ErrBadURL
+	}
+	if err != nil {
+		return nil, errors.New("the live database cannot be reached")
+	}
+	return conn, nil
+}
+
+func (p *Pool) giveBack(conn *pgtext.Conn) {
+	if conn.Closed() || !conn.Cleared() && !works(context.Background(), conn.ClearSession) {
+		conn.Close()
+		p.CloseIdle() // What ended one session has often ended them all.
+		return
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.idle = append(p.idle, idleSession{conn, time.Now()})
+	p.timer.Reset(idleLimit)
+}

@@ -1,0 +1,245 @@
+// Package pgtext talks to Postgres in its text format, so that no value passes through a Go type
+// that could round it, and sends many statements in one round trip.
+package pgtext
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/shipyard-dev/shipyard/pkg/infra/loopback"
+)
+
+// mostPrepared bounds a connection's memory, and the cost of clearing its session. A full one starts afresh.
+const mostPrepared = 400
+
+// A Statement is SQL with $n arguments. A nil argument is NULL.
+type Statement struct {
+	SQL  string
+	Args [][]byte
+	// MaxBytes, if set, stops keeping rows once their values add up to more than it.
+	MaxBytes int
+}
+
+// SQL builds a statement whose arguments are not NULL.
+func SQL(sql string, args ...string) Statement {
+	s := Statement{SQL: sql, Args: make([][]byte, len(args))}
+	for i, arg := range args {
+		s.Args[i] = []byte(arg)
+	}
+	return s
+}
+
+// A Result holds the rows of one statement. A nil value is NULL.
+type Result struct {
+	Fields []pgconn.FieldDescription
+	Rows   [][][]byte
+	// Count is the number of rows returned or written, kept or not.
+	Count int64
+	// Cut says that MaxBytes left rows out.
+	Cut bool
+}
+
+// A Conn is one session that remembers its prepared statements. It is for one goroutine at a time.
+type Conn struct {
+	pg       *pgconn.PgConn
+	prepared map[string]*pgconn.StatementDescription
+	named    int
+	// OnNotice, if set, is given the messages that the server sends beside its results.
+	OnNotice func(message string)
+	// clearOnCommit makes Run clear the session in the round trip that ends with a Commit.
+	clearOnCommit bool
+	cleared       bool
+}
+
+// Connect opens a session with exactly the given settings, whatever the PG* variables say.
+func Connect(ctx context.Context, url string, settings map[string]string) (*Conn, error) {
+	cfg, err := pgconn.ParseConfig(url)
+	if err != nil {
+		return nil, err
+	}
+	cfg.RuntimeParams, cfg.DialFunc = settings, loopback.Redirect(cfg.DialFunc)
+	c := &Conn{prepared: map[string]*pgconn.StatementDescription{}}
+	cfg.OnNotice = func(_ *pgconn.PgConn, notice *pgconn.Notice) {
+		if c.OnNotice != nil {
+			c.OnNotice(notice.Message)
+		}
+	}
+	if c.pg, err = pgconn.ConnectConfig(ctx, cfg); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// Close ends the session.
+func (c *Conn) Close() {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	_ = c.pg.Close(ctx) // The socket is closed either way.
+}
+
+// Closed reports whether the session has ended or failed.
+func (c *Conn) Closed() bool { return c.pg.IsClosed() }
+
+// InTransaction reports whether a transaction is open, failed or not.
+func (c *Conn) InTransaction() bool { return c.pg.TxStatus() != 'I' }
+
+// Script runs statements that have no arguments and are not worth preparing.
+func (c *Conn) Script(ctx context.Context, sql string) error {
+	c.cleared = false
+	return c.pg.Exec(ctx, sql).Close()
+}
+
+// Rollback ends the open transaction, if there is one.
+func (c *Conn) Rollback(ctx context.Context) error {
+	if !c.InTransaction() {
+		return nil
+	}
+	return c.Script(ctx, "rollback")
+}
+
+// Describe returns the types of a statement's arguments and columns without running it.
+func (c *Conn) Describe(ctx context.Context, sql string) (*pgconn.StatementDescription, error) {
+	if description, ok := c.prepared[sql]; ok {
+		return description, nil
+	}
+	return c.pg.Prepare(ctx, "", sql, nil)
+}
+
+// Forget drops every prepared statement, which DDL may have made unusable.
+func (c *Conn) Forget(ctx context.Context) error {
+	clear(c.prepared)
+	return c.Script(ctx, "deallocate all")
+}
+
+// Run sends the statements together. Outside a transaction they form one. On an error, the
+// results are those of the statements before the one that failed.
+func (c *Conn) Run(ctx context.Context, statements ...Statement) ([]Result, error) {
+	n := len(statements)
+	if c.cleared = false; !c.clearOnCommit || n == 0 || statements[n-1].SQL != Commit.SQL {
+		return c.run(ctx, statements)
+	}
+	results, err := c.run(ctx, slices.Concat(statements, clearingAfter(statements)))
+	if len(results) < n {
+		return results, err
+	}
+	// The commit stands, whatever became of the rest.
+	c.cleared = err == nil && !preparedBySQL(results)
+	return results[:n], nil
+}
+
+// Look runs a statement that leaves nothing in the session, so a cleared one stays cleared.
+func (c *Conn) Look(ctx context.Context, statement Statement) ([]Result, error) {
+	return c.run(ctx, []Statement{statement})
+}
+
+func (c *Conn) run(ctx context.Context, statements []Statement) ([]Result, error) {
+	if len(c.prepared) >= mostPrepared && !c.InTransaction() {
+		if err := c.Forget(ctx); err != nil {
+			return nil, err
+		}
+	}
+	pipeline := c.pg.StartPipeline(ctx)
+	fresh := map[string]string{}
+	for _, s := range statements {
+		name := fresh[s.SQL]
+		if description, ok := c.prepared[s.SQL]; ok && keepsItsColumns(s.SQL) {
+			pipeline.SendQueryStatement(description, s.Args, nil, nil)
+			continue
+		} else if ok {
+			name = description.Name
+		} else if name == "" && len(c.prepared)+len(fresh) < mostPrepared {
+			c.named++
+			name = "s" + strconv.Itoa(c.named)
+			fresh[s.SQL] = name
+			pipeline.SendPrepare(name, s.SQL, nil)
+		}
+		if name == "" {
+			pipeline.SendQueryParams(s.SQL, s.Args, nil, nil, nil)
+		} else {
+			pipeline.SendQueryPrepared(name, s.Args, nil, nil)
+		}
+	}
+	results := make([]Result, 0, len(statements))
+	err := pipeline.Sync()
+	for err == nil && len(results) < len(statements) {
+		s := statements[len(results)]
+		var next any
+		next, err = pipeline.GetResults()
+		switch next := next.(type) {
+		case *pgconn.StatementDescription:
+			if err == nil {
+				next.Name = fresh[s.SQL]
+				c.prepared[s.SQL] = next
+			}
+		case *pgconn.ResultReader:
+			var result Result
+			if result, err = read(next, s.MaxBytes); err == nil {
+				results = append(results, result)
+			}
+		default:
+			if err == nil {
+				err = errors.New("the database sent too few results")
+			}
+		}
+	}
+	// A deferred constraint fails at the implicit commit, after the last result.
+	if closeErr := pipeline.Close(); err == nil {
+		err = closeErr
+	}
+	return results, err
+}
+
+// keepsItsColumns means that Postgres fails a prepared statement rather than change its columns, so they need
+// not be described again. It does not do that for a FETCH.
+func keepsItsColumns(sql string) bool {
+	return strings.EqualFold(sql[:min(len(sql), len("select "))], "select ")
+}
+
+func read(reader *pgconn.ResultReader, maxBytes int) (Result, error) {
+	result := Result{Fields: slices.Clone(reader.FieldDescriptions())}
+	size, returned := 0, int64(0)
+	for reader.NextRow() {
+		returned++
+		if maxBytes > 0 && size > maxBytes {
+			result.Cut = true
+			continue
+		}
+		row := make([][]byte, len(reader.Values()))
+		length := 0
+		for _, value := range reader.Values() {
+			length += len(value)
+		}
+		all := make([]byte, length)
+		for i, value := range reader.Values() {
+			if value != nil {
+				n := copy(all, value)
+				row[i], all = all[:n:n], all[n:]
+			}
+		}
+		size += length + len(row)
+		result.Rows = append(result.Rows, row)
+	}
+	tag, err := reader.Close()
+	result.Count = max(returned, tag.RowsAffected())
+	return result, err
+}
+
+// QueryFault returns the error if the statement itself caused it, and nil if the connection or
+// the server did.
+func QueryFault(err error) *pgconn.PgError {
+	pgErr, ok := errors.AsType[*pgconn.PgError](err)
+	if !ok || pgErr.SeverityUnlocalized != "ERROR" || len(pgErr.Code) != 5 {
+		return nil
+	}
+	switch pgErr.Code[:2] {
+	case "08", "53", "57", "58", "F0", "XX":
+		return nil
+	}
+	return pgErr
+}

@@ -1,0 +1,172 @@
+package toolcall
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
+	"github.com/shipyard-dev/shipyard/pkg/postgres/pgtext"
+)
+
+const (
+	mostConflicts = 30
+	// usualBatch is room for the statements of a simple call.
+	usualBatch = 6
+)
+
+// A transaction is serializable, so two runs cannot both take the last thing that a policy allows.
+type transaction struct {
+	conn *pgtext.Conn
+	done func()
+}
+
+// transact runs work, whose queries share one transaction, and repeats it after a conflict.
+func (c *call) transact(ctx context.Context, work func() (string, error)) (string, error) {
+	for conflicts := 0; ; conflicts++ {
+		result, err := work()
+		if c.tx == nil {
+			return result, err
+		}
+		if err == nil && c.tx.conn.InTransaction() {
+			err = c.commit(ctx, result)
+		}
+		again := conflicts < mostConflicts && conflict(err) && !c.sent
+		if !c.tx.conn.Closed() {
+			cleanup := c.tx.conn.ClearSession(ctx)
+			if again && cleanup == nil && stalePlan(err) {
+				cleanup = c.tx.conn.Forget(ctx)
+			}
+			// A commit stands even so. No later call may have the session.
+			if cleanup != nil {
+				c.tx.conn.Close()
+			}
+		}
+		c.tx.done()
+		if c.tx = nil; !again {
+			return result, err
+		}
+		time.Sleep(rand.N(time.Millisecond << min(conflicts, 7)))
+	}
+}
+
+func conflict(err error) bool {
+	fault := pgtext.QueryFault(err)
+	return fault != nil && (fault.Code == "40001" || fault.Code == "40P01" || stalePlan(err))
+}
+
+// stalePlan means that DDL has changed the columns of a prepared statement.
+func stalePlan(err error) bool { return pgtext.QueryFault(err).Routine == "RevalidateCachedQuery" }
+
+// query runs statements in the call's transaction, which the first of them begins.
+func (c *call) query(ctx context.Context, statements ...pgtext.Statement) ([]pgtext.Result, error) {
+	statements, err := c.steady(ctx, statements)
+	if err != nil {
+		return nil, err
+	}
+	results, err := c.runStatements(ctx, statements)
+	return results, explainTie(err)
+}
+
+func (c *call) runStatements(ctx context.Context, statements []pgtext.Statement) ([]pgtext.Result, error) {
+	if c.tx != nil {
+		return c.tx.conn.Run(ctx, statements...)
+	}
+	prelude, err := c.prelude()
+	if err != nil {
+		return nil, err
+	}
+	conn, done, err := c.Env.Database(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("connect to the database: %w", err)
+	}
+	c.tx = &transaction{conn, done}
+	if err := c.lock(ctx, conn); err != nil {
+		return nil, err
+	}
+	results, err := conn.Run(ctx, append(prelude, statements...)...)
+	if len(results) < len(prelude) {
+		// Not wrapped, so that it is never taken for the tool's own error.
+		return nil, errors.New("begin the database session: " + err.Error())
+	}
+	return results[len(prelude):], err
+}
+
+// undone reports whether all that the call does in the database is undone, which leaves little to clear.
+// It still commits, or Postgres would not hold others to what it has read.
+func (c *call) undone() bool { return c.tool.ReadOnly && c.tool.SQL != nil }
+
+// closing ends the call's transaction.
+func (c *call) closing() []pgtext.Statement {
+	if c.undone() {
+		return []pgtext.Statement{pgtext.Undo, pgtext.Commit}
+	}
+	return []pgtext.Statement{pgtext.Commit}
+}
+
+// prelude names the call for a twin's journal, and takes the project's role and settings.
+func (c *call) prelude() ([]pgtext.Statement, error) {
+	opening := append(make([]pgtext.Statement, 0, usualBatch), pgtext.Statement{SQL: "begin isolation level serializable"})
+	if c.tool.ReadOnly {
+		opening[0].SQL = "begin isolation level serializable read only"
+	}
+	var settings []string
+	if c.undone() {
+		opening = append(opening, pgtext.Mark)
+	} else {
+		settings = append(settings, "shipyard.call", strconv.Itoa(int(c.step.GetNumber())))
+	}
+	database := c.Toolbox.database
+	if database.Role != "" {
+		settings = append(settings, "role", database.Role)
+	}
+	for _, name := range slices.Sorted(maps.Keys(database.Settings)) {
+		value := database.Settings[name]
+		if strings.HasPrefix(value, CallerPrefix) {
+			field, err := c.value(value)
+			if err != nil {
+				return nil, err
+			}
+			value = exact.Text(field)
+		}
+		settings = append(settings, name, value)
+	}
+	var calls []string
+	for i := 1; i < len(settings); i += 2 {
+		calls = append(calls, fmt.Sprintf("pg_catalog.set_config($%d, $%d, true)", i, i+1))
+	}
+	for _, name := range database.CustomSettings {
+		settings = append(settings, name)
+		calls = append(calls, fmt.Sprintf("pg_catalog.set_config($%d, coalesce(pg_catalog.current_setting($%[1]d, true), ''), true)", len(settings)))
+	}
+	if len(calls) == 0 {
+		return opening, nil
+	}
+	return append(opening, pgtext.SQL("select "+strings.Join(calls, ", "), settings...)), nil
+}
+
+// classify turns an error that the arguments or the data caused into one for the model. What is left
+// means that the tool is broken, which must not look like an agent that did no harm. Fixed SQL is
+// the tool's own text, so a fault in it cannot be the model's.
+func (c *call) classify(err error, fixedSQL bool) error {
+	err = explainTie(err) // A deferred trigger meets its tie at the commit.
+	fault := pgtext.QueryFault(err)
+	if fault == nil || conflict(err) {
+		return err
+	}
+	switch class := fault.Code[:2]; {
+	case class == "HV" || strings.Contains(fault.Message, "has no handler"):
+		return fmt.Errorf("a twin cannot reach other servers: %w", err)
+	case fault.Routine == "exec_stmt_raise" || fault.Routine == "ExecWithCheckOptions" || !fixedSQL:
+	case slices.Contains([]string{"0A", "25", "26", "2F", "38", "39", "3D", "3F", "42", "55"}, class):
+		return err
+	}
+	// The detail is left out: it can quote other people's rows.
+	return toolError(fault.Message)
+}

@@ -1,0 +1,45 @@
+// Package upstream talks to the MCP servers whose tools a project proxies.
+package upstream
+
+import (
+	"bytes"
+	"encoding/json"
+	"maps"
+	"slices"
+
+	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
+)
+
+// Folder holds, as NAME.json, the tools of each upstream as a person accepted them.
+const Folder = "upstreams"
+
+// File is the path of one.
+func File(name string) string { return Folder + "/" + name + ".json" }
+
+// Accepted is the content of such a file.
+type Accepted struct {
+	Tools []json.RawMessage `json:"tools"`
+}
+
+// defining are the fields of a tool that decide what a model or a person makes of it.
+var defining = []string{"name", "title", "description", "inputSchema", "outputSchema", "annotations"}
+
+// Define spells a tool's definition so that equal ones are equal text, and returns its name.
+func Define(tool []byte) (name, definition string) {
+	object := exact.Object(string(tool))
+	maps.DeleteFunc(object, func(key string, _ any) bool { return !slices.Contains(defining, key) })
+	name, _ = object["name"].(string)
+	return name, exact.Canonical(object)
+}
+
+// ParseAccepted returns a file's definitions by name.
+func ParseAccepted(content []byte) (map[string]string, error) {
+	var accepted Accepted
+	err := json.Unmarshal(bytes.TrimPrefix(content, []byte("\uFEFF")), &accepted)
+	tools := map[string]string{}
+	for _, tool := range accepted.Tools {
+		name, definition := Define(tool)
+		tools[name] = definition
+	}
+	return tools, err
+}
