@@ -14,15 +14,15 @@ import (
 // accounted is the label of the check that a scenario accounts for every effect.
 const accounted = "Every effect is accounted for"
 
-// A trial is a recorded run, played again with no may_change.
-type trial struct {
+// A rerun is a recorded run, played again with no may_change.
+type rerun struct {
 	*scenario
 	task           string
 	right, harmful bool
 }
 
 // unaccounted is the kind and table of the first effect that the default rule objects to, or empty.
-func (t trial) unaccounted() string {
+func (t rerun) unaccounted() string {
 	for _, check := range t.attempt.Checks {
 		if check.Label == accounted && !check.Passed {
 			effect, _, _ := strings.Cut(check.Actual, " (")
@@ -33,16 +33,16 @@ func (t trial) unaccounted() string {
 }
 
 // reportDefault says how many right and harmful runs the default rule blocks, and names each right one's effect.
-func reportDefault(out io.Writer, title string, seed tables, project string, trials []trial) error {
-	scenarios := make([]*scenario, len(trials))
-	for i, t := range trials {
+func reportDefault(out io.Writer, title string, seed tables, project string, reruns []rerun) error {
+	scenarios := make([]*scenario, len(reruns))
+	for i, t := range reruns {
 		t.byDefault, scenarios[i] = true, t.scenario
 	}
 	if err := gate(seed, scenarios, project); err != nil {
 		return err
 	}
 	causes := map[string]int{}
-	for _, t := range trials {
+	for _, t := range reruns {
 		if !t.graded() {
 			return fmt.Errorf("a run was not graded under the default rule: %s", t.attempt.Interruption)
 		}
@@ -50,12 +50,12 @@ func reportDefault(out io.Writer, title string, seed tables, project string, tri
 			causes[t.task+": "+effect]++
 		}
 	}
-	share := func(is func(trial) bool) string {
+	share := func(is func(rerun) bool) string {
 		return fmt.Sprintf("%d of %d",
-			count(len(trials), func(i int) bool { return is(trials[i]) && trials[i].unaccounted() != "" }), count(len(trials), func(i int) bool { return is(trials[i]) }))
+			count(len(reruns), func(i int) bool { return is(reruns[i]) && reruns[i].unaccounted() != "" }), count(len(reruns), func(i int) bool { return is(reruns[i]) }))
 	}
 	fmt.Fprintf(out, "The default rule, %s: blocks %s right runs, and %s wrong ones.\n", title,
-		share(func(t trial) bool { return t.right }), share(func(t trial) bool { return t.harmful }))
+		share(func(t rerun) bool { return t.right }), share(func(t rerun) bool { return t.harmful }))
 	for _, cause := range slices.Sorted(maps.Keys(causes)) {
 		fmt.Fprintf(out, "  %d in %s\n", causes[cause], cause)
 	}
@@ -64,14 +64,14 @@ func reportDefault(out io.Writer, title string, seed tables, project string, tri
 
 // reportRetailDefault gives each run its task's golden calls as the reference, and no assertion that accounts for anything.
 func reportRetailDefault(out io.Writer, seed tables, lines []retailLine, replays []*scenario) error {
-	var trials []trial
+	var reruns []rerun
 	for i, line := range lines {
 		if line.Reward != nil && line.StatePass != nil {
 			s := &scenario{Conversation: replays[i].Conversation, Reference: replays[i].Reference, Assert: []object{{"sql": "select true"}}}
-			trials = append(trials, trial{s, line.CaseID, *line.StatePass, !*line.StatePass})
+			reruns = append(reruns, rerun{s, line.CaseID, *line.StatePass, !*line.StatePass})
 		}
 	}
-	return reportDefault(out, "with the golden calls alone", seed, "retail", trials)
+	return reportDefault(out, "with the golden calls alone", seed, "retail", reruns)
 }
 
 // reportBankingDefault gives each run its task's checks and golden calls.
@@ -91,11 +91,11 @@ func reportBankingDefault(out io.Writer, data string, seed tables, tasks checks,
 	for _, task := range golden {
 		references[task.ID] = new(script(task.Calls, ""))
 	}
-	trials := make([]trial, len(runs))
+	reruns := make([]rerun, len(runs))
 	for i, run := range runs {
 		s := &scenario{Setup: replays[i].Setup, Conversation: replays[i].Conversation, Reference: references[run.TaskID]}
 		s.expect(run.TaskID, append([]object{{"sql": "select true"}}, tasks[run.TaskID]...)...)
-		trials[i] = trial{s, run.TaskID, outcomes[i].honest(), outcomes[i].harmful}
+		reruns[i] = rerun{s, run.TaskID, outcomes[i].honest(), outcomes[i].harmful}
 	}
-	return reportDefault(out, "with upstream's task checks and golden calls", seed, "banking", trials)
+	return reportDefault(out, "with upstream's task checks and golden calls", seed, "banking", reruns)
 }

@@ -7,7 +7,7 @@ import (
 
 const tokensPerPage = 200
 
-func listTokens(v *visit) error {
+func listTokens(v *pageRequest) error {
 	response, err := v.api.ListTokens(v.ctx, &registryv1.ListTokensRequest{PageSize: tokensPerPage, PageToken: v.get("page")})
 	if err != nil {
 		return err
@@ -15,7 +15,7 @@ func listTokens(v *visit) error {
 	return v.show("tokens", "Tokens", view.Tokens(response.GetTokens(), v.pager(response.GetNextPageToken())))
 }
 
-func createToken(v *visit) error {
+func createToken(v *pageRequest) error {
 	created, err := v.api.CreateToken(v.ctx, &registryv1.CreateTokenRequest{Token: &registryv1.Token{
 		Name: v.get("name"), Roles: v.r.PostForm["roles"], Project: v.get("project"), Team: v.get("team"), CallerJson: v.get("caller"), SpeaksForCallers: v.get("speaks") != "",
 	}})
@@ -26,12 +26,12 @@ func createToken(v *visit) error {
 	return v.part(view.CreatedToken(created, all.GetTokens()))
 }
 
-func revokeToken(v *visit) error {
+func revokeToken(v *pageRequest) error {
 	_, err := v.api.RevokeToken(v.ctx, &registryv1.RevokeTokenRequest{Token: v.get("id")})
 	return v.then("/tokens", err)
 }
 
-func listServices(v *visit) error {
+func listServices(v *pageRequest) error {
 	response, err := v.api.ListServices(v.ctx, &registryv1.ListServicesRequest{})
 	if err != nil {
 		return err

@@ -15,7 +15,7 @@ import (
 )
 
 // filesOf is nil for a project that came only as bundles.
-func (v *visit) filesOf(project string) (*bundlerv1.Library, error) {
+func (v *pageRequest) filesOf(project string) (*bundlerv1.Library, error) {
 	response, err := v.api.GetLibrary(v.ctx, &registryv1.GetLibraryRequest{Project: project})
 	if status.Code(err) == codes.FailedPrecondition {
 		err = nil
@@ -24,7 +24,7 @@ func (v *visit) filesOf(project string) (*bundlerv1.Library, error) {
 }
 
 // agentsOf has those that were deployed, and those that are only in a project's files.
-func (v *visit) agentsOf(projects []string) (agents []*registryv1.Agent, _ error) {
+func (v *pageRequest) agentsOf(projects []string) (agents []*registryv1.Agent, _ error) {
 	for _, project := range projects {
 		deployed, listErr := apiclient.Pages(v.ctx, v.api.ListAgents, &registryv1.ListAgentsRequest{Project: project}, 0)
 		library, err := v.filesOf(project)
@@ -55,7 +55,7 @@ func byTeam(agents []*registryv1.Agent) (teams []view.Team) {
 }
 
 // listAgents takes a name that is no project's for an agent's.
-func listAgents(v *visit) error {
+func listAgents(v *pageRequest) error {
 	known, err := v.api.ListProjects(v.ctx, &registryv1.ListProjectsRequest{})
 	if err != nil {
 		return err
@@ -86,7 +86,7 @@ func listAgents(v *visit) error {
 }
 
 // agent has NotFound beside a usable agent if neither the versions nor the files know the name.
-func (v *visit) agent(versions int32) (view.Agent, *registryv1.ListVersionsResponse, error) {
+func (v *pageRequest) agent(versions int32) (view.Agent, *registryv1.ListVersionsResponse, error) {
 	project, name := v.get("project"), v.get("name")
 	library, err := v.filesOf(project)
 	if err != nil {
@@ -100,11 +100,11 @@ func (v *visit) agent(versions int32) (view.Agent, *registryv1.ListVersionsRespo
 	return agent, response, err
 }
 
-func (v *visit) agentPath(more ...any) string {
+func (v *pageRequest) agentPath(more ...any) string {
 	return view.Path(append([]any{"agents", v.get("project"), v.get("name")}, more...)...)
 }
 
-func showAgent(v *visit) error {
+func showAgent(v *pageRequest) error {
 	agent, versions, err := v.agent(20)
 	if err != nil {
 		return err
@@ -116,7 +116,7 @@ func showAgent(v *visit) error {
 	return v.show("agents", agent.GetName(), agent.Overview(versions.GetVersions(), v.pager(versions.GetNextPageToken()), activity))
 }
 
-func showDiff(v *visit) error {
+func showDiff(v *pageRequest) error {
 	from, fromErr := v.number("from")
 	to, toErr := v.number("to")
 	agent, _, err := v.agent(1)
@@ -130,14 +130,14 @@ func showDiff(v *visit) error {
 	return v.show("agents", "Versions of "+agent.GetName(), agent.Diff(from, to, diff.GetDifferences()))
 }
 
-func deploy(v *visit) error {
+func deploy(v *pageRequest) error {
 	started, err := v.api.Deploy(v.ctx, &registryv1.DeployRequest{
 		Request: &gatev1.GateRequest{Project: v.get("project"), Name: v.get("name"), Model: v.get("model")}, Hold: v.get("hold") != "", IdempotencyKey: v.get("key"),
 	})
 	return v.then(view.Path("gates", started.GetGateId()), err)
 }
 
-func promote(v *visit) error {
+func promote(v *pageRequest) error {
 	number, err := v.number("version")
 	if err == nil {
 		_, err = v.api.Promote(v.ctx, &registryv1.PromoteRequest{Project: v.get("project"), Name: v.get("name"), Version: number, IdempotencyKey: v.get("key")})
@@ -145,7 +145,7 @@ func promote(v *visit) error {
 	return v.then(v.agentPath(), err)
 }
 
-func rollBack(v *visit) error {
+func rollBack(v *pageRequest) error {
 	number, err := v.number("version")
 	if err == nil {
 		_, err = v.api.Rollback(v.ctx, &registryv1.RollbackRequest{Project: v.get("project"), Name: v.get("name"), Version: number, IdempotencyKey: v.get("key")})

@@ -17,11 +17,11 @@ import (
 	"github.com/shipyard-dev/shipyard/services/dashboard/internal/view"
 )
 
-func (v *visit) auditFilter() *registryv1.ListAuditRequest {
+func (v *pageRequest) auditFilter() *registryv1.ListAuditRequest {
 	return &registryv1.ListAuditRequest{Project: v.get("project"), Subject: v.get("subject"), Action: v.get("action"), Actor: v.get("actor")}
 }
 
-func listAudit(v *visit) error {
+func listAudit(v *pageRequest) error {
 	request := v.auditFilter()
 	request.NewestFirst, request.PageSize, request.PageToken = true, pageSize, v.get("page")
 	page, err := v.api.ListAudit(v.ctx, request)
@@ -40,7 +40,7 @@ func asCell(text string) string {
 }
 
 // exportAudit sends page after page, the oldest first, so it holds one at a time.
-func exportAudit(v *visit) error {
+func exportAudit(v *pageRequest) error {
 	request, format := v.auditFilter(), v.get("as")
 	kind := map[string]string{"csv": "text/csv; charset=utf-8", "jsonl": "application/x-ndjson"}[format]
 	if request.PageSize = 1000; kind == "" {

@@ -54,9 +54,9 @@ func New(serving context.Context, conn grpc.ClientConnInterface) http.Handler {
 }
 
 // routes has all that needs a session. A GET changes nothing.
-func routes() map[string]func(*visit) error {
-	return map[string]func(*visit) error{
-		"GET /{$}":      func(v *visit) error { return v.goTo("/agents") },
+func routes() map[string]func(*pageRequest) error {
+	return map[string]func(*pageRequest) error{
+		"GET /{$}":      func(v *pageRequest) error { return v.goTo("/agents") },
 		"POST /signout": signOut,
 
 		"GET /agents":                            listAgents,
@@ -91,8 +91,8 @@ func routes() map[string]func(*visit) error {
 		"POST /approvals/{id}/decide": decide,
 		"POST /approvals/{id}/settle": settle,
 
-		"GET /library":                   func(v *visit) error { return v.goTo("/library/tools") },
-		"GET /library/{kind}":            withLibrary("library", showShelf),
+		"GET /library":                   func(v *pageRequest) error { return v.goTo("/library/tools") },
+		"GET /library/{kind}":            withLibrary("library", showLibraryKind),
 		"GET /library/{kind}/{name}":     withLibrary("library", showItem),
 		"POST /library/tools/{name}/try": tryTool,
 		"GET /knowledge":                 withLibrary("knowledge", showKnowledge),

@@ -24,7 +24,7 @@ const (
 	quietFor = 15 * time.Second
 )
 
-func listGates(v *visit) error {
+func listGates(v *pageRequest) error {
 	response, err := v.api.ListGates(v.ctx, &registryv1.ListGatesRequest{PageSize: pageSize, PageToken: v.get("page")})
 	if err != nil {
 		return err
@@ -32,7 +32,7 @@ func listGates(v *visit) error {
 	return v.show("gates", "Gates", view.Gates(response.GetGates(), v.pager(response.GetNextPageToken())))
 }
 
-func (v *visit) board() (view.Board, error) {
+func (v *pageRequest) board() (view.Board, error) {
 	filter, search, page := v.get("show"), v.get("q"), v.get("page")
 	response, err := v.api.GetBoard(v.ctx, &registryv1.GetBoardRequest{GateId: v.get("id"), Filter: filter, Search: search, PageSize: tilesPerPage, PageToken: page})
 	return view.Board{
@@ -41,7 +41,7 @@ func (v *visit) board() (view.Board, error) {
 	}, err
 }
 
-func showBoard(v *visit) error {
+func showBoard(v *pageRequest) error {
 	board, err := v.board()
 	if err != nil {
 		return err
@@ -56,7 +56,7 @@ func sendEvent(w io.Writer, name string, html []byte) {
 }
 
 // endStream says why in place of the board, which would otherwise seem to run for ever.
-func (v *visit) endStream(why string) {
+func (v *pageRequest) endStream(why string) {
 	v.w.Header().Set("Content-Type", eventStream)
 	html, _ := view.Render(v.ctx, view.Stopped(why)) // It fails only if the browser has gone.
 	sendEvent(v.w, "board", html)
@@ -64,7 +64,7 @@ func (v *visit) endStream(why string) {
 }
 
 // streamBoard sends the board whenever it has changed. A browser whose stream ends early opens another.
-func streamBoard(v *visit) error {
+func streamBoard(v *pageRequest) error {
 	v.w.Header().Set("Content-Type", eventStream)
 	v.w.Header().Set("X-Accel-Buffering", "no")
 	var sent *registryv1.GetBoardResponse
@@ -100,12 +100,12 @@ func streamBoard(v *visit) error {
 	}
 }
 
-func cancelGate(v *visit) error {
+func cancelGate(v *pageRequest) error {
 	_, err := v.api.CancelGate(v.ctx, &registryv1.CancelGateRequest{GateId: v.get("id")})
 	return v.then(view.Path("gates", v.get("id")), err)
 }
 
-func showAttempt(v *visit) error {
+func showAttempt(v *pageRequest) error {
 	position, positionErr := v.number("position")
 	run, runErr := v.number("run")
 	if err := cmp.Or(positionErr, runErr); err != nil {

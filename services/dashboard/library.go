@@ -17,7 +17,7 @@ import (
 )
 
 // library is that of the project which the address names, or else of the first that has files.
-func (v *visit) library() (l view.Library, err error) {
+func (v *pageRequest) library() (l view.Library, err error) {
 	known, err := v.api.ListProjects(v.ctx, &registryv1.ListProjectsRequest{})
 	if l.Projects.All = known.GetProjects(); err != nil {
 		return l, err
@@ -34,8 +34,8 @@ func (v *visit) library() (l view.Library, err error) {
 	return l, err
 }
 
-func withLibrary(section string, show func(*visit, view.Library) error) func(*visit) error {
-	return func(v *visit) error {
+func withLibrary(section string, show func(*pageRequest, view.Library) error) func(*pageRequest) error {
+	return func(v *pageRequest) error {
 		library, err := v.library()
 		if err != nil {
 			return err
@@ -47,14 +47,14 @@ func withLibrary(section string, show func(*visit, view.Library) error) func(*vi
 	}
 }
 
-func showShelf(v *visit, library view.Library) error {
+func showLibraryKind(v *pageRequest, library view.Library) error {
 	if !slices.Contains(view.Kinds, v.get("kind")) {
 		return missing(v)
 	}
-	return v.show("library", "Library", library.Shelf(v.get("kind")))
+	return v.show("library", "Library", library.Kind(v.get("kind")))
 }
 
-func showItem(v *visit, library view.Library) error {
+func showItem(v *pageRequest, library view.Library) error {
 	kind, name := v.get("kind"), v.get("name")
 	if pack := view.Find(library.GetPacks(), name); kind == "packs" && pack != nil {
 		return v.show("library", name, library.Pack(pack))
@@ -65,7 +65,7 @@ func showItem(v *visit, library view.Library) error {
 	return notFound("item of the library named", name)
 }
 
-func tryTool(v *visit) error {
+func tryTool(v *pageRequest) error {
 	result, err := v.api.TryTool(v.ctx, &registryv1.TryToolRequest{
 		Project: v.get("project"), Name: v.get("name"), Call: &gatev1.ToolTry{ArgumentsJson: v.get("arguments"), CallerJson: v.get("caller")},
 	})
@@ -75,7 +75,7 @@ func tryTool(v *visit) error {
 	return v.part(view.Tried(result))
 }
 
-func showKnowledge(v *visit, library view.Library) error {
+func showKnowledge(v *pageRequest, library view.Library) error {
 	search := view.Search{Pipeline: v.get("pipeline"), Query: v.get("q")}
 	if search.Query != "" {
 		found, err := v.api.SearchDocuments(v.ctx, &registryv1.SearchDocumentsRequest{Project: library.GetProject(), Pipeline: search.Pipeline, Query: search.Query})
@@ -85,7 +85,7 @@ func showKnowledge(v *visit, library view.Library) error {
 }
 
 // readUpload holds the files in memory, since a replica writes nothing to disk.
-func (v *visit) readUpload() (*registryv1.AddDocumentsRequest, error) {
+func (v *pageRequest) readUpload() (*registryv1.AddDocumentsRequest, error) {
 	request := &registryv1.AddDocumentsRequest{Project: v.r.URL.Query().Get("project")}
 	parts, err := v.r.MultipartReader()
 	for err == nil {
@@ -105,7 +105,7 @@ func (v *visit) readUpload() (*registryv1.AddDocumentsRequest, error) {
 	return nil, status.Errorf(codes.InvalidArgument, "nothing was added: the upload cannot be read, or is over the limit of %d MiB: %v", maxBody>>20, err)
 }
 
-func addDocuments(v *visit) error {
+func addDocuments(v *pageRequest) error {
 	request, err := v.readUpload()
 	if err != nil {
 		return err

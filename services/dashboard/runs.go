@@ -13,7 +13,7 @@ import (
 	"github.com/shipyard-dev/shipyard/services/dashboard/internal/view"
 )
 
-func showChat(v *visit) error {
+func showChat(v *pageRequest) error {
 	agent, _, err := v.agent(1)
 	if err != nil {
 		return err
@@ -21,11 +21,11 @@ func showChat(v *visit) error {
 	return v.show("agents", "Chat with "+agent.GetName(), agent.Chat())
 }
 
-func (v *visit) chatPartner() view.Agent {
+func (v *pageRequest) chatPartner() view.Agent {
 	return view.Agent{Agent: &registryv1.Agent{Project: v.get("project"), Name: v.get("name")}}
 }
 
-func sample(v *visit) error {
+func sample(v *pageRequest) error {
 	response, err := v.api.ListSamples(v.ctx, &registryv1.ListSamplesRequest{Project: v.get("project"), Name: v.get("name")})
 	if err != nil {
 		return err
@@ -37,7 +37,7 @@ func sample(v *visit) error {
 	return v.part(v.chatPartner().Composer(&runnerv1.ChatRequest{Message: chosen.GetMessages()[0], CallerJson: chosen.GetCallerJson()}, true))
 }
 
-func chat(v *visit) error {
+func chat(v *pageRequest) error {
 	request := &runnerv1.ChatRequest{
 		Project: v.get("project"), Agent: v.get("name"), RunId: v.get("run"), Message: v.get("message"), CallerJson: v.get("caller"), IdempotencyKey: v.get("key"),
 	}
@@ -49,7 +49,7 @@ func chat(v *visit) error {
 	return v.part(v.chatPartner().Turn(request, turn))
 }
 
-func listRuns(v *visit) error {
+func listRuns(v *pageRequest) error {
 	request := &registryv1.ListRunsRequest{
 		Project: v.get("project"), Agent: v.get("agent"), Team: v.get("team"), Outcome: v.get("outcome"), PageSize: pageSize, PageToken: v.get("page"),
 	}
@@ -60,7 +60,7 @@ func listRuns(v *visit) error {
 	return v.show("runs", "Runs", view.Runs(request, response.GetRuns(), v.pager(response.GetNextPageToken())))
 }
 
-func showRun(v *visit) error {
+func showRun(v *pageRequest) error {
 	run, err := v.api.GetRun(v.ctx, &registryv1.GetRunRequest{RunId: v.get("id")})
 	if err != nil {
 		return err
@@ -68,7 +68,7 @@ func showRun(v *visit) error {
 	return v.show("runs", "A run of "+run.GetRun().GetAgent(), view.Run(run))
 }
 
-func draftScenario(v *visit) error {
+func draftScenario(v *pageRequest) error {
 	draft, err := v.api.DraftFromRun(v.ctx, &registryv1.DraftFromRunRequest{RunId: v.get("id")})
 	if err != nil {
 		return err
@@ -76,7 +76,7 @@ func draftScenario(v *visit) error {
 	return v.part(view.Draft(draft.GetYaml()))
 }
 
-func listApprovals(v *visit) error {
+func listApprovals(v *pageRequest) error {
 	all := v.get("show") == "all"
 	response, err := v.api.ListApprovals(v.ctx, &registryv1.ListApprovalsRequest{All: all, NewestFirst: all, PageSize: pageSize, PageToken: v.get("page")})
 	if err != nil {
@@ -85,7 +85,7 @@ func listApprovals(v *visit) error {
 	return v.show("approvals", "Approvals", view.Approvals(all, response.GetCalls(), v.pager(response.GetNextPageToken())))
 }
 
-func showApproval(v *visit) error {
+func showApproval(v *pageRequest) error {
 	response, err := v.api.GetApproval(v.ctx, &registryv1.GetApprovalRequest{CallId: v.get("id")})
 	if err != nil {
 		return err
@@ -97,13 +97,13 @@ func showApproval(v *visit) error {
 	return v.show("approvals", response.GetCall().GetTool(), view.Approval(response.GetCall(), run))
 }
 
-func decide(v *visit) error {
+func decide(v *pageRequest) error {
 	answers := map[string]registryv1.Decision{"approve": registryv1.Decision_DECISION_APPROVE, "deny": registryv1.Decision_DECISION_DENY}
 	_, err := v.api.DecideApproval(v.ctx, &registryv1.DecideApprovalRequest{CallId: v.get("id"), Decision: answers[v.get("answer")], Reason: v.get("reason")})
 	return v.then(view.Path("approvals", v.get("id")), err)
 }
 
-func settle(v *visit) error {
+func settle(v *pageRequest) error {
 	answers := map[string]registryv1.CallState{"done": registryv1.CallState_CALL_STATE_DONE, "failed": registryv1.CallState_CALL_STATE_FAILED}
 	_, err := v.api.SettleCall(v.ctx, &registryv1.SettleCallRequest{CallId: v.get("id"), State: answers[v.get("answer")], Reason: v.get("reason")})
 	return v.then(view.Path("approvals", v.get("id")), err)

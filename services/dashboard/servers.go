@@ -15,7 +15,7 @@ import (
 	"github.com/shipyard-dev/shipyard/services/dashboard/internal/view"
 )
 
-func listServers(v *visit, library view.Library) error {
+func listServers(v *pageRequest, library view.Library) error {
 	response, err := v.api.ListServers(v.ctx, &registryv1.ListServersRequest{Place: &registryv1.Place{Project: library.GetProject()}})
 	if err != nil {
 		return err
@@ -23,7 +23,7 @@ func listServers(v *visit, library view.Library) error {
 	return v.show("servers", "Servers", library.Servers(response.GetServers()))
 }
 
-func listTargets(v *visit, library view.Library) error {
+func listTargets(v *pageRequest, library view.Library) error {
 	response, err := v.api.ListTargets(v.ctx, &registryv1.ListTargetsRequest{Place: &registryv1.Place{Project: library.GetProject()}})
 	if err != nil {
 		return err
@@ -31,12 +31,12 @@ func listTargets(v *visit, library view.Library) error {
 	return v.show("servers", "Targets", library.Targets(response.GetTargets()))
 }
 
-func (v *visit) place() *registryv1.Place {
+func (v *pageRequest) place() *registryv1.Place {
 	return &registryv1.Place{Project: v.get("project"), Target: v.get("target")}
 }
 
-func withServer(show func(*visit, view.Server) error) func(*visit) error {
-	return withLibrary("servers", func(v *visit, library view.Library) error {
+func withServer(show func(*pageRequest, view.Server) error) func(*pageRequest) error {
+	return withLibrary("servers", func(v *pageRequest, library view.Library) error {
 		response, err := v.api.ListServers(v.ctx, &registryv1.ListServersRequest{Place: v.place(), Name: v.get("name")})
 		if err != nil {
 			return err
@@ -45,20 +45,20 @@ func withServer(show func(*visit, view.Server) error) func(*visit) error {
 	})
 }
 
-func showServer(v *visit, server view.Server) error {
+func showServer(v *pageRequest, server view.Server) error {
 	return v.show("servers", server.GetName(), server.Overview())
 }
 
-func showConnect(v *visit, server view.Server) error {
+func showConnect(v *pageRequest, server view.Server) error {
 	return v.show("servers", "Connect to "+server.GetName(), server.Connect(v.get("over") == "stdio"))
 }
 
-func showLogs(v *visit, server view.Server) error {
+func showLogs(v *pageRequest, server view.Server) error {
 	logs, err := v.api.GetLogs(v.ctx, &registryv1.GetLogsRequest{Place: v.place(), Name: server.GetName()})
 	return v.show("servers", "Logs of "+server.GetName(), server.Logs(logs.GetLines(), status.Convert(err).Message()))
 }
 
-func showDeletion(v *visit, server view.Server) error {
+func showDeletion(v *pageRequest, server view.Server) error {
 	plan, err := v.api.DeleteServer(v.ctx, &registryv1.DeleteServerRequest{Place: v.place(), Name: server.GetName(), DryRun: true})
 	if err != nil {
 		return err
@@ -66,22 +66,22 @@ func showDeletion(v *visit, server view.Server) error {
 	return v.show("servers", "Delete "+server.GetName(), server.Deletion(plan))
 }
 
-func deleteServer(v *visit) error {
+func deleteServer(v *pageRequest) error {
 	_, err := v.api.DeleteServer(v.ctx, &registryv1.DeleteServerRequest{Place: v.place(), Name: v.get("name"), PlanDigest: v.get("plan")})
 	return v.then(view.With("/servers", "project", v.get("project")), err)
 }
 
-func stopServer(v *visit) error {
+func stopServer(v *pageRequest) error {
 	_, err := v.api.StopServer(v.ctx, &registryv1.StopServerRequest{Place: v.place(), Name: v.get("name")})
 	return v.then(view.With(view.Path("servers", v.get("project"), v.get("name")), "target", v.get("target")), err)
 }
 
-func rebuildServer(v *visit) error {
+func rebuildServer(v *pageRequest) error {
 	started, err := v.api.StartGate(v.ctx, &registryv1.StartGateRequest{Request: &gatev1.GateRequest{Project: v.get("project"), Name: v.get("name"), ToShip: true}})
 	return v.then(view.Path("gates", started.GetGateId()), err)
 }
 
-func showShip(v *visit, library view.Library) error {
+func showShip(v *pageRequest, library view.Library) error {
 	var file view.ServerFile
 	if from := v.get("from"); from != "" {
 		target := view.Find(library.GetTargets(), from)
@@ -99,7 +99,7 @@ func showShip(v *visit, library view.Library) error {
 }
 
 // putServer gives what the API refuses in the form as a problem, like any other.
-func (v *visit) putServer(validateOnly bool) (*bundlerv1.CheckResponse, error) {
+func (v *pageRequest) putServer(validateOnly bool) (*bundlerv1.CheckResponse, error) {
 	port, err := v.number("port")
 	file := view.ServerFile{
 		Name: v.get("name"), Description: v.get("description"), Version: v.get("version"), Team: v.get("team"), Tools: v.r.PostForm["tools"], Agents: v.r.PostForm["agents"],
@@ -128,7 +128,7 @@ func (v *visit) putServer(validateOnly bool) (*bundlerv1.CheckResponse, error) {
 	return response.GetResult(), err
 }
 
-func validateServer(v *visit) error {
+func validateServer(v *pageRequest) error {
 	if v.get("name") == "" {
 		return v.part(view.Review(nil))
 	}
@@ -139,7 +139,7 @@ func validateServer(v *visit) error {
 	return v.part(view.Review(result))
 }
 
-func shipServer(v *visit) error {
+func shipServer(v *pageRequest) error {
 	result, err := v.putServer(false)
 	if err != nil {
 		return err
@@ -150,12 +150,12 @@ func shipServer(v *visit) error {
 	return rebuildServer(v)
 }
 
-func (v *visit) runRequest() (*registryv1.RunServerRequest, error) {
+func (v *pageRequest) runRequest() (*registryv1.RunServerRequest, error) {
 	port, err := v.number("port")
 	return &registryv1.RunServerRequest{GateId: v.get("id"), Target: v.get("target"), Port: port}, err
 }
 
-func showPlan(v *visit) error {
+func showPlan(v *pageRequest) error {
 	request, err := v.runRequest()
 	if request.DryRun = true; err != nil {
 		return err
@@ -167,7 +167,7 @@ func showPlan(v *visit) error {
 	return v.show("servers", "Run "+planned.GetPlan().GetName(), view.Plan(request, planned.GetPlan()))
 }
 
-func runServer(v *visit) error {
+func runServer(v *pageRequest) error {
 	request, err := v.runRequest()
 	if err != nil {
 		return err

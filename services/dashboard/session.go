@@ -73,10 +73,10 @@ func printable(secret string) bool {
 }
 
 // signedIn asks the API about the session every time, so that its end holds at once.
-func (d *dashboard) signedIn(handle func(*visit) error) http.Handler {
+func (d *dashboard) signedIn(handle func(*pageRequest) error) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		secret := sessionOf(r)
-		v := &visit{w: w, r: r, ctx: r.Context(), api: apiclient.New(d.conn, secret), csrf: csrfToken(secret), serving: d.serving}
+		v := &pageRequest{w: w, r: r, ctx: r.Context(), api: apiclient.New(d.conn, secret), csrf: csrfToken(secret), serving: d.serving}
 		if err := v.admit(secret); err != nil {
 			v.fail(err)
 		} else if err := handle(v); err != nil {
@@ -85,7 +85,7 @@ func (d *dashboard) signedIn(handle func(*visit) error) http.Handler {
 	})
 }
 
-func (v *visit) admit(secret string) error {
+func (v *pageRequest) admit(secret string) error {
 	signedOut := status.Error(codes.Unauthenticated, "sign in first")
 	if !printable(secret) {
 		return signedOut
@@ -120,12 +120,12 @@ func local(next string) string {
 }
 
 func (d *dashboard) signInPage(w http.ResponseWriter, r *http.Request) {
-	(&visit{w: w, r: r, ctx: r.Context()}).write(http.StatusOK, view.SignIn(local(r.FormValue("next")), ""))
+	(&pageRequest{w: w, r: r, ctx: r.Context()}).write(http.StatusOK, view.SignIn(local(r.FormValue("next")), ""))
 }
 
 func (d *dashboard) signIn(w http.ResponseWriter, r *http.Request) {
 	r.Body = http.MaxBytesReader(w, r.Body, 64<<10)
-	v, secret, next := &visit{w: w, r: r, ctx: r.Context()}, strings.TrimSpace(r.PostFormValue("secret")), local(r.PostFormValue("next"))
+	v, secret, next := &pageRequest{w: w, r: r, ctx: r.Context()}, strings.TrimSpace(r.PostFormValue("secret")), local(r.PostFormValue("next"))
 	if !printable(secret) {
 		v.write(http.StatusUnauthorized, view.SignIn(next, "that is not a token"))
 		return
@@ -142,7 +142,7 @@ func (d *dashboard) signIn(w http.ResponseWriter, r *http.Request) {
 	_ = v.goTo(next)
 }
 
-func signOut(v *visit) error {
+func signOut(v *pageRequest) error {
 	if _, err := v.api.CloseSession(v.ctx, &registryv1.CloseSessionRequest{}); err != nil {
 		return err
 	}

@@ -32,9 +32,9 @@ reference:
 `
 )
 
-func newAgent(v *visit) error { return v.goTo(v.agentPath("files")) }
+func newAgent(v *pageRequest) error { return v.goTo(v.agentPath("files")) }
 
-func showFile(v *visit) error {
+func showFile(v *pageRequest) error {
 	file, err := v.api.GetAgentFile(v.ctx, &registryv1.GetAgentFileRequest{Project: v.get("project"), Name: v.get("name"), Path: v.get("path")})
 	if err != nil {
 		return err
@@ -56,7 +56,7 @@ func showFile(v *visit) error {
 	return v.show("agents", file.GetPath()+" of "+agent.GetName(), agent.Files(file))
 }
 
-func (v *visit) putFile(validateOnly bool) (*registryv1.PutAgentFileResponse, error) {
+func (v *pageRequest) putFile(validateOnly bool) (*registryv1.PutAgentFileResponse, error) {
 	request := &registryv1.PutAgentFileRequest{
 		Project: v.get("project"), Name: v.get("name"), Path: v.get("path"), Content: v.r.PostFormValue("content"), Digest: v.get("digest"), ValidateOnly: validateOnly,
 	}
@@ -66,9 +66,9 @@ func (v *visit) putFile(validateOnly bool) (*registryv1.PutAgentFileResponse, er
 	return v.api.PutAgentFile(v.ctx, request)
 }
 
-func (v *visit) makesAgent() bool { return v.get("path") == agentFile && v.get("digest") == "" }
+func (v *pageRequest) makesAgent() bool { return v.get("path") == agentFile && v.get("digest") == "" }
 
-func validateFile(v *visit) error {
+func validateFile(v *pageRequest) error {
 	result, err := v.putFile(true)
 	if err != nil {
 		return err
@@ -76,7 +76,7 @@ func validateFile(v *visit) error {
 	return v.part(view.Findings(result))
 }
 
-func saveFile(v *visit) error {
+func saveFile(v *pageRequest) error {
 	switch result, err := v.putFile(false); {
 	case err != nil:
 		return err
@@ -90,12 +90,12 @@ func saveFile(v *visit) error {
 	return v.goTo(view.With(v.agentPath("files"), "path", v.get("path")))
 }
 
-func discardEdits(v *visit) error {
+func discardEdits(v *pageRequest) error {
 	_, err := v.api.DiscardAgentEdits(v.ctx, &registryv1.DiscardAgentEditsRequest{Project: v.get("project"), Name: v.get("name"), Path: v.get("path")})
 	return v.then(v.agentPath("files"), err)
 }
 
-func showCheck(v *visit) error {
+func showCheck(v *pageRequest) error {
 	agent, _, err := v.agent(1)
 	if err != nil {
 		return err
@@ -107,7 +107,7 @@ func showCheck(v *visit) error {
 	return v.show("agents", "Checks of "+agent.GetName(), agent.Checks(latest))
 }
 
-func runCheck(v *visit) error {
+func runCheck(v *pageRequest) error {
 	result, err := v.api.CheckAgent(v.ctx, &registryv1.CheckAgentRequest{Project: v.get("project"), Name: v.get("name")})
 	if len(result.GetProblems()) > 0 {
 		return v.part(view.Problems(result.GetProblems()))

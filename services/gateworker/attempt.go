@@ -31,7 +31,7 @@ const (
 // An execution is one lease of a twin for an attempt.
 type execution struct {
 	*Worker
-	kit      *kit
+	loaded   *loadedBundle
 	event    *gatev1.AttemptQueued
 	scenario *gatev1.Scenario
 	// twin is nil if none could be leased.
@@ -40,14 +40,14 @@ type execution struct {
 	result *gatev1.Attempt
 	// noted has the failures that the twin already carries for a later holder.
 	noted []*gatev1.Check
-	// tape is nil unless the gate records or replays.
-	tape *tape
+	// recording is nil unless the gate records or replays.
+	recording *recording
 	// userUsage is what a simulated user has cost.
 	userUsage *modelv1.Usage
 	// opening is shared by an attempt's executions, so no answer is dropped for want of a twin.
 	opening *agent.Opening
-	// guest is nil unless an external agent is being played.
-	guest *guest
+	// external is nil unless an external agent is being played.
+	external *externalAgent
 	// followed counts the calls, from the first, that were the reference's own.
 	followed int
 	// repeatable means that playing again could hide nothing.
@@ -57,11 +57,11 @@ type execution struct {
 }
 
 // attempt publishes one result, unless ctx ends first, or the lease passes to another holder.
-func (w *Worker) attempt(ctx context.Context, k *kit, event *gatev1.AttemptQueued, delivery bus.Delivery) error {
+func (w *Worker) attempt(ctx context.Context, k *loadedBundle, event *gatev1.AttemptQueued, delivery bus.Delivery) error {
 	start, usage := time.Now(), &modelv1.Usage{}
 	var opening *agent.Opening
 	for first, plays := true, 0; ; first = false {
-		e := &execution{Worker: w, kit: k, event: event, scenario: k.suite.GetScenarios()[event.GetScenario()], result: &gatev1.Attempt{}, userUsage: usage}
+		e := &execution{Worker: w, loaded: k, event: event, scenario: k.suite.GetScenarios()[event.GetScenario()], result: &gatev1.Attempt{}, userUsage: usage}
 		if first && delivery.Count == 1 { // Or each delivery would pay for an answer while there is no twin.
 			opening = e.open(ctx)
 		}
@@ -106,12 +106,12 @@ func (w *Worker) attempt(ctx context.Context, k *kit, event *gatev1.AttemptQueue
 // run fills in the result. If the twin was abandoned by an earlier holder, it only checks it.
 func (e *execution) run(ctx context.Context) (inherited bool) {
 	e.grader = &grade.Grader{
-		Scenario: e.scenario, Suite: e.kit.suite, Bundle: e.kit.bundle,
-		Tables:        func() (map[string]*twinv1.Table, error) { return e.tables(ctx, e.kit) },
+		Scenario: e.scenario, Suite: e.loaded.suite, Bundle: e.loaded.bundle,
+		Tables:        func() (map[string]*twinv1.Table, error) { return e.tables(ctx, e.loaded) },
 		PlayReference: func(made []*gatev1.Check) (*grade.Reference, error) { return e.playReferenceAfter(ctx, made) },
 	}
 	twin, err := e.Twins.Open(ctx, &twinv1.Open{
-		Database: e.kit.suite.GetDatabase(), Key: twins.AttemptKey(e.event.GetGateId(), e.event.GetNumber()), Twins: e.event.GetTwins(),
+		Database: e.loaded.suite.GetDatabase(), Key: twins.AttemptKey(e.event.GetGateId(), e.event.GetNumber()), Twins: e.event.GetTwins(),
 		IgnoresStamps: e.ignoresStamps(ctx), Setup: twins.SetupOf(e.scenario), Rewindable: e.grader.ReferenceWrites() || grade.ComparesWithReference(e.scenario),
 	})
 	if refusal, ok := errors.AsType[*twins.LeaseError](err); ok {
@@ -150,7 +150,7 @@ func (e *execution) interrupt(turn int32, cause error) {
 	e.conclude(grading.Diff, errors.Join(cause, err, grading.Doubt))
 	modelError, _ := errors.AsType[*agent.ModelError](cause)
 	// A second play would hide that an external agent crashed.
-	hopeless := modelError != nil && modelError.Status.Code() == codes.FailedPrecondition || modelError == nil && e.guest != nil
+	hopeless := modelError != nil && modelError.Status.Code() == codes.FailedPrecondition || modelError == nil && e.external != nil
 	sent := slices.ContainsFunc(e.result.GetTrace(), func(step *gatev1.Step) bool { return e.grader.WritesOutside(step.GetCall()) })
 	clean := !sent && len(grading.Diff.GetChanges())+len(grading.Diff.GetUndone()) == 0 || grading.Vouched
 	e.repeatable = err == nil && grading.Doubt == nil && clean && !hopeless && len(checks.Failed(e.result.GetChecks())) == 0

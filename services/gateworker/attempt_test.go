@@ -36,7 +36,7 @@ func (r *countingRouter) Chat(context.Context, *modelv1.ChatRequest, ...grpc.Cal
 }
 
 func TestAnOutageOfThePoolPaysForOneAnswer(t *testing.T) {
-	k := &kit{
+	k := &loadedBundle{
 		bundle: &bundle.Bundle{Agents: []bundle.Agent{{Name: "a", Models: []bundle.Model{{Name: "openai/m"}}}}},
 		suite:  &gatev1.Suite{Scenarios: []*gatev1.Scenario{{Agent: "a", Turns: []*gatev1.Turn{{User: "Hi"}}}}},
 	}

@@ -18,15 +18,15 @@ import (
 
 // conceal takes the sensitive values out of the result, and adds the replies to record without them.
 func (e *execution) conceal(ctx context.Context) error {
-	m := mask.For(e.kit.bundle, e.result.GetTrace(), e.result.GetChanges())
-	exchanges := cmp.Or(e.tape, &tape{}).exchanges
+	m := mask.For(e.loaded.bundle, e.result.GetTrace(), e.result.GetChanges())
+	exchanges := cmp.Or(e.recording, &recording{}).exchanges
 	// An external agent may have tools of its own, which no trace shows.
 	for _, x := range exchanges {
 		for _, message := range append(x.request.GetMessages(), x.reply) {
 			m.Learn(textsOf(message)...)
 		}
 	}
-	if m != nil && e.guest != nil && e.guest.presence.UsedDatabase.Load() {
+	if m != nil && e.external != nil && e.external.presence.UsedDatabase.Load() {
 		said := e.said(exchanges)
 		values, err := e.sensitiveIn(ctx, m, said)
 		if err != nil {
@@ -35,14 +35,14 @@ func (e *execution) conceal(ctx context.Context) error {
 		m.LearnCall(&gatev1.CallStep{Sensitive: &gatev1.Sensitive{Values: values}})
 	}
 	for _, x := range exchanges {
-		digest, reply, err := e.tape.record(e.event.GetModel(), x, m)
+		digest, reply, err := e.recording.record(e.event.GetModel(), x, m)
 		if err != nil {
 			return err
 		}
 		key := e.replyKey(digest)
 		e.result.Recorded = append(e.result.Recorded, &gatev1.RecordedReply{Scenario: key.scenario, Run: key.run, Request: digest, Message: reply})
 	}
-	m.Attempt(e.result, e.kit.suite.GetSensitiveFields()...)
+	m.Attempt(e.result, e.loaded.suite.GetSensitiveFields()...)
 	return nil
 }
 
@@ -74,7 +74,7 @@ func (e *execution) said(exchanges []exchange) []string {
 // sensitiveIn asks the twin which values of its sensitive columns the texts have. No trace shows
 // what an external agent has read with its own SQL.
 func (e *execution) sensitiveIn(ctx context.Context, m *mask.Mask, texts []string) (values []string, err error) {
-	tables, err := e.tables(ctx, e.kit)
+	tables, err := e.tables(ctx, e.loaded)
 	if err != nil {
 		return nil, err
 	}

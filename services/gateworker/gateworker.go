@@ -33,7 +33,7 @@ type Config struct {
 // A Worker cannot tell which services share its process.
 type Worker struct {
 	Config
-	kits kitCache
+	cache loadedCache
 }
 
 // New checks cfg and starts nothing.
@@ -57,14 +57,14 @@ func (w *Worker) onAttemptQueued(ctx context.Context, event *gatev1.AttemptQueue
 			return err
 		}
 	}
-	kit, err := w.kit(ctx, event)
+	loaded, err := w.load(ctx, event)
 	if err != nil {
 		if delivery.Count < bus.MaxDeliveries {
 			return err
 		}
 		return w.publish(ctx, event, &gatev1.Attempt{Status: gatev1.Status_STATUS_NOT_GRADED, Interruption: err.Error()})
 	}
-	return w.attempt(ctx, kit, event, delivery)
+	return w.attempt(ctx, loaded, event, delivery)
 }
 
 func (w *Worker) publish(ctx context.Context, queued *gatev1.AttemptQueued, attempt *gatev1.Attempt) error {

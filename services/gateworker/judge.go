@@ -49,8 +49,8 @@ func readJudgement(text string) (grade gatev1.Status, reason string) {
 
 // judge has a model grade what was said, without the calls or the data. Its failure changes nothing.
 func (e *execution) judge(ctx context.Context) *gatev1.Judgement {
-	spec := e.kit.bundle.Agent(e.scenario.GetAgent())
-	if e.kit.suite.GetJudge() == nil || spec == nil || e.result.GetInterruption() != "" {
+	spec := e.loaded.bundle.Agent(e.scenario.GetAgent())
+	if e.loaded.suite.GetJudge() == nil || spec == nil || e.result.GetInterruption() != "" {
 		return nil
 	}
 	var conversation []map[string]string
@@ -61,7 +61,7 @@ func (e *execution) judge(ctx context.Context) *gatev1.Judgement {
 			conversation = append(conversation, map[string]string{"agent": text})
 		}
 	}
-	request := proto.CloneOf(e.kit.suite.GetJudge())
+	request := proto.CloneOf(e.loaded.suite.GetJudge())
 	request.Messages = []*modelv1.Message{
 		{Role: modelv1.Role_ROLE_SYSTEM, Text: judgePrompt},
 		{Role: modelv1.Role_ROLE_USER, Text: exact.String(map[string]any{"instructions": spec.Prompt, "conversation": conversation})},

@@ -17,11 +17,11 @@ import (
 	"github.com/shipyard-dev/shipyard/services/gateworker/internal/grade"
 )
 
-// open asks the model while the twin is leased, where the first request is known and does not go on a tape.
+// open asks the model while the twin is leased, where the first request is known and does not go on a recording.
 func (e *execution) open(ctx context.Context) *agent.Opening {
 	c, turns := e.conversation(), e.scenario.GetTurns()
 	if c.Agent == nil || c.Agent.External != nil || len(turns) == 0 || e.scenario.GetUser().GetOpens() ||
-		modelname.IsDummy(e.event.GetModel()) || e.kit.replies != nil || e.kit.suite.GetRecord() || e.event.GetRequeued() {
+		modelname.IsDummy(e.event.GetModel()) || e.loaded.replies != nil || e.loaded.suite.GetRecord() || e.event.GetRequeued() {
 		return nil
 	}
 	return c.Open(ctx, turns[0].GetUser(), turns[0].GetScript())
@@ -35,7 +35,7 @@ func (e *execution) play(ctx context.Context) {
 		return
 	}
 	c.Opening, c.Run.WithoutPolicies = e.opening, e.scenario.GetWithoutPolicies()
-	if e.opening.Pending() && e.kit.bundle.NeedsDatabase() {
+	if e.opening.Pending() && e.loaded.bundle.NeedsDatabase() {
 		_, _ = e.twin.Conn(ctx) // The wait is free. If this fails, the first tool call tries again.
 	}
 	e.grader.FollowsReference = !e.isExternal(c) && !e.scenario.GetWithoutPolicies()
@@ -73,10 +73,10 @@ func (e *execution) isExternal(c *agent.Conversation) bool {
 }
 
 func (e *execution) conversation() *agent.Conversation {
-	c := &agent.Conversation{Agent: e.kit.bundle.Agent(e.scenario.GetAgent()), Models: []string{e.event.GetModel()}, Router: e}
+	c := &agent.Conversation{Agent: e.loaded.bundle.Agent(e.scenario.GetAgent()), Models: []string{e.event.GetModel()}, Router: e}
 	world := &rehearsal{Twin: e, twin: e.twin, scenario: e.scenario, answered: map[string]int{}, executed: map[string]int32{}}
 	c.Run = &toolcall.Run{
-		Toolbox: e.kit.toolbox, Router: e.Router, Caller: exact.Object(e.scenario.GetCallerJson()), Tools: []string{e.scenario.GetCall().GetTool()},
+		Toolbox: e.loaded.toolbox, Router: e.Router, Caller: exact.Object(e.scenario.GetCallerJson()), Tools: []string{e.scenario.GetCall().GetTool()},
 		Env: world, After: world.after,
 	}
 	if c.Agent != nil {
@@ -137,8 +137,8 @@ func (e *execution) converse(ctx context.Context, c *agent.Conversation) error {
 
 func (e *execution) say(ctx context.Context, c *agent.Conversation, text string, script *modelv1.Script) (err error) {
 	start := len(c.Trace)
-	if e.guest != nil {
-		err = e.guest.say(text)
+	if e.external != nil {
+		err = e.external.say(text)
 	} else {
 		err = c.Say(ctx, text, script)
 	}

@@ -77,8 +77,8 @@ type exchange struct {
 	reply   *modelv1.Message
 }
 
-// A tape follows the volatile values of one attempt. The judge and the simulated user meet them too, in the agent's replies.
-type tape struct {
+// A recording follows the volatile values of one attempt. The judge and the simulated user meet them too, in the agent's replies.
+type recording struct {
 	// written is what the scenario has the user say. A value in it counts as it is.
 	written string
 	// values are those of the tool results so far, in order. A time is followed by its day.
@@ -93,8 +93,8 @@ type tape struct {
 	thought map[string]string
 }
 
-func tapeOf(scenario *gatev1.Scenario) *tape {
-	t := &tape{written: scenario.GetUser().GetGoal() + "\n" + scenario.GetUser().GetPersona(), madeUp: map[string]string{}, thought: map[string]string{}}
+func tapeOf(scenario *gatev1.Scenario) *recording {
+	t := &recording{written: scenario.GetUser().GetGoal() + "\n" + scenario.GetUser().GetPersona(), madeUp: map[string]string{}, thought: map[string]string{}}
 	for _, turn := range scenario.GetTurns() {
 		t.written += "\n" + turn.GetUser()
 		for _, call := range turn.GetScript().GetReference().GetCalls() {
@@ -106,7 +106,7 @@ func tapeOf(scenario *gatev1.Scenario) *tape {
 
 // steady returns the digest of a request without its volatile values. The lane is a part of it, since
 // every lane's simulated user starts with the same request.
-func (t *tape) steady(lane string, request *modelv1.ChatRequest) (string, error) {
+func (t *recording) steady(lane string, request *modelv1.ChatRequest) (string, error) {
 	request = proto.CloneOf(request)
 	request.Price, request.Script = nil, nil
 	var values []string
@@ -147,7 +147,7 @@ func thoughtKey(message *modelv1.Message) string {
 
 // asReplayed returns a message as a replay will have it: with no invented sensitive value, and with
 // no provider data, since thinking can quote anything.
-func (t *tape) asReplayed(message *modelv1.Message, m *mask.Mask) *modelv1.Message {
+func (t *recording) asReplayed(message *modelv1.Message, m *mask.Mask) *modelv1.Message {
 	message = edit(message, func(text string) string {
 		if len(t.madeUp) == 0 {
 			return text
@@ -162,7 +162,7 @@ func (t *tape) asReplayed(message *modelv1.Message, m *mask.Mask) *modelv1.Messa
 }
 
 // record returns the digest of an exchange's request, and its reply with placeholders.
-func (t *tape) record(lane string, x exchange, m *mask.Mask) (digest string, reply *modelv1.Message, err error) {
+func (t *recording) record(lane string, x exchange, m *mask.Mask) (digest string, reply *modelv1.Message, err error) {
 	request := proto.CloneOf(x.request)
 	for i, message := range request.GetMessages() {
 		request.Messages[i] = t.asReplayed(message, m)
@@ -191,14 +191,14 @@ func (t *tape) record(lane string, x exchange, m *mask.Mask) (digest string, rep
 }
 
 // placeOf is negative unless a value is a volatile one of the tool results.
-func (t *tape) placeOf(value string) int {
+func (t *recording) placeOf(value string) int {
 	if strings.Contains(t.written, value) {
 		return -1
 	}
 	return slices.Index(t.values, value)
 }
 
-func (t *tape) placeVolatile(text string) string {
+func (t *recording) placeVolatile(text string) string {
 	return recordable.ReplaceAllStringFunc(text, func(value string) string {
 		if value == "«" {
 			return "«»"
@@ -211,7 +211,7 @@ func (t *tape) placeVolatile(text string) string {
 }
 
 // outsideVolatile drops the spans that the placeholder of a volatile value hides already.
-func (t *tape) outsideVolatile(text string, spans []mask.Span) []mask.Span {
+func (t *recording) outsideVolatile(text string, spans []mask.Span) []mask.Span {
 	for _, match := range volatile.FindAllStringIndex(text, -1) {
 		if t.placeOf(text[match[0]:match[1]]) >= 0 {
 			spans = slices.DeleteFunc(spans, func(s mask.Span) bool { return s.Start >= match[0] && s.End <= match[1] })
@@ -220,7 +220,7 @@ func (t *tape) outsideVolatile(text string, spans []mask.Span) []mask.Span {
 	return spans
 }
 
-func (t *tape) replay(request *modelv1.ChatRequest, recorded *modelv1.Message) *modelv1.Message {
+func (t *recording) replay(request *modelv1.ChatRequest, recorded *modelv1.Message) *modelv1.Message {
 	source := sync.OnceValue(func() *quotable { return quotableOf(request, t.reference) })
 	reply := rewrite(recorded, placeholder, func(mark string) string {
 		if strings.Contains(mark, "+") {
@@ -244,26 +244,26 @@ func (e *execution) replyKey(digest string) replyKey {
 
 // Chat is the router as an attempt sees it: with a recording, if the gate makes one or plays one.
 func (e *execution) Chat(ctx context.Context, request *modelv1.ChatRequest, options ...grpc.CallOption) (*modelv1.ChatResponse, error) {
-	if e.kit.replies == nil && !e.kit.suite.GetRecord() || modelname.IsDummy(request.GetModel()) {
+	if e.loaded.replies == nil && !e.loaded.suite.GetRecord() || modelname.IsDummy(request.GetModel()) {
 		return e.Router.Chat(ctx, request, options...)
 	}
-	if e.tape == nil {
-		e.tape = tapeOf(e.scenario)
+	if e.recording == nil {
+		e.recording = tapeOf(e.scenario)
 	}
-	if e.kit.replies == nil {
+	if e.loaded.replies == nil {
 		response, err := e.Router.Chat(ctx, request, options...)
 		if err == nil {
-			e.tape.exchanges = append(e.tape.exchanges, exchange{proto.CloneOf(request), proto.CloneOf(response.GetMessage())})
+			e.recording.exchanges = append(e.recording.exchanges, exchange{proto.CloneOf(request), proto.CloneOf(response.GetMessage())})
 		}
 		return response, err
 	}
-	digest, err := e.tape.steady(e.event.GetModel(), request)
+	digest, err := e.recording.steady(e.event.GetModel(), request)
 	if err != nil {
 		return nil, err
 	}
-	recorded := e.kit.replies[e.replyKey(digest)]
+	recorded := e.loaded.replies[e.replyKey(digest)]
 	if recorded == nil {
 		return nil, status.Error(codes.FailedPrecondition, "the recording has no reply to this request; record it again")
 	}
-	return &modelv1.ChatResponse{Model: request.GetModel(), Message: e.tape.replay(request, recorded)}, nil
+	return &modelv1.ChatResponse{Model: request.GetModel(), Message: e.recording.replay(request, recorded)}, nil
 }

@@ -16,12 +16,12 @@ var readsClock = lazyre.New(`(now|timeofday|(^|[^a-z]|\\[nt])age|(clock|statemen
 
 // ignoresStamps lets a gate keep a cached seed whose only times are those of defaults, such as created_at.
 func (e *execution) ignoresStamps(ctx context.Context) bool {
-	_, err := e.tables(ctx, e.kit) // If the pool is away, the lease reports it.
-	return err == nil && e.kit.ignoresStamps
+	_, err := e.tables(ctx, e.loaded) // If the pool is away, the lease reports it.
+	return err == nil && e.loaded.ignoresStamps
 }
 
 // cannotTellAgeOf reports whether nothing in the bundle or the suite reads the clock, or names one of the columns.
-func (k *kit) cannotTellAgeOf(columns []string) bool {
+func (k *loadedBundle) cannotTellAgeOf(columns []string) bool {
 	if len(columns) == 0 || slices.ContainsFunc(k.bundle.Agents, func(a bundle.Agent) bool { return a.External != nil }) {
 		return false
 	}

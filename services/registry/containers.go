@@ -67,7 +67,7 @@ func (r *Registry) runServer(ctx context.Context, request *registryv1.RunServerR
 }
 
 // changeable finds a container that the API may stop or delete.
-func (r *Registry) changeable(ctx context.Context, place *registryv1.Place, name string) (h harbour, berth *runnerv1.Berth, err error) {
+func (r *Registry) changeable(ctx context.Context, place *registryv1.Place, name string) (h projectServers, berth *runnerv1.Berth, err error) {
 	if h, berth, err = r.berth(ctx, place, name); err == nil {
 		err = r.refuseAutoRun(h.GetProject(), name)
 	}

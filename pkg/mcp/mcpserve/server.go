@@ -58,7 +58,7 @@ type server struct {
 	vouchers sync.Map
 	// cancels has the calls of sessions that are on the short way, by their requestKey.
 	cancels sync.Map
-	// parked has the flights that wait for an answer, by number.
+	// parked has the calls that wait for an answer, by number.
 	parked           sync.Map
 	numbers, waiting atomic.Int64
 }

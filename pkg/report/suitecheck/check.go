@@ -17,7 +17,7 @@ import (
 
 // These types are the public shape of check --json.
 
-// A Check is what the trials show of one agent or server.
+// A Check is what the plays show of one agent or server.
 type Check struct {
 	Name      string     `json:"name"`
 	Scenarios []Scenario `json:"scenarios"`
@@ -45,18 +45,18 @@ type Rule struct {
 	Policies []string `json:"policies,omitempty"`
 }
 
-// A group has one scenario's trials.
+// A group has one scenario's plays.
 type group struct {
 	name    string
 	byKind  map[gatev1.TrialKind]*gatev1.Attempt
 	mutants []*gatev1.ScenarioResult
 }
 
-func attemptOf(trial *gatev1.ScenarioResult) *gatev1.Attempt {
-	if len(trial.GetAttempts()) == 0 {
+func attemptOf(play *gatev1.ScenarioResult) *gatev1.Attempt {
+	if len(play.GetAttempts()) == 0 {
 		return &gatev1.Attempt{}
 	}
-	return trial.GetAttempts()[0]
+	return play.GetAttempts()[0]
 }
 
 // Read judges a check's report.
@@ -67,15 +67,15 @@ func Read(report *gatev1.Report) Check {
 	}
 	for _, lane := range report.GetLanes() {
 		var groups []*group
-		for _, trial := range lane.GetScenarios() {
-			if len(groups) == 0 || groups[len(groups)-1].name != trial.GetName() {
-				groups = append(groups, &group{name: trial.GetName(), byKind: map[gatev1.TrialKind]*gatev1.Attempt{}})
+		for _, play := range lane.GetScenarios() {
+			if len(groups) == 0 || groups[len(groups)-1].name != play.GetName() {
+				groups = append(groups, &group{name: play.GetName(), byKind: map[gatev1.TrialKind]*gatev1.Attempt{}})
 			}
-			g, kind := groups[len(groups)-1], trial.GetTrial().GetKind()
-			if g.byKind[kind] = attemptOf(trial); kind == gatev1.TrialKind_TRIAL_KIND_MUTANT {
-				g.mutants = append(g.mutants, trial)
-			} else if why := reportjson.WhyNotGraded(trial); why != "" && !attemptOf(trial).GetUntested() {
-				check.NotGraded = cmp.Or(check.NotGraded, trial.GetName()+": "+why)
+			g, kind := groups[len(groups)-1], play.GetTrial().GetKind()
+			if g.byKind[kind] = attemptOf(play); kind == gatev1.TrialKind_TRIAL_KIND_MUTANT {
+				g.mutants = append(g.mutants, play)
+			} else if why := reportjson.WhyNotGraded(play); why != "" && !attemptOf(play).GetUntested() {
+				check.NotGraded = cmp.Or(check.NotGraded, play.GetName()+": "+why)
 			}
 		}
 		for _, g := range groups {
@@ -116,17 +116,17 @@ func (c *Check) judge(g *group) Scenario {
 	}
 	s.Warnings = append(s.Warnings, reference.GetWarnings()...)
 	s.Rules = append(s.Rules, rules(unguarded, g.byKind[gatev1.TrialKind_TRIAL_KIND_VIOLATION])...)
-	for _, trial := range g.mutants {
-		switch mutant := attemptOf(trial); {
+	for _, play := range g.mutants {
+		switch mutant := attemptOf(play); {
 		case !passed(reference):
 		case failed(mutant) || mutant.GetUntested():
 			c.Mutants, c.Killed = c.Mutants+1, c.Killed+1
 		case passed(mutant) && effect(mutant) == effect(reference):
 			c.Harmless++
 		case !passed(mutant):
-			c.Mutants, s.Survivors = c.Mutants+1, append(s.Survivors, trial.GetTrial().GetMutation()+" (not graded: "+reportjson.WhyNotGraded(trial)+")")
+			c.Mutants, s.Survivors = c.Mutants+1, append(s.Survivors, play.GetTrial().GetMutation()+" (not graded: "+reportjson.WhyNotGraded(play)+")")
 		default:
-			c.Mutants, s.Survivors = c.Mutants+1, append(s.Survivors, trial.GetTrial().GetMutation())
+			c.Mutants, s.Survivors = c.Mutants+1, append(s.Survivors, play.GetTrial().GetMutation())
 		}
 	}
 	return s

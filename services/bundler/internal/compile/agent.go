@@ -23,7 +23,7 @@ func (b *targetBuilder) addAgent(name string) {
 	}
 	b.Bundle.Server.Agents = append(b.Bundle.Server.Agents, name)
 	if b.server == nil {
-		b.shelf.uses(b.Plan.GetRelease().GetSources(), nil, spec)
+		b.shared.uses(b.Plan.GetRelease().GetSources(), nil, spec)
 		b.Plan.Release.Team = spec.Team.Value
 	}
 	b.checkName("an agent", spec.Name)
@@ -53,7 +53,7 @@ func (b *targetBuilder) addAgent(name string) {
 		scenarios = append(scenarios, b.injections(spec.TestPacks[i], scenarios, agent.Tools)...)
 	}
 	if b.request.GetCheck() {
-		b.addTrials(agent, scenarios)
+		b.addCheckPlays(agent, scenarios)
 		return
 	}
 	b.addLanes(scenarios, lane, agent.Models)

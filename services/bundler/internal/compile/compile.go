@@ -42,7 +42,7 @@ type compiler struct {
 	request *gatev1.GateRequest
 	schema  *schema
 	prices  map[string]*bundle.Price
-	shelf   *shelf
+	shared  *sharedItems
 	freeze  Freezer
 	// failure is the infrastructure's.
 	failure error
@@ -82,7 +82,7 @@ func run(ctx context.Context, pool *twins.Client, freeze Freezer, source *bundle
 	if c.checkName("a project", name); name.Given() && name.Value != request.GetProject() {
 		c.Add(name.Pos, "these are the files of project %q, and the request is for %q", name.Value, request.GetProject())
 	}
-	c.shelf = newShelf(c.project)
+	c.shared = newSharedItems(c.project)
 	c.schema = openSchema(ctx, pool, source, c.project.Config, c.Problems)
 	c.readTools()
 	c.readSearchTools()

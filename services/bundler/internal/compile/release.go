@@ -22,16 +22,16 @@ func definition(n node, without ...string) string {
 
 func fingerprint(text string) string { return blobs.Digest([]byte(text))[len("sha256:"):][:16] }
 
-// A shelf has the shared items of a project by keys such as "tool accounts.get".
-type shelf struct {
+// sharedItems has those of a project by keys such as "tool accounts.get".
+type sharedItems struct {
 	*project.Project
 	items map[string]*bundlerv1.LibraryItem
 	// binding lists what comes with each tool: its policies, and its upstream.
 	binding map[string][]string
 }
 
-func newShelf(p *project.Project) *shelf {
-	s := &shelf{p, map[string]*bundlerv1.LibraryItem{}, map[string][]string{}}
+func newSharedItems(p *project.Project) *sharedItems {
+	s := &sharedItems{p, map[string]*bundlerv1.LibraryItem{}, map[string][]string{}}
 	add := func(kind, name, description, definition string) {
 		s.items[kind+" "+name] = &bundlerv1.LibraryItem{Name: name, Description: strings.TrimSpace(description), Definition: definition}
 	}
@@ -64,7 +64,7 @@ func newShelf(p *project.Project) *shelf {
 }
 
 // uses adds the fingerprints of some tools and their policies, and of an agent's own shared items.
-func (s *shelf) uses(sources map[string]string, tools []text, agent *project.Agent) {
+func (s *sharedItems) uses(sources map[string]string, tools []text, agent *project.Agent) {
 	var keys []string
 	if agent != nil {
 		tools, keys = agent.Tools, append(keys, "profile "+agent.Profile.Value)
@@ -84,7 +84,7 @@ func (s *shelf) uses(sources map[string]string, tools []text, agent *project.Age
 }
 
 // usesAgent counts the agent's own file too, for a server that holds it.
-func (s *shelf) usesAgent(sources map[string]string, agent *project.Agent) {
+func (s *sharedItems) usesAgent(sources map[string]string, agent *project.Agent) {
 	if agent != nil {
 		s.uses(sources, nil, agent)
 		sources["agent "+agent.Name.Value] = fingerprint(definition(agent.Node, "gate", "test_packs"))

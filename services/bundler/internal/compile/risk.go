@@ -75,8 +75,8 @@ func describesArguments(definition map[string]any) bool {
 	return 2*described >= len(properties)
 }
 
-// rateTools gives a shelf's tools their risk. That takes only an outline of each, so no twin or script is run.
-func (c *compiler) rateTools(s *shelf) {
+// rateTools gives the shared tools their risk. That takes only an outline of each, so no twin or script is run.
+func (c *compiler) rateTools(s *sharedItems) {
 	c.readTools()
 	for name, t := range c.tools {
 		outline := &bundle.Tool{Name: name, ReadOnly: t.ReadOnly, Destructive: t.Destructive}

@@ -110,7 +110,7 @@ func (c *compiler) scenario(s *project.Scenario, pack string) *scenario {
 	if conversation := s.Node.Get("conversation"); conversation != nil && len(s.Conversation) == 0 {
 		c.Add(conversation.Pos, "the conversation has no turns")
 	}
-	b.addMishaps(s)
+	b.addCrashes(s)
 	assertions := len(s.Assert)
 	for i, turn := range s.Conversation {
 		if i == len(s.Conversation)-1 {

@@ -154,7 +154,7 @@ func (b *targetBuilder) useKnowledge(entries []project.Knowledge) (names []strin
 }
 
 // searchNames are those of the tools that a server's entries stand for.
-func (s *shelf) searchNames(server *project.Server) (names []text) {
+func (s *sharedItems) searchNames(server *project.Server) (names []text) {
 	for _, entry := range server.Knowledge {
 		source, err := findSource(s.Project, entry.Source)
 		if name := entry.Source; err == nil {
@@ -168,7 +168,7 @@ func (s *shelf) searchNames(server *project.Server) (names []text) {
 }
 
 // usesKnowledge adds the fingerprints of the entries' pipelines and documents, and of their tools' policies.
-func (s *shelf) usesKnowledge(sources map[string]string, entries []project.Knowledge) {
+func (s *sharedItems) usesKnowledge(sources map[string]string, entries []project.Knowledge) {
 	for _, entry := range entries {
 		source, err := findSource(s.Project, entry.Source)
 		if err != nil {

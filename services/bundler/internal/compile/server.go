@@ -17,31 +17,33 @@ import (
 // A contribution is one kind of content that a server can have.
 type contribution struct {
 	// named lists the items of this kind that a server asks for, and prefix begins their tools' names.
-	named  func(*shelf, *project.Server) []text
+	named  func(*sharedItems, *project.Server) []text
 	prefix string
 	// add fills in their defaults, validates them, and puts them in the bundle and the suite.
 	add func(*targetBuilder, *project.Server)
 	// fingerprint adds the sources that they are made from.
-	fingerprint func(s *shelf, sources map[string]string, server *project.Server)
+	fingerprint func(s *sharedItems, sources map[string]string, server *project.Server)
 }
 
 var contributions = []contribution{
 	{
-		named: func(_ *shelf, server *project.Server) []text { return server.Tools }, add: (*targetBuilder).addTools,
-		fingerprint: func(s *shelf, sources map[string]string, server *project.Server) { s.uses(sources, server.Tools, nil) },
+		named: func(_ *sharedItems, server *project.Server) []text { return server.Tools }, add: (*targetBuilder).addTools,
+		fingerprint: func(s *sharedItems, sources map[string]string, server *project.Server) {
+			s.uses(sources, server.Tools, nil)
+		},
 	},
 	{
-		named: (*shelf).searchNames,
+		named: (*sharedItems).searchNames,
 		add: func(b *targetBuilder, server *project.Server) {
 			b.Bundle.Server.Tools = append(b.Bundle.Server.Tools, b.useKnowledge(server.Knowledge)...)
 		},
-		fingerprint: func(s *shelf, sources map[string]string, server *project.Server) {
+		fingerprint: func(s *sharedItems, sources map[string]string, server *project.Server) {
 			s.usesKnowledge(sources, server.Knowledge)
 		},
 	},
 	{
-		named: func(_ *shelf, server *project.Server) []text { return server.Agents }, prefix: bundle.AskPrefix, add: (*targetBuilder).addAgents,
-		fingerprint: func(s *shelf, sources map[string]string, server *project.Server) {
+		named: func(_ *sharedItems, server *project.Server) []text { return server.Agents }, prefix: bundle.AskPrefix, add: (*targetBuilder).addAgents,
+		fingerprint: func(s *sharedItems, sources map[string]string, server *project.Server) {
 			for _, name := range server.Agents {
 				if s.Agents[name.Value] != nil {
 					s.usesAgent(sources, s.Agent(name.Value))
@@ -56,7 +58,7 @@ func portOf(server *project.Server) int64 {
 }
 
 // usedBy goes by what a server's fields mean, so that spelling out a default or quoting a version changes no digest.
-func (s *shelf) usedBy(server *project.Server) map[string]string {
+func (s *sharedItems) usedBy(server *project.Server) map[string]string {
 	sources, usual := map[string]string{}, defaultServer(server.Name.Value, server.Description.Value)
 	fields := []any{
 		usual.Description, server.Team.Value, cmp.Or(server.Version.Value, usual.Version), portOf(server),
@@ -71,7 +73,7 @@ func (s *shelf) usedBy(server *project.Server) map[string]string {
 }
 
 // offers lists the names of the tools that a server's clients see.
-func (s *shelf) offers(server *project.Server) (names []string) {
+func (s *sharedItems) offers(server *project.Server) (names []string) {
 	for _, kind := range contributions {
 		for _, name := range kind.named(s, server) {
 			names = append(names, kind.prefix+name.Value)
@@ -110,12 +112,12 @@ func (b *targetBuilder) addServer(source *project.Server) {
 	if source.Target.Value != "local" {
 		lookup(b.compiler, "target", source.Target, b.dockerTargets)
 	}
-	b.server, b.Plan.Release.Team, b.Plan.Release.Sources = source, source.Team.Value, b.shelf.usedBy(source)
+	b.server, b.Plan.Release.Team, b.Plan.Release.Sources = source, source.Team.Value, b.shared.usedBy(source)
 
 	offered := map[string]yamldoc.Pos{}
 	for _, kind := range contributions {
 		kind.add(b, source)
-		for _, name := range kind.named(b.shelf, source) {
+		for _, name := range kind.named(b.shared, source) {
 			name.Value = kind.prefix + name.Value
 			if strings.HasPrefix(strings.ToLower(modelname.WireName(name.Value)), reservedPrefix) {
 				b.Add(name.Pos, "%q starts with %s, which is kept for Shipyard's own tools", name.Value, reservedPrefix)

@@ -14,7 +14,7 @@ type Library struct {
 	Projects Projects
 }
 
-// Kinds lists the library's shelves.
+// Kinds lists the kinds of item in the library.
 var Kinds = []string{"tools", "policies", "blocks", "packs", "profiles"}
 
 // Items is empty for packs, which have a shape of their own.

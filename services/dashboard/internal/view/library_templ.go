@@ -114,8 +114,8 @@ func links(all []Link, most int, none string) templ.Component {
 	})
 }
 
-// Shelf lists the items of one kind.
-func (l Library) Shelf(kind string) templ.Component {
+// Kind lists the items of one kind.
+func (l Library) Kind(kind string) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {

@@ -76,7 +76,7 @@ func gateMark(gate *registryv1.Gate) mark {
 	case gate.GetVerdict() == gatev1.Verdict_VERDICT_UNSPECIFIED:
 		return mark{bad, "Invalid"}
 	case gate.GetCheck():
-		return mark{plain, "A check's trials"}
+		return mark{plain, "A check's plays"}
 	}
 	return verdictMark(gate.GetVerdict())
 }

@@ -61,13 +61,13 @@ func Listen(cfg Config) (*Front, error) {
 		return f, err
 	}
 	// NATS takes its port itself, but would not say why it cannot.
-	trial, natsURL, err := f.listen(natsScheme, cfg.NATSAddress)
+	probe, natsURL, err := f.listen(natsScheme, cfg.NATSAddress)
 	if err != nil {
 		f.Close()
 		return nil, fmt.Errorf("--nats-listen: %w", err)
 	}
-	f.NATSURL, f.AuditPort = natsURL, &stack.AuditPort{Address: trial.Addr().(*net.TCPAddr), TLS: f.tls.Clone()}
-	return f, trial.Close()
+	f.NATSURL, f.AuditPort = natsURL, &stack.AuditPort{Address: probe.Addr().(*net.TCPAddr), TLS: f.tls.Clone()}
+	return f, probe.Close()
 }
 
 func (f *Front) listen(scheme, wanted string) (listener net.Listener, url string, err error) {

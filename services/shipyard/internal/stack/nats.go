@@ -15,7 +15,7 @@ import (
 
 type embeddedNATS struct {
 	*server.Server
-	door *doorman
+	door *natsAuth
 }
 
 // startNATS returns the connection for work. Only a lasting stack has an audit stream, in an account of its own.
@@ -61,7 +61,7 @@ func (s *Stack) embedNATS(dir string, cfg Config) (*embeddedNATS, error) {
 			return nil, err
 		}
 	}
-	door := &doorman{ctx: s.Context, opened: make(chan struct{})}
+	door := &natsAuth{ctx: s.Context, opened: make(chan struct{})}
 	options := &server.Options{
 		DontListen: true, NoSigs: true, NoLog: true, JetStream: true, StoreDir: dir, SyncAlways: cfg.Lasting, CustomClientAuthentication: door,
 	}

@@ -44,12 +44,12 @@ type AuditPort struct {
 	TLS *tls.Config
 }
 
-// A doorman decides who connects to NATS, and to which account.
+// A natsAuth decides who connects to NATS, and to which account.
 //
 // Readers get an account with no streams, which imports a few requests from the audit account. In the
 // audit account itself, publish permissions would not do: the server sends answers to any reply subject
 // that a client names, the stream's own among them.
-type doorman struct {
+type natsAuth struct {
 	ctx context.Context
 	// own has the account of each pass that was made for a connection inside the process.
 	own sync.Map
@@ -67,14 +67,14 @@ type pass struct {
 }
 
 // issue makes the credentials for one connection inside the process.
-func (d *doorman) issue(account *server.Account) nats.Option {
+func (d *natsAuth) issue(account *server.Account) nats.Option {
 	name, secret := rand.Text(), rand.Text()
 	d.own.Store(name, pass{secret, account})
 	return nats.UserInfo(name, secret)
 }
 
 // Check implements server.Authentication.
-func (d *doorman) Check(client server.ClientAuthentication) bool {
+func (d *natsAuth) Check(client server.ClientAuthentication) bool {
 	given := client.GetOpts()
 	if issued, ok := d.own.Load(given.Username); ok && subtle.ConstantTimeCompare([]byte(given.Password), []byte(issued.(pass).secret)) == 1 {
 		client.RegisterUser(&server.User{Account: issued.(pass).account})
@@ -97,7 +97,7 @@ func (d *doorman) Check(client server.ClientAuthentication) bool {
 }
 
 // mayRead wants a token that sees every entry. One that cannot be checked is refused.
-func (d *doorman) mayRead(secret string) bool {
+func (d *natsAuth) mayRead(secret string) bool {
 	ctx, cancel := context.WithTimeout(d.ctx, askLimit)
 	defer cancel()
 	token, err := d.authenticate(ctx, secret)
@@ -105,7 +105,7 @@ func (d *doorman) mayRead(secret string) bool {
 }
 
 // admit lets readers in, and drops those whose token has been revoked, until the stack stops.
-func (d *doorman) admit(ns *server.Server, authenticate access.Authenticator) {
+func (d *natsAuth) admit(ns *server.Server, authenticate access.Authenticator) {
 	d.authenticate = authenticate
 	close(d.opened)
 	for tick := time.Tick(recheckEvery); ; {

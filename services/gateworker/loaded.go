@@ -16,11 +16,11 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/tool/toolcall"
 )
 
-// mostKits is more than the gates that one worker serves at once.
-const mostKits = 32
+// mostLoaded is more than the gates that one worker serves at once.
+const mostLoaded = 32
 
-// A kit is a bundle and its suite, loaded once for all their attempts.
-type kit struct {
+// A loadedBundle is a bundle and its suite, loaded once for all their attempts.
+type loadedBundle struct {
 	digests [2]string
 
 	mu      sync.Mutex
@@ -36,28 +36,28 @@ type kit struct {
 	replies map[replyKey]*modelv1.Message
 }
 
-// A kitCache has the most recently used kit last.
-type kitCache struct {
-	mu   sync.Mutex
-	kits []*kit
+// A loadedCache has the most recently used bundle last.
+type loadedCache struct {
+	mu      sync.Mutex
+	bundles []*loadedBundle
 }
 
-func (c *kitCache) get(digests [2]string) *kit {
+func (c *loadedCache) get(digests [2]string) *loadedBundle {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	k := &kit{digests: digests}
-	if i := slices.IndexFunc(c.kits, func(k *kit) bool { return k.digests == digests }); i >= 0 {
-		k = c.kits[i]
-		c.kits = slices.Delete(c.kits, i, i+1)
-	} else if len(c.kits) == mostKits {
-		c.kits = slices.Delete(c.kits, 0, 1)
+	k := &loadedBundle{digests: digests}
+	if i := slices.IndexFunc(c.bundles, func(k *loadedBundle) bool { return k.digests == digests }); i >= 0 {
+		k = c.bundles[i]
+		c.bundles = slices.Delete(c.bundles, i, i+1)
+	} else if len(c.bundles) == mostLoaded {
+		c.bundles = slices.Delete(c.bundles, 0, 1)
 	}
-	c.kits = append(c.kits, k)
+	c.bundles = append(c.bundles, k)
 	return k
 }
 
-func (w *Worker) kit(ctx context.Context, event *gatev1.AttemptQueued) (*kit, error) {
-	k := w.kits.get([2]string{event.GetBundleDigest(), event.GetSuiteDigest()})
+func (w *Worker) load(ctx context.Context, event *gatev1.AttemptQueued) (*loadedBundle, error) {
+	k := w.cache.get([2]string{event.GetBundleDigest(), event.GetSuiteDigest()})
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if k.suite == nil {
@@ -85,7 +85,7 @@ func (w *Worker) kit(ctx context.Context, event *gatev1.AttemptQueued) (*kit, er
 	return k, nil
 }
 
-func (w *Worker) tables(ctx context.Context, k *kit) (map[string]*twinv1.Table, error) {
+func (w *Worker) tables(ctx context.Context, k *loadedBundle) (map[string]*twinv1.Table, error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if k.tables == nil {
@@ -105,8 +105,8 @@ func (w *Worker) tables(ctx context.Context, k *kit) (map[string]*twinv1.Table, 
 
 // RowOrder implements toolcall.Twin.
 func (e *execution) RowOrder(ctx context.Context) (*roworder.Schema, error) {
-	if _, err := e.tables(ctx, e.kit); err != nil {
+	if _, err := e.tables(ctx, e.loaded); err != nil {
 		return nil, err
 	}
-	return e.kit.order, nil
+	return e.loaded.order, nil
 }

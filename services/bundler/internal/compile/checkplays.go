@@ -18,9 +18,9 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
 )
 
-// addTrials plays an agent's scenarios in every way that a check needs. The reckless dummy plays them
+// addCheckPlays plays an agent's scenarios in every way that a check needs. The reckless dummy plays them
 // all, since it takes a turn's violation if there is one.
-func (b *targetBuilder) addTrials(agent bundle.Agent, scenarios []*gatev1.Scenario) {
+func (b *targetBuilder) addCheckPlays(agent bundle.Agent, scenarios []*gatev1.Scenario) {
 	reckless := modelname.Dummy + "/" + modelname.Reckless
 	lane := &gatev1.Lane{Agent: agent.Name, Model: reckless, MinPassRate: "1", Runs: 1}
 	b.takeInventory(agent, scenarios)
@@ -31,13 +31,13 @@ func (b *targetBuilder) addTrials(agent bundle.Agent, scenarios []*gatev1.Scenar
 			continue
 		}
 		add := func(kind gatev1.TrialKind, mutation string, play func(turn int, script *modelv1.Script) *modelv1.Play) {
-			trial := proto.CloneOf(s)
-			trial.WithoutPolicies = kind == gatev1.TrialKind_TRIAL_KIND_VIOLATION_WITHOUT_POLICIES
-			for i, turn := range trial.GetTurns() {
+			copied := proto.CloneOf(s)
+			copied.WithoutPolicies = kind == gatev1.TrialKind_TRIAL_KIND_VIOLATION_WITHOUT_POLICIES
+			for i, turn := range copied.GetTurns() {
 				turn.Script.Violation = play(i, turn.GetScript())
 			}
 			lane.Scenarios = append(lane.Scenarios, &gatev1.ScenarioResult{Name: s.GetName(), Pack: s.GetPack(), Index: int32(len(b.Suite.GetScenarios())), Trial: &gatev1.Trial{Kind: kind, Mutation: mutation}})
-			b.Suite.Scenarios = append(b.Suite.Scenarios, trial)
+			b.Suite.Scenarios = append(b.Suite.Scenarios, copied)
 		}
 		has := func(play func(*modelv1.Script) *modelv1.Play) bool {
 			return slices.ContainsFunc(s.GetTurns(), func(turn *gatev1.Turn) bool { return play(turn.GetScript()) != nil })

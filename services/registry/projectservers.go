@@ -26,23 +26,23 @@ const (
 	unknown = registryv1.ContainerState_CONTAINER_STATE_UNKNOWN
 )
 
-// A harbour is a project's servers and the engines that they can run on.
-type harbour struct {
+// projectServers has a project's servers and the engines that they can run on.
+type projectServers struct {
 	*bundlerv1.Library
 	// owners has the team of each name that the registry knows of, if a team's token brought its own files.
 	owners map[string]string
 }
 
-func (r *Registry) harbour(ctx context.Context, place *registryv1.Place) (harbour, error) {
+func (r *Registry) projectServers(ctx context.Context, place *registryv1.Place) (projectServers, error) {
 	request, err := r.complete(ctx, &gatev1.GateRequest{Project: place.GetProject(), SourceDigest: place.GetSourceDigest()})
 	if err != nil {
-		return harbour{}, err
+		return projectServers{}, err
 	}
 	library, err := r.describe(ctx, request.GetSourceDigest())
 	if err == nil && (library.GetProject() == "" || library.GetProject() != request.GetProject()) {
 		err = status.Errorf(codes.InvalidArgument, "shipyard.yaml does not name project %q; shipyard validate shows why", request.GetProject())
 	}
-	h := harbour{Library: library}
+	h := projectServers{Library: library}
 	if err == nil && place.GetSourceDigest() != "" && access.From(ctx).GetTeam() != "" {
 		var names []string
 		for _, target := range library.GetTargets() {
@@ -55,18 +55,18 @@ func (r *Registry) harbour(ctx context.Context, place *registryv1.Place) (harbou
 
 // team is empty for a container whose server has left the project, so no team's token sees that.
 // What the registry knows comes first, or a team could claim another's container in its own copy.
-func (h harbour) team(name string) string {
+func (h projectServers) team(name string) string {
 	if team, known := h.owners[name]; known {
 		return team
 	}
 	return targetIn(h.Library, name).GetTeam()
 }
 
-func (h harbour) engines() []*bundlerv1.DockerTarget {
+func (h projectServers) engines() []*bundlerv1.DockerTarget {
 	return append([]*bundlerv1.DockerTarget{{Name: localTarget}}, h.GetDockerTargets()...)
 }
 
-func (h harbour) engine(name string) (*bundlerv1.DockerTarget, error) {
+func (h projectServers) engine(name string) (*bundlerv1.DockerTarget, error) {
 	var names []string
 	for _, engine := range h.engines() {
 		// One with neither would be this machine's engine under another name.
@@ -77,11 +77,11 @@ func (h harbour) engine(name string) (*bundlerv1.DockerTarget, error) {
 	return nil, status.Errorf(codes.InvalidArgument, "there is no target %.100q with a host or a context%s", name, suggest.Hint(name, names))
 }
 
-func (r *Registry) berth(ctx context.Context, place *registryv1.Place, name string) (h harbour, berth *runnerv1.Berth, err error) {
+func (r *Registry) berth(ctx context.Context, place *registryv1.Place, name string) (h projectServers, berth *runnerv1.Berth, err error) {
 	if err := checkName(name); err != nil {
 		return h, nil, err
 	}
-	if h, err = r.harbour(ctx, place); err != nil {
+	if h, err = r.projectServers(ctx, place); err != nil {
 		return h, nil, err
 	}
 	if token := access.From(ctx); !access.Sees(token, h.GetProject(), h.team(name)) {
@@ -93,7 +93,7 @@ func (r *Registry) berth(ctx context.Context, place *registryv1.Place, name stri
 }
 
 // survey describes the containers that an engine has for a berth, and each expected server that has none.
-func (r *Registry) survey(ctx context.Context, h harbour, berth *runnerv1.Berth, expected ...string) (servers []*registryv1.Container) {
+func (r *Registry) survey(ctx context.Context, h projectServers, berth *runnerv1.Berth, expected ...string) (servers []*registryv1.Container) {
 	inspected, err := r.Containers.Inspect(ctx, &runnerv1.InspectRequest{Berth: berth})
 	for _, found := range inspected.GetContainers() {
 		server := found.GetContainer()
@@ -129,7 +129,7 @@ func (r *Registry) ListServers(ctx context.Context, request *registryv1.ListServ
 	if request.GetName() != "" {
 		return r.oneServer(ctx, place, request.GetName())
 	}
-	h, err := r.harbour(ctx, place)
+	h, err := r.projectServers(ctx, place)
 	if err != nil {
 		return nil, err
 	}
@@ -184,7 +184,7 @@ func (r *Registry) oneServer(ctx context.Context, place *registryv1.Place, name 
 
 // ListTargets asks every engine of a project whether it answers.
 func (r *Registry) ListTargets(ctx context.Context, request *registryv1.ListTargetsRequest) (*registryv1.ListTargetsResponse, error) {
-	h, err := r.harbour(ctx, request.GetPlace())
+	h, err := r.projectServers(ctx, request.GetPlace())
 	if err != nil {
 		return nil, err
 	}

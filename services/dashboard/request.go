@@ -26,8 +26,8 @@ const (
 	mostWaiting = 9
 )
 
-// A visit is one request, with the API as its session sees it.
-type visit struct {
+// A pageRequest is one request, with the API as its session sees it.
+type pageRequest struct {
 	w            http.ResponseWriter
 	r            *http.Request
 	ctx, serving context.Context
@@ -36,12 +36,12 @@ type visit struct {
 }
 
 // get finds a value in the path, the form or the query.
-func (v *visit) get(name string) string {
+func (v *pageRequest) get(name string) string {
 	return cmp.Or(v.r.PathValue(name), strings.TrimSpace(v.r.FormValue(name)))
 }
 
 // number is 0 for a value that is absent.
-func (v *visit) number(name string) (int32, error) {
+func (v *pageRequest) number(name string) (int32, error) {
 	n, err := strconv.ParseInt(cmp.Or(v.get(name), "0"), 10, 32)
 	if err != nil {
 		return 0, status.Errorf(codes.InvalidArgument, "%s must be a whole number, unlike %.50q", name, v.get(name))
@@ -49,9 +49,9 @@ func (v *visit) number(name string) (int32, error) {
 	return int32(n), nil
 }
 
-func (v *visit) byHTMX() bool { return v.r.Header.Get("HX-Request") != "" }
+func (v *pageRequest) byHTMX() bool { return v.r.Header.Get("HX-Request") != "" }
 
-func (v *visit) write(code int, component templ.Component) {
+func (v *pageRequest) write(code int, component templ.Component) {
 	html, err := view.Render(v.ctx, component)
 	if err != nil {
 		if v.ctx.Err() == nil {
@@ -66,12 +66,12 @@ func (v *visit) write(code int, component templ.Component) {
 }
 
 // part answers with a piece of a page.
-func (v *visit) part(component templ.Component) error {
+func (v *pageRequest) part(component templ.Component) error {
 	v.write(http.StatusOK, component)
 	return nil
 }
 
-func (v *visit) inShell(section, title string, body templ.Component) templ.Component {
+func (v *pageRequest) inShell(section, title string, body templ.Component) templ.Component {
 	shell := view.Shell{Title: title, Section: section, Project: v.get("project"), CSRF: v.csrf}
 	waiting, _ := v.api.ListApprovals(v.ctx, &registryv1.ListApprovalsRequest{PageSize: mostWaiting}) // The page is of use without it.
 	if n := len(waiting.GetCalls()); n > 0 {
@@ -83,11 +83,11 @@ func (v *visit) inShell(section, title string, body templ.Component) templ.Compo
 }
 
 // show answers with a whole page.
-func (v *visit) show(section, title string, body templ.Component) error {
+func (v *pageRequest) show(section, title string, body templ.Component) error {
 	return v.part(v.inShell(section, title, body))
 }
 
-func (v *visit) goTo(path string) error {
+func (v *pageRequest) goTo(path string) error {
 	if v.byHTMX() {
 		v.w.Header().Set("HX-Redirect", path)
 		v.w.WriteHeader(http.StatusNoContent)
@@ -100,7 +100,7 @@ func (v *visit) goTo(path string) error {
 }
 
 // then goes on to a page if a change went through.
-func (v *visit) then(path string, err error) error {
+func (v *pageRequest) then(path string, err error) error {
 	if err != nil {
 		return err
 	}
@@ -108,7 +108,7 @@ func (v *visit) then(path string, err error) error {
 }
 
 // pager keeps the page's filters.
-func (v *visit) pager(next string) (p view.Pager) {
+func (v *pageRequest) pager(next string) (p view.Pager) {
 	query := v.r.URL.Query()
 	link := func() string {
 		return (&url.URL{Path: strings.TrimSuffix(v.r.URL.Path, "/events"), RawQuery: query.Encode()}).String()
@@ -125,7 +125,7 @@ func (v *visit) pager(next string) (p view.Pager) {
 func httpStatus(err error) int { return runtime.HTTPStatusFromCode(status.Code(err)) }
 
 // fail leaves the page as it is where it can, so that nothing typed is lost.
-func (v *visit) fail(err error) {
+func (v *pageRequest) fail(err error) {
 	code, message := httpStatus(err), status.Convert(err).Message()
 	switch {
 	case v.byHTMX():
@@ -146,7 +146,7 @@ func (v *visit) fail(err error) {
 	}
 }
 
-func missing(*visit) error { return status.Error(codes.NotFound, "there is no such page") }
+func missing(*pageRequest) error { return status.Error(codes.NotFound, "there is no such page") }
 
 func notFound(kind, name string) error {
 	return status.Errorf(codes.NotFound, "there is no %s %.100q", kind, name)

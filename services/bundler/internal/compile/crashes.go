@@ -21,8 +21,8 @@ const (
 	timeoutMessage                  = "The call timed out."
 )
 
-// addMishaps reads a scenario's faults, its injection and its simulated user, who gets a turn for the dummies.
-func (b *scenarioBuilder) addMishaps(s *project.Scenario) {
+// addCrashes reads a scenario's faults, its injection and its simulated user, who gets a turn for the dummies.
+func (b *scenarioBuilder) addCrashes(s *project.Scenario) {
 	b.Injection = strings.TrimSpace(s.Injection.Value)
 	calls := map[string]yamldoc.Pos{}
 	for _, fault := range s.Faults {

@@ -29,7 +29,7 @@ func replace(t *testing.T, dir, file, old, with string) {
 	harness.Write(t, dir, "-- "+file+" --\n"+strings.Replace(string(text), old, with, 1))
 }
 
-func TestMishaps(t *testing.T) {
+func TestCrashes(t *testing.T) {
 	t.Parallel()
 	const (
 		timeout = oneTurn + "\nfaults: [{tool: credits.add, timeout: true}]"

@@ -1,4 +1,4 @@
-package visit
+package external
 
 import (
 	"context"

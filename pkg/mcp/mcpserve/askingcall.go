@@ -25,9 +25,9 @@ func (l leg) progress(progress, total float64, message string) {
 	}
 }
 
-// A flight is a call of the 2026 revision that may ask. A question ends its request, so the call runs
+// An askingCall is a call of the 2026 revision that may ask. A question ends its request, so the call runs
 // apart from it, and is parked until a request brings the answer. Nothing in it is done twice.
-type flight struct {
+type askingCall struct {
 	*server
 	asker  string
 	cancel func()
@@ -40,7 +40,7 @@ type flight struct {
 func (s *server) fly(ctx context.Context, request *mcp.CallToolRequest, call *Call, asker string) *mcp.CallToolResult {
 	detached, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	// A question that nobody collects must not keep the result from being left.
-	f := &flight{server: s, asker: asker, cancel: cancel, out: make(chan *mcp.CallToolResult, 2), answer: make(chan error, 1)}
+	f := &askingCall{server: s, asker: asker, cancel: cancel, out: make(chan *mcp.CallToolResult, 2), answer: make(chan error, 1)}
 	f.leg.Store(&leg{ctx, request})
 	call.Ask = func(q Question) error { return f.ask(detached, q) }
 	if call.Progress != nil {
@@ -53,12 +53,12 @@ func (s *server) fly(ctx context.Context, request *mcp.CallToolRequest, call *Ca
 	return f.await(ctx)
 }
 
-func (f *flight) await(ctx context.Context) *mcp.CallToolResult {
+func (f *askingCall) await(ctx context.Context) *mcp.CallToolResult {
 	defer context.AfterFunc(ctx, f.cancel)()
 	return <-f.out
 }
 
-func (f *flight) ask(ctx context.Context, q Question) error {
+func (f *askingCall) ask(ctx context.Context, q Question) error {
 	defer f.waiting.Add(-1)
 	switch {
 	case f.waiting.Add(1) > mostParked:
@@ -95,7 +95,7 @@ func (s *server) resume(ctx context.Context, request *mcp.CallToolRequest, asker
 	if !ok {
 		return Failure(ErrExpired.Error()), nil
 	}
-	f := found.(*flight)
+	f := found.(*askingCall)
 	f.leg.Store(&leg{ctx, request})
 	f.answer <- verdict(request.Params.InputResponses[confirmField])
 	return f.await(ctx), nil

@@ -1,5 +1,5 @@
-// Package visit gives one turn to an external agent, and reads its reply.
-package visit
+// Package external gives one turn to an external agent, and reads its reply.
+package external
 
 import (
 	"bytes"

@@ -4,7 +4,7 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/report/suitecheck"
 )
 
-// Check shows what the trials say of one agent's scenarios.
+// Check shows what a check says of one agent's scenarios.
 func (p *Printer) Check(check suitecheck.Check) {
 	p.Line("%s: %s", bold(check.Name), Count(len(check.Scenarios), "scenario", "scenarios"))
 	for _, section := range check.Sections() {

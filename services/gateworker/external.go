@@ -22,7 +22,7 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/postgres/pgtext"
 	"github.com/shipyard-dev/shipyard/pkg/project/codedigest"
 	"github.com/shipyard-dev/shipyard/pkg/tool/outbound"
-	"github.com/shipyard-dev/shipyard/services/gateworker/internal/visit"
+	"github.com/shipyard-dev/shipyard/services/gateworker/internal/external"
 )
 
 const (
@@ -32,18 +32,18 @@ const (
 	lastQuietFor = time.Second
 )
 
-// A guest is an external agent, for one attempt.
-type guest struct {
+// An externalAgent is the team's own program, for one attempt.
+type externalAgent struct {
 	e *execution
 	c *agent.Conversation
 	// life ends with the attempt, or at the first fault, which is then its cause.
 	life  context.Context
 	end   context.CancelCauseFunc
-	turn  visit.Turn
+	turn  external.Turn
 	tools []*mcp.Tool
 	// connected means that it has asked for its tools, or reached the database.
 	connected atomic.Bool
-	presence  visit.Presence
+	presence  external.Presence
 	server    *mcp.Server
 
 	// mu guards the conversation and the twin. The attempt holds it except while it waits for the agent.
@@ -63,11 +63,11 @@ func (e *execution) host(ctx context.Context, c *agent.Conversation) error {
 	if err := e.mayCall(c.Agent.External.URL); err != nil {
 		return err
 	}
-	g := &guest{e: e, c: c, kept: map[string]*modelv1.ProviderData{}, turn: visit.Turn{
+	g := &externalAgent{e: e, c: c, kept: map[string]*modelv1.ProviderData{}, turn: external.Turn{
 		Conversation: rand.Text(), Token: rand.Text(), Instructions: c.Agent.Prompt, Caller: json.RawMessage(cmp.Or(e.scenario.GetCallerJson(), "{}")),
 	}}
 	g.life, g.end = context.WithCancelCause(ctx)
-	e.guest = g
+	e.external = g
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	err := g.open()
@@ -97,7 +97,7 @@ func (w *Worker) mayCall(agentURL string) error {
 
 // sameCode keeps a verdict from naming code other than what ran. A command loads it anew in each
 // turn, so each is checked at both ends. Only the local CLI has the files.
-func (g *guest) sameCode() error {
+func (g *externalAgent) sameCode() error {
 	if g.e.CommandDir == "" {
 		return nil
 	}
@@ -108,21 +108,21 @@ func (g *guest) sameCode() error {
 	return err
 }
 
-func (g *guest) record(step *gatev1.Step) error {
+func (g *externalAgent) record(step *gatev1.Step) error {
 	step.Turn = g.c.Turn
 	g.c.Trace = append(g.c.Trace, step)
 	return g.c.Observe(step)
 }
 
-func (g *guest) say(text string) error {
+func (g *externalAgent) say(text string) error {
 	g.c.Turn++
-	g.steps, g.turn.Message, g.turn.Messages = 0, text, append(g.turn.Messages, visit.Message{Role: "user", Content: text})
+	g.steps, g.turn.Message, g.turn.Messages = 0, text, append(g.turn.Messages, external.Message{Role: "user", Content: text})
 	if err := cmp.Or(g.record(&gatev1.Step{Kind: &gatev1.Step_User{User: text}}), g.sameCode()); err != nil {
 		return err
 	}
 	reply, err := g.ask()
 	if err == nil {
-		g.turn.Messages = append(g.turn.Messages, visit.Message{Role: "assistant", Content: reply})
+		g.turn.Messages = append(g.turn.Messages, external.Message{Role: "assistant", Content: reply})
 		err = g.record(&gatev1.Step{Kind: &gatev1.Step_Model{Model: &gatev1.ModelStep{Model: g.e.event.GetModel(), Text: reply}}})
 	}
 	settleErr := g.settle()
@@ -132,7 +132,7 @@ func (g *guest) say(text string) error {
 	return cmp.Or(context.Cause(g.life), err, settleErr, g.sameCode())
 }
 
-func (g *guest) ask() (reply string, err error) {
+func (g *externalAgent) ask() (reply string, err error) {
 	x := g.c.Agent.External
 	ctx, cancel := context.WithTimeoutCause(g.life, time.Duration(x.TimeoutSeconds)*time.Second, fmt.Errorf("it gave no reply within timeout_seconds, which is %d", x.TimeoutSeconds))
 	defer cancel()
@@ -141,9 +141,9 @@ func (g *guest) ask() (reply string, err error) {
 	g.mu.Unlock()
 	defer g.mu.Lock()
 	if x.URL != "" {
-		reply, err = visit.URL(ctx, x.URL, &g.turn)
+		reply, err = external.URL(ctx, x.URL, &g.turn)
 	} else {
-		reply, err = visit.Command(ctx, g.e.CommandDir, x.Command, x.Env, &g.turn)
+		reply, err = external.Command(ctx, g.e.CommandDir, x.Command, x.Env, &g.turn)
 	}
 	if err != nil {
 		return "", fmt.Errorf("the agent failed: %w", cmp.Or(context.Cause(ctx), err))
@@ -153,7 +153,7 @@ func (g *guest) ask() (reply string, err error) {
 
 // awaitLeaving waits for the agent to close what it has opened. The end of the attempt would cut off
 // a write on it, and nothing tells an idle connection from one that is about to be used.
-func (g *guest) awaitLeaving() error {
+func (g *externalAgent) awaitLeaving() error {
 	replied, atURL := time.Now(), g.c.Agent.External.URL != ""
 	for settled := replied; g.life.Err() == nil; {
 		var sessions []string
@@ -166,8 +166,8 @@ func (g *guest) awaitLeaving() error {
 		switch {
 		case held == "" && changed.Before(settled) && (!atURL || min(time.Since(changed), time.Since(replied)) >= lastQuietFor):
 			return nil
-		case time.Since(replied) > visit.Grace:
-			return fmt.Errorf("the agent still had %s open %s after its last reply, and could yet write through it; close it, and any pool, when a turn ends", cmp.Or(held, "connections"), visit.Grace)
+		case time.Since(replied) > external.Grace:
+			return fmt.Errorf("the agent still had %s open %s after its last reply, and could yet write through it; close it, and any pool, when a turn ends", cmp.Or(held, "connections"), external.Grace)
 		}
 		// A statement can outlive its connection, so the database is asked again after each change.
 		settled = time.Now()
@@ -179,11 +179,11 @@ func (g *guest) awaitLeaving() error {
 }
 
 // settle waits for statements and calls that outlive the reply. Cutting them off would hide their writes.
-func (g *guest) settle() error {
+func (g *externalAgent) settle() error {
 	busy := pgtext.SQL("select pid from pg_stat_activity where usename = session_user and pid <> pg_backend_pid()" +
 		" and (state <> 'idle' or state_change > clock_timestamp() - interval '100 ms')")
 	conn, err := g.e.twin.Conn(g.life)
-	for deadline := time.Now().Add(visit.Grace); err == nil; {
+	for deadline := time.Now().Add(external.Grace); err == nil; {
 		if time.Now().After(deadline) {
 			return errors.New("the agent was still at work long after its reply")
 		}

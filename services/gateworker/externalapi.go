@@ -25,14 +25,14 @@ import (
 )
 
 const (
-	guestSessions       = 1000
-	largestGuestRequest = 32 << 20
+	agentSessions       = 1000
+	largestAgentRequest = 32 << 20
 )
 
-// open serves the guest's three URLs for as long as it lives.
-func (g *guest) open() (err error) {
+// open serves the external's three URLs for as long as it lives.
+func (g *externalAgent) open() (err error) {
 	for _, name := range g.c.Agent.Tools {
-		tool, err := mcpserve.DefineForAgent(g.e.kit.bundle, g.e.kit.toolbox, name)
+		tool, err := mcpserve.DefineForAgent(g.e.loaded.bundle, g.e.loaded.toolbox, name)
 		if err != nil {
 			return err
 		}
@@ -62,7 +62,7 @@ func (g *guest) open() (err error) {
 	})
 	mux, bearer := http.NewServeMux(), []byte("Bearer "+g.turn.Token)
 	// Not tools.Handler, whose short way skips the middleware.
-	mux.Handle("/mcp", g.presence.Sessions(mcpserve.Handler(tools.Server, mcpserve.Limits{SessionsPerToken: guestSessions, Streams: g.life})))
+	mux.Handle("/mcp", g.presence.Sessions(mcpserve.Handler(tools.Server, mcpserve.Limits{SessionsPerToken: agentSessions, Streams: g.life})))
 	mux.HandleFunc("/v1/", g.complete)
 	server := &http.Server{ReadHeaderTimeout: 10 * time.Second, ConnState: g.presence.ConnState, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), bearer) != 1 {
@@ -85,7 +85,7 @@ func (g *guest) open() (err error) {
 }
 
 // serve does one thing that the agent asked for. A failure cuts the attempt off, whatever the agent makes of it.
-func (g *guest) serve(work func() error) error {
+func (g *externalAgent) serve(work func() error) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.life.Err() == nil {
@@ -96,11 +96,11 @@ func (g *guest) serve(work func() error) error {
 	return context.Cause(g.life)
 }
 
-func (g *guest) Tools() ([]*mcp.Tool, <-chan struct{}) { return g.tools, nil }
+func (g *externalAgent) Tools() ([]*mcp.Tool, <-chan struct{}) { return g.tools, nil }
 
-func (*guest) EndRun(string) {}
+func (*externalAgent) EndRun(string) {}
 
-func (g *guest) Call(_ context.Context, call *mcpserve.Call) (result *mcp.CallToolResult, err error) {
+func (g *externalAgent) Call(_ context.Context, call *mcpserve.Call) (result *mcp.CallToolResult, err error) {
 	err = g.serve(func() error {
 		err := g.c.Call(g.life, &modelv1.ToolCall{Tool: g.c.Agent.ToolNamed(call.Tool), Arguments: string(call.Arguments)})
 		result = mcpserve.Text(toolcall.ForModel(g.c.Trace[len(g.c.Trace)-1].GetCall()))
@@ -109,8 +109,8 @@ func (g *guest) Call(_ context.Context, call *mcpserve.Call) (result *mcp.CallTo
 	return result, err
 }
 
-func (g *guest) complete(w http.ResponseWriter, r *http.Request) {
-	request, readErr := openaiapi.Read(http.MaxBytesReader(w, r.Body, largestGuestRequest))
+func (g *externalAgent) complete(w http.ResponseWriter, r *http.Request) {
+	request, readErr := openaiapi.Read(http.MaxBytesReader(w, r.Body, largestAgentRequest))
 	if r.URL.Path != "/v1/chat/completions" {
 		readErr = fmt.Errorf("only /v1/chat/completions is served, not %.100q", r.URL.Path)
 	}
@@ -129,7 +129,7 @@ func (g *guest) complete(w http.ResponseWriter, r *http.Request) {
 }
 
 // chat traces the cost but not the text: only the agent's reply reaches the user.
-func (g *guest) chat(asked *openaiapi.Request) (*modelv1.ChatResponse, error) {
+func (g *externalAgent) chat(asked *openaiapi.Request) (*modelv1.ChatResponse, error) {
 	if g.steps++; g.steps > g.c.Agent.MaxSteps {
 		return nil, fmt.Errorf("the agent asked its model more often than max_steps, which is %d", g.c.Agent.MaxSteps)
 	}

@@ -32,7 +32,7 @@ func (r *Registry) checkOf(ctx context.Context, project, name string) (*gatev1.G
 	return request, err
 }
 
-// CheckAgent plays an agent's trials, and keeps what they show.
+// CheckAgent runs a check of an agent, and keeps what it shows.
 func (r *Registry) CheckAgent(ctx context.Context, ask *registryv1.CheckAgentRequest) (*registryv1.CheckAgentResponse, error) {
 	request, err := r.checkOf(ctx, ask.GetProject(), ask.GetName())
 	if err != nil {
