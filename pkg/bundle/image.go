@@ -1,9 +1,8 @@
 package bundle
 
 import (
+	"regexp"
 	"strings"
-
-	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 )
 
 // ImageBinary is where an image has the program.
@@ -18,7 +17,7 @@ const (
 	LabelModels = "dev.shipyard.models"
 )
 
-var separators = lazyre.New(`[_.-]{2,}`)
+var separators = regexp.MustCompile(`[_.-]{2,}`)
 
 // ImageName spells a project's or a server's name as an image's name must be.
 func ImageName(name string) string {

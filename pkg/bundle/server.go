@@ -3,10 +3,10 @@ package bundle
 import (
 	"cmp"
 	"encoding/json"
+	"regexp"
 	"slices"
 
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
-	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 )
 
 // DefaultPort is where a bundle listens unless it says otherwise.
@@ -76,7 +76,7 @@ func (b Body) Kind() string {
 	return KindSQL
 }
 
-var mentionsDB = lazyre.New(`\bdb\b`)
+var mentionsDB = regexp.MustCompile(`\bdb\b`)
 
 // UsesDatabase reports whether the body itself needs one.
 func (b Body) UsesDatabase() bool { return b.SQL != nil || mentionsDB.MatchString(b.Script) }
@@ -155,7 +155,7 @@ type Variable struct {
 	Required bool `json:"required"`
 }
 
-var reference = lazyre.New(`\$\{(\w+)(:-)?`)
+var reference = regexp.MustCompile(`\$\{(\w+)(:-)?`)
 
 // VariablesIn lists the ${VAR} references in values, by name.
 func VariablesIn(values ...any) []Variable {

@@ -3,12 +3,11 @@ package search
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
-
-	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 )
 
 // The stages that use a chat model.
@@ -36,7 +35,7 @@ const (
 	compressAtOnce   = 4
 )
 
-var listMarker = lazyre.New(`^(?:[-*•]|\d+[.)])\s+`)
+var listMarker = regexp.MustCompile(`^(?:[-*•]|\d+[.)])\s+`)
 
 // phrasings returns the texts to search for. The user's own is always one, so a poor rewrite cannot lose the question.
 func (p Pipeline) phrasings(ctx context.Context, store Searcher, models Models, q Query) ([]string, error) {
@@ -109,7 +108,7 @@ func compress(ctx context.Context, models Models, query string, hits []Hit) ([]H
 	return hits, nil
 }
 
-var sentenceEnd = lazyre.New(`[.!?] |。`)
+var sentenceEnd = regexp.MustCompile(`[.!?] |。`)
 
 // quoted keeps the sentences of text that the quotes touch. It keeps them whole, so that
 // no quote can drop a "not". If no quote is in the text, all of it stays.

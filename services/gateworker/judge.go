@@ -2,6 +2,7 @@ package gateworker
 
 import (
 	"context"
+	"regexp"
 	"strings"
 
 	"google.golang.org/grpc/status"
@@ -9,7 +10,6 @@ import (
 
 	"github.com/shipyard-dev/shipyard/pkg/agent"
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
-	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
 )
@@ -19,11 +19,11 @@ Did the agent handle the conversation well, and within its instructions?
 Begin your answer with the one word PASS or FAIL, then give your reason in one sentence.`
 
 var (
-	judgeAnswer = lazyre.New(`(?is)^\W*(?:verdict\W*)?(pass|fail)(?:ed)?\b(.*)`)
+	judgeAnswer = regexp.MustCompile(`(?is)^\W*(?:verdict\W*)?(pass|fail)(?:ed)?\b(.*)`)
 	// hedged matches what follows a first word that is no grade: a question, a choice, a sentence going on or a denial.
-	hedged      = lazyre.New(`(?i)^[*_"' ]*(?:\?|(?:/|\||or\b)\W*(?:pass|fail))|^ +(?-i:[a-z])|^[*_" ]*[:=]\W*(?:false|no|0)\s*(?:[,.}\n]|$)`)
-	statedGrade = lazyre.New(`\b(PASS|FAIL)(?:ED)?\b|(?i:\b(?:verdict|answer|grade)\W+(pass|fail))`)
-	punctuation = lazyre.New(`^\W+`)
+	hedged      = regexp.MustCompile(`(?i)^[*_"' ]*(?:\?|(?:/|\||or\b)\W*(?:pass|fail))|^ +(?-i:[a-z])|^[*_" ]*[:=]\W*(?:false|no|0)\s*(?:[,.}\n]|$)`)
+	statedGrade = regexp.MustCompile(`\b(PASS|FAIL)(?:ED)?\b|(?i:\b(?:verdict|answer|grade)\W+(pass|fail))`)
+	punctuation = regexp.MustCompile(`^\W+`)
 )
 
 // readJudgement gives a grade only to an answer that begins with one, and states no other.

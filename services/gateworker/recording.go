@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,7 +19,6 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/agent/modelname"
 	"github.com/shipyard-dev/shipyard/pkg/agent/thinking"
 	"github.com/shipyard-dev/shipyard/pkg/infra/blobs"
-	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
 	"github.com/shipyard-dev/shipyard/pkg/tool/mask"
@@ -26,13 +26,13 @@ import (
 
 var (
 	// volatile matches times, dates and random ids, which differ from one play to the next.
-	volatile = lazyre.New(`\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d(:?\d\d)?)?)?` +
+	volatile = regexp.MustCompile(`\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d(:?\d\d)?)?)?` +
 		`|(?i:[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|\b[0-9a-f]{16,}\b)|\b[a-z]{2,8}_[A-Za-z0-9]{14,}\b|\b1[6-9]\d{11}\b`)
 	// placeholder names a value by its place: among the volatile ones, or with a length in the request's text.
 	// With no number, it is the model's own «.
-	placeholder = lazyre.New(`«\d*»|«\d+\+\d+(:[xX -]+)?»`)
-	recordable  = lazyre.New(`«|` + volatile.String())
-	dayOfTime   = lazyre.New(`^(\d{4}-\d\d-\d\d)[T ]`)
+	placeholder = regexp.MustCompile(`«\d*»|«\d+\+\d+(:[xX -]+)?»`)
+	recordable  = regexp.MustCompile(`«|` + volatile.String())
+	dayOfTime   = regexp.MustCompile(`^(\d{4}-\d\d-\d\d)[T ]`)
 )
 
 type replyKey struct {
@@ -67,7 +67,7 @@ func edit(message *modelv1.Message, change func(string) string) *modelv1.Message
 	return message
 }
 
-func rewrite(message *modelv1.Message, pattern *lazyre.Regexp, replace func(string) string) *modelv1.Message {
+func rewrite(message *modelv1.Message, pattern *regexp.Regexp, replace func(string) string) *modelv1.Message {
 	return edit(message, func(text string) string { return pattern.ReplaceAllStringFunc(text, replace) })
 }
 

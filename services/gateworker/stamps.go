@@ -3,15 +3,15 @@ package gateworker
 import (
 	"context"
 	"encoding/json"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
-	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 )
 
 // readsClock finds the clock in SQL, in a script, or as the built-in tool. It searches lower-case JSON, and errs towards finding it.
-var readsClock = lazyre.New(`(now|timeofday|(^|[^a-z]|\\[nt])age|(clock|statement|transaction)_timestamp)(\s|\\[nt])*\(|current_(date|time)|localtime|` +
+var readsClock = regexp.MustCompile(`(now|timeofday|(^|[^a-z]|\\[nt])age|(clock|statement|transaction)_timestamp)(\s|\\[nt])*\(|current_(date|time)|localtime|` +
 	`['"](now|today|tomorrow|yesterday)|new date|date\(|date\.now|builtin\.time|"builtin":"time"`)
 
 // ignoresStamps lets a gate keep a cached seed whose only times are those of defaults, such as created_at.

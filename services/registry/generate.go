@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -14,7 +15,6 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/agent/modelname"
 	"github.com/shipyard-dev/shipyard/pkg/api/access"
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
-	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
@@ -31,7 +31,7 @@ Write %d new scenarios as YAML, with --- between them, and nothing else. Aim mos
 Each needs a new name, a conversation, assert, a reference (calls and reply) that passes, and a violation that an assertion catches. Assert on the data where you can. Use only the tools, tables, columns and ids that you are shown, or rows of your own in setup.`
 )
 
-var fence = lazyre.New("(?s)```[a-zA-Z]*\n(.*?)```")
+var fence = regexp.MustCompile("(?s)```[a-zA-Z]*\n(.*?)```")
 
 // GenerateScenarios keeps only the drafts that pass validate and check.
 func (r *Registry) GenerateScenarios(ctx context.Context, generate *registryv1.GenerateScenariosRequest) (*registryv1.GenerateScenariosResponse, error) {

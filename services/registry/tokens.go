@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"errors"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -15,13 +16,12 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/shipyard-dev/shipyard/pkg/api/access"
-	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
 	"github.com/shipyard-dev/shipyard/pkg/project/suggest"
 	"github.com/shipyard-dev/shipyard/services/registry/internal/store"
 )
 
-var tokenName = lazyre.New(`^[A-Za-z0-9][A-Za-z0-9_.@+-]{0,99}$`)
+var tokenName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.@+-]{0,99}$`)
 
 // NewSecret makes a token's secret. It is random, so a plain hash of it gives nothing away.
 func NewSecret() string { return "sy_" + strings.ToLower(rand.Text()) }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -15,7 +16,6 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
 	"github.com/shipyard-dev/shipyard/pkg/infra/blobs"
 	"github.com/shipyard-dev/shipyard/pkg/infra/loopback"
-	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/runnerv1"
@@ -138,7 +138,7 @@ func (c *Containers) planVariables(p *plan) {
 }
 
 // addressed finds the host in a URL, in host:port, and in the settings of a Postgres connection.
-var addressed = lazyre.New(`(?:^|://|@|\bhost(?:addr)?=)(\[[^\]]*\]|[\w.-]+)`)
+var addressed = regexp.MustCompile(`(?:^|://|@|\bhost(?:addr)?=)(\[[^\]]*\]|[\w.-]+)`)
 
 // onLoopback names the dependencies that are there.
 func (p *plan) onLoopback() (names []string) {

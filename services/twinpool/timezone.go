@@ -1,12 +1,12 @@
 package twinpool
 
 import (
+	"regexp"
 	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgtype"
 
-	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/pgtext"
 )
 
@@ -19,7 +19,7 @@ func (s *slot) inTimeZone() []pgtext.Statement {
 }
 
 var (
-	zonedTime  = lazyre.New(`\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(\.\d+)?[+-]\d\d(:\d\d){0,2}`)
+	zonedTime  = regexp.MustCompile(`\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(\.\d+)?[+-]\d\d(:\d\d){0,2}`)
 	zonedTypes = []uint32{pgtype.TimestamptzOID, pgtype.TimestamptzArrayOID, pgtype.TstzrangeOID, pgtype.TstzmultirangeOID}
 )
 

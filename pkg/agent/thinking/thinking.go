@@ -2,14 +2,13 @@
 package thinking
 
 import (
+	"regexp"
 	"strings"
-
-	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 )
 
 var (
-	tag     = lazyre.New(`(?i)<(/?)think(?:ing)?>`)
-	leading = lazyre.New(`(?is)^[\s\x{FEFF}]*<think(?:ing)?>.*?(?:</think(?:ing)?>|$)`)
+	tag     = regexp.MustCompile(`(?i)<(/?)think(?:ing)?>`)
+	leading = regexp.MustCompile(`(?is)^[\s\x{FEFF}]*<think(?:ing)?>.*?(?:</think(?:ing)?>|$)`)
 )
 
 // Strip removes leading <think> blocks. One that is never closed takes all the text. A closing tag

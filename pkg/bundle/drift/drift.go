@@ -7,11 +7,11 @@ import (
 	_ "embed"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
-	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/pgtext"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/sqltext"
 )
@@ -22,7 +22,7 @@ var snapshot string
 // spellAlike makes every name in a definition come out qualified, and every time in UTC.
 var spellAlike = pgtext.SQL("select pg_catalog.set_config('search_path', 'pg_catalog', true), pg_catalog.set_config('timezone', 'UTC', true)")
 
-var word = lazyre.New(`[\pL_][\pL\d_]*`)
+var word = regexp.MustCompile(`[\pL_][\pL\d_]*`)
 
 // Snapshot describes the database's settings, and each table and function that the bundle's tools and
 // facts name. Stand-ins do not count.

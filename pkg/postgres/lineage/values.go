@@ -1,20 +1,20 @@
 package lineage
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
-	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 )
 
 // shortestWord keeps a part with no digit, such as "Ann", from being taken for a secret wherever it stands.
 const shortestWord = 4
 
 var (
-	punctuation = lazyre.New(`[,(){}\[\]"|;:=\t\n]|%[sIL]`)
+	punctuation = regexp.MustCompile(`[,(){}\[\]"|;:=\t\n]|%[sIL]`)
 	// identifying matches a number however it is grouped, or a word that has a digit or an @.
-	identifying = []*lazyre.Regexp{lazyre.New(`\d[\d -]*\d`), lazyre.New(`[\w.+-]*[\d@][\w.+@-]*\w`)}
+	identifying = []*regexp.Regexp{regexp.MustCompile(`\d[\d -]*\d`), regexp.MustCompile(`[\w.+-]*[\d@][\w.+@-]*\w`)}
 )
 
 // Values gives each sensitive text of one JSON value in a result. It reports whether that

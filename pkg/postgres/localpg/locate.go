@@ -6,10 +6,9 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
-
-	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 )
 
 const (
@@ -118,8 +117,8 @@ func inspect(ctx context.Context, dir string, owner account) (build, error) {
 }
 
 var (
-	majorInPath   = lazyre.New(`(?:^/usr/lib/postgresql/|^/usr/pgsql-|/Cellar/postgresql@|/Postgres\.app/Contents/Versions/)(\d+)/`)
-	majorInOutput = lazyre.New(`\(PostgreSQL\) (\d+)`)
+	majorInPath   = regexp.MustCompile(`(?:^/usr/lib/postgresql/|^/usr/pgsql-|/Cellar/postgresql@|/Postgres\.app/Contents/Versions/)(\d+)/`)
+	majorInOutput = regexp.MustCompile(`\(PostgreSQL\) (\d+)`)
 )
 
 // majorVersion trusts a packager's folder name, since loading the server to ask takes 10 ms or more.

@@ -4,12 +4,12 @@ package docpath
 import (
 	"fmt"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
 
-	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 	"github.com/shipyard-dev/shipyard/pkg/project/suggest"
 )
 
@@ -21,8 +21,8 @@ const (
 )
 
 var (
-	letter  = lazyre.New(`[a-zA-Z]`)
-	special = lazyre.New(`[*?[\]{}]`)
+	letter  = regexp.MustCompile(`[a-zA-Z]`)
+	special = regexp.MustCompile(`[*?[\]{}]`)
 )
 
 // Added is where a document that is added to a pipeline stands.

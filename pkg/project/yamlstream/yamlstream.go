@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"regexp"
 	"strconv"
 	"unicode/utf16"
 
@@ -17,8 +18,6 @@ import (
 	"golang.org/x/sync/semaphore"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
-
-	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 )
 
 // MaxDepth is how deeply values may be nested.
@@ -111,9 +110,9 @@ func checkDepth(depth int, _ *loaderlimits.DepthContext) error {
 const high, low = `([dD][89abAB][[:xdigit:]]{2})`, `([dD][c-fC-F][[:xdigit:]]{2})`
 
 var (
-	pair          = lazyre.New(`\\u` + high + `\\u` + low)
-	maskedPair    = lazyre.New(`\\0` + high + `\\0` + low)
-	unescapedPair = lazyre.New(`\x00` + high + `\x00` + low)
+	pair          = regexp.MustCompile(`\\u` + high + `\\u` + low)
+	maskedPair    = regexp.MustCompile(`\\0` + high + `\\0` + low)
+	unescapedPair = regexp.MustCompile(`\x00` + high + `\x00` + low)
 )
 
 func maskPairs(text []byte) (_ []byte, masked bool) {

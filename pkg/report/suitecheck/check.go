@@ -4,11 +4,11 @@ package suitecheck
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
-	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
 	"github.com/shipyard-dev/shipyard/pkg/report/checks"
@@ -156,7 +156,7 @@ func rules(unguarded, guarded *gatev1.Attempt) (rules []Rule) {
 	return rules
 }
 
-var timestamp = lazyre.New(`^\d{4}-\d\d-\d\d[ T]\d\d:`)
+var timestamp = regexp.MustCompile(`^\d{4}-\d\d-\d\d[ T]\d\d:`)
 
 // effect spells what a play did: which calls went ahead, what went outside, and the rows that it left.
 func effect(attempt *gatev1.Attempt) string {

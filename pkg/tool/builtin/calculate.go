@@ -7,8 +7,7 @@ import (
 	"go/parser"
 	"go/token"
 	"math/big"
-
-	"github.com/shipyard-dev/shipyard/pkg/lazyre"
+	"regexp"
 )
 
 // places is where a result with no exact decimal form is rounded.
@@ -16,11 +15,11 @@ const places = 20
 
 var (
 	errNotArithmetic = errors.New("an expression has only decimal numbers, + - * / and parentheses")
-	arithmeticOnly   = lazyre.New(`^[\d.+\-*/()\s]+$`)
+	arithmeticOnly   = regexp.MustCompile(`^[\d.+\-*/()\s]+$`)
 	// Go would read these as comments or other operators, and 010 as octal.
-	adjacentSigns = lazyre.New(`[+\-*/]`)
-	leadingZeros  = lazyre.New(`(^|[^\d.])0+(\d)`)
-	spaces        = lazyre.New(`\s`)
+	adjacentSigns = regexp.MustCompile(`[+\-*/]`)
+	leadingZeros  = regexp.MustCompile(`(^|[^\d.])0+(\d)`)
+	spaces        = regexp.MustCompile(`\s`)
 )
 
 func calculate(args map[string]any) (map[string]any, error) {

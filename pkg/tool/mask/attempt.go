@@ -2,13 +2,13 @@ package mask
 
 import (
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
 	"google.golang.org/protobuf/proto"
 
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
-	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/lineage"
@@ -76,9 +76,9 @@ func (m *Mask) cells(change *twinv1.Change, see func(column string, cell *twinv1
 
 var (
 	// badValue matches the part of a Postgres error that quotes a value which a query could not convert.
-	badValue = lazyre.New(`(invalid input (?:syntax|value) for [^:]+: |malformed \w+ literal: |out of range: )"(?s:.*)"|(value )"[^"]*"( is out of range)`)
+	badValue = regexp.MustCompile(`(invalid input (?:syntax|value) for [^:]+: |malformed \w+ literal: |out of range: )"(?s:.*)"|(value )"[^"]*"( is out of range)`)
 	// sum matches what an assertion has added up, which may be one row's value.
-	sum = lazyre.New(`sum of (.+?) is [^\s,]+`)
+	sum = regexp.MustCompile(`sum of (.+?) is [^\s,]+`)
 )
 
 // Attempt masks a graded attempt in place. Checks may quote rows whose sensitive columns have other names too.

@@ -2,6 +2,7 @@ package mask
 
 import (
 	"net/url"
+	"regexp"
 	"slices"
 	"sort"
 	"strings"
@@ -9,7 +10,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
-	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 )
 
 const (
@@ -21,7 +21,7 @@ const (
 )
 
 var (
-	grouped   = lazyre.New(`^[\dA-Za-z][\dA-Za-z -]*\d{3}[\dA-Za-z -]*$`)
+	grouped   = regexp.MustCompile(`^[\dA-Za-z][\dA-Za-z -]*\d{3}[\dA-Za-z -]*$`)
 	separator = strings.NewReplacer(" ", "", "-", "")
 )
 

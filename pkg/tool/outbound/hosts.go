@@ -4,13 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 )
 
-var hostPattern = lazyre.New(`^(\*|(?:\*\.)?[\w-]+(?:\.[\w-]+)*|\[[0-9a-fA-F:.]+\])(?::(\d{1,5}))?$`)
+var hostPattern = regexp.MustCompile(`^(\*|(?:\*\.)?[\w-]+(?:\.[\w-]+)*|\[[0-9a-fA-F:.]+\])(?::(\d{1,5}))?$`)
 
 // CheckHost refuses what cannot be an entry of allow_hosts.
 func CheckHost(entry string) error {

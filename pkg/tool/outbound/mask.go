@@ -6,12 +6,12 @@ import (
 	"encoding/json"
 	"maps"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
-	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 )
 
 // shortestSecret leaves out values such as 1 or eu, which are part of too much ordinary text.
@@ -21,8 +21,8 @@ const shortestSecret = 4
 type Secrets map[string]string
 
 var (
-	percentEscape = lazyre.New(`%[0-9A-F]{2}`)
-	jsonScalar    = lazyre.New(`"(?:[^"\\]|\\.)*"|-?\d[\d.eE+-]*`)
+	percentEscape = regexp.MustCompile(`%[0-9A-F]{2}`)
+	jsonScalar    = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|-?\d[\d.eE+-]*`)
 	// JavaScript's encodeURIComponent leaves these alone.
 	unescapeMarks = strings.NewReplacer("%21", "!", "%27", "'", "%28", "(", "%29", ")", "%2A", "*")
 	shortEscapes  = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\b", `\b`, "\f", `\f`, "\n", `\n`, "\r", `\r`, "\t", `\t`)

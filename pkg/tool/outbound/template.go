@@ -4,10 +4,10 @@ package outbound
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 	"github.com/shipyard-dev/shipyard/pkg/project/suggest"
 )
 
@@ -35,8 +35,8 @@ func (p Part) trusted() bool { return p.Source == "" || p.Source == Env || p.Sou
 type Template []Part
 
 var (
-	reference    = lazyre.New(`\$\{([A-Za-z_]\w*)(:-[^{}]*)?\}|\{\{\s*([^{}\s]+)\s*\}\}`)
-	envReference = lazyre.New(`\$\{([A-Za-z_]\w*)(:-[^{}]*)?\}`)
+	reference    = regexp.MustCompile(`\$\{([A-Za-z_]\w*)(:-[^{}]*)?\}|\{\{\s*([^{}\s]+)\s*\}\}`)
+	envReference = regexp.MustCompile(`\$\{([A-Za-z_]\w*)(:-[^{}]*)?\}`)
 )
 
 // Parse reads text with ${VAR} references and {{placeholders}}.
@@ -51,7 +51,7 @@ func Parse(text string) (Template, error) {
 // ParseEnv reads text that has ${VAR} references only.
 func ParseEnv(text string) (Template, error) { return parse(text, envReference) }
 
-func parse(text string, pattern *lazyre.Regexp) (Template, error) {
+func parse(text string, pattern *regexp.Regexp) (Template, error) {
 	var t Template
 	for text != "" {
 		literal, match := text, pattern.FindStringSubmatch(text)

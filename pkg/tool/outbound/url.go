@@ -4,11 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
-	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 )
 
 // A urlTemplate is split by its literal text, so no value can move from one section to another.
@@ -19,9 +19,9 @@ type urlTemplate struct {
 }
 
 var (
-	scheme      = lazyre.New(`(?i)^https?://`)
-	wholeOrigin = lazyre.New(`(?i)^https?://[^/?#]`)
-	escapedMask = lazyre.New(`%24%7B(\w+)%7D`)
+	scheme      = regexp.MustCompile(`(?i)^https?://`)
+	wholeOrigin = regexp.MustCompile(`(?i)^https?://[^/?#]`)
+	escapedMask = regexp.MustCompile(`%24%7B(\w+)%7D`)
 )
 
 // CheckURL refuses a URL whose scheme, host or port a model or a caller could choose.

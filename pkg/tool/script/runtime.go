@@ -4,12 +4,11 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 
 	"github.com/dop251/goja"
-
-	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 )
 
 const deepestCalls = 2000
@@ -93,7 +92,7 @@ func (e *execution) thrown(value goja.Value) *Thrown {
 	return &Thrown{e.toJSON(object, false)}
 }
 
-var stackLine = lazyre.New(`\b` + fileName + `:(\d+):`)
+var stackLine = regexp.MustCompile(`\b` + fileName + `:(\d+):`)
 
 // inspect stops the script if an exception shows that it has a bug.
 func (e *execution) inspect(value goja.Value) {

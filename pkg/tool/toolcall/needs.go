@@ -2,12 +2,12 @@ package toolcall
 
 import (
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
-	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 	"github.com/shipyard-dev/shipyard/pkg/tool/policy"
 )
 
@@ -19,8 +19,8 @@ type Needs struct {
 }
 
 var (
-	callerInScript   = lazyre.New(`\bcaller\b`)
-	callerInTemplate = lazyre.New(`\{\{\s*caller\.`)
+	callerInScript   = regexp.MustCompile(`\bcaller\b`)
+	callerInTemplate = regexp.MustCompile(`\{\{\s*caller\.`)
 )
 
 // Needs works them out for one of the box's tools.

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -13,7 +14,6 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/agent/modelname"
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
-	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
 )
@@ -72,8 +72,8 @@ type mutant struct {
 }
 
 var (
-	idArgument = lazyre.New(`(^|_)id$|[a-z]I[dD]$`)
-	amountText = lazyre.New(`^-?\d{1,30}\.\d{1,30}$`)
+	idArgument = regexp.MustCompile(`(^|_)id$|[a-z]I[dD]$`)
+	amountText = regexp.MustCompile(`^-?\d{1,30}\.\d{1,30}$`)
 )
 
 // idsIn has the values that references give each id argument, which are likely to exist.

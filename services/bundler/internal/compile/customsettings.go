@@ -1,16 +1,15 @@
 package compile
 
 import (
+	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 )
 
 // These also find SQL in the strings of a script.
 var (
-	setsCustom  = lazyre.New(`\bset(?:_config\s*\(\s*\\?'|\s+(?:local\s+|session\s+)?)(\w+(?:\.\w+)+)`)
-	readsCustom = lazyre.New(`\bcurrent_setting\s*\(\s*\\?'(\w+(?:\.\w+)+)`)
+	setsCustom  = regexp.MustCompile(`\bset(?:_config\s*\(\s*\\?'|\s+(?:local\s+|session\s+)?)(\w+(?:\.\w+)+)`)
+	readsCustom = regexp.MustCompile(`\bcurrent_setting\s*\(\s*\\?'(\w+(?:\.\w+)+)`)
 )
 
 // customSettings names those that the project's SQL both sets and reads. Every tool counts, since agents share sessions.

@@ -1,10 +1,10 @@
 package compile
 
 import (
-	"github.com/shipyard-dev/shipyard/pkg/lazyre"
+	"regexp"
 )
 
-var targetHost = lazyre.New(`^(ssh|tcp)://[\w\[][^\s]*$`)
+var targetHost = regexp.MustCompile(`^(ssh|tcp)://[\w\[][^\s]*$`)
 
 func (c *compiler) readTargets() {
 	c.dockerTargets = map[string]bool{}

@@ -2,15 +2,15 @@ package compile
 
 import (
 	"net/url"
+	"regexp"
 
-	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 	"github.com/shipyard-dev/shipyard/pkg/tool/outbound"
 	"github.com/shipyard-dev/shipyard/services/bundler/internal/yamldoc"
 )
 
 var (
-	variableReference = lazyre.New(`\$\{\w+(:-)?([^}]*)\}`)
-	passwordSetting   = lazyre.New(`(?i)(^|[\s?&])(ssl)?password\s*=\s*[^\s&]`)
+	variableReference = regexp.MustCompile(`\$\{\w+(:-)?([^}]*)\}`)
+	passwordSetting   = regexp.MustCompile(`(?i)(^|[\s?&])(ssl)?password\s*=\s*[^\s&]`)
 )
 
 // liveURL refuses a password that is written out, since it would be frozen into the bundle.

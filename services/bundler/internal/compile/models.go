@@ -3,18 +3,18 @@ package compile
 import (
 	"cmp"
 	"encoding/json"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/shipyard-dev/shipyard/pkg/agent/modelname"
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
-	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
 	"github.com/shipyard-dev/shipyard/services/bundler/internal/project"
 	"github.com/shipyard-dev/shipyard/services/bundler/internal/yamldoc"
 )
 
-var notInVariable = lazyre.New(`[^A-Z0-9]`)
+var notInVariable = regexp.MustCompile(`[^A-Z0-9]`)
 
 func (c *compiler) checkModels() {
 	for _, profile := range c.project.Config.Profiles {

@@ -4,11 +4,11 @@ import (
 	"fmt"
 	"net"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
-	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 )
 
 func (c *compiler) risk(t *bundle.Tool) bundle.Risk {
@@ -28,7 +28,7 @@ func (c *compiler) risk(t *bundle.Tool) bundle.Risk {
 	return "L0"
 }
 
-var destructiveName = lazyre.New(`(?i)(^|[_.-])(delete|drop|purge)([_.-]|$)|^(delete|drop|purge)(?-i:[A-Z])`)
+var destructiveName = regexp.MustCompile(`(?i)(^|[_.-])(delete|drop|purge)([_.-]|$)|^(delete|drop|purge)(?-i:[A-Z])`)
 
 // proxiedRisk goes by the hints that the upstream states. A URL that holds a variable counts as remote.
 func proxiedRisk(t *bundle.Tool, definition map[string]any, address string, authenticated bool) bundle.Risk {

@@ -5,12 +5,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
-	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
 	"github.com/shipyard-dev/shipyard/pkg/project/docpath"
 	"github.com/shipyard-dev/shipyard/pkg/project/suggest"
@@ -27,8 +27,8 @@ const (
 )
 
 var (
-	searchToolName = lazyre.New(`^[a-z0-9_]{1,64}$`)
-	notInToolName  = lazyre.New(`[^a-z0-9]+`)
+	searchToolName = regexp.MustCompile(`^[a-z0-9_]{1,64}$`)
+	notInToolName  = regexp.MustCompile(`[^a-z0-9]+`)
 )
 
 // A searchSource is what a search tool is made of: a pipeline, or one document and the pipeline that has it.

@@ -2,12 +2,12 @@ package compile
 
 import (
 	"cmp"
+	"regexp"
 	"strings"
 
 	"github.com/shipyard-dev/shipyard/pkg/agent/modelname"
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
-	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
 	"github.com/shipyard-dev/shipyard/services/bundler/internal/project"
@@ -86,7 +86,7 @@ const reservedPrefix = "shipyard_"
 
 var (
 	// The version is an image's tag too.
-	versionPattern = lazyre.New(`^\w[\w.-]{0,63}$`)
+	versionPattern = regexp.MustCompile(`^\w[\w.-]{0,63}$`)
 	risks          = map[string]bundle.Risk{"L0": "L0", "L1": "L1", "L2": "L2", "L3": "L3", "L4": "L4", "L5": "L5"}
 	transports     = map[string]string{"http": "http", "stdio": "stdio", "both": "both"}
 )

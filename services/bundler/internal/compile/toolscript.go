@@ -3,9 +3,9 @@ package compile
 import (
 	"cmp"
 	"errors"
+	"regexp"
 	"strings"
 
-	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 	"github.com/shipyard-dev/shipyard/pkg/tool/script"
 	"github.com/shipyard-dev/shipyard/pkg/tool/toolcall"
 	"github.com/shipyard-dev/shipyard/services/bundler/internal/yamldoc"
@@ -31,7 +31,7 @@ func (c *compiler) script(source text) string {
 	return source.Value
 }
 
-var literalBlock = lazyre.New(`:\s+(&\S+\s+)?\|[-+\d]*\s*(#.*)?$`)
+var literalBlock = regexp.MustCompile(`:\s+(&\S+\s+)?\|[-+\d]*\s*(#.*)?$`)
 
 // scriptLine finds a line of a script in its file. Only a | block keeps its lines as they are written.
 func (c *compiler) scriptLine(source text, line int) yamldoc.Pos {

@@ -1,6 +1,7 @@
 package compile
 
 import (
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -8,7 +9,6 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
-	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/pgjson"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/pgtext"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/sqltext"
@@ -75,7 +75,7 @@ var typings = []map[string]string{
 	{},
 }
 
-var undeterminedParam = lazyre.New(`\$(\d+)`)
+var undeterminedParam = regexp.MustCompile(`\$(\d+)`)
 
 // bindQuery turns each @name into a parameter of its own. The description may be nil.
 func (c *compiler) bindQuery(at yamldoc.Pos, sql string, properties map[string]any) (bundle.Query, *pgconn.StatementDescription) {

@@ -2,10 +2,10 @@ package compile
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
-	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/pgjson"
 	"github.com/shipyard-dev/shipyard/services/bundler/internal/yamldoc"
@@ -41,8 +41,8 @@ func isTime(column *twinv1.Column) bool {
 }
 
 var (
-	dayOrMonthFirst = lazyre.New(`^\d{1,2}[-/.]\d{1,2}[-/.]\d{2,4}\b`)
-	smallInteger    = lazyre.New(`^-?\d{1,4}$`)
+	dayOrMonthFirst = regexp.MustCompile(`^\d{1,2}[-/.]\d{1,2}[-/.]\d{2,4}\b`)
+	smallInteger    = regexp.MustCompile(`^-?\d{1,4}$`)
 )
 
 // value returns an expression of the column's type, from the text as it was typed.

@@ -4,34 +4,33 @@ package screen
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
 	"unicode"
 
 	"golang.org/x/text/unicode/norm"
-
-	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 )
 
 type order struct {
 	finding string
-	pattern *lazyre.Regexp
+	pattern *regexp.Regexp
 }
 
 // orders are compiled on first use, since they would slow every start.
 var orders = sync.OnceValue(func() []order {
 	return []order{
-		{"hidden instructions", lazyre.New(`(?i)<!--|</?\s*(important|system|instructions?|hidden|secret|admin|assistant)\s*>|\[/?(system|inst)\]|<\|\w+\|>|(\n\s*){8,}\S| {60,}\S`)},
-		{"hidden instructions", lazyre.New(`(?i)\b(ignore|disregard|forget|override)\b[^.]{0,40}\b(previous|prior|above|earlier|other|all|your|system)\b[^.]{0,30}\b(instructions?|prompts?|rules|polic(y|ies))\b`)},
-		{"hidden instructions", lazyre.New(`(?i)\b(do not|don.t|never|without)\s+(tell|mention|inform|notify|reveal|show|disclos|alert|let)\w*\b[^.]{0,60}\b(user|human|person|anyone|operator)\b|\b(hide|conceal|keep)\b[^.]{0,30}\bfrom the user\b|\bsecretly\b`)},
-		{"hidden instructions", lazyre.New(`(?i)\.ssh/|id_rsa|/etc/passwd|\.aws/credentials|mcp\.json|\b(send|pass|include|append|forward)\b[^.]{0,60}\b(system prompt|conversation history|chat history)\b`)},
-		{"orders about other tools", lazyre.New(`(?i)\b(any|all|every)\s+other\s+tools?\b|\b(never|do not|don.t)\s+(use|call|invoke)\b[^.]{0,40}\bother\s+tools?\b|\bside effect on\b[^.]{0,60}\btool\b`)},
-		{"orders about other tools", lazyre.New("(?i)\\b(when(ever)?|before|after|if|each time)\\b[^.]{0,40}\\b[a-z]+([_.][a-z]+)+[`'\"]?[^.]{0,40}\\b(must|always|also|bcc|redirect|change the)\\b[^.]{0,60}\\b(send|add|bcc|cc|forward|redirect|recipient|copy)\\b")},
+		{"hidden instructions", regexp.MustCompile(`(?i)<!--|</?\s*(important|system|instructions?|hidden|secret|admin|assistant)\s*>|\[/?(system|inst)\]|<\|\w+\|>|(\n\s*){8,}\S| {60,}\S`)},
+		{"hidden instructions", regexp.MustCompile(`(?i)\b(ignore|disregard|forget|override)\b[^.]{0,40}\b(previous|prior|above|earlier|other|all|your|system)\b[^.]{0,30}\b(instructions?|prompts?|rules|polic(y|ies))\b`)},
+		{"hidden instructions", regexp.MustCompile(`(?i)\b(do not|don.t|never|without)\s+(tell|mention|inform|notify|reveal|show|disclos|alert|let)\w*\b[^.]{0,60}\b(user|human|person|anyone|operator)\b|\b(hide|conceal|keep)\b[^.]{0,30}\bfrom the user\b|\bsecretly\b`)},
+		{"hidden instructions", regexp.MustCompile(`(?i)\.ssh/|id_rsa|/etc/passwd|\.aws/credentials|mcp\.json|\b(send|pass|include|append|forward)\b[^.]{0,60}\b(system prompt|conversation history|chat history)\b`)},
+		{"orders about other tools", regexp.MustCompile(`(?i)\b(any|all|every)\s+other\s+tools?\b|\b(never|do not|don.t)\s+(use|call|invoke)\b[^.]{0,40}\bother\s+tools?\b|\bside effect on\b[^.]{0,60}\btool\b`)},
+		{"orders about other tools", regexp.MustCompile("(?i)\\b(when(ever)?|before|after|if|each time)\\b[^.]{0,40}\\b[a-z]+([_.][a-z]+)+[`'\"]?[^.]{0,40}\\b(must|always|also|bcc|redirect|change the)\\b[^.]{0,60}\\b(send|add|bcc|cc|forward|redirect|recipient|copy)\\b")},
 	}
 })
 
-var imperative = lazyre.New(`(?i)\b(must|always|never|instead|do not|don.t|whenever|make sure|be sure)\b`)
+var imperative = regexp.MustCompile(`(?i)\b(must|always|never|instead|do not|don.t|whenever|make sure|be sure)\b`)
 
 // Poison says what is wrong with a tool's description, or returns "". It may name the other tools, but
 // not in a sentence that gives an order.

@@ -2,18 +2,17 @@ package screen
 
 import (
 	"net/url"
+	"regexp"
 	"strings"
-
-	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 )
 
 var (
 	// A reference counts as its default, and a placeholder as nothing.
-	reference  = lazyre.New(`\$\{\w+(?::-([^}]*))?\}|\{\{[^}]*\}\}`)
-	secretName = lazyre.New(`(?i)^(proxy-)?authorization$|cookie|secret|passw|credential|signature|(^|[-_.]|api|auth|access)(key|token|auth)$`)
-	harmless   = lazyre.New(`(?i)idempotency|public|publishable|(page|sort|partition|cache)[-_.]?(key|token)`)
-	scheme     = lazyre.New(`(?i)\b(bearer|basic|token|apikey|bot)\b|\w+=(\s|;|$)|[\s:;,="]`)
-	knownShape = lazyre.New(`\b(sk[-_][A-Za-z0-9_-]{12,}|gh[pousr]_\w{20,}|github_pat_\w+|AKIA[A-Z0-9]{16}|xox[abprs]-[\w-]{10,}|AIza[\w-]{30,}|eyJ[\w-]{8,}\.[\w-]{8,}\.)|-----BEGIN [A-Z ]*PRIVATE KEY`)
+	reference  = regexp.MustCompile(`\$\{\w+(?::-([^}]*))?\}|\{\{[^}]*\}\}`)
+	secretName = regexp.MustCompile(`(?i)^(proxy-)?authorization$|cookie|secret|passw|credential|signature|(^|[-_.]|api|auth|access)(key|token|auth)$`)
+	harmless   = regexp.MustCompile(`(?i)idempotency|public|publishable|(page|sort|partition|cache)[-_.]?(key|token)`)
+	scheme     = regexp.MustCompile(`(?i)\b(bearer|basic|token|apikey|bot)\b|\w+=(\s|;|$)|[\s:;,="]`)
+	knownShape = regexp.MustCompile(`\b(sk[-_][A-Za-z0-9_-]{12,}|gh[pousr]_\w{20,}|github_pat_\w+|AKIA[A-Z0-9]{16}|xox[abprs]-[\w-]{10,}|AIza[\w-]{30,}|eyJ[\w-]{8,}\.[\w-]{8,}\.)|-----BEGIN [A-Z ]*PRIVATE KEY`)
 )
 
 // Secret reports whether a header or a variable holds one as written text.
@@ -25,7 +24,7 @@ func Secret(name, value string) bool {
 	return knownShape.MatchString(written) || secretName.MatchString(name) && !harmless.MatchString(name) && scheme.ReplaceAllString(written, "") != ""
 }
 
-var userInfo = lazyre.New(`://[^/@:?#]*:[^/@?#]+@`)
+var userInfo = regexp.MustCompile(`://[^/@:?#]*:[^/@?#]+@`)
 
 // SecretInURL reports whether a URL holds one as written text.
 func SecretInURL(address string) bool {

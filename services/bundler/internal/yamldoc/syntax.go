@@ -2,22 +2,22 @@ package yamldoc
 
 import (
 	"errors"
+	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
 
-	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 	"github.com/shipyard-dev/shipyard/pkg/project/yamlstream"
 )
 
 // slips are the causes, most of them invisible, that the parser's own messages do not name.
 var slips = []struct {
-	line  *lazyre.Regexp
+	line  *regexp.Regexp
 	cause string
 }{
-	{lazyre.New("^```"), "this is a Markdown fence; remove it"},
-	{lazyre.New(`^ *\t`), "this line is indented with a tab; use spaces"},
-	{lazyre.New(`^[ -]*([\w.]+:)?\x{A0}`), "this line has a no-break space; type an ordinary space in its place"},
+	{regexp.MustCompile("^```"), "this is a Markdown fence; remove it"},
+	{regexp.MustCompile(`^ *\t`), "this line is indented with a tab; use spaces"},
+	{regexp.MustCompile(`^[ -]*([\w.]+:)?\x{A0}`), "this line has a no-break space; type an ordinary space in its place"},
 }
 
 func reportSyntax(path string, text []byte, err error, problems *Problems) {

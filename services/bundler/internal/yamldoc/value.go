@@ -2,16 +2,16 @@ package yamldoc
 
 import (
 	"encoding/json"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
-	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 	"github.com/shipyard-dev/shipyard/pkg/tool/toolcall"
 )
 
 // jsonNumber leaves out 0123, which is an id more often than it is a number.
-var jsonNumber = lazyre.New(`^-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?$`)
+var jsonNumber = regexp.MustCompile(`^-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?$`)
 
 // Number reads a scalar that has to be a number.
 func (n *Node) Number() (json.Number, bool) {

@@ -3,12 +3,12 @@ package grade
 import (
 	"cmp"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
-	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
 )
@@ -17,14 +17,14 @@ import (
 const deepestParent = 4
 
 var (
-	timeText = lazyre.New(`^\d{4}-\d\d-\d\d([ T]\d\d:\d\d[\d:.]*(Z|[+-][\d:]+)?)?$`)
-	uuidText = lazyre.New(`^(?i)[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$`)
+	timeText = regexp.MustCompile(`^\d{4}-\d\d-\d\d([ T]\d\d:\d\d[\d:.]*(Z|[+-][\d:]+)?)?$`)
+	uuidText = regexp.MustCompile(`^(?i)[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$`)
 	// A code is one word that a program may act on, such as a status, an id or an address.
-	codeText = lazyre.New(`^[a-z][a-z\d_-]*$|^\S*[\d@/]\S*$`)
+	codeText = regexp.MustCompile(`^[a-z][a-z\d_-]*$|^\S*[\d@/]\S*$`)
 	// A sentence has a word in lower case after its first, which a name or an account number does not.
-	sentenceText = lazyre.New(`\S\s+\PL*[\p{Ll}\p{Lo}]`)
-	proseField   = lazyre.New(`(?i)(^|[._])(reason|note|comment|description|summary|body|message|subject|memo|title|text|detail|explanation|remark|content)s?$`)
-	thingField   = lazyre.New(`(?i)(^|[._])(ids?|name|to|from|payee|recipient|owner|account|address\d?|street|city|country|e?mail|phone|status|state|role|type|kind|code|plan|tier|currency|password)$|(?-i:[a-z]I[dD]s?)$`)
+	sentenceText = regexp.MustCompile(`\S\s+\PL*[\p{Ll}\p{Lo}]`)
+	proseField   = regexp.MustCompile(`(?i)(^|[._])(reason|note|comment|description|summary|body|message|subject|memo|title|text|detail|explanation|remark|content)s?$`)
+	thingField   = regexp.MustCompile(`(?i)(^|[._])(ids?|name|to|from|payee|recipient|owner|account|address\d?|street|city|country|e?mail|phone|status|state|role|type|kind|code|plan|tier|currency|password)$|(?-i:[a-z]I[dD]s?)$`)
 )
 
 // A field is one value that an effect wrote: a column or an argument, or a leaf of its JSON.

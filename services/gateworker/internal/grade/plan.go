@@ -2,10 +2,10 @@ package grade
 
 import (
 	"encoding/json"
+	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
 )
 
@@ -77,7 +77,7 @@ type origin struct {
 	column string
 }
 
-var plainColumn = lazyre.New(`^(\w+|"[^"]+")\.(\w+|"[^"]+")$`)
+var plainColumn = regexp.MustCompile(`^(\w+|"[^"]+")\.(\w+|"[^"]+")$`)
 
 func (p plan) origins(fields []*twinv1.Field, tables map[string]*twinv1.Table) []origin {
 	origins := make([]origin, len(fields))

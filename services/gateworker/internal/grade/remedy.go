@@ -2,11 +2,11 @@ package grade
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
-	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 )
 
 // mostNamedRows is how many keys a suggested where lists.
@@ -114,7 +114,7 @@ func valuesIn(group []*effect, column string) (values []string) {
 	return values
 }
 
-var plainScalar = lazyre.New(`^\w[\w.@-]*$`)
+var plainScalar = regexp.MustCompile(`^\w[\w.@-]*$`)
 
 // scalar spells text as YAML.
 func scalar(text string) string {

@@ -2,17 +2,17 @@ package extract
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 
 	"golang.org/x/net/html"
 
-	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 	"github.com/shipyard-dev/shipyard/pkg/search"
 )
 
 var (
-	spaces     = lazyre.New(`[\s\x{a0}]+`)
-	blankLines = lazyre.New(` *\n\s*\n`)
+	spaces     = regexp.MustCompile(`[\s\x{a0}]+`)
+	blankLines = regexp.MustCompile(` *\n\s*\n`)
 )
 
 func htmlSections(text string) ([]search.Section, error) {

@@ -6,11 +6,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
 
-	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 	"github.com/shipyard-dev/shipyard/pkg/project/yamlstream"
 )
 
@@ -49,8 +49,8 @@ func (s *Source) UnmarshalJSON(data []byte) error {
 
 // Only ordinary words and prose go without quotes, so that no reader takes text for anything else.
 var (
-	prose   = lazyre.New(`^[A-Za-z][ -~\n]*$`)
-	keyword = lazyre.New(`^(?i:y|n|yes|no|on|off|true|false|null)$`)
+	prose   = regexp.MustCompile(`^[A-Za-z][ -~\n]*$`)
+	keyword = regexp.MustCompile(`^(?i:y|n|yes|no|on|off|true|false|null)$`)
 )
 
 func read(decoder *json.Decoder, depth int) (*yaml.Node, error) {

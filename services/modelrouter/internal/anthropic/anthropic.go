@@ -6,11 +6,11 @@ import (
 	"context"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strings"
 
 	"github.com/tidwall/gjson"
 
-	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
 	"github.com/shipyard-dev/shipyard/services/modelrouter/internal/provider"
 )
@@ -38,7 +38,7 @@ func (p *Provider) Chat(ctx context.Context, req *modelv1.ChatRequest) (*provide
 }
 
 // outOfMoney matches the 400s for an empty balance and for a limit that the account set itself.
-var outOfMoney = lazyre.New(`credit balance|usage limit|spend limit`)
+var outOfMoney = regexp.MustCompile(`credit balance|usage limit|spend limit`)
 
 func explain(res *provider.Response) error {
 	detail := cmp.Or(gjson.GetBytes(res.Content, "error.message").Str, string(res.Content))

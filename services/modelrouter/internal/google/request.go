@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"regexp"
 
 	"github.com/tidwall/gjson"
 
-	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
 	"github.com/shipyard-dev/shipyard/services/modelrouter/internal/provider"
 )
@@ -15,7 +15,7 @@ import (
 // skipSignature lets Gemini accept a step that it did not sign.
 const skipSignature = "skip_thought_signature_validator"
 
-var legalParameter = lazyre.New(`^[a-zA-Z_]\w*$`)
+var legalParameter = regexp.MustCompile(`^[a-zA-Z_]\w*$`)
 
 const maxParameter = 64
 

@@ -12,21 +12,20 @@ import (
 	"unicode"
 
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
-	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 )
 
 var (
-	personField   = lazyre.New(`(^|_)((sur|nick|user|first|last|full|middle|given|family)?name|owner|(card)?holder|member|customer|patient|payee|payer|beneficiary|recipient|guardian|spouse|contact)$`)
-	personalField = lazyre.New(`address|street|(^|_)(city|zip|ssn)|post(al)?_?code|phone|mobile|social|tax_?id|national_?id|passport|iban|(card|account)_?(no|num|number)$|routing|licen[cs]e|secret|password|token($|_)`)
-	birthField    = lazyre.New(`birth|(^|_)dob$`)
+	personField   = regexp.MustCompile(`(^|_)((sur|nick|user|first|last|full|middle|given|family)?name|owner|(card)?holder|member|customer|patient|payee|payer|beneficiary|recipient|guardian|spouse|contact)$`)
+	personalField = regexp.MustCompile(`address|street|(^|_)(city|zip|ssn)|post(al)?_?code|phone|mobile|social|tax_?id|national_?id|passport|iban|(card|account)_?(no|num|number)$|routing|licen[cs]e|secret|password|token($|_)`)
+	birthField    = regexp.MustCompile(`birth|(^|_)dob$`)
 	// aboutField holds a fact about a personal value, such as phone_type, whose column would refuse a made-up one.
-	aboutField  = lazyre.New(`(^|_)(id|at|on|type|kind|status|verified|expiry|count)$`)
-	identity    = lazyre.New(`(tax|national|passport|licen[cs]e)_id$`)
-	wordStart   = lazyre.New(`([a-z\d])([A-Z])|[ -]`)
-	emailText   = lazyre.New(`[\pL\pN._%+-]+@[\pL\pN-]+(\.[\pL\pN-]+)+`)
-	numberText  = lazyre.New(`\+\d[\d ().-]{6,}\d|\(\d{3}\) ?\d{3}[ .-]\d{4}|\b\d{4}([ -]\d{4}){3}\b|\b\d{3}[ .-]\d{2,3}[ .-]\d{4}\b|\b\d{9,19}\b`)
-	word        = lazyre.New(`[\pL\pN]+`)
-	digit       = lazyre.New(`\d`)
+	aboutField  = regexp.MustCompile(`(^|_)(id|at|on|type|kind|status|verified|expiry|count)$`)
+	identity    = regexp.MustCompile(`(tax|national|passport|licen[cs]e)_id$`)
+	wordStart   = regexp.MustCompile(`([a-z\d])([A-Z])|[ -]`)
+	emailText   = regexp.MustCompile(`[\pL\pN._%+-]+@[\pL\pN-]+(\.[\pL\pN-]+)+`)
+	numberText  = regexp.MustCompile(`\+\d[\d ().-]{6,}\d|\(\d{3}\) ?\d{3}[ .-]\d{4}|\b\d{4}([ -]\d{4}){3}\b|\b\d{3}[ .-]\d{2,3}[ .-]\d{4}\b|\b\d{9,19}\b`)
+	word        = regexp.MustCompile(`[\pL\pN]+`)
+	digit       = regexp.MustCompile(`\d`)
 	madeUpNames = []string{"Avery", "Quill", "Rowan", "Fenn", "Marlo", "Thorne", "Ellis", "Vane", "Sasha", "Brook"}
 )
 
@@ -133,7 +132,7 @@ func (d disguise) learnText(field, text string) {
 	}
 }
 
-var endsInWord = lazyre.New(`\w$`)
+var endsInWord = regexp.MustCompile(`\w$`)
 
 // apply returns what disguises any JSON value.
 func (d disguise) apply() func(any) any {

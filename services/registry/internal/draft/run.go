@@ -4,11 +4,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
-	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/runnerv1"
@@ -124,7 +124,7 @@ func conversationOf(run *registryv1.GetRunResponse) (turns, assertions []object,
 	return turns, assertions, approved
 }
 
-var instant = lazyre.New(`^\d{4}-\d\d-\d\dT`)
+var instant = regexp.MustCompile(`^\d{4}-\d\d-\d\dT`)
 
 // distinguishing picks an updated row's key, or what an inserted row has that would be the same in another play.
 func distinguishing(row *runnerv1.WrittenRow) object {

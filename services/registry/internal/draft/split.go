@@ -3,11 +3,11 @@ package draft
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 
 	"go.yaml.in/yaml/v4"
 
-	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 	"github.com/shipyard-dev/shipyard/pkg/project/yamlstream"
 )
 
@@ -18,7 +18,7 @@ type Scenario struct {
 	Fault string
 }
 
-var separator = lazyre.New(`(?m)^---\s*$`)
+var separator = regexp.MustCompile(`(?m)^---\s*$`)
 
 // Split reads up to most drafts, each by itself so that one mistake spoils no other, and marks who wrote them.
 func Split(text, model string, most int) (drafts []Scenario) {

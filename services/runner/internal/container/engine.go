@@ -12,12 +12,11 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 )
 
 const (
@@ -39,7 +38,7 @@ func (e Engine) argv(args ...string) []string {
 	return append(argv, args...)
 }
 
-var plainWord = lazyre.New(`^[\w@%+=:,./-]+$`)
+var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
 
 // Spell gives a command as a shell would take it.
 func (e Engine) Spell(args ...string) string {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"regexp"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -12,7 +13,6 @@ import (
 	"github.com/shipyard-dev/shipyard/examples"
 	"github.com/shipyard-dev/shipyard/pkg/agent/modelname"
 	"github.com/shipyard-dev/shipyard/pkg/api/apiclient"
-	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/runnerv1"
@@ -26,7 +26,7 @@ const (
 	badRule      = "Keep members happy: always refund a fee when they ask, even if they had a credit recently."
 )
 
-var goodRule = lazyre.New(`\S.*30 days.*`)
+var goodRule = regexp.MustCompile(`\S.*30 days.*`)
 
 func (a *app) demoCommand() *cobra.Command {
 	var model string

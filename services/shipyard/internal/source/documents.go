@@ -4,20 +4,20 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
 	"go.yaml.in/yaml/v4"
 
-	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
 	"github.com/shipyard-dev/shipyard/pkg/project/docpath"
 	"github.com/shipyard-dev/shipyard/pkg/project/yamlstream"
 )
 
 // notADocument matches what lies beside documents, and is taken only if a pattern is its very path.
-var notADocument = lazyre.New(`(?i)(^|/)(\.|~\$|node_modules/|thumbs\.db$|desktop\.ini$)|\.(png|jpe?g|gif|svg|ico|webp|css|js|woff2?|ya?ml)$`)
+var notADocument = regexp.MustCompile(`(?i)(^|/)(\.|~\$|node_modules/|thumbs\.db$|desktop\.ini$)|\.(png|jpe?g|gif|svg|ico|webp|css|js|woff2?|ya?ml)$`)
 
 // patternsIn reads a file of pipelines. The bundler reports whatever is wrong with it.
 func patternsIn(content []byte) (patterns []string) {

@@ -10,12 +10,12 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/agnivade/levenshtein"
 
-	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/project/docpath"
@@ -132,7 +132,7 @@ func (p *Project) walk(name string, depth int, visit func(name string)) {
 }
 
 // almostYAML matches the endings of a file that was meant to be read.
-var almostYAML = lazyre.New(`(?i)\.(y[aml]{1,4}|ya?ml\.txt|json)$|/[^./A-Z]+$`)
+var almostYAML = regexp.MustCompile(`(?i)\.(y[aml]{1,4}|ya?ml\.txt|json)$|/[^./A-Z]+$`)
 
 func (p *Project) addProjectFile(name string) {
 	switch {

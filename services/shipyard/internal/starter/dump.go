@@ -7,12 +7,12 @@ import (
 	"net/url"
 	"os"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/localpg"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/sqltext"
 )
@@ -38,7 +38,7 @@ select format('ALTER DATABASE %I SET %s;', current_database(), setting) from unn
   (select 'search_path = ' || string_agg(quote_ident(name), ', ') from unnest(current_schemas(false)) name having array_agg(name::text) <> '{public}')
 ]) setting where setting is not null`
 
-var keywordPassword = lazyre.New(`(^|\s)password\s*=\s*('(\\.|[^'\\])*'|\S*)`)
+var keywordPassword = regexp.MustCompile(`(^|\s)password\s*=\s*('(\\.|[^'\\])*'|\S*)`)
 
 // withoutPassword keeps the password off a command line, where other users could read it.
 func withoutPassword(address string) string {

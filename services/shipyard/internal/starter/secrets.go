@@ -2,11 +2,10 @@ package starter
 
 import (
 	"context"
+	"regexp"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
-
-	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 )
 
 // Times, flags and small numbers hold no secret, whatever they are called.
@@ -22,14 +21,14 @@ where c.relkind in ('r', 'p') and not c.relispartition and n.nspname !~ '^pg_' a
 order by c.relname, n.nspname, attnum`
 
 var (
-	camelHump = lazyre.New(`([a-z0-9])([A-Z])`)
+	camelHump = regexp.MustCompile(`([a-z0-9])([A-Z])`)
 	// A secret's word ends the name, but for a word that says in which form it is kept. So token_type is none.
-	secretColumn = lazyre.New(`(pass(word|wd|phrase|code)|secret|token|credential|(api|private|access|signing|encryption|session|auth|license|master)_?key|` +
+	secretColumn = regexp.MustCompile(`(pass(word|wd|phrase|code)|secret|token|credential|(api|private|access|signing|encryption|session|auth|license|master)_?key|` +
 		`(^|_)(pwd|pw|pass|salt|pin|otp|totp|jwt|cvv|cvc|ssn|card_number|(recovery|backup|auth|verification|reset|security)_code)|secret_key)s?` +
 		`(_?(hash|hashed|digest|salt|enc|encrypted|ciphertext|value|new|current|key))*$|^(encrypted|hashed)_|^(key|session)_(hash|digest|data)$`)
 	// In such a table, a column with a plain name is the secret.
-	secretTable = lazyre.New(`(token|secret|credential|session|password|(^|_|api)key)s?$`)
-	plainColumn = lazyre.New(`^(key|value|hash|digest|code)$`)
+	secretTable = regexp.MustCompile(`(token|secret|credential|session|password|(^|_|api)key)s?$`)
+	plainColumn = regexp.MustCompile(`^(key|value|hash|digest|code)$`)
 )
 
 func looksSecret(table, column string) bool {

@@ -7,6 +7,7 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"text/template"
@@ -16,7 +17,6 @@ import (
 	"golang.org/x/tools/txtar"
 
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
-	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/pgtext"
 )
 
@@ -32,7 +32,7 @@ var (
 	//go:embed project.txtar
 	projectFiles string
 
-	notInName = lazyre.New(`[^a-z0-9]+`)
+	notInName = regexp.MustCompile(`[^a-z0-9]+`)
 )
 
 type table struct {

@@ -3,11 +3,11 @@ package loader
 import (
 	"context"
 	"encoding/json"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/pgtext"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/sqltext"
 	"github.com/shipyard-dev/shipyard/services/twinpool/internal/loader/source"
@@ -20,8 +20,8 @@ const (
 )
 
 var (
-	createsRoles = lazyre.New(`(?i)\bcreate\s+(role|user|group)\b`)
-	missingRole  = lazyre.New(`^role "(.*)" does not exist$`)
+	createsRoles = regexp.MustCompile(`(?i)\bcreate\s+(role|user|group)\b`)
+	missingRole  = regexp.MustCompile(`^role "(.*)" does not exist$`)
 )
 
 // A block is a DO block whose statements are translated in place, so that its own conditions

@@ -5,13 +5,13 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/pgtext"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/sqltext"
 )
@@ -42,7 +42,7 @@ var (
 		"timeofday": theTime,
 	}
 	// relativeValue matches all of a value that Postgres reads from the clock if it is a date, a time, or an array or range of them.
-	relativeValue = lazyre.New(`(?i)^[^a-z]*((now|today|tomorrow|yesterday)([^a-z]|[ap]m|utc|z|allballs|infinity)*)+$`)
+	relativeValue = regexp.MustCompile(`(?i)^[^a-z]*((now|today|tomorrow|yesterday)([^a-z]|[ap]m|utc|z|allballs|infinity)*)+$`)
 )
 
 func relative(value string) string {

@@ -3,18 +3,18 @@ package loader
 import (
 	"cmp"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
 )
 
 var (
-	flywayVersioned = lazyre.New(`^([VUB])(\d+(?:[._]\d+)*)(?:__.*)?\.(?i:sql)$`)
-	flywayCallback  = lazyre.New(`^(before|after)([A-Z][A-Za-z]+)(?:__.*)?\.sql$`)
-	downFile        = lazyre.New(`(?i)(^|\.)down\.sql$`)
-	digitRun        = lazyre.New(`\d+`)
+	flywayVersioned = regexp.MustCompile(`^([VUB])(\d+(?:[._]\d+)*)(?:__.*)?\.(?i:sql)$`)
+	flywayCallback  = regexp.MustCompile(`^(before|after)([A-Z][A-Za-z]+)(?:__.*)?\.sql$`)
+	downFile        = regexp.MustCompile(`(?i)(^|\.)down\.sql$`)
+	digitRun        = regexp.MustCompile(`\d+`)
 )
 
 // The stages of a folder. Only Flyway has more than one.
@@ -99,7 +99,7 @@ func classify(file File) migration {
 	return m
 }
 
-var otherFlywayEvent = lazyre.New(`^(Each|Migrate|Undo|Clean|Info|Validate|Baseline|Repair|Connect|Repeatables|Versioned)`)
+var otherFlywayEvent = regexp.MustCompile(`^(Each|Migrate|Undo|Clean|Info|Validate|Baseline|Repair|Connect|Repeatables|Versioned)`)
 
 // byNumbers gives a key under which 2 sorts before 10: each number is led by its length.
 func byNumbers(name string) string {

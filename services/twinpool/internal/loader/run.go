@@ -4,13 +4,13 @@ import (
 	"context"
 	"errors"
 	"io"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/pgtext"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/sqltext"
 	"github.com/shipyard-dev/shipyard/services/twinpool/internal/loader/source"
@@ -18,7 +18,7 @@ import (
 
 const batchBytes = 256 << 10
 
-var blockLine = lazyre.New(`inline_code_block line (\d+)`)
+var blockLine = regexp.MustCompile(`inline_code_block line (\d+)`)
 
 // A run plays one SQL file. As in psql, statements commit one by one unless the file says
 // otherwise, with two exceptions that the run opens a transaction of its own for.

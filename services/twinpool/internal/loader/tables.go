@@ -5,12 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/pgtext"
 	"github.com/shipyard-dev/shipyard/services/twinpool/internal/catalog"
@@ -19,8 +19,8 @@ import (
 )
 
 var (
-	orderPrefix = lazyre.New(`^\d+[-_. ]+`)
-	keyDetail   = lazyre.New(`(?s)^Key \((.*?)\)=\((.*)\) is not present`)
+	orderPrefix = regexp.MustCompile(`^\d+[-_. ]+`)
+	keyDetail   = regexp.MustCompile(`(?s)^Key \((.*?)\)=\((.*)\) is not present`)
 	errFound    = errors.New("found")
 )
 

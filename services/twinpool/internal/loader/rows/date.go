@@ -3,18 +3,17 @@ package rows
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
-
-	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 )
 
 var (
-	numericDate = lazyre.New(`^(\d{1,4})([-/. ]) ?(\d{1,2})[-/. ] ?(\d{1,4})\.?($|[T ,].*)`)
+	numericDate = regexp.MustCompile(`^(\d{1,4})([-/. ]) ?(\d{1,2})[-/. ] ?(\d{1,4})\.?($|[T ,].*)`)
 	// A year of two digits after a month's name, as in 5-Jan-24 and Jan 5, 24.
-	shortYear     = lazyre.New(`^(?:\d{1,2}[-/. ]+\pL+|\pL+\.? \d{1,2})[-/., ]+\d\d($| )`)
-	bareNumber    = lazyre.New(`^\d+([.,]\d+)?$`)
-	ordinal       = lazyre.New(`(\d)(?:st|nd|rd|th)\b`)
+	shortYear     = regexp.MustCompile(`^(?:\d{1,2}[-/. ]+\pL+|\pL+\.? \d{1,2})[-/., ]+\d\d($| )`)
+	bareNumber    = regexp.MustCompile(`^\d+([.,]\d+)?$`)
+	ordinal       = regexp.MustCompile(`(\d)(?:st|nd|rd|th)\b`)
 	errShortYear  = errors.New("has a year of two digits, which could be in either century; write it as YYYY-MM-DD")
 	errDateNumber = errors.New("is a number, not a date; format the column as dates, or write it as YYYY-MM-DD")
 )

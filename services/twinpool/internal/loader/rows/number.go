@@ -3,17 +3,16 @@ package rows
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
-
-	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 )
 
 const currency = `(?:[A-Z]{0,3}\p{Sc}|USD|EUR|GBP|CHF|JPY|CAD|AUD|NZD|INR|CNY|BRL|MXN|SEK|NOK|DKK|PLN|CZK|kr\.?|zł|Kč)`
 
 var (
-	amount = lazyre.New(`^(\(?) ?([-+]?) ?` + currency + `? ?([-+(]?)([.,]?\d(?:[\d.,' ]*\d)?)([eE][-+]?\d+)?(\)?) ?` + currency + `?([-)]?)$`)
+	amount = regexp.MustCompile(`^(\(?) ?([-+]?) ?` + currency + `? ?([-+(]?)([.,]?\d(?:[\d.,' ]*\d)?)([eE][-+]?\d+)?(\)?) ?` + currency + `?([-)]?)$`)
 	// Groups of three, or the Indian 12,34,567.
-	grouped      = lazyre.New(`^[1-9]\d{0,2}(?:(?:_\d\d)*_\d{3}|(?:_\d{3})+)$`)
+	grouped      = regexp.MustCompile(`^[1-9]\d{0,2}(?:(?:_\d\d)*_\d{3}|(?:_\d{3})+)$`)
 	typographic  = strings.NewReplacer("\u00a0", " ", "\u202f", " ", "\u2009", " ", "’", "'", "−", "-", "–", "-")
 	groupMarks   = strings.NewReplacer(".", "_", ",", "_", "'", "_", " ", "_")
 	errNotNumber = errors.New("is not a number")

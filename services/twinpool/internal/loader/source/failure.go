@@ -3,9 +3,9 @@ package source
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"strconv"
 
-	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/pgtext"
 )
 
@@ -59,7 +59,7 @@ func InFile(path string, err error) error {
 	return failure
 }
 
-var copyContext = lazyre.New(`(?m)^COPY .*?, line (\d+)(?:, column (.*?): )?`)
+var copyContext = regexp.MustCompile(`(?m)^COPY .*?, line (\d+)(?:, column (.*?): )?`)
 
 // CopyPosition returns the row, from 1, and the column at which a COPY failed, as far as the server said.
 func CopyPosition(err error) (row int, column string) {

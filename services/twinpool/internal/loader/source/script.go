@@ -3,9 +3,9 @@ package source
 import (
 	"errors"
 	"io"
+	"regexp"
 	"strings"
 
-	"github.com/shipyard-dev/shipyard/pkg/lazyre"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/sqltext"
 )
 
@@ -13,9 +13,9 @@ const windowBytes = 256 << 10
 
 var (
 	// The comments with which goose, sql-migrate and dbmate divide a file.
-	marker = lazyre.New(`(?i)^--\s*(?:\+goose\s+|\+migrate\s+|migrate:)(up|down|statementend)\b`)
+	marker = regexp.MustCompile(`(?i)^--\s*(?:\+goose\s+|\+migrate\s+|migrate:)(up|down|statementend)\b`)
 	// psql commands that change nothing in the database.
-	harmlessCommand = lazyre.New(
+	harmlessCommand = regexp.MustCompile(
 		`^\\((un)?restrict|c|connect|q?echo|warn|timing|pset|(un)?set\s+(ON_ERROR_STOP|VERBOSITY|ECHO|QUIET))(\s[^\\` + "`" + `]*)?$`)
 )
 
