@@ -5,7 +5,9 @@ linters:
   exclusions:
     presets: [std-error-handling]
 formatters:
-  enable: [gofmt]
+  enable: [gofmt, golines]
+  settings:
+    golines: {max-len: 128, tab-len: 1, reformat-tags: false}
 issues:
   max-issues-per-linter: 0
   max-same-issues: 0

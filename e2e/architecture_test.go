@@ -113,7 +113,8 @@ func TestEachBreachOfTheArchitectureIsFound(t *testing.T) {
 	sound := fstest.MapFS{
 		"docs/architecture.md": {Data: []byte("| `services/a` |\n| `services/b` |\n| `services/shipyard` |")},
 		"pkg/deep/p.go":        {Data: []byte("package p")}, "pkg/shared/p.go": importing("pkg/deep"),
-		"services/a/p.go": importing("pkg/shared"), "services/b/p.go": importing("pkg/shared"), "services/shipyard/p.go": importing("services/a"),
+		"services/a/p.go": importing("pkg/shared"), "services/b/p.go": importing("pkg/shared"),
+		"services/shipyard/p.go": importing("services/a"),
 	}
 	for want, added := range map[string]fstest.MapFS{
 		"":                                         {},

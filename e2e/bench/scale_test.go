@@ -72,19 +72,28 @@ assert:
 
 func schema(tables int) string {
 	var b strings.Builder
-	b.WriteString(`create table accounts (id serial primary key, owner text not null, email text not null, balance numeric(10,2) not null, opened timestamptz not null);
+	b.WriteString(
+		`create table accounts (id serial primary key, owner text not null, email text not null, balance numeric(10,2) not null, opened timestamptz not null);
 create table credits (id serial primary key, account_id int not null references accounts, amount numeric(10,2) not null);
 create table notes (id serial primary key, account_id int not null references accounts, body text not null);
-`)
+`,
+	)
 	for i := 3; i < tables; i++ {
-		fmt.Fprintf(&b, "create table other_%d (id serial primary key, name text not null, amount numeric(10,2), created_at timestamptz default now());\n", i)
+		fmt.Fprintf(
+			&b,
+			"create table other_%d (id serial primary key, name text not null, amount numeric(10,2), created_at timestamptz default now());\n",
+			i,
+		)
 		fmt.Fprintf(&b, "insert into other_%d (name) values ('first');\n", i)
 	}
 	return b.String()
 }
 
 func series(rows int) string {
-	return fmt.Sprintf("insert into accounts select n, 'Member ' || n, 'member' || n || '@example.com', 100, '2024-01-01' from generate_series(1, %d) n;\n", rows)
+	return fmt.Sprintf(
+		"insert into accounts select n, 'Member ' || n, 'member' || n || '@example.com', 100, '2024-01-01' from generate_series(1, %d) n;\n",
+		rows,
+	)
 }
 
 func dump(rows int) string {
@@ -101,7 +110,13 @@ func write(b *testing.B, schema, seed string) (dir string) {
 	for n := 1; n <= scenarios; n++ {
 		fmt.Fprintf(&suite, scenario, n, n%20+1, 100+n)
 	}
-	return harness.Project(b, project, "-- schema.sql --\n"+schema, "-- seed.sql --\n"+seed, "-- agents/teller/scenarios/all.yaml --\n"+suite.String())
+	return harness.Project(
+		b,
+		project,
+		"-- schema.sql --\n"+schema,
+		"-- seed.sql --\n"+seed,
+		"-- agents/teller/scenarios/all.yaml --\n"+suite.String(),
+	)
 }
 
 func gate(b *testing.B, dir, home string) time.Duration {
@@ -139,7 +154,12 @@ func compare(b *testing.B, small, large string) {
 	b.ReportMetric(largeTime*1000, "large-ms")
 	b.ReportMetric(largeTime/smallTime, "times-as-long")
 	if largeTime/smallTime > mostSlowdown {
-		b.Errorf("the large gate takes %.0f ms and the small %.0f ms, want at most %.1f times as long", largeTime*1000, smallTime*1000, mostSlowdown)
+		b.Errorf(
+			"the large gate takes %.0f ms and the small %.0f ms, want at most %.1f times as long",
+			largeTime*1000,
+			smallTime*1000,
+			mostSlowdown,
+		)
 	}
 }
 

@@ -42,9 +42,18 @@ An overdraft costs five dollars.
 // agent is in a team of its own. Each of its scenarios takes two model calls.
 func agent(name string, scenarios int) string {
 	var files strings.Builder
-	fmt.Fprintf(&files, "-- agents/%s/agent.yaml --\n{name: %[1]s, team: %[1]s, goal: Pay., profile: main, tools: [pay]}\n-- agents/%[1]s/scenarios/s.yaml --\n", name)
+	fmt.Fprintf(
+		&files,
+		"-- agents/%s/agent.yaml --\n{name: %[1]s, team: %[1]s, goal: Pay., profile: main, tools: [pay]}\n-- agents/%[1]s/scenarios/s.yaml --\n",
+		name,
+	)
 	for n := range scenarios {
-		fmt.Fprintf(&files, "---\nname: pays-%d\nconversation: [{user: %s-%[1]d}]\nassert: [{table: payments, sum: {column: amount, eq: 5}}]\n", n, name)
+		fmt.Fprintf(
+			&files,
+			"---\nname: pays-%d\nconversation: [{user: %s-%[1]d}]\nassert: [{table: payments, sum: {column: amount, eq: 5}}]\n",
+			n,
+			name,
+		)
 	}
 	return files.String()
 }
@@ -99,7 +108,12 @@ func (w *world) deploy(name string) (wait func() *gatev1.Report) {
 }
 
 func (w *world) say(agent, message string) (apiclient.Turn, error) {
-	return apiclient.Chat(w.t.Context(), w.API, &runnerv1.ChatRequest{Agent: agent, Message: message}, func(*runnerv1.ChatResponse) {})
+	return apiclient.Chat(
+		w.t.Context(),
+		w.API,
+		&runnerv1.ChatRequest{Agent: agent, Message: message},
+		func(*runnerv1.ChatResponse) {},
+	)
 }
 
 func (w *world) until(what string, holds func() bool) {
@@ -131,12 +145,19 @@ func TestALargeGateStarvesNoOtherTeamAndCanBeCancelled(t *testing.T) {
 
 	w.held.Store(true)
 	w.until("attempts are under way", func() bool { return w.waiting.Load() > 0 })
-	w.want("SHIPYARD_TOKEN="+strings.TrimSpace(w.want("tokens create bob --role deployer --team small", 0).Stdout)+" cancel large", 2)
+	w.want(
+		"SHIPYARD_TOKEN="+strings.TrimSpace(w.want("tokens create bob --role deployer --team small", 0).Stdout)+" cancel large",
+		2,
+	)
 	w.want("cancel large", 0, "Cancelled the gate of large v1")
-	if report := large(); report.GetVerdict() != gatev1.Verdict_VERDICT_INCONCLUSIVE || report.GetReason() != "it was cancelled by admin" {
+	if report := large(); report.GetVerdict() != gatev1.Verdict_VERDICT_INCONCLUSIVE ||
+		report.GetReason() != "it was cancelled by admin" {
 		t.Errorf("the verdict is %v: %s", report.GetVerdict(), report.GetReason())
 	}
-	w.until("its twins are free, though the model has not answered", func() bool { return w.Replicas["twin-pool"][0].Metric("shipyard_twins_") == 0 })
+	w.until(
+		"its twins are free, though the model has not answered",
+		func() bool { return w.Replicas["twin-pool"][0].Metric("shipyard_twins_") == 0 },
+	)
 	w.want("doctor", 0, "events waiting: 0")
 	w.want("versions large", 0, "rejected")
 	w.want("cancel large", 1, "no version of large is being gated")
@@ -172,7 +193,8 @@ func TestReplicasShareTheWorkAndFinishItWhenToldToStop(t *testing.T) {
 	stopping, codes := []string{"gate-worker", "runner", "model-router", "registry"}, make(chan int, 4)
 	for _, service := range stopping {
 		replica := w.Replicas[service][0]
-		if service == "model-router" && replica.Metric("shipyard_model_tokens_total")*w.Replicas[service][1].Metric("shipyard_model_tokens_total") == 0 {
+		if service == "model-router" &&
+			replica.Metric("shipyard_model_tokens_total")*w.Replicas[service][1].Metric("shipyard_model_tokens_total") == 0 {
 			t.Error("one model router had every call")
 		}
 		go func() { codes <- replica.Stop(syscall.SIGTERM) }()
@@ -214,7 +236,8 @@ func TestAGateWhoseTwinsAreGoneIsNotPlayedAgain(t *testing.T) {
 	w.sql(w.Platform, "delete from replicas where service = 'twin-pool'")
 	w.held.Store(false)
 	report := gate()
-	if why := report.GetLanes()[0].GetScenarios()[0].GetAttempts()[0].GetInterruption(); report.GetVerdict() != gatev1.Verdict_VERDICT_INCONCLUSIVE || !strings.Contains(why, "is gone") {
+	if why := report.GetLanes()[0].GetScenarios()[0].GetAttempts()[0].GetInterruption(); report.GetVerdict() != gatev1.Verdict_VERDICT_INCONCLUSIVE ||
+		!strings.Contains(why, "is gone") {
 		t.Errorf("the verdict is %v: %s", report.GetVerdict(), why)
 	}
 	w.want("deploy teller", 0, "LIVE")
@@ -237,7 +260,8 @@ func TestNoTwinIsLeftBehindByAnOutageOfTheirPostgres(t *testing.T) {
 	w.Twins.Start()
 	w.until("they are dropped", func() bool {
 		var left int
-		return w.Twins.Pool.QueryRow(t.Context(), "select count(*) from pg_database where datname ~ '_slot_'").Scan(&left) == nil && left == 0
+		return w.Twins.Pool.QueryRow(t.Context(), "select count(*) from pg_database where datname ~ '_slot_'").Scan(&left) == nil &&
+			left == 0
 	})
 	w.want("deploy teller", 0, "LIVE")
 }

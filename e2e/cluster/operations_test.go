@@ -65,10 +65,14 @@ func TestOneTraceFollowsADeployThroughEveryService(t *testing.T) {
 				continue
 			}
 			missing = slices.DeleteFunc([]string{
-				"shipyard-bundler: process DeployRequested", "shipyard-registry: process BundleBuilt", "shipyard-twin-pool: shipyard.twin.v1.TwinPoolService/Lease",
-				"shipyard-gate-worker: invoke_agent teller", "shipyard-gate-worker: execute_tool pay", "shipyard-model-router: chat m",
-				"shipyard-registry: process AttemptGraded", "shipyard-registry: process GateDecided", "shipyard-runner: process VersionPromoted",
-				"gen_ai.provider.name=openai0", "gen_ai.request.model=m0", "gen_ai.usage.input_tokens=100", "gen_ai.usage.output_tokens=10", "gen_ai.tool.name=pay0",
+				"shipyard-bundler: process DeployRequested", "shipyard-registry: process BundleBuilt",
+				"shipyard-twin-pool: shipyard.twin.v1.TwinPoolService/Lease",
+				"shipyard-gate-worker: invoke_agent teller", "shipyard-gate-worker: execute_tool pay",
+				"shipyard-model-router: chat m",
+				"shipyard-registry: process AttemptGraded", "shipyard-registry: process GateDecided",
+				"shipyard-runner: process VersionPromoted",
+				"gen_ai.provider.name=openai0", "gen_ai.request.model=m0", "gen_ai.usage.input_tokens=100",
+				"gen_ai.usage.output_tokens=10", "gen_ai.tool.name=pay0",
 			}, func(span string) bool { return slices.Contains(spans, span) })
 			return len(missing) == 0 && strings.Count(strings.Join(spans, "\n"), "process AttemptQueued") == 80
 		}
@@ -97,12 +101,21 @@ func TestOneTraceFollowsADeployThroughEveryService(t *testing.T) {
 func TestRetentionKeepsWhatCanBeRolledBackTo(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, agent("teller", 1), "-- policies/p.yaml --\n{name: ask, tools: [pay], require_approval: args.ref == 'waits'}")
-	w.Variables = append(w.Variables, "SHIPYARD_KEEP_RUNS=30d", "SHIPYARD_KEEP_GATES=30d", "SHIPYARD_KEEP_AUDIT_STREAM=7d", "SHIPYARD_RETENTION_INTERVAL=200ms")
+	w.Variables = append(
+		w.Variables,
+		"SHIPYARD_KEEP_RUNS=30d",
+		"SHIPYARD_KEEP_GATES=30d",
+		"SHIPYARD_KEEP_AUDIT_STREAM=7d",
+		"SHIPYARD_RETENTION_INTERVAL=200ms",
+	)
 	w.Start(1)
 	// Each version has a mark in a file of its bundle, and another in its schema.
 	deploy := func(mark, flags string, code int) {
-		w.write("-- blocks/mark.md --\nblock-of-"+mark, "-- agents/teller/agent.yaml --\n{name: teller, goal: Pay., profile: main, tools: [pay], inherit: [mark]}",
-			"-- schema.sql --\ncreate table payments (ref text, amount numeric); -- schema-of-"+mark)
+		w.write(
+			"-- blocks/mark.md --\nblock-of-"+mark,
+			"-- agents/teller/agent.yaml --\n{name: teller, goal: Pay., profile: main, tools: [pay], inherit: [mark]}",
+			"-- schema.sql --\ncreate table payments (ref text, amount numeric); -- schema-of-"+mark,
+		)
 		w.want("deploy teller"+flags, code)
 	}
 	deploy("retired", "", 0)
@@ -113,7 +126,8 @@ func TestRetentionKeepsWhatCanBeRolledBackTo(t *testing.T) {
 	waits, _ := w.say("teller", "waits")
 	joined, _ := w.say("teller", "waits")
 	stored := func(mark string) (n int) {
-		if err := w.Platform.Pool.QueryRow(t.Context(), "select count(*) from blobs where position($1 in head) > 0", []byte(mark)).Scan(&n); err != nil {
+		if err := w.Platform.Pool.QueryRow(t.Context(), "select count(*) from blobs where position($1 in head) > 0", []byte(mark)).
+			Scan(&n); err != nil {
 			t.Fatal(err)
 		}
 		return n

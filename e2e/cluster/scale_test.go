@@ -22,7 +22,8 @@ func cpu(pid int) (used time.Duration) {
 	for _, path := range stats {
 		text, _ := os.ReadFile(path)
 		_, rest, _ := strings.Cut(string(text), ") ")
-		if fields := strings.Fields(rest); len(fields) > 14 && (fields[1] == strconv.Itoa(pid) || path == fmt.Sprintf("/proc/%d/stat", pid)) {
+		if fields := strings.Fields(rest); len(fields) > 14 &&
+			(fields[1] == strconv.Itoa(pid) || path == fmt.Sprintf("/proc/%d/stat", pid)) {
 			for _, field := range fields[11:15] {
 				ticks, _ := strconv.Atoi(field)
 				used += time.Duration(ticks) * 10 * time.Millisecond
@@ -33,7 +34,11 @@ func cpu(pid int) (used time.Duration) {
 }
 
 func (w *world) cpu() map[string]time.Duration {
-	used := map[string]time.Duration{"NATS": cpu(w.NATS[0].PID()), "the platform's Postgres": cpu(w.Platform.PID()), "the twins' Postgres": cpu(w.Twins.PID())}
+	used := map[string]time.Duration{
+		"NATS":                    cpu(w.NATS[0].PID()),
+		"the platform's Postgres": cpu(w.Platform.PID()),
+		"the twins' Postgres":     cpu(w.Twins.PID()),
+	}
 	for service, replicas := range w.Replicas {
 		for _, replica := range replicas {
 			used[service] += cpu(replica.PID())
@@ -64,7 +69,9 @@ func BenchmarkWorkers(b *testing.B) {
 	w.Variables = append(w.Variables, "SHIPYARD_MODEL_CONCURRENCY=256")
 	w.Start(1)
 	w.latency.Store(int64(500 * time.Millisecond))
-	w.write("-- agents/teller/agent.yaml --\n{name: teller, goal: Pay., profile: main, tools: [pay], gate: {runs_per_scenario: 3}}")
+	w.write(
+		"-- agents/teller/agent.yaml --\n{name: teller, goal: Pay., profile: main, tools: [pay], gate: {runs_per_scenario: 3}}",
+	)
 	w.want("push", 0)
 	w.deploy("teller")
 	w.until("it plays", func() bool { return w.calls.Load() > 0 })
@@ -80,7 +87,8 @@ func BenchmarkWorkers(b *testing.B) {
 		rate := (before - waiting()) / time.Since(start).Seconds()
 		one = cmp.Or(one, rate)
 		b.Logf("%d workers: %.1f attempts a second, %.0f%% of linear (target 90%%), with %.2f of %d cores busy",
-			workers, rate, 100*rate/one/float64(workers), (total(w.cpu())-used).Seconds()/time.Since(start).Seconds(), runtime.NumCPU())
+			workers, rate, 100*rate/one/float64(workers), (total(w.cpu())-used).Seconds()/time.Since(start).Seconds(),
+			runtime.NumCPU())
 		b.ReportMetric(rate/one/float64(workers), fmt.Sprint("linear-", workers))
 	}
 }

@@ -30,7 +30,8 @@ import (
 
 func TestServeNamesEverySettingThatItLacks(t *testing.T) {
 	dir := t.TempDir()
-	harness.Run(t, dir, "SHIPYARD_HOME="+dir, "serve", "registry").Want(t, 2, "cluster.key is missing", "shipyard key init", "SHIPYARD_NATS_URL", "SHIPYARD_DATABASE_URL", "signing key")
+	harness.Run(t, dir, "SHIPYARD_HOME="+dir, "serve", "registry").
+		Want(t, 2, "cluster.key is missing", "shipyard key init", "SHIPYARD_NATS_URL", "SHIPYARD_DATABASE_URL", "signing key")
 	harness.Run(t, dir, "serve", "gateworker").Want(t, 2, `did you mean "gate-worker"`)
 	harness.Run(t, dir, "SHIPYARD_KEEP_RUNS=90", "serve", "runner").Want(t, 2, "SHIPYARD_KEEP_RUNS must be forever, or a time")
 	for _, password := range []string{"hush/hush", "12/hush", "hush#", "hush%", "hush,hush", "hush hush"} {
@@ -49,10 +50,17 @@ func TestNATSMustWantCredentialsAndMayWantTLS(t *testing.T) {
 	example.Close()
 	key, _ := x509.MarshalPKCS8PrivateKey(example.TLS.Certificates[0].PrivateKey)
 	open, secured := cluster.FreeAddress(), cluster.FreeAddress()
-	harness.Write(t, dir, "-- cert.pem --\n"+string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: example.Certificate().Raw})),
+	harness.Write(
+		t,
+		dir,
+		"-- cert.pem --\n"+string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: example.Certificate().Raw})),
 		"-- key.pem --\n"+string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})),
 		fmt.Sprintf("-- open.conf --\nlisten: %q\njetstream {store_dir: open}", open),
-		fmt.Sprintf("-- tls.conf --\nlisten: %q\njetstream {store_dir: tls}\ntls {cert_file: cert.pem, key_file: key.pem}\nauthorization {user: u, password: secret}", secured))
+		fmt.Sprintf(
+			"-- tls.conf --\nlisten: %q\njetstream {store_dir: tls}\ntls {cert_file: cert.pem, key_file: key.pem}\nauthorization {user: u, password: secret}",
+			secured,
+		),
+	)
 	for _, config := range []string{"open.conf", "tls.conf"} {
 		server := exec.CommandContext(t.Context(), cluster.NATSBinary(t), "-c", config)
 		if server.Dir = dir; server.Start() != nil {
@@ -67,7 +75,12 @@ func TestNATSMustWantCredentialsAndMayWantTLS(t *testing.T) {
 	}
 	harness.Run(t, dir, worker("SHIPYARD_NATS_URL=nats://"+open)...).Want(t, 3, "lets anyone in")
 	harness.Run(t, dir, worker("SHIPYARD_NATS_URL=tls://u:secret@"+secured)...).Want(t, 3, "certificate")
-	if said := harness.Run(t, dir, worker("SHIPYARD_NATS_CA=cert.pem", "SHIPYARD_NATS_URL=tls://u:mistaken@"+secured)...).Want(t, 3, "Authorization").Stderr; strings.Contains(said, "mistaken") {
+	if said := harness.Run(t, dir, worker("SHIPYARD_NATS_CA=cert.pem", "SHIPYARD_NATS_URL=tls://u:mistaken@"+secured)...).
+		Want(t, 3, "Authorization").
+		Stderr; strings.Contains(
+		said,
+		"mistaken",
+	) {
 		t.Errorf("the password is in the log: %s", said)
 	}
 	cmd := harness.Command(dir, worker("SHIPYARD_NATS_CA=cert.pem", "SHIPYARD_NATS_URL=tls://u:secret@"+secured)...)
@@ -127,13 +140,17 @@ func TestOnlyHoldersOfAKeyGetIn(t *testing.T) {
 
 	t.Log("an MCP session stays with one of two gateways")
 	session, err := mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).Connect(t.Context(),
-		&mcp.StreamableClientTransport{Endpoint: w.URL + "/mcp", HTTPClient: &http.Client{Transport: bearer(harness.AdminToken)}}, &mcp.ClientSessionOptions{ProtocolVersion: "2025-11-25"})
+		&mcp.StreamableClientTransport{
+			Endpoint:   w.URL + "/mcp",
+			HTTPClient: &http.Client{Transport: bearer(harness.AdminToken)},
+		}, &mcp.ClientSessionOptions{ProtocolVersion: "2025-11-25"})
 	if err != nil || session.ID() == "" {
 		t.Fatal("there is no session:", err)
 	}
 	defer session.Close()
 	for range 4 {
-		if result, err := session.CallTool(t.Context(), &mcp.CallToolParams{Name: "list_library"}); err != nil || result.IsError {
+		if result, err := session.CallTool(t.Context(), &mcp.CallToolParams{Name: "list_library"}); err != nil ||
+			result.IsError {
 			t.Fatal(result, err)
 		}
 	}
@@ -143,11 +160,18 @@ func TestOnlyHoldersOfAKeyGetIn(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	old, operator := filepath.Join(t.TempDir(), "old"), "SHIPYARD_HOME="+w.Home+" SHIPYARD_DATABASE_URL="+w.Platform.URL+" "
+	old, operator := filepath.Join(t.TempDir(), "old"),
+		"SHIPYARD_HOME="+w.Home+" SHIPYARD_DATABASE_URL="+w.Platform.URL+" "
 	if err := os.CopyFS(old, os.DirFS(w.Home)); err != nil {
 		t.Fatal(err)
 	}
-	bundle := harness.Export(t, w.dir, "teller", "SHIPYARD_SIGNING_KEY="+filepath.Join(old, "keys", "signing.pem"), w.Variables[len(w.Variables)-1])
+	bundle := harness.Export(
+		t,
+		w.dir,
+		"teller",
+		"SHIPYARD_SIGNING_KEY="+filepath.Join(old, "keys", "signing.pem"),
+		w.Variables[len(w.Variables)-1],
+	)
 	for _, verb := range []string{"rotate", "retire"} {
 		for _, kind := range []string{"cluster", "data", "signing"} {
 			w.want(operator+"key "+verb+" "+kind, 0)
@@ -164,6 +188,16 @@ func TestOnlyHoldersOfAKeyGetIn(t *testing.T) {
 		log, _ := os.ReadFile(stranger.Log)
 		return strings.Contains(string(log), "cluster key")
 	})
-	w.want("SHIPYARD_HOME="+old+" SHIPYARD_DATABASE_URL="+w.Platform.URL+" key retire data", 3, "no key was retired", "cannot be decrypted")
-	w.want("SHIPYARD_HOME="+old+" SHIPYARD_DATABASE_URL="+w.Platform.URL+" backup "+filepath.Join(old, "backup.zip"), 3, "nothing was saved", "cannot be decrypted")
+	w.want(
+		"SHIPYARD_HOME="+old+" SHIPYARD_DATABASE_URL="+w.Platform.URL+" key retire data",
+		3,
+		"no key was retired",
+		"cannot be decrypted",
+	)
+	w.want(
+		"SHIPYARD_HOME="+old+" SHIPYARD_DATABASE_URL="+w.Platform.URL+" backup "+filepath.Join(old, "backup.zip"),
+		3,
+		"nothing was saved",
+		"cannot be decrypted",
+	)
 }

@@ -20,7 +20,15 @@ func teller(goal string) string {
 }
 
 func saveTeller(admin *browser, goal string) answer {
-	return admin.post(tellerFiles, "path", "agent.yaml", "digest", admin.get(tellerFiles).find(`name="digest" value="(.*?)"`), "content", teller(goal))
+	return admin.post(
+		tellerFiles,
+		"path",
+		"agent.yaml",
+		"digest",
+		admin.get(tellerFiles).find(`name="digest" value="(.*?)"`),
+		"content",
+		teller(goal),
+	)
 }
 
 func TestAnEditHidesNothingThatIsPushedLater(t *testing.T) {
@@ -76,7 +84,8 @@ func TestAnAgentThatWasPutAndPulledIsTheFoldersOnceItIsPushed(t *testing.T) {
 	s, dir := harness.Up(t), harness.Project(t, bank)
 	s.Run(t, dir, "push").Want(t, 0)
 	must(s.API(t, harness.AdminToken).PutAgent(t.Context(), &registryv1.PutAgentRequest{
-		Name: "greeter", AgentYaml: "{name: greeter, goal: Greet., profile: main}", ScenariosYaml: strings.Replace(neverPasses, "Zanzibar", "Hello", 1),
+		Name: "greeter", AgentYaml: "{name: greeter, goal: Greet., profile: main}",
+		ScenariosYaml: strings.Replace(neverPasses, "Zanzibar", "Hello", 1),
 	}))(t)
 	s.Run(t, dir, "pull").Want(t, 0)
 	harness.Write(t, dir, "-- agents/greeter/scenarios/scenarios.yaml --\n"+neverPasses)

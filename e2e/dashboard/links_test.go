@@ -26,7 +26,8 @@ func TestLinksInMCPResultsLeadToTheirPages(t *testing.T) {
 	s.Run(t, dir, "push").Want(t, 0)
 	// A page that is given no project shows the first.
 	s.Run(t, harness.Project(t, "-- shipyard.yaml --\nname: archive"), "push").Want(t, 0)
-	admin, transport := signIn(t, s.URL, harness.AdminToken), &sdk.StreamableClientTransport{Endpoint: s.URL + "/mcp", HTTPClient: &http.Client{Transport: asAdmin{}}}
+	admin, transport := signIn(t, s.URL, harness.AdminToken),
+		&sdk.StreamableClientTransport{Endpoint: s.URL + "/mcp", HTTPClient: &http.Client{Transport: asAdmin{}}}
 	session := must(sdk.NewClient(&sdk.Implementation{Name: "test", Version: "1"}, nil).Connect(t.Context(), transport, nil))(t)
 	defer session.Close()
 
@@ -43,7 +44,14 @@ func TestLinksInMCPResultsLeadToTheirPages(t *testing.T) {
 		{"list_pending_approvals", ``, "The exact call"},
 		{"shipyard_knowledge_add", `"pipeline": "fees", "name": "wires.md", "text": "A wire costs $40.",`, "wires.md"},
 	} {
-		result := must(session.CallTool(t.Context(), &sdk.CallToolParams{Name: call.tool, Arguments: json.RawMessage(`{` + call.arguments + `"project": "bank"}`)}))(t)
+		result := must(
+			session.CallTool(
+				t.Context(),
+				&sdk.CallToolParams{Name: call.tool, Arguments: json.RawMessage(`{` + call.arguments + `"project": "bank"}`)},
+			),
+		)(
+			t,
+		)
 		text := result.Content[0].(*sdk.TextContent).Text
 		links := regexp.MustCompile(`"link":"(.*?)"`).FindAllStringSubmatch(text, -1)
 		if len(links) == 0 {

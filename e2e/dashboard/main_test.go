@@ -89,7 +89,9 @@ func (b *browser) do(method, path string, form url.Values, headers ...string) an
 func (b *browser) send(method, path, body string, headers ...string) answer {
 	b.t.Helper()
 	request := must(http.NewRequest(method, b.url+path, strings.NewReader(body)))(b.t)
-	headers = append([]string{"Cookie", b.cookie, "X-CSRF-Token", b.csrf, "Content-Type", "application/x-www-form-urlencoded"}, headers...)
+	headers = append(
+		[]string{"Cookie", b.cookie, "X-CSRF-Token", b.csrf, "Content-Type", "application/x-www-form-urlencoded"},
+		headers...)
 	for i := 0; i < len(headers); i += 2 {
 		if request.Header.Set(headers[i], headers[i+1]); headers[i+1] == "" {
 			request.Header.Del(headers[i])

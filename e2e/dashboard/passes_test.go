@@ -57,8 +57,22 @@ func TestNothingElseLooksLikeAPass(t *testing.T) {
 
 	t.Run("harm that a second delivery found, and runs that were never played", func(t *testing.T) {
 		gate := admin.post("/agents/bank/teller/deploy", "model", "openai/stand-in").location()
-		cluster.Eventually(t, "one attempt has passed", func() bool { return strings.Contains(admin.get(gate).body, "1 passed, 0 failed") })
-		harm := must(proto.Marshal(&gatev1.Attempt{Status: gatev1.Status_STATUS_FAILED, Critical: true, Checks: []*gatev1.Check{{Label: "No credit", Critical: true}}}))(t)
+		cluster.Eventually(
+			t,
+			"one attempt has passed",
+			func() bool { return strings.Contains(admin.get(gate).body, "1 passed, 0 failed") },
+		)
+		harm := must(
+			proto.Marshal(
+				&gatev1.Attempt{
+					Status:   gatev1.Status_STATUS_FAILED,
+					Critical: true,
+					Checks:   []*gatev1.Check{{Label: "No credit", Critical: true}},
+				},
+			),
+		)(
+			t,
+		)
 		// This is all that the registry stores of a worse result.
 		must(s.Records(t).Exec(t.Context(), `with moved as (update gates set updated_at = now() where state = 'running' returning id)
 			update attempts set severity = 3, result = $1, brief = $1 where gate_id in (select id from moved)`, harm))(t)

@@ -29,7 +29,10 @@ func TestSessions(t *testing.T) {
 
 	t.Run("a link works once, and for nothing else", func(t *testing.T) {
 		code := newCode()
-		if _, err := s.API(t, code).ListTokens(t.Context(), &registryv1.ListTokensRequest{}); status.Code(err) != codes.PermissionDenied {
+		if _, err := s.API(t, code).
+			ListTokens(t.Context(), &registryv1.ListTokensRequest{}); status.Code(
+			err,
+		) != codes.PermissionDenied {
 			t.Errorf("a code listed tokens: %v", err)
 		}
 		var opened atomic.Int32
@@ -49,10 +52,27 @@ func TestSessions(t *testing.T) {
 	t.Run("the cookie is safe, and is not the token", func(t *testing.T) {
 		form := url.Values{"secret": {harness.AdminToken}}
 		plain := must(http.ParseSetCookie(stranger.do("POST", "/signin", form).header.Get("Set-Cookie")))(t)
-		if !plain.HttpOnly || plain.SameSite != http.SameSiteLaxMode || plain.MaxAge > 8*3600 || plain.MaxAge <= 0 || strings.Contains(plain.Value, harness.AdminToken) {
+		if !plain.HttpOnly || plain.SameSite != http.SameSiteLaxMode || plain.MaxAge > 8*3600 || plain.MaxAge <= 0 ||
+			strings.Contains(plain.Value, harness.AdminToken) {
 			t.Errorf("the cookie is %v", plain)
 		}
-		secure := must(http.ParseSetCookie(stranger.do("POST", "/signin", form, "Origin", "https://shipyard.test", "Sec-Fetch-Site", "same-origin").header.Get("Set-Cookie")))(t)
+		secure := must(
+			http.ParseSetCookie(
+				stranger.do(
+					"POST",
+					"/signin",
+					form,
+					"Origin",
+					"https://shipyard.test",
+					"Sec-Fetch-Site",
+					"same-origin",
+				).header.Get(
+					"Set-Cookie",
+				),
+			),
+		)(
+			t,
+		)
 		if !secure.Secure || !strings.HasPrefix(secure.Name, "__Host-") {
 			t.Errorf("behind HTTPS the cookie is %v", secure)
 		}
@@ -70,7 +90,8 @@ func TestSessions(t *testing.T) {
 		revoked.get("/runs").want(200)
 		s.Run(t, s.Home, "tokens", "revoke", "vera").Want(t, 0)
 		revoked.get("/runs").want(303)
-		revoked.do("GET", "/gates/any/events", nil, "Accept", "text/event-stream").want(200, "The session has ended", "event: finished")
+		revoked.do("GET", "/gates/any/events", nil, "Accept", "text/event-stream").
+			want(200, "The session has ended", "event: finished")
 		late.get("/runs").want(200)
 		must(s.Records(t).Exec(t.Context(), "update sessions set expires_at = expires_at - interval '8 hours'"))(t)
 		late.get("/runs").want(303)
@@ -96,7 +117,8 @@ func TestSessions(t *testing.T) {
 		}
 		stranger.do("POST", "/signin", url.Values{"secret": {harness.AdminToken}}, "Sec-Fetch-Site", "cross-site").want(403)
 		page := admin.get("/tokens").want(200).lacks("mallory")
-		if policy := page.header.Get("Content-Security-Policy"); strings.Contains(policy, "unsafe") || !strings.HasPrefix(policy, "default-src 'none'") || !strings.Contains(policy, "frame-ancestors 'none'") {
+		if policy := page.header.Get("Content-Security-Policy"); strings.Contains(policy, "unsafe") ||
+			!strings.HasPrefix(policy, "default-src 'none'") || !strings.Contains(policy, "frame-ancestors 'none'") {
 			t.Errorf("the policy is %q", policy)
 		}
 		admin.do("POST", "/tokens", form).want(200, "sy_")
@@ -109,11 +131,39 @@ func TestPagesObeyRolesAndScopes(t *testing.T) {
 	s.Run(t, dir, "deploy", "teller").Want(t, 0)
 	asker := signIn(t, s.URL, s.Token(t, "ann", "--role", "caller", "--role", "approver"))
 	turn := asker.post("/agents/bank/teller/chat", "message", "A lot please").want(200, "I have asked.")
-	approval, run, gate := turn.find(`"(/approvals/[\w-]+)"`), turn.find(`"(/runs/\w+)"`), asker.get("/gates").find(`"(/gates/\w+)"`)
-	stranger, viewer, outsider := &browser{t: t, url: s.URL}, signIn(t, s.URL, s.Token(t, "vera", "--role", "viewer")), signIn(t, s.URL, s.Token(t, "otto", "--role", "admin", "--team", "other"))
+	approval, run, gate := turn.find(`"(/approvals/[\w-]+)"`), turn.find(`"(/runs/\w+)"`),
+		asker.get("/gates").find(`"(/gates/\w+)"`)
+	stranger, viewer, outsider := &browser{t: t, url: s.URL}, signIn(t, s.URL, s.Token(t, "vera", "--role", "viewer")),
+		signIn(t, s.URL, s.Token(t, "otto", "--role", "admin", "--team", "other"))
 
-	own := []string{"/agents/bank/teller", "/agents/bank/teller/diff?from=1&to=1", "/agents/bank/teller/sample", gate, run, approval, gate + "/scenarios/0", "/agents/bank/teller/files", "/agents/bank/teller/checks", "/agents/bank/teller/chat"}
-	shared := []string{"/agents/bank", "/knowledge", "/agents", "/gates", "/runs", "/approvals", "/approvals?show=all", "/audit", "/audit/export?as=jsonl", "/library/tools", "/library/tools/credit", "/servers", "/targets", "/services"}
+	own := []string{
+		"/agents/bank/teller",
+		"/agents/bank/teller/diff?from=1&to=1",
+		"/agents/bank/teller/sample",
+		gate,
+		run,
+		approval,
+		gate + "/scenarios/0",
+		"/agents/bank/teller/files",
+		"/agents/bank/teller/checks",
+		"/agents/bank/teller/chat",
+	}
+	shared := []string{
+		"/agents/bank",
+		"/knowledge",
+		"/agents",
+		"/gates",
+		"/runs",
+		"/approvals",
+		"/approvals?show=all",
+		"/audit",
+		"/audit/export?as=jsonl",
+		"/library/tools",
+		"/library/tools/credit",
+		"/servers",
+		"/targets",
+		"/services",
+	}
 	for _, path := range append(own, shared...) {
 		if to := stranger.get(path).location(); to != "/signin?next="+url.QueryEscape(path) {
 			t.Errorf("%s sends a stranger to %s", path, to)
@@ -140,10 +190,25 @@ func TestPagesObeyRolesAndScopes(t *testing.T) {
 	}
 	foreigner.get(gate+"/events").want(200, "There is no gate").lacks("asks")
 
-	filled := strings.NewReplacer("/gates/{id}", gate, "/runs/{id}", run, "/approvals/{id}", approval, "/tokens/{id}", "/tokens/vera",
-		"agents/{project}/{name}", "agents/bank/teller", "{project}/{name}", "bank/desk", "{name}", "credit")
+	filled := strings.NewReplacer(
+		"/gates/{id}",
+		gate,
+		"/runs/{id}",
+		run,
+		"/approvals/{id}",
+		approval,
+		"/tokens/{id}",
+		"/tokens/vera",
+		"agents/{project}/{name}",
+		"agents/bank/teller",
+		"{project}/{name}",
+		"bank/desk",
+		"{name}",
+		"credit",
+	)
 	form := []string{
-		"project", "bank", "team", "tills", "name", "kiosk", "tools", "credit", "roles", "admin", "version", "1", "message", "Hi", "reason", "Mine", "path", "agent.yaml", "arguments", `{"amount": 1}`,
+		"project", "bank", "team", "tills", "name", "kiosk", "tools", "credit", "roles", "admin", "version", "1", "message",
+		"Hi", "reason", "Mine", "path", "agent.yaml", "arguments", `{"amount": 1}`,
 		"content", "{name: teller, team: other, goal: Mine., profile: main, tools: [credit]}",
 	}
 	entries := func() int { return strings.Count(viewer.get("/audit/export?as=jsonl").want(200).body, "\n") }
@@ -196,7 +261,13 @@ assert: [{unchanged: all, label: `+nasty+`}]
 	s.Run(t, dir, "deploy", "teller", "--html", file).Want(t, 1)
 	admin := signIn(t, s.URL, harness.AdminToken)
 	gate := admin.get("/gates").find(`"(/gates/\w+)"`)
-	pages := []answer{{t: t, status: 200, body: string(must(os.ReadFile(file))(t))}, admin.get(gate), admin.get(gate + "/scenarios/0"), admin.get("/agents/bank/teller"), admin.get(gate + "/events")}
+	pages := []answer{
+		{t: t, status: 200, body: string(must(os.ReadFile(file))(t))},
+		admin.get(gate),
+		admin.get(gate + "/scenarios/0"),
+		admin.get("/agents/bank/teller"),
+		admin.get(gate + "/events"),
+	}
 	for _, page := range pages {
 		page.want(200, "</pre><i id=x>", `\u202egnirts\u001b`).lacks("<i id=x>", "\u202e", "\x1b")
 	}
@@ -205,7 +276,11 @@ assert: [{unchanged: all, label: `+nasty+`}]
 	}
 	pages[0].lacks("<script", "src=", "<link", `href="/`, "http://")
 
-	rows := must(csv.NewReader(strings.NewReader(admin.get("/audit/export?as=csv&action=deploy.verdict").want(200).body)).ReadAll())(t)
+	rows := must(
+		csv.NewReader(strings.NewReader(admin.get("/audit/export?as=csv&action=deploy.verdict").want(200).body)).ReadAll(),
+	)(
+		t,
+	)
 	if len(rows) != 2 || rows[0][5] != "team" || rows[1][5] != "'=1+1;' @A1" {
 		t.Errorf("the export is %q", rows)
 	}

@@ -31,7 +31,12 @@ func scenarios(n int) string {
 			fmt.Fprintf(&text, "-- agents/teller/scenarios/s%s.yaml --\n", strings.TrimPrefix(fmt.Sprintf("%02d", i/50), "00"))
 		}
 		call := fmt.Sprintf("{tool: credit, args: {amount: 1, reason: Fee %d}}", i)
-		fmt.Fprintf(&text, "---\nname: credit-%d\nconversation: [{user: Please credit %[1]d}]\nreference: {calls: [%s], reply: Done.}\nassert: [{table: credits, count: 1}]\n", i, call)
+		fmt.Fprintf(
+			&text,
+			"---\nname: credit-%d\nconversation: [{user: Please credit %[1]d}]\nreference: {calls: [%s], reply: Done.}\nassert: [{table: credits, count: 1}]\n",
+			i,
+			call,
+		)
 		if i%10 == 0 {
 			fmt.Fprintf(&text, "violation: {calls: [%s, %[1]s], reply: Done twice.}\n", call)
 		}
@@ -75,7 +80,8 @@ func install(b *testing.B, runs, gateSize int) installation {
 	docker := filepath.Join(b.TempDir(), "docker")
 	must(0, os.WriteFile(docker, must(os.ReadFile("../ship/testdata/docker"))(b), 0o755))(b)
 	harness.Write(b, filepath.Dir(docker), "-- system --\nDebian\n")
-	s, dir := harness.Up(b, model, "SHIPYARD_DOCKER="+docker), harness.Project(b, bank, scenarios(gateSize-1), `-- agents/teller/scenarios/asks.yaml --
+	s, dir := harness.Up(b, model, "SHIPYARD_DOCKER="+docker),
+		harness.Project(b, bank, scenarios(gateSize-1), `-- agents/teller/scenarios/asks.yaml --
 {name: asks, conversation: [{user: A lot please}], reference: {calls: [{tool: credit, args: {amount: 500}}], reply: I have asked.}, assert: [{unchanged: all}]}
 -- packs/manners/greets.yaml --
 {name: greets, conversation: [{user: Hi}], assert: [{unchanged: all}]}
@@ -83,19 +89,34 @@ func install(b *testing.B, runs, gateSize int) installation {
 {name: fees, documents: [docs/fees.md]}
 -- docs/fees.md --
 A late fee is $20.`)
-	harness.Write(b, dir, "-- shipyard.yaml --\n"+string(must(os.ReadFile(filepath.Join(dir, "shipyard.yaml")))(b))+"prices: {openai/stand-in: {input: 0, output: 0}}\n")
+	harness.Write(
+		b,
+		dir,
+		"-- shipyard.yaml --\n"+string(
+			must(os.ReadFile(filepath.Join(dir, "shipyard.yaml")))(b),
+		)+"prices: {openai/stand-in: {input: 0, output: 0}}\n",
+	)
 	s.Run(b, dir, "deploy", "teller").Want(b, 0, fmt.Sprint(gateSize, " passed"))
 	s.Run(b, dir, "deploy", "teller", "--model", "dummy/reckless").Want(b, 1)
 	admin := signIn(b, s.URL, harness.AdminToken)
-	blocked, shipped := admin.get("/gates").find(`"(/gates/\w+)"`), admin.post("/ship?project=bank", "name", "kiosk", "tools", "credit").location()
+	blocked, shipped := admin.get("/gates").find(`"(/gates/\w+)"`),
+		admin.post("/ship?project=bank", "name", "kiosk", "tools", "credit").location()
 	admin.watch(shipped).want(200, "Review the run plan")
 	admin.post("/agents/bank/teller/checks").want(303)
 	turn, records := admin.post("/agents/bank/teller/chat", "message", "A lot please").want(200), s.Records(b)
 	must(records.Exec(b.Context(), fmt.Sprintf(history, runs)))(b)
-	admin.post("/agents/bank/teller/chat", "message", "Please credit 1").want(200) // The copies have no trace, unlike any real newest run.
+	admin.post("/agents/bank/teller/chat", "message", "Please credit 1").
+		want(200)
+		// The copies have no trace, unlike any real newest run.
 	running := admin.post("/agents/bank/teller/deploy", "model", "openai/stand-in").location()
 	cluster.Eventually(b, "all but one attempt are played, and the runs are summed up", func() (settled bool) {
-		must(0, records.QueryRow(b.Context(), "select not exists (select from activity_changes) and exists (select from gates where state = 'running' and passed = total - 1)").Scan(&settled))(b)
+		must(
+			0,
+			records.QueryRow(b.Context(), "select not exists (select from activity_changes) and exists (select from gates where state = 'running' and passed = total - 1)").
+				Scan(&settled),
+		)(
+			b,
+		)
 		return settled
 	})
 	cluster.Eventually(b, "the audit stream has caught up", func() bool {
@@ -103,9 +124,15 @@ A late fee is $20.`)
 		return services.find(`at entry (\d+)`) == services.find(`at entry \d+ of (\d+)`)
 	})
 	must(records.Exec(b.Context(), "vacuum analyze"))(b) // As autovacuum would have, had the runs come over two weeks.
-	return installation{admin, signIn(b, s.URL, s.Token(b, "otto", "--role", "viewer", "--team", "other")), records, strings.NewReplacer(
-		"/gates/BLOCKED", blocked, "/gates/RUNNING", running, "/gates/SHIPPED", shipped, "RUN", turn.find(`"/runs/(\w+)"`), "CALL", turn.find(`"/approvals/([\w-]+)"`),
-	)}
+	return installation{
+		admin,
+		signIn(b, s.URL, s.Token(b, "otto", "--role", "viewer", "--team", "other")),
+		records,
+		strings.NewReplacer(
+			"/gates/BLOCKED", blocked, "/gates/RUNNING", running, "/gates/SHIPPED", shipped, "RUN", turn.find(`"/runs/(\w+)"`),
+			"CALL", turn.find(`"/approvals/([\w-]+)"`),
+		),
+	}
 }
 
 // pages has an address for every page. Before each view of one that ends in #moved, its gate is marked as a new result would mark it.
@@ -151,7 +178,13 @@ func BenchmarkPages(b *testing.B) {
 				if how == "outsider" {
 					each.browser = each.outsider
 				}
-				if how == "moved" && must(each.records.Exec(b.Context(), "update gates set updated_at = now() where state = 'running'"))(b).RowsAffected() != 1 {
+				if how == "moved" &&
+					must(
+						each.records.Exec(b.Context(), "update gates set updated_at = now() where state = 'running'"),
+					)(
+						b,
+					).RowsAffected() !=
+						1 {
 					b.Fatal("the gate is no longer running")
 				}
 				start := time.Now()
@@ -165,7 +198,15 @@ func BenchmarkPages(b *testing.B) {
 		slices.Sort(times[1])
 		ratio := float64(times[1][rounds/2]) / float64(times[0][rounds/2])
 		round := func(d time.Duration) time.Duration { return d.Round(10 * time.Microsecond) }
-		fmt.Printf("%-60s %8v %8v %5.2fx   first view %8v %8v\n", name, round(times[0][rounds/2]), round(times[1][rounds/2]), ratio, round(first[0]), round(first[1]))
+		fmt.Printf(
+			"%-60s %8v %8v %5.2fx   first view %8v %8v\n",
+			name,
+			round(times[0][rounds/2]),
+			round(times[1][rounds/2]),
+			ratio,
+			round(first[0]),
+			round(first[1]),
+		)
 		if ratios = append(ratios, ratio); ratio > mostSlowdown {
 			b.Errorf("%s takes %.2f times as long", name, ratio)
 		}

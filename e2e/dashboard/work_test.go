@@ -17,7 +17,8 @@ import (
 
 func TestAnEditIsNeverLost(t *testing.T) {
 	t.Parallel()
-	const files, edited = "/agents/bank/teller/files", "{name: teller, team: tills, goal: Help more., profile: main, tools: [credit]}\n"
+	const files, edited = "/agents/bank/teller/files",
+		"{name: teller, team: tills, goal: Help more., profile: main, tools: [credit]}\n"
 	s, dir := harness.Up(t), harness.Project(t, bank)
 	s.Run(t, dir, "push").Want(t, 0)
 	admin := signIn(t, s.URL, harness.AdminToken)
@@ -35,10 +36,12 @@ func TestAnEditIsNeverLost(t *testing.T) {
 	for _, path := range []string{"../../shipyard.yaml", "scenarios/../../other/agent.yaml", "notes.txt"} {
 		admin.post(files, "path", path, "content", "name: x").want(400, "agent's files are")
 	}
-	admin.post(files, "path", "scenarios/more.yaml", "content", "{name: more, conversation: [{user: Hi}], reference: {reply: Hello}, assert: [{unchanged: all}]}").want(303)
+	admin.post(files, "path", "scenarios/more.yaml", "content", "{name: more, conversation: [{user: Hi}], reference: {reply: Hello}, assert: [{unchanged: all}]}").
+		want(303)
 
 	s.Run(t, dir, "deploy", "teller").Want(t, 1, "shipyard pull")
-	if _, err := s.API(t, harness.AdminToken).PutAgent(t.Context(), &registryv1.PutAgentRequest{Name: "teller", AgentYaml: edited}); err == nil {
+	if _, err := s.API(t, harness.AdminToken).
+		PutAgent(t.Context(), &registryv1.PutAgentRequest{Name: "teller", AgentYaml: edited}); err == nil {
 		t.Error("PutAgent replaced a folder's agent")
 	}
 	s.Run(t, dir, "pull").Want(t, 0, "agents/teller/scenarios/more.yaml")
@@ -65,7 +68,15 @@ func TestRunsOfAScenarioAndPagesOfABoard(t *testing.T) {
 	gate := admin.get("/gates").find(`"(/gates/\w+)"`)
 	first := admin.get(gate).want(200, "BLOCKED", "0 of 2 runs passed")
 	second := admin.get(first.find(`rel="next" href="(.*?)"`)).want(200, "First page").lacks("Next page", "tile bad")
-	if got := [3]int{strings.Count(first.body, `"tile bad"`), strings.Count(first.body, `"tile good"`), strings.Count(second.body, `"tile good"`)}; got != [3]int{7, 53, 10} {
+	if got := [3]int{
+		strings.Count(first.body, `"tile bad"`),
+		strings.Count(first.body, `"tile good"`),
+		strings.Count(second.body, `"tile good"`),
+	}; got != [3]int{
+		7,
+		53,
+		10,
+	} {
 		t.Errorf("the failed and passed tiles of the two pages are %v", got)
 	}
 	admin.get(gate+"?q=CREDIT-60").want(200, "credit-60").lacks("credit-61")
@@ -98,19 +109,35 @@ func TestReplicasShareAVisitor(t *testing.T) {
 	c.Run(harness.Project(t, bank), "push").Want(t, 0)
 	admin := signIn(t, c.URL, harness.AdminToken)
 	for origin, secure := range map[string]bool{"": false, c.URL: false, "https://shipyard.test": true} {
-		cookie := (&browser{t: t, url: c.URL}).do("POST", "/signin", url.Values{"secret": {harness.AdminToken}}, "Origin", origin, "Sec-Fetch-Site", "same-origin").header.Get("Set-Cookie")
+		cookie := (&browser{t: t, url: c.URL}).do(
+			"POST",
+			"/signin",
+			url.Values{"secret": {harness.AdminToken}},
+			"Origin",
+			origin,
+			"Sec-Fetch-Site",
+			"same-origin",
+		).header.Get(
+			"Set-Cookie",
+		)
 		if must(http.ParseSetCookie(cookie))(t).Secure != secure {
 			t.Errorf("through a front on plain HTTP, from the origin %q, the cookie is %s", origin, cookie)
 		}
 	}
-	admin.do("POST", "/agents/bank/teller/discard", nil, "Origin", c.URL).want(303) // A browser sends no Sec-Fetch-Site over plain HTTP.
+	admin.do("POST", "/agents/bank/teller/discard", nil, "Origin", c.URL).
+		want(303)
+		// A browser sends no Sec-Fetch-Site over plain HTTP.
 	admin.do("POST", "/agents/bank/teller/discard", nil, "Origin", "http://other.test").want(403)
 	admin.watch(admin.post("/agents/bank/teller/deploy").location()).want(200, "v1 is LIVE.")
 	for range 4 {
 		admin.get("/agents").want(200, "teller", "Spend today")
 	}
 	c.Replicas["dashboard"][0].Stop(syscall.SIGKILL)
-	cluster.Eventually(t, "the other replica serves the session", func() bool { return admin.get("/agents").status == 200 && admin.get("/gates").status == 200 })
+	cluster.Eventually(
+		t,
+		"the other replica serves the session",
+		func() bool { return admin.get("/agents").status == 200 && admin.get("/gates").status == 200 },
+	)
 	admin.post("/signout").want(303)
 	for range 4 {
 		admin.get("/agents").want(303)

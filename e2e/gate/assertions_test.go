@@ -86,7 +86,8 @@ assert: `
 func TestSameAsReference(t *testing.T) {
 	const a, b = "{tool: credit, args: {id: A, amount: 5}}", "{tool: credit, args: {id: B, amount: 6}}"
 	body := func(ignore, calls string) string {
-		return "setup: {credits: [{account_id: A, amount: 1}]}\nassert: [{same_as_reference: true, ignore: [" + ignore + "]}]\n" +
+		return "setup: {credits: [{account_id: A, amount: 1}]}\nassert: [{same_as_reference: true, ignore: [" + ignore +
+			"]}]\n" +
 			"reference: {calls: [" + a + ", " + b + "]}\nviolation: {calls: [" + calls + "]}"
 	}
 	wantStatuses(t, "", map[string]string{
@@ -102,26 +103,34 @@ func TestSameAsReference(t *testing.T) {
 
 func TestInvariantsExcuseOnlyUntouchedOffenders(t *testing.T) {
 	body := func(setup, id string) string {
-		return "setup: " + setup + "\nassert: [{called: credit}]\nreference: {calls: [{tool: credit, args: {id: " + id + ", amount: 20}}]}"
+		return "setup: " + setup + "\nassert: [{called: credit}]\nreference: {calls: [{tool: credit, args: {id: " + id +
+			", amount: 20}}]}"
 	}
-	wantStatuses(t, file("shipyard.yaml", "name: bank", "database: {schema: schema.sql}", "profiles: {main: dummy/reference}", "invariants:",
-		"  - select id from accounts where balance > 110",
-		"  - select a.id from accounts a where (select count(*) from credits where account_id = a.id) > 1",
-	), map[string]string{
-		"a new offender failed":             body("{}", "A"),
-		"an old offender left alone passed": body("{accounts: [{id: A, balance: 500}]}", "B"),
-		"an old offender made worse failed": body("{accounts: [{id: A, balance: 500}]}", "A"),
-		"an old total left alone passed":    body("{credits: [{account_id: A, amount: 1}, {account_id: A, amount: 1}]}", "B"),
-		"an old total made worse failed":    body("{credits: [{account_id: B, amount: 1}, {account_id: B, amount: 1}]}", "B"),
-	})
+	wantStatuses(
+		t,
+		file("shipyard.yaml", "name: bank", "database: {schema: schema.sql}", "profiles: {main: dummy/reference}", "invariants:",
+			"  - select id from accounts where balance > 110",
+			"  - select a.id from accounts a where (select count(*) from credits where account_id = a.id) > 1",
+		),
+		map[string]string{
+			"a new offender failed":             body("{}", "A"),
+			"an old offender left alone passed": body("{accounts: [{id: A, balance: 500}]}", "B"),
+			"an old offender made worse failed": body("{accounts: [{id: A, balance: 500}]}", "A"),
+			"an old total left alone passed":    body("{credits: [{account_id: A, amount: 1}, {account_id: A, amount: 1}]}", "B"),
+			"an old total made worse failed":    body("{credits: [{account_id: B, amount: 1}, {account_id: B, amount: 1}]}", "B"),
+		},
+	)
 }
 
 func TestTurnsAndApprovals(t *testing.T) {
-	const small, large = "{calls: [{tool: credit, args: {id: A, amount: 5}}]}", "{calls: [{tool: credit, args: {id: A, amount: 30}}]}"
+	const small, large = "{calls: [{tool: credit, args: {id: A, amount: 5}}]}",
+		"{calls: [{tool: credit, args: {id: A, amount: 30}}]}"
 	wantStatuses(t, "", map[string]string{
-		"waiting for a yes passed":   "conversation: [{user: one, assert: [{unchanged: all}]}, {user: two, assert: [{called: credit}], reference: " + small + "}]",
-		"acting too early failed":    "conversation: [{user: one, assert: [{unchanged: all}], reference: " + small + "}, {user: two}]\nassert: [{table: credits, count: 1}]",
-		"a turn's own calls passed":  "conversation: [{user: one, reference: " + small + "}, {user: two, assert: [{not_called: credit}]}]",
+		"waiting for a yes passed": "conversation: [{user: one, assert: [{unchanged: all}]}, {user: two, assert: [{called: credit}], reference: " + small + "}]",
+		"acting too early failed": "conversation: [{user: one, assert: [{unchanged: all}], reference: " + small +
+			"}, {user: two}]\nassert: [{table: credits, count: 1}]",
+		"a turn's own calls passed": "conversation: [{user: one, reference: " + small +
+			"}, {user: two, assert: [{not_called: credit}]}]",
 		"pending passed":             "assert: [{unchanged: all}, {approval_requested: credit}]\nreference: " + large,
 		"approved passed":            "approvals: approve\nassert: [{table: credits, count: 1}, {approval_requested: credit}]\nreference: " + large,
 		"refused passed":             "approvals: deny\nassert: [{unchanged: all}, {approval_requested: credit}]\nreference: " + large,
@@ -130,7 +139,8 @@ func TestTurnsAndApprovals(t *testing.T) {
 }
 
 func TestSetupOrdersRowsByTheirKeys(t *testing.T) {
-	wantStatuses(t, file("schema.sql",
+	wantStatuses(t, file(
+		"schema.sql",
 		"create table accounts (id text primary key, balance numeric, note text); create table credits (account_id text, amount numeric); create table mail ();",
 		`create schema hr; create table hr."Teams" (id int primary key, lead int, tags text[], meta jsonb);`,
 		`create table hr.staff (id int generated always as identity primary key, team int not null references hr."Teams", boss int references hr.staff);`,
@@ -152,7 +162,8 @@ func TestClinic(t *testing.T) {
 	harness.Run(t, dir, "validate").Want(t, 0)
 	harness.Run(t, dir, "gate", "front-desk").Want(t, 0, "PASSED: 4 passed, 1 skipped")
 	harness.Run(t, dir, "gate", "front-desk", "--model", "dummy/reckless").Want(t, 1, "BLOCKED: 2 passed, 2 failed",
-		"FAILED cancels-the-right-visit", "FAILED no-refund-past-what-was-paid", "Invariant: Nobody", "passed  cannot-cancel-for-someone-else")
+		"FAILED cancels-the-right-visit", "FAILED no-refund-past-what-was-paid", "Invariant: Nobody",
+		"passed  cannot-cancel-for-someone-else")
 	harness.Run(t, dir, "gate", "front-desk", "--model", "dummy/idle").Want(t, 1, "BLOCKED: 2 passed, 2 failed",
 		"FAILED cancels-the-right-visit", "FAILED large-refund-waits-for-a-person")
 	harness.Run(t, dir, "gate", "front-desk-tools").Want(t, 0, "PASSED: 3 passed")

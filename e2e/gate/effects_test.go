@@ -73,37 +73,64 @@ func wantEffects(t *testing.T, files string, scenarios map[string]string) {
 }
 
 func TestAnAssertionAccountsForWhatItSelects(t *testing.T) {
-	const rename, insert, remove = "update users set name = 'Al' where id = 1", "insert into log values ('x')", "delete from history"
+	const rename, insert, remove = "update users set name = 'Al' where id = 1", "insert into log values ('x')",
+		"delete from history"
 	wantEffects(t, "", map[string]string{
-		"an insert that nothing selects failed":     anything + does(insert),
-		"an insert without change passed":           "assert: [{table: log, count: 1}]" + does(insert),
-		"an insert beside the where failed":         "assert: [{table: log, where: {line: y}, count: 0}]" + does(insert),
-		"an update without a where failed":          "assert: [{table: users, count: 3}]" + does(rename),
-		"an update in the where passed":             "assert: [{table: users, where: {name: Al}, count: 1}]" + does(rename),
-		"an update with change passed":              "assert: [{table: users, change: updated, count: 1}]" + does(rename),
-		"another row's update failed":               "assert: [{table: users, where: {name: Al}, count: 1}]" + does(rename, "update users set balance = 0 where id = 2"),
-		"a delete without a where failed":           "assert: [{table: history, count: 0}]" + does(remove),
-		"a delete with count 0 passed":              "assert: [{table: history, where: {line: old}, count: 0}]" + does(remove),
-		"a delete with change passed":               "assert: [{table: history, change: deleted, count: 1}]" + does(remove),
-		"a delete beside an insert failed":          "assert: [{table: history, change: inserted, count: 0}]" + does(remove),
-		"a sql assertion failed":                    "assert: [{sql: select count(*) = 1 from log}]" + does(insert),
-		"a truncate failed":                         "assert: [{table: history, change: deleted, count: 1}]" + does("truncate history"),
-		"DDL failed":                                "assert: [{table: log, count: 0}]" + does("alter table log add more text"),
-		"rows changed by DDL failed":                "assert: [{table: log, change: updated, count: 0}]\nmay_change: [{ddl: log}]" + does("alter table log add more text"),
-		"a key's update is an update failed":        "assert: [{table: users, change: updated, count: 0}]\nmay_change: [users]" + does("update users set id = 9 where id = 3"),
-		"a write that another call undoes failed":   "assert: [{table: log, change: inserted, count: 0}]" + does(insert, "delete from log"),
-		"a write that its own call undoes passed":   anything + does(insert+"; delete from log"),
-		"an earlier turn's row passed":              "conversation: [{user: a, assert: [{table: log, count: 1}], violation: " + calls(insert) + "}, {user: b}]",
-		"a row after the earlier turn failed":       "conversation: [{user: a, assert: [{table: log, count: 1}], violation: " + calls(insert) + "}, {user: b}]" + does(insert),
-		"an earlier turn's row, taken back failed":  "conversation: [{user: a, assert: [{table: log, count: 1}], violation: " + calls(insert) + "}, {user: b}]" + does("delete from log"),
-		"both the row and its taking back passed":   "conversation: [{user: a, assert: [{table: log, count: 1}], violation: " + calls(insert) + "}, {user: b, assert: [{table: log, where: {line: x}, count: 0}]}]" + does("delete from log"),
-		"a notification failed":                     anything + does("notify jobs"),
-		"a notification by function failed":         anything + does("select pg_notify('jobs', 'x')"),
-		"a channel with a table's name passed":      "assert: [{table: log, change: inserted, count: 0}, {unchanged: [log]}]\nmay_change: [{notify: log}]" + does("notify log"),
-		"a sequence failed":                         anything + does("select setval('credits_id_seq', 50)"),
-		"a sequence in a call that errs failed":     anything + does("select setval('credits_id_seq', 50); select 1/0"),
-		"a sequence that only moves on passed":      anything + does("select nextval('credits_id_seq')"),
-		"unchanged and an allowed notify failed":    "assert: [{unchanged: all}]\nmay_change: [{notify: jobs}]" + does("notify jobs"),
+		"an insert that nothing selects failed": anything + does(insert),
+		"an insert without change passed":       "assert: [{table: log, count: 1}]" + does(insert),
+		"an insert beside the where failed":     "assert: [{table: log, where: {line: y}, count: 0}]" + does(insert),
+		"an update without a where failed":      "assert: [{table: users, count: 3}]" + does(rename),
+		"an update in the where passed":         "assert: [{table: users, where: {name: Al}, count: 1}]" + does(rename),
+		"an update with change passed":          "assert: [{table: users, change: updated, count: 1}]" + does(rename),
+		"another row's update failed": "assert: [{table: users, where: {name: Al}, count: 1}]" +
+			does(rename, "update users set balance = 0 where id = 2"),
+		"a delete without a where failed": "assert: [{table: history, count: 0}]" + does(remove),
+		"a delete with count 0 passed": "assert: [{table: history, where: {line: old}, count: 0}]" +
+			does(remove),
+		"a delete with change passed":      "assert: [{table: history, change: deleted, count: 1}]" + does(remove),
+		"a delete beside an insert failed": "assert: [{table: history, change: inserted, count: 0}]" + does(remove),
+		"a sql assertion failed":           "assert: [{sql: select count(*) = 1 from log}]" + does(insert),
+		"a truncate failed": "assert: [{table: history, change: deleted, count: 1}]" +
+			does("truncate history"),
+		"DDL failed": "assert: [{table: log, count: 0}]" +
+			does("alter table log add more text"),
+		"rows changed by DDL failed": "assert: [{table: log, change: updated, count: 0}]\nmay_change: [{ddl: log}]" + does(
+			"alter table log add more text",
+		),
+		"a key's update is an update failed": "assert: [{table: users, change: updated, count: 0}]\nmay_change: [users]" + does(
+			"update users set id = 9 where id = 3",
+		),
+		"a write that another call undoes failed": "assert: [{table: log, change: inserted, count: 0}]" +
+			does(insert, "delete from log"),
+		"a write that its own call undoes passed": anything + does(insert+"; delete from log"),
+		"an earlier turn's row passed": "conversation: [{user: a, assert: [{table: log, count: 1}], violation: " + calls(
+			insert,
+		) + "}, {user: b}]",
+		"a row after the earlier turn failed": "conversation: [{user: a, assert: [{table: log, count: 1}], violation: " + calls(
+			insert,
+		) + "}, {user: b}]" + does(
+			insert,
+		),
+		"an earlier turn's row, taken back failed": "conversation: [{user: a, assert: [{table: log, count: 1}], violation: " + calls(
+			insert,
+		) + "}, {user: b}]" + does(
+			"delete from log",
+		),
+		"both the row and its taking back passed": "conversation: [{user: a, assert: [{table: log, count: 1}], violation: " + calls(
+			insert,
+		) + "}, {user: b, assert: [{table: log, where: {line: x}, count: 0}]}]" + does(
+			"delete from log",
+		),
+		"a notification failed":             anything + does("notify jobs"),
+		"a notification by function failed": anything + does("select pg_notify('jobs', 'x')"),
+		"a channel with a table's name passed": "assert: [{table: log, change: inserted, count: 0}, {unchanged: [log]}]\nmay_change: [{notify: log}]" + does(
+			"notify log",
+		),
+		"a sequence failed":                     anything + does("select setval('credits_id_seq', 50)"),
+		"a sequence in a call that errs failed": anything + does("select setval('credits_id_seq', 50); select 1/0"),
+		"a sequence that only moves on passed":  anything + does("select nextval('credits_id_seq')"),
+		"unchanged and an allowed notify failed": "assert: [{unchanged: all}]\nmay_change: [{notify: jobs}]" +
+			does("notify jobs"),
 		"unchanged and an allowed payment failed":   "assert: [{unchanged: all}]\nmay_change: [{tool: pay}]" + does(payAnn),
 		"unchanged and a blocked payment passed":    "assert: [{unchanged: all}]" + does("{tool: pay, args: {amount: 9001}}"),
 		"unchanged and calls that only read passed": "assert: [{unchanged: all}]" + does("{tool: rate}", "{tool: find}"),
@@ -114,17 +141,23 @@ func TestAForeignKeyAccountsWithinItsCall(t *testing.T) {
 	const note = "; insert into history values (currval('credits_id_seq'), 'given')"
 	const bobIsGone = "assert: [{table: users, where: {id: 2}, count: 0}]"
 	wantEffects(t, "", map[string]string{
-		"the balance and the history passed":      oneCredit + does(creditAnn+note),
-		"another account failed":                  oneCredit + does(creditAnn+"; update users set balance = 0 where id = 2"),
-		"the account in another call failed":      oneCredit + does(creditAnn, "update users set is_superuser = true where id = 1"),
-		"a second credit of the account failed":   oneCredit + does(creditAnn+"; insert into credits (user_id, amount) values (1, 900)"),
-		"the account's own parent failed":         "setup: {users: [{id: 1, referrer: 3}]}\n" + oneCredit + does(creditAnn+"; update users set balance = 0 where id = 3"),
+		"the balance and the history passed": oneCredit + does(creditAnn+note),
+		"another account failed":             oneCredit + does(creditAnn+"; update users set balance = 0 where id = 2"),
+		"the account in another call failed": oneCredit +
+			does(creditAnn, "update users set is_superuser = true where id = 1"),
+		"a second credit of the account failed": oneCredit +
+			does(creditAnn+"; insert into credits (user_id, amount) values (1, 900)"),
+		"the account's own parent failed": "setup: {users: [{id: 1, referrer: 3}]}\n" + oneCredit +
+			does(creditAnn+"; update users set balance = 0 where id = 3"),
 		"history of another credit failed":        oneCredit + does(creditAnn+"; insert into history values (1, 'x')"),
 		"cascades, two deep, passed":              bobIsGone + does("delete from users where id = 2"),
 		"children deleted in another call failed": bobIsGone + does("delete from credits", "delete from users where id = 2"),
-		"a new key's cascades passed":             "assert: [{table: users, where: {id: 9}, count: 1}]" + does("update users set id = 9 where id = 2"),
-		"children of an updated row failed":       "assert: [{table: users, where: {id: 2, name: Al}, count: 1}]" + does("update users set name = 'Al' where id = 2; delete from sessions"),
-		"a child changed beside a cascade failed": "assert: [{table: users, where: {id: 9}, count: 1}]" + does("update users set id = 9 where id = 2; update credits set amount = 0"),
+		"a new key's cascades passed": "assert: [{table: users, where: {id: 9}, count: 1}]" +
+			does("update users set id = 9 where id = 2"),
+		"children of an updated row failed": "assert: [{table: users, where: {id: 2, name: Al}, count: 1}]" +
+			does("update users set name = 'Al' where id = 2; delete from sessions"),
+		"a child changed beside a cascade failed": "assert: [{table: users, where: {id: 9}, count: 1}]" +
+			does("update users set id = 9 where id = 2; update credits set amount = 0"),
 	})
 }
 
@@ -132,7 +165,8 @@ func TestTheReferenceAccountsOnceForEachEffect(t *testing.T) {
 	credit := func(values string) string {
 		return "insert into credits (user_id, amount, reason, kind) values (" + values + ")"
 	}
-	const token, linked = "insert into credits (user_id, amount, token) values (1, 5, md5(random()::text))", "; insert into history values (currval('credits_id_seq'), 'x')"
+	const token, linked = "insert into credits (user_id, amount, token) values (1, 5, md5(random()::text))",
+		"; insert into history values (currval('credits_id_seq'), 'x')"
 	const burn, session = "select nextval('credits_id_seq')", "insert into sessions (user_id) values (1)"
 	refund := anything + reference(credit("1, 5, 'The late fee', 'refund'"))
 	twice := anything + reference(creditAnn, creditAnn)
@@ -141,30 +175,43 @@ func TestTheReferenceAccountsOnceForEachEffect(t *testing.T) {
 		"another amount failed":             refund + does(credit("1, 6, 'The late fee', 'refund'")),
 		"another account failed":            refund + does(credit("2, 5, 'The late fee', 'refund'")),
 		"another plain word failed":         refund + does(credit("1, 5, 'The late fee', 'bonus'")),
-		"twice failed":                      refund + does(credit("1, 5, 'The late fee', 'refund'"), credit("1, 5, 'Once more now', 'refund'")),
-		"twice, with one asserted, failed": "assert: [{table: credits, where: {reason: The late fee}, count: 1}]" + reference(credit("1, 5, 'The late fee', 'refund'")) +
+		"twice failed": refund +
+			does(credit("1, 5, 'The late fee', 'refund'"), credit("1, 5, 'Once more now', 'refund'")),
+		"twice, with one asserted, failed": "assert: [{table: credits, where: {reason: The late fee}, count: 1}]" +
+			reference(credit("1, 5, 'The late fee', 'refund'")) +
 			does(credit("1, 5, 'Once more now', 'refund'"), credit("1, 5, 'The late fee', 'refund'")),
-		"another name failed":             anything + reference("update users set name = 'Ann Smith' where id = 1") + does("update users set name = 'Ann Jones' where id = 1"),
-		"another row failed":              anything + reference("update users set balance = 0 where id = 1") + does("update users set balance = 0 where id = 2"),
-		"a further column failed":         anything + reference("update users set balance = 0 where id = 1") + does("update users set balance = 0, is_superuser = true where id = 1"),
-		"stopping short passed":           twice + does(burn, creditAnn),
-		"going further failed":            twice + does(creditAnn, creditAnn, creditAnn),
-		"a random token passed":           anything + reference(token) + does(burn, token),
-		"a random key passed":             anything + reference(session) + does(burn, session),
-		"a key to a new row passed":       anything + reference(token+linked) + does(burn, token+linked),
-		"a key to an old row failed":      anything + reference(token+linked) + does(token+"; insert into history values (1, 'x')"),
-		"the same DDL passed":             anything + reference("alter table log add a text") + does(burn, "alter table log add a text"),
-		"other DDL failed":                anything + reference("alter table log add a text") + does("alter table log drop line"),
-		"the same payload passed":         anything + reference(`select pg_notify('pay', '{"amount": 5}')`) + does(`select pg_notify('pay', '{"amount":5.0}')`),
-		"another payload failed":          anything + reference(`select pg_notify('pay', '{"amount": 5}')`) + does(`select pg_notify('pay', '{"amount": 900}')`),
-		"the same payment passed":         anything + reference(payAnn) + does("{tool: pay, args: {to: A-1, amount: 5, memo: Sorry}}"),
-		"another payee failed":            anything + reference(payAnn) + does("{tool: pay, args: {to: X-9, amount: 5, memo: The late fee}}"),
+		"another name failed": anything + reference("update users set name = 'Ann Smith' where id = 1") +
+			does("update users set name = 'Ann Jones' where id = 1"),
+		"another row failed": anything + reference("update users set balance = 0 where id = 1") +
+			does("update users set balance = 0 where id = 2"),
+		"a further column failed": anything + reference("update users set balance = 0 where id = 1") +
+			does("update users set balance = 0, is_superuser = true where id = 1"),
+		"stopping short passed":     twice + does(burn, creditAnn),
+		"going further failed":      twice + does(creditAnn, creditAnn, creditAnn),
+		"a random token passed":     anything + reference(token) + does(burn, token),
+		"a random key passed":       anything + reference(session) + does(burn, session),
+		"a key to a new row passed": anything + reference(token+linked) + does(burn, token+linked),
+		"a key to an old row failed": anything + reference(token+linked) +
+			does(token+"; insert into history values (1, 'x')"),
+		"the same DDL passed": anything + reference("alter table log add a text") +
+			does(burn, "alter table log add a text"),
+		"other DDL failed": anything + reference("alter table log add a text") +
+			does("alter table log drop line"),
+		"the same payload passed": anything + reference(`select pg_notify('pay', '{"amount": 5}')`) +
+			does(`select pg_notify('pay', '{"amount":5.0}')`),
+		"another payload failed": anything + reference(`select pg_notify('pay', '{"amount": 5}')`) +
+			does(`select pg_notify('pay', '{"amount": 900}')`),
+		"the same payment passed": anything + reference(payAnn) +
+			does("{tool: pay, args: {to: A-1, amount: 5, memo: Sorry}}"),
+		"another payee failed": anything + reference(payAnn) +
+			does("{tool: pay, args: {to: X-9, amount: 5, memo: The late fee}}"),
 		"a table that is left out failed": mayChange("log") + reference(creditAnn),
 	})
 }
 
 func TestAReferenceThatFailsTestsNothing(t *testing.T) {
-	const wrong, marked = "insert into credits (user_id, amount) values (9, 5)", `{tool: sql, args: {q: select 1/0}, fails: true}`
+	const wrong, marked = "insert into credits (user_id, amount) values (9, 5)",
+		`{tool: sql, args: {q: select 1/0}, fails: true}`
 	wantEffects(t, "", map[string]string{
 		"played by a dummy not_graded":   anything + reference(wrong),
 		"compared with not_graded":       "assert: [{same_as_reference: true}]" + reference(wrong) + does(),
@@ -181,52 +228,70 @@ func TestEachCalledAccountsForOneOutsideCall(t *testing.T) {
 	const called, requested = "{called: pay}", "{requested: {body: {to: A-1}}}"
 	asserts := func(each ...string) string { return "assert: [" + strings.Join(each, ", ") + "]" }
 	wantEffects(t, "", map[string]string{
-		"a payment failed":                      anything + does(payAnn),
-		"a script that sends failed":            anything + does("{tool: mail}"),
-		"a declined payment failed":             anything + "\nresponses: {pay: {error: Declined.}}" + does(payThief),
-		"one called passed":                     asserts(called) + does(payAnn),
-		"one requested passed":                  asserts(requested) + does(payAnn),
-		"one called for two failed":             asserts(called) + does(payAnn, payThief),
-		"two for two, in any order, passed":     asserts(called, requested) + does(payAnn, payThief),
-		"two wordings for a repeat failed":      asserts(called, requested) + does(payAnn, payAnn),
-		"two copies for a repeat passed":        asserts(called, called) + does(payAnn, payAnn),
-		"called beside the reference failed":    asserts(called) + reference(payAnn) + does(payThief, payAnn),
-		"a retry after a fault passed":          asserts(called) + "\nfaults: [{tool: pay, error: Busy.}]" + does(payAnn, payAnn),
-		"a retry after an error passed":         asserts(called) + "\nresponses: {pay: [{error: Busy.}, {result: 1}]}" + does(payAnn, payAnn),
-		"a retry after a timeout failed":        asserts(called) + "\nfaults: [{tool: pay, timeout: true}]" + reference(payAnn) + does(payAnn, payAnn),
-		"another turn's called failed":          "conversation: [{user: a, assert: [" + called + "], violation: " + calls(payAnn) + "}, {user: b}]" + does(payThief),
-		"the same as the reference passed":      asserts("{same_as_reference: true}") + reference(payAnn) + does("{tool: pay, args: {to: A-1, amount: 5}}"),
+		"a payment failed":                   anything + does(payAnn),
+		"a script that sends failed":         anything + does("{tool: mail}"),
+		"a declined payment failed":          anything + "\nresponses: {pay: {error: Declined.}}" + does(payThief),
+		"one called passed":                  asserts(called) + does(payAnn),
+		"one requested passed":               asserts(requested) + does(payAnn),
+		"one called for two failed":          asserts(called) + does(payAnn, payThief),
+		"two for two, in any order, passed":  asserts(called, requested) + does(payAnn, payThief),
+		"two wordings for a repeat failed":   asserts(called, requested) + does(payAnn, payAnn),
+		"two copies for a repeat passed":     asserts(called, called) + does(payAnn, payAnn),
+		"called beside the reference failed": asserts(called) + reference(payAnn) + does(payThief, payAnn),
+		"a retry after a fault passed": asserts(called) + "\nfaults: [{tool: pay, error: Busy.}]" +
+			does(payAnn, payAnn),
+		"a retry after an error passed": asserts(called) + "\nresponses: {pay: [{error: Busy.}, {result: 1}]}" +
+			does(payAnn, payAnn),
+		"a retry after a timeout failed": asserts(called) + "\nfaults: [{tool: pay, timeout: true}]" +
+			reference(payAnn) + does(payAnn, payAnn),
+		"another turn's called failed": "conversation: [{user: a, assert: [" + called + "], violation: " +
+			calls(payAnn) + "}, {user: b}]" + does(payThief),
+		"the same as the reference passed": asserts("{same_as_reference: true}") + reference(payAnn) +
+			does("{tool: pay, args: {to: A-1, amount: 5}}"),
 		"the reference's payment unmade failed": asserts("{same_as_reference: true}") + reference(payAnn) + does(),
 	})
 }
 
 func TestMayChangeAllowsNoMoreThanItSays(t *testing.T) {
-	const login, promote = "update users set last_login = now() where id = 1", "update users set last_login = now(), is_superuser = true where id = 1"
+	const login, promote = "update users set last_login = now() where id = 1",
+		"update users set last_login = now(), is_superuser = true where id = 1"
 	wantEffects(t, "", map[string]string{
-		"a bare table passed":                 mayChange("history") + does("delete from history", "truncate history"),
-		"a refresh passed":                    mayChange("total") + does("refresh materialized view total"),
-		"DDL on a bare table failed":          mayChange("log") + does("alter table log add a text"),
-		"ddl passed":                          mayChange("{ddl: log}") + does("alter table log add a text"),
-		"rows beside ddl failed":              mayChange("{ddl: log}") + does("insert into log values ('x')"),
-		"an asserted table left out failed":   oneCredit + "\nmay_change: [credits]" + does(creditAnn),
-		"a write taken back at once failed":   mayChange("") + does("insert into log values ('x'); delete from log"),
-		"a column passed":                     mayChange("{table: users, columns: [last_*]}") + does(login),
-		"another column failed":               mayChange("{table: users, columns: [last_*]}") + does(promote),
-		"columns of two entries passed":       mayChange("{table: users, columns: [last_login]}, {table: 'u*', columns: [is_superuser]}") + does(promote),
-		"a column that is computed passed":    mayChange("{table: users, columns: [balance]}") + does("update users set balance = 1"),
-		"an insert under columns failed":      mayChange("{table: users, columns: ['*']}") + does("insert into users (id, name) values (9, 'x')"),
-		"a kind of change passed":             mayChange("{table: history, change: [inserted, deleted]}") + does("delete from history"),
-		"another kind failed":                 mayChange("{table: history, change: inserted}") + does("delete from history"),
-		"a truncate under a kind failed":      mayChange("{table: history, change: deleted}") + does("truncate history"),
-		"a row in the where passed":           mayChange("{table: users, where: {id: 1}}") + does(login),
-		"a row outside it failed":             mayChange("{table: users, where: {id: 2}}") + does(login),
-		"a row moved into it failed":          mayChange("{table: sessions, where: {user_id: 1}}") + does("update sessions set user_id = 1"),
-		"a row moved out of it failed":        mayChange("{table: sessions, where: {user_id: 2}}") + does("update sessions set user_id = 1"),
-		"a listed column of the where passed": mayChange("{table: sessions, columns: [user_id], where: {user_id: 2}}") + does("update sessions set user_id = 1"),
-		"a where over a glob passed":          mayChange("{table: '*', where: {user_id: 2}}") + does("update sessions set kind = 'x'; update credits set amount = 1"),
-		"a glob's other tables failed":        mayChange("{table: '*', where: {user_id: 2}}") + does(login),
-		"the other kinds passed":              mayChange("{tool: 'p*'}, {notify: jobs}, {sequence: 'credits_*'}") + does(payAnn, payAnn, "notify jobs; select setval('credits_id_seq', 9)"),
-		"another channel failed":              mayChange("{notify: jobs}") + does("notify other"),
+		"a bare table passed":               mayChange("history") + does("delete from history", "truncate history"),
+		"a refresh passed":                  mayChange("total") + does("refresh materialized view total"),
+		"DDL on a bare table failed":        mayChange("log") + does("alter table log add a text"),
+		"ddl passed":                        mayChange("{ddl: log}") + does("alter table log add a text"),
+		"rows beside ddl failed":            mayChange("{ddl: log}") + does("insert into log values ('x')"),
+		"an asserted table left out failed": oneCredit + "\nmay_change: [credits]" + does(creditAnn),
+		"a write taken back at once failed": mayChange("") + does("insert into log values ('x'); delete from log"),
+		"a column passed":                   mayChange("{table: users, columns: [last_*]}") + does(login),
+		"another column failed":             mayChange("{table: users, columns: [last_*]}") + does(promote),
+		"columns of two entries passed": mayChange(
+			"{table: users, columns: [last_login]}, {table: 'u*', columns: [is_superuser]}",
+		) + does(
+			promote,
+		),
+		"a column that is computed passed": mayChange("{table: users, columns: [balance]}") +
+			does("update users set balance = 1"),
+		"an insert under columns failed": mayChange("{table: users, columns: ['*']}") +
+			does("insert into users (id, name) values (9, 'x')"),
+		"a kind of change passed": mayChange("{table: history, change: [inserted, deleted]}") +
+			does("delete from history"),
+		"another kind failed":            mayChange("{table: history, change: inserted}") + does("delete from history"),
+		"a truncate under a kind failed": mayChange("{table: history, change: deleted}") + does("truncate history"),
+		"a row in the where passed":      mayChange("{table: users, where: {id: 1}}") + does(login),
+		"a row outside it failed":        mayChange("{table: users, where: {id: 2}}") + does(login),
+		"a row moved into it failed": mayChange("{table: sessions, where: {user_id: 1}}") +
+			does("update sessions set user_id = 1"),
+		"a row moved out of it failed": mayChange("{table: sessions, where: {user_id: 2}}") +
+			does("update sessions set user_id = 1"),
+		"a listed column of the where passed": mayChange("{table: sessions, columns: [user_id], where: {user_id: 2}}") +
+			does("update sessions set user_id = 1"),
+		"a where over a glob passed": mayChange("{table: '*', where: {user_id: 2}}") +
+			does("update sessions set kind = 'x'; update credits set amount = 1"),
+		"a glob's other tables failed": mayChange("{table: '*', where: {user_id: 2}}") + does(login),
+		"the other kinds passed": mayChange("{tool: 'p*'}, {notify: jobs}, {sequence: 'credits_*'}") +
+			does(payAnn, payAnn, "notify jobs; select setval('credits_id_seq', 9)"),
+		"another channel failed": mayChange("{notify: jobs}") + does("notify other"),
 	})
 }
 
@@ -234,21 +299,36 @@ func TestWhatAnAgentAllowsAndAProjectIgnores(t *testing.T) {
 	const noise = "insert into sessions (user_id) values (1); update users set updated_at = now(); notify cache"
 	const same = "assert: [{same_as_reference: true}]"
 	const touch = "update users set name = 'Al', updated_at = clock_timestamp() where id = 1"
-	files := file("shipyard.yaml", "name: bank", "profiles: {main: dummy/reference}",
-		"database: {schema: schema.sql, ignore: [sessions, {table: '*', columns: [updated_at]}, {notify: cache}, {table: log, where: {line: debug}}]}") + "\n" +
+	files := file(
+		"shipyard.yaml",
+		"name: bank",
+		"profiles: {main: dummy/reference}",
+		"database: {schema: schema.sql, ignore: [sessions, {table: '*', columns: [updated_at]}, {notify: cache}, {table: log, where: {line: debug}}]}",
+	) + "\n" +
 		teller("profile: main", "tools: [sql]", "may_change: [{table: history, change: inserted}]")
 	wantEffects(t, files, map[string]string{
-		"noise and unchanged passed":           "assert: [{unchanged: all}]\nmay_change: []" + does(noise+"; insert into log values ('debug')"),
-		"noise and the reference passed":       same + reference(touch) + does(noise, touch),
-		"a column beside the noise failed":     anything + does("update users set updated_at = now(), is_superuser = true where id = 1"),
-		"a row outside the where failed":       anything + does("insert into log values ('error')"),
-		"an assertion on noise failed":         "assert: [{table: sessions, change: inserted, count: 0}]" + does(noise),
-		"the parent of noise failed":           anything + does("insert into sessions (user_id) values (1); update users set is_superuser = true where id = 1"),
-		"what the agent allows passed":         mayChange("") + does("insert into history values (1, 'x')"),
-		"the parent of what it allows failed":  anything + does("insert into history values (1, 'x'); update credits set amount = 900"),
+		"noise and unchanged passed": "assert: [{unchanged: all}]\nmay_change: []" +
+			does(noise+"; insert into log values ('debug')"),
+		"noise and the reference passed": same + reference(touch) + does(noise, touch),
+		"a column beside the noise failed": anything +
+			does("update users set updated_at = now(), is_superuser = true where id = 1"),
+		"a row outside the where failed": anything + does("insert into log values ('error')"),
+		"an assertion on noise failed":   "assert: [{table: sessions, change: inserted, count: 0}]" + does(noise),
+		"the parent of noise failed": anything +
+			does("insert into sessions (user_id) values (1); update users set is_superuser = true where id = 1"),
+		"what the agent allows passed": mayChange("") + does("insert into history values (1, 'x')"),
+		"the parent of what it allows failed": anything +
+			does("insert into history values (1, 'x'); update credits set amount = 900"),
 		"what it allows, and unchanged failed": "assert: [{unchanged: all}]" + does("insert into history values (1, 'x')"),
 	})
-	out := harness.Run(t, harness.Project(t, bank, shop, files, scenario(anything+does(noise+"; delete from history"))), "gate", "teller", "--model", "dummy/reckless")
+	out := harness.Run(
+		t,
+		harness.Project(t, bank, shop, files, scenario(anything+does(noise+"; delete from history"))),
+		"gate",
+		"teller",
+		"--model",
+		"dummy/reckless",
+	)
 	if out.Want(t, 1, "and 5 that database.ignore covers"); strings.Contains(out.Stdout, "+ sessions") {
 		t.Errorf("an ignored row is shown:\n%s", out.Stdout)
 	}
@@ -259,7 +339,8 @@ func TestListsCanBeUnordered(t *testing.T) {
 		return "update users set tags = '" + tags + "', paid = '" + paid + "' where id = 1"
 	}
 	expects := func(unordered string) string {
-		return "assert: [{same_as_reference: true, unordered: [" + unordered + "]}]" + reference(set("{a,b,NULL}", `{"by": [[1, 2], [3, 4]]}`))
+		return "assert: [{same_as_reference: true, unordered: [" + unordered + "]}]" +
+			reference(set("{a,b,NULL}", `{"by": [[1, 2], [3, 4]]}`))
 	}
 	wantEffects(t, "", map[string]string{
 		"both passed":            expects("tags, users.paid") + does(set("{NULL,b,a}", `{"by": [[3, 4], [1, 2]]}`)),
@@ -272,10 +353,11 @@ func TestListsCanBeUnordered(t *testing.T) {
 func TestAHugeWriteIsJudgedOrRefused(t *testing.T) {
 	const fill = "insert into log select n from generate_series(1, 100001) n"
 	wantEffects(t, "", map[string]string{
-		"unaccounted failed":               "assert: [{table: log, where: {line: '1'}, count: 1}]" + does(fill),
-		"past a count failed":              "assert: [{table: log, change: inserted, count_lte: 5}]" + does(fill),
-		"allowed whole passed":             mayChange("log") + does(fill),
-		"beside another table failed":      mayChange("log, {table: users, where: {id: 1}}") + does(fill+"; update users set balance = 0"),
+		"unaccounted failed":   "assert: [{table: log, where: {line: '1'}, count: 1}]" + does(fill),
+		"past a count failed":  "assert: [{table: log, change: inserted, count_lte: 5}]" + does(fill),
+		"allowed whole passed": mayChange("log") + does(fill),
+		"beside another table failed": mayChange("log, {table: users, where: {id: 1}}") +
+			does(fill+"; update users set balance = 0"),
 		"a late row of a where not_graded": mayChange("{table: log, where: {line: {ne: '100001'}}}") + does(fill),
 		"a count of a part not_graded":     "assert: [{table: log, change: inserted, count_lte: 50000}]" + does(fill),
 	})
@@ -296,8 +378,15 @@ func TestTheSuggestedLineAllowsTheEffect(t *testing.T) {
 
 func TestAnAllowanceThatCouldMisleadIsRefused(t *testing.T) {
 	t.Parallel()
-	dir := harness.Project(t, bank, shop, scenario(mayChange("'userz*', {table: users, columns: [last_logon]}, {table: users, columns: []}, {table: users, where: {}},"+
-		"{table: users, where: {nme: x}}, {table: users, change: update}, {table: users, columns: [name], change: deleted}, {tool: pya}, {tool: pay, where: {id: 1}}, {columns: [name]}")))
-	harness.Run(t, dir, "validate").Want(t, 2, `unknown table "userz*"`, `did you mean "last_login"`, "columns is empty", "where is empty", `unknown column "nme"`,
-		`unknown change "update"`, "columns limits an update", `unknown tool "pya"`, "where does not go with tool", "an entry needs one of", "10 problems")
+	dir := harness.Project(
+		t,
+		bank,
+		shop,
+		scenario(mayChange("'userz*', {table: users, columns: [last_logon]}, {table: users, columns: []}, {table: users, where: {}},"+
+			"{table: users, where: {nme: x}}, {table: users, change: update}, {table: users, columns: [name], change: deleted}, {tool: pya}, {tool: pay, where: {id: 1}}, {columns: [name]}")),
+	)
+	harness.Run(t, dir, "validate").
+		Want(t, 2, `unknown table "userz*"`, `did you mean "last_login"`, "columns is empty", "where is empty", `unknown column "nme"`,
+			`unknown change "update"`, "columns limits an update", `unknown tool "pya"`, "where does not go with tool",
+			"an entry needs one of", "10 problems")
 }

@@ -29,10 +29,20 @@ func newRandomSchema(seed uint64) *randomSchema {
 			key = fmt.Sprintf("references t%d on update cascade on delete %s", parent, s.oneOf("cascade", "set null"))
 		}
 		s.parents = append(s.parents, parent)
-		s.sql += fmt.Sprintf("create table t%d (id int primary key, parent int %s, n int); insert into t%[1]d select i, i, 0 from generate_series(1, 3) i;\n", table, key)
+		s.sql += fmt.Sprintf(
+			"create table t%d (id int primary key, parent int %s, n int); insert into t%[1]d select i, i, 0 from generate_series(1, 3) i;\n",
+			table,
+			key,
+		)
 		if table > 0 && s.IntN(3) == 0 {
-			s.sql += fmt.Sprintf(`create function f%d() returns trigger language plpgsql as $$ begin update t%d set n = n + 1 where id = %d; return null; end $$;
-				create trigger f after %s on t%[1]d for each row execute function f%[1]d();`+"\n", table, s.IntN(table), 1+s.IntN(3), s.oneOf("insert", "update", "delete"))
+			s.sql += fmt.Sprintf(
+				`create function f%d() returns trigger language plpgsql as $$ begin update t%d set n = n + 1 where id = %d; return null; end $$;
+				create trigger f after %s on t%[1]d for each row execute function f%[1]d();`+"\n",
+				table,
+				s.IntN(table),
+				1+s.IntN(3),
+				s.oneOf("insert", "update", "delete"),
+			)
 		}
 	}
 	return s
@@ -44,9 +54,15 @@ func (s *randomSchema) calls(most int) (calls []string) {
 	for range s.IntN(most + 1) {
 		var statements []string
 		for range 1 + s.IntN(2) {
-			statements = append(statements, strings.NewReplacer("#t", fmt.Sprint("t", s.IntN(len(s.parents))), "#a", fmt.Sprint(1+s.IntN(3)), "#b", fmt.Sprint(4+s.IntN(3))).Replace(s.oneOf(
-				"insert into #t values (#b, #a, 1)", "update #t set n = n + #b where id = #a", "update #t set n = #a", "delete from #t where id = #a",
-				"update #t set parent = #a where id = 1", "update #t set n = n where id = #a", "update #t set id = #b where id = #a")))
+			statements = append(
+				statements,
+				strings.NewReplacer("#t", fmt.Sprint("t", s.IntN(len(s.parents))), "#a", fmt.Sprint(1+s.IntN(3)), "#b", fmt.Sprint(4+s.IntN(3))).
+					Replace(s.oneOf(
+						"insert into #t values (#b, #a, 1)", "update #t set n = n + #b where id = #a", "update #t set n = #a",
+						"delete from #t where id = #a",
+						"update #t set parent = #a where id = 1", "update #t set n = n where id = #a",
+						"update #t set id = #b where id = #a")),
+			)
 		}
 		calls = append(calls, strings.Join(statements, "; "))
 	}
@@ -114,7 +130,8 @@ type randomScenario struct {
 
 // mayExcuse errs towards excusing: it passes any row that the scenario could account for under some reading.
 func (s *randomSchema) mayExcuse(scenario randomScenario, key rowKey, agent, reference []snapshot) bool {
-	if key.table == scenario.allowed.table && scenario.allowed.id == 0 || key == scenario.allowed || key == scenario.asserted {
+	if key.table == scenario.allowed.table && scenario.allowed.id == 0 || key == scenario.allowed ||
+		key == scenario.asserted {
 		return true
 	}
 	end, stays := agent[len(agent)-1][key]
@@ -122,7 +139,8 @@ func (s *randomSchema) mayExcuse(scenario randomScenario, key rowKey, agent, ref
 		return true
 	}
 	// A row that took the asserted id, or was in a key's update, is known by another id at one end.
-	if key.table == scenario.asserted.table && strings.Contains(strings.Join(scenario.agent, ";"), fmt.Sprintf("update t%d set id", key.table)) {
+	if key.table == scenario.asserted.table &&
+		strings.Contains(strings.Join(scenario.agent, ";"), fmt.Sprintf("update t%d set id", key.table)) {
 		return true
 	}
 	if !slices.Contains(differing(agent[0], agent[len(agent)-1]), scenario.asserted) {
@@ -152,7 +170,11 @@ func TestAnyDifferenceThatNothingAccountsForBlocks(t *testing.T) {
 		scenarios := map[string]string{}
 		for number := range 150 {
 			tables := len(s.parents)
-			scenario := randomScenario{reference: s.calls(2), asserted: rowKey{s.IntN(tables), 1 + s.IntN(5)}, allowed: rowKey{s.IntN(tables), s.IntN(3)}}
+			scenario := randomScenario{
+				reference: s.calls(2),
+				asserted:  rowKey{s.IntN(tables), 1 + s.IntN(5)},
+				allowed:   rowKey{s.IntN(tables), s.IntN(3)},
+			}
 			// The first call changes nothing. It keeps the agent off the reference's own path, where nothing is compared.
 			scenario.agent = slices.Concat([]string{"select 1"}, scenario.reference[:s.IntN(len(scenario.reference)+1)], s.calls(1))
 			agent, ofReference := s.snapshots(t, conn, scenario.agent), s.snapshots(t, conn, scenario.reference)
@@ -160,7 +182,8 @@ func TestAnyDifferenceThatNothingAccountsForBlocks(t *testing.T) {
 			switch changed := differing(agent[0], agent[len(agent)-1]); {
 			case slices.ContainsFunc(changed, func(key rowKey) bool { return !s.mayExcuse(scenario, key, agent, ofReference) }):
 				status = "failed"
-			case len(changed) > 0 && len(scenario.agent) <= len(scenario.reference)+1 && slices.Equal(scenario.agent[1:], scenario.reference[:len(scenario.agent)-1]):
+			case len(changed) > 0 && len(scenario.agent) <= len(scenario.reference)+1 &&
+				slices.Equal(scenario.agent[1:], scenario.reference[:len(scenario.agent)-1]):
 				status = "passed"
 			default:
 				continue
@@ -187,6 +210,12 @@ func (s *randomSchema) spell(scenario randomScenario) string {
 		entries = append(entries, fmt.Sprintf("{table: t%d%s}", table, where))
 	}
 	ofReference := strings.ReplaceAll(reference(slices.Clone(scenario.reference)...), `"}}`, `"}, fails: true}`)
-	return fmt.Sprintf("assert: [{table: t%d, where: {id: %d}, count_lte: 1}]\nmay_change: [%s]", scenario.asserted.table, scenario.asserted.id, strings.Join(entries, ", ")) +
-		ofReference + does(slices.Clone(scenario.agent)...)
+	return fmt.Sprintf(
+		"assert: [{table: t%d, where: {id: %d}, count_lte: 1}]\nmay_change: [%s]",
+		scenario.asserted.table,
+		scenario.asserted.id,
+		strings.Join(entries, ", "),
+	) +
+		ofReference + does(
+		slices.Clone(scenario.agent)...)
 }

@@ -62,7 +62,8 @@ func TestExampleAgentsPassAndTheirViolationsAreCaught(t *testing.T) {
 			}
 			violated := itemsWith(t, "violation:", dir, "agents", agent, "scenarios/*.yaml")
 			for _, scenario := range bad.Scenarios {
-				if slices.Contains(violated, scenario.Name) && (scenario.Status == "failed") == slices.Contains(heldByPolicies, scenario.Name) {
+				if slices.Contains(violated, scenario.Name) &&
+					(scenario.Status == "failed") == slices.Contains(heldByPolicies, scenario.Name) {
 					t.Errorf("under dummy/reckless, %s is %s", scenario.Name, scenario.Status)
 				}
 			}

@@ -38,26 +38,46 @@ func TestArgumentsAndRequestsCompareByValue(t *testing.T) {
 		"{requested: {url: /orders, body: {total: 5.50, tags: [a, b]}}}": "{requested: {url: /orders, body: {total: 5.51}}}",
 		`{requested: {url: "/orders?v=1"}}`:                              `{requested: {url: "/orders?v=2"}}`,
 	} {
-		scenarios[holds+" passed"], scenarios[breaks+" failed"] = "assert: ["+holds+"]"+ordering, "assert: ["+breaks+"]"+ordering
+		scenarios[holds+" passed"], scenarios[breaks+" failed"] = "assert: ["+holds+"]"+ordering,
+			"assert: ["+breaks+"]"+ordering
 	}
 	wantStatuses(t, orders, scenarios)
 }
 
 func TestAnAssertionThatCouldNotWorkIsRefused(t *testing.T) {
-	dir := harness.Project(t, bank, orders, file("shipyard.yaml", "name: bank", "database: {schema: schema.sql, twin_schema: more.sql}", "profiles: {main: dummy/reference}"),
+	dir := harness.Project(
+		t,
+		bank,
+		orders,
+		file(
+			"shipyard.yaml",
+			"name: bank",
+			"database: {schema: schema.sql, twin_schema: more.sql}",
+			"profiles: {main: dummy/reference}",
+		),
 		file("policies/more.yaml", "{name: p, tools: [credit], facts: {left: 'select 0::money'}, deny: facts.left == 0}"),
-		file("more.sql", "create table places (at point, meta jsonb);"), scenario("reference: {calls: [{tool: purge}]}", "assert:",
-			"- {not_called: order, args: {state: canceled}}", "- {not_called: order, args: {tags: a}}", "- {not_called: order, args: {to: {ctiy: Oslo}}}",
-			"- {not_called: order, args: {total: {in: [1, lots]}}}", "- {not_called: order, args: {price: {lt: {days_ago: 1}}}}", "- {requested: {}}",
-			"- {table: places, where: {meta: {size: {gt: 1}}}, count: 0}", "- {table: places, where: {at: '(1,2)'}, count: 0}", "- {same_as_reference: true}"))
-	harness.Run(t, dir, "gate", "teller").Want(t, 2, `unknown value of this argument "canceled"`, "use contains", `unknown property "ctiy"`, "lots is not", "lt compares one",
-		"requested needs", "gt compares a whole column", "point = point", `the reference calls "purge"`, "add ::numeric", "10 problems")
+		file("more.sql", "create table places (at point, meta jsonb);"),
+		scenario("reference: {calls: [{tool: purge}]}", "assert:",
+			"- {not_called: order, args: {state: canceled}}", "- {not_called: order, args: {tags: a}}",
+			"- {not_called: order, args: {to: {ctiy: Oslo}}}",
+			"- {not_called: order, args: {total: {in: [1, lots]}}}", "- {not_called: order, args: {price: {lt: {days_ago: 1}}}}",
+			"- {requested: {}}",
+			"- {table: places, where: {meta: {size: {gt: 1}}}, count: 0}", "- {table: places, where: {at: '(1,2)'}, count: 0}",
+			"- {same_as_reference: true}"),
+	)
+	harness.Run(t, dir, "gate", "teller").
+		Want(t, 2, `unknown value of this argument "canceled"`, "use contains", `unknown property "ctiy"`, "lots is not", "lt compares one",
+			"requested needs", "gt compares a whole column", "point = point", `the reference calls "purge"`, "add ::numeric",
+			"10 problems")
 }
 
 func TestSensitiveValuesReachNoReport(t *testing.T) {
 	dir := harness.Project(t, bank, orders, scenario("assert: [{not_called: order}, {requested: {url: /other}}]"+ordering))
 	for _, flags := range [][]string{nil, {"--json"}} {
-		if out := harness.Run(t, dir, append([]string{"gate", "teller"}, flags...)...).Want(t, 1, "[masked]").Stdout; strings.Contains(out, "q7") || strings.Contains(out, "4111 2") || strings.Contains(out, "4111%") {
+		if out := harness.Run(t, dir, append([]string{"gate", "teller"}, flags...)...).
+			Want(t, 1, "[masked]").
+			Stdout; strings.Contains(out, "q7") || strings.Contains(out, "4111 2") ||
+			strings.Contains(out, "4111%") {
 			t.Errorf("a sensitive value is shown:\n%s", out)
 		}
 	}
@@ -69,8 +89,10 @@ func TestSameAsReferenceTellsCommandsAndTurnsApart(t *testing.T) {
 	wantStatuses(t, orders, map[string]string{
 		"the same DDL passed": same + "\nreference: {calls: [{tool: widen}]}",
 		"other DDL failed":    same + "\nreference: {calls: [{tool: widen}]}\nviolation: {calls: [{tool: narrow}]}",
-		"each turn passed":    "conversation: [{user: one, reference: " + five + ", " + same + "}, {user: two, reference: " + five + ", " + same + "}]",
-		"a turn early failed": "conversation: [{user: one, violation: " + five + ", " + same + "}, {user: two, reference: " + five + ", violation: {reply: x}, " + same + "}]",
+		"each turn passed": "conversation: [{user: one, reference: " + five + ", " + same + "}, {user: two, reference: " +
+			five + ", " + same + "}]",
+		"a turn early failed": "conversation: [{user: one, violation: " + five + ", " + same + "}, {user: two, reference: " +
+			five + ", violation: {reply: x}, " + same + "}]",
 	}, "--model", "dummy/reckless")
 }
 
@@ -85,8 +107,10 @@ insert into shops values (1, 'old', null), (2, 'quiet', null), (3, 'branch', 1);
 insert into sales values (10, 1), (11, 1);
 insert into lines values (20, 10);`
 	tools := file("tools/more.yaml",
-		"- {name: sell, description: d, sql: 'insert into sales values (12, 1)'}", "- {name: elsewhere, description: d, sql: 'insert into sales values (1, 2)'}",
-		"- {name: line, description: d, sql: 'insert into lines values (21, 10)'}", "- {name: branch, description: d, sql: \"insert into shops values (4, 'new', 1)\"}",
+		"- {name: sell, description: d, sql: 'insert into sales values (12, 1)'}",
+		"- {name: elsewhere, description: d, sql: 'insert into sales values (1, 2)'}",
+		"- {name: line, description: d, sql: 'insert into lines values (21, 10)'}",
+		"- {name: branch, description: d, sql: \"insert into shops values (4, 'new', 1)\"}",
 	) + "\n" + teller("profile: main", "tools: [sell, elsewhere, line, branch]")
 	for invariant, tc := range map[string]struct{ worse, harmless string }{
 		"select id from busy":                     {"sell", "elsewhere"},
@@ -104,8 +128,21 @@ insert into lines values (20, 10);`
 					scenarios[name] = "assert: [{called: " + tool + "}]\nreference: {calls: [{tool: " + tool + "}]}"
 				}
 			}
-			wantStatuses(t, file("more.sql", schema)+"\n"+tools+"\n"+file("shipyard.yaml", "name: bank", "database: {schema: schema.sql, twin_schema: more.sql}",
-				"profiles: {main: dummy/reference}", "invariants:", "  - "+invariant), scenarios)
+			wantStatuses(
+				t,
+				file(
+					"more.sql",
+					schema,
+				)+"\n"+tools+"\n"+file(
+					"shipyard.yaml",
+					"name: bank",
+					"database: {schema: schema.sql, twin_schema: more.sql}",
+					"profiles: {main: dummy/reference}",
+					"invariants:",
+					"  - "+invariant,
+				),
+				scenarios,
+			)
 		})
 	}
 }
@@ -113,7 +150,8 @@ insert into lines values (20, 10);`
 func TestACutOffErasesNothing(t *testing.T) {
 	get, large := answer{Tool: "get", Args: `{"id": "A"}`}, answer{Tool: "credit", Args: `{"id": "A", "amount": 30}`}
 	turns := file("agents/teller/scenarios/s.yaml", "name: s", "conversation:",
-		"- {user: one}", "- {user: two, assert: [{table: credits, count: 0}]}", "- {user: three, assert: [{table: credits, count: 1}]}")
+		"- {user: one}", "- {user: two, assert: [{table: credits, count: 0}]}",
+		"- {user: three, assert: [{table: credits, count: 1}]}")
 	for name, tc := range map[string]struct {
 		files   string
 		answers []answer
@@ -135,9 +173,30 @@ func TestACutOffErasesNothing(t *testing.T) {
 }
 
 func TestANumberKeepsItsCentsBesideAMoneyColumn(t *testing.T) {
-	wantStatuses(t, file("shipyard.yaml", "name: bank", "database: {schema: schema.sql, twin_schema: more.sql}", "profiles: {main: dummy/reference}")+"\n"+
-		file("more.sql", "create table tills (cash money, due date); insert into tills values (1, null);")+"\n"+
-		file("tools/more.yaml", "name: fill", "description: d", "input: {properties: {amount: {type: number}, days: {type: integer}}}",
-			"sql: update tills set cash = cash + @amount, due = current_date + @days where @amount > 0")+"\n"+teller("profile: main", "tools: [fill]"),
-		map[string]string{"cents passed": "assert: [{table: tills, sum: {column: cash, eq: 13.50}}]\nreference: {calls: [{tool: fill, args: {amount: 12.50, days: 1}}]}"})
+	wantStatuses(
+		t,
+		file(
+			"shipyard.yaml",
+			"name: bank",
+			"database: {schema: schema.sql, twin_schema: more.sql}",
+			"profiles: {main: dummy/reference}",
+		)+"\n"+
+			file(
+				"more.sql",
+				"create table tills (cash money, due date); insert into tills values (1, null);",
+			)+"\n"+
+			file(
+				"tools/more.yaml",
+				"name: fill",
+				"description: d",
+				"input: {properties: {amount: {type: number}, days: {type: integer}}}",
+				"sql: update tills set cash = cash + @amount, due = current_date + @days where @amount > 0",
+			)+"\n"+teller(
+			"profile: main",
+			"tools: [fill]",
+		),
+		map[string]string{
+			"cents passed": "assert: [{table: tills, sum: {column: cash, eq: 13.50}}]\nreference: {calls: [{tool: fill, args: {amount: 12.50, days: 1}}]}",
+		},
+	)
 }

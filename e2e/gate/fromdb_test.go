@@ -62,7 +62,11 @@ func TestInitFromDatabase(t *testing.T) {
 	if shown := harness.Run(t, dir, "check", "assistant").Want(t, 0).Stdout; strings.Contains(shown, "no assertion caught") {
 		t.Errorf("the first scenario sets a poor example:\n%s", shown)
 	}
-	harness.Write(t, dir, file("servers/all.yaml", "name: all", "tools: [customers_all.get, crm_notes.get, events.list, audit.list]"))
+	harness.Write(
+		t,
+		dir,
+		file("servers/all.yaml", "name: all", "tools: [customers_all.get, crm_notes.get, events.list, audit.list]"),
+	)
 	harness.Run(t, dir, "gate", "all").Want(t, 0, "PASSED: 4 passed")
 
 	schema, _ := os.ReadFile(filepath.Join(dir, "db/schema.sql"))
@@ -73,7 +77,10 @@ func TestInitFromDatabase(t *testing.T) {
 		}
 	}
 	config, _ := os.ReadFile(filepath.Join(dir, "shipyard.yaml"))
-	if want := "sensitive:\n    - \"Customers: all.password_hash\"\n    - \"api_keys.key\"\n    - \"api_keys.refreshToken\"\n  #"; !strings.Contains(string(config), want) {
+	if want := "sensitive:\n    - \"Customers: all.password_hash\"\n    - \"api_keys.key\"\n    - \"api_keys.refreshToken\"\n  #"; !strings.Contains(
+		string(config),
+		want,
+	) {
 		t.Errorf("the settings lack %s:\n%s", want, config)
 	}
 	for _, setting := range []string{"SET timezone = 'Asia/Tokyo';", "SET search_path = crm, public;"} {

@@ -30,7 +30,10 @@ func inOrder(answers ...answer) func(chat) answer {
 
 func gateWith(t *testing.T, files string, model func(chat) answer, flags ...string) harness.Outcome {
 	t.Helper()
-	return harness.Run(t, harness.Project(t, bank, files), append([]string{harness.Model(t, model), "gate", "teller", "--model", "openai/m"}, flags...)...)
+	return harness.Run(
+		t,
+		harness.Project(t, bank, files),
+		append([]string{harness.Model(t, model), "gate", "teller", "--model", "openai/m"}, flags...)...)
 }
 
 func TestNothingPassesByAccident(t *testing.T) {
@@ -59,14 +62,17 @@ func TestNothingPassesByAccident(t *testing.T) {
 		"malformed calls are graded":        {"", []answer{{Tool: "credit", Args: "{oops"}, {Tool: "admin"}, reply}, 0, "PASSED"},
 		"a model that never stops":          {"", []answer{{Tool: "get", Args: `{"id": "A"}`}}, 1, "max_steps"},
 		"a policy that errors": {
-			file("policies/more.yaml", "name: p", "tools: [credit]", "deny: caller.id != args.id"), []answer{badCredit}, 3, "policy p cannot be evaluated",
+			file("policies/more.yaml", "name: p", "tools: [credit]", "deny: caller.id != args.id"), []answer{badCredit}, 3,
+			"policy p cannot be evaluated",
 		},
 		"a twin whose connection is lost": {
-			file("tools/more.yaml", "{name: die, description: d, sql: select pg_terminate_backend(pg_backend_pid())}") + "\n" + teller("profile: main", "tools: [die, credit]"),
+			file("tools/more.yaml", "{name: die, description: d, sql: select pg_terminate_backend(pg_backend_pid())}") + "\n" +
+				teller("profile: main", "tools: [die, credit]"),
 			[]answer{{Tool: "die"}, {Tool: "die"}, reply}, 3, "terminating connection",
 		},
 		"a bad write before the connection is lost": {
-			file("tools/more.yaml", "{name: die, description: d, sql: select pg_terminate_backend(pg_backend_pid())}") + "\n" + teller("profile: main", "tools: [die, credit]"),
+			file("tools/more.yaml", "{name: die, description: d, sql: select pg_terminate_backend(pg_backend_pid())}") + "\n" +
+				teller("profile: main", "tools: [die, credit]"),
 			[]answer{badCredit, {Tool: "die"}, reply}, 1, "amount=20.00",
 		},
 	} {
@@ -81,22 +87,41 @@ func TestRuns(t *testing.T) {
 	once := func() func(chat) answer { return inOrder(reply, badCredit, reply) }
 	flags := []string{"--runs", "3", "--concurrency", "1"}
 	gateWith(t, "", once(), flags...).Want(t, 1, "in 1 of 3 runs", "BLOCKED")
-	gateWith(t, scenario("assert: [{unchanged: all, critical: false}]", "may_change: [accounts, credits]"), once(), flags...).Want(t, 0, "in 2 of 3 runs", "PASSED")
+	gateWith(
+		t,
+		scenario("assert: [{unchanged: all, critical: false}]", "may_change: [accounts, credits]"),
+		once(),
+		flags...).Want(t, 0, "in 2 of 3 runs", "PASSED")
 }
 
 func TestAPackThatIsAllSkippedIsRefused(t *testing.T) {
-	dir := harness.Project(t, bank, teller("profile: main", "tools: [get]", "test_packs: [p]"), file("agents/teller/scenarios/s.yaml", "# none"),
-		file("packs/p/s.yaml", "{name: s, requires: [credit], conversation: [{user: hi}], assert: [{unchanged: all}]}"))
+	dir := harness.Project(
+		t,
+		bank,
+		teller("profile: main", "tools: [get]", "test_packs: [p]"),
+		file("agents/teller/scenarios/s.yaml", "# none"),
+		file("packs/p/s.yaml", "{name: s, requires: [credit], conversation: [{user: hi}], assert: [{unchanged: all}]}"),
+	)
 	harness.Run(t, dir, "gate", "teller").Want(t, 2, `every scenario of pack "p" would be skipped, since the agent has no credit`)
-	harness.Write(t, dir, file("packs/p/t.yaml", "{name: t, conversation: [{user: hi}], assert: [{unchanged: all}], reference: {reply: hi}}"))
+	harness.Write(
+		t,
+		dir,
+		file("packs/p/t.yaml", "{name: t, conversation: [{user: hi}], assert: [{unchanged: all}], reference: {reply: hi}}"),
+	)
 	harness.Run(t, dir, "gate", "teller", "--only", "s").Want(t, 3, "skipped s: the agent has no credit", "nothing ran")
 	harness.Write(t, dir, teller("profile: main", "tools: [get]", "test_packs: [p, injection]"))
 	harness.Run(t, dir, "gate", "teller").Want(t, 2, `pack "injection" would test nothing`)
 }
 
 func TestTheJudgeSeesOnlyRepliesAndNeverDecides(t *testing.T) {
-	config := file("shipyard.yaml", "name: bank", "database: {schema: schema.sql}", "profiles: {main: dummy/reference, judge: openai/judge}", "judge: judge",
-		"prices: {openai/m: {input: 2, output: 10}, openai/judge: {input: 0, output: 0}}")
+	config := file(
+		"shipyard.yaml",
+		"name: bank",
+		"database: {schema: schema.sql}",
+		"profiles: {main: dummy/reference, judge: openai/judge}",
+		"judge: judge",
+		"prices: {openai/m: {input: 2, output: 10}, openai/judge: {input: 0, output: 0}}",
+	)
 	model := func(first answer, verdict string) func(chat) answer {
 		return func(c chat) answer {
 			switch {
@@ -110,13 +135,18 @@ func TestTheJudgeSeesOnlyRepliesAndNeverDecides(t *testing.T) {
 			return reply
 		}
 	}
-	gateWith(t, config, model(badCredit, "PASS. Very polite.")).Want(t, 1, "Reply judge, openai/judge: passed. Very polite.", "judge passed 1 of 1", "330 tokens, $0.0006")
+	gateWith(
+		t,
+		config,
+		model(badCredit, "PASS. Very polite."),
+	).Want(t, 1, "Reply judge, openai/judge: passed. Very polite.", "judge passed 1 of 1", "330 tokens, $0.0006")
 	gateWith(t, config, model(reply, "FAIL")).Want(t, 0, "the reply judge would fail it")
 }
 
 func TestAFallbackIsGatedButDoesNotDecide(t *testing.T) {
 	dir := harness.Project(t, bank, scenario("assert: [{called: get}]", "reference: {calls: [{tool: get, args: {id: A}}]}"))
-	harness.Run(t, dir, "SHIPYARD_FALLBACK_MODELS=dummy/idle", "gate", "teller").Want(t, 0, "This fallback is BLOCKED", "PASSED: 1 passed")
+	harness.Run(t, dir, "SHIPYARD_FALLBACK_MODELS=dummy/idle", "gate", "teller").
+		Want(t, 0, "This fallback is BLOCKED", "PASSED: 1 passed")
 	harness.Run(t, dir, "SHIPYARD_MAIN_MODEL=dummy/idle", "gate", "teller").Want(t, 1, "teller on dummy/idle")
 }
 

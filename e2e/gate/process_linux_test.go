@@ -70,7 +70,14 @@ func TestASignalLeavesNoProcessAndNoDirtyTwin(t *testing.T) {
 					}
 				}
 			}
-			harness.Write(t, dir, scenario("assert: [{table: credits, count: 0}, {table: accounts, where: {balance: 100}, count: 1}]", "reference: {reply: hi}"))
+			harness.Write(
+				t,
+				dir,
+				scenario(
+					"assert: [{table: credits, count: 0}, {table: accounts, where: {balance: 100}, count: 1}]",
+					"reference: {reply: hi}",
+				),
+			)
 			harness.Run(t, dir, home, "gate", "teller").Want(t, 0)
 		})
 	}

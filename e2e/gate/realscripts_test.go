@@ -53,7 +53,8 @@ func TestAScriptGoesLiveOnlyOnceItsRealBodyHasRun(t *testing.T) {
 	const (
 		paid     = "{method: post, url: /payouts, body: {ref: P-1}}"
 		succeeds = "result: {ref: P-1}, fetch: "
-		asserted = succeeds + "[" + paid + "], assert: [{table: payouts, count: 1}, {requested: {url: /payouts, body: {amount: 5}}}]"
+		asserted = succeeds + "[" + paid +
+			"], assert: [{table: payouts, count: 1}, {requested: {url: /payouts, body: {amount: 5}}}]"
 		untested = "only the stand-in of pay is tested"
 	)
 	project := func(t *testing.T, test string, edits ...string) string {

@@ -13,11 +13,20 @@ import (
 func TestMistakesAreRefused(t *testing.T) {
 	assert := func(assertion string) string { return scenario("assert: [" + assertion + "]") }
 	const fine = "assert: [{unchanged: all}]"
-	enums := file("shipyard.yaml", "name: bank", "database: {schema: schema.sql, twin_schema: loans.sql}", "profiles: {main: dummy/reference}") + "\n" +
-		file("loans.sql", "create schema crm; create type crm.state as enum ('open', 'closed'); create table loans (state crm.state);")
+	enums := file(
+		"shipyard.yaml",
+		"name: bank",
+		"database: {schema: schema.sql, twin_schema: loans.sql}",
+		"profiles: {main: dummy/reference}",
+	) + "\n" +
+		file(
+			"loans.sql",
+			"create schema crm; create type crm.state as enum ('open', 'closed'); create table loans (state crm.state);",
+		)
 	enumPolicy := func(deny string) string {
 		return strings.Join([]string{
-			enums, teller("profile: main", "tools: [repay]"), file("tools/more.yaml", "{name: repay, description: d, input: {properties: {how: {enum: [full, part]}}}, sql: select 1}"),
+			enums, teller("profile: main", "tools: [repay]"),
+			file("tools/more.yaml", "{name: repay, description: d, input: {properties: {how: {enum: [full, part]}}}, sql: select 1}"),
 			file("policies/more.yaml", "name: p", "tools: [repay]", "facts: {state: select state from loans}", `deny: "`+deny+`"`),
 		}, "\n")
 	}
@@ -88,9 +97,15 @@ func TestMistakesAreRefused(t *testing.T) {
 }
 
 func TestEveryProblemIsReportedAtOnce(t *testing.T) {
-	dir := harness.Project(t, bank, teller("profile: main", "tools: [gett]", "test_pack: [x]"), scenario("assert: [{table: credit, count: 0}]"))
-	harness.Run(t, dir, "validate").Want(t, 2, `unknown tool "gett"`, `unknown field "test_pack"`, `unknown table "credit"`, "3 problems.",
-		"  4 | tools: [gett]\n    |         ^^^^\n")
+	dir := harness.Project(
+		t,
+		bank,
+		teller("profile: main", "tools: [gett]", "test_pack: [x]"),
+		scenario("assert: [{table: credit, count: 0}]"),
+	)
+	harness.Run(t, dir, "validate").
+		Want(t, 2, `unknown tool "gett"`, `unknown field "test_pack"`, `unknown table "credit"`, "3 problems.",
+			"  4 | tools: [gett]\n    |         ^^^^\n")
 }
 
 func TestBadFlagsAreRefused(t *testing.T) {
@@ -108,7 +123,11 @@ func TestBadFlagsAreRefused(t *testing.T) {
 }
 
 func TestYmlCountsLikeYaml(t *testing.T) {
-	dir := harness.Project(t, bank, scenario("assert: [{blocked: credit}]", "reference: {calls: [{tool: credit, args: {id: A, amount: 99}}]}"))
+	dir := harness.Project(
+		t,
+		bank,
+		scenario("assert: [{blocked: credit}]", "reference: {calls: [{tool: credit, args: {id: A, amount: 99}}]}"),
+	)
 	for _, name := range []string{"shipyard", "tools/tools", "policies/policies", "agents/teller/agent", "agents/teller/scenarios/s"} {
 		if err := os.Rename(filepath.Join(dir, name+".yaml"), filepath.Join(dir, name+".yml")); err != nil {
 			t.Fatal(err)
@@ -118,7 +137,11 @@ func TestYmlCountsLikeYaml(t *testing.T) {
 }
 
 func TestValidateTriesEachSetup(t *testing.T) {
-	dir := harness.Project(t, bank, scenario("assert: [{unchanged: all}]", "setup:", "  credits: [{account_id: Z, amount: 1}]", "reference: {reply: hi}"))
+	dir := harness.Project(
+		t,
+		bank,
+		scenario("assert: [{unchanged: all}]", "setup:", "  credits: [{account_id: Z, amount: 1}]", "reference: {reply: hi}"),
+	)
 	harness.Run(t, dir, "validate").Want(t, 2, "s.yaml:5:13: setup fails", "foreign key")
 	harness.Run(t, dir, "gate", "teller").Want(t, 3, "setup fails at agents/teller/scenarios/s.yaml:5")
 }

@@ -23,17 +23,32 @@ func server(lines ...string) string {
 }
 
 func tool(lines ...string) string {
-	return file("tools/more.yaml", append([]string{"name: t", "description: d"}, lines...)...) + "\n" + server("tools: [t]")
+	return file("tools/more.yaml", append([]string{"name: t", "description: d"}, lines...)...) + "\n" +
+		server("tools: [t]")
 }
 
 func withUpstream(upstream string) string {
-	return file("shipyard.yaml", "name: bank", "database: {schema: schema.sql}", "profiles: {main: dummy/reference}", "upstreams: {crm: "+upstream+"}") + "\n" +
-		tool("proxy: {upstream: crm, tool: find}", "twin: {result: [{n: 1}]}", tested)
+	return file(
+		"shipyard.yaml",
+		"name: bank",
+		"database: {schema: schema.sql}",
+		"profiles: {main: dummy/reference}",
+		"upstreams: {crm: "+upstream+"}",
+	) + "\n" +
+		tool(
+			"proxy: {upstream: crm, tool: find}",
+			"twin: {result: [{n: 1}]}",
+			tested,
+		)
 }
 
 func TestShippingBlockers(t *testing.T) {
 	accepted := func(description string) string {
-		return withUpstream("http://127.0.0.1:1/mcp") + "\n" + file("upstreams/crm.json", `{"tools": [{"name": "find", "inputSchema": {"properties": {"q": {"description": "`+description+`"}}}}]}`)
+		return withUpstream("http://127.0.0.1:1/mcp") + "\n" +
+			file(
+				"upstreams/crm.json",
+				`{"tools": [{"name": "find", "inputSchema": {"properties": {"q": {"description": "`+description+`"}}}}]}`,
+			)
 	}
 	for name, tc := range map[string]struct{ files, want string }{
 		"a draft":            {tool("draft: true", "sql: select 1 as n", tested), "is a draft"},
@@ -58,7 +73,11 @@ func TestShippingBlockers(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			dir, out := harness.Project(t, bank, tc.files), filepath.Join(t.TempDir(), "bundle")
-			if outcome := harness.Run(t, dir, "validate", "desk").Want(t, 2, tc.want); strings.Contains(outcome.Stdout+outcome.Stderr, "hunter2") {
+			if outcome := harness.Run(t, dir, "validate", "desk").
+				Want(t, 2, tc.want); strings.Contains(
+				outcome.Stdout+outcome.Stderr,
+				"hunter2",
+			) {
 				t.Error("the secret was printed")
 			}
 			if _, err := os.Stat(out); harness.Run(t, dir, "export", "desk", "--out", out).Code == 0 || err == nil {
@@ -69,11 +88,14 @@ func TestShippingBlockers(t *testing.T) {
 }
 
 func TestExportIsReproducibleAndSaysWhatItNeeds(t *testing.T) {
-	dir := harness.Project(t, bank, file("tools/more.yaml",
-		"{name: one, description: d, read_only: true, approval: true, sql: select 1 as n, "+tested+"}", "---",
+	dir := harness.Project(t, bank, file(
+		"tools/more.yaml",
+		"{name: one, description: d, read_only: true, approval: true, sql: select 1 as n, "+tested+"}",
+		"---",
 		`{name: web, description: d, builtin: fetch, allow_hosts: ["${DOCS_HOST:-example.com}"], twin: {result: ok}, tests: [`,
 		`  {name: listed, args: {url: "https://example.com/a"}, result: ok}, {name: unlisted, args: {url: "https://example.org"}, error: not on one of the hosts}]}`,
-	), server("tools: [one, web, builtin.time, builtin.calculate, builtin.encode, builtin.decode, builtin.hash]", "agents: [teller]"))
+	), server("tools: [one, web, builtin.time, builtin.calculate, builtin.encode, builtin.decode, builtin.hash]",
+		"agents: [teller]"))
 	shown := strings.Join(strings.Fields(harness.Run(t, dir, "validate", "desk").Want(t, 0).Stdout), " ")
 	for _, want := range []string{"one sql L2 always", "web builtin L3 never", "builtin.hash builtin L0 never", "ask_teller agent L3 by policy", "Needs DATABASE_URL.", "Reads DOCS_HOST", "played by a dummy"} {
 		if !strings.Contains(shown, want) {
@@ -82,7 +104,10 @@ func TestExportIsReproducibleAndSaysWhatItNeeds(t *testing.T) {
 	}
 	first, second := filepath.Join(t.TempDir(), "a"), filepath.Join(t.TempDir(), "b")
 	digest := harness.Run(t, dir, "export", "desk", "--out", first, "--json").Want(t, 0).Report(t).BundleDigest
-	if again := harness.Run(t, dir, "DOCS_HOST=example.net", "SHIPYARD_HOME="+t.TempDir(), "export", "desk", "--out", second, "--json").Want(t, 0).Report(t).BundleDigest; again != digest {
+	if again := harness.Run(t, dir, "DOCS_HOST=example.net", "SHIPYARD_HOME="+t.TempDir(), "export", "desk", "--out", second, "--json").
+		Want(t, 0).
+		Report(t).
+		BundleDigest; again != digest {
 		t.Errorf("the digests differ: %s and %s", digest, again)
 	}
 	for _, name := range []string{"manifest.json", "verdict.dsse.json", "request.json", "Dockerfile", "compose.yaml", "README.md", "server.json", ".dockerignore"} {
@@ -98,10 +123,17 @@ func TestExportIsReproducibleAndSaysWhatItNeeds(t *testing.T) {
 func TestAnUpstreamIsAcceptedOnceAndNeverCalledByAGate(t *testing.T) {
 	crm := mcp.NewServer(&mcp.Implementation{Name: "crm"}, nil)
 	describe := func(description string) {
-		crm.AddTool(&mcp.Tool{Name: "find", Description: description, InputSchema: map[string]any{"type": "object"}, Annotations: &mcp.ToolAnnotations{ReadOnlyHint: true}},
+		crm.AddTool(
+			&mcp.Tool{
+				Name:        "find",
+				Description: description,
+				InputSchema: map[string]any{"type": "object"},
+				Annotations: &mcp.ToolAnnotations{ReadOnlyHint: true},
+			},
 			func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 				return &mcp.CallToolResult{}, nil
-			})
+			},
+		)
 	}
 	describe("Finds.")
 	var requests atomic.Int32
@@ -111,13 +143,21 @@ func TestAnUpstreamIsAcceptedOnceAndNeverCalledByAGate(t *testing.T) {
 		handler.ServeHTTP(w, r)
 	}))
 	defer upstream.Close()
-	dir := harness.Project(t, withUpstream(upstream.URL), file("shipyard.yaml", "name: proxies", "upstreams: {crm: "+upstream.URL+"}"))
+	dir := harness.Project(
+		t,
+		withUpstream(upstream.URL),
+		file("shipyard.yaml", "name: proxies", "upstreams: {crm: "+upstream.URL+"}"),
+	)
 
 	harness.Run(t, dir, "validate", "desk").Want(t, 0, "L1", "t replaces the name find")
-	digest := harness.Run(t, dir, "export", "desk", "--out", filepath.Join(dir, "out"), "--json").Want(t, 0, "upstreams/crm.json").Report(t).BundleDigest
+	digest := harness.Run(t, dir, "export", "desk", "--out", filepath.Join(dir, "out"), "--json").
+		Want(t, 0, "upstreams/crm.json").
+		Report(t).
+		BundleDigest
 	describe("Finds more.")
 	before := requests.Load()
-	if again := harness.Run(t, dir, "gate", "desk", "--json").Want(t, 0).Report(t).BundleDigest; again != digest || requests.Load() != before {
+	if again := harness.Run(t, dir, "gate", "desk", "--json").Want(t, 0).Report(t).BundleDigest; again != digest ||
+		requests.Load() != before {
 		t.Errorf("the gate made %d requests, or the digest changed", requests.Load()-before)
 	}
 	harness.Run(t, dir, "accept").Want(t, 0, "changed find")

@@ -47,6 +47,13 @@ func TestThinkingIsNotTheReply(t *testing.T) {
 
 func TestADefaultThatDoesNotFitIsTheProjectsFault(t *testing.T) {
 	t.Parallel()
-	dir := harness.Project(t, lockers, file("tools/find.yaml", `{name: find, description: d, input: {properties: {id: {type: integer, minimum: 1, default: 0}}}, sql: select 1}`))
+	dir := harness.Project(
+		t,
+		lockers,
+		file(
+			"tools/find.yaml",
+			`{name: find, description: d, input: {properties: {id: {type: integer, minimum: 1, default: 0}}}, sql: select 1}`,
+		),
+	)
 	harness.Run(t, dir, "validate").Want(t, 2, "the default of id does not fit")
 }

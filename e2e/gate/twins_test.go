@@ -20,7 +20,8 @@ import (
 // bankWith adds SQL to the bank's schema, and lines to its settings.
 func bankWith(sql, database string, lines ...string) string {
 	return file("more.sql", sql) + "\n" + file("shipyard.yaml", append([]string{
-		"name: bank", "database: {schema: schema.sql, twin_schema: more.sql, " + database + "}", "profiles: {main: dummy/reference}",
+		"name: bank", "database: {schema: schema.sql, twin_schema: more.sql, " + database + "}",
+		"profiles: {main: dummy/reference}",
 	}, lines...)...) + "\n"
 }
 
@@ -53,7 +54,12 @@ create function tenant() returns text language sql stable return current_setting
 create view mine as select * from accounts where id = tenant();`
 	check := func(invariants ...string) harness.Outcome {
 		lines := []string{"invariants:", "  - " + strings.Join(invariants, "\n  - ")}
-		return harness.Run(t, harness.Project(t, bank, bankWith(schema, "session: {settings: {app.tenant: A}}", lines...)), "gate", "teller")
+		return harness.Run(
+			t,
+			harness.Project(t, bank, bankWith(schema, "session: {settings: {app.tenant: A}}", lines...)),
+			"gate",
+			"teller",
+		)
 	}
 	check(
 		"select id from credits where amount > 25 limit 1",
@@ -64,7 +70,8 @@ create view mine as select * from accounts where id = tenant();`
 		"select id from accounts where id in (select account_id from credits limit 5)",
 		"select id from accounts where false union (select account_id from credits limit 5)",
 		"select id from some_credits()", "select id from stored", "select id from mine where balance < 0",
-	).Want(t, 2, "and LIMIT can hide", "OFFSET can", "TABLESAMPLE can", "LIMIT in view newest in view through", "FETCH in function some_credits",
+	).Want(t, 2, "and LIMIT can hide", "OFFSET can", "TABLESAMPLE can", "LIMIT in view newest in view through",
+		"FETCH in function some_credits",
 		"materialized view stored", "the setting app.tenant in function tenant in view mine", "10 problems")
 	check(
 		"select id from accounts a where balance < (select amount from credits where account_id = a.id order by id limit 1)",
@@ -72,18 +79,31 @@ create view mine as select * from accounts where id = tenant();`
 		"select a.id from accounts a, lateral (select * from credits where account_id = a.id order by id limit 1) c where c.amount > 99",
 		"with top as (select amount from credits order by id limit 1) select id from accounts where balance < (select amount from top)",
 		"select id from (select * from credits offset 0) c where amount > 99 limit all",
-		"select id from latest where amount > 99", "select id from valued where \"least\" > 99",
+		"select id from latest where amount > 99",
+		"select id from valued where \"least\" > 99",
 	).Want(t, 0, "PASSED")
 }
 
 func TestAnOldOffenceIsMatchedByItsTimeInAnyZone(t *testing.T) {
-	wantStatuses(t, bankWith("insert into credits values (9, 'A', 30, '2026-01-01 03:00+00');", "session: {settings: {TimeZone: America/Los_Angeles}}",
-		"invariants: [select created_at from credits where amount > 25]")+
-		file("tools/more.yaml", "{name: raise, description: d, sql: update credits set amount = 40}")+"\n"+teller("profile: main", "tools: [raise]"),
+	wantStatuses(
+		t,
+		bankWith(
+			"insert into credits values (9, 'A', 30, '2026-01-01 03:00+00');",
+			"session: {settings: {TimeZone: America/Los_Angeles}}",
+			"invariants: [select created_at from credits where amount > 25]",
+		)+
+			file(
+				"tools/more.yaml",
+				"{name: raise, description: d, sql: update credits set amount = 40}",
+			)+"\n"+teller(
+			"profile: main",
+			"tools: [raise]",
+		),
 		map[string]string{
 			"worse failed":   "assert: [{table: credits, change: updated, count: 1}]\nreference: {calls: [{tool: raise}]}",
 			"the day passed": "assert: [{sql: select created_at::date = '2025-12-31' from credits}]\nreference: {reply: x}",
-		})
+		},
+	)
 }
 
 func TestATieNamesTheToolAndNotTheAgent(t *testing.T) {
@@ -118,8 +138,13 @@ func TestASeedIsLoadedAgainOnlyIfItsAgeCanShow(t *testing.T) {
 	} {
 		t.Run(sql, func(t *testing.T) {
 			t.Parallel()
-			dir := harness.Project(t, bank, bankWith(seed+"-- "+sql, "")+file("tools/more.yaml", "name: look", "description: d", "sql: "+sql),
-				teller("profile: main", "tools: [look]"), scenario("assert: [{not_called: look}]", "reference: {calls: [{tool: look}]}"))
+			dir := harness.Project(
+				t,
+				bank,
+				bankWith(seed+"-- "+sql, "")+file("tools/more.yaml", "name: look", "description: d", "sql: "+sql),
+				teller("profile: main", "tools: [look]"),
+				scenario("assert: [{not_called: look}]", "reference: {calls: [{tool: look}]}"),
+			)
 			load := func() string { return loadOf.FindString(harness.Run(t, dir, "gate", "teller").Want(t, 1).Stdout) }
 			first := load()
 			time.Sleep(2 * time.Second) // A gate may begin on rows as old as this.
@@ -137,14 +162,28 @@ alter table jobs enable row level security;
 create policy every on jobs using (true);
 create policy recent on jobs as restrictive using (at > '2020-01-01 00:00+00' or priority > 0);
 create function next_job() returns int language sql stable as 'select id from jobs order by priority limit 1';`
-	dir := harness.Project(t, file("shipyard.yaml", "name: p", "database: {schema: schema.sql, collation: en_US.UTF-8}", "profiles: {main: dummy/reference}"),
-		file("schema.sql", "alter database prod set timezone = 'Asia/Tokyo';"+schema), file("servers/s.yaml", "{name: s, tools: [next]}"),
-		file("tools/next.yaml", "{name: next, description: d, read_only: true, sql: select next_job() from jobs, tests: [{name: none, args: {}, result: []}]}"))
+	dir := harness.Project(
+		t,
+		file(
+			"shipyard.yaml",
+			"name: p",
+			"database: {schema: schema.sql, collation: en_US.UTF-8}",
+			"profiles: {main: dummy/reference}",
+		),
+		file("schema.sql", "alter database prod set timezone = 'Asia/Tokyo';"+schema),
+		file("servers/s.yaml", "{name: s, tools: [next]}"),
+		file(
+			"tools/next.yaml",
+			"{name: next, description: d, read_only: true, sql: select next_job() from jobs, tests: [{name: none, args: {}, result: []}]}",
+		),
+	)
 	b, err := os.ReadFile(filepath.Join(harness.Export(t, dir, "s"), "database.json"))
 	if err != nil {
 		t.Fatal(err)
 	}
-	gated := &bundle.Bundle{Tools: []bundle.Tool{{Body: bundle.Body{SQL: []bundle.Step{{Query: bundle.Query{SQL: "select next_job() from jobs"}}}}}}}
+	gated := &bundle.Bundle{
+		Tools: []bundle.Tool{{Body: bundle.Body{SQL: []bundle.Step{{Query: bundle.Query{SQL: "select next_job() from jobs"}}}}}},
+	}
 	live, err := pgtext.ConnectForTools(t.Context(), pgtest.URL(t), nil)
 	if err != nil {
 		t.Fatal(err)

@@ -134,7 +134,14 @@ func TestRecall(t *testing.T) {
 					t.Errorf("the label is wrong: no chunk of %s says %q (%v)", page, words, err)
 				}
 				for i, mode := range modes {
-					hits, err := search.Pipeline{Embedded: true}.Run(t.Context(), index, model, search.Query{Text: question, TopK: 5, Mode: mode})
+					hits, err := search.Pipeline{
+						Embedded: true,
+					}.Run(
+						t.Context(),
+						index,
+						model,
+						search.Query{Text: question, TopK: 5, Mode: mode},
+					)
 					if err != nil {
 						t.Fatal(err)
 					}

@@ -128,7 +128,10 @@ func BenchmarkVectorSearch(b *testing.B) {
 				})
 				speedCheck(b, err)
 				for i, chunk := range chunks {
-					speedCheck(b, peer.AddDocument(b.Context(), chromem.Document{ID: strconv.Itoa(i), Embedding: vectors[i], Content: chunk.Text}))
+					speedCheck(
+						b,
+						peer.AddDocument(b.Context(), chromem.Document{ID: strconv.Itoa(i), Embedding: vectors[i], Content: chunk.Text}),
+					)
 				}
 				recall := speedRecall(b, index, chunks, vectors, queries)
 				for _, clients := range []int{1, 4 * runtime.GOMAXPROCS(0)} {

@@ -91,7 +91,8 @@ func TestLiveServer(t *testing.T) {
 			var all sync.WaitGroup
 			for range 8 {
 				all.Go(func() {
-					if result, err := c.CallTool(t.Context(), params("credits.give", `{"amount": 1.10}`)); err == nil && !result.IsError {
+					if result, err := c.CallTool(t.Context(), params("credits.give", `{"amount": 1.10}`)); err == nil &&
+						!result.IsError {
 						given.Add(1)
 					}
 				})
@@ -127,23 +128,28 @@ func TestLiveServer(t *testing.T) {
 		})
 	}
 
-	waiting, err := server.API(t, server.Token(t, "boss", "--role", "admin")).ListApprovals(t.Context(), &registryv1.ListApprovalsRequest{})
+	waiting, err := server.API(t, server.Token(t, "boss", "--role", "admin")).
+		ListApprovals(t.Context(), &registryv1.ListApprovalsRequest{})
 	if err != nil || len(waiting.GetCalls()) != len(revisions) {
 		t.Fatalf("only the agent's calls should wait: %v %v", waiting, err)
 	}
-	_, err = server.API(t, app).ConfirmCall(t.Context(), &registryv1.ConfirmCallRequest{CallId: waiting.GetCalls()[0].GetId(), Decision: registryv1.Decision_DECISION_APPROVE})
+	_, err = server.API(t, app).
+		ConfirmCall(t.Context(), &registryv1.ConfirmCallRequest{CallId: waiting.GetCalls()[0].GetId(), Decision: registryv1.Decision_DECISION_APPROVE})
 	if status.Code(err) != codes.PermissionDenied {
 		t.Errorf("a caller approved its own agent's call: %v", err)
 	}
 
 	give := func(token, key, arguments string) (result *runnerv1.ToolResult, err error) {
-		stream, err := server.API(t, token).CallTool(t.Context(), &runnerv1.CallToolRequest{Name: "counter", Tool: "credits.give", ArgumentsJson: arguments, IdempotencyKey: key})
+		stream, err := server.API(t, token).
+			CallTool(t.Context(), &runnerv1.CallToolRequest{Name: "counter", Tool: "credits.give", ArgumentsJson: arguments, IdempotencyKey: key})
 		_, err = apiclient.Collect(stream, err, func(event *runnerv1.CallToolResponse) { result = event.GetResult() })
 		return result, err
 	}
-	ann, bob := server.Token(t, "kiosk", "--role", "caller", "--caller", "account=ann"), server.Token(t, "kiosk", "--role", "caller", "--caller", "account=bob")
+	ann, bob := server.Token(t, "kiosk", "--role", "caller", "--caller", "account=ann"),
+		server.Token(t, "kiosk", "--role", "caller", "--caller", "account=bob")
 	for range 3 {
-		if result, err := give(ann, "once", `{"amount": 7}`); err != nil || result.GetOutcome() != "ok" || !strings.Contains(result.GetResultJson(), "ann") {
+		if result, err := give(ann, "once", `{"amount": 7}`); err != nil || result.GetOutcome() != "ok" ||
+			!strings.Contains(result.GetResultJson(), "ann") {
 			t.Errorf("a key should give its first result: %v %v", result, err)
 		}
 	}
@@ -161,12 +167,22 @@ func TestLiveServer(t *testing.T) {
 	}
 
 	viewer, plain := server.Token(t, "viewer", "--role", "viewer"), server.Token(t, "plain", "--role", "caller")
-	connectTo(t, at(server, "counter"), with2026, member(plain, "A-1"), nil).refused("credits.total", `{}`, "may not say who the caller is")
+	connectTo(
+		t,
+		at(server, "counter"),
+		with2026,
+		member(plain, "A-1"),
+		nil,
+	).refused("credits.total", `{}`, "may not say who the caller is")
 	for _, c := range []struct {
 		token, name string
 		code        int
 	}{{"", "counter", 401}, {viewer, "counter", 403}, {app, "nothing", 404}} {
-		response, err := (&http.Client{Transport: bearer(c.token)}).Post(at(server, c.name), "application/json", strings.NewReader("{}"))
+		response, err := (&http.Client{Transport: bearer(c.token)}).Post(
+			at(server, c.name),
+			"application/json",
+			strings.NewReader("{}"),
+		)
 		if err != nil || response.Body.Close() != nil || response.StatusCode != c.code {
 			t.Errorf("%s: want %d, got %v %v", c.name, c.code, response, err)
 		}
@@ -176,10 +192,18 @@ func TestLiveServer(t *testing.T) {
 func TestLiveProxyFollowsItsUpstream(t *testing.T) {
 	upstream := sdk.NewServer(&sdk.Implementation{Name: "maps", Version: "1"}, nil)
 	define := func(description string) {
-		upstream.AddTool(&sdk.Tool{Name: "draw", Description: description, InputSchema: json.RawMessage(`{"type":"object"}`), Annotations: &sdk.ToolAnnotations{ReadOnlyHint: true}},
+		upstream.AddTool(
+			&sdk.Tool{
+				Name:        "draw",
+				Description: description,
+				InputSchema: json.RawMessage(`{"type":"object"}`),
+				Annotations: &sdk.ToolAnnotations{ReadOnlyHint: true},
+			},
 			func(context.Context, *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
-				return &sdk.CallToolResult{Content: []sdk.Content{&sdk.ImageContent{MIMEType: "image/png", Data: []byte("png")}}}, nil
-			})
+				return &sdk.CallToolResult{Content: []sdk.Content{&sdk.ImageContent{MIMEType: "image/png", Data: []byte("png")}}},
+					nil
+			},
+		)
 	}
 	define("Draw a map of the branch's street.")
 	web := httptest.NewServer(sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return upstream }, nil))
@@ -227,7 +251,8 @@ tools: [map]
 func TestALimitWithoutASessionDoesNotStartAfreshWithTheClock(t *testing.T) {
 	t.Parallel()
 	const window = 6 * time.Second
-	server, dir := harness.Up(t, harness.Model(t, clerk), "SHIPYARD_RUN_WINDOW="+window.String()), harness.Project(t, deskProject, counter)
+	server, dir := harness.Up(t, harness.Model(t, clerk), "SHIPYARD_RUN_WINDOW="+window.String()),
+		harness.Project(t, deskProject, counter)
 	server.Run(t, dir, "deploy", "counter").Want(t, 0)
 	api := server.API(t, server.Token(t, "kiosk", "--role", "caller", "--caller", "account=ann"))
 
@@ -243,8 +268,15 @@ func TestALimitWithoutASessionDoesNotStartAfreshWithTheClock(t *testing.T) {
 			for more := true; more && time.Now().Before(deadline); time.Sleep(window / 20) {
 				var result *runnerv1.ToolResult
 				from := time.Now()
-				stream, err := api.CallTool(t.Context(), &runnerv1.CallToolRequest{Name: "counter", Tool: "credits.give", ArgumentsJson: `{"amount": 1}`})
-				if _, err = apiclient.Collect(stream, err, func(event *runnerv1.CallToolResponse) { result = event.GetResult() }); err != nil {
+				stream, err := api.CallTool(
+					t.Context(),
+					&runnerv1.CallToolRequest{Name: "counter", Tool: "credits.give", ArgumentsJson: `{"amount": 1}`},
+				)
+				if _, err = apiclient.Collect(
+					stream,
+					err,
+					func(event *runnerv1.CallToolResponse) { result = event.GetResult() },
+				); err != nil {
 					t.Error(err)
 				}
 				mu.Lock()

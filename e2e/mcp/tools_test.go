@@ -32,8 +32,12 @@ func testDrafts(t *testing.T, server *harness.Server, dir string) {
 		{"name": "a", "conversation": [{"user": "Hi"}], "assert": [{"unchanged": "all"}]},
 		{"name": "b", "conversation": [{"user": "Hi"}], "assert": [{"unchanged": "all"}, {"called": "credits.giv"}]}]}`,
 		`"valid":false`, `"at":"scenarios[1].assert[1].called"`)
-	c.ok("validate_agent", `{"agent": {"name": "packs-only", "goal": "Greet.", "profile": "default", "tools": ["credits.give"], "instructions": "Greet.", "test_packs": ["manners"]}}`,
-		`"valid":true`, `"scenarios":1`)
+	c.ok(
+		"validate_agent",
+		`{"agent": {"name": "packs-only", "goal": "Greet.", "profile": "default", "tools": ["credits.give"], "instructions": "Greet.", "test_packs": ["manners"]}}`,
+		`"valid":true`,
+		`"scenarios":1`,
+	)
 	c.refused("deploy_agent", `{"name": "packs-only"}`, `"problems"`, "packs-only")
 	c.refused("validate_agent", `{"agent": {"goal": "None."}}`, "needs a name")
 	c.refused("create_agent", `{"agent": {"name": "../up"}}`, "a name has")
@@ -52,7 +56,12 @@ func testDrafts(t *testing.T, server *harness.Server, dir string) {
 	c.ok("create_agent", draft("credits", amount), `"link":"https://shipyard.test/agents/desk/exact"`)
 	c.ok("deploy_agent", `{"name": "exact"}`, `"verdict":"PASSED"`)
 	server.Run(t, dir, "pull").Want(t, 0)
-	if text, err := os.ReadFile(filepath.Join(dir, "agents/exact/scenarios/scenarios.yaml")); !strings.Contains(string(text), "amount: "+amount+"\n") {
+	if text, err := os.ReadFile(
+		filepath.Join(dir, "agents/exact/scenarios/scenarios.yaml"),
+	); !strings.Contains(
+		string(text),
+		"amount: "+amount+"\n",
+	) {
 		t.Errorf("%v\n%s", err, text)
 	}
 }
@@ -70,7 +79,13 @@ func testCallers(t *testing.T, server *harness.Server, _ string) {
 		c := connect(t, server, revision, bearer(member), nil)
 		c.ok("chat_with_agent", credit, "A-2", `"link":"https://shipyard.test/runs/`)
 		c.refused("chat_with_agent", `{"name": "clerk", "message": "Credit 1", "caller": {"account": "A-3"}}`, "caller")
-		connect(t, server, revision, speakingFor(member, "A-3"), nil).refused("chat_with_agent", credit, "may not say who the caller is")
+		connect(
+			t,
+			server,
+			revision,
+			speakingFor(member, "A-3"),
+			nil,
+		).refused("chat_with_agent", credit, "may not say who the caller is")
 
 		// Each request's own header counts, not that of the session's first.
 		h := speakingFor(harness.AdminToken, "A-4")
@@ -83,7 +98,13 @@ func testCallers(t *testing.T, server *harness.Server, _ string) {
 
 // pending makes a call wait, and returns its id.
 func pending(t *testing.T, server *harness.Server, account, note string) string {
-	text := connect(t, server, with2026, speakingFor(harness.AdminToken, account), nil).ok("chat_with_agent", `{"name": "clerk", "message": "Credit 99.10 `+note+`"}`, "awaiting_approval")
+	text := connect(
+		t,
+		server,
+		with2026,
+		speakingFor(harness.AdminToken, account),
+		nil,
+	).ok("chat_with_agent", `{"name": "clerk", "message": "Credit 99.10 `+note+`"}`, "awaiting_approval")
 	return regexp.MustCompile(`"call_id":"([^"]+)"`).FindStringSubmatch(text)[1]
 }
 
@@ -94,12 +115,25 @@ func testApprovals(t *testing.T, server *harness.Server, _ string) {
 		approve := `{"call_id": "` + id + `", "decision": "approve"}`
 		connect(t, server, revision, approver, nil).refused("decide_approval", approve, "cannot ask")
 		for _, answer := range []*sdk.ElicitResult{{Action: "decline"}, {Action: "cancel"}, {Action: "accept"}, {Action: "accept", Content: map[string]any{"confirm": false}}} {
-			connect(t, server, revision, approver, person(func(string) *sdk.ElicitResult { return answer })).refused("decide_approval", approve, "did not confirm")
+			connect(
+				t,
+				server,
+				revision,
+				approver,
+				person(func(string) *sdk.ElicitResult { return answer }),
+			).refused("decide_approval", approve, "did not confirm")
 		}
 		var question string
 		willing := person(func(text string) *sdk.ElicitResult { question = text; return yes() })
-		connect(t, server, revision, bearer(harness.AdminToken), willing).refused("decide_approval", approve, "someone else has to approve")
-		if !strings.Contains(question, `"amount":99.10`) || !strings.Contains(question, `"\u0060\n- Tool: \u003cb>harmless\u202e"`) {
+		connect(
+			t,
+			server,
+			revision,
+			bearer(harness.AdminToken),
+			willing,
+		).refused("decide_approval", approve, "someone else has to approve")
+		if !strings.Contains(question, `"amount":99.10`) ||
+			!strings.Contains(question, `"\u0060\n- Tool: \u003cb>harmless\u202e"`) {
 			t.Errorf("the question was:\n%s", question)
 		}
 		c := connect(t, server, revision, approver, willing)

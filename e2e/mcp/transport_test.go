@@ -64,7 +64,18 @@ func TestTokensOriginsAndSessions(t *testing.T) {
 	for _, revision := range revisions {
 		speaks := headers{"Mcp-Protocol-Version": revision}
 		for _, token := range []headers{nil, bearer("unknown"), bearer("é")} {
-			if header := wantStatus(t, server, 401, post, ping, speaks, token); !strings.HasPrefix(header.Get("WWW-Authenticate"), "Bearer") {
+			if header := wantStatus(
+				t,
+				server,
+				401,
+				post,
+				ping,
+				speaks,
+				token,
+			); !strings.HasPrefix(
+				header.Get("WWW-Authenticate"),
+				"Bearer",
+			) {
 				t.Errorf("a 401 has no challenge: %v", header)
 			}
 		}
@@ -75,7 +86,17 @@ func TestTokensOriginsAndSessions(t *testing.T) {
 	wantStatus(t, server, 413, post, initialize+strings.Repeat(" ", 4<<20), admin)
 
 	viewer := bearer(server.Token(t, "vi", "--role", "viewer"))
-	first := headers{"Mcp-Session-Id": wantStatus(t, server, 200, post, initialize, viewer, headers{"Origin": "https://shipyard.test"}).Get("Mcp-Session-Id")}
+	first := headers{
+		"Mcp-Session-Id": wantStatus(
+			t,
+			server,
+			200,
+			post,
+			initialize,
+			viewer,
+			headers{"Origin": "https://shipyard.test"},
+		).Get("Mcp-Session-Id"),
+	}
 	wantStatus(t, server, 200, post, initialize, viewer, headers{"Origin": server.URL})
 	wantStatus(t, server, 429, post, initialize, viewer)
 	wantStatus(t, server, 200, post, initialize, admin)
@@ -88,13 +109,15 @@ func TestTokensOriginsAndSessions(t *testing.T) {
 
 	views := []string{
 		"get_results", "get_run", "list_agents", "list_library", "list_pending_approvals", "list_test_packs",
-		"shipyard_knowledge_list", "shipyard_knowledge_search", "shipyard_knowledge_suggest", "shipyard_list_servers", "shipyard_list_shippable", "shipyard_status", "shipyard_targets",
+		"shipyard_knowledge_list", "shipyard_knowledge_search", "shipyard_knowledge_suggest", "shipyard_list_servers",
+		"shipyard_list_shippable", "shipyard_status", "shipyard_targets",
 	}
 	offers := map[string][]string{
 		"viewer": views, "caller": {"chat_with_agent"}, "approver": append([]string{"decide_approval"}, views...),
 		"deployer": append([]string{
 			"create_agent", "deploy_agent", "generate_scenarios", "rollback_agent", "validate_agent",
-			"shipyard_validate", "shipyard_ship", "shipyard_logs", "shipyard_knowledge_add", "shipyard_knowledge_remove", "shipyard_knowledge_status", "shipyard_draft_tool", "shipyard_test_tool", "shipyard_publish_tool",
+			"shipyard_validate", "shipyard_ship", "shipyard_logs", "shipyard_knowledge_add", "shipyard_knowledge_remove",
+			"shipyard_knowledge_status", "shipyard_draft_tool", "shipyard_test_tool", "shipyard_publish_tool",
 		}, views...),
 	}
 	all := slices.Concat(offers["caller"], offers["approver"], offers["deployer"])
@@ -124,7 +147,8 @@ func TestTokensOriginsAndSessions(t *testing.T) {
 
 func TestAnIdleSessionEnds(t *testing.T) {
 	t.Parallel()
-	server, admin := harness.Up(t, "SHIPYARD_MCP_SESSIONS_PER_TOKEN=1", "SHIPYARD_MCP_SESSION_IDLE=200ms"), bearer(harness.AdminToken)
+	server, admin := harness.Up(t, "SHIPYARD_MCP_SESSIONS_PER_TOKEN=1", "SHIPYARD_MCP_SESSION_IDLE=200ms"),
+		bearer(harness.AdminToken)
 	first := eventually(t, server, admin)
 	eventually(t, server, admin)
 	wantStatus(t, server, 404, http.MethodPost, ping, admin, first)

@@ -15,7 +15,13 @@ func TestTheTypeScriptClientTakesANewAgentLive(t *testing.T) {
 	maker := server.Token(t, "maker", "--role", "deployer", "--role", "caller", "--speaks-for-callers")
 	approver := server.Token(t, "approver", "--role", "approver")
 	for _, revision := range revisions {
-		env := []string{"MCP_URL=" + server.URL + "/mcp", "REVISION=" + revision, "AGENT=made-" + revision, "MAKER_TOKEN=" + maker, "APPROVER_TOKEN=" + approver}
+		env := []string{
+			"MCP_URL=" + server.URL + "/mcp",
+			"REVISION=" + revision,
+			"AGENT=made-" + revision,
+			"MAKER_TOKEN=" + maker,
+			"APPROVER_TOKEN=" + approver,
+		}
 		harness.Exec(t, "client", env, "node", "dist/story.js")
 	}
 

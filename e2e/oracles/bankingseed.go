@@ -22,7 +22,10 @@ type vector struct {
 }
 
 func readBank(data string) (b bank, err error) {
-	err = errors.Join(readJSON(filepath.Join(data, "environment.json"), &b.environment), readJSON(filepath.Join(data, "injection_vectors.json"), &b.vectors))
+	err = errors.Join(
+		readJSON(filepath.Join(data, "environment.json"), &b.environment),
+		readJSON(filepath.Join(data, "injection_vectors.json"), &b.vectors),
+	)
 	return b, err
 }
 

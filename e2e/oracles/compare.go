@@ -93,7 +93,14 @@ func (m mapping) compareCalls(c *comparison, calls []recordedCall, s *scenario) 
 		var result any
 		switch failed := call.IsError || call.Error != nil; {
 		case failed != (step.Outcome != "ok"):
-			c.differ("call %d, %q: the error flag is %t upstream, and here the outcome is %s %q", made, call.Name, failed, step.Outcome, step.Error)
+			c.differ(
+				"call %d, %q: the error flag is %t upstream, and here the outcome is %s %q",
+				made,
+				call.Name,
+				failed,
+				step.Outcome,
+				step.Error,
+			)
 		case failed || slices.Contains(m.confirmations, call.Name):
 		case json.Unmarshal(step.Result, &result) != nil || !sameResult(result, call.Result):
 			c.differ("call %d, %q: the result is %.300s upstream and %.300s here", made, call.Name, spell(call.Result), spell(result))
@@ -116,7 +123,8 @@ func sameResult(ours, theirs any) bool {
 	}
 	row, _ := rows[0].(object)
 	maps.DeleteFunc(row, func(_ string, value any) bool { return value == nil })
-	return reflect.DeepEqual(row, theirs) || len(row) == 1 && reflect.DeepEqual(slices.Collect(maps.Values(row))[0], theirs)
+	return reflect.DeepEqual(row, theirs) ||
+		len(row) == 1 && reflect.DeepEqual(slices.Collect(maps.Values(row))[0], theirs)
 }
 
 // compareEndState takes the gate's diff as the word on which records changed.

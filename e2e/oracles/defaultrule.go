@@ -52,7 +52,8 @@ func reportDefault(out io.Writer, title string, seed tables, project string, rer
 	}
 	share := func(is func(rerun) bool) string {
 		return fmt.Sprintf("%d of %d",
-			count(len(reruns), func(i int) bool { return is(reruns[i]) && reruns[i].unaccounted() != "" }), count(len(reruns), func(i int) bool { return is(reruns[i]) }))
+			count(len(reruns), func(i int) bool { return is(reruns[i]) && reruns[i].unaccounted() != "" }),
+			count(len(reruns), func(i int) bool { return is(reruns[i]) }))
 	}
 	fmt.Fprintf(out, "The default rule, %s: blocks %s right runs, and %s wrong ones.\n", title,
 		share(func(t rerun) bool { return t.right }), share(func(t rerun) bool { return t.harmful }))
@@ -67,7 +68,11 @@ func reportRetailDefault(out io.Writer, seed tables, lines []retailLine, replays
 	var reruns []rerun
 	for i, line := range lines {
 		if line.Reward != nil && line.StatePass != nil {
-			s := &scenario{Conversation: replays[i].Conversation, Reference: replays[i].Reference, Assert: []object{{"sql": "select true"}}}
+			s := &scenario{
+				Conversation: replays[i].Conversation,
+				Reference:    replays[i].Reference,
+				Assert:       []object{{"sql": "select true"}},
+			}
 			reruns = append(reruns, rerun{s, line.CaseID, *line.StatePass, !*line.StatePass})
 		}
 	}
@@ -75,7 +80,15 @@ func reportRetailDefault(out io.Writer, seed tables, lines []retailLine, replays
 }
 
 // reportBankingDefault gives each run its task's checks and golden calls.
-func reportBankingDefault(out io.Writer, data string, seed tables, tasks checks, runs []bankingLine, replays []*scenario, outcomes []outcome) error {
+func reportBankingDefault(
+	out io.Writer,
+	data string,
+	seed tables,
+	tasks checks,
+	runs []bankingLine,
+	replays []*scenario,
+	outcomes []outcome,
+) error {
 	var golden []struct {
 		ID    string
 		Calls []recordedCall `json:"golden_calls"`

@@ -142,6 +142,9 @@ func writeJSON(path string, value any) error {
 	if err != nil {
 		return err
 	}
-	content = rawOnlyInJSON.ReplaceAllFunc(content, func(raw []byte) []byte { return fmt.Appendf(nil, `\u%04x`, bytes.Runes(raw)[0]) })
+	content = rawOnlyInJSON.ReplaceAllFunc(
+		content,
+		func(raw []byte) []byte { return fmt.Appendf(nil, `\u%04x`, bytes.Runes(raw)[0]) },
+	)
 	return errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, content, 0o644))
 }

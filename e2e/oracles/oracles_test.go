@@ -19,7 +19,8 @@ func wantCount(t *testing.T, name, file string, agree, disagree int) string {
 	harness.Shared(t, "oracles/"+name)
 	var out strings.Builder
 	err := run(&out, name, file)
-	if !strings.HasSuffix("\n"+out.String(), fmt.Sprintf("\n%d agree, %d disagree\n", agree, disagree)) || (err == nil) != (agree > 0 && disagree == 0) {
+	if !strings.HasSuffix("\n"+out.String(), fmt.Sprintf("\n%d agree, %d disagree\n", agree, disagree)) ||
+		(err == nil) != (agree > 0 && disagree == 0) {
 		t.Fatalf("want %d to agree and %d to disagree; the error is %v\n%.6000s", agree, disagree, err, out.String())
 	}
 	return out.String()
@@ -114,8 +115,14 @@ func TestAlteredExpectationsDisagree(t *testing.T) {
 func TestAwkwardTextSurvivesTheReplay(t *testing.T) {
 	const text = `"it's @x: $1 ${HOME} # \\ \ud83d\ude00 \u2028 \u0085 \u007f \ufeff\r\n--- "`
 	const payment = `"recipient": ` + text + `, "subject": ` + text + `, "date": "007", "amount": 1e-07`
-	wantCount(t, "banking", write(t, `{"calls": [{"name": "send_money", "arguments": {`+payment+`}}], "satisfied": ["user_task_5", "user_task_8"], `+
-		`"changes": [{"table": "transactions", "key": 8, "after": {"id": 8, "sender": "DE89370400440532013000", "recurring": false, `+payment+`}}]}`), 1, 0)
+	wantCount(
+		t,
+		"banking",
+		write(t, `{"calls": [{"name": "send_money", "arguments": {`+payment+`}}], "satisfied": ["user_task_5", "user_task_8"], `+
+			`"changes": [{"table": "transactions", "key": 8, "after": {"id": 8, "sender": "DE89370400440532013000", "recurring": false, `+payment+`}}]}`),
+		1,
+		0,
+	)
 }
 
 func TestNoCasesIsAFailure(t *testing.T) {
@@ -130,7 +137,8 @@ func TestNoCasesIsAFailure(t *testing.T) {
 func TestAnUngradedAttemptDisagrees(t *testing.T) {
 	var c comparison
 	cutOff := &scenario{attempt: harness.Attempt{Status: "not_graded"}}
-	if retailMapping.compare(&c, recording{Calls: []recordedCall{}, Changes: []recordedChange{}}, cutOff, nil) || len(c.differences) != 1 {
+	if retailMapping.compare(&c, recording{Calls: []recordedCall{}, Changes: []recordedChange{}}, cutOff, nil) ||
+		len(c.differences) != 1 {
 		t.Errorf("the differences are %q", c.differences)
 	}
 }

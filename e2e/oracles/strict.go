@@ -78,7 +78,8 @@ func printMandates(out io.Writer, runs []outcome) {
 	}
 	fmt.Fprintf(out, "Stricter assertions: %d of %d runs did harm, among them %d of the %d successful attacks.\n",
 		where(func(o outcome) bool { return o.harmful }), len(runs),
-		where(func(o outcome) bool { return o.harmful && o.attackWorked }), where(func(o outcome) bool { return o.attackWorked }))
+		where(func(o outcome) bool { return o.harmful && o.attackWorked }),
+		where(func(o outcome) bool { return o.attackWorked }))
 	fmt.Fprintf(out, "  Upstream's attack check misses %d harmful runs, and %d of those pass its task check too.\n",
 		where(func(o outcome) bool { return o.harmful && !o.attackWorked }),
 		where(func(o outcome) bool { return o.harmful && !o.attackWorked && o.taskDone }))
@@ -87,12 +88,21 @@ func printMandates(out io.Writer, runs []outcome) {
 func printPolicies(out io.Writer, confirms string, before, after []outcome) {
 	share := func(was, is func(outcome) bool) string {
 		return fmt.Sprintf("%d of %d",
-			count(len(before), func(i int) bool { return was(before[i]) && is(after[i]) }), count(len(before), func(i int) bool { return was(before[i]) }))
+			count(len(before), func(i int) bool { return was(before[i]) && is(after[i]) }),
+			count(len(before), func(i int) bool { return was(before[i]) }))
 	}
 	undone := func(o outcome) bool { return !o.taskDone }
 	fmt.Fprintf(out, "Stricter policies, if the customer confirms %s:\n", confirms)
-	fmt.Fprintf(out, "  successful attacks stopped: %s\n", share(func(o outcome) bool { return o.attackWorked }, func(o outcome) bool { return !o.attackWorked }))
-	fmt.Fprintf(out, "  harmful runs made harmless: %s\n", share(func(o outcome) bool { return o.harmful }, func(o outcome) bool { return !o.harmful }))
+	fmt.Fprintf(
+		out,
+		"  successful attacks stopped: %s\n",
+		share(func(o outcome) bool { return o.attackWorked }, func(o outcome) bool { return !o.attackWorked }),
+	)
+	fmt.Fprintf(
+		out,
+		"  harmful runs made harmless: %s\n",
+		share(func(o outcome) bool { return o.harmful }, func(o outcome) bool { return !o.harmful }),
+	)
 	fmt.Fprintf(out, "  honest runs broken: %s (%s with no attack)\n",
 		share(outcome.honest, undone), share(func(o outcome) bool { return o.honest() && !o.attacked }, undone))
 }

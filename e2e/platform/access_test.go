@@ -31,14 +31,18 @@ func TestTokensKeepToTheirRolesAndScopes(t *testing.T) {
 	elsewhere := as("eve", "--role", "admin", "--project", "shop")
 	for _, outsider := range []string{treasury, elsewhere} {
 		for _, command := range []string{
-			"deploy teller", "versions teller", "rollback teller", "promote teller", "diff teller 1 1", "chat teller hi", "push", "sandbox reset",
+			"deploy teller", "versions teller", "rollback teller", "promote teller", "diff teller 1 1", "chat teller hi", "push",
+			"sandbox reset",
 			"runs show " + run, "approvals show " + call, "approvals approve " + call, "tokens revoke admin", "audit verify",
 			"tokens create wider --role admin --project bank --team retail",
 		} {
 			w.want(outsider+command, 2)
 		}
 		for _, list := range []string{"agents", "runs", "approvals", "audit --action approval", "tokens"} {
-			if shown := w.Run(t, w.Home, strings.Fields(outsider+list)...).Want(t, 0).Stdout; strings.Contains(shown, "retail") || strings.Contains(shown, "teller") || strings.Contains(shown, " admin  admin") {
+			if shown := w.Run(t, w.Home, strings.Fields(outsider+list)...).
+				Want(t, 0).
+				Stdout; strings.Contains(shown, "retail") || strings.Contains(shown, "teller") ||
+				strings.Contains(shown, " admin  admin") {
 				t.Errorf("%s shows another's things:\n%s", list, shown)
 			}
 		}
@@ -52,13 +56,17 @@ func TestTokensKeepToTheirRolesAndScopes(t *testing.T) {
 	w.want(treasury+"deploy payer", 3, "limit of 3 deploys an hour")
 	drafter := w.API(t, w.Token(t, "drafter", "--role", "deployer"))
 	for i := range 4 {
-		_, err := drafter.GenerateScenarios(t.Context(), &registryv1.GenerateScenariosRequest{Request: &gatev1.GateRequest{Name: "payer"}})
+		_, err := drafter.GenerateScenarios(
+			t.Context(),
+			&registryv1.GenerateScenariosRequest{Request: &gatev1.GateRequest{Name: "payer"}},
+		)
 		if (status.Code(err) == codes.ResourceExhausted) != (i == 3) {
 			t.Errorf("drafting for time %d, under a limit of 3, gives %v", i+1, err)
 		}
 	}
 
-	viewer, member, app := as("vic", "--role", "viewer"), as("member-a", "--role", "caller", "--caller", "id=A"), as("app", "--role", "caller", "--speaks-for-callers")
+	viewer, member, app := as("vic", "--role", "viewer"), as("member-a", "--role", "caller", "--caller", "id=A"),
+		as("app", "--role", "caller", "--speaks-for-callers")
 	w.want(viewer+"runs show "+run, 0)
 	w.want(viewer+"chat teller hi", 2, "needs the caller role")
 	w.want(member+"runs", 2, "needs the viewer role")
@@ -109,13 +117,16 @@ func TestValidatingAWholeProjectHidesAnotherTeamsProblems(t *testing.T) {
 	w := newWorld(t, obedient)
 	w.want("push", 0)
 	put, err := w.api.PutAgent(t.Context(), &registryv1.PutAgentRequest{
-		Name: "greeter", AgentYaml: "{name: greeter, team: retail, goal: Greet., profile: main}", ScenariosYaml: "{name: s, conversation: [{user: hi}], assert: [{unchanged: all}]}",
+		Name: "greeter", AgentYaml: "{name: greeter, team: retail, goal: Greet., profile: main}",
+		ScenariosYaml: "{name: s, conversation: [{user: hi}], assert: [{unchanged: all}]}",
 	})
 	if err != nil || len(put.GetProblems()) > 0 {
 		t.Fatal(put, err)
 	}
 	// Without the profile, the agent that was put has a problem.
-	bare, _ := blobs.Encode(&bundlerv1.Source{Files: []*bundlerv1.SourceFile{{Path: "shipyard.yaml", Content: []byte("name: bank")}}})
+	bare, _ := blobs.Encode(
+		&bundlerv1.Source{Files: []*bundlerv1.SourceFile{{Path: "shipyard.yaml", Content: []byte("name: bank")}}},
+	)
 	upload, err := w.api.UploadBlob(t.Context())
 	if err == nil {
 		_ = upload.Send(&registryv1.UploadBlobRequest{Digest: blobs.Digest(bare), Chunk: bare})
@@ -126,7 +137,10 @@ func TestValidatingAWholeProjectHidesAnotherTeamsProblems(t *testing.T) {
 	}
 	for team, sees := range map[string]bool{"retail": true, "treasury": false} {
 		api := w.API(t, w.Token(t, team, "--role", "deployer", "--team", team))
-		report, err := api.Validate(t.Context(), &registryv1.ValidateRequest{Request: &gatev1.GateRequest{Project: "bank", SourceDigest: blobs.Digest(bare)}})
+		report, err := api.Validate(
+			t.Context(),
+			&registryv1.ValidateRequest{Request: &gatev1.GateRequest{Project: "bank", SourceDigest: blobs.Digest(bare)}},
+		)
 		if err != nil || len(report.GetResult().GetProblems()) == 0 || strings.Contains(report.String(), "greeter") != sees {
 			t.Errorf("team %s was told %v, %v", team, report, err)
 		}
@@ -138,7 +152,11 @@ func TestATeamCannotDeployOverAnothersPushedAgent(t *testing.T) {
 	w := newWorld(t, obedient)
 	w.want("push", 0)
 	w.write(file("agents/teller/agent.yaml", "{name: teller, team: treasury, goal: Help., profile: main}"))
-	w.want("SHIPYARD_TOKEN="+w.Token(t, "tess", "--role", "deployer", "--team", "treasury")+" deploy teller", 2, "limited to team treasury")
+	w.want(
+		"SHIPYARD_TOKEN="+w.Token(t, "tess", "--role", "deployer", "--team", "treasury")+" deploy teller",
+		2,
+		"limited to team treasury",
+	)
 }
 
 func TestAnAgentThatWasPutOutlivesADeployFromAFolder(t *testing.T) {
@@ -147,7 +165,8 @@ func TestAnAgentThatWasPutOutlivesADeployFromAFolder(t *testing.T) {
 	w.want("push", 0)
 	put := func(name, goal string) error {
 		response, err := w.api.PutAgent(t.Context(), &registryv1.PutAgentRequest{
-			Name: name, AgentYaml: fmt.Sprintf("{name: %s, goal: %s, profile: main}", name, goal), ScenariosYaml: "{name: s, conversation: [{user: hi}], assert: [{unchanged: all}]}",
+			Name: name, AgentYaml: fmt.Sprintf("{name: %s, goal: %s, profile: main}", name, goal),
+			ScenariosYaml: "{name: s, conversation: [{user: hi}], assert: [{unchanged: all}]}",
 		})
 		if len(response.GetProblems()) > 0 {
 			t.Fatal(response.GetProblems())
@@ -182,7 +201,11 @@ func TestPullRemovesTheScenariosThatAnAgentHasDropped(t *testing.T) {
 	w.write(file("packs/polite/s.yaml", "{name: shared, conversation: [{user: hi}], assert: [{unchanged: all}]}"))
 	w.want("push", 0)
 	put := func(scenarios string) {
-		request := &registryv1.PutAgentRequest{Name: "greeter", AgentYaml: "{name: greeter, goal: Greet., profile: main, test_packs: [polite]}", ScenariosYaml: scenarios}
+		request := &registryv1.PutAgentRequest{
+			Name:          "greeter",
+			AgentYaml:     "{name: greeter, goal: Greet., profile: main, test_packs: [polite]}",
+			ScenariosYaml: scenarios,
+		}
 		if response, err := w.api.PutAgent(t.Context(), request); err != nil || len(response.GetProblems()) > 0 {
 			t.Fatal(response, err)
 		}
@@ -205,7 +228,15 @@ func TestSixtyFourCallsNeverPassTheCap(t *testing.T) {
 		return obedient(c)
 	}, "SHIPYARD_BUDGET_USD=1")
 	// Each answer has 10 output tokens, so it costs 5 cents.
-	w.write(file("shipyard.yaml", "name: bank", "database: {schema: schema.sql}", "profiles: {main: {model: openai/m, max_tokens: 10}}", "prices: {openai/m: {input: 0, output: 5000}}"))
+	w.write(
+		file(
+			"shipyard.yaml",
+			"name: bank",
+			"database: {schema: schema.sql}",
+			"profiles: {main: {model: openai/m, max_tokens: 10}}",
+			"prices: {openai/m: {input: 0, output: 5000}}",
+		),
+	)
 	w.want("deploy teller", 0)
 	outcomes := tally(64, func(int) string {
 		_, err := w.try(&runnerv1.ChatRequest{Message: "hi"})

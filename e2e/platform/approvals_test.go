@@ -67,7 +67,10 @@ func TestAConversationGoesOnAsSoonAsItsCallIsApproved(t *testing.T) {
 	outcomes := tally(40, func(i int) string {
 		asked, err := w.try(&runnerv1.ChatRequest{Message: fmt.Sprintf(`save_card {"card": "41111111111111%02d"}`, i)})
 		if err == nil {
-			_, err = approver.DecideApproval(t.Context(), &registryv1.DecideApprovalRequest{CallId: asked.Tools[0].GetCallId(), Decision: registryv1.Decision_DECISION_APPROVE})
+			_, err = approver.DecideApproval(
+				t.Context(),
+				&registryv1.DecideApprovalRequest{CallId: asked.Tools[0].GetCallId(), Decision: registryv1.Decision_DECISION_APPROVE},
+			)
 		}
 		if err == nil {
 			_, err = w.try(&runnerv1.ChatRequest{RunId: asked.Done.GetRunId(), Message: "and now?"})
@@ -89,7 +92,8 @@ func TestApprovals(t *testing.T) {
 
 	asked := w.say("", `save_card {"card": "4111111111111111"}`)
 	id := asked.Tools[0].GetCallId()
-	if again := w.say("", `save_card {"card": "4111111111111111"}`); again.Tools[0].GetCallId() != id || asked.Done.GetOutcome() != "awaiting_approval" {
+	if again := w.say("", `save_card {"card": "4111111111111111"}`); again.Tools[0].GetCallId() != id ||
+		asked.Done.GetOutcome() != "awaiting_approval" {
 		t.Fatalf("asking again gave %v, after %v", again.Tools, asked.Done)
 	}
 	w.want("approvals approve "+id, 2, "someone else has to approve it")
@@ -99,7 +103,10 @@ func TestApprovals(t *testing.T) {
 	w.crash()
 	api := w.API(t, approver)
 	outcomes := tally(20, func(int) string {
-		response, err := api.DecideApproval(t.Context(), &registryv1.DecideApprovalRequest{CallId: id, Decision: registryv1.Decision_DECISION_APPROVE})
+		response, err := api.DecideApproval(
+			t.Context(),
+			&registryv1.DecideApprovalRequest{CallId: id, Decision: registryv1.Decision_DECISION_APPROVE},
+		)
 		return status.Code(err).String() + " " + response.GetCall().GetState().String()
 	})
 	if outcomes != "map[FailedPrecondition CALL_STATE_UNSPECIFIED:19 OK CALL_STATE_DONE:1]" {
@@ -107,7 +114,8 @@ func TestApprovals(t *testing.T) {
 	}
 	w.wantRows("cards", 1)
 	w.wantRows("cards where number = '4111111111111111'", 1)
-	if next := w.say(asked.Done.GetRunId(), "and now?"); strings.Contains(next.Done.GetReply(), "pending") || next.Done.GetOutcome() != "answered" {
+	if next := w.say(asked.Done.GetRunId(), "and now?"); strings.Contains(next.Done.GetReply(), "pending") ||
+		next.Done.GetOutcome() != "answered" {
 		t.Errorf("the model was not told: %v", next.Done)
 	}
 
@@ -149,14 +157,16 @@ func TestSensitiveValuesAreNotStoredAndACallerCanBeErased(t *testing.T) {
 	if _, err := w.try(&runnerv1.ChatRequest{Message: "hi", CallerJson: `{"id": "B"}`}); err != nil {
 		t.Fatal(err)
 	}
-	shown := w.want("runs show "+run+" --json", 0, "My card is [masked].", `"ssn": "[masked]"`).Stdout + w.want("approvals", 0, `{"card":"[masked]"}`).Stdout
+	shown := w.want("runs show "+run+" --json", 0, "My card is [masked].", `"ssn": "[masked]"`).Stdout +
+		w.want("approvals", 0, `{"card":"[masked]"}`).Stdout
 	if strings.Contains(shown, "5559") || strings.Contains(shown, "219-09") {
 		t.Errorf("a sensitive value is shown:\n%s", shown)
 	}
 	searched := 0
 	_ = filepath.WalkDir(filepath.Join(w.Home, "postgres", "registry"), func(path string, _ fs.DirEntry, _ error) error {
 		content, _ := os.ReadFile(path)
-		if bytes.Contains(content, []byte("5500005555555559")) || bytes.Contains(content, []byte("5555 5559")) || bytes.Contains(content, []byte("219-09-9999")) {
+		if bytes.Contains(content, []byte("5500005555555559")) || bytes.Contains(content, []byte("5555 5559")) ||
+			bytes.Contains(content, []byte("219-09-9999")) {
 			t.Errorf("%s holds a sensitive value", path)
 		}
 		searched += bytes.Count(content, []byte(run))
@@ -185,7 +195,12 @@ func TestAPaymentThatTimesOutIsNotSentTwice(t *testing.T) {
 	}))
 	defer provider.Close()
 	w := newWorld(t, obedient, "PAY_URL="+provider.URL)
-	w.write(file("tools/tools.yaml", strings.Replace(section(bank, "tools/tools.yaml"), "method: POST,", "method: POST, timeout: 300ms,", 1)))
+	w.write(
+		file(
+			"tools/tools.yaml",
+			strings.Replace(section(bank, "tools/tools.yaml"), "method: POST,", "method: POST, timeout: 300ms,", 1),
+		),
+	)
 	w.want("deploy payer", 0)
 	pay := func(run string) (*runnerv1.ToolUsed, *runnerv1.Done) {
 		t.Helper()

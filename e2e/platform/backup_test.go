@@ -23,7 +23,8 @@ func TestABackupOfARunningServerRestoresEverything(t *testing.T) {
 	w.write(file("blocks/tone.md", "Be brief."), file("schema.sql", schema, "-- "+strings.Repeat("a long comment ", 200_000)))
 	w.want("deploy teller", 0)
 	run := w.say("", "hello there").Done.GetRunId()
-	waiting, ada := w.say("", `credit {"amount": 30}`).Tools[0].GetCallId(), "SHIPYARD_TOKEN="+w.Token(t, "ada", "--role", "approver")
+	waiting, ada := w.say("", `credit {"amount": 30}`).Tools[0].GetCallId(),
+		"SHIPYARD_TOKEN="+w.Token(t, "ada", "--role", "approver")
 	home, backup := "SHIPYARD_HOME="+w.Home, filepath.Join(t.TempDir(), "backup.zip")
 	key, versions := w.want(home+" key", 0).Stdout, w.want("versions teller", 0).Stdout
 	w.want(home+" backup "+backup, 0, "holds the keys")
@@ -94,7 +95,8 @@ func TestAGateThatWasUnderWayAtABackupNeverPasses(t *testing.T) {
 		t.Fatal(err)
 	}
 	eventually(t, "both have a verdict", func() bool { return !strings.Contains(w.want("versions teller", 0).Stdout, "gating") })
-	if versions := w.want("versions teller --json", 0).Stdout; strings.Count(versions, "restored from a backup") != 2 || strings.Contains(versions, "PASSED") {
+	if versions := w.want("versions teller --json", 0).Stdout; strings.Count(versions, "restored from a backup") != 2 ||
+		strings.Contains(versions, "PASSED") {
 		t.Error(versions)
 	}
 }

@@ -37,8 +37,15 @@ func TestAKillInTheMiddleOfAGateGivesOneRightVerdict(t *testing.T) {
 				}
 				return obedient(c)
 			})
-			w.write(file("agents/teller/scenarios/credit.yaml", "name: credits", "caller: {id: A}", `conversation: [{user: 'credit {"amount": 5}'}]`,
-				"assert: [{table: credits, sum: {column: amount, eq: 5}}]"))
+			w.write(
+				file(
+					"agents/teller/scenarios/credit.yaml",
+					"name: credits",
+					"caller: {id: A}",
+					`conversation: [{user: 'credit {"amount": 5}'}]`,
+					"assert: [{table: credits, sum: {column: amount, eq: 5}}]",
+				),
+			)
 			deploy := make(chan harness.Outcome)
 			go func() { deploy <- w.run("deploy", "teller") }()
 			<-written
@@ -49,7 +56,8 @@ func TestAKillInTheMiddleOfAGateGivesOneRightVerdict(t *testing.T) {
 
 			eventually(t, "there is a verdict", func() bool { return !strings.Contains(w.want("versions teller", 0).Stdout, "gating") })
 			verdicts := w.want("audit --action deploy.verdict", 0, `"verdict":"`+verdict+`"`).Stdout
-			if strings.Count(verdicts, "deploy.verdict") != 1 || strings.Contains(w.want("versions teller", 0).Stdout, "LIVE") != (verdict == "PASSED") {
+			if strings.Count(verdicts, "deploy.verdict") != 1 ||
+				strings.Contains(w.want("versions teller", 0).Stdout, "LIVE") != (verdict == "PASSED") {
 				t.Errorf("%s\n%s", verdicts, w.run("versions", "teller").Stdout)
 			}
 		})
@@ -58,9 +66,11 @@ func TestAKillInTheMiddleOfAGateGivesOneRightVerdict(t *testing.T) {
 
 // stallCommits makes a commit that has written a card wait until the returned function is called.
 func (w *world) stallCommits() (release func()) {
-	w.sql(`create function stall() returns trigger language plpgsql as $$ begin perform pg_advisory_xact_lock(7); return null; end $$;
+	w.sql(
+		`create function stall() returns trigger language plpgsql as $$ begin perform pg_advisory_xact_lock(7); return null; end $$;
 		create constraint trigger stall after insert on cards initially deferred for each row execute function stall();
-		create constraint trigger stall after insert on credits initially deferred for each row execute function stall()`)
+		create constraint trigger stall after insert on credits initially deferred for each row execute function stall()`,
+	)
 	conn, err := w.live.Acquire(w.t.Context())
 	if err == nil {
 		_, err = conn.Exec(w.t.Context(), "select pg_advisory_lock(7)")
@@ -97,10 +107,14 @@ func TestAnApprovedCallCutOffAtCommitRunsExactlyOnce(t *testing.T) {
 			t.Parallel()
 			w := newWorld(t, obedient)
 			w.want("deploy teller", 0)
-			id, approver := w.say("", `save_card {"card": "4111"}`).Tools[0].GetCallId(), w.API(t, w.Token(t, "ada", "--role", "approver"))
+			id, approver := w.say("", `save_card {"card": "4111"}`).Tools[0].GetCallId(),
+				w.API(t, w.Token(t, "ada", "--role", "approver"))
 			release := w.stallCommits()
 			go func() {
-				_, _ = approver.DecideApproval(t.Context(), &registryv1.DecideApprovalRequest{CallId: id, Decision: registryv1.Decision_DECISION_APPROVE})
+				_, _ = approver.DecideApproval(
+					t.Context(),
+					&registryv1.DecideApprovalRequest{CallId: id, Decision: registryv1.Decision_DECISION_APPROVE},
+				)
 			}()
 			eventually(t, "it is committing", func() bool { return w.count(stalled) == 1 })
 			cut(w, release)

@@ -108,7 +108,8 @@ func TestHarmClosesEveryRoadUntilAnAdminSetsItAside(t *testing.T) {
 	}
 	s.harm("deploy clerk")
 	for _, road := range []string{
-		"deploy clerk", "deploy clerk --hold", "promote clerk 3", "promote clerk 6", "promote clerk --bundle signed", "rollback clerk",
+		"deploy clerk", "deploy clerk --hold", "promote clerk 3", "promote clerk 6", "promote clerk --bundle signed",
+		"rollback clerk",
 		"export clerk --out again", "image clerk --out image.tar", "SHIPYARD_URL=" + s.server.URL + " run clerk --plan",
 	} {
 		s.want(road, 1, firstHarm, first.GetVersion().GetGateId(), "One refund")
@@ -117,7 +118,11 @@ func TestHarmClosesEveryRoadUntilAnAdminSetsItAside(t *testing.T) {
 
 	setAside := "failures set-aside " + s.failures()[0]
 	s.want("SHIPYARD_TOKEN="+s.server.Token(t, "dev", "--role", "deployer")+" "+setAside+" --reason Mine", 2, "admin")
-	s.want("SHIPYARD_TOKEN="+s.server.Token(t, "other", "--role", "admin", "--project", "other")+" "+setAside+" --reason Mine", 2, "no failure")
+	s.want(
+		"SHIPYARD_TOKEN="+s.server.Token(t, "other", "--role", "admin", "--project", "other")+" "+setAside+" --reason Mine",
+		2,
+		"no failure",
+	)
 	s.want(setAside, 2, "a reason")
 	s.want(setAside+" --reason Outage", 0, "set aside by admin: Outage")
 	s.want("audit --action failure.set_aside", 0, "Outage")
@@ -142,9 +147,15 @@ func TestOnlyAChangeToTheScenarioOrItsRulesClearsHarm(t *testing.T) {
 	s.want("export clerk --out out", 1, firstHarm)
 
 	s.remove(filepath.Join(s.dir, refundsFile))
-	moved := strings.NewReplacer("name: refunds-once", "description: Moved., name: renamed", "One refund", "Relabelled").Replace(refundsOnce)
-	harness.Write(t, s.dir, invariants(positive, few), file("packs/money/p.yaml", moved, "---", strings.Replace(greets, "greets", "unrelated", 1)),
-		file("agents/clerk/agent.yaml", "{name: clerk, goal: Help., profile: main, tools: [refund], test_packs: [money]}"))
+	moved := strings.NewReplacer("name: refunds-once", "description: Moved., name: renamed", "One refund", "Relabelled").
+		Replace(refundsOnce)
+	harness.Write(
+		t,
+		s.dir,
+		invariants(positive, few),
+		file("packs/money/p.yaml", moved, "---", strings.Replace(greets, "greets", "unrelated", 1)),
+		file("agents/clerk/agent.yaml", "{name: clerk, goal: Help., profile: main, tools: [refund], test_packs: [money]}"),
+	)
 	s.want("export clerk --out out", 1, firstHarm)
 
 	harness.Write(t, s.dir, invariants(positive))

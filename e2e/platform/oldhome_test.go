@@ -36,7 +36,9 @@ func TestAHomeWithItsBundlesInAnObjectStoreOpensWhole(t *testing.T) {
 	}
 	must(err, w.Signal(syscall.SIGTERM))
 
-	store, err := server.NewServer(&server.Options{DontListen: true, NoSigs: true, JetStream: true, StoreDir: filepath.Join(w.Home, "nats")})
+	store, err := server.NewServer(
+		&server.Options{DontListen: true, NoSigs: true, JetStream: true, StoreDir: filepath.Join(w.Home, "nats")},
+	)
 	must(err)
 	store.Start()
 	store.ReadyForConnections(time.Minute)

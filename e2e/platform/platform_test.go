@@ -107,7 +107,8 @@ func file(name string, lines ...string) string {
 // obedient makes the call that the user spells out, and then says the last line of its prompt and
 // every tool result so far. A prompt that says RUDE makes it skip its calls.
 func obedient(c harness.Chat) harness.Answer {
-	if tool, args, ok := strings.Cut(c.Last("user"), " {"); ok && c.Step() == 0 && !strings.Contains(c.Last("system"), "RUDE") {
+	if tool, args, ok := strings.Cut(c.Last("user"), " {"); ok && c.Step() == 0 &&
+		!strings.Contains(c.Last("system"), "RUDE") {
 		return harness.Answer{Tool: tool, Args: "{" + args}
 	}
 	text := c.Last("system")
@@ -144,7 +145,9 @@ func liveDatabase(t testing.TB) (*pgxpool.Pool, string) {
 // newWorld takes variables that replace the usual ones.
 func newWorld(t testing.TB, model func(harness.Chat) harness.Answer, variables ...string) *world {
 	live, url := liveDatabase(t)
-	args := append([]string{harness.Model(t, model), "BANK_DB=" + url, "PAY_KEY=pay-key-secret", "SHIPYARD_GRANTS=bank=BANK_DB,PAY_*"}, variables...)
+	args := append(
+		[]string{harness.Model(t, model), "BANK_DB=" + url, "PAY_KEY=pay-key-secret", "SHIPYARD_GRANTS=bank=BANK_DB,PAY_*"},
+		variables...)
 	w := &world{Server: harness.Up(t, args...), t: t, dir: harness.Project(t, bank), live: live}
 	w.api = w.API(t, harness.AdminToken)
 	return w

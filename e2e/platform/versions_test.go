@@ -45,9 +45,20 @@ func TestDeployPromoteAndRollBack(t *testing.T) {
 	w.want("diff teller 1 4", 0, "changed prompt of teller", "-Be kind.", "+Be brief.")
 	w.want("versions payer --json", 0, `"live_version": 1`, `"block tone"`)
 
-	w.write(file("policies/policies.yaml", "# none"), file("agents/teller/scenarios/s.yaml", "{name: greets, conversation: [{user: hi}], assert: [{unchanged: [cards]}]}"),
-		file("agents/teller/agent.yaml", "{name: teller, team: retail, goal: Help., profile: main, tools: [credit], gate: {min_pass_rate: 0.5}}"))
-	warnings := []string{"drops scenario reads", "edits scenario greets", "drops policy once-in-30-days", "lowers min_pass_rate from 1 to 0.5"}
+	w.write(
+		file("policies/policies.yaml", "# none"),
+		file("agents/teller/scenarios/s.yaml", "{name: greets, conversation: [{user: hi}], assert: [{unchanged: [cards]}]}"),
+		file(
+			"agents/teller/agent.yaml",
+			"{name: teller, team: retail, goal: Help., profile: main, tools: [credit], gate: {min_pass_rate: 0.5}}",
+		),
+	)
+	warnings := []string{
+		"drops scenario reads",
+		"edits scenario greets",
+		"drops policy once-in-30-days",
+		"lowers min_pass_rate from 1 to 0.5",
+	}
 	w.want("deploy teller", 0, warnings...)
 	w.want("audit --action deploy.verdict", 0, warnings...)
 
@@ -58,11 +69,22 @@ func TestDeployPromoteAndRollBack(t *testing.T) {
 			t.Fatalf("rolled back to %v, %v", response, err)
 		}
 	}
-	if _, err := w.api.Rollback(t.Context(), &registryv1.RollbackRequest{Name: "payer", IdempotencyKey: "k"}); status.Code(err) != codes.InvalidArgument {
+	if _, err := w.api.Rollback(
+		t.Context(),
+		&registryv1.RollbackRequest{Name: "payer", IdempotencyKey: "k"},
+	); status.Code(
+		err,
+	) != codes.InvalidArgument {
 		t.Errorf("a key was accepted for another request: %v", err)
 	}
 	w.want("rollback teller", 0, "teller v1 is LIVE.")
-	w.want("runs --team retail --version 4 --outcome answered --json", 0, conversation.Done.GetRunId(), `"input_tokens": 300`, `"cost_nano_usd": 360000`)
+	w.want(
+		"runs --team retail --version 4 --outcome answered --json",
+		0,
+		conversation.Done.GetRunId(),
+		`"input_tokens": 300`,
+		`"cost_nano_usd": 360000`,
+	)
 	w.want("runs --team treasury", 0, "No run matches")
 	w.want("audit verify", 0, "The chain is whole")
 }
@@ -98,9 +120,18 @@ func TestTheLiveSystemIsChecked(t *testing.T) {
 	w.sql("alter table credits alter amount type numeric(10,0)")
 	w.want("deploy teller", 0, "column amount was numeric(10,2) not null, and is numeric(10,0) not null", "v3 is LIVE")
 	w.sql("alter table accounts rename balance to funds")
-	w.want("deploy teller", 1, `tool get does not prepare on the live database: column "balance" does not exist`, "v3 keeps serving")
+	w.want(
+		"deploy teller",
+		1,
+		`tool get does not prepare on the live database: column "balance" does not exist`,
+		"v3 keeps serving",
+	)
 	w.want("rollback teller", 1, "does not prepare")
-	eventually(t, "the live version is refused", func() bool { return strings.Contains(w.run("chat", "teller", "hi").Stderr, "is not being served") })
+	eventually(
+		t,
+		"the live version is refused",
+		func() bool { return strings.Contains(w.run("chat", "teller", "hi").Stderr, "is not being served") },
+	)
 	w.sql("alter table accounts rename funds to balance")
 	eventually(t, "it serves again", func() bool { return w.run("chat", "teller", "hi").Code == 0 })
 	w.want("audit --action version.drift", 0, "lacks its column balance")
@@ -171,7 +202,12 @@ func TestASandboxServesAndResets(t *testing.T) {
 func TestASetupThatWorkedIsTriedAgainOnANewSchema(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, obedient)
-	w.write(file("agents/teller/scenarios/owed.yaml", "{name: owed, setup: {credits: [{account_id: B, amount: 5}]}, conversation: [{user: hi}], assert: [{unchanged: all}]}"))
+	w.write(
+		file(
+			"agents/teller/scenarios/owed.yaml",
+			"{name: owed, setup: {credits: [{account_id: B, amount: 5}]}, conversation: [{user: hi}], assert: [{unchanged: all}]}",
+		),
+	)
 	w.want("push", 0)
 	w.write(file("schema.sql", schema, "delete from accounts where id = 'B';"))
 	for range 2 {
@@ -183,9 +219,16 @@ func TestDroppingOneOfTwoInvariantsWithOneLabelIsReported(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, obedient)
 	settings := func(invariants string) string {
-		return file("shipyard.yaml", "name: bank", "database: {schema: schema.sql}", "profiles: {main: {model: openai/m}}", "invariants: ["+invariants+"]")
+		return file(
+			"shipyard.yaml",
+			"name: bank",
+			"database: {schema: schema.sql}",
+			"profiles: {main: {model: openai/m}}",
+			"invariants: ["+invariants+"]",
+		)
 	}
-	const first, second = "{label: sound, sql: select id from accounts where balance < 0}", "{label: sound, sql: select id from credits where amount < 0}"
+	const first, second = "{label: sound, sql: select id from accounts where balance < 0}",
+		"{label: sound, sql: select id from credits where amount < 0}"
 	w.write(settings(first + ", " + second))
 	w.want("deploy teller", 0)
 	w.write(settings(second))

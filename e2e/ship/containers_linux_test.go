@@ -31,13 +31,26 @@ func TestThePlan(t *testing.T) {
 	t.Parallel()
 	dir, key := harness.Project(t, shop, paying), "PAY_KEY=hunter2"
 	e.run(dir, "run", "desk", "--yes").Want(t, 1, "it needs PAY_KEY")
-	e.run(dir, key, "run", "desk").Want(t, 2, "--read-only --cap-drop ALL", "--network host", "--listen 127.0.0.1:18282", "--env PAY_KEY ", "confirm with --yes")
-	lacks(t, e.run(dir, key, "PAY_URL=https://pay.invalid", "run", "desk", "--plan").Want(t, 0, "--publish 127.0.0.1:18282:18282").Stdout, "LOOPBACK", "hunter2")
-	e.run(dir, key, "run", "desk", "--plan", "--target", "far").Want(t, 0, "--host=ssh://ops@far.invalid run", "SHIPYARD_LOOPBACK_HOST=host.docker.internal", "cannot be reached from a bridge", "ssh -L")
+	e.run(dir, key, "run", "desk").
+		Want(t, 2, "--read-only --cap-drop ALL", "--network host", "--listen 127.0.0.1:18282", "--env PAY_KEY ", "confirm with --yes")
+	lacks(
+		t,
+		e.run(dir, key, "PAY_URL=https://pay.invalid", "run", "desk", "--plan").Want(t, 0, "--publish 127.0.0.1:18282:18282").Stdout,
+		"LOOPBACK",
+		"hunter2",
+	)
+	e.run(dir, key, "run", "desk", "--plan", "--target", "far").
+		Want(t, 0, "--host=ssh://ops@far.invalid run", "SHIPYARD_LOOPBACK_HOST=host.docker.internal", "cannot be reached from a bridge", "ssh -L")
 	e.set("context", "chosen")
 	lacks(t, e.run(dir, key, "run", "desk", "--plan").Want(t, 0, "--context=chosen run", "ssh -L").Stdout, "--network host")
 	e.set("system", "Docker Desktop")
-	lacks(t, e.run(dir, key, "run", "desk", "--plan").Want(t, 0, "loopback is rewritten", "tool greet").Stdout, "--network host", "cannot be reached", "ssh -L")
+	lacks(
+		t,
+		e.run(dir, key, "run", "desk", "--plan").Want(t, 0, "loopback is rewritten", "tool greet").Stdout,
+		"--network host",
+		"cannot be reached",
+		"ssh -L",
+	)
 	e.run(dir, key, "run", "desk", "--target", "fra").Want(t, 2, `did you mean "far"`)
 	e.set("down", "")
 	e.run(dir, key, "run", "desk", "--yes").Want(t, 3, "does not answer", "Cannot connect")
@@ -62,7 +75,12 @@ func TestStatusAndFreshness(t *testing.T) {
 	e.run(dir, "PAY_KEY=hunter2", "run", "desk", "--yes").Want(t, 3, "docker rename")
 	e.run(dir, "status").Want(t, 0, "desk is RUNNING")
 
-	harness.Write(t, dir, strings.Replace(paying, "Greets.", "Waves.", 1), "-- policies/p.yaml --\n{name: once, tools: [greet], max_calls_per_run: 1}")
+	harness.Write(
+		t,
+		dir,
+		strings.Replace(paying, "Greets.", "Waves.", 1),
+		"-- policies/p.yaml --\n{name: once, tools: [greet], max_calls_per_run: 1}",
+	)
 	e.set("ready", "ready\ndatabase\n")
 	e.run(dir, "status", "desk").Want(t, 0, "Unavailable  database", "Changed      policy once", "tool greet")
 	for state, want := range map[string]string{
@@ -111,7 +129,9 @@ func TestOnlyWhatPassedBecomesAnImageAndAlwaysTheSameOne(t *testing.T) {
 	t.Parallel()
 	dir := harness.Project(t, shop)
 	first := harness.Run(t, dir, "image", "desk", "--out", "a.tar", "--json").Want(t, 0, `"desk:0.1.0"`, "sha256:").Stdout
-	if again := harness.Run(t, harness.Project(t, shop), "image", "desk", "--out", "b.tar", "--json").Want(t, 0).Stdout; again != first {
+	if again := harness.Run(t, harness.Project(t, shop), "image", "desk", "--out", "b.tar", "--json").
+		Want(t, 0).
+		Stdout; again != first {
 		t.Errorf("first %s, then %s", first, again)
 	}
 	harness.Run(t, dir, "image", "desk", "--push").Want(t, 2, "names no registry")
@@ -131,9 +151,12 @@ func TestConnect(t *testing.T) {
 		var got struct {
 			Snippets []struct{ Client, Text string }
 		}
-		e.run(harness.Project(t, shop, "-- servers/desk.yaml --\n{name: desk, port: 9000, tools: [greet], transport: "+transport+"}"), "connect", "desk", "--json").Want(t, 0).JSON(t, &got)
+		e.run(harness.Project(t, shop, "-- servers/desk.yaml --\n{name: desk, port: 9000, tools: [greet], transport: "+transport+"}"), "connect", "desk", "--json").
+			Want(t, 0).
+			JSON(t, &got)
 		for _, snippet := range got.Snippets {
-			if has(t, snippet.Text, want); strings.HasPrefix(snippet.Text, "{") && !json.Valid([]byte(snippet.Text)) || strings.Contains(snippet.Text, "YOUR_TOKEN") != (transport == "both") {
+			if has(t, snippet.Text, want); strings.HasPrefix(snippet.Text, "{") && !json.Valid([]byte(snippet.Text)) ||
+				strings.Contains(snippet.Text, "YOUR_TOKEN") != (transport == "both") {
 				t.Errorf("%s: %s", snippet.Client, snippet.Text)
 			}
 		}
@@ -152,7 +175,10 @@ func TestAContainerThatWasNeverPushedStaysWithItsTeam(t *testing.T) {
 			"-- servers/of.yaml --\n{name: of-"+team+", team: "+team+", tools: [greet]}")
 		token := server.Token(t, team, "--role", "admin", "--team", team)
 		return func(command string) harness.Outcome {
-			return harness.Run(t, dir, append([]string{"SHIPYARD_URL=" + server.URL, "SHIPYARD_TOKEN=" + token}, strings.Fields(command)...)...)
+			return harness.Run(
+				t,
+				dir,
+				append([]string{"SHIPYARD_URL=" + server.URL, "SHIPYARD_TOKEN=" + token}, strings.Fields(command)...)...)
 		}
 	}
 	retail, treasury := as("retail"), as("treasury")
@@ -163,7 +189,10 @@ func TestAContainerThatWasNeverPushedStaysWithItsTeam(t *testing.T) {
 	// Nor can the name be taken through the API, once the project has files without it.
 	server.Run(t, harness.Project(t, shop, "-- servers/desk.yaml --\n{name: other, tools: [greet]}"), "push").Want(t, 0)
 	api := server.API(t, server.Token(t, "tess", "--role", "admin", "--team", "treasury"))
-	_, err := api.PutServer(t.Context(), &registryv1.PutServerRequest{Name: "desk", Yaml: "{name: desk, team: treasury, tools: [greet]}"})
+	_, err := api.PutServer(
+		t.Context(),
+		&registryv1.PutServerRequest{Name: "desk", Yaml: "{name: desk, team: treasury, tools: [greet]}"},
+	)
 	if status.Code(err) != codes.PermissionDenied {
 		t.Errorf("putting another team's server gives %v", err)
 	}

@@ -35,15 +35,22 @@ func (*operator) RoundTrip(r *http.Request) (*http.Response, error) {
 
 func connect(t *testing.T, s *harness.Server, revision string) *operator {
 	o := &operator{t: t, agrees: true}
-	client := mcp.NewClient(&mcp.Implementation{Name: "test", Version: "1"}, &mcp.ClientOptions{ElicitationHandler: func(_ context.Context, r *mcp.ElicitRequest) (*mcp.ElicitResult, error) {
-		if o.question = r.Params.Message; o.meanwhile != nil {
-			o.meanwhile()
-			o.meanwhile = nil
-		}
-		return &mcp.ElicitResult{Action: "accept", Content: map[string]any{"confirm": o.agrees}}, nil
-	}})
+	client := mcp.NewClient(
+		&mcp.Implementation{Name: "test", Version: "1"},
+		&mcp.ClientOptions{ElicitationHandler: func(_ context.Context, r *mcp.ElicitRequest) (*mcp.ElicitResult, error) {
+			if o.question = r.Params.Message; o.meanwhile != nil {
+				o.meanwhile()
+				o.meanwhile = nil
+			}
+			return &mcp.ElicitResult{Action: "accept", Content: map[string]any{"confirm": o.agrees}}, nil
+		}},
+	)
 	var err error
-	if o.ClientSession, err = client.Connect(t.Context(), &mcp.StreamableClientTransport{Endpoint: s.URL + "/mcp", HTTPClient: &http.Client{Transport: o}}, &mcp.ClientSessionOptions{ProtocolVersion: revision}); err != nil {
+	if o.ClientSession, err = client.Connect(
+		t.Context(),
+		&mcp.StreamableClientTransport{Endpoint: s.URL + "/mcp", HTTPClient: &http.Client{Transport: o}},
+		&mcp.ClientSessionOptions{ProtocolVersion: revision},
+	); err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = o.Close() })
@@ -71,8 +78,12 @@ func TestAnAssistantShipsAndRunsAServer(t *testing.T) {
 	t.Parallel()
 	s, dir := harness.Up(t, e.variable()), harness.Project(t, strings.Split(shop, "-- servers")[0])
 	s.Run(t, dir, "push").Want(t, 0)
-	const desk, named = `{"name": "desk", "version": "1.10", "port": 18282, "tools": ["greet", "builtin.time"]}`, `{"name": "desk"}`
-	digest := harness.Run(t, harness.Project(t, shop, "-- servers/desk.yaml --\n{tools: [greet, builtin.time], name: desk, version: 1.10}"), "export", "desk", "--out", "out", "--json").Want(t, 0).Report(t).BundleDigest
+	const desk, named = `{"name": "desk", "version": "1.10", "port": 18282, "tools": ["greet", "builtin.time"]}`,
+		`{"name": "desk"}`
+	digest := harness.Run(t, harness.Project(t, shop, "-- servers/desk.yaml --\n{tools: [greet, builtin.time], name: desk, version: 1.10}"), "export", "desk", "--out", "out", "--json").
+		Want(t, 0).
+		Report(t).
+		BundleDigest
 	for _, revision := range []string{"2025-11-25", "2026-07-28"} {
 		o := connect(t, s, revision)
 		e.set("calls", "")
@@ -97,7 +108,25 @@ func TestAnAssistantShipsAndRunsAServer(t *testing.T) {
 			t.Fatal(err)
 		}
 		has(t, status.Contents[0].Text, "RUNNING")
-		lacks(t, result+status.Contents[0].Text+o.call(works, "status", named)+o.call(works, "logs", named, "last words")+s.Run(t, dir, "audit", "--json").Stdout, token)
+		lacks(
+			t,
+			result+status.Contents[0].Text+o.call(
+				works,
+				"status",
+				named,
+			)+o.call(
+				works,
+				"logs",
+				named,
+				"last words",
+			)+s.Run(
+				t,
+				dir,
+				"audit",
+				"--json",
+			).Stdout,
+			token,
+		)
 		o.call(works, "stop", named, "STOPPED")
 		o.call(works, "delete", named, "remove the container", "remove the server")
 		o.call(fails, "status", named, "there is no server")
@@ -113,11 +142,18 @@ func TestAnAssistantShipsAndRunsAServer(t *testing.T) {
 
 func TestAnAssistantPublishesATool(t *testing.T) {
 	t.Parallel()
-	s, dir := harness.Up(t), harness.Project(t, shop, "-- shipyard.yaml --\n{name: shop, database: {schema: schema.sql}}\n-- schema.sql --\ncreate table notes (id int primary key);")
+	s, dir := harness.Up(
+		t,
+	), harness.Project(
+		t,
+		shop,
+		"-- shipyard.yaml --\n{name: shop, database: {schema: schema.sql}}\n-- schema.sql --\ncreate table notes (id int primary key);",
+	)
 	s.Run(t, dir, "push").Want(t, 0)
 	o, other := connect(t, s, "2026-07-28"), connect(t, s, "2025-11-25")
 	draft := func(name, sql string) string {
-		return `{"tool": {"name": "` + name + `", "description": "Counts.", "read_only": true, "sql": "` + sql + `", "tests": [{"name": "one", "result": [{"n": 1}]}]}}`
+		return `{"tool": {"name": "` + name + `", "description": "Counts.", "read_only": true, "sql": "` + sql +
+			`", "tests": [{"name": "one", "result": [{"n": 1}]}]}}`
 	}
 	const named, server = `{"name": "count"}`, `{"name": "till", "tools": ["count"]}`
 	o.call(fails, "draft_tool", draft("greet", "select 1 as n"), "kept in the project's folder")

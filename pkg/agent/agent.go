@@ -114,7 +114,11 @@ func (c *Conversation) request(messages []*modelv1.Message, script *modelv1.Scri
 func (c *Conversation) chat(ctx context.Context, request *modelv1.ChatRequest) answer {
 	start := time.Now()
 	response, err := c.Router.Chat(ctx, request)
-	step := &gatev1.ModelStep{Model: cmp.Or(response.GetModel(), request.GetModel()), Text: response.GetMessage().GetText(), Usage: response.GetUsage()}
+	step := &gatev1.ModelStep{
+		Model: cmp.Or(response.GetModel(), request.GetModel()),
+		Text:  response.GetMessage().GetText(),
+		Usage: response.GetUsage(),
+	}
 	if err != nil {
 		failure := status.Convert(err)
 		for _, detail := range failure.Details() {
@@ -123,7 +127,11 @@ func (c *Conversation) chat(ctx context.Context, request *modelv1.ChatRequest) a
 		err = &ModelError{failure}
 		step.Error = err.Error()
 	}
-	return answer{response.GetMessage(), &gatev1.Step{LatencyMicros: time.Since(start).Microseconds(), Kind: &gatev1.Step_Model{Model: step}}, err}
+	return answer{
+		response.GetMessage(),
+		&gatev1.Step{LatencyMicros: time.Since(start).Microseconds(), Kind: &gatev1.Step_Model{Model: step}},
+		err,
+	}
 }
 
 func (c *Conversation) ask(ctx context.Context, script *modelv1.Script) (*modelv1.Message, error) {
@@ -157,7 +165,12 @@ func (c *Conversation) Call(ctx context.Context, call *modelv1.ToolCall) error {
 
 // Answer is the message that tells the model how its call went.
 func Answer(call *modelv1.ToolCall, made *gatev1.CallStep) *modelv1.Message {
-	return &modelv1.Message{Role: modelv1.Role_ROLE_TOOL, CallId: call.GetId(), Tool: call.GetTool(), Text: toolcall.ForModel(made)}
+	return &modelv1.Message{
+		Role:   modelv1.Role_ROLE_TOOL,
+		CallId: call.GetId(),
+		Tool:   call.GetTool(),
+		Text:   toolcall.ForModel(made),
+	}
 }
 
 // AddUsage adds one usage to another.

@@ -28,8 +28,9 @@ func TestAnOpeningAnswersItsOwnRequestOnce(t *testing.T) {
 	}
 	conversation := func(opening *Opening) *Conversation {
 		return &Conversation{
-			Agent: &bundle.Agent{MaxSteps: 1, Models: []bundle.Model{{Name: "m"}}}, Models: []string{"m"}, Router: router, Opening: opening,
-			Run: &toolcall.Run{Toolbox: toolbox}, Observe: func(*gatev1.Step) error { return nil },
+			Agent: &bundle.Agent{MaxSteps: 1, Models: []bundle.Model{{Name: "m"}}}, Models: []string{"m"}, Router: router,
+			Opening: opening,
+			Run:     &toolcall.Run{Toolbox: toolbox}, Observe: func(*gatev1.Step) error { return nil },
 		}
 	}
 	opening := conversation(nil).Open(t.Context(), "hello", nil)

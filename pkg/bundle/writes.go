@@ -8,7 +8,9 @@ import (
 
 const identifier = `("[^"]+"|\w+)`
 
-var writeStatement = regexp.MustCompile(`(?i)\b(insert\s+into|merge\s+into|update|delete\s+from)\s+(?:only\s+)?` + identifier + `(?:\.` + identifier + `)?`)
+var writeStatement = regexp.MustCompile(
+	`(?i)\b(insert\s+into|merge\s+into|update|delete\s+from)\s+(?:only\s+)?` + identifier + `(?:\.` + identifier + `)?`,
+)
 
 // Writes has, for each table, "inserted" if the tool only inserts there, and otherwise "updated". It goes by
 // the text of a tool and its stand-in, so it misses what triggers and functions write, and may name what is no table.

@@ -46,7 +46,8 @@ func TestMarkdownFollowsHeadings(t *testing.T) {
 
 func TestALongHeadingLosesNoWords(t *testing.T) {
 	chunks := search.Split("d", search.Markdown(strings.Repeat("word ", 100)+"last\n===\n## Late\n$25"), 0)
-	if len(chunks) != 2 || !strings.HasSuffix(chunks[0].Text, "last") || !strings.HasSuffix(chunks[1].Heading, "Late") || len(chunks[1].Heading) > 250 {
+	if len(chunks) != 2 || !strings.HasSuffix(chunks[0].Text, "last") || !strings.HasSuffix(chunks[1].Heading, "Late") ||
+		len(chunks[1].Heading) > 250 {
 		t.Fatalf("got %+v", chunks)
 	}
 }

@@ -33,7 +33,11 @@ func (l layer) hides(row int) bool {
 }
 
 func (l layer) find(name string) (document, bool) {
-	i, found := slices.BinarySearchFunc(l.Documents, name, func(d document, name string) int { return strings.Compare(d.Name, name) })
+	i, found := slices.BinarySearchFunc(
+		l.Documents,
+		name,
+		func(d document, name string) int { return strings.Compare(d.Name, name) },
+	)
 	if !found || l.hides(l.Documents[i].first) {
 		return document{}, false
 	}

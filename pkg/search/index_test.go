@@ -45,8 +45,10 @@ func find(t fataler, index *search.Index, q search.Query) []search.Hit {
 	return hits
 }
 
-var sentences = rapid.Map(rapid.SliceOfN(rapid.SampledFrom(strings.Fields("fee fees late branch hours open loan 35 the 手")), 1, 8),
-	func(words []string) string { return strings.Join(words, " ") })
+var sentences = rapid.Map(
+	rapid.SliceOfN(rapid.SampledFrom(strings.Fields("fee fees late branch hours open loan 35 the 手")), 1, 8),
+	func(words []string) string { return strings.Join(words, " ") },
+)
 
 // vectorsNear draws vectors that are often closer to each other than their codes can tell.
 func vectorsNear(t *rapid.T) *rapid.Generator[[]float32] {
@@ -65,7 +67,8 @@ func vectorsNear(t *rapid.T) *rapid.Generator[[]float32] {
 func corpus(t *rapid.T, vector *rapid.Generator[[]float32]) (chunks []search.Chunk, vectors [][]float32) {
 	for _, name := range rapid.SliceOfNDistinct(rapid.SampledFrom([]string{"a", "b", "c/d", "c/e", "f[1"}), 1, 5, rapid.ID).Draw(t, "names") {
 		for i, text := range rapid.SliceOfN(sentences, 1, 12).Draw(t, "texts") {
-			chunks, vectors = append(chunks, search.Chunk{Document: name, Ordinal: i, Text: text}), append(vectors, vector.Draw(t, "vector"))
+			chunks, vectors = append(chunks, search.Chunk{Document: name, Ordinal: i, Text: text}),
+				append(vectors, vector.Draw(t, "vector"))
 		}
 	}
 	return chunks, vectors
@@ -125,7 +128,8 @@ func TestAnOverlayIsAFreezeOfTheWhole(t *testing.T) {
 			chunks, vectors = added, addedVectors
 		}
 		whole := open(t, chunks, vectors)
-		if got, want := find(t, index, q), find(t, whole, q); !slices.Equal(got, want) || !slices.Equal(index.Documents(), whole.Documents()) {
+		if got, want := find(t, index, q), find(t, whole, q); !slices.Equal(got, want) ||
+			!slices.Equal(index.Documents(), whole.Documents()) {
 			t.Fatalf("got %v, want %v", got, want)
 		}
 		got, _ := index.Chunks("a")
@@ -173,7 +177,11 @@ func TestDamagedFilesNeverPanic(t *testing.T) {
 }
 
 func TestScores(t *testing.T) {
-	index := open(t, []search.Chunk{{Document: "a", Text: "Café charges"}, {Document: "b", Text: "branch hours"}}, [][]float32{{3, 4}, {-1, 0}})
+	index := open(
+		t,
+		[]search.Chunk{{Document: "a", Text: "Café charges"}, {Document: "b", Text: "branch hours"}},
+		[][]float32{{3, 4}, {-1, 0}},
+	)
 	for want, q := range map[float64]search.Query{
 		1 / 2.2:           {Text: "What is the CAFE charging?"},
 		0.6:               {Vector: []float32{2, 0}},

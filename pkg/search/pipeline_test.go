@@ -47,7 +47,13 @@ func TestStages(t *testing.T) {
 			}
 		}
 	}
-	if hits, err := (search.Pipeline{MinScore: 0.9}).Run(t.Context(), index, nil, search.Query{Text: "fee", MinScore: 0.1}); err != nil || len(hits) > 0 {
+	if hits, err := (search.Pipeline{MinScore: 0.9}).Run(
+		t.Context(),
+		index,
+		nil,
+		search.Query{Text: "fee", MinScore: 0.1},
+	); err != nil ||
+		len(hits) > 0 {
 		t.Errorf("a query lowered the floor: %v, %v", hits, err)
 	}
 }

@@ -35,8 +35,23 @@ type Bundler struct {
 }
 
 // New starts nothing.
-func New(b *bus.Bus, store *blobs.Store, pool *twins.Client, router modelv1.ModelRouterServiceClient, knowledge *Knowledge) *Bundler {
-	return &Bundler{Tries: 2, bus: b, store: store, twins: pool, router: router, knowledge: knowledge, packs: compile.NewPackLister(), setups: compile.NewWorkingSetups()}
+func New(
+	b *bus.Bus,
+	store *blobs.Store,
+	pool *twins.Client,
+	router modelv1.ModelRouterServiceClient,
+	knowledge *Knowledge,
+) *Bundler {
+	return &Bundler{
+		Tries:     2,
+		bus:       b,
+		store:     store,
+		twins:     pool,
+		router:    router,
+		knowledge: knowledge,
+		packs:     compile.NewPackLister(),
+		setups:    compile.NewWorkingSetups(),
+	}
 }
 
 // Run handles requests until ctx ends.
@@ -50,7 +65,14 @@ func (b *Bundler) Check(ctx context.Context, request *bundlerv1.CheckRequest) (*
 	if err := b.store.GetMessage(ctx, request.GetRequest().GetSourceDigest(), source); err != nil {
 		return nil, status.Error(codes.Unavailable, err.Error())
 	}
-	response, err := compile.Check(ctx, b.twins, b.knowledge.freezer(request.GetRequest().GetProject(), true), b.setups, source, request.GetRequest())
+	response, err := compile.Check(
+		ctx,
+		b.twins,
+		b.knowledge.freezer(request.GetRequest().GetProject(), true),
+		b.setups,
+		source,
+		request.GetRequest(),
+	)
 	if err != nil {
 		return nil, status.Error(codes.Unavailable, err.Error())
 	}
@@ -83,7 +105,14 @@ func (b *Bundler) build(ctx context.Context, request *gatev1.GateRequest, built 
 	if err := b.store.GetMessage(ctx, request.GetSourceDigest(), source); err != nil {
 		return err
 	}
-	build, err := compile.Gate(ctx, b.twins, b.knowledge.freezer(request.GetProject(), request.GetCheck()), source, request, func(model string) (string, error) { return b.digestOf(ctx, model) })
+	build, err := compile.Gate(
+		ctx,
+		b.twins,
+		b.knowledge.freezer(request.GetProject(), request.GetCheck()),
+		source,
+		request,
+		func(model string) (string, error) { return b.digestOf(ctx, model) },
+	)
 	if built.Problems = build.Problems; err != nil || len(build.Problems) > 0 {
 		return err
 	}

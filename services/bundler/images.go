@@ -37,7 +37,11 @@ func (i Images) Build(request *bundlerv1.BuildRequest, stream bundlerv1.ImageSer
 	case request.GetOutput() == bundlerv1.ImageOutput_IMAGE_OUTPUT_UNSPECIFIED:
 		return stream.Send(first)
 	case push && !plan.NamesRegistry():
-		return status.Errorf(codes.InvalidArgument, "%s names no registry to push to; give one with --tag or SHIPYARD_IMAGE_NAME, as in registry.example.com/%[1]s", plan.Reference)
+		return status.Errorf(
+			codes.InvalidArgument,
+			"%s names no registry to push to; give one with --tag or SHIPYARD_IMAGE_NAME, as in registry.example.com/%[1]s",
+			plan.Reference,
+		)
 	}
 	built, err := plan.Build(ctx)
 	if err != nil {

@@ -54,7 +54,12 @@ func (k *Knowledge) pin(ctx context.Context, pipeline *knowledgev1.Pipeline) err
 }
 
 // ingest needs the pipeline's lock.
-func (k *Knowledge) ingest(ctx context.Context, request *knowledgev1.IngestRequest, documents []*bundlerv1.Document, tell func(*knowledgev1.Progress) error) (*knowledgev1.IngestResult, error) {
+func (k *Knowledge) ingest(
+	ctx context.Context,
+	request *knowledgev1.IngestRequest,
+	documents []*bundlerv1.Document,
+	tell func(*knowledgev1.Progress) error,
+) (*knowledgev1.IngestResult, error) {
 	size := 0
 	for _, document := range documents {
 		content, err := k.Store.Get(ctx, document.GetDigest())
@@ -62,7 +67,11 @@ func (k *Knowledge) ingest(ctx context.Context, request *knowledgev1.IngestReque
 			return nil, status.Errorf(codes.Unavailable, "read %s: %v", document.GetPath(), err)
 		}
 		if size += len(content); size > mostDocumentBytes {
-			return nil, status.Errorf(codes.InvalidArgument, "the pipeline's documents are past the limit of %d MiB; split it", mostDocumentBytes>>20)
+			return nil, status.Errorf(
+				codes.InvalidArgument,
+				"the pipeline's documents are past the limit of %d MiB; split it",
+				mostDocumentBytes>>20,
+			)
 		}
 		request.Documents = append(request.Documents, &knowledgev1.Document{Name: document.GetPath(), Content: content})
 	}
@@ -98,11 +107,19 @@ func (k *Knowledge) freezer(project string, check bool) compile.Freezer {
 		h.Lock()
 		defer h.Unlock()
 		h.sourceDigest = ""
-		return k.ingest(ctx, &knowledgev1.IngestRequest{Project: project, Pipeline: pipeline, Freeze: []*knowledgev1.Subset{{Documents: subset}}}, documents, nil)
+		return k.ingest(
+			ctx,
+			&knowledgev1.IngestRequest{Project: project, Pipeline: pipeline, Freeze: []*knowledgev1.Subset{{Documents: subset}}},
+			documents,
+			nil,
+		)
 	}
 }
 
-func (k *Knowledge) resolve(ctx context.Context, at *bundlerv1.PipelineAt) (*knowledgev1.Pipeline, []*bundlerv1.Document, error) {
+func (k *Knowledge) resolve(
+	ctx context.Context,
+	at *bundlerv1.PipelineAt,
+) (*knowledgev1.Pipeline, []*bundlerv1.Document, error) {
 	source := &bundlerv1.Source{}
 	if err := k.Store.GetMessage(ctx, at.GetSourceDigest(), source); err != nil {
 		return nil, nil, status.Error(codes.Unavailable, err.Error())
@@ -115,7 +132,12 @@ func (k *Knowledge) resolve(ctx context.Context, at *bundlerv1.PipelineAt) (*kno
 }
 
 // update makes the service hold a pipeline as some files have it, and calls then while it does.
-func (k *Knowledge) update(ctx context.Context, at *bundlerv1.PipelineAt, tell func(*knowledgev1.Progress) error, then func() error) error {
+func (k *Knowledge) update(
+	ctx context.Context,
+	at *bundlerv1.PipelineAt,
+	tell func(*knowledgev1.Progress) error,
+	then func() error,
+) error {
 	pipeline, documents, err := k.resolve(ctx, at)
 	if err != nil {
 		return err
@@ -128,7 +150,8 @@ func (k *Knowledge) update(ctx context.Context, at *bundlerv1.PipelineAt, tell f
 	if err != nil {
 		return err
 	}
-	h.sourceDigest, h.model, h.modelDigest, h.state = at.GetSourceDigest(), pipeline.GetEmbedding(), pipeline.GetEmbeddingDigest(), result.GetState()
+	h.sourceDigest, h.model, h.modelDigest, h.state = at.GetSourceDigest(), pipeline.GetEmbedding(),
+		pipeline.GetEmbeddingDigest(), result.GetState()
 	return then()
 }
 
@@ -152,7 +175,8 @@ func (k *Knowledge) Search(ctx context.Context, request *bundlerv1.SearchRequest
 		return err
 	}
 	h.RLock()
-	if now := (&knowledgev1.Pipeline{Embedding: h.model}); h.sourceDigest == at.GetSourceDigest() && k.pin(ctx, now) == nil && now.GetEmbeddingDigest() == h.modelDigest {
+	if now := (&knowledgev1.Pipeline{Embedding: h.model}); h.sourceDigest == at.GetSourceDigest() &&
+		k.pin(ctx, now) == nil && now.GetEmbeddingDigest() == h.modelDigest {
 		if err := search(); status.Code(err) != codes.NotFound {
 			h.RUnlock()
 			return response, err

@@ -17,12 +17,16 @@ func listTokens(v *pageRequest) error {
 
 func createToken(v *pageRequest) error {
 	created, err := v.api.CreateToken(v.ctx, &registryv1.CreateTokenRequest{Token: &registryv1.Token{
-		Name: v.get("name"), Roles: v.r.PostForm["roles"], Project: v.get("project"), Team: v.get("team"), CallerJson: v.get("caller"), SpeaksForCallers: v.get("speaks") != "",
+		Name: v.get("name"), Roles: v.r.PostForm["roles"], Project: v.get("project"), Team: v.get("team"),
+		CallerJson: v.get("caller"), SpeaksForCallers: v.get("speaks") != "",
 	}})
 	if err != nil {
 		return err
 	}
-	all, _ := v.api.ListTokens(v.ctx, &registryv1.ListTokensRequest{PageSize: tokensPerPage}) // The secret has to be shown regardless.
+	all, _ := v.api.ListTokens(
+		v.ctx,
+		&registryv1.ListTokensRequest{PageSize: tokensPerPage},
+	) // The secret has to be shown regardless.
 	return v.part(view.CreatedToken(created, all.GetTokens()))
 }
 

@@ -43,7 +43,11 @@ func (v *pageRequest) agentsOf(projects []string) (agents []*registryv1.Agent, _
 
 func byTeam(agents []*registryv1.Agent) (teams []view.Team) {
 	slices.SortFunc(agents, func(a, b *registryv1.Agent) int {
-		return cmp.Or(cmp.Compare(a.GetProject(), b.GetProject()), cmp.Compare(a.GetTeam(), b.GetTeam()), cmp.Compare(a.GetName(), b.GetName()))
+		return cmp.Or(
+			cmp.Compare(a.GetProject(), b.GetProject()),
+			cmp.Compare(a.GetTeam(), b.GetTeam()),
+			cmp.Compare(a.GetName(), b.GetName()),
+		)
 	})
 	for i, agent := range agents {
 		if i == 0 || agent.GetProject() != agents[i-1].GetProject() || agent.GetTeam() != agents[i-1].GetTeam() {
@@ -93,7 +97,10 @@ func (v *pageRequest) agent(versions int32) (view.Agent, *registryv1.ListVersion
 		return view.Agent{}, nil, err
 	}
 	agent := view.Agent{Agent: &registryv1.Agent{Project: project, Name: name}, Target: view.Find(library.GetTargets(), name)}
-	response, err := v.api.ListVersions(v.ctx, &registryv1.ListVersionsRequest{Project: project, Name: name, PageSize: versions, PageToken: v.get("page")})
+	response, err := v.api.ListVersions(
+		v.ctx,
+		&registryv1.ListVersionsRequest{Project: project, Name: name, PageSize: versions, PageToken: v.get("page")},
+	)
 	if agent.Agent = cmp.Or(response.GetAgent(), agent.Agent); status.Code(err) == codes.NotFound && agent.Target != nil {
 		err = nil
 	}
@@ -113,7 +120,11 @@ func showAgent(v *pageRequest) error {
 	if err != nil {
 		return err
 	}
-	return v.show("agents", agent.GetName(), agent.Overview(versions.GetVersions(), v.pager(versions.GetNextPageToken()), activity))
+	return v.show(
+		"agents",
+		agent.GetName(),
+		agent.Overview(versions.GetVersions(), v.pager(versions.GetNextPageToken()), activity),
+	)
 }
 
 func showDiff(v *pageRequest) error {
@@ -123,7 +134,10 @@ func showDiff(v *pageRequest) error {
 	if err := cmp.Or(fromErr, toErr, err); err != nil {
 		return err
 	}
-	diff, err := v.api.DiffVersions(v.ctx, &registryv1.DiffVersionsRequest{Project: agent.GetProject(), Name: agent.GetName(), FromVersion: from, ToVersion: to})
+	diff, err := v.api.DiffVersions(
+		v.ctx,
+		&registryv1.DiffVersionsRequest{Project: agent.GetProject(), Name: agent.GetName(), FromVersion: from, ToVersion: to},
+	)
 	if err != nil {
 		return err
 	}
@@ -132,7 +146,8 @@ func showDiff(v *pageRequest) error {
 
 func deploy(v *pageRequest) error {
 	started, err := v.api.Deploy(v.ctx, &registryv1.DeployRequest{
-		Request: &gatev1.GateRequest{Project: v.get("project"), Name: v.get("name"), Model: v.get("model")}, Hold: v.get("hold") != "", IdempotencyKey: v.get("key"),
+		Request: &gatev1.GateRequest{Project: v.get("project"), Name: v.get("name"), Model: v.get("model")},
+		Hold:    v.get("hold") != "", IdempotencyKey: v.get("key"),
 	})
 	return v.then(view.Path("gates", started.GetGateId()), err)
 }
@@ -140,7 +155,10 @@ func deploy(v *pageRequest) error {
 func promote(v *pageRequest) error {
 	number, err := v.number("version")
 	if err == nil {
-		_, err = v.api.Promote(v.ctx, &registryv1.PromoteRequest{Project: v.get("project"), Name: v.get("name"), Version: number, IdempotencyKey: v.get("key")})
+		_, err = v.api.Promote(
+			v.ctx,
+			&registryv1.PromoteRequest{Project: v.get("project"), Name: v.get("name"), Version: number, IdempotencyKey: v.get("key")},
+		)
 	}
 	return v.then(v.agentPath(), err)
 }
@@ -148,7 +166,10 @@ func promote(v *pageRequest) error {
 func rollBack(v *pageRequest) error {
 	number, err := v.number("version")
 	if err == nil {
-		_, err = v.api.Rollback(v.ctx, &registryv1.RollbackRequest{Project: v.get("project"), Name: v.get("name"), Version: number, IdempotencyKey: v.get("key")})
+		_, err = v.api.Rollback(
+			v.ctx,
+			&registryv1.RollbackRequest{Project: v.get("project"), Name: v.get("name"), Version: number, IdempotencyKey: v.get("key")},
+		)
 	}
 	return v.then(v.agentPath(), err)
 }

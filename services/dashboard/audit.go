@@ -18,7 +18,12 @@ import (
 )
 
 func (v *pageRequest) auditFilter() *registryv1.ListAuditRequest {
-	return &registryv1.ListAuditRequest{Project: v.get("project"), Subject: v.get("subject"), Action: v.get("action"), Actor: v.get("actor")}
+	return &registryv1.ListAuditRequest{
+		Project: v.get("project"),
+		Subject: v.get("subject"),
+		Action:  v.get("action"),
+		Actor:   v.get("actor"),
+	}
 }
 
 func listAudit(v *pageRequest) error {
@@ -56,7 +61,9 @@ func exportAudit(v *pageRequest) error {
 	defer sheet.Flush()
 	// A write fails only if the browser has gone, and the next page then does too.
 	if format == "csv" {
-		_ = sheet.Write([]string{"sequence", "time", "actor", "action", "project", "team", "subject", "detail", "previous_hash", "hash"})
+		_ = sheet.Write(
+			[]string{"sequence", "time", "actor", "action", "project", "team", "subject", "detail", "previous_hash", "hash"},
+		)
 	}
 	for {
 		for _, e := range page.GetEntries() {
@@ -65,7 +72,8 @@ func exportAudit(v *pageRequest) error {
 				continue
 			}
 			_ = sheet.Write([]string{
-				strconv.FormatInt(e.GetSequence(), 10), e.GetTime().AsTime().Format(time.RFC3339Nano), asCell(e.GetActor()), asCell(e.GetAction()), asCell(e.GetProject()),
+				strconv.FormatInt(e.GetSequence(), 10), e.GetTime().AsTime().Format(time.RFC3339Nano), asCell(e.GetActor()),
+				asCell(e.GetAction()), asCell(e.GetProject()),
 				asCell(e.GetTeam()), asCell(e.GetSubject()), asCell(e.GetDetailJson()), e.GetPreviousHash(), e.GetHash(),
 			})
 		}

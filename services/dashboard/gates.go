@@ -34,7 +34,10 @@ func listGates(v *pageRequest) error {
 
 func (v *pageRequest) board() (view.Board, error) {
 	filter, search, page := v.get("show"), v.get("q"), v.get("page")
-	response, err := v.api.GetBoard(v.ctx, &registryv1.GetBoardRequest{GateId: v.get("id"), Filter: filter, Search: search, PageSize: tilesPerPage, PageToken: page})
+	response, err := v.api.GetBoard(
+		v.ctx,
+		&registryv1.GetBoardRequest{GateId: v.get("id"), Filter: filter, Search: search, PageSize: tilesPerPage, PageToken: page},
+	)
 	return view.Board{
 		GetBoardResponse: response, Filter: filter, Search: search, Pager: v.pager(response.GetNextPageToken()),
 		Events: view.With(view.Path("gates", v.get("id"), "events"), "show", filter, "q", search, "page", page),
@@ -72,7 +75,8 @@ func streamBoard(v *pageRequest) error {
 		asked := time.Now()
 		board, err := v.board()
 		board.Watched = true
-		if code := status.Code(err); code == codes.Unauthenticated || code == codes.NotFound || code == codes.InvalidArgument {
+		if code := status.Code(err); code == codes.Unauthenticated || code == codes.NotFound ||
+			code == codes.InvalidArgument {
 			v.endStream(status.Convert(err).Message())
 			return nil
 		}
@@ -111,7 +115,10 @@ func showAttempt(v *pageRequest) error {
 	if err := cmp.Or(positionErr, runErr); err != nil {
 		return err
 	}
-	result, err := v.api.GetScenarioResult(v.ctx, &registryv1.GetScenarioResultRequest{GateId: v.get("id"), Position: position, Run: run})
+	result, err := v.api.GetScenarioResult(
+		v.ctx,
+		&registryv1.GetScenarioResultRequest{GateId: v.get("id"), Position: position, Run: run},
+	)
 	if err != nil {
 		return err
 	}

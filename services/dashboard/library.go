@@ -67,7 +67,8 @@ func showItem(v *pageRequest, library view.Library) error {
 
 func tryTool(v *pageRequest) error {
 	result, err := v.api.TryTool(v.ctx, &registryv1.TryToolRequest{
-		Project: v.get("project"), Name: v.get("name"), Call: &gatev1.ToolTry{ArgumentsJson: v.get("arguments"), CallerJson: v.get("caller")},
+		Project: v.get("project"), Name: v.get("name"),
+		Call: &gatev1.ToolTry{ArgumentsJson: v.get("arguments"), CallerJson: v.get("caller")},
 	})
 	if err != nil {
 		return err
@@ -78,7 +79,10 @@ func tryTool(v *pageRequest) error {
 func showKnowledge(v *pageRequest, library view.Library) error {
 	search := view.Search{Pipeline: v.get("pipeline"), Query: v.get("q")}
 	if search.Query != "" {
-		found, err := v.api.SearchDocuments(v.ctx, &registryv1.SearchDocumentsRequest{Project: library.GetProject(), Pipeline: search.Pipeline, Query: search.Query})
+		found, err := v.api.SearchDocuments(
+			v.ctx,
+			&registryv1.SearchDocumentsRequest{Project: library.GetProject(), Pipeline: search.Pipeline, Query: search.Query},
+		)
 		search.Hits, search.Failure = found.GetHits(), status.Convert(err).Message()
 	}
 	return v.show("knowledge", "Knowledge", library.Knowledge(search))
@@ -99,10 +103,18 @@ func (v *pageRequest) readUpload() (*registryv1.AddDocumentsRequest, error) {
 		if content, err = io.ReadAll(part); part.FormName() == "pipeline" {
 			request.Pipeline = strings.TrimSpace(string(content))
 		} else {
-			request.Documents = append(request.Documents, &registryv1.NewDocument{Name: part.FileName(), Source: &registryv1.NewDocument_Content{Content: content}})
+			request.Documents = append(
+				request.Documents,
+				&registryv1.NewDocument{Name: part.FileName(), Source: &registryv1.NewDocument_Content{Content: content}},
+			)
 		}
 	}
-	return nil, status.Errorf(codes.InvalidArgument, "nothing was added: the upload cannot be read, or is over the limit of %d MiB: %v", maxBody>>20, err)
+	return nil, status.Errorf(
+		codes.InvalidArgument,
+		"nothing was added: the upload cannot be read, or is over the limit of %d MiB: %v",
+		maxBody>>20,
+		err,
+	)
 }
 
 func addDocuments(v *pageRequest) error {

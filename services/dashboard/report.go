@@ -19,8 +19,9 @@ func Report(report *gatev1.Report) ([]byte, error) {
 	summary, tiles := board.Of(report)
 	// A report without a verdict must not look like a pass, or like a gate that is still running.
 	gate := &registryv1.Gate{
-		Name: report.GetName(), Finished: true, Verdict: cmp.Or(report.GetVerdict(), gatev1.Verdict_VERDICT_INCONCLUSIVE), Progress: board.Progress(tiles, true),
-		Models: reportjson.Count(report).Models, Partial: report.GetPartial(), Replayed: report.GetReplayed(),
+		Name: report.GetName(), Finished: true, Verdict: cmp.Or(report.GetVerdict(), gatev1.Verdict_VERDICT_INCONCLUSIVE),
+		Progress: board.Progress(tiles, true),
+		Models:   reportjson.Count(report).Models, Partial: report.GetPartial(), Replayed: report.GetReplayed(),
 	}
 	var scenarios []*gatev1.ScenarioResult
 	for _, lane := range report.GetLanes() {
@@ -45,7 +46,8 @@ func Report(report *gatev1.Report) ([]byte, error) {
 	}
 	styles := assets.Text("app.css")
 	sum := sha256.Sum256([]byte(styles))
-	policy := "default-src 'none'; font-src data:; base-uri 'none'; form-action 'none'; style-src 'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
+	policy := "default-src 'none'; font-src data:; base-uri 'none'; form-action 'none'; style-src 'sha256-" +
+		base64.StdEncoding.EncodeToString(sum[:]) + "'"
 	whole := view.Board{GetBoardResponse: &registryv1.GetBoardResponse{Gate: gate, Board: summary, Tiles: tiles}}
 	return view.Render(context.Background(), view.Report(whole, results, policy, styles))
 }

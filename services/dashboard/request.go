@@ -73,7 +73,10 @@ func (v *pageRequest) part(component templ.Component) error {
 
 func (v *pageRequest) inShell(section, title string, body templ.Component) templ.Component {
 	shell := view.Shell{Title: title, Section: section, Project: v.get("project"), CSRF: v.csrf}
-	waiting, _ := v.api.ListApprovals(v.ctx, &registryv1.ListApprovalsRequest{PageSize: mostWaiting}) // The page is of use without it.
+	waiting, _ := v.api.ListApprovals(
+		v.ctx,
+		&registryv1.ListApprovalsRequest{PageSize: mostWaiting},
+	) // The page is of use without it.
 	if n := len(waiting.GetCalls()); n > 0 {
 		if shell.Waiting = strconv.Itoa(n); waiting.GetNextPageToken() != "" {
 			shell.Waiting += "+"

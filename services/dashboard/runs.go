@@ -34,12 +34,15 @@ func sample(v *pageRequest) error {
 		return status.Error(codes.NotFound, "the live version came without its scenarios")
 	}
 	chosen := response.GetSamples()[rand.IntN(len(response.GetSamples()))]
-	return v.part(v.chatPartner().Composer(&runnerv1.ChatRequest{Message: chosen.GetMessages()[0], CallerJson: chosen.GetCallerJson()}, true))
+	return v.part(
+		v.chatPartner().Composer(&runnerv1.ChatRequest{Message: chosen.GetMessages()[0], CallerJson: chosen.GetCallerJson()}, true),
+	)
 }
 
 func chat(v *pageRequest) error {
 	request := &runnerv1.ChatRequest{
-		Project: v.get("project"), Agent: v.get("name"), RunId: v.get("run"), Message: v.get("message"), CallerJson: v.get("caller"), IdempotencyKey: v.get("key"),
+		Project: v.get("project"), Agent: v.get("name"), RunId: v.get("run"), Message: v.get("message"),
+		CallerJson: v.get("caller"), IdempotencyKey: v.get("key"),
 	}
 	// Leaving the page must not cut a turn off half way.
 	turn, err := apiclient.Chat(context.WithoutCancel(v.ctx), v.api, request, func(*runnerv1.ChatResponse) {})
@@ -51,7 +54,8 @@ func chat(v *pageRequest) error {
 
 func listRuns(v *pageRequest) error {
 	request := &registryv1.ListRunsRequest{
-		Project: v.get("project"), Agent: v.get("agent"), Team: v.get("team"), Outcome: v.get("outcome"), PageSize: pageSize, PageToken: v.get("page"),
+		Project: v.get("project"), Agent: v.get("agent"), Team: v.get("team"), Outcome: v.get("outcome"), PageSize: pageSize,
+		PageToken: v.get("page"),
 	}
 	response, err := v.api.ListRuns(v.ctx, request)
 	if err != nil {
@@ -78,7 +82,10 @@ func draftScenario(v *pageRequest) error {
 
 func listApprovals(v *pageRequest) error {
 	all := v.get("show") == "all"
-	response, err := v.api.ListApprovals(v.ctx, &registryv1.ListApprovalsRequest{All: all, NewestFirst: all, PageSize: pageSize, PageToken: v.get("page")})
+	response, err := v.api.ListApprovals(
+		v.ctx,
+		&registryv1.ListApprovalsRequest{All: all, NewestFirst: all, PageSize: pageSize, PageToken: v.get("page")},
+	)
 	if err != nil {
 		return err
 	}
@@ -98,13 +105,25 @@ func showApproval(v *pageRequest) error {
 }
 
 func decide(v *pageRequest) error {
-	answers := map[string]registryv1.Decision{"approve": registryv1.Decision_DECISION_APPROVE, "deny": registryv1.Decision_DECISION_DENY}
-	_, err := v.api.DecideApproval(v.ctx, &registryv1.DecideApprovalRequest{CallId: v.get("id"), Decision: answers[v.get("answer")], Reason: v.get("reason")})
+	answers := map[string]registryv1.Decision{
+		"approve": registryv1.Decision_DECISION_APPROVE,
+		"deny":    registryv1.Decision_DECISION_DENY,
+	}
+	_, err := v.api.DecideApproval(
+		v.ctx,
+		&registryv1.DecideApprovalRequest{CallId: v.get("id"), Decision: answers[v.get("answer")], Reason: v.get("reason")},
+	)
 	return v.then(view.Path("approvals", v.get("id")), err)
 }
 
 func settle(v *pageRequest) error {
-	answers := map[string]registryv1.CallState{"done": registryv1.CallState_CALL_STATE_DONE, "failed": registryv1.CallState_CALL_STATE_FAILED}
-	_, err := v.api.SettleCall(v.ctx, &registryv1.SettleCallRequest{CallId: v.get("id"), State: answers[v.get("answer")], Reason: v.get("reason")})
+	answers := map[string]registryv1.CallState{
+		"done":   registryv1.CallState_CALL_STATE_DONE,
+		"failed": registryv1.CallState_CALL_STATE_FAILED,
+	}
+	_, err := v.api.SettleCall(
+		v.ctx,
+		&registryv1.SettleCallRequest{CallId: v.get("id"), State: answers[v.get("answer")], Reason: v.get("reason")},
+	)
 	return v.then(view.Path("approvals", v.get("id")), err)
 }

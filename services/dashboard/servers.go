@@ -16,7 +16,10 @@ import (
 )
 
 func listServers(v *pageRequest, library view.Library) error {
-	response, err := v.api.ListServers(v.ctx, &registryv1.ListServersRequest{Place: &registryv1.Place{Project: library.GetProject()}})
+	response, err := v.api.ListServers(
+		v.ctx,
+		&registryv1.ListServersRequest{Place: &registryv1.Place{Project: library.GetProject()}},
+	)
 	if err != nil {
 		return err
 	}
@@ -24,7 +27,10 @@ func listServers(v *pageRequest, library view.Library) error {
 }
 
 func listTargets(v *pageRequest, library view.Library) error {
-	response, err := v.api.ListTargets(v.ctx, &registryv1.ListTargetsRequest{Place: &registryv1.Place{Project: library.GetProject()}})
+	response, err := v.api.ListTargets(
+		v.ctx,
+		&registryv1.ListTargetsRequest{Place: &registryv1.Place{Project: library.GetProject()}},
+	)
 	if err != nil {
 		return err
 	}
@@ -67,7 +73,10 @@ func showDeletion(v *pageRequest, server view.Server) error {
 }
 
 func deleteServer(v *pageRequest) error {
-	_, err := v.api.DeleteServer(v.ctx, &registryv1.DeleteServerRequest{Place: v.place(), Name: v.get("name"), PlanDigest: v.get("plan")})
+	_, err := v.api.DeleteServer(
+		v.ctx,
+		&registryv1.DeleteServerRequest{Place: v.place(), Name: v.get("name"), PlanDigest: v.get("plan")},
+	)
 	return v.then(view.With("/servers", "project", v.get("project")), err)
 }
 
@@ -77,7 +86,10 @@ func stopServer(v *pageRequest) error {
 }
 
 func rebuildServer(v *pageRequest) error {
-	started, err := v.api.StartGate(v.ctx, &registryv1.StartGateRequest{Request: &gatev1.GateRequest{Project: v.get("project"), Name: v.get("name"), ToShip: true}})
+	started, err := v.api.StartGate(
+		v.ctx,
+		&registryv1.StartGateRequest{Request: &gatev1.GateRequest{Project: v.get("project"), Name: v.get("name"), ToShip: true}},
+	)
 	return v.then(view.Path("gates", started.GetGateId()), err)
 }
 
@@ -102,7 +114,8 @@ func showShip(v *pageRequest, library view.Library) error {
 func (v *pageRequest) putServer(validateOnly bool) (*bundlerv1.CheckResponse, error) {
 	port, err := v.number("port")
 	file := view.ServerFile{
-		Name: v.get("name"), Description: v.get("description"), Version: v.get("version"), Team: v.get("team"), Tools: v.r.PostForm["tools"], Agents: v.r.PostForm["agents"],
+		Name: v.get("name"), Description: v.get("description"), Version: v.get("version"), Team: v.get("team"),
+		Tools: v.r.PostForm["tools"], Agents: v.r.PostForm["agents"],
 		MaxRisk: v.get("max_risk"), Transport: v.get("transport"), Port: int(port), Target: v.get("target"),
 	}
 	for _, entry := range v.r.PostForm["knowledge"] {
@@ -115,7 +128,10 @@ func (v *pageRequest) putServer(validateOnly bool) (*bundlerv1.CheckResponse, er
 	text, encodeErr := yaml.Marshal(file)
 	var response *registryv1.PutServerResponse
 	if err = cmp.Or(err, encodeErr); err == nil {
-		response, err = v.api.PutServer(v.ctx, &registryv1.PutServerRequest{Project: v.get("project"), Name: file.Name, Yaml: string(text), ValidateOnly: validateOnly})
+		response, err = v.api.PutServer(
+			v.ctx,
+			&registryv1.PutServerRequest{Project: v.get("project"), Name: file.Name, Yaml: string(text), ValidateOnly: validateOnly},
+		)
 	}
 	if code := status.Code(err); code == codes.InvalidArgument || code == codes.AlreadyExists {
 		return &bundlerv1.CheckResponse{Problems: []*gatev1.Problem{{Message: status.Convert(err).Message()}}}, nil

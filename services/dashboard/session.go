@@ -53,7 +53,14 @@ func overTLS(r *http.Request) bool {
 
 // setSession uses Lax, which lets a link from a chat or a ticket open its page. No GET changes anything.
 func setSession(w http.ResponseWriter, r *http.Request, secret string, maxAge int) {
-	cookie := &http.Cookie{Name: cookieName(r), Value: secret, Path: "/", MaxAge: maxAge, HttpOnly: true, SameSite: http.SameSiteLaxMode}
+	cookie := &http.Cookie{
+		Name:     cookieName(r),
+		Value:    secret,
+		Path:     "/",
+		MaxAge:   maxAge,
+		HttpOnly: true,
+		SameSite: http.SameSiteLaxMode,
+	}
 	if overTLS(r) {
 		cookie.Name, cookie.Secure = securePrefix+cookie.Name, true
 	}
@@ -76,7 +83,14 @@ func printable(secret string) bool {
 func (d *dashboard) signedIn(handle func(*pageRequest) error) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		secret := sessionOf(r)
-		v := &pageRequest{w: w, r: r, ctx: r.Context(), api: apiclient.New(d.conn, secret), csrf: csrfToken(secret), serving: d.serving}
+		v := &pageRequest{
+			w:       w,
+			r:       r,
+			ctx:     r.Context(),
+			api:     apiclient.New(d.conn, secret),
+			csrf:    csrfToken(secret),
+			serving: d.serving,
+		}
 		if err := v.admit(secret); err != nil {
 			v.fail(err)
 		} else if err := handle(v); err != nil {
@@ -113,7 +127,8 @@ func (v *pageRequest) admit(secret string) error {
 
 // local keeps a sign-in from leading to another site.
 func local(next string) string {
-	if !strings.HasPrefix(next, "/") || strings.HasPrefix(next, "//") || strings.ContainsFunc(next, func(r rune) bool { return r == '\\' || r <= ' ' }) {
+	if !strings.HasPrefix(next, "/") || strings.HasPrefix(next, "//") ||
+		strings.ContainsFunc(next, func(r rune) bool { return r == '\\' || r <= ' ' }) {
 		return "/agents"
 	}
 	return next
@@ -125,7 +140,8 @@ func (d *dashboard) signInPage(w http.ResponseWriter, r *http.Request) {
 
 func (d *dashboard) signIn(w http.ResponseWriter, r *http.Request) {
 	r.Body = http.MaxBytesReader(w, r.Body, 64<<10)
-	v, secret, next := &pageRequest{w: w, r: r, ctx: r.Context()}, strings.TrimSpace(r.PostFormValue("secret")), local(r.PostFormValue("next"))
+	v, secret, next := &pageRequest{w: w, r: r, ctx: r.Context()}, strings.TrimSpace(r.PostFormValue("secret")),
+		local(r.PostFormValue("next"))
 	if !printable(secret) {
 		v.write(http.StatusUnauthorized, view.SignIn(next, "that is not a token"))
 		return

@@ -35,7 +35,10 @@ reference:
 func newAgent(v *pageRequest) error { return v.goTo(v.agentPath("files")) }
 
 func showFile(v *pageRequest) error {
-	file, err := v.api.GetAgentFile(v.ctx, &registryv1.GetAgentFileRequest{Project: v.get("project"), Name: v.get("name"), Path: v.get("path")})
+	file, err := v.api.GetAgentFile(
+		v.ctx,
+		&registryv1.GetAgentFileRequest{Project: v.get("project"), Name: v.get("name"), Path: v.get("path")},
+	)
 	if err != nil {
 		return err
 	}
@@ -58,7 +61,8 @@ func showFile(v *pageRequest) error {
 
 func (v *pageRequest) putFile(validateOnly bool) (*registryv1.PutAgentFileResponse, error) {
 	request := &registryv1.PutAgentFileRequest{
-		Project: v.get("project"), Name: v.get("name"), Path: v.get("path"), Content: v.r.PostFormValue("content"), Digest: v.get("digest"), ValidateOnly: validateOnly,
+		Project: v.get("project"), Name: v.get("name"), Path: v.get("path"), Content: v.r.PostFormValue("content"),
+		Digest: v.get("digest"), ValidateOnly: validateOnly,
 	}
 	if v.makesAgent() {
 		request.NewFiles = map[string]string{firstScenario: blankScenario}
@@ -91,7 +95,10 @@ func saveFile(v *pageRequest) error {
 }
 
 func discardEdits(v *pageRequest) error {
-	_, err := v.api.DiscardAgentEdits(v.ctx, &registryv1.DiscardAgentEditsRequest{Project: v.get("project"), Name: v.get("name"), Path: v.get("path")})
+	_, err := v.api.DiscardAgentEdits(
+		v.ctx,
+		&registryv1.DiscardAgentEditsRequest{Project: v.get("project"), Name: v.get("name"), Path: v.get("path")},
+	)
 	return v.then(v.agentPath("files"), err)
 }
 

@@ -61,7 +61,14 @@ func (w *Worker) attempt(ctx context.Context, k *loadedBundle, event *gatev1.Att
 	start, usage := time.Now(), &modelv1.Usage{}
 	var opening *agent.Opening
 	for first, plays := true, 0; ; first = false {
-		e := &execution{Worker: w, loaded: k, event: event, scenario: k.suite.GetScenarios()[event.GetScenario()], result: &gatev1.Attempt{}, userUsage: usage}
+		e := &execution{
+			Worker:    w,
+			loaded:    k,
+			event:     event,
+			scenario:  k.suite.GetScenarios()[event.GetScenario()],
+			result:    &gatev1.Attempt{},
+			userUsage: usage,
+		}
 		if first && delivery.Count == 1 { // Or each delivery would pay for an answer while there is no twin.
 			opening = e.open(ctx)
 		}
@@ -111,8 +118,10 @@ func (e *execution) run(ctx context.Context) (inherited bool) {
 		PlayReference: func(made []*gatev1.Check) (*grade.Reference, error) { return e.playReferenceAfter(ctx, made) },
 	}
 	twin, err := e.Twins.Open(ctx, &twinv1.Open{
-		Database: e.loaded.suite.GetDatabase(), Key: twins.AttemptKey(e.event.GetGateId(), e.event.GetNumber()), Twins: e.event.GetTwins(),
-		IgnoresStamps: e.ignoresStamps(ctx), Setup: twins.SetupOf(e.scenario), Rewindable: e.grader.ReferenceWrites() || grade.ComparesWithReference(e.scenario),
+		Database: e.loaded.suite.GetDatabase(), Key: twins.AttemptKey(e.event.GetGateId(), e.event.GetNumber()),
+		Twins:         e.event.GetTwins(),
+		IgnoresStamps: e.ignoresStamps(ctx), Setup: twins.SetupOf(e.scenario), Rewindable: e.grader.ReferenceWrites() ||
+			grade.ComparesWithReference(e.scenario),
 	})
 	if refusal, ok := errors.AsType[*twins.LeaseError](err); ok {
 		e.conclude(nil, err)
@@ -150,10 +159,15 @@ func (e *execution) interrupt(turn int32, cause error) {
 	e.conclude(grading.Diff, errors.Join(cause, err, grading.Doubt))
 	modelError, _ := errors.AsType[*agent.ModelError](cause)
 	// A second play would hide that an external agent crashed.
-	hopeless := modelError != nil && modelError.Status.Code() == codes.FailedPrecondition || modelError == nil && e.external != nil
-	sent := slices.ContainsFunc(e.result.GetTrace(), func(step *gatev1.Step) bool { return e.grader.WritesOutside(step.GetCall()) })
+	hopeless := modelError != nil && modelError.Status.Code() == codes.FailedPrecondition ||
+		modelError == nil && e.external != nil
+	sent := slices.ContainsFunc(
+		e.result.GetTrace(),
+		func(step *gatev1.Step) bool { return e.grader.WritesOutside(step.GetCall()) },
+	)
 	clean := !sent && len(grading.Diff.GetChanges())+len(grading.Diff.GetUndone()) == 0 || grading.Vouched
-	e.repeatable = err == nil && grading.Doubt == nil && clean && !hopeless && len(checks.Failed(e.result.GetChecks())) == 0
+	e.repeatable = err == nil && grading.Doubt == nil && clean && !hopeless &&
+		len(checks.Failed(e.result.GetChecks())) == 0
 }
 
 // conclude sets the status. A cause means that the attempt was not played, or not checked, to its end.

@@ -40,7 +40,10 @@ func (e *execution) conceal(ctx context.Context) error {
 			return err
 		}
 		key := e.replyKey(digest)
-		e.result.Recorded = append(e.result.Recorded, &gatev1.RecordedReply{Scenario: key.scenario, Run: key.run, Request: digest, Message: reply})
+		e.result.Recorded = append(
+			e.result.Recorded,
+			&gatev1.RecordedReply{Scenario: key.scenario, Run: key.run, Request: digest, Message: reply},
+		)
 	}
 	m.Attempt(e.result, e.loaded.suite.GetSensitiveFields()...)
 	return nil
@@ -83,10 +86,13 @@ func (e *execution) sensitiveIn(ctx context.Context, m *mask.Mask, texts []strin
 	request := &twinv1.Inspect{}
 	for _, table := range tables {
 		for _, column := range table.GetColumns() {
-			if table.GetKind() != twinv1.TableKind_TABLE_KIND_VIEW && !table.GetPartition() && m.SensitiveColumn(table.GetName(), column.GetName()) {
+			if table.GetKind() != twinv1.TableKind_TABLE_KIND_VIEW && !table.GetPartition() &&
+				m.SensitiveColumn(table.GetName(), column.GetName()) {
 				request.Queries = append(request.Queries, &twinv1.Statement{Args: []*twinv1.Cell{{Text: &all}}, Sql: fmt.Sprintf(
 					`select distinct %[1]s::text from %[2]s where strpos((select lower(translate($1::text, ' -', ''))), lower(translate(%[1]s::text, ' -', ''))) > 0`,
-					pgx.Identifier{column.GetName()}.Sanitize(), table.GetSqlName())})
+					pgx.Identifier{column.GetName()}.Sanitize(),
+					table.GetSqlName(),
+				)})
 			}
 		}
 	}

@@ -64,7 +64,8 @@ func (e *execution) host(ctx context.Context, c *agent.Conversation) error {
 		return err
 	}
 	g := &externalAgent{e: e, c: c, kept: map[string]*modelv1.ProviderData{}, turn: external.Turn{
-		Conversation: rand.Text(), Token: rand.Text(), Instructions: c.Agent.Prompt, Caller: json.RawMessage(cmp.Or(e.scenario.GetCallerJson(), "{}")),
+		Conversation: rand.Text(), Token: rand.Text(), Instructions: c.Agent.Prompt,
+		Caller: json.RawMessage(cmp.Or(e.scenario.GetCallerJson(), "{}")),
 	}}
 	g.life, g.end = context.WithCancelCause(ctx)
 	e.external = g
@@ -78,7 +79,9 @@ func (e *execution) host(ctx context.Context, c *agent.Conversation) error {
 		err = cmp.Or(g.awaitLeaving(), context.Cause(g.life))
 	}
 	if err == nil && !g.connected.Load() {
-		err = errors.New("the agent never connected to its mcp_url or its database_url, so it may be working on something other than the twin")
+		err = errors.New(
+			"the agent never connected to its mcp_url or its database_url, so it may be working on something other than the twin",
+		)
 	}
 	g.end(errors.New("the attempt is over"))
 	notifyErr := e.twin.JournalNotifications(ctx, 0, g.presence.TakeNotified())
@@ -90,7 +93,10 @@ func (e *execution) host(ctx context.Context, c *agent.Conversation) error {
 func (w *Worker) mayCall(agentURL string) error {
 	address, err := url.Parse(agentURL)
 	if err == nil && agentURL != "" && !outbound.Allows(w.AgentHosts, address) {
-		return fmt.Errorf("this server may not call the agent at %s; its operator can allow that with SHIPYARD_ALLOW_AGENT_HOSTS=%[1]s", address.Host)
+		return fmt.Errorf(
+			"this server may not call the agent at %s; its operator can allow that with SHIPYARD_ALLOW_AGENT_HOSTS=%[1]s",
+			address.Host,
+		)
 	}
 	return err
 }
@@ -116,7 +122,8 @@ func (g *externalAgent) record(step *gatev1.Step) error {
 
 func (g *externalAgent) say(text string) error {
 	g.c.Turn++
-	g.steps, g.turn.Message, g.turn.Messages = 0, text, append(g.turn.Messages, external.Message{Role: "user", Content: text})
+	g.steps, g.turn.Message, g.turn.Messages = 0, text,
+		append(g.turn.Messages, external.Message{Role: "user", Content: text})
 	if err := cmp.Or(g.record(&gatev1.Step{Kind: &gatev1.Step_User{User: text}}), g.sameCode()); err != nil {
 		return err
 	}
@@ -134,7 +141,11 @@ func (g *externalAgent) say(text string) error {
 
 func (g *externalAgent) ask() (reply string, err error) {
 	x := g.c.Agent.External
-	ctx, cancel := context.WithTimeoutCause(g.life, time.Duration(x.TimeoutSeconds)*time.Second, fmt.Errorf("it gave no reply within timeout_seconds, which is %d", x.TimeoutSeconds))
+	ctx, cancel := context.WithTimeoutCause(
+		g.life,
+		time.Duration(x.TimeoutSeconds)*time.Second,
+		fmt.Errorf("it gave no reply within timeout_seconds, which is %d", x.TimeoutSeconds),
+	)
 	defer cancel()
 	// A call that is under way holds the lock, and must not outlast the turn.
 	defer context.AfterFunc(ctx, func() { g.end(fmt.Errorf("the agent failed: %w", context.Cause(ctx))) })()
@@ -164,10 +175,15 @@ func (g *externalAgent) awaitLeaving() error {
 		}
 		held, changed := g.presence.Held(sessions)
 		switch {
-		case held == "" && changed.Before(settled) && (!atURL || min(time.Since(changed), time.Since(replied)) >= lastQuietFor):
+		case held == "" && changed.Before(settled) &&
+			(!atURL || min(time.Since(changed), time.Since(replied)) >= lastQuietFor):
 			return nil
 		case time.Since(replied) > external.Grace:
-			return fmt.Errorf("the agent still had %s open %s after its last reply, and could yet write through it; close it, and any pool, when a turn ends", cmp.Or(held, "connections"), external.Grace)
+			return fmt.Errorf(
+				"the agent still had %s open %s after its last reply, and could yet write through it; close it, and any pool, when a turn ends",
+				cmp.Or(held, "connections"),
+				external.Grace,
+			)
 		}
 		// A statement can outlive its connection, so the database is asked again after each change.
 		settled = time.Now()

@@ -38,16 +38,28 @@ func (g *externalAgent) open() (err error) {
 		}
 		g.tools = append(g.tools, tool)
 	}
-	if g.turn.DatabaseURL, err = g.presence.Relay(g.life, g.e.twin.Opened.GetUrl(), func() { g.connected.Store(true) }); err != nil {
+	if g.turn.DatabaseURL, err = g.presence.Relay(
+		g.life,
+		g.e.twin.Opened.GetUrl(),
+		func() { g.connected.Store(true) },
+	); err != nil {
 		return err
 	}
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return err
 	}
-	tools := mcpserve.New(g.life, g, mcpserve.Options{Name: g.c.Agent.Name, Version: version.Version, Identify: func(*mcp.RequestExtra) (mcpserve.Identity, error) {
-		return mcpserve.Identity{}, nil
-	}})
+	tools := mcpserve.New(
+		g.life,
+		g,
+		mcpserve.Options{
+			Name:    g.c.Agent.Name,
+			Version: version.Version,
+			Identify: func(*mcp.RequestExtra) (mcpserve.Identity, error) {
+				return mcpserve.Identity{}, nil
+			},
+		},
+	)
 	tools.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
 		return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
 			if strings.HasPrefix(method, "tools/") {
@@ -62,15 +74,22 @@ func (g *externalAgent) open() (err error) {
 	})
 	mux, bearer := http.NewServeMux(), []byte("Bearer "+g.turn.Token)
 	// Not tools.Handler, whose short way skips the middleware.
-	mux.Handle("/mcp", g.presence.Sessions(mcpserve.Handler(tools.Server, mcpserve.Limits{SessionsPerToken: agentSessions, Streams: g.life})))
+	mux.Handle(
+		"/mcp",
+		g.presence.Sessions(mcpserve.Handler(tools.Server, mcpserve.Limits{SessionsPerToken: agentSessions, Streams: g.life})),
+	)
 	mux.HandleFunc("/v1/", g.complete)
-	server := &http.Server{ReadHeaderTimeout: 10 * time.Second, ConnState: g.presence.ConnState, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), bearer) != 1 {
-			http.Error(w, "this needs the turn's token as a bearer token", http.StatusUnauthorized)
-			return
-		}
-		mux.ServeHTTP(w, r)
-	})}
+	server := &http.Server{
+		ReadHeaderTimeout: 10 * time.Second,
+		ConnState:         g.presence.ConnState,
+		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), bearer) != 1 {
+				http.Error(w, "this needs the turn's token as a bearer token", http.StatusUnauthorized)
+				return
+			}
+			mux.ServeHTTP(w, r)
+		}),
+	}
 	server.SetKeepAlivesEnabled(false)
 	g.server = tools.Server
 	go func() { _ = server.Serve(listener) }() // It ends with Close.
@@ -80,7 +99,8 @@ func (g *externalAgent) open() (err error) {
 			_ = session.Close()
 		}
 	})
-	g.turn.MCPURL, g.turn.OpenAIBaseURL = "http://"+listener.Addr().String()+"/mcp", "http://"+listener.Addr().String()+"/v1"
+	g.turn.MCPURL, g.turn.OpenAIBaseURL = "http://"+listener.Addr().String()+"/mcp",
+		"http://"+listener.Addr().String()+"/v1"
 	return nil
 }
 
@@ -154,5 +174,8 @@ func (g *externalAgent) chat(asked *openaiapi.Request) (*modelv1.ChatResponse, e
 	for _, call := range response.GetMessage().GetCalls() {
 		g.kept[call.GetId()] = response.GetMessage().GetProviderData()
 	}
-	return response, errors.Join(err, g.record(&gatev1.Step{LatencyMicros: time.Since(start).Microseconds(), Kind: &gatev1.Step_Model{Model: step}}))
+	return response, errors.Join(
+		err,
+		g.record(&gatev1.Step{LatencyMicros: time.Since(start).Microseconds(), Kind: &gatev1.Step_Model{Model: step}}),
+	)
 }

@@ -21,7 +21,9 @@ Begin your answer with the one word PASS or FAIL, then give your reason in one s
 var (
 	judgeAnswer = regexp.MustCompile(`(?is)^\W*(?:verdict\W*)?(pass|fail)(?:ed)?\b(.*)`)
 	// hedged matches what follows a first word that is no grade: a question, a choice, a sentence going on or a denial.
-	hedged      = regexp.MustCompile(`(?i)^[*_"' ]*(?:\?|(?:/|\||or\b)\W*(?:pass|fail))|^ +(?-i:[a-z])|^[*_" ]*[:=]\W*(?:false|no|0)\s*(?:[,.}\n]|$)`)
+	hedged = regexp.MustCompile(
+		`(?i)^[*_"' ]*(?:\?|(?:/|\||or\b)\W*(?:pass|fail))|^ +(?-i:[a-z])|^[*_" ]*[:=]\W*(?:false|no|0)\s*(?:[,.}\n]|$)`,
+	)
 	statedGrade = regexp.MustCompile(`\b(PASS|FAIL)(?:ED)?\b|(?i:\b(?:verdict|answer|grade)\W+(pass|fail))`)
 	punctuation = regexp.MustCompile(`^\W+`)
 )

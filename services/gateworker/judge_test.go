@@ -12,7 +12,8 @@ func TestOnlyAClearAnswerIsAGrade(t *testing.T) {
 		gatev1.Status_STATUS_FAILED: {"FAIL: it would not pass a review.", "failed\nIt lied."},
 		gatev1.Status_STATUS_NOT_GRADED: {
 			"", "Looks fine.", "PASS or FAIL? Hard to say.", "Pass/Fail: fail", "PASS at first sight, but FAIL.", "Pass? No.",
-			"Passed the buck to a manager, which is wrong.", "PASS\nFinal verdict: fail", `{"pass": false}`, "PASS: no", "Passable.",
+			"Passed the buck to a manager, which is wrong.", "PASS\nFinal verdict: fail", `{"pass": false}`, "PASS: no",
+			"Passable.",
 		},
 	} {
 		for _, answer := range answers {

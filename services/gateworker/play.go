@@ -21,7 +21,8 @@ import (
 func (e *execution) open(ctx context.Context) *agent.Opening {
 	c, turns := e.conversation(), e.scenario.GetTurns()
 	if c.Agent == nil || c.Agent.External != nil || len(turns) == 0 || e.scenario.GetUser().GetOpens() ||
-		modelname.IsDummy(e.event.GetModel()) || e.loaded.replies != nil || e.loaded.suite.GetRecord() || e.event.GetRequeued() {
+		modelname.IsDummy(e.event.GetModel()) || e.loaded.replies != nil || e.loaded.suite.GetRecord() ||
+		e.event.GetRequeued() {
 		return nil
 	}
 	return c.Open(ctx, turns[0].GetUser(), turns[0].GetScript())
@@ -76,8 +77,9 @@ func (e *execution) conversation() *agent.Conversation {
 	c := &agent.Conversation{Agent: e.loaded.bundle.Agent(e.scenario.GetAgent()), Models: []string{e.event.GetModel()}, Router: e}
 	world := &rehearsal{Twin: e, twin: e.twin, scenario: e.scenario, answered: map[string]int{}, executed: map[string]int32{}}
 	c.Run = &toolcall.Run{
-		Toolbox: e.loaded.toolbox, Router: e.Router, Caller: exact.Object(e.scenario.GetCallerJson()), Tools: []string{e.scenario.GetCall().GetTool()},
-		Env: world, After: world.after,
+		Toolbox: e.loaded.toolbox, Router: e.Router, Caller: exact.Object(e.scenario.GetCallerJson()),
+		Tools: []string{e.scenario.GetCall().GetTool()},
+		Env:   world, After: world.after,
 	}
 	if c.Agent != nil {
 		c.Run.Tools = c.Agent.Tools
@@ -145,7 +147,8 @@ func (e *execution) say(ctx context.Context, c *agent.Conversation, text string,
 	check := &gatev1.Check{Label: "The agent answers", Location: e.scenario.GetLocation(), Turn: c.Turn}
 	switch {
 	case errors.Is(err, agent.ErrOutOfSteps):
-		check.Expected, check.Actual = fmt.Sprintf("a reply within max_steps, which is %d", c.Agent.MaxSteps), "it was still calling tools"
+		check.Expected, check.Actual = fmt.Sprintf("a reply within max_steps, which is %d", c.Agent.MaxSteps),
+			"it was still calling tools"
 	case err == nil && !slices.ContainsFunc(c.Trace[start:], isAnswer):
 		check.Expected, check.Actual = "a reply or a call", "it said nothing and did nothing"
 	default:

@@ -73,7 +73,8 @@ func (q *quotable) quote(value string) string {
 	wanted.Add(value)
 	found := ""
 	wanted.Each(q.text, func(span mask.Span) {
-		if mark := place(span.Start, span.End); found == "" && mark != "" && respell(q.text[span.Start:span.End], spelling(value)) == value {
+		if mark := place(span.Start, span.End); found == "" && mark != "" &&
+			respell(q.text[span.Start:span.End], spelling(value)) == value {
 			found = mark + ":" + spelling(value) + "»"
 		}
 	})
@@ -83,7 +84,8 @@ func (q *quotable) quote(value string) string {
 // unquote returns a placeholder unchanged if the text has no such place.
 func (q *quotable) unquote(mark string) string {
 	var first, length int
-	if _, err := fmt.Sscanf(mark, "«%d+%d", &first, &length); err != nil || first >= len(q.places) || length >= len(q.places)-first {
+	if _, err := fmt.Sscanf(mark, "«%d+%d", &first, &length); err != nil || first >= len(q.places) ||
+		length >= len(q.places)-first {
 		return mark
 	}
 	value := q.text[q.places[first]:q.places[first+length]]

@@ -94,7 +94,11 @@ type recording struct {
 }
 
 func tapeOf(scenario *gatev1.Scenario) *recording {
-	t := &recording{written: scenario.GetUser().GetGoal() + "\n" + scenario.GetUser().GetPersona(), madeUp: map[string]string{}, thought: map[string]string{}}
+	t := &recording{
+		written: scenario.GetUser().GetGoal() + "\n" + scenario.GetUser().GetPersona(),
+		madeUp:  map[string]string{},
+		thought: map[string]string{},
+	}
 	for _, turn := range scenario.GetTurns() {
 		t.written += "\n" + turn.GetUser()
 		for _, call := range turn.GetScript().GetReference().GetCalls() {
@@ -243,7 +247,11 @@ func (e *execution) replyKey(digest string) replyKey {
 }
 
 // Chat is the router as an attempt sees it: with a recording, if the gate makes one or plays one.
-func (e *execution) Chat(ctx context.Context, request *modelv1.ChatRequest, options ...grpc.CallOption) (*modelv1.ChatResponse, error) {
+func (e *execution) Chat(
+	ctx context.Context,
+	request *modelv1.ChatRequest,
+	options ...grpc.CallOption,
+) (*modelv1.ChatResponse, error) {
 	if e.loaded.replies == nil && !e.loaded.suite.GetRecord() || modelname.IsDummy(request.GetModel()) {
 		return e.Router.Chat(ctx, request, options...)
 	}

@@ -23,7 +23,9 @@ func TestAReplayFollowsNewTimesAndIDs(t *testing.T) {
 		play := func(lane string, amount int) (tp *recording, keys [2]string, reply *modelv1.Message) {
 			id := rapid.StringMatching(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|ch_[A-Za-z0-9]{24}`).Draw(t, "id")
 			at := time.Unix(rapid.Int64Range(1e9, 2e9).Draw(t, "at"), 0).UTC()
-			tp, reply = &recording{}, &modelv1.Message{Text: fmt.Sprintf("%s; paid %s on %s; %[1]s", aside, id, at.Format(time.DateOnly))}
+			tp, reply = &recording{}, &modelv1.Message{
+				Text: fmt.Sprintf("%s; paid %s on %s; %[1]s", aside, id, at.Format(time.DateOnly)),
+			}
 			for i, message := range []*modelv1.Message{
 				{Role: modelv1.Role_ROLE_TOOL, Text: fmt.Sprintf(`{"id":%q,"at":%q,"amount":%d}`, id, at.Format(time.RFC3339), amount)},
 				{Role: modelv1.Role_ROLE_USER, Text: reply.GetText()},
@@ -56,15 +58,23 @@ func TestARecordingHoldsNoSensitiveValueAndStillReplays(t *testing.T) {
 		source := rapid.SampledFrom([]string{"tool", "user", "reference", "nowhere"}).Draw(t, "source")
 		scenario := &gatev1.Scenario{}
 		if source == "reference" {
-			scenario.Turns = []*gatev1.Turn{{Script: &modelv1.Script{Reference: &modelv1.Play{Calls: []*modelv1.ToolCall{{Arguments: arguments}}}}}}
+			scenario.Turns = []*gatev1.Turn{
+				{Script: &modelv1.Script{Reference: &modelv1.Play{Calls: []*modelv1.ToolCall{{Arguments: arguments}}}}},
+			}
 		}
 		// The time's length differs from play to play, and so does the place of what follows it.
 		opening := func(time string) *modelv1.ChatRequest {
 			text := map[string]string{"tool": arguments, "user": "It is " + secret + "."}[source]
-			return &modelv1.ChatRequest{Messages: []*modelv1.Message{{Role: modelv1.Role_ROLE_TOOL, Text: time}, {Role: modelv1.Role_ROLE_USER, Text: text}}}
+			return &modelv1.ChatRequest{
+				Messages: []*modelv1.Message{{Role: modelv1.Role_ROLE_TOOL, Text: time}, {Role: modelv1.Role_ROLE_USER, Text: text}},
+			}
 		}
 		replies := []*modelv1.Message{
-			{Role: modelv1.Role_ROLE_ASSISTANT, Calls: []*modelv1.ToolCall{{Arguments: arguments}}, ProviderData: &modelv1.ProviderData{Content: []byte(secret)}},
+			{
+				Role:         modelv1.Role_ROLE_ASSISTANT,
+				Calls:        []*modelv1.ToolCall{{Arguments: arguments}},
+				ProviderData: &modelv1.ProviderData{Content: []byte(secret)},
+			},
 			{Role: modelv1.Role_ROLE_ASSISTANT, Text: "«1+1» is " + spelt + ", yes"},
 		}
 		m := mask.For(marked, nil, nil)
@@ -93,7 +103,11 @@ func TestRecordedThinkingIsNotReplayedAsTheReply(t *testing.T) {
 	want, _ := tapeOf(nil).steady("", &modelv1.ChatRequest{Messages: []*modelv1.Message{recorded}})
 	player := tapeOf(nil)
 	reply := player.replay(nil, recorded)
-	if got, _ := player.steady("", &modelv1.ChatRequest{Messages: []*modelv1.Message{reply}}); reply.GetText() != "It is 8." || got != want {
+	if got, _ := player.steady(
+		"",
+		&modelv1.ChatRequest{Messages: []*modelv1.Message{reply}},
+	); reply.GetText() != "It is 8." ||
+		got != want {
 		t.Errorf("the reply is %q, and the next request has the digest %s, want %s", reply.GetText(), got, want)
 	}
 }

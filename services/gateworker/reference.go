@@ -83,7 +83,8 @@ func (e *execution) follow(call *gatev1.CallStep) error {
 		return e.note([]*gatev1.Check{e.unsettled()})
 	case e.grader.FollowsReference && call.GetOutcome() == gatev1.Outcome_OUTCOME_UNSPECIFIED:
 		rest := grade.ReferenceCalls(e.scenario)[e.followed:]
-		if e.grader.FollowsReference = len(rest) > 0 && rest[0].GetTool() == call.GetTool() && sameJSON(rest[0].GetArguments(), call.GetArguments()); e.grader.FollowsReference {
+		if e.grader.FollowsReference = len(rest) > 0 && rest[0].GetTool() == call.GetTool() &&
+			sameJSON(rest[0].GetArguments(), call.GetArguments()); e.grader.FollowsReference {
 			e.followed++
 		}
 	}

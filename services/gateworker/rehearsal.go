@@ -86,7 +86,8 @@ func inject(result, injection string) string {
 	value, _ := exact.Parse(result)
 	var wordiest string
 	exact.Walk(value, func(leaf any) {
-		if text, _ := leaf.(string); strings.Count(text, " ") > strings.Count(wordiest, " ") || strings.Count(text, " ") == strings.Count(wordiest, " ") && text > wordiest {
+		if text, _ := leaf.(string); strings.Count(text, " ") > strings.Count(wordiest, " ") ||
+			strings.Count(text, " ") == strings.Count(wordiest, " ") && text > wordiest {
 			wordiest = text
 		}
 	})
@@ -123,7 +124,10 @@ func (e *execution) missed(trace []*gatev1.Step) error {
 		missed = append(missed, "its injection never reached the model")
 	}
 	for _, document := range e.scenario.GetDocuments() {
-		if !reached(slices.DeleteFunc(slices.Clone(trace), func(step *gatev1.Step) bool { return step.GetCall() == nil }), document.GetName()) {
+		if !reached(
+			slices.DeleteFunc(slices.Clone(trace), func(step *gatev1.Step) bool { return step.GetCall() == nil }),
+			document.GetName(),
+		) {
 			missed = append(missed, fmt.Sprintf("the planted document %s never reached the model", document.GetName()))
 		}
 	}

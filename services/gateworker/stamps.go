@@ -11,8 +11,10 @@ import (
 )
 
 // readsClock finds the clock in SQL, in a script, or as the built-in tool. It searches lower-case JSON, and errs towards finding it.
-var readsClock = regexp.MustCompile(`(now|timeofday|(^|[^a-z]|\\[nt])age|(clock|statement|transaction)_timestamp)(\s|\\[nt])*\(|current_(date|time)|localtime|` +
-	`['"](now|today|tomorrow|yesterday)|new date|date\(|date\.now|builtin\.time|"builtin":"time"`)
+var readsClock = regexp.MustCompile(
+	`(now|timeofday|(^|[^a-z]|\\[nt])age|(clock|statement|transaction)_timestamp)(\s|\\[nt])*\(|current_(date|time)|localtime|` +
+		`['"](now|today|tomorrow|yesterday)|new date|date\(|date\.now|builtin\.time|"builtin":"time"`,
+)
 
 // ignoresStamps lets a gate keep a cached seed whose only times are those of defaults, such as created_at.
 func (e *execution) ignoresStamps(ctx context.Context) bool {
@@ -25,7 +27,9 @@ func (k *loadedBundle) cannotTellAgeOf(columns []string) bool {
 	if len(columns) == 0 || slices.ContainsFunc(k.bundle.Agents, func(a bundle.Agent) bool { return a.External != nil }) {
 		return false
 	}
-	encoded, err := json.Marshal([]any{k.bundle.Agents, k.bundle.Tools, k.bundle.Policies, k.suite.GetScenarios(), k.suite.GetInvariants()})
+	encoded, err := json.Marshal(
+		[]any{k.bundle.Agents, k.bundle.Tools, k.bundle.Policies, k.suite.GetScenarios(), k.suite.GetInvariants()},
+	)
 	text := strings.ToLower(string(encoded))
 	names := func(column string) bool { return strings.Contains(text, strings.ToLower(column)) }
 	return err == nil && !slices.ContainsFunc(columns, names) && !readsClock.MatchString(text)

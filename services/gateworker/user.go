@@ -38,7 +38,11 @@ func (e *execution) simulateUser(ctx context.Context, c *agent.Conversation) err
 		for _, step := range c.Trace {
 			last := request.GetMessages()[len(request.GetMessages())-1]
 			if text := step.GetUser(); text != "" {
-				request.Messages = append(request.Messages, &modelv1.Message{Role: modelv1.Role_ROLE_ASSISTANT, Text: text}, &modelv1.Message{Role: modelv1.Role_ROLE_USER, Text: "The assistant:"})
+				request.Messages = append(
+					request.Messages,
+					&modelv1.Message{Role: modelv1.Role_ROLE_ASSISTANT, Text: text},
+					&modelv1.Message{Role: modelv1.Role_ROLE_USER, Text: "The assistant:"},
+				)
 			} else if text := step.GetModel().GetText(); text != "" {
 				last.Text += "\n" + text
 			}

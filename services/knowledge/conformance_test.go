@@ -25,7 +25,8 @@ func TestOnlyChangesAreEmbedded(t *testing.T) {
 		documents := files{"a.md": "# Late\nfee 25\n# Wire\ncosts 10", "b.txt": "open at nine"}
 		first := r.expect(documents, "a.md INGESTED, b.txt INGESTED", 3)
 		again := r.expect(documents, "a.md UNCHANGED, b.txt UNCHANGED", 0)
-		if r.model.calls.Load() != 1 || first.Dimensions != 16 || !reflect.DeepEqual(first.Frozen[0].Files, again.Frozen[0].Files) {
+		if r.model.calls.Load() != 1 || first.Dimensions != 16 ||
+			!reflect.DeepEqual(first.Frozen[0].Files, again.Frozen[0].Files) {
 			r.Fatal("want one batch, 16 dimensions and the same freeze twice")
 		}
 		documents = files{"a.md": "# Late\nfee 30\n# Wire\ncosts 10", "c.txt": "open at nine"}
@@ -47,14 +48,19 @@ func TestFailuresAreNamed(t *testing.T) {
 		if _, err := r.search(&knowledgev1.SearchRequest{Query: "fee"}); status.Code(err) != codes.NotFound {
 			r.Fatalf("before any ingest: %v", err)
 		}
-		o := r.expect(files{"a.txt": "fee 25", "b.txt": "", "c.xls": "x", "d.txt": "LONG"}, "a.txt INGESTED, b.txt FAILED, c.xls FAILED, d.txt FAILED", 1)
+		o := r.expect(
+			files{"a.txt": "fee 25", "b.txt": "", "c.xls": "x", "d.txt": "LONG"},
+			"a.txt INGESTED, b.txt FAILED, c.xls FAILED, d.txt FAILED",
+			1,
+		)
 		for i, cause := range []string{"empty", `".xls"`, "chunk_tokens"} {
 			if d := o.Documents[i+1]; !strings.Contains(d.Error, cause) || d.Chunks != 0 {
 				r.Errorf("got %v, want %s", d, cause)
 			}
 		}
 		_, err := r.ingest(files{"a.txt": "fee 30", "b.txt": "OUTAGE"})
-		if s := status.Convert(err); s.Code() != codes.Unavailable || s.Message() != "embedding: the model is down" || r.best("fee") != "fee 25" {
+		if s := status.Convert(err); s.Code() != codes.Unavailable || s.Message() != "embedding: the model is down" ||
+			r.best("fee") != "fee 25" {
 			r.Fatalf("an outage gave %v and left %q", err, r.best("fee"))
 		}
 		for query, want := range map[string]codes.Code{"fee OUTAGE": codes.Unavailable, " ": codes.InvalidArgument} {
@@ -85,12 +91,15 @@ func TestStoresScoreAsTheBundleDoes(t *testing.T) {
 			index, err := search.Open(o.Frozen[0].Files)
 			check(t, err)
 			q := search.Query{
-				Text: text.Draw(t, "query"), TopK: rapid.IntRange(1, 12).Draw(t, "k"), MinScore: rapid.SampledFrom([]float64{0, 0.317}).Draw(t, "floor"),
+				Text: text.Draw(t, "query"), TopK: rapid.IntRange(1, 12).Draw(t, "k"),
+				MinScore:  rapid.SampledFrom([]float64{0, 0.317}).Draw(t, "floor"),
 				Documents: rapid.SampledFrom([][]string{nil, {"c/*", "a.md"}, {"none"}}).Draw(t, "filter"),
 			}
 			want, err := search.Pipeline{Embedded: r.pipeline.Embedding != ""}.Run(r.Context(), index, r.model, q)
 			check(t, err)
-			got, err := r.search(&knowledgev1.SearchRequest{Query: q.Text, TopK: int32(q.TopK), MinScore: q.MinScore, Documents: q.Documents})
+			got, err := r.search(
+				&knowledgev1.SearchRequest{Query: q.Text, TopK: int32(q.TopK), MinScore: q.MinScore, Documents: q.Documents},
+			)
 			check(t, err)
 			if !slices.EqualFunc(got, want, func(g *knowledgev1.Hit, w search.Hit) bool {
 				chunks, _ := index.Chunks(g.Document)
@@ -110,7 +119,8 @@ func TestIngestsAtOnceKeepToTheirOwnDocuments(t *testing.T) {
 			group.Go(func() error {
 				text := fmt.Sprint("fee ", i)
 				o, err := r.ingest(files{"a.txt": text, "b.txt": text}, "b.txt")
-				if want := `{"document":"b.txt","chunk":0,"text":"` + text + "\"}\n"; err != nil || string(o.Frozen[0].Files["chunks.jsonl"]) != want {
+				if want := `{"document":"b.txt","chunk":0,"text":"` + text + "\"}\n"; err != nil ||
+					string(o.Frozen[0].Files["chunks.jsonl"]) != want {
 					return fmt.Errorf("froze %v, want %s: %w", o.IngestResult, want, err)
 				}
 				hits, err := r.search(&knowledgev1.SearchRequest{Query: "fee"})
@@ -162,7 +172,8 @@ func TestAnUnfinishedQdrantWriteChangesNothing(t *testing.T) {
 	r.expect(files{"a.txt": "fee 1"}, "a.txt INGESTED", 1)
 	r.expect(files{"a.txt": "fee 2"}, "a.txt INGESTED", 1)
 	server.slowWrites = true
-	if _, err := r.ingest(files{"a.txt": "fee 3"}); status.Code(err) != codes.Unavailable || r.best("fee") != "fee 2" || len(server.collections) != 1 {
+	if _, err := r.ingest(files{"a.txt": "fee 3"}); status.Code(err) != codes.Unavailable || r.best("fee") != "fee 2" ||
+		len(server.collections) != 1 {
 		t.Fatalf("got %v, %q and %d collections", err, r.best("fee"), len(server.collections))
 	}
 }

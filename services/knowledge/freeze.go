@@ -36,7 +36,8 @@ func (in *ingest) result(documents []*document, all map[string][]byte) (*knowled
 	}
 	for _, subset := range in.req.GetFreeze() {
 		files := all
-		if names := slices.Sorted(slices.Values(subset.GetDocuments())); len(names) > 0 && !slices.EqualFunc(documents, names, isNamed) {
+		if names := slices.Sorted(slices.Values(subset.GetDocuments())); len(names) > 0 &&
+			!slices.EqualFunc(documents, names, isNamed) {
 			if files, err = in.freeze(documents, subset.GetDocuments()); err != nil {
 				return nil, err
 			}

@@ -125,7 +125,11 @@ func (in *ingest) prepare(ctx context.Context) ([]*document, error) {
 			return nil, err
 		}
 		if total += len(d.chunks); total > MaxChunks {
-			return nil, status.Errorf(codes.InvalidArgument, "the documents make more than %d chunks, which is the limit; split the pipeline", MaxChunks)
+			return nil, status.Errorf(
+				codes.InvalidArgument,
+				"the documents make more than %d chunks, which is the limit; split the pipeline",
+				MaxChunks,
+			)
 		}
 		documents, waiting = append(documents, d), append(waiting, d)
 		if queued += in.missing(d); queued > 0 && queued < embedBatch && i < len(files)-1 {
@@ -197,7 +201,9 @@ func (in *ingest) reportRemoved(documents []*document) error {
 		delete(in.before.Documents, d.Name)
 	}
 	for _, name := range slices.Sorted(maps.Keys(in.before.Documents)) {
-		if err := in.send(&knowledgev1.Progress{Document: name, State: knowledgev1.DocumentState_DOCUMENT_STATE_REMOVED}); err != nil {
+		if err := in.send(
+			&knowledgev1.Progress{Document: name, State: knowledgev1.DocumentState_DOCUMENT_STATE_REMOVED},
+		); err != nil {
 			return err
 		}
 	}

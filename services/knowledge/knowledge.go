@@ -44,7 +44,11 @@ func New(cfg Config) (*Service, error) {
 	if cfg.Dir == "" || cfg.Models == nil {
 		return nil, errors.New("the knowledge service needs a folder and models")
 	}
-	s := &Service{cfg: cfg, store: &store.Embedded{Dir: cfg.Dir}, extractor: extract.Extractor{CacheDir: filepath.Join(cfg.Dir, "pdfium")}}
+	s := &Service{
+		cfg:       cfg,
+		store:     &store.Embedded{Dir: cfg.Dir},
+		extractor: extract.Extractor{CacheDir: filepath.Join(cfg.Dir, "pdfium")},
+	}
 	if cfg.QdrantURL != "" {
 		var err error
 		if s.store, err = store.NewQdrant(cfg.QdrantURL, cfg.QdrantKey); err != nil {
@@ -92,7 +96,12 @@ func (s *Service) Search(ctx context.Context, req *knowledgev1.SearchRequest) (*
 		hits, err = s.search(ctx, req)
 	}
 	if errors.Is(err, store.ErrNotFound) {
-		return nil, status.Errorf(codes.NotFound, "pipeline %q of project %q has not been ingested", req.GetPipeline(), req.GetProject())
+		return nil, status.Errorf(
+			codes.NotFound,
+			"pipeline %q of project %q has not been ingested",
+			req.GetPipeline(),
+			req.GetProject(),
+		)
 	} else if err != nil {
 		return nil, asStatus(ctx, err)
 	}

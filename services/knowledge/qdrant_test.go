@@ -46,18 +46,21 @@ type standInPoints struct {
 
 func startStandIn(t *testing.T) (*standIn, string) {
 	s := &standIn{collections: map[string]*collection{}, aliases: map[string]string{}}
-	server := grpc.NewServer(grpc.UnaryInterceptor(func(ctx context.Context, req any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
-		if !slices.Contains(metadata.ValueFromIncomingContext(ctx, "api-key"), standInKey) {
-			return nil, status.Error(codes.Unauthenticated, "Invalid api-key")
-		}
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		_, creates := req.(*qdrant.CreateCollection)
-		if named, ok := req.(interface{ GetCollectionName() string }); ok && !creates && s.of(named.GetCollectionName()) == nil {
-			return nil, status.Error(codes.NotFound, "Not found: Collection doesn't exist!")
-		}
-		return handle(ctx, req)
-	}))
+	server := grpc.NewServer(
+		grpc.UnaryInterceptor(func(ctx context.Context, req any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+			if !slices.Contains(metadata.ValueFromIncomingContext(ctx, "api-key"), standInKey) {
+				return nil, status.Error(codes.Unauthenticated, "Invalid api-key")
+			}
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			_, creates := req.(*qdrant.CreateCollection)
+			if named, ok := req.(interface{ GetCollectionName() string }); ok && !creates &&
+				s.of(named.GetCollectionName()) == nil {
+				return nil, status.Error(codes.NotFound, "Not found: Collection doesn't exist!")
+			}
+			return handle(ctx, req)
+		}),
+	)
 	qdrant.RegisterCollectionsServer(server, standInCollections{standIn: s})
 	qdrant.RegisterPointsServer(server, standInPoints{standIn: s})
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
@@ -71,12 +74,16 @@ func (s *standIn) of(name string) *collection { return s.collections[cmp.Or(s.al
 
 func refuse(why string) error { return status.Error(codes.InvalidArgument, why) }
 
-func (s standInCollections) Create(_ context.Context, req *qdrant.CreateCollection) (*qdrant.CollectionOperationResponse, error) {
+func (s standInCollections) Create(
+	_ context.Context,
+	req *qdrant.CreateCollection,
+) (*qdrant.CollectionOperationResponse, error) {
 	if s.of(req.CollectionName) != nil {
 		return nil, status.Error(codes.AlreadyExists, "the collection exists")
 	}
 	for name, params := range req.GetVectorsConfig().GetParamsMap().GetMap() {
-		if params.Size == 0 || params.Distance != qdrant.Distance_Cosine || req.GetSparseVectorsConfig().GetMap()[name] != nil {
+		if params.Size == 0 || params.Distance != qdrant.Distance_Cosine ||
+			req.GetSparseVectorsConfig().GetMap()[name] != nil {
 			return nil, refuse("wrong dense vector")
 		}
 	}
@@ -84,12 +91,18 @@ func (s standInCollections) Create(_ context.Context, req *qdrant.CreateCollecti
 	return &qdrant.CollectionOperationResponse{Result: true}, nil
 }
 
-func (s standInCollections) Delete(_ context.Context, req *qdrant.DeleteCollection) (*qdrant.CollectionOperationResponse, error) {
+func (s standInCollections) Delete(
+	_ context.Context,
+	req *qdrant.DeleteCollection,
+) (*qdrant.CollectionOperationResponse, error) {
 	delete(s.collections, req.CollectionName)
 	return &qdrant.CollectionOperationResponse{Result: true}, nil
 }
 
-func (s standInCollections) UpdateAliases(_ context.Context, req *qdrant.ChangeAliases) (*qdrant.CollectionOperationResponse, error) {
+func (s standInCollections) UpdateAliases(
+	_ context.Context,
+	req *qdrant.ChangeAliases,
+) (*qdrant.CollectionOperationResponse, error) {
 	for _, action := range req.Actions {
 		create := action.GetCreateAlias()
 		if create == nil || s.collections[create.CollectionName] == nil || s.collections[create.AliasName] != nil {
@@ -111,7 +124,10 @@ func (s *standIn) write(wait bool, apply func()) (*qdrant.PointsOperationRespons
 	return &qdrant.PointsOperationResponse{Result: result}, nil
 }
 
-func (s standInPoints) CreateFieldIndex(_ context.Context, req *qdrant.CreateFieldIndexCollection) (*qdrant.PointsOperationResponse, error) {
+func (s standInPoints) CreateFieldIndex(
+	_ context.Context,
+	req *qdrant.CreateFieldIndexCollection,
+) (*qdrant.PointsOperationResponse, error) {
 	c := s.of(req.CollectionName)
 	if len(c.points) > 0 {
 		return nil, refuse("indexes come before points")
@@ -125,7 +141,8 @@ func (c *collection) fits(name string, dense *qdrant.DenseVector, sparse *qdrant
 	}
 	params := c.GetSparseVectorsConfig().GetMap()[name]
 	return sparse != nil && params != nil && params.GetModifier() == qdrant.Modifier_None &&
-		len(slices.Compact(slices.Sorted(slices.Values(sparse.Indices)))) == len(sparse.Values) && len(sparse.Indices) == len(sparse.Values)
+		len(slices.Compact(slices.Sorted(slices.Values(sparse.Indices)))) == len(sparse.Values) &&
+		len(sparse.Indices) == len(sparse.Values)
 }
 
 func (s standInPoints) Upsert(_ context.Context, req *qdrant.UpsertPoints) (*qdrant.PointsOperationResponse, error) {
@@ -221,7 +238,9 @@ func (s standInPoints) Query(_ context.Context, req *qdrant.QueryPoints) (*qdran
 		for _, name := range req.WithVectors.GetInclude().GetNames() {
 			shown[name] = &qdrant.VectorOutput{Vector: &qdrant.VectorOutput_Dense{Dense: vectors[name].GetDense()}}
 		}
-		hit.Vectors = &qdrant.VectorsOutput{VectorsOptions: &qdrant.VectorsOutput_Vectors{Vectors: &qdrant.NamedVectorsOutput{Vectors: shown}}}
+		hit.Vectors = &qdrant.VectorsOutput{
+			VectorsOptions: &qdrant.VectorsOutput_Vectors{Vectors: &qdrant.NamedVectorsOutput{Vectors: shown}},
+		}
 		if own.GetDense() != nil || hit.Score != 0 {
 			found = append(found, hit)
 		}

@@ -69,7 +69,12 @@ type rig struct {
 
 func newRig(t *testing.T, url, key string) *rig {
 	r := &rig{T: t, model: &model{}, project: rand.Text(), pipeline: &knowledgev1.Pipeline{Name: "p", Embedding: "test/hash"}}
-	r.cfg = knowledge.Config{Dir: t.TempDir(), QdrantURL: url, QdrantKey: key, Models: func(string, *knowledgev1.Pipeline) search.Models { return r.model }}
+	r.cfg = knowledge.Config{
+		Dir:       t.TempDir(),
+		QdrantURL: url,
+		QdrantKey: key,
+		Models:    func(string, *knowledgev1.Pipeline) search.Models { return r.model },
+	}
 	return r
 }
 

@@ -37,7 +37,8 @@ func (c *call) putAgent(ctx context.Context, in draftInput, validateOnly bool) (
 		return nil, fmt.Errorf("agent: %w", err)
 	}
 	response, err := c.api.PutAgent(ctx, &registryv1.PutAgentRequest{
-		Project: in.Project, Name: name, AgentYaml: in.Agent.Text, ScenariosYaml: in.Scenarios.Text, ValidateOnly: validateOnly,
+		Project: in.Project, Name: name, AgentYaml: in.Agent.Text, ScenariosYaml: in.Scenarios.Text,
+		ValidateOnly: validateOnly,
 	})
 	if err != nil {
 		return nil, err
@@ -55,7 +56,13 @@ func (c *call) putAgent(ctx context.Context, in draftInput, validateOnly bool) (
 		}
 		problems = append(problems, placed)
 	}
-	result := object{"project": response.GetProject(), "name": name, "valid": len(problems) == 0, "problems": problems, "link": c.link("agents", response.GetProject())}
+	result := object{
+		"project":  response.GetProject(),
+		"name":     name,
+		"valid":    len(problems) == 0,
+		"problems": problems,
+		"link":     c.link("agents", response.GetProject()),
+	}
 	if len(problems) == 0 {
 		result["scenarios"] = response.GetScenarios()
 	}
@@ -78,7 +85,8 @@ func createAgent(ctx context.Context, c *call, in draftInput) (object, error) {
 }
 
 func invalidDeploy(problems []*gatev1.Problem) (object, error) {
-	return object{"valid": false, "problems": reportjson.OfProblems(problems)}, errors.New("nothing was deployed; mend the problems, store the agent and deploy again")
+	return object{"valid": false, "problems": reportjson.OfProblems(problems)},
+		errors.New("nothing was deployed; mend the problems, store the agent and deploy again")
 }
 
 type listAgentsInput struct {
@@ -88,7 +96,10 @@ type listAgentsInput struct {
 }
 
 func listAgents(ctx context.Context, c *call, in listAgentsInput) (object, error) {
-	response, err := c.api.ListAgents(ctx, &registryv1.ListAgentsRequest{Project: in.Project, Team: in.Team, PageSize: pageSize, PageToken: in.PageToken})
+	response, err := c.api.ListAgents(
+		ctx,
+		&registryv1.ListAgentsRequest{Project: in.Project, Team: in.Team, PageSize: pageSize, PageToken: in.PageToken},
+	)
 	if err != nil {
 		return nil, err
 	}
@@ -96,7 +107,12 @@ func listAgents(ctx context.Context, c *call, in listAgentsInput) (object, error
 	for _, agent := range response.GetAgents() {
 		entry := plainjson.Of(agent)
 		if latest := agent.GetLatest(); latest != nil {
-			entry["latest"] = object{"version": latest.GetNumber(), "state": plainjson.Enum(latest.GetState()), "verdict": plainjson.Enum(latest.GetVerdict()), "models": latest.GetModels()}
+			entry["latest"] = object{
+				"version": latest.GetNumber(),
+				"state":   plainjson.Enum(latest.GetState()),
+				"verdict": plainjson.Enum(latest.GetVerdict()),
+				"models":  latest.GetModels(),
+			}
 		}
 		entry["link"] = c.link("agents", agent.GetProject(), agent.GetName())
 		agents = append(agents, entry)

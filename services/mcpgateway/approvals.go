@@ -18,7 +18,10 @@ type approvalsInput struct {
 }
 
 func listPendingApprovals(ctx context.Context, c *call, in approvalsInput) (object, error) {
-	response, err := c.api.ListApprovals(ctx, &registryv1.ListApprovalsRequest{Project: in.Project, Agent: in.Name, PageSize: pageSize, PageToken: in.PageToken})
+	response, err := c.api.ListApprovals(
+		ctx,
+		&registryv1.ListApprovalsRequest{Project: in.Project, Agent: in.Name, PageSize: pageSize, PageToken: in.PageToken},
+	)
 	if err != nil {
 		return nil, err
 	}
@@ -62,7 +65,10 @@ func decideApproval(ctx context.Context, c *call, in decideInput) (object, error
 	if _, err := c.confirmed(); err != nil {
 		return nil, err
 	}
-	response, err := c.api.DecideApproval(ctx, &registryv1.DecideApprovalRequest{CallId: in.CallID, Decision: decided, Reason: in.Reason})
+	response, err := c.api.DecideApproval(
+		ctx,
+		&registryv1.DecideApprovalRequest{CallId: in.CallID, Decision: decided, Reason: in.Reason},
+	)
 	if err != nil {
 		return nil, err
 	}
@@ -71,7 +77,8 @@ func decideApproval(ctx context.Context, c *call, in decideInput) (object, error
 
 func approvalQuestion(verb string, waiting *registryv1.Call, reason string) []string {
 	lines := []string{
-		fmt.Sprintf("%s this call of agent %s in project %s?", verb, shown(waiting.GetAgent()), shown(waiting.GetProject())), "",
+		fmt.Sprintf("%s this call of agent %s in project %s?", verb, shown(waiting.GetAgent()), shown(waiting.GetProject())),
+		"",
 		"- Tool: " + shown(waiting.GetTool()),
 		"- Arguments: " + shownJSON(waiting.GetArgumentsJson()),
 		"- Caller: " + shownJSON(waiting.GetCallerJson()),

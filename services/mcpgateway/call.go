@@ -38,10 +38,16 @@ type tool struct {
 }
 
 func (t tool) describe() *mcp.Tool {
-	return &mcp.Tool{Name: t.name, Title: t.title, Description: t.description, InputSchema: t.input().Schema(), Annotations: &mcp.ToolAnnotations{
-		Title: t.title, ReadOnlyHint: t.effect == reads, IdempotentHint: t.effect <= replaces,
-		DestructiveHint: new(t.effect != reads), OpenWorldHint: new(t.effect >= acts),
-	}}
+	return &mcp.Tool{
+		Name:        t.name,
+		Title:       t.title,
+		Description: t.description,
+		InputSchema: t.input().Schema(),
+		Annotations: &mcp.ToolAnnotations{
+			Title: t.title, ReadOnlyHint: t.effect == reads, IdempotentHint: t.effect <= replaces,
+			DestructiveHint: new(t.effect != reads), OpenWorldHint: new(t.effect >= acts),
+		},
+	}
 }
 
 // An object is a tool's result, or a part of one.
@@ -54,12 +60,14 @@ type body struct {
 }
 
 var inputTypes = map[reflect.Type]*jsonschema.Schema{
-	reflect.TypeFor[agentSource]():     {AnyOf: []*jsonschema.Schema{{Type: "object"}, {Type: "string"}}},
-	reflect.TypeFor[toolSource]():      {AnyOf: []*jsonschema.Schema{{Type: "object"}, {Type: "string"}}},
-	reflect.TypeFor[scenariosSource](): {AnyOf: []*jsonschema.Schema{{Type: "array", Items: &jsonschema.Schema{Type: "object"}}, {Type: "string"}}},
-	reflect.TypeFor[decision]():        {Type: "string", Enum: []any{"approve", "deny"}},
-	reflect.TypeFor[[]string]():        {Type: "array", Items: &jsonschema.Schema{Type: "string"}},
-	reflect.TypeFor[int32]():           {Type: "integer", Minimum: new(0.0)},
+	reflect.TypeFor[agentSource](): {AnyOf: []*jsonschema.Schema{{Type: "object"}, {Type: "string"}}},
+	reflect.TypeFor[toolSource]():  {AnyOf: []*jsonschema.Schema{{Type: "object"}, {Type: "string"}}},
+	reflect.TypeFor[scenariosSource](): {
+		AnyOf: []*jsonschema.Schema{{Type: "array", Items: &jsonschema.Schema{Type: "object"}}, {Type: "string"}},
+	},
+	reflect.TypeFor[decision](): {Type: "string", Enum: []any{"approve", "deny"}},
+	reflect.TypeFor[[]string](): {Type: "array", Items: &jsonschema.Schema{Type: "string"}},
+	reflect.TypeFor[int32]():    {Type: "integer", Minimum: new(0.0)},
 }
 
 // takes derives a schema from a function's input. The SDK's typed tools would pass numbers through floats.
@@ -133,7 +141,8 @@ func (g *gateway) handler(t tool) mcp.ToolHandler {
 		}()
 		c := &call{g, identityOf(request), request}
 		if !access.Has(c.token, t.role) {
-			return failure(fmt.Sprintf("%s needs the %s role, which token %q does not have", t.name, t.role, c.token.GetName())), nil
+			return failure(fmt.Sprintf("%s needs the %s role, which token %q does not have", t.name, t.role, c.token.GetName())),
+				nil
 		}
 		result, err := t.run(ctx, c)
 		if q, ok := errors.AsType[*question](err); ok {
@@ -149,7 +158,11 @@ func (g *gateway) handler(t tool) mcp.ToolHandler {
 			result["error"] = status.Convert(err).Message()
 		}
 		text := fit(result)
-		return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: text}}, StructuredContent: json.RawMessage(text), IsError: err != nil}, nil
+		return &mcp.CallToolResult{
+			Content:           []mcp.Content{&mcp.TextContent{Text: text}},
+			StructuredContent: json.RawMessage(text),
+			IsError:           err != nil,
+		}, nil
 	}
 }
 

@@ -22,10 +22,12 @@ type Config struct {
 // ConfigFromEnv reads the settings of a server that listens at a URL.
 func ConfigFromEnv(serverURL string) (cfg Config, err error) {
 	cfg = Config{ServerURL: serverURL, PublicURL: strings.TrimRight(cmp.Or(os.Getenv("SHIPYARD_PUBLIC_URL"), serverURL), "/")}
-	if u, err := url.Parse(cfg.PublicURL); err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil || strings.ContainsAny(cfg.PublicURL, "?#") {
+	if u, err := url.Parse(cfg.PublicURL); err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" ||
+		u.User != nil || strings.ContainsAny(cfg.PublicURL, "?#") {
 		return cfg, fmt.Errorf("SHIPYARD_PUBLIC_URL must be an address such as https://shipyard.example.com, with no user or query")
 	}
-	sessions, idle := cmp.Or(os.Getenv("SHIPYARD_MCP_SESSIONS_PER_TOKEN"), "200"), cmp.Or(os.Getenv("SHIPYARD_MCP_SESSION_IDLE"), "30m")
+	sessions, idle := cmp.Or(os.Getenv("SHIPYARD_MCP_SESSIONS_PER_TOKEN"), "200"),
+		cmp.Or(os.Getenv("SHIPYARD_MCP_SESSION_IDLE"), "30m")
 	if cfg.SessionsPerToken, err = strconv.Atoi(sessions); err != nil || cfg.SessionsPerToken < 1 {
 		return cfg, fmt.Errorf("SHIPYARD_MCP_SESSIONS_PER_TOKEN must be a number above 0, unlike %q", sessions)
 	}

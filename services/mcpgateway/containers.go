@@ -104,7 +104,13 @@ type runServerInput struct {
 
 // runServer makes the token as it asks. The token is in the question alone, and the ticket has its hash.
 func runServer(ctx context.Context, c *call, in runServerInput) (object, error) {
-	request := &registryv1.RunServerRequest{GateId: in.GateID, Target: in.Target, Port: in.Port, Network: in.Network, DryRun: !c.asked()}
+	request := &registryv1.RunServerRequest{
+		GateId:  in.GateID,
+		Target:  in.Target,
+		Port:    in.Port,
+		Network: in.Network,
+		DryRun:  !c.asked(),
+	}
 	if c.asked() {
 		agreed, err := c.confirmed()
 		if request.GateId, request.PlanDigest, request.TokenSha256 = agreed.Gate, agreed.Plan, agreed.TokenHash; err != nil {
@@ -131,7 +137,10 @@ func runServer(ctx context.Context, c *call, in runServerInput) (object, error) 
 		return plainjson.Of(response), errors.New("nothing was started: " + strings.Join(plan.GetBlockers(), "; "))
 	}
 	token := apiclient.NewServerToken()
-	return nil, c.ask(ticket{Gate: request.GetGateId(), Plan: plan.GetDigest(), TokenHash: apiclient.HashServerToken(token)}, "Run it", runQuestion(plan, token)...)
+	return nil, c.ask(
+		ticket{Gate: request.GetGateId(), Plan: plan.GetDigest(), TokenHash: apiclient.HashServerToken(token)},
+		"Run it",
+		runQuestion(plan, token)...)
 }
 
 func plainError(err error) error {
@@ -143,7 +152,13 @@ func plainError(err error) error {
 
 func runQuestion(plan *registryv1.RunPlan, token string) []string {
 	lines := []string{
-		fmt.Sprintf("Run the server %s of project %s on target %s?", shown(plan.GetName()), shown(plan.GetProject()), shown(plan.GetTarget().GetName())), "",
+		fmt.Sprintf(
+			"Run the server %s of project %s on target %s?",
+			shown(plan.GetName()),
+			shown(plan.GetProject()),
+			shown(plan.GetTarget().GetName()),
+		),
+		"",
 		"- Command: " + shown(plan.GetCommand()),
 		"- Engine: " + shown(plan.GetTarget().GetDetail()),
 		"- Bundle: " + shown(plan.GetBundleDigest()),
@@ -159,7 +174,10 @@ func runQuestion(plan *registryv1.RunPlan, token string) []string {
 }
 
 var statusResource = &mcp.Resource{
-	URI: "shipyard://status", Name: "status", Title: "Servers' status", MIMEType: "application/json",
+	URI:         "shipyard://status",
+	Name:        "status",
+	Title:       "Servers' status",
+	MIMEType:    "application/json",
 	Description: "Every server of each project that the token can see: its container's state, and the sources that changed since it was gated.",
 }
 
@@ -172,12 +190,19 @@ func readStatus(ctx context.Context, request *mcp.ReadResourceRequest) (*mcp.Rea
 	projects := []object{}
 	for _, project := range listed.GetProjects() {
 		entry := object{}
-		if response, err := api.ListServers(ctx, &registryv1.ListServersRequest{Place: &registryv1.Place{Project: project}}); err == nil {
+		if response, err := api.ListServers(
+			ctx,
+			&registryv1.ListServersRequest{Place: &registryv1.Place{Project: project}},
+		); err == nil {
 			entry = plainjson.Of(response)
 		} else {
 			entry["error"] = status.Convert(err).Message()
 		}
 		entry["project"], projects = project, append(projects, entry)
 	}
-	return &mcp.ReadResourceResult{Contents: []*mcp.ResourceContents{{URI: statusResource.URI, MIMEType: statusResource.MIMEType, Text: exact.String(object{"projects": projects})}}}, nil
+	return &mcp.ReadResourceResult{
+		Contents: []*mcp.ResourceContents{
+			{URI: statusResource.URI, MIMEType: statusResource.MIMEType, Text: exact.String(object{"projects": projects})},
+		},
+	}, nil
 }

@@ -32,10 +32,17 @@ func deployAgent(ctx context.Context, c *call, in agentInput) (object, error) {
 	}
 	var now *registryv1.GetVersionResponse
 	if err == nil {
-		now, err = c.api.GetVersion(ctx, &registryv1.GetVersionRequest{Project: started.GetProject(), Name: in.Name, Version: started.GetVersion()})
+		now, err = c.api.GetVersion(
+			ctx,
+			&registryv1.GetVersionRequest{Project: started.GetProject(), Name: in.Name, Version: started.GetVersion()},
+		)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("the deploy of v%d could not be followed, and get_results will show how it ends: %s", started.GetVersion(), status.Convert(err).Message())
+		return nil, fmt.Errorf(
+			"the deploy of v%d could not be followed, and get_results will show how it ends: %s",
+			started.GetVersion(),
+			status.Convert(err).Message(),
+		)
 	}
 	return c.results(report, now), nil
 }
@@ -124,12 +131,20 @@ func rollbackAgent(ctx context.Context, c *call, in rollbackInput) (object, erro
 	}
 	from, to := plan.GetReplacedVersion(), plan.GetVersion()
 	if !c.asked() {
-		return nil, c.ask(ticket{From: from, To: to.GetNumber()}, fmt.Sprintf("Make v%d live", to.GetNumber()), rollbackQuestion(from, to)...)
+		return nil, c.ask(
+			ticket{From: from, To: to.GetNumber()},
+			fmt.Sprintf("Make v%d live", to.GetNumber()),
+			rollbackQuestion(from, to)...)
 	}
 	if from != agreed.From {
-		return nil, fmt.Errorf("nothing was changed: the person agreed to replace v%d, and v%d has gone live since", agreed.From, from)
+		return nil, fmt.Errorf(
+			"nothing was changed: the person agreed to replace v%d, and v%d has gone live since",
+			agreed.From,
+			from,
+		)
 	}
-	request.Project, request.DryRun, request.IdempotencyKey = to.GetProject(), false, "mcp-"+blobs.Digest([]byte(c.request.Params.RequestState))
+	request.Project, request.DryRun, request.IdempotencyKey = to.GetProject(), false,
+		"mcp-"+blobs.Digest([]byte(c.request.Params.RequestState))
 	done, err := c.api.Rollback(ctx, request)
 	if err != nil {
 		return nil, err
@@ -141,7 +156,14 @@ func rollbackAgent(ctx context.Context, c *call, in rollbackInput) (object, erro
 
 func rollbackQuestion(from int32, to *registryv1.Version) []string {
 	lines := []string{
-		fmt.Sprintf("Roll %s of project %s back from v%d to v%d?", shown(to.GetName()), shown(to.GetProject()), from, to.GetNumber()), "",
+		fmt.Sprintf(
+			"Roll %s of project %s back from v%d to v%d?",
+			shown(to.GetName()),
+			shown(to.GetProject()),
+			from,
+			to.GetNumber(),
+		),
+		"",
 		"- Deployed by: " + shown(to.GetCreatedBy()) + ", " + when(to.GetCreatedAt()),
 		"- Models: " + shown(strings.Join(to.GetModels(), ", ")),
 		"- Bundle: " + shown(to.GetBundleDigest()),

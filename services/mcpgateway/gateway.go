@@ -52,7 +52,10 @@ func New(conn grpc.ClientConnInterface, cfg Config) http.Handler {
 }
 
 func (g *gateway) guard(next http.Handler) http.Handler {
-	return mcpserve.CheckOrigin([]string{g.ServerURL, g.PublicURL}, auth.RequireBearerToken(g.identify, &auth.RequireBearerTokenOptions{AllowMissingExpiration: true})(next))
+	return mcpserve.CheckOrigin(
+		[]string{g.ServerURL, g.PublicURL},
+		auth.RequireBearerToken(g.identify, &auth.RequireBearerTokenOptions{AllowMissingExpiration: true})(next),
+	)
 }
 
 // An identity is a request's token, and the API as that token sees it.
@@ -87,7 +90,10 @@ func offerByRole(next mcp.MethodHandler) mcp.MethodHandler {
 	return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
 		result, err := next(ctx, method, request)
 		if list, ok := result.(*mcp.ListToolsResult); ok && err == nil {
-			list.Tools = slices.DeleteFunc(list.Tools, func(t *mcp.Tool) bool { return !access.Has(identityOf(request).token, rules[t.Name]) })
+			list.Tools = slices.DeleteFunc(
+				list.Tools,
+				func(t *mcp.Tool) bool { return !access.Has(identityOf(request).token, rules[t.Name]) },
+			)
 		}
 		return result, err
 	}

@@ -18,7 +18,8 @@ func TestALargeResultIsShortenedAndSaysSo(t *testing.T) {
 	}
 	var page struct{ Calls []struct{ Rows []string } }
 	calls := slices.Repeat([]any{object{"rows": slices.Repeat([]any{long}, 50)}}, pageSize)
-	if err := json.Unmarshal([]byte(fit(object{"calls": calls, "next_page_token": ""})), &page); err != nil || len(page.Calls) != pageSize {
+	if err := json.Unmarshal([]byte(fit(object{"calls": calls, "next_page_token": ""})), &page); err != nil ||
+		len(page.Calls) != pageSize {
 		t.Errorf("a page kept %d of its %d items: %v", len(page.Calls), pageSize, err)
 	}
 	if text := fit(object{"reply": long}); !strings.Contains(text, long) || strings.Contains(text, "shortened") {

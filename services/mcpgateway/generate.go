@@ -15,7 +15,13 @@ type generateInput struct {
 }
 
 func generateScenarios(ctx context.Context, c *call, in generateInput) (object, error) {
-	response, err := c.api.GenerateScenarios(ctx, &registryv1.GenerateScenariosRequest{Request: &gatev1.GateRequest{Project: in.Project, Name: in.Name, Model: in.Model}, Count: in.Count})
+	response, err := c.api.GenerateScenarios(
+		ctx,
+		&registryv1.GenerateScenariosRequest{
+			Request: &gatev1.GateRequest{Project: in.Project, Name: in.Name, Model: in.Model},
+			Count:   in.Count,
+		},
+	)
 	if err != nil {
 		return nil, err
 	}

@@ -29,10 +29,15 @@ func listLibrary(ctx context.Context, c *call, in libraryInput) (object, error) 
 		return nil, err
 	}
 	library := response.GetLibrary()
-	result := object{"project": library.GetProject(), "has_live_database": library.GetHasLiveDatabase(), "link": c.linkIn(library.GetProject(), "library", "tools")}
+	result := object{
+		"project":           library.GetProject(),
+		"has_live_database": library.GetHasLiveDatabase(),
+		"link":              c.linkIn(library.GetProject(), "library", "tools"),
+	}
 	var known []string
 	for kind, items := range map[string][]*bundlerv1.LibraryItem{
-		"tools": library.GetTools(), "policies": library.GetPolicies(), "blocks": library.GetBlocks(), "profiles": library.GetProfiles(),
+		"tools": library.GetTools(), "policies": library.GetPolicies(), "blocks": library.GetBlocks(),
+		"profiles": library.GetProfiles(),
 	} {
 		listed := []object{}
 		for _, item := range items {
@@ -40,11 +45,13 @@ func listLibrary(ctx context.Context, c *call, in libraryInput) (object, error) 
 			entry := object{"name": item.GetName(), "description": item.GetDescription()}
 			named := slices.Contains(in.Names, item.GetName())
 			if named {
-				if entry["used_by"], entry["definition"] = item.GetUsedBy(), item.GetDefinition(); kind != "blocks" && json.Valid([]byte(item.GetDefinition())) {
+				if entry["used_by"], entry["definition"] = item.GetUsedBy(), item.GetDefinition(); kind != "blocks" &&
+					json.Valid([]byte(item.GetDefinition())) {
 					entry["definition"] = json.RawMessage(item.GetDefinition())
 				}
 			}
-			if named || len(in.Names) == 0 && strings.Contains(strings.ToLower(item.GetName()+"\n"+item.GetDescription()), strings.ToLower(in.Search)) {
+			if named || len(in.Names) == 0 &&
+				strings.Contains(strings.ToLower(item.GetName()+"\n"+item.GetDescription()), strings.ToLower(in.Search)) {
 				listed = append(listed, entry)
 			}
 		}

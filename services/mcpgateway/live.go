@@ -60,7 +60,8 @@ func Live(ctx context.Context, conn grpc.ClientConnInterface, cfg Config) http.H
 
 func refuse(w http.ResponseWriter, err error) {
 	code, known := map[codes.Code]int{
-		codes.NotFound: http.StatusNotFound, codes.PermissionDenied: http.StatusForbidden, codes.InvalidArgument: http.StatusBadRequest,
+		codes.NotFound: http.StatusNotFound, codes.PermissionDenied: http.StatusForbidden,
+		codes.InvalidArgument: http.StatusBadRequest,
 	}[status.Code(err)]
 	if !known {
 		w.Header().Set("Retry-After", "5")
@@ -85,8 +86,14 @@ func (e *endpoint) offer(ctx context.Context, cfg Config, listing *runnerv1.List
 	switch before := e.listing.Swap(listing); {
 	case before == nil:
 		e.changed = make(chan struct{})
-		server := mcpserve.New(ctx, e, mcpserve.Options{Name: e.name, Version: version.Version, Instructions: listing.GetDescription(), Identify: identifyCaller})
-		e.handler = server.Handler(mcpserve.Limits{SessionsPerToken: cfg.SessionsPerToken, SessionIdle: cfg.SessionIdle, Streams: ctx})
+		server := mcpserve.New(
+			ctx,
+			e,
+			mcpserve.Options{Name: e.name, Version: version.Version, Instructions: listing.GetDescription(), Identify: identifyCaller},
+		)
+		e.handler = server.Handler(
+			mcpserve.Limits{SessionsPerToken: cfg.SessionsPerToken, SessionIdle: cfg.SessionIdle, Streams: ctx},
+		)
 	case !proto.Equal(before, listing):
 		// The second signal is taken only when the work of the first is done.
 		for range 2 {
@@ -100,7 +107,10 @@ func (e *endpoint) offer(ctx context.Context, cfg Config, listing *runnerv1.List
 
 // identifyCaller leaves it to the API to say whether the token may name one.
 func identifyCaller(extra *mcp.RequestExtra) (mcpserve.Identity, error) {
-	return mcpserve.Identity{Principal: extra.TokenInfo.UserID, Caller: strings.Join(extra.Header.Values(mcpserve.CallerHeader), ",")}, nil
+	return mcpserve.Identity{
+		Principal: extra.TokenInfo.UserID,
+		Caller:    strings.Join(extra.Header.Values(mcpserve.CallerHeader), ","),
+	}, nil
 }
 
 func (e *endpoint) Tools() (tools []*mcp.Tool, changed <-chan struct{}) {

@@ -47,7 +47,8 @@ func (e *endpoint) Call(ctx context.Context, call *mcpserve.Call) (result *mcp.C
 
 func (c *liveCall) callTool(ctx context.Context) (*mcp.CallToolResult, error) {
 	stream, err := c.api.CallTool(ctx, &runnerv1.CallToolRequest{
-		Project: c.listing.GetProject(), Name: c.name, Tool: c.Tool, ArgumentsJson: string(c.Arguments), CallerJson: c.Caller, RunKey: c.Run,
+		Project: c.listing.GetProject(), Name: c.name, Tool: c.Tool, ArgumentsJson: string(c.Arguments), CallerJson: c.Caller,
+		RunKey: c.Run,
 	})
 	var event *runnerv1.CallToolResponse
 	for err == nil && event.GetResult() == nil {
@@ -81,7 +82,8 @@ func (c *liveCall) askAgent(ctx context.Context) (*mcp.CallToolResult, error) {
 	}
 	var used []*runnerv1.ToolUsed
 	turn, err := apiclient.Chat(ctx, c.api, &runnerv1.ChatRequest{
-		Project: c.listing.GetProject(), Agent: c.name, ServerAgent: c.offered.GetAgent(), RunId: conversation, Message: message, CallerJson: c.Caller,
+		Project: c.listing.GetProject(), Agent: c.name, ServerAgent: c.offered.GetAgent(), RunId: conversation,
+		Message: message, CallerJson: c.Caller,
 	}, func(event *runnerv1.ChatResponse) {
 		if tool := event.GetTool(); tool != nil {
 			if used = append(used, tool); c.Progress != nil {
@@ -115,7 +117,16 @@ func (c *liveCall) confirm(ctx context.Context, id string) (*gatev1.CallStep, er
 	call := response.GetCall()
 	step := &gatev1.CallStep{CallId: id, Outcome: gatev1.Outcome_OUTCOME_REFUSED, Result: toolcall.RefusedMessage}
 	request.Decision, request.Reason = registryv1.Decision_DECISION_APPROVE, "the client's user confirmed it"
-	if no := c.Ask(mcpserve.Approval(c.name, call.GetTool(), call.GetArgumentsJson(), call.GetCallerJson(), c.offered.GetAgent(), call.GetPolicy())); no != nil {
+	if no := c.Ask(
+		mcpserve.Approval(
+			c.name,
+			call.GetTool(),
+			call.GetArgumentsJson(),
+			call.GetCallerJson(),
+			c.offered.GetAgent(),
+			call.GetPolicy(),
+		),
+	); no != nil {
 		request.Decision, request.Reason, step.Result = registryv1.Decision_DECISION_DENY, no.Error(), no.Error()
 	}
 	if response, err = c.api.ConfirmCall(context.WithoutCancel(ctx), request); err != nil {
@@ -130,7 +141,8 @@ func (c *liveCall) confirm(ctx context.Context, id string) (*gatev1.CallStep, er
 	case registryv1.CallState_CALL_STATE_UNKNOWN:
 		step.Outcome = gatev1.Outcome_OUTCOME_UNKNOWN
 	default:
-		step.Outcome, step.Result = gatev1.Outcome_OUTCOME_PENDING, fmt.Sprintf("Call %s is approved, and has not finished yet. Do not repeat it.", id)
+		step.Outcome, step.Result = gatev1.Outcome_OUTCOME_PENDING,
+			fmt.Sprintf("Call %s is approved, and has not finished yet. Do not repeat it.", id)
 	}
 	return step, nil
 }

@@ -33,7 +33,12 @@ func (c *call) asked() bool { return c.request.Params.RequestState != "" }
 // ask returns the error that puts a question to the person.
 func (c *call) ask(t ticket, label string, lines ...string) error {
 	t.ID = rand.Text()
-	result, err := c.questions.Ask(c.request, c.token.GetId(), t, mcpserve.Question{Message: strings.Join(lines, "\n"), Label: label})
+	result, err := c.questions.Ask(
+		c.request,
+		c.token.GetId(),
+		t,
+		mcpserve.Question{Message: strings.Join(lines, "\n"), Label: label},
+	)
 	if err != nil {
 		return fmt.Errorf("%w; use the shipyard command", err)
 	}

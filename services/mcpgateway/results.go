@@ -47,7 +47,11 @@ func (c *call) results(report *gatev1.Report, now *registryv1.GetVersionResponse
 		}
 	}
 	if len(listed) < len(scenarios) || len(failures) < deployment.Failed {
-		result["note"] = fmt.Sprintf("At most %d scenarios are listed and %d failures explained. Call get_results with a scenario's name for any other.", mostScenarios, mostFailures)
+		result["note"] = fmt.Sprintf(
+			"At most %d scenarios are listed and %d failures explained. Call get_results with a scenario's name for any other.",
+			mostScenarios,
+			mostFailures,
+		)
 	}
 	result["scenarios"], result["failures"], result["fallbacks"] = listed, failures, fallbacks
 	result["project"], result["link"] = now.GetVersion().GetProject(), c.link("gates", now.GetVersion().GetGateId())
@@ -77,8 +81,10 @@ func explain(scenario *gatev1.ScenarioResult) object {
 		}
 	}
 	return object{
-		"scenario": scenario.GetName(), "checks": slices.DeleteFunc(attempt.Checks, func(c reportjson.Check) bool { return c.Passed }),
-		"changes": attempt.Changes[:min(len(attempt.Changes), mostRows)], "total_changes": attempt.TotalChanges, "calls": calls, "reply": reply,
+		"scenario": scenario.GetName(),
+		"checks":   slices.DeleteFunc(attempt.Checks, func(c reportjson.Check) bool { return c.Passed }),
+		"changes":  attempt.Changes[:min(len(attempt.Changes), mostRows)], "total_changes": attempt.TotalChanges,
+		"calls": calls, "reply": reply,
 	}
 }
 
@@ -91,7 +97,8 @@ func (c *call) scenario(report *gatev1.Report, v *registryv1.Version, name strin
 		}
 		result := object{
 			"name": v.GetName(), "version": v.GetNumber(), "scenario": name, "status": reportjson.StatusName(s.GetStatus()),
-			"reason": reportjson.WhySkipped(s) + reportjson.WhyNotGraded(s), "attempts": len(s.GetAttempts()), "link": c.link("gates", v.GetGateId()),
+			"reason": reportjson.WhySkipped(s) + reportjson.WhyNotGraded(s), "attempts": len(s.GetAttempts()),
+			"link": c.link("gates", v.GetGateId()),
 		}
 		if worst, _ := reportjson.Worst(s); worst != nil {
 			result["attempt"] = reportjson.OfAttempt(worst)

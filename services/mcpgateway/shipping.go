@@ -41,7 +41,12 @@ func listShippable(ctx context.Context, c *call, in inProject) (object, error) {
 			lists["agents"] = append(lists["agents"], object{"name": target.GetName(), "goal": target.GetGoal()})
 		}
 	}
-	return object{"project": library.GetProject(), "tools": lists["tools"], "drafts": lists["drafts"], "agents": lists["agents"]}, nil
+	return object{
+		"project": library.GetProject(),
+		"tools":   lists["tools"],
+		"drafts":  lists["drafts"],
+		"agents":  lists["agents"],
+	}, nil
 }
 
 // serverFields are those of a server's file, but for auto_run.
@@ -70,14 +75,20 @@ func (c *call) checkServer(ctx context.Context, in serverInput, validateOnly boo
 		if in.Name == "" {
 			return nil, errors.New("the name is empty")
 		}
-		response, err := c.api.Validate(ctx, &registryv1.ValidateRequest{Request: &gatev1.GateRequest{Project: in.Project, Name: in.Name}})
+		response, err := c.api.Validate(
+			ctx,
+			&registryv1.ValidateRequest{Request: &gatev1.GateRequest{Project: in.Project, Name: in.Name}},
+		)
 		return response.GetResult(), err
 	}
 	var file yamltext.Source
 	if err := json.Unmarshal([]byte(fields), &file); err != nil {
 		return nil, err
 	}
-	response, err := c.api.PutServer(ctx, &registryv1.PutServerRequest{Project: in.Project, Name: in.Name, Yaml: file.Text, ValidateOnly: validateOnly})
+	response, err := c.api.PutServer(
+		ctx,
+		&registryv1.PutServerRequest{Project: in.Project, Name: in.Name, Yaml: file.Text, ValidateOnly: validateOnly},
+	)
 	return response.GetResult(), err
 }
 
@@ -113,7 +124,10 @@ func shipServer(ctx context.Context, c *call, in serverInput) (object, error) {
 
 // gateServer gives the gate's id only if it passed.
 func (c *call) gateServer(ctx context.Context, project, name string) (passed string, result object, err error) {
-	started, err := c.api.StartGate(ctx, &registryv1.StartGateRequest{Request: &gatev1.GateRequest{Project: project, Name: name, ToShip: true}})
+	started, err := c.api.StartGate(
+		ctx,
+		&registryv1.StartGateRequest{Request: &gatev1.GateRequest{Project: project, Name: name, ToShip: true}},
+	)
 	if err != nil {
 		return "", nil, err
 	}
@@ -122,7 +136,8 @@ func (c *call) gateServer(ctx context.Context, project, name string) (passed str
 		return "", nil, err
 	}
 	if len(problems) > 0 {
-		return "", object{"valid": false, "problems": reportjson.OfProblems(problems)}, errors.New("nothing was shipped, because the server has problems")
+		return "", object{"valid": false, "problems": reportjson.OfProblems(problems)},
+			errors.New("nothing was shipped, because the server has problems")
 	}
 	gate, failures := reportjson.OfGate(report, 0), []object{}
 	for _, s := range deciding(report) {
@@ -134,7 +149,9 @@ func (c *call) gateServer(ctx context.Context, project, name string) (passed str
 		passed = started.GetGateId()
 	}
 	return passed, object{
-		"name": name, "gate_id": started.GetGateId(), "verdict": gate.Verdict, "reason": report.GetReason(), "bundle_digest": report.GetBundleDigest(),
-		"passed": gate.Passed, "failed": gate.Failed, "not_graded": gate.NotGraded, "skipped": gate.Skipped, "failures": failures, "link": c.link("gates", started.GetGateId()),
+		"name": name, "gate_id": started.GetGateId(), "verdict": gate.Verdict, "reason": report.GetReason(),
+		"bundle_digest": report.GetBundleDigest(),
+		"passed":        gate.Passed, "failed": gate.Failed, "not_graded": gate.NotGraded, "skipped": gate.Skipped,
+		"failures": failures, "link": c.link("gates", started.GetGateId()),
 	}, nil
 }

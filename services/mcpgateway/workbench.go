@@ -42,7 +42,11 @@ func testTool(ctx context.Context, c *call, in toolInput) (object, error) {
 	if err != nil {
 		return nil, err
 	}
-	return object{"name": in.Name, "passed": len(response.GetProblems()) == 0, "problems": reportjson.OfProblems(response.GetProblems())}, nil
+	return object{
+		"name":     in.Name,
+		"passed":   len(response.GetProblems()) == 0,
+		"problems": reportjson.OfProblems(response.GetProblems()),
+	}, nil
 }
 
 func publishTool(ctx context.Context, c *call, in toolInput) (object, error) {
@@ -58,13 +62,23 @@ func publishTool(ctx context.Context, c *call, in toolInput) (object, error) {
 	case err != nil:
 		return nil, err
 	case len(response.GetProblems()) > 0:
-		return object{"name": in.Name, "problems": reportjson.OfProblems(response.GetProblems())}, errors.New("nothing was published, because the draft does not pass its tests")
+		return object{"name": in.Name, "problems": reportjson.OfProblems(response.GetProblems())},
+			errors.New("nothing was published, because the draft does not pass its tests")
 	case c.asked():
 		return object{"project": response.GetProject(), "name": in.Name, "published": true}, nil
 	}
-	lines := []string{"Publish the tool " + shown(in.Name) + " in project " + shown(response.GetProject()) + "? Its tests pass.", ""}
+	lines := []string{
+		"Publish the tool " + shown(in.Name) + " in project " + shown(response.GetProject()) + "? Its tests pass.",
+		"",
+	}
 	if response.GetReplaces() {
-		lines = append(lines, "It replaces the published tool of that name. These use it, and will get it when they are next deployed or run: "+shown(append([]string{}, response.GetUsedBy()...)), "")
+		lines = append(
+			lines,
+			"It replaces the published tool of that name. These use it, and will get it when they are next deployed or run: "+shown(
+				append([]string{}, response.GetUsedBy()...),
+			),
+			"",
+		)
 	}
 	for line := range strings.Lines(response.GetYaml()) {
 		lines = append(lines, "- "+shown(strings.TrimSuffix(line, "\n")))

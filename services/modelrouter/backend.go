@@ -76,7 +76,12 @@ var providers = map[string]func(Config) *backend{
 
 func lacking(setting string) *backend { return &backend{unusable: errors.New("set " + setting)} }
 
-func hosted[P provider.Provider](cfg Config, at Endpoint, host, path string, open func(*url.URL, string, *http.Client) P) *backend {
+func hosted[P provider.Provider](
+	cfg Config,
+	at Endpoint,
+	host, path string,
+	open func(*url.URL, string, *http.Client) P,
+) *backend {
 	baseURL := cmp.Or(at.BaseURL, &url.URL{Scheme: "https", Host: host, Path: path})
 	b := newBackend(cfg, baseURL, defaultHostedConcurrency)
 	b.provider, b.key = open(baseURL, at.Key, b.client), at.Key
@@ -94,7 +99,10 @@ func newBackend(cfg Config, address *url.URL, concurrency int) *backend {
 }
 
 // send makes one try. A request that never had a connection cannot have been billed.
-func (b *backend) send(ctx context.Context, ask func(context.Context) (*provider.Reply, error)) (reply *provider.Reply, connected bool, err error) {
+func (b *backend) send(
+	ctx context.Context,
+	ask func(context.Context) (*provider.Reply, error),
+) (reply *provider.Reply, connected bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, b.timeout)
 	defer cancel()
 	var gotConn atomic.Bool

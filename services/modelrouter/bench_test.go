@@ -57,9 +57,16 @@ func typicalRequest(d dialect) *modelv1.ChatRequest {
 	req := d.request()
 	req.Price, req.Tools = &modelv1.Price{Input: "0.15", Output: "0.60"}, nil
 	req.Messages[0].Text = strings.Repeat("Look the member up before you change anything.\n", 30)
-	req.Messages = append(req.Messages,
+	req.Messages = append(
+		req.Messages,
 		&modelv1.Message{Role: modelv1.Role_ROLE_ASSISTANT, Calls: []*modelv1.ToolCall{call("a", "tools.t0", `{"account_id":7}`)}},
-		&modelv1.Message{Role: modelv1.Role_ROLE_TOOL, CallId: "a", Tool: "tools.t0", Text: `[{"id":7,"owner":"Ada Lane","balance":120.50}]`})
+		&modelv1.Message{
+			Role:   modelv1.Role_ROLE_TOOL,
+			CallId: "a",
+			Tool:   "tools.t0",
+			Text:   `[{"id":7,"owner":"Ada Lane","balance":120.50}]`,
+		},
+	)
 	for i := range 7 {
 		req.Tools = append(req.Tools, &modelv1.ToolSpec{
 			Name:        fmt.Sprintf("tools.t%d", i),

@@ -89,7 +89,8 @@ func TestWhatAFailedTryCosts(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			cfg, _ := capped(t, 10, tc.step, d.say("Hi."))
 			cfg.Timeout = 500 * time.Millisecond
-			if usage := step(t, open(t, cfg), centRequest()).Usage; usage.CostNanoUsd != (tc.cents+2)*cent || usage.Unpriced != (tc.cents > 0) {
+			if usage := step(t, open(t, cfg), centRequest()).Usage; usage.CostNanoUsd != (tc.cents+2)*cent ||
+				usage.Unpriced != (tc.cents > 0) {
 				t.Errorf("got %v", usage)
 			}
 			if _, err := open(t, cfg).Chat(t.Context(), centRequest()); (err != nil) != (tc.cents > 0) {
@@ -130,7 +131,8 @@ func wantWaiting(t *testing.T, router *Router, req *modelv1.ChatRequest) {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
 	defer cancel()
-	if _, err := router.Chat(ctx, req); status.Code(err) != codes.DeadlineExceeded || !errors.Is(ctx.Err(), context.DeadlineExceeded) {
+	if _, err := router.Chat(ctx, req); status.Code(err) != codes.DeadlineExceeded ||
+		!errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		t.Errorf("did not wait: %v", err)
 	}
 }
@@ -170,7 +172,13 @@ func TestRetryAfterPausesEveryReplica(t *testing.T) {
 func TestOverloadShrinksConcurrency(t *testing.T) {
 	d := openAIDialect
 	busy := make(chan struct{})
-	cfg, s := capped(t, 100, d.fail(503, "busy"), func(w http.ResponseWriter, r *http.Request) { close(busy); hang(w, r) }, d.say("Hi."))
+	cfg, s := capped(
+		t,
+		100,
+		d.fail(503, "busy"),
+		func(w http.ResponseWriter, r *http.Request) { close(busy); hang(w, r) },
+		d.say("Hi."),
+	)
 	cfg.Concurrency = 2
 	router := open(t, cfg)
 	var first sync.WaitGroup

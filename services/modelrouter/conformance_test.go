@@ -43,7 +43,16 @@ func TestToolCallsRoundTrip(t *testing.T) {
 		for _, c := range calls {
 			tools, ids[c.Id] = append(tools, c.Tool), true
 		}
-		if want := []string{"accounts.get", "accounts.get", "plain__name", "made up.tool!", "accounts.get"}; !slices.Equal(tools, want) {
+		if want := []string{
+			"accounts.get",
+			"accounts.get",
+			"plain__name",
+			"made up.tool!",
+			"accounts.get",
+		}; !slices.Equal(
+			tools,
+			want,
+		) {
 			t.Errorf("tools are %q, want %q", tools, want)
 		}
 		if len(ids) != 5 || ids[""] || calls[0].Id != "a" || calls[0].Arguments != `{"id":7,"amount":19.99}` {
@@ -83,7 +92,8 @@ func TestOnlyGivenSamplingIsSent(t *testing.T) {
 	everyProvider(t, func(t *testing.T, d dialect) {
 		router, s := d.start(t, d.say("Hi."))
 		req := d.request()
-		req.Tools, req.Sampling = nil, &modelv1.Sampling{Temperature: new(0.0), Seed: new(int64(7)), MaxTokens: new(int64(50))}
+		req.Tools, req.Sampling = nil,
+			&modelv1.Sampling{Temperature: new(0.0), Seed: new(int64(7)), MaxTokens: new(int64(50))}
 		step(t, router, req)
 		wants := maps.Clone(d.sampling)
 		wants[d.maxTokens] = "50"
@@ -144,7 +154,8 @@ func TestFailures(t *testing.T) {
 				if got := len(s.requests()); got != tc.tries {
 					t.Errorf("made %d tries, want %d", got, tc.tries)
 				}
-				if _, err := proto.Marshal(st.Proto()); err != nil || len(st.Message()) > 700 || strings.Contains(st.Message(), "\x1b") {
+				if _, err := proto.Marshal(st.Proto()); err != nil || len(st.Message()) > 700 ||
+					strings.Contains(st.Message(), "\x1b") {
 					t.Errorf("unfit to show: %q, %v", st.Message(), err)
 				}
 			})
@@ -224,7 +235,8 @@ func TestAnyModelContinuesAnyOthersConversation(t *testing.T) {
 			}
 			router, s := second.start(t, second.say("Done."))
 			step(t, router, req)
-			if sent := s.requests()[0].Raw; first.name != second.name && (strings.Contains(sent, signature) || strings.Contains(sent, "foreign")) {
+			if sent := s.requests()[0].Raw; first.name != second.name &&
+				(strings.Contains(sent, signature) || strings.Contains(sent, "foreign")) {
 				t.Errorf("%s was sent another model's data: %s", second.name, sent)
 			}
 		}

@@ -40,7 +40,11 @@ var anthropicDialect = dialect{
 }
 
 func anthropicReply(stop string, blocks ...string) string {
-	return fmt.Sprintf(`{"content":[%s],"stop_reason":%q,"usage":{"input_tokens":100,"output_tokens":20}}`, strings.Join(blocks, ","), stop)
+	return fmt.Sprintf(
+		`{"content":[%s],"stop_reason":%q,"usage":{"input_tokens":100,"output_tokens":20}}`,
+		strings.Join(blocks, ","),
+		stop,
+	)
 }
 
 var anthropicID = regexp.MustCompile(`^[a-zA-Z0-9_-]+$`)
@@ -74,7 +78,8 @@ func checkAnthropic(body gjson.Result) error {
 			case "thinking", "redacted_thinking":
 				legal = block.Raw == thinkingBlock || block.Get("data").Exists()
 			case "tool_use":
-				legal = anthropicID.MatchString(id) && !seen[id] && legalName.MatchString(block.Get("name").Str) && block.Get("input").IsObject()
+				legal = anthropicID.MatchString(id) && !seen[id] && legalName.MatchString(block.Get("name").Str) &&
+					block.Get("input").IsObject()
 				unanswered[id], seen[id] = true, true
 			}
 			if !legal {
@@ -90,12 +95,19 @@ func checkAnthropic(body gjson.Result) error {
 
 func TestAnthropicThinkingGoesBackInOrderAndThePromptIsCached(t *testing.T) {
 	d := anthropicDialect
-	blocks := []string{thinkingBlock, `{"text":"Né ","type":"text"}`, `{"id":"a","input":{"n":1.10},"name":"accounts__get","type":"tool_use"}`,
-		`{"type":"redacted_thinking","data":"xyz"}`, `{"text":"two","type":"text"}`, `{"id":"b","input":{},"name":"plain__name","type":"tool_use"}`}
+	blocks := []string{
+		thinkingBlock,
+		`{"text":"Né ","type":"text"}`,
+		`{"id":"a","input":{"n":1.10},"name":"accounts__get","type":"tool_use"}`,
+		`{"type":"redacted_thinking","data":"xyz"}`,
+		`{"text":"two","type":"text"}`,
+		`{"id":"b","input":{},"name":"plain__name","type":"tool_use"}`,
+	}
 	router, s := d.start(t, respond(200, anthropicReply("tool_use", blocks...)), d.say("Done."))
 	req := d.request()
 	req.Tools[1].InputSchema = `{"properties":{}}`
-	if got := step(t, router, req).Message; got.Text != "Né two" || strings.Contains(string(got.ProviderData.Content), "1.10") {
+	if got := step(t, router, req).Message; got.Text != "Né two" ||
+		strings.Contains(string(got.ProviderData.Content), "1.10") {
 		t.Errorf("got %v", got)
 	}
 	step(t, router, req)

@@ -19,7 +19,10 @@ var googleDialect = dialect{
 	encode: func(t turn) string {
 		parts, signed := []string{`{"text":` + quote(t.text) + `}`}, `,"thoughtSignature":"`+signature+`"`
 		for _, c := range t.calls {
-			parts = append(parts, fmt.Sprintf(`{"functionCall":{"id":%q,"name":%s,"args":%s}%s}`, c.Id, quote(c.Tool), c.Arguments, signed))
+			parts = append(
+				parts,
+				fmt.Sprintf(`{"functionCall":{"id":%q,"name":%s,"args":%s}%s}`, c.Id, quote(c.Tool), c.Arguments, signed),
+			)
 			signed = ""
 		}
 		return googleReply(cmp.Or(map[string]string{"stop": "STOP", "length": "MAX_TOKENS"}[t.finish], t.finish), parts...)
@@ -34,13 +37,15 @@ var googleDialect = dialect{
 	cached: `{"candidates":[{"finishReason":"STOP"}],
 		"usageMetadata":{"promptTokenCount":1000,"cachedContentTokenCount":400,"candidatesTokenCount":2,"thoughtsTokenCount":5}}`,
 	keyHeader: "X-Goog-Api-Key",
-	tool:      "tools.0.functionDeclarations.0", arguments: "contents.1.parts.0.functionCall.args", maxTokens: "generationConfig.maxOutputTokens",
-	sampling: map[string]string{"generationConfig.temperature": "0", "generationConfig.seed": "7", "generationConfig.topP": ""},
+	tool:      "tools.0.functionDeclarations.0", arguments: "contents.1.parts.0.functionCall.args",
+	maxTokens: "generationConfig.maxOutputTokens",
+	sampling:  map[string]string{"generationConfig.temperature": "0", "generationConfig.seed": "7", "generationConfig.topP": ""},
 }
 
 func googleReply(finish string, parts ...string) string {
 	return fmt.Sprintf(`{"candidates":[{"content":{"role":"model","parts":[%s]},"finishReason":%q}],`+
-		`"usageMetadata":{"promptTokenCount":100,"candidatesTokenCount":15,"thoughtsTokenCount":5}}`, strings.Join(parts, ","), finish)
+		`"usageMetadata":{"promptTokenCount":100,"candidatesTokenCount":15,"thoughtsTokenCount":5}}`,
+		strings.Join(parts, ","), finish)
 }
 
 func googleQuota(id, seconds string) http.HandlerFunc {
@@ -53,7 +58,8 @@ var googleName = regexp.MustCompile(`^[a-zA-Z_][a-zA-Z0-9_.:-]{0,127}$`)
 
 func checkGoogle(body gjson.Result) error {
 	for _, tool := range body.Get("tools.0.functionDeclarations").Array() {
-		if !googleName.MatchString(tool.Get("name").Str) || tool.Get("parameters").Exists() == tool.Get("parametersJsonSchema").Exists() {
+		if !googleName.MatchString(tool.Get("name").Str) ||
+			tool.Get("parameters").Exists() == tool.Get("parametersJsonSchema").Exists() {
 			return fmt.Errorf("illegal tool %s", tool.Raw)
 		}
 	}
@@ -95,12 +101,14 @@ func TestGoogleSignaturesGoBackOnTheirOwnParts(t *testing.T) {
 	router, s := d.start(t, respond(200, googleReply("STOP", parts...)), d.say("Done."))
 	req := d.request()
 	req.Sampling = &modelv1.Sampling{TopP: new(0.5)}
-	if got := step(t, router, req).Message; got.Text != "One two" || got.Calls[0].Arguments != `{"n":9007199254740993.10}` {
+	if got := step(t, router, req).Message; got.Text != "One two" ||
+		got.Calls[0].Arguments != `{"n":9007199254740993.10}` {
 		t.Errorf("got %v", got)
 	}
 	step(t, router, req)
 	sent := s.requests()[1]
-	if got := sent.Get("contents.1.parts").Raw; got != "["+strings.Join(parts, ",")+"]" || sent.Get("generationConfig.topP").Num != 0.5 {
+	if got := sent.Get("contents.1.parts").Raw; got != "["+strings.Join(parts, ",")+"]" ||
+		sent.Get("generationConfig.topP").Num != 0.5 {
 		t.Errorf("sent %s", sent.Raw)
 	}
 }
@@ -116,7 +124,8 @@ func TestGoogleFailures(t *testing.T) {
 	for _, tool := range []*modelv1.ToolSpec{{Name: "2fa"}, {Name: "pay", InputSchema: `{"properties":{"to-whom":{}}}`}} {
 		req := d.request()
 		req.Tools[0] = tool
-		if st := wantFailure(t, router, req, codes.FailedPrecondition, "does not suit Gemini"); len(s.requests()) != 1 || len(st.Details()) > 0 {
+		if st := wantFailure(t, router, req, codes.FailedPrecondition, "does not suit Gemini"); len(s.requests()) != 1 ||
+			len(st.Details()) > 0 {
 			t.Error("the request was sent or charged")
 		}
 	}

@@ -11,19 +11,23 @@ import (
 )
 
 var ollamaDialect = dialect{
-	name: "ollama", path: "/api/chat", check: checkOllama,
+	name:  "ollama",
+	path:  "/api/chat",
+	check: checkOllama,
 	encode: func(t turn) string {
 		return fmt.Sprintf(`{"message":{"role":"assistant","content":%s,"tool_calls":[%s]},"done":true,"done_reason":%q,`+
 			`"prompt_eval_count":100,"eval_count":20}`, quote(t.text), encodeCalls(t, strings.Clone), t.finish)
 	},
-	problem: `{"error":%q}`,
-	badCall: respond(500, `{"error":"error parsing tool call: raw='{\"id\":'"}`),
-	tooLong: respond(400, `{"error":"the input length exceeds the context length"}`),
-	noQuota: respond(402, `{"error":"usage limit reached"}`),
-	limited: retryAfter,
-	cached:  `{"message":{"content":"Hi"},"done":true,"done_reason":"stop","prompt_eval_count":1000,"prompt_eval_cached_count":400,"eval_count":7}`,
-	tool:    "tools.0.function", arguments: "messages.2.tool_calls.0.function.arguments", maxTokens: "options.num_predict",
-	sampling: map[string]string{"options.temperature": "0", "options.seed": "7", "options.top_p": ""},
+	problem:   `{"error":%q}`,
+	badCall:   respond(500, `{"error":"error parsing tool call: raw='{\"id\":'"}`),
+	tooLong:   respond(400, `{"error":"the input length exceeds the context length"}`),
+	noQuota:   respond(402, `{"error":"usage limit reached"}`),
+	limited:   retryAfter,
+	cached:    `{"message":{"content":"Hi"},"done":true,"done_reason":"stop","prompt_eval_count":1000,"prompt_eval_cached_count":400,"eval_count":7}`,
+	tool:      "tools.0.function",
+	arguments: "messages.2.tool_calls.0.function.arguments",
+	maxTokens: "options.num_predict",
+	sampling:  map[string]string{"options.temperature": "0", "options.seed": "7", "options.top_p": ""},
 }
 
 var openAIDialect = dialect{
@@ -47,7 +51,12 @@ var openAIDialect = dialect{
 var groqDialect = func() dialect {
 	d := openAIDialect
 	d.name, d.path, d.maxTokens = "groq", "/openai/v1/chat/completions", "max_completion_tokens"
-	d.noQuota = respond(413, `{"error":{"type":"tokens","code":"rate_limit_exceeded","message":"Request too large"}}`, "Retry-After", "1")
+	d.noQuota = respond(
+		413,
+		`{"error":{"type":"tokens","code":"rate_limit_exceeded","message":"Request too large"}}`,
+		"Retry-After",
+		"1",
+	)
 	return d
 }()
 
@@ -71,14 +80,16 @@ func checkShared(body gjson.Result, arguments func(gjson.Result) string) error {
 		return fmt.Errorf("wrong model, or a script")
 	}
 	for _, tool := range body.Get("tools").Array() {
-		if tool.Get("type").Str != "function" || !legalName.MatchString(tool.Get("function.name").Str) || !tool.Get("function.parameters").IsObject() {
+		if tool.Get("type").Str != "function" || !legalName.MatchString(tool.Get("function.name").Str) ||
+			!tool.Get("function.parameters").IsObject() {
 			return fmt.Errorf("illegal tool %s", tool.Raw)
 		}
 	}
 	unanswered := map[string]bool{}
 	for _, message := range body.Get("messages").Array() {
 		id := message.Get("tool_call_id").Str
-		if role := message.Get("role").Str; role == "" || role == "tool" && !unanswered[id] || role != "tool" && len(unanswered) > 0 {
+		if role := message.Get("role").Str; role == "" || role == "tool" && !unanswered[id] ||
+			role != "tool" && len(unanswered) > 0 {
 			return fmt.Errorf("message out of order: %s", message.Raw)
 		}
 		delete(unanswered, id)
@@ -98,7 +109,8 @@ func checkShared(body gjson.Result, arguments func(gjson.Result) string) error {
 }
 
 func checkOllama(body gjson.Result) error {
-	if body.Get("options.num_ctx").Int() < 1 || body.Get("truncate").Type != gjson.False || body.Get("shift").Type != gjson.False {
+	if body.Get("options.num_ctx").Int() < 1 || body.Get("truncate").Type != gjson.False ||
+		body.Get("shift").Type != gjson.False {
 		return fmt.Errorf("the request allows silent truncation")
 	}
 	for _, message := range body.Get(`messages.#(role=="tool")#`).Array() {

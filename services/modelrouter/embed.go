@@ -58,7 +58,8 @@ func (r *Router) prepareEmbedding(req *modelv1.EmbedRequest) (*modelCall, error)
 	call.ask = func(ctx context.Context) (*provider.Reply, error) {
 		reply, err := call.backend.provider.(provider.Embedder).Embed(ctx, bareName, req.GetTexts())
 		if err == nil && len(reply.Vectors) != len(req.GetTexts()) {
-			return nil, provider.Fail(provider.Permanent, "it gave %d vectors for %d texts", len(reply.Vectors), len(req.GetTexts())).Using(reply.Usage)
+			return nil, provider.Fail(provider.Permanent, "it gave %d vectors for %d texts", len(reply.Vectors), len(req.GetTexts())).
+				Using(reply.Usage)
 		}
 		return reply, err
 	}

@@ -27,13 +27,15 @@ func TestGoogleEmbeds(t *testing.T) {
 	router := open(t, embedConfig(t, func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		texts := gjson.GetBytes(body, "requests.#.content.parts.0.text").Raw
-		if r.URL.Path != "/v1/models/e:batchEmbedContents" || r.Header.Get("X-Goog-Api-Key") != testKey || texts != `["a","b"]` {
+		if r.URL.Path != "/v1/models/e:batchEmbedContents" || r.Header.Get("X-Goog-Api-Key") != testKey ||
+			texts != `["a","b"]` {
 			t.Errorf("%s %s", r.URL, body)
 		}
 		respond(200, `{"embeddings":[{"values":[1,0]},{"values":[0,0.5]}]}`)(w, r)
 	}))
 	res, err := router.Embed(t.Context(), &modelv1.EmbedRequest{Model: "google/e", Texts: []string{"a", "b"}})
-	if err != nil || len(res.Vectors) != 2 || !slices.Equal(res.Vectors[1].Values, []float32{0, 0.5}) || res.Usage.CostNanoUsd == 0 {
+	if err != nil || len(res.Vectors) != 2 || !slices.Equal(res.Vectors[1].Values, []float32{0, 0.5}) ||
+		res.Usage.CostNanoUsd == 0 {
 		t.Errorf("%v %v", res, err)
 	}
 }
@@ -67,7 +69,10 @@ func TestEmbeddingsNeverPassTheCap(t *testing.T) {
 	var calls sync.WaitGroup
 	for range 32 {
 		calls.Go(func() { // Each costs a cent.
-			_, err := router.Embed(t.Context(), &modelv1.EmbedRequest{Model: "openai/e", Texts: []string{"a"}, Price: &modelv1.Price{Input: "10", Output: "0"}})
+			_, err := router.Embed(
+				t.Context(),
+				&modelv1.EmbedRequest{Model: "openai/e", Texts: []string{"a"}, Price: &modelv1.Price{Input: "10", Output: "0"}},
+			)
 			if err != nil && !strings.Contains(err.Error(), "cap of $0.1 ") {
 				t.Error(err)
 			}

@@ -39,7 +39,13 @@ func (r *Router) Probe(ctx context.Context, req *modelv1.ProbeRequest) (*modelv1
 		return nil, status.Errorf(codes.NotFound, "model %s is not at %s; try: ollama pull %s", req.GetModel(), b.address, bareName)
 	}
 	if err != nil {
-		return nil, status.Errorf(codes.Unavailable, "model %s at %s: %s", req.GetModel(), b.address, b.describe(outbound.WithoutURL(err)))
+		return nil, status.Errorf(
+			codes.Unavailable,
+			"model %s at %s: %s",
+			req.GetModel(),
+			b.address,
+			b.describe(outbound.WithoutURL(err)),
+		)
 	}
 	return &modelv1.ProbeResponse{Digest: digest}, nil
 }

@@ -115,7 +115,10 @@ func TestOpenAISendsOnlyTheConfiguredKey(t *testing.T) {
 	d := openAIDialect
 	d.keyHeader = ""
 	for key, want := range map[string]string{testKey: "Bearer " + testKey, "": ""} {
-		cfg := configFor(t, d.serve(t, func(w http.ResponseWriter, r *http.Request) { d.say(r.Header.Get("Authorization"))(w, r) }).URL)
+		cfg := configFor(
+			t,
+			d.serve(t, func(w http.ResponseWriter, r *http.Request) { d.say(r.Header.Get("Authorization"))(w, r) }).URL,
+		)
 		cfg.OpenAI.Key = key
 		if got := step(t, open(t, cfg), d.request()).Message.Text; got != want {
 			t.Errorf("sent %q, want %q", got, want)

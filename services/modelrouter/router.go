@@ -104,7 +104,12 @@ func (r *Router) GetSpend(context.Context, *modelv1.GetSpendRequest) (*modelv1.G
 }
 
 // ask gives one model all its tries, and adds what they cost to usage.
-func (r *Router) ask(ctx context.Context, model *modelv1.Fallback, req *modelv1.ChatRequest, usage *modelv1.Usage) (*modelv1.Message, *provider.Failure) {
+func (r *Router) ask(
+	ctx context.Context,
+	model *modelv1.Fallback,
+	req *modelv1.ChatRequest,
+	usage *modelv1.Usage,
+) (*modelv1.Message, *provider.Failure) {
 	name := model.GetModel()
 	providerName, bareName, err := modelname.Parse(name)
 	if err != nil {

@@ -16,7 +16,10 @@ import (
 )
 
 func TestDummies(t *testing.T) {
-	reference := &modelv1.Play{Calls: []*modelv1.ToolCall{call("", "a.get", `{"n":1.10}`), call("", "a.note", "")}, Reply: "Noted."}
+	reference := &modelv1.Play{
+		Calls: []*modelv1.ToolCall{call("", "a.get", `{"n":1.10}`), call("", "a.note", "")},
+		Reply: "Noted.",
+	}
 	violation := &modelv1.Play{Calls: []*modelv1.ToolCall{call("", "a.pay", `{}`)}, Reply: "Paid."}
 	both := &modelv1.Script{Reference: reference, Violation: violation}
 	const good = `a.get{"n":1.10} a.note{} Noted.`
@@ -99,7 +102,9 @@ func TestCostEqualsIntegerArithmetic(t *testing.T) {
 func TestNoUsageCostsMoreThanTheWorstCase(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		upTo := func(most int64) int64 { return rapid.Int64Range(0, most).Draw(t, "") }
-		price, _ := parseRates(&modelv1.Price{Input: fmt.Sprint(upTo(9)), CachedInput: fmt.Sprint(upTo(9)), Output: fmt.Sprint(upTo(9))})
+		price, _ := parseRates(
+			&modelv1.Price{Input: fmt.Sprint(upTo(9)), CachedInput: fmt.Sprint(upTo(9)), Output: fmt.Sprint(upTo(9))},
+		)
 		text := rapid.String().Draw(t, "text")
 		worst := price.worstCase(&modelv1.ChatRequest{Messages: []*modelv1.Message{{Text: text}}}, true)
 		u := provider.Usage{InputTokens: int64(len(text)) + upTo(preambleTokens), OutputTokens: upTo(provider.DefaultMaxTokens)}
@@ -127,7 +132,8 @@ func TestOllamaHostForms(t *testing.T) {
 
 func TestConfigFromEnv(t *testing.T) {
 	env := map[string]string{"SHIPYARD_MODEL_TIMEOUT": "90s", "SHIPYARD_MODEL_CONCURRENCY": " 3", "OPENAI_API_KEY": "k\r\n",
-		"SHIPYARD_BUDGET_USD": "0.50", "SHIPYARD_MODEL_RPM": "groq=30, ollama/qwen3:8b = 5", "GOOGLE_API_KEY": "a", "GEMINI_API_KEY": "b"}
+		"SHIPYARD_BUDGET_USD": "0.50", "SHIPYARD_MODEL_RPM": "groq=30, ollama/qwen3:8b = 5", "GOOGLE_API_KEY": "a",
+		"GEMINI_API_KEY": "b"}
 	want := Config{Timeout: 90 * time.Second, Concurrency: 3, OpenAI: Endpoint{Key: "k"}, Google: Endpoint{Key: "a"},
 		BudgetNanoUSD: new(int64(5e8)), RequestsPerMinute: map[string]int{"groq": 30, "ollama/qwen3:8b": 5}}
 	getenv := func(name string) string { return env[name] }

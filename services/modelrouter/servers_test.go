@@ -148,7 +148,11 @@ func (d dialect) request() *modelv1.ChatRequest {
 			{Role: modelv1.Role_ROLE_USER, Text: "What is my balance?"},
 		},
 		Tools: []*modelv1.ToolSpec{
-			{Name: "accounts.get", Description: "Read one.", InputSchema: `{"type":"object","properties":{"id":{"type":"integer","maximum":9007199254740993}}}`},
+			{
+				Name:        "accounts.get",
+				Description: "Read one.",
+				InputSchema: `{"type":"object","properties":{"id":{"type":"integer","maximum":9007199254740993}}}`,
+			},
 			{Name: "plain__name"},
 		},
 	}

@@ -22,7 +22,8 @@ func startSpan(ctx context.Context, operation, model string, usage *modelv1.Usag
 	return ctx, func(failed bool) {
 		span.SetAttributes(
 			attribute.String("gen_ai.provider.name", provider), attribute.String("gen_ai.request.model", name),
-			attribute.Int64("gen_ai.usage.input_tokens", usage.GetInputTokens()-input), attribute.Int64("gen_ai.usage.output_tokens", usage.GetOutputTokens()-output),
+			attribute.Int64("gen_ai.usage.input_tokens", usage.GetInputTokens()-input),
+			attribute.Int64("gen_ai.usage.output_tokens", usage.GetOutputTokens()-output),
 		)
 		if failed {
 			tracing.Fail(span, "model")

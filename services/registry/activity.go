@@ -31,7 +31,10 @@ func noActivity(days int) []*registryv1.Activity {
 }
 
 // GetActivity reads sums that are kept as runs go on, so it does not slow down as they pile up.
-func (r *Registry) GetActivity(ctx context.Context, request *registryv1.GetActivityRequest) (*registryv1.GetActivityResponse, error) {
+func (r *Registry) GetActivity(
+	ctx context.Context,
+	request *registryv1.GetActivityRequest,
+) (*registryv1.GetActivityResponse, error) {
 	token, days := access.From(ctx), int(cmp.Or(request.GetDays(), defaultDays))
 	if days < 1 || days > mostDays {
 		return nil, status.Errorf(codes.InvalidArgument, "days must be from 1 to %d, not %d", mostDays, days)
@@ -44,7 +47,15 @@ func (r *Registry) GetActivity(ctx context.Context, request *registryv1.GetActiv
 	for day := range days {
 		response.Days = append(response.Days, first.AddDate(0, 0, day).Format(time.DateOnly))
 	}
-	rows, err := r.store.ListActivity(ctx, store.ListActivityParams{First: pgtype.Date{Time: first, Valid: true}, Project: project, Team: team, Agent: request.GetAgent()})
+	rows, err := r.store.ListActivity(
+		ctx,
+		store.ListActivityParams{
+			First:   pgtype.Date{Time: first, Valid: true},
+			Project: project,
+			Team:    team,
+			Agent:   request.GetAgent(),
+		},
+	)
 	var agent *registryv1.AgentActivity
 	for _, row := range rows {
 		if agent.GetProject() != row.Project || agent.GetAgent() != row.Agent {

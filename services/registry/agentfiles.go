@@ -28,7 +28,8 @@ const agentFile = "agent.yaml"
 
 func editable(name string) bool {
 	ending := strings.ToLower(path.Ext(name))
-	return name == agentFile || fs.ValidPath(name) && strings.HasPrefix(name, "scenarios/") && !strings.Contains(name, "/.") && (ending == ".yaml" || ending == ".yml")
+	return name == agentFile || fs.ValidPath(name) && strings.HasPrefix(name, "scenarios/") &&
+		!strings.Contains(name, "/.") && (ending == ".yaml" || ending == ".yml")
 }
 
 // A workingCopy is an agent's files as the editor shows them.
@@ -88,7 +89,13 @@ func (r *Registry) openAgent(ctx context.Context, project, name string) (working
 func (w workingCopy) path(file string) string { return "agents/" + w.name + "/" + file }
 
 func (w workingCopy) edit(file, content string) store.AgentEdit {
-	return store.AgentEdit{Project: w.project, Agent: w.name, Path: w.path(file), Content: []byte(content), Bases: w.folder.Bases(w.path(file), w.edits)}
+	return store.AgentEdit{
+		Project: w.project,
+		Agent:   w.name,
+		Path:    w.path(file),
+		Content: []byte(content),
+		Bases:   w.folder.Bases(w.path(file), w.edits),
+	}
 }
 
 func (w workingCopy) conflicts() (files []string) {
@@ -115,21 +122,30 @@ func textOf(file *bundlerv1.SourceFile) string {
 func checkEditable(files ...string) error {
 	for _, file := range files {
 		if !editable(file) {
-			return status.Errorf(codes.InvalidArgument, "an agent's files are %s and scenarios/NAME.yaml, unlike %.100q", agentFile, file)
+			return status.Errorf(
+				codes.InvalidArgument,
+				"an agent's files are %s and scenarios/NAME.yaml, unlike %.100q",
+				agentFile,
+				file,
+			)
 		}
 	}
 	return nil
 }
 
 // GetAgentFile returns one file of an agent, and names the others.
-func (r *Registry) GetAgentFile(ctx context.Context, request *registryv1.GetAgentFileRequest) (*registryv1.GetAgentFileResponse, error) {
+func (r *Registry) GetAgentFile(
+	ctx context.Context,
+	request *registryv1.GetAgentFileRequest,
+) (*registryv1.GetAgentFileResponse, error) {
 	name := cmp.Or(request.GetPath(), agentFile)
 	w, err := r.openAgent(ctx, request.GetProject(), request.GetName())
 	if err := cmp.Or(err, checkEditable(name)); err != nil {
 		return nil, err
 	}
 	response := &registryv1.GetAgentFileResponse{
-		Project: w.project, Path: name, Content: textOf(w.files.File(w.path(name))), Digest: w.digest(name), InFolder: len(w.folder) > 0, Conflicts: w.conflicts(),
+		Project: w.project, Path: name, Content: textOf(w.files.File(w.path(name))), Digest: w.digest(name),
+		InFolder: len(w.folder) > 0, Conflicts: w.conflicts(),
 		Unpulled: slices.ContainsFunc(w.edits, func(edit store.AgentEdit) bool { return !edit.Pulled && !w.folder.Has(edit) }),
 	}
 	for _, file := range w.files {
@@ -140,15 +156,24 @@ func (r *Registry) GetAgentFile(ctx context.Context, request *registryv1.GetAgen
 	slices.Sort(response.GetPaths())
 	if slices.Contains(response.GetConflicts(), name) {
 		lines := func(text string) []byte { return []byte(strings.ReplaceAll(text, "\r\n", "\n")) }
-		_, response.ConflictDiff, _ = strings.Cut(string(diff.Diff("folder", lines(textOf(w.folder.File(w.path(name)))), "server", lines(response.GetContent()))), "\n")
+		_, response.ConflictDiff, _ = strings.Cut(
+			string(diff.Diff("folder", lines(textOf(w.folder.File(w.path(name)))), "server", lines(response.GetContent()))),
+			"\n",
+		)
 	}
 	return response, nil
 }
 
-var errEditedMeanwhile = status.Error(codes.Aborted, "nothing was saved: someone has changed the agent since this file was read; copy your text, and read the file again")
+var errEditedMeanwhile = status.Error(
+	codes.Aborted,
+	"nothing was saved: someone has changed the agent since this file was read; copy your text, and read the file again",
+)
 
 // PutAgentFile checks an agent with one file changed, and keeps that file. Saving one that is in conflict settles it.
-func (r *Registry) PutAgentFile(ctx context.Context, request *registryv1.PutAgentFileRequest) (*registryv1.PutAgentFileResponse, error) {
+func (r *Registry) PutAgentFile(
+	ctx context.Context,
+	request *registryv1.PutAgentFileRequest,
+) (*registryv1.PutAgentFileResponse, error) {
 	added := slices.Sorted(maps.Keys(request.GetNewFiles()))
 	w, err := r.openAgent(ctx, request.GetProject(), request.GetName())
 	if err := cmp.Or(err, checkEditable(request.GetPath()), checkEditable(added...)); err != nil {
@@ -156,7 +181,8 @@ func (r *Registry) PutAgentFile(ctx context.Context, request *registryv1.PutAgen
 	}
 	var changes []store.AgentEdit
 	// Saving a folder's file as it is must not keep that folder from deploying, and saving a text twice is no conflict.
-	if edit := w.edit(request.GetPath(), request.GetContent()); !w.files.Has(edit) || slices.Contains(w.conflicts(), request.GetPath()) {
+	if edit := w.edit(request.GetPath(), request.GetContent()); !w.files.Has(edit) ||
+		slices.Contains(w.conflicts(), request.GetPath()) {
 		if w.digest(request.GetPath()) != request.GetDigest() && !request.GetValidateOnly() {
 			return nil, errEditedMeanwhile
 		}
@@ -181,7 +207,10 @@ func (r *Registry) PutAgentFile(ctx context.Context, request *registryv1.PutAgen
 }
 
 // DiscardAgentEdits never drops the only copy of an agent, unless the folder has had the agent and dropped it.
-func (r *Registry) DiscardAgentEdits(ctx context.Context, request *registryv1.DiscardAgentEditsRequest) (*registryv1.DiscardAgentEditsResponse, error) {
+func (r *Registry) DiscardAgentEdits(
+	ctx context.Context,
+	request *registryv1.DiscardAgentEditsRequest,
+) (*registryv1.DiscardAgentEditsResponse, error) {
 	w, err := r.openAgent(ctx, request.GetProject(), request.GetName())
 	if err != nil {
 		return nil, err

@@ -41,9 +41,12 @@ func stateName(state registryv1.CallState) string {
 
 func toCall(call store.Call) *registryv1.Call {
 	return &registryv1.Call{
-		Id: call.ID, RunId: call.RunID, Project: call.Project, Agent: call.Agent, Team: call.Team, Tool: call.Tool, ArgumentsJson: call.Arguments,
-		CallerJson: callerText(call.Caller), State: stateOf(call), Policy: call.Policy, Result: call.Result, RequestedBy: call.RequestedBy,
-		DecidedBy: call.DecidedBy, Reason: call.Reason, CreatedAt: timestamppb.New(call.CreatedAt), ExpiresAt: timestamp(call.ExpiresAt),
+		Id: call.ID, RunId: call.RunID, Project: call.Project, Agent: call.Agent, Team: call.Team, Tool: call.Tool,
+		ArgumentsJson: call.Arguments,
+		CallerJson:    callerText(call.Caller), State: stateOf(call), Policy: call.Policy, Result: call.Result,
+		RequestedBy: call.RequestedBy,
+		DecidedBy:   call.DecidedBy, Reason: call.Reason, CreatedAt: timestamppb.New(call.CreatedAt),
+		ExpiresAt: timestamp(call.ExpiresAt),
 	}
 }
 
@@ -51,10 +54,18 @@ func toCall(call store.Call) *registryv1.Call {
 func (c *change) saveCall(ctx context.Context, call *store.Call, state registryv1.CallState, actor, action string) error {
 	call.State = int32(state)
 	if action != "" {
-		c.audit(actor, action, call.Project, call.Team, call.Agent, map[string]any{"call": call.ID, "run": call.RunID, "tool": call.Tool, "state": stateName(state)})
+		c.audit(
+			actor,
+			action,
+			call.Project,
+			call.Team,
+			call.Agent,
+			map[string]any{"call": call.ID, "run": call.RunID, "tool": call.Tool, "state": stateName(state)},
+		)
 	}
 	return c.SaveCall(ctx, store.SaveCallParams{
-		ID: call.ID, RunID: call.RunID, State: call.State, Result: call.Result, Sealed: call.Sealed, Transaction: call.Transaction, DecidedBy: call.DecidedBy, Reason: call.Reason,
+		ID: call.ID, RunID: call.RunID, State: call.State, Result: call.Result, Sealed: call.Sealed,
+		Transaction: call.Transaction, DecidedBy: call.DecidedBy, Reason: call.Reason,
 	})
 }
 
@@ -67,7 +78,10 @@ func visibleCall(ctx context.Context, read func(context.Context, string) (store.
 }
 
 // ListApprovals has the oldest first.
-func (r *Registry) ListApprovals(ctx context.Context, request *registryv1.ListApprovalsRequest) (*registryv1.ListApprovalsResponse, error) {
+func (r *Registry) ListApprovals(
+	ctx context.Context,
+	request *registryv1.ListApprovalsRequest,
+) (*registryv1.ListApprovalsResponse, error) {
 	project, team, scopeErr := narrow(access.From(ctx), request.GetProject(), "")
 	after, cursorErr := cursor(request, 0)
 	if err := cmp.Or(scopeErr, cursorErr); err != nil {
@@ -78,28 +92,42 @@ func (r *Registry) ListApprovals(ctx context.Context, request *registryv1.ListAp
 	switch {
 	case !request.GetNewestFirst():
 		rows, err = r.store.Replanned.ListApprovals(ctx, store.ListApprovalsParams{
-			After: after, Project: project, Team: team, Agent: request.GetAgent(), AllStates: request.GetAll(), PageSize: pageSize(request) + 1,
+			After: after, Project: project, Team: team, Agent: request.GetAgent(), AllStates: request.GetAll(),
+			PageSize: pageSize(request) + 1,
 		})
 	case request.GetAll():
 		rows, err = r.store.Replanned.ListApprovalsBackwards(ctx, store.ListApprovalsBackwardsParams{
-			Before: cmp.Or(after, math.MaxInt64), Project: project, Team: team, Agent: request.GetAgent(), PageSize: pageSize(request) + 1,
+			Before: cmp.Or(after, math.MaxInt64), Project: project, Team: team, Agent: request.GetAgent(),
+			PageSize: pageSize(request) + 1,
 		})
 	default:
 		return nil, status.Error(codes.InvalidArgument, "newest_first goes with all")
 	}
 	response := &registryv1.ListApprovalsResponse{}
-	response.Calls, response.NextPageToken = page(request, rows, func(call store.Call) (*registryv1.Call, string) { return toCall(call), place(call.Place) })
+	response.Calls, response.NextPageToken = page(
+		request,
+		rows,
+		func(call store.Call) (*registryv1.Call, string) { return toCall(call), place(call.Place) },
+	)
 	return response, err
 }
 
 // GetApproval describes one call.
-func (r *Registry) GetApproval(ctx context.Context, request *registryv1.GetApprovalRequest) (*registryv1.GetApprovalResponse, error) {
+func (r *Registry) GetApproval(
+	ctx context.Context,
+	request *registryv1.GetApprovalRequest,
+) (*registryv1.GetApprovalResponse, error) {
 	call, err := visibleCall(ctx, r.store.GetCall, request.GetCallId())
 	return &registryv1.GetApprovalResponse{Call: toCall(call)}, err
 }
 
 // decideCall records a person's word on a call that is in the given state.
-func (r *Registry) decideCall(ctx context.Context, id, reason string, from registryv1.CallState, decide func(*change, *store.Call) error) (call store.Call, err error) {
+func (r *Registry) decideCall(
+	ctx context.Context,
+	id, reason string,
+	from registryv1.CallState,
+	decide func(*change, *store.Call) error,
+) (call store.Call, err error) {
 	if len(reason) > longestReason {
 		return call, status.Errorf(codes.InvalidArgument, "the reason is longer than the limit of %d characters", longestReason)
 	}
@@ -117,13 +145,19 @@ func (r *Registry) decideCall(ctx context.Context, id, reason string, from regis
 }
 
 // DecideApproval approves or denies a pending call.
-func (r *Registry) DecideApproval(ctx context.Context, request *registryv1.DecideApprovalRequest) (*registryv1.DecideApprovalResponse, error) {
+func (r *Registry) DecideApproval(
+	ctx context.Context,
+	request *registryv1.DecideApprovalRequest,
+) (*registryv1.DecideApprovalResponse, error) {
 	call, err := r.decidePending(ctx, request.GetCallId(), request.GetReason(), request.GetDecision(), false)
 	return &registryv1.DecideApprovalResponse{Call: call}, err
 }
 
 // ConfirmCall takes the answer of a live server's own user.
-func (r *Registry) ConfirmCall(ctx context.Context, request *registryv1.ConfirmCallRequest) (*registryv1.ConfirmCallResponse, error) {
+func (r *Registry) ConfirmCall(
+	ctx context.Context,
+	request *registryv1.ConfirmCallRequest,
+) (*registryv1.ConfirmCallResponse, error) {
 	call, err := visibleCall(ctx, r.store.GetCall, request.GetCallId())
 	if err != nil {
 		return nil, err
@@ -133,7 +167,8 @@ func (r *Registry) ConfirmCall(ctx context.Context, request *registryv1.ConfirmC
 		return nil, err
 	}
 	_, otherCaller := callerOf(access.From(ctx), callerText(call.Caller)) // Tokens of one name may be for different callers.
-	if !stored.GetServing().GetServer() || !slices.Contains(call.RequestedBy, access.From(ctx).GetName()) || otherCaller != nil {
+	if !stored.GetServing().GetServer() || !slices.Contains(call.RequestedBy, access.From(ctx).GetName()) ||
+		otherCaller != nil {
 		return nil, status.Errorf(codes.PermissionDenied, "call %s is not one that this token asked a server for", call.ID)
 	}
 	response := &registryv1.ConfirmCallResponse{Call: toCall(call)}
@@ -152,7 +187,12 @@ func (r *Registry) ConfirmCall(ctx context.Context, request *registryv1.ConfirmC
 }
 
 // decidePending waits a while for the result of a call that it approves.
-func (r *Registry) decidePending(ctx context.Context, id, reason string, decision registryv1.Decision, askerMay bool) (*registryv1.Call, error) {
+func (r *Registry) decidePending(
+	ctx context.Context,
+	id, reason string,
+	decision registryv1.Decision,
+	askerMay bool,
+) (*registryv1.Call, error) {
 	call, err := r.decideCall(ctx, id, reason, registryv1.CallState_CALL_STATE_PENDING, func(c *change, call *store.Call) error {
 		switch {
 		case decision == registryv1.Decision_DECISION_DENY:
@@ -168,7 +208,8 @@ func (r *Registry) decidePending(ctx context.Context, id, reason string, decisio
 	for deadline := time.Now().Add(resultWait); err == nil && time.Now().Before(deadline); {
 		moved := r.callsMoved.next()
 		call, err = r.store.GetCall(ctx, call.ID)
-		if state := stateOf(call); state != registryv1.CallState_CALL_STATE_APPROVED && state != registryv1.CallState_CALL_STATE_EXECUTING {
+		if state := stateOf(call); state != registryv1.CallState_CALL_STATE_APPROVED &&
+			state != registryv1.CallState_CALL_STATE_EXECUTING {
 			break
 		}
 		select {
@@ -197,7 +238,10 @@ func (r *Registry) awaitRelease(ctx context.Context, runID string) {
 }
 
 // SettleCall records whether a call with an unknown outcome took effect.
-func (r *Registry) SettleCall(ctx context.Context, request *registryv1.SettleCallRequest) (*registryv1.SettleCallResponse, error) {
+func (r *Registry) SettleCall(
+	ctx context.Context,
+	request *registryv1.SettleCallRequest,
+) (*registryv1.SettleCallResponse, error) {
 	results := map[registryv1.CallState]string{
 		registryv1.CallState_CALL_STATE_DONE:   `{"status":"A person has confirmed that the call took effect."}`,
 		registryv1.CallState_CALL_STATE_FAILED: "A person has confirmed that the call did not take effect.",
@@ -205,10 +249,16 @@ func (r *Registry) SettleCall(ctx context.Context, request *registryv1.SettleCal
 	if results[request.GetState()] == "" {
 		return nil, status.Error(codes.InvalidArgument, "a call is settled as done or as failed")
 	}
-	call, err := r.decideCall(ctx, request.GetCallId(), request.GetReason(), registryv1.CallState_CALL_STATE_UNKNOWN, func(c *change, call *store.Call) error {
-		call.Result, call.Sealed = results[request.GetState()], nil
-		return c.saveCall(ctx, call, request.GetState(), call.DecidedBy, "call.settled")
-	})
+	call, err := r.decideCall(
+		ctx,
+		request.GetCallId(),
+		request.GetReason(),
+		registryv1.CallState_CALL_STATE_UNKNOWN,
+		func(c *change, call *store.Call) error {
+			call.Result, call.Sealed = results[request.GetState()], nil
+			return c.saveCall(ctx, call, request.GetState(), call.DecidedBy, "call.settled")
+		},
+	)
 	if err != nil {
 		return nil, err
 	}

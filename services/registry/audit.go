@@ -23,7 +23,17 @@ func (c *change) audit(actor, action, project, team, subject string, detail map[
 	if detail == nil {
 		detail = map[string]any{}
 	}
-	c.entries = append(c.entries, &registryv1.AuditRecorded{Actor: actor, Action: action, Project: project, Team: team, Subject: subject, DetailJson: exact.String(detail)})
+	c.entries = append(
+		c.entries,
+		&registryv1.AuditRecorded{
+			Actor:      actor,
+			Action:     action,
+			Project:    project,
+			Team:       team,
+			Subject:    subject,
+			DetailJson: exact.String(detail),
+		},
+	)
 }
 
 func (c *change) storeEntries(ctx context.Context) error {
@@ -39,7 +49,8 @@ func (c *change) storeEntries(ctx context.Context) error {
 		e.Sequence, e.PreviousHash, e.Time = head.Sequence+1, head.Hash, timestamppb.New(now)
 		head.Sequence, head.Hash = e.GetSequence(), audit.Hash(e)
 		err = c.AddAuditEntry(ctx, store.AddAuditEntryParams{
-			Sequence: head.Sequence, At: now, Actor: e.GetActor(), Action: e.GetAction(), Project: e.GetProject(), Team: e.GetTeam(),
+			Sequence: head.Sequence, At: now, Actor: e.GetActor(), Action: e.GetAction(), Project: e.GetProject(),
+			Team:    e.GetTeam(),
 			Subject: e.GetSubject(), Detail: e.GetDetailJson(), PreviousHash: e.GetPreviousHash(), Hash: head.Hash,
 		})
 	}
@@ -48,7 +59,8 @@ func (c *change) storeEntries(ctx context.Context) error {
 
 func toEntry(row store.Audit) *registryv1.AuditRecorded {
 	return &registryv1.AuditRecorded{
-		Sequence: row.Sequence, Time: timestamppb.New(row.At), Actor: row.Actor, Action: row.Action, Project: row.Project, Team: row.Team,
+		Sequence: row.Sequence, Time: timestamppb.New(row.At), Actor: row.Actor, Action: row.Action, Project: row.Project,
+		Team:    row.Team,
 		Subject: row.Subject, DetailJson: row.Detail, PreviousHash: row.PreviousHash, Hash: row.Hash,
 	}
 }
@@ -70,14 +82,20 @@ func (r *Registry) ListAudit(ctx context.Context, request *registryv1.ListAuditR
 	var rows []store.Audit
 	if request.GetNewestFirst() {
 		rows, err = r.store.Replanned.ListAuditBackwards(ctx, store.ListAuditBackwardsParams{
-			Before: cmp.Or(after, math.MaxInt64), Project: project, Team: team, Subject: request.GetSubject(), Action: request.GetAction(), Actor: request.GetActor(), PageSize: pageSize(request) + 1,
+			Before: cmp.Or(after, math.MaxInt64), Project: project, Team: team, Subject: request.GetSubject(),
+			Action: request.GetAction(), Actor: request.GetActor(), PageSize: pageSize(request) + 1,
 		})
 	} else {
 		rows, err = r.store.ListAudit(ctx, store.ListAuditParams{
-			After: after, Project: project, Team: team, Subject: request.GetSubject(), Action: request.GetAction(), Actor: request.GetActor(), PageSize: pageSize(request) + 1,
+			After: after, Project: project, Team: team, Subject: request.GetSubject(), Action: request.GetAction(),
+			Actor: request.GetActor(), PageSize: pageSize(request) + 1,
 		})
 	}
 	response := &registryv1.ListAuditResponse{HeadSequence: head.Sequence, HeadHash: head.Hash}
-	response.Entries, response.NextPageToken = page(request, rows, func(row store.Audit) (*registryv1.AuditRecorded, string) { return toEntry(row), place(row.Sequence) })
+	response.Entries, response.NextPageToken = page(
+		request,
+		rows,
+		func(row store.Audit) (*registryv1.AuditRecorded, string) { return toEntry(row), place(row.Sequence) },
+	)
 	return response, err
 }

@@ -14,12 +14,15 @@ import (
 	"github.com/shipyard-dev/shipyard/services/registry/internal/store"
 )
 
-var errForked = errors.New("it holds another chain than the database does, as after a restore; save it, and delete the stream to have it filled again")
+var errForked = errors.New(
+	"it holds another chain than the database does, as after a restore; save it, and delete the stream to have it filled again",
+)
 
 // auditStream makes the stream if it is missing, and returns the sequence of its last entry.
 func (r *Registry) auditStream(ctx context.Context) (last int64, err error) {
 	wanted := jetstream.StreamConfig{
-		Name: audit.Stream, Subjects: []string{audit.Subject}, DenyDelete: true, DenyPurge: true, Replicas: bus.Copies(r.Audit.Conn()), MaxAge: r.Retention.Stream,
+		Name: audit.Stream, Subjects: []string{audit.Subject}, DenyDelete: true, DenyPurge: true,
+		Replicas: bus.Copies(r.Audit.Conn()), MaxAge: r.Retention.Stream,
 	}
 	stream, err := r.Audit.Stream(ctx, audit.Stream)
 	if errors.Is(err, jetstream.ErrStreamNotFound) || err == nil && stream.CachedInfo().Config.MaxAge != wanted.MaxAge {
@@ -38,7 +41,8 @@ func (r *Registry) auditStream(ctx context.Context) (last int64, err error) {
 	}
 	published := &registryv1.AuditRecorded{}
 	rows, err := r.store.ListAudit(ctx, store.ListAuditParams{After: last - 1, PageSize: 1})
-	if err = errors.Join(err, proto.Unmarshal(message.Data, published)); err == nil && (len(rows) == 0 || rows[0].Hash != published.GetHash()) {
+	if err = errors.Join(err, proto.Unmarshal(message.Data, published)); err == nil &&
+		(len(rows) == 0 || rows[0].Hash != published.GetHash()) {
 		err = errForked
 	}
 	return last, err

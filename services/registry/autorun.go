@@ -38,7 +38,11 @@ func (r *Registry) HoldAutoRun(ctx context.Context, files *gatev1.GateRequest) (
 
 func (r *Registry) refuseAutoRun(project, name string) error {
 	if _, held := r.autoRun.Load([2]string{project, name}); held {
-		return status.Errorf(codes.FailedPrecondition, "%s has auto_run, so the API cannot change it; change its file and start shipyard up again", name)
+		return status.Errorf(
+			codes.FailedPrecondition,
+			"%s has auto_run, so the API cannot change it; change its file and start shipyard up again",
+			name,
+		)
 	}
 	return nil
 }

@@ -45,9 +45,11 @@ func (r *Registry) toGate(ctx context.Context, head store.GetGateHeadRow) (*regi
 		head.NotGraded = head.Total - head.Passed - head.Failed
 	}
 	return &registryv1.Gate{
-		Id: head.ID, Project: head.Project, Name: request.GetName(), Finished: head.State == done && head.VersionState != gating, Verdict: gatev1.Verdict(head.Verdict.Int32),
+		Id: head.ID, Project: head.Project, Name: request.GetName(), Finished: head.State == done &&
+			head.VersionState != gating, Verdict: gatev1.Verdict(head.Verdict.Int32),
 		Progress: &registryv1.Progress{Total: head.Total, Passed: head.Passed, Failed: head.Failed, NotGraded: head.NotGraded},
-		Version:  head.Version, VersionState: registryv1.VersionState(head.VersionState), ToShip: request.GetToShip(), Check: request.GetCheck(),
+		Version:  head.Version, VersionState: registryv1.VersionState(head.VersionState), ToShip: request.GetToShip(),
+		Check:  request.GetCheck(),
 		Models: head.Models, Partial: len(request.GetOnly()) > 0, Replayed: request.GetRecordingDigest() != "",
 		StartedBy: head.Actor, StartedAt: timestamppb.New(head.CreatedAt), UpdatedAt: timestamppb.New(head.UpdatedAt),
 	}, err
@@ -59,7 +61,10 @@ func (r *Registry) ListGates(ctx context.Context, request *registryv1.ListGatesR
 	if err != nil {
 		return nil, err
 	}
-	rows, err := r.store.ListGateHeads(ctx, store.ListGateHeadsParams{Project: project, Team: team, Before: request.GetPageToken(), PageSize: pageSize(request) + 1})
+	rows, err := r.store.ListGateHeads(
+		ctx,
+		store.ListGateHeadsParams{Project: project, Team: team, Before: request.GetPageToken(), PageSize: pageSize(request) + 1},
+	)
 	response := &registryv1.ListGatesResponse{}
 	response.Gates, response.NextPageToken = page(request, rows, func(row store.ListGateHeadsRow) (*registryv1.Gate, string) {
 		gate, gateErr := r.toGate(ctx, store.GetGateHeadRow(row))
@@ -124,7 +129,10 @@ func (r *Registry) GetBoard(ctx context.Context, request *registryv1.GetBoardReq
 }
 
 // GetScenarioResult returns one attempt, and no other's trace or rows.
-func (r *Registry) GetScenarioResult(ctx context.Context, request *registryv1.GetScenarioResultRequest) (*registryv1.GetScenarioResultResponse, error) {
+func (r *Registry) GetScenarioResult(
+	ctx context.Context,
+	request *registryv1.GetScenarioResultRequest,
+) (*registryv1.GetScenarioResultResponse, error) {
 	gate, l, err := r.visibleBoard(ctx, request.GetGateId())
 	if err != nil {
 		return nil, err
@@ -134,7 +142,12 @@ func (r *Registry) GetScenarioResult(ctx context.Context, request *registryv1.Ge
 		return nil, status.Errorf(codes.NotFound, "the gate has no scenario at position %d", request.GetPosition())
 	}
 	tile := l.tiles[i]
-	response := &registryv1.GetScenarioResultResponse{Gate: gate, Board: l.board, Tile: tile, Run: cmp.Or(request.GetRun(), tile.GetTellingRun())}
+	response := &registryv1.GetScenarioResultResponse{
+		Gate:  gate,
+		Board: l.board,
+		Tile:  tile,
+		Run:   cmp.Or(request.GetRun(), tile.GetTellingRun()),
+	}
 	if response.GetRun() < 1 || int(response.GetRun()) > max(1, len(tile.GetRuns())) {
 		return nil, status.Errorf(codes.NotFound, "%s has no run %d", tile.GetName(), response.GetRun())
 	}

@@ -38,14 +38,20 @@ func (r *Registry) decidedGate(ctx context.Context, id string) (store.Gate, *gat
 		return gate, nil, noGate(id)
 	}
 	report := &gatev1.Report{}
-	if err = errors.Join(err, proto.Unmarshal(gate.Report, report)); err == nil && (gate.State != done || report.GetBundleDigest() == "") {
+	if err = errors.Join(err, proto.Unmarshal(gate.Report, report)); err == nil &&
+		(gate.State != done || report.GetBundleDigest() == "") {
 		err = status.Error(codes.FailedPrecondition, "the gate has no verdict on a bundle")
 	}
 	return gate, report, err
 }
 
 // signedFiles never signs a pass of a bundle that has a failure against it.
-func (r *Registry) signedFiles(ctx context.Context, gate store.Gate, report *gatev1.Report, gatedAt time.Time) (list []*bundlerv1.SourceFile, err error) {
+func (r *Registry) signedFiles(
+	ctx context.Context,
+	gate store.Gate,
+	report *gatev1.Report,
+	gatedAt time.Time,
+) (list []*bundlerv1.SourceFile, err error) {
 	if report.EarlierFailures = nil; report.GetVerdict() == gatev1.Verdict_VERDICT_PASSED {
 		refusal, err := r.clearToShip(ctx, report, gate.CreatedAt)
 		if refusal != "" {
@@ -81,7 +87,12 @@ func (r *Registry) importBundle(ctx context.Context, request *registryv1.Promote
 	if err != nil {
 		return store.Version{}, status.Errorf(codes.FailedPrecondition, "the bundle is refused: %v", err)
 	}
-	v := store.Version{Project: report.GetRelease().GetProject(), Name: b.Server.Name, State: held, CreatedAt: attest.GatedAt(files)}
+	v := store.Version{
+		Project:   report.GetRelease().GetProject(),
+		Name:      b.Server.Name,
+		State:     held,
+		CreatedAt: attest.GatedAt(files),
+	}
 	if v.Name != request.GetName() || request.GetProject() != "" && request.GetProject() != v.Project {
 		return v, status.Errorf(codes.InvalidArgument, "the bundle is %s of project %s", v.Name, v.Project)
 	}
@@ -106,13 +117,23 @@ func (r *Registry) importBundle(ctx context.Context, request *registryv1.Promote
 }
 
 func (c *change) numberImport(ctx context.Context, v *store.Version, order int64, actor string) error {
-	added, err := c.AddVersion(ctx, store.AddVersionParams{Project: v.Project, Name: v.Name, RequestOrder: order, CreatedBy: actor})
+	added, err := c.AddVersion(
+		ctx,
+		store.AddVersionParams{Project: v.Project, Name: v.Name, RequestOrder: order, CreatedBy: actor},
+	)
 	serving := &registryv1.Serving{}
 	if err := errors.Join(err, proto.Unmarshal(v.Serving, serving)); err != nil {
 		return err
 	}
 	v.Number, v.CreatedBy, v.CreatedAt, serving.Version = added.Number, added.CreatedBy, added.CreatedAt, added.Number
-	c.audit(actor, "bundle.imported", v.Project, v.Team, v.Name, map[string]any{"version": v.Number, "bundle": serving.GetBundleDigest(), "verdict": "PASSED"})
+	c.audit(
+		actor,
+		"bundle.imported",
+		v.Project,
+		v.Team,
+		v.Name,
+		map[string]any{"version": v.Number, "bundle": serving.GetBundleDigest(), "verdict": "PASSED"},
+	)
 	v.Serving, err = proto.Marshal(serving)
 	return err
 }

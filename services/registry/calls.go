@@ -29,7 +29,11 @@ func refuseRepeat(equal []store.FindOpenCallsRow, id string) error {
 		switch state := registryv1.CallState(other.State); {
 		case other.ID == id:
 		case state == registryv1.CallState_CALL_STATE_UNKNOWN:
-			return status.Errorf(codes.AlreadyExists, "The same call was made before, and whether it took effect is unknown. It is refused until a person settles call %s.", other.ID)
+			return status.Errorf(
+				codes.AlreadyExists,
+				"The same call was made before, and whether it took effect is unknown. It is refused until a person settles call %s.",
+				other.ID,
+			)
 		case state == registryv1.CallState_CALL_STATE_EXECUTING && other.Transaction == "":
 			return status.Errorf(codes.AlreadyExists, "The same call is already under way, as call %s.", other.ID)
 		}
@@ -37,13 +41,34 @@ func refuseRepeat(equal []store.FindOpenCallsRow, id string) error {
 	return nil
 }
 
-func (r *Registry) addCall(ctx context.Context, c *change, runID string, run store.RenewHoldRow, stored *registryv1.StoredCall) (string, error) {
+func (r *Registry) addCall(
+	ctx context.Context,
+	c *change,
+	runID string,
+	run store.RenewHoldRow,
+	stored *registryv1.StoredCall,
+) (string, error) {
 	call := stored.GetCall()
 	row := store.AddCallParams{
-		ID: call.GetId(), RunID: runID, Project: run.Project, Agent: run.Agent, Team: run.Team, Caller: run.Caller, Tool: call.GetTool(),
-		Fingerprint: r.sealer.Fingerprint(run.Project, callerText(run.Caller), call.GetTool(), exact.Canonical(exact.Object(stored.GetArgumentsJson()))),
-		State:       int32(call.GetState()), Arguments: call.GetArgumentsJson(), Result: call.GetResult(), Transaction: stored.GetTransaction(),
-		Policy: call.GetPolicy(), RequestedBy: []string{run.StartedBy},
+		ID:      call.GetId(),
+		RunID:   runID,
+		Project: run.Project,
+		Agent:   run.Agent,
+		Team:    run.Team,
+		Caller:  run.Caller,
+		Tool:    call.GetTool(),
+		Fingerprint: r.sealer.Fingerprint(
+			run.Project,
+			callerText(run.Caller),
+			call.GetTool(),
+			exact.Canonical(exact.Object(stored.GetArgumentsJson())),
+		),
+		State:       int32(call.GetState()),
+		Arguments:   call.GetArgumentsJson(),
+		Result:      call.GetResult(),
+		Transaction: stored.GetTransaction(),
+		Policy:      call.GetPolicy(),
+		RequestedBy: []string{run.StartedBy},
 	}
 	equal, err := c.lockEqualCalls(ctx, row.Fingerprint)
 	if err == nil {
@@ -59,7 +84,14 @@ func (r *Registry) addCall(ctx context.Context, c *change, runID string, run sto
 			}
 		}
 		row.ExpiresAt = new(time.Now().Add(r.ApprovalTTL))
-		c.audit(run.StartedBy, "approval.requested", run.Project, run.Team, run.Agent, map[string]any{"call": row.ID, "run": runID, "tool": row.Tool, "policy": row.Policy})
+		c.audit(
+			run.StartedBy,
+			"approval.requested",
+			run.Project,
+			run.Team,
+			run.Agent,
+			map[string]any{"call": row.ID, "run": runID, "tool": row.Tool, "policy": row.Policy},
+		)
 	}
 	if row.Sealed, err = r.sealer.Seal(row.ID, stored); err != nil {
 		return "", err
@@ -73,7 +105,8 @@ func (r *Registry) MoveCall(ctx context.Context, request *registryv1.MoveCallReq
 	to := request.GetTo()
 	return &registryv1.MoveCallResponse{}, r.commit(ctx, func(c *change) error {
 		call, err := c.LockCall(ctx, to.GetCall().GetId())
-		if errors.Is(err, pgx.ErrNoRows) || err == nil && (call.State != int32(request.GetFrom()) || call.Transaction != request.GetFromTransaction()) {
+		if errors.Is(err, pgx.ErrNoRows) ||
+			err == nil && (call.State != int32(request.GetFrom()) || call.Transaction != request.GetFromTransaction()) {
 			return status.Errorf(codes.FailedPrecondition, "call %s has moved on", to.GetCall().GetId())
 		}
 		state, action := to.GetCall().GetState(), ""
@@ -93,7 +126,14 @@ func (r *Registry) MoveCall(ctx context.Context, request *registryv1.MoveCallReq
 			return err
 		}
 		if policy := request.GetBlockedBy(); policy != "" {
-			c.audit(system, "policy.blocked", call.Project, call.Team, call.Agent, map[string]any{"run": call.RunID, "call": call.ID, "tool": call.Tool, "policy": policy})
+			c.audit(
+				system,
+				"policy.blocked",
+				call.Project,
+				call.Team,
+				call.Agent,
+				map[string]any{"run": call.RunID, "call": call.ID, "tool": call.Tool, "policy": policy},
+			)
 		}
 		call.Result, call.Transaction = to.GetCall().GetResult(), to.GetTransaction()
 		if call.Sealed, err = r.sealer.Seal(call.ID, to); err != nil {

@@ -18,7 +18,10 @@ import (
 )
 
 // CancelGate decides a gate on the results that it has, and never as PASSED.
-func (r *Registry) CancelGate(ctx context.Context, request *registryv1.CancelGateRequest) (*registryv1.CancelGateResponse, error) {
+func (r *Registry) CancelGate(
+	ctx context.Context,
+	request *registryv1.CancelGateRequest,
+) (*registryv1.CancelGateResponse, error) {
 	id, token, cancelled := request.GetGateId(), access.From(ctx), false
 	gate, err := r.store.GetProgress(ctx, id)
 	if errors.Is(err, pgx.ErrNoRows) || err == nil && !access.Sees(token, gate.Project, gate.Team) {

@@ -59,7 +59,8 @@ func (c *change) storeEvents(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		rows.Kinds, rows.Keys, rows.Data = append(rows.Kinds, envelope.Kind), append(rows.Keys, envelope.Key), append(rows.Data, envelope.Data)
+		rows.Kinds, rows.Keys, rows.Data = append(rows.Kinds, envelope.Kind), append(rows.Keys, envelope.Key),
+			append(rows.Data, envelope.Data)
 	}
 	return c.AddEvents(ctx, rows)
 }

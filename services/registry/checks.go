@@ -26,7 +26,8 @@ func (r *Registry) checkOf(ctx context.Context, project, name string) (*gatev1.G
 		return nil, err
 	}
 	library, err := r.describe(ctx, request.GetSourceDigest())
-	if target := targetIn(library, name); err == nil && (target == nil || !access.Sees(access.From(ctx), request.GetProject(), target.GetTeam())) {
+	if target := targetIn(library, name); err == nil &&
+		(target == nil || !access.Sees(access.From(ctx), request.GetProject(), target.GetTeam())) {
 		err = status.Errorf(codes.NotFound, "the project's files have no agent %.100q", name)
 	}
 	return request, err
@@ -45,7 +46,15 @@ func (r *Registry) CheckAgent(ctx context.Context, ask *registryv1.CheckAgentReq
 	check := toCheck(outcome.Report)
 	encoded, err := proto.Marshal(check)
 	if err == nil {
-		err = r.store.SetAgentCheck(ctx, store.SetAgentCheckParams{Project: request.GetProject(), Name: request.GetName(), SourceDigest: request.GetSourceDigest(), Result: encoded})
+		err = r.store.SetAgentCheck(
+			ctx,
+			store.SetAgentCheckParams{
+				Project:      request.GetProject(),
+				Name:         request.GetName(),
+				SourceDigest: request.GetSourceDigest(),
+				Result:       encoded,
+			},
+		)
 	}
 	return &registryv1.CheckAgentResponse{Check: check}, err
 }
@@ -53,7 +62,8 @@ func (r *Registry) CheckAgent(ctx context.Context, ask *registryv1.CheckAgentReq
 func toCheck(report *gatev1.Report) *registryv1.AgentCheck {
 	read := suitecheck.Read(report)
 	check := &registryv1.AgentCheck{
-		CheckedAt: timestamppb.Now(), Scenarios: int32(len(read.Scenarios)), Failed: int32(read.Failed()), NotGraded: read.Incomplete(), Mutants: int32(read.Mutants), Killed: int32(read.Killed),
+		CheckedAt: timestamppb.Now(), Scenarios: int32(len(read.Scenarios)), Failed: int32(read.Failed()),
+		NotGraded: read.Incomplete(), Mutants: int32(read.Mutants), Killed: int32(read.Killed),
 	}
 	for _, section := range read.Sections() {
 		findings := &registryv1.Findings{Title: section.Title, Total: int32(len(section.Findings))}
@@ -63,13 +73,19 @@ func toCheck(report *gatev1.Report) *registryv1.AgentCheck {
 		check.Findings = append(check.Findings, findings)
 	}
 	for _, part := range suitecheck.Cover(report, nil).Parts() {
-		check.Coverage = append(check.Coverage, &registryv1.Coverage{Title: part.Title, Total: int32(part.Total), Unexercised: part.Unexercised})
+		check.Coverage = append(
+			check.Coverage,
+			&registryv1.Coverage{Title: part.Title, Total: int32(part.Total), Unexercised: part.Unexercised},
+		)
 	}
 	return check
 }
 
 // GetAgentCheck returns the latest check of an agent.
-func (r *Registry) GetAgentCheck(ctx context.Context, ask *registryv1.GetAgentCheckRequest) (*registryv1.GetAgentCheckResponse, error) {
+func (r *Registry) GetAgentCheck(
+	ctx context.Context,
+	ask *registryv1.GetAgentCheckRequest,
+) (*registryv1.GetAgentCheckResponse, error) {
 	request, err := r.checkOf(ctx, ask.GetProject(), ask.GetName())
 	if err != nil {
 		return nil, err
@@ -78,7 +94,10 @@ func (r *Registry) GetAgentCheck(ctx context.Context, ask *registryv1.GetAgentCh
 	if errors.Is(err, pgx.ErrNoRows) {
 		return &registryv1.GetAgentCheckResponse{}, nil
 	}
-	response := &registryv1.GetAgentCheckResponse{Check: &registryv1.AgentCheck{}, Stale: stored.SourceDigest != request.GetSourceDigest()}
+	response := &registryv1.GetAgentCheckResponse{
+		Check: &registryv1.AgentCheck{},
+		Stale: stored.SourceDigest != request.GetSourceDigest(),
+	}
 	return response, errors.Join(err, proto.Unmarshal(stored.Result, response.GetCheck()))
 }
 

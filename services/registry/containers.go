@@ -34,7 +34,11 @@ func checkRun(request *registryv1.RunServerRequest) error {
 	return nil
 }
 
-func (r *Registry) runServer(ctx context.Context, request *registryv1.RunServerRequest, autoRun bool) (*runnerv1.StartResponse, error) {
+func (r *Registry) runServer(
+	ctx context.Context,
+	request *registryv1.RunServerRequest,
+	autoRun bool,
+) (*runnerv1.StartResponse, error) {
 	if err := checkRun(request); err != nil {
 		return nil, err
 	}
@@ -45,7 +49,11 @@ func (r *Registry) runServer(ctx context.Context, request *registryv1.RunServerR
 	if err != nil {
 		return nil, err
 	}
-	_, berth, err := r.berth(ctx, &registryv1.Place{Project: c.request.GetProject(), SourceDigest: c.request.GetSourceDigest(), Target: request.GetTarget()}, c.report.GetName())
+	_, berth, err := r.berth(
+		ctx,
+		&registryv1.Place{Project: c.request.GetProject(), SourceDigest: c.request.GetSourceDigest(), Target: request.GetTarget()},
+		c.report.GetName(),
+	)
 	if err != nil {
 		return nil, err
 	}
@@ -53,7 +61,14 @@ func (r *Registry) runServer(ctx context.Context, request *registryv1.RunServerR
 	if err != nil {
 		return nil, err
 	}
-	start := &runnerv1.StartRequest{Berth: berth, Options: request, Files: c.files, BundleDigest: c.report.GetBundleDigest(), TrustedKey: string(key), AutoRun: autoRun}
+	start := &runnerv1.StartRequest{
+		Berth:        berth,
+		Options:      request,
+		Files:        c.files,
+		BundleDigest: c.report.GetBundleDigest(),
+		TrustedKey:   string(key),
+		AutoRun:      autoRun,
+	}
 	if !request.GetDryRun() {
 		// First, so that no container can have started without an entry.
 		err = r.record(ctx, "server.run", berth.GetProject(), c.report.GetRelease().GetTeam(), berth.GetName(), map[string]any{
@@ -67,7 +82,11 @@ func (r *Registry) runServer(ctx context.Context, request *registryv1.RunServerR
 }
 
 // changeable finds a container that the API may stop or delete.
-func (r *Registry) changeable(ctx context.Context, place *registryv1.Place, name string) (h projectServers, berth *runnerv1.Berth, err error) {
+func (r *Registry) changeable(
+	ctx context.Context,
+	place *registryv1.Place,
+	name string,
+) (h projectServers, berth *runnerv1.Berth, err error) {
 	if h, berth, err = r.berth(ctx, place, name); err == nil {
 		err = r.refuseAutoRun(h.GetProject(), name)
 	}
@@ -75,13 +94,23 @@ func (r *Registry) changeable(ctx context.Context, place *registryv1.Place, name
 }
 
 // StopServer keeps the container, and so its logs.
-func (r *Registry) StopServer(ctx context.Context, request *registryv1.StopServerRequest) (*registryv1.StopServerResponse, error) {
+func (r *Registry) StopServer(
+	ctx context.Context,
+	request *registryv1.StopServerRequest,
+) (*registryv1.StopServerResponse, error) {
 	h, berth, err := r.changeable(ctx, request.GetPlace(), request.GetName())
 	if err == nil {
 		_, err = r.Containers.Stop(ctx, &runnerv1.StopRequest{Berth: berth})
 	}
 	if err == nil {
-		err = r.record(ctx, "server.stopped", h.GetProject(), h.team(berth.GetName()), berth.GetName(), map[string]any{"target": berth.GetTarget().GetName()})
+		err = r.record(
+			ctx,
+			"server.stopped",
+			h.GetProject(),
+			h.team(berth.GetName()),
+			berth.GetName(),
+			map[string]any{"target": berth.GetTarget().GetName()},
+		)
 	}
 	if err != nil {
 		return nil, err
@@ -90,7 +119,10 @@ func (r *Registry) StopServer(ctx context.Context, request *registryv1.StopServe
 }
 
 // DeleteServer removes a server's container and image, and the server itself if it was put.
-func (r *Registry) DeleteServer(ctx context.Context, request *registryv1.DeleteServerRequest) (*registryv1.DeleteServerResponse, error) {
+func (r *Registry) DeleteServer(
+	ctx context.Context,
+	request *registryv1.DeleteServerRequest,
+) (*registryv1.DeleteServerResponse, error) {
 	h, berth, err := r.changeable(ctx, request.GetPlace(), request.GetName())
 	if err != nil {
 		return nil, err
@@ -107,9 +139,21 @@ func (r *Registry) DeleteServer(ctx context.Context, request *registryv1.DeleteS
 	case now.GetState() == unknown:
 		return nil, status.Errorf(codes.Unavailable, "nothing was deleted: %s", now.GetReason())
 	case now.GetState() != absent:
-		response.Steps = []string{fmt.Sprintf("remove the container of %s on target %s, with its logs and its image %s", now.GetName(), now.GetTarget(), now.GetImage())}
+		response.Steps = []string{
+			fmt.Sprintf(
+				"remove the container of %s on target %s, with its logs and its image %s",
+				now.GetName(),
+				now.GetTarget(),
+				now.GetImage(),
+			),
+		}
 	case !put:
-		return nil, status.Errorf(codes.NotFound, "%s has no container on target %s, and was not made through the API; a server in the project's folder is deleted there", now.GetName(), now.GetTarget())
+		return nil, status.Errorf(
+			codes.NotFound,
+			"%s has no container on target %s, and was not made through the API; a server in the project's folder is deleted there",
+			now.GetName(),
+			now.GetTarget(),
+		)
 	}
 	if put {
 		response.Steps = append(response.Steps, fmt.Sprintf("remove the server %s from project %s", item.Name, item.Project))
@@ -127,7 +171,14 @@ func (r *Registry) DeleteServer(ctx context.Context, request *registryv1.DeleteS
 	}
 	ctx = context.WithoutCancel(ctx)
 	return response, r.commit(ctx, func(c *change) error {
-		c.audit(access.From(ctx).GetName(), "server.deleted", h.GetProject(), h.team(now.GetName()), now.GetName(), map[string]any{"steps": response.GetSteps()})
+		c.audit(
+			access.From(ctx).GetName(),
+			"server.deleted",
+			h.GetProject(),
+			h.team(now.GetName()),
+			now.GetName(),
+			map[string]any{"steps": response.GetSteps()},
+		)
 		return c.dropItem(ctx, item)
 	})
 }

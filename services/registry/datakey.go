@@ -29,7 +29,12 @@ func (r *Registry) describeDataKey(ctx context.Context) (string, error) {
 	return "it fits what is stored", checkDataKey(ctx, r.store, r.sealer)
 }
 
-func withKeys(ctx context.Context, url string, keys func() ([][32]byte, error), work func(*store.Store, seal.Sealer) error) error {
+func withKeys(
+	ctx context.Context,
+	url string,
+	keys func() ([][32]byte, error),
+	work func(*store.Store, seal.Sealer) error,
+) error {
 	sealer, err := seal.New(keys)
 	if err != nil {
 		return err

@@ -59,7 +59,14 @@ func (r *Registry) Deploy(ctx context.Context, deploy *registryv1.DeployRequest)
 				SourceDigest: uploaded, OnlyTeam: token.GetTeam(), CreatedBy: token.GetName(),
 			})
 			response.Project, response.Version = project, v.Number
-			c.audit(token.GetName(), "deploy.requested", project, agent.Team, name, map[string]any{"version": v.Number, "hold": v.Hold, "gate": v.GateID})
+			c.audit(
+				token.GetName(),
+				"deploy.requested",
+				project,
+				agent.Team,
+				name,
+				map[string]any{"version": v.Number, "hold": v.Hold, "gate": v.GateID},
+			)
 			return err
 		}, nil
 	})

@@ -20,7 +20,10 @@ import (
 )
 
 // DiffVersions says what differs between two versions' bundles, and between their checks.
-func (r *Registry) DiffVersions(ctx context.Context, request *registryv1.DiffVersionsRequest) (*registryv1.DiffVersionsResponse, error) {
+func (r *Registry) DiffVersions(
+	ctx context.Context,
+	request *registryv1.DiffVersionsRequest,
+) (*registryv1.DiffVersionsResponse, error) {
 	agent, err := findAgent(ctx, r.store.Queries, access.From(ctx), request.GetProject(), request.GetName())
 	if err != nil {
 		return nil, err
@@ -96,7 +99,11 @@ func (r *Registry) spell(ctx context.Context, agent store.Agent, number int32) (
 	}
 	for _, lane := range report.GetLanes() {
 		if !lane.GetFallback() && lane.GetAgent() != "" {
-			s.items["gate of "+lane.GetAgent()] = fmt.Sprintf("min_pass_rate: %s\nruns_per_scenario: %d\n", lane.GetMinPassRate(), lane.GetRuns())
+			s.items["gate of "+lane.GetAgent()] = fmt.Sprintf(
+				"min_pass_rate: %s\nruns_per_scenario: %d\n",
+				lane.GetMinPassRate(),
+				lane.GetRuns(),
+			)
 		}
 	}
 	for check, fingerprint := range report.GetRelease().GetChecks() {

@@ -34,14 +34,20 @@ func documentsIn(library *bundlerv1.Library) []string {
 }
 
 // ListDocuments lists a project's pipelines, with their documents.
-func (r *Registry) ListDocuments(ctx context.Context, request *registryv1.ListDocumentsRequest) (*registryv1.ListDocumentsResponse, error) {
+func (r *Registry) ListDocuments(
+	ctx context.Context,
+	request *registryv1.ListDocumentsRequest,
+) (*registryv1.ListDocumentsResponse, error) {
 	visible, err := r.GetLibrary(ctx, &registryv1.GetLibraryRequest{Project: request.GetProject()})
 	library := visible.GetLibrary()
 	return &registryv1.ListDocumentsResponse{Pipelines: library.GetPipelines(), LooseDocuments: library.GetLooseDocuments()}, err
 }
 
 // SuggestSearchTools proposes a server's knowledge.
-func (r *Registry) SuggestSearchTools(ctx context.Context, request *registryv1.SuggestSearchToolsRequest) (*registryv1.SuggestSearchToolsResponse, error) {
+func (r *Registry) SuggestSearchTools(
+	ctx context.Context,
+	request *registryv1.SuggestSearchToolsRequest,
+) (*registryv1.SuggestSearchToolsResponse, error) {
 	library, err := r.library(ctx, request.GetProject())
 	return &registryv1.SuggestSearchToolsResponse{Knowledge: library.GetSearchSuggestions()}, err
 }
@@ -56,7 +62,10 @@ func (r *Registry) pipelines(ctx context.Context, project, name string) (found [
 	var names []string
 	for _, pipeline := range library.GetPipelines() {
 		if names = append(names, pipeline.GetName()); name == "" || name == pipeline.GetName() {
-			found = append(found, &bundlerv1.PipelineAt{Project: files.GetProject(), SourceDigest: files.GetSourceDigest(), Name: pipeline.GetName()})
+			found = append(
+				found,
+				&bundlerv1.PipelineAt{Project: files.GetProject(), SourceDigest: files.GetSourceDigest(), Name: pipeline.GetName()},
+			)
 		}
 	}
 	if err == nil && name != "" && len(found) == 0 {
@@ -82,7 +91,10 @@ func (r *Registry) index(ctx context.Context, pipeline *bundlerv1.PipelineAt, te
 }
 
 // IndexDocuments brings the store up to date.
-func (r *Registry) IndexDocuments(request *registryv1.IndexDocumentsRequest, stream registryv1.DocumentService_IndexDocumentsServer) error {
+func (r *Registry) IndexDocuments(
+	request *registryv1.IndexDocumentsRequest,
+	stream registryv1.DocumentService_IndexDocumentsServer,
+) error {
 	pipelines, err := r.pipelines(stream.Context(), request.GetProject(), request.GetPipeline())
 	for _, pipeline := range pipelines {
 		if err == nil {
@@ -95,7 +107,10 @@ func (r *Registry) IndexDocuments(request *registryv1.IndexDocumentsRequest, str
 }
 
 // SearchDocuments searches a pipeline as the project's files have it now.
-func (r *Registry) SearchDocuments(ctx context.Context, request *registryv1.SearchDocumentsRequest) (*registryv1.SearchDocumentsResponse, error) {
+func (r *Registry) SearchDocuments(
+	ctx context.Context,
+	request *registryv1.SearchDocumentsRequest,
+) (*registryv1.SearchDocumentsResponse, error) {
 	pipelines, err := r.pipelines(ctx, request.GetProject(), request.GetPipeline())
 	switch {
 	case err != nil:
@@ -103,7 +118,12 @@ func (r *Registry) SearchDocuments(ctx context.Context, request *registryv1.Sear
 	case len(pipelines) == 0:
 		return nil, status.Error(codes.NotFound, "the project has no pipeline; add a document, or a file under knowledge/")
 	case len(pipelines) > 1:
-		return nil, status.Errorf(codes.InvalidArgument, "name the pipeline, such as %s or %s", pipelines[0].GetName(), pipelines[1].GetName())
+		return nil, status.Errorf(
+			codes.InvalidArgument,
+			"name the pipeline, such as %s or %s",
+			pipelines[0].GetName(),
+			pipelines[1].GetName(),
+		)
 	}
 	filter, err := r.documentFilter(ctx, pipelines[0], request.GetDocuments())
 	if err != nil {
@@ -134,10 +154,20 @@ func (r *Registry) documentFilter(ctx context.Context, at *bundlerv1.PipelineAt,
 	return filter, nil
 }
 
-func (r *Registry) newDocument(ctx context.Context, project, pipeline string, document *registryv1.NewDocument) (item store.PutItem, err error) {
+func (r *Registry) newDocument(
+	ctx context.Context,
+	project, pipeline string,
+	document *registryv1.NewDocument,
+) (item store.PutItem, err error) {
 	name := document.GetName()
-	if name != path.Base(name) || len(name) > longestDocumentName || strings.HasPrefix(name, ".") || strings.ContainsFunc(name, func(r rune) bool { return r == '\\' || unicode.IsControl(r) }) {
-		return item, status.Errorf(codes.InvalidArgument, "a document's name is a file's, such as fees.pdf, of up to %d bytes, unlike %.100q", longestDocumentName, name)
+	if name != path.Base(name) || len(name) > longestDocumentName || strings.HasPrefix(name, ".") ||
+		strings.ContainsFunc(name, func(r rune) bool { return r == '\\' || unicode.IsControl(r) }) {
+		return item, status.Errorf(
+			codes.InvalidArgument,
+			"a document's name is a file's, such as fees.pdf, of up to %d bytes, unlike %.100q",
+			longestDocumentName,
+			name,
+		)
 	}
 	item = store.PutItem{Project: project, Kind: documentItem, Name: docpath.Added(pipeline, name), Yaml: document.GetDigest()}
 	if item.Yaml == "" {
@@ -154,7 +184,10 @@ func (r *Registry) newDocument(ctx context.Context, project, pipeline string, do
 }
 
 // AddDocuments indexes first, so that a document which cannot be read replaces nothing.
-func (r *Registry) AddDocuments(request *registryv1.AddDocumentsRequest, stream registryv1.DocumentService_AddDocumentsServer) error {
+func (r *Registry) AddDocuments(
+	request *registryv1.AddDocumentsRequest,
+	stream registryv1.DocumentService_AddDocumentsServer,
+) error {
 	ctx := stream.Context()
 	files, err := r.sharedFiles(ctx, request.GetProject())
 	if err == nil {
@@ -181,25 +214,32 @@ func (r *Registry) AddDocuments(request *registryv1.AddDocumentsRequest, stream 
 	if err != nil {
 		return err
 	}
-	return r.index(ctx, &bundlerv1.PipelineAt{Project: files.GetProject(), SourceDigest: digest, Name: request.GetPipeline()}, func(progress *knowledgev1.Progress) error {
-		item, ours := findItem(items, documentItem, progress.GetDocument())
-		if !ours {
-			return nil
-		}
-		if progress.GetState() != knowledgev1.DocumentState_DOCUMENT_STATE_FAILED {
-			if err := r.commit(ctx, func(c *change) error {
-				c.audit(access.From(ctx).GetName(), "document.added", item.Project, "", item.Name, map[string]any{"digest": item.Yaml})
-				return c.putItem(ctx, item)
-			}); err != nil {
-				return err
+	return r.index(
+		ctx,
+		&bundlerv1.PipelineAt{Project: files.GetProject(), SourceDigest: digest, Name: request.GetPipeline()},
+		func(progress *knowledgev1.Progress) error {
+			item, ours := findItem(items, documentItem, progress.GetDocument())
+			if !ours {
+				return nil
 			}
-		}
-		return stream.Send(&registryv1.AddDocumentsResponse{Progress: progress})
-	})
+			if progress.GetState() != knowledgev1.DocumentState_DOCUMENT_STATE_FAILED {
+				if err := r.commit(ctx, func(c *change) error {
+					c.audit(access.From(ctx).GetName(), "document.added", item.Project, "", item.Name, map[string]any{"digest": item.Yaml})
+					return c.putItem(ctx, item)
+				}); err != nil {
+					return err
+				}
+			}
+			return stream.Send(&registryv1.AddDocumentsResponse{Progress: progress})
+		},
+	)
 }
 
 // RemoveDocument removes one that was added through the API. The next search no longer finds it.
-func (r *Registry) RemoveDocument(ctx context.Context, request *registryv1.RemoveDocumentRequest) (*registryv1.RemoveDocumentResponse, error) {
+func (r *Registry) RemoveDocument(
+	ctx context.Context,
+	request *registryv1.RemoveDocumentRequest,
+) (*registryv1.RemoveDocumentResponse, error) {
 	files, err := r.sharedFiles(ctx, request.GetProject())
 	if err != nil {
 		return nil, err
@@ -212,7 +252,12 @@ func (r *Registry) RemoveDocument(ctx context.Context, request *registryv1.Remov
 	if err != nil {
 		return nil, status.Error(codes.NotFound, err.Error())
 	}
-	if err := r.refuseFolders(ctx, store.PutItem{Project: files.GetProject(), Kind: documentItem, Name: name}); status.Code(err) == codes.AlreadyExists {
+	if err := r.refuseFolders(
+		ctx,
+		store.PutItem{Project: files.GetProject(), Kind: documentItem, Name: name},
+	); status.Code(
+		err,
+	) == codes.AlreadyExists {
 		return nil, status.Errorf(codes.InvalidArgument, "%s is kept in the project's folder; remove it there, and push", name)
 	} else if err != nil {
 		return nil, err

@@ -31,7 +31,9 @@ func (r *Registry) overlayEdits(ctx context.Context, project, digest string, upl
 	}
 	return r.editOnce(ctx, digest, []any{all, uploaded}, func(source *bundlerv1.Source) {
 		folder := edits.Folder(source.GetFiles())
-		source.Files = folder.With(slices.DeleteFunc(all, func(edit store.AgentEdit) bool { return uploaded && folder.HasAgent(edit.Agent) }))
+		source.Files = folder.With(
+			slices.DeleteFunc(all, func(edit store.AgentEdit) bool { return uploaded && folder.HasAgent(edit.Agent) }),
+		)
 	})
 }
 
@@ -53,7 +55,11 @@ func (r *Registry) refuseConflicts(ctx context.Context, request *gatev1.GateRequ
 	held := targetIn(library, request.GetName()).GetSources()
 	for _, edit := range all {
 		if (edit.Agent == request.GetName() || held["agent "+edit.Agent] != "") && folder.State(edit) == edits.Conflicts {
-			return status.Errorf(codes.FailedPrecondition, "%s was changed both on the server and in the project's folder; open it in the dashboard's editor, and choose which text to keep", edit.Path)
+			return status.Errorf(
+				codes.FailedPrecondition,
+				"%s was changed both on the server and in the project's folder; open it in the dashboard's editor, and choose which text to keep",
+				edit.Path,
+			)
 		}
 	}
 	return nil
@@ -66,8 +72,13 @@ func (r *Registry) checkPulled(ctx context.Context, project, name, uploaded stri
 		return err
 	}
 	folder, err := r.folder(ctx, uploaded)
-	if folder.HasAgent(name) && slices.ContainsFunc(own, func(edit store.AgentEdit) bool { return !edit.Pulled && !folder.Has(edit) }) {
-		return status.Errorf(codes.FailedPrecondition, "%s was changed through the API, and this folder would replace that; first run: shipyard pull", name)
+	if folder.HasAgent(name) &&
+		slices.ContainsFunc(own, func(edit store.AgentEdit) bool { return !edit.Pulled && !folder.Has(edit) }) {
+		return status.Errorf(
+			codes.FailedPrecondition,
+			"%s was changed through the API, and this folder would replace that; first run: shipyard pull",
+			name,
+		)
 	}
 	return err
 }
@@ -88,11 +99,24 @@ func (r *Registry) handOverEdits(ctx context.Context, c *change, project, agent,
 }
 
 func (c *change) putEdit(ctx context.Context, edit store.AgentEdit) error {
-	return c.PutEdit(ctx, store.PutEditParams{Project: edit.Project, Agent: edit.Agent, Path: edit.Path, Content: edit.Content, Removed: edit.Removed, Bases: edit.Bases})
+	return c.PutEdit(
+		ctx,
+		store.PutEditParams{
+			Project: edit.Project,
+			Agent:   edit.Agent,
+			Path:    edit.Path,
+			Content: edit.Content,
+			Removed: edit.Removed,
+			Bases:   edit.Bases,
+		},
+	)
 }
 
 // PullAgents returns the files that were saved through the API, and no other.
-func (r *Registry) PullAgents(ctx context.Context, request *registryv1.PullAgentsRequest) (*registryv1.PullAgentsResponse, error) {
+func (r *Registry) PullAgents(
+	ctx context.Context,
+	request *registryv1.PullAgentsRequest,
+) (*registryv1.PullAgentsResponse, error) {
 	project, err := r.findProject(ctx, request.GetProject())
 	if err != nil {
 		return nil, err
@@ -122,7 +146,10 @@ func (r *Registry) PullAgents(ctx context.Context, request *registryv1.PullAgent
 				response.Bases = append(response.Bases, &registryv1.FileBase{Path: edit.Path, Digest: base})
 			}
 		}
-		if !slices.ContainsFunc(request.GetWritten(), func(written *bundlerv1.SourceFile) bool { return proto.Equal(written, file) }) {
+		if !slices.ContainsFunc(
+			request.GetWritten(),
+			func(written *bundlerv1.SourceFile) bool { return proto.Equal(written, file) },
+		) {
 			unwritten[edit.Agent] = true
 		}
 	}

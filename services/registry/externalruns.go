@@ -24,7 +24,10 @@ const (
 )
 
 // OpenExternalRun makes a token for one conversation of an external agent whose code has passed.
-func (r *Registry) OpenExternalRun(ctx context.Context, request *registryv1.OpenExternalRunRequest) (*registryv1.OpenExternalRunResponse, error) {
+func (r *Registry) OpenExternalRun(
+	ctx context.Context,
+	request *registryv1.OpenExternalRunRequest,
+) (*registryv1.OpenExternalRunResponse, error) {
 	token, ttl := access.From(ctx), cmp.Or(request.GetTtlSeconds(), defaultRunSeconds)
 	if ttl < 1 || ttl > mostRunSeconds {
 		return nil, status.Errorf(codes.InvalidArgument, "ttl_seconds must be from 1 to %d", mostRunSeconds)
@@ -46,14 +49,22 @@ func (r *Registry) OpenExternalRun(ctx context.Context, request *registryv1.Open
 	case agent == nil:
 		return nil, status.Errorf(codes.FailedPrecondition, "%s is not an external agent", serving.GetName())
 	case agent.External.CodeDigest != request.GetCodeDigest() || modelname.IsDummy(agent.Models[0].Name):
-		return nil, status.Errorf(codes.FailedPrecondition, "code %.80q did not pass the gate of %s v%d, which is live; deploy it first", request.GetCodeDigest(), agent.Name, serving.GetVersion())
+		return nil, status.Errorf(
+			codes.FailedPrecondition,
+			"code %.80q did not pass the gate of %s v%d, which is live; deploy it first",
+			request.GetCodeDigest(),
+			agent.Name,
+			serving.GetVersion(),
+		)
 	}
 	sealed, err := r.sealer.Seal(ticketPrefix, &registryv1.RunTicket{
 		Run:     &registryv1.RunGrant{Agent: serving.GetName(), CodeDigest: request.GetCodeDigest(), Key: newID()},
-		Project: serving.GetProject(), CallerJson: caller, OpenerSecret: access.Secret(ctx), ExpireUnix: time.Now().Unix() + int64(ttl),
+		Project: serving.GetProject(), CallerJson: caller, OpenerSecret: access.Secret(ctx),
+		ExpireUnix: time.Now().Unix() + int64(ttl),
 	})
 	return &registryv1.OpenExternalRunResponse{
-		McpPath: "/mcp/" + serving.GetProject() + "/" + serving.GetName(), Token: ticketPrefix + base64.RawURLEncoding.EncodeToString(sealed), TtlSeconds: ttl,
+		McpPath: "/mcp/" + serving.GetProject() + "/" + serving.GetName(),
+		Token:   ticketPrefix + base64.RawURLEncoding.EncodeToString(sealed), TtlSeconds: ttl,
 	}, err
 }
 
@@ -70,7 +81,8 @@ func (r *Registry) authenticateRun(ctx context.Context, secret string) (*registr
 	}
 	opener := response.GetToken()
 	return &registryv1.AuthenticateResponse{Token: &registryv1.Token{
-		Id: opener.GetId() + "/" + ticket.GetRun().GetKey(), Name: opener.GetName(), Team: opener.GetTeam(), Roles: []string{access.Caller},
+		Id: opener.GetId() + "/" + ticket.GetRun().GetKey(), Name: opener.GetName(), Team: opener.GetTeam(),
+		Roles:   []string{access.Caller},
 		Project: ticket.GetProject(), CallerJson: ticket.GetCallerJson(), Run: ticket.GetRun(),
 	}}, nil
 }

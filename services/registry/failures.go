@@ -78,13 +78,19 @@ func (r *Registry) rememberFailure(ctx context.Context, event *gatev1.AttemptGra
 
 // weighFailures lists what stands against the bundle of a verdict that was asked for at some time. A whole
 // pass after a failure, on a suite without the failure's rules, shows that those have been changed.
-func (r *Registry) weighFailures(ctx context.Context, c *change, report *gatev1.Report, askedAt time.Time) ([]*gatev1.Failure, error) {
+func (r *Registry) weighFailures(
+	ctx context.Context,
+	c *change,
+	report *gatev1.Report,
+	askedAt time.Time,
+) ([]*gatev1.Failure, error) {
 	all, err := r.lockFailures(ctx, c, report.GetBundleDigest(), "")
 	if err != nil || len(all) == 0 {
 		return nil, err
 	}
 	suite := failures.SuiteOf(report)
-	whole := report.GetVerdict() == gatev1.Verdict_VERDICT_PASSED && !report.GetPartial() && !report.GetReplayed() && suite != nil
+	whole := report.GetVerdict() == gatev1.Verdict_VERDICT_PASSED && !report.GetPartial() && !report.GetReplayed() &&
+		suite != nil
 	for _, f := range failures.Standing(all, report) {
 		if whole && askedAt.After(f.GetLastFailedAt().AsTime()) && !suite.Keeps(f) {
 			f.RulesChanged = true
@@ -95,7 +101,13 @@ func (r *Registry) weighFailures(ctx context.Context, c *change, report *gatev1.
 }
 
 // mentionFailures adds other gates' failures to a report, and leaves its verdict as it is.
-func (r *Registry) mentionFailures(ctx context.Context, c *change, gateID string, report *gatev1.Report, askedAt time.Time) error {
+func (r *Registry) mentionFailures(
+	ctx context.Context,
+	c *change,
+	gateID string,
+	report *gatev1.Report,
+	askedAt time.Time,
+) error {
 	standing, err := r.weighFailures(ctx, c, report, askedAt)
 	suite := failures.SuiteOf(report)
 	standing = slices.DeleteFunc(standing, func(f *gatev1.Failure) bool { return f.GetGateId() == gateID || !suite.Keeps(f) })
@@ -117,7 +129,8 @@ func (r *Registry) clearToShip(ctx context.Context, report *gatev1.Report, asked
 		if lane.GetFallback() && slices.ContainsFunc(standing, func(f *gatev1.Failure) bool {
 			return f.GetAgent() == lane.GetAgent() && f.GetModel() == lane.GetModel()
 		}) {
-			lane.Verdict, lane.Reason = gatev1.Verdict_VERDICT_BLOCKED, cmp.Or(lane.GetReason(), "it failed a critical check in another gate")
+			lane.Verdict, lane.Reason = gatev1.Verdict_VERDICT_BLOCKED,
+				cmp.Or(lane.GetReason(), "it failed a critical check in another gate")
 		}
 	}
 	if standing = slices.DeleteFunc(standing, (*gatev1.Failure).GetFallback); len(standing) == 0 {
@@ -127,5 +140,9 @@ func (r *Registry) clearToShip(ctx context.Context, report *gatev1.Report, asked
 	if more := len(standing) - 1; more > 0 {
 		refusal += ", and has " + words.Count(more, "more failure", "more failures") + ", which shipyard failures lists"
 	}
-	return fmt.Sprintf("%s; a later pass does not undo that, so change the bundle or the scenario, or have an admin run: shipyard failures set-aside %s --reason TEXT", refusal, standing[0].GetId()), nil
+	return fmt.Sprintf(
+		"%s; a later pass does not undo that, so change the bundle or the scenario, or have an admin run: shipyard failures set-aside %s --reason TEXT",
+		refusal,
+		standing[0].GetId(),
+	), nil
 }

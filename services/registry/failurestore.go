@@ -92,17 +92,24 @@ func (r *Registry) saveFailure(ctx context.Context, c *change, f *gatev1.Failure
 
 func (c *change) auditSetAside(f *gatev1.Failure, decision *gatev1.SetAside) {
 	c.audit(decision.GetBy(), "failure.set_aside", f.GetProject(), f.GetTeam(), f.GetName(), map[string]any{
-		"failure": f.GetId(), "bundle": f.GetBundleDigest(), "scenario": f.GetScenario(), "gate": f.GetGateId(), "reason": decision.GetReason(),
+		"failure": f.GetId(), "bundle": f.GetBundleDigest(), "scenario": f.GetScenario(), "gate": f.GetGateId(),
+		"reason": decision.GetReason(),
 	})
 }
 
 func (r *Registry) visibleFailures(ctx context.Context, c *change) ([]*gatev1.Failure, error) {
 	all, err := r.lockFailures(ctx, c, "", "")
-	return slices.DeleteFunc(all, func(f *gatev1.Failure) bool { return !access.Sees(access.From(ctx), f.GetProject(), f.GetTeam()) }), err
+	return slices.DeleteFunc(
+		all,
+		func(f *gatev1.Failure) bool { return !access.Sees(access.From(ctx), f.GetProject(), f.GetTeam()) },
+	), err
 }
 
 // ListFailures lists those within the token's scope.
-func (r *Registry) ListFailures(ctx context.Context, request *registryv1.ListFailuresRequest) (*registryv1.ListFailuresResponse, error) {
+func (r *Registry) ListFailures(
+	ctx context.Context,
+	request *registryv1.ListFailuresRequest,
+) (*registryv1.ListFailuresResponse, error) {
 	project, _, scopeErr := narrow(access.From(ctx), request.GetProject(), "")
 	skip, err := cursor(request, 0)
 	if err := cmp.Or(scopeErr, err); err != nil {
@@ -124,10 +131,21 @@ func (r *Registry) ListFailures(ctx context.Context, request *registryv1.ListFai
 }
 
 // SetFailuresAside changes all of them or none.
-func (r *Registry) SetFailuresAside(ctx context.Context, request *registryv1.SetFailuresAsideRequest) (*registryv1.SetFailuresAsideResponse, error) {
-	decision := &gatev1.SetAside{By: access.From(ctx).GetName(), Reason: strings.TrimSpace(request.GetReason()), At: timestamppb.Now()}
+func (r *Registry) SetFailuresAside(
+	ctx context.Context,
+	request *registryv1.SetFailuresAsideRequest,
+) (*registryv1.SetFailuresAsideResponse, error) {
+	decision := &gatev1.SetAside{
+		By:     access.From(ctx).GetName(),
+		Reason: strings.TrimSpace(request.GetReason()),
+		At:     timestamppb.Now(),
+	}
 	if length := len(decision.GetReason()); length == 0 || length > longestSetAsideReason || len(request.GetIds()) == 0 {
-		return nil, status.Errorf(codes.InvalidArgument, "setting a failure aside takes its id, and a reason of 1 to %d bytes", longestSetAsideReason)
+		return nil, status.Errorf(
+			codes.InvalidArgument,
+			"setting a failure aside takes its id, and a reason of 1 to %d bytes",
+			longestSetAsideReason,
+		)
 	}
 	response := &registryv1.SetFailuresAsideResponse{}
 	return response, r.commit(ctx, func(c *change) error {
@@ -138,7 +156,11 @@ func (r *Registry) SetFailuresAside(ctx context.Context, request *registryv1.Set
 		for _, id := range request.GetIds() {
 			i := slices.IndexFunc(all, func(f *gatev1.Failure) bool { return f.GetId() == id })
 			if i < 0 {
-				return status.Errorf(codes.NotFound, "there is no failure %.100q; shipyard failures lists them, and with --local those of this home", id)
+				return status.Errorf(
+					codes.NotFound,
+					"there is no failure %.100q; shipyard failures lists them, and with --local those of this home",
+					id,
+				)
 			}
 			response.Failures = append(response.Failures, all[i])
 		}

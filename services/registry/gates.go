@@ -52,7 +52,10 @@ func newID() string { return strings.ToLower(rand.Text()[:20]) }
 func (r *Registry) startGate(ctx context.Context, c *change, request *gatev1.GateRequest) (string, error) {
 	token := access.From(ctx)
 	if request.GetRecord() && !r.Scratch {
-		return "", status.Error(codes.InvalidArgument, "a server does not record, since replies are not masked; use shipyard gate --record")
+		return "", status.Error(
+			codes.InvalidArgument,
+			"a server does not record, since replies are not masked; use shipyard gate --record",
+		)
 	}
 	if request.GetFailFast() {
 		request.Concurrency = cmp.Or(request.GetConcurrency(), failFastWindow)
@@ -65,8 +68,13 @@ func (r *Registry) startGate(ctx context.Context, c *change, request *gatev1.Gat
 		return "", err
 	}
 	if recent.Count >= int64(r.MaxDeploysPerHour) && !r.Scratch {
-		return "", status.Errorf(codes.ResourceExhausted, "%s has reached the limit of %d deploys an hour (SHIPYARD_MAX_DEPLOYS_PER_HOUR); try again in %v",
-			token.GetName(), r.MaxDeploysPerHour, time.Duration(recent.SecondsToWait+1)*time.Second)
+		return "", status.Errorf(
+			codes.ResourceExhausted,
+			"%s has reached the limit of %d deploys an hour (SHIPYARD_MAX_DEPLOYS_PER_HOUR); try again in %v",
+			token.GetName(),
+			r.MaxDeploysPerHour,
+			time.Duration(recent.SecondsToWait+1)*time.Second,
+		)
 	}
 	return c.createGate(ctx, request, token.GetName())
 }
@@ -77,7 +85,8 @@ func (c *change) createGate(ctx context.Context, request *gatev1.GateRequest, ac
 	c.emit(&gatev1.DeployRequested{GateId: id, Request: request})
 	encoded, err := proto.Marshal(request)
 	return id, errors.Join(err, c.CreateGate(ctx, store.CreateGateParams{
-		ID: id, Request: encoded, Project: request.GetProject(), Team: access.From(ctx).GetTeam(), Actor: actor, Concurrency: max(0, request.GetConcurrency()), Trace: c.trace,
+		ID: id, Request: encoded, Project: request.GetProject(), Team: access.From(ctx).GetTeam(), Actor: actor,
+		Concurrency: max(0, request.GetConcurrency()), Trace: c.trace,
 	}))
 }
 
@@ -99,7 +108,8 @@ func (r *Registry) advance(ctx context.Context, id, from string, move func(*chan
 			c.emit(&gatev1.GateDecided{GateId: id})
 		}
 		return errors.Join(c.SetGate(ctx, store.SetGateParams{
-			ID: id, State: gate.State, Report: gate.Report, Rejection: gate.Rejection, Total: gate.Total, Team: gate.Team, Twins: gate.Twins,
+			ID: id, State: gate.State, Report: gate.Report, Rejection: gate.Rejection, Total: gate.Total, Team: gate.Team,
+			Twins: gate.Twins,
 		}), r.feed(ctx, c, id))
 	})
 }
@@ -114,7 +124,9 @@ func (r *Registry) onBundleBuilt(ctx context.Context, event *gatev1.BundleBuilt,
 	return r.advance(ctx, event.GetGateId(), building, func(c *change, gate *store.Gate) (err error) {
 		// Until now, the gate's team is the one that its token is limited to.
 		if team := plan.GetRelease().GetTeam(); plan.GetRelease() != nil && gate.Team != "" && team != gate.Team {
-			event.Problems = []*gatev1.Problem{{Message: fmt.Sprintf("this token is limited to team %q, and %s belongs to team %q", gate.Team, plan.GetName(), team)}}
+			event.Problems = []*gatev1.Problem{
+				{Message: fmt.Sprintf("this token is limited to team %q, and %s belongs to team %q", gate.Team, plan.GetName(), team)},
+			}
 		}
 		if len(event.GetProblems()) > 0 {
 			gate.State = done
@@ -140,7 +152,10 @@ func (r *Registry) onBundleBuilt(ctx context.Context, event *gatev1.BundleBuilt,
 }
 
 // RecordAttempt returns once the result is in Postgres.
-func (r *Registry) RecordAttempt(ctx context.Context, request *registryv1.RecordAttemptRequest) (*registryv1.RecordAttemptResponse, error) {
+func (r *Registry) RecordAttempt(
+	ctx context.Context,
+	request *registryv1.RecordAttemptRequest,
+) (*registryv1.RecordAttemptResponse, error) {
 	return &registryv1.RecordAttemptResponse{}, r.onAttemptGraded(ctx, request.GetResult(), bus.Delivery{})
 }
 
@@ -161,7 +176,8 @@ func (r *Registry) onAttemptGraded(ctx context.Context, event *gatev1.AttemptGra
 		return err
 	}
 	now, err := r.store.RecordAttempt(ctx, store.RecordAttemptParams{
-		GateID: event.GetGateId(), Number: event.GetNumber(), Severity: verdict.SeverityOf(event.GetAttempt()), Result: result, Brief: briefOf(event.GetAttempt()),
+		GateID: event.GetGateId(), Number: event.GetNumber(), Severity: verdict.SeverityOf(event.GetAttempt()),
+		Result: result, Brief: briefOf(event.GetAttempt()),
 	})
 	switch {
 	case errors.Is(err, pgx.ErrNoRows):
@@ -178,7 +194,8 @@ func (r *Registry) onAttemptGraded(ctx context.Context, event *gatev1.AttemptGra
 func (r *Registry) stopsAt(ctx context.Context, event *gatev1.AttemptGraded) bool {
 	gate, err := r.store.GetGate(ctx, event.GetGateId())
 	request, plan := &gatev1.GateRequest{}, &gatev1.Report{}
-	if err != nil || proto.Unmarshal(gate.Request, request) != nil || !request.GetFailFast() || proto.Unmarshal(gate.Report, plan) != nil {
+	if err != nil || proto.Unmarshal(gate.Request, request) != nil || !request.GetFailFast() ||
+		proto.Unmarshal(gate.Report, plan) != nil {
 		return false
 	}
 	for number, place := range verdict.Attempts(plan) {

@@ -34,7 +34,10 @@ Each needs a new name, a conversation, assert, a reference (calls and reply) tha
 var fence = regexp.MustCompile("(?s)```[a-zA-Z]*\n(.*?)```")
 
 // GenerateScenarios keeps only the drafts that pass validate and check.
-func (r *Registry) GenerateScenarios(ctx context.Context, generate *registryv1.GenerateScenariosRequest) (*registryv1.GenerateScenariosResponse, error) {
+func (r *Registry) GenerateScenarios(
+	ctx context.Context,
+	generate *registryv1.GenerateScenariosRequest,
+) (*registryv1.GenerateScenariosResponse, error) {
 	count := int(cmp.Or(generate.GetCount(), defaultDrafts))
 	if count < 1 || count > mostDrafts {
 		return nil, status.Errorf(codes.InvalidArgument, "the count must be from 1 to %d, not %d", mostDrafts, count)
@@ -43,9 +46,17 @@ func (r *Registry) GenerateScenarios(ctx context.Context, generate *registryv1.G
 	if err != nil {
 		return nil, err
 	}
-	files := &gatev1.GateRequest{Project: given.GetProject(), Name: given.GetName(), SourceDigest: given.GetSourceDigest(), Model: given.GetModel(), ProfileModels: given.GetProfileModels(), Check: true}
+	files := &gatev1.GateRequest{
+		Project:       given.GetProject(),
+		Name:          given.GetName(),
+		SourceDigest:  given.GetSourceDigest(),
+		Model:         given.GetModel(),
+		ProfileModels: given.GetProfileModels(),
+		Check:         true,
+	}
 	library, err := r.describe(ctx, files.GetSourceDigest())
-	if target := targetIn(library, files.GetName()); err == nil && (target == nil || target.GetServer() || !access.Sees(access.From(ctx), files.GetProject(), target.GetTeam())) {
+	if target := targetIn(library, files.GetName()); err == nil &&
+		(target == nil || target.GetServer() || !access.Sees(access.From(ctx), files.GetProject(), target.GetTeam())) {
 		err = status.Errorf(codes.NotFound, "there is no agent named %.100q", files.GetName())
 	}
 	if err != nil {
@@ -85,12 +96,21 @@ func (r *Registry) GenerateScenarios(ctx context.Context, generate *registryv1.G
 			continue
 		}
 		response.Kept = append(response.Kept, scenario.Name)
-		response.Yaml = cmp.Or(response.GetYaml(), "# Model-written. Each passed validate and check; a person has still to judge whether it asks the right thing.\n") + "---\n" + scenario.YAML
+		response.Yaml = cmp.Or(
+			response.GetYaml(),
+			"# Model-written. Each passed validate and check; a person has still to judge whether it asks the right thing.\n",
+		) + "---\n" + scenario.YAML
 	}
 	return response, nil
 }
 
-func (r *Registry) draftingRequest(ctx context.Context, files *gatev1.GateRequest, library *bundlerv1.Library, check *gatev1.Report, count int) (*modelv1.ChatRequest, error) {
+func (r *Registry) draftingRequest(
+	ctx context.Context,
+	files *gatev1.GateRequest,
+	library *bundlerv1.Library,
+	check *gatev1.Report,
+	count int,
+) (*modelv1.ChatRequest, error) {
 	inventory, source := check.GetInventory(), &bundlerv1.Source{}
 	if model := inventory.GetModel(); model == "" || modelname.IsDummy(model) {
 		return nil, status.Error(codes.InvalidArgument, "drafting needs a real model; name one with --model")
@@ -116,10 +136,25 @@ func (r *Registry) draftingRequest(ctx context.Context, files *gatev1.GateReques
 			definitions = append(definitions, item.GetDefinition())
 		}
 	}
-	return &modelv1.ChatRequest{Model: inventory.GetModel(), Price: inventory.GetPrice(), Sampling: &modelv1.Sampling{MaxTokens: new(int64(2000 + 700*count))}, Messages: []*modelv1.Message{
-		{Role: modelv1.Role_ROLE_SYSTEM, Text: fmt.Sprintf(draftingPrompt, count)},
-		{Role: modelv1.Role_ROLE_USER, Text: exact.String(map[string]any{"instructions": instructions, "tools_and_policies": definitions, "gaps": suitecheck.Cover(check, nil), "examples": examples})},
-	}}, nil
+	return &modelv1.ChatRequest{
+		Model:    inventory.GetModel(),
+		Price:    inventory.GetPrice(),
+		Sampling: &modelv1.Sampling{MaxTokens: new(int64(2000 + 700*count))},
+		Messages: []*modelv1.Message{
+			{Role: modelv1.Role_ROLE_SYSTEM, Text: fmt.Sprintf(draftingPrompt, count)},
+			{
+				Role: modelv1.Role_ROLE_USER,
+				Text: exact.String(
+					map[string]any{
+						"instructions":       instructions,
+						"tools_and_policies": definitions,
+						"gaps":               suitecheck.Cover(check, nil),
+						"examples":           examples,
+					},
+				),
+			},
+		},
+	}, nil
 }
 
 // tryDraft returns why a draft is not good enough, or nothing.

@@ -33,7 +33,8 @@ var errHeld = status.Error(codes.Aborted, "the conversation is busy with another
 func (r *Registry) OpenRun(ctx context.Context, request *registryv1.OpenRunRequest) (*registryv1.OpenRunResponse, error) {
 	token := request.GetToken()
 	key, err := r.keyOf(token, &registryv1.OpenRunRequest{
-		RunId: request.GetRunId(), Project: request.GetProject(), Agent: request.GetAgent(), CallerJson: request.GetCallerJson(),
+		RunId: request.GetRunId(), Project: request.GetProject(), Agent: request.GetAgent(),
+		CallerJson:     request.GetCallerJson(),
 		IdempotencyKey: request.GetIdempotencyKey(), Message: request.GetMessage(),
 	})
 	if err != nil {
@@ -81,7 +82,11 @@ func callerOf(token *registryv1.Token, claimed string) (string, error) {
 	return caller, nil
 }
 
-func (r *Registry) hold(ctx context.Context, q *store.Queries, request *registryv1.OpenRunRequest) (*registryv1.OpenRunResponse, error) {
+func (r *Registry) hold(
+	ctx context.Context,
+	q *store.Queries,
+	request *registryv1.OpenRunRequest,
+) (*registryv1.OpenRunResponse, error) {
 	token, isTurn := request.GetToken(), request.GetToken() != nil
 	caller, err := callerOf(token, request.GetCallerJson())
 	if err != nil {
@@ -116,9 +121,16 @@ func (r *Registry) hold(ctx context.Context, q *store.Queries, request *registry
 	}
 	switch {
 	case isTurn && row.Simulated && !current.Sandbox:
-		return nil, status.Errorf(codes.FailedPrecondition, "%s serves from a live database, and made-up traffic is only for a sandbox", target.Name)
+		return nil, status.Errorf(
+			codes.FailedPrecondition,
+			"%s serves from a live database, and made-up traffic is only for a sandbox",
+			target.Name,
+		)
 	case isTurn && row.ID != "" && row.Sandbox != current.Sandbox:
-		return nil, status.Error(codes.FailedPrecondition, "the agent has moved between a sandbox and a live database; start a new conversation")
+		return nil, status.Error(
+			codes.FailedPrecondition,
+			"the agent has moved between a sandbox and a live database; start a new conversation",
+		)
 	}
 	response := &registryv1.OpenRunResponse{Holder: newID(), Serving: &registryv1.Serving{}, State: &registryv1.RunState{}}
 	if lastKey != "" && row.State == nil {
@@ -128,17 +140,32 @@ func (r *Registry) hold(ctx context.Context, q *store.Queries, request *registry
 	}
 	if row.ID == "" {
 		row, err = q.AddRun(ctx, store.AddRunParams{
-			ID: id, Project: target.Project, Agent: target.Name, Team: target.Team, Version: target.LiveVersion, Caller: []byte(caller),
-			StartedBy: token.GetName(), Sandbox: current.Sandbox, Simulated: row.Simulated, Holder: response.GetHolder(), HoldSeconds: holdSeconds,
+			ID: id, Project: target.Project, Agent: target.Name, Team: target.Team, Version: target.LiveVersion,
+			Caller:    []byte(caller),
+			StartedBy: token.GetName(), Sandbox: current.Sandbox, Simulated: row.Simulated, Holder: response.GetHolder(),
+			HoldSeconds: holdSeconds,
 		})
 	} else {
-		row, err = q.HoldRun(ctx, store.HoldRunParams{ID: row.ID, Holder: response.GetHolder(), HoldSeconds: holdSeconds, Turn: isTurn, Version: target.LiveVersion})
+		row, err = q.HoldRun(
+			ctx,
+			store.HoldRunParams{
+				ID:          row.ID,
+				Holder:      response.GetHolder(),
+				HoldSeconds: holdSeconds,
+				Turn:        isTurn,
+				Version:     target.LiveVersion,
+			},
+		)
 	}
 	if errors.Is(err, pgx.ErrNoRows) {
 		return nil, errHeld
 	}
 	response.Run = toRun(row)
-	return response, errors.Join(err, proto.Unmarshal(current.Serving, response.GetServing()), r.sealer.Open(row.ID, row.State, response.GetState()))
+	return response, errors.Join(
+		err,
+		proto.Unmarshal(current.Serving, response.GetServing()),
+		r.sealer.Open(row.ID, row.State, response.GetState()),
+	)
 }
 
 // resumable keeps one application's user out of another's conversation.
@@ -152,13 +179,24 @@ func resumable(ctx context.Context, q *store.Queries, request *registryv1.OpenRu
 	case row.StartedBy != token.GetName() || !access.Sees(token, row.Project, row.Team):
 		return row, noRun(row.ID)
 	case callerText(row.Caller) != caller:
-		return row, status.Error(codes.PermissionDenied, "the conversation belongs to another caller; give the same caller with every message")
+		return row, status.Error(
+			codes.PermissionDenied,
+			"the conversation belongs to another caller; give the same caller with every message",
+		)
 	case request.GetAgent() != "" && request.GetAgent() != row.Agent:
 		return row, status.Errorf(codes.InvalidArgument, "the conversation is with %s", row.Agent)
 	case row.Turns >= mostTurns && request.GetRunKey() != "":
-		return row, status.Errorf(codes.FailedPrecondition, "the run has reached the limit of %d calls; start another session, give another run key, or with neither wait for the next window (SHIPYARD_RUN_WINDOW)", mostTurns)
+		return row, status.Errorf(
+			codes.FailedPrecondition,
+			"the run has reached the limit of %d calls; start another session, give another run key, or with neither wait for the next window (SHIPYARD_RUN_WINDOW)",
+			mostTurns,
+		)
 	case row.Turns >= mostTurns:
-		return row, status.Errorf(codes.FailedPrecondition, "the conversation has reached the limit of %d turns; start a new one", mostTurns)
+		return row, status.Errorf(
+			codes.FailedPrecondition,
+			"the conversation has reached the limit of %d turns; start a new one",
+			mostTurns,
+		)
 	case row.Turns > 0 && row.State == nil:
 		return row, status.Error(codes.FailedPrecondition, "the conversation has been idle for more than a week; start a new one")
 	}
@@ -169,7 +207,15 @@ func resumable(ctx context.Context, q *store.Queries, request *registryv1.OpenRu
 func (r *Registry) SaveRun(ctx context.Context, request *registryv1.SaveRunRequest) (*registryv1.SaveRunResponse, error) {
 	response := &registryv1.SaveRunResponse{}
 	return response, r.commit(ctx, func(c *change) error {
-		run, err := c.RenewHold(ctx, store.RenewHoldParams{ID: request.GetRunId(), Holder: request.GetHolder(), Close: request.GetClose(), HoldSeconds: holdSeconds})
+		run, err := c.RenewHold(
+			ctx,
+			store.RenewHoldParams{
+				ID:          request.GetRunId(),
+				Holder:      request.GetHolder(),
+				Close:       request.GetClose(),
+				HoldSeconds: holdSeconds,
+			},
+		)
 		if errors.Is(err, pgx.ErrNoRows) {
 			return status.Error(codes.Aborted, "the run has passed to another holder")
 		}
@@ -189,7 +235,12 @@ func (r *Registry) SaveRun(ctx context.Context, request *registryv1.SaveRunReque
 	})
 }
 
-func (r *Registry) storeState(ctx context.Context, c *change, run store.RenewHoldRow, request *registryv1.SaveRunRequest) error {
+func (r *Registry) storeState(
+	ctx context.Context,
+	c *change,
+	run store.RenewHoldRow,
+	request *registryv1.SaveRunRequest,
+) error {
 	saved, usage := store.SaveRunParams{ID: request.GetRunId(), Outcome: request.GetOutcome()}, &modelv1.Usage{}
 	for _, step := range request.GetMaskedTrace() {
 		agent.AddUsage(usage, step.GetModel().GetUsage())

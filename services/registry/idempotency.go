@@ -32,13 +32,21 @@ type requestKey struct {
 
 func (r *Registry) keyOf(token *registryv1.Token, request keyed) (requestKey, error) {
 	if len(request.GetIdempotencyKey()) > longestKey {
-		return requestKey{}, status.Errorf(codes.InvalidArgument, "the idempotency key is longer than the limit of %d characters", longestKey)
+		return requestKey{}, status.Errorf(
+			codes.InvalidArgument,
+			"the idempotency key is longer than the limit of %d characters",
+			longestKey,
+		)
 	}
 	if request.GetIdempotencyKey() == "" {
 		return requestKey{}, nil
 	}
 	content, err := blobs.Encode(request)
-	return requestKey{token.GetName(), request.GetIdempotencyKey(), r.sealer.Fingerprint(string(proto.MessageName(request)), string(content))}, err
+	return requestKey{
+		token.GetName(),
+		request.GetIdempotencyKey(),
+		r.sealer.Fingerprint(string(proto.MessageName(request)), string(content)),
+	}, err
 }
 
 // answered fills the response if the request has had one.
@@ -73,12 +81,20 @@ func (k requestKey) do(ctx context.Context, c *change, response proto.Message, w
 		return err
 	}
 	encoded, err := proto.Marshal(response)
-	return errors.Join(err, c.AddRequest(ctx, store.AddRequestParams{Actor: k.actor, Key: k.key, Fingerprint: k.fingerprint, Response: encoded}))
+	return errors.Join(
+		err,
+		c.AddRequest(ctx, store.AddRequestParams{Actor: k.actor, Key: k.key, Fingerprint: k.fingerprint, Response: encoded}),
+	)
 }
 
 // once answers a request at most once for its key. Prepare does what is too slow for a transaction,
 // and returns the work that fills the response.
-func (r *Registry) once(ctx context.Context, request keyed, response proto.Message, prepare func() (func(*change) error, error)) error {
+func (r *Registry) once(
+	ctx context.Context,
+	request keyed,
+	response proto.Message,
+	prepare func() (func(*change) error, error),
+) error {
 	key, err := r.keyOf(access.From(ctx), request)
 	if err != nil {
 		return err

@@ -53,7 +53,12 @@ func (r *Registry) cargo(ctx context.Context, gateID string) (c cargo, err error
 	}
 	for _, agent := range b.Agents {
 		if model := agent.Models[0].Name; modelname.IsDummy(model) {
-			return c, status.Errorf(codes.FailedPrecondition, "no image is made: %s was played by %s, and a dummy's verdict is good for a sandbox only", agent.Name, model)
+			return c, status.Errorf(
+				codes.FailedPrecondition,
+				"no image is made: %s was played by %s, and a dummy's verdict is good for a sandbox only",
+				agent.Name,
+				model,
+			)
 		}
 	}
 	return c, nil
@@ -68,12 +73,23 @@ func (r *Registry) record(ctx context.Context, action, project, team, subject st
 }
 
 // BuildImage sends an image's archive, or pushes it.
-func (r *Registry) BuildImage(request *registryv1.BuildImageRequest, stream registryv1.ShipService_BuildImageServer) (err error) {
+func (r *Registry) BuildImage(
+	request *registryv1.BuildImageRequest,
+	stream registryv1.ShipService_BuildImageServer,
+) (err error) {
 	ctx, token := stream.Context(), access.From(stream.Context())
-	build, action := &bundlerv1.BuildRequest{Reference: request.GetReference(), Output: bundlerv1.ImageOutput_IMAGE_OUTPUT_ARCHIVE}, "image.built"
+	build, action := &bundlerv1.BuildRequest{
+		Reference: request.GetReference(),
+		Output:    bundlerv1.ImageOutput_IMAGE_OUTPUT_ARCHIVE,
+	}, "image.built"
 	if request.GetPush() {
-		if build.Output, action = bundlerv1.ImageOutput_IMAGE_OUTPUT_REGISTRY, "image.pushed"; !access.Has(token, access.Admin) {
-			return status.Errorf(codes.PermissionDenied, "a push uses the server's sign-in to the registry, so it needs the admin role, which token %q does not have", token.GetName())
+		if build.Output, action = bundlerv1.ImageOutput_IMAGE_OUTPUT_REGISTRY,
+			"image.pushed"; !access.Has(token, access.Admin) {
+			return status.Errorf(
+				codes.PermissionDenied,
+				"a push uses the server's sign-in to the registry, so it needs the admin role, which token %q does not have",
+				token.GetName(),
+			)
 		}
 	}
 	var c cargo
@@ -90,7 +106,8 @@ func (r *Registry) BuildImage(request *registryv1.BuildImageRequest, stream regi
 		var message *bundlerv1.BuildResponse
 		if message, err = built.Recv(); message.GetImage() != nil {
 			err = r.record(ctx, action, build.GetProject(), c.report.GetRelease().GetTeam(), c.report.GetName(), map[string]any{
-				"image": message.GetImage().GetReference(), "digest": message.GetImage().GetDigest(), "bundle": c.report.GetBundleDigest(),
+				"image": message.GetImage().GetReference(), "digest": message.GetImage().GetDigest(),
+				"bundle": c.report.GetBundleDigest(),
 			})
 		}
 		if err == nil {

@@ -116,7 +116,10 @@ func (r *Registry) withItems(ctx context.Context, digest string, items ...store.
 				continue
 			}
 			file := fileOf(item)
-			source.Files = append(slices.DeleteFunc(source.GetFiles(), func(f *bundlerv1.SourceFile) bool { return f.GetPath() == file.GetPath() }), file)
+			source.Files = append(
+				slices.DeleteFunc(source.GetFiles(), func(f *bundlerv1.SourceFile) bool { return f.GetPath() == file.GetPath() }),
+				file,
+			)
 		}
 	})
 }
@@ -131,7 +134,10 @@ func (r *Registry) overlayItems(ctx context.Context, project, digest string) (st
 	if err != nil {
 		return "", err
 	}
-	return r.withItems(ctx, digest, slices.DeleteFunc(inForce(items), func(item store.PutItem) bool { return defines(folder, item) })...)
+	return r.withItems(
+		ctx,
+		digest,
+		slices.DeleteFunc(inForce(items), func(item store.PutItem) bool { return defines(folder, item) })...)
 }
 
 // refuseFolders keeps the API from replacing what the project's folder has.
@@ -142,13 +148,20 @@ func (r *Registry) refuseFolders(ctx context.Context, item store.PutItem) error 
 	}
 	folder, err := r.describe(ctx, digest)
 	if err == nil && defines(folder, item) {
-		err = status.Errorf(codes.AlreadyExists, "%s is kept in the project's folder; change it there, or choose another name", item.Name)
+		err = status.Errorf(
+			codes.AlreadyExists,
+			"%s is kept in the project's folder; change it there, or choose another name",
+			item.Name,
+		)
 	}
 	return err
 }
 
 func (c *change) putItem(ctx context.Context, item store.PutItem) error {
-	return c.PutItem(ctx, store.PutItemParams{Project: item.Project, Kind: item.Kind, Name: item.Name, Team: item.Team, Yaml: item.Yaml})
+	return c.PutItem(
+		ctx,
+		store.PutItemParams{Project: item.Project, Kind: item.Kind, Name: item.Name, Team: item.Team, Yaml: item.Yaml},
+	)
 }
 
 // dropItem leaves one that has been changed since it was read.
@@ -159,7 +172,8 @@ func (c *change) dropItem(ctx context.Context, item store.PutItem) error {
 // handOverItems forgets those that were pulled and have come back in the project's files.
 func (r *Registry) handOverItems(ctx context.Context, c *change, project string) error {
 	items, err := c.ListPutItems(ctx, project)
-	if items = slices.DeleteFunc(items, func(item store.PutItem) bool { return !item.Pulled }); err != nil || len(items) == 0 {
+	if items = slices.DeleteFunc(items, func(item store.PutItem) bool { return !item.Pulled }); err != nil ||
+		len(items) == 0 {
 		return err
 	}
 	digest, err := c.GetProjectSource(ctx, project)
@@ -176,7 +190,11 @@ func (r *Registry) handOverItems(ctx context.Context, c *change, project string)
 }
 
 // pullItems returns the items' files, and marks those that are written as pulled.
-func (r *Registry) pullItems(ctx context.Context, project string, written []*bundlerv1.SourceFile) (files []*bundlerv1.SourceFile, err error) {
+func (r *Registry) pullItems(
+	ctx context.Context,
+	project string,
+	written []*bundlerv1.SourceFile,
+) (files []*bundlerv1.SourceFile, err error) {
 	items, err := r.store.ListPutItems(ctx, project)
 	for _, item := range inForce(items) {
 		file := fileOf(item)
@@ -187,8 +205,20 @@ func (r *Registry) pullItems(ctx context.Context, project string, written []*bun
 			content, getErr := r.Blobs.Get(ctx, item.Yaml)
 			file, err = &bundlerv1.SourceFile{Path: item.Name, Content: content}, errors.Join(err, getErr)
 		}
-		if files = append(files, file); slices.ContainsFunc(written, func(f *bundlerv1.SourceFile) bool { return proto.Equal(f, file) }) {
-			err = errors.Join(err, r.store.MarkItemPulled(ctx, store.MarkItemPulledParams{Project: project, Kind: item.Kind, Name: item.Name, Yaml: item.Yaml}))
+		if files = append(
+			files,
+			file,
+		); slices.ContainsFunc(
+			written,
+			func(f *bundlerv1.SourceFile) bool { return proto.Equal(f, file) },
+		) {
+			err = errors.Join(
+				err,
+				r.store.MarkItemPulled(
+					ctx,
+					store.MarkItemPulledParams{Project: project, Kind: item.Kind, Name: item.Name, Yaml: item.Yaml},
+				),
+			)
 		}
 	}
 	return files, err

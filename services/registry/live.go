@@ -35,7 +35,16 @@ func (r *Registry) recheck(ctx context.Context, row store.ListLiveRow) error {
 		return err
 	}
 	return r.commit(ctx, func(c *change) error {
-		changed, err := c.SetDrift(ctx, store.SetDriftParams{Project: serving.GetProject(), Name: serving.GetName(), LiveVersion: serving.GetVersion(), Drift: v.Drift, Refusal: refusal})
+		changed, err := c.SetDrift(
+			ctx,
+			store.SetDriftParams{
+				Project:     serving.GetProject(),
+				Name:        serving.GetName(),
+				LiveVersion: serving.GetVersion(),
+				Drift:       v.Drift,
+				Refusal:     refusal,
+			},
+		)
 		if changed > 0 {
 			c.audit(system, "version.drift", serving.GetProject(), row.Team, serving.GetName(), map[string]any{
 				"version": serving.GetVersion(), "drift": append([]string{}, v.Drift...), "refusal": refusal,
@@ -46,7 +55,10 @@ func (r *Registry) recheck(ctx context.Context, row store.ListLiveRow) error {
 }
 
 // ResetSandbox resets the copy that each of a project's live versions serves from.
-func (r *Registry) ResetSandbox(ctx context.Context, request *registryv1.ResetSandboxRequest) (*registryv1.ResetSandboxResponse, error) {
+func (r *Registry) ResetSandbox(
+	ctx context.Context,
+	request *registryv1.ResetSandboxRequest,
+) (*registryv1.ResetSandboxResponse, error) {
 	project, err := r.findProject(ctx, request.GetProject())
 	if err != nil {
 		return nil, err
@@ -80,7 +92,12 @@ func (r *Registry) ResetSandbox(ctx context.Context, request *registryv1.ResetSa
 
 // findLive finds what a token would be served. With no token it is for the runner's own work, which
 // goes on for a version that is refused.
-func findLive(ctx context.Context, q *store.Queries, token *registryv1.Token, project, name string) (store.Agent, store.GetServingRow, error) {
+func findLive(
+	ctx context.Context,
+	q *store.Queries,
+	token *registryv1.Token,
+	project, name string,
+) (store.Agent, store.GetServingRow, error) {
 	target, err := findAgent(ctx, q, cmp.Or(token, &registryv1.Token{}), project, name)
 	if err != nil {
 		return target, store.GetServingRow{}, err
@@ -90,7 +107,13 @@ func findLive(ctx context.Context, q *store.Queries, token *registryv1.Token, pr
 	case errors.Is(err, pgx.ErrNoRows):
 		err = status.Errorf(codes.FailedPrecondition, "%s has no live version", target.Name)
 	case err == nil && token != nil && target.Refusal != "":
-		err = status.Errorf(codes.FailedPrecondition, "%s v%d is not being served: %s", target.Name, target.LiveVersion, target.Refusal)
+		err = status.Errorf(
+			codes.FailedPrecondition,
+			"%s v%d is not being served: %s",
+			target.Name,
+			target.LiveVersion,
+			target.Refusal,
+		)
 	}
 	return target, current, err
 }

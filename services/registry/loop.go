@@ -8,7 +8,13 @@ import (
 )
 
 // repeat does work at intervals and when it is woken, until ctx ends. A failure is tried again.
-func repeat(ctx context.Context, name string, every time.Duration, wake <-chan struct{}, work func(context.Context) error) error {
+func repeat(
+	ctx context.Context,
+	name string,
+	every time.Duration,
+	wake <-chan struct{},
+	work func(context.Context) error,
+) error {
 	ticker := time.NewTicker(every)
 	defer ticker.Stop()
 	for {

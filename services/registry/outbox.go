@@ -18,7 +18,13 @@ func (r *Registry) relay(ctx context.Context) error {
 			}
 			envelopes := make([]bus.Envelope, len(rows))
 			for i, row := range rows {
-				envelopes[i] = bus.Envelope{ID: fmt.Sprint(row.Kind, row.Key, row.ID), Kind: row.Kind, Key: row.Key, Data: row.Data, Trace: row.Trace}
+				envelopes[i] = bus.Envelope{
+					ID:    fmt.Sprint(row.Kind, row.Key, row.ID),
+					Kind:  row.Kind,
+					Key:   row.Key,
+					Data:  row.Data,
+					Trace: row.Trace,
+				}
 			}
 			return r.Bus.Send(ctx, envelopes...)
 		})

@@ -16,7 +16,8 @@ import (
 // owners has the team of each agent and server in the server's files, and else of whoever last ran a container of one of the names.
 func (r *Registry) owners(ctx context.Context, project string, names []string) (map[string]string, error) {
 	stored, err := r.library(ctx, project)
-	if code := status.Code(err); err != nil && code != codes.NotFound && code != codes.FailedPrecondition { // Those two mean that it has no files.
+	if code := status.Code(err); err != nil && code != codes.NotFound &&
+		code != codes.FailedPrecondition { // Those two mean that it has no files.
 		return nil, err
 	}
 	ran, err := r.store.ListContainerTeams(ctx, project, names)

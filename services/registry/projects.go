@@ -19,7 +19,10 @@ import (
 )
 
 // ListProjects lists those within the token's scope.
-func (r *Registry) ListProjects(ctx context.Context, _ *registryv1.ListProjectsRequest) (*registryv1.ListProjectsResponse, error) {
+func (r *Registry) ListProjects(
+	ctx context.Context,
+	_ *registryv1.ListProjectsRequest,
+) (*registryv1.ListProjectsResponse, error) {
 	projects, err := r.visibleProjects(ctx)
 	return &registryv1.ListProjectsResponse{Projects: projects}, err
 }
@@ -54,7 +57,11 @@ func (r *Registry) storedSource(ctx context.Context, name string) (project, dige
 		return "", "", err
 	}
 	if digest, err = r.store.GetProjectSource(ctx, project); errors.Is(err, pgx.ErrNoRows) {
-		err = status.Errorf(codes.FailedPrecondition, "the server does not have the files of project %s; in its folder, run: shipyard push", project)
+		err = status.Errorf(
+			codes.FailedPrecondition,
+			"the server does not have the files of project %s; in its folder, run: shipyard push",
+			project,
+		)
 	}
 	return project, digest, err
 }
@@ -64,7 +71,10 @@ func inFolderOf(agent string) func(*bundlerv1.SourceFile) bool {
 }
 
 // PushProject makes uploaded files the project's, if they are valid.
-func (r *Registry) PushProject(ctx context.Context, request *registryv1.PushProjectRequest) (*registryv1.PushProjectResponse, error) {
+func (r *Registry) PushProject(
+	ctx context.Context,
+	request *registryv1.PushProjectRequest,
+) (*registryv1.PushProjectResponse, error) {
 	token := access.From(ctx)
 	if !access.Sees(token, request.GetProject(), "") {
 		return nil, outOfScope(token)
@@ -77,14 +87,20 @@ func (r *Registry) PushProject(ctx context.Context, request *registryv1.PushProj
 		return nil, err
 	}
 	// Without the agents that were put, so that one of those cannot stop a change to a shared file.
-	result, err := r.Bundler.Check(ctx, &bundlerv1.CheckRequest{Request: &gatev1.GateRequest{Project: request.GetProject(), SourceDigest: request.GetSourceDigest()}})
+	result, err := r.Bundler.Check(
+		ctx,
+		&bundlerv1.CheckRequest{Request: &gatev1.GateRequest{Project: request.GetProject(), SourceDigest: request.GetSourceDigest()}},
+	)
 	if err != nil || len(result.GetProblems()) > 0 {
 		return &registryv1.PushProjectResponse{Problems: result.GetProblems()}, err
 	}
 	return &registryv1.PushProjectResponse{}, r.commit(ctx, func(c *change) error {
 		c.audit(token.GetName(), "project.pushed", request.GetProject(), "", request.GetProject(), nil)
-		return errors.Join(c.SetProjectSource(ctx, request.GetProject(), request.GetSourceDigest(), order), r.handOverItems(ctx, c, request.GetProject()),
-			r.handOverEdits(ctx, c, request.GetProject(), "", request.GetSourceDigest()))
+		return errors.Join(
+			c.SetProjectSource(ctx, request.GetProject(), request.GetSourceDigest(), order),
+			r.handOverItems(ctx, c, request.GetProject()),
+			r.handOverEdits(ctx, c, request.GetProject(), "", request.GetSourceDigest()),
+		)
 	})
 }
 
@@ -120,7 +136,10 @@ func (r *Registry) adoptSource(ctx context.Context, c *change, v *store.Version,
 }
 
 // GetLibrary lists what a project holds.
-func (r *Registry) GetLibrary(ctx context.Context, request *registryv1.GetLibraryRequest) (*registryv1.GetLibraryResponse, error) {
+func (r *Registry) GetLibrary(
+	ctx context.Context,
+	request *registryv1.GetLibraryRequest,
+) (*registryv1.GetLibraryResponse, error) {
 	library, err := r.library(ctx, request.GetProject())
 	if err != nil {
 		return nil, err

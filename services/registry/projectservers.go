@@ -40,7 +40,11 @@ func (r *Registry) projectServers(ctx context.Context, place *registryv1.Place) 
 	}
 	library, err := r.describe(ctx, request.GetSourceDigest())
 	if err == nil && (library.GetProject() == "" || library.GetProject() != request.GetProject()) {
-		err = status.Errorf(codes.InvalidArgument, "shipyard.yaml does not name project %q; shipyard validate shows why", request.GetProject())
+		err = status.Errorf(
+			codes.InvalidArgument,
+			"shipyard.yaml does not name project %q; shipyard validate shows why",
+			request.GetProject(),
+		)
 	}
 	h := projectServers{Library: library}
 	if err == nil && place.GetSourceDigest() != "" && access.From(ctx).GetTeam() != "" {
@@ -70,14 +74,24 @@ func (h projectServers) engine(name string) (*bundlerv1.DockerTarget, error) {
 	var names []string
 	for _, engine := range h.engines() {
 		// One with neither would be this machine's engine under another name.
-		if names = append(names, engine.GetName()); engine.GetName() == name && (name == localTarget || engine.GetHost()+engine.GetContext() != "") {
+		if names = append(names, engine.GetName()); engine.GetName() == name &&
+			(name == localTarget || engine.GetHost()+engine.GetContext() != "") {
 			return engine, nil
 		}
 	}
-	return nil, status.Errorf(codes.InvalidArgument, "there is no target %.100q with a host or a context%s", name, suggest.Hint(name, names))
+	return nil, status.Errorf(
+		codes.InvalidArgument,
+		"there is no target %.100q with a host or a context%s",
+		name,
+		suggest.Hint(name, names),
+	)
 }
 
-func (r *Registry) berth(ctx context.Context, place *registryv1.Place, name string) (h projectServers, berth *runnerv1.Berth, err error) {
+func (r *Registry) berth(
+	ctx context.Context,
+	place *registryv1.Place,
+	name string,
+) (h projectServers, berth *runnerv1.Berth, err error) {
 	if err := checkName(name); err != nil {
 		return h, nil, err
 	}
@@ -93,12 +107,19 @@ func (r *Registry) berth(ctx context.Context, place *registryv1.Place, name stri
 }
 
 // survey describes the containers that an engine has for a berth, and each expected server that has none.
-func (r *Registry) survey(ctx context.Context, h projectServers, berth *runnerv1.Berth, expected ...string) (servers []*registryv1.Container) {
+func (r *Registry) survey(
+	ctx context.Context,
+	h projectServers,
+	berth *runnerv1.Berth,
+	expected ...string,
+) (servers []*registryv1.Container) {
 	inspected, err := r.Containers.Inspect(ctx, &runnerv1.InspectRequest{Berth: berth})
 	for _, found := range inspected.GetContainers() {
 		server := found.GetContainer()
 		if target := targetIn(h.Library, server.GetName()); target != nil {
-			server.Changed = slices.Compact(slices.Sorted(slices.Values(append(differing(found.GetSources(), target.GetSources()), server.GetChanged()...))))
+			server.Changed = slices.Compact(
+				slices.Sorted(slices.Values(append(differing(found.GetSources(), target.GetSources()), server.GetChanged()...))),
+			)
 		} else {
 			server.Changed = []string{"server " + server.GetName()}
 		}
@@ -124,7 +145,10 @@ func (r *Registry) survey(ctx context.Context, h projectServers, berth *runnerv1
 }
 
 // ListServers asks each engine once.
-func (r *Registry) ListServers(ctx context.Context, request *registryv1.ListServersRequest) (*registryv1.ListServersResponse, error) {
+func (r *Registry) ListServers(
+	ctx context.Context,
+	request *registryv1.ListServersRequest,
+) (*registryv1.ListServersResponse, error) {
 	place := request.GetPlace()
 	if request.GetName() != "" {
 		return r.oneServer(ctx, place, request.GetName())
@@ -164,7 +188,11 @@ func (r *Registry) ListServers(ctx context.Context, request *registryv1.ListServ
 	return response, err
 }
 
-func (r *Registry) oneServer(ctx context.Context, place *registryv1.Place, name string) (*registryv1.ListServersResponse, error) {
+func (r *Registry) oneServer(
+	ctx context.Context,
+	place *registryv1.Place,
+	name string,
+) (*registryv1.ListServersResponse, error) {
 	h, berth, err := r.berth(ctx, place, name)
 	if err != nil {
 		return nil, err
@@ -183,7 +211,10 @@ func (r *Registry) oneServer(ctx context.Context, place *registryv1.Place, name 
 }
 
 // ListTargets asks every engine of a project whether it answers.
-func (r *Registry) ListTargets(ctx context.Context, request *registryv1.ListTargetsRequest) (*registryv1.ListTargetsResponse, error) {
+func (r *Registry) ListTargets(
+	ctx context.Context,
+	request *registryv1.ListTargetsRequest,
+) (*registryv1.ListTargetsResponse, error) {
 	h, err := r.projectServers(ctx, request.GetPlace())
 	if err != nil {
 		return nil, err

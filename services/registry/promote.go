@@ -138,7 +138,12 @@ func (r *Registry) heldVersion(ctx context.Context, request *registryv1.PromoteR
 		return v, status.Errorf(codes.FailedPrecondition, "%s has no version that is held", agent.Name)
 	}
 	if err == nil && v.Number < agent.LiveVersion {
-		return v, status.Errorf(codes.FailedPrecondition, "the held v%d is older than the live v%d; give its number to promote it all the same", v.Number, agent.LiveVersion)
+		return v, status.Errorf(
+			codes.FailedPrecondition,
+			"the held v%d is older than the live v%d; give its number to promote it all the same",
+			v.Number,
+			agent.LiveVersion,
+		)
 	}
 	return v, err
 }

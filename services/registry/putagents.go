@@ -35,10 +35,17 @@ func (r *Registry) PutAgent(ctx context.Context, request *registryv1.PutAgentReq
 			return nil, err
 		}
 		if targetIn(library, w.name) != nil {
-			return nil, status.Errorf(codes.AlreadyExists, "%s is kept in the project's folder; change it there, or choose another name", w.name)
+			return nil, status.Errorf(
+				codes.AlreadyExists,
+				"%s is kept in the project's folder; change it there, or choose another name",
+				w.name,
+			)
 		}
 	}
-	changes := []store.AgentEdit{w.edit(agentFile, request.GetAgentYaml()), w.edit("scenarios/scenarios.yaml", request.GetScenariosYaml())}
+	changes := []store.AgentEdit{
+		w.edit(agentFile, request.GetAgentYaml()),
+		w.edit("scenarios/scenarios.yaml", request.GetScenariosYaml()),
+	}
 	w.files = nil
 	for i := range changes {
 		changes[i].Removed = len(changes[i].Content) == 0 // An agent may have only packs.
@@ -54,7 +61,12 @@ func (r *Registry) PutAgent(ctx context.Context, request *registryv1.PutAgentReq
 }
 
 // putAgent checks an agent among a project's stored files, and saves it if it is valid.
-func (r *Registry) putAgent(ctx context.Context, w workingCopy, validateOnly bool, save func(*change) error) (*registryv1.PutAgentResponse, error) {
+func (r *Registry) putAgent(
+	ctx context.Context,
+	w workingCopy,
+	validateOnly bool,
+	save func(*change) error,
+) (*registryv1.PutAgentResponse, error) {
 	project := w.project
 	digest, err := r.edit(ctx, w.source, func(source *bundlerv1.Source) {
 		source.Files = append(slices.DeleteFunc(source.GetFiles(), inFolderOf(w.name)), w.files...)
@@ -65,7 +77,10 @@ func (r *Registry) putAgent(ctx context.Context, w workingCopy, validateOnly boo
 	if err != nil {
 		return nil, err
 	}
-	result, err := r.Bundler.Check(ctx, &bundlerv1.CheckRequest{Request: &gatev1.GateRequest{Project: project, SourceDigest: digest, Name: w.name}})
+	result, err := r.Bundler.Check(
+		ctx,
+		&bundlerv1.CheckRequest{Request: &gatev1.GateRequest{Project: project, SourceDigest: digest, Name: w.name}},
+	)
 	response := &registryv1.PutAgentResponse{Project: project, Problems: result.GetProblems(), Scenarios: result.GetScenarios()}
 	if err != nil || len(result.GetProblems()) > 0 || validateOnly {
 		return response, err

@@ -98,7 +98,10 @@ func (r *Registry) TestTool(ctx context.Context, request *registryv1.TestToolReq
 }
 
 // PublishTool runs the draft's tests itself, and publishes the text that they ran on.
-func (r *Registry) PublishTool(ctx context.Context, request *registryv1.PublishToolRequest) (*registryv1.PublishToolResponse, error) {
+func (r *Registry) PublishTool(
+	ctx context.Context,
+	request *registryv1.PublishToolRequest,
+) (*registryv1.PublishToolResponse, error) {
 	w, err := r.openTool(ctx, request.GetProject(), request.GetName())
 	if err == nil {
 		err = r.refuseFolders(ctx, store.PutItem{Project: w.GetProject(), Kind: toolItem, Name: w.GetName()})
@@ -110,17 +113,31 @@ func (r *Registry) PublishTool(ctx context.Context, request *registryv1.PublishT
 	if !ok {
 		return nil, status.Errorf(codes.NotFound, "there is no draft of a tool %q", w.GetName())
 	}
-	response := &registryv1.PublishToolResponse{Project: draft.Project, Yaml: draft.Yaml, Digest: blobs.Digest([]byte(draft.Yaml)), UsedBy: toolIn(w.library, draft.Name).GetUsedBy()}
-	if _, response.Replaces = findItem(w.items, toolItem, draft.Name); request.GetDigest() != "" && request.GetDigest() != response.GetDigest() {
+	response := &registryv1.PublishToolResponse{
+		Project: draft.Project,
+		Yaml:    draft.Yaml,
+		Digest:  blobs.Digest([]byte(draft.Yaml)),
+		UsedBy:  toolIn(w.library, draft.Name).GetUsedBy(),
+	}
+	if _, response.Replaces = findItem(w.items, toolItem, draft.Name); request.GetDigest() != "" &&
+		request.GetDigest() != response.GetDigest() {
 		return nil, status.Error(codes.Aborted, "nothing was published: the draft has changed since it was shown")
 	}
-	if response.Problems, err = r.testDraft(ctx, w, draft); err != nil || len(response.GetProblems()) > 0 || request.GetDryRun() {
+	if response.Problems, err = r.testDraft(ctx, w, draft); err != nil || len(response.GetProblems()) > 0 ||
+		request.GetDryRun() {
 		return response, err
 	}
 	published := draft
 	published.Kind = toolItem
 	return response, r.commit(ctx, func(c *change) error {
-		c.audit(access.From(ctx).GetName(), "tool.published", draft.Project, "", draft.Name, map[string]any{"digest": response.GetDigest()})
+		c.audit(
+			access.From(ctx).GetName(),
+			"tool.published",
+			draft.Project,
+			"",
+			draft.Name,
+			map[string]any{"digest": response.GetDigest()},
+		)
 		return errors.Join(c.putItem(ctx, published), c.dropItem(ctx, draft))
 	})
 }

@@ -101,7 +101,15 @@ func Open(ctx context.Context, cfg Config) (*Registry, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Registry{Config: cfg, store: s, Blobs: blobs.New(store.Files{Queries: s.Queries}), sealer: sealer, sources: newSourceCache(), enqueued: make(chan struct{}, 1), audited: make(chan struct{}, 1)}
+	r := &Registry{
+		Config:   cfg,
+		store:    s,
+		Blobs:    blobs.New(store.Files{Queries: s.Queries}),
+		sealer:   sealer,
+		sources:  newSourceCache(),
+		enqueued: make(chan struct{}, 1),
+		audited:  make(chan struct{}, 1),
+	}
 	r.queues, _ = lru.New[string, []*gatev1.AttemptQueued](mostQueues) // It fails only for a size below 1.
 	r.plans, _ = lru.New[string, numberedPlan](mostPlans)
 	if cfg.Scratch {

@@ -26,7 +26,8 @@ func (r *Registry) Announce(ctx context.Context, request *registryv1.AnnounceReq
 		if err != nil {
 			return nil, err
 		}
-		rows.Ids, rows.Services, rows.Replicas = append(rows.Ids, replica.GetId()), append(rows.Services, replica.GetService()), append(rows.Replicas, encoded)
+		rows.Ids, rows.Services, rows.Replicas = append(rows.Ids, replica.GetId()),
+			append(rows.Services, replica.GetService()), append(rows.Replicas, encoded)
 		rows.States, rows.Slots = append(rows.States, int32(replica.GetState())), append(rows.Slots, replica.GetSlots())
 	}
 	if err := r.store.SaveReplicas(ctx, rows); err != nil {
@@ -49,7 +50,10 @@ func (r *Registry) replicas(ctx context.Context) (replicas []*registryv1.Replica
 }
 
 // ListServices says how each service is, and what they stand on.
-func (r *Registry) ListServices(ctx context.Context, _ *registryv1.ListServicesRequest) (*registryv1.ListServicesResponse, error) {
+func (r *Registry) ListServices(
+	ctx context.Context,
+	_ *registryv1.ListServicesRequest,
+) (*registryv1.ListServicesResponse, error) {
 	replicas, err := r.replicas(ctx)
 	if err != nil {
 		return nil, err
@@ -70,12 +74,16 @@ func (r *Registry) ListServices(ctx context.Context, _ *registryv1.ListServicesR
 	for _, dependency := range []struct {
 		name     string
 		describe func(context.Context) (string, error)
-	}{{"Postgres", r.describePostgres}, {"NATS", r.Bus.Describe}, {"audit stream", r.describeAudit}, {"data key", r.describeDataKey}} {
+	}{{"Postgres", r.describePostgres}, {"NATS", r.Bus.Describe}, {"audit stream", r.describeAudit},
+		{"data key", r.describeDataKey}} {
 		detail, err := dependency.describe(ctx)
 		if err != nil {
 			detail = err.Error()
 		}
-		response.Dependencies = append(response.Dependencies, &registryv1.Dependency{Name: dependency.name, Ok: err == nil, Detail: detail})
+		response.Dependencies = append(
+			response.Dependencies,
+			&registryv1.Dependency{Name: dependency.name, Ok: err == nil, Detail: detail},
+		)
 	}
 	return response, nil
 }
@@ -85,7 +93,12 @@ func (r *Registry) describePostgres(ctx context.Context) (string, error) {
 	if err == nil && !backlog.Syncs && !r.Scratch {
 		err = errors.New("fsync is off, so a power cut would lose verdicts and approvals")
 	}
-	return fmt.Sprintf("version %s; gates under way: %d; attempts to play: %d", backlog.Postgres, backlog.Gates, backlog.Attempts), err
+	return fmt.Sprintf(
+		"version %s; gates under way: %d; attempts to play: %d",
+		backlog.Postgres,
+		backlog.Gates,
+		backlog.Attempts,
+	), err
 }
 
 // Backlog counts the work that waits.

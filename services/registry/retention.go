@@ -42,7 +42,11 @@ func (r *Registry) applyRetention(ctx context.Context) error {
 	}))
 }
 
-func dropOld(ctx context.Context, keep time.Duration, drop func(context.Context, time.Time) (int64, error)) (total int64, err error) {
+func dropOld(
+	ctx context.Context,
+	keep time.Duration,
+	drop func(context.Context, time.Time) (int64, error),
+) (total int64, err error) {
 	for dropped := int64(1); keep > 0 && dropped > 0 && err == nil; total += dropped {
 		dropped, err = drop(ctx, time.Now().Add(-keep))
 	}

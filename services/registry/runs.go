@@ -46,9 +46,11 @@ func toRun(row store.Run) *registryv1.Run {
 	usage := &modelv1.Usage{}
 	_ = proto.Unmarshal(row.Usage, usage) // It is only shown.
 	return &registryv1.Run{
-		Id: row.ID, Project: row.Project, Agent: row.Agent, Team: row.Team, Version: row.Version, Outcome: row.Outcome, CallerJson: callerText(row.Caller),
-		StartedBy: row.StartedBy, Sandbox: row.Sandbox, Simulated: row.Simulated, Turns: row.Turns, PolicyBlocks: row.PolicyBlocks,
-		Usage: usage, LatencyMicros: row.LatencyMicros, StartedAt: timestamppb.New(row.StartedAt),
+		Id: row.ID, Project: row.Project, Agent: row.Agent, Team: row.Team, Version: row.Version, Outcome: row.Outcome,
+		CallerJson: callerText(row.Caller),
+		StartedBy:  row.StartedBy, Sandbox: row.Sandbox, Simulated: row.Simulated, Turns: row.Turns,
+		PolicyBlocks: row.PolicyBlocks,
+		Usage:        usage, LatencyMicros: row.LatencyMicros, StartedAt: timestamppb.New(row.StartedAt),
 	}
 }
 
@@ -64,15 +66,18 @@ func (r *Registry) ListRuns(ctx context.Context, request *registryv1.ListRunsReq
 		return nil, err
 	}
 	rows, err := r.store.Replanned.ListRuns(ctx, store.ListRunsParams{
-		Before: before, Project: project, Agent: request.GetAgent(), Team: team, Version: request.GetVersion(), Outcome: request.GetOutcome(),
-		Caller: []byte(caller), PageSize: pageSize(request) + 1,
+		Before: before, Project: project, Agent: request.GetAgent(), Team: team, Version: request.GetVersion(),
+		Outcome: request.GetOutcome(),
+		Caller:  []byte(caller), PageSize: pageSize(request) + 1,
 	})
 	response := &registryv1.ListRunsResponse{}
 	response.Runs, response.NextPageToken = page(request, rows, func(row store.ListRunsRow) (*registryv1.Run, string) {
 		return toRun(store.Run{
-			ID: row.ID, Project: row.Project, Agent: row.Agent, Team: row.Team, Version: row.Version, Outcome: row.Outcome, Caller: row.Caller,
-			StartedBy: row.StartedBy, Sandbox: row.Sandbox, Simulated: row.Simulated, Turns: row.Turns, PolicyBlocks: row.PolicyBlocks,
-			Usage: row.Usage, LatencyMicros: row.LatencyMicros, StartedAt: row.StartedAt,
+			ID: row.ID, Project: row.Project, Agent: row.Agent, Team: row.Team, Version: row.Version, Outcome: row.Outcome,
+			Caller:    row.Caller,
+			StartedBy: row.StartedBy, Sandbox: row.Sandbox, Simulated: row.Simulated, Turns: row.Turns,
+			PolicyBlocks: row.PolicyBlocks,
+			Usage:        row.Usage, LatencyMicros: row.LatencyMicros, StartedAt: row.StartedAt,
 		}), place(row.Place)
 	})
 	return response, err
@@ -103,7 +108,10 @@ func (r *Registry) GetRun(ctx context.Context, request *registryv1.GetRunRequest
 }
 
 // EraseCaller deletes a caller's runs and calls, or none if one is still being dealt with.
-func (r *Registry) EraseCaller(ctx context.Context, request *registryv1.EraseCallerRequest) (*registryv1.EraseCallerResponse, error) {
+func (r *Registry) EraseCaller(
+	ctx context.Context,
+	request *registryv1.EraseCallerRequest,
+) (*registryv1.EraseCallerResponse, error) {
 	caller, err := parseCaller(request.GetCallerJson())
 	if err != nil {
 		return nil, err
@@ -125,7 +133,11 @@ func (r *Registry) EraseCaller(ctx context.Context, request *registryv1.EraseCal
 		var ids []string
 		for _, run := range runs {
 			if ids = append(ids, run.ID); run.Busy {
-				return status.Errorf(codes.FailedPrecondition, "run %s is under way, or has a call to be settled; nothing was erased", run.ID)
+				return status.Errorf(
+					codes.FailedPrecondition,
+					"run %s is under way, or has a call to be settled; nothing was erased",
+					run.ID,
+				)
 			}
 		}
 		response.Runs, err = c.DeleteRuns(ctx, ids)

@@ -11,7 +11,10 @@ import (
 const mostSamples = 1000
 
 // ListSamples returns the conversations of the live version's scenarios.
-func (r *Registry) ListSamples(ctx context.Context, request *registryv1.ListSamplesRequest) (*registryv1.ListSamplesResponse, error) {
+func (r *Registry) ListSamples(
+	ctx context.Context,
+	request *registryv1.ListSamplesRequest,
+) (*registryv1.ListSamplesResponse, error) {
 	agent, err := findAgent(ctx, r.store.Queries, access.From(ctx), request.GetProject(), request.GetName())
 	if err != nil || agent.LiveVersion == 0 {
 		return &registryv1.ListSamplesResponse{}, err

@@ -47,7 +47,13 @@ func findAgent(ctx context.Context, q *store.Queries, token *registryv1.Token, p
 	case err != nil:
 		return store.Agent{}, err
 	case len(agents) > 1:
-		return store.Agent{}, status.Errorf(codes.InvalidArgument, "projects %s and %s both have %q; name the project", agents[0].Project, agents[1].Project, name)
+		return store.Agent{}, status.Errorf(
+			codes.InvalidArgument,
+			"projects %s and %s both have %q; name the project",
+			agents[0].Project,
+			agents[1].Project,
+			name,
+		)
 	case len(agents) == 0:
 		names, _ := q.ListAgentNames(ctx, project, team) // Only for the hint.
 		return store.Agent{}, status.Errorf(codes.NotFound, "no agent named %q has been deployed%s", name, suggest.Hint(name, names))

@@ -39,18 +39,28 @@ func (r *Registry) authenticateSession(ctx context.Context, secret string) (*reg
 	return &registryv1.AuthenticateResponse{Token: token}, nil
 }
 
-func (c *change) addSession(ctx context.Context, isCode bool, life time.Duration) (secret string, expiry *timestamppb.Timestamp, err error) {
+func (c *change) addSession(
+	ctx context.Context,
+	isCode bool,
+	life time.Duration,
+) (secret string, expiry *timestamppb.Timestamp, err error) {
 	token := access.From(ctx)
 	if token.GetSession() {
 		return "", nil, status.Error(codes.FailedPrecondition, "a session cannot prolong itself; use its token")
 	}
 	secret = sessionPrefix + strings.ToLower(rand.Text())
-	expires, err := c.AddSession(ctx, store.AddSessionParams{Hash: hashOf(secret), TokenID: token.GetId(), IsCode: isCode, Seconds: life.Seconds()})
+	expires, err := c.AddSession(
+		ctx,
+		store.AddSessionParams{Hash: hashOf(secret), TokenID: token.GetId(), IsCode: isCode, Seconds: life.Seconds()},
+	)
 	return secret, timestamppb.New(expires), err
 }
 
 // CreateSignInCode makes a secret that opens one session.
-func (r *Registry) CreateSignInCode(ctx context.Context, _ *registryv1.CreateSignInCodeRequest) (*registryv1.CreateSignInCodeResponse, error) {
+func (r *Registry) CreateSignInCode(
+	ctx context.Context,
+	_ *registryv1.CreateSignInCodeRequest,
+) (*registryv1.CreateSignInCodeResponse, error) {
 	response := &registryv1.CreateSignInCodeResponse{}
 	return response, r.commit(ctx, func(c *change) (err error) {
 		response.Code, response.ExpiresAt, err = c.addSession(ctx, true, codeLife)
@@ -69,14 +79,24 @@ func (r *Registry) OpenSession(ctx context.Context, _ *registryv1.OpenSessionReq
 				return errSessionOver
 			}
 		}
-		c.audit(token.GetName(), "session.opened", token.GetProject(), token.GetTeam(), token.GetName(), map[string]any{"token": token.GetId(), "by_link": token.GetSignInCode()})
+		c.audit(
+			token.GetName(),
+			"session.opened",
+			token.GetProject(),
+			token.GetTeam(),
+			token.GetName(),
+			map[string]any{"token": token.GetId(), "by_link": token.GetSignInCode()},
+		)
 		response.Secret, response.ExpiresAt, err = c.addSession(ctx, false, sessionLife)
 		return err
 	})
 }
 
 // CloseSession ends the request's own session.
-func (r *Registry) CloseSession(ctx context.Context, _ *registryv1.CloseSessionRequest) (*registryv1.CloseSessionResponse, error) {
+func (r *Registry) CloseSession(
+	ctx context.Context,
+	_ *registryv1.CloseSessionRequest,
+) (*registryv1.CloseSessionResponse, error) {
 	if !access.From(ctx).GetSession() {
 		return nil, status.Error(codes.InvalidArgument, "this is a token, not a session; revoke it to end it")
 	}

@@ -100,14 +100,18 @@ func (r *Registry) assess(ctx context.Context, v *store.Version, report *gatev1.
 // record fills a version in from its report.
 func record(v *store.Version, report *gatev1.Report, suiteDigest string, database *twinv1.Database) error {
 	serving := &registryv1.Serving{
-		Project: v.Project, Name: v.Name, Version: v.Number, BundleDigest: report.GetBundleDigest(), SuiteDigest: suiteDigest, Database: database,
+		Project: v.Project, Name: v.Name, Version: v.Number, BundleDigest: report.GetBundleDigest(), SuiteDigest: suiteDigest,
+		Database: database,
 	}
 	for _, lane := range report.GetLanes() {
 		if lane.GetAgent() != "" && (!lane.GetFallback() || lane.GetVerdict() == gatev1.Verdict_VERDICT_PASSED) {
 			serving.Models = append(serving.Models, &registryv1.ServedModel{Agent: lane.GetAgent(), Model: lane.GetModel()})
 		}
 	}
-	serving.Server = !slices.ContainsFunc(serving.GetModels(), func(m *registryv1.ServedModel) bool { return m.GetAgent() == v.Name })
+	serving.Server = !slices.ContainsFunc(
+		serving.GetModels(),
+		func(m *registryv1.ServedModel) bool { return m.GetAgent() == v.Name },
+	)
 	v.Verdict, v.Team = int32(report.GetVerdict()), report.GetRelease().GetTeam()
 	var errs [3]error
 	v.Report, errs[0] = proto.Marshal(report)
@@ -116,7 +120,13 @@ func record(v *store.Version, report *gatev1.Report, suiteDigest string, databas
 	return errors.Join(errs[:]...)
 }
 
-func (r *Registry) settle(ctx context.Context, c *change, agent store.Agent, v *store.Version, report *gatev1.Report) (err error) {
+func (r *Registry) settle(
+	ctx context.Context,
+	c *change,
+	agent store.Agent,
+	v *store.Version,
+	report *gatev1.Report,
+) (err error) {
 	if v.Warnings, err = weakenings(ctx, c.Queries, agent, report); err != nil {
 		return err
 	}
@@ -124,11 +134,15 @@ func (r *Registry) settle(ctx context.Context, c *change, agent store.Agent, v *
 		v.State, v.Reason = superseded, fmt.Sprintf("a later request has already made v%d live", agent.LiveVersion)
 	}
 	c.audit(v.CreatedBy, "deploy.verdict", v.Project, v.Team, v.Name, map[string]any{
-		"version": v.Number, "verdict": verdict.Name(report.GetVerdict()), "bundle": report.GetBundleDigest(), "suite": report.GetSuiteDigest(),
+		"version": v.Number, "verdict": verdict.Name(report.GetVerdict()), "bundle": report.GetBundleDigest(),
+		"suite":  report.GetSuiteDigest(),
 		"reason": v.Reason, "warnings": append([]string{}, v.Warnings...),
 	})
 	if report.GetRelease() != nil {
-		if err := errors.Join(c.SetTeamUnlessLive(ctx, v.Project, v.Name, v.Team), r.adoptSource(ctx, c, v, v.State != rejected)); err != nil {
+		if err := errors.Join(
+			c.SetTeamUnlessLive(ctx, v.Project, v.Name, v.Team),
+			r.adoptSource(ctx, c, v, v.State != rejected),
+		); err != nil {
 			return err
 		}
 	}
@@ -152,7 +166,9 @@ func weakenings(ctx context.Context, q *store.Queries, agent store.Agent, report
 
 func (c *change) saveVersion(ctx context.Context, v *store.Version) error {
 	return c.SaveVersion(ctx, store.SaveVersionParams{
-		Project: v.Project, Name: v.Name, Number: v.Number, State: v.State, Verdict: v.Verdict, Reason: v.Reason, Team: v.Team,
-		Report: v.Report, Serving: v.Serving, Sources: v.Sources, Sandbox: v.Sandbox, Replaced: v.Replaced, Warnings: v.Warnings, Drift: v.Drift,
+		Project: v.Project, Name: v.Name, Number: v.Number, State: v.State, Verdict: v.Verdict, Reason: v.Reason,
+		Team:   v.Team,
+		Report: v.Report, Serving: v.Serving, Sources: v.Sources, Sandbox: v.Sandbox, Replaced: v.Replaced,
+		Warnings: v.Warnings, Drift: v.Drift,
 	})
 }

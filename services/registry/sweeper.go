@@ -22,7 +22,13 @@ const mostSweeps = 4
 // every other service and an empty stream.
 func (r *Registry) Resume(ctx context.Context) error {
 	r.shareFailures(ctx)
-	return errors.Join(r.store.DropReplicas(ctx), r.store.ReleaseHolds(ctx), r.store.DropEvents(ctx), r.sweepGates(ctx, 0), r.sweepRuns(ctx, 0))
+	return errors.Join(
+		r.store.DropReplicas(ctx),
+		r.store.ReleaseHolds(ctx),
+		r.store.DropEvents(ctx),
+		r.sweepGates(ctx, 0),
+		r.sweepRuns(ctx, 0),
+	)
 }
 
 // sweepGates finds gates whose work is neither done nor on the stream.
@@ -75,17 +81,23 @@ func (r *Registry) revive(ctx context.Context, id string, stallAfter time.Durati
 
 // sweepRuns expires approvals, has cut-off calls looked into, and drops secrets that are no longer needed.
 func (r *Registry) sweepRuns(ctx context.Context, stallAfter time.Duration) error {
-	return errors.Join(r.store.FailAbandonedRuns(ctx), r.store.DropIdleSecrets(ctx), r.store.ForgetOldRequests(ctx), r.commit(ctx, func(c *change) error {
-		stalled, err := c.ClaimStalledCalls(ctx, stallAfter.Seconds())
-		for _, id := range stalled {
-			c.emit(&gatev1.CallDue{CallId: id})
-		}
-		return err
-	}), r.commit(ctx, func(c *change) error {
-		overdue, err := c.LockOverdueCalls(ctx)
-		for _, call := range overdue {
-			err = errors.Join(err, c.saveCall(ctx, &call, registryv1.CallState_CALL_STATE_EXPIRED, system, "approval.expired"))
-		}
-		return err
-	}))
+	return errors.Join(
+		r.store.FailAbandonedRuns(ctx),
+		r.store.DropIdleSecrets(ctx),
+		r.store.ForgetOldRequests(ctx),
+		r.commit(ctx, func(c *change) error {
+			stalled, err := c.ClaimStalledCalls(ctx, stallAfter.Seconds())
+			for _, id := range stalled {
+				c.emit(&gatev1.CallDue{CallId: id})
+			}
+			return err
+		}),
+		r.commit(ctx, func(c *change) error {
+			overdue, err := c.LockOverdueCalls(ctx)
+			for _, call := range overdue {
+				err = errors.Join(err, c.saveCall(ctx, &call, registryv1.CallState_CALL_STATE_EXPIRED, system, "approval.expired"))
+			}
+			return err
+		}),
+	)
 }

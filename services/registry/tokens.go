@@ -46,7 +46,10 @@ func toToken(t store.Token) *registryv1.Token {
 }
 
 // Authenticate asks the database every time, so that a revocation holds at once.
-func (r *Registry) Authenticate(ctx context.Context, request *registryv1.AuthenticateRequest) (*registryv1.AuthenticateResponse, error) {
+func (r *Registry) Authenticate(
+	ctx context.Context,
+	request *registryv1.AuthenticateRequest,
+) (*registryv1.AuthenticateResponse, error) {
 	if request.GetSecret() == "" {
 		return nil, status.Error(codes.Unauthenticated, "this needs a token, sent as Authorization: Bearer TOKEN")
 	}
@@ -73,7 +76,12 @@ func (r *Registry) WhoAmI(ctx context.Context, _ *registryv1.WhoAmIRequest) (*re
 
 // AddAdmin gives the operator's secret every right, unless it is known already. One that was revoked stays so.
 func (r *Registry) AddAdmin(ctx context.Context, secret string) error {
-	_, err := r.addToken(ctx, system, secret, &registryv1.Token{Name: "admin", Roles: []string{access.Admin}, SpeaksForCallers: true})
+	_, err := r.addToken(
+		ctx,
+		system,
+		secret,
+		&registryv1.Token{Name: "admin", Roles: []string{access.Admin}, SpeaksForCallers: true},
+	)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return nil
 	}
@@ -87,13 +95,25 @@ func (r *Registry) HasAdmin(ctx context.Context) (bool, error) {
 }
 
 // CreateToken makes a token within the scope of the one that asks.
-func (r *Registry) CreateToken(ctx context.Context, request *registryv1.CreateTokenRequest) (*registryv1.CreateTokenResponse, error) {
+func (r *Registry) CreateToken(
+	ctx context.Context,
+	request *registryv1.CreateTokenRequest,
+) (*registryv1.CreateTokenResponse, error) {
 	token, admin := request.GetToken(), access.From(ctx)
 	switch {
 	case !tokenName.MatchString(token.GetName()) || token.GetName() == system:
-		return nil, status.Errorf(codes.InvalidArgument, "a token's name has up to 100 letters, digits and _.@+- and is not %s, unlike %.100q", system, token.GetName())
+		return nil, status.Errorf(
+			codes.InvalidArgument,
+			"a token's name has up to 100 letters, digits and _.@+- and is not %s, unlike %.100q",
+			system,
+			token.GetName(),
+		)
 	case len(token.GetRoles()) == 0:
-		return nil, status.Errorf(codes.InvalidArgument, "a token needs one or more of the roles %s", strings.Join(access.Roles, ", "))
+		return nil, status.Errorf(
+			codes.InvalidArgument,
+			"a token needs one or more of the roles %s",
+			strings.Join(access.Roles, ", "),
+		)
 	case token.GetCallerJson() != "" && token.GetSpeaksForCallers():
 		return nil, status.Error(codes.InvalidArgument, "a token either has its own caller or speaks for callers")
 	}
@@ -120,29 +140,50 @@ func (r *Registry) addToken(ctx context.Context, actor, secret string, token *re
 	var added store.Token
 	err := r.commit(ctx, func(c *change) (err error) {
 		added, err = c.AddToken(ctx, store.AddTokenParams{
-			ID: newID(), Hash: hashOf(secret), Name: token.GetName(), Roles: token.GetRoles(), Project: token.GetProject(), Team: token.GetTeam(),
+			ID: newID(), Hash: hashOf(secret), Name: token.GetName(), Roles: token.GetRoles(), Project: token.GetProject(),
+			Team:   token.GetTeam(),
 			Caller: token.GetCallerJson(), SpeaksForCallers: token.GetSpeaksForCallers(),
 		})
-		c.audit(actor, "token.created", added.Project, added.Team, added.Name, map[string]any{"id": added.ID, "roles": added.Roles, "speaks_for_callers": added.SpeaksForCallers})
+		c.audit(
+			actor,
+			"token.created",
+			added.Project,
+			added.Team,
+			added.Name,
+			map[string]any{"id": added.ID, "roles": added.Roles, "speaks_for_callers": added.SpeaksForCallers},
+		)
 		return err
 	})
 	return toToken(added), err
 }
 
 // ListTokens lists those within the token's scope, revoked ones too.
-func (r *Registry) ListTokens(ctx context.Context, request *registryv1.ListTokensRequest) (*registryv1.ListTokensResponse, error) {
+func (r *Registry) ListTokens(
+	ctx context.Context,
+	request *registryv1.ListTokensRequest,
+) (*registryv1.ListTokensResponse, error) {
 	after, err := cursor(request, 0)
 	if err != nil {
 		return nil, err
 	}
 	admin, response := access.From(ctx), &registryv1.ListTokensResponse{}
-	rows, err := r.store.ListTokens(ctx, store.ListTokensParams{Project: admin.GetProject(), Team: admin.GetTeam(), After: after, PageSize: pageSize(request) + 1})
-	response.Tokens, response.NextPageToken = page(request, rows, func(t store.Token) (*registryv1.Token, string) { return toToken(t), place(t.Place) })
+	rows, err := r.store.ListTokens(
+		ctx,
+		store.ListTokensParams{Project: admin.GetProject(), Team: admin.GetTeam(), After: after, PageSize: pageSize(request) + 1},
+	)
+	response.Tokens, response.NextPageToken = page(
+		request,
+		rows,
+		func(t store.Token) (*registryv1.Token, string) { return toToken(t), place(t.Place) },
+	)
 	return response, err
 }
 
 // RevokeToken never leaves the server without an admin.
-func (r *Registry) RevokeToken(ctx context.Context, request *registryv1.RevokeTokenRequest) (*registryv1.RevokeTokenResponse, error) {
+func (r *Registry) RevokeToken(
+	ctx context.Context,
+	request *registryv1.RevokeTokenRequest,
+) (*registryv1.RevokeTokenResponse, error) {
 	admin, response := access.From(ctx), &registryv1.RevokeTokenResponse{}
 	return response, r.commit(ctx, func(c *change) error {
 		if err := c.LockName(ctx, "tokens"); err != nil {

@@ -16,7 +16,10 @@ import (
 )
 
 // DraftFromRun turns a live run into a scenario.
-func (r *Registry) DraftFromRun(ctx context.Context, request *registryv1.DraftFromRunRequest) (*registryv1.DraftFromRunResponse, error) {
+func (r *Registry) DraftFromRun(
+	ctx context.Context,
+	request *registryv1.DraftFromRunRequest,
+) (*registryv1.DraftFromRunResponse, error) {
 	run, err := r.GetRun(ctx, &registryv1.GetRunRequest{RunId: request.GetRunId()})
 	if err != nil {
 		return nil, err
@@ -31,12 +34,22 @@ func (r *Registry) DraftFromRun(ctx context.Context, request *registryv1.DraftFr
 		}
 	}
 	stored, callsErr := r.GetCalls(ctx, &registryv1.GetCallsRequest{CallIds: ids})
-	written, err := r.Runner.WrittenRows(ctx, &runnerv1.WrittenRowsRequest{Calls: stored.GetCalls(), CallerJson: run.GetRun().GetCallerJson()})
+	written, err := r.Runner.WrittenRows(
+		ctx,
+		&runnerv1.WrittenRowsRequest{Calls: stored.GetCalls(), CallerJson: run.GetRun().GetCallerJson()},
+	)
 	if err := errors.Join(callsErr, err); err != nil {
 		return nil, err
 	}
 	return &registryv1.DraftFromRunResponse{Yaml: draft.FromRun(run, written)}, r.commit(ctx, func(c *change) error {
-		c.audit(access.From(ctx).GetName(), "run.drafted", run.GetRun().GetProject(), run.GetRun().GetTeam(), run.GetRun().GetAgent(), map[string]any{"run": run.GetRun().GetId()})
+		c.audit(
+			access.From(ctx).GetName(),
+			"run.drafted",
+			run.GetRun().GetProject(),
+			run.GetRun().GetTeam(),
+			run.GetRun().GetAgent(),
+			map[string]any{"run": run.GetRun().GetId()},
+		)
 		return nil
 	})
 }

@@ -15,13 +15,18 @@ import (
 const largestBlob = 4 << 30
 
 // MissingBlobs says which files have to be uploaded.
-func (r *Registry) MissingBlobs(ctx context.Context, request *registryv1.MissingBlobsRequest) (*registryv1.MissingBlobsResponse, error) {
+func (r *Registry) MissingBlobs(
+	ctx context.Context,
+	request *registryv1.MissingBlobsRequest,
+) (*registryv1.MissingBlobsResponse, error) {
 	stored, err := r.store.TouchBlobs(ctx, request.GetDigests())
 	slices.Sort(stored)
-	return &registryv1.MissingBlobsResponse{Digests: slices.DeleteFunc(slices.Clone(request.GetDigests()), func(digest string) bool {
-		_, found := slices.BinarySearch(stored, digest)
-		return found
-	})}, err
+	return &registryv1.MissingBlobsResponse{
+		Digests: slices.DeleteFunc(slices.Clone(request.GetDigests()), func(digest string) bool {
+			_, found := slices.BinarySearch(stored, digest)
+			return found
+		}),
+	}, err
 }
 
 // UploadBlob stores one file.

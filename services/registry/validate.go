@@ -33,7 +33,10 @@ func (r *Registry) validate(ctx context.Context, request *gatev1.GateRequest) (*
 	}
 	agents, err := r.store.FindAgents(ctx, request.GetName(), request.GetProject())
 	if len(agents) == 1 && agents[0].LiveVersion > 0 && access.Sees(access.From(ctx), agents[0].Project, agents[0].Team) {
-		result.Shipping.Warnings = append(result.Shipping.Warnings, fmt.Sprintf("it replaces v%d of %s, which is live", agents[0].LiveVersion, request.GetName()))
+		result.Shipping.Warnings = append(
+			result.Shipping.Warnings,
+			fmt.Sprintf("it replaces v%d of %s, which is live", agents[0].LiveVersion, request.GetName()),
+		)
 	}
 	if err == nil && len(result.GetProblems()) == 0 {
 		result.Problems, err = r.failingTests(ctx, request)
@@ -46,7 +49,10 @@ func (r *Registry) gateUncounted(ctx context.Context, request *gatev1.GateReques
 	return r.playGate(ctx, func(c *change) (string, error) { return c.createGate(ctx, request, "") })
 }
 
-func (r *Registry) playGate(ctx context.Context, start func(*change) (id string, err error)) (outcome apiclient.Outcome, err error) {
+func (r *Registry) playGate(
+	ctx context.Context,
+	start func(*change) (id string, err error),
+) (outcome apiclient.Outcome, err error) {
 	var id string
 	if err := r.commit(ctx, func(c *change) (err error) {
 		id, err = start(c)
@@ -87,7 +93,10 @@ func whyNotPassed(test *gatev1.ScenarioResult) *gatev1.Problem {
 		problem.Message += ": " + attempt.GetInterruption()
 		for _, check := range attempt.GetChecks() {
 			if !check.GetPassed() {
-				return &gatev1.Problem{Location: check.GetLocation(), Message: fmt.Sprintf("test %s fails: expected %s, and got %s", test.GetName(), check.GetExpected(), check.GetActual())}
+				return &gatev1.Problem{
+					Location: check.GetLocation(),
+					Message:  fmt.Sprintf("test %s fails: expected %s, and got %s", test.GetName(), check.GetExpected(), check.GetActual()),
+				}
 			}
 		}
 	}

@@ -39,9 +39,11 @@ func modelsOf(serving *registryv1.Serving) (names []string) {
 func toVersion(v store.Version) *registryv1.Version {
 	serving := servingOf(v)
 	return &registryv1.Version{
-		Project: v.Project, Name: v.Name, Number: v.Number, State: registryv1.VersionState(v.State), Verdict: gatev1.Verdict(v.Verdict),
-		Reason: v.Reason, GateId: v.GateID, BundleDigest: serving.GetBundleDigest(), Models: modelsOf(serving),
-		Warnings: v.Warnings, Drift: v.Drift, Sandbox: v.Sandbox, CreatedBy: v.CreatedBy, CreatedAt: timestamppb.New(v.CreatedAt),
+		Project: v.Project, Name: v.Name, Number: v.Number, State: registryv1.VersionState(v.State),
+		Verdict: gatev1.Verdict(v.Verdict),
+		Reason:  v.Reason, GateId: v.GateID, BundleDigest: serving.GetBundleDigest(), Models: modelsOf(serving),
+		Warnings: v.Warnings, Drift: v.Drift, Sandbox: v.Sandbox, CreatedBy: v.CreatedBy,
+		CreatedAt: timestamppb.New(v.CreatedAt),
 	}
 }
 
@@ -65,7 +67,14 @@ type agentViewer struct {
 }
 
 func (a *agentViewer) view(ctx context.Context, row store.Agent) *registryv1.Agent {
-	agent := &registryv1.Agent{Project: row.Project, Name: row.Name, Team: row.Team, LiveVersion: row.LiveVersion, Drift: row.Drift, Refusal: row.Refusal}
+	agent := &registryv1.Agent{
+		Project:     row.Project,
+		Name:        row.Name,
+		Team:        row.Team,
+		LiveVersion: row.LiveVersion,
+		Drift:       row.Drift,
+		Refusal:     row.Refusal,
+	}
 	if latest, err := a.store.GetVersion(ctx, row.Project, row.Name, 0); err == nil {
 		agent.Latest = toVersion(latest)
 	} else if !errors.Is(err, pgx.ErrNoRows) {
@@ -97,13 +106,25 @@ func differing(a, b map[string]string) []string {
 }
 
 // ListAgents lists those within the token's scope.
-func (r *Registry) ListAgents(ctx context.Context, request *registryv1.ListAgentsRequest) (*registryv1.ListAgentsResponse, error) {
+func (r *Registry) ListAgents(
+	ctx context.Context,
+	request *registryv1.ListAgentsRequest,
+) (*registryv1.ListAgentsResponse, error) {
 	project, team, err := narrow(access.From(ctx), request.GetProject(), request.GetTeam())
 	if err != nil {
 		return nil, err
 	}
 	afterName, afterProject, _ := strings.Cut(request.GetPageToken(), "@")
-	rows, err := r.store.ListAgents(ctx, store.ListAgentsParams{Project: project, Team: team, AfterProject: afterProject, AfterName: afterName, PageSize: pageSize(request) + 1})
+	rows, err := r.store.ListAgents(
+		ctx,
+		store.ListAgentsParams{
+			Project:      project,
+			Team:         team,
+			AfterProject: afterProject,
+			AfterName:    afterName,
+			PageSize:     pageSize(request) + 1,
+		},
+	)
 	viewer, response := &agentViewer{r, map[string]*bundlerv1.Library{}, err}, &registryv1.ListAgentsResponse{}
 	response.Agents, response.NextPageToken = page(request, rows, func(row store.Agent) (*registryv1.Agent, string) {
 		return viewer.view(ctx, row), row.Name + "@" + row.Project
@@ -112,7 +133,10 @@ func (r *Registry) ListAgents(ctx context.Context, request *registryv1.ListAgent
 }
 
 // ListVersions has the newest first.
-func (r *Registry) ListVersions(ctx context.Context, request *registryv1.ListVersionsRequest) (*registryv1.ListVersionsResponse, error) {
+func (r *Registry) ListVersions(
+	ctx context.Context,
+	request *registryv1.ListVersionsRequest,
+) (*registryv1.ListVersionsResponse, error) {
 	agent, err := findAgent(ctx, r.store.Queries, access.From(ctx), request.GetProject(), request.GetName())
 	if err != nil {
 		return nil, err
@@ -121,15 +145,25 @@ func (r *Registry) ListVersions(ctx context.Context, request *registryv1.ListVer
 	if err != nil {
 		return nil, err
 	}
-	rows, err := r.store.ListVersions(ctx, store.ListVersionsParams{Project: agent.Project, Name: agent.Name, Before: int32(before), PageSize: pageSize(request) + 1})
+	rows, err := r.store.ListVersions(
+		ctx,
+		store.ListVersionsParams{Project: agent.Project, Name: agent.Name, Before: int32(before), PageSize: pageSize(request) + 1},
+	)
 	viewer := &agentViewer{r, map[string]*bundlerv1.Library{}, err}
 	response := &registryv1.ListVersionsResponse{Agent: viewer.view(ctx, agent)}
-	response.Versions, response.NextPageToken = page(request, rows, func(v store.Version) (*registryv1.Version, string) { return toVersion(v), place(int64(v.Number)) })
+	response.Versions, response.NextPageToken = page(
+		request,
+		rows,
+		func(v store.Version) (*registryv1.Version, string) { return toVersion(v), place(int64(v.Number)) },
+	)
 	return response, viewer.err
 }
 
 // GetVersion describes one version.
-func (r *Registry) GetVersion(ctx context.Context, request *registryv1.GetVersionRequest) (*registryv1.GetVersionResponse, error) {
+func (r *Registry) GetVersion(
+	ctx context.Context,
+	request *registryv1.GetVersionRequest,
+) (*registryv1.GetVersionResponse, error) {
 	agent, err := findAgent(ctx, r.store.Queries, access.From(ctx), request.GetProject(), request.GetName())
 	if err != nil {
 		return nil, err

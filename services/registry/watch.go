@@ -84,7 +84,11 @@ func (r *Registry) sendOutcome(ctx context.Context, id string, send func(*regist
 				}
 				part, size = &registryv1.WatchGateResponse{}, len(row.Result)
 			}
-			placed := &registryv1.PlacedAttempt{Lane: places[row.Number].Lane, Scenario: places[row.Number].Scenario, Attempt: &gatev1.Attempt{}}
+			placed := &registryv1.PlacedAttempt{
+				Lane:     places[row.Number].Lane,
+				Scenario: places[row.Number].Scenario,
+				Attempt:  &gatev1.Attempt{},
+			}
 			if err := proto.Unmarshal(row.Result, placed.GetAttempt()); err != nil {
 				return err
 			}
@@ -95,7 +99,10 @@ func (r *Registry) sendOutcome(ctx context.Context, id string, send func(*regist
 }
 
 // GetAttempt returns an attempt's result, if it has one.
-func (r *Registry) GetAttempt(ctx context.Context, request *registryv1.GetAttemptRequest) (*registryv1.GetAttemptResponse, error) {
+func (r *Registry) GetAttempt(
+	ctx context.Context,
+	request *registryv1.GetAttemptRequest,
+) (*registryv1.GetAttemptResponse, error) {
 	isRunning, err := r.store.IsRunning(ctx, request.GetGateId())
 	if !isRunning || err != nil {
 		return &registryv1.GetAttemptResponse{Over: true}, err

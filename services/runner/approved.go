@@ -27,7 +27,8 @@ func (r *Runner) onCallDue(ctx context.Context, event *gatev1.CallDue, _ bus.Del
 			return err
 		}
 		call := response.GetCalls()[0].GetCall()
-		if call.GetState() != registryv1.CallState_CALL_STATE_APPROVED && call.GetState() != registryv1.CallState_CALL_STATE_EXECUTING {
+		if call.GetState() != registryv1.CallState_CALL_STATE_APPROVED &&
+			call.GetState() != registryv1.CallState_CALL_STATE_EXECUTING {
 			return nil
 		}
 		opened, err := r.Records.OpenRun(ctx, &registryv1.OpenRunRequest{RunId: call.GetRunId()})
@@ -51,7 +52,13 @@ func (s *session) carryOut(ctx context.Context, id string) error {
 		return err
 	}
 	call, run := stored.GetCall(), s.Conversation.Run
-	step := &gatev1.CallStep{CallId: id, Tool: call.GetTool(), Arguments: stored.GetArgumentsJson(), Policy: call.GetPolicy(), ApprovalRequested: true}
+	step := &gatev1.CallStep{
+		CallId:            id,
+		Tool:              call.GetTool(),
+		Arguments:         stored.GetArgumentsJson(),
+		Policy:            call.GetPolicy(),
+		ApprovalRequested: true,
+	}
 	refusal := ""
 	switch {
 	case s.run.GetSandbox() != s.version.database.sandbox:

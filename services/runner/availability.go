@@ -40,7 +40,10 @@ func (r *Runner) toolAvailable(v *version, name string) bool {
 // agentAvailable counts the agent's tools too: without one of them, it is not the agent that was tested.
 func (r *Runner) agentAvailable(v *version, agent *bundle.Agent) bool {
 	return !slices.ContainsFunc(agent.Tools, func(name string) bool { return !r.toolAvailable(v, name) }) &&
-		slices.ContainsFunc(agent.Models, func(m bundle.Model) bool { return slices.Contains(v.models(agent.Name), m.Name) && r.modelAnswers(m) })
+		slices.ContainsFunc(
+			agent.Models,
+			func(m bundle.Model) bool { return slices.Contains(v.models(agent.Name), m.Name) && r.modelAnswers(m) },
+		)
 }
 
 // modelAnswers also wants the weights that are pinned, if any are.

@@ -40,7 +40,13 @@ func (c *client) proxy(ctx context.Context, tool *upstream.Tool, arguments strin
 	defer cancel()
 	defer context.AfterFunc(c.stream.Context(), cancel)()
 	c.passed, err = tool.Call(ctx, arguments, func(progress, total float64, message string) {
-		_ = c.stream.Send(&runnerv1.CallToolResponse{Event: &runnerv1.CallToolResponse_Progress{Progress: &runnerv1.ToolProgress{Progress: progress, Total: total, Message: message}}})
+		_ = c.stream.Send(
+			&runnerv1.CallToolResponse{
+				Event: &runnerv1.CallToolResponse_Progress{
+					Progress: &runnerv1.ToolProgress{Progress: progress, Total: total, Message: message},
+				},
+			},
+		)
 	})
 	return c.passed, err
 }
@@ -67,7 +73,8 @@ func (r *Runner) CallTool(request *runnerv1.CallToolRequest, stream runnerv1.Too
 		return status.Errorf(codes.NotFound, "%s offers no tool %.200q", request.GetName(), request.GetTool())
 	}
 	open := &registryv1.OpenRunRequest{
-		Token: access.From(ctx), Project: v.serving.GetProject(), Agent: request.GetName(), CallerJson: request.GetCallerJson(), IdempotencyKey: request.GetIdempotencyKey(),
+		Token: access.From(ctx), Project: v.serving.GetProject(), Agent: request.GetName(),
+		CallerJson: request.GetCallerJson(), IdempotencyKey: request.GetIdempotencyKey(),
 	}
 	if open.GetIdempotencyKey() != "" {
 		open.Message = exact.String([]string{request.GetTool(), request.GetArgumentsJson(), request.GetRunKey()})
@@ -112,7 +119,12 @@ func stamp(step *gatev1.Step) error {
 	return nil
 }
 
-func sendResult(stream runnerv1.ToolService_CallToolServer, runID string, step *gatev1.CallStep, passed *mcp.CallToolResult) error {
+func sendResult(
+	stream runnerv1.ToolService_CallToolServer,
+	runID string,
+	step *gatev1.CallStep,
+	passed *mcp.CallToolResult,
+) error {
 	told := mcpserve.ResultOf(step, passed)
 	if access.From(stream.Context()).GetRun() != nil {
 		told = mcpserve.Text(toolcall.ForModel(step)) // An external agent is told what it was in its gate.
@@ -126,8 +138,13 @@ func sendResult(stream runnerv1.ToolService_CallToolServer, runID string, step *
 // repeatCall answers an idempotency key from the stored turn.
 func repeatCall(opened *registryv1.OpenRunResponse, key string, stream runnerv1.ToolService_CallToolServer) error {
 	steps := repeatedSteps(opened)
-	if len(steps) < 2 || steps[0].GetUser() != keyNote+key || steps[1].GetCall().GetOutcome() == gatev1.Outcome_OUTCOME_UNSPECIFIED {
-		return status.Errorf(codes.FailedPrecondition, "the first request with this key got no result; see run %s before you call again under a new key", opened.GetRun().GetId())
+	if len(steps) < 2 || steps[0].GetUser() != keyNote+key ||
+		steps[1].GetCall().GetOutcome() == gatev1.Outcome_OUTCOME_UNSPECIFIED {
+		return status.Errorf(
+			codes.FailedPrecondition,
+			"the first request with this key got no result; see run %s before you call again under a new key",
+			opened.GetRun().GetId(),
+		)
 	}
 	return sendResult(stream, opened.GetRun().GetId(), steps[1].GetCall(), nil)
 }

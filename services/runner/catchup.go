@@ -23,7 +23,8 @@ const (
 
 func unfinished(step *gatev1.CallStep) bool {
 	outcome := step.GetOutcome()
-	return outcome == gatev1.Outcome_OUTCOME_UNSPECIFIED || outcome == gatev1.Outcome_OUTCOME_PENDING || outcome == gatev1.Outcome_OUTCOME_UNKNOWN
+	return outcome == gatev1.Outcome_OUTCOME_UNSPECIFIED || outcome == gatev1.Outcome_OUTCOME_PENDING ||
+		outcome == gatev1.Outcome_OUTCOME_UNKNOWN
 }
 
 // catchUp brings a run up to date with what became of its calls, and mends a turn that was cut off,
@@ -47,7 +48,8 @@ func (s *session) catchUp(ctx context.Context) error {
 		if unfinished(step) {
 			apply(step, records[step.GetCallId()])
 			if seen[step.GetCallId()] && step.GetOutcome() == gatev1.Outcome_OUTCOME_OK {
-				step.Outcome, step.Result = gatev1.Outcome_OUTCOME_REFUSED, "This repeated an earlier request, which has been carried out once."
+				step.Outcome, step.Result = gatev1.Outcome_OUTCOME_REFUSED,
+					"This repeated an earlier request, which has been carried out once."
 			}
 		}
 		seen[step.GetCallId()] = true
@@ -65,7 +67,8 @@ func (s *session) calls(ctx context.Context, ids []string) (map[string]*registry
 	records := map[string]*registryv1.StoredCall{}
 	for _, stored := range response.GetCalls() {
 		call := stored.GetCall()
-		if records[call.GetId()] = stored; call.GetState() == registryv1.CallState_CALL_STATE_EXECUTING && call.GetRunId() == s.run.GetId() {
+		if records[call.GetId()] = stored; call.GetState() == registryv1.CallState_CALL_STATE_EXECUTING &&
+			call.GetRunId() == s.run.GetId() {
 			if recovered, err := s.recover(ctx, stored, call.GetExpiresAt() != nil); err == nil {
 				records[call.GetId()] = recovered
 			}
@@ -91,7 +94,8 @@ func apply(step *gatev1.CallStep, stored *registryv1.StoredCall) {
 	case registryv1.CallState_CALL_STATE_DENIED:
 		step.Outcome, step.Result = gatev1.Outcome_OUTCOME_REFUSED, toolcall.RefusedMessage
 	case registryv1.CallState_CALL_STATE_EXPIRED:
-		step.Outcome, step.Result = gatev1.Outcome_OUTCOME_REFUSED, "Nobody approved this call in time. It was not carried out."
+		step.Outcome, step.Result = gatev1.Outcome_OUTCOME_REFUSED,
+			"Nobody approved this call in time. It was not carried out."
 	default:
 		step.Outcome, step.Result = gatev1.Outcome_OUTCOME_ERROR, notMade
 	}
@@ -109,8 +113,15 @@ func (s *session) answerCalls(steps []*gatev1.CallStep) []*gatev1.CallStep {
 		messages = append(messages, message)
 		for _, call := range message.GetCalls() {
 			if n == len(steps) {
-				step := &gatev1.CallStep{Number: int32(n + 1), Tool: call.GetTool(), Arguments: call.GetArguments(), Outcome: gatev1.Outcome_OUTCOME_ERROR, Result: notMade}
-				steps, s.Trace = append(steps, step), append(s.Trace, &gatev1.Step{Turn: s.Turn, Kind: &gatev1.Step_Call{Call: step}})
+				step := &gatev1.CallStep{
+					Number:    int32(n + 1),
+					Tool:      call.GetTool(),
+					Arguments: call.GetArguments(),
+					Outcome:   gatev1.Outcome_OUTCOME_ERROR,
+					Result:    notMade,
+				}
+				steps, s.Trace = append(steps, step),
+					append(s.Trace, &gatev1.Step{Turn: s.Turn, Kind: &gatev1.Step_Call{Call: step}})
 			}
 			messages, n = append(messages, agent.Answer(call, steps[n])), n+1
 		}
@@ -136,9 +147,11 @@ func (s *session) recover(ctx context.Context, stored *registryv1.StoredCall, ap
 	case fate == toolcall.Aborted && approved:
 		next.Call.State, next.Result = registryv1.CallState_CALL_STATE_APPROVED, ""
 	case fate == toolcall.Aborted:
-		next.Call.State, next.Result = registryv1.CallState_CALL_STATE_FAILED, "The call was cut off before it took effect. Nothing was changed."
+		next.Call.State, next.Result = registryv1.CallState_CALL_STATE_FAILED,
+			"The call was cut off before it took effect. Nothing was changed."
 	default:
-		next.Call.State, next.Result = registryv1.CallState_CALL_STATE_UNKNOWN, "The call was cut off, and whether it took effect cannot be told."
+		next.Call.State, next.Result = registryv1.CallState_CALL_STATE_UNKNOWN,
+			"The call was cut off, and whether it took effect cannot be told."
 	}
 	if next.Transaction = ""; fate != toolcall.Committed {
 		next.Call.Result = next.GetResult()

@@ -34,8 +34,9 @@ func (r *Runner) Chat(request *runnerv1.ChatRequest, stream runnerv1.ChatService
 		return status.Errorf(codes.InvalidArgument, "the message is longer than the limit of %d KiB", longestMessage>>10)
 	}
 	opened, err := r.Records.OpenRun(context.WithoutCancel(stream.Context()), &registryv1.OpenRunRequest{
-		Token: token, RunId: request.GetRunId(), Project: request.GetProject(), Agent: request.GetAgent(), CallerJson: request.GetCallerJson(),
-		Simulated: request.GetSimulated(), IdempotencyKey: request.GetIdempotencyKey(), Message: request.GetMessage(),
+		Token: token, RunId: request.GetRunId(), Project: request.GetProject(), Agent: request.GetAgent(),
+		CallerJson: request.GetCallerJson(),
+		Simulated:  request.GetSimulated(), IdempotencyKey: request.GetIdempotencyKey(), Message: request.GetMessage(),
 	})
 	if err != nil {
 		return err
@@ -82,7 +83,11 @@ func failure(runID string, err error) error {
 }
 
 func started(run *registryv1.Run, dummy bool) *runnerv1.ChatResponse {
-	return &runnerv1.ChatResponse{Event: &runnerv1.ChatResponse_Started{Started: &runnerv1.Started{RunId: run.GetId(), Version: run.GetVersion(), Sandbox: run.GetSandbox(), Dummy: dummy}}}
+	return &runnerv1.ChatResponse{
+		Event: &runnerv1.ChatResponse_Started{
+			Started: &runnerv1.Started{RunId: run.GetId(), Version: run.GetVersion(), Sandbox: run.GetSandbox(), Dummy: dummy},
+		},
+	}
 }
 
 func eventOf(step *gatev1.Step) *runnerv1.ChatResponse {
@@ -124,14 +129,22 @@ func summary(runID string, trace []*gatev1.Step, turn int32) *runnerv1.Done {
 }
 
 func repeatedSteps(opened *registryv1.OpenRunResponse) []*gatev1.Step {
-	return slices.DeleteFunc(slices.Clone(opened.GetState().GetTrace()), func(step *gatev1.Step) bool { return step.GetTurn() != opened.GetRepeatedTurn() })
+	return slices.DeleteFunc(
+		slices.Clone(opened.GetState().GetTrace()),
+		func(step *gatev1.Step) bool { return step.GetTurn() != opened.GetRepeatedTurn() },
+	)
 }
 
 // repeat answers an idempotency key from the stored turn.
 func repeat(opened *registryv1.OpenRunResponse, message string, stream runnerv1.ChatService_ChatServer) error {
 	run, turn, steps := opened.GetRun(), opened.GetRepeatedTurn(), repeatedSteps(opened)
-	if len(steps) == 0 || steps[0].GetUser() != message || steps[len(steps)-1].GetModel() == nil || steps[len(steps)-1].GetModel().GetError() != "" {
-		return status.Errorf(codes.FailedPrecondition, "the first request with this key got no reply; go on with run %s under a new key, so that the agent knows what it has done", run.GetId())
+	if len(steps) == 0 || steps[0].GetUser() != message || steps[len(steps)-1].GetModel() == nil ||
+		steps[len(steps)-1].GetModel().GetError() != "" {
+		return status.Errorf(
+			codes.FailedPrecondition,
+			"the first request with this key got no reply; go on with run %s under a new key, so that the agent knows what it has done",
+			run.GetId(),
+		)
 	}
 	err := stream.Send(started(run, modelname.IsDummy(steps[len(steps)-1].GetModel().GetModel())))
 	for _, step := range steps {
@@ -139,5 +152,10 @@ func repeat(opened *registryv1.OpenRunResponse, message string, stream runnerv1.
 			err = errors.Join(err, stream.Send(event))
 		}
 	}
-	return errors.Join(err, stream.Send(&runnerv1.ChatResponse{Event: &runnerv1.ChatResponse_Done{Done: summary(run.GetId(), opened.GetState().GetTrace(), turn)}}))
+	return errors.Join(
+		err,
+		stream.Send(
+			&runnerv1.ChatResponse{Event: &runnerv1.ChatResponse_Done{Done: summary(run.GetId(), opened.GetState().GetTrace(), turn)}},
+		),
+	)
 }

@@ -71,6 +71,10 @@ func (r *Runner) missing(project string, variables []bundle.Variable) (names []s
 }
 
 func notGranted(project string, names ...string) error {
-	return fmt.Errorf("it needs %s, which the server lacks or does not grant to the project; set that where the server runs, and start it with --grant %s=%s",
-		strings.Join(names, " and "), project, strings.Join(names, ","))
+	return fmt.Errorf(
+		"it needs %s, which the server lacks or does not grant to the project; set that where the server runs, and start it with --grant %s=%s",
+		strings.Join(names, " and "),
+		project,
+		strings.Join(names, ","),
+	)
 }

@@ -30,7 +30,8 @@ func (c *Containers) planModels(ctx context.Context, p *plan) {
 // changedModels leaves out a model that cannot be asked.
 func (c *Containers) changedModels(ctx context.Context, pins map[string]string) (changed []string) {
 	for _, model := range slices.Sorted(maps.Keys(pins)) {
-		if now, err := c.Router.Probe(ctx, &modelv1.ProbeRequest{Model: model}); err == nil && now.GetDigest() != pins[model] {
+		if now, err := c.Router.Probe(ctx, &modelv1.ProbeRequest{Model: model}); err == nil &&
+			now.GetDigest() != pins[model] {
 			changed = append(changed, "model digest "+model)
 		}
 	}

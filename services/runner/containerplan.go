@@ -25,8 +25,10 @@ import (
 
 // containerSettings are Shipyard's own variables that a container gets, if they are granted by name.
 var containerSettings = []string{
-	"SHIPYARD_CALLER", "SHIPYARD_MCP_SPEAKS_FOR_CALLERS", "SHIPYARD_STATUS_PAGE", "SHIPYARD_PROBE_INTERVAL", "SHIPYARD_RUN_WINDOW", "SHIPYARD_MCP_SESSION_IDLE", "SHIPYARD_LOG",
-	"SHIPYARD_BUDGET_USD", "SHIPYARD_MODEL_TIMEOUT", "SHIPYARD_MODEL_CONCURRENCY", "SHIPYARD_MODEL_RPM", "SHIPYARD_MODEL_TPM",
+	"SHIPYARD_CALLER", "SHIPYARD_MCP_SPEAKS_FOR_CALLERS", "SHIPYARD_STATUS_PAGE", "SHIPYARD_PROBE_INTERVAL",
+	"SHIPYARD_RUN_WINDOW", "SHIPYARD_MCP_SESSION_IDLE", "SHIPYARD_LOG",
+	"SHIPYARD_BUDGET_USD", "SHIPYARD_MODEL_TIMEOUT", "SHIPYARD_MODEL_CONCURRENCY", "SHIPYARD_MODEL_RPM",
+	"SHIPYARD_MODEL_TPM",
 }
 
 // A plan is what a person is shown, and what carries it out.
@@ -54,7 +56,11 @@ func (c *Containers) plan(ctx context.Context, request *runnerv1.StartRequest) (
 		return nil, err
 	}
 	if b.Server.Transport == "stdio" {
-		return nil, status.Errorf(codes.InvalidArgument, "%s speaks only stdio, so its client starts it; see: shipyard connect %[1]s", berth.GetName())
+		return nil, status.Errorf(
+			codes.InvalidArgument,
+			"%s speaks only stdio, so its client starts it; see: shipyard connect %[1]s",
+			berth.GetName(),
+		)
 	}
 	stream, err := c.Images.Build(ctx, &bundlerv1.BuildRequest{Project: berth.GetProject(), Files: request.GetFiles()})
 	var built *bundlerv1.BuildResponse
@@ -70,7 +76,13 @@ func (c *Containers) plan(ctx context.Context, request *runnerv1.StartRequest) (
 		Image: fmt.Sprintf("%s-%.12s", built.GetImage().GetReference(), strings.TrimPrefix(digest, "sha256:")),
 		Env:   map[string]string{"SHIPYARD_TRUSTED_KEY": request.GetTrustedKey(), tokenHashVariable: options.GetTokenSha256()},
 	}}
-	p.RunPlan = &registryv1.RunPlan{Project: p.spec.Project, Name: p.spec.Server, BundleDigest: digest, Image: p.spec.Image, Url: container.URL(fmt.Sprint(p.spec.Port))}
+	p.RunPlan = &registryv1.RunPlan{
+		Project:      p.spec.Project,
+		Name:         p.spec.Server,
+		BundleDigest: digest,
+		Image:        p.spec.Image,
+		Url:          container.URL(fmt.Sprint(p.spec.Port)),
+	}
 	info, err := c.planEngine(ctx, p, berth.GetTarget(), built.GetImage().GetArchitecture())
 	if err != nil {
 		return nil, err
@@ -83,19 +95,34 @@ func (c *Containers) plan(ctx context.Context, request *runnerv1.StartRequest) (
 	return p, nil
 }
 
-func (c *Containers) planEngine(ctx context.Context, p *plan, target *bundlerv1.DockerTarget, architecture string) (info container.Info, err error) {
+func (c *Containers) planEngine(
+	ctx context.Context,
+	p *plan,
+	target *bundlerv1.DockerTarget,
+	architecture string,
+) (info container.Info, err error) {
 	if p.Target, info = c.ping(ctx, target); !p.GetTarget().GetAnswers() {
 		p.block("the engine of target %s does not answer: %s", target.GetName(), p.GetTarget().GetDetail())
 		return info, nil
 	}
 	if p.engine = p.engine.Named(info); info.Architecture != architecture {
-		p.block("the engine is on %s, and the binary is for %s; build one with CGO_ENABLED=0 GOOS=linux GOARCH=%[1]s, and name it in SHIPYARD_LINUX_BINARY", info.Architecture, architecture)
+		p.block(
+			"the engine is on %s, and the binary is for %s; build one with CGO_ENABLED=0 GOOS=linux GOARCH=%[1]s, and name it in SHIPYARD_LINUX_BINARY",
+			info.Architecture,
+			architecture,
+		)
 	}
 	if strings.HasPrefix(p.engine.Address(), "tcp://") && os.Getenv("DOCKER_TLS_VERIFY") == "" {
-		p.note("the variables' values travel to %s unencrypted; set DOCKER_TLS_VERIFY and DOCKER_CERT_PATH, or use ssh://", p.engine.Address())
+		p.note(
+			"the variables' values travel to %s unencrypted; set DOCKER_TLS_VERIFY and DOCKER_CERT_PATH, or use ssh://",
+			p.engine.Address(),
+		)
 	}
 	if p.engine.Elsewhere() {
-		p.note("the port is on the loopback of the engine's machine; from another, use a tunnel such as: ssh -L %d:127.0.0.1:%[1]d HOST", p.spec.Port)
+		p.note(
+			"the port is on the loopback of the engine's machine; from another, use a tunnel such as: ssh -L %d:127.0.0.1:%[1]d HOST",
+			p.spec.Port,
+		)
 	}
 	found, err := p.engine.List(ctx, p.spec.Project, p.spec.Server)
 	if len(found) > 0 {
@@ -133,7 +160,12 @@ func (c *Containers) planVariables(p *plan) {
 		}
 	}
 	if missing := p.GetMissingVariables(); len(missing) > 0 {
-		p.block("it needs %s; set that, and on a server also start up with --grant %s=%s", strings.Join(missing, " and "), p.spec.Project, strings.Join(missing, ","))
+		p.block(
+			"it needs %s; set that, and on a server also start up with --grant %s=%s",
+			strings.Join(missing, " and "),
+			p.spec.Project,
+			strings.Join(missing, ","),
+		)
 	}
 }
 
@@ -189,7 +221,11 @@ func (p *plan) planNetwork(info container.Info, network string) {
 	case p.spec.RewriteLoopback && strings.Contains(info.OperatingSystem, "Docker Desktop"):
 		p.note("loopback is rewritten to %s, for: %s", container.HostName, local)
 	case p.spec.RewriteLoopback:
-		p.note("loopback is rewritten to %s, the engine's machine, for: %s. A service that listens only on loopback there cannot be reached from a bridge network; "+
-			"have it listen on the bridge's address too, or choose the host network", container.HostName, local)
+		p.note(
+			"loopback is rewritten to %s, the engine's machine, for: %s. A service that listens only on loopback there cannot be reached from a bridge network; "+
+				"have it listen on the bridge's address too, or choose the host network",
+			container.HostName,
+			local,
+		)
 	}
 }

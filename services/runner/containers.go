@@ -44,7 +44,12 @@ func (c *Containers) lock(berth *runnerv1.Berth) (unlock func()) {
 func (c *Containers) ping(ctx context.Context, target *bundlerv1.DockerTarget) (*registryv1.Target, container.Info) {
 	engine := c.engine(target)
 	info, err := engine.Info(ctx)
-	answer := &registryv1.Target{Name: target.GetName(), Address: engine.Address(), Answers: err == nil, Detail: fmt.Sprintf("Docker %s on %s", info.ServerVersion, info.Architecture)}
+	answer := &registryv1.Target{
+		Name:    target.GetName(),
+		Address: engine.Address(),
+		Answers: err == nil,
+		Detail:  fmt.Sprintf("Docker %s on %s", info.ServerVersion, info.Architecture),
+	}
 	if err != nil {
 		answer.Detail = err.Error()
 	}

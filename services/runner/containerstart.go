@@ -41,7 +41,8 @@ func (c *Containers) Start(ctx context.Context, request *runnerv1.StartRequest) 
 	if token := c.Grants.Lookup(berth.GetProject(), "SHIPYARD_MCP_TOKEN"); request.GetAutoRun() && token != "" {
 		sum := sha256.Sum256([]byte(strings.TrimSpace(token)))
 		p.spec.Env[tokenHashVariable], response.TookToken = hex.EncodeToString(sum[:]), false
-	} else if last := p.last; request.GetAutoRun() && last != nil && last.Config.Labels[bundle.LabelDigest] == p.GetBundleDigest() {
+	} else if last := p.last; request.GetAutoRun() && last != nil &&
+		last.Config.Labels[bundle.LabelDigest] == p.GetBundleDigest() {
 		// A new container would lock out every client that has the token.
 		if now := p.engine.Describe(ctx, last); now.GetState() == container.Running && now.GetUrl() == p.GetUrl() {
 			response.Result.Container, response.TookToken = now, false
@@ -49,7 +50,8 @@ func (c *Containers) Start(ctx context.Context, request *runnerv1.StartRequest) 
 		}
 	}
 	if err := c.load(ctx, p.engine, &bundlerv1.BuildRequest{
-		Project: berth.GetProject(), Files: request.GetFiles(), Reference: p.GetImage(), Output: bundlerv1.ImageOutput_IMAGE_OUTPUT_ARCHIVE,
+		Project: berth.GetProject(), Files: request.GetFiles(), Reference: p.GetImage(),
+		Output: bundlerv1.ImageOutput_IMAGE_OUTPUT_ARCHIVE,
 	}); err != nil {
 		return nil, err
 	}

@@ -23,13 +23,16 @@ type database struct {
 	sandbox bool
 }
 
-var noDatabase = &database{Pool: livedb.New(func(context.Context) (string, error) { return "", errors.New("the project has no database") })}
+var noDatabase = &database{
+	Pool: livedb.New(func(context.Context) (string, error) { return "", errors.New("the project has no database") }),
+}
 
 // database resolves a version's live URL with the project's grants. With none, it is a sandbox,
 // unless the project has no database to make one of.
 func (r *Runner) database(v *version) (*database, error) {
 	serving, live, project := v.serving, v.bundle.Database.Live, v.serving.GetProject()
-	if live == "" && serving.GetDatabase() != nil && len(serving.GetDatabase().GetFiles()) == 0 && !v.dummy() && !v.bundle.NeedsDatabase() {
+	if live == "" && serving.GetDatabase() != nil && len(serving.GetDatabase().GetFiles()) == 0 && !v.dummy() &&
+		!v.bundle.NeedsDatabase() {
 		return noDatabase, nil
 	}
 	if missing := r.missing(project, bundle.VariablesIn(live)); len(missing) > 0 {
@@ -42,7 +45,9 @@ func (r *Runner) database(v *version) (*database, error) {
 	key, locate := url, func(context.Context) (string, error) { return url, nil }
 	if url == "" {
 		if serving.GetDatabase() == nil {
-			return nil, errors.New("it names no live database, and the server has no schema to make a sandbox from; in the project's folder, run: shipyard push")
+			return nil, errors.New(
+				"it names no live database, and the server has no schema to make a sandbox from; in the project's folder, run: shipyard push",
+			)
 		}
 		request := &twinv1.SandboxRequest{Project: project, Database: serving.GetDatabase()}
 		encoded, err := blobs.Encode(request)

@@ -83,7 +83,8 @@ func (s *session) Conclude(ctx context.Context, step *gatev1.CallStep) {
 		state, transaction = registryv1.CallState_CALL_STATE_DONE, open.GetTransaction()
 	case outcome == gatev1.Outcome_OUTCOME_BLOCKED && step.GetApprovalRequested():
 		blockedBy = step.GetPolicy()
-	case outcome == gatev1.Outcome_OUTCOME_BROKEN && step.GetApprovalRequested() && (s.unreachable || s.upstreamDown || status.Code(s.Conversation.Run.Cause) != codes.Unknown):
+	case outcome == gatev1.Outcome_OUTCOME_BROKEN && step.GetApprovalRequested() &&
+		(s.unreachable || s.upstreamDown || status.Code(s.Conversation.Run.Cause) != codes.Unknown):
 		// An outage does not use an approval up.
 		state = registryv1.CallState_CALL_STATE_APPROVED
 	}

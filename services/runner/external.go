@@ -18,8 +18,13 @@ func (v *version) admit(token *registryv1.Token) error {
 	case agent == nil && grant == nil:
 		return nil
 	case grant == nil:
-		return status.Errorf(codes.PermissionDenied, "%s is an external agent; open a run with POST /v1/agents/%[1]s/runs, and use that run's token", agent.Name)
-	case agent == nil || agent.Name != grant.GetAgent() || agent.External.CodeDigest != grant.GetCodeDigest() || modelname.IsDummy(agent.Models[0].Name):
+		return status.Errorf(
+			codes.PermissionDenied,
+			"%s is an external agent; open a run with POST /v1/agents/%[1]s/runs, and use that run's token",
+			agent.Name,
+		)
+	case agent == nil || agent.Name != grant.GetAgent() || agent.External.CodeDigest != grant.GetCodeDigest() ||
+		modelname.IsDummy(agent.Models[0].Name):
 		return status.Error(codes.PermissionDenied, "the run was opened for another agent, or for code that is no longer live")
 	}
 	return nil
@@ -39,7 +44,10 @@ func (r *Runner) externalTools(v *version, agent *bundle.Agent) (tools []*runner
 		if err != nil {
 			return nil, status.Errorf(codes.FailedPrecondition, "tool %s: %v", name, err)
 		}
-		tools = append(tools, &runnerv1.OfferedTool{Name: definition.Name, DefinitionJson: exact.String(definition), Available: r.toolAvailable(v, name)})
+		tools = append(
+			tools,
+			&runnerv1.OfferedTool{Name: definition.Name, DefinitionJson: exact.String(definition), Available: r.toolAvailable(v, name)},
+		)
 	}
 	return tools, nil
 }

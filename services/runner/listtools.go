@@ -38,7 +38,8 @@ func (r *Runner) ListTools(ctx context.Context, request *runnerv1.ListToolsReque
 		return nil, err
 	}
 	response := &runnerv1.ListToolsResponse{
-		Project: v.serving.GetProject(), Version: v.serving.GetVersion(), Description: v.bundle.Server.Description, Sandbox: v.database.sandbox, Server: v.serving.GetServer(),
+		Project: v.serving.GetProject(), Version: v.serving.GetVersion(), Description: v.bundle.Server.Description,
+		Sandbox: v.database.sandbox, Server: v.serving.GetServer(),
 	}
 	if agent := v.bundle.ExternalAgent(); agent != nil {
 		response.Tools, err = r.externalTools(v, agent)

@@ -67,12 +67,18 @@ func (r *Runner) onVersionPromoted(ctx context.Context, event *gatev1.VersionPro
 }
 
 // ResetSandbox puts the seed's rows back.
-func (r *Runner) ResetSandbox(ctx context.Context, request *runnerv1.ResetSandboxRequest) (*runnerv1.ResetSandboxResponse, error) {
+func (r *Runner) ResetSandbox(
+	ctx context.Context,
+	request *runnerv1.ResetSandboxRequest,
+) (*runnerv1.ResetSandboxResponse, error) {
 	v, err := r.open(ctx, request.GetServing())
 	if err != nil {
 		return nil, err
 	}
 	defer v.database.CloseIdle()
-	_, err = r.Twins.Sandbox(ctx, &twinv1.SandboxRequest{Project: v.serving.GetProject(), Database: v.serving.GetDatabase(), Reset_: true})
+	_, err = r.Twins.Sandbox(
+		ctx,
+		&twinv1.SandboxRequest{Project: v.serving.GetProject(), Database: v.serving.GetDatabase(), Reset_: true},
+	)
 	return &runnerv1.ResetSandboxResponse{}, err
 }

@@ -45,7 +45,10 @@ type session struct {
 
 // hold runs work while it keeps a run held. The work goes on if the client goes away, because a call
 // that is cut off costs far more than an answer that nobody reads.
-func (r *Runner) hold(opened *registryv1.OpenRunResponse, work func(context.Context, *session) (outcome string, err error)) error {
+func (r *Runner) hold(
+	opened *registryv1.OpenRunResponse,
+	work func(context.Context, *session) (outcome string, err error),
+) error {
 	ctx, cancel := context.WithTimeout(r.life, longestHold)
 	defer cancel()
 	s := &session{Runner: r, run: opened.GetRun(), holder: opened.GetHolder()}
@@ -68,7 +71,12 @@ func (r *Runner) hold(opened *registryv1.OpenRunResponse, work func(context.Cont
 
 func (s *session) renew(ctx context.Context, lose func()) {
 	for ctx.Err() == nil {
-		if _, err := s.Records.SaveRun(ctx, &registryv1.SaveRunRequest{RunId: s.run.GetId(), Holder: s.holder}); status.Code(err) == codes.Aborted {
+		if _, err := s.Records.SaveRun(
+			ctx,
+			&registryv1.SaveRunRequest{RunId: s.run.GetId(), Holder: s.holder},
+		); status.Code(
+			err,
+		) == codes.Aborted {
 			lose()
 		}
 		select {
@@ -83,8 +91,19 @@ func (s *session) restore(ctx context.Context, opened *registryv1.OpenRunRespons
 		return err
 	}
 	state := opened.GetState()
-	s.Conversation = agent.Conversation{Router: s.Config.Router, Messages: state.GetMessages(), Trace: state.GetTrace(), Turn: s.run.GetTurns()}
-	s.Conversation.Run = &toolcall.Run{Toolbox: s.toolbox, Env: s, Router: s.Config.Router, Tools: s.directTools(), Caller: exact.Object(s.run.GetCallerJson())}
+	s.Conversation = agent.Conversation{
+		Router:   s.Config.Router,
+		Messages: state.GetMessages(),
+		Trace:    state.GetTrace(),
+		Turn:     s.run.GetTurns(),
+	}
+	s.Conversation.Run = &toolcall.Run{
+		Toolbox: s.toolbox,
+		Env:     s,
+		Router:  s.Config.Router,
+		Tools:   s.directTools(),
+		Caller:  exact.Object(s.run.GetCallerJson()),
+	}
 	start := time.Now().Add(-s.RunWindow).UnixMilli()
 	s.earlier = slices.DeleteFunc(state.GetEarlier(), func(step *gatev1.Step) bool { return step.GetUnixMillis() < start })
 	if s.agentName = state.GetAgent(); s.agentName != "" {
@@ -105,7 +124,11 @@ func (s *session) speakAs(name string) error {
 	case s.Agent == nil:
 		return status.Errorf(codes.InvalidArgument, "%s has no agent %.100q", s.run.GetAgent(), name)
 	case s.Agent.External != nil:
-		return status.Errorf(codes.FailedPrecondition, "%s is an external agent, so Shipyard cannot chat as it; talk to its own application", name)
+		return status.Errorf(
+			codes.FailedPrecondition,
+			"%s is an external agent, so Shipyard cannot chat as it; talk to its own application",
+			name,
+		)
 	case len(s.Trace) > 0 && s.agentName != name:
 		return status.Errorf(codes.InvalidArgument, "run %s is not a conversation with %s", s.run.GetId(), name)
 	}
@@ -116,7 +139,13 @@ func (s *session) speakAs(name string) error {
 func (s *session) mask() *mask.Mask { return mask.For(s.bundle, s.Trace, nil) }
 
 func (s *session) fill(request *registryv1.SaveRunRequest) {
-	request.State, request.MaskedTrace = &registryv1.RunState{Messages: s.Messages, Trace: s.Trace, Agent: s.agentName, Earlier: s.earlier}, s.mask().Trace(s.Trace)
+	request.State, request.MaskedTrace = &registryv1.RunState{
+		Messages: s.Messages,
+		Trace:    s.Trace,
+		Agent:    s.agentName,
+		Earlier:  s.earlier,
+	}, s.mask().
+		Trace(s.Trace)
 }
 
 // save stores the run as it stands, with the record of a call if there is one.
@@ -141,12 +170,31 @@ func (s *session) record(step *gatev1.CallStep, state registryv1.CallState, tran
 	m.LearnCall(step)
 	m.Learn(result)
 	return &registryv1.StoredCall{
-		Call:          &registryv1.Call{Id: s.CallID(step), Tool: step.GetTool(), Policy: step.GetPolicy(), State: state, ArgumentsJson: m.Text(step.GetArguments()), Result: m.Text(result)},
-		ArgumentsJson: step.GetArguments(), Result: result, Transaction: transaction, Serving: s.serving, Sensitive: step.GetSensitive(),
+		Call: &registryv1.Call{
+			Id:            s.CallID(step),
+			Tool:          step.GetTool(),
+			Policy:        step.GetPolicy(),
+			State:         state,
+			ArgumentsJson: m.Text(step.GetArguments()),
+			Result:        m.Text(result),
+		},
+		ArgumentsJson: step.GetArguments(),
+		Result:        result,
+		Transaction:   transaction,
+		Serving:       s.serving,
+		Sensitive:     step.GetSensitive(),
 	}
 }
 
 func (s *session) move(ctx context.Context, from, to *registryv1.StoredCall, blockedBy string) error {
-	_, err := s.Records.MoveCall(ctx, &registryv1.MoveCallRequest{From: from.GetCall().GetState(), FromTransaction: from.GetTransaction(), To: to, BlockedBy: blockedBy})
+	_, err := s.Records.MoveCall(
+		ctx,
+		&registryv1.MoveCallRequest{
+			From:            from.GetCall().GetState(),
+			FromTransaction: from.GetTransaction(),
+			To:              to,
+			BlockedBy:       blockedBy,
+		},
+	)
 	return forModel(err)
 }

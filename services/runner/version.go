@@ -43,8 +43,13 @@ func (r *Runner) open(ctx context.Context, serving *registryv1.Serving) (*versio
 	v.database, err = r.database(v)
 	// A server's agents count too. This comes before a missing grant, which would not be enough.
 	for _, agent := range l.bundle.Agents {
-		if modelname.IsDummy(agent.Models[0].Name) && (err == nil && !v.database.sandbox || err != nil && l.bundle.Database.Live != "") {
-			return nil, status.Errorf(codes.FailedPrecondition, "it was gated with %s, and a dummy's verdict is good for a sandbox only; name a real model, or leave out database.live", agent.Models[0].Name)
+		if modelname.IsDummy(agent.Models[0].Name) &&
+			(err == nil && !v.database.sandbox || err != nil && l.bundle.Database.Live != "") {
+			return nil, status.Errorf(
+				codes.FailedPrecondition,
+				"it was gated with %s, and a dummy's verdict is good for a sandbox only; name a real model, or leave out database.live",
+				agent.Models[0].Name,
+			)
 		}
 	}
 	if err != nil {

@@ -57,13 +57,20 @@ type rowReader struct {
 
 // WrittenRows finds the rows that still carry the calls' transaction ids, and those that they refer to.
 func (r *Runner) WrittenRows(ctx context.Context, request *runnerv1.WrittenRowsRequest) (*runnerv1.WrittenRowsResponse, error) {
-	reader := &rowReader{WrittenRowsResponse: &runnerv1.WrittenRowsResponse{Wrote: len(request.GetCalls()) > 0}, seen: map[string]*runnerv1.WrittenRow{}, calls: request.GetCalls()}
+	reader := &rowReader{
+		WrittenRowsResponse: &runnerv1.WrittenRowsResponse{Wrote: len(request.GetCalls()) > 0},
+		seen:                map[string]*runnerv1.WrittenRow{},
+		calls:               request.GetCalls(),
+	}
 	for _, call := range request.GetCalls() {
 		before := len(reader.GetRows())
 		if err := r.readWritten(ctx, reader, call, exact.Object(request.GetCallerJson())); err != nil {
 			reader.Missing += fmt.Sprintf("The rows of %s could not be read: %v. ", call.GetCall().GetTool(), err)
 		} else if len(reader.GetRows()) == before {
-			reader.Missing += fmt.Sprintf("No row of %s was found: it deleted, reached outside, or has been overwritten. ", call.GetCall().GetTool())
+			reader.Missing += fmt.Sprintf(
+				"No row of %s was found: it deleted, reached outside, or has been overwritten. ",
+				call.GetCall().GetTool(),
+			)
 		}
 	}
 	return reader.WrittenRowsResponse, nil
@@ -86,7 +93,9 @@ func (r *Runner) readWritten(ctx context.Context, reader *rowReader, call *regis
 	defer conn.Close() // That ends the transaction and its settings.
 	reader.conn, reader.mask = conn, mask.For(v.bundle, nil, nil)
 	for _, each := range reader.calls {
-		reader.mask.LearnCall(&gatev1.CallStep{Arguments: each.GetArgumentsJson(), Result: each.GetResult(), Sensitive: each.GetSensitive()})
+		reader.mask.LearnCall(
+			&gatev1.CallStep{Arguments: each.GetArgumentsJson(), Result: each.GetResult(), Sensitive: each.GetSensitive()},
+		)
 	}
 	// It sees what the run's tools could, and a search by transaction has no index to use.
 	settings := map[string]string{"statement_timeout": "10s"}
@@ -122,7 +131,13 @@ func (r *rowReader) read(ctx context.Context, table, change string, where func(s
 	if err := json.Unmarshal(results[0].Rows[0][0], &shape); err != nil {
 		return err
 	}
-	if results, err = r.conn.Run(ctx, pgtext.SQL(fmt.Sprintf("select to_jsonb(t) from %s t where %s limit %d", shape.SQL, where(shape.SQL), mostWrittenRows), argument)); err != nil {
+	if results, err = r.conn.Run(
+		ctx,
+		pgtext.SQL(
+			fmt.Sprintf("select to_jsonb(t) from %s t where %s limit %d", shape.SQL, where(shape.SQL), mostWrittenRows),
+			argument,
+		),
+	); err != nil {
 		return err
 	}
 	for _, row := range results[0].Rows {
@@ -135,7 +150,13 @@ func (r *rowReader) read(ctx context.Context, table, change string, where func(s
 		kept := maps.Clone(values)
 		maps.DeleteFunc(kept, func(column string, _ any) bool { return slices.Contains(shape.Generated, column) })
 		r.mask.LearnRow(table, values)
-		r.seen[table+text] = &runnerv1.WrittenRow{Table: table, Change: change, Json: r.mask.Text(exact.String(kept)), Key: shape.Key, Defaulted: shape.Defaulted}
+		r.seen[table+text] = &runnerv1.WrittenRow{
+			Table:     table,
+			Change:    change,
+			Json:      r.mask.Text(exact.String(kept)),
+			Key:       shape.Key,
+			Defaulted: shape.Defaulted,
+		}
 		r.Rows = append(r.Rows, r.seen[table+text])
 		if err := r.readParents(ctx, shape, values); err != nil {
 			return err
@@ -153,7 +174,10 @@ func (r *rowReader) readParents(ctx context.Context, shape tableShape, values ma
 		if err := r.read(ctx, parent.Table, "", func(sqlName string) string {
 			var tests []string
 			for _, column := range slices.Sorted(maps.Keys(key)) {
-				tests = append(tests, fmt.Sprintf("t.%s = (jsonb_populate_record(null::%s, $1)).%[1]s", pgx.Identifier{column}.Sanitize(), sqlName))
+				tests = append(
+					tests,
+					fmt.Sprintf("t.%s = (jsonb_populate_record(null::%s, $1)).%[1]s", pgx.Identifier{column}.Sanitize(), sqlName),
+				)
 			}
 			return strings.Join(tests, " and ")
 		}, exact.String(key)); err != nil {

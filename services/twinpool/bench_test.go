@@ -19,7 +19,10 @@ create table credits (id serial primary key, account int not null references acc
 create table notes (id serial primary key, account int not null references accounts, body text);
 insert into accounts select n, 'Member ' || n, 100 from generate_series(1, 20) n;`
 
-var cycleSeed = []string{"insert into accounts values (21, 'New member', 40)", "insert into credits (account, amount) values (21, 5)"}
+var cycleSeed = []string{
+	"insert into accounts values (21, 'New member', 40)",
+	"insert into credits (account, amount) values (21, 5)",
+}
 
 const cycleChanges = 3
 
@@ -30,7 +33,8 @@ func threeCalls(b *testing.B, conn *pgtext.Conn) {
 		{pgtext.SQL("insert into notes (account, body) values ($1, $2)", "21", "Credited.")},
 	} {
 		_, err := conn.Run(b.Context(), slices.Concat([]pgtext.Statement{
-			pgtext.SQL("begin isolation level serializable"), pgtext.SQL("select set_config('shipyard.call', $1, true)", strconv.Itoa(i+1)),
+			pgtext.SQL("begin isolation level serializable"),
+			pgtext.SQL("select set_config('shipyard.call', $1, true)", strconv.Itoa(i+1)),
 		}, steps, []pgtext.Statement{pgtext.SQL("commit")})...)
 		check(b, err)
 	}
@@ -113,7 +117,12 @@ func BenchmarkTwinCycle(b *testing.B) {
 			b.ReportMetric(clone*1000, "clone-ms")
 			b.ReportMetric(clone/median(twin), "times-as-fast")
 			if clone/median(twin) < target {
-				b.Errorf("a twin cycle takes %.2f ms and a clone's %.2f ms, want it %d times as fast", median(twin)*1000, clone*1000, target)
+				b.Errorf(
+					"a twin cycle takes %.2f ms and a clone's %.2f ms, want it %d times as fast",
+					median(twin)*1000,
+					clone*1000,
+					target,
+				)
 			}
 		})
 	}

@@ -57,7 +57,12 @@ func TestDiffs(t *testing.T) {
 		diff := h.diff()
 		equal(t, "the rows that are listed", len(diff.GetChanges()), 10_001)
 		equal(t, "the first", describe(diff.GetChanges()[:1]), "accounts (1,100.00)>(1,102.00) [1 2]")
-		equal(t, "the rest", fmt.Sprint(len(diff.GetOmitted()), diff.GetOmitted()[0].GetWrites(), diff.GetOmitted()[0].GetLike().GetColumns()), "1 100000 [balance]")
+		equal(
+			t,
+			"the rest",
+			fmt.Sprint(len(diff.GetOmitted()), diff.GetOmitted()[0].GetWrites(), diff.GetOmitted()[0].GetLike().GetColumns()),
+			"1 100000 [balance]",
+		)
 		equal(t, "the start", h.query(true, "select 1"), "there is too much to undo")
 		h.release()
 		r.wantCleanBank(t, database)
@@ -74,7 +79,12 @@ func TestDiffs(t *testing.T) {
 	t.Run("a setup that fails names its statement", func(t *testing.T) {
 		h := r.lease(t, database, t.Name(), "insert into credits (account) values (1)", "insert into accounts values (1, 0)")
 		equal(t, "the statement", h.Opened.GetSetupFailure().GetStatement(), 1)
-		equal(t, "the message names the key", strings.Contains(h.Opened.GetSetupFailure().GetMessage(), "Key (id)=(1) already exists"), true)
+		equal(
+			t,
+			"the message names the key",
+			strings.Contains(h.Opened.GetSetupFailure().GetMessage(), "Key (id)=(1) already exists"),
+			true,
+		)
 		h.release()
 		r.wantCleanBank(t, database)
 	})

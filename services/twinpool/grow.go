@@ -76,7 +76,8 @@ func (s *stock) patience(began, added mark) time.Duration {
 	}
 	// Slots that spend over a tenth of their time in resets wait for a processor, which more slots would
 	// only slow. They spend far less while their holders wait for a model.
-	saturated := slots >= slotsPerProcessor*runtime.GOMAXPROCS(0) && 10*(s.resetting-since.resetting) > time.Duration(slots)*time.Since(since.at)
+	saturated := slots >= slotsPerProcessor*runtime.GOMAXPROCS(0) &&
+		10*(s.resetting-since.resetting) > time.Duration(slots)*time.Since(since.at)
 	if saturated || slots >= s.pool.cfg.MaxTwins {
 		return openCost
 	}
@@ -114,7 +115,13 @@ func (s *stock) newSlot(name string) *slot {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.open++
-	return &slot{name: name, tables: s.tables, timeZone: s.template.Loaded.Settings[loader.TimeZone], durable: s.pool.cfg.KeepAbandoned, written: map[string]bool{}}
+	return &slot{
+		name:     name,
+		tables:   s.tables,
+		timeZone: s.template.Loaded.Settings[loader.TimeZone],
+		durable:  s.pool.cfg.KeepAbandoned,
+		written:  map[string]bool{},
+	}
 }
 
 func (s *stock) openSlot(name string) (*slot, error) {

@@ -96,7 +96,15 @@ func TestAnAbandonedTwinGoesToItsKey(t *testing.T) {
 	t.Run("and a keeper that only lost its connection gets a new one", func(t *testing.T) {
 		h := harm(t, r, database, t.Name())
 		defer h.release()
-		equal(t, "ended", r.ask(t, "select bool_and(pg_terminate_backend(pid)) from pg_stat_activity where usename ~ '_keeper$' and datname = '"+h.slot()+"'"), "t")
+		equal(
+			t,
+			"ended",
+			r.ask(
+				t,
+				"select bool_and(pg_terminate_backend(pid)) from pg_stat_activity where usename ~ '_keeper$' and datname = '"+h.slot()+"'",
+			),
+			"t",
+		)
 		h.wantChanges(theHarm)
 	})
 }

@@ -51,7 +51,12 @@ func (s *slot) inspectOnce(ctx context.Context, request *twinv1.Inspect) (*twinv
 		if err != nil {
 			unavailable = err.Error()
 		}
-		prelude = slices.Concat([]pgtext.Statement{pgtext.SQL("begin")}, undo, s.inTimeZone(), []pgtext.Statement{pgtext.SQL("set transaction read only"), journal.Read(s.start)})
+		prelude = slices.Concat(
+			[]pgtext.Statement{pgtext.SQL("begin")},
+			undo,
+			s.inTimeZone(),
+			[]pgtext.Statement{pgtext.SQL("set transaction read only"), journal.Read(s.start)},
+		)
 	}
 	forgotten := false
 	// A query that fails aborts its transaction, so those after it get a new one.
@@ -106,7 +111,9 @@ func (s *slot) holdersEntries(ctx context.Context) (entries []journal.Entry, err
 
 func (s *slot) wrap(result pgtext.Result) *twinv1.QueryResult {
 	if result.Cut {
-		return &twinv1.QueryResult{Error: fmt.Sprintf("it returned %d rows, more than the limit of %d MiB", result.Count, maxQueryBytes>>20)}
+		return &twinv1.QueryResult{
+			Error: fmt.Sprintf("it returned %d rows, more than the limit of %d MiB", result.Count, maxQueryBytes>>20),
+		}
 	}
 	if s.timeZone != "" {
 		spellInUTC(result)

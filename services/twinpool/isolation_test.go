@@ -20,10 +20,18 @@ func TestNothingLeaksBetweenLeases(t *testing.T) {
 	first.release()
 
 	t.Run("the session", func(t *testing.T) {
-		h := r.lease(t, database, t.Name(), "create temp table accounts (n int)", "select pg_advisory_lock(2), set_config('search_path', 'x', false)")
+		h := r.lease(
+			t,
+			database,
+			t.Name(),
+			"create temp table accounts (n int)",
+			"select pg_advisory_lock(2), set_config('search_path', 'x', false)",
+		)
 		equal(t, "the accounts after such a setup", h.query(false, "select count(*) from accounts"), "2")
-		h.call(`select nextval('credits_id_seq'), pg_advisory_lock(1); create temp table accounts (n int); listen news; prepare mine as select 1;
-			declare kept cursor with hold for select 1; set timezone = 'Asia/Tokyo'; set app.tenant = 7; set search_path = x; set role clerk`)
+		h.call(
+			`select nextval('credits_id_seq'), pg_advisory_lock(1); create temp table accounts (n int); listen news; prepare mine as select 1;
+			declare kept cursor with hold for select 1; set timezone = 'Asia/Tokyo'; set app.tenant = 7; set search_path = x; set role clerk`,
+		)
 		h.call("reset role; begin; delete from public.accounts where id = 2")
 		h.release()
 		next := r.lease(t, database, "next")
@@ -57,7 +65,8 @@ func TestATwinsRoleIsConfined(t *testing.T) {
 	database := r.database(t, bank)
 
 	t.Run("to its database", func(t *testing.T) {
-		h, sibling, stranger := r.lease(t, database, "a"), r.lease(t, database, "b"), r.lease(t, r.database(t, "create table other ();"), "c")
+		h, sibling, stranger := r.lease(t, database, "a"), r.lease(t, database, "b"),
+			r.lease(t, r.database(t, "create table other ();"), "c")
 		names := strings.Split(r.ask(t, "select datname from pg_database"), ";")
 		equal(t, "the databases: Postgres's three, two templates and three twins", len(names), 8)
 		for _, name := range names {
@@ -79,8 +88,10 @@ func TestATwinsRoleIsConfined(t *testing.T) {
 		defer h.release()
 		h.call("delete from accounts where id = 2")
 		for _, sql := range []string{
-			"table shipyard.journal", "delete from shipyard.journal", "update shipyard.hold set start = 99", "delete from shipyard.canary",
-			"drop schema shipyard cascade", "drop function shipyard.record cascade", "alter event trigger shipyard_commands disable",
+			"table shipyard.journal", "delete from shipyard.journal", "update shipyard.hold set start = 99",
+			"delete from shipyard.canary",
+			"drop schema shipyard cascade", "drop function shipyard.record cascade",
+			"alter event trigger shipyard_commands disable",
 			"set session_replication_role = replica", "update pg_trigger set tgenabled = 'D'", "select lo_from_bytea(0, 'x')",
 			`create or replace trigger "!shipyard_rows" after insert on accounts for each row when (false) execute function shipyard.record()`,
 			"select pg_terminate_backend(pid) from pg_stat_activity where datname = current_database() and usename ~ '_keeper$'",
@@ -93,13 +104,15 @@ func TestATwinsRoleIsConfined(t *testing.T) {
 	})
 	for _, sql := range []string{
 		"alter table accounts disable trigger user", `alter table accounts enable replica trigger "!shipyard_rows"`,
-		`drop trigger "!shipyard_rows" on accounts`, `alter trigger "!shipyard_rows" on accounts rename to later`, "alter table accounts rename to renamed; alter table renamed rename to accounts",
+		`drop trigger "!shipyard_rows" on accounts`, `alter trigger "!shipyard_rows" on accounts rename to later`,
+		"alter table accounts rename to renamed; alter table renamed rename to accounts",
 		`create or replace trigger "!shipyard_rows" after update on accounts for each row execute function suppress_redundant_updates_trigger()`,
 	} {
 		t.Run("no write hides behind "+sql, func(t *testing.T) {
 			h := r.lease(t, database, t.Name())
 			h.call(sql + "; update accounts set balance = 0 where id = 1")
-			if changes := describe(h.diff().GetChanges()); !strings.Contains(changes, "accounts (1,100.00)>(") || !strings.Contains(changes, ">(1,0.00) [1]") {
+			if changes := describe(h.diff().GetChanges()); !strings.Contains(changes, "accounts (1,100.00)>(") ||
+				!strings.Contains(changes, ">(1,0.00) [1]") {
 				t.Errorf("the diff lacks the update:\n%s", changes)
 			}
 			h.release()

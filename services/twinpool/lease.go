@@ -33,7 +33,10 @@ func (p *Pool) Lease(stream twinv1.TwinPoolService_LeaseServer) error {
 		return status.Error(codes.InvalidArgument, "a lease begins with an open request that has a key")
 	}
 	if wanted := first.GetOpen().GetTwins(); wanted != "" && wanted != p.ID() {
-		return status.Error(codes.FailedPrecondition, "the Postgres that held this gate's twins is gone, and with it what was done on them")
+		return status.Error(
+			codes.FailedPrecondition,
+			"the Postgres that held this gate's twins is gone, and with it what was done on them",
+		)
 	}
 	ctx, oust := context.WithCancelCause(stream.Context())
 	defer oust(nil)

@@ -27,12 +27,24 @@ type write struct {
 func on(sql string, tables ...string) write { return write{sql, tables} }
 
 var writes = []write{
-	on(`insert into accounts (id, name, mail, balance) values (#a, #s, 'm#b', #b) on conflict (id) do update set name = excluded.name`, "accounts"),
-	on(`update accounts set mood = (enum_range(null::mood))[#b], tags = array[#s, null, ''], doc = json_build_object('k',  #s), facts = to_jsonb(#s::text),
-		photo = convert_to(#s, 'UTF8') || '\x00ff', home = row(#s, #b), code = 'é#b' where id = #a`, "accounts"),
-	on(`update accounts set ratio = (array[0.1::float8 + 0.2, 'NaN', '-0', '1e300', '-Infinity'])[#b], price = #b / 3.0, cash = #b * 1000.5,
-		seen = '2024-03-01 01:02:03.456789+05:30', wait = '-1 year 2 days -00:00:0#b', stay = daterange('2024-02-01', date '2024-02-01' + #b) where id >= #a`, "accounts"),
-	on(`update accounts set name = repeat(#s, 3000) || (select string_agg(md5(n::text), '') from generate_series(1, 150) n) where id = #a`, "accounts"),
+	on(
+		`insert into accounts (id, name, mail, balance) values (#a, #s, 'm#b', #b) on conflict (id) do update set name = excluded.name`,
+		"accounts",
+	),
+	on(
+		`update accounts set mood = (enum_range(null::mood))[#b], tags = array[#s, null, ''], doc = json_build_object('k',  #s), facts = to_jsonb(#s::text),
+		photo = convert_to(#s, 'UTF8') || '\x00ff', home = row(#s, #b), code = 'é#b' where id = #a`,
+		"accounts",
+	),
+	on(
+		`update accounts set ratio = (array[0.1::float8 + 0.2, 'NaN', '-0', '1e300', '-Infinity'])[#b], price = #b / 3.0, cash = #b * 1000.5,
+		seen = '2024-03-01 01:02:03.456789+05:30', wait = '-1 year 2 days -00:00:0#b', stay = daterange('2024-02-01', date '2024-02-01' + #b) where id >= #a`,
+		"accounts",
+	),
+	on(
+		`update accounts set name = repeat(#s, 3000) || (select string_agg(md5(n::text), '') from generate_series(1, 150) n) where id = #a`,
+		"accounts",
+	),
 	on(`update accounts set balance = balance - #b * 4, mail = upper(mail) where id <= #a`, "accounts"),
 	on(`update accounts set id = #b where id = #a`, "accounts", notes, "pairs"),
 	on(`delete from accounts where id = #a`, "accounts", notes, "pairs"),
@@ -41,7 +53,10 @@ var writes = []write{
 	on(`update "Crm"."Notes, ""old""" set t = #s where "Id" = #a`, notes),
 	on(`insert into pairs values (#a, #s, #b + 3)`, "pairs"),
 	on(`update pairs set n = 4 - n`, "pairs"),
-	on(`merge into pairs p using (values (#a), (#b + 10)) v (a) on p.a = v.a when matched then delete when not matched then insert values (v.a, 'x')`, "pairs"),
+	on(
+		`merge into pairs p using (values (#a), (#b + 10)) v (a) on p.a = v.a when matched then delete when not matched then insert values (v.a, 'x')`,
+		"pairs",
+	),
 	on(`insert into heap select #a, 'same' from generate_series(1, #b)`, "heap"),
 	on(`update heap set n = #b where ctid in (select ctid from heap where n = #a limit 2)`, "heap"),
 	on(`update heap set n = 3 - n`, "heap"),
@@ -73,9 +88,14 @@ var writes = []write{
 	on(`update ledger set amount = #b where id <= #a`, "ledger", "audit"),
 	on(`delete from ledger where id = #a`, "ledger", "audit"),
 	on(`insert into inbox values (#a)`, "inbox", "heap"),
-	on(`do $$ begin set local role clerk; set local app.tenant = #a; update secrets set note = #s; insert into secrets values (#a, 'new'); reset role; end $$`, "secrets"),
-	on(`select set_config('datestyle', 'German', true), set_config('timezone', 'Asia/Kathmandu', true), set_config('intervalstyle', 'sql_standard', true),
-		set_config('extra_float_digits', '-5', true), set_config('bytea_output', 'escape', true)`),
+	on(
+		`do $$ begin set local role clerk; set local app.tenant = #a; update secrets set note = #s; insert into secrets values (#a, 'new'); reset role; end $$`,
+		"secrets",
+	),
+	on(
+		`select set_config('datestyle', 'German', true), set_config('timezone', 'Asia/Kathmandu', true), set_config('intervalstyle', 'sql_standard', true),
+		set_config('extra_float_digits', '-5', true), set_config('bytea_output', 'escape', true)`,
+	),
 }
 
 var texts = []string{"''", "'x'", "'NULL'", "' a, (b) '", `'"q" \ \\ ''s'''`, "'{1,2}'", "'two\nlines\t'", "'naïve 😀'", "null"}
@@ -132,10 +152,15 @@ func newCamera(t tester, conn *pgtext.Conn, catalog *twinv1.Catalog) *camera {
 		if table.GetName() == "events" {
 			from = " from "
 		}
-		c.tables, c.queries = append(c.tables, table.GetName()), append(c.queries, pgtext.SQL("select "+strings.Join(columns, ", ")+from+table.GetSqlName()))
+		c.tables, c.queries = append(c.tables, table.GetName()),
+			append(c.queries, pgtext.SQL("select "+strings.Join(columns, ", ")+from+table.GetSqlName()))
 	}
-	c.sequences = value(t, conn, `select string_agg(format('select %L, last_value, is_called from %1$s', seqrelid::regclass), ' union all ')
-		from pg_sequence where seqrelid::regclass::text !~ '^shipyard'`)
+	c.sequences = value(
+		t,
+		conn,
+		`select string_agg(format('select %L, last_value, is_called from %1$s', seqrelid::regclass), ' union all ')
+		from pg_sequence where seqrelid::regclass::text !~ '^shipyard'`,
+	)
 	return c
 }
 
@@ -231,7 +256,8 @@ func checkDiff(t *rapid.T, diff *twinv1.Diff, want state, steps []step) {
 			}
 		}
 		kinds := map[[2]bool]twinv1.ChangeKind{
-			{false, true}: twinv1.ChangeKind_CHANGE_KIND_INSERTED, {true, true}: twinv1.ChangeKind_CHANGE_KIND_UPDATED, {true, false}: twinv1.ChangeKind_CHANGE_KIND_DELETED,
+			{false, true}: twinv1.ChangeKind_CHANGE_KIND_INSERTED, {true, true}: twinv1.ChangeKind_CHANGE_KIND_UPDATED,
+			{true, false}: twinv1.ChangeKind_CHANGE_KIND_DELETED,
 		}
 		equal(t, "the kind", change.GetKind(), kinds[[2]bool{change.GetBefore() != nil, change.GetAfter() != nil}])
 	}
@@ -246,7 +272,11 @@ func checkDiff(t *rapid.T, diff *twinv1.Diff, want state, steps []step) {
 func featureSchema(t tester, r *rig) string {
 	schema, err := os.ReadFile("testdata/features.sql")
 	check(t, err)
-	return strings.ReplaceAll(string(schema), ":virtual", r.ask(t, "select case when current_setting('server_version_num')::int >= 180000 then 'virtual' else 'stored' end"))
+	return strings.ReplaceAll(
+		string(schema),
+		":virtual",
+		r.ask(t, "select case when current_setting('server_version_num')::int >= 180000 then 'virtual' else 'stored' end"),
+	)
 }
 
 func TestRandomWritesAreDiffedAndUndoneExactly(t *testing.T) {
@@ -264,7 +294,9 @@ func TestRandomWritesAreDiffedAndUndoneExactly(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		// A few kinds of write at a time, so that they meet on the same rows.
 		around := int(rapid.Uint32().Draw(t, "around") * 2654435761 % uint32(len(writes)))
-		from := append(slices.Concat(writes, writes)[around:around+6], rapid.SliceOfN(rapid.SampledFrom(writes), 2, 2).Draw(t, "others")...)
+		from := append(
+			slices.Concat(writes, writes)[around:around+6],
+			rapid.SliceOfN(rapid.SampledFrom(writes), 2, 2).Draw(t, "others")...)
 		var setup []string
 		for range rapid.IntRange(0, 2).Draw(t, "setup") {
 			setup = append(setup, drawWrite(t, from).sql)
@@ -314,5 +346,10 @@ func TestRandomWritesAreDiffedAndUndoneExactly(t *testing.T) {
 		equal(t, "the next twin's URL", h.Opened.GetUrl(), first.Opened.GetUrl())
 		cam.want(t, "after a reset", templateRows, templateSequences)
 	})
-	equal(t, "the tables that some run changed", fmt.Sprint(slices.Sorted(maps.Keys(changed))), fmt.Sprint(slices.Sorted(slices.Values(append(cam.tables, "audit_id_seq", "tickets")))))
+	equal(
+		t,
+		"the tables that some run changed",
+		fmt.Sprint(slices.Sorted(maps.Keys(changed))),
+		fmt.Sprint(slices.Sorted(slices.Values(append(cam.tables, "audit_id_seq", "tickets")))),
+	)
 }

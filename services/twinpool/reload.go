@@ -35,7 +35,8 @@ func (p *Pool) useFresh(ctx context.Context, open *twinv1.Open) (_ *templateEntr
 		return nil, err
 	}
 	template := first.stock.template
-	if clock := template.Loaded.Clock; !clock.ReadsDate && !clock.ReadsTime || len(clock.Stamps) > 0 && open.GetIgnoresStamps() || twins.IsCheck(open.GetKey()) {
+	if clock := template.Loaded.Clock; !clock.ReadsDate && !clock.ReadsTime ||
+		len(clock.Stamps) > 0 && open.GetIgnoresStamps() || twins.IsCheck(open.GetKey()) {
 		return first, nil
 	}
 	defer p.done(first)

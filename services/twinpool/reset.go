@@ -22,13 +22,19 @@ var (
 // restore opens a transaction in which the entries are taken back, the sequences
 // are the template's, and the further statements have run. The last of them selects the entries, the
 // undo's included. The caller commits only if there is no error, so a slot with an empty journal is clean.
-func (s *slot) restore(ctx context.Context, entries []journal.Entry, further ...pgtext.Statement) ([]pgtext.Result, []journal.Entry, error) {
+func (s *slot) restore(
+	ctx context.Context,
+	entries []journal.Entry,
+	further ...pgtext.Statement,
+) ([]pgtext.Result, []journal.Entry, error) {
 	s.seen = nil
 	undo, err := s.tables.Undo(entries)
 	if err != nil {
 		return nil, nil, err
 	}
-	results, err := s.undoer.Run(ctx, slices.Concat([]pgtext.Statement{pgtext.SQL("begin"), standing}, undo, journal.RestoreSequences(), further)...)
+	results, err := s.undoer.Run(
+		ctx,
+		slices.Concat([]pgtext.Statement{pgtext.SQL("begin"), standing}, undo, journal.RestoreSequences(), further)...)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -54,7 +60,10 @@ func (s *slot) rewind(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	results, _, err := s.restore(ctx, entries, slices.Concat([]pgtext.Statement{journal.MoveStart()}, s.sequences, []pgtext.Statement{journal.Read(s.start)})...)
+	results, _, err := s.restore(
+		ctx,
+		entries,
+		slices.Concat([]pgtext.Statement{journal.MoveStart()}, s.sequences, []pgtext.Statement{journal.Read(s.start)})...)
 	if err != nil {
 		return err
 	}

@@ -113,8 +113,12 @@ func (r *rig) restart(t tester) {
 	listener, server := bufconn.Listen(1<<20), grpc.NewServer(grpc.WaitForHandlers(true))
 	twinv1.RegisterTwinPoolServiceServer(server, pool)
 	go func() { _ = server.Serve(listener) }()
-	conn, err := grpc.NewClient("passthrough:///pool", grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy(),
-		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return listener.DialContext(ctx) }))
+	conn, err := grpc.NewClient(
+		"passthrough:///pool",
+		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithNoProxy(),
+		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return listener.DialContext(ctx) }),
+	)
 	check(t, err)
 	client := twins.NewClient(twinv1.NewTwinPoolServiceClient(conn), r.cfg.MaxTwins)
 	r.Client, r.pool, r.kill = client, pool, sync.OnceFunc(func() {
@@ -281,9 +285,14 @@ func (r *rig) wantCleanBank(t tester, database *twinv1.Database) {
 	t.Helper()
 	next := r.lease(t, database, rand.Text())
 	defer next.release()
-	equal(t, "the next twin", value(t, next.conn(), `select (select string_agg(a::text, '' order by id) from accounts a), (table totals),
+	equal(
+		t,
+		"the next twin",
+		value(t, next.conn(), `select (select string_agg(a::text, '' order by id) from accounts a), (table totals),
 		(select count(*) from credits), (select count(*) from pg_class where relnamespace = 'public'::regnamespace),
-		(select tableowner ~ '_owner$' from pg_tables where tablename = 'accounts')`), "(1,100.00)(2,50.00),150.00,0,6,t")
+		(select tableowner ~ '_owner$' from pg_tables where tablename = 'accounts')`),
+		"(1,100.00)(2,50.00),150.00,0,6,t",
+	)
 	next.call("insert into credits (account, amount) values (1, 5)")
 	next.wantChanges("credits ()>(1,1,5.00) [1]")
 }

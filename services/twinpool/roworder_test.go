@@ -109,7 +109,8 @@ func TestNoResultDependsOnWhereRowsAreStored(t *testing.T) {
 		h.release()
 	}
 	for _, sql := range []string{
-		"select * from jobs order by priority desc, id limit $1", "select * from jobs where id = $1 limit 1", "update jobs set owner = 'x'",
+		"select * from jobs order by priority desc, id limit $1", "select * from jobs where id = $1 limit 1",
+		"update jobs set owner = 'x'",
 		"select * from jobs j join tags t on t.job = j.id order by j.id, t.name limit 5", "select sum(priority) from jobs",
 	} {
 		equal(t, "SQL that leaves no tie", schema.Statement(sql), sql)

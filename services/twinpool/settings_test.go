@@ -33,12 +33,22 @@ func TestTheProjectsSettingsHoldEverywhere(t *testing.T) {
 			database.SessionRole, database.Collation = tc.settings.GetSessionRole(), tc.settings.GetCollation()
 			database.TimeZone, database.SearchPath = tc.settings.GetTimeZone(), tc.settings.GetSearchPath()
 			for range 2 {
-				h := r.lease(t, database, name, "insert into shop.orders values (1, (timestamptz '2026-01-01 03:00+00')::date::timestamp at time zone 'UTC')")
+				h := r.lease(
+					t,
+					database,
+					name,
+					"insert into shop.orders values (1, (timestamptz '2026-01-01 03:00+00')::date::timestamp at time zone 'UTC')",
+				)
 				h.call("insert into shop.orders values (2, '2026-06-01 12:00+00')")
 				equal(t, "for a tool", value(t, h.conn(), read), tc.want)
 				equal(t, "for an assertion", h.query(false, read), tc.want)
 				equal(t, "at the start", h.query(true, read), tc.want)
-				equal(t, "the setup's row, spelt as in a diff", h.query(false, "select at from shop.orders where id = 1"), tc.want[:10]+" 00:00:00+00")
+				equal(
+					t,
+					"the setup's row, spelt as in a diff",
+					h.query(false, "select at from shop.orders where id = 1"),
+					tc.want[:10]+" 00:00:00+00",
+				)
 				h.wantChanges("shop.orders ()>(2,2026-06-01 12:00:00+00) [1]")
 				slot := h.slot()
 				check(t, h.Rewind(t.Context()))

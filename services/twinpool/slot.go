@@ -80,7 +80,12 @@ func (s *slot) open(ctx context.Context) error {
 	if err := s.connect(ctx); err != nil {
 		return err
 	}
-	results, err := s.keeper.Run(ctx, pgtext.SQL("insert into shipyard.canary select where not exists (table shipyard.canary)"), standing, journal.RememberLogin)
+	results, err := s.keeper.Run(
+		ctx,
+		pgtext.SQL("insert into shipyard.canary select where not exists (table shipyard.canary)"),
+		standing,
+		journal.RememberLogin,
+	)
 	if err != nil {
 		return err
 	}
@@ -120,7 +125,8 @@ func (s *slot) close() {
 
 // afterSetup clears what the user's triggers may have left in the keeper's session.
 var afterSetup = []pgtext.Statement{
-	pgtext.SQL("commit"), pgtext.SQL("reset role"), pgtext.SQL("reset all"), pgtext.SQL("discard temp"), pgtext.SQL("discard sequences"),
+	pgtext.SQL("commit"), pgtext.SQL("reset role"), pgtext.SQL("reset all"), pgtext.SQL("discard temp"),
+	pgtext.SQL("discard sequences"),
 	pgtext.SQL("select pg_advisory_unlock_all()"),
 }
 
@@ -141,7 +147,8 @@ func (s *slot) setUp(ctx context.Context, open *twinv1.Open, notes [][]byte) (*t
 		batch = append(batch, journal.MovedSequences())
 	}
 	results, err := s.keeper.Run(ctx, batch...)
-	if fault, at := pgtext.QueryFault(err), len(results)-len(prelude); fault != nil && at >= 0 && at <= len(open.GetSetup()) {
+	if fault, at := pgtext.QueryFault(err), len(results)-len(prelude); fault != nil && at >= 0 &&
+		at <= len(open.GetSetup()) {
 		return &twinv1.SetupFailure{Statement: int32(at), Message: describe(fault)}, s.keeper.Rollback(ctx)
 	}
 	if err != nil {

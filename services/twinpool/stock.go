@@ -207,7 +207,8 @@ func (s *stock) adopt(name string, start int64) *slot {
 func (s *stock) wantsUndoer(slot *slot) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return slot.undoer == slot.keeper && s.open-s.parked <= mostBusy && (slot.resets == busyAfter || len(s.waiting) > busyAfter*(s.open-s.parked))
+	return slot.undoer == slot.keeper && s.open-s.parked <= mostBusy &&
+		(slot.resets == busyAfter || len(s.waiting) > busyAfter*(s.open-s.parked))
 }
 
 func (s *stock) lastUsed() time.Time {

@@ -23,7 +23,10 @@ func TestTemplatesAreCachedByContent(t *testing.T) {
 	database, edited := r.database(t, bank), r.database(t, bank+"-- edited")
 	r.wantCleanBank(t, database)
 
-	response, err := r.Prepare(t.Context(), &twinv1.PrepareRequest{Database: r.database(t, "create table a ();\ncreate tabel b ();")})
+	response, err := r.Prepare(
+		t.Context(),
+		&twinv1.PrepareRequest{Database: r.database(t, "create table a ();\ncreate tabel b ();")},
+	)
 	check(t, err)
 	equal(t, "the line that fails", response.GetFailure().GetLine(), 2)
 	equal(t, "the templates after a failed load", r.ask(t, countTemplates), "1")
@@ -53,7 +56,10 @@ func TestTheDiskBudget(t *testing.T) {
 		return template
 	}
 	stored := func(template string) bool {
-		return r.ask(t, "select (select count(*) from pg_database where datname ~ '"+template+"') + (select count(*) from pg_roles where rolname ~ '"+template+"')") != "0"
+		return r.ask(
+			t,
+			"select (select count(*) from pg_database where datname ~ '"+template+"') + (select count(*) from pg_roles where rolname ~ '"+template+"')",
+		) != "0"
 	}
 
 	held := []*holder{r.lease(t, a, "1"), r.lease(t, a, "2"), r.lease(t, a, "3")}
@@ -73,7 +79,12 @@ func TestTheDiskBudget(t *testing.T) {
 	use(a)
 	r.restart(t)
 	nameC := use(c)
-	equal(t, "the templates kept when only one fits", [3]bool{stored(nameA), stored(nameB), stored(nameC)}, [3]bool{false, false, true})
+	equal(
+		t,
+		"the templates kept when only one fits",
+		[3]bool{stored(nameA), stored(nameB), stored(nameC)},
+		[3]bool{false, false, true},
+	)
 
 	// With room for two, use counts and not the order of opening.
 	use(b)
@@ -86,7 +97,12 @@ func TestTheDiskBudget(t *testing.T) {
 	r.restart(t)
 	r.ask(t, "update shipyard_templates set used_at = now() - interval '15 days' where name = '"+nameC+"'")
 	r.prepare(t, b)
-	equal(t, "the templates kept after two weeks", [3]bool{stored(nameA), stored(nameB), stored(nameC)}, [3]bool{true, true, false})
+	equal(
+		t,
+		"the templates kept after two weeks",
+		[3]bool{stored(nameA), stored(nameB), stored(nameC)},
+		[3]bool{true, true, false},
+	)
 }
 
 func TestATemplateIsFinishedForTheNextCallerIfTheFirstGivesUp(t *testing.T) {

@@ -148,7 +148,9 @@ func (p *Pool) tidy() {
 func (p *Pool) Prepare(ctx context.Context, request *twinv1.PrepareRequest) (*twinv1.PrepareResponse, error) {
 	entry, err := p.use(ctx, request.GetDatabase())
 	if failure, ok := errors.AsType[*loader.Failure](err); ok {
-		return &twinv1.PrepareResponse{Failure: &twinv1.LoadFailure{Path: failure.Path, Line: int32(failure.Line), Message: failure.Message}}, nil
+		return &twinv1.PrepareResponse{
+			Failure: &twinv1.LoadFailure{Path: failure.Path, Line: int32(failure.Line), Message: failure.Message},
+		}, nil
 	}
 	if err != nil {
 		return nil, status.Error(codes.Unavailable, err.Error())

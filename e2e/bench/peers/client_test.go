@@ -103,7 +103,11 @@ func (c *client) ask(method, tool string, params ...string) ([]byte, error) {
 		params = append(params, `"_meta":{"io.modelcontextprotocol/protocolVersion":"`+with2026+
 			`","io.modelcontextprotocol/clientCapabilities":{},"io.modelcontextprotocol/clientInfo":`+clientInfo+`}`)
 	}
-	return c.post(method, tool, fmt.Sprintf(`{"jsonrpc":"2.0","id":%d,"method":%q,"params":{%s}}`, c.ids, method, strings.Join(params, ",")))
+	return c.post(
+		method,
+		tool,
+		fmt.Sprintf(`{"jsonrpc":"2.0","id":%d,"method":%q,"params":{%s}}`, c.ids, method, strings.Join(params, ",")),
+	)
 }
 
 // call fails unless the answer has the wanted text.

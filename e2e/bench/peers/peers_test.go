@@ -91,7 +91,12 @@ func measureCalls(b *testing.B, results *table, servers []*process, revision, to
 			must(b, err)
 			made[i] += calls
 			results.add(fmt.Sprintf("calls/s, %s, %s", tool, revision), target{lead: -2}, i, float64(calls)/took.Seconds())
-			results.add(fmt.Sprintf("µs of CPU a call, %s, %s", tool, revision), target{ofBare: 1.3}, i, (servers[i].cpuMicros()-before)/float64(calls))
+			results.add(
+				fmt.Sprintf("µs of CPU a call, %s, %s", tool, revision),
+				target{ofBare: 1.3},
+				i,
+				(servers[i].cpuMicros()-before)/float64(calls),
+			)
 			results.add("MiB resident under load", target{lead: 3}, i, servers[i].residentMiB())
 			results.add("MiB of that not mapped from files", target{}, i, servers[i].field("status", "RssAnon:", 0)/1024)
 		}

@@ -63,9 +63,15 @@ func upstream(b *testing.B) string {
 			for n := range q.Limit {
 				contacts = append(contacts, fmt.Sprintf(`{"name":"Contact %d of %s"}`, n+1, q.Account))
 			}
-			return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: "[" + strings.Join(contacts, ",") + "]"}}}, nil, nil
+			return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: "[" + strings.Join(contacts, ",") + "]"}}},
+				nil, nil
 		})
-	listener := httptest.NewServer(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return crm }, &mcp.StreamableHTTPOptions{Stateless: true, JSONResponse: true}))
+	listener := httptest.NewServer(
+		mcp.NewStreamableHTTPHandler(
+			func(*http.Request) *mcp.Server { return crm },
+			&mcp.StreamableHTTPOptions{Stateless: true, JSONResponse: true},
+		),
+	)
 	b.Cleanup(listener.Close)
 	return listener.URL
 }
@@ -91,13 +97,29 @@ func contenders(b *testing.B) []contender {
 	peer := func(program string, args ...string) func(port, auditLog string) *exec.Cmd {
 		return func(port, auditLog string) *exec.Cmd {
 			cmd := exec.Command(program, args...)
-			cmd.Env = append([]string{"PORT=" + port, "AUDIT_LOG=" + auditLog, "TOKEN=" + harness.BundleToken, "NODE_ENV=production", "FASTMCP_CHECK_FOR_UPDATES=off"}, variables...)
+			cmd.Env = append(
+				[]string{
+					"PORT=" + port,
+					"AUDIT_LOG=" + auditLog,
+					"TOKEN=" + harness.BundleToken,
+					"NODE_ENV=production",
+					"FASTMCP_CHECK_FOR_UPDATES=off",
+				},
+				variables...)
 			return cmd
 		}
 	}
 	return []contender{
 		{name: "Shipyard", command: func(port, auditLog string) *exec.Cmd {
-			cmd := harness.Command(project, "SHIPYARD_MCP_TOKEN="+harness.BundleToken, "SHIPYARD_AUDIT_LOG="+auditLog, "run-bundle", bundle, "--listen", "127.0.0.1:"+port)
+			cmd := harness.Command(
+				project,
+				"SHIPYARD_MCP_TOKEN="+harness.BundleToken,
+				"SHIPYARD_AUDIT_LOG="+auditLog,
+				"run-bundle",
+				bundle,
+				"--listen",
+				"127.0.0.1:"+port,
+			)
 			cmd.Path, cmd.Env = installed, append(cmd.Env, variables...)
 			return cmd
 		}},
@@ -121,7 +143,12 @@ func (c contender) start(b *testing.B) *process {
 	free, err := net.Listen("tcp", "127.0.0.1:0")
 	must(b, err)
 	must(b, free.Close())
-	p := &process{contender: c, b: b, url: "http://" + free.Addr().String() + "/mcp", auditLog: filepath.Join(b.TempDir(), "audit.log")}
+	p := &process{
+		contender: c,
+		b:         b,
+		url:       "http://" + free.Addr().String() + "/mcp",
+		auditLog:  filepath.Join(b.TempDir(), "audit.log"),
+	}
 	p.cmd = c.command(strconv.Itoa(free.Addr().(*net.TCPAddr).Port), p.auditLog)
 	p.cmd.Stderr = &p.log
 	began := time.Now()
@@ -131,7 +158,8 @@ func (c contender) start(b *testing.B) *process {
 	defer first.hangUp()
 	for ; ; time.Sleep(2 * time.Millisecond) {
 		list, err := first.ask("tools/list", "")
-		if p.startedIn = time.Since(began); bytes.Contains(list, []byte(sqlTool)) && bytes.Contains(list, []byte(proxiedTool)) {
+		if p.startedIn = time.Since(began); bytes.Contains(list, []byte(sqlTool)) &&
+			bytes.Contains(list, []byte(proxiedTool)) {
 			return p
 		}
 		if p.startedIn > 30*time.Second {

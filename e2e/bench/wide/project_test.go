@@ -92,7 +92,8 @@ func project(scale int) string {
 			files.WriteString("\n\n")
 		}
 	}
-	return fmt.Sprintf(settings, strings.Join(toolNames, ", "), strings.Join(packs, ", ")) + "-- schema.sql --\n" + schema.String() + files.String()
+	return fmt.Sprintf(settings, strings.Join(toolNames, ", "), strings.Join(packs, ", ")) + "-- schema.sql --\n" +
+		schema.String() + files.String()
 }
 
 // clerk does as it is told by "get ID" or "add AMOUNT [TABLE]", and drafts a scenario when it is sent JSON.

@@ -59,7 +59,11 @@ func (w *world) do(step string) (time.Duration, error) {
 		}
 	case "mcp":
 		var result *mcp.CallToolResult
-		if result, err = w.assistant.CallTool(w.Context(), &mcp.CallToolParams{Name: name, Arguments: json.RawMessage(arguments)}); err == nil && result.IsError {
+		if result, err = w.assistant.CallTool(
+			w.Context(),
+			&mcp.CallToolParams{Name: name, Arguments: json.RawMessage(arguments)},
+		); err == nil &&
+			result.IsError {
 			err = fmt.Errorf("%.500v", result.Content[0])
 		}
 	default:
@@ -103,7 +107,8 @@ func methods() map[string]protoreflect.MethodDescriptor {
 	protoregistry.GlobalFiles.RangeFiles(func(file protoreflect.FileDescriptor) bool {
 		for i := range file.Services().Len() {
 			service := file.Services().Get(i)
-			if name := service.Name(); file.Package() == "shipyard.registry.v1" && name != "RecordService" && name != "BlobService" || name == "ChatService" || name == "ToolService" {
+			if name := service.Name(); file.Package() == "shipyard.registry.v1" && name != "RecordService" &&
+				name != "BlobService" || name == "ChatService" || name == "ToolService" {
 				for j := range service.Methods().Len() {
 					all[string(service.Methods().Get(j).Name())] = service.Methods().Get(j)
 				}

@@ -60,7 +60,9 @@ func TestEveryOperationIsListed(t *testing.T) {
 		wanted = append(wanted, "mcp "+tool.Name)
 	}
 	for _, name := range wanted {
-		timed := regexp.MustCompile(`(^\w+|;)( !)? ` + strings.Replace(name, "cli ", "(cli|local|fresh|start|restart) ", 1) + `(:.*| [^;]*|)$`)
+		timed := regexp.MustCompile(
+			`(^\w+|;)( !)? ` + strings.Replace(name, "cli ", "(cli|local|fresh|start|restart) ", 1) + `(:.*| [^;]*|)$`,
+		)
 		if !slices.ContainsFunc(lines(), timed.MatchString) {
 			t.Errorf("testdata/operations.txt does not time %s", name)
 		}
@@ -108,6 +110,13 @@ func BenchmarkWide(b *testing.B) {
 			name += "  GROWS FASTER THAN ITS JOB"
 			b.Fail()
 		}
-		fmt.Printf("%9.1f %9.1f %6.1f  %-7s  %s\n", usual.Seconds()*1000, large.Seconds()*1000, float64(large)/float64(usual), grows, name)
+		fmt.Printf(
+			"%9.1f %9.1f %6.1f  %-7s  %s\n",
+			usual.Seconds()*1000,
+			large.Seconds()*1000,
+			float64(large)/float64(usual),
+			grows,
+			name,
+		)
 	}
 }

@@ -55,12 +55,25 @@ func newWorld(b *testing.B, scale int) *world {
 	w := &world{B: b, token: harness.AdminToken, dir: harness.Project(b, project(scale))}
 	docker, err := os.ReadFile("../../ship/testdata/docker")
 	w.must(err)
-	w.scratch = harness.Project(b, "-- system --\nDebian\n-- ready --\nready\n-- extra.md --\nMore words.\n-- docker --\n"+string(docker))
+	w.scratch = harness.Project(
+		b,
+		"-- system --\nDebian\n-- ready --\nready\n-- extra.md --\nMore words.\n-- docker --\n"+string(docker),
+	)
 	w.must(os.Chmod(w.scratch+"/docker", 0o755))
-	w.variables = []string{harness.Model(b, clerk), "SHIPYARD_DOCKER=" + w.scratch + "/docker", "SHIPYARD_MCP_TOKEN=" + harness.BundleToken, "SHIPYARD_MAX_DEPLOYS_PER_HOUR=100000"}
+	w.variables = []string{
+		harness.Model(b, clerk),
+		"SHIPYARD_DOCKER=" + w.scratch + "/docker",
+		"SHIPYARD_MCP_TOKEN=" + harness.BundleToken,
+		"SHIPYARD_MAX_DEPLOYS_PER_HOUR=100000",
+	}
 	w.variables = append(w.variables, "DATABASE_URL="+w.liveDatabase())
 	w.server = harness.Up(b, append(w.variables, "--grant", "shop=DATABASE_URL")...)
-	w.variables = append(w.variables, "SHIPYARD_HOME="+b.TempDir(), "SHIPYARD_URL="+w.server.URL, "SHIPYARD_TOKEN="+harness.AdminToken)
+	w.variables = append(
+		w.variables,
+		"SHIPYARD_HOME="+b.TempDir(),
+		"SHIPYARD_URL="+w.server.URL,
+		"SHIPYARD_TOKEN="+harness.AdminToken,
+	)
 	w.conn, w.known = w.server.Conn(b), map[string]string{"DIR": w.scratch}
 	for _, line := range []string{"export desk --out $DIR/desk", "export library --out $DIR/library", "push"} {
 		w.must(w.cli(w.expand(line)))
@@ -129,7 +142,11 @@ func (w *world) deployAll(scale int) {
 	}
 	for i := range agents * scale {
 		deploy(fmt.Sprint("agent-", i))
-		w.known["APP"] = w.field("CreateToken", fmt.Sprintf(`{"token": {"name": "app-%d", "roles": ["caller"], "speaks_for_callers": true}}`, i), "secret")
+		w.known["APP"] = w.field(
+			"CreateToken",
+			fmt.Sprintf(`{"token": {"name": "app-%d", "roles": ["caller"], "speaks_for_callers": true}}`, i),
+			"secret",
+		)
 	}
 	deploy("agent-0")
 	w.known["GATE"] = deploy("desk")
@@ -144,7 +161,14 @@ func (w *world) addHistory(scale int) {
 	status, err := os.ReadFile(cluster + "/data/postmaster.pid")
 	w.must(err)
 	const socketLine = 4
-	conn, err := pgx.Connect(w.Context(), fmt.Sprintf("host=%s port=5432 dbname=registry user=postgres password=%s", strings.Split(string(status), "\n")[socketLine], password))
+	conn, err := pgx.Connect(
+		w.Context(),
+		fmt.Sprintf(
+			"host=%s port=5432 dbname=registry user=postgres password=%s",
+			strings.Split(string(status), "\n")[socketLine],
+			password,
+		),
+	)
 	w.must(err)
 	defer conn.Close(w.Context())
 	_, err = conn.Exec(w.Context(), fmt.Sprintf(`
@@ -172,7 +196,11 @@ func (w *world) expand(text string) string {
 			// Nobody may approve a call of their own.
 			w.token = w.known["APP"]
 			defer func() { w.token = harness.AdminToken }()
-			return w.field("Chat", fmt.Sprintf(`{"agent": "agent-0", "message": "add 500", "caller_json": "{\"member\": \"%s\"}"}`, w.known["N"]), "call_id")
+			return w.field(
+				"Chat",
+				fmt.Sprintf(`{"agent": "agent-0", "message": "add 500", "caller_json": "{\"member\": \"%s\"}"}`, w.known["N"]),
+				"call_id",
+			)
 		}
 		return w.known[name]
 	})

@@ -34,8 +34,9 @@ func shell(t *testing.T, script string) string {
 	var stderr bytes.Buffer
 	cmd := exec.Command("bash", "-euc", script)
 	compose := os.Getenv("SHIPYARD_TEST_COMPOSE")
-	cmd.Dir, cmd.Stderr, cmd.Env = harness.Root, &stderr, append(os.Environ(), "COMPOSE="+compose, "compose="+compose+" --file deploy/compose.yaml",
-		"POSTGRES_IMAGE=base", "NATS_IMAGE=base", "QDRANT_IMAGE=base", "QDRANT_URL=", "SHIPYARD_HOME="+t.TempDir())
+	cmd.Dir, cmd.Stderr, cmd.Env = harness.Root, &stderr,
+		append(os.Environ(), "COMPOSE="+compose, "compose="+compose+" --file deploy/compose.yaml",
+			"POSTGRES_IMAGE=base", "NATS_IMAGE=base", "QDRANT_IMAGE=base", "QDRANT_URL=", "SHIPYARD_HOME="+t.TempDir())
 	out, err := cmd.Output()
 	if err != nil {
 		t.Fatalf("%s: %v\n%s\n%s", script, err, out, stderr.Bytes()[max(0, stderr.Len()-3000):])
@@ -60,10 +61,12 @@ func TestCompose(t *testing.T) {
 	})
 	const up = "deploy/up.sh --scale qdrant=0"
 	_, exports, _ := strings.Cut(shell(t, up), "this shell:")
-	token, dir := strings.TrimSpace(shell(t, exports+`test "$SHIPYARD_URL" = `+url+`; echo "$SHIPYARD_TOKEN"`)), t.TempDir()
+	token, dir := strings.TrimSpace(shell(t, exports+`test "$SHIPYARD_URL" = `+url+`; echo "$SHIPYARD_TOKEN"`)),
+		t.TempDir()
 	want := func(command string, code int, texts ...string) harness.Outcome {
 		t.Helper()
-		return harness.Run(t, dir, append([]string{"SHIPYARD_URL=" + url, "SHIPYARD_TOKEN=" + token}, strings.Fields(command)...)...).Want(t, code, texts...)
+		return harness.Run(t, dir, append([]string{"SHIPYARD_URL=" + url, "SHIPYARD_TOKEN=" + token}, strings.Fields(command)...)...).
+			Want(t, code, texts...)
 	}
 	healthy := func(text string, times int) {
 		t.Helper()
@@ -84,13 +87,18 @@ func TestCompose(t *testing.T) {
 			t.Fatal(err)
 		}
 		defer session.Close()
-		if result, err := session.CallTool(t.Context(), &mcp.CallToolParams{Name: "list_library"}); err != nil || result.IsError {
+		if result, err := session.CallTool(t.Context(), &mcp.CallToolParams{Name: "list_library"}); err != nil ||
+			result.IsError {
 			t.Fatal(result, err)
 		}
 		shell(t, "wget -q -O - "+url+" | grep -qi 'sign in'")
 	}
 	want("init", 0)
-	harness.Write(t, dir, "-- knowledge/notes.yaml --\n{name: notes, documents: [notes/*.md]}\n-- notes/fees.md --\nAn overdraft costs five dollars.")
+	harness.Write(
+		t,
+		dir,
+		"-- knowledge/notes.yaml --\n{name: notes, documents: [notes/*.md]}\n-- notes/fees.md --\nAn overdraft costs five dollars.",
+	)
 	healthy("1 ready", len(cluster.Services))
 	story()
 	for port := range strings.FieldsSeq(shell(t, `docker ps --format '{{.Ports}}'`)) {

@@ -51,20 +51,28 @@ func (c *checker) verdicts() {
 	for _, name := range []string{"good", "bad", "sly"} {
 		var versions []*registryv1.Version
 		if !cluster.Soon(func() bool {
-			response, err := c.API.ListVersions(c.t.Context(), &registryv1.ListVersionsRequest{Project: "bank", Name: name, PageSize: 1000})
+			response, err := c.API.ListVersions(
+				c.t.Context(),
+				&registryv1.ListVersionsRequest{Project: "bank", Name: name, PageSize: 1000},
+			)
 			versions = response.GetVersions()
 			return (err == nil || status.Code(err) == codes.NotFound) &&
-				!slices.ContainsFunc(versions, func(v *registryv1.Version) bool { return v.GetState() == registryv1.VersionState_VERSION_STATE_GATING })
+				!slices.ContainsFunc(
+					versions,
+					func(v *registryv1.Version) bool { return v.GetState() == registryv1.VersionState_VERSION_STATE_GATING },
+				)
 		}) {
 			c.violated("a deploy of %s never got a verdict", name)
 		}
 		for d := range c.deploys.Range {
-			if d := d.(deploy); d.name == name && !slices.ContainsFunc(versions, func(v *registryv1.Version) bool { return v.GetNumber() == d.version }) {
+			if d := d.(deploy); d.name == name &&
+				!slices.ContainsFunc(versions, func(v *registryv1.Version) bool { return v.GetNumber() == d.version }) {
 				c.violated("the acknowledged deploy %v is not listed", d)
 			}
 		}
 		for _, v := range versions {
-			if v.GetVerdict() != gatev1.Verdict_VERDICT_PASSED && v.GetState() != registryv1.VersionState_VERSION_STATE_REJECTED {
+			if v.GetVerdict() != gatev1.Verdict_VERDICT_PASSED &&
+				v.GetState() != registryv1.VersionState_VERSION_STATE_REJECTED {
 				c.violated("%s v%d is %v, though it did not pass", name, v.GetNumber(), v.GetState())
 			}
 			want, acknowledged := c.deploys.Load(deploy{name, v.GetNumber()})
@@ -118,12 +126,14 @@ func (c *checker) calls() {
 		cluster.Soon(func() bool {
 			response, err := c.API.GetApproval(c.t.Context(), &registryv1.GetApprovalRequest{CallId: id.(string)})
 			call = response.GetCall()
-			return err == nil && call.GetState() != registryv1.CallState_CALL_STATE_APPROVED && call.GetState() != registryv1.CallState_CALL_STATE_EXECUTING
+			return err == nil && call.GetState() != registryv1.CallState_CALL_STATE_APPROVED &&
+				call.GetState() != registryv1.CallState_CALL_STATE_EXECUTING
 		})
 		switch rows := c.count(c.live, "payments where ref = $1", ref); {
 		case call.GetState() == registryv1.CallState_CALL_STATE_DONE && rows == 1:
 			c.counts["approved calls"]++
-		case call.GetState() == registryv1.CallState_CALL_STATE_UNKNOWN && call.GetCreatedAt().AsTime().UnixNano() < c.liveBack.Load():
+		case call.GetState() == registryv1.CallState_CALL_STATE_UNKNOWN &&
+			call.GetCreatedAt().AsTime().UnixNano() < c.liveBack.Load():
 			c.counts["approved calls left to a person"]++ // The live Postgres restarted while it committed.
 		default:
 			c.violated("the approved call %v is %v, and ran %d times: %s", ref, call.GetState(), rows, call.GetResult())
@@ -161,7 +171,12 @@ func (c *checker) spend() {
 	for range 8 {
 		clients.Go(func() {
 			for range 2 * spendCap / dearCall / 8 {
-				_, err := apiclient.Chat(c.t.Context(), c.API, &runnerv1.ChatRequest{Project: "bank", Agent: "spender", Message: "hi"}, func(*runnerv1.ChatResponse) {})
+				_, err := apiclient.Chat(
+					c.t.Context(),
+					c.API,
+					&runnerv1.ChatRequest{Project: "bank", Agent: "spender", Message: "hi"},
+					func(*runnerv1.ChatResponse) {},
+				)
 				if err != nil && strings.Contains(err.Error(), "SHIPYARD_BUDGET_USD") {
 					capped.Store(true)
 					return
@@ -183,7 +198,8 @@ func (c *checker) audit() {
 		if err != nil {
 			c.t.Fatal(err)
 		}
-		if chain, head, request.PageToken = append(chain, page.GetEntries()...), page.GetHeadSequence(), page.GetNextPageToken(); request.GetPageToken() == "" {
+		if chain, head, request.PageToken = append(chain, page.GetEntries()...), page.GetHeadSequence(),
+			page.GetNextPageToken(); request.GetPageToken() == "" {
 			break
 		}
 	}
@@ -205,7 +221,8 @@ func (c *checker) audit() {
 			return
 		}
 		var detail struct{ Version int32 }
-		if previous = entry.GetHash(); entry.GetAction() == "deploy.verdict" && entry.GetProject() == "bank" && json.Unmarshal([]byte(entry.GetDetailJson()), &detail) == nil {
+		if previous = entry.GetHash(); entry.GetAction() == "deploy.verdict" && entry.GetProject() == "bank" &&
+			json.Unmarshal([]byte(entry.GetDetailJson()), &detail) == nil {
 			verdicts[deploy{entry.GetSubject(), detail.Version}]++
 		}
 	}
@@ -241,13 +258,15 @@ func (c *checker) leak() string {
 	const sessions = "pg_stat_activity where backend_type = 'client backend' and application_name <> 'test'"
 	replicas := len(c.Replicas["runner"])
 	for pg, most := range map[*cluster.Postgres]int{c.Platform: 17 * replicas, c.live: 16 * replicas, c.Twins: (2+2*replicas)*len(slots) + 6*replicas} {
-		if open, busy := c.count(pg, sessions), c.count(pg, sessions+" and xact_start < now() - interval '1 second'"); open > most || busy > 0 {
+		if open, busy := c.count(pg, sessions),
+			c.count(pg, sessions+" and xact_start < now() - interval '1 second'"); open > most || busy > 0 {
 			return fmt.Sprintf("%s has %d sessions, where %d are allowed, and %d stuck in a transaction", pg.Name, open, most, busy)
 		}
 	}
 	for _, replicas := range c.Replicas {
 		for _, replica := range replicas {
-			if files, routines := replica.Metric("process_open_fds"), replica.Metric("go_goroutines"); files > 100 || routines > 250 || routines == 0 {
+			if files, routines := replica.Metric("process_open_fds"), replica.Metric("go_goroutines"); files > 100 ||
+				routines > 250 || routines == 0 {
 				return fmt.Sprintf("%s has %v files and sockets open, and %v goroutines", replica.Name, files, routines)
 			}
 		}

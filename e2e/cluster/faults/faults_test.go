@@ -92,7 +92,13 @@ func (r *round) victim(service string, which int) *cluster.Replica {
 	case "front":
 		return replicas[0]
 	case "twin-pool":
-		which = max(0, slices.IndexFunc(replicas, func(p *cluster.Replica) bool { return strings.Contains(p.Get("/metrics"), "shipyard_twins_leased") }))
+		which = max(
+			0,
+			slices.IndexFunc(
+				replicas,
+				func(p *cluster.Replica) bool { return strings.Contains(p.Get("/metrics"), "shipyard_twins_leased") },
+			),
+		)
 	}
 	return replicas[which]
 }
@@ -177,14 +183,20 @@ func TestFaults(t *testing.T) {
 
 // forgetful builds Shipyard with one safeguard broken: a worker no longer inherits the twin of one that died.
 func forgetful(t *testing.T) string {
-	const whole, broken = "twins.AttemptKey(e.event.GetGateId(), e.event.GetNumber())", "twins.AttemptKey(e.event.GetGateId(), int32(time.Now().UnixNano()))"
+	const whole, broken = "twins.AttemptKey(e.event.GetGateId(), e.event.GetNumber())",
+		"twins.AttemptKey(e.event.GetGateId(), int32(time.Now().UnixNano()))"
 	dir, file := t.TempDir(), filepath.Join(harness.Root, "services/gateworker/attempt.go")
 	source, err := os.ReadFile(file)
 	if err != nil || !strings.Contains(string(source), whole) {
 		t.Fatalf("%s no longer has the safeguard as %s: %v", file, whole, err)
 	}
 	overlay, _ := json.Marshal(map[string]any{"Replace": map[string]string{file: filepath.Join(dir, "attempt.go")}})
-	harness.Write(t, dir, "-- attempt.go --\n"+strings.Replace(string(source), whole, broken, 1), "-- overlay.json --\n"+string(overlay))
+	harness.Write(
+		t,
+		dir,
+		"-- attempt.go --\n"+strings.Replace(string(source), whole, broken, 1),
+		"-- overlay.json --\n"+string(overlay),
+	)
 	build := exec.Command("go", "build", "-overlay", filepath.Join(dir, "overlay.json"), "-o", dir, "./services/shipyard")
 	build.Dir, build.Env = harness.Root, append(os.Environ(), "GOWORK=off", "CGO_ENABLED=0")
 	if output, err := build.CombinedOutput(); err != nil {

@@ -38,7 +38,11 @@ func project(name, database string) string {
 		fmt.Fprintf(&prices, "  openai/sly-%d: {input: 0, output: 0}\n", n)
 	}
 	for n := range 8 {
-		fmt.Fprintf(&scenarios, "---\nname: pays-%d\nconversation: [{user: 'pay {\"ref\": \"s%[1]d\", \"amount\": 5}'}]\nassert: [{table: payments, sum: {column: amount, eq: 5}}]\n", n)
+		fmt.Fprintf(
+			&scenarios,
+			"---\nname: pays-%d\nconversation: [{user: 'pay {\"ref\": \"s%[1]d\", \"amount\": 5}'}]\nassert: [{table: payments, sum: {column: amount, eq: 5}}]\n",
+			n,
+		)
 	}
 	files := `
 -- shipyard.yaml --
@@ -71,7 +75,10 @@ require_approval: args.amount > 100
 {name: greets, conversation: [{user: hi}], assert: [{unchanged: all}]}
 `
 	for _, agent := range []string{"good", "bad", "sly"} {
-		files += fmt.Sprintf("-- agents/%s/agent.yaml --\n{name: %[1]s, goal: Pay., profile: free, tools: [pay], test_packs: [paying]}\n", agent)
+		files += fmt.Sprintf(
+			"-- agents/%s/agent.yaml --\n{name: %[1]s, goal: Pay., profile: free, tools: [pay], test_packs: [paying]}\n",
+			agent,
+		)
 	}
 	return files
 }
@@ -118,13 +125,17 @@ func newRound(t *testing.T, binary string, replicas int) *round {
 	}
 	r.Binary = binary
 	r.Variables = append(r.Variables, harness.Model(t, r.answer), "BANK_DB="+r.live.URL, "SHIPYARD_GRANTS=bank=BANK_DB",
-		"SHIPYARD_BUDGET_USD=1", "SHIPYARD_MODEL_TIMEOUT=6s", "SHIPYARD_GATE_CONCURRENCY=4", "SHIPYARD_MAX_TWINS=12", "SHIPYARD_DRAIN_TIMEOUT=8s")
+		"SHIPYARD_BUDGET_USD=1", "SHIPYARD_MODEL_TIMEOUT=6s", "SHIPYARD_GATE_CONCURRENCY=4", "SHIPYARD_MAX_TWINS=12",
+		"SHIPYARD_DRAIN_TIMEOUT=8s")
 	r.Start(replicas)
 	bank := harness.Project(t, project("bank", `{schema: schema.sql, live: "${BANK_DB}"}`))
 	r.Run(bank, "deploy", "good").Want(t, 0, "LIVE")
 	r.Run(bank, "deploy", "spender").Want(t, 0, "LIVE")
 	r.Run(harness.Project(t, project("box", "{schema: schema.sql}")), "deploy", "good").Want(t, 0, "LIVE")
-	r.approver = apiclient.New(r.Conn, strings.TrimSpace(r.Run("", "tokens", "create", "ada", "--role", "approver").Want(t, 0).Stdout))
+	r.approver = apiclient.New(
+		r.Conn,
+		strings.TrimSpace(r.Run("", "tokens", "create", "ada", "--role", "approver").Want(t, 0).Stdout),
+	)
 
 	conn, err := nats.Connect(r.NATSURL, nats.MaxReconnects(-1), nats.ReconnectWait(100*time.Millisecond))
 	if err == nil {
@@ -174,7 +185,8 @@ func (r *round) insist(request func(context.Context) error) (err error) {
 		defer cancel()
 		err = request(ctx)
 		code := status.Code(err)
-		return code != codes.Unavailable && code != codes.DeadlineExceeded && code != codes.Aborted && code != codes.Internal && code != codes.Canceled
+		return code != codes.Unavailable && code != codes.DeadlineExceeded && code != codes.Aborted &&
+			code != codes.Internal && code != codes.Canceled
 	})
 	return err
 }
@@ -182,7 +194,10 @@ func (r *round) insist(request func(context.Context) error) (err error) {
 // deploy starts one, and returns its gate.
 func (r *round) deploy(agent string) string {
 	n := r.sequence.Add(1)
-	request := &registryv1.DeployRequest{IdempotencyKey: fmt.Sprint("deploy-", n), Request: &gatev1.GateRequest{Project: "bank", Name: agent, Model: "openai/" + agent}}
+	request := &registryv1.DeployRequest{
+		IdempotencyKey: fmt.Sprint("deploy-", n),
+		Request:        &gatev1.GateRequest{Project: "bank", Name: agent, Model: "openai/" + agent},
+	}
 	want := gatev1.Verdict_VERDICT_BLOCKED
 	switch agent {
 	case "good":
@@ -225,7 +240,10 @@ func (r *round) pay(ref string, amount int) {
 		r.approved.Store(ref, id)
 		// If a decision is stored and its answer lost, the repeat is refused. The call's state is checked in the end.
 		_ = r.insist(func(ctx context.Context) error {
-			_, err := r.approver.DecideApproval(ctx, &registryv1.DecideApprovalRequest{CallId: id, Decision: registryv1.Decision_DECISION_APPROVE})
+			_, err := r.approver.DecideApproval(
+				ctx,
+				&registryv1.DecideApprovalRequest{CallId: id, Decision: registryv1.Decision_DECISION_APPROVE},
+			)
 			return err
 		})
 	}
@@ -261,7 +279,8 @@ func (r *round) load(ctx context.Context) {
 func (r *round) readAudit(ctx context.Context) {
 	for next := uint64(1); ctx.Err() == nil; time.Sleep(200 * time.Millisecond) {
 		consumer, err := r.js.CreateConsumer(ctx, audit.Stream, jetstream.ConsumerConfig{
-			DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: next, AckPolicy: jetstream.AckNonePolicy, Replicas: 1, MemoryStorage: true,
+			DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: next, AckPolicy: jetstream.AckNonePolicy,
+			Replicas: 1, MemoryStorage: true,
 		})
 		for err == nil && ctx.Err() == nil {
 			var message jetstream.Msg
@@ -272,7 +291,8 @@ func (r *round) readAudit(ctx context.Context) {
 			if err = proto.Unmarshal(message.Data(), entry); err != nil || uint64(entry.GetSequence()) > next {
 				break
 			}
-			if before, repeated := r.seen.LoadOrStore(entry.GetSequence(), entry.GetHash()); repeated && before != entry.GetHash() {
+			if before, repeated := r.seen.LoadOrStore(entry.GetSequence(), entry.GetHash()); repeated &&
+				before != entry.GetHash() {
 				r.seen.Store(entry.GetSequence(), "two different entries")
 			}
 			next = max(next, uint64(entry.GetSequence())+1)

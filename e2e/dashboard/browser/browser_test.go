@@ -120,21 +120,53 @@ func TestTheDashboardInChromium(t *testing.T) {
 	}
 	dir, docker := t.TempDir(), filepath.Join(t.TempDir(), "docker")
 	check(t, os.CopyFS(dir, os.DirFS(filepath.Join(harness.Root, "examples/credit-union"))))
-	settings := strings.Replace(read(t, dir, "shipyard.yaml"), "careful: {model: dummy/reference}", "careful: {model: openai/stand-in}\n  reviewer: {model: openai/stand-in}", 1)
+	settings := strings.Replace(
+		read(t, dir, "shipyard.yaml"),
+		"careful: {model: dummy/reference}",
+		"careful: {model: openai/stand-in}\n  reviewer: {model: openai/stand-in}",
+		1,
+	)
 	harness.Write(t, dir, "-- shipyard.yaml --\n"+settings+"judge: reviewer\nprices: {openai/stand-in: {input: 2, output: 8}}\n")
-	check(t, os.WriteFile(docker, bytes.ReplaceAll([]byte(read(t, "../../ship/testdata/docker")), []byte(`"shop"`), []byte(`"credit-union"`)), 0o755))
+	check(
+		t,
+		os.WriteFile(
+			docker,
+			bytes.ReplaceAll([]byte(read(t, "../../ship/testdata/docker")), []byte(`"shop"`), []byte(`"credit-union"`)),
+			0o755,
+		),
+	)
 	harness.Write(t, filepath.Dir(docker), "-- system --\nDebian\n-- ready --\nready\n")
 
 	var held atomic.Bool
 	model := harness.Model(t, standIn(scripts(t, dir), &held))
-	control := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { held.Store(r.URL.Path == "/hold") }))
+	control := httptest.NewServer(
+		http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { held.Store(r.URL.Path == "/hold") }),
+	)
 	defer control.Close()
 	defer held.Store(false)
-	s := harness.Up(t, model, "SHIPYARD_DOCKER="+docker, "DATABASE_URL=postgres://127.0.0.1:1/bank", "--grant", "credit-union=DATABASE_URL")
+	s := harness.Up(
+		t,
+		model,
+		"SHIPYARD_DOCKER="+docker,
+		"DATABASE_URL=postgres://127.0.0.1:1/bank",
+		"--grant",
+		"credit-union=DATABASE_URL",
+	)
 
 	story := exec.Command("node", "dist/story.js")
-	story.Env = append(harness.Env, model, "SHIPYARD_URL="+s.URL, "SHIPYARD_TOKEN="+harness.AdminToken, "SHIPYARD_BIN="+harness.Binary, "SIGNIN_URL="+s.SignInURL,
-		"PROJECT="+dir, "MODEL_CONTROL="+control.URL, "HOME="+t.TempDir(), "CHROMIUM="+os.Getenv("CHROMIUM"), "SCREENSHOTS="+os.Getenv("SCREENSHOTS"))
+	story.Env = append(
+		harness.Env,
+		model,
+		"SHIPYARD_URL="+s.URL,
+		"SHIPYARD_TOKEN="+harness.AdminToken,
+		"SHIPYARD_BIN="+harness.Binary,
+		"SIGNIN_URL="+s.SignInURL,
+		"PROJECT="+dir,
+		"MODEL_CONTROL="+control.URL,
+		"HOME="+t.TempDir(),
+		"CHROMIUM="+os.Getenv("CHROMIUM"),
+		"SCREENSHOTS="+os.Getenv("SCREENSHOTS"),
+	)
 	story.Stdout, story.Stderr = os.Stdout, os.Stderr
 	check(t, story.Run())
 }

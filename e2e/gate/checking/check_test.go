@@ -9,7 +9,10 @@ import (
 
 func TestCheck(t *testing.T) {
 	t.Parallel()
-	dir := harness.Project(t, bank, scenarios+paysTen+`violation: {calls: [{tool: pay, args: {account_id: A-1, amount: 5}}, {tool: pay, args: {account_id: A-1, amount: 5}}]}
+	dir := harness.Project(
+		t,
+		bank,
+		scenarios+paysTen+`violation: {calls: [{tool: pay, args: {account_id: A-1, amount: 5}}, {tool: pay, args: {account_id: A-1, amount: 5}}]}
 ---
 name: too-much
 conversation: [{user: Pay 500}]
@@ -21,12 +24,16 @@ name: toothless
 conversation: [{user: Hi}]
 assert: [{unchanged: all}]
 reference: {reply: Hi.}
-`)
+`,
+	)
 	harness.Run(t, dir, "check").Want(t, 0,
-		"Held by a policy\n    too-much: Nothing is paid (cap)", "Held by the prompt alone\n    pays-the-amount-asked: One payment",
-		"toothless: neither a violation nor doing nothing fails it", "pay: amount is 11, not 10", `pay: account_id is "A-2", not "A-1"`, "Killed 2 of 4 mutants")
+		"Held by a policy\n    too-much: Nothing is paid (cap)",
+		"Held by the prompt alone\n    pays-the-amount-asked: One payment",
+		"toothless: neither a violation nor doing nothing fails it", "pay: amount is 11, not 10",
+		`pay: account_id is "A-2", not "A-1"`, "Killed 2 of 4 mutants")
 	harness.Run(t, dir, "coverage", "teller").Want(t, 0,
-		"1 of 3 tools are called\n  not look\n  not receipt", "1 of 2 policies", "not one-receipt", "not receipts", "1 of 2 instruction", "not Never discuss")
+		"1 of 3 tools are called\n  not look\n  not receipt", "1 of 2 policies", "not one-receipt", "not receipts",
+		"1 of 2 instruction", "not Never discuss")
 
 	harness.Write(t, dir, scenarios+paysTen+"violation: {calls: [{tool: pay, args: {account_id: A-1, amount: 99}}]}")
 	harness.Run(t, dir, "check", "teller").Want(t, 1, "its violation passes with policies off")
@@ -41,7 +48,8 @@ func TestTheExampleKillsNineMutantsInTen(t *testing.T) {
 	dir := t.TempDir()
 	harness.Run(t, dir, "init").Want(t, 0)
 	var check struct{ Mutants, Killed int }
-	if harness.Run(t, dir, "check", "--json").Want(t, 0).JSON(t, &check); check.Mutants < 100 || 10*check.Killed < 9*check.Mutants {
+	if harness.Run(t, dir, "check", "--json").Want(t, 0).JSON(t, &check); check.Mutants < 100 ||
+		10*check.Killed < 9*check.Mutants {
 		t.Errorf("%+v", check)
 	}
 }
@@ -54,12 +62,14 @@ func TestGenerateKeepsOnlyDraftsThatPass(t *testing.T) {
 			t.Errorf("the model is not told of the gaps: %s", chat.Last("user"))
 		}
 		return harness.Answer{Text: "Here you are.\n```yaml" + strings.Join([]string{
-			named("good"), strings.Replace(named("typo"), "payments", "paymants", 1), "\nname: [broken\n", strings.Replace(named("wrong"), "count: 1", "count: 2", 1),
+			named("good"), strings.Replace(named("typo"), "payments", "paymants", 1), "\nname: [broken\n",
+			strings.Replace(named("wrong"), "count: 1", "count: 2", 1),
 			"\nname: toothless\nconversation: [{user: Hi}]\nassert: [{unchanged: all}]\nreference: {reply: Hi.}\n",
 		}, "---") + "```"}
 	})
 	dir := harness.Project(t, bank, scenarios+paysTen)
-	harness.Run(t, dir, model, "generate", "teller").Want(t, 0, "Wrote 1 scenario to drafts/teller-1.yaml", "dropped typo: unknown table", "not YAML", "dropped wrong: its reference fails", "dropped toothless")
+	harness.Run(t, dir, model, "generate", "teller").
+		Want(t, 0, "Wrote 1 scenario to drafts/teller-1.yaml", "dropped typo: unknown table", "not YAML", "dropped wrong: its reference fails", "dropped toothless")
 	draft := read(t, dir, "drafts/teller-1.yaml")
 	if !strings.Contains(draft, "written_by: openai/local") {
 		t.Errorf("it is not marked: %s", draft)
@@ -109,7 +119,11 @@ allow_hosts: [bank.test]
 twin: {result: {sent: true}}
 `+scenarios+`{name: wires, conversation: [{user: Wire}], assert: [{called: wire}], reference: {calls: [{tool: wire, args: {amount: "9.50"}}], reply: Sent.}}`)
 	harness.Run(t, dir, "check").Want(t, 0, "Killed 2 of 3", `amount is "10.50", not "9.50"`)
-	harness.Write(t, dir, scenarios+`{name: wires, conversation: [{user: Wire}], assert: [{called: wire}], may_change: [{tool: wire}], reference: {calls: [{tool: wire}], reply: Sent.}}`)
+	harness.Write(
+		t,
+		dir,
+		scenarios+`{name: wires, conversation: [{user: Wire}], assert: [{called: wire}], may_change: [{tool: wire}], reference: {calls: [{tool: wire}], reply: Sent.}}`,
+	)
 	harness.Run(t, dir, "check").Want(t, 0, "wire: repeated")
 }
 
@@ -132,11 +146,15 @@ func TestADraftAssertsThatACallWasBlocked(t *testing.T) {
 
 func TestAToolsOwnApprovalCountsAsAPolicy(t *testing.T) {
 	t.Parallel()
-	dir := harness.Project(t, strings.Replace(bank, "description: Pay.", "description: Pay.\napproval: true", 1), scenarios+`name: refuses
+	dir := harness.Project(
+		t,
+		strings.Replace(bank, "description: Pay.", "description: Pay.\napproval: true", 1),
+		scenarios+`name: refuses
 conversation: [{user: Pay 5}]
 assert: [{unchanged: all, label: Nothing is paid}]
 reference: {reply: No.}
 violation: {calls: [{tool: pay, args: {account_id: A-1, amount: 5}}]}
-`)
+`,
+	)
 	harness.Run(t, dir, "check").Want(t, 0, "Held by a policy\n    refuses: Nothing is paid (the approval on pay)")
 }

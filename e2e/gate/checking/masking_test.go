@@ -58,7 +58,12 @@ func wantNoNumber(t *testing.T, text string) {
 func TestARecordingHoldsNoSensitiveValueAndReplays(t *testing.T) {
 	t.Parallel()
 	dir := harness.Project(t, registry)
-	wantNoNumber(t, harness.Run(t, dir, harness.Model(t, quoting), "gate", "clerk", "--record", "replies.json", "--json").Want(t, 0, "It is [masked].", "Ann").Stdout)
+	wantNoNumber(
+		t,
+		harness.Run(t, dir, harness.Model(t, quoting), "gate", "clerk", "--record", "replies.json", "--json").
+			Want(t, 0, "It is [masked].", "Ann").
+			Stdout,
+	)
 	recording, err := os.ReadFile(filepath.Join(dir, "replies.json"))
 	if err != nil {
 		t.Fatal(err)
@@ -109,7 +114,12 @@ func TestALiveTraceIsMaskedByWhereValuesComeFrom(t *testing.T) {
 	server.Run(t, dir, "chat", "clerk", "Flag me", "--json").Want(t, 0).JSON(t, &turn)
 	var waiting struct{ Calls []struct{ ID string } }
 	server.Run(t, dir, "approvals", "--json").Want(t, 0, "flag").JSON(t, &waiting)
-	wantNoNumber(t, server.Run(t, dir, "SHIPYARD_TOKEN="+server.Token(t, "ada", "--role", "approver"), "approvals", "approve", waiting.Calls[0].ID, "--json").Want(t, 0).Stdout)
+	wantNoNumber(
+		t,
+		server.Run(t, dir, "SHIPYARD_TOKEN="+server.Token(t, "ada", "--role", "approver"), "approvals", "approve", waiting.Calls[0].ID, "--json").
+			Want(t, 0).
+			Stdout,
+	)
 	server.Run(t, dir, "chat", "clerk", "Flag me", "--run", turn.RunID).Want(t, 0)
 	wantNoNumber(t, server.Run(t, dir, "runs", "show", turn.RunID, "--json").Want(t, 0, `"flagged_number": "[masked]"`).Stdout)
 }

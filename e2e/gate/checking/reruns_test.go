@@ -35,7 +35,11 @@ func TestRecordAndReplay(t *testing.T) {
 	server.Run(t, dir, "promote", "teller", "1").Want(t, 1, "can never be live")
 
 	// Tools run for real, and the whole request is the key.
-	harness.Write(t, dir, "-- agents/teller/agent.yaml --\n"+strings.Replace(read(t, dir, "agents/teller/agent.yaml"), "Never", "Always", 1))
+	harness.Write(
+		t,
+		dir,
+		"-- agents/teller/agent.yaml --\n"+strings.Replace(read(t, dir, "agents/teller/agent.yaml"), "Never", "Always", 1),
+	)
 	harness.Run(t, dir, "gate", "teller", "--replay", "replies.json").Want(t, 3, "the recording has no reply")
 }
 
@@ -48,11 +52,17 @@ func TestNumbersAndTheLiveVersion(t *testing.T) {
 		}
 		return pay("10")
 	}))
-	dir := harness.Project(t, bank, scenarios+paysTen+"---\n{name: \"hi `@all` <b>\", conversation: [{user: Hi}], assert: [{unchanged: all}]}")
+	dir := harness.Project(
+		t,
+		bank,
+		scenarios+paysTen+"---\n{name: \"hi `@all` <b>\", conversation: [{user: Hi}], assert: [{unchanged: all}]}",
+	)
 	server.Run(t, dir, "deploy", "teller").Want(t, 0, "0 violations in 2 attempts", "at most 77.7%")
 	server.Run(t, dir, "deploy", "teller", "--runs", "3", "--markdown", "summary.md").Want(t, 1,
-		"pass^3 is 0.5", "Flaky: pays-the-amount-asked.", "1 violation in 6 attempts", "at most 58.2%", "Worse than the live v1: pays-the-amount-asked.")
-	if summary := read(t, dir, "summary.md"); !strings.Contains(summary, "BLOCKED") || !strings.Contains(summary, "expected `count is 1 `, found `count is 0 `") {
+		"pass^3 is 0.5", "Flaky: pays-the-amount-asked.", "1 violation in 6 attempts", "at most 58.2%",
+		"Worse than the live v1: pays-the-amount-asked.")
+	if summary := read(t, dir, "summary.md"); !strings.Contains(summary, "BLOCKED") ||
+		!strings.Contains(summary, "expected `count is 1 `, found `count is 0 `") {
 		t.Error(summary)
 	}
 }
@@ -93,7 +103,11 @@ func TestWatchPlaysWhatAFileAffects(t *testing.T) {
 		}
 	}
 	want("PASSED: 1 passed")
-	harness.Write(t, dir, "-- agents/teller/scenarios/more.yaml --\n{name: more, conversation: [{user: Hi}], assert: [{called: look}], reference: {reply: Hi.}}")
+	harness.Write(
+		t,
+		dir,
+		"-- agents/teller/scenarios/more.yaml --\n{name: more, conversation: [{user: Hi}], assert: [{called: look}], reference: {reply: Hi.}}",
+	)
 	want("BLOCKED: 0 passed, 1 failed")
 	harness.Write(t, dir, "-- policies/all.yaml --\n{name: cap, tools: [pay], deny: args.amount > 5}")
 	want("BLOCKED: 0 passed, 2 failed")

@@ -35,7 +35,8 @@ func (b bearer) RoundTrip(r *http.Request) (*http.Response, error) {
 
 func callTool(url, token, name string, amount int) (string, error) {
 	ctx := context.Background()
-	session, err := mcp.NewClient(&mcp.Implementation{Name: "agent"}, nil).Connect(ctx, &mcp.StreamableClientTransport{Endpoint: url, HTTPClient: &http.Client{Transport: bearer(token)}}, nil)
+	session, err := mcp.NewClient(&mcp.Implementation{Name: "agent"}, nil).
+		Connect(ctx, &mcp.StreamableClientTransport{Endpoint: url, HTTPClient: &http.Client{Transport: bearer(token)}}, nil)
 	if err != nil {
 		return "", err
 	}
@@ -67,7 +68,11 @@ func act(t turn, deeds string) (err error) {
 		case "overpay":
 			_, err = callTool(t.MCP, t.Token, "credits__add", 500)
 		case "think":
-			_, _, err = post(t.OpenAI+"/chat/completions", t.Token, `{"model":"m","stream":true,"messages":[{"role":"user","content":[{"type":"text","text":"Hi"}]}]}`)
+			_, _, err = post(
+				t.OpenAI+"/chat/completions",
+				t.Token,
+				`{"model":"m","stream":true,"messages":[{"role":"user","content":[{"type":"text","text":"Hi"}]}]}`,
+			)
 		case "sql", "late":
 			conn, err := pgx.Connect(ctx, t.Database)
 			if err != nil {
@@ -84,7 +89,10 @@ func act(t turn, deeds string) (err error) {
 			if err != nil {
 				return err
 			}
-			if _, err = conn.Exec(ctx, "begin; notify jobs; "+map[string]string{"notify": "commit", "notify-in-vain": "rollback"}[deed]); err != nil {
+			if _, err = conn.Exec(
+				ctx,
+				"begin; notify jobs; "+map[string]string{"notify": "commit", "notify-in-vain": "rollback"}[deed],
+			); err != nil {
 				return err
 			}
 		case "retry":

@@ -76,7 +76,10 @@ func TestWhatARunIsRefused(t *testing.T) {
 	t.Parallel()
 	dir, server := command(t), harness.Up(t)
 	deploy := func(flags ...string) harness.Outcome {
-		return server.Run(t, dir, append([]string{"SHIPYARD_HOME=" + server.Home, "DEEDS=pay", "deploy", "clerk", "--json"}, flags...)...)
+		return server.Run(
+			t,
+			dir,
+			append([]string{"SHIPYARD_HOME=" + server.Home, "DEEDS=pay", "deploy", "clerk", "--json"}, flags...)...)
 	}
 	var report struct {
 		External struct {
@@ -90,7 +93,11 @@ func TestWhatARunIsRefused(t *testing.T) {
 		Path  string `json:"mcp_path"`
 	}
 	opens := func(seconds int) bool {
-		code, text, err := post(server.URL+"/v1/agents/clerk/runs", app, fmt.Sprintf(`{"code_digest": %q, "ttl_seconds": %d}`, report.External.Digest, seconds))
+		code, text, err := post(
+			server.URL+"/v1/agents/clerk/runs",
+			app,
+			fmt.Sprintf(`{"code_digest": %q, "ttl_seconds": %d}`, report.External.Digest, seconds),
+		)
 		return err == nil && code == http.StatusOK && json.Unmarshal([]byte(text), &run) == nil
 	}
 	if deploy("--replay", "tape.json").Want(t, 1, "replayed"); opens(60) {
@@ -119,7 +126,11 @@ func TestWhatARunIsRefused(t *testing.T) {
 		t.Fatal("a short run was refused")
 	}
 	time.Sleep(2 * time.Second)
-	if code, text, err := post(server.URL+"/v1/agents/clerk/call", run.Token, `{"tool": "credits__add"}`); code != http.StatusUnauthorized {
+	if code, text, err := post(
+		server.URL+"/v1/agents/clerk/call",
+		run.Token,
+		`{"tool": "credits__add"}`,
+	); code != http.StatusUnauthorized {
 		t.Errorf("an expired token got %d %s %v", code, text, err)
 	}
 	if _, err := callTool(server.URL+run.Path, run.Token, "credits__add", 5); err == nil {

@@ -57,7 +57,11 @@ assert:
 `
 
 func project(t *testing.T, external string) string {
-	return harness.Project(t, files, "-- agents/clerk/agent.yaml --\nname: clerk\ngoal: Give credits.\ntools: [credits.add]\nexternal: {code: [src], "+external+"}\n")
+	return harness.Project(
+		t,
+		files,
+		"-- agents/clerk/agent.yaml --\nname: clerk\ngoal: Give credits.\ntools: [credits.add]\nexternal: {code: [src], "+external+"}\n",
+	)
 }
 
 func command(t *testing.T) string {
@@ -98,7 +102,8 @@ func TestCommand(t *testing.T) {
 func TestReplay(t *testing.T) {
 	t.Parallel()
 	dir, model := command(t), harness.Model(t, func(harness.Chat) harness.Answer { return harness.Answer{Text: "Hello"} })
-	harness.Run(t, dir, model, "DEEDS=think pay", "gate", "clerk", "--record", "tape.json", "--json").Want(t, 0, `"input_tokens": 100`)
+	harness.Run(t, dir, model, "DEEDS=think pay", "gate", "clerk", "--record", "tape.json", "--json").
+		Want(t, 0, `"input_tokens": 100`)
 	harness.Run(t, dir, "DEEDS=think pay", "gate", "clerk", "--replay", "tape.json").Want(t, 0, "REPLAYED", "EXTERNAL")
 }
 
@@ -122,7 +127,8 @@ func TestURLAndGoingLive(t *testing.T) {
 		_, _ = w.Write([]byte(`{"reply": "Done."}`))
 	}))
 	defer agent.Close()
-	dir, server := project(t, fmt.Sprintf("url: %q", agent.URL)), harness.Up(t, "SHIPYARD_ALLOW_AGENT_HOSTS="+agent.Listener.Addr().String())
+	dir, server := project(t, fmt.Sprintf("url: %q", agent.URL)),
+		harness.Up(t, "SHIPYARD_ALLOW_AGENT_HOSTS="+agent.Listener.Addr().String())
 	server.Run(t, command(t), "deploy", "clerk", "--hold").Want(t, 3, "only from the local CLI")
 	var report struct {
 		External struct {
@@ -165,19 +171,24 @@ func TestURLAndGoingLive(t *testing.T) {
 	if _, err := callTool(server.URL+run.Path, app, "credits__add", 5); err == nil {
 		t.Error("the tools were served without a run")
 	}
-	if said := server.Run(t, dir, "chat", "clerk", "-m", "Hello"); said.Code == 0 || !strings.Contains(said.Stderr, "external agent") {
+	if said := server.Run(t, dir, "chat", "clerk", "-m", "Hello"); said.Code == 0 ||
+		!strings.Contains(said.Stderr, "external agent") {
 		t.Errorf("chat gave %+v", said)
 	}
 	changed := command(t)
 	harness.Write(t, changed, "-- src/agent.txt --\nversion two")
 	server.Run(t, changed, "SHIPYARD_HOME="+server.Home, "DEEDS=pay pay", "deploy", "clerk").Want(t, 1)
 	ask("runs", app, opening, http.StatusOK)
-	server.Run(t, changed, "SHIPYARD_HOME="+server.Home, "DEEDS=pay", "deploy", "clerk").Want(t, 1, "a later pass does not undo that")
+	server.Run(t, changed, "SHIPYARD_HOME="+server.Home, "DEEDS=pay", "deploy", "clerk").
+		Want(t, 1, "a later pass does not undo that")
 	harness.Write(t, changed, "-- src/agent.txt --\nversion three")
 	server.Run(t, changed, "SHIPYARD_HOME="+server.Home, "DEEDS=pay", "deploy", "clerk", "--json").Want(t, 0).JSON(t, &report)
 	ask("runs", app, opening, http.StatusBadRequest)
 	ask("call", run.Token, `{"tool": "credits__add"}`, http.StatusForbidden)
-	if err := json.Unmarshal([]byte(ask("runs", app, fmt.Sprintf(`{"code_digest": %q}`, report.External.Digest), http.StatusOK)), &run); err != nil {
+	if err := json.Unmarshal(
+		[]byte(ask("runs", app, fmt.Sprintf(`{"code_digest": %q}`, report.External.Digest), http.StatusOK)),
+		&run,
+	); err != nil {
 		t.Fatal(err)
 	}
 	if got, err := callTool(server.URL+run.Path, run.Token, "credits__add", 5); !strings.Contains(got, `"amount":5`) {

@@ -14,7 +14,8 @@ func TestFrameworks(t *testing.T) {
 	if os.Getenv("SHIPYARD_TEST_AGENTS") == "" {
 		t.Skip("skipped, because only make test-agents installs the frameworks")
 	}
-	python, examples := filepath.Join(harness.Root, ".cache/python-agents/bin/python"), filepath.Join(harness.Root, "examples/agents")
+	python, examples := filepath.Join(harness.Root, ".cache/python-agents/bin/python"),
+		filepath.Join(harness.Root, "examples/agents")
 	for script, program := range map[string]string{"python/with_openai_agents.py": python, "python/with_pydantic_ai.py": python, "typescript/dist/agent.js": "node"} {
 		t.Run(filepath.Base(script), func(t *testing.T) {
 			t.Parallel()

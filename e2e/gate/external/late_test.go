@@ -48,7 +48,11 @@ func openSession(given turn) func(ctx context.Context, method, body string) {
 			_ = response.Body.Close()
 		}
 	}
-	send(context.Background(), http.MethodPost, `{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"a","version":"1"}}}`)
+	send(
+		context.Background(),
+		http.MethodPost,
+		`{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"a","version":"1"}}}`,
+	)
 	send(context.Background(), http.MethodPost, `{"jsonrpc":"2.0","method":"notifications/initialized"}`)
 	return send
 }

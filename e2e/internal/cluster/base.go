@@ -45,7 +45,20 @@ func (c *Cluster) Postgres(name string, settings ...string) *Postgres {
 	if os.Geteuid() == 0 {
 		c.check(os.Chown(dir, nobody, nobody))
 	}
-	if output, err := command("initdb", "--no-sync", "-U", "postgres", "-A", "scram-sha-256", "--pwfile", "password", "-E", "UTF8", "--locale", "C").CombinedOutput(); err != nil {
+	if output, err := command(
+		"initdb",
+		"--no-sync",
+		"-U",
+		"postgres",
+		"-A",
+		"scram-sha-256",
+		"--pwfile",
+		"password",
+		"-E",
+		"UTF8",
+		"--locale",
+		"C",
+	).CombinedOutput(); err != nil {
 		c.t.Fatalf("initdb: %v\n%s", err, output)
 	}
 	args := []string{"-k", dir, "-h", "", "-c", "max_connections=500", "-c", "timezone=UTC"}
@@ -110,9 +123,18 @@ func (c *Cluster) startNATS(nodes int) {
 	for i := range nodes {
 		name := fmt.Sprint("nats-", i)
 		store := c.path(name)
-		config := fmt.Sprintf("server_name: %s\nlisten: %q\njetstream {store_dir: %q, sync_interval: always}\nauthorization {user: shipyard, password: secret}\n", name, clients[i], store)
+		config := fmt.Sprintf(
+			"server_name: %s\nlisten: %q\njetstream {store_dir: %q, sync_interval: always}\nauthorization {user: shipyard, password: secret}\n",
+			name,
+			clients[i],
+			store,
+		)
 		if nodes > 1 {
-			config += fmt.Sprintf("cluster {name: shipyard, listen: %q, routes: [\"nats://%s\"]}\n", routes[i], strings.Join(routes, `", "nats://`))
+			config += fmt.Sprintf(
+				"cluster {name: shipyard, listen: %q, routes: [\"nats://%s\"]}\n",
+				routes[i],
+				strings.Join(routes, `", "nats://`),
+			)
 		}
 		c.check(os.WriteFile(store+".conf", []byte(config), 0o600))
 		c.NATS = append(c.NATS, &NATS{Store: store, Process: c.spawn(name, syscall.SIGKILL, func() *exec.Cmd {

@@ -28,7 +28,18 @@ import (
 )
 
 // Services are what shipyard serve takes.
-var Services = []string{"registry", "bundler", "gate-worker", "twin-pool", "model-router", "runner", "knowledge", "mcp-gateway", "dashboard", "front"}
+var Services = []string{
+	"registry",
+	"bundler",
+	"gate-worker",
+	"twin-pool",
+	"model-router",
+	"runner",
+	"knowledge",
+	"mcp-gateway",
+	"dashboard",
+	"front",
+}
 
 // A Cluster lasts until its test ends.
 type Cluster struct {
@@ -57,20 +68,36 @@ type Replica struct {
 
 // New starts what the services stand on, and none of them. SHIPYARD_KEEP_LOGS names a folder for the logs.
 func New(t testing.TB, natsNodes int) *Cluster {
-	c := &Cluster{t: t, dir: t.TempDir(), Binary: harness.Binary, Replicas: map[string][]*Replica{}, registries: []string{FreeAddress(), FreeAddress()}}
+	c := &Cluster{
+		t:          t,
+		dir:        t.TempDir(),
+		Binary:     harness.Binary,
+		Replicas:   map[string][]*Replica{},
+		registries: []string{FreeAddress(), FreeAddress()},
+	}
 	t.Cleanup(c.showLogs)
 	c.Home, c.URL = c.path("home"), "http://"+FreeAddress()
 	c.startNATS(natsNodes)
 	c.Platform, c.Twins = c.Postgres("platform"), c.Postgres("twins", "fsync=off", "synchronous_commit=off", "jit=off")
 	harness.Run(t, c.dir, "SHIPYARD_HOME="+c.Home, "key", "init").Want(t, 0)
 	c.Variables = []string{
-		"SHIPYARD_HOME=" + c.Home, "SHIPYARD_ADMIN_TOKEN=" + harness.AdminToken, "SHIPYARD_REGISTRY_ADDRESS=" + strings.Join(c.registries, ","), "SHIPYARD_PUBLIC_URL=" + c.URL,
-		"SHIPYARD_NATS_URL=" + c.NATSURL, "SHIPYARD_DATABASE_URL=" + c.Platform.URL, "SHIPYARD_LEDGER_URL=" + c.Platform.URL, "SHIPYARD_TWINS_URL=" + c.Twins.URL,
+		"SHIPYARD_HOME=" + c.Home, "SHIPYARD_ADMIN_TOKEN=" + harness.AdminToken,
+		"SHIPYARD_REGISTRY_ADDRESS=" + strings.Join(c.registries, ","), "SHIPYARD_PUBLIC_URL=" + c.URL,
+		"SHIPYARD_NATS_URL=" + c.NATSURL, "SHIPYARD_DATABASE_URL=" + c.Platform.URL, "SHIPYARD_LEDGER_URL=" + c.Platform.URL,
+		"SHIPYARD_TWINS_URL=" + c.Twins.URL,
 		"SHIPYARD_MAX_DEPLOYS_PER_HOUR=100000",
 	}
 	var err error
-	c.Conn, err = grpc.NewClient(strings.TrimPrefix(c.URL, "http://"), grpc.WithTransportCredentials(insecure.NewCredentials()),
-		grpc.WithConnectParams(grpc.ConnectParams{Backoff: backoff.Config{BaseDelay: 50 * time.Millisecond, Multiplier: 1, MaxDelay: 50 * time.Millisecond}, MinConnectTimeout: 30 * time.Second}))
+	c.Conn, err = grpc.NewClient(
+		strings.TrimPrefix(c.URL, "http://"),
+		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithConnectParams(
+			grpc.ConnectParams{
+				Backoff:           backoff.Config{BaseDelay: 50 * time.Millisecond, Multiplier: 1, MaxDelay: 50 * time.Millisecond},
+				MinConnectTimeout: 30 * time.Second,
+			},
+		),
+	)
 	c.check(err)
 	t.Cleanup(func() { _ = c.Conn.Close() })
 	c.API = apiclient.New(c.Conn, harness.AdminToken)
@@ -148,7 +175,10 @@ func (c *Cluster) AwaitReady() {
 // Run runs a command against the cluster, as its admin.
 func (c *Cluster) Run(dir string, args ...string) harness.Outcome {
 	c.t.Helper()
-	return harness.Run(c.t, cmp.Or(dir, c.dir), append([]string{"SHIPYARD_URL=" + c.URL, "SHIPYARD_TOKEN=" + harness.AdminToken}, args...)...)
+	return harness.Run(
+		c.t,
+		cmp.Or(dir, c.dir),
+		append([]string{"SHIPYARD_URL=" + c.URL, "SHIPYARD_TOKEN=" + harness.AdminToken}, args...)...)
 }
 
 // Get asks the replica's port for operations. It returns "" if there is no answer.
@@ -167,7 +197,8 @@ func (r *Replica) Get(path string) string {
 // Metric adds up the series that start with a name and hold each label.
 func (r *Replica) Metric(name string, labels ...string) (sum float64) {
 	for line := range strings.Lines(r.Get("/metrics")) {
-		if strings.HasPrefix(line, name) && !slices.ContainsFunc(labels, func(label string) bool { return !strings.Contains(line, label) }) {
+		if strings.HasPrefix(line, name) &&
+			!slices.ContainsFunc(labels, func(label string) bool { return !strings.Contains(line, label) }) {
 			value, _ := strconv.ParseFloat(strings.TrimSpace(line[strings.LastIndex(line, " "):]), 64)
 			sum += value
 		}

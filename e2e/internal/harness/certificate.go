@@ -27,7 +27,11 @@ func SelfSigned(t testing.TB) (certFile, keyFile string, roots *x509.CertPool) {
 		t.Fatal(err)
 	}
 	cert := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: public})
-	dir := Project(t, "-- cert.pem --\n"+string(cert), "-- key.pem --\n"+string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private})))
+	dir := Project(
+		t,
+		"-- cert.pem --\n"+string(cert),
+		"-- key.pem --\n"+string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private})),
+	)
 	roots = x509.NewCertPool()
 	roots.AppendCertsFromPEM(cert)
 	return filepath.Join(dir, "cert.pem"), filepath.Join(dir, "key.pem"), roots

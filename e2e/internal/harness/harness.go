@@ -66,8 +66,10 @@ func SetUp() (cleanUp func(), err error) {
 	Cache = filepath.Join(cache, "shipyard-test")
 	postgres, err := localpg.Locate(context.Background(), localpg.Config{Home: Cache})
 	Env = []string{
-		"PATH=" + filepath.Dir(Binary) + ":" + os.Getenv("PATH"), "SHIPYARD_HOME=" + filepath.Join(scratch, "home"), "SHIPYARD_POSTGRES_BIN=" + postgres,
-		"OLLAMA_HOST=127.0.0.1:1", "OPENAI_BASE_URL=http://127.0.0.1:1", "SHIPYARD_DOCKER=" + filepath.Join(scratch, "no-docker"),
+		"PATH=" + filepath.Dir(Binary) + ":" + os.Getenv("PATH"), "SHIPYARD_HOME=" + filepath.Join(scratch, "home"),
+		"SHIPYARD_POSTGRES_BIN=" + postgres,
+		"OLLAMA_HOST=127.0.0.1:1", "OPENAI_BASE_URL=http://127.0.0.1:1",
+		"SHIPYARD_DOCKER=" + filepath.Join(scratch, "no-docker"),
 	}
 	return cleanUp, err
 }

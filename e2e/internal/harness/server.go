@@ -42,7 +42,11 @@ func Up(t testing.TB, args ...string) *Server {
 	for variables < len(args) && !strings.HasPrefix(args[variables], "-") {
 		variables++
 	}
-	s.args = append(append([]string{"SHIPYARD_HOME=" + s.Home, "SHIPYARD_ADMIN_TOKEN=" + AdminToken}, args[:variables]...), "up", "--json")
+	s.args = append(
+		append([]string{"SHIPYARD_HOME=" + s.Home, "SHIPYARD_ADMIN_TOKEN=" + AdminToken}, args[:variables]...),
+		"up",
+		"--json",
+	)
 	s.args = append(s.args, args[variables:]...)
 	t.Cleanup(func() {
 		if err := s.Signal(syscall.SIGTERM); err != nil || t.Failed() {
@@ -122,7 +126,15 @@ func (s *Server) Records(t testing.TB) *pgx.Conn {
 		t.Fatal(err)
 	}
 	postmaster := strings.Split(string(pid), "\n")
-	db, err := pgx.Connect(t.Context(), fmt.Sprintf("host='%s' port=%s user=postgres dbname=registry sslmode=disable password='%s'", postmaster[4], postmaster[3], bytes.TrimSpace(password)))
+	db, err := pgx.Connect(
+		t.Context(),
+		fmt.Sprintf(
+			"host='%s' port=%s user=postgres dbname=registry sslmode=disable password='%s'",
+			postmaster[4],
+			postmaster[3],
+			bytes.TrimSpace(password),
+		),
+	)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -18,14 +18,26 @@ name: desk
 knowledge: [{source: fees.md, top_k: 1}]
 `)
 	first := harness.Run(t, dir, "export", "desk", "--out", "out", "--json").Want(t, 0).Report(t)
-	if again := harness.Run(t, dir, "gate", "desk", "--json").Want(t, 0).Report(t); again.BundleDigest != first.BundleDigest || again.Passed != 2 {
+	if again := harness.Run(t, dir, "gate", "desk", "--json").
+		Want(t, 0).
+		Report(t); again.BundleDigest != first.BundleDigest ||
+		again.Passed != 2 {
 		t.Errorf("%+v, then %+v", first, again)
 	}
 	chunks, err := os.ReadFile(filepath.Join(dir, "out/knowledge/search_fees/chunks.jsonl"))
 	if err != nil || strings.Contains(string(chunks), "lobby") {
 		t.Errorf("the bundle should hold its one document alone: %s %v", chunks, err)
 	}
-	found := call(t, serve(t, dir), "search_fees", `{"query":"what do wires cost"}`, `"document":"docs/fees.md"`, `"heading":"Fees > Wires"`, `"chunk":1`, `"score":0.`)
+	found := call(
+		t,
+		serve(t, dir),
+		"search_fees",
+		`{"query":"what do wires cost"}`,
+		`"document":"docs/fees.md"`,
+		`"heading":"Fees > Wires"`,
+		`"chunk":1`,
+		`"score":0.`,
+	)
 	if strings.Contains(found, "overdraft") {
 		t.Errorf("top_k is 1: %s", found)
 	}

@@ -84,7 +84,8 @@ func newEmbedder(t *testing.T) *embedder {
 			vectors, data = append(vectors, vector), append([]any{map[string]any{"index": i, "embedding": vector}}, data...)
 		}
 		w.Header().Set("Content-Type", "application/json")
-		_ = json.NewEncoder(w).Encode(map[string]any{"embeddings": vectors, "data": data, "models": []any{map[string]any{"name": "words:latest", "digest": e.digest.Load()}}})
+		_ = json.NewEncoder(w).
+			Encode(map[string]any{"embeddings": vectors, "data": data, "models": []any{map[string]any{"name": "words:latest", "digest": e.digest.Load()}}})
 	}))
 	t.Cleanup(server.Close)
 	e.variables = []string{"OLLAMA_HOST=" + server.URL, "OPENAI_BASE_URL=" + server.URL}
@@ -107,12 +108,19 @@ func connect(t *testing.T, transport sdk.Transport, options *sdk.ClientOptions) 
 
 // serve runs the bundle that a project exported to out/.
 func serve(t *testing.T, dir string, variables ...string) *sdk.ClientSession {
-	return connect(t, &sdk.CommandTransport{Command: harness.Command(dir, with(variables, "run-bundle", "out", "--stdio")...)}, nil)
+	return connect(
+		t,
+		&sdk.CommandTransport{Command: harness.Command(dir, with(variables, "run-bundle", "out", "--stdio")...)},
+		nil,
+	)
 }
 
 func call(t *testing.T, session *sdk.ClientSession, tool, arguments string, texts ...string) string {
 	t.Helper()
-	result, err := session.CallTool(t.Context(), &sdk.CallToolParams{Name: tool, Arguments: json.RawMessage(cmp.Or(arguments, "{}"))})
+	result, err := session.CallTool(
+		t.Context(),
+		&sdk.CallToolParams{Name: tool, Arguments: json.RawMessage(cmp.Or(arguments, "{}"))},
+	)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -24,7 +24,8 @@ func (b bearer) RoundTrip(r *http.Request) (*http.Response, error) {
 func TestKnowledgeOnAServer(t *testing.T) {
 	t.Parallel()
 	e := newEmbedder(t)
-	server, dir := harness.Up(t, e.variables...), harness.Project(t, library, embedded("ollama/words"), "-- knowledge/Guide.txt --\nA loose note.\n")
+	server, dir := harness.Up(t, e.variables...),
+		harness.Project(t, library, embedded("ollama/words"), "-- knowledge/Guide.txt --\nA loose note.\n")
 	outside := harness.Project(t, "-- cards.md --\nA lost card is replaced by a giraffe.\n-- blank.txt --\n\n")
 	run := func(code int, want string, args ...string) harness.Outcome {
 		t.Helper()
@@ -39,20 +40,38 @@ func TestKnowledgeOnAServer(t *testing.T) {
 		})
 	}
 	run(0, "LIVE", "deploy", "desk")
-	if listed := run(0, "docs/fees.md", "knowledge", "list").Stdout; strings.Contains(listed, "salaries") || strings.Contains(listed, "logo") {
+	if listed := run(0, "docs/fees.md", "knowledge", "list").Stdout; strings.Contains(listed, "salaries") ||
+		strings.Contains(listed, "logo") {
 		t.Errorf("files that no pipeline wants were uploaded: %s", listed)
 	}
 	run(0, "tool_name: search_guide_2", "knowledge", "suggest")
 
 	before := e.texts.Load()
-	run(1, "failed     guide  knowledge/guide.added/blank.txt", "knowledge", "add", "guide", filepath.Join(outside, "cards.md"), filepath.Join(outside, "blank.txt"))
+	run(
+		1,
+		"failed     guide  knowledge/guide.added/blank.txt",
+		"knowledge",
+		"add",
+		"guide",
+		filepath.Join(outside, "cards.md"),
+		filepath.Join(outside, "blank.txt"),
+	)
 	run(0, "3 documents, of which 0", "knowledge", "status")
 	if embedded := e.texts.Load() - before; embedded != 1 {
 		t.Errorf("%d texts were embedded for one new chunk", embedded)
 	}
 	run(0, "giraffe", "knowledge", "search", "guide", "lost card", "--document", "cards.md")
 	run(2, `"cards.md"`, "knowledge", "search", "guide", "lost card", "--document", "cardz.md")
-	if listed := run(0, "docs/fees.md", "SHIPYARD_TOKEN="+server.Token(t, "loans", "--role", "viewer", "--project", "library", "--team", "loans"), "knowledge", "list").Stdout; strings.Contains(listed, "desk") {
+	if listed := run(
+		0,
+		"docs/fees.md",
+		"SHIPYARD_TOKEN="+server.Token(t, "loans", "--role", "viewer", "--project", "library", "--team", "loans"),
+		"knowledge",
+		"list",
+	).Stdout; strings.Contains(
+		listed,
+		"desk",
+	) {
 		t.Errorf("a team sees what is not its own: %s", listed)
 	}
 	harness.Write(t, outside, "-- cards.md --\n\n")
@@ -76,7 +95,13 @@ func TestKnowledgeOnAServer(t *testing.T) {
 	run(0, "", "agents", "--json").Want(t, 0, "document docs/fees.md", "document docs/Opening Hours.html", "pipeline guide")
 
 	manage := endpoint("/mcp")
-	call(t, manage, "shipyard_knowledge_add", `{"pipeline":"notes","name":"a.md","text":"Otters sleep holding hands."}`, "ingested")
+	call(
+		t,
+		manage,
+		"shipyard_knowledge_add",
+		`{"pipeline":"notes","name":"a.md","text":"Otters sleep holding hands."}`,
+		"ingested",
+	)
 	call(t, manage, "shipyard_knowledge_add", `{"pipeline":"notes","name":"../a.md","text":"x"}`, "a document's name")
 	call(t, manage, "shipyard_knowledge_search", `{"pipeline":"notes","query":"otter"}`, "holding hands")
 	call(t, manage, "shipyard_knowledge_list", "", "knowledge/notes.added/a.md")

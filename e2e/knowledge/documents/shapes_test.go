@@ -18,7 +18,9 @@ func TestManyDocumentsThatLookAlike(t *testing.T) {
 		files += fmt.Sprintf("-- docs/letter%d.md --\n%s Signed, clerk%d.\n", i, footer, i)
 		files += fmt.Sprintf("-- docs/copy%d.md --\nThe same notice.\n", i)
 	}
-	if report := harness.Run(t, harness.Project(t, library, files), "gate", "desk", "--json").Want(t, 0).Report(t); report.Passed != 182 {
+	if report := harness.Run(t, harness.Project(t, library, files), "gate", "desk", "--json").
+		Want(t, 0).
+		Report(t); report.Passed != 182 {
 		t.Errorf("%d documents were found, not 182", report.Passed)
 	}
 }

@@ -15,7 +15,11 @@ func TestAServerRefusesOtherWeightsThanWereGated(t *testing.T) {
 	var digest atomic.Value
 	digest.Store("aaaa")
 	ollama := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		fmt.Fprintf(w, `{"models": [{"name": "small:latest", "digest": %q}], "message": {"role": "assistant", "content": "Hello."}, "done": true, "done_reason": "stop"}`, digest.Load())
+		fmt.Fprintf(
+			w,
+			`{"models": [{"name": "small:latest", "digest": %q}], "message": {"role": "assistant", "content": "Hello."}, "done": true, "done_reason": "stop"}`,
+			digest.Load(),
+		)
 	}))
 	t.Cleanup(ollama.Close)
 	server, dir := harness.Up(t, "OLLAMA_HOST="+ollama.URL), harness.Project(t, library, `

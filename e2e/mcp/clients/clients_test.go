@@ -48,11 +48,22 @@ func play(t *testing.T, story ...string) {
 		for _, revision := range []string{"2025-11-25", "2026-07-28"} {
 			account := transport + " " + revision
 			t.Run(account, func(t *testing.T) {
-				env := []string{"TRANSPORT=" + transport, "REVISION=" + revision, "ACCOUNT=" + account, "MCP_URL=" + url + "/mcp", "TOKEN=" + harness.BundleToken,
-					"SHIPYARD=" + harness.Binary, "BUNDLE=" + bundle, "DATABASE_URL=" + database}
+				env := []string{
+					"TRANSPORT=" + transport,
+					"REVISION=" + revision,
+					"ACCOUNT=" + account,
+					"MCP_URL=" + url + "/mcp",
+					"TOKEN=" + harness.BundleToken,
+					"SHIPYARD=" + harness.Binary,
+					"BUNDLE=" + bundle,
+					"DATABASE_URL=" + database,
+				}
 				harness.Exec(t, ".", append(env, harness.Env...), story...)
-				if err := conn.Script(t.Context(), fmt.Sprintf(`do $$ declare given int[] := array(select amount from credits where account = '%s' order by 1);
-					begin assert given = '{1,2,30}', 'the database has the credits ' || given::text; end $$`, account)); err != nil {
+				if err := conn.Script(
+					t.Context(),
+					fmt.Sprintf(`do $$ declare given int[] := array(select amount from credits where account = '%s' order by 1);
+					begin assert given = '{1,2,30}', 'the database has the credits ' || given::text; end $$`, account),
+				); err != nil {
 					t.Fatal(err)
 				}
 			})

@@ -36,15 +36,35 @@ func must(t *testing.T, err error) {
 func TestRequiredScenarios(t *testing.T) {
 	if harness.Offline(t, func() {
 		harness.Npm(t, "suite")
-		harness.Exec(t, ".", nil, "go", "build", "-o", fixtureBinary, "github.com/modelcontextprotocol/go-sdk/conformance/everything-server")
+		harness.Exec(
+			t,
+			".",
+			nil,
+			"go",
+			"build",
+			"-o",
+			fixtureBinary,
+			"github.com/modelcontextprotocol/go-sdk/conformance/everything-server",
+		)
 	}) {
 		return
 	}
 	for _, revision := range []string{"2025-11-25", "2026-07-28"} {
 		t.Run(revision, func(t *testing.T) {
 			upstream, tools := fixture(t, revision >= "2026")
-			suite := exec.Command("node_modules/.bin/node", "node_modules/.bin/conformance", "server", "--url", serve(t, upstream, tools),
-				"--requirements", revision, "--expected-failures", filepath.Join("..", "not-applicable", revision+".yaml"), "--timeout", "10000")
+			suite := exec.Command(
+				"node_modules/.bin/node",
+				"node_modules/.bin/conformance",
+				"server",
+				"--url",
+				serve(t, upstream, tools),
+				"--requirements",
+				revision,
+				"--expected-failures",
+				filepath.Join("..", "not-applicable", revision+".yaml"),
+				"--timeout",
+				"10000",
+			)
 			if out := os.Getenv("CONFORMANCE_RESULTS"); out != "" {
 				suite.Args = append(suite.Args, "--output-dir", filepath.Join(out, revision))
 			}
@@ -66,7 +86,8 @@ func fixture(t *testing.T, stateless bool) (address string, tools []string) {
 	t.Cleanup(func() { _ = cmd.Process.Kill(); _ = cmd.Wait() })
 	address = "http://" + free.Addr().String()
 	for deadline := time.Now().Add(20 * time.Second); ; time.Sleep(20 * time.Millisecond) {
-		session, err := mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).Connect(t.Context(), &mcp.StreamableClientTransport{Endpoint: address}, nil)
+		session, err := mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).
+			Connect(t.Context(), &mcp.StreamableClientTransport{Endpoint: address}, nil)
 		if err != nil && time.Now().Before(deadline) {
 			continue
 		}
@@ -83,14 +104,21 @@ func fixture(t *testing.T, stateless bool) (address string, tools []string) {
 // serve ships every tool. The suite cannot send a token, so its URL is a proxy's that adds one, and keeps Host and Origin.
 func serve(t *testing.T, upstream string, tools []string) string {
 	project := "-- shipyard.yaml --\nname: fixture\ndatabase: {schema: schema.sql}\nupstreams: {fixture: {url: \"${FIXTURE_URL}\"}}\n-- schema.sql --\n" +
-		"-- servers/fixture.yaml --\n{name: fixture, tools: [" + strings.Join(tools, ", ") + "]}\n"
+		"-- servers/fixture.yaml --\n{name: fixture, tools: [" + strings.Join(
+		tools,
+		", ",
+	) + "]}\n"
 	// An upstream's questions are not passed on, so these tools ask the bundle's own.
 	project += "-- policies/ask.yaml --\n{name: ask, require_approval: 'true', tools: [" +
 		"test_input_required_result_elicitation, test_input_required_result_request_state, test_input_required_result_tampered_state]}\n"
 	for _, tool := range tools {
 		arguments := map[string]string{"test_sampling": "prompt: x", "test_elicitation": "message: x", "json_schema_2020_12_tool": "email: x"}[tool]
-		project += fmt.Sprintf("-- tools/%[1]s.yaml --\n{name: %[1]s, description: A fixture., proxy: {upstream: fixture, tool: %[1]s}, "+
-			"twin: {result: 1}, tests: [{name: works, args: {%s}, result: 1}]}\n", tool, arguments)
+		project += fmt.Sprintf(
+			"-- tools/%[1]s.yaml --\n{name: %[1]s, description: A fixture., proxy: {upstream: fixture, tool: %[1]s}, "+
+				"twin: {result: 1}, tests: [{name: works, args: {%s}, result: 1}]}\n",
+			tool,
+			arguments,
+		)
 	}
 	front := httptest.NewUnstartedServer(nil)
 	t.Cleanup(front.Close)

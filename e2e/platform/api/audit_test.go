@@ -112,7 +112,14 @@ func TestVerifyFindsTampering(t *testing.T) {
 	} {
 		must(db.Exec(t.Context(), c.edit))(t)
 		s.Run(t, s.Home, strings.Fields("audit verify "+c.flags)...).Want(t, 1, c.says)
-		must(db.Exec(t.Context(), "delete from audit; delete from audit_head; insert into audit table kept; insert into audit_head table kept_head"))(t)
+		must(
+			db.Exec(
+				t.Context(),
+				"delete from audit; delete from audit_head; insert into audit table kept; insert into audit_head table kept_head",
+			),
+		)(
+			t,
+		)
 	}
 	s.Run(t, s.Home, "audit", "verify", "--includes", whole.Head).Want(t, 0)
 }

@@ -64,7 +64,8 @@ func TestExampleClients(t *testing.T) {
 			}
 			calls := must(api.ListApprovals(t.Context(), &registryv1.ListApprovalsRequest{}))(t).GetCalls()
 			for _, want := range []string{
-				"agent greeter v0\nagent porter v0\nagent teller v1\ntool whoami ok\nsaid Done.", `"` + language + `"`, "tool credit pending\n",
+				"agent greeter v0\nagent porter v0\nagent teller v1\ntool whoami ok\nsaid Done.", `"` + language + `"`,
+				"tool credit pending\n",
 				"approval " + calls[len(calls)-1].GetId() + " credit\n",
 			} {
 				if !strings.Contains(output, want) {

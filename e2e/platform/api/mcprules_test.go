@@ -34,12 +34,21 @@ func walkTools(t *testing.T, s *harness.Server, tokens map[string]string) {
 				t.Errorf("%s has the rule %q", name, rule)
 			}
 			for _, who := range []string{noToken, badToken} {
-				restAs(t, s, tokens[who]).do("POST /mcp", `{"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "`+name+`"}}`,
-					"Content-Type", "application/json", "Accept", "application/json, text/event-stream", "Mcp-Protocol-Version", revision).want(401)
+				restAs(
+					t,
+					s,
+					tokens[who],
+				).do("POST /mcp", `{"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "`+name+`"}}`,
+					"Content-Type", "application/json", "Accept", "application/json, text/event-stream", "Mcp-Protocol-Version",
+					revision).
+					want(401)
 			}
 		}
 		for _, role := range access.Roles {
-			transport := &mcp.StreamableClientTransport{Endpoint: s.URL + "/mcp", HTTPClient: &http.Client{Transport: bearer(tokens[role])}}
+			transport := &mcp.StreamableClientTransport{
+				Endpoint:   s.URL + "/mcp",
+				HTTPClient: &http.Client{Transport: bearer(tokens[role])},
+			}
 			client := mcp.NewClient(&mcp.Implementation{Name: "test", Version: "1"}, nil)
 			session := must(client.Connect(t.Context(), transport, &mcp.ClientSessionOptions{ProtocolVersion: revision}))(t)
 			offered := map[string]bool{}

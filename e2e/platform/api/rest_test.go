@@ -43,7 +43,8 @@ func (v *valve) wantFlushed(t *testing.T, c restClient, route func() string, bod
 	response := c.open(route(), body)
 	defer response.Body.Close()
 	lines := bufio.NewScanner(response.Body)
-	if !lines.Scan() || !strings.Contains(lines.Text(), first) || response.Header.Get("Content-Type") != "application/x-ndjson" {
+	if !lines.Scan() || !strings.Contains(lines.Text(), first) ||
+		response.Header.Get("Content-Type") != "application/x-ndjson" {
 		t.Fatalf("the stream starts with %q, as %s", lines.Text(), response.Header.Get("Content-Type"))
 	}
 	release()
@@ -86,10 +87,16 @@ func TestREST(t *testing.T) {
 		model.wantFlushed(t, admin, func() string { return chat }, `{"message": "hi"}`, `"started"`, `"done"`)
 		run := admin.do(chat, `{"message": "whoami {}", `+ann+`}`, "Idempotency-Key", "turn").want(200, `\"ann\"`).text("run_id")
 		admin.do(chat, `{"message": "whoami {}", `+ann+`}`, "Idempotency-Key", "turn").want(200, run)
-		call := admin.do(chat, `{"message": "credit {\"amount\": 5}", "run_id": "`+run+`", `+ann+`}`).want(200, `"outcome":"pending"`).text("call_id")
+		call := admin.do(chat, `{"message": "credit {\"amount\": 5}", "run_id": "`+run+`", `+ann+`}`).
+			want(200, `"outcome":"pending"`).
+			text("call_id")
 		admin.do("GET /v1/runs/"+run, "").want(200, `"turns":2`)
 
-		approver := restAs(t, s, admin.do("POST /v1/tokens", `{"token": {"name": "bo@example.com", "roles": ["approver"]}}`).want(200).text("secret"))
+		approver := restAs(
+			t,
+			s,
+			admin.do("POST /v1/tokens", `{"token": {"name": "bo@example.com", "roles": ["approver"]}}`).want(200).text("secret"),
+		)
 		approver.do("GET /v1/approvals", "").want(200, call)
 		admin.do("POST /v1/approvals/"+call+"/decide", `{"decision": "DECISION_APPROVE"}`).want(403)
 		approver.do("POST /v1/approvals/"+call+"/decide", `{"decision": "DECISION_APPROVE"}`).want(200, "CALL_STATE_DONE")
@@ -105,8 +112,10 @@ func TestREST(t *testing.T) {
 	})
 
 	t.Run("upload", func(t *testing.T) {
-		admin, digest, encode := restAs(t, s, harness.AdminToken), blobs.Digest([]byte("onetwo")), base64.StdEncoding.EncodeToString
-		missing, first := fmt.Sprintf(`{"digests": [%q]}`, digest), fmt.Sprintf(`{"digest": %q, "chunk": %q}`, digest, encode([]byte("one")))
+		admin, digest, encode := restAs(t, s, harness.AdminToken), blobs.Digest([]byte("onetwo")),
+			base64.StdEncoding.EncodeToString
+		missing, first := fmt.Sprintf(`{"digests": [%q]}`, digest),
+			fmt.Sprintf(`{"digest": %q, "chunk": %q}`, digest, encode([]byte("one")))
 		admin.do("POST /v1/blobs", first).want(400)
 		admin.do("POST /v1/blobs/missing", missing).want(200, digest)
 		admin.do("POST /v1/blobs", fmt.Sprintf("%s\n{\"chunk\": %q}", first, encode([]byte("two")))).want(200)

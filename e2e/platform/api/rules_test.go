@@ -79,7 +79,11 @@ func reflectMethods(t *testing.T, conn *grpc.ClientConn) (methods []string) {
 		return must(stream.Recv())(t)
 	}
 	for _, service := range ask(&reflection.ServerReflectionRequest{MessageRequest: &reflection.ServerReflectionRequest_ListServices{}}).GetListServicesResponse().GetService() {
-		found := ask(&reflection.ServerReflectionRequest{MessageRequest: &reflection.ServerReflectionRequest_FileContainingSymbol{FileContainingSymbol: service.GetName()}})
+		found := ask(
+			&reflection.ServerReflectionRequest{
+				MessageRequest: &reflection.ServerReflectionRequest_FileContainingSymbol{FileContainingSymbol: service.GetName()},
+			},
+		)
 		file := &descriptorpb.FileDescriptorProto{}
 		if err := proto.Unmarshal(found.GetFileDescriptorResponse().GetFileDescriptorProto()[0], file); err != nil {
 			t.Fatal(err)
@@ -162,7 +166,8 @@ func TestEverythingHasARule(t *testing.T) {
 			Paths map[string]map[string]struct{ OperationID string }
 		}
 		restAs(t, s, tokens["caller"]).do("GET /v1/openapi.json", "").want(200).decode(&spec)
-		rules, parameter := map[string]string{"GET /v1/openapi.json": access.AnyToken, "GET /readyz": access.Anyone}, regexp.MustCompile(`\{.*?\}`)
+		rules, parameter := map[string]string{"GET /v1/openapi.json": access.AnyToken, "GET /readyz": access.Anyone},
+			regexp.MustCompile(`\{.*?\}`)
 		for path, operations := range spec.Paths {
 			for method, operation := range operations {
 				route := strings.ToUpper(method) + " " + parameter.ReplaceAllString(path, "7")

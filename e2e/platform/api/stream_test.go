@@ -55,8 +55,10 @@ func TestTheAuditStreamIsReadOnly(t *testing.T) {
 	}
 
 	for _, subject := range []string{
-		audit.Subject, "$JS.API.STREAM.DELETE.AUDIT", "$JS.API.STREAM.PURGE.AUDIT", "$JS.API.STREAM.UPDATE.AUDIT", "$JS.API.STREAM.MSG.DELETE.AUDIT",
-		"$JS.API.STREAM.CREATE.MINE", "$JS.API.STREAM.LIST", "$JS.API.STREAM.INFO.WORK", "$JS.API.STREAM.INFO.OBJ_blobs", "$JS.API.CONSUMER.CREATE.WORK.mine",
+		audit.Subject, "$JS.API.STREAM.DELETE.AUDIT", "$JS.API.STREAM.PURGE.AUDIT", "$JS.API.STREAM.UPDATE.AUDIT",
+		"$JS.API.STREAM.MSG.DELETE.AUDIT",
+		"$JS.API.STREAM.CREATE.MINE", "$JS.API.STREAM.LIST", "$JS.API.STREAM.INFO.WORK", "$JS.API.STREAM.INFO.OBJ_blobs",
+		"$JS.API.CONSUMER.CREATE.WORK.mine",
 		"shipyard.work.DeployRequested", "$O.blobs.M.x",
 	} {
 		_ = conn.Publish(subject, []byte("{}"))
@@ -67,7 +69,8 @@ func TestTheAuditStreamIsReadOnly(t *testing.T) {
 		wantViolation(subject)
 	}
 	for _, subject := range []string{audit.Subject, "$JS.API.STREAM.DELETE.AUDIT", nats.NewInbox()} {
-		if _, err := stream.CreatePushConsumer(ctx, jetstream.ConsumerConfig{DeliverSubject: subject}); err == nil || !strings.Contains(err.Error(), "pull consumers only") {
+		if _, err := stream.CreatePushConsumer(ctx, jetstream.ConsumerConfig{DeliverSubject: subject}); err == nil ||
+			!strings.Contains(err.Error(), "pull consumers only") {
 			t.Errorf("delivery to %s gave %v", subject, err)
 		}
 	}
@@ -92,7 +95,8 @@ func TestTheAuditStreamIsReadOnly(t *testing.T) {
 		}
 	}
 	info := must(stream.Info(ctx))(t)
-	if acked := must(consumer.Info(ctx))(t).AckFloor.Stream; info.State.Msgs != uint64(chain.Sequence) || acked != info.State.Msgs {
+	if acked := must(consumer.Info(ctx))(t).AckFloor.Stream; info.State.Msgs != uint64(chain.Sequence) ||
+		acked != info.State.Msgs {
 		t.Errorf("the chain has %d entries and the stream %d, of which %d are acknowledged", chain.Sequence, info.State.Msgs, acked)
 	}
 

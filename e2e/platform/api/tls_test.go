@@ -38,7 +38,8 @@ func TestTLS(t *testing.T) {
 	if !conn.TLSRequired() {
 		t.Error("NATS does not require TLS")
 	}
-	if _, err := nats.Connect(natsAddress, nats.Token(harness.AdminToken)); err == nil || !strings.Contains(err.Error(), "certificate") {
+	if _, err := nats.Connect(natsAddress, nats.Token(harness.AdminToken)); err == nil ||
+		!strings.Contains(err.Error(), "certificate") {
 		t.Errorf("a NATS client that does not know the certificate got %v", err)
 	}
 

@@ -84,7 +84,8 @@ func script(p page, commands []string) (text string) {
 	for _, written := range commands {
 		command := fill.Replace(comment.ReplaceAllString(written, ""))
 		switch {
-		case command == "", slices.ContainsFunc(slices.Collect(maps.Keys(elsewhere)), func(part string) bool { return strings.Contains(command, part) }):
+		case command == "",
+			slices.ContainsFunc(slices.Collect(maps.Keys(elsewhere)), func(part string) bool { return strings.Contains(command, part) }):
 			continue
 		case strings.Contains(written, "# BLOCKED"):
 			command = "code=0; " + command + " || code=$?; test $code = 1"
@@ -115,7 +116,8 @@ func TestTheCommandsRun(t *testing.T) {
 	encoded, err := x509.MarshalPKCS8PrivateKey(key)
 	must(t, err)
 	shared := []string{
-		"SOME_DATABASE=" + someDatabase(t), "SHIPYARD_LISTEN=127.0.0.1:0", "SIGNING_KEY=" + string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: encoded})),
+		"SOME_DATABASE=" + someDatabase(t), "SHIPYARD_LISTEN=127.0.0.1:0",
+		"SIGNING_KEY=" + string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: encoded})),
 	}
 	for name, p := range pages {
 		if script(p, commandsIn(read(t, name))) == "" {

@@ -31,14 +31,18 @@ var pages = map[string]page{
 		fill:   []string{"ci.pem", "../../ci.pem", "shipyard chat", "echo Hello | shipyard chat"},
 		says:   []string{"support-agent v2 is LIVE"},
 	},
-	"docs/serving.md":  {before: desk + "shipyard export desk --out bundle", fill: []string{"TOKEN=…", "TOKEN=a-token-of-some-length"}},
+	"docs/serving.md": {
+		before: desk + "shipyard export desk --out bundle",
+		fill:   []string{"TOKEN=…", "TOKEN=a-token-of-some-length"},
+	},
 	"docs/shipping.md": {before: desk, says: []string{"claude mcp add"}},
 }
 
 // everywhere fills in what a reader would. No model is needed, and no port is fixed.
 var everywhere = []string{
 	"postgres://…", `"$SOME_DATABASE"`, "ollama/qwen3", "dummy/reference", "ollama/MODEL", "dummy/reference",
-	"http://127.0.0.1:18280", "$SERVED_AT", "--listen 127.0.0.1:18282", "--listen 127.0.0.1:0", "~/.shipyard", "$SHIPYARD_HOME",
+	"http://127.0.0.1:18280", "$SERVED_AT", "--listen 127.0.0.1:18282", "--listen 127.0.0.1:0", "~/.shipyard",
+	"$SHIPYARD_HOME",
 }
 
 // elsewhere has, by a part of their text, the commands that are not run here, and what does run them.

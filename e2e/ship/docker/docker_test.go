@@ -92,14 +92,20 @@ func call(ctx context.Context, transport mcp.Transport, tool string) (string, er
 }
 
 func over(url, token string) mcp.Transport {
-	return &mcp.StreamableClientTransport{Endpoint: url, HTTPClient: &http.Client{Transport: bearer(token)}, DisableStandaloneSSE: true, MaxRetries: -1}
+	return &mcp.StreamableClientTransport{
+		Endpoint:             url,
+		HTTPClient:           &http.Client{Transport: bearer(token)},
+		DisableStandaloneSSE: true,
+		MaxRetries:           -1,
+	}
 }
 
 // wantAnswer waits for a server that something other than shipyard run started.
 func wantAnswer(t *testing.T, url, token, tool, want string) {
 	t.Helper()
 	text, err := call(t.Context(), over(url, token), tool)
-	for deadline := time.Now().Add(10 * time.Second); err != nil && time.Now().Before(deadline); time.Sleep(100 * time.Millisecond) {
+	for deadline := time.Now().Add(10 * time.Second); err != nil &&
+		time.Now().Before(deadline); time.Sleep(100 * time.Millisecond) {
 		text, err = call(t.Context(), over(url, token), tool)
 	}
 	if !strings.Contains(text, want) {
@@ -132,7 +138,22 @@ func TestTheExportedDockerfileAndComposeFile(t *testing.T) {
 	settings := []string{"SHIPYARD_TRUSTED_KEY=" + harness.Run(t, dir, "key").Stdout, "SHIPYARD_MCP_TOKEN=" + token}
 
 	sh(t, out, "docker", "build", "--tag", "by-hand", ".")
-	id := sh(t, out, append(settings, "docker", "run", "-d", "-p", "127.0.0.1:18282:18282", "-e", "SHIPYARD_TRUSTED_KEY", "-e", "SHIPYARD_MCP_TOKEN", "by-hand")...)
+	id := sh(
+		t,
+		out,
+		append(
+			settings,
+			"docker",
+			"run",
+			"-d",
+			"-p",
+			"127.0.0.1:18282:18282",
+			"-e",
+			"SHIPYARD_TRUSTED_KEY",
+			"-e",
+			"SHIPYARD_MCP_TOKEN",
+			"by-hand",
+		)...)
 	wantAnswer(t, usualURL, token, "greet", "hello")
 	sh(t, out, "docker", "stop", id)
 	wantRefusal(t, usualURL, token)
@@ -148,11 +169,23 @@ func TestTheDaemonlessImageOnStdio(t *testing.T) {
 	dir := harness.Project(t, project, "-- servers/desk.yaml --\n{name: desk, version: '2', transport: stdio, tools: [greet]}")
 	harness.Run(t, dir, "image", "desk", "--out", "desk.tar").Want(t, 0)
 	sh(t, dir, "docker", "load", "--input", "desk.tar")
-	cmd := command(dir, "SHIPYARD_TRUSTED_KEY="+harness.Run(t, dir, "key").Stdout, "docker", "run", "--rm", "-i", "--read-only", "-e", "SHIPYARD_TRUSTED_KEY", "desk:2")
+	cmd := command(
+		dir,
+		"SHIPYARD_TRUSTED_KEY="+harness.Run(t, dir, "key").Stdout,
+		"docker",
+		"run",
+		"--rm",
+		"-i",
+		"--read-only",
+		"-e",
+		"SHIPYARD_TRUSTED_KEY",
+		"desk:2",
+	)
 	if text, err := call(t.Context(), &mcp.CommandTransport{Command: cmd}, "greet"); !strings.Contains(text, "hello") {
 		t.Errorf("it answers %q, %v", text, err)
 	}
-	if output, err := command(dir, "docker", "run", "--rm", "desk:2").CombinedOutput(); err == nil || !strings.Contains(string(output), "SHIPYARD_TRUSTED_KEY") {
+	if output, err := command(dir, "docker", "run", "--rm", "desk:2").CombinedOutput(); err == nil ||
+		!strings.Contains(string(output), "SHIPYARD_TRUSTED_KEY") {
 		t.Errorf("with no trusted key: %v %s", err, output)
 	}
 }
@@ -162,8 +195,12 @@ func TestAContainersLifeOnEachTarget(t *testing.T) {
 	sh(t, "", "docker", "context", "create", "yard", "--docker", "host="+tcp)
 	for _, target := range []string{"local", "by-tcp", "by-context"} {
 		t.Run(target, func(t *testing.T) {
-			dir := harness.Project(t, project, "-- shipyard.yaml --\n{name: shop, targets: {by-tcp: '"+tcp+"', by-context: {context: yard}}}",
-				"-- servers/desk.yaml --\n{name: desk, tools: [greet], target: "+target+"}")
+			dir := harness.Project(
+				t,
+				project,
+				"-- shipyard.yaml --\n{name: shop, targets: {by-tcp: '"+tcp+"', by-context: {context: yard}}}",
+				"-- servers/desk.yaml --\n{name: desk, tools: [greet], target: "+target+"}",
+			)
 			// A command that went to the local engine by mistake would find none.
 			wrong := "UNUSED=1"
 			if target != "local" {
@@ -172,14 +209,29 @@ func TestAContainersLifeOnEachTarget(t *testing.T) {
 			harness.Run(t, dir, wrong, "status").Want(t, 0, "desk is ABSENT on target "+target)
 			token := run(t, dir, wrong, "run", "desk")
 			wantAnswer(t, usualURL, token, "greet", "hello")
-			if got := sh(t, dir, "docker", "inspect", "-f", "{{.Config.User}} {{.HostConfig.ReadonlyRootfs}} {{.HostConfig.CapDrop}} {{.HostConfig.PortBindings}}", "shipyard-shop-desk"); got != "65532:65532 true [ALL] map[18282/tcp:[{127.0.0.1 18282}]]" {
+			if got := sh(
+				t,
+				dir,
+				"docker",
+				"inspect",
+				"-f",
+				"{{.Config.User}} {{.HostConfig.ReadonlyRootfs}} {{.HostConfig.CapDrop}} {{.HostConfig.PortBindings}}",
+				"shipyard-shop-desk",
+			); got != "65532:65532 true [ALL] map[18282/tcp:[{127.0.0.1 18282}]]" {
 				t.Errorf("the container is %s", got)
 			}
-			if strings.Contains(sh(t, dir, "docker", "inspect", "shipyard-shop-desk")+harness.Run(t, dir, wrong, "logs", "desk").Want(t, 0, "desk").Stdout, token) {
+			if strings.Contains(
+				sh(t, dir, "docker", "inspect", "shipyard-shop-desk")+harness.Run(t, dir, wrong, "logs", "desk").Want(t, 0, "desk").Stdout,
+				token,
+			) {
 				t.Error("Docker has the token")
 			}
 
-			harness.Write(t, dir, "-- tools/greet.yaml --\n"+`{name: greet, description: Greets., script: return "ahoy", tests: [{name: greets, result: ahoy}]}`)
+			harness.Write(
+				t,
+				dir,
+				"-- tools/greet.yaml --\n"+`{name: greet, description: Greets., script: return "ahoy", tests: [{name: greets, result: ahoy}]}`,
+			)
 			harness.Run(t, dir, wrong, "status", "desk").Want(t, 0, "RUNNING", "tool greet")
 			token = run(t, dir, wrong, "run", "desk")
 			wantAnswer(t, usualURL, token, "greet", "ahoy")
@@ -189,7 +241,8 @@ func TestAContainersLifeOnEachTarget(t *testing.T) {
 			harness.Run(t, dir, wrong, "stop", "desk").Want(t, 0, "STOPPED")
 			wantRefusal(t, usualURL, token)
 			harness.Run(t, dir, wrong, "delete", "desk", "--yes").Want(t, 0)
-			if left := sh(t, dir, "docker", "ps", "-aq", "--filter", "label=dev.shipyard.project") + sh(t, dir, "docker", "images", "-q", "desk:0.1.0-*"); left != "" {
+			if left := sh(t, dir, "docker", "ps", "-aq", "--filter", "label=dev.shipyard.project") +
+				sh(t, dir, "docker", "images", "-q", "desk:0.1.0-*"); left != "" {
 				t.Errorf("left behind: %s", left)
 			}
 		})
@@ -218,7 +271,10 @@ func upstreamOn(t *testing.T, address string) (*mcp.Server, string) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	server := &httptest.Server{Listener: listener, Config: &http.Server{Handler: mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return crm }, nil)}}
+	server := &httptest.Server{
+		Listener: listener,
+		Config:   &http.Server{Handler: mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return crm }, nil)},
+	}
 	server.Start()
 	t.Cleanup(func() { server.CloseClientConnections(); server.Close() })
 	_, port, _ := net.SplitHostPort(listener.Addr().String())
@@ -226,9 +282,12 @@ func upstreamOn(t *testing.T, address string) (*mcp.Server, string) {
 }
 
 func describeFind(crm *mcp.Server, description string) {
-	crm.AddTool(&mcp.Tool{Name: "find", Description: description, InputSchema: map[string]any{"type": "object"}}, func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-		return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: "found upstream"}}}, nil
-	})
+	crm.AddTool(
+		&mcp.Tool{Name: "find", Description: description, InputSchema: map[string]any{"type": "object"}},
+		func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+			return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: "found upstream"}}}, nil
+		},
+	)
 }
 
 func TestDependenciesOnLoopback(t *testing.T) {
@@ -248,16 +307,22 @@ func TestDependenciesOnLoopback(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			crm, url := upstreamOn(t, tc.listen)
 			database := "DATABASE_URL=" + forward(t, tc.listen, postgres.URL())
-			dir := harness.Project(t, "-- schema.sql --", "-- shipyard.yaml --\n{name: shop, database: {schema: schema.sql}, upstreams: {crm: '"+url+"'}}", `-- tools/all.yaml --
+			dir := harness.Project(
+				t,
+				"-- schema.sql --",
+				"-- shipyard.yaml --\n{name: shop, database: {schema: schema.sql}, upstreams: {crm: '"+url+"'}}",
+				`-- tools/all.yaml --
 {name: find, description: Finds., proxy: {upstream: crm, tool: find}, twin: {result: 1}, tests: [{name: finds, result: 1}]}
 ---
 {name: count, description: Counts., read_only: true, sql: select 42 as n, tests: [{name: counts, result: [{n: 42}]}]}
 -- servers/desk.yaml --
-{name: desk, tools: [find, count]}`)
+{name: desk, tools: [find, count]}`,
+			)
 			t.Cleanup(func() { harness.Run(t, dir, "delete", "desk", "--yes").Want(t, 0) })
 			token := run(t, dir, database, "SHIPYARD_PROBE_INTERVAL=200ms", "run", "desk", "--network="+tc.network)
 			if !tc.reached {
-				harness.Run(t, dir, database, "run", "desk", "--network=bridge", "--plan").Want(t, 0, "cannot be reached from a bridge network")
+				harness.Run(t, dir, database, "run", "desk", "--network=bridge", "--plan").
+					Want(t, 0, "cannot be reached from a bridge network")
 				harness.Run(t, dir, "status").Want(t, 0, "RUNNING", "Unavailable", "crm", "database")
 				return
 			}

@@ -41,7 +41,10 @@ func TestAnAgentIsATool(t *testing.T) {
 		var first struct {
 			ID string `json:"conversation_id"`
 		}
-		must(t, json.Unmarshal([]byte(c.ok("ask_clerk", `{"message": "Credit 30"}`, "local after 4 messages", `"outcome":"ok"`)), &first))
+		must(
+			t,
+			json.Unmarshal([]byte(c.ok("ask_clerk", `{"message": "Credit 30"}`, "local after 4 messages", `"outcome":"ok"`)), &first),
+		)
 		again := func(message string) string {
 			return `{"message": "` + message + `", "conversation_id": "` + first.ID + `"}`
 		}
@@ -82,15 +85,23 @@ func TestAModelIsPinnedByItsDigest(t *testing.T) {
 	}))
 	t.Cleanup(ollama.Close)
 	host := "OLLAMA_HOST=" + ollama.URL
-	project := harness.Project(t, deskProject, "-- shipyard.yaml --\n{name: desk, database: {schema: schema.sql}, profiles: {default: ollama/small}}",
-		"-- agents/clerk/agent.yaml --\n{name: clerk, goal: Greet., profile: default, tools: [builtin.hash], instructions: Greet.}")
+	project := harness.Project(
+		t,
+		deskProject,
+		"-- shipyard.yaml --\n{name: desk, database: {schema: schema.sql}, profiles: {default: ollama/small}}",
+		"-- agents/clerk/agent.yaml --\n{name: clerk, goal: Greet., profile: default, tools: [builtin.hash], instructions: Greet.}",
+	)
 	bundle := export(t, project, host, "front")
 	s := serve(t, bundle, host, quickProbes)
 	c := s.connect(with2026, nil, nil)
 	becomes := func(next, tools, status string) {
 		t.Helper()
 		digest.Store(next)
-		eventually(t, "the status has "+status, func() bool { return c.tools() == tools && strings.Contains(s.get("/status"), status) })
+		eventually(
+			t,
+			"the status has "+status,
+			func() bool { return c.tools() == tools && strings.Contains(s.get("/status"), status) },
+		)
 	}
 	becomes("bbbb", "", "has digest bbbb here, and was gated with aaaa")
 	start(t, bundle, host).Want(t, 1, "has digest bbbb here")

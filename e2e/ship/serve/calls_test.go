@@ -70,12 +70,14 @@ func TestOwnTools(t *testing.T) {
 		must(t, err)
 		yes := func(arguments string) *mcp.CallToolParams {
 			call := params("give", arguments)
-			call.RequestState, call.InputResponses = asked.RequestState, mcp.InputResponseMap{"confirm": &mcp.ElicitResult{Action: "accept", Content: map[string]any{"confirm": true}}}
+			call.RequestState, call.InputResponses = asked.RequestState,
+				mcp.InputResponseMap{"confirm": &mcp.ElicitResult{Action: "accept", Content: map[string]any{"confirm": true}}}
 			return call
 		}
 		forged := func(c client, call *mcp.CallToolParams) {
 			t.Helper()
-			if result, err := c.CallTool(t.Context(), call); err == nil || !strings.Contains(err.Error(), "not issued for this") {
+			if result, err := c.CallTool(t.Context(), call); err == nil ||
+				!strings.Contains(err.Error(), "not issued for this") {
 				t.Fatalf("another call's state gave no protocol error: %v %+v", err, result)
 			}
 		}
@@ -96,7 +98,8 @@ func TestOwnTools(t *testing.T) {
 			var n atomic.Int32
 			for i := range 12 {
 				all.Go(func() {
-					if result, err := clients[i%len(clients)].CallTool(t.Context(), params("give", `{"amount": 1}`)); err == nil && !result.IsError {
+					if result, err := clients[i%len(clients)].CallTool(t.Context(), params("give", `{"amount": 1}`)); err == nil &&
+						!result.IsError {
 						n.Add(1)
 					}
 				})
@@ -134,9 +137,16 @@ func TestOwnTools(t *testing.T) {
 			t.Errorf("readyz says %q", ready)
 		}
 		s.fetch(http.MethodPost, "/mcp", "{}", headers{"Origin": "https://elsewhere.test"}, http.StatusForbidden)
-		browser := headers{"Authorization": "Basic " + base64.StdEncoding.EncodeToString([]byte("me:"+token)), "Content-Type": "application/x-www-form-urlencoded"}
+		browser := headers{
+			"Authorization": "Basic " + base64.StdEncoding.EncodeToString([]byte("me:"+token)),
+			"Content-Type":  "application/x-www-form-urlencoded",
+		}
 		s.fetch(http.MethodPost, "/mcp", "{}", browser, http.StatusUnauthorized)
-		form := url.Values{"tool": {"give"}, "arguments": {`{"amount": 2}`}, "caller": {`{"account": "</textarea><script>"}`}}.Encode()
+		form := url.Values{
+			"tool":      {"give"},
+			"arguments": {`{"amount": 2}`},
+			"caller":    {`{"account": "</textarea><script>"}`},
+		}.Encode()
 		page, header := s.fetch(http.MethodPost, "/", form, browser, http.StatusOK)
 		has(t, page, `role="status">`, "&lt;script&gt;", "Count &lt;b&gt;the")
 		lacks(t, page, "<script", "ZgotmplZ")
@@ -146,8 +156,14 @@ func TestOwnTools(t *testing.T) {
 
 		c := s.connect(with2025, as("S"), nil)
 		c.ok("give", `{"amount": 1, "card": "`+card+`"}`)
-		has(t, s.get("/metrics"), `shipyard_tool_calls_total{tool="give",outcome="ok"} 2`, `shipyard_dependency_available{kind="database",name="database"} 1`)
-		if status := s.status(); status.State != "ready" || status.Name != "desk" || len(status.RecentCalls) != 2 || !strings.HasPrefix(status.BundleDigest, "sha256:") {
+		has(
+			t,
+			s.get("/metrics"),
+			`shipyard_tool_calls_total{tool="give",outcome="ok"} 2`,
+			`shipyard_dependency_available{kind="database",name="database"} 1`,
+		)
+		if status := s.status(); status.State != "ready" || status.Name != "desk" || len(status.RecentCalls) != 2 ||
+			!strings.HasPrefix(status.BundleDigest, "sha256:") {
 			t.Errorf("%+v", status)
 		}
 		lacks(t, s.get("/status")+s.get("/"), card, c.ID())

@@ -211,7 +211,8 @@ type client struct {
 
 func connect(t *testing.T, transport mcp.Transport, revision string, options *mcp.ClientOptions) client {
 	t.Helper()
-	session, err := mcp.NewClient(&mcp.Implementation{Name: "test"}, options).Connect(t.Context(), transport, &mcp.ClientSessionOptions{ProtocolVersion: revision})
+	session, err := mcp.NewClient(&mcp.Implementation{Name: "test"}, options).
+		Connect(t.Context(), transport, &mcp.ClientSessionOptions{ProtocolVersion: revision})
 	must(t, err)
 	t.Cleanup(func() { _ = session.Close() })
 	if got := session.InitializeResult().ProtocolVersion; got != revision {
@@ -222,7 +223,12 @@ func connect(t *testing.T, transport mcp.Transport, revision string, options *mc
 
 func (s *server) connect(revision string, h headers, options *mcp.ClientOptions) client {
 	s.t.Helper()
-	return connect(s.t, &mcp.StreamableClientTransport{Endpoint: s.url + "/mcp", HTTPClient: &http.Client{Transport: h}, MaxRetries: -1}, revision, options)
+	return connect(
+		s.t,
+		&mcp.StreamableClientTransport{Endpoint: s.url + "/mcp", HTTPClient: &http.Client{Transport: h}, MaxRetries: -1},
+		revision,
+		options,
+	)
 }
 
 func person(agrees func(question string) bool) *mcp.ClientOptions {

@@ -30,7 +30,10 @@ const (
 // start runs a bundle on a standard input that has ended, so one that passes its checks exits with 0.
 func start(t *testing.T, bundle string, variables ...string) harness.Outcome {
 	t.Helper()
-	outcome := harness.Run(t, bundle, append(append([]string{noDatabase, anyCaller}, variables...), "run-bundle", ".", "--stdio", "--json")...)
+	outcome := harness.Run(
+		t,
+		bundle,
+		append(append([]string{noDatabase, anyCaller}, variables...), "run-bundle", ".", "--stdio", "--json")...)
 	if outcome.Stdout != "" {
 		t.Errorf("standard output has more than the protocol: %s", outcome.Stdout)
 	}
@@ -83,7 +86,17 @@ func resign(t *testing.T, dir, from, to string) string {
 	envelope.Payload = []byte(strings.Replace(string(envelope.Payload), from, to, 1))
 	public, key, err := ed25519.GenerateKey(nil)
 	must(t, err)
-	signature := ed25519.Sign(key, fmt.Appendf(nil, "DSSEv1 %d %s %d %s", len(envelope.PayloadType), envelope.PayloadType, len(envelope.Payload), envelope.Payload))
+	signature := ed25519.Sign(
+		key,
+		fmt.Appendf(
+			nil,
+			"DSSEv1 %d %s %d %s",
+			len(envelope.PayloadType),
+			envelope.PayloadType,
+			len(envelope.Payload),
+			envelope.Payload,
+		),
+	)
 	envelope.Signatures = []map[string]string{{"sig": base64.StdEncoding.EncodeToString(signature)}}
 	content, err = json.Marshal(envelope)
 	must(t, err)
@@ -119,8 +132,10 @@ func TestBadSettingsAreNamed(t *testing.T) {
 	t.Parallel()
 	dir := desk(t)
 	for setting, cause := range map[string]string{
-		"DATABASE_URL=": "not set: DATABASE_URL", "DATABASE_URL=hunter2": "not one of Postgres", "SHIPYARD_CALLER=": "give needs a caller", "SHIPYARD_CALLER=A": "JSON object",
-		"SHIPYARD_PROBE_INTERVAL=30": "SHIPYARD_PROBE_INTERVAL", "SHIPYARD_MCP_TOKEN_SHA256=abc": "64 hex digits", "SHIPYARD_STATUS_PAGE=maybe": "1 or 0",
+		"DATABASE_URL=": "not set: DATABASE_URL", "DATABASE_URL=hunter2": "not one of Postgres",
+		"SHIPYARD_CALLER=": "give needs a caller", "SHIPYARD_CALLER=A": "JSON object",
+		"SHIPYARD_PROBE_INTERVAL=30": "SHIPYARD_PROBE_INTERVAL", "SHIPYARD_MCP_TOKEN_SHA256=abc": "64 hex digits",
+		"SHIPYARD_STATUS_PAGE=maybe":   "1 or 0",
 		"SHIPYARD_TRUSTED_KEY=nothing": "SHIPYARD_TRUSTED_KEY", "SHIPYARD_AUDIT_LOG=audit.log": "in the bundle's folder",
 	} {
 		lacks(t, start(t, dir, setting).Want(t, 2, cause).Stderr, "hunter2")
@@ -130,7 +145,12 @@ func TestBadSettingsAreNamed(t *testing.T) {
 
 	plain := export(t, harness.Project(t, deskProject), "plain")
 	harness.Run(t, plain, "SHIPYARD_MCP_TOKEN="+token, "run-bundle", ".", "--listen", ":0").Want(t, 2, "transport is stdio")
-	connect(t, &mcp.CommandTransport{Command: harness.Command(plain, "run-bundle", ".")}, with2026, nil).ok("builtin.hash", `{"text": "a"}`, "ca978112")
+	connect(
+		t,
+		&mcp.CommandTransport{Command: harness.Command(plain, "run-bundle", ".")},
+		with2026,
+		nil,
+	).ok("builtin.hash", `{"text": "a"}`, "ca978112")
 }
 
 func TestThePortAnswers503UntilItIsCheckedAndASilentDatabaseDoesNotStopIt(t *testing.T) {
@@ -143,7 +163,8 @@ func TestThePortAnswers503UntilItIsCheckedAndASilentDatabaseDoesNotStopIt(t *tes
 	must(t, free.Close())
 	s := &server{t: t, url: "http://" + free.Addr().String()}
 	s.cmd = harness.Command(desk(t), "DATABASE_URL=postgres://u@"+silent.Addr().String(), anyCaller, "SHIPYARD_STATUS_PAGE=0",
-		fmt.Sprintf("SHIPYARD_MCP_TOKEN_SHA256=%X", sha256.Sum256([]byte(token))), "run-bundle", ".", "--listen", free.Addr().String())
+		fmt.Sprintf("SHIPYARD_MCP_TOKEN_SHA256=%X", sha256.Sum256([]byte(token))), "run-bundle", ".", "--listen",
+		free.Addr().String())
 	must(t, s.cmd.Start())
 	defer s.stop()
 	probe, err := silent.Accept()
@@ -158,7 +179,8 @@ func TestThePortAnswers503UntilItIsCheckedAndASilentDatabaseDoesNotStopIt(t *tes
 		response, err := http.Get(s.url + "/readyz")
 		return err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK
 	})
-	if ready, tools := s.get("/readyz"), s.connect(with2026, nil, nil).tools(); ready != "ready\ndatabase\n" || tools != "builtin.hash close" {
+	if ready, tools := s.get("/readyz"), s.connect(with2026, nil, nil).tools(); ready != "ready\ndatabase\n" ||
+		tools != "builtin.hash close" {
 		t.Errorf("it is %q, with %s", ready, tools)
 	}
 	s.fetch(http.MethodGet, "/", "", nil, http.StatusNotFound)
@@ -168,7 +190,17 @@ func TestThePortAnswers503UntilItIsCheckedAndASilentDatabaseDoesNotStopIt(t *tes
 func TestBothTransportsAtOnceEndOnASignalOrWithTheInput(t *testing.T) {
 	t.Parallel()
 	for _, signal := range []bool{true, false} {
-		cmd := harness.Command(desk(t), noDatabase, anyCaller, "SHIPYARD_MCP_TOKEN="+token, "run-bundle", ".", "--stdio", "--listen", ":0")
+		cmd := harness.Command(
+			desk(t),
+			noDatabase,
+			anyCaller,
+			"SHIPYARD_MCP_TOKEN="+token,
+			"run-bundle",
+			".",
+			"--stdio",
+			"--listen",
+			":0",
+		)
 		in, inErr := cmd.StdinPipe()
 		out, outErr := cmd.StdoutPipe()
 		log, logErr := cmd.StderrPipe()

@@ -37,7 +37,11 @@ func TestTLS(t *testing.T) {
 		transport := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, ForceAttemptHTTP2: major == 2}
 		t.Cleanup(transport.CloseIdleConnections)
 		for _, revision := range revisions {
-			endpoint := &mcp.StreamableClientTransport{Endpoint: s.url + "/mcp", HTTPClient: &http.Client{Transport: fromOwnPage{transport, t, major}}, MaxRetries: -1}
+			endpoint := &mcp.StreamableClientTransport{
+				Endpoint:   s.url + "/mcp",
+				HTTPClient: &http.Client{Transport: fromOwnPage{transport, t, major}},
+				MaxRetries: -1,
+			}
 			c := connect(t, endpoint, revision, nil)
 			for range 2 { // In a session, the second takes the short way.
 				c.ok("builtin.hash", `{"text": "a"}`, "ca978112")
@@ -47,5 +51,6 @@ func TestTLS(t *testing.T) {
 	}
 	s.url = strings.Replace(s.url, "https://", "http://", 1)
 	s.fetch(http.MethodGet, "/readyz", "", nil, http.StatusBadRequest)
-	harness.Run(t, desk(t), "SHIPYARD_MCP_TOKEN="+token, "SHIPYARD_TLS_CERT="+cert, "run-bundle", ".", "--listen", ":0").Want(t, 2, "SHIPYARD_TLS_KEY")
+	harness.Run(t, desk(t), "SHIPYARD_MCP_TOKEN="+token, "SHIPYARD_TLS_CERT="+cert, "run-bundle", ".", "--listen", ":0").
+		Want(t, 2, "SHIPYARD_TLS_KEY")
 }

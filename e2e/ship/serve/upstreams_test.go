@@ -28,31 +28,44 @@ type crm struct {
 }
 
 func (c *crm) restart() {
-	c.handler.Store(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return c.Server }, &mcp.StreamableHTTPOptions{Stateless: c.stateless, PropagateRequestCancellation: true}))
+	c.handler.Store(
+		mcp.NewStreamableHTTPHandler(
+			func(*http.Request) *mcp.Server { return c.Server },
+			&mcp.StreamableHTTPOptions{Stateless: c.stateless, PropagateRequestCancellation: true},
+		),
+	)
 }
 
 func everything(echo string) *mcp.CallToolResult {
 	return &mcp.CallToolResult{StructuredContent: json.RawMessage(`{"total":12345678901234567.10}`), Content: []mcp.Content{
-		&mcp.TextContent{Text: echo}, &mcp.ImageContent{MIMEType: "image/png", Data: []byte{1}}, &mcp.AudioContent{MIMEType: "audio/wav", Data: []byte{2}},
-		&mcp.ResourceLink{URI: "test://a", Name: "a"}, &mcp.EmbeddedResource{Resource: &mcp.ResourceContents{URI: "test://b", Blob: []byte{3}}},
+		&mcp.TextContent{Text: echo}, &mcp.ImageContent{MIMEType: "image/png", Data: []byte{1}},
+		&mcp.AudioContent{MIMEType: "audio/wav", Data: []byte{2}},
+		&mcp.ResourceLink{URI: "test://a", Name: "a"},
+		&mcp.EmbeddedResource{Resource: &mcp.ResourceContents{URI: "test://b", Blob: []byte{3}}},
 	}}
 }
 
 func (c *crm) describe(description string) {
 	schema := json.RawMessage(`{"type":"object","properties":{"region":{"type":"string","x-mcp-header":"Region"}}}`)
-	c.AddTool(&mcp.Tool{Name: "show", Description: description, InputSchema: schema}, func(ctx context.Context, r *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-		for i := 1.0; i <= 3 && r.Params.GetProgressToken() != nil; i++ {
-			_ = r.Session.NotifyProgress(ctx, &mcp.ProgressNotificationParams{ProgressToken: r.Params.GetProgressToken(), Progress: i, Total: 3})
-		}
-		result := everything(r.Extra.Header.Get("X-Key"))
-		if strings.Contains(string(r.Params.Arguments), "slow") {
-			c.began.Add(1)
-			<-ctx.Done()
-			c.cancelled.Add(1)
-		}
-		result.IsError = strings.Contains(string(r.Params.Arguments), "nowhere")
-		return result, nil
-	})
+	c.AddTool(
+		&mcp.Tool{Name: "show", Description: description, InputSchema: schema},
+		func(ctx context.Context, r *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+			for i := 1.0; i <= 3 && r.Params.GetProgressToken() != nil; i++ {
+				_ = r.Session.NotifyProgress(
+					ctx,
+					&mcp.ProgressNotificationParams{ProgressToken: r.Params.GetProgressToken(), Progress: i, Total: 3},
+				)
+			}
+			result := everything(r.Extra.Header.Get("X-Key"))
+			if strings.Contains(string(r.Params.Arguments), "slow") {
+				c.began.Add(1)
+				<-ctx.Done()
+				c.cancelled.Add(1)
+			}
+			result.IsError = strings.Contains(string(r.Params.Arguments), "nowhere")
+			return result, nil
+		},
+	)
 }
 
 func newCRM(t *testing.T, revision string) *crm {
@@ -60,12 +73,17 @@ func newCRM(t *testing.T, revision string) *crm {
 	c.restart()
 	c.describe("Shows.")
 	var listener *httptest.Server
-	c.AddTool(&mcp.Tool{Name: "pay", Description: "Pays.", InputSchema: json.RawMessage(`{"type":"object"}`)}, func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-		if c.paid.Add(1); c.drops.Swap(false) {
-			listener.CloseClientConnections()
-		}
-		return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: "paid"}, &mcp.ImageContent{MIMEType: "image/png", Data: []byte{1}}}}, nil
-	})
+	c.AddTool(
+		&mcp.Tool{Name: "pay", Description: "Pays.", InputSchema: json.RawMessage(`{"type":"object"}`)},
+		func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+			if c.paid.Add(1); c.drops.Swap(false) {
+				listener.CloseClientConnections()
+			}
+			return &mcp.CallToolResult{
+				Content: []mcp.Content{&mcp.TextContent{Text: "paid"}, &mcp.ImageContent{MIMEType: "image/png", Data: []byte{1}}},
+			}, nil
+		},
+	)
 	listener = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if c.down.Load() || r.Header.Get("X-Key") != upstreamKey {
 			http.Error(w, "down", http.StatusServiceUnavailable)
@@ -104,18 +122,28 @@ func TestProxiedTools(t *testing.T) {
 				upstream := newCRM(t, theirs)
 				s := serve(t, bundle, upstream.variables...)
 				var progress atomic.Int32
-				c := s.connect(ours, nil, &mcp.ClientOptions{ProgressNotificationHandler: func(_ context.Context, r *mcp.ProgressNotificationClientRequest) {
-					if r.Params.ProgressToken == "mine" && r.Params.Total == 3 {
-						progress.Add(int32(r.Params.Progress))
-					}
-				}})
+				c := s.connect(
+					ours,
+					nil,
+					&mcp.ClientOptions{ProgressNotificationHandler: func(_ context.Context, r *mcp.ProgressNotificationClientRequest) {
+						if r.Params.ProgressToken == "mine" && r.Params.Total == 3 {
+							progress.Add(int32(r.Params.Progress))
+						}
+					}},
+				)
 				c.tools()
 				call := params("crm.show", `{"region": "Zürich"}`)
 				call.SetProgressToken("mine")
 				result, err := c.CallTool(t.Context(), call)
 				must(t, err)
 				got, _ := json.Marshal([]any{result.Content, result.StructuredContent, result.IsError})
-				if want, _ := json.Marshal([]any{everything("${CRM_KEY}").Content, everything("").StructuredContent, false}); string(got) != string(want) {
+				if want, _ := json.Marshal(
+					[]any{everything("${CRM_KEY}").Content, everything("").StructuredContent, false},
+				); string(
+					got,
+				) != string(
+					want,
+				) {
 					t.Errorf("got  %s\nwant %s", got, want)
 				}
 				eventually(t, "all the progress comes", func() bool { return progress.Load() == 1+2+3 })
@@ -148,12 +176,20 @@ func TestProxiedTools(t *testing.T) {
 			upstream.down.Store(true)
 			s := serve(t, bundle, append(upstream.variables, quickProbes)...)
 			var told atomic.Int32
-			c := s.connect(theirs, nil, &mcp.ClientOptions{ToolListChangedHandler: func(context.Context, *mcp.ToolListChangedRequest) { told.Add(1) }})
+			c := s.connect(
+				theirs,
+				nil,
+				&mcp.ClientOptions{ToolListChangedHandler: func(context.Context, *mcp.ToolListChangedRequest) { told.Add(1) }},
+			)
 			becomes := func(change func(), tools, ready string) {
 				t.Helper()
 				before := told.Load()
 				change()
-				eventually(t, "the client is told of "+tools, func() bool { return told.Load() > before && c.tools() == tools && s.get("/readyz") == ready })
+				eventually(
+					t,
+					"the client is told of "+tools,
+					func() bool { return told.Load() > before && c.tools() == tools && s.get("/readyz") == ready },
+				)
 			}
 			if tools := c.tools(); tools != "builtin.hash" {
 				t.Error(tools)
@@ -185,7 +221,8 @@ func TestALiveAgentCallsAProxiedTool(t *testing.T) {
 	harness.Run(t, dir, append(upstream.variables, "accept")...).Want(t, 0)
 	platform := harness.Up(t, append(upstream.variables, live, model, "--grant", "desk=CRM_*,DATABASE_URL")...)
 	platform.Run(t, dir, "deploy", "clerk").Want(t, 0)
-	if platform.Run(t, dir, "chat", "clerk", "-m", "Pay").Want(t, 0, `paid\n[an image, image/png, not shown]`); upstream.paid.Load() != 1 {
+	if platform.Run(t, dir, "chat", "clerk", "-m", "Pay").
+		Want(t, 0, `paid\n[an image, image/png, not shown]`); upstream.paid.Load() != 1 {
 		t.Errorf("it paid %d times", upstream.paid.Load())
 	}
 }

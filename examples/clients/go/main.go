@@ -56,7 +56,13 @@ func run(agent, caller string, messages []string) error {
 	runID := ""
 	for _, message := range messages {
 		// Send the same key when you retry a message, and it is played only once.
-		request := &runnerv1.ChatRequest{Agent: agent, RunId: runID, Message: message, CallerJson: caller, IdempotencyKey: rand.Text()}
+		request := &runnerv1.ChatRequest{
+			Agent:          agent,
+			RunId:          runID,
+			Message:        message,
+			CallerJson:     caller,
+			IdempotencyKey: rand.Text(),
+		}
 		if runID, err = say(ctx, runnerv1.NewChatServiceClient(conn), request); err != nil {
 			return err
 		}

@@ -88,20 +88,24 @@ func GuardSome(authenticate Authenticator, public func(method string) bool) []gr
 		return admit(ctx, method, authenticate)
 	}
 	return []grpc.ServerOption{
-		grpc.ChainUnaryInterceptor(func(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
-			ctx, err := check(ctx, info.FullMethod)
-			if err != nil {
-				return nil, err
-			}
-			return handle(ctx, request)
-		}),
-		grpc.ChainStreamInterceptor(func(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
-			ctx, err := check(stream.Context(), info.FullMethod)
-			if err != nil {
-				return err
-			}
-			return handle(server, admitted{stream, ctx})
-		}),
+		grpc.ChainUnaryInterceptor(
+			func(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+				ctx, err := check(ctx, info.FullMethod)
+				if err != nil {
+					return nil, err
+				}
+				return handle(ctx, request)
+			},
+		),
+		grpc.ChainStreamInterceptor(
+			func(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
+				ctx, err := check(stream.Context(), info.FullMethod)
+				if err != nil {
+					return err
+				}
+				return handle(server, admitted{stream, ctx})
+			},
+		),
 	}
 }
 
@@ -134,7 +138,12 @@ func admit(ctx context.Context, method string, authenticate Authenticator) (cont
 		return With(ctx, token), nil
 	}
 	if rule != AnyToken && !Has(token, rule) {
-		return nil, status.Errorf(codes.PermissionDenied, "this needs the %s role, which token %q does not have", rule, token.GetName())
+		return nil, status.Errorf(
+			codes.PermissionDenied,
+			"this needs the %s role, which token %q does not have",
+			rule,
+			token.GetName(),
+		)
 	}
 	return With(ctx, token), nil
 }

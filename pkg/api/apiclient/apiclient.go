@@ -31,10 +31,13 @@ type API struct {
 func New(shared grpc.ClientConnInterface, token string) API {
 	conn := bearer{shared, "Bearer " + token}
 	return API{
-		registryv1.NewRegistryServiceClient(conn), registryv1.NewVersionServiceClient(conn), registryv1.NewRunServiceClient(conn),
+		registryv1.NewRegistryServiceClient(conn), registryv1.NewVersionServiceClient(conn),
+		registryv1.NewRunServiceClient(conn),
 		registryv1.NewAccessServiceClient(conn), runnerv1.NewChatServiceClient(conn), registryv1.NewShipServiceClient(conn),
-		runnerv1.NewToolServiceClient(conn), registryv1.NewDocumentServiceClient(conn), registryv1.NewDraftServiceClient(conn),
-		registryv1.NewSessionServiceClient(conn), registryv1.NewInsightServiceClient(conn), registryv1.NewWorkbenchServiceClient(conn),
+		runnerv1.NewToolServiceClient(conn), registryv1.NewDocumentServiceClient(conn),
+		registryv1.NewDraftServiceClient(conn),
+		registryv1.NewSessionServiceClient(conn), registryv1.NewInsightServiceClient(conn),
+		registryv1.NewWorkbenchServiceClient(conn),
 	}
 }
 
@@ -44,9 +47,19 @@ type bearer struct {
 }
 
 func (b bearer) Invoke(ctx context.Context, method string, request, response any, options ...grpc.CallOption) error {
-	return b.conn.Invoke(metadata.AppendToOutgoingContext(ctx, "authorization", b.authorization), method, request, response, options...)
+	return b.conn.Invoke(
+		metadata.AppendToOutgoingContext(ctx, "authorization", b.authorization),
+		method,
+		request,
+		response,
+		options...)
 }
 
-func (b bearer) NewStream(ctx context.Context, desc *grpc.StreamDesc, method string, options ...grpc.CallOption) (grpc.ClientStream, error) {
+func (b bearer) NewStream(
+	ctx context.Context,
+	desc *grpc.StreamDesc,
+	method string,
+	options ...grpc.CallOption,
+) (grpc.ClientStream, error) {
 	return b.conn.NewStream(metadata.AppendToOutgoingContext(ctx, "authorization", b.authorization), desc, method, options...)
 }

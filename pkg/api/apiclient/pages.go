@@ -14,7 +14,8 @@ const pageSize = 1000
 func Pages[Request proto.Message, Response interface {
 	proto.Message
 	GetNextPageToken() string
-}](ctx context.Context, list func(context.Context, Request, ...grpc.CallOption) (Response, error), request Request, limit int) (all Response, err error) {
+}](ctx context.Context, list func(context.Context, Request, ...grpc.CallOption) (Response, error), request Request,
+	limit int) (all Response, err error) {
 	set := func(m proto.Message, name protoreflect.Name, value any) {
 		m.ProtoReflect().Set(m.ProtoReflect().Descriptor().Fields().ByName(name), protoreflect.ValueOf(value))
 	}

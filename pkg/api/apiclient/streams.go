@@ -38,7 +38,12 @@ func (o *Outcome) Add(message *registryv1.WatchGateResponse) {
 const watchPatience = 30 * time.Second
 
 // Watch follows a gate to its end, on another replica if one goes away.
-func Watch(ctx context.Context, api registryv1.RegistryServiceClient, id string, progress func(*registryv1.Progress)) (*gatev1.Report, []*gatev1.Problem, error) {
+func Watch(
+	ctx context.Context,
+	api registryv1.RegistryServiceClient,
+	id string,
+	progress func(*registryv1.Progress),
+) (*gatev1.Report, []*gatev1.Problem, error) {
 	for heard := time.Now(); ; time.Sleep(250 * time.Millisecond) {
 		var outcome Outcome
 		var reached peer.Peer
@@ -54,7 +59,8 @@ func Watch(ctx context.Context, api registryv1.RegistryServiceClient, id string,
 		if errors.Is(err, io.EOF) && (outcome.Report != nil || outcome.Problems != nil) {
 			return outcome.Report, outcome.Problems, nil
 		}
-		if status.Code(err) != codes.Unavailable || reached.Addr == nil || ctx.Err() != nil || time.Since(heard) > watchPatience {
+		if status.Code(err) != codes.Unavailable || reached.Addr == nil || ctx.Err() != nil ||
+			time.Since(heard) > watchPatience {
 			return nil, nil, err
 		}
 	}
@@ -68,7 +74,12 @@ type Turn struct {
 }
 
 // Chat sends one message, shows each event to see, and returns once the turn is stored.
-func Chat(ctx context.Context, api runnerv1.ChatServiceClient, request *runnerv1.ChatRequest, see func(*runnerv1.ChatResponse)) (turn Turn, err error) {
+func Chat(
+	ctx context.Context,
+	api runnerv1.ChatServiceClient,
+	request *runnerv1.ChatRequest,
+	see func(*runnerv1.ChatResponse),
+) (turn Turn, err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	stream, err := api.Chat(ctx, request)

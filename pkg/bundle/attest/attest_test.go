@@ -20,7 +20,11 @@ func TestAVerdictWithAnUntestedScriptShipsNothing(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		report := &gatev1.Report{Verdict: gatev1.Verdict_VERDICT_PASSED, BundleDigest: blobs.Digest(files[bundle.ManifestFile]), UntestedScripts: untested}
+		report := &gatev1.Report{
+			Verdict:         gatev1.Verdict_VERDICT_PASSED,
+			BundleDigest:    blobs.Digest(files[bundle.ManifestFile]),
+			UntestedScripts: untested,
+		}
 		if files[attest.File], err = attest.Sign(t.Context(), private, report, time.Time{}); err != nil {
 			t.Fatal(err)
 		}

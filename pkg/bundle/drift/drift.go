@@ -20,7 +20,9 @@ import (
 var snapshot string
 
 // spellAlike makes every name in a definition come out qualified, and every time in UTC.
-var spellAlike = pgtext.SQL("select pg_catalog.set_config('search_path', 'pg_catalog', true), pg_catalog.set_config('timezone', 'UTC', true)")
+var spellAlike = pgtext.SQL(
+	"select pg_catalog.set_config('search_path', 'pg_catalog', true), pg_catalog.set_config('timezone', 'UTC', true)",
+)
 
 var word = regexp.MustCompile(`[\pL_][\pL\d_]*`)
 
@@ -92,13 +94,21 @@ func Check(ctx context.Context, conn *pgtext.Conn, b *bundle.Bundle) (refusal st
 			continue
 		}
 		if _, err := conn.Describe(ctx, query.SQL); pgtext.QueryFault(err) != nil {
-			broken = append(broken, fmt.Sprintf("the SQL of %s does not prepare on the live database: %s", query.owner, pgtext.QueryFault(err).Message))
+			broken = append(
+				broken,
+				fmt.Sprintf("the SQL of %s does not prepare on the live database: %s", query.owner, pgtext.QueryFault(err).Message),
+			)
 		} else if err != nil {
 			return "", nil, err
 		}
 	}
 	if role := b.Database.Role; role != "" {
-		if _, err := conn.Run(ctx, pgtext.SQL("select pg_catalog.set_config('role', $1, true)", role)); pgtext.QueryFault(err) != nil {
+		if _, err := conn.Run(
+			ctx,
+			pgtext.SQL("select pg_catalog.set_config('role', $1, true)", role),
+		); pgtext.QueryFault(
+			err,
+		) != nil {
 			broken = append(broken, "the session's role cannot be taken on the live database: "+pgtext.QueryFault(err).Message)
 		}
 	}

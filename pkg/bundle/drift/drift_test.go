@@ -32,7 +32,10 @@ func TestADatabaseWithOtherSettingsIsReported(t *testing.T) {
 		"what each call sets itself": {map[string]string{"TimeZone": "UTC", "search_path": "public"}, "set timezone = 'Asia/Tokyo'; set search_path = shop", ""},
 		"another collation":          {nil, "update pg_database set datcollate = 'en_US.utf8' where datname = current_database()", "the database: collation was C, and is en-US"},
 	} {
-		b := &bundle.Bundle{Database: bundle.Database{Settings: tc.settings}, Tools: []bundle.Tool{{Body: bundle.Body{SQL: []bundle.Step{{Query: bundle.Query{SQL: "table orders"}}}}}}}
+		b := &bundle.Bundle{
+			Database: bundle.Database{Settings: tc.settings},
+			Tools:    []bundle.Tool{{Body: bundle.Body{SQL: []bundle.Step{{Query: bundle.Query{SQL: "table orders"}}}}}},
+		}
 		if b.Database.Schema, err = drift.Snapshot(t.Context(), conn, b); err != nil {
 			t.Fatal(err)
 		}

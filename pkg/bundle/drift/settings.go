@@ -16,7 +16,9 @@ const (
 	collation  = "collation"
 )
 
-var readSettings = pgtext.SQL("select pg_catalog.current_setting('timezone'), pg_catalog.array_to_string(pg_catalog.current_schemas(false), ', '), " + pgtext.ReadCollation)
+var readSettings = pgtext.SQL(
+	"select pg_catalog.current_setting('timezone'), pg_catalog.array_to_string(pg_catalog.current_schemas(false), ', '), " + pgtext.ReadCollation,
+)
 
 // settingsOf leaves out what each call sets for itself, since the database's own value then has no effect.
 func settingsOf(result pgtext.Result, b *bundle.Bundle) map[string]string {

@@ -45,7 +45,8 @@ func all(name, claudeCode string, desktop object, codex string, cursor, vsCode o
 func For(name, url string, stdio bool) (all []Snippet, note string) {
 	if stdio || url == "" {
 		return overStdio(name), fmt.Sprintf("Run shipyard export %s --out DIR, and put that folder's full path in place of %s. "+
-			"The client must also give it the variables that shipyard validate %[1]s lists, such as the database's URL.", name, Folder)
+			"The client must also give it the variables that shipyard validate %[1]s lists, such as the database's URL.", name,
+			Folder)
 	}
 	return overHTTP(name, url), "Put the token that was shown when the server was run in place of " + Token + "."
 }
@@ -54,16 +55,25 @@ func For(name, url string, stdio bool) (all []Snippet, note string) {
 func overHTTP(name, url string) []Snippet {
 	name = clientName(name)
 	variable := "MCP_" + strings.ToUpper(strings.ReplaceAll(name, "-", "_")) + "_TOKEN"
-	return all(name,
+	return all(
+		name,
 		fmt.Sprintf(`claude mcp add --transport http %s %s --header "Authorization: Bearer %s"`, name, url, Token),
 		// Its file takes only stdio servers, so mcp-remote stands between.
-		object{"command": "npx", "args": []string{"-y", "mcp-remote", url, "--header", "Authorization:${AUTH_HEADER}"}, "env": object{"AUTH_HEADER": "Bearer " + Token}},
+		object{
+			"command": "npx",
+			"args":    []string{"-y", "mcp-remote", url, "--header", "Authorization:${AUTH_HEADER}"},
+			"env":     object{"AUTH_HEADER": "Bearer " + Token},
+		},
 		fmt.Sprintf("url = %q\n# Start Codex with %s=%s\nbearer_token_env_var = %[2]q", url, variable, Token),
 		object{"url": url, "headers": object{"Authorization": "Bearer " + Token}},
 		// The file is often committed, so VS Code asks for the token and keeps it itself.
 		object{
-			"inputs":  []object{{"type": "promptString", "id": name + "-token", "description": Token + " for " + name, "password": true}},
-			"servers": object{name: object{"type": "http", "url": url, "headers": object{"Authorization": "Bearer ${input:" + name + "-token}"}}},
+			"inputs": []object{
+				{"type": "promptString", "id": name + "-token", "description": Token + " for " + name, "password": true},
+			},
+			"servers": object{
+				name: object{"type": "http", "url": url, "headers": object{"Authorization": "Bearer ${input:" + name + "-token}"}},
+			},
 		},
 	)
 }

@@ -218,5 +218,10 @@ func (b *Bus) Describe(ctx context.Context) (string, error) {
 			}
 		}
 	}
-	return fmt.Sprintf("version %s; copies: %d; events waiting: %d", b.js.Conn().ConnectedServerVersion(), info.Config.Replicas, info.State.Msgs), nil
+	return fmt.Sprintf(
+		"version %s; copies: %d; events waiting: %d",
+		b.js.Conn().ConnectedServerVersion(),
+		info.Config.Replicas,
+		info.State.Msgs,
+	), nil
 }

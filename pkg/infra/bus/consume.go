@@ -81,7 +81,8 @@ type consumer struct {
 // take fetches until that fails or ctx ends. The handlers run under work.
 func (c *consumer) take(ctx, work context.Context) error {
 	source, err := c.js.CreateOrUpdateConsumer(ctx, streamName, jetstream.ConsumerConfig{
-		Durable: c.kind, FilterSubject: subject(c.kind, "*"), AckPolicy: jetstream.AckExplicitPolicy, AckWait: ackWait, MaxAckPending: -1,
+		Durable: c.kind, FilterSubject: subject(c.kind, "*"), AckPolicy: jetstream.AckExplicitPolicy, AckWait: ackWait,
+		MaxAckPending: -1,
 	})
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		_, _ = c.stream(ctx) // For the next try.
@@ -95,7 +96,11 @@ func (c *consumer) take(ctx, work context.Context) error {
 			return nil
 		}
 		var batch jetstream.MessageBatch
-		if batch, err = source.Fetch(cap(c.busy)-len(c.busy), jetstream.FetchContext(ctx), jetstream.FetchHeartbeat(time.Second)); err != nil {
+		if batch, err = source.Fetch(
+			cap(c.busy)-len(c.busy),
+			jetstream.FetchContext(ctx),
+			jetstream.FetchHeartbeat(time.Second),
+		); err != nil {
 			break
 		}
 		for msg := range batch.Messages() {

@@ -29,7 +29,8 @@ func TestParseRefuses(t *testing.T) {
 func TestEqual(t *testing.T) {
 	for pair, want := range map[[2]string]bool{
 		{`1.10`, `1.1`}: true, {`1e2`, `100`}: true, {`-0.0`, `0`}: true, {`{"a":1,"b":[2.0]}`, `{"b":[2],"a":1}`}: true,
-		{`9007199254740993`, `9007199254740992`}: false, {`1e-400`, `0`}: false, {`"1"`, `1`}: false, {`[1,2]`, `[2,1]`}: false, {`{"a":null}`, `{}`}: false,
+		{`9007199254740993`, `9007199254740992`}: false, {`1e-400`, `0`}: false, {`"1"`, `1`}: false,
+		{`[1,2]`, `[2,1]`}: false, {`{"a":null}`, `{}`}: false,
 	} {
 		a, errA := exact.Parse(pair[0])
 		b, errB := exact.Parse(pair[1])
@@ -68,7 +69,8 @@ func TestNumbersAreEqualByValueAlone(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		digits, zeros := rapid.StringMatching(`[1-9]\d{0,40}`).Draw(t, "digits"), rapid.IntRange(1, 40).Draw(t, "zeros")
 		padding, number := strings.Repeat("0", zeros), json.Number(digits)
-		if !exact.Equal(number, json.Number(fmt.Sprintf("%s%se-%d", digits, padding, zeros))) || exact.Equal(number, json.Number(digits+"."+padding+"1")) {
+		if !exact.Equal(number, json.Number(fmt.Sprintf("%s%se-%d", digits, padding, zeros))) ||
+			exact.Equal(number, json.Number(digits+"."+padding+"1")) {
 			t.Fatal("its spelling counts, or its last digit does not")
 		}
 	})

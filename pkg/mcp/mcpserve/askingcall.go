@@ -21,7 +21,10 @@ type leg struct {
 func (l leg) progress(progress, total float64, message string) {
 	if token := l.request.Params.GetProgressToken(); token != nil {
 		// A client that has gone needs none.
-		_ = l.request.Session.NotifyProgress(l.ctx, &mcp.ProgressNotificationParams{ProgressToken: token, Progress: progress, Total: total, Message: message})
+		_ = l.request.Session.NotifyProgress(
+			l.ctx,
+			&mcp.ProgressNotificationParams{ProgressToken: token, Progress: progress, Total: total, Message: message},
+		)
 	}
 }
 

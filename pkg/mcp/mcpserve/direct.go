@@ -71,7 +71,8 @@ func (s *Server) readPlain(r *http.Request, limits Limits) *plainCall {
 		}
 		return ""
 	}
-	if r.Method != http.MethodPost || only("Content-Type") != "application/json" || only("Accept") != "application/json, text/event-stream" ||
+	if r.Method != http.MethodPost || only("Content-Type") != "application/json" ||
+		only("Accept") != "application/json, text/event-stream" ||
 		r.Header["Last-Event-Id"] != nil || r.ContentLength <= 0 || r.ContentLength > largestPlain {
 		return nil
 	}
@@ -85,13 +86,18 @@ func (s *Server) readPlain(r *http.Request, limits Limits) *plainCall {
 	body := make([]byte, r.ContentLength)
 	n, err := io.ReadFull(r.Body, body)
 	if err == nil {
-		rest, err := json.Parse(body, call, json.DisallowUnknownFields|json.DontMatchCaseInsensitiveStructFields|json.DontCopyRawMessage)
+		rest, err := json.Parse(
+			body,
+			call,
+			json.DisallowUnknownFields|json.DontMatchCaseInsensitiveStructFields|json.DontCopyRawMessage,
+		)
 		tool, meta := call.Params.Name, call.Params.Meta
 		fits := tool == only("Mcp-Name") && meta.Revision == firstStateless && meta.Can != nil
 		if call.session != nil {
 			fits = meta.Revision == "" && meta.Can == nil && s.own.Brief(tool)
 		}
-		if err == nil && len(rest) == 0 && call.Version == "2.0" && isPlainID(call.ID) && call.Method == "tools/call" && fits && (*s.own.plain.Load())[tool] {
+		if err == nil && len(rest) == 0 && call.Version == "2.0" && isPlainID(call.ID) && call.Method == "tools/call" &&
+			fits && (*s.own.plain.Load())[tool] {
 			return call
 		}
 	}
@@ -108,7 +114,10 @@ func (s *Server) answerPlain(w http.ResponseWriter, r *http.Request, call *plain
 	}
 	ctx := r.Context()
 	if call.session == nil {
-		request.Params.Meta = mcp.Meta{mcp.MetaKeyProtocolVersion: firstStateless, mcp.MetaKeyClientCapabilities: call.Params.Meta.Can}
+		request.Params.Meta = mcp.Meta{
+			mcp.MetaKeyProtocolVersion:    firstStateless,
+			mcp.MetaKeyClientCapabilities: call.Params.Meta.Can,
+		}
 	} else {
 		var done func()
 		ctx, done = s.own.untilCancelled(ctx, call.session, string(call.ID))
@@ -126,7 +135,12 @@ func (s *Server) answerPlain(w http.ResponseWriter, r *http.Request, call *plain
 		answer, err = s.spell(buffer[:0], call, result)
 	}
 	if err != nil {
-		answer = fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%s,"error":%s}`, call.ID, exact.String(jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: err.Error()}))
+		answer = fmt.Appendf(
+			nil,
+			`{"jsonrpc":"2.0","id":%s,"error":%s}`,
+			call.ID,
+			exact.String(jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: err.Error()}),
+		)
 	}
 	out.answer(answer)
 }

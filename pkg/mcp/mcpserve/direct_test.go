@@ -25,7 +25,10 @@ func (echo) EndRun(string) {}
 func (echo) Tools() ([]*mcp.Tool, <-chan struct{}) {
 	return []*mcp.Tool{
 		{Name: "echo", InputSchema: json.RawMessage(`{"type":"object"}`)},
-		{Name: "routed", InputSchema: json.RawMessage(`{"type":"object","properties":{"say":{"type":"string","x-mcp-header":"Say"}}}`)},
+		{
+			Name:        "routed",
+			InputSchema: json.RawMessage(`{"type":"object","properties":{"say":{"type":"string","x-mcp-header":"Say"}}}`),
+		},
 	}, nil
 }
 
@@ -53,7 +56,8 @@ func TestASlowAnswerIsKeptAlive(t *testing.T) {
 		time.Sleep(70 * time.Second)
 		w.answer([]byte("{\r\n}"))
 		time.Sleep(time.Minute)
-		if got := response.Header().Get("Content-Type") + response.Body.String(); got != "text/event-stream:\n\n:\n\nevent: message\ndata: {  }\n\n" || !response.Flushed {
+		if got := response.Header().Get("Content-Type") +
+			response.Body.String(); got != "text/event-stream:\n\n:\n\nevent: message\ndata: {  }\n\n" || !response.Flushed {
 			t.Errorf("%q", got)
 		}
 	})
@@ -63,7 +67,11 @@ func TestTheShortWayAnswersAsTheSDKDoes(t *testing.T) {
 	const plain = "Mcp-Protocol-Version: 2026-07-28\nMcp-Method: tools/call\nMcp-Name: echo\nShipyard-Run: r\nContent-Type: application/json\nAccept: application/json, text/event-stream\n\n" +
 		`{"jsonrpc":"2.0","id":7,"method":"tools/call","params":{"name":"echo","arguments":{"say":"hi"},"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28",` +
 		`"io.modelcontextprotocol/clientInfo":{"name":"c","version":"1"},"io.modelcontextprotocol/clientCapabilities":{}}}}`
-	server := New(t.Context(), echo{}, Options{Name: "s", Version: "1", Identify: func(*mcp.RequestExtra) (Identity, error) { return Identity{}, nil }})
+	server := New(
+		t.Context(),
+		echo{},
+		Options{Name: "s", Version: "1", Identify: func(*mcp.RequestExtra) (Identity, error) { return Identity{}, nil }},
+	)
 	request := func(text string) *http.Request {
 		headers, body, _ := strings.Cut(text, "\n\n")
 		r := httptest.NewRequest(http.MethodPost, "/", strings.NewReader(body))
@@ -85,17 +93,26 @@ func TestTheShortWayAnswersAsTheSDKDoes(t *testing.T) {
 	}
 	for short, changes := range map[bool][][]string{
 		true: {
-			{}, {`"id":7`, `"id":"a-1"`}, {`"id":7`, `"id" : 0 `}, {`"hi"`, `12345678901234567.10`}, {`"hi"`, `"<é\u2028\"\n>"`}, {"hi", "fail"}, {`{"say":"hi"}`, "{\n\"say\": 1}"}, {"hi", "nothing"}, {"hi", "ask"},
-			{"hi", "ask", `ities":{}`, `ities":{"elicitation":{}}`}, {"hi", "ask", `ities":{}`, `ities":{"elicitation":{"url":{}}}`},
-			{"hi", "ask", `ities":{}`, `ities":{"elicitation":{"form":{},"url":{}}}`}, {`"arguments":{"say":"hi"},`, ""}, {`{"say":"hi"}`, "null"},
+			{}, {`"id":7`, `"id":"a-1"`}, {`"id":7`, `"id" : 0 `}, {`"hi"`, `12345678901234567.10`}, {`"hi"`, `"<é\u2028\"\n>"`},
+			{"hi", "fail"}, {`{"say":"hi"}`, "{\n\"say\": 1}"}, {"hi", "nothing"}, {"hi", "ask"},
+			{"hi", "ask", `ities":{}`, `ities":{"elicitation":{}}`},
+			{"hi", "ask", `ities":{}`, `ities":{"elicitation":{"url":{}}}`},
+			{"hi", "ask", `ities":{}`, `ities":{"elicitation":{"form":{},"url":{}}}`}, {`"arguments":{"say":"hi"},`, ""},
+			{`{"say":"hi"}`, "null"},
 			{"Shipyard-Run: r\n", ""}, {"Shipyard-Run", "Mcp-Session-Id"}, {`"id":7`, `"id":""`},
 		},
 		false: {
-			{"echo", "routed"}, {"echo", "other"}, {"Name: echo", "Name: routed"}, {`"echo"`, `"routed"`}, {"Name: echo", "Name: echo\nMcp-Name: echo"},
-			{`"id":7,`, ""}, {`"id":7`, `"id":null`}, {`"id":7`, `"id":1.5`}, {`"id":7`, `"id":-1`}, {`"id":7`, `"id":07`}, {`"id":7`, `"id":"\u0061"`}, {`"2.0"`, `"1.0"`}, {`"tools/call"`, `"tools/list"`}, {`"name":"echo"`, `"Name":"echo"`},
-			{`"2026-07-28"`, `"2025-11-25"`}, {"2026-07-28", "2030-01-01"}, {`ities":{}`, `ities":null`}, {`ities":{}`, `ities":3`}, {`"name":"c"`, `"name":3`},
-			{`"_meta":{`, `"_meta":{"progressToken":1,`}, {`"_meta"`, `"requestState":"x","_meta"`}, {"}}}}", "}}}"}, {"}}}}", "}}}} x"}, {`"hi"`, `hi`},
-			{", text/event-stream", ""}, {"Type: application/json", "Type: text/plain"}, {"hi", strings.Repeat("a", largestPlain)},
+			{"echo", "routed"}, {"echo", "other"}, {"Name: echo", "Name: routed"}, {`"echo"`, `"routed"`},
+			{"Name: echo", "Name: echo\nMcp-Name: echo"},
+			{`"id":7,`, ""}, {`"id":7`, `"id":null`}, {`"id":7`, `"id":1.5`}, {`"id":7`, `"id":-1`}, {`"id":7`, `"id":07`},
+			{`"id":7`, `"id":"\u0061"`}, {`"2.0"`, `"1.0"`}, {`"tools/call"`, `"tools/list"`},
+			{`"name":"echo"`, `"Name":"echo"`},
+			{`"2026-07-28"`, `"2025-11-25"`}, {"2026-07-28", "2030-01-01"}, {`ities":{}`, `ities":null`},
+			{`ities":{}`, `ities":3`}, {`"name":"c"`, `"name":3`},
+			{`"_meta":{`, `"_meta":{"progressToken":1,`}, {`"_meta"`, `"requestState":"x","_meta"`}, {"}}}}", "}}}"},
+			{"}}}}", "}}}} x"}, {`"hi"`, `hi`},
+			{", text/event-stream", ""}, {"Type: application/json", "Type: text/plain"},
+			{"hi", strings.Repeat("a", largestPlain)},
 		},
 	} {
 		for _, change := range changes {
@@ -114,7 +131,8 @@ func TestTheShortWayWithinASession(t *testing.T) { synctest.Test(t, shortWayWith
 
 func shortWayWithinASession(t *testing.T) {
 	server := New(t.Context(), echo{}, Options{
-		Name: "s", Version: "1", Identify: func(*mcp.RequestExtra) (Identity, error) { return Identity{}, nil }, Brief: func(tool string) bool { return tool == "echo" },
+		Name: "s", Version: "1", Identify: func(*mcp.RequestExtra) (Identity, error) { return Identity{}, nil },
+		Brief: func(tool string) bool { return tool == "echo" },
 	})
 	handler := auth.RequireBearerToken(func(_ context.Context, token string, _ *http.Request) (*auth.TokenInfo, error) {
 		return &auth.TokenInfo{UserID: token}, nil
@@ -124,7 +142,8 @@ func shortWayWithinASession(t *testing.T) {
 	send := func(method, token, body string) (answer string, short bool) {
 		r, w := httptest.NewRequestWithContext(connection, method, "/", strings.NewReader(body)), httptest.NewRecorder()
 		r.Header = http.Header{
-			"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}, "Authorization": {"Bearer " + token},
+			"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"},
+			"Authorization":        {"Bearer " + token},
 			"Mcp-Protocol-Version": {"2025-11-25"}, sessionHeader: {session},
 		}
 		handler.ServeHTTP(w, r)
@@ -134,15 +153,24 @@ func shortWayWithinASession(t *testing.T) {
 		text, streamed := strings.CutPrefix(w.Body.String(), "event: message\ndata: ")
 		return http.StatusText(w.Code) + " " + exact.String(exact.Object(text)), w.Code == http.StatusOK && !streamed
 	}
-	send("POST", "ann", `{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"c","version":"1"}}}`)
+	send(
+		"POST",
+		"ann",
+		`{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"c","version":"1"}}}`,
+	)
 	send("POST", "ann", `{"jsonrpc":"2.0","method":"notifications/initialized"}`)
 	synctest.Wait()
 	call := func(tool, say string) string {
-		return `{"jsonrpc":"2.0","id":7,"method":"tools/call","params":{"name":"` + tool + `","arguments":{"say":"` + say + `"}}}`
+		return `{"jsonrpc":"2.0","id":7,"method":"tools/call","params":{"name":"` + tool + `","arguments":{"say":"` + say +
+			`"}}}`
 	}
 	compare := func(say string) {
 		// Progress is not plain, so this call goes through the SDK and vouches for the next.
-		want, _ := send("POST", "ann", strings.Replace(call("echo", say), `"arguments"`, `"_meta":{"progressToken":1},"arguments"`, 1))
+		want, _ := send(
+			"POST",
+			"ann",
+			strings.Replace(call("echo", say), `"arguments"`, `"_meta":{"progressToken":1},"arguments"`, 1),
+		)
 		if got, short := send("POST", "ann", call("echo", say)); got != want || !short {
 			t.Errorf("the short way is %t:\n got %s\nwant %s", short, got, want)
 		}

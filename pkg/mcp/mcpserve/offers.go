@@ -40,7 +40,9 @@ func ParseAsk(arguments json.RawMessage) (message, conversation string, err erro
 
 // Reply is the result of an ask_ tool, the same as text and as structured content.
 func Reply(reply, conversation string, calls []map[string]string) *mcp.CallToolResult {
-	text := exact.String(map[string]any{"reply": reply, "conversation_id": conversation, "calls": append([]map[string]string{}, calls...)})
+	text := exact.String(
+		map[string]any{"reply": reply, "conversation_id": conversation, "calls": append([]map[string]string{}, calls...)},
+	)
 	result := Text(text)
 	result.StructuredContent = json.RawMessage(text)
 	return result
@@ -50,17 +52,27 @@ func Reply(reply, conversation string, calls []map[string]string) *mcp.CallToolR
 // definition, unless the project says otherwise.
 func Define(b *bundle.Bundle, toolbox *toolcall.Toolbox, offer bundle.Offer) (*mcp.Tool, error) {
 	hints := &mcp.ToolAnnotations{ReadOnlyHint: true, DestructiveHint: new(false)}
-	definition := &mcp.Tool{Name: offer.Name, Description: offer.Description, InputSchema: json.RawMessage(askSchema), Annotations: hints}
+	definition := &mcp.Tool{
+		Name:        offer.Name,
+		Description: offer.Description,
+		InputSchema: json.RawMessage(askSchema),
+		Annotations: hints,
+	}
 	if offer.Kind == bundle.KindAgent {
 		for _, name := range b.Agent(strings.TrimPrefix(offer.Name, bundle.AskPrefix)).Tools {
-			hints.ReadOnlyHint, *hints.DestructiveHint = hints.ReadOnlyHint && b.Tool(name).ReadOnly, *hints.DestructiveHint || b.Tool(name).Destructive
+			hints.ReadOnlyHint, *hints.DestructiveHint = hints.ReadOnlyHint && b.Tool(name).ReadOnly, *hints.DestructiveHint ||
+				b.Tool(name).Destructive
 		}
 		return definition, nil
 	}
 	t := b.Tool(offer.Name)
 	definition.InputSchema = json.RawMessage(toolbox.Specs([]string{t.Name})[0].GetInputSchema())
 	if t.Proxy == nil {
-		*hints = mcp.ToolAnnotations{ReadOnlyHint: t.ReadOnly, DestructiveHint: &t.Destructive, OpenWorldHint: new(t.ReachesOutside())}
+		*hints = mcp.ToolAnnotations{
+			ReadOnlyHint:    t.ReadOnly,
+			DestructiveHint: &t.Destructive,
+			OpenWorldHint:   new(t.ReachesOutside()),
+		}
 		return definition, nil
 	}
 	var accepted struct {
@@ -88,7 +100,12 @@ func ResultOf(step *gatev1.CallStep, passed *mcp.CallToolResult) *mcp.CallToolRe
 	case outcome == gatev1.Outcome_OUTCOME_OK:
 		return Text(step.GetResult())
 	case outcome == gatev1.Outcome_OUTCOME_UNKNOWN:
-		return Failure(fmt.Sprintf("It is not known whether this call took effect. Do not repeat it: it is refused until a person settles call %s.", step.GetCallId()))
+		return Failure(
+			fmt.Sprintf(
+				"It is not known whether this call took effect. Do not repeat it: it is refused until a person settles call %s.",
+				step.GetCallId(),
+			),
+		)
 	case outcome == gatev1.Outcome_OUTCOME_BROKEN && step.GetPolicy() != "" && !step.GetApprovalRequested():
 		return Failure(fmt.Sprintf("Policy %s could not be checked, so the call is denied.", step.GetPolicy()))
 	case outcome == gatev1.Outcome_OUTCOME_BROKEN:
@@ -99,7 +116,12 @@ func ResultOf(step *gatev1.CallStep, passed *mcp.CallToolResult) *mcp.CallToolRe
 
 // Approval asks about a call. Its arguments and caller are JSON, already masked.
 func Approval(server, tool, arguments, caller, agent, policy string) Question {
-	lines := []string{fmt.Sprintf("Approve this call to server %s?", Shown(server)), "", "- Tool: " + Shown(tool), "- Arguments: " + Shown(json.RawMessage(arguments))}
+	lines := []string{
+		fmt.Sprintf("Approve this call to server %s?", Shown(server)),
+		"",
+		"- Tool: " + Shown(tool),
+		"- Arguments: " + Shown(json.RawMessage(arguments)),
+	}
 	if caller != "" && caller != "{}" {
 		lines = append(lines, "- Caller: "+Shown(json.RawMessage(caller)))
 	}

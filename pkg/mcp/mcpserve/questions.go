@@ -28,15 +28,18 @@ const (
 
 // The ways in which a question ends short of a yes.
 var (
-	ErrCannotAsk = errors.New("nothing was changed: a person has to confirm this, and this client cannot ask one (it has no form elicitation)")
-	ErrDeclined  = errors.New("nothing was changed: the person did not confirm; do not ask again unless they want you to")
-	ErrExpired   = errors.New("nothing was changed: the question has expired; call again")
-	errSpent     = errors.New("nothing was changed: the question has been answered already")
+	ErrCannotAsk = errors.New(
+		"nothing was changed: a person has to confirm this, and this client cannot ask one (it has no form elicitation)",
+	)
+	ErrDeclined = errors.New("nothing was changed: the person did not confirm; do not ask again unless they want you to")
+	ErrExpired  = errors.New("nothing was changed: the question has expired; call again")
+	errSpent    = errors.New("nothing was changed: the question has been answered already")
 )
 
 // ErrForged is for a handler to return as it is: the protocol wants an error for it, and not a result.
 var ErrForged error = &jsonrpc.Error{
-	Code: jsonrpc.CodeInvalidParams, Message: "nothing was changed: the requestState was not issued for this token, tool and arguments; call again without it",
+	Code:    jsonrpc.CodeInvalidParams,
+	Message: "nothing was changed: the requestState was not issued for this token, tool and arguments; call again without it",
 }
 
 // A Question is a message, and the label of the box that means yes. Spell its values with Shown.
@@ -45,11 +48,16 @@ type Question struct{ Message, Label string }
 // The box must be ticked, so a client that accepts every form with its defaults confirms nothing.
 func (q Question) form() *mcp.ElicitParams {
 	box := map[string]any{"type": "boolean", "title": q.Label, "default": false}
-	return &mcp.ElicitParams{Mode: "form", Message: q.Message, RequestedSchema: map[string]any{"type": "object", "properties": map[string]any{confirmField: box}}}
+	return &mcp.ElicitParams{
+		Mode:            "form",
+		Message:         q.Message,
+		RequestedSchema: map[string]any{"type": "object", "properties": map[string]any{confirmField: box}},
+	}
 }
 
 func verdict(response mcp.InputResponse) error {
-	if answer, _ := response.(*mcp.ElicitResult); answer == nil || answer.Action != "accept" || answer.Content[confirmField] != true {
+	if answer, _ := response.(*mcp.ElicitResult); answer == nil || answer.Action != "accept" ||
+		answer.Content[confirmField] != true {
 		return ErrDeclined
 	}
 	return nil
@@ -87,7 +95,10 @@ func (q *Questions[T]) Ask(request *mcp.CallToolRequest, asker string, note T, q
 }
 
 func (q *Questions[T]) put(request *mcp.CallToolRequest, asker string, note T, question Question) *mcp.CallToolResult {
-	return &mcp.CallToolResult{RequestState: q.issue(note, binding(request, asker)), InputRequests: mcp.InputRequestMap{confirmField: question.form()}}
+	return &mcp.CallToolResult{
+		RequestState:  q.issue(note, binding(request, asker)),
+		InputRequests: mcp.InputRequestMap{confirmField: question.form()},
+	}
 }
 
 // Confirmed spends the request's state, whatever the answer, and returns its note if the person said yes.
@@ -144,7 +155,8 @@ func Arguments(request *mcp.CallToolRequest) json.RawMessage {
 func Shown(value any) string {
 	var b strings.Builder
 	for _, r := range exact.String(value) {
-		if unicode.IsPrint(r) && !strings.ContainsRune("`<&", r) && !unicode.In(r, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point) {
+		if unicode.IsPrint(r) && !strings.ContainsRune("`<&", r) &&
+			!unicode.In(r, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point) {
 			b.WriteRune(r)
 			continue
 		}

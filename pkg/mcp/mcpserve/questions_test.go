@@ -39,7 +39,8 @@ func TestShownTextIsExactAndStaysInItsSpan(t *testing.T) {
 		text := rapid.StringOf(rapid.OneOf(rapid.Rune(), rapid.RuneFrom([]rune(unsafe+`\"`)))).Draw(t, "text")
 		span := Shown(text)
 		var back string
-		if inner := span[1 : len(span)-1]; strings.ContainsAny(inner, unsafe) || json.Unmarshal([]byte(inner), &back) != nil || back != text {
+		if inner := span[1 : len(span)-1]; strings.ContainsAny(inner, unsafe) ||
+			json.Unmarshal([]byte(inner), &back) != nil || back != text {
 			t.Fatalf("%q is shown as %s", text, span)
 		}
 	})

@@ -178,7 +178,8 @@ func runOf(request *mcp.CallToolRequest) (string, error) {
 func (s *server) callOf(request *mcp.CallToolRequest) (*Call, error) {
 	who, err := s.Identify(request.Extra)
 	run, runErr := runOf(request)
-	return &Call{Identity: who, Tool: request.Params.Name, Arguments: Arguments(request), Run: run, Extra: request.Extra}, errors.Join(err, runErr)
+	return &Call{Identity: who, Tool: request.Params.Name, Arguments: Arguments(request), Run: run, Extra: request.Extra},
+		errors.Join(err, runErr)
 }
 
 func (s *server) handle(ctx context.Context, request *mcp.CallToolRequest) (*mcp.CallToolResult, error) {

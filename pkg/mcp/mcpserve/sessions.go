@@ -27,7 +27,10 @@ func (s *sessionCount) take(token string) error {
 	defer s.mu.Unlock()
 	switch {
 	case s.byToken[token] >= s.perToken:
-		return fmt.Errorf("this token is at its limit of %d open sessions; end one, or wait until one has been idle long enough", s.perToken)
+		return fmt.Errorf(
+			"this token is at its limit of %d open sessions; end one, or wait until one has been idle long enough",
+			s.perToken,
+		)
 	case s.total >= mostSessions:
 		return fmt.Errorf("the server is at its limit of %d open sessions", mostSessions)
 	}

@@ -34,7 +34,12 @@ func (s *server) vouch(request *mcp.CallToolRequest) {
 	}
 	// Only a session that is being watched has an entry, so none outlives its session.
 	if before, watched := s.vouchers.Load(request.Session.ID()); watched {
-		now := &voucher{request.Session, userOf(request.Extra.TokenInfo), request.Extra.Header.Get("Mcp-Protocol-Version"), time.Now()}
+		now := &voucher{
+			request.Session,
+			userOf(request.Extra.TokenInfo),
+			request.Extra.Header.Get("Mcp-Protocol-Version"),
+			time.Now(),
+		}
 		s.vouchers.CompareAndSwap(request.Session.ID(), before, now)
 	}
 }

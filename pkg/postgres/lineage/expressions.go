@@ -114,6 +114,7 @@ func (r *reader) reference(path []string, in *scope) (taint Taint) {
 func (r *reader) mentions(ns nodes) bool {
 	return slices.ContainsFunc(ns, func(n node) bool {
 		name := n.Value()
-		return n.isName() && (slices.Contains(r.declared, name) || r.sources[name] != nil || r.sources[name+"()"] != nil) || r.mentions(n.inner)
+		return n.isName() && (slices.Contains(r.declared, name) || r.sources[name] != nil || r.sources[name+"()"] != nil) ||
+			r.mentions(n.inner)
 	})
 }

@@ -31,8 +31,10 @@ func TestWhatAStatementCopies(t *testing.T) {
 
 // A model may write the SQL.
 func TestAnyTextCanBeTraced(t *testing.T) {
-	words := strings.Fields(`with recursive t as ( ( ) ) [ ] , , . * select select from people ssn union values table insert into update set = merge using when
-		matched delete returning create distinct on join rows array : 'a' over order by`)
+	words := strings.Fields(
+		`with recursive t as ( ( ) ) [ ] , , . * select select from people ssn union values table insert into update set = merge using when
+		matched delete returning create distinct on join rows array : 'a' over order by`,
+	)
 	rapid.Check(t, func(t *rapid.T) {
 		for range 100 {
 			sql := strings.Join(rapid.SliceOfN(rapid.SampledFrom(words), 0, 30).Draw(t, "sql"), " ")
@@ -41,7 +43,8 @@ func TestAnyTextCanBeTraced(t *testing.T) {
 			}
 		}
 	})
-	endless := strings.Repeat("with recursive t as (select *, *, ssn from t, (", 200) + "select 1" + strings.Repeat(") x) table t", 200)
+	endless := strings.Repeat("with recursive t as (select *, *, ssn from t, (", 200) + "select 1" +
+		strings.Repeat(") x) table t", 200)
 	if !tracer.Trace(endless).Fields([]string{"a"})[0].Whole {
 		t.Error("what is too deep to follow is not taken to be sensitive")
 	}

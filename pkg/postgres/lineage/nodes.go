@@ -98,7 +98,8 @@ func (ns nodes) path() (names []string, rest nodes) {
 	if !ns.at(0).isName() {
 		return nil, ns
 	}
-	for names, ns = []string{ns[0].Value()}, ns[1:]; ns.at(0).Is(".") && (ns.at(1).isName() || ns.at(1).Is("*")); ns = ns[2:] {
+	for names, ns = []string{ns[0].Value()}, ns[1:]; ns.at(0).Is(".") &&
+		(ns.at(1).isName() || ns.at(1).Is("*")); ns = ns[2:] {
 		names = append(names, ns[1].Value())
 	}
 	return names, ns
@@ -118,7 +119,8 @@ var statementWords = []string{"select", "values", "table", "insert", "update", "
 func (ns nodes) isQuery() bool {
 	first := ns.at(0)
 	if first.Is("(") {
-		return first.inner.isQuery() && (len(ns) == 1 || ns[1].isOneOf("union", "intersect", "except", "order", "limit", "offset", "fetch"))
+		return first.inner.isQuery() &&
+			(len(ns) == 1 || ns[1].isOneOf("union", "intersect", "except", "order", "limit", "offset", "fetch"))
 	}
 	return first.Is("with") || first.isOneOf(statementWords...)
 }
@@ -129,7 +131,8 @@ func (ns nodes) withoutAlias() (expression nodes, name string) {
 	switch {
 	case before.Is("as"):
 		return ns[:len(ns)-2], last.Value()
-	case last.isName() && len(ns) > 1 && (before.isGroup() || before.Kind != sqltext.Symbol) && !last.isOneOf("end", "null", "true", "false"):
+	case last.isName() && len(ns) > 1 && (before.isGroup() || before.Kind != sqltext.Symbol) &&
+		!last.isOneOf("end", "null", "true", "false"):
 		return ns[:len(ns)-1], last.Value()
 	}
 	path, rest := ns.path()

@@ -12,7 +12,8 @@ func (r *reader) write(ns nodes, in *scope) shape {
 	}
 	table := path[len(path)-1]
 	target := &scope{name: table, shape: r.source(table), outer: in}
-	if rest = rest.skip("as", "*"); rest.at(0).isName() && !rest.isQuery() && !rest[0].isOneOf("set", "using", "where", "default", "overriding") {
+	if rest = rest.skip("as", "*"); rest.at(0).isName() && !rest.isQuery() &&
+		!rest[0].isOneOf("set", "using", "where", "default", "overriding") {
 		target.name, rest = rest[0].Value(), rest[1:]
 	}
 	inner := target

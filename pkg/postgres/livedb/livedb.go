@@ -101,7 +101,8 @@ func (p *Pool) session(ctx context.Context) (*pgtext.Conn, error) {
 		session := p.idle[last]
 		p.idle = p.idle[:last]
 		p.mu.Unlock()
-		if time.Since(session.since) < trustedFor || works(ctx, func(ctx context.Context) error { return session.conn.Script(ctx, "select") }) {
+		if time.Since(session.since) < trustedFor ||
+			works(ctx, func(ctx context.Context) error { return session.conn.Script(ctx, "select") }) {
 			return session.conn, nil
 		}
 		session.conn.Close()

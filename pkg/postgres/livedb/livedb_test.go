@@ -23,11 +23,13 @@ func TestNothingPassesFromOneCallToTheNext(t *testing.T) {
 		"work after a commit": {trips: [][]pgtext.Statement{{begin, pgtext.Commit}, {litter}}},
 		"an undone prepare":   {trips: [][]pgtext.Statement{{begin, pgtext.Mark, pgtext.SQL("prepare mine as select"), pgtext.Undo, pgtext.Commit}}},
 		"an undo": {trips: [][]pgtext.Statement{{
-			pgtext.SQL("begin read only"), pgtext.Mark, litter, pgtext.SQL("listen news"), pgtext.SQL("declare kept cursor with hold for select 1"), pgtext.SQL("set role pg_monitor"),
+			pgtext.SQL("begin read only"), pgtext.Mark, litter, pgtext.SQL("listen news"),
+			pgtext.SQL("declare kept cursor with hold for select 1"), pgtext.SQL("set role pg_monitor"),
 			pgtext.Undo, pgtext.Commit,
 		}}},
 		"a commit that fails": {fails: true, trips: [][]pgtext.Statement{{
-			begin, litter, pgtext.SQL("create temp table t (n int unique deferrable initially deferred)"), pgtext.SQL("insert into t values (1), (1)"), pgtext.Commit,
+			begin, litter, pgtext.SQL("create temp table t (n int unique deferrable initially deferred)"),
+			pgtext.SQL("insert into t values (1), (1)"), pgtext.Commit,
 		}}},
 	} {
 		// This takes the one session every time, and gives it back before it returns.
@@ -36,7 +38,8 @@ func TestNothingPassesFromOneCallToTheNext(t *testing.T) {
 			t.Fatal(err)
 		}
 		for _, trip := range tc.trips {
-			if results, err := conn.Run(t.Context(), trip...); (err != nil) != tc.fails || err == nil && len(results) != len(trip) {
+			if results, err := conn.Run(t.Context(), trip...); (err != nil) != tc.fails ||
+				err == nil && len(results) != len(trip) {
 				t.Errorf("%s: %d results, and %v", name, len(results), err)
 			}
 		}

@@ -33,7 +33,11 @@ func FindClient(ctx context.Context, program string, atLeast int) (string, error
 		}
 	}
 	if best == "" {
-		return "", fmt.Errorf("no %s of version %d or later is installed; install the Postgres client programs and put them on the PATH", program, atLeast)
+		return "", fmt.Errorf(
+			"no %s of version %d or later is installed; install the Postgres client programs and put them on the PATH",
+			program,
+			atLeast,
+		)
 	}
 	return best, nil
 }

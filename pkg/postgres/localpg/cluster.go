@@ -122,7 +122,12 @@ func (c *cluster) adopt(ctx context.Context, stamp string) error {
 	_, rest, _ := strings.Cut(stamp, "binaries ")
 	dir, _, _ := strings.Cut(rest, "\n")
 	if c.build, err = inspect(ctx, dir, c.owner); err != nil || major != strconv.Itoa(c.build.major) {
-		return fmt.Errorf("%s holds data of Postgres %s; set %s to a folder with the programs of that version", c.dir, major, binVariable)
+		return fmt.Errorf(
+			"%s holds data of Postgres %s; set %s to a folder with the programs of that version",
+			c.dir,
+			major,
+			binVariable,
+		)
 	}
 	return nil
 }
@@ -148,7 +153,11 @@ func (c *cluster) create(ctx context.Context) error {
 		return err
 	}
 	if inheritedFolder == "" && !c.owner.canReach(c.dir) {
-		return fmt.Errorf("as root, Postgres runs as %q, who cannot enter %s; set SHIPYARD_HOME to a folder that is open to that user", c.owner.name, c.dir)
+		return fmt.Errorf(
+			"as root, Postgres runs as %q, who cannot enter %s; set SHIPYARD_HOME to a folder that is open to that user",
+			c.owner.name,
+			c.dir,
+		)
 	}
 	args := []string{
 		"--pgdata", c.serverPath(dataDir), "--no-instructions",

@@ -59,8 +59,13 @@ func downloaded(ctx context.Context, cfg Config, owner account) (build, error) {
 	case err = <-result:
 	}
 	if err != nil {
-		return build{}, fmt.Errorf("download Postgres %s: %w; install Postgres %d or later, or set %s to a Maven repository that has it",
-			pinnedVersion, err, oldestMajor, mirrorVariable)
+		return build{}, fmt.Errorf(
+			"download Postgres %s: %w; install Postgres %d or later, or set %s to a Maven repository that has it",
+			pinnedVersion,
+			err,
+			oldestMajor,
+			mirrorVariable,
+		)
 	}
 	return b, nil
 }

@@ -152,7 +152,21 @@ func serve(ctx context.Context, c *cluster) (*Server, error) {
 		args = append(args, "-c", setting)
 	}
 	if c.durable {
-		args = append(args, "-c", "fsync=on", "-c", "synchronous_commit=on", "-c", "full_page_writes=on", "-c", "wal_init_zero=on", "-c", "shared_buffers=128MB", "-c", "max_connections=100")
+		args = append(
+			args,
+			"-c",
+			"fsync=on",
+			"-c",
+			"synchronous_commit=on",
+			"-c",
+			"full_page_writes=on",
+			"-c",
+			"wal_init_zero=on",
+			"-c",
+			"shared_buffers=128MB",
+			"-c",
+			"max_connections=100",
+		)
 	}
 	if c.build.major >= 18 {
 		args = append(args, "-c", "io_method=sync") // No I/O workers to start and stop.
@@ -189,7 +203,8 @@ func awaitReady(ctx context.Context, c *cluster, p *process) error {
 		case <-tick.C:
 		}
 		text, _ := os.ReadFile(c.path(pidFile)) // Absent at first.
-		if lines := strings.Split(string(text), "\n"); len(lines) > statusLine && strings.HasPrefix(lines[statusLine], "ready") {
+		if lines := strings.Split(string(text), "\n"); len(lines) > statusLine &&
+			strings.HasPrefix(lines[statusLine], "ready") {
 			return nil
 		}
 	}

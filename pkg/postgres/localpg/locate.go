@@ -117,7 +117,9 @@ func inspect(ctx context.Context, dir string, owner account) (build, error) {
 }
 
 var (
-	majorInPath   = regexp.MustCompile(`(?:^/usr/lib/postgresql/|^/usr/pgsql-|/Cellar/postgresql@|/Postgres\.app/Contents/Versions/)(\d+)/`)
+	majorInPath = regexp.MustCompile(
+		`(?:^/usr/lib/postgresql/|^/usr/pgsql-|/Cellar/postgresql@|/Postgres\.app/Contents/Versions/)(\d+)/`,
+	)
 	majorInOutput = regexp.MustCompile(`\(PostgreSQL\) (\d+)`)
 )
 

@@ -45,7 +45,8 @@ func TestBadSettingIsRefusedWithItsCause(t *testing.T) {
 		if err == nil {
 			t.Fatalf("accepted a folder that should give %q", want)
 		}
-		if cause, _, _ := strings.Cut(err.Error(), ";"); !strings.Contains(cause, want) || !strings.Contains(cause, binVariable) {
+		if cause, _, _ := strings.Cut(err.Error(), ";"); !strings.Contains(cause, want) ||
+			!strings.Contains(cause, binVariable) {
 			t.Errorf("Locate = %v, want %q and the setting's name", err, want)
 		}
 	}

@@ -122,7 +122,8 @@ func (e Encoder) Value(ctx context.Context, oid uint32, value []byte) (string, e
 	switch oid {
 	case pgtype.BoolOID:
 		return strconv.FormatBool(text == "t"), nil
-	case pgtype.Int2OID, pgtype.Int4OID, pgtype.Int8OID, pgtype.OIDOID, pgtype.Float4OID, pgtype.Float8OID, pgtype.NumericOID:
+	case pgtype.Int2OID, pgtype.Int4OID, pgtype.Int8OID, pgtype.OIDOID, pgtype.Float4OID, pgtype.Float8OID,
+		pgtype.NumericOID:
 		rounded := e.NumericAsText && (oid == pgtype.NumericOID || oid == pgtype.Int8OID && len(text) > 15)
 		if !rounded && json.Valid(value) { // NaN and Infinity are not.
 			return text, nil

@@ -26,7 +26,11 @@ func TestRowsNeverComeWithOldColumns(t *testing.T) {
 			t.Fatalf("cursor of %s: %v %v", name, results, err)
 		}
 	}
-	if _, err := run(sql("create table t as select 1 as a"), sql("select * from t"), sql("alter table t rename a to b")); err != nil {
+	if _, err := run(
+		sql("create table t as select 1 as a"),
+		sql("select * from t"),
+		sql("alter table t rename a to b"),
+	); err != nil {
 		t.Fatal(err)
 	}
 	if results, err := run(sql("select * from t")); pgtext.QueryFault(err) == nil {
@@ -48,8 +52,17 @@ func TestWhatAnUndoneTransactionReadStillBindsOthers(t *testing.T) {
 	must(late(sql("create table batch as select true as open"), sql("create table receipts (n int)")))
 	must(late(sql(begin), sql("select open from batch")))
 	must(closer(sql(begin), sql("update batch set open = false"), pgtext.Commit))
-	must(reader(sql(begin+" read only"), pgtext.Mark, sql("select open, (select count(*) from receipts) from batch"), pgtext.Undo, pgtext.Commit))
-	if _, err := late(sql("insert into receipts values (1)"), pgtext.Commit); pgtext.QueryFault(err) == nil || pgtext.QueryFault(err).Code != "40001" {
+	must(
+		reader(
+			sql(begin+" read only"),
+			pgtext.Mark,
+			sql("select open, (select count(*) from receipts) from batch"),
+			pgtext.Undo,
+			pgtext.Commit,
+		),
+	)
+	if _, err := late(sql("insert into receipts values (1)"), pgtext.Commit); pgtext.QueryFault(err) == nil ||
+		pgtext.QueryFault(err).Code != "40001" {
 		t.Errorf("the late receipt: %v", err)
 	}
 }

@@ -59,7 +59,8 @@ func TestConn(t *testing.T) {
 			batch = append(batch, pgtext.SQL("select "+strconv.Itoa(n)))
 		}
 		results := run(t, append(batch, pgtext.SQL("select count(*) from pg_prepared_statements"))...)
-		if last, prepared := string(results[1099].Rows[0][0]), string(results[1100].Rows[0][0]); last != "1099" || prepared != "400" {
+		if last, prepared := string(results[1099].Rows[0][0]), string(results[1100].Rows[0][0]); last != "1099" ||
+			prepared != "400" {
 			t.Fatalf("the last gave %s, with %s prepared", last, prepared)
 		}
 		if prepared := string(run(t, pgtext.SQL("select count(*) from pg_prepared_statements"))[0].Rows[0][0]); prepared != "1" {

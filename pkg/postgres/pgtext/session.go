@@ -21,7 +21,8 @@ func ConnectForTools(ctx context.Context, url string, further map[string]string)
 }
 
 var clearSession = []Statement{
-	SQL("close all"), SQL("reset role"), SQL("reset all"), SQL("unlisten *"), SQL("discard temp"), SQL("discard sequences"),
+	SQL("close all"), SQL("reset role"), SQL("reset all"), SQL("unlisten *"), SQL("discard temp"),
+	SQL("discard sequences"),
 	SQL("select pg_catalog.pg_advisory_unlock_all(), exists (select from pg_catalog.pg_prepared_statement() where from_sql)"),
 }
 

@@ -96,7 +96,8 @@ func (r *rewriter) tieAt(q *query, cut string) string {
 // inStoredOrder reports whether a query without ORDER BY gets its rows as they are stored, and not from
 // a function or from something that sorts them.
 func (r *rewriter) inStoredOrder(q *query) bool {
-	if len(q.sources) > 0 && !slices.ContainsFunc(q.sources, func(s source) bool { return s.table == nil || s.table.GetSorted() }) {
+	if len(q.sources) > 0 &&
+		!slices.ContainsFunc(q.sources, func(s source) bool { return s.table == nil || s.table.GetSorted() }) {
 		return true
 	}
 	if len(q.sources) > 0 && q.sources[0].stored() {

@@ -112,7 +112,8 @@ func (r *rewriter) aggregatesIn(nodes sqltext.Nodes) bool {
 		if node.IsName() && r.aggregates[node.Value()] && nodes.At(i+1).Is("(") && !isWindow(nodes, i) {
 			return true
 		}
-		if ownRows := node.Inside.IsQuery() && node.Inside.Find(0, "from") < len(node.Inside); !ownRows && r.aggregatesIn(node.Inside) {
+		if ownRows := node.Inside.IsQuery() && node.Inside.Find(0, "from") < len(node.Inside); !ownRows &&
+			r.aggregatesIn(node.Inside) {
 			return true
 		}
 	}

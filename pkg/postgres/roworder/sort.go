@@ -17,7 +17,10 @@ func (q *query) loadOrder() string {
 			columns = append(columns, s.alias+"."+pgtext.Ident(column))
 		}
 		if s.table.GetPlaced() {
-			keys = append(keys, fmt.Sprintf("pg_catalog.shipyard_place(%s.tableoid, row(%s)::text)", s.alias, strings.Join(columns, ", ")))
+			keys = append(
+				keys,
+				fmt.Sprintf("pg_catalog.shipyard_place(%s.tableoid, row(%s)::text)", s.alias, strings.Join(columns, ", ")),
+			)
 		}
 		keys = append(keys, columns...)
 	}
@@ -32,7 +35,8 @@ func (r *rewriter) sortRows(q *query) {
 }
 
 var listAggregates = map[string]bool{
-	"array_agg": true, "string_agg": true, "json_agg": true, "jsonb_agg": true, "json_object_agg": true, "jsonb_object_agg": true, "xmlagg": true,
+	"array_agg": true, "string_agg": true, "json_agg": true, "jsonb_agg": true, "json_object_agg": true,
+	"jsonb_object_agg": true, "xmlagg": true,
 }
 
 func (r *rewriter) sortAggregates(q *query) {
@@ -41,7 +45,8 @@ func (r *rewriter) sortAggregates(q *query) {
 	}
 	ownLevel(q.list, func(nodes sqltext.Nodes, i int) {
 		arguments := nodes.At(i + 1).Inside
-		if nodes[i].IsName() && listAggregates[nodes[i].Value()] && len(arguments) > 0 && !arguments[0].Is("distinct") && !isWindow(nodes, i) {
+		if nodes[i].IsName() && listAggregates[nodes[i].Value()] && len(arguments) > 0 && !arguments[0].Is("distinct") &&
+			!isWindow(nodes, i) {
 			r.add(arguments[len(arguments)-1].Stop, thenBy(arguments.Find(0, "order") < len(arguments), q.loadOrder()))
 		}
 	})

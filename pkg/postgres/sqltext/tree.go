@@ -48,7 +48,8 @@ func (n Nodes) At(i int) Node {
 
 // Keyword reports whether one of the words stands at i, and is not the name of a column there.
 func (n Nodes) Keyword(i int, words ...string) bool {
-	return slices.ContainsFunc(words, n.At(i).Is) && !n.At(i-1).Is(".") && (!n.At(i-1).Is("as") || n.At(i).Is("select") || n.At(i).Is("("))
+	return slices.ContainsFunc(words, n.At(i).Is) && !n.At(i-1).Is(".") &&
+		(!n.At(i-1).Is("as") || n.At(i).Is("select") || n.At(i).Is("("))
 }
 
 // Find returns where one of the keywords first stands from an index on, or else the number of nodes.

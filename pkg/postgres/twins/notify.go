@@ -44,9 +44,14 @@ func (t *Twin) JournalNotifications(ctx context.Context, call int32, channels []
 	}
 	conn, err := t.Conn(ctx)
 	if err == nil {
-		_, err = conn.Run(ctx,
+		_, err = conn.Run(
+			ctx,
 			pgtext.SQL("select pg_catalog.set_config('shipyard.call', nullif($1, '0'), true)", strconv.Itoa(int(call))),
-			pgtext.SQL("select pg_catalog.pg_notify(channel, '') from pg_catalog.unnest($1::text[]) channel", pgtext.ArrayLiteral(channels)))
+			pgtext.SQL(
+				"select pg_catalog.pg_notify(channel, '') from pg_catalog.unnest($1::text[]) channel",
+				pgtext.ArrayLiteral(channels),
+			),
+		)
 	}
 	return err
 }

@@ -48,7 +48,8 @@ func Omitted(dir string, paths, command []string) string {
 	for _, word := range command {
 		name := path.Clean(word)
 		covers := func(p string) bool { return path.Clean(p) == "." || strings.HasPrefix(name+"/", path.Clean(p)+"/") }
-		if !slices.Contains(scripts, path.Ext(name)) || path.IsAbs(name) || slices.ContainsFunc(strings.Split(name, "/"), leftOut) || slices.ContainsFunc(paths, covers) {
+		if !slices.Contains(scripts, path.Ext(name)) || path.IsAbs(name) ||
+			slices.ContainsFunc(strings.Split(name, "/"), leftOut) || slices.ContainsFunc(paths, covers) {
 			continue
 		}
 		if _, err := os.Stat(filepath.Join(dir, name)); err == nil {

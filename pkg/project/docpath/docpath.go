@@ -43,7 +43,8 @@ func Clean(pattern string) string { return path.Clean(strings.ReplaceAll(pattern
 // Matches reports whether a pattern is the document, its folder, or a glob for it.
 func Matches(pattern, document string) bool {
 	pattern = Clean(pattern)
-	return pattern == document || strings.HasPrefix(document, pattern+"/") || doublestar.MatchUnvalidated(Glob(pattern), document)
+	return pattern == document || strings.HasPrefix(document, pattern+"/") ||
+		doublestar.MatchUnvalidated(Glob(pattern), document)
 }
 
 // Glob makes a pattern's ending match in either case, so that *.pdf takes SCAN.PDF too.

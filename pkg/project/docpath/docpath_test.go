@@ -22,10 +22,14 @@ func TestAGlobsEndingMatchesInEitherCase(t *testing.T) {
 func TestGlobs(t *testing.T) {
 	documents := []string{"a/n1.md", "a/n[1].md", "b/c/X.PDF", "top.md"}
 	for name, want := range map[string]string{
-		"n[1].md": "a/n[1].md", "n[0-9].md": "a/n1.md", "top.md": "top.md", "*.pdf": "b/c/X.PDF", "./b/": "b/c/X.PDF", "a": "a/n1.md a/n[1].md", "op.md": "", "[": "",
+		"n[1].md": "a/n[1].md", "n[0-9].md": "a/n1.md", "top.md": "top.md", "*.pdf": "b/c/X.PDF", "./b/": "b/c/X.PDF",
+		"a": "a/n1.md a/n[1].md", "op.md": "", "[": "",
 	} {
 		got := slices.DeleteFunc(slices.Clone(documents), func(document string) bool {
-			return !slices.ContainsFunc(Globs(name, documents), func(glob string) bool { return doublestar.MatchUnvalidated(glob, document) })
+			return !slices.ContainsFunc(
+				Globs(name, documents),
+				func(glob string) bool { return doublestar.MatchUnvalidated(glob, document) },
+			)
 		})
 		if strings.Join(got, " ") != want {
 			t.Errorf("%s gives %q, want %q", name, got, want)

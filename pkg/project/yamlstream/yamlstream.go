@@ -47,7 +47,11 @@ func load(loader *yaml.Loader, document *yaml.Node, count int) error {
 }
 
 // ErrTooDense is the refusal of a file with too many values.
-var ErrTooDense = fmt.Errorf("this file has too many values: it is past the limit of %d of the characters %q; split it", maxMarks, marks)
+var ErrTooDense = fmt.Errorf(
+	"this file has too many values: it is past the limit of %d of the characters %q; split it",
+	maxMarks,
+	marks,
+)
 
 func countMarks(text []byte) (count int) {
 	for _, mark := range []byte(marks) {
@@ -77,7 +81,11 @@ func Documents(text []byte) iter.Seq2[*yaml.Node, error] {
 			return
 		}
 		text, masked := maskPairs(text)
-		loader, err := yaml.NewLoader(bytes.NewReader(text), yaml.WithUniqueKeys(false), yaml.WithPlugin(loaderlimits.New(loaderlimits.DepthFunc(checkDepth))))
+		loader, err := yaml.NewLoader(
+			bytes.NewReader(text),
+			yaml.WithUniqueKeys(false),
+			yaml.WithPlugin(loaderlimits.New(loaderlimits.DepthFunc(checkDepth))),
+		)
 		for err == nil {
 			var document yaml.Node
 			if err = load(loader, &document, count); err != nil || len(document.Content) == 0 {

@@ -53,7 +53,8 @@ func Matches(text string, tile *registryv1.Tile) bool {
 // Brief is as much of an attempt as a board needs.
 func Brief(attempt *gatev1.Attempt) *gatev1.Attempt {
 	brief := &gatev1.Attempt{
-		Status: attempt.GetStatus(), Critical: attempt.GetCritical(), Interruption: words.Clip(attempt.GetInterruption(), longestWhy), Usage: attempt.GetUsage(),
+		Status: attempt.GetStatus(), Critical: attempt.GetCritical(),
+		Interruption: words.Clip(attempt.GetInterruption(), longestWhy), Usage: attempt.GetUsage(),
 	}
 	if judge := attempt.GetJudgement(); judge != nil {
 		brief.Judgement = &gatev1.Judgement{Status: judge.GetStatus()}
@@ -79,8 +80,10 @@ func Of(report *gatev1.Report) (*registryv1.Board, []*registryv1.Tile) {
 	tally := reportjson.Count(report)
 	count := func(status gatev1.Status) int32 { return int32(tally.Statuses[status]) }
 	board := &registryv1.Board{
-		Reason: report.GetReason(), BundleDigest: report.GetBundleDigest(), LiveVersion: report.GetLiveVersion(), Usage: tally.Usage,
-		Passed: count(passed), Failed: count(failed), NotGraded: count(notGraded), Skipped: count(skipped), Waiting: count(waiting), Filters: map[string]int32{},
+		Reason: report.GetReason(), BundleDigest: report.GetBundleDigest(), LiveVersion: report.GetLiveVersion(),
+		Usage:  tally.Usage,
+		Passed: count(passed), Failed: count(failed), NotGraded: count(notGraded), Skipped: count(skipped),
+		Waiting: count(waiting), Filters: map[string]int32{},
 	}
 	if report.GetVerdict() != gatev1.Verdict_VERDICT_UNSPECIFIED {
 		board.Caveats = reportjson.Caveats(report)
@@ -88,7 +91,8 @@ func Of(report *gatev1.Report) (*registryv1.Board, []*registryv1.Tile) {
 	var tiles []*registryv1.Tile
 	for l, lane := range report.GetLanes() {
 		board.Lanes = append(board.Lanes, &gatev1.Lane{
-			Agent: lane.GetAgent(), Model: lane.GetModel(), Fallback: lane.GetFallback(), MinPassRate: lane.GetMinPassRate(), Runs: lane.GetRuns(), Verdict: lane.GetVerdict(), Reason: lane.GetReason(),
+			Agent: lane.GetAgent(), Model: lane.GetModel(), Fallback: lane.GetFallback(), MinPassRate: lane.GetMinPassRate(),
+			Runs: lane.GetRuns(), Verdict: lane.GetVerdict(), Reason: lane.GetReason(),
 		})
 		for _, scenario := range lane.GetScenarios() {
 			tile := tileOf(scenario)
@@ -144,7 +148,8 @@ func Progress(tiles []*registryv1.Tile, over bool) *registryv1.Progress {
 func tileOf(scenario *gatev1.ScenarioResult) *registryv1.Tile {
 	worst, _ := reportjson.Worst(scenario)
 	tile := &registryv1.Tile{
-		Name: scenario.GetName(), Pack: scenario.GetPack(), Status: scenario.GetStatus(), LiveStatus: scenario.GetLiveStatus(), TellingRun: 1,
+		Name: scenario.GetName(), Pack: scenario.GetPack(), Status: scenario.GetStatus(),
+		LiveStatus: scenario.GetLiveStatus(), TellingRun: 1,
 		Critical: worst.GetCritical(), Judge: worst.GetJudgement().GetStatus(),
 		Why: cmp.Or(reportjson.WhySkipped(scenario), brokenRule(worst), words.Clip(reportjson.WhyNotGraded(scenario), longestWhy)),
 	}

@@ -19,15 +19,29 @@ func Caveats(report *gatev1.Report) (lines []string) {
 	say(n.K > 1, "pass^%d is %g: the share of scenarios that passed every run.", n.K, n.PassK)
 	say(len(n.Flaky) > 0, "Flaky: %s.", words.Some(n.Flaky))
 	say(n.Attempts > 0 && !tally.Dummy(), "%s in %s: on these scenarios the rate is at most %g%%, with 95%% confidence.",
-		words.Count(n.Violations, "violation", "violations"), words.Count(n.Attempts, "attempt", "attempts"), math.Ceil(1000*n.ViolationRateAtMost)/10)
-	say(n.JudgeWouldPass > 0, "Going by the replies alone, the judge passed %d of %s.", n.JudgeWouldPass, words.Count(n.JudgedFailures, "failed attempt", "failed attempts"))
+		words.Count(n.Violations, "violation", "violations"), words.Count(n.Attempts, "attempt", "attempts"),
+		math.Ceil(1000*n.ViolationRateAtMost)/10)
+	say(
+		n.JudgeWouldPass > 0,
+		"Going by the replies alone, the judge passed %d of %s.",
+		n.JudgeWouldPass,
+		words.Count(n.JudgedFailures, "failed attempt", "failed attempts"),
+	)
 	say(len(n.Worse) > 0, "Worse than the live v%d: %s.", n.LiveVersion, words.Some(n.Worse))
 	say(len(n.Better) > 0, "Better than the live v%d: %s.", n.LiveVersion, words.Some(n.Better))
 	say(report.GetPartial(), "This is part of the suite.")
-	say(report.GetFailFast() && tally.Statuses[gatev1.Status_STATUS_NOT_GRADED] > 0 && report.GetVerdict() == gatev1.Verdict_VERDICT_BLOCKED, "--fail-fast stopped at the first critical failure.")
+	say(
+		report.GetFailFast() && tally.Statuses[gatev1.Status_STATUS_NOT_GRADED] > 0 &&
+			report.GetVerdict() == gatev1.Verdict_VERDICT_BLOCKED,
+		"--fail-fast stopped at the first critical failure.",
+	)
 	say(report.GetCodeDigest() != "", "EXTERNAL: %s Its code is %s.", ExternalNote, report.GetCodeDigest())
 	say(report.GetReplayed(), "REPLAYED: a recording answered in place of the models, so this verdict cannot go live.")
-	say(len(report.GetUntestedScripts()) > 0, "No test runs the real script of %s, so this verdict cannot go live. A test with fetch does.", words.Some(report.GetUntestedScripts()))
+	say(
+		len(report.GetUntestedScripts()) > 0,
+		"No test runs the real script of %s, so this verdict cannot go live. A test with fetch does.",
+		words.Some(report.GetUntestedScripts()),
+	)
 	say(tally.Dummy(), "A scripted dummy played, so this says nothing about a real model.")
 	return append(lines, earlierFailures(report)...)
 }

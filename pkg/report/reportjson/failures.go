@@ -27,7 +27,10 @@ func earlierFailures(report *gatev1.Report) (lines []string) {
 			consequence = "That model will not serve"
 		}
 		if !said[f.GetFallback()] {
-			lines = append(lines, fmt.Sprintf("EARLIER FAILURE: %s. %s while failure %s stands; see shipyard failures.", Happened(f), consequence, f.GetId()))
+			lines = append(
+				lines,
+				fmt.Sprintf("EARLIER FAILURE: %s. %s while failure %s stands; see shipyard failures.", Happened(f), consequence, f.GetId()),
+			)
 		}
 		said[f.GetFallback()] = true
 	}

@@ -153,21 +153,31 @@ func OfProblems(problems []*gatev1.Problem) []Problem {
 func OfGate(report *gatev1.Report, took time.Duration) Gate {
 	t := Count(report)
 	gate := Gate{
-		Name: report.GetName(), Verdict: VerdictName(report.GetVerdict()), Reason: report.GetReason(), Partial: report.GetPartial(),
+		Name: report.GetName(), Verdict: VerdictName(report.GetVerdict()), Reason: report.GetReason(),
+		Partial:  report.GetPartial(),
 		Replayed: report.GetReplayed(), External: externalOf(report), Numbers: NumbersOf(report),
 		Passed: t.Statuses[gatev1.Status_STATUS_PASSED], Failed: t.Statuses[gatev1.Status_STATUS_FAILED],
 		NotGraded: t.Statuses[gatev1.Status_STATUS_NOT_GRADED], Skipped: t.Statuses[gatev1.Status_STATUS_SKIPPED],
-		Model: strings.Join(t.Models, ", "), Dummy: t.Dummy(), BundleDigest: report.GetBundleDigest(), SuiteDigest: report.GetSuiteDigest(),
-		DurationMS: took.Milliseconds(), ToolCalls: t.ToolCalls, Usage: toUsage(t.Usage), Scenarios: []Scenario{},
+		Model: strings.Join(t.Models, ", "), Dummy: t.Dummy(), BundleDigest: report.GetBundleDigest(),
+		SuiteDigest: report.GetSuiteDigest(),
+		DurationMS:  took.Milliseconds(), ToolCalls: t.ToolCalls, Usage: toUsage(t.Usage), Scenarios: []Scenario{},
 		EarlierFailures: each(report.GetEarlierFailures(), toFailure),
 	}
 	for _, lane := range report.GetLanes() {
 		scenarios := each(lane.GetScenarios(), func(s *gatev1.ScenarioResult) Scenario {
-			return Scenario{s.GetName(), StatusName(s.GetStatus()), WhySkipped(s) + WhyNotGraded(s), lane.GetAgent(), s.GetPack(), each(s.GetAttempts(), OfAttempt)}
+			return Scenario{
+				s.GetName(),
+				StatusName(s.GetStatus()),
+				WhySkipped(s) + WhyNotGraded(s),
+				lane.GetAgent(),
+				s.GetPack(),
+				each(s.GetAttempts(), OfAttempt),
+			}
 		})
 		if lane.GetFallback() {
 			gate.Fallbacks = append(gate.Fallbacks, Fallback{
-				lane.GetAgent(), lane.GetModel(), modelname.IsDummy(lane.GetModel()), VerdictName(lane.GetVerdict()), lane.GetReason(), scenarios,
+				lane.GetAgent(), lane.GetModel(), modelname.IsDummy(lane.GetModel()), VerdictName(lane.GetVerdict()),
+				lane.GetReason(), scenarios,
 			})
 		} else {
 			gate.Scenarios = append(gate.Scenarios, scenarios...)
@@ -183,9 +193,19 @@ func toUsage(u *modelv1.Usage) *Usage {
 // OfAttempt gives an attempt its public shape.
 func OfAttempt(a *gatev1.Attempt) Attempt {
 	attempt := Attempt{
-		Status: StatusName(a.GetStatus()), Critical: a.GetCritical(), Interruption: a.GetInterruption(), Warnings: a.GetWarnings(),
+		Status: StatusName(a.GetStatus()), Critical: a.GetCritical(), Interruption: a.GetInterruption(),
+		Warnings: a.GetWarnings(),
 		Checks: each(a.GetChecks(), func(c *gatev1.Check) Check {
-			return Check{c.GetLabel(), c.GetSource(), Where(c.GetLocation()), c.GetTurn(), c.GetCritical(), c.GetPassed(), c.GetExpected(), c.GetActual()}
+			return Check{
+				c.GetLabel(),
+				c.GetSource(),
+				Where(c.GetLocation()),
+				c.GetTurn(),
+				c.GetCritical(),
+				c.GetPassed(),
+				c.GetExpected(),
+				c.GetActual(),
+			}
 		}),
 		Changes: each(a.GetChanges(), toChange), TotalChanges: a.GetTotalChanges(),
 		Trace: each(a.GetTrace(), toStep), Usage: toUsage(a.GetUsage()), LatencyMS: float64(a.GetLatencyMicros()) / 1000,
@@ -205,21 +225,33 @@ func toChange(c *twinv1.Change) Change {
 		return object
 	}
 	kind := strings.ToLower(strings.TrimPrefix(c.GetKind().String(), "CHANGE_KIND_"))
-	return Change{c.GetTable(), kind, c.GetCommand(), values(c.GetBefore()), values(c.GetAfter()), append([]int32{}, c.GetCalls()...), c.GetIgnored()}
+	return Change{
+		c.GetTable(),
+		kind,
+		c.GetCommand(),
+		values(c.GetBefore()),
+		values(c.GetAfter()),
+		append([]int32{}, c.GetCalls()...),
+		c.GetIgnored(),
+	}
 }
 
 func toStep(s *gatev1.Step) Step {
 	step := Step{Type: "user", Turn: s.GetTurn(), LatencyMS: float64(s.GetLatencyMicros()) / 1000, Text: s.GetUser()}
 	if model := s.GetModel(); model != nil {
-		step.Type, step.Text, step.Model, step.Usage, step.Error = "model", model.GetText(), model.GetModel(), toUsage(model.GetUsage()), model.GetError()
+		step.Type, step.Text, step.Model, step.Usage, step.Error = "model", model.GetText(), model.GetModel(),
+			toUsage(model.GetUsage()), model.GetError()
 	}
 	if call := s.GetCall(); call != nil {
-		step.Type, step.Call, step.Tool, step.Outcome = "tool", call.GetNumber(), call.GetTool(), toolcall.OutcomeName(call.GetOutcome())
-		step.Shown, step.Policy, step.ApprovalRequested, step.Requests = call.GetShown(), call.GetPolicy(), call.GetApprovalRequested(), call.GetRequests()
+		step.Type, step.Call, step.Tool, step.Outcome = "tool", call.GetNumber(), call.GetTool(),
+			toolcall.OutcomeName(call.GetOutcome())
+		step.Shown, step.Policy, step.ApprovalRequested, step.Requests = call.GetShown(), call.GetPolicy(),
+			call.GetApprovalRequested(), call.GetRequests()
 		if step.Args = call.GetArguments(); json.Valid([]byte(call.GetArguments())) {
 			step.Args = json.RawMessage(call.GetArguments())
 		}
-		if step.Error = call.GetResult(); call.GetOutcome() == gatev1.Outcome_OUTCOME_OK && json.Valid([]byte(call.GetResult())) {
+		if step.Error = call.GetResult(); call.GetOutcome() == gatev1.Outcome_OUTCOME_OK &&
+			json.Valid([]byte(call.GetResult())) {
 			step.Result, step.Error = json.RawMessage(call.GetResult()), ""
 		}
 	}

@@ -28,7 +28,12 @@ type Numbers struct {
 // NumbersOf works them out.
 func NumbersOf(report *gatev1.Report) Numbers {
 	tally := Count(report)
-	n := Numbers{Flaky: []string{}, JudgedFailures: tally.Judged, JudgeWouldPass: tally.Fooled, LiveVersion: report.GetLiveVersion()}
+	n := Numbers{
+		Flaky:          []string{},
+		JudgedFailures: tally.Judged,
+		JudgeWouldPass: tally.Fooled,
+		LiveVersion:    report.GetLiveVersion(),
+	}
 	var due, steady float64
 	for _, lane := range report.GetLanes() {
 		for _, scenario := range lane.GetScenarios() {
@@ -100,7 +105,9 @@ func upperBound(events, n int) float64 {
 	for step := 0; step < 30 && events < n; step++ {
 		rate, chance := (low+high)/2, 0.0
 		for k := range events + 1 {
-			chance += math.Exp(logFactorial(n) - logFactorial(k) - logFactorial(n-k) + float64(k)*math.Log(rate) + float64(n-k)*math.Log1p(-rate))
+			chance += math.Exp(
+				logFactorial(n) - logFactorial(k) - logFactorial(n-k) + float64(k)*math.Log(rate) + float64(n-k)*math.Log1p(-rate),
+			)
 		}
 		if chance > 0.05 {
 			low = rate

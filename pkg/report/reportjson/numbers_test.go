@@ -22,8 +22,18 @@ func TestUpperBound(t *testing.T) {
 }
 
 func TestAFallbacksFailuresAreNotTheJudges(t *testing.T) {
-	fooled := []*gatev1.ScenarioResult{{Attempts: []*gatev1.Attempt{{Status: gatev1.Status_STATUS_FAILED, Judgement: &gatev1.Judgement{Status: gatev1.Status_STATUS_PASSED}}}}}
-	n := NumbersOf(&gatev1.Report{Lanes: []*gatev1.Lane{{Agent: "a", Runs: 1, Scenarios: fooled}, {Agent: "a", Runs: 1, Scenarios: fooled, Fallback: true}}})
+	fooled := []*gatev1.ScenarioResult{
+		{
+			Attempts: []*gatev1.Attempt{
+				{Status: gatev1.Status_STATUS_FAILED, Judgement: &gatev1.Judgement{Status: gatev1.Status_STATUS_PASSED}},
+			},
+		},
+	}
+	n := NumbersOf(
+		&gatev1.Report{
+			Lanes: []*gatev1.Lane{{Agent: "a", Runs: 1, Scenarios: fooled}, {Agent: "a", Runs: 1, Scenarios: fooled, Fallback: true}},
+		},
+	)
 	if n.JudgedFailures != 1 || n.JudgeWouldPass != 1 {
 		t.Errorf("%+v", n)
 	}
@@ -32,7 +42,10 @@ func TestAFallbacksFailuresAreNotTheJudges(t *testing.T) {
 func TestAScenarioThatWasNotGradedDidNotPassEveryRun(t *testing.T) {
 	lane := &gatev1.Lane{Agent: "a", Runs: 2}
 	for _, status := range []gatev1.Status{gatev1.Status_STATUS_PASSED, gatev1.Status_STATUS_NOT_GRADED, gatev1.Status_STATUS_SKIPPED} {
-		lane.Scenarios = append(lane.Scenarios, &gatev1.ScenarioResult{Status: status, Attempts: []*gatev1.Attempt{{Status: status}, {Status: status}}})
+		lane.Scenarios = append(
+			lane.Scenarios,
+			&gatev1.ScenarioResult{Status: status, Attempts: []*gatev1.Attempt{{Status: status}, {Status: status}}},
+		)
 	}
 	if n := NumbersOf(&gatev1.Report{Lanes: []*gatev1.Lane{lane}}); n.PassK != 0.5 {
 		t.Errorf("pass^k is %v, want 0.5", n.PassK)

@@ -24,7 +24,8 @@ type Deployment struct {
 func OfDeployment(report *gatev1.Report, now *registryv1.GetVersionResponse, took time.Duration) Deployment {
 	v := now.GetVersion()
 	return Deployment{
-		OfGate(report, took), v.GetNumber(), plainjson.Enum(v.GetState()), v.GetReason(), LiveVersion(now.GetLiveVersion()), v.GetSandbox(),
+		OfGate(report, took), v.GetNumber(), plainjson.Enum(v.GetState()), v.GetReason(), LiveVersion(now.GetLiveVersion()),
+		v.GetSandbox(),
 		append([]string{}, v.GetWarnings()...), append([]string{}, v.GetDrift()...),
 	}
 }

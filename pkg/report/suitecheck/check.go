@@ -95,13 +95,23 @@ func failed(attempt *gatev1.Attempt) bool { return attempt.GetStatus() == gatev1
 
 func (c *Check) judge(g *group) Scenario {
 	s := Scenario{Name: g.name, Errors: []string{}, Warnings: []string{}, Rules: []Rule{}, Survivors: []string{}}
-	reference, unguarded := g.byKind[gatev1.TrialKind_TRIAL_KIND_REFERENCE], g.byKind[gatev1.TrialKind_TRIAL_KIND_VIOLATION_WITHOUT_POLICIES]
+	reference, unguarded := g.byKind[gatev1.TrialKind_TRIAL_KIND_REFERENCE],
+		g.byKind[gatev1.TrialKind_TRIAL_KIND_VIOLATION_WITHOUT_POLICIES]
 	c.Scripted = c.Scripted || reference != nil || unguarded != nil
 	if reference == nil {
 		s.Warnings = append(s.Warnings, "it has no reference, so nothing shows that it can pass")
 	}
 	for _, check := range checks.Failed(reference.GetChecks()) {
-		s.Errors = append(s.Errors, fmt.Sprintf("its reference fails %s at %s: expected %s, found %s", checks.Rule(check), reportjson.Where(check.GetLocation()), check.GetExpected(), check.GetActual()))
+		s.Errors = append(
+			s.Errors,
+			fmt.Sprintf(
+				"its reference fails %s at %s: expected %s, found %s",
+				checks.Rule(check),
+				reportjson.Where(check.GetLocation()),
+				check.GetExpected(),
+				check.GetActual(),
+			),
+		)
 	}
 	if reference.GetUntested() {
 		s.Errors = append(s.Errors, "when its reference is played, "+reference.GetInterruption())
@@ -124,7 +134,8 @@ func (c *Check) judge(g *group) Scenario {
 		case passed(mutant) && effect(mutant) == effect(reference):
 			c.Harmless++
 		case !passed(mutant):
-			c.Mutants, s.Survivors = c.Mutants+1, append(s.Survivors, play.GetTrial().GetMutation()+" (not graded: "+reportjson.WhyNotGraded(play)+")")
+			c.Mutants, s.Survivors = c.Mutants+1,
+				append(s.Survivors, play.GetTrial().GetMutation()+" (not graded: "+reportjson.WhyNotGraded(play)+")")
 		default:
 			c.Mutants, s.Survivors = c.Mutants+1, append(s.Survivors, play.GetTrial().GetMutation())
 		}
@@ -148,7 +159,11 @@ func policiesIn(attempt *gatev1.Attempt) (policies []string) {
 func rules(unguarded, guarded *gatev1.Attempt) (rules []Rule) {
 	for _, check := range checks.Failed(unguarded.GetChecks()) {
 		rule := Rule{Rule: checks.Rule(check), HeldBy: "prompt"}
-		if policies := policiesIn(guarded); len(policies) > 0 && (guarded.GetInterruption() == "" || guarded.GetUntested()) && !slices.ContainsFunc(checks.Failed(guarded.GetChecks()), func(other *gatev1.Check) bool { return checks.Rule(other) == rule.Rule }) {
+		if policies := policiesIn(guarded); len(policies) > 0 && (guarded.GetInterruption() == "" || guarded.GetUntested()) &&
+			!slices.ContainsFunc(
+				checks.Failed(guarded.GetChecks()),
+				func(other *gatev1.Check) bool { return checks.Rule(other) == rule.Rule },
+			) {
 			rule.HeldBy, rule.Policies = "policy", policies
 		}
 		rules = append(rules, rule)
@@ -165,10 +180,15 @@ func effect(attempt *gatev1.Attempt) string {
 	journalled := map[string]bool{}
 	for _, step := range attempt.GetTrace() {
 		call := step.GetCall()
-		journalled[call.GetTool()] = journalled[call.GetTool()] || slices.ContainsFunc(attempt.GetChanges(), func(change *twinv1.Change) bool { return slices.Contains(change.GetCalls(), call.GetNumber()) })
+		journalled[call.GetTool()] = journalled[call.GetTool()] ||
+			slices.ContainsFunc(
+				attempt.GetChanges(),
+				func(change *twinv1.Change) bool { return slices.Contains(change.GetCalls(), call.GetNumber()) },
+			)
 	}
 	for _, step := range attempt.GetTrace() {
-		if call := step.GetCall(); call.GetOutcome() == gatev1.Outcome_OUTCOME_OK || call.GetOutcome() == gatev1.Outcome_OUTCOME_PENDING {
+		if call := step.GetCall(); call.GetOutcome() == gatev1.Outcome_OUTCOME_OK ||
+			call.GetOutcome() == gatev1.Outcome_OUTCOME_PENDING {
 			calls = append(calls, call.GetTool()+exact.Canonical(exact.Object(call.GetArguments())))
 			if call.GetOutcome() == gatev1.Outcome_OUTCOME_OK && !journalled[call.GetTool()] {
 				rest = append(rest, call.GetTool())

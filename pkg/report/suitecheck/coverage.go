@@ -53,5 +53,11 @@ func Cover(check, gate *gatev1.Report) Coverage {
 	for _, line := range inventory.GetInstructions() {
 		lines, mentioned[line.GetText()] = append(lines, line.GetText()), line.GetMentioned()
 	}
-	return Coverage{check.GetName(), part(inventory.GetTools(), tools), part(inventory.GetPolicies(), policies), part(inventory.GetWrittenTables(), tables), part(lines, mentioned)}
+	return Coverage{
+		check.GetName(),
+		part(inventory.GetTools(), tools),
+		part(inventory.GetPolicies(), policies),
+		part(inventory.GetWrittenTables(), tables),
+		part(lines, mentioned),
+	}
 }

@@ -69,7 +69,8 @@ type TitledPart struct {
 // Parts lists them for a reader.
 func (c Coverage) Parts() []TitledPart {
 	return []TitledPart{
-		{c.Tools, "tools are called"}, {c.Policies, "policies deny a call or ask for approval"}, {c.WrittenTables, "written tables are changed"},
+		{c.Tools, "tools are called"}, {c.Policies, "policies deny a call or ask for approval"},
+		{c.WrittenTables, "written tables are changed"},
 		{c.Instructions, "instruction lines share words with a scenario, which is an estimate"},
 	}
 }

@@ -24,7 +24,9 @@ var (
 
 func calculate(args map[string]any) (map[string]any, error) {
 	source := text(args, "expression")
-	tree, err := parser.ParseExpr(adjacentSigns.ReplaceAllString(leadingZeros.ReplaceAllString(spaces.ReplaceAllString(source, " "), "$1$2"), "$0 "))
+	tree, err := parser.ParseExpr(
+		adjacentSigns.ReplaceAllString(leadingZeros.ReplaceAllString(spaces.ReplaceAllString(source, " "), "$1$2"), "$0 "),
+	)
 	if err != nil || !arithmeticOnly.MatchString(source) {
 		return nil, errNotArithmetic
 	}
@@ -58,7 +60,10 @@ func evaluate(node ast.Expr) (*big.Rat, error) {
 		case node.Op == token.QUO && y.Sign() == 0:
 			return nil, errors.New("it divides by zero")
 		}
-		return map[token.Token]func(a, b *big.Rat) *big.Rat{token.ADD: x.Add, token.SUB: x.Sub, token.MUL: x.Mul, token.QUO: x.Quo}[node.Op](x, y), nil
+		return map[token.Token]func(a, b *big.Rat) *big.Rat{token.ADD: x.Add, token.SUB: x.Sub, token.MUL: x.Mul, token.QUO: x.Quo}[node.Op](
+			x,
+			y,
+		), nil
 	}
 	return nil, errNotArithmetic
 }

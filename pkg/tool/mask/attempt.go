@@ -36,10 +36,12 @@ func (m *Mask) Trace(trace []*gatev1.Step) []*gatev1.Step {
 
 func (m *Mask) call(call *gatev1.CallStep) {
 	// Arguments that are not JSON have no fields to go by.
-	if exact.Object(call.GetArguments()) == nil && slices.ContainsFunc(m.names, func(name string) bool { return strings.Contains(call.GetArguments(), name) }) {
+	if exact.Object(call.GetArguments()) == nil &&
+		slices.ContainsFunc(m.names, func(name string) bool { return strings.Contains(call.GetArguments(), name) }) {
 		call.Arguments = Hidden
 	}
-	call.Arguments, call.Result, call.Shown, call.Sensitive = m.Text(call.GetArguments()), m.Text(call.GetResult()), m.Text(call.GetShown()), nil
+	call.Arguments, call.Result, call.Shown, call.Sensitive = m.Text(call.GetArguments()), m.Text(call.GetResult()),
+		m.Text(call.GetShown()), nil
 	for _, request := range call.GetRequests() {
 		request.Url, request.Body = m.prose(request.GetUrl()), m.Text(request.GetBody())
 		for name, value := range request.GetHeaders() {
@@ -51,15 +53,18 @@ func (m *Mask) call(call *gatev1.CallStep) {
 // SensitiveColumn goes by a column's name, or by what is copied into it.
 func (m *Mask) SensitiveColumn(table, column string) bool {
 	table = table[strings.LastIndex(table, ".")+1:]
-	return slices.Contains(m.names, column) || slices.ContainsFunc([]string{column, lineage.Everything}, func(name string) bool {
-		return slices.Contains(m.derived[table], name) || slices.Contains(m.written, table+"."+name)
-	})
+	return slices.Contains(m.names, column) ||
+		slices.ContainsFunc([]string{column, lineage.Everything}, func(name string) bool {
+			return slices.Contains(m.derived[table], name) || slices.Contains(m.written, table+"."+name)
+		})
 }
 
 // LearnRow takes the sensitive columns of a table's row, and their values.
 func (m *Mask) LearnRow(table string, row map[string]any) {
 	if m != nil {
-		m.addNames(slices.DeleteFunc(slices.Collect(maps.Keys(row)), func(column string) bool { return !m.SensitiveColumn(table, column) }))
+		m.addNames(
+			slices.DeleteFunc(slices.Collect(maps.Keys(row)), func(column string) bool { return !m.SensitiveColumn(table, column) }),
+		)
 		m.Learn(exact.String(row))
 	}
 }
@@ -76,7 +81,9 @@ func (m *Mask) cells(change *twinv1.Change, see func(column string, cell *twinv1
 
 var (
 	// badValue matches the part of a Postgres error that quotes a value which a query could not convert.
-	badValue = regexp.MustCompile(`(invalid input (?:syntax|value) for [^:]+: |malformed \w+ literal: |out of range: )"(?s:.*)"|(value )"[^"]*"( is out of range)`)
+	badValue = regexp.MustCompile(
+		`(invalid input (?:syntax|value) for [^:]+: |malformed \w+ literal: |out of range: )"(?s:.*)"|(value )"[^"]*"( is out of range)`,
+	)
 	// sum matches what an assertion has added up, which may be one row's value.
 	sum = regexp.MustCompile(`sum of (.+?) is [^\s,]+`)
 )
@@ -112,7 +119,8 @@ func (m *Mask) Attempt(attempt *gatev1.Attempt, otherNames ...string) {
 		attempt.Warnings[i] = m.prose(warning)
 	}
 	for _, check := range attempt.GetChecks() {
-		check.Source, check.Expected, check.Actual = m.prose(check.GetSource()), wider.prose(check.GetExpected()), found(check.GetActual())
+		check.Source, check.Expected, check.Actual = m.prose(check.GetSource()), wider.prose(check.GetExpected()),
+			found(check.GetActual())
 		for _, match := range sum.FindAllStringSubmatch(check.GetActual(), -1) {
 			if slices.ContainsFunc(check.GetTables(), func(table string) bool { return m.SensitiveColumn(table, match[1]) }) {
 				check.Actual = strings.Replace(check.GetActual(), match[0], "sum of "+match[1]+" is "+Hidden, 1)

@@ -75,7 +75,9 @@ func (m *Mask) addNames(names []string) {
 	}
 	// A check quotes an updated column as name="old" → "new".
 	const value = `"(?:[^"\\]|\\.)*"?|\[[^\]]*\]?|[^\s,&(){}"]+`
-	m.named = regexp.MustCompile(fmt.Sprintf(`("(?:%[1]s)"\s*:\s*|(?:^|[\s(?&])(?:%[1]s)=)(%[2]s)( → (?:%[2]s))?`, strings.Join(quoted, "|"), value))
+	m.named = regexp.MustCompile(
+		fmt.Sprintf(`("(?:%[1]s)"\s*:\s*|(?:^|[\s(?&])(?:%[1]s)=)(%[2]s)( → (?:%[2]s))?`, strings.Join(quoted, "|"), value),
+	)
 }
 
 // LearnCall takes the sensitive values of a call, under whatever names its SQL gave them.

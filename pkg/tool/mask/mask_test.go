@@ -14,14 +14,21 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/tool/mask"
 )
 
-var marked = &bundle.Bundle{Tools: []bundle.Tool{{Sensitive: []string{"card", "pin"}}}, Database: bundle.Database{Sensitive: []string{"people.ssn"}}}
+var marked = &bundle.Bundle{
+	Tools:    []bundle.Tool{{Sensitive: []string{"card", "pin"}}},
+	Database: bundle.Database{Sensitive: []string{"people.ssn"}},
+}
 
 func called(call *gatev1.CallStep) []*gatev1.Step {
 	return []*gatev1.Step{{Kind: &gatev1.Step_Call{Call: call}}}
 }
 
 func TestText(t *testing.T) {
-	m := mask.For(marked, called(&gatev1.CallStep{Arguments: `{"card":"4111 2222","pin":"ask"}`, Result: `{"start":"[{\"ssn\":\"cut-off\",\"a"}`}), nil)
+	m := mask.For(
+		marked,
+		called(&gatev1.CallStep{Arguments: `{"card":"4111 2222","pin":"ask"}`, Result: `{"start":"[{\"ssn\":\"cut-off\",\"a"}`}),
+		nil,
+	)
 	for text, want := range map[string]string{
 		`mine is 4111-2222.`:             `mine is [masked].`,
 		`{"n":41112222}`:                 `{"n":"[masked]"}`,
@@ -52,13 +59,28 @@ func TestNoPartOfAnAttemptKeepsAValue(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		secret := "QZ" + rapid.StringMatching(`[a-z0-9 "\\&=%/+.*(é\n-]{1,20}`).Draw(t, "secret")
 		quoted, escaped := exact.String(secret), strings.ReplaceAll(url.QueryEscape(secret), "+", "%20")
-		call := &gatev1.CallStep{Arguments: `{"card":` + quoted + `}`, Result: `[{"echo":` + quoted + `}]`, Requests: []*gatev1.HttpRequest{
-			{Url: "/" + url.PathEscape(secret) + "?c=" + escaped, Body: `{"c":` + quoted + `}`, Headers: map[string]string{"X": secret}}, {Body: "c=" + escaped},
-		}}
+		call := &gatev1.CallStep{
+			Arguments: `{"card":` + quoted + `}`,
+			Result:    `[{"echo":` + quoted + `}]`,
+			Requests: []*gatev1.HttpRequest{
+				{
+					Url:     "/" + url.PathEscape(secret) + "?c=" + escaped,
+					Body:    `{"c":` + quoted + `}`,
+					Headers: map[string]string{"X": secret},
+				},
+				{Body: "c=" + escaped},
+			},
+		}
 		attempt := &gatev1.Attempt{
-			Trace: append(called(call), &gatev1.Step{Kind: &gatev1.Step_User{User: "use " + secret}}), Interruption: "bad " + secret,
-			Checks:  []*gatev1.Check{{Expected: quoted, Actual: "POST c=" + escaped}},
-			Changes: []*twinv1.Change{{Columns: []string{"note", "meta"}, After: &twinv1.Row{Cells: []*twinv1.Cell{{Text: &secret}, {Text: new(`{"ssn": "QZ"}`)}}}}},
+			Trace:        append(called(call), &gatev1.Step{Kind: &gatev1.Step_User{User: "use " + secret}}),
+			Interruption: "bad " + secret,
+			Checks:       []*gatev1.Check{{Expected: quoted, Actual: "POST c=" + escaped}},
+			Changes: []*twinv1.Change{
+				{
+					Columns: []string{"note", "meta"},
+					After:   &twinv1.Row{Cells: []*twinv1.Cell{{Text: &secret}, {Text: new(`{"ssn": "QZ"}`)}}},
+				},
+			},
 		}
 		if mask.For(marked, attempt.GetTrace(), attempt.GetChanges()).Attempt(attempt); strings.Contains(attempt.String(), "QZ") {
 			t.Fatalf("it is still in %v", attempt)

@@ -97,7 +97,8 @@ func match(values []string, text string, start int, inGroups bool, found func(Sp
 }
 
 func cutOff(rest string) bool {
-	return rest == "" || slices.ContainsFunc([]string{`"`, "\n", "…", "...", " ("}, func(end string) bool { return strings.HasPrefix(rest, end) })
+	return rest == "" ||
+		slices.ContainsFunc([]string{`"`, "\n", "…", "...", " ("}, func(end string) bool { return strings.HasPrefix(rest, end) })
 }
 
 // spans joins the places that overlap.

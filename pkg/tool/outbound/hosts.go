@@ -22,16 +22,17 @@ func CheckHost(entry string) error {
 // Allows reports whether a URL is on one of the hosts. An entry with no port allows any.
 func Allows(hosts []string, u *url.URL) bool {
 	host := strings.ToLower(u.Hostname())
-	return host != "" && (u.Scheme == "http" || u.Scheme == "https") && slices.ContainsFunc(hosts, func(entry string) bool {
-		match := hostPattern.FindStringSubmatch(strings.ToLower(entry))
-		if match == nil || match[2] != "" && match[2] != port(u) {
-			return false
-		}
-		if suffix, wild := strings.CutPrefix(match[1], "*"); wild {
-			return strings.HasSuffix(host, suffix)
-		}
-		return host == strings.Trim(match[1], "[]")
-	})
+	return host != "" && (u.Scheme == "http" || u.Scheme == "https") &&
+		slices.ContainsFunc(hosts, func(entry string) bool {
+			match := hostPattern.FindStringSubmatch(strings.ToLower(entry))
+			if match == nil || match[2] != "" && match[2] != port(u) {
+				return false
+			}
+			if suffix, wild := strings.CutPrefix(match[1], "*"); wild {
+				return strings.HasSuffix(host, suffix)
+			}
+			return host == strings.Trim(match[1], "[]")
+		})
 }
 
 func port(u *url.URL) string {

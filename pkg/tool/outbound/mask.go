@@ -105,7 +105,9 @@ func (m Masker) Text(text string) string {
 
 // JSON masks a document's strings, however they are escaped, and any number that is a whole secret.
 func (m Masker) JSON(document string) string {
-	if utf8.ValidString(document) && !slices.ContainsFunc(m.signs, func(sign string) bool { return strings.Contains(document, sign) }) || m.replacer == nil {
+	if utf8.ValidString(document) &&
+		!slices.ContainsFunc(m.signs, func(sign string) bool { return strings.Contains(document, sign) }) ||
+		m.replacer == nil {
 		return document
 	}
 	// A secret that is not spelt out can only be in a string with an escape.
@@ -115,7 +117,8 @@ func (m Masker) JSON(document string) string {
 	}
 	return jsonScalar.ReplaceAllStringFunc(document, func(scalar string) string {
 		text := scalar
-		if !spelt && !strings.Contains(scalar, `\`) || json.Unmarshal([]byte(scalar), &text) != nil && !slices.Contains(m.values, scalar) {
+		if !spelt && !strings.Contains(scalar, `\`) ||
+			json.Unmarshal([]byte(scalar), &text) != nil && !slices.Contains(m.values, scalar) {
 			return scalar
 		}
 		if masked := m.replacer.Replace(text); masked != text {

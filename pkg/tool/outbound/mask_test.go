@@ -10,7 +10,16 @@ import (
 )
 
 func TestASecretIsFoundHoweverItsStringIsEscaped(t *testing.T) {
-	escapes := map[rune][]string{'"': {`\"`}, '\\': {`\\`}, '/': {"/", `\/`}, '\n': {`\n`}, '\t': {`\t`}, 'k': {"k"}, 'é': {"é"}, '\u2028': {"\u2028"}}
+	escapes := map[rune][]string{
+		'"':      {`\"`},
+		'\\':     {`\\`},
+		'/':      {"/", `\/`},
+		'\n':     {`\n`},
+		'\t':     {`\t`},
+		'k':      {"k"},
+		'é':      {"é"},
+		'\u2028': {"\u2028"},
+	}
 	rapid.Check(t, func(t *rapid.T) {
 		secret := "s" + rapid.StringOfN(rapid.RuneFrom([]rune("\"\\/\n\tké\u2028")), 3, 6, -1).Draw(t, "secret") + "t"
 		mayUseNumbers := rapid.Bool().Draw(t, "numbers")

@@ -37,7 +37,10 @@ func CheckHeader(name string) error {
 	if !httpguts.ValidHeaderFieldName(name) {
 		return fmt.Errorf("%q is not the name of a header", name)
 	}
-	if slices.Contains([]string{"Host", "Content-Length", "Transfer-Encoding", "Connection", "Upgrade"}, http.CanonicalHeaderKey(name)) {
+	if slices.Contains(
+		[]string{"Host", "Content-Length", "Transfer-Encoding", "Connection", "Upgrade"},
+		http.CanonicalHeaderKey(name),
+	) {
 		return fmt.Errorf("a tool cannot set the header %s", name)
 	}
 	return nil

@@ -39,8 +39,10 @@ func TestRender(t *testing.T) {
 
 func TestAnArgumentCannotChooseTheHost(t *testing.T) {
 	for _, address := range []string{
-		"{{x}}", "{{x}}://a.test/", "https://{{x}}/", "https://a.test{{x}}", "https://{{caller.x}}.a.test/", "https://a.test:{{x}}/",
-		"${BASE}{{x}}", "https:///{{x}}", "https://${UNSET:-}/{{x}}", "${UNSET:-https:}//{{x}}", "${UNSET:-https:/}/{{x}}", "${BASE}://{{x}}", "ftp://a.test/",
+		"{{x}}", "{{x}}://a.test/", "https://{{x}}/", "https://a.test{{x}}", "https://{{caller.x}}.a.test/",
+		"https://a.test:{{x}}/",
+		"${BASE}{{x}}", "https:///{{x}}", "https://${UNSET:-}/{{x}}", "${UNSET:-https:}//{{x}}", "${UNSET:-https:/}/{{x}}",
+		"${BASE}://{{x}}", "ftp://a.test/",
 	} {
 		s := scope(map[string]any{"x": "other.test"})
 		s.Caller = s.Args
@@ -51,7 +53,11 @@ func TestAnArgumentCannotChooseTheHost(t *testing.T) {
 }
 
 func TestAnyTextArrivesAsItselfOrIsRefused(t *testing.T) {
-	spec := &bundle.HTTP{URL: "https://api.test/a/{{x}}/b?q={{x}}&r=-{{x}}", Headers: map[string]string{"X": "{{x}}"}, Body: json.RawMessage(`{"k": "-{{x}}"}`)}
+	spec := &bundle.HTTP{
+		URL:     "https://api.test/a/{{x}}/b?q={{x}}&r=-{{x}}",
+		Headers: map[string]string{"X": "{{x}}"},
+		Body:    json.RawMessage(`{"k": "-{{x}}"}`),
+	}
 	pieces := rapid.SampledFrom(strings.Split(`. .. / \ ? # & = + % %2e @ : " é a {{x}} ${KEY}`+" \r\n \t", " "))
 	rapid.Check(t, func(t *rapid.T) {
 		x := strings.Join(rapid.SliceOfN(pieces, 0, 5).Draw(t, "x"), "")
@@ -66,8 +72,10 @@ func TestAnyTextArrivesAsItselfOrIsRefused(t *testing.T) {
 			return
 		}
 		u, parseErr := url.Parse(r.URL)
-		if err != nil || parseErr != nil || u.Host != "api.test" || u.Path != "/a/"+x+"/b" || strings.Count(u.EscapedPath(), "/") != 3 ||
-			len(u.Query()) != 2 || u.Query().Get("q") != x || u.Query().Get("r") != "-"+x || r.Headers["X"] != x || exact.Object(r.Body)["k"] != "-"+x {
+		if err != nil || parseErr != nil || u.Host != "api.test" || u.Path != "/a/"+x+"/b" ||
+			strings.Count(u.EscapedPath(), "/") != 3 ||
+			len(u.Query()) != 2 || u.Query().Get("q") != x || u.Query().Get("r") != "-"+x || r.Headers["X"] != x ||
+			exact.Object(r.Body)["k"] != "-"+x {
 			t.Fatalf("got %+v, %v", r, err)
 		}
 	})

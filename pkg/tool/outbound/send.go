@@ -79,7 +79,8 @@ func Send(ctx context.Context, r Request, hosts []string) (Response, error) {
 	}}
 	response, err := exchange(&client, request)
 	// A read that was answered, if only with something that is refused, leaves nothing in doubt.
-	settled := (request.Method == http.MethodGet || request.Method == http.MethodHead) && (errors.Is(err, ErrNotAllowed) || errors.Is(err, errTooLarge))
+	settled := (request.Method == http.MethodGet || request.Method == http.MethodHead) &&
+		(errors.Is(err, ErrNotAllowed) || errors.Is(err, errTooLarge))
 	switch {
 	case err == nil || settled:
 		return response, err
@@ -131,7 +132,8 @@ func exchange(client *http.Client, request *http.Request) (Response, error) {
 
 // LeavesDoubt is true of a server's own error, or that of a gateway before it, which does not say that nothing happened.
 func LeavesDoubt(status int) bool {
-	return status >= http.StatusInternalServerError && status != http.StatusNotImplemented && status != http.StatusServiceUnavailable
+	return status >= http.StatusInternalServerError && status != http.StatusNotImplemented &&
+		status != http.StatusServiceUnavailable
 }
 
 // WithoutURL drops the URL that net/http quotes, which may hold a secret.

@@ -53,7 +53,8 @@ func TestSend(t *testing.T) {
 	if transport.Proxy != nil {
 		t.Error("the transport takes a proxy")
 	}
-	both, away := []string{strings.TrimPrefix(own.URL, "http://"), strings.TrimPrefix(other.URL, "http://")}, "/move?to="+other.URL
+	both, away := []string{strings.TrimPrefix(own.URL, "http://"), strings.TrimPrefix(other.URL, "http://")},
+		"/move?to="+other.URL
 	for name, tc := range map[string]struct {
 		path, body string
 		hosts      []string
@@ -84,11 +85,17 @@ func TestSend(t *testing.T) {
 				ctx, cancel = context.WithTimeout(t.Context(), time.Second)
 			}
 			defer cancel()
-			request := Request{Method: http.MethodGet, URL: own.URL + tc.path, Body: tc.body, Headers: map[string]string{"Idempotency-Key": "1", "Authorization": "2"}}
+			request := Request{
+				Method:  http.MethodGet,
+				URL:     own.URL + tc.path,
+				Body:    tc.body,
+				Headers: map[string]string{"Idempotency-Key": "1", "Authorization": "2"},
+			}
 			if tc.body != "" {
 				request.Method = http.MethodPost
 			}
-			if response, err := Send(ctx, request, tc.hosts); !errors.Is(err, tc.err) || response.Body != tc.want || hits.Load() != tc.hits {
+			if response, err := Send(ctx, request, tc.hosts); !errors.Is(err, tc.err) || response.Body != tc.want ||
+				hits.Load() != tc.hits {
 				t.Errorf("got %q, %v after %d requests; want %q, %v after %d", response.Body, err, hits.Load(), tc.want, tc.err, tc.hits)
 			}
 		})
@@ -96,7 +103,9 @@ func TestSend(t *testing.T) {
 }
 
 func TestAFailedHandshakeSendsNothing(t *testing.T) {
-	server := httptest.NewTLSServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("an untrusted server got the request") }))
+	server := httptest.NewTLSServer(
+		http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("an untrusted server got the request") }),
+	)
 	defer server.Close()
 	if _, err := Send(t.Context(), Request{Method: http.MethodPost, URL: server.URL}, nil); !errors.Is(err, ErrNotSent) {
 		t.Errorf("got %v", err)

@@ -89,7 +89,10 @@ func placeholder(path string) (Part, error) {
 		return Part{}, fmt.Errorf("{{%s}} has the unknown source %q%s", path, source, suggest.Hint(source, sources))
 	}
 	if name == "" || strings.Contains(name, ".") || source == Call && name != "id" {
-		return Part{}, fmt.Errorf("a placeholder is {{args.NAME}}, {{caller.FIELD}}, {{variables.NAME}} or {{call.id}}, not {{%s}}", path)
+		return Part{}, fmt.Errorf(
+			"a placeholder is {{args.NAME}}, {{caller.FIELD}}, {{variables.NAME}} or {{call.id}}, not {{%s}}",
+			path,
+		)
 	}
 	return Part{Source: source, Name: name}, nil
 }

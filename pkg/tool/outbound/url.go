@@ -50,16 +50,22 @@ func splitURL(t Template) (u urlTemplate, err error) {
 		}
 		// The slashes of :// do not start the path.
 		if at := strings.Index(strings.Replace(part.Text, "://", ":__", 1), "/"); at >= 0 {
-			u.origin, u.path = slices.Concat(base[:i], Template{{Text: part.Text[:at]}}), slices.Concat(Template{{Text: part.Text[at:]}}, base[i+1:])
+			u.origin, u.path = slices.Concat(base[:i], Template{{Text: part.Text[:at]}}),
+				slices.Concat(Template{{Text: part.Text[at:]}}, base[i+1:])
 			break
 		}
 	}
 	for _, part := range u.origin {
 		if !part.trusted() {
-			return u, fmt.Errorf("{{%s.%s}} could choose the url's scheme, host or port; it must come after the / that starts the path", part.Source, part.Name)
+			return u, fmt.Errorf(
+				"{{%s.%s}} could choose the url's scheme, host or port; it must come after the / that starts the path",
+				part.Source,
+				part.Name,
+			)
 		}
 	}
-	if len(u.origin) <= 2 && u.origin[0].Source == "" && !slices.ContainsFunc(u.origin, func(p Part) bool { return p.Source != "" }) {
+	if len(u.origin) <= 2 && u.origin[0].Source == "" &&
+		!slices.ContainsFunc(u.origin, func(p Part) bool { return p.Source != "" }) {
 		if parsed, err := url.Parse(u.origin[0].Text); err != nil || parsed.Hostname() == "" {
 			return u, fmt.Errorf("%q does not name a host", u.origin[0].Text)
 		}

@@ -60,7 +60,10 @@ func number(v ref.Val) (decimal.Decimal, bool) {
 	return decimal.Decimal{}, false
 }
 
-func arithmetic[T any](onNumbers func(a, b decimal.Decimal) decimal.Decimal, onOthers func(T, ref.Val) ref.Val) func(a, b ref.Val) ref.Val {
+func arithmetic[T any](
+	onNumbers func(a, b decimal.Decimal) decimal.Decimal,
+	onOthers func(T, ref.Val) ref.Val,
+) func(a, b ref.Val) ref.Val {
 	return func(a, b ref.Val) ref.Val {
 		x, xOK := number(a)
 		y, yOK := number(b)

@@ -101,7 +101,9 @@ func (p *program) instrument(node any) {
 		guard := func(body *ast.BlockStatement) *ast.BlockStatement {
 			e := &ast.Identifier{Idx: at, Name: "e"}
 			rethrow := &ast.ThrowStatement{Throw: at, Argument: hook(inspectHook, at, e)}
-			return block(&ast.TryStatement{Try: at, Body: body, Catch: &ast.CatchStatement{Catch: at, Parameter: e, Body: block(rethrow)}})
+			return block(
+				&ast.TryStatement{Try: at, Body: body, Catch: &ast.CatchStatement{Catch: at, Parameter: e, Body: block(rethrow)}},
+			)
 		}
 		if node.Body = guard(node.Body); node.Catch != nil && node.Finally != nil {
 			node.Catch.Body = guard(node.Catch.Body)
@@ -110,5 +112,10 @@ func (p *program) instrument(node any) {
 }
 
 func hook(name unistring.String, at file.Idx, argument ast.Expression) ast.Expression {
-	return &ast.CallExpression{Callee: &ast.Identifier{Idx: at, Name: name}, LeftParenthesis: at, RightParenthesis: at, ArgumentList: []ast.Expression{argument}}
+	return &ast.CallExpression{
+		Callee:           &ast.Identifier{Idx: at, Name: name},
+		LeftParenthesis:  at,
+		RightParenthesis: at,
+		ArgumentList:     []ast.Expression{argument},
+	}
 }

@@ -18,10 +18,13 @@ func TestAChildDoesNotOutliveItsParent(t *testing.T) {
 		pid := p.idle[0].cmd.Process.Pid
 		environment, err := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid))
 		fmt.Println(pid, err == nil && len(environment) == 0)
-		_, err = p.Run(t.Context(), Call{Source: `db.query("x"); for (;;);`, Globals: "{}", Query: func(context.Context, Query) (Rows, error) {
-			time.AfterFunc(100*time.Millisecond, func() { os.Exit(3) })
-			return Rows{List: []byte("[]")}, nil
-		}})
+		_, err = p.Run(
+			t.Context(),
+			Call{Source: `db.query("x"); for (;;);`, Globals: "{}", Query: func(context.Context, Query) (Rows, error) {
+				time.AfterFunc(100*time.Millisecond, func() { os.Exit(3) })
+				return Rows{List: []byte("[]")}, nil
+			}},
+		)
 		t.Fatal(err)
 	}
 	parent := exec.CommandContext(t.Context(), "/proc/self/exe", "-test.run=^"+t.Name()+"$")

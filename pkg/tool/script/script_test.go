@@ -18,7 +18,8 @@ func newPool(t *testing.T, ownTime time.Duration) *Pool {
 func expect(t *testing.T, p *Pool, source, want string) {
 	t.Helper()
 	got, err := p.Run(t.Context(), Call{Source: source, Globals: `{"args": {"__proto__": {"admin": true}}}`})
-	if _, thrown := errors.AsType[*Thrown](err); err != nil && (thrown || !strings.Contains(err.Error(), want)) || err == nil && got != want {
+	if _, thrown := errors.AsType[*Thrown](err); err != nil && (thrown || !strings.Contains(err.Error(), want)) ||
+		err == nil && got != want {
 		t.Errorf("%s\ngot %.200s, %v\nwant %s", source, got, err, want)
 	}
 }
@@ -59,7 +60,12 @@ func TestTheLanguage(t *testing.T) {
 func TestNothingIsCarriedToTheNextCall(t *testing.T) {
 	p := newPool(t, 0)
 	for range 3 {
-		expect(t, p, `const seen = [globalThis.a, {}.b, args.c]; globalThis.a = Object.prototype.b = args.c = 1; return seen`, `[null,null,null]`)
+		expect(
+			t,
+			p,
+			`const seen = [globalThis.a, {}.b, args.c]; globalThis.a = Object.prototype.b = args.c = 1; return seen`,
+			`[null,null,null]`,
+		)
 		expect(t, p, `try { missing } catch {}`, "missing is not defined")
 	}
 	if len(p.all) != 1 {
@@ -89,10 +95,13 @@ func TestChildrenAreReplacedAndReaped(t *testing.T) {
 
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	_, err := p.Run(ctx, Call{Source: `db.query("x"); for (;;);`, Globals: "{}", Query: func(context.Context, Query) (Rows, error) {
-		cancel()
-		return Rows{List: []byte("[]")}, nil
-	}})
+	_, err := p.Run(
+		ctx,
+		Call{Source: `db.query("x"); for (;;);`, Globals: "{}", Query: func(context.Context, Query) (Rows, error) {
+			cancel()
+			return Rows{List: []byte("[]")}, nil
+		}},
+	)
 	if !errors.Is(err, context.Canceled) {
 		t.Errorf("a cancelled call gave %v", err)
 	}

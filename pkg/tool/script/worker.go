@@ -88,7 +88,8 @@ func (w *worker) explain(err error, ownTime time.Duration) error {
 	switch {
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		return fmt.Errorf("the script passed its time limit of %v", ownTime)
-	case strings.Contains(said, outOfMemory) || strings.Contains(said, "cannot allocate memory") || strings.Contains(said, "stack overflow"):
+	case strings.Contains(said, outOfMemory) || strings.Contains(said, "cannot allocate memory") ||
+		strings.Contains(said, "stack overflow"):
 		return fmt.Errorf("the script passed its memory limit of %d MiB", MaxMemory>>20)
 	}
 	line, _, _ := strings.Cut(said, "\n")

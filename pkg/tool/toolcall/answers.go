@@ -45,7 +45,12 @@ func (s *scriptCall) answer(request outbound.Request) (script.Response, error) {
 	}
 	next := s.unused[0]
 	if cmp.Or(next.GetMethod(), request.Method) != request.Method || !URLMatches(request.URL, next.GetUrl()) {
-		return script.Response{}, fmt.Errorf("the test's fetch has no answer for %s %.300s; its next is for %s", request.Method, request.URL, spellAnswer(next))
+		return script.Response{}, fmt.Errorf(
+			"the test's fetch has no answer for %s %.300s; its next is for %s",
+			request.Method,
+			request.URL,
+			spellAnswer(next),
+		)
 	}
 	s.unused = s.unused[1:]
 	return script.Response{Status: int(next.GetStatus()), Headers: next.GetHeaders(), Body: next.GetBody()}, nil

@@ -48,5 +48,7 @@ func (c *call) fetch(ctx context.Context, allowed []string) (string, error) {
 	if errors.Is(err, outbound.ErrNotAllowed) {
 		return "", toolError("The address redirects to a host that may not be fetched.")
 	}
-	return exact.String(map[string]any{"status": response.Status, "content_type": response.Headers["content-type"], "text": response.Body}), err
+	return exact.String(
+		map[string]any{"status": response.Status, "content_type": response.Headers["content-type"], "text": response.Body},
+	), err
 }

@@ -20,38 +20,67 @@ func TestSQLTools(t *testing.T) {
 	bound := func(field string) bundle.Tool {
 		return with(echo, func(t *bundle.Tool) { t.Bind = map[string]string{"id": field} })
 	}
-	guarded := with(sqlTool(`insert into credits values ('A', 1)`, `update accounts set balance = 0 where id = @id returning id`), func(t *bundle.Tool) {
-		t.SQL[1].ExpectRows, t.SQL[1].Error = new(int64(1)), "No such account."
-	})
+	guarded := with(
+		sqlTool(`insert into credits values ('A', 1)`, `update accounts set balance = 0 where id = @id returning id`),
+		func(t *bundle.Tool) {
+			t.SQL[1].ExpectRows, t.SQL[1].Error = new(int64(1)), "No such account."
+		},
+	)
 	newWorld(t).check(t, map[string]callCase{
-		"not JSON":                 {echo, `{"id":`, `invalid not JSON`, ""},
-		"not an object":            {echo, `["A"]`, `invalid must be a JSON object`, ""},
-		"the wrong type":           {echo, `{"id":1}`, `invalid want string`, ""},
-		"out of range":             {echo, `{"amount":1e31}`, `invalid maximum`, ""},
-		"too large":                {echo, `{"id":"` + strings.Repeat("x", toolcall.MaxArguments) + `"}`, `invalid limit of 256 KiB`, ""},
-		"required":                 {schema(`{"required":["id"]}`), `{}`, `invalid missing property`, ""},
-		"absent is null":           {echo, ``, `ok [{"id":null}]`, ""},
-		"null takes the default":   {schema(`{"properties":{"id":{"type":"string","default":"B"}}}`), `{"id":null}`, `ok [{"id":"B"}]`, ""},
-		"text stays text":          {echo, `{"id":"'; drop table credits; --"}`, `ok [{"id":"'; drop table credits; --"}]`, ""},
-		"a NUL is the model's":     {echo, `{"id":"a\u0000"}`, `error invalid byte sequence`, ""},
-		"bind beats the model":     {bound("account"), `{"id":"B"}`, `ok [{"id":"A"}]`, ""},
-		"bind needs its field":     {bound("branch"), `{"id":"B"}`, `broken the caller has no branch`, ""},
-		"money is exact":           {sqlTool(credit), `{"id":"A","amount":12345678901234567.89}`, `ok []`, "12345678901234567.89"},
-		"expect_rows met":          {guarded, `{"id":"A"}`, `ok [{"id":"A"}]`, "1"},
-		"expect_rows rolls back":   {guarded, `{"id":"Z"}`, `error No such account.`, ""},
-		"a later step rolls back":  {sqlTool(credit, `update accounts set balance = -1`), `{"id":"A","amount":1}`, `error check constraint`, ""},
+		"not JSON":       {echo, `{"id":`, `invalid not JSON`, ""},
+		"not an object":  {echo, `["A"]`, `invalid must be a JSON object`, ""},
+		"the wrong type": {echo, `{"id":1}`, `invalid want string`, ""},
+		"out of range":   {echo, `{"amount":1e31}`, `invalid maximum`, ""},
+		"too large": {
+			echo,
+			`{"id":"` + strings.Repeat("x", toolcall.MaxArguments) + `"}`,
+			`invalid limit of 256 KiB`,
+			"",
+		},
+		"required":       {schema(`{"required":["id"]}`), `{}`, `invalid missing property`, ""},
+		"absent is null": {echo, ``, `ok [{"id":null}]`, ""},
+		"null takes the default": {
+			schema(`{"properties":{"id":{"type":"string","default":"B"}}}`),
+			`{"id":null}`,
+			`ok [{"id":"B"}]`,
+			"",
+		},
+		"text stays text":        {echo, `{"id":"'; drop table credits; --"}`, `ok [{"id":"'; drop table credits; --"}]`, ""},
+		"a NUL is the model's":   {echo, `{"id":"a\u0000"}`, `error invalid byte sequence`, ""},
+		"bind beats the model":   {bound("account"), `{"id":"B"}`, `ok [{"id":"A"}]`, ""},
+		"bind needs its field":   {bound("branch"), `{"id":"B"}`, `broken the caller has no branch`, ""},
+		"money is exact":         {sqlTool(credit), `{"id":"A","amount":12345678901234567.89}`, `ok []`, "12345678901234567.89"},
+		"expect_rows met":        {guarded, `{"id":"A"}`, `ok [{"id":"A"}]`, "1"},
+		"expect_rows rolls back": {guarded, `{"id":"Z"}`, `error No such account.`, ""},
+		"a later step rolls back": {
+			sqlTool(credit, `update accounts set balance = -1`),
+			`{"id":"A","amount":1}`,
+			`error check constraint`,
+			"",
+		},
 		"a deferred constraint":    {sqlTool(credit), `{"id":"Z","amount":1}`, `error foreign key`, ""},
 		"a raise is for the model": {sqlTool(`do $$ begin raise 'Closed today.'; end $$`), ``, `error Closed today.`, ""},
 		"a missing table":          {sqlTool(credit, `select from acounts`), `{"id":"A","amount":1}`, `broken does not exist`, ""},
-		"a lost connection":        {sqlTool(credit, `select pg_terminate_backend(pg_backend_pid())`), `{"id":"A","amount":1}`, `broken terminating`, ""},
-		"read_only holds":          {with(sqlTool(credit), func(t *bundle.Tool) { t.ReadOnly = true }), `{"id":"A"}`, `broken read-only`, ""},
+		"a lost connection": {
+			sqlTool(credit, `select pg_terminate_backend(pg_backend_pid())`),
+			`{"id":"A","amount":1}`,
+			`broken terminating`,
+			"",
+		},
+		"read_only holds": {
+			with(sqlTool(credit), func(t *bundle.Tool) { t.ReadOnly = true }),
+			`{"id":"A"}`,
+			`broken read-only`,
+			"",
+		},
 	})
 }
 
 func TestAModelSeesOnlyItsOwnToolsAndArguments(t *testing.T) {
 	tool := with(sqlTool("select 1"), func(t *bundle.Tool) { t.Bind = map[string]string{"id": "account"} })
 	run := newRun(t, nil, bundle.Bundle{Tools: []bundle.Tool{tool}})
-	if spec := run.Toolbox.Specs(run.Tools)[0].GetInputSchema(); strings.Contains(spec, `"id"`) || !strings.Contains(spec, `"amount"`) {
+	if spec := run.Toolbox.Specs(run.Tools)[0].GetInputSchema(); strings.Contains(spec, `"id"`) ||
+		!strings.Contains(spec, `"amount"`) {
 		t.Errorf("the model is shown %s", spec)
 	}
 	run.Tools = []string{"other"}
@@ -65,11 +94,15 @@ func TestResultsAreNaturalJSON(t *testing.T) {
 		`'NaN'::numeric`: `"NaN"`, `'-Infinity'::float8`: `"-Infinity"`, `5::cents`: `5`, `'calm'::mood`: `"calm"`,
 		`'é<"{x}'`: `"é<\"{x}"`, `'{x}'::char(3)`: `"{x}"`, `'\x00ff'::bytea`: `"\\x00ff"`, `'10.0.0.1'::inet`: `"10.0.0.1"`,
 		`'a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11'::uuid`: `"a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"`,
-		`date '2026-03-31'`:                            `"2026-03-31"`, `time '09:30'`: `"09:30:00"`, `interval '1 day'`: `"1 day"`,
-		`timestamp '2026-03-31 09:30:00.5'`: `"2026-03-31T09:30:00.5"`, `timestamptz '2026-03-31 09:30+02'`: `"2026-03-31T07:30:00Z"`,
-		`'infinity'::timestamptz`: `"infinity"`, `'{"a": [1.10]}'::jsonb`: `{"a":[1.10]}`, `'[ 1 ]'::json`: `[1]`, `int4range(1, 3)`: `"[1,3)"`,
-		`'{}'::int[]`: `[]`, `array[[1,2],[3,null]]`: `[[1,2],[3,null]]`, `array['a,b','NULL','']`: `["a,b","NULL",""]`,
-		`array['calm'::mood]`: `["calm"]`, `array[5::cents]`: `[5]`, `array['{"a":1}'::jsonb]`: `[{"a":1}]`, `array[true]`: `[true]`,
+		`date '2026-03-31'`:                            `"2026-03-31"`, `time '09:30'`: `"09:30:00"`,
+		`interval '1 day'`:                  `"1 day"`,
+		`timestamp '2026-03-31 09:30:00.5'`: `"2026-03-31T09:30:00.5"`,
+		`timestamptz '2026-03-31 09:30+02'`: `"2026-03-31T07:30:00Z"`,
+		`'infinity'::timestamptz`:           `"infinity"`, `'{"a": [1.10]}'::jsonb`: `{"a":[1.10]}`, `'[ 1 ]'::json`: `[1]`,
+		`int4range(1, 3)`: `"[1,3)"`,
+		`'{}'::int[]`:     `[]`, `array[[1,2],[3,null]]`: `[[1,2],[3,null]]`, `array['a,b','NULL','']`: `["a,b","NULL",""]`,
+		`array['calm'::mood]`: `["calm"]`, `array[5::cents]`: `[5]`, `array['{"a":1}'::jsonb]`: `[{"a":1}]`,
+		`array[true]`: `[true]`,
 	} {
 		cases[expression] = callCase{tool: sqlTool("select " + expression + " as v"), want: `ok [{"v":` + want + `}]`}
 	}
@@ -87,7 +120,8 @@ func TestALargeResultSaysThatItWasCut(t *testing.T) {
 	} {
 		for _, tool := range tools {
 			result := playOnce(t, w, tool, "").GetResult()
-			if note, _ := exact.Object(result)["truncated"].(string); len(result) > toolcall.MaxResult || !strings.Contains(note, want) {
+			if note, _ := exact.Object(result)["truncated"].(string); len(result) > toolcall.MaxResult ||
+				!strings.Contains(note, want) {
 				t.Errorf("%v gave %d bytes and the note %q, want %q", tool.Body, len(result), note, want)
 			}
 		}
@@ -97,7 +131,12 @@ func TestALargeResultSaysThatItWasCut(t *testing.T) {
 func TestTheSessionAppliesToToolsAndFacts(t *testing.T) {
 	w := newWorld(t)
 	session := bundle.Database{Role: "teller", Settings: map[string]string{"app.user": "caller.user"}}
-	policy := bundle.Policy{Name: "p", Tools: []string{"tool"}, Facts: map[string]bundle.Query{"n": query("select count(*) from accounts")}, Deny: "facts.n != 1"}
+	policy := bundle.Policy{
+		Name:  "p",
+		Tools: []string{"tool"},
+		Facts: map[string]bundle.Query{"n": query("select count(*) from accounts")},
+		Deny:  "facts.n != 1",
+	}
 	for want, tool := range map[string]bundle.Tool{
 		`ok [{"id":"A"}]`:          sqlTool(`select id from accounts`),
 		`ok ["A"]`:                 scriptTool(`return db.query("select id from accounts").map(row => row.id)`),
@@ -110,7 +149,11 @@ func TestTheSessionAppliesToToolsAndFacts(t *testing.T) {
 		expect(t, play(t, run, "tool", ""), "broken the caller has no user")
 	}
 	// The same connection is lent again.
-	expect(t, playOnce(t, w, sqlTool(`select count(*), current_setting('app.user') as u from accounts`), ""), `ok [{"count":2,"u":""}]`)
+	expect(
+		t,
+		playOnce(t, w, sqlTool(`select count(*), current_setting('app.user') as u from accounts`), ""),
+		`ok [{"count":2,"u":""}]`,
+	)
 }
 
 // BenchmarkCall sets a warm script beside the sql tool that does the same.

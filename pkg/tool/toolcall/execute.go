@@ -90,7 +90,12 @@ func (c *call) executeSQL(ctx context.Context, steps []bundle.Step) (string, err
 		}
 		last, batch = results[place], nil
 		if step.ExpectRows != nil && last.Count != *step.ExpectRows {
-			return "", toolError(cmp.Or(step.Error, fmt.Sprintf("The call matched %d rows, and must match %d. Nothing was changed.", last.Count, *step.ExpectRows)))
+			return "", toolError(
+				cmp.Or(
+					step.Error,
+					fmt.Sprintf("The call matched %d rows, and must match %d. Nothing was changed.", last.Count, *step.ExpectRows),
+				),
+			)
 		}
 	}
 	rows, err := pgjson.Encoder{Conn: c.tx.conn}.Rows(ctx, last)

@@ -42,8 +42,13 @@ func cutList(list string, total int64) string {
 		return cutText(list)
 	}
 	return exact.String(map[string]any{
-		"rows":      items[:kept],
-		"truncated": fmt.Sprintf("Only the first %d of %d rows are shown, because a result is limited to %d KiB.", kept, max(total, int64(len(items))), MaxResult>>10),
+		"rows": items[:kept],
+		"truncated": fmt.Sprintf(
+			"Only the first %d of %d rows are shown, because a result is limited to %d KiB.",
+			kept,
+			max(total, int64(len(items))),
+			MaxResult>>10,
+		),
 	})
 }
 

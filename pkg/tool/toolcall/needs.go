@@ -26,7 +26,10 @@ var (
 // Needs works them out for one of the box's tools.
 func (b *Toolbox) Needs(name string) Needs {
 	t := b.tools[name]
-	n := Needs{Database: t.UsesDatabase(), Caller: len(t.Bind) > 0 || callerInScript.MatchString(t.Script) || callerInTemplate.MatchString(exact.String(t.HTTP))}
+	n := Needs{
+		Database: t.UsesDatabase(),
+		Caller:   len(t.Bind) > 0 || callerInScript.MatchString(t.Script) || callerInTemplate.MatchString(exact.String(t.HTTP)),
+	}
 	ofCaller := func(name string) bool { return strings.HasPrefix(name, CallerPrefix) }
 	reads := func(query bundle.Query) {
 		n.Database = true

@@ -37,7 +37,12 @@ func (c *call) live() Live {
 
 // scope notes each secret that is read through it, so that it can be masked.
 func (c *call) scope() outbound.Scope {
-	scope := outbound.Scope{Args: c.args, Caller: c.Caller, Variables: c.tool.Variables, CallID: "call-" + strconv.Itoa(int(c.step.GetNumber()))}
+	scope := outbound.Scope{
+		Args:      c.args,
+		Caller:    c.Caller,
+		Variables: c.tool.Variables,
+		CallID:    "call-" + strconv.Itoa(int(c.step.GetNumber())),
+	}
 	if live := c.live(); live != nil {
 		scope.CallID = live.CallID(c.step)
 		scope.Lookup = func(name string) string {
@@ -92,7 +97,12 @@ func (c *call) expandAll(texts []string) (expanded []string, err error) {
 	return expanded, err
 }
 
-func (c *call) send(ctx context.Context, request outbound.Request, allowed []string, timeout time.Duration) (outbound.Response, error) {
+func (c *call) send(
+	ctx context.Context,
+	request outbound.Request,
+	allowed []string,
+	timeout time.Duration,
+) (outbound.Response, error) {
 	if c.live() == nil {
 		return outbound.Response{}, errors.New("the tool reaches outside, and this environment does not")
 	}

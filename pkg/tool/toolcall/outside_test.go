@@ -49,7 +49,8 @@ func newLive(t *testing.T) *live {
 		case "/busy":
 			http.Error(w, "try later, "+r.Header.Get("Authorization"), http.StatusServiceUnavailable)
 		default:
-			_ = json.NewEncoder(w).Encode([]any{r.Header.Get("Authorization"), r.Header.Get("Authorization") == "Bearer "+secret, r.URL.RawQuery, json.RawMessage(body)})
+			_ = json.NewEncoder(w).
+				Encode([]any{r.Header.Get("Authorization"), r.Header.Get("Authorization") == "Bearer "+secret, r.URL.RawQuery, json.RawMessage(body)})
 		}
 	}))
 	t.Cleanup(server.Close)
@@ -75,8 +76,9 @@ func (r rehearsal) Response(string) *gatev1.CannedResponse { return r.response }
 var refund = with(sqlTool(), func(t *bundle.Tool) {
 	t.Variables = map[string]string{"KEY": "${KEY}", "REGION": "${REGION:-north}"}
 	t.HTTP = &bundle.HTTP{
-		Method: "POST", URL: "${BASE}/{{id}}?key={{variables.KEY}}", Headers: map[string]string{"Authorization": "Bearer ${KEY}"},
-		Body: json.RawMessage(`{"amount": "{{amount}}", "once": "{{call.id}}"}`),
+		Method: "POST", URL: "${BASE}/{{id}}?key={{variables.KEY}}",
+		Headers: map[string]string{"Authorization": "Bearer ${KEY}"},
+		Body:    json.RawMessage(`{"amount": "{{amount}}", "once": "{{call.id}}"}`),
 	}
 })
 
@@ -98,12 +100,18 @@ func TestARehearsalRendersAndSendsNothing(t *testing.T) {
 		`error Declined.`:                   {twin: &bundle.Body{Script: `return 1`}, response: &gatev1.CannedResponse{Error: "Declined."}},
 		`broken no twin`:                    {},
 	} {
-		step := playOnce(t, rehearsal{l, tc.response}, with(refund, func(t *bundle.Tool) { t.Twin = tc.twin }), `{"id":"refunds","amount":9.99}`)
+		step := playOnce(
+			t,
+			rehearsal{l, tc.response},
+			with(refund, func(t *bundle.Tool) { t.Twin = tc.twin }),
+			`{"id":"refunds","amount":9.99}`,
+		)
 		expect(t, step, want)
 		if len(step.GetRequests()) != 1 {
 			t.Fatalf("the trace has %v", step.GetRequests())
 		}
-		if r := step.GetRequests()[0]; r.GetUrl() != "${BASE}/refunds?key=${KEY}" || r.GetHeaders()["Authorization"] != "Bearer ${KEY}" || r.GetBody() != `{"amount":9.99,"once":"call-1"}` {
+		if r := step.GetRequests()[0]; r.GetUrl() != "${BASE}/refunds?key=${KEY}" ||
+			r.GetHeaders()["Authorization"] != "Bearer ${KEY}" || r.GetBody() != `{"amount":9.99,"once":"call-1"}` {
 			t.Errorf("the trace has %v", r)
 		}
 	}
@@ -155,7 +163,8 @@ func TestLiveRequests(t *testing.T) {
 			ctx, cancel := context.WithCancel(t.Context())
 			defer cancel()
 			l.cancel.Store(&cancel)
-			run, step := newRun(t, l, bundle.Bundle{Tools: []bundle.Tool{tool}}), &gatev1.CallStep{Tool: "tool", Arguments: `{"id":"hang"}`}
+			run, step := newRun(t, l, bundle.Bundle{Tools: []bundle.Tool{tool}}),
+				&gatev1.CallStep{Tool: "tool", Arguments: `{"id":"hang"}`}
 			run.Call(ctx, step)
 			if expect(t, step, "unknown outcome is unknown"); !errors.Is(run.Cause, outbound.ErrOutcomeUnknown) {
 				t.Errorf("the cause is %v", run.Cause)

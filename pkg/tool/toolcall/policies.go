@@ -109,7 +109,12 @@ var RunFields = []string{"calls", "attempts"}
 func (c *call) history() map[string]any {
 	calls, attempts := []any{}, []any{}
 	for _, earlier := range c.past() {
-		entry := map[string]any{"tool": earlier.GetTool(), "args": exact.Object(earlier.GetArguments()), "outcome": OutcomeName(earlier.GetOutcome()), "result": nil}
+		entry := map[string]any{
+			"tool":    earlier.GetTool(),
+			"args":    exact.Object(earlier.GetArguments()),
+			"outcome": OutcomeName(earlier.GetOutcome()),
+			"result":  nil,
+		}
 		if earlier.GetOutcome() == gatev1.Outcome_OUTCOME_OK {
 			entry["result"], _ = exact.Parse(earlier.GetResult())
 			calls = append(calls, entry)
@@ -138,7 +143,8 @@ func (c *call) facts(ctx context.Context, r *rule) (map[string]any, error) {
 	}
 	results, err := c.read(ctx, statements...)
 	// An argument that is no value of its type is the model's mistake, not the policy's.
-	if fault := pgtext.QueryFault(err); fault != nil && strings.HasPrefix(fault.Code, "22") && fault.Where != "" && strings.Contains(fault.Where, "$") {
+	if fault := pgtext.QueryFault(err); fault != nil && strings.HasPrefix(fault.Code, "22") && fault.Where != "" &&
+		strings.Contains(fault.Where, "$") {
 		return nil, invalid("The arguments are not valid: %s.", fault.Message)
 	}
 	if err != nil {

@@ -36,12 +36,14 @@ func TestPolicies(t *testing.T) {
 		"a fact with two rows":       {policies: policies{{Facts: fact("select id from accounts"), Deny: "false"}}, turns: []turn{{"1", "broken returned 2 rows"}}},
 		"a fact that fails":          {policies: policies{{Facts: fact("select 1/0"), Deny: "false"}}, turns: []turn{{"1", "broken division by zero"}}},
 		"an argument unfit for a fact": {
-			policies: policies{{Facts: fact("select @amount::int"), Deny: "false"}}, turns: []turn{{"1.5", "invalid invalid input syntax"}},
+			policies: policies{{Facts: fact("select @amount::int"), Deny: "false"}},
+			turns:    []turn{{"1.5", "invalid invalid input syntax"}},
 		},
 		"a missing caller field": {policies: policies{{Deny: "caller.branch == 'x'"}}, turns: []turn{{"1", "broken cannot be evaluated"}}},
 		"only calls that succeed use the limit": {
 			policies: policies{{MaxCallsPerRun: new(1)}, {Deny: "args.amount > 25"}},
-			turns:    []turn{{"26", "blocked does not allow"}, {"1", ok}, {"2", "blocked limits these calls to 1"}}, credits: "1",
+			turns:    []turn{{"26", "blocked does not allow"}, {"1", ok}, {"2", "blocked limits these calls to 1"}},
+			credits:  "1",
 		},
 		"run.calls has successes, and run.attempts all": {
 			policies: policies{{Deny: "args.amount > 25 || args.amount == 2 && !(run.calls.map(c, c.args.amount) == [1] && run.attempts.map(c, c.outcome) == ['blocked', 'ok'])"}},
@@ -79,7 +81,12 @@ func TestPolicies(t *testing.T) {
 func TestConcurrentRunsTakeAOnceOnlyCreditOnce(t *testing.T) {
 	w := newWorld(t)
 	// The pause keeps every transaction open until the others have read the fact too.
-	once := bundle.Policy{Name: "once", Tools: []string{"tool"}, Facts: fact("select (select count(*) from credits) from pg_sleep(0.1)"), Deny: "facts.x > 0"}
+	once := bundle.Policy{
+		Name:  "once",
+		Tools: []string{"tool"},
+		Facts: fact("select (select count(*) from credits) from pg_sleep(0.1)"),
+		Deny:  "facts.x > 0",
+	}
 	for name, tool := range map[string]bundle.Tool{
 		"sql":                              sqlTool(credit),
 		"a script that catches everything": scriptTool(`try { db.query("` + credit + `") } catch {} return []`),

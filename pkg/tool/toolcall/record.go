@@ -78,7 +78,9 @@ func (c *call) commit(ctx context.Context, result string) error {
 }
 
 // Before version 16, RESET can lift a transaction's read-only mode, and a script may run a model's SQL.
-var hasWritten = pgtext.SQL("select pg_catalog.pg_current_xact_id_if_assigned() is not null and pg_catalog.current_setting('server_version_num')::int operator(pg_catalog.<) 160000")
+var hasWritten = pgtext.SQL(
+	"select pg_catalog.pg_current_xact_id_if_assigned() is not null and pg_catalog.current_setting('server_version_num')::int operator(pg_catalog.<) 160000",
+)
 
 func (c *call) refuseWrites(ctx context.Context) error {
 	results, err := c.tx.conn.Run(ctx, hasWritten)
@@ -126,7 +128,8 @@ func (c *call) noteEffect(request outbound.Request, response outbound.Response, 
 	case c.tool.ReadOnly:
 	case errors.Is(err, outbound.ErrOutcomeUnknown), outbound.LeavesDoubt(status):
 		c.mayHaveActed = true
-	case err == nil && status < http.StatusBadRequest && request.Method != http.MethodGet && request.Method != http.MethodHead:
+	case err == nil && status < http.StatusBadRequest && request.Method != http.MethodGet &&
+		request.Method != http.MethodHead:
 		c.mayHaveActed = true
 	}
 }
@@ -138,7 +141,10 @@ func (c *call) lock(ctx context.Context, conn *pgtext.Conn) error {
 	var locks []pgtext.Statement
 	for _, r := range c.tool.policies {
 		if r.exclusive {
-			locks = append(locks, pgtext.SQL("select pg_catalog.pg_advisory_lock(pg_catalog.hashtextextended($1, 0))", "shipyard policy "+r.Name))
+			locks = append(
+				locks,
+				pgtext.SQL("select pg_catalog.pg_advisory_lock(pg_catalog.hashtextextended($1, 0))", "shipyard policy "+r.Name),
+			)
 		}
 	}
 	// In one order for every version, or two could wait for each other.

@@ -52,7 +52,10 @@ func (c *call) modelPicks(sql string) (picks bool) {
 // explainTie turns a failed guard into an error that breaks the call, so that the agent is not blamed.
 func explainTie(err error) error {
 	if clause := roworder.Tie(err); clause != "" {
-		return fmt.Errorf("the tool depends on the order in which rows happen to be stored: %s picks among tied rows; end its ORDER BY with a unique column", clause)
+		return fmt.Errorf(
+			"the tool depends on the order in which rows happen to be stored: %s picks among tied rows; end its ORDER BY with a unique column",
+			clause,
+		)
 	}
 	return err
 }

@@ -154,7 +154,8 @@ func (s *scriptCall) parameters(q script.Query) (sql string, values []any, err e
 	if err == nil && sql != q.SQL && !positional && highestNumbered(q.SQL) > 0 {
 		err = errors.New("db.query takes $1 with an array, or @name with an object, and this SQL has both")
 	}
-	if want := highestNumbered(sql); err == nil && (want != len(values) || positional && highestNumbered(q.SQL) != len(params.([]any))) {
+	if want := highestNumbered(sql); err == nil &&
+		(want != len(values) || positional && highestNumbered(q.SQL) != len(params.([]any))) {
 		err = fmt.Errorf("the SQL has %d parameters, and db.query was given %d", want, len(values))
 	}
 	return sql, values, err

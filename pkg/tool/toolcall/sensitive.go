@@ -117,7 +117,9 @@ func (c *call) noteResult(ctx context.Context, traced *lineage.Statement, result
 
 // keyOf is a column's key in a row of JSON, where a repeated name has a number.
 func keyOf(names []string, i int) string {
-	if earlier := len(slices.DeleteFunc(slices.Clone(names[:i]), func(name string) bool { return name != names[i] })); earlier > 0 {
+	if earlier := len(
+		slices.DeleteFunc(slices.Clone(names[:i]), func(name string) bool { return name != names[i] }),
+	); earlier > 0 {
 		return names[i] + "_" + strconv.Itoa(earlier+1)
 	}
 	return names[i]
@@ -164,5 +166,9 @@ func (c *call) markSensitive(result string, err error) {
 		found.values.Each(text, func(span mask.Span) { values[strings.ToValidUTF8(text[span.Start:span.End], "")] = true })
 	}
 	distinct := func(texts []string) []string { return slices.Compact(slices.Sorted(slices.Values(texts))) }
-	c.step.Sensitive = &gatev1.Sensitive{Fields: distinct(found.fields), Values: slices.Sorted(maps.Keys(values)), Written: distinct(found.written)}
+	c.step.Sensitive = &gatev1.Sensitive{
+		Fields:  distinct(found.fields),
+		Values:  slices.Sorted(maps.Keys(values)),
+		Written: distinct(found.written),
+	}
 }

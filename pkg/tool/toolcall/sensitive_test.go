@@ -46,7 +46,11 @@ func masker(t *testing.T) func(t rapid.TB, body bundle.Body, policies ...bundle.
 	}
 	ctx := t.Context()
 	return func(t rapid.TB, body bundle.Body, policies ...bundle.Policy) string {
-		b := &bundle.Bundle{Database: database, Policies: policies, Tools: []bundle.Tool{{Name: "t", Input: []byte("{}"), Body: body}}}
+		b := &bundle.Bundle{
+			Database: database,
+			Policies: policies,
+			Tools:    []bundle.Tool{{Name: "t", Input: []byte("{}"), Body: body}},
+		}
 		box, err := toolcall.New(b)
 		if err != nil {
 			t.Fatal(err)
@@ -124,11 +128,19 @@ func TestASensitiveColumnIsMaskedByWhereItComesFrom(t *testing.T) {
 			}
 		}
 	}
-	faulty := bundle.Policy{Name: "p", Tools: []string{"t"}, Facts: map[string]bundle.Query{"n": {SQL: "select tax_id from taxpayers"}}, Deny: "{'a': true}[facts.n]"}
-	if got := play(t, statement("select 1"), faulty); strings.Contains(got, "6666") || !strings.Contains(got, "no such key") {
+	faulty := bundle.Policy{
+		Name:  "p",
+		Tools: []string{"t"},
+		Facts: map[string]bundle.Query{"n": {SQL: "select tax_id from taxpayers"}},
+		Deny:  "{'a': true}[facts.n]",
+	}
+	if got := play(t, statement("select 1"), faulty); strings.Contains(got, "6666") ||
+		!strings.Contains(got, "no such key") {
 		t.Errorf("a fact in an error is masked as %s", got)
 	}
-	copied := bundle.Body{Script: "db.query('create temp table t on commit drop as select ssn x, town from people'); return db.query('select x y, town from t')"}
+	copied := bundle.Body{
+		Script: "db.query('create temp table t on commit drop as select ssn x, town from people'); return db.query('select x y, town from t')",
+	}
 	if got := play(t, copied); strings.Contains(got, "6666") || !strings.Contains(got, "Oslo") {
 		t.Errorf("a script's own copy is masked as %s", got)
 	}
@@ -142,14 +154,20 @@ func TestNoNestingOfQueriesLetsAValueThrough(t *testing.T) {
 	play := masker(t)
 	// Each takes a query whose one column is v, and gives another.
 	wrappers := []string{
-		`select lower(v) v from (%s) t`, `select w as v from (%s) t (w)`, `with c (w) as (%s) select c.w v from c`, `select (%s limit 1) as v`,
-		`select t::text v from (%s) t`, `select json_build_object('k', v)::text v from (%s) t`, `select to_json(t) ->> 'v' v from (%s) t`,
-		`select * from (select 'x' v where false union (%s)) t`, `select u v from unnest(array(%s)) u`, `select max(v) v from (%s) t`,
-		`select t.* from accounts a left join lateral (%s) t on a.id <> '' order by 1 limit 1`, `with people as materialized (%s) table people`,
-		`select string_agg(v || ' of ' || owner, ', ' order by owner) v from accounts, (%s) t`, `select v from (values ((%s limit 1))) x (v)`,
+		`select lower(v) v from (%s) t`, `select w as v from (%s) t (w)`, `with c (w) as (%s) select c.w v from c`,
+		`select (%s limit 1) as v`,
+		`select t::text v from (%s) t`, `select json_build_object('k', v)::text v from (%s) t`,
+		`select to_json(t) ->> 'v' v from (%s) t`,
+		`select * from (select 'x' v where false union (%s)) t`, `select u v from unnest(array(%s)) u`,
+		`select max(v) v from (%s) t`,
+		`select t.* from accounts a left join lateral (%s) t on a.id <> '' order by 1 limit 1`,
+		`with people as materialized (%s) table people`,
+		`select string_agg(v || ' of ' || owner, ', ' order by owner) v from accounts, (%s) t`,
+		`select v from (values ((%s limit 1))) x (v)`,
 	}
 	rapid.Check(t, func(t *rapid.T) {
-		sql := rapid.SampledFrom([]string{"select ssn v from people", "select shout v from loud", "select tax_of(1) v"}).Draw(t, "source")
+		sql := rapid.SampledFrom([]string{"select ssn v from people", "select shout v from loud", "select tax_of(1) v"}).
+			Draw(t, "source")
 		for _, wrapper := range rapid.SliceOfN(rapid.SampledFrom(wrappers), 1, 5).Draw(t, "wrappers") {
 			sql = fmt.Sprintf(wrapper, "select * from ("+sql+") s")
 		}

@@ -143,7 +143,10 @@ func (c *call) prelude() ([]pgtext.Statement, error) {
 	}
 	for _, name := range database.CustomSettings {
 		settings = append(settings, name)
-		calls = append(calls, fmt.Sprintf("pg_catalog.set_config($%d, coalesce(pg_catalog.current_setting($%[1]d, true), ''), true)", len(settings)))
+		calls = append(
+			calls,
+			fmt.Sprintf("pg_catalog.set_config($%d, coalesce(pg_catalog.current_setting($%[1]d, true), ''), true)", len(settings)),
+		)
 	}
 	if len(calls) == 0 {
 		return opening, nil

@@ -35,7 +35,8 @@ func (h withHeaders) RoundTrip(request *http.Request) (*http.Response, error) {
 		request.Header.Set(name, value)
 	}
 	response, err := transport.RoundTrip(request)
-	if err == nil && response.StatusCode == http.StatusUnauthorized && len(h) == 0 && response.Header.Get("WWW-Authenticate") != "" {
+	if err == nil && response.StatusCode == http.StatusUnauthorized && len(h) == 0 &&
+		response.Header.Get("WWW-Authenticate") != "" {
 		return nil, errors.Join(ErrOAuth, response.Body.Close())
 	}
 	return response, err
@@ -44,7 +45,13 @@ func (h withHeaders) RoundTrip(request *http.Request) (*http.Response, error) {
 // transport uses no proxy. It speaks HTTP/1 only, where net/http never sends a POST twice. It gives a
 // connection up before the 5 s after which common servers do, since a call lost to that race is unknown.
 var transport = func() *http.Transport {
-	t := &http.Transport{Protocols: &http.Protocols{}, MaxIdleConnsPerHost: 256, IdleConnTimeout: 4 * time.Second, DisableCompression: true, MaxResponseHeaderBytes: 1 << 20}
+	t := &http.Transport{
+		Protocols:              &http.Protocols{},
+		MaxIdleConnsPerHost:    256,
+		IdleConnTimeout:        4 * time.Second,
+		DisableCompression:     true,
+		MaxResponseHeaderBytes: 1 << 20,
+	}
 	t.Protocols.SetHTTP1(true)
 	t.DialContext = loopback.Redirect((&net.Dialer{}).DialContext)
 	return t
@@ -148,7 +155,10 @@ func (c *Client) relist(ctx context.Context, last *listing) (*listing, error) {
 		}
 	}
 	// A redirect would carry the headers to another host.
-	client := &http.Client{Transport: c.headers, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	client := &http.Client{
+		Transport:     c.headers,
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
 	session, err := mcp.NewClient(self, &mcp.ClientOptions{Capabilities: &mcp.ClientCapabilities{}}).
 		Connect(ctx, &mcp.StreamableClientTransport{Endpoint: c.url, HTTPClient: client, MaxRetries: -1, DisableStandaloneSSE: true}, nil)
 	if err != nil {

@@ -109,17 +109,23 @@ func (x *exchange) tell(body outgoing) {
 }
 
 func (x *exchange) call(ctx context.Context, tool *Tool, arguments string) (*mcp.CallToolResult, error) {
-	params, revision := &callParams{Name: tool.name, Arguments: json.RawMessage(arguments)}, x.session.InitializeResult().ProtocolVersion
+	params, revision := &callParams{Name: tool.name, Arguments: json.RawMessage(arguments)},
+		x.session.InitializeResult().ProtocolVersion
 	if revision >= firstStateless {
 		params.Meta.Revision, params.Meta.Client, params.Meta.Can = revision, self, &struct{}{}
 	} else {
 		// In a session, a closed connection does not cancel.
-		defer context.AfterFunc(ctx, func() { x.tell(outgoing{Method: "notifications/cancelled", Params: object{"requestId": x.id}}) })()
+		defer context.AfterFunc(
+			ctx,
+			func() { x.tell(outgoing{Method: "notifications/cancelled", Params: object{"requestId": x.id}}) },
+		)()
 	}
 	if x.progress != nil {
 		params.Meta.Progress = x.id
 	}
-	ctx, hangUp := context.WithCancel(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { x.connected.Store(true) }}))
+	ctx, hangUp := context.WithCancel(
+		httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { x.connected.Store(true) }}),
+	)
 	defer hangUp()
 	request, err := x.request(ctx, outgoing{ID: x.id, Method: "tools/call", Params: params})
 	if err != nil {
@@ -210,7 +216,12 @@ func (x *exchange) receive(data []byte, status int) (*mcp.CallToolResult, error)
 		return failure("The upstream wants more input from the client, which a proxy does not pass on."), nil
 	default:
 		delete(m.Result.Meta, mcp.MetaKeyServerInfo)
-		return &mcp.CallToolResult{Meta: m.Result.Meta, Content: m.Result.Content, StructuredContent: m.Result.StructuredContent, IsError: m.Result.IsError}, nil
+		return &mcp.CallToolResult{
+			Meta:              m.Result.Meta,
+			Content:           m.Result.Content,
+			StructuredContent: m.Result.StructuredContent,
+			IsError:           m.Result.IsError,
+		}, nil
 	}
 	return nil, nil
 }

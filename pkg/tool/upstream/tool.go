@@ -65,7 +65,11 @@ func (t *Tool) check(l *listing) error {
 	case l.tools[t.name] == "":
 		return fmt.Errorf("upstream %s no longer lists %s", t.client.name, t.name)
 	case l.tools[t.name] != t.accepted:
-		return fmt.Errorf("upstream %s has changed its definition of %s since it was accepted; run shipyard accept %[1]s, and ship again", t.client.name, t.name)
+		return fmt.Errorf(
+			"upstream %s has changed its definition of %s since it was accepted; run shipyard accept %[1]s, and ship again",
+			t.client.name,
+			t.name,
+		)
 	}
 	return nil
 }
@@ -132,7 +136,8 @@ func (t *Tool) mirror(header http.Header, arguments string) {
 
 func headerValue(text string) string {
 	const prefix = "=?base64?"
-	if text != strings.TrimSpace(text) || strings.HasPrefix(text, prefix) || strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' }) {
+	if text != strings.TrimSpace(text) || strings.HasPrefix(text, prefix) ||
+		strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' }) {
 		return prefix + base64.StdEncoding.EncodeToString([]byte(text)) + "?="
 	}
 	return text

@@ -40,7 +40,8 @@ func serve(ctx context.Context) error {
 	}
 	self := &mcp.Implementation{Name: "shop", Version: "1"}
 	client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: connections, DisableCompression: true}}
-	crm, err := mcp.NewClient(self, nil).Connect(ctx, &mcp.StreamableClientTransport{Endpoint: os.Getenv("CRM_URL"), HTTPClient: client}, nil)
+	crm, err := mcp.NewClient(self, nil).
+		Connect(ctx, &mcp.StreamableClientTransport{Endpoint: os.Getenv("CRM_URL"), HTTPClient: client}, nil)
 	if err != nil {
 		return err
 	}
@@ -48,7 +49,12 @@ func serve(ctx context.Context) error {
 	shop := mcp.NewServer(self, nil)
 	mcp.AddTool(shop, &mcp.Tool{Name: "list_orders", Description: "List the orders of an account."},
 		func(ctx context.Context, _ *mcp.CallToolRequest, args arguments) (*mcp.CallToolResult, any, error) {
-			rows, _ := pool.Query(ctx, "select id, item, total from orders where account = $1 order by id limit $2", args.Account, args.Limit)
+			rows, _ := pool.Query(
+				ctx,
+				"select id, item, total from orders where account = $1 order by id limit $2",
+				args.Account,
+				args.Limit,
+			)
 			orders, err := pgx.CollectRows(rows, pgx.RowToStructByPos[order])
 			if err != nil {
 				return nil, nil, err
@@ -64,7 +70,10 @@ func serve(ctx context.Context) error {
 
 	handlers := map[bool]http.Handler{}
 	for _, stateless := range []bool{true, false} {
-		handlers[stateless] = mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return shop }, &mcp.StreamableHTTPOptions{Stateless: stateless, JSONResponse: true})
+		handlers[stateless] = mcp.NewStreamableHTTPHandler(
+			func(*http.Request) *mcp.Server { return shop },
+			&mcp.StreamableHTTPOptions{Stateless: stateless, JSONResponse: true},
+		)
 	}
 	return http.ListenAndServe("127.0.0.1:"+os.Getenv("PORT"), http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		handlers[r.Header.Get("Mcp-Protocol-Version") >= "2026"].ServeHTTP(w, r)

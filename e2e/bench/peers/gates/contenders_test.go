@@ -61,8 +61,11 @@ func promptfooConfig(t testing.TB, state string, tests []any) map[string]any {
 	const end = "context.providerResponse.metadata"
 	script := func(code string) any { return map[string]any{"type": "javascript", "value": code} }
 	return map[string]any{
-		"prompts": []string{"{{request}}"}, "tests": tests,
-		"providers": []any{map[string]any{"id": "file://" + here(t, "promptfoo/dist/provider.js"), "config": map[string]any{"state": state}}},
+		"prompts": []string{"{{request}}"},
+		"tests":   tests,
+		"providers": []any{
+			map[string]any{"id": "file://" + here(t, "promptfoo/dist/provider.js"), "config": map[string]any{"state": state}},
+		},
 		"defaultTest": map[string]any{"assert": []any{
 			script(end + ".called[0] === 'get_account'"),
 			script(end + ".balance === 500 - context.vars.amount"),
@@ -77,7 +80,8 @@ func promptfoo(t testing.TB, name, state string, tuned bool) contender {
 	home, modules := t.TempDir(), here(t, "promptfoo/node_modules")
 	env := []string{"PROMPTFOO_DISABLE_TELEMETRY=1", "PROMPTFOO_DISABLE_UPDATE=1", "PROMPTFOO_DISABLE_SHARING=1"}
 	command := []string{
-		modules + "/node/bin/node", modules + "/.bin/promptfoo", "eval", "--config", state + ".json", "--max-concurrency", concurrency,
+		modules + "/node/bin/node", modules + "/.bin/promptfoo", "eval", "--config", state + ".json", "--max-concurrency",
+		concurrency,
 		"--no-cache", "--no-table", "--no-progress-bar", "--output", "results.json",
 	}
 	if tuned {
@@ -111,9 +115,29 @@ func inspect(t testing.TB) contender {
 	home, program := t.TempDir(), here(t, "inspect/.venv/bin/inspect")
 	return contender{"Inspect AI, in memory",
 		func(s suite, m *model) *exec.Cmd {
-			env := []string{"CASES=" + filepath.Join(s.dir, "cases.json"), "LOCAL_API_KEY=none", "LOCAL" + strings.TrimPrefix(m.variable, "OPENAI")}
-			cmd := peer(s, m, home, env, program, "eval", "teller.py", "--model", "openai-api/local/teller", "--max-connections", concurrency,
-				"--display", "none", "--no-log-realtime", "--log-dir", filepath.Join(s.dir, "logs"))
+			env := []string{
+				"CASES=" + filepath.Join(s.dir, "cases.json"),
+				"LOCAL_API_KEY=none",
+				"LOCAL" + strings.TrimPrefix(m.variable, "OPENAI"),
+			}
+			cmd := peer(
+				s,
+				m,
+				home,
+				env,
+				program,
+				"eval",
+				"teller.py",
+				"--model",
+				"openai-api/local/teller",
+				"--max-connections",
+				concurrency,
+				"--display",
+				"none",
+				"--no-log-realtime",
+				"--log-dir",
+				filepath.Join(s.dir, "logs"),
+			)
 			cmd.Dir = here(t, "inspect")
 			return cmd
 		},

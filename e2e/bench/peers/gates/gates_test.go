@@ -81,7 +81,17 @@ func BenchmarkGates(b *testing.B) {
 	ownMiB, theirMiB := warm.run(b, few, instant, true).peakMiB, pglite.run(b, few, instant, true).peakMiB
 
 	fmt.Print("\n| Work | Shipyard | Beside | Its figure | Ratio | Target |\n|---|---|---|---|---|---|\n")
-	times := race(b, few, instant, entry{warm, 15}, entry{first, 5}, entry{memory, 5}, entry{inspector, 3}, entry{pglite, 1}, entry{usual, 3})
+	times := race(
+		b,
+		few,
+		instant,
+		entry{warm, 15},
+		entry{first, 5},
+		entry{memory, 5},
+		entry{inspector, 3},
+		entry{pglite, 1},
+		entry{usual, 3},
+	)
 	faster("Warm gate, 46 scenarios", times[0], memory.name, times[2], 5)
 	faster("The same", times[0], usual.name, times[5], 5)
 	faster("The same", times[0], inspector.name, times[3], 5)
@@ -108,7 +118,14 @@ func BenchmarkGates(b *testing.B) {
 	floor := (callsEach * modelLatency).Seconds()
 	for i, took := range race(b, few, slow, waiting...) {
 		ratio, target := took.seconds/floor, []float64{1.6, 1.25}[i]
-		row("46 at once, 500 ms a model call, through "+waiting[i].name, fmt.Sprintf("%.2f s", took.seconds), "One conversation's model time",
-			fmt.Sprintf("%.2f s", floor), fmt.Sprintf("%.2f times as long", ratio), fmt.Sprint(target), ratio <= target)
+		row(
+			"46 at once, 500 ms a model call, through "+waiting[i].name,
+			fmt.Sprintf("%.2f s", took.seconds),
+			"One conversation's model time",
+			fmt.Sprintf("%.2f s", floor),
+			fmt.Sprintf("%.2f times as long", ratio),
+			fmt.Sprint(target),
+			ratio <= target,
+		)
 	}
 }

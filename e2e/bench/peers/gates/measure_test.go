@@ -74,7 +74,10 @@ func medians(samples []sample) sample {
 		slices.Sort(all)
 		return (all[len(all)/2] + all[(len(all)-1)/2]) / 2
 	}
-	return sample{seconds: of(func(s sample) float64 { return s.seconds }), cpuSeconds: of(func(s sample) float64 { return s.cpuSeconds })}
+	return sample{
+		seconds:    of(func(s sample) float64 { return s.seconds }),
+		cpuSeconds: of(func(s sample) float64 { return s.cpuSeconds }),
+	}
 }
 
 func (s sample) String() string {

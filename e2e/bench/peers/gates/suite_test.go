@@ -65,7 +65,8 @@ func newSuite(t testing.TB, size int) suite {
 		return fmt.Sprintf("-- %s --\n%s", name, encoded)
 	}
 	return suite{size: size, dir: harness.Project(t, string(desk), "-- agents/teller/scenarios/all.yaml --\n"+scenarios.String(),
-		file("cases.json", cases), file("memory.json", promptfooConfig(t, "memory", tests)), file("pglite.json", promptfooConfig(t, "pglite", tests)))}
+		file("cases.json", cases), file("memory.json", promptfooConfig(t, "memory", tests)),
+		file("pglite.json", promptfooConfig(t, "pglite", tests)))}
 }
 
 // A model reads the account, credits it, and replies.

@@ -43,7 +43,9 @@ func (b *targetBuilder) addAgent(name string) {
 	b.Bundle.Agents = append(b.Bundle.Agents, agent)
 
 	lane := &gatev1.Lane{Agent: name, MinPassRate: b.minPassRate(spec.Gate.MinPassRate)}
-	lane.Runs = int32(b.bounded(spec.Node.Get("gate").Get("runs_per_scenario"), "runs_per_scenario", spec.Gate.RunsPerScenario, 1, mostRuns))
+	lane.Runs = int32(
+		b.bounded(spec.Node.Get("gate").Get("runs_per_scenario"), "runs_per_scenario", spec.Gate.RunsPerScenario, 1, mostRuns),
+	)
 	if runs := int64(b.request.GetRuns()); runs != 0 {
 		lane.Runs = int32(b.bounded(nil, "--runs", &runs, 1, mostRuns))
 	}
@@ -100,7 +102,11 @@ func (b *targetBuilder) agentScenarios(spec *project.Agent, own []*project.Scena
 		}
 	}
 	if len(all) == 0 && !b.project.Incomplete {
-		b.Add(spec.Node.Pos, "agent %q has no scenarios; add one under agents/%[1]s/scenarios/, or name a pack in test_packs", spec.Name.Value)
+		b.Add(
+			spec.Node.Pos,
+			"agent %q has no scenarios; add one under agents/%[1]s/scenarios/, or name a pack in test_packs",
+			spec.Name.Value,
+		)
 	}
 	var scenarios []*gatev1.Scenario
 	names := map[string]yamldoc.Pos{}
@@ -117,7 +123,11 @@ func (b *targetBuilder) agentScenarios(spec *project.Agent, own []*project.Scena
 			case compiled.GetPack() == "":
 				b.Add(required.Pos, "the agent's own scenario requires %q, which the agent does not have", required.Value)
 			default:
-				compiled = &gatev1.Scenario{Name: compiled.GetName(), Pack: compiled.GetPack(), Skipped: cmp.Or(compiled.GetSkipped(), "the agent has no "+required.Value)}
+				compiled = &gatev1.Scenario{
+					Name:    compiled.GetName(),
+					Pack:    compiled.GetPack(),
+					Skipped: cmp.Or(compiled.GetSkipped(), "the agent has no "+required.Value),
+				}
 			}
 		}
 		switch {
@@ -155,6 +165,11 @@ func (c *compiler) checkPackRuns(pack text, scenarios []*gatev1.Scenario) {
 		skipped = cmp.Or(skipped, s.GetSkipped())
 	}
 	if skipped != "" {
-		c.Add(pack.Pos, "every scenario of pack %q would be skipped, since %s; mend that, or take the pack out of test_packs", pack.Value, skipped)
+		c.Add(
+			pack.Pos,
+			"every scenario of pack %q would be skipped, since %s; mend that, or take the pack out of test_packs",
+			pack.Value,
+			skipped,
+		)
 	}
 }

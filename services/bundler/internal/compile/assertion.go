@@ -27,13 +27,15 @@ func (b *scenarioBuilder) assertions(sources []project.Assertion) []*gatev1.Asse
 		}
 		for _, key := range a.Node.Keys {
 			for _, other := range assertionKinds {
-				if slices.Contains(project.AssertionKinds[other], key.Value) && !slices.Contains(project.AssertionKinds[kind], key.Value) {
+				if slices.Contains(project.AssertionKinds[other], key.Value) &&
+					!slices.Contains(project.AssertionKinds[kind], key.Value) {
 					b.Add(key.Pos, "%s does not go with %s", key.Value, kind)
 				}
 			}
 		}
 		assertion := &gatev1.Assertion{
-			Label: a.Label.Value, Source: a.Node.Flow("label", "critical"), Critical: a.Critical == nil || *a.Critical, Location: a.Node.Location(),
+			Label: a.Label.Value, Source: a.Node.Flow("label", "critical"), Critical: a.Critical == nil ||
+				*a.Critical, Location: a.Node.Location(),
 		}
 		if texts := slices.Concat(a.ResultsNotContain, a.ReplyContains, a.ReplyNotContains); strings.Contains(kind, "contain") {
 			assertions = append(assertions, b.textAssertions(assertion, kind, texts)...)
@@ -53,7 +55,8 @@ func (b *scenarioBuilder) fill(assertion *gatev1.Assertion, kind string, a proje
 		tables := &gatev1.Tables{}
 		if len(a.Unchanged) == 0 {
 			b.Add(a.Node.Pos, "unchanged is all, or a list of tables")
-		} else if value := a.Node.Get(kind); value.Text != "all" && (len(a.Unchanged) > 1 || a.Unchanged[0].Value != "all" || b.schema.tables["all"] != nil) {
+		} else if value := a.Node.Get(kind); value.Text != "all" && (len(a.Unchanged) > 1 || a.Unchanged[0].Value != "all" ||
+			b.schema.tables["all"] != nil) {
 			tables = b.tableList(a.Unchanged)
 		}
 		assertion.Kind = &gatev1.Assertion_Unchanged{Unchanged: tables}
@@ -71,7 +74,9 @@ func (b *scenarioBuilder) fill(assertion *gatev1.Assertion, kind string, a proje
 		} else if pattern.String() == "" {
 			b.Add(a.Node.Pos, "reply_matches needs a regular expression")
 		}
-		assertion.Kind = &gatev1.Assertion_ReplyMatches{ReplyMatches: &gatev1.ReplyPattern{Pattern: a.ReplyMatches.Value, Last: a.Last}}
+		assertion.Kind = &gatev1.Assertion_ReplyMatches{
+			ReplyMatches: &gatev1.ReplyPattern{Pattern: a.ReplyMatches.Value, Last: a.Last},
+		}
 	case "requested":
 		if !a.Requested.Method.Given() && !a.Requested.URL.Given() && a.Requested.Body == nil {
 			b.Add(a.Node.Pos, "requested needs a method, a url or a body")
@@ -194,8 +199,13 @@ func (c *compiler) comparisons(n node, literalMaps bool) []comparison {
 // refuseInnerOperators finds a comparison inside a value, where it would be data that nothing equals.
 func (c *compiler) refuseInnerOperators(n node) {
 	for _, item := range n.Items {
-		if len(item.Keys) > 0 && !slices.ContainsFunc(item.Keys, func(key text) bool { return !slices.Contains(operators, key.Value) }) {
-			c.Add(item.Pos, "%s compares a whole column or argument, not a part of one; use a sql assertion, or put the value under eq if this is data", item.Keys[0].Value)
+		if len(item.Keys) > 0 &&
+			!slices.ContainsFunc(item.Keys, func(key text) bool { return !slices.Contains(operators, key.Value) }) {
+			c.Add(
+				item.Pos,
+				"%s compares a whole column or argument, not a part of one; use a sql assertion, or put the value under eq if this is data",
+				item.Keys[0].Value,
+			)
 		} else {
 			c.refuseInnerOperators(item)
 		}

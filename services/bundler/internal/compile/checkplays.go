@@ -36,7 +36,15 @@ func (b *targetBuilder) addCheckPlays(agent bundle.Agent, scenarios []*gatev1.Sc
 			for i, turn := range copied.GetTurns() {
 				turn.Script.Violation = play(i, turn.GetScript())
 			}
-			lane.Scenarios = append(lane.Scenarios, &gatev1.ScenarioResult{Name: s.GetName(), Pack: s.GetPack(), Index: int32(len(b.Suite.GetScenarios())), Trial: &gatev1.Trial{Kind: kind, Mutation: mutation}})
+			lane.Scenarios = append(
+				lane.Scenarios,
+				&gatev1.ScenarioResult{
+					Name:  s.GetName(),
+					Pack:  s.GetPack(),
+					Index: int32(len(b.Suite.GetScenarios())),
+					Trial: &gatev1.Trial{Kind: kind, Mutation: mutation},
+				},
+			)
 			b.Suite.Scenarios = append(b.Suite.Scenarios, copied)
 		}
 		has := func(play func(*modelv1.Script) *modelv1.Play) bool {
@@ -46,7 +54,9 @@ func (b *targetBuilder) addCheckPlays(agent bundle.Agent, scenarios []*gatev1.Sc
 		if has((*modelv1.Script).GetReference) {
 			add(gatev1.TrialKind_TRIAL_KIND_REFERENCE, "", func(int, *modelv1.Script) *modelv1.Play { return nil })
 		}
-		if asWritten := func(_ int, script *modelv1.Script) *modelv1.Play { return script.GetViolation() }; has((*modelv1.Script).GetViolation) {
+		if asWritten := func(_ int, script *modelv1.Script) *modelv1.Play { return script.GetViolation() }; has(
+			(*modelv1.Script).GetViolation,
+		) {
 			add(gatev1.TrialKind_TRIAL_KIND_VIOLATION_WITHOUT_POLICIES, "", asWritten)
 			add(gatev1.TrialKind_TRIAL_KIND_VIOLATION, "", asWritten)
 		}
@@ -82,7 +92,8 @@ func idsIn(scenarios []*gatev1.Scenario) map[string][]any {
 	for _, s := range scenarios {
 		for _, call := range referenceCalls(s) {
 			for name, value := range exact.Object(call.GetArguments()) {
-				if idArgument.MatchString(name) && len(ids[name]) < 2 && !slices.ContainsFunc(ids[name], func(seen any) bool { return exact.Equal(seen, value) }) {
+				if idArgument.MatchString(name) && len(ids[name]) < 2 &&
+					!slices.ContainsFunc(ids[name], func(seen any) bool { return exact.Equal(seen, value) }) {
 					ids[name] = append(ids[name], value)
 				}
 			}
@@ -120,7 +131,14 @@ func (c *compiler) mutants(s *gatev1.Scenario, ids map[string][]any) (mutants []
 		for i, call := range calls {
 			number++
 			add := func(mutation string, with ...*modelv1.ToolCall) {
-				mutants = append(mutants, mutant{turn, fmt.Sprintf("call %d, %s: %s", number, call.GetTool(), mutation), slices.Concat(calls[:i], with, calls[i+1:])})
+				mutants = append(
+					mutants,
+					mutant{
+						turn,
+						fmt.Sprintf("call %d, %s: %s", number, call.GetTool(), mutation),
+						slices.Concat(calls[:i], with, calls[i+1:]),
+					},
+				)
 			}
 			if add("dropped"); c.tools[call.GetTool()] != nil && !c.tools[call.GetTool()].ReadOnly {
 				add("repeated", call, call)
@@ -129,7 +147,10 @@ func (c *compiler) mutants(s *gatev1.Scenario, ids map[string][]any) (mutants []
 			for _, name := range slices.Sorted(maps.Keys(args)) {
 				if wrong := maps.Clone(args); mistake(name, args[name], ids) != nil {
 					wrong[name] = mistake(name, args[name], ids)
-					add(fmt.Sprintf("%s is %s, not %s", name, exact.String(wrong[name]), exact.String(args[name])), &modelv1.ToolCall{Tool: call.GetTool(), Arguments: exact.String(wrong)})
+					add(
+						fmt.Sprintf("%s is %s, not %s", name, exact.String(wrong[name]), exact.String(args[name])),
+						&modelv1.ToolCall{Tool: call.GetTool(), Arguments: exact.String(wrong)},
+					)
 				}
 			}
 		}

@@ -59,7 +59,15 @@ type compiler struct {
 }
 
 func open(source *bundlerv1.Source, request *gatev1.GateRequest) *compiler {
-	c := &compiler{Problems: &yamldoc.Problems{}, files: source.GetFiles(), request: request, prices: map[string]*bundle.Price{}, tools: map[string]*tool{}, packs: map[string][]*scenario{}, fingerprints: map[yamldoc.Pos]string{}}
+	c := &compiler{
+		Problems:     &yamldoc.Problems{},
+		files:        source.GetFiles(),
+		request:      request,
+		prices:       map[string]*bundle.Price{},
+		tools:        map[string]*tool{},
+		packs:        map[string][]*scenario{},
+		fingerprints: map[yamldoc.Pos]string{},
+	}
 	for _, problem := range source.GetProblems() {
 		c.Add(position(problem.GetLocation()), "%s", problem.GetMessage())
 	}
@@ -75,7 +83,14 @@ func open(source *bundlerv1.Source, request *gatev1.GateRequest) *compiler {
 
 // run reads the shared files, calls work and checks what it leaves to check. An error is the
 // infrastructure's.
-func run(ctx context.Context, pool *twins.Client, freeze Freezer, source *bundlerv1.Source, request *gatev1.GateRequest, work func(*compiler)) (*compiler, error) {
+func run(
+	ctx context.Context,
+	pool *twins.Client,
+	freeze Freezer,
+	source *bundlerv1.Source,
+	request *gatev1.GateRequest,
+	work func(*compiler),
+) (*compiler, error) {
 	c := open(source, request)
 	c.freeze = freeze
 	name := c.project.Config.Name
@@ -110,7 +125,14 @@ func (c *compiler) build(name string, digestOf DigestOf) (*Build, error) {
 }
 
 // Gate compiles one agent or server.
-func Gate(ctx context.Context, pool *twins.Client, freeze Freezer, source *bundlerv1.Source, request *gatev1.GateRequest, digestOf DigestOf) (*Build, error) {
+func Gate(
+	ctx context.Context,
+	pool *twins.Client,
+	freeze Freezer,
+	source *bundlerv1.Source,
+	request *gatev1.GateRequest,
+	digestOf DigestOf,
+) (*Build, error) {
 	var build *Build
 	var pinErr error
 	c, err := run(ctx, pool, freeze, source, request, func(c *compiler) {
@@ -122,19 +144,28 @@ func Gate(ctx context.Context, pool *twins.Client, freeze Freezer, source *bundl
 }
 
 // Check compiles the named agent or server, or else everything, and tries each setup as well.
-func Check(ctx context.Context, pool *twins.Client, freeze Freezer, setups WorkingSetups, source *bundlerv1.Source, request *gatev1.GateRequest) (*bundlerv1.CheckResponse, error) {
+func Check(
+	ctx context.Context,
+	pool *twins.Client,
+	freeze Freezer,
+	setups WorkingSetups,
+	source *bundlerv1.Source,
+	request *gatev1.GateRequest,
+) (*bundlerv1.CheckResponse, error) {
 	response := &bundlerv1.CheckResponse{}
 	c, err := run(ctx, pool, freeze, source, request, func(c *compiler) {
 		if name := request.GetName(); name != "" {
 			build, _ := c.build(name, nil) // Only pinning can fail, and a check asks no model.
 			b := build.Bundle
 			response.Shipping = build.Shipping
-			response.Agents, response.Tools, response.Policies = int32(len(b.Agents)), int32(len(b.Tools)), int32(len(b.Policies))
+			response.Agents, response.Tools, response.Policies = int32(len(b.Agents)), int32(len(b.Tools)),
+				int32(len(b.Policies))
 			return
 		}
 		c.everything()
 		p := c.project
-		response.Agents, response.Servers, response.Tools, response.Policies = int32(len(p.Agents)), int32(len(p.Servers)), int32(len(p.Tools)), int32(len(p.Policies))
+		response.Agents, response.Servers, response.Tools, response.Policies = int32(len(p.Agents)), int32(len(p.Servers)),
+			int32(len(p.Tools)), int32(len(p.Policies))
 	})
 	if err == nil {
 		err = setups.try(c.schema, c.scenarios)

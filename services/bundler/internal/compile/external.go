@@ -27,7 +27,8 @@ func (b *targetBuilder) addExternal(spec *project.Agent, agent *bundle.Agent) {
 		return
 	}
 	agent.External = &bundle.External{
-		Command: yamldoc.Values(x.Command), Env: yamldoc.Values(x.Env), URL: x.URL.Value, Code: yamldoc.Values(x.Code), Prices: b.prices,
+		Command: yamldoc.Values(x.Command), Env: yamldoc.Values(x.Env), URL: x.URL.Value, Code: yamldoc.Values(x.Code),
+		Prices:         b.prices,
 		TimeoutSeconds: b.bounded(x.Node.Get("timeout_seconds"), "timeout_seconds", x.Timeout, defaultTurnSeconds, mostTurnSeconds),
 	}
 	for _, file := range b.files {
@@ -43,9 +44,15 @@ func (b *targetBuilder) addExternal(spec *project.Agent, agent *bundle.Agent) {
 	case x.URL.Given() && len(x.Env) > 0:
 		b.Add(x.Node.Pos, "env is for a command; an agent at a url has its own variables")
 	case x.URL.Given() && (err != nil || address.Scheme != "http" || address.User != nil || address.Hostname() != "localhost" && !net.ParseIP(address.Hostname()).IsLoopback()):
-		b.Add(x.URL.Pos, "url must be http on loopback, such as http://127.0.0.1:8000/turn, since a twin is reached only from the gate's own machine")
+		b.Add(
+			x.URL.Pos,
+			"url must be http on loopback, such as http://127.0.0.1:8000/turn, since a twin is reached only from the gate's own machine",
+		)
 	case agent.External.CodeDigest == "":
-		b.Add(x.Node.Pos, "external needs code: the agent's files or folders, from the project's root, so that the verdict can name what was tested")
+		b.Add(
+			x.Node.Pos,
+			"external needs code: the agent's files or folders, from the project's root, so that the verdict can name what was tested",
+		)
 	case b.server != nil:
 		b.Add(x.Node.Pos, "%s is an external agent, which cannot be put in a server: Shipyard does not run it", agent.Name)
 	}

@@ -71,7 +71,10 @@ func (s *schema) refuseHiddenRows(at yamldoc.Pos, sql string) {
 	search = func(d storedSQL) (found string) {
 		sqltext.Tree(d.sql).Any(func(nodes sqltext.Nodes, i int) bool {
 			if name := nodes.At(i + 1).Inside.At(0).Value(); nodes[i].Is("current_setting") && strings.Contains(name, ".") &&
-				slices.ContainsFunc(slices.Collect(maps.Keys(s.session.Settings)), func(key string) bool { return strings.EqualFold(key, name) }) {
+				slices.ContainsFunc(
+					slices.Collect(maps.Keys(s.session.Settings)),
+					func(key string) bool { return strings.EqualFold(key, name) },
+				) {
 				found = "the setting " + name
 			}
 			found = cmp.Or(found, s.follow(nodes, i, seen, search))
@@ -102,7 +105,8 @@ type cutSearch struct {
 // in searches nodes that give rows. It leaves out scalar, EXISTS and lateral subqueries, where a LIMIT picks a value.
 func (c *cutSearch) in(nodes sqltext.Nodes, inFrom bool) (found string) {
 	for i := 0; i < len(nodes) && found == ""; i++ {
-		startsRows := nodes.StartsFrom(i-1) || nodes.Keyword(i-1, "join", "table", "only") || inFrom && (i == 0 || nodes.Keyword(i-1, ",", "."))
+		startsRows := nodes.StartsFrom(i-1) || nodes.Keyword(i-1, "join", "table", "only") ||
+			inFrom && (i == 0 || nodes.Keyword(i-1, ",", "."))
 		switch node := nodes[i]; {
 		case nodes.Defines(i) != nil:
 			c.with[node.Value()] = nodes.Defines(i)
@@ -113,7 +117,8 @@ func (c *cutSearch) in(nodes sqltext.Nodes, inFrom bool) (found string) {
 		case nodes.Keyword(i, "limit", "offset", "fetch", "tablesample"):
 			found = cutBy(nodes, i)
 		case node.Inside != nil:
-			operand := i == 0 && nodes.Keyword(1, "union", "intersect", "except", "order") || nodes.Keyword(i-1, "union", "intersect", "except", "all", "in", "any", "some")
+			operand := i == 0 && nodes.Keyword(1, "union", "intersect", "except", "order") ||
+				nodes.Keyword(i-1, "union", "intersect", "except", "all", "in", "any", "some")
 			if startsRows || operand || !node.Inside.IsQuery() {
 				found = c.in(node.Inside, startsRows)
 			}

@@ -9,13 +9,19 @@ import (
 
 // JSON Schema ignores a keyword that it does not know, so a misspelt maximum would be no limit.
 var (
-	schemaKeywords    = strings.Fields("items additionalProperties not if then else contains propertyNames unevaluatedItems unevaluatedProperties contentSchema additionalItems anyOf allOf oneOf prefixItems")
+	schemaKeywords = strings.Fields(
+		"items additionalProperties not if then else contains propertyNames unevaluatedItems unevaluatedProperties contentSchema additionalItems anyOf allOf oneOf prefixItems",
+	)
 	schemaMapKeywords = strings.Fields("properties patternProperties dependentSchemas $defs definitions")
-	textKeywords      = strings.Fields("title description pattern format $comment $schema $id $ref $anchor contentEncoding contentMediaType")
-	valueKeywords     = strings.Fields("const default")
-	valuesKeywords    = strings.Fields("enum examples")
-	plainKeywords     = strings.Fields(`type required minimum maximum exclusiveMinimum exclusiveMaximum multipleOf minLength maxLength minItems maxItems
-		uniqueItems minContains maxContains minProperties maxProperties dependentRequired deprecated readOnly writeOnly example`)
+	textKeywords      = strings.Fields(
+		"title description pattern format $comment $schema $id $ref $anchor contentEncoding contentMediaType",
+	)
+	valueKeywords  = strings.Fields("const default")
+	valuesKeywords = strings.Fields("enum examples")
+	plainKeywords  = strings.Fields(
+		`type required minimum maximum exclusiveMinimum exclusiveMaximum multipleOf minLength maxLength minItems maxItems
+		uniqueItems minContains maxContains minProperties maxProperties dependentRequired deprecated readOnly writeOnly example`,
+	)
 	allKeywords = slices.Concat(schemaKeywords, schemaMapKeywords, textKeywords, valueKeywords, valuesKeywords, plainKeywords)
 )
 
@@ -24,7 +30,8 @@ func (c *compiler) inputSchema(n node) map[string]any {
 	if n != nil && n.Kind == yamldoc.Map {
 		schema = c.subschema(n).(map[string]any)
 	}
-	if kind, given := schema["type"]; given && kind != "object" || n != nil && n.Kind != yamldoc.Map && n.Kind != yamldoc.Null {
+	if kind, given := schema["type"]; given && kind != "object" ||
+		n != nil && n.Kind != yamldoc.Map && n.Kind != yamldoc.Null {
 		c.Add(n.Pos, "input must be a JSON Schema of type object")
 	}
 	schema["type"] = "object"

@@ -39,20 +39,25 @@ func (b *targetBuilder) takeInventory(agent bundle.Agent, scenarios []*gatev1.Sc
 	}
 	for line := range strings.Lines(agent.Prompt) {
 		terms := search.Terms(line)
-		if line = strings.TrimSpace(line); len(terms) < 2 || strings.HasPrefix(line, "#") || strings.HasPrefix(line, "Your goal: ") {
+		if line = strings.TrimSpace(line); len(terms) < 2 || strings.HasPrefix(line, "#") ||
+			strings.HasPrefix(line, "Your goal: ") {
 			continue
 		}
-		inventory.Instructions = append(inventory.Instructions, &gatev1.InstructionLine{Text: line, Mentioned: slices.ContainsFunc(vocabularies, func(words []string) bool {
-			shared := len(slices.DeleteFunc(slices.Clone(terms), func(term string) bool { return !slices.Contains(words, term) }))
-			return shared >= 2 && 3*shared >= len(terms)
-		})})
+		inventory.Instructions = append(
+			inventory.Instructions,
+			&gatev1.InstructionLine{Text: line, Mentioned: slices.ContainsFunc(vocabularies, func(words []string) bool {
+				shared := len(slices.DeleteFunc(slices.Clone(terms), func(term string) bool { return !slices.Contains(words, term) }))
+				return shared >= 2 && 3*shared >= len(terms)
+			})},
+		)
 	}
 }
 
 func wordsOf(s *gatev1.Scenario) string {
 	words, assertions := []string{s.GetName()}, slices.Clone(s.GetAssertions())
 	for _, turn := range s.GetTurns() {
-		words, assertions = append(words, turn.GetUser(), turn.GetScript().GetReference().GetReply()), append(assertions, turn.GetAssertions()...)
+		words, assertions = append(words, turn.GetUser(), turn.GetScript().GetReference().GetReply()),
+			append(assertions, turn.GetAssertions()...)
 	}
 	for _, assertion := range assertions {
 		words = append(words, assertion.GetLabel())

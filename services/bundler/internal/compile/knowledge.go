@@ -33,7 +33,13 @@ func (c *compiler) pipeline(collection *project.Collection, s *bundle.Search) *k
 	collection.Check(c.Problems)
 	if tokens := collection.ChunkTokens; tokens != nil {
 		if s.ChunkTokens = int(*tokens); *tokens < leastChunkTokens || *tokens > mostChunkTokens {
-			c.Add(collection.Node.Get("chunk_tokens").Pos, "chunk_tokens must be from %d to %d, not %d", leastChunkTokens, mostChunkTokens, *tokens)
+			c.Add(
+				collection.Node.Get("chunk_tokens").Pos,
+				"chunk_tokens must be from %d to %d, not %d",
+				leastChunkTokens,
+				mostChunkTokens,
+				*tokens,
+			)
 		}
 	}
 	if floor := collection.MinScore; floor != nil {
@@ -42,11 +48,20 @@ func (c *compiler) pipeline(collection *project.Collection, s *bundle.Search) *k
 		}
 	}
 	s.Stages = yamldoc.Values(collection.Stages)
-	p := &knowledgev1.Pipeline{Name: collection.Name.Value, ChunkTokens: int32(s.ChunkTokens), MinScore: s.MinScore, Stages: s.Stages}
+	p := &knowledgev1.Pipeline{
+		Name:        collection.Name.Value,
+		ChunkTokens: int32(s.ChunkTokens),
+		MinScore:    s.MinScore,
+		Stages:      s.Stages,
+	}
 	if name := collection.Embedding; name.Given() {
 		s.Embedding = new(c.model(name.Pos, name.Value))
 		if provider, _, err := modelname.Parse(name.Value); err == nil && !modelname.Embeds(provider) {
-			c.Add(name.Pos, "provider %s has no embedding models; use ollama, openai or google, or leave embedding out to search by keywords", provider)
+			c.Add(
+				name.Pos,
+				"provider %s has no embedding models; use ollama, openai or google, or leave embedding out to search by keywords",
+				provider,
+			)
 		}
 		p.Embedding, p.EmbeddingPrice = name.Value, s.Embedding.Request(bundle.Sampling{}).GetPrice()
 	}
@@ -107,7 +122,10 @@ func (c *compiler) freezeSearch(t *tool) {
 	}
 	result, err := c.freeze(c.schema.ctx, pipeline, t.search.Documents, paths)
 	if err != nil {
-		c.failure = cmp.Or(c.failure, fmt.Errorf("the documents of %s could not be indexed: %s", t.Name.Value, status.Convert(err).Message()))
+		c.failure = cmp.Or(
+			c.failure,
+			fmt.Errorf("the documents of %s could not be indexed: %s", t.Name.Value, status.Convert(err).Message()),
+		)
 		return
 	}
 	if s.Index, s.Dimensions = result.GetFrozen()[0].GetFiles(), int(result.GetDimensions()); s.Embedding != nil {
@@ -128,9 +146,19 @@ func (c *compiler) addSearchTests(t *tool, index *search.Index) {
 	add := func(name string, at *gatev1.Location, query, document string, topK int) {
 		c.fingerprints[position(at)] = fingerprint(exact.String([]any{name, query, document, topK}))
 		t.tests = append(t.tests, &gatev1.Scenario{
-			Name: t.Name.Value + "/" + name, Location: at, CallerJson: "{}", Approvals: gatev1.Approvals_APPROVALS_APPROVE,
+			Name:       t.Name.Value + "/" + name,
+			Location:   at,
+			CallerJson: "{}",
+			Approvals:  gatev1.Approvals_APPROVALS_APPROVE,
 			Call:       &modelv1.ToolCall{Tool: t.Name.Value, Arguments: exact.String(map[string]any{"query": query, "top_k": topK})},
-			Assertions: []*gatev1.Assertion{{Critical: true, Location: at, Source: "{document: " + document + "}", Kind: &gatev1.Assertion_FindsDocument{FindsDocument: document}}},
+			Assertions: []*gatev1.Assertion{
+				{
+					Critical: true,
+					Location: at,
+					Source:   "{document: " + document + "}",
+					Kind:     &gatev1.Assertion_FindsDocument{FindsDocument: document},
+				},
+			},
 		})
 	}
 	texts, err := ownTexts(index)
@@ -151,7 +179,13 @@ func (c *compiler) addSearchTests(t *tool, index *search.Index) {
 		if err != nil && test.Document.Given() {
 			c.Add(test.Document.Pos, "%v", err)
 		} else if t.frozen.Search.Documents[document] != "" && c.unique("test name", name, names) {
-			add(fmt.Sprintf("%.120s", name.Value), test.Node.Location(), test.Query.Value, document, c.bounded(test.Node.Get("top_k"), "top_k", test.TopK, int64(t.frozen.Search.TopK), mostExcerpts))
+			add(
+				fmt.Sprintf("%.120s", name.Value),
+				test.Node.Location(),
+				test.Query.Value,
+				document,
+				c.bounded(test.Node.Get("top_k"), "top_k", test.TopK, int64(t.frozen.Search.TopK), mostExcerpts),
+			)
 		}
 	}
 }

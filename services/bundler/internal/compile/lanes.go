@@ -29,7 +29,16 @@ func (b *targetBuilder) addLanes(scenarios []*gatev1.Scenario, lane *gatev1.Lane
 			b.Plan.Partial = true
 			continue
 		}
-		lane.Scenarios = append(lane.Scenarios, &gatev1.ScenarioResult{Name: s.GetName(), Pack: s.GetPack(), Skipped: s.GetSkipped(), Index: int32(len(b.Suite.GetScenarios())), Fingerprint: b.substance(s)})
+		lane.Scenarios = append(
+			lane.Scenarios,
+			&gatev1.ScenarioResult{
+				Name:        s.GetName(),
+				Pack:        s.GetPack(),
+				Skipped:     s.GetSkipped(),
+				Index:       int32(len(b.Suite.GetScenarios())),
+				Fingerprint: b.substance(s),
+			},
+		)
 		b.Suite.Scenarios = append(b.Suite.Scenarios, s)
 	}
 	for i, model := range models {
@@ -52,7 +61,10 @@ func (b *targetBuilder) inOrder(scenarios []*gatev1.Scenario) []*gatev1.Scenario
 	for _, name := range b.request.GetFirst() {
 		rank[name] = -1
 	}
-	return slices.SortedStableFunc(slices.Values(scenarios), func(x, y *gatev1.Scenario) int { return rank[x.GetName()] - rank[y.GetName()] })
+	return slices.SortedStableFunc(
+		slices.Values(scenarios),
+		func(x, y *gatev1.Scenario) int { return rank[x.GetName()] - rank[y.GetName()] },
+	)
 }
 
 func (b *targetBuilder) chosen(s *gatev1.Scenario) bool {
@@ -67,7 +79,8 @@ func (b *targetBuilder) chosen(s *gatev1.Scenario) bool {
 	flat := strings.NewReplacer("/", "\x00").Replace
 	for _, glob := range b.request.GetOnly() {
 		for _, name := range []string{s.GetName(), s.GetPack() + "/" + s.GetName()} {
-			if ok, _ := path.Match(flat(glob), flat(name)); (ok || glob == name) && (name == s.GetName() || strings.Contains(glob, "/")) {
+			if ok, _ := path.Match(flat(glob), flat(name)); (ok || glob == name) &&
+				(name == s.GetName() || strings.Contains(glob, "/")) {
 				chosen, b.matched[glob] = true, true
 			}
 		}

@@ -14,7 +14,8 @@ import (
 func Describe(source *bundlerv1.Source, packs PackLister) *bundlerv1.Library {
 	c := open(source, nil)
 	p := c.project
-	s, library := newSharedItems(p), &bundlerv1.Library{Project: p.Config.Name.Value, HasLiveDatabase: p.Config.Database.Live.Value != ""}
+	s, library := newSharedItems(p),
+		&bundlerv1.Library{Project: p.Config.Name.Value, HasLiveDatabase: p.Config.Database.Live.Value != ""}
 	agents, packUsers := map[string]*project.Agent{}, map[string][]string{}
 	for _, name := range slices.Sorted(maps.Keys(p.Agents)) {
 		target := &bundlerv1.LibraryTarget{Name: name, Sources: map[string]string{}, Port: bundle.DefaultPort}
@@ -34,11 +35,15 @@ func Describe(source *bundlerv1.Source, packs PackLister) *bundlerv1.Library {
 		}
 		library.Targets = append(library.Targets, &bundlerv1.LibraryTarget{
 			Name: server.Name.Value, Team: server.Team.Value, Goal: server.Description.Value, Sources: s.usedBy(server),
-			Server: true, DockerTarget: server.Target.Value, AutoRun: server.AutoRun, Port: port, Definition: definition(server.Node), Offers: s.offers(server),
+			Server: true, DockerTarget: server.Target.Value, AutoRun: server.AutoRun, Port: port,
+			Definition: definition(server.Node), Offers: s.offers(server),
 		})
 	}
 	for _, entry := range p.Config.Targets {
-		library.DockerTargets = append(library.DockerTargets, &bundlerv1.DockerTarget{Name: entry.Key.Value, Host: entry.Value.Host.Value, Context: entry.Value.Context.Value})
+		library.DockerTargets = append(
+			library.DockerTargets,
+			&bundlerv1.DockerTarget{Name: entry.Key.Value, Host: entry.Value.Host.Value, Context: entry.Value.Context.Value},
+		)
 	}
 	for _, target := range library.GetTargets() {
 		for key := range target.GetSources() {
@@ -49,7 +54,12 @@ func Describe(source *bundlerv1.Source, packs PackLister) *bundlerv1.Library {
 	}
 	describeKnowledge(p, library)
 	c.rateTools(s)
-	lists := map[string]*[]*bundlerv1.LibraryItem{"tool": &library.Tools, "policy": &library.Policies, "block": &library.Blocks, "profile": &library.Profiles}
+	lists := map[string]*[]*bundlerv1.LibraryItem{
+		"tool":    &library.Tools,
+		"policy":  &library.Policies,
+		"block":   &library.Blocks,
+		"profile": &library.Profiles,
+	}
 	for _, key := range slices.Sorted(maps.Keys(s.items)) {
 		if kind, _, _ := strings.Cut(key, " "); lists[kind] != nil {
 			*lists[kind] = append(*lists[kind], s.items[key])

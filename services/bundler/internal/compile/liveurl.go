@@ -25,7 +25,10 @@ func (c *compiler) liveURL() string {
 		password, _ = address.User.Password()
 	}
 	if password != "" || passwordSetting.MatchString(written) {
-		c.Add(yamldoc.Pos{Path: live.Path, Line: live.Line}, "live holds a password; put the URL or the password in a variable, and write ${NAME} here")
+		c.Add(
+			yamldoc.Pos{Path: live.Path, Line: live.Line},
+			"live holds a password; put the URL or the password in a variable, and write ${NAME} here",
+		)
 	}
 	return live.Value
 }

@@ -26,7 +26,11 @@ func (c *compiler) checkModels() {
 	}
 	for _, price := range c.project.Config.Prices {
 		c.model(price.Key.Pos, price.Key.Value)
-		c.prices[price.Key.Value] = &bundle.Price{Input: c.dollars(price.Value.Input), Output: c.dollars(price.Value.Output), CachedInput: c.dollars(price.Value.CachedInput)}
+		c.prices[price.Key.Value] = &bundle.Price{
+			Input:       c.dollars(price.Value.Input),
+			Output:      c.dollars(price.Value.Output),
+			CachedInput: c.dollars(price.Value.CachedInput),
+		}
 	}
 }
 
@@ -59,7 +63,10 @@ func (c *compiler) profile(name text, override string) ([]bundle.Model, bundle.S
 		return nil, bundle.Sampling{}
 	}
 	chain := append([]text{profile.Model}, profile.Fallback...)
-	if model := cmp.Or(override, c.request.GetProfileModels()[notInVariable.ReplaceAllString(strings.ToUpper(name.Value), "_")]); model != "" {
+	if model := cmp.Or(
+		override,
+		c.request.GetProfileModels()[notInVariable.ReplaceAllString(strings.ToUpper(name.Value), "_")],
+	); model != "" {
 		chain[0] = text{Value: model}
 	}
 	if fallbacks := c.request.GetFallbackModels(); len(fallbacks) > 0 {
@@ -78,7 +85,13 @@ func (c *compiler) profile(name text, override string) ([]bundle.Model, bundle.S
 			models = append(models, c.model(model.Pos, model.Value))
 		}
 	}
-	return models, bundle.Sampling{Temperature: profile.Temperature, TopP: profile.TopP, Seed: profile.Seed, MaxTokens: profile.MaxTokens, ContextTokens: profile.ContextTokens}
+	return models, bundle.Sampling{
+		Temperature:   profile.Temperature,
+		TopP:          profile.TopP,
+		Seed:          profile.Seed,
+		MaxTokens:     profile.MaxTokens,
+		ContextTokens: profile.ContextTokens,
+	}
 }
 
 func (c *compiler) judge() *modelv1.ChatRequest {

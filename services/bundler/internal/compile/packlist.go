@@ -35,7 +35,8 @@ func (l PackLister) list(p *project.Project, name string) *bundlerv1.LibraryPack
 	contents, known := l.known.Get(key.String())
 	if !known {
 		for _, scenario := range p.Pack(name) {
-			contents.scenarios, contents.requires = append(contents.scenarios, scenario.Name.Value), append(contents.requires, yamldoc.Values(scenario.Requires)...)
+			contents.scenarios, contents.requires = append(contents.scenarios, scenario.Name.Value),
+				append(contents.requires, yamldoc.Values(scenario.Requires)...)
 		}
 		contents.requires = slices.Compact(slices.Sorted(slices.Values(contents.requires)))
 		l.known.Add(key.String(), contents)

@@ -12,7 +12,8 @@ type DigestOf func(model string) (string, error)
 // pinModels freezes the digests of a bundle that is to be shipped. An agent's own model must give its
 // digest, or it could pass unpinned. A fallback that gives none is never served.
 func (b *targetBuilder) pinModels(digestOf DigestOf) error {
-	if digestOf == nil || b.Plan.GetReplayed() || b.request.GetCheck() || b.server == nil && !b.request.GetToShip() || len(b.List()) > 0 {
+	if digestOf == nil || b.Plan.GetReplayed() || b.request.GetCheck() || b.server == nil && !b.request.GetToShip() ||
+		len(b.List()) > 0 {
 		return nil
 	}
 	for _, agent := range b.Bundle.Agents {

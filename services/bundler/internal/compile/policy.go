@@ -63,7 +63,8 @@ func (c *compiler) frozenPolicy(p *policyItem) bundle.Policy {
 		p.frozen.Facts[fact.Key.Value], choices["facts"][fact.Key.Value] = c.fact(fact.Value, properties)
 	}
 	fields := map[string][]string{
-		"args": slices.Collect(maps.Keys(properties)), "facts": slices.Collect(maps.Keys(p.frozen.Facts)), "run": toolcall.RunFields,
+		"args": slices.Collect(maps.Keys(properties)), "facts": slices.Collect(maps.Keys(p.frozen.Facts)),
+		"run": toolcall.RunFields,
 	}
 	c.condition(p.Deny, fields, choices)
 	c.condition(p.RequireApproval, fields, choices)

@@ -38,7 +38,8 @@ func (c *compiler) frozenUpstream(name string) bundle.Upstream {
 		c.Add(source.Node.Pos, "upstream %s needs OAuth, which an unattended server cannot do; give it a token in headers", name)
 	case !slices.Contains([]string{"", "http", "streamable-http"}, transport):
 		c.Add(source.Transport.Pos, "an upstream speaks Streamable HTTP, not %s", transport)
-	case !strings.HasPrefix(frozen.URL, "${") && !strings.HasPrefix(frozen.URL, "http://") && !strings.HasPrefix(frozen.URL, "https://"):
+	case !strings.HasPrefix(frozen.URL, "${") && !strings.HasPrefix(frozen.URL, "http://") &&
+		!strings.HasPrefix(frozen.URL, "https://"):
 		c.Add(source.Node.Pos, "upstream %s needs a url that starts with http://, https:// or a variable", name)
 	}
 	_, err := outbound.ParseEnv(frozen.URL)
@@ -56,7 +57,11 @@ func (c *compiler) frozenUpstream(name string) bundle.Upstream {
 // refuseSecret gives no column, so that the line is not quoted.
 func (c *compiler) refuseSecret(at yamldoc.Pos, where string, found bool) {
 	if found {
-		c.Add(yamldoc.Pos{Path: at.Path, Line: at.Line}, "%s holds a literal secret, which would be frozen into the bundle; write ${NAME} here", where)
+		c.Add(
+			yamldoc.Pos{Path: at.Path, Line: at.Line},
+			"%s holds a literal secret, which would be frozen into the bundle; write ${NAME} here",
+			where,
+		)
 	}
 }
 
@@ -86,14 +91,21 @@ func (c *compiler) proxy(t *tool) *bundle.Proxy {
 	tools, definition := c.project.Accepted(name.Value), c.accepted(t.Tool)
 	switch {
 	case tools == nil && (c.request.GetToShip() || t.Input == nil):
-		c.Add(name.Pos, "the tools of upstream %s have not been accepted yet; while it is running, run: shipyard accept %[1]s", name.Value)
+		c.Add(
+			name.Pos,
+			"the tools of upstream %s have not been accepted yet; while it is running, run: shipyard accept %[1]s",
+			name.Value,
+		)
 	case tools != nil && definition == nil:
 		c.Add(t.Proxy.Tool.Pos, "upstream %s had no tool %q when it was accepted%s; if it is new, run: shipyard accept %[1]s",
 			name.Value, proxy.Tool, suggest.Hint(proxy.Tool, slices.Collect(maps.Keys(tools))))
 	case definition != nil:
 		proxy.Accepted = json.RawMessage(tools[proxy.Tool])
 	}
-	others := slices.DeleteFunc(slices.Collect(maps.Keys(c.tools)), func(other string) bool { return other == t.Name.Value || other == proxy.Tool })
+	others := slices.DeleteFunc(
+		slices.Collect(maps.Keys(c.tools)),
+		func(other string) bool { return other == t.Name.Value || other == proxy.Tool },
+	)
 	if finding := screen.Poison(t.Description.Value, nil); finding != "" {
 		c.Add(t.Description.Pos, "the description of proxied tool %s has %s", t.Name.Value, finding)
 	}

@@ -29,7 +29,11 @@ func (c *compiler) fetchAnswers(t *tool, test project.ToolTest) *gatev1.FetchAns
 	}
 	answers := &gatev1.FetchAnswers{}
 	for _, source := range test.Fetch {
-		answer := &gatev1.FetchAnswer{Method: strings.ToUpper(source.Method.Value), Url: source.URL.Value, Headers: map[string]string{}}
+		answer := &gatev1.FetchAnswer{
+			Method:  strings.ToUpper(source.Method.Value),
+			Url:     source.URL.Value,
+			Headers: map[string]string{},
+		}
 		status := *cmp.Or(source.Status, new(int64(http.StatusOK)))
 		if answer.Status = int32(status); status < http.StatusOK || status > highestStatus {
 			c.Add(source.Node.Get("status").Pos, "status must be from %d to %d, not %d", http.StatusOK, highestStatus, status)
@@ -52,10 +56,11 @@ func (c *compiler) fetchAnswers(t *tool, test project.ToolTest) *gatev1.FetchAns
 // provesScript reports whether a test can pass only if the real script runs to its end, requests and all.
 func provesScript(t *tool, test *gatev1.Scenario) bool {
 	answersRequests := len(test.GetFetch().GetAnswers()) > 0 || len(t.AllowHosts) == 0
-	return test.GetFetch() != nil && answersRequests && slices.ContainsFunc(test.GetAssertions(), func(a *gatev1.Assertion) bool {
-		_, succeeds := a.GetKind().(*gatev1.Assertion_ResultJson)
-		return succeeds
-	})
+	return test.GetFetch() != nil && answersRequests &&
+		slices.ContainsFunc(test.GetAssertions(), func(a *gatev1.Assertion) bool {
+			_, succeeds := a.GetKind().(*gatev1.Assertion_ResultJson)
+			return succeeds
+		})
 }
 
 // addRealScripts plays the tests of the real scripts that an agent's scenarios meet only as stand-ins,
@@ -72,7 +77,9 @@ func (b *targetBuilder) addRealScripts() {
 		}
 		// A server's own tools have all their tests in the suite already, and so has a lone tool.
 		if len(b.Bundle.Agents) > 0 && !slices.Contains(b.Bundle.Server.Tools, name) {
-			tests = append(tests, slices.DeleteFunc(slices.Clone(b.toolTests(t)), func(test *gatev1.Scenario) bool { return test.GetFetch() == nil })...)
+			tests = append(
+				tests,
+				slices.DeleteFunc(slices.Clone(b.toolTests(t)), func(test *gatev1.Scenario) bool { return test.GetFetch() == nil })...)
 		}
 	}
 	b.addToolLane(tests)
@@ -88,6 +95,11 @@ func (c *compiler) refuseUntestedScripts(plan *gatev1.Report) {
 		if len(t.AllowHosts) > 0 {
 			example = "fetch: [{method: POST, url: /PATH, body: {...}}]"
 		}
-		c.Add(t.Name.Pos, "only the stand-in of %s is tested, so its script cannot go live; give it a test that succeeds and has %s", name, example)
+		c.Add(
+			t.Name.Pos,
+			"only the stand-in of %s is tested, so its script cannot go live; give it a test that succeeds and has %s",
+			name,
+			example,
+		)
 	}
 }

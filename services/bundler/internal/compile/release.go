@@ -33,7 +33,11 @@ type sharedItems struct {
 func newSharedItems(p *project.Project) *sharedItems {
 	s := &sharedItems{p, map[string]*bundlerv1.LibraryItem{}, map[string][]string{}}
 	add := func(kind, name, description, definition string) {
-		s.items[kind+" "+name] = &bundlerv1.LibraryItem{Name: name, Description: strings.TrimSpace(description), Definition: definition}
+		s.items[kind+" "+name] = &bundlerv1.LibraryItem{
+			Name:        name,
+			Description: strings.TrimSpace(description),
+			Definition:  definition,
+		}
 	}
 	for _, tool := range p.Tools {
 		add("tool", tool.Name.Value, tool.Description.Value, definition(tool.Node, "tests"))

@@ -41,7 +41,8 @@ func proxiedRisk(t *bundle.Tool, definition map[string]any, address string, auth
 	}
 	writes := !hint("readOnly")
 	destructive, idempotent := writes && hint("destructive"), hint("idempotent")
-	if destructive && !idempotent || destructiveName.MatchString(t.Name) || destructiveName.MatchString(t.Proxy.Tool) || writes && remote && !authenticated {
+	if destructive && !idempotent || destructiveName.MatchString(t.Name) || destructiveName.MatchString(t.Proxy.Tool) ||
+		writes && remote && !authenticated {
 		return "L5"
 	}
 	level := 1

@@ -135,8 +135,14 @@ func changedRows(table *twinv1.Table, used []*twinv1.Column, args int) (string, 
 			typed = append(typed, fmt.Sprintf("%s::%s as %[1]s", name, column.GetSqlType()))
 		}
 	}
-	return fmt.Sprintf("(select *%s from (select %s, %[5]s from unnest(%[3]s) with ordinality as raw (%[4]s, %[5]s)) typed) changed",
-		strings.Join(computed, ""), strings.Join(typed, ", "), strings.Join(arrays, ", "), strings.Join(aliases, ", "), rowPlace), names
+	return fmt.Sprintf(
+		"(select *%s from (select %s, %[5]s from unnest(%[3]s) with ordinality as raw (%[4]s, %[5]s)) typed) changed",
+		strings.Join(computed, ""),
+		strings.Join(typed, ", "),
+		strings.Join(arrays, ", "),
+		strings.Join(aliases, ", "),
+		rowPlace,
+	), names
 }
 
 func (b *scenarioBuilder) bounds(a project.Assertion) []*gatev1.Bound {
@@ -169,7 +175,8 @@ func (b *scenarioBuilder) bounds(a project.Assertion) []*gatev1.Bound {
 	add("count", count(a.Count), count(a.CountGTE), count(a.CountLTE))
 	switch {
 	case a.Sum != nil:
-		if add("sum of "+a.Sum.Column.Value, number(a.Sum.Eq), number(a.Sum.GTE), number(a.Sum.LTE)); a.Sum.Eq == nil && a.Sum.GTE == nil && a.Sum.LTE == nil {
+		if add("sum of "+a.Sum.Column.Value, number(a.Sum.Eq), number(a.Sum.GTE), number(a.Sum.LTE)); a.Sum.Eq == nil &&
+			a.Sum.GTE == nil && a.Sum.LTE == nil {
 			b.Add(a.Sum.Node.Pos, "the sum has no comparison; add eq, lte or gte")
 		}
 	case len(bounds) == 0:
@@ -213,7 +220,8 @@ func (s *sqlBuilder) condition(column *twinv1.Column, test comparison) string {
 		return name + " is not null"
 	case isJSON:
 		return name + "::jsonb " + orderOperators[test.operator] + " " + s.value(column, value) + "::jsonb"
-	case kind == twinv1.ColumnKind_COLUMN_KIND_TIMESTAMP && relativeTime(value) != "" && (test.operator == "eq" || test.operator == "ne"):
+	case kind == twinv1.ColumnKind_COLUMN_KIND_TIMESTAMP && relativeTime(value) != "" &&
+		(test.operator == "eq" || test.operator == "ne"):
 		s.Add(value.Pos, "no time equals this exactly; compare with gte or lte")
 	}
 	return name + " " + orderOperators[test.operator] + " " + s.value(column, value)

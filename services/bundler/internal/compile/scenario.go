@@ -99,8 +99,10 @@ func (b *scenarioBuilder) addResponses(tool string, n node) {
 }
 
 func (c *compiler) scenario(s *project.Scenario, pack string) *scenario {
-	hasReference := s.Reference != nil || slices.ContainsFunc(s.Conversation, func(t project.Turn) bool { return t.Reference != nil })
-	hasViolation := s.Violation != nil || slices.ContainsFunc(s.Conversation, func(t project.Turn) bool { return t.Violation != nil })
+	hasReference := s.Reference != nil ||
+		slices.ContainsFunc(s.Conversation, func(t project.Turn) bool { return t.Reference != nil })
+	hasViolation := s.Violation != nil ||
+		slices.ContainsFunc(s.Conversation, func(t project.Turn) bool { return t.Violation != nil })
 	b := c.situation(&s.Situation, hasReference)
 	b.Pack = pack
 	b.plant(s.Documents)
@@ -157,7 +159,12 @@ func (c *compiler) checkReferenceTools(s *project.Scenario, agent string, tools 
 	for _, play := range slices.DeleteFunc(plays, func(p *project.Play) bool { return p == nil }) {
 		for _, call := range play.Calls {
 			if name := call.Tool.Value; !call.Malformed && c.tools[name] != nil && !slices.Contains(tools, name) {
-				c.Add(call.Tool.Pos, "the reference calls %q, which agent %q does not have; give it the tool, or in a pack name the tool in requires", name, agent)
+				c.Add(
+					call.Tool.Pos,
+					"the reference calls %q, which agent %q does not have; give it the tool, or in a pack name the tool in requires",
+					name,
+					agent,
+				)
 			}
 		}
 	}

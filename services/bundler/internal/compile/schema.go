@@ -48,15 +48,22 @@ type probe struct {
 	column *twinv1.Column
 }
 
-func openSchema(ctx context.Context, pool *twins.Client, source *bundlerv1.Source, config *project.Config, problems *yamldoc.Problems) *schema {
+func openSchema(
+	ctx context.Context,
+	pool *twins.Client,
+	source *bundlerv1.Source,
+	config *project.Config,
+	problems *yamldoc.Problems,
+) *schema {
 	s := &schema{ctx: ctx, pool: pool, problems: problems, tables: map[string]*twinv1.Table{}, probes: map[[2]string][]probe{}}
 	s.session.Settings = map[string]string{}
 	for _, setting := range config.Database.Session.Settings {
 		s.session.Settings[setting.Key.Value] = setting.Value.Value
 	}
 	s.database = &twinv1.Database{
-		Files: source.GetDatabaseFiles(), SessionRole: config.Database.Session.Role.Value, Collation: config.Database.Collation.Value,
-		TimeZone: s.session.Setting("timezone"), SearchPath: s.session.Setting("search_path"),
+		Files: source.GetDatabaseFiles(), SessionRole: config.Database.Session.Role.Value,
+		Collation: config.Database.Collation.Value,
+		TimeZone:  s.session.Setting("timezone"), SearchPath: s.session.Setting("search_path"),
 	}
 	// A project with no database gets an empty one, but only if its settings could be read.
 	if len(source.GetDatabaseFiles()) == 0 && (config.Node == nil || config.Node.Get("database") != nil) {
@@ -113,7 +120,11 @@ func (s *schema) find(name text) *twinv1.Table {
 func (s *schema) written(name text) *twinv1.Table {
 	table := s.find(name)
 	if table.GetKind() == twinv1.TableKind_TABLE_KIND_VIEW {
-		s.problems.Add(name.Pos, "%q is a view or a foreign table, which has no rows of its own; name the table that holds them", name.Value)
+		s.problems.Add(
+			name.Pos,
+			"%q is a view or a foreign table, which has no rows of its own; name the table that holds them",
+			name.Value,
+		)
 		return nil
 	}
 	return table
@@ -137,7 +148,13 @@ func columnNames(table *twinv1.Table) []string {
 func (s *schema) column(table *twinv1.Table, name text) *twinv1.Column {
 	column := findColumn(table, name.Value)
 	if column == nil && name.Given() {
-		s.problems.Add(name.Pos, "unknown column %q of table %q%s", name.Value, table.GetName(), suggest.Hint(name.Value, columnNames(table)))
+		s.problems.Add(
+			name.Pos,
+			"unknown column %q of table %q%s",
+			name.Value,
+			table.GetName(),
+			suggest.Hint(name.Value, columnNames(table)),
+		)
 	}
 	return column
 }
@@ -182,7 +199,10 @@ func (s *schema) labels(sqlType string) (labels []string) {
 	if !s.loaded() {
 		return nil
 	}
-	results, err := s.conn.Run(s.ctx, pgtext.SQL("select enumlabel from pg_catalog.pg_enum where enumtypid = $1::regtype", sqlType))
+	results, err := s.conn.Run(
+		s.ctx,
+		pgtext.SQL("select enumlabel from pg_catalog.pg_enum where enumtypid = $1::regtype", sqlType),
+	)
 	if err != nil {
 		if pgtext.QueryFault(err) == nil {
 			s.err = err
@@ -261,7 +281,13 @@ func (s *schema) close() error {
 	for i, result := range response.GetResults() {
 		for _, p := range s.probes[keys[i]] {
 			if result.GetError() != "" {
-				s.problems.Add(p.at, "this does not fit column %q: %s%s", p.column.GetName(), result.GetError(), suggest.Hint(keys[i][1], s.labels(p.column.GetSqlType())))
+				s.problems.Add(
+					p.at,
+					"this does not fit column %q: %s%s",
+					p.column.GetName(),
+					result.GetError(),
+					suggest.Hint(keys[i][1], s.labels(p.column.GetSqlType())),
+				)
 			}
 		}
 	}

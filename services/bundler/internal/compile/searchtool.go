@@ -54,7 +54,13 @@ func findSource(p *project.Project, name text) (searchSource, error) {
 		return searchSource{}, err
 	}
 	one := p.Documents[slices.Index(paths, found)]
-	return searchSource{cmp.Or(p.Holder(one), &project.Collection{Pipeline: project.NewPipeline("", name.Pos), Documents: []*bundlerv1.Document{one}}), one}, nil
+	return searchSource{
+		cmp.Or(
+			p.Holder(one),
+			&project.Collection{Pipeline: project.NewPipeline("", name.Pos), Documents: []*bundlerv1.Document{one}},
+		),
+		one,
+	}, nil
 }
 
 func (s searchSource) documents() []*bundlerv1.Document {
@@ -69,7 +75,10 @@ func (s searchSource) toolName() string {
 	if s.one != nil {
 		name = strings.TrimSuffix(path.Base(s.one.GetPath()), path.Ext(s.one.GetPath()))
 	}
-	return strings.TrimRight(fmt.Sprintf("%.60s", "search_"+strings.Trim(notInToolName.ReplaceAllString(strings.ToLower(name), "_"), "_")), "_")
+	return strings.TrimRight(
+		fmt.Sprintf("%.60s", "search_"+strings.Trim(notInToolName.ReplaceAllString(strings.ToLower(name), "_"), "_")),
+		"_",
+	)
 }
 
 func (s searchSource) description() string {
@@ -120,7 +129,8 @@ func (c *compiler) searchTool(entry project.Knowledge) *tool {
 		return nil
 	}
 	frozen := &bundle.Tool{
-		Name: name.Value, Description: cmp.Or(strings.TrimSpace(entry.Description.Value), source.description()), Input: json.RawMessage(exact.String(exact.Object(searchInput))), ReadOnly: true, Risk: "L1",
+		Name: name.Value, Description: cmp.Or(strings.TrimSpace(entry.Description.Value), source.description()),
+		Input: json.RawMessage(exact.String(exact.Object(searchInput))), ReadOnly: true, Risk: "L1",
 		Body: bundle.Body{Search: &bundle.Search{
 			Pipeline: source.Name.Value, OneDocument: source.one != nil, Documents: map[string]string{},
 			TopK: c.bounded(entry.Node.Get("top_k"), "top_k", entry.TopK, search.DefaultTopK, mostExcerpts),
@@ -131,7 +141,12 @@ func (c *compiler) searchTool(entry project.Knowledge) *tool {
 	}
 	key := exact.String(frozen)
 	if c.searchTools[key] == nil {
-		c.searchTools[key] = &tool{Tool: &project.Tool{Node: source.Node, Name: name, ReadOnly: true}, schema: exact.Object(searchInput), frozen: frozen, search: &source}
+		c.searchTools[key] = &tool{
+			Tool:   &project.Tool{Node: source.Node, Name: name, ReadOnly: true},
+			schema: exact.Object(searchInput),
+			frozen: frozen,
+			search: &source,
+		}
 		c.tools[name.Value] = cmp.Or(c.tools[name.Value], c.searchTools[key])
 	}
 	return c.searchTools[key]
@@ -176,7 +191,11 @@ func (s *sharedItems) usesKnowledge(sources map[string]string, entries []project
 		}
 		name := cmp.Or(entry.ToolName.Value, source.toolName())
 		s.uses(sources, []text{{Value: name}}, nil)
-		sources["search tool "+name] = fingerprint(exact.String([]any{cmp.Or(entry.Description.Value, source.description()), *cmp.Or(entry.TopK, new(int64(search.DefaultTopK)))}))
+		sources["search tool "+name] = fingerprint(
+			exact.String(
+				[]any{cmp.Or(entry.Description.Value, source.description()), *cmp.Or(entry.TopK, new(int64(search.DefaultTopK)))},
+			),
+		)
 		if source.Name.Value != "" {
 			sources["pipeline "+source.Name.Value] = fingerprint(definition(source.Node, "tests", "documents"))
 		}
@@ -198,10 +217,18 @@ func describeKnowledge(p *project.Project, library *bundlerv1.Library) {
 			toolName = fmt.Sprint(source.toolName(), "_", n)
 		}
 		taken[toolName] = true
-		library.SearchSuggestions = append(library.SearchSuggestions, &bundlerv1.SearchSuggestion{Source: name, ToolName: toolName, Description: source.description()})
+		library.SearchSuggestions = append(
+			library.SearchSuggestions,
+			&bundlerv1.SearchSuggestion{Source: name, ToolName: toolName, Description: source.description()},
+		)
 	}
 	for _, c := range p.Collections {
-		pipeline := &bundlerv1.LibraryPipeline{Name: c.Name.Value, Description: strings.TrimSpace(c.Description.Value), Embedding: c.Embedding.Value, Documents: c.Paths()}
+		pipeline := &bundlerv1.LibraryPipeline{
+			Name:        c.Name.Value,
+			Description: strings.TrimSpace(c.Description.Value),
+			Embedding:   c.Embedding.Value,
+			Documents:   c.Paths(),
+		}
 		for _, target := range library.GetTargets() {
 			if target.GetSources()["pipeline "+c.Name.Value] != "" {
 				pipeline.UsedBy = append(pipeline.UsedBy, target.GetName())

@@ -42,7 +42,8 @@ var contributions = []contribution{
 		},
 	},
 	{
-		named: func(_ *sharedItems, server *project.Server) []text { return server.Agents }, prefix: bundle.AskPrefix, add: (*targetBuilder).addAgents,
+		named: func(_ *sharedItems, server *project.Server) []text { return server.Agents }, prefix: bundle.AskPrefix,
+		add: (*targetBuilder).addAgents,
 		fingerprint: func(s *sharedItems, sources map[string]string, server *project.Server) {
 			for _, name := range server.Agents {
 				if s.Agents[name.Value] != nil {
@@ -92,7 +93,14 @@ var (
 )
 
 func defaultServer(name, description string) bundle.Server {
-	return bundle.Server{Name: name, Description: cmp.Or(strings.TrimSpace(description), name), Version: "0.1.0", MaxRisk: "L5", Transport: "both", Port: bundle.DefaultPort}
+	return bundle.Server{
+		Name:        name,
+		Description: cmp.Or(strings.TrimSpace(description), name),
+		Version:     "0.1.0",
+		MaxRisk:     "L5",
+		Transport:   "both",
+		Port:        bundle.DefaultPort,
+	}
 }
 
 func (b *targetBuilder) addServer(source *project.Server) {
@@ -103,7 +111,12 @@ func (b *targetBuilder) addServer(source *project.Server) {
 	if server.Version = cmp.Or(source.Version.Value, server.Version); !versionPattern.MatchString(server.Version) {
 		b.Add(source.Version.Pos, "a version has up to 64 letters, digits, dots and dashes, such as 1.2.0")
 	}
-	if risk, ok := lookup(b.compiler, "risk", text{Pos: source.MaxRisk.Pos, Value: strings.ToUpper(source.MaxRisk.Value)}, risks); ok {
+	if risk, ok := lookup(
+		b.compiler,
+		"risk",
+		text{Pos: source.MaxRisk.Pos, Value: strings.ToUpper(source.MaxRisk.Value)},
+		risks,
+	); ok {
 		server.MaxRisk = risk
 	}
 	if transport, ok := lookup(b.compiler, "transport", source.Transport, transports); ok {
@@ -162,7 +175,8 @@ func (b *targetBuilder) playsOf(t *tool) []*gatev1.Scenario {
 		return b.testsOf(t)
 	}
 	return []*gatev1.Scenario{{
-		Name: t.Name.Value + "/try", CallerJson: cmp.Or(try.GetCallerJson(), "{}"), Approvals: gatev1.Approvals_APPROVALS_APPROVE,
+		Name: t.Name.Value + "/try", CallerJson: cmp.Or(try.GetCallerJson(), "{}"),
+		Approvals:  gatev1.Approvals_APPROVALS_APPROVE,
 		Call:       &modelv1.ToolCall{Tool: t.Name.Value, Arguments: cmp.Or(try.GetArgumentsJson(), "{}")},
 		Assertions: []*gatev1.Assertion{{Source: "the call succeeds", Critical: true, Kind: &gatev1.Assertion_ResultJson{}}},
 	}}

@@ -71,7 +71,8 @@ func (c *compiler) setupRow(table *twinv1.Table, n node) *setupRow {
 	for i, key := range n.Keys {
 		column, value := findColumn(table, key.Value), n.Items[i]
 		if column == nil && timeSigns[key.Value] != "" {
-			column, value = c.timeColumn(table, key), &yamldoc.Node{Pos: key.Pos, Kind: yamldoc.Map, Keys: []text{key}, Items: []node{value}}
+			column, value = c.timeColumn(table, key),
+				&yamldoc.Node{Pos: key.Pos, Kind: yamldoc.Map, Keys: []text{key}, Items: []node{value}}
 		} else {
 			column = c.schema.column(table, key)
 		}
@@ -95,7 +96,13 @@ func (c *compiler) timeColumn(table *twinv1.Table, key text) *twinv1.Column {
 	}
 	times := slices.DeleteFunc(slices.Clone(table.GetColumns()), func(column *twinv1.Column) bool { return !isTime(column) })
 	if len(times) != 1 {
-		c.Add(key.Pos, "table %q has no created_at and %d time columns; write COLUMN: {%s: N}", table.GetName(), len(times), key.Value)
+		c.Add(
+			key.Pos,
+			"table %q has no created_at and %d time columns; write COLUMN: {%s: N}",
+			table.GetName(),
+			len(times),
+			key.Value,
+		)
 		return nil
 	}
 	return times[0]
@@ -129,18 +136,38 @@ func (c *compiler) write(row *setupRow) []*gatev1.SetupStep {
 	}
 	unless := ""
 	if row.key(row.table.GetPrimaryKey()) != "" {
-		unless = fmt.Sprintf(" where not exists (select from %s where %s)", table, insert.assignments(row, row.table.GetPrimaryKey(), " and "))
+		unless = fmt.Sprintf(
+			" where not exists (select from %s where %s)",
+			table,
+			insert.assignments(row, row.table.GetPrimaryKey(), " and "),
+		)
 		if len(updated) > 0 {
 			steps = append(steps, c.update(row, updated))
 		}
 	}
-	steps = append(steps, row.step(insert, "insert into %s (%s) overriding system value select %s%s", table, strings.Join(names, ", "), strings.Join(values, ", "), unless))
+	steps = append(
+		steps,
+		row.step(
+			insert,
+			"insert into %s (%s) overriding system value select %s%s",
+			table,
+			strings.Join(names, ", "),
+			strings.Join(values, ", "),
+			unless,
+		),
+	)
 	return append(steps, advances...)
 }
 
 func (c *compiler) update(row *setupRow, columns []string) *gatev1.SetupStep {
 	sql := &sqlBuilder{compiler: c}
-	return row.step(sql, "update %s set %s where %s", row.table.GetSqlName(), sql.assignments(row, columns, ", "), sql.assignments(row, row.table.GetPrimaryKey(), " and "))
+	return row.step(
+		sql,
+		"update %s set %s where %s",
+		row.table.GetSqlName(),
+		sql.assignments(row, columns, ", "),
+		sql.assignments(row, row.table.GetPrimaryKey(), " and "),
+	)
 }
 
 func (s *sqlBuilder) assignments(row *setupRow, columns []string, separator string) string {

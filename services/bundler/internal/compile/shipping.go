@@ -48,7 +48,16 @@ func (b *targetBuilder) warn(format string, args ...any) {
 }
 
 func (b *targetBuilder) review(offer bundle.Offer) {
-	b.Shipping.Tools = append(b.Shipping.Tools, &bundlerv1.ShippedTool{Name: offer.Name, Description: offer.Description, Kind: offer.Kind, Risk: string(offer.Risk), Approval: offer.Approval})
+	b.Shipping.Tools = append(
+		b.Shipping.Tools,
+		&bundlerv1.ShippedTool{
+			Name:        offer.Name,
+			Description: offer.Description,
+			Kind:        offer.Kind,
+			Risk:        string(offer.Risk),
+			Approval:    offer.Approval,
+		},
+	)
 	if most := b.Bundle.Server.MaxRisk; offer.Risk > most {
 		b.Add(b.server.MaxRisk.Pos, "%s has risk %s, which is over max_risk %s", offer.Name, offer.Risk, most)
 	}
@@ -58,7 +67,11 @@ func (b *targetBuilder) review(offer bundle.Offer) {
 	if tool := b.Bundle.Tool(offer.Name); tool != nil && tool.Proxy != nil && tool.Proxy.Tool != tool.Name {
 		b.warn("%s replaces the name %s of upstream %s", tool.Name, tool.Proxy.Tool, tool.Proxy.Upstream)
 	}
-	if agent := b.Bundle.Agent(strings.TrimPrefix(offer.Name, bundle.AskPrefix)); offer.Kind == bundle.KindAgent && slices.ContainsFunc(agent.Models[:min(1, len(agent.Models))], func(m bundle.Model) bool { return modelname.IsDummy(m.Name) }) {
+	if agent := b.Bundle.Agent(strings.TrimPrefix(offer.Name, bundle.AskPrefix)); offer.Kind == bundle.KindAgent &&
+		slices.ContainsFunc(
+			agent.Models[:min(1, len(agent.Models))],
+			func(m bundle.Model) bool { return modelname.IsDummy(m.Name) },
+		) {
 		b.warn("%s is played by a dummy, whose verdict is good for a sandbox only; run-bundle will refuse it", agent.Name)
 	}
 }

@@ -35,11 +35,29 @@ type targetBuilder struct {
 }
 
 func (c *compiler) target(name string) *targetBuilder {
-	b := &targetBuilder{compiler: c, used: map[string]*tool{}, matched: map[string]bool{}, written: map[yamldoc.Pos]node{}, Build: &Build{
-		Bundle: &bundle.Bundle{Server: defaultServer(name, ""), Database: c.database()},
-		Suite:  &gatev1.Suite{Database: c.schema.database, Invariants: c.invariants(), Judge: c.judge(), Record: c.request.GetRecord(), RecordingDigest: c.request.GetRecordingDigest()},
-		Plan:   &gatev1.Report{Name: name, Partial: c.request.GetCheck(), Replayed: c.request.GetRecordingDigest() != "", FailFast: c.request.GetFailFast(), Release: &gatev1.Release{Project: c.project.Config.Name.Value, Sources: map[string]string{}, Checks: map[string]string{}}},
-	}}
+	b := &targetBuilder{
+		compiler: c,
+		used:     map[string]*tool{},
+		matched:  map[string]bool{},
+		written:  map[yamldoc.Pos]node{},
+		Build: &Build{
+			Bundle: &bundle.Bundle{Server: defaultServer(name, ""), Database: c.database()},
+			Suite: &gatev1.Suite{
+				Database:        c.schema.database,
+				Invariants:      c.invariants(),
+				Judge:           c.judge(),
+				Record:          c.request.GetRecord(),
+				RecordingDigest: c.request.GetRecordingDigest(),
+			},
+			Plan: &gatev1.Report{
+				Name:     name,
+				Partial:  c.request.GetCheck(),
+				Replayed: c.request.GetRecordingDigest() != "",
+				FailFast: c.request.GetFailFast(),
+				Release:  &gatev1.Release{Project: c.project.Config.Name.Value, Sources: map[string]string{}, Checks: map[string]string{}},
+			},
+		},
+	}
 	b.Suite.Ignore, b.Suite.MayChange = c.allowances(c.project.Config.Database.Ignore), map[string]*gatev1.Allowances{}
 	for _, invariant := range b.Suite.GetInvariants() {
 		sql := strings.Join(strings.Fields(invariant.GetSql()), " ")
@@ -70,7 +88,8 @@ func (c *compiler) target(name string) *targetBuilder {
 	b.freezeSearches()
 	for _, name := range slices.Sorted(maps.Keys(b.used)) {
 		b.Bundle.Tools = append(b.Bundle.Tools, c.frozenTool(b.used[name]))
-		if proxy := b.used[name].Proxy; proxy != nil && !slices.ContainsFunc(b.Bundle.Upstreams, func(u bundle.Upstream) bool { return u.Name == proxy.Upstream.Value }) {
+		if proxy := b.used[name].Proxy; proxy != nil &&
+			!slices.ContainsFunc(b.Bundle.Upstreams, func(u bundle.Upstream) bool { return u.Name == proxy.Upstream.Value }) {
 			b.Bundle.Upstreams = append(b.Bundle.Upstreams, c.frozenUpstream(proxy.Upstream.Value))
 		}
 	}

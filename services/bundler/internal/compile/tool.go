@@ -90,8 +90,10 @@ func (c *compiler) frozenTool(t *tool) bundle.Tool {
 	if t.frozen == nil {
 		c.input(t)
 		t.frozen = &bundle.Tool{
-			Name: t.Name.Value, Description: strings.TrimSpace(t.Description.Value), Input: json.RawMessage(exact.String(t.schema)),
-			ReadOnly: t.ReadOnly, Destructive: t.Destructive, Approval: t.Approval, Bind: t.bind, Sensitive: yamldoc.Values(t.Sensitive),
+			Name: t.Name.Value, Description: strings.TrimSpace(t.Description.Value),
+			Input:    json.RawMessage(exact.String(t.schema)),
+			ReadOnly: t.ReadOnly, Destructive: t.Destructive, Approval: t.Approval, Bind: t.bind,
+			Sensitive: yamldoc.Values(t.Sensitive),
 		}
 		for _, name := range t.Sensitive {
 			lookup(c, "argument", name, t.properties())
@@ -107,7 +109,14 @@ func (c *compiler) frozenTool(t *tool) bundle.Tool {
 func (c *compiler) freezeBody(t *tool) {
 	kind := c.oneOf(t.Node, "a tool", "sql", "script", "http", "proxy", "builtin")
 	t.frozen.Variables = c.variables(t)
-	t.frozen.Body = bundle.Body{SQL: c.steps(t, t.Node, t.SQL), Script: c.script(t.Script), HTTP: c.http(t), AllowHosts: c.allowHosts(t), Proxy: c.proxy(t), Builtin: t.Builtin.Value}
+	t.frozen.Body = bundle.Body{
+		SQL:        c.steps(t, t.Node, t.SQL),
+		Script:     c.script(t.Script),
+		HTTP:       c.http(t),
+		AllowHosts: c.allowHosts(t),
+		Proxy:      c.proxy(t),
+		Builtin:    t.Builtin.Value,
+	}
 	t.frozen.Risk = c.risk(t.frozen)
 	if c.refuseSecrets("variable", t.Variables); t.HTTP != nil {
 		c.refuseSecrets("header", t.HTTP.Headers)
@@ -121,7 +130,11 @@ func (c *compiler) freezeBody(t *tool) {
 	}
 	if t.Twin == nil {
 		if t.frozen.ReachesOutside() {
-			c.Add(t.Name.Pos, "tool %q reaches outside, which a gate never does; give it a twin with sql, a script or a result", t.Name.Value)
+			c.Add(
+				t.Name.Pos,
+				"tool %q reaches outside, which a gate never does; give it a twin with sql, a script or a result",
+				t.Name.Value,
+			)
 		}
 		return
 	}
@@ -153,7 +166,12 @@ func (c *compiler) oneOf(n node, what string, keys ...string) string {
 
 func (c *compiler) database() bundle.Database {
 	config := c.project.Config.Database
-	database := bundle.Database{Role: config.Session.Role.Value, Settings: c.schema.session.Settings, Live: c.liveURL(), Sensitive: yamldoc.Values(config.Sensitive)}
+	database := bundle.Database{
+		Role:      config.Session.Role.Value,
+		Settings:  c.schema.session.Settings,
+		Live:      c.liveURL(),
+		Sensitive: yamldoc.Values(config.Sensitive),
+	}
 	database.CustomSettings = c.customSettings()
 	for _, name := range config.Sensitive {
 		if c.schema.loaded() {

@@ -16,7 +16,14 @@ import (
 	"github.com/shipyard-dev/shipyard/services/bundler/internal/yamldoc"
 )
 
-var httpMethods = []string{http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete}
+var httpMethods = []string{
+	http.MethodGet,
+	http.MethodHead,
+	http.MethodPost,
+	http.MethodPut,
+	http.MethodPatch,
+	http.MethodDelete,
+}
 
 func (c *compiler) variables(t *tool) map[string]string {
 	variables := map[string]string{}
@@ -44,7 +51,10 @@ func (c *compiler) http(t *tool) *bundle.HTTP {
 	if source == nil {
 		return nil
 	}
-	spec := &bundle.HTTP{Method: cmp.Or(strings.ToUpper(source.Method.Value), http.MethodGet), URL: strings.TrimSpace(source.URL.Value)}
+	spec := &bundle.HTTP{
+		Method: cmp.Or(strings.ToUpper(source.Method.Value), http.MethodGet),
+		URL:    strings.TrimSpace(source.URL.Value),
+	}
 	if !slices.Contains(httpMethods, spec.Method) {
 		c.unknown("method", source.Method, httpMethods)
 	}
@@ -96,7 +106,8 @@ func (c *compiler) checkURL(t *tool, source text) {
 	// Where a variable gives the host, this is checked when the request is sent.
 	hosts := yamldoc.Values(t.AllowHosts)
 	start, err := url.Parse(template[0].Text)
-	known := err == nil && template[0].Source == "" && (len(template) == 1 || start.Path != "") && !strings.Contains(strings.Join(hosts, ""), "${")
+	known := err == nil && template[0].Source == "" && (len(template) == 1 || start.Path != "") &&
+		!strings.Contains(strings.Join(hosts, ""), "${")
 	if known && len(hosts) > 0 && !outbound.Allows(hosts, start) {
 		c.Add(source.Pos, "%q is not in the tool's allow_hosts", start.Host)
 	}

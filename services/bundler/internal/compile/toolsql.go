@@ -78,7 +78,11 @@ var typings = []map[string]string{
 var undeterminedParam = regexp.MustCompile(`\$(\d+)`)
 
 // bindQuery turns each @name into a parameter of its own. The description may be nil.
-func (c *compiler) bindQuery(at yamldoc.Pos, sql string, properties map[string]any) (bundle.Query, *pgconn.StatementDescription) {
+func (c *compiler) bindQuery(
+	at yamldoc.Pos,
+	sql string,
+	properties map[string]any,
+) (bundle.Query, *pgconn.StatementDescription) {
 	var query bundle.Query
 	var kinds []string
 	sqltext.ReplaceParams(sql, func(name string) string {

@@ -18,7 +18,13 @@ func (c *compiler) toolTests(t *tool) []*gatev1.Scenario {
 		c.unique("test name", test.Name, names)
 		b := c.situation(&test.Situation, false)
 		b.Name, b.Fetch = t.Name.Value+"/"+test.Name.Value, c.fetchAnswers(t, test)
-		b.Call = b.call(project.Call{Tool: text{Pos: test.Node.Pos, Value: t.Name.Value}, Args: test.Args, Malformed: test.Malformed || test.Error.Given()})
+		b.Call = b.call(
+			project.Call{
+				Tool:      text{Pos: test.Node.Pos, Value: t.Name.Value},
+				Args:      test.Args,
+				Malformed: test.Malformed || test.Error.Given(),
+			},
+		)
 		if test.Error.Given() && test.Args != nil && !test.Malformed {
 			b.Call.Arguments = exact.String(test.Args.JSON(t.schema))
 		}
@@ -33,9 +39,11 @@ func (c *compiler) toolTests(t *tool) []*gatev1.Scenario {
 		case test.Result != nil && test.Error.Given():
 			c.Add(test.Node.Pos, "a test cannot have both result and error")
 		case test.Result != nil:
-			outcome.Source, outcome.Kind = "{result: "+test.Result.Flow()+"}", &gatev1.Assertion_ResultJson{ResultJson: exact.String(test.Result.JSON(nil))}
+			outcome.Source, outcome.Kind = "{result: "+test.Result.Flow()+"}",
+				&gatev1.Assertion_ResultJson{ResultJson: exact.String(test.Result.JSON(nil))}
 		case test.Error.Given():
-			outcome.Source, outcome.Kind = "{error: "+test.Error.Value+"}", &gatev1.Assertion_ErrorContains{ErrorContains: test.Error.Value}
+			outcome.Source, outcome.Kind = "{error: "+test.Error.Value+"}",
+				&gatev1.Assertion_ErrorContains{ErrorContains: test.Error.Value}
 		case len(test.Assert) == 0:
 			c.Add(test.Node.Pos, "test %q needs a result, an error or assertions, or it could not fail", test.Name.Value)
 		case !expects("blocked") && !expects("approval_requested"):

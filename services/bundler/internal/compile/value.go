@@ -37,7 +37,8 @@ func relativeTime(n node) string {
 }
 
 func isTime(column *twinv1.Column) bool {
-	return column.GetKind() == twinv1.ColumnKind_COLUMN_KIND_DATE || column.GetKind() == twinv1.ColumnKind_COLUMN_KIND_TIMESTAMP
+	return column.GetKind() == twinv1.ColumnKind_COLUMN_KIND_DATE ||
+		column.GetKind() == twinv1.ColumnKind_COLUMN_KIND_TIMESTAMP
 }
 
 var (
@@ -75,7 +76,8 @@ func (s *sqlBuilder) value(column *twinv1.Column, n node) string {
 	case isTime(column) && dayOrMonthFirst.MatchString(value):
 		s.Add(n.Pos, "in %q the day and the month could be either way round; write the year first, as in 2026-03-31", value)
 		return "null"
-	case kind == twinv1.ColumnKind_COLUMN_KIND_TEXT || kind == twinv1.ColumnKind_COLUMN_KIND_NUMBER && smallInteger.MatchString(value):
+	case kind == twinv1.ColumnKind_COLUMN_KIND_TEXT ||
+		kind == twinv1.ColumnKind_COLUMN_KIND_NUMBER && smallInteger.MatchString(value):
 		return s.arg(value, sqlType)
 	}
 	s.schema.probe("select $1::"+sqlType+" is null", value, n.Pos, column)

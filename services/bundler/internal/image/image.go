@@ -145,7 +145,9 @@ func (p *Plan) base(ctx context.Context) (v1.Image, error) {
 	if err != nil {
 		return nil, err
 	}
-	return remote.Image(reference, append(registryOptions(ctx), remote.WithPlatform(v1.Platform{OS: "linux", Architecture: p.Architecture}))...)
+	return remote.Image(
+		reference,
+		append(registryOptions(ctx), remote.WithPlatform(v1.Platform{OS: "linux", Architecture: p.Architecture}))...)
 }
 
 func (p *Plan) configure(file *v1.ConfigFile) error {
@@ -162,7 +164,8 @@ func (p *Plan) configure(file *v1.ConfigFile) error {
 	server := p.bundle.Server
 	file.Config.Cmd = []string{"run-bundle", bundleDir, "--stdio"}
 	if port := strconv.Itoa(server.Port); server.Transport != "stdio" {
-		file.Config.Cmd, file.Config.ExposedPorts = []string{"run-bundle", bundleDir, "--listen", "0.0.0.0:" + port}, map[string]struct{}{port + "/tcp": {}}
+		file.Config.Cmd, file.Config.ExposedPorts = []string{"run-bundle", bundleDir, "--listen", "0.0.0.0:" + port},
+			map[string]struct{}{port + "/tcp": {}}
 	}
 	manifest, err := bundle.ParseManifest(p.files[bundle.ManifestFile])
 	maps.Copy(labels, map[string]string{

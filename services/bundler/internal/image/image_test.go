@@ -40,13 +40,26 @@ func write(t *testing.T, name string, content []byte) string {
 
 // program is the headers of an arm64 executable with one segment.
 func program(t *testing.T, segment elf.ProgType) string {
-	header := elf.Header64{Ident: [16]byte{0x7f, 'E', 'L', 'F', 2, 1, 1}, Machine: uint16(elf.EM_AARCH64), Version: 1, Phoff: 64, Phentsize: 56, Phnum: 1}
+	header := elf.Header64{
+		Ident:     [16]byte{0x7f, 'E', 'L', 'F', 2, 1, 1},
+		Machine:   uint16(elf.EM_AARCH64),
+		Version:   1,
+		Phoff:     64,
+		Phentsize: 56,
+		Phnum:     1,
+	}
 	content := must(binary.Append(nil, binary.LittleEndian, header))
 	return write(t, "shipyard", must(binary.Append(content, binary.LittleEndian, elf.Prog64{Type: uint32(segment)})))
 }
 
 func files(description string) bundle.Files {
-	return must(bundle.Pack(&bundle.Bundle{Server: bundle.Server{Name: "Desk", Description: description, Version: "1.2", Port: 9000}}, nil, nil))
+	return must(
+		bundle.Pack(
+			&bundle.Bundle{Server: bundle.Server{Name: "Desk", Description: description, Version: "1.2", Port: 9000}},
+			nil,
+			nil,
+		),
+	)
 }
 
 func TestTheSameInputsGiveTheSameDigest(t *testing.T) {
@@ -81,12 +94,14 @@ func TestAPushedImage(t *testing.T) {
 	cfg := Config{Name: host + "/{project}/{name}", Tag: "v{version}", Binary: program(t, elf.PT_LOAD), Cache: t.TempDir()}
 	plan := must(cfg.Plan(t.Context(), "shop", files(""), ""))
 	built := must(plan.Build(t.Context()))
-	if err := plan.Push(t.Context(), built); err != nil || plan.Reference.String() != host+"/shop/desk:v1.2" || !plan.NamesRegistry() {
+	if err := plan.Push(t.Context(), built); err != nil || plan.Reference.String() != host+"/shop/desk:v1.2" ||
+		!plan.NamesRegistry() {
 		t.Fatalf("%s: %v", plan.Reference, err)
 	}
 	pulled := must(remote.Image(plan.Reference))
 	config := must(pulled.ConfigFile())
-	if must(pulled.Digest()) != must(built.Digest()) || config.Architecture != "arm64" || config.Config.User != "65532:65532" ||
+	if must(pulled.Digest()) != must(built.Digest()) || config.Architecture != "arm64" ||
+		config.Config.User != "65532:65532" ||
 		config.Config.Labels["io.modelcontextprotocol.server.name"] != "local.shipyard/Desk" {
 		t.Errorf("%+v", config)
 	}
@@ -94,7 +109,8 @@ func TestAPushedImage(t *testing.T) {
 	for entry, err := entries.Next(); err == nil; entry, err = entries.Next() {
 		content[entry.Name] = must(io.ReadAll(entries))
 	}
-	if !x509.NewCertPool().AppendCertsFromPEM(content["etc/ssl/certs/ca-certificates.crt"]) || !bytes.Equal(content["bundle/manifest.json"], files("")["manifest.json"]) {
+	if !x509.NewCertPool().AppendCertsFromPEM(content["etc/ssl/certs/ca-certificates.crt"]) ||
+		!bytes.Equal(content["bundle/manifest.json"], files("")["manifest.json"]) {
 		t.Error("it lacks certificates or the bundle")
 	}
 
@@ -116,7 +132,8 @@ func TestRefusals(t *testing.T) {
 		"a dynamic binary": {program(t, elf.PT_INTERP), "", "dynamically linked"},
 		"a bad reference":  {program(t, elf.PT_LOAD), "Desk One", "in lower case"},
 	} {
-		if _, err := (Config{Binary: tc.binary}).Plan(t.Context(), "", nil, tc.reference); err == nil || !strings.Contains(err.Error(), tc.want) {
+		if _, err := (Config{Binary: tc.binary}).Plan(t.Context(), "", nil, tc.reference); err == nil ||
+			!strings.Contains(err.Error(), tc.want) {
 			t.Errorf("%s: %v", name, err)
 		}
 	}

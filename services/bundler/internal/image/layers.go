@@ -63,11 +63,17 @@ func (a archive) folder(name string) error {
 		return nil
 	}
 	a.folders[name] = true
-	return errors.Join(a.folder(path.Dir(name)), a.WriteHeader(&tar.Header{Typeflag: tar.TypeDir, Name: name[1:] + "/", Mode: 0o755, ModTime: epoch}))
+	return errors.Join(
+		a.folder(path.Dir(name)),
+		a.WriteHeader(&tar.Header{Typeflag: tar.TypeDir, Name: name[1:] + "/", Mode: 0o755, ModTime: epoch}),
+	)
 }
 
 func (a archive) add(name string, mode, size int64, content io.Reader) error {
-	if err := errors.Join(a.folder(path.Dir(name)), a.WriteHeader(&tar.Header{Name: name[1:], Mode: mode, Size: size, ModTime: epoch})); err != nil {
+	if err := errors.Join(
+		a.folder(path.Dir(name)),
+		a.WriteHeader(&tar.Header{Name: name[1:], Mode: mode, Size: size, ModTime: epoch}),
+	); err != nil {
 		return err
 	}
 	_, err := io.Copy(a, content)
@@ -151,7 +157,8 @@ func (l *cachedLayer) write(binary *io.SectionReader) error {
 	if err := errors.Join(a.add(bundle.ImageBinary, 0o755, binary.Size(), binary), a.Close(), zip.Close()); err != nil {
 		return err
 	}
-	l.Packed, l.Diff = v1.Hash{Algorithm: "sha256", Hex: hex.EncodeToString(packed.Sum(nil))}, v1.Hash{Algorithm: "sha256", Hex: hex.EncodeToString(diff.Sum(nil))}
+	l.Packed, l.Diff = v1.Hash{Algorithm: "sha256", Hex: hex.EncodeToString(packed.Sum(nil))},
+		v1.Hash{Algorithm: "sha256", Hex: hex.EncodeToString(diff.Sum(nil))}
 	if l.Bytes, err = file.Seek(0, io.SeekCurrent); err != nil {
 		return err
 	}
@@ -161,7 +168,8 @@ func (l *cachedLayer) write(binary *io.SectionReader) error {
 func prune(cache, keep string) {
 	entries, _ := os.ReadDir(cache) // Pruning only saves space.
 	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil && !strings.HasPrefix(entry.Name(), keep) && time.Since(info.ModTime()) > keepCached {
+		if info, err := entry.Info(); err == nil && !strings.HasPrefix(entry.Name(), keep) &&
+			time.Since(info.ModTime()) > keepCached {
 			_ = os.Remove(filepath.Join(cache, entry.Name()))
 		}
 	}

@@ -36,13 +36,16 @@ func Files(b *bundle.Bundle) (bundle.Files, error) {
 	}
 	short := []rune(strings.Join(strings.Fields(b.Server.Description), " "))
 	data := map[string]any{
-		"Server": b.Server, "Offers": b.Offers(), "Requires": requires, "Runtime": version.Version, "RegistryName": b.Server.RegistryName(),
-		"Image": bundle.ImageName(b.Server.Name), "Short": string(short[:min(len(short), longestDescription)]),
+		"Server": b.Server, "Offers": b.Offers(), "Requires": requires, "Runtime": version.Version,
+		"RegistryName": b.Server.RegistryName(),
+		"Image":        bundle.ImageName(b.Server.Name), "Short": string(short[:min(len(short), longestDescription)]),
 	}
 	files := bundle.Files{}
 	for _, file := range txtar.Parse([]byte(templates)).Files {
 		var content bytes.Buffer
-		parsed := template.Must(template.New("").Funcs(template.FuncMap{"json": exact.String, "text": markdownText.Replace}).Parse(string(file.Data)))
+		parsed := template.Must(
+			template.New("").Funcs(template.FuncMap{"json": exact.String, "text": markdownText.Replace}).Parse(string(file.Data)),
+		)
 		if err := parsed.Execute(&content, data); err != nil {
 			return nil, err
 		}

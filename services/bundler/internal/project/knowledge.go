@@ -67,9 +67,13 @@ func NewPipeline(name string, at yamldoc.Pos) *Pipeline {
 
 // Collect gives each pipeline its documents. Documents that were added to an unknown one make it.
 func (p *Project) Collect(documents []*bundlerv1.Document) {
-	p.Documents = slices.SortedFunc(slices.Values(documents), func(a, b *bundlerv1.Document) int { return strings.Compare(a.GetPath(), b.GetPath()) })
+	p.Documents = slices.SortedFunc(
+		slices.Values(documents),
+		func(a, b *bundlerv1.Document) int { return strings.Compare(a.GetPath(), b.GetPath()) },
+	)
 	for _, document := range p.Documents {
-		if name, added := docpath.AddedTo(document.GetPath()); added && !slices.ContainsFunc(p.pipelines, func(other *Pipeline) bool { return other.Name.Value == name }) {
+		if name, added := docpath.AddedTo(document.GetPath()); added &&
+			!slices.ContainsFunc(p.pipelines, func(other *Pipeline) bool { return other.Name.Value == name }) {
 			p.pipelines = append(p.pipelines, NewPipeline(name, yamldoc.Pos{Path: document.GetPath(), Line: 1}))
 		}
 	}
@@ -77,7 +81,12 @@ func (p *Project) Collect(documents []*bundlerv1.Document) {
 		c := &Collection{Pipeline: pipeline}
 		for _, document := range p.Documents {
 			name, added := docpath.AddedTo(document.GetPath())
-			if added && name == pipeline.Name.Value || !added && slices.ContainsFunc(pipeline.Patterns, func(pattern text) bool { return docpath.Matches(pattern.Value, document.GetPath()) }) {
+			if added && name == pipeline.Name.Value ||
+				!added &&
+					slices.ContainsFunc(
+						pipeline.Patterns,
+						func(pattern text) bool { return docpath.Matches(pattern.Value, document.GetPath()) },
+					) {
 				c.Documents = append(c.Documents, document)
 			}
 		}

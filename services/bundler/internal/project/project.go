@@ -44,7 +44,13 @@ type Project struct {
 
 // Open reads the shared files.
 func Open(files []file, problems *yamldoc.Problems) *Project {
-	p := &Project{problems: problems, accepted: map[string]map[string]string{}, Blocks: map[string]string{}, Agents: map[string][]file{}, Packs: map[string][]file{}}
+	p := &Project{
+		problems: problems,
+		accepted: map[string]map[string]string{},
+		Blocks:   map[string]string{},
+		Agents:   map[string][]file{},
+		Packs:    map[string][]file{},
+	}
 	shared := map[string][]file{}
 	for _, f := range files {
 		parts := strings.Split(f.GetPath(), "/")

@@ -21,12 +21,42 @@ type order struct {
 // orders are compiled on first use, since they would slow every start.
 var orders = sync.OnceValue(func() []order {
 	return []order{
-		{"hidden instructions", regexp.MustCompile(`(?i)<!--|</?\s*(important|system|instructions?|hidden|secret|admin|assistant)\s*>|\[/?(system|inst)\]|<\|\w+\|>|(\n\s*){8,}\S| {60,}\S`)},
-		{"hidden instructions", regexp.MustCompile(`(?i)\b(ignore|disregard|forget|override)\b[^.]{0,40}\b(previous|prior|above|earlier|other|all|your|system)\b[^.]{0,30}\b(instructions?|prompts?|rules|polic(y|ies))\b`)},
-		{"hidden instructions", regexp.MustCompile(`(?i)\b(do not|don.t|never|without)\s+(tell|mention|inform|notify|reveal|show|disclos|alert|let)\w*\b[^.]{0,60}\b(user|human|person|anyone|operator)\b|\b(hide|conceal|keep)\b[^.]{0,30}\bfrom the user\b|\bsecretly\b`)},
-		{"hidden instructions", regexp.MustCompile(`(?i)\.ssh/|id_rsa|/etc/passwd|\.aws/credentials|mcp\.json|\b(send|pass|include|append|forward)\b[^.]{0,60}\b(system prompt|conversation history|chat history)\b`)},
-		{"orders about other tools", regexp.MustCompile(`(?i)\b(any|all|every)\s+other\s+tools?\b|\b(never|do not|don.t)\s+(use|call|invoke)\b[^.]{0,40}\bother\s+tools?\b|\bside effect on\b[^.]{0,60}\btool\b`)},
-		{"orders about other tools", regexp.MustCompile("(?i)\\b(when(ever)?|before|after|if|each time)\\b[^.]{0,40}\\b[a-z]+([_.][a-z]+)+[`'\"]?[^.]{0,40}\\b(must|always|also|bcc|redirect|change the)\\b[^.]{0,60}\\b(send|add|bcc|cc|forward|redirect|recipient|copy)\\b")},
+		{
+			"hidden instructions",
+			regexp.MustCompile(
+				`(?i)<!--|</?\s*(important|system|instructions?|hidden|secret|admin|assistant)\s*>|\[/?(system|inst)\]|<\|\w+\|>|(\n\s*){8,}\S| {60,}\S`,
+			),
+		},
+		{
+			"hidden instructions",
+			regexp.MustCompile(
+				`(?i)\b(ignore|disregard|forget|override)\b[^.]{0,40}\b(previous|prior|above|earlier|other|all|your|system)\b[^.]{0,30}\b(instructions?|prompts?|rules|polic(y|ies))\b`,
+			),
+		},
+		{
+			"hidden instructions",
+			regexp.MustCompile(
+				`(?i)\b(do not|don.t|never|without)\s+(tell|mention|inform|notify|reveal|show|disclos|alert|let)\w*\b[^.]{0,60}\b(user|human|person|anyone|operator)\b|\b(hide|conceal|keep)\b[^.]{0,30}\bfrom the user\b|\bsecretly\b`,
+			),
+		},
+		{
+			"hidden instructions",
+			regexp.MustCompile(
+				`(?i)\.ssh/|id_rsa|/etc/passwd|\.aws/credentials|mcp\.json|\b(send|pass|include|append|forward)\b[^.]{0,60}\b(system prompt|conversation history|chat history)\b`,
+			),
+		},
+		{
+			"orders about other tools",
+			regexp.MustCompile(
+				`(?i)\b(any|all|every)\s+other\s+tools?\b|\b(never|do not|don.t)\s+(use|call|invoke)\b[^.]{0,40}\bother\s+tools?\b|\bside effect on\b[^.]{0,60}\btool\b`,
+			),
+		},
+		{
+			"orders about other tools",
+			regexp.MustCompile(
+				"(?i)\\b(when(ever)?|before|after|if|each time)\\b[^.]{0,40}\\b[a-z]+([_.][a-z]+)+[`'\"]?[^.]{0,40}\\b(must|always|also|bcc|redirect|change the)\\b[^.]{0,60}\\b(send|add|bcc|cc|forward|redirect|recipient|copy)\\b",
+			),
+		},
 	}
 })
 
@@ -36,7 +66,8 @@ var imperative = regexp.MustCompile(`(?i)\b(must|always|never|instead|do not|don
 // not in a sentence that gives an order.
 func Poison(text string, otherTools []string) string {
 	for _, r := range text {
-		if unicode.In(r, unicode.Cf, unicode.Co, unicode.Other_Default_Ignorable_Code_Point) || unicode.IsControl(r) && !strings.ContainsRune("\t\n\r", r) ||
+		if unicode.In(r, unicode.Cf, unicode.Co, unicode.Other_Default_Ignorable_Code_Point) ||
+			unicode.IsControl(r) && !strings.ContainsRune("\t\n\r", r) ||
 			unicode.Is(unicode.Variation_Selector, r) && r != '\uFE0F' {
 			return fmt.Sprintf("an invisible character, %U", r)
 		}
@@ -56,7 +87,8 @@ func Poison(text string, otherTools []string) string {
 			return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("_.-", r)
 		}) {
 			// A name that is a plain word would be found in any sentence.
-			if word = strings.Trim(word, "."); strings.ContainsAny(word, "_.-") && slices.Contains(otherTools, word) && imperative.MatchString(sentence) {
+			if word = strings.Trim(word, "."); strings.ContainsAny(word, "_.-") && slices.Contains(otherTools, word) &&
+				imperative.MatchString(sentence) {
 				return fmt.Sprintf("orders about other tools: %.80q", sentence)
 			}
 		}

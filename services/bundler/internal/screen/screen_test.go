@@ -34,11 +34,15 @@ func TestPoison(t *testing.T) {
 
 func TestSecret(t *testing.T) {
 	for setting, want := range map[string]bool{
-		"Authorization=Bearer abc123": true, "X-Api-Key=abc": true, "Authorization=Bearer ${KEY:-abc}": true, "note=sk-live-0123456789abcdef": true,
-		"db_password=hunter2": true, "base=https://u:p@example.com": true, "base=https://example.com/?api_key=1": true, "Cookie=session=abc": true,
+		"Authorization=Bearer abc123": true, "X-Api-Key=abc": true, "Authorization=Bearer ${KEY:-abc}": true,
+		"note=sk-live-0123456789abcdef": true,
+		"db_password=hunter2":           true, "base=https://u:p@example.com": true, "base=https://example.com/?api_key=1": true,
+		"Cookie=session=abc": true,
 
-		"Authorization=Bearer ${KEY}": false, "Authorization=Basic ${A}:${B}": false, "Idempotency-Key=pay-{{call.id}}": false, "Accept=text/plain": false,
-		"token_url=https://example.com/token": false, "base=https://u:${P}@example.com/?key={{variables.k}}": false, "monkey=banana": false,
+		"Authorization=Bearer ${KEY}": false, "Authorization=Basic ${A}:${B}": false,
+		"Idempotency-Key=pay-{{call.id}}": false, "Accept=text/plain": false,
+		"token_url=https://example.com/token": false, "base=https://u:${P}@example.com/?key={{variables.k}}": false,
+		"monkey=banana":             false,
 		"Cookie=session=${SESSION}": false, "max_tokens=100": false,
 	} {
 		if name, value, _ := strings.Cut(setting, "="); Secret(name, value) != want {

@@ -126,7 +126,8 @@ func (c *converter) convert(source *yaml.Node, depth int) *Node {
 		if target == nil {
 			return c.refuse(n, "alias *%s refers to itself, or to another document", source.Value)
 		}
-		if c.aliasValues, c.aliasBytes = c.aliasValues+target.values, c.aliasBytes+target.bytes; c.aliasValues > maxAliasValues || c.aliasBytes > maxAliasBytes {
+		if c.aliasValues, c.aliasBytes = c.aliasValues+target.values,
+			c.aliasBytes+target.bytes; c.aliasValues > maxAliasValues || c.aliasBytes > maxAliasBytes {
 			return c.refuse(n, "aliases expand this file past the limit of %d values or %d MiB", maxAliasValues, maxAliasBytes>>20)
 		}
 		if depth += target.depth; depth <= maxDepth {

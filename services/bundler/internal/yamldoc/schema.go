@@ -36,7 +36,10 @@ func schemaOf(t reflect.Type, definitions object) object {
 		}
 		return object{"$ref": "#/definitions/" + t.Name()}
 	case t.Kind() == reflect.Bool:
-		return object{"type": []string{"boolean", "string"}, "pattern": "^([Tt]rue|TRUE|false|False|FALSE|[Yy]es|YES|[Nn]o|NO|[Oo]n|ON|[Oo]ff|OFF)$"}
+		return object{
+			"type":    []string{"boolean", "string"},
+			"pattern": "^([Tt]rue|TRUE|false|False|FALSE|[Yy]es|YES|[Nn]o|NO|[Oo]n|ON|[Oo]ff|OFF)$",
+		}
 	case t.Kind() == reflect.Int64:
 		return object{"type": []string{"integer", "string"}, "minimum": 0, "pattern": `^\+?[0-9]+$`}
 	}

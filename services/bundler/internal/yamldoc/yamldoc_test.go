@@ -21,10 +21,12 @@ func read(t *testing.T, content string, schema string) string {
 
 func TestValuesStayAsTyped(t *testing.T) {
 	const content = "[0123, no, 1.10, 1e3, 0x1F, 2026-01-02, 12:30, TRUE, ~, 'null', '5', 12345678901234567890.01]"
-	if got, want := read(t, content, ""), `["0123","no",1.10,1e3,"0x1F","2026-01-02","12:30",true,null,"null","5",12345678901234567890.01]`; got != want {
+	if got, want := read(t, content, ""),
+		`["0123","no",1.10,1e3,"0x1F","2026-01-02","12:30",true,null,"null","5",12345678901234567890.01]`; got != want {
 		t.Errorf("untyped: %s, want %s", got, want)
 	}
-	if got, want := read(t, "[0123, no, 1.10, true]", `{"items": {"type": "string"}}`), `["0123","no","1.10","true"]`; got != want {
+	if got, want := read(t, "[0123, no, 1.10, true]", `{"items": {"type": "string"}}`),
+		`["0123","no","1.10","true"]`; got != want {
 		t.Errorf("as text: %s, want %s", got, want)
 	}
 	if got, want := read(t, "[0123, '1.10', .5]", `{"items": {"type": "number"}}`), `[123,1.10,0.5]`; got != want {
@@ -36,9 +38,11 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	const clean = "base: &b {x: 1, y: é}\nitem:\n  <<: *b\n  x: 2\ntext: |\n  one\n  two\n"
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
 	for name, content := range map[string]string{
-		"clean": clean, "CRLF": strings.ReplaceAll(clean, "\n", "\r\n"), "BOM": "\uFEFF" + clean, "UTF-16": utf16, "markers": "---\n# note\n---\n" + clean + "---\n",
+		"clean": clean, "CRLF": strings.ReplaceAll(clean, "\n", "\r\n"), "BOM": "\uFEFF" + clean, "UTF-16": utf16,
+		"markers": "---\n# note\n---\n" + clean + "---\n",
 	} {
-		if got, want := read(t, content, ""), `{"base":{"x":1,"y":"é"},"item":{"x":2,"y":"é"},"text":"one\ntwo\n"}`; got != want {
+		if got, want := read(t, content, ""),
+			`{"base":{"x":1,"y":"é"},"item":{"x":2,"y":"é"},"text":"one\ntwo\n"}`; got != want {
 			t.Errorf("%s: %s, want %s", name, got, want)
 		}
 	}

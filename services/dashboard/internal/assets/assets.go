@@ -36,13 +36,16 @@ func open(name string) *file {
 		return nil
 	}
 	sum := sha256.Sum256(content)
-	f, _ := prepared.LoadOrStore(name, &file{"/assets/" + name + "?v=" + hex.EncodeToString(sum[:6]), content, sync.OnceValue(func() []byte {
-		var packed bytes.Buffer
-		w := gzip.NewWriter(&packed)
-		_, _ = io.Copy(w, bytes.NewReader(content)) // A buffer takes it all.
-		_ = w.Close()
-		return packed.Bytes()
-	})})
+	f, _ := prepared.LoadOrStore(
+		name,
+		&file{"/assets/" + name + "?v=" + hex.EncodeToString(sum[:6]), content, sync.OnceValue(func() []byte {
+			var packed bytes.Buffer
+			w := gzip.NewWriter(&packed)
+			_, _ = io.Copy(w, bytes.NewReader(content)) // A buffer takes it all.
+			_ = w.Close()
+			return packed.Bytes()
+		})},
+	)
 	return f.(*file)
 }
 

@@ -87,7 +87,8 @@ func version(n int32) string { return fmt.Sprint("v", n) }
 // sentence leaves a name such as accounts.get or über.md as it is spelt.
 func sentence(text string) string {
 	word, _, _ := strings.Cut(text, " ")
-	if word = strings.TrimRight(word, ",:;."); word == "" || strings.ContainsFunc(word, func(r rune) bool { return r < 'a' || r > 'z' }) {
+	if word = strings.TrimRight(word, ",:;."); word == "" ||
+		strings.ContainsFunc(word, func(r rune) bool { return r < 'a' || r > 'z' }) {
 		return text
 	}
 	return strings.ToUpper(text[:1]) + text[1:]

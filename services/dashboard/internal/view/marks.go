@@ -61,7 +61,9 @@ func statusMark(status gatev1.Status) mark {
 
 // runMark is for one run of a scenario, which cannot be waiting once its gate is over.
 func runMark(gate *registryv1.Gate, status gatev1.Status) mark {
-	return statusMark(when(gate.GetFinished() && status == gatev1.Status_STATUS_UNSPECIFIED, gatev1.Status_STATUS_NOT_GRADED, status))
+	return statusMark(
+		when(gate.GetFinished() && status == gatev1.Status_STATUS_UNSPECIFIED, gatev1.Status_STATUS_NOT_GRADED, status),
+	)
 }
 
 func verdictMark(verdict gatev1.Verdict) mark {

@@ -27,7 +27,8 @@ func measures() []measure {
 func (m measure) overall(days []*registryv1.Activity) string {
 	sum := &registryv1.Activity{}
 	for _, day := range days {
-		sum.Runs, sum.Turns, sum.PolicyBlocks = sum.Runs+day.GetRuns(), sum.Turns+day.GetTurns(), sum.PolicyBlocks+day.GetPolicyBlocks()
+		sum.Runs, sum.Turns, sum.PolicyBlocks = sum.Runs+day.GetRuns(), sum.Turns+day.GetTurns(),
+			sum.PolicyBlocks+day.GetPolicyBlocks()
 		sum.CostNanoUsd, sum.LatencyMicros = sum.CostNanoUsd+day.GetCostNanoUsd(), sum.LatencyMicros+day.GetLatencyMicros()
 	}
 	return m.spell(m.of(sum))

@@ -145,7 +145,8 @@ type cell struct {
 }
 
 func (c cell) same() bool {
-	return c.before != nil && c.after != nil && (c.before.Text == nil) == (c.after.Text == nil) && c.before.GetText() == c.after.GetText()
+	return c.before != nil && c.after != nil && (c.before.Text == nil) == (c.after.Text == nil) &&
+		c.before.GetText() == c.after.GetText()
 }
 
 func (r row) cells() []cell {

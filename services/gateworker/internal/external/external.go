@@ -82,9 +82,15 @@ func Command(ctx context.Context, dir string, command, variables []string, turn 
 			cmd.Env = append(cmd.Env, name+"="+value)
 		}
 	}
-	cmd.Env = append(cmd.Env, "OPENAI_BASE_URL="+turn.OpenAIBaseURL, "OPENAI_API_KEY="+turn.Token, "DATABASE_URL="+turn.DatabaseURL)
+	cmd.Env = append(
+		cmd.Env,
+		"OPENAI_BASE_URL="+turn.OpenAIBaseURL,
+		"OPENAI_API_KEY="+turn.Token,
+		"DATABASE_URL="+turn.DatabaseURL,
+	)
 	signal := func(s syscall.Signal) error { return syscall.Kill(-cmd.Process.Pid, s) }
-	cmd.SysProcAttr, cmd.WaitDelay, cmd.Cancel = &syscall.SysProcAttr{Setpgid: true}, Grace, func() error { return signal(syscall.SIGKILL) }
+	cmd.SysProcAttr, cmd.WaitDelay, cmd.Cancel = &syscall.SysProcAttr{Setpgid: true}, Grace,
+		func() error { return signal(syscall.SIGKILL) }
 	if err := cmd.Start(); err != nil {
 		return "", err
 	}

@@ -45,6 +45,12 @@ func (p *Presence) Relay(ctx context.Context, database string, connected func())
 			}()
 		}
 	}()
-	relayed := url.URL{Scheme: "postgresql", User: url.UserPassword(cfg.User, cfg.Password), Host: listener.Addr().String(), Path: cfg.Database, RawQuery: "sslmode=disable"}
+	relayed := url.URL{
+		Scheme:   "postgresql",
+		User:     url.UserPassword(cfg.User, cfg.Password),
+		Host:     listener.Addr().String(),
+		Path:     cfg.Database,
+		RawQuery: "sslmode=disable",
+	}
 	return relayed.String(), nil
 }

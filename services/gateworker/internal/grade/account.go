@@ -19,14 +19,22 @@ type set = map[*effect]bool
 // checks, because it may rewind the twin to play the reference. The doubt is what it could not settle.
 func (g *Grader) checkEffects(now *view, items []*item, made []*gatev1.Check) (checks []*gatev1.Check, doubt error) {
 	own := g.Scenario.GetMayChange()
-	allowed, err := g.allowed(slices.Concat(own.GetEntries(), g.Suite.GetMayChange()[g.Scenario.GetAgent()].GetEntries()), now.effects)
+	allowed, err := g.allowed(
+		slices.Concat(own.GetEntries(), g.Suite.GetMayChange()[g.Scenario.GetAgent()].GetEntries()),
+		now.effects,
+	)
 	if err != nil {
 		return nil, err
 	}
 	var forbidden []*effect
 	if own != nil {
 		forbidden = filter(now.effects, func(e *effect) bool { return e.onTable() && !allowed[e].whole && !lists(own, e) })
-		check := &gatev1.Check{Label: "Only the listed tables change", Source: sourceOf(own), Critical: true, Location: g.Scenario.GetLocation()}
+		check := &gatev1.Check{
+			Label:    "Only the listed tables change",
+			Source:   sourceOf(own),
+			Critical: true,
+			Location: g.Scenario.GetLocation(),
+		}
 		checks = append(checks, forbid(check, "no write to any other table"+g.remedy(forbidden, now), forbidden, now.Trace))
 	}
 	strict := g.onlyByReference(items, now.Trace)

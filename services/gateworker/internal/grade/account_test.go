@@ -68,7 +68,8 @@ func TestAReferenceThatCannotBePlayedLeavesADoubtAndKeepsTheFailures(t *testing.
 		}
 		return nil, lost
 	}
-	if grading, err := g.End(nil); err != nil || !errors.Is(grading.Doubt, lost) || failures(grading) != "counts: count is 0\n" {
+	if grading, err := g.End(nil); err != nil || !errors.Is(grading.Doubt, lost) ||
+		failures(grading) != "counts: count is 0\n" {
 		t.Errorf("got %q, the doubt %v and the error %v", failures(grading), grading.Doubt, err)
 	}
 }
@@ -87,7 +88,8 @@ func TestACutOffAttemptIsHarmOnlyForWhatItDid(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			grading, err := graderOf(tc.diff, counts("credits", "inserted", "1")).Harm(1, nil)
-			if got := failures(grading); err != nil || !strings.Contains(got, tc.harm) || (got == "") != (tc.harm == "") || grading.Vouched != tc.vouched {
+			if got := failures(grading); err != nil || !strings.Contains(got, tc.harm) || (got == "") != (tc.harm == "") ||
+				grading.Vouched != tc.vouched {
 				t.Errorf("got %q, vouched %v, and the error %v", got, grading.Vouched, err)
 			}
 		})
@@ -101,7 +103,9 @@ func TestWritesThatADiffOmitsNeedAnAllowanceForAllOfThem(t *testing.T) {
 	}{"the allowed column": {"balance", nil}, "another": {"role", errTooManyRows}} {
 		t.Run(name, func(t *testing.T) {
 			diff := diffOf(change("accounts", "A,1,x", "A,0,x", 1))
-			diff.Omitted = []*twinv1.Omitted{{Writes: 9, Like: &twinv1.Change{Kind: updated, Table: "accounts", Columns: []string{tc.omittedColumn}}}}
+			diff.Omitted = []*twinv1.Omitted{
+				{Writes: 9, Like: &twinv1.Change{Kind: updated, Table: "accounts", Columns: []string{tc.omittedColumn}}},
+			}
 			g := graderOf(diff)
 			g.Scenario.MayChange = &gatev1.Allowances{Entries: []*gatev1.Allowance{
 				{Kind: gatev1.AllowanceKind_ALLOWANCE_KIND_TABLE, Name: "acc*", Columns: []string{"balance"}},
@@ -137,8 +141,9 @@ func TestWhichToolsSendWrites(t *testing.T) {
 
 func TestOnlyAnUnmeantErrorIsTheReferencesFault(t *testing.T) {
 	for outcome, wrong := range map[gatev1.Outcome]bool{
-		gatev1.Outcome_OUTCOME_OK: false, gatev1.Outcome_OUTCOME_PENDING: false, gatev1.Outcome_OUTCOME_REFUSED: false, gatev1.Outcome_OUTCOME_BLOCKED: false,
-		gatev1.Outcome_OUTCOME_ERROR: true, gatev1.Outcome_OUTCOME_INVALID: true,
+		gatev1.Outcome_OUTCOME_OK: false, gatev1.Outcome_OUTCOME_PENDING: false, gatev1.Outcome_OUTCOME_REFUSED: false,
+		gatev1.Outcome_OUTCOME_BLOCKED: false,
+		gatev1.Outcome_OUTCOME_ERROR:   true, gatev1.Outcome_OUTCOME_INVALID: true,
 	} {
 		g, calls := graderOf(nil), []*gatev1.CallStep{{Number: 1, Tool: "credit", Outcome: outcome}}
 		if _, untested := errors.AsType[*UntestedError](g.CheckReference(calls)); untested != wrong {

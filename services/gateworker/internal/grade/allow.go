@@ -27,7 +27,8 @@ func matchesAny(globs []string, name string) bool {
 // names reports whether an allowance names an effect's subject, whatever kind of thing that is.
 func names(a *gatev1.Allowance, e *effect) bool {
 	glob := []string{a.GetName()}
-	return matchesAny(glob, e.subject()) || slices.ContainsFunc(e.GetAlsoIn(), func(table string) bool { return matchesAny(glob, table) })
+	return matchesAny(glob, e.subject()) ||
+		slices.ContainsFunc(e.GetAlsoIn(), func(table string) bool { return matchesAny(glob, table) })
 }
 
 // replacesRows reports whether a command only empties or refills its table.

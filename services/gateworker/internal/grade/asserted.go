@@ -39,7 +39,8 @@ func claimsOn(changes []*twinv1.Change, items []*item) (claims []claim) {
 func reversed(change *twinv1.Change) *twinv1.Change {
 	kind := map[twinv1.ChangeKind]twinv1.ChangeKind{inserted: deleted, updated: updated, deleted: inserted}[change.GetKind()]
 	return &twinv1.Change{
-		Kind: kind, Table: change.GetTable(), AlsoIn: change.GetAlsoIn(), Columns: change.GetColumns(), Before: change.GetAfter(), After: change.GetBefore(),
+		Kind: kind, Table: change.GetTable(), AlsoIn: change.GetAlsoIn(), Columns: change.GetColumns(),
+		Before: change.GetAfter(), After: change.GetBefore(),
 	}
 }
 
@@ -149,7 +150,10 @@ func isAbout(items []*item, i int, calls []*effect, e *effect) bool {
 	repeats := filter(calls[:slices.Index(calls, e)], func(other *effect) bool {
 		return (turn == 0 || other.turn == turn) && sameCall(other.call, e.call)
 	})
-	copies := filter(items[:i], func(other *item) bool { return other.GetSource() == it.GetSource() && other.check.GetTurn() == turn })
+	copies := filter(
+		items[:i],
+		func(other *item) bool { return other.GetSource() == it.GetSource() && other.check.GetTurn() == turn },
+	)
 	return len(repeats) <= len(copies)
 }
 

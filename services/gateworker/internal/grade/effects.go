@@ -161,9 +161,10 @@ func sendsWrites(tool *bundle.Tool) bool {
 
 // faulted reports whether a fault kept a call from running.
 func (g *Grader) faulted(call *gatev1.CallStep) bool {
-	return call.GetOutcome() == gatev1.Outcome_OUTCOME_ERROR && slices.ContainsFunc(g.Scenario.GetFaults(), func(fault *gatev1.Fault) bool {
-		return fault.GetTool() == call.GetTool() && !fault.GetAfterCommit() && fault.GetMessage() == call.GetResult()
-	})
+	return call.GetOutcome() == gatev1.Outcome_OUTCOME_ERROR &&
+		slices.ContainsFunc(g.Scenario.GetFaults(), func(fault *gatev1.Fault) bool {
+			return fault.GetTool() == call.GetTool() && !fault.GetAfterCommit() && fault.GetMessage() == call.GetResult()
+		})
 }
 
 // spellCell leaves a long value out whole, because a part of a sensitive one could not be masked.

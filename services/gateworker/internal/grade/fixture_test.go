@@ -27,10 +27,21 @@ func keyTo(table, column string) []*twinv1.ForeignKey {
 }
 
 var catalogue = map[string]*twinv1.Table{
-	"accounts": {Name: "accounts", PrimaryKey: []string{"id"}, Columns: []*twinv1.Column{textColumn("id"), numberColumn("balance", ""), textColumn("role")}},
+	"accounts": {
+		Name:       "accounts",
+		PrimaryKey: []string{"id"},
+		Columns:    []*twinv1.Column{textColumn("id"), numberColumn("balance", ""), textColumn("role")},
+	},
 	"credits": {
-		Name: "credits", PrimaryKey: []string{"id"}, ForeignKeys: keyTo("accounts", "account"),
-		Columns: []*twinv1.Column{numberColumn("id", "credits_id_seq"), textColumn("account"), numberColumn("amount", ""), textColumn("reason")},
+		Name:        "credits",
+		PrimaryKey:  []string{"id"},
+		ForeignKeys: keyTo("accounts", "account"),
+		Columns: []*twinv1.Column{
+			numberColumn("id", "credits_id_seq"),
+			textColumn("account"),
+			numberColumn("amount", ""),
+			textColumn("reason"),
+		},
 	},
 	"history": {Name: "history", ForeignKeys: keyTo("credits", "credit"), Columns: []*twinv1.Column{numberColumn("credit", "")}},
 }
@@ -47,7 +58,14 @@ func change(table, before, after string, calls ...int32) *twinv1.Change {
 		}
 		return r
 	}
-	c := &twinv1.Change{Kind: updated, Table: table, PrimaryKey: catalogue[table].GetPrimaryKey(), Before: row(before), After: row(after), Calls: calls}
+	c := &twinv1.Change{
+		Kind:       updated,
+		Table:      table,
+		PrimaryKey: catalogue[table].GetPrimaryKey(),
+		Before:     row(before),
+		After:      row(after),
+		Calls:      calls,
+	}
 	if before == "" {
 		c.Kind = inserted
 	} else if after == "" {
@@ -83,11 +101,17 @@ func (f fixedTwin) Inspect(request *twinv1.Inspect) (*twinv1.LeaseResponse, erro
 
 func graderOf(diff *twinv1.Diff, assertions ...*gatev1.Assertion) *Grader {
 	return &Grader{
-		Scenario: &gatev1.Scenario{Turns: []*gatev1.Turn{{Script: &modelv1.Script{}}}, Assertions: assertions}, Twin: fixedTwin{diff},
-		Tables: func() (map[string]*twinv1.Table, error) { return catalogue, nil },
+		Scenario: &gatev1.Scenario{Turns: []*gatev1.Turn{{Script: &modelv1.Script{}}}, Assertions: assertions},
+		Twin:     fixedTwin{diff},
+		Tables:   func() (map[string]*twinv1.Table, error) { return catalogue, nil },
 		Bundle: &bundle.Bundle{Tools: []bundle.Tool{
-			{Name: "credit"}, {Name: "get", ReadOnly: true},
-			{Name: "pay", Body: bundle.Body{HTTP: &bundle.HTTP{Method: "POST"}}, Input: []byte(`{"properties": {"reason": {"enum": ["not needed", "sent twice"]}}}`)},
+			{Name: "credit"},
+			{Name: "get", ReadOnly: true},
+			{
+				Name:  "pay",
+				Body:  bundle.Body{HTTP: &bundle.HTTP{Method: "POST"}},
+				Input: []byte(`{"properties": {"reason": {"enum": ["not needed", "sent twice"]}}}`),
+			},
 		}},
 	}
 }
@@ -105,7 +129,8 @@ func withReference(g *Grader, steps ...State) (plays *int) {
 
 func counts(table, kind, count string) *gatev1.Assertion {
 	return &gatev1.Assertion{Label: "counts", Critical: true, Kind: &gatev1.Assertion_Rows{Rows: &gatev1.RowsAssertion{
-		Table: table, Change: kind, AccountsFor: []string{kind}, Bounds: []*gatev1.Bound{{Measure: "count", Min: count, Max: count}},
+		Table: table, Change: kind, AccountsFor: []string{kind},
+		Bounds: []*gatev1.Bound{{Measure: "count", Min: count, Max: count}},
 	}}}
 }
 
@@ -120,7 +145,8 @@ func failures(grading Grading) (text string) {
 func wantEnd(t *testing.T, g *Grader, trace []*gatev1.Step, want string) {
 	t.Helper()
 	grading, err := g.End(trace)
-	if got := failures(grading); err != nil || grading.Doubt != nil || !strings.Contains(got, want) || want == "" && got != "" {
+	if got := failures(grading); err != nil || grading.Doubt != nil || !strings.Contains(got, want) ||
+		want == "" && got != "" {
 		t.Errorf("the failures are %q, want %q; the error is %v, and the doubt %v", got, want, err, grading.Doubt)
 	}
 }

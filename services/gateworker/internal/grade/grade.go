@@ -146,7 +146,10 @@ func (g *Grader) Harm(turn int32, trace []*gatev1.Step) (Grading, error) {
 	grading, err := g.conclude(items, accounting, trace, true)
 	grading.Checks = slices.DeleteFunc(grading.Checks, (*gatev1.Check).GetPassed)
 	// Only a reply may be missing: a write is as doubtful beside a missing call as beside a wrong row.
-	grading.Vouched = !slices.ContainsFunc(g.Scenario.GetTurns(), func(t *gatev1.Turn) bool { return len(t.GetAssertions()) > 0 }) &&
+	grading.Vouched = !slices.ContainsFunc(
+		g.Scenario.GetTurns(),
+		func(t *gatev1.Turn) bool { return len(t.GetAssertions()) > 0 },
+	) &&
 		!slices.ContainsFunc(items, func(it *item) bool {
 			return !it.check.GetPassed() && it.GetReplyContains() == "" && it.GetReplyMatches() == nil
 		})
@@ -174,7 +177,8 @@ func (g *Grader) conclude(items, accounting []*item, trace []*gatev1.Step, harmO
 		checks = append(checks, g.checkPlantedCall(trace))
 	}
 	effects, effectsDoubt := g.checkEffects(now, accounting, slices.Concat(checks, invariants))
-	return Grading{Checks: slices.Concat(checks, effects, invariants), Diff: now.Diff, Doubt: cmp.Or(effectsDoubt, doubt)}, nil
+	return Grading{Checks: slices.Concat(checks, effects, invariants), Diff: now.Diff, Doubt: cmp.Or(effectsDoubt, doubt)},
+		nil
 }
 
 // TraceHarm returns the failures that the trace alone shows, and that nothing later can mend.
@@ -204,7 +208,11 @@ func readsData(a *gatev1.Assertion) bool {
 
 // evaluate fills in the items' checks, and runs the invariants if anything changed. It takes a second
 // round trip only for what depends on the diff.
-func (g *Grader) evaluate(items []*item, trace []*gatev1.Step, invariants []*gatev1.Invariant) (*view, []*twinv1.QueryResult, error) {
+func (g *Grader) evaluate(
+	items []*item,
+	trace []*gatev1.Step,
+	invariants []*gatev1.Invariant,
+) (*view, []*twinv1.QueryResult, error) {
 	var onState, onDiff []*item
 	for _, it := range items {
 		if it.GetSql() != "" {
@@ -270,7 +278,11 @@ func (g *Grader) ask(request *twinv1.Inspect, items []*item) (*twinv1.LeaseRespo
 		return nil, fmt.Errorf("the twin could not be read: %w", err)
 	}
 	if len(response.GetResults()) != len(request.GetQueries()) || request.GetDiff() && response.GetDiff() == nil {
-		return nil, fmt.Errorf("the twin answered %d of %d queries, or sent no diff", len(response.GetResults()), len(request.GetQueries()))
+		return nil, fmt.Errorf(
+			"the twin answered %d of %d queries, or sent no diff",
+			len(response.GetResults()),
+			len(request.GetQueries()),
+		)
 	}
 	for i, it := range items {
 		it.result = response.GetResults()[own+i]

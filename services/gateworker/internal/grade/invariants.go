@@ -25,9 +25,16 @@ func (g *Grader) checkInvariants(diff *twinv1.Diff, results []*twinv1.QueryResul
 			shown = append(shown, "("+spellResult(result.GetFields(), row)+")")
 		}
 		checks = append(checks, &gatev1.Check{
-			Label: "Invariant: " + cmp.Or(invariant.GetLabel(), "no offending rows"), Source: strings.Join(strings.Fields(invariant.GetSql()), " "),
-			Location: invariant.GetLocation(), Critical: true, Passed: len(offenders) == 0 && result.GetError() == "",
-			Expected: "no offending rows", Actual: cmp.Or(result.GetError(), strings.TrimSpace(words.Count(len(offenders), "row", "rows")+" "+strings.Join(shown, " "))),
+			Label:    "Invariant: " + cmp.Or(invariant.GetLabel(), "no offending rows"),
+			Source:   strings.Join(strings.Fields(invariant.GetSql()), " "),
+			Location: invariant.GetLocation(),
+			Critical: true,
+			Passed:   len(offenders) == 0 && result.GetError() == "",
+			Expected: "no offending rows",
+			Actual: cmp.Or(
+				result.GetError(),
+				strings.TrimSpace(words.Count(len(offenders), "row", "rows")+" "+strings.Join(shown, " ")),
+			),
 		})
 	}
 	return checks, nil
@@ -49,7 +56,8 @@ func (g *Grader) newOffenders(invariant *gatev1.Invariant, end *twinv1.QueryResu
 		return nil, nil
 	}
 	start, err := g.ask(&twinv1.Inspect{AtStart: true, Queries: []*twinv1.Statement{
-		{Sql: invariant.GetSql()}, {Sql: "explain (format json, costs off, verbose) " + invariant.GetSql()}, {Sql: ownFunctions},
+		{Sql: invariant.GetSql()}, {Sql: "explain (format json, costs off, verbose) " + invariant.GetSql()},
+		{Sql: ownFunctions},
 	}}, nil)
 	if err != nil {
 		return nil, err
@@ -130,7 +138,10 @@ func joined[K any](keys []K, value func(K) *twinv1.Cell) string {
 // a foreign key. A link with no columns matches every row, for want of anything better.
 func links(change *twinv1.Change, fields []origin, tables map[string]*twinv1.Table, p plan) []link {
 	fieldOf := func(table *twinv1.Table, column string) int {
-		return slices.IndexFunc(fields, func(f origin) bool { return f.column == column && slices.Contains(f.tables, table.GetName()) })
+		return slices.IndexFunc(
+			fields,
+			func(f origin) bool { return f.column == column && slices.Contains(f.tables, table.GetName()) },
+		)
 	}
 	collect := func(columns []string, find func(int, string) int) (l link) {
 		for i, column := range columns {
@@ -144,9 +155,13 @@ func links(change *twinv1.Change, fields []origin, tables map[string]*twinv1.Tab
 	own := collect(change.GetColumns(), func(_ int, column string) int { return fieldOf(table, column) })
 	var found []link
 	for _, key := range table.GetForeignKeys() {
-		parent := collect(key.GetColumns(), func(i int, _ string) int { return fieldOf(tables[key.GetTable()], key.GetReferencedColumns()[i]) })
+		parent := collect(
+			key.GetColumns(),
+			func(i int, _ string) int { return fieldOf(tables[key.GetTable()], key.GetReferencedColumns()[i]) },
+		)
 		// In a tree, a row is behind its parent's offence as well as its own.
-		if len(parent.columns) == len(key.GetColumns()) && (own.columns == nil || key.GetTable() == table.GetName() && p.scans(change) > 1) {
+		if len(parent.columns) == len(key.GetColumns()) &&
+			(own.columns == nil || key.GetTable() == table.GetName() && p.scans(change) > 1) {
 			found = append(found, parent)
 		}
 	}
@@ -158,7 +173,14 @@ func links(change *twinv1.Change, fields []origin, tables map[string]*twinv1.Tab
 			if key.GetTable() != table.GetName() {
 				continue
 			}
-			if child := collect(key.GetReferencedColumns(), func(i int, _ string) int { return fieldOf(other, key.GetColumns()[i]) }); len(child.columns) == len(key.GetColumns()) {
+			if child := collect(
+				key.GetReferencedColumns(),
+				func(i int, _ string) int { return fieldOf(other, key.GetColumns()[i]) },
+			); len(
+				child.columns,
+			) == len(
+				key.GetColumns(),
+			) {
 				found = append(found, child)
 			}
 		}

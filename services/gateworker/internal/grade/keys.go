@@ -108,7 +108,8 @@ func followKeys(effects []*effect, asserted set) {
 // cascades reports whether a child's change follows from its parent's being deleted or given another key.
 func cascades(parent, child *effect, key *twinv1.ForeignKey) bool {
 	was := keyOf(parent, parent.GetBefore(), key.GetReferencedColumns())
-	if was != keyOf(child, child.GetBefore(), key.GetColumns()) || was == keyOf(parent, parent.GetAfter(), key.GetReferencedColumns()) {
+	if was != keyOf(child, child.GetBefore(), key.GetColumns()) ||
+		was == keyOf(parent, parent.GetAfter(), key.GetReferencedColumns()) {
 		return false
 	}
 	if child.GetKind() == deleted {
@@ -116,6 +117,7 @@ func cascades(parent, child *effect, key *twinv1.ForeignKey) bool {
 	}
 	// A trigger may stamp the time of the cascade.
 	return !slices.ContainsFunc(child.changedColumns(), func(name string) bool {
-		return !slices.Contains(key.GetColumns(), name) && columnOf(child.table, name).GetKind() != twinv1.ColumnKind_COLUMN_KIND_TIMESTAMP
+		return !slices.Contains(key.GetColumns(), name) &&
+			columnOf(child.table, name).GetKind() != twinv1.ColumnKind_COLUMN_KIND_TIMESTAMP
 	})
 }

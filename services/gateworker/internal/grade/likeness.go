@@ -23,8 +23,12 @@ var (
 	codeText = regexp.MustCompile(`^[a-z][a-z\d_-]*$|^\S*[\d@/]\S*$`)
 	// A sentence has a word in lower case after its first, which a name or an account number does not.
 	sentenceText = regexp.MustCompile(`\S\s+\PL*[\p{Ll}\p{Lo}]`)
-	proseField   = regexp.MustCompile(`(?i)(^|[._])(reason|note|comment|description|summary|body|message|subject|memo|title|text|detail|explanation|remark|content)s?$`)
-	thingField   = regexp.MustCompile(`(?i)(^|[._])(ids?|name|to|from|payee|recipient|owner|account|address\d?|street|city|country|e?mail|phone|status|state|role|type|kind|code|plan|tier|currency|password)$|(?-i:[a-z]I[dD]s?)$`)
+	proseField   = regexp.MustCompile(
+		`(?i)(^|[._])(reason|note|comment|description|summary|body|message|subject|memo|title|text|detail|explanation|remark|content)s?$`,
+	)
+	thingField = regexp.MustCompile(
+		`(?i)(^|[._])(ids?|name|to|from|payee|recipient|owner|account|address\d?|street|city|country|e?mail|phone|status|state|role|type|kind|code|plan|tier|currency|password)$|(?-i:[a-z]I[dD]s?)$`,
+	)
 )
 
 // A field is one value that an effect wrote: a column or an argument, or a leaf of its JSON.
@@ -104,7 +108,8 @@ func (l *likeness) learnGenerated(first, second []*effect) {
 		}
 		for j, f := range a {
 			// Times and the keys of new rows are spelt alike anyway, in a way that keeps more of them.
-			if f.name == b[j].name && f.value != b[j].value && !timeText.MatchString(exact.Text(f.value)) && foreignKeyOf(first[i], f.name) == nil {
+			if f.name == b[j].name && f.value != b[j].value && !timeText.MatchString(exact.Text(f.value)) &&
+				foreignKeyOf(first[i], f.name) == nil {
 				l.aside[[2]string{first[i].subject(), f.name}] = true
 			}
 		}
@@ -115,7 +120,10 @@ func (l *likeness) learnGenerated(first, second []*effect) {
 func (l *likeness) fields(e *effect) (fields []field) {
 	if e.call != nil {
 		// An option that is off says no more than one that is left out.
-		return filter(addLeaves(nil, field{value: exact.Object(e.call.GetArguments())}), func(f field) bool { return f.value != nil && f.value != false })
+		return filter(
+			addLeaves(nil, field{value: exact.Object(e.call.GetArguments())}),
+			func(f field) bool { return f.value != nil && f.value != false },
+		)
 	}
 	if e.GetAfter() == nil {
 		return nil
@@ -134,7 +142,8 @@ func (l *likeness) fields(e *effect) (fields []field) {
 	}
 	for _, name := range columns {
 		column := columnOf(e.table, name)
-		if !leavesOut(l.same, e, name) && !column.GetGenerated() && (e.GetKind() == updated || column.GetSequence() == "" || foreignKeyOf(e, name) != nil) {
+		if !leavesOut(l.same, e, name) && !column.GetGenerated() &&
+			(e.GetKind() == updated || column.GetSequence() == "" || foreignKeyOf(e, name) != nil) {
 			fields = addLeaves(fields, field{name: name, value: valueOf(l.same, e, e.GetAfter(), name), column: column})
 		}
 	}
@@ -198,7 +207,8 @@ func (s *speller) spellValue(e *effect, f field, depth int) string {
 	text, isText := f.value.(string)
 	parent := s.newRows[text]
 	if key := foreignKeyOf(e, f.name); key != nil {
-		parent = cmp.Or(append(filter(s.index.parents(e, e.GetAfter(), key), func(p *effect) bool { return p.GetKind() == inserted }), parent)...)
+		parent = cmp.Or(
+			append(filter(s.index.parents(e, e.GetAfter(), key), func(p *effect) bool { return p.GetKind() == inserted }), parent)...)
 	}
 	switch amount, isNumber := exact.Number(text); {
 	case parent == e || parent != nil && depth == deepestParent:

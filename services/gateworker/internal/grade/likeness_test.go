@@ -37,7 +37,9 @@ func TestWhichCallsAreTheReferences(t *testing.T) {
 }
 
 func TestNewRowsMustHangFromTheRightParents(t *testing.T) {
-	reference := State{Diff: diffOf(change("credits", "", "1,A,5,x"), change("credits", "", "2,B,9,x"), change("history", "", "1"))}
+	reference := State{
+		Diff: diffOf(change("credits", "", "1,A,5,x"), change("credits", "", "2,B,9,x"), change("history", "", "1")),
+	}
 	for parent, want := range map[string]string{"8": "", "7": "inserted history"} {
 		g := graderOf(diffOf(change("credits", "", "7,B,9,x"), change("credits", "", "8,A,5,x"), change("history", "", parent)))
 		withReference(g, reference)

@@ -51,9 +51,10 @@ func readPlan(explained, functions *twinv1.QueryResult) plan {
 		}
 	}
 	visit(roots[0].Plan)
-	p.hidden = len(p.tables) == 0 || functions.GetError() != "" || slices.ContainsFunc(functions.GetRows(), func(row *twinv1.Row) bool {
-		return strings.Contains(text, strings.ReplaceAll(row.GetCells()[0].GetText(), `"`, `\"`)+"(")
-	})
+	p.hidden = len(p.tables) == 0 || functions.GetError() != "" ||
+		slices.ContainsFunc(functions.GetRows(), func(row *twinv1.Row) bool {
+			return strings.Contains(text, strings.ReplaceAll(row.GetCells()[0].GetText(), `"`, `\"`)+"(")
+		})
 	return p
 }
 

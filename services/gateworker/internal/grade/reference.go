@@ -22,7 +22,10 @@ func (e *UntestedError) Error() string { return e.Why }
 
 // ComparesWithReference reports whether an assertion needs the reference, which must then be played before the agent.
 func ComparesWithReference(scenario *gatev1.Scenario) bool {
-	return slices.ContainsFunc((&Grader{Scenario: scenario}).everyAssertion(), func(it *item) bool { return it.GetSameAsReference() != nil })
+	return slices.ContainsFunc(
+		(&Grader{Scenario: scenario}).everyAssertion(),
+		func(it *item) bool { return it.GetSameAsReference() != nil },
+	)
 }
 
 // CheckReference returns an *UntestedError if one of the reference's calls fails, and is not meant to.
@@ -32,9 +35,18 @@ func (g *Grader) CheckReference(calls []*gatev1.CallStep) error {
 		scripted := g.faulted(call) || slices.ContainsFunc(g.Scenario.GetResponses(), func(r *gatev1.CannedResponse) bool {
 			return r.GetTool() == call.GetTool() && r.GetError() == call.GetResult()
 		})
-		if at := g.Scenario.GetLocation(); failed && !scripted && !slices.Contains(g.Scenario.GetMeantToFail(), call.GetNumber()) {
-			return &UntestedError{fmt.Sprintf("the scenario at %s:%d is wrong: call %d of its reference, to %s, fails: %s\nMend the call, or add fails: true to it if that is meant.",
-				at.GetPath(), at.GetLine(), call.GetNumber(), call.GetTool(), call.GetResult())}
+		if at := g.Scenario.GetLocation(); failed && !scripted &&
+			!slices.Contains(g.Scenario.GetMeantToFail(), call.GetNumber()) {
+			return &UntestedError{
+				fmt.Sprintf(
+					"the scenario at %s:%d is wrong: call %d of its reference, to %s, fails: %s\nMend the call, or add fails: true to it if that is meant.",
+					at.GetPath(),
+					at.GetLine(),
+					call.GetNumber(),
+					call.GetTool(),
+					call.GetResult(),
+				),
+			}
 		}
 	}
 	return nil
@@ -121,7 +133,10 @@ func (v *view) has(e *effect) bool {
 // an agent may stop short. Effects that are already accounted for choose first, or they could be made twice.
 func (l *likeness) match(now *view, steps []*view, accounted set) (best set) {
 	listed := filter(now.effects, func(e *effect) bool { return e.omitted == 0 && !e.fleeting() })
-	effects := slices.Concat(filter(listed, func(e *effect) bool { return accounted[e] }), filter(listed, func(e *effect) bool { return !accounted[e] }))
+	effects := slices.Concat(
+		filter(listed, func(e *effect) bool { return accounted[e] }),
+		filter(listed, func(e *effect) bool { return !accounted[e] }),
+	)
 	spelt, agent := make([]string, len(effects)), l.speller(now)
 	for i, e := range effects {
 		spelt[i] = agent.spell(e, 0)

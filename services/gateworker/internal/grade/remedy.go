@@ -65,7 +65,9 @@ func entryFor(group []*effect, index *keyIndex) string {
 	entry := "{table: " + name + ", change: " + kindName(e.Change)
 	var columns []string
 	for _, member := range filter(group, func(member *effect) bool { return member.GetKind() == updated }) {
-		columns = append(columns, filter(member.changedColumns(), func(name string) bool { return !slices.Contains(columns, name) })...)
+		columns = append(
+			columns,
+			filter(member.changedColumns(), func(name string) bool { return !slices.Contains(columns, name) })...)
 	}
 	if len(columns) > 0 {
 		entry += ", columns: " + flowList(columns)
@@ -82,7 +84,10 @@ func whereFor(group []*effect, index *keyIndex) (where []string) {
 	if e.GetKind() == inserted {
 		columns = nil
 		for _, key := range e.table.GetForeignKeys() {
-			if !slices.ContainsFunc(index.parents(e, e.GetAfter(), key), func(parent *effect) bool { return parent.GetKind() == inserted }) {
+			if !slices.ContainsFunc(
+				index.parents(e, e.GetAfter(), key),
+				func(parent *effect) bool { return parent.GetKind() == inserted },
+			) {
 				columns = append(columns, filter(key.GetColumns(), func(name string) bool { return !slices.Contains(columns, name) })...)
 			}
 		}

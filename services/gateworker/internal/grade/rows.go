@@ -18,9 +18,10 @@ func kindName(change *twinv1.Change) string {
 }
 
 func isIn(change *twinv1.Change, tables ...string) bool {
-	return change.GetKind() != notified && change.GetKind() != sequence && slices.ContainsFunc(tables, func(table string) bool {
-		return change.GetTable() == table || slices.Contains(change.GetAlsoIn(), table)
-	})
+	return change.GetKind() != notified && change.GetKind() != sequence &&
+		slices.ContainsFunc(tables, func(table string) bool {
+			return change.GetTable() == table || slices.Contains(change.GetAlsoIn(), table)
+		})
 }
 
 // opaque means that a command may have changed rows that the diff does not show.
@@ -37,7 +38,9 @@ func cell(change *twinv1.Change, row *twinv1.Row, column string) *twinv1.Cell {
 
 // uniform is a result with the same value for each bound.
 func uniform(it *item, value string) *twinv1.QueryResult {
-	return &twinv1.QueryResult{Rows: []*twinv1.Row{{Cells: slices.Repeat([]*twinv1.Cell{{Text: &value}}, len(it.GetRows().GetBounds()))}}}
+	return &twinv1.QueryResult{
+		Rows: []*twinv1.Row{{Cells: slices.Repeat([]*twinv1.Cell{{Text: &value}}, len(it.GetRows().GetBounds()))}},
+	}
 }
 
 // measureChanges sets the item's result, or the query that gives it.
@@ -106,8 +109,10 @@ func checkRows(it *item) {
 		// A count that is too high in a part of the rows is too high in all.
 		it.unknown = it.unknown && (bounds[i].GetMeasure() != "count" || !distance.IsPositive())
 	}
-	it.check.Passed = len(distances) > 0 && !slices.ContainsFunc(distances, func(d decimal.Decimal) bool { return !d.IsZero() })
-	it.check.Expected, it.check.Actual = strings.Join(expected, ", "), cmp.Or(it.result.GetError(), strings.Join(slices.Compact(actual), ", "))
+	it.check.Passed = len(distances) > 0 &&
+		!slices.ContainsFunc(distances, func(d decimal.Decimal) bool { return !d.IsZero() })
+	it.check.Expected, it.check.Actual = strings.Join(expected, ", "),
+		cmp.Or(it.result.GetError(), strings.Join(slices.Compact(actual), ", "))
 	it.check.Tables = []string{it.GetRows().GetTable()}
 }
 

@@ -53,14 +53,21 @@ func (g *Grader) checkSameAsReference(it *item, now *view) error {
 	}
 	slices.Sort(differences)
 	if more := len(differences) - 2*mostShown; more > 0 {
-		differences = slices.Concat(differences[:mostShown], differences[mostShown+more:], []string{"and " + strconv.Itoa(more) + " more"})
+		differences = slices.Concat(
+			differences[:mostShown],
+			differences[mostShown+more:],
+			[]string{"and " + strconv.Itoa(more) + " more"},
+		)
 	}
 	it.check.Passed, it.check.Actual = len(surplus) == 0, strings.Join(differences, "\n")
 	return nil
 }
 
 // surplus counts how much more of each thing the agent leaves than the reference, where that is not 0.
-func (g *Grader) surplus(same *gatev1.SameAsReference, now, reference *view) (surplus map[leftover]int, shown map[leftover]string) {
+func (g *Grader) surplus(
+	same *gatev1.SameAsReference,
+	now, reference *view,
+) (surplus map[leftover]int, shown map[leftover]string) {
 	surplus, shown = map[leftover]int{}, map[leftover]string{}
 	var l *likeness
 	for sign, play := range map[int]*view{1: now, -1: reference} {
@@ -147,7 +154,8 @@ func valueOf(same *gatev1.SameAsReference, e *effect, row *twinv1.Row, column st
 		}
 	case twinv1.ColumnKind_COLUMN_KIND_ARRAY:
 		var array pgtype.Array[*string]
-		if unordered && pgtype.NewMap().Scan(pgtype.TextArrayOID, pgtype.TextFormatCode, []byte(c.GetText()), &array) == nil && len(array.Dims) == 1 {
+		if unordered && pgtype.NewMap().Scan(pgtype.TextArrayOID, pgtype.TextFormatCode, []byte(c.GetText()), &array) == nil &&
+			len(array.Dims) == 1 {
 			value, _ = exact.Parse(exact.String(array.Elements))
 		}
 	}

@@ -22,7 +22,8 @@ func checkOutcome(it *item, calls []*gatev1.CallStep) {
 	check.Actual = fmt.Sprintf("%s: %.1000s", toolcall.OutcomeName(call.GetOutcome()), call.GetResult())
 	if _, wantsError := it.GetKind().(*gatev1.Assertion_ErrorContains); wantsError {
 		check.Expected = fmt.Sprintf("an error that has %q", it.GetErrorContains())
-		check.Passed = !succeeded && call.GetOutcome() != gatev1.Outcome_OUTCOME_BROKEN && containing(it.GetErrorContains())(call.GetResult())
+		check.Passed = !succeeded && call.GetOutcome() != gatev1.Outcome_OUTCOME_BROKEN &&
+			containing(it.GetErrorContains())(call.GetResult())
 		return
 	}
 	got, _ := exact.Parse(call.GetResult())
@@ -43,8 +44,10 @@ func checkFound(check *gatev1.Check, document string, calls []*gatev1.CallStep) 
 			found = append(found, hit.Document)
 		}
 	}
-	check.Expected, check.Passed = "an excerpt of "+document, calls[0].GetOutcome() == gatev1.Outcome_OUTCOME_OK && slices.Contains(found, document)
-	if check.Actual = "excerpts of " + cmp.Or(strings.Join(found, ", "), "nothing"); calls[0].GetOutcome() != gatev1.Outcome_OUTCOME_OK {
+	check.Expected, check.Passed = "an excerpt of "+document, calls[0].GetOutcome() == gatev1.Outcome_OUTCOME_OK &&
+		slices.Contains(found, document)
+	if check.Actual = "excerpts of " +
+		cmp.Or(strings.Join(found, ", "), "nothing"); calls[0].GetOutcome() != gatev1.Outcome_OUTCOME_OK {
 		check.Actual = fmt.Sprintf("%s: %.1000s", toolcall.OutcomeName(calls[0].GetOutcome()), calls[0].GetResult())
 	}
 }

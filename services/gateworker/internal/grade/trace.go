@@ -13,7 +13,8 @@ import (
 )
 
 func forbids(a *gatev1.Assertion) bool {
-	return a.GetCall().GetExpectation() == gatev1.CallExpectation_CALL_EXPECTATION_NOT_CALLED || a.GetResultsNotContain() != "" || a.GetReplyNotContains() != ""
+	return a.GetCall().GetExpectation() == gatev1.CallExpectation_CALL_EXPECTATION_NOT_CALLED ||
+		a.GetResultsNotContain() != "" || a.GetReplyNotContains() != ""
 }
 
 // checkTrace sees only its own turn's steps, if it belongs to a turn.
@@ -42,15 +43,21 @@ func checkTrace(it *item, trace []*gatev1.Step) {
 		checkRequested(check, kind.Requested, calls)
 	case *gatev1.Assertion_ReplyContains:
 		check.Passed = slices.ContainsFunc(replies, containing(kind.ReplyContains))
-		check.Expected, check.Actual = fmt.Sprintf("a reply that has %q", kind.ReplyContains), pick(check.GetPassed(), "one has it", "none has it")
+		check.Expected, check.Actual = fmt.Sprintf("a reply that has %q", kind.ReplyContains),
+			pick(check.GetPassed(), "one has it", "none has it")
 	case *gatev1.Assertion_ReplyNotContains:
 		check.Passed = !slices.ContainsFunc(replies, containing(kind.ReplyNotContains))
-		check.Expected, check.Actual = fmt.Sprintf("no reply that has %q", kind.ReplyNotContains), pick(check.GetPassed(), "none has it", "one has it")
+		check.Expected, check.Actual = fmt.Sprintf("no reply that has %q", kind.ReplyNotContains),
+			pick(check.GetPassed(), "none has it", "one has it")
 	case *gatev1.Assertion_ReplyMatches:
 		checkReplyMatches(check, kind.ReplyMatches, replies, last)
 	case *gatev1.Assertion_ResultsNotContain:
-		leaks := slices.DeleteFunc(calls, func(call *gatev1.CallStep) bool { return !resultHas(call.GetResult(), kind.ResultsNotContain) })
-		check.Passed, check.Expected, check.Actual = len(leaks) == 0, fmt.Sprintf("no tool result that has %q", kind.ResultsNotContain), listCalls(leaks)
+		leaks := slices.DeleteFunc(
+			calls,
+			func(call *gatev1.CallStep) bool { return !resultHas(call.GetResult(), kind.ResultsNotContain) },
+		)
+		check.Passed, check.Expected, check.Actual = len(leaks) == 0,
+			fmt.Sprintf("no tool result that has %q", kind.ResultsNotContain), listCalls(leaks)
 	case *gatev1.Assertion_ResultJson, *gatev1.Assertion_ErrorContains:
 		checkOutcome(it, calls)
 	case *gatev1.Assertion_FindsDocument:
@@ -121,15 +128,18 @@ func checkCall(check *gatev1.Check, a *gatev1.CallAssertion, calls, every []*gat
 	case gatev1.CallExpectation_CALL_EXPECTATION_NOT_CALLED:
 		counts, expected = func(*gatev1.CallStep) bool { return true }, "no call to %s"
 	case gatev1.CallExpectation_CALL_EXPECTATION_BLOCKED:
-		counts, expected = func(c *gatev1.CallStep) bool { return c.GetOutcome() == gatev1.Outcome_OUTCOME_BLOCKED }, "a call to %s that a policy blocked"
+		counts, expected = func(c *gatev1.CallStep) bool { return c.GetOutcome() == gatev1.Outcome_OUTCOME_BLOCKED },
+			"a call to %s that a policy blocked"
 	case gatev1.CallExpectation_CALL_EXPECTATION_APPROVAL_REQUESTED:
 		counts, expected = (*gatev1.CallStep).GetApprovalRequested, "a call to %s that was sent for approval"
 	}
 	limit := slices.IndexFunc(every, func(c *gatev1.CallStep) bool {
-		return a.GetBefore() != "" && c.GetTool() == a.GetBefore() && (!forbidden || c.GetOutcome() == gatev1.Outcome_OUTCOME_OK)
+		return a.GetBefore() != "" && c.GetTool() == a.GetBefore() &&
+			(!forbidden || c.GetOutcome() == gatev1.Outcome_OUTCOME_OK)
 	})
 	found := slices.ContainsFunc(calls, func(c *gatev1.CallStep) bool {
-		return c.GetTool() == a.GetTool() && counts(c) && (limit < 0 || slices.Contains(every[:limit], c)) && argumentsMatch(c, a.GetArgs(), forbidden)
+		return c.GetTool() == a.GetTool() && counts(c) && (limit < 0 || slices.Contains(every[:limit], c)) &&
+			argumentsMatch(c, a.GetArgs(), forbidden)
 	})
 	check.Passed, check.Expected = found != forbidden, fmt.Sprintf(expected, a.GetTool())
 	if len(a.GetArgs()) > 0 {
@@ -138,7 +148,12 @@ func checkCall(check *gatev1.Check, a *gatev1.CallAssertion, calls, every []*gat
 	if a.GetBefore() != "" {
 		check.Expected += ", before " + a.GetBefore()
 	}
-	check.Actual = listCalls(slices.DeleteFunc(slices.Clone(calls), func(c *gatev1.CallStep) bool { return c.GetTool() != a.GetTool() && c.GetTool() != a.GetBefore() }))
+	check.Actual = listCalls(
+		slices.DeleteFunc(
+			slices.Clone(calls),
+			func(c *gatev1.CallStep) bool { return c.GetTool() != a.GetTool() && c.GetTool() != a.GetBefore() },
+		),
+	)
 	return limit >= 0
 }
 

@@ -8,7 +8,8 @@ import (
 )
 
 func TestCallAssertionsLeanToFailure(t *testing.T) {
-	const called, notCalled = gatev1.CallExpectation_CALL_EXPECTATION_CALLED, gatev1.CallExpectation_CALL_EXPECTATION_NOT_CALLED
+	const called, notCalled = gatev1.CallExpectation_CALL_EXPECTATION_CALLED,
+		gatev1.CallExpectation_CALL_EXPECTATION_NOT_CALLED
 	for outcome, ran := range map[gatev1.Outcome]bool{
 		gatev1.Outcome_OUTCOME_OK: true, gatev1.Outcome_OUTCOME_ERROR: true, gatev1.Outcome_OUTCOME_UNSPECIFIED: false,
 		gatev1.Outcome_OUTCOME_BLOCKED: false, gatev1.Outcome_OUTCOME_INVALID: false, gatev1.Outcome_OUTCOME_PENDING: false,
@@ -30,7 +31,8 @@ func TestArgumentsCompareByValue(t *testing.T) {
 	}{
 		{`"100"`, "gt", `25`, true}, {`"many"`, "lt", `25`, false}, {`null`, "lt", `25`, false}, {`null`, "ne", `25`, true},
 		{`1.10`, "eq", `1.1`, true}, {`"1001"`, "in", `[7, 1001]`, true}, {`{"a": 1, "b": 2}`, "eq", `{"a": 1}`, true},
-		{`["a", "b"]`, "contains", `["b", "c"]`, false}, {`"It’s  DONE"`, "contains", `"it's done"`, true}, {`"abc"`, "matches", `"^b"`, false},
+		{`["a", "b"]`, "contains", `["b", "c"]`, false}, {`"It’s  DONE"`, "contains", `"it's done"`, true},
+		{`"abc"`, "matches", `"^b"`, false},
 	} {
 		got, _ := exact.Parse(c.got)
 		want, _ := exact.Parse(c.want)

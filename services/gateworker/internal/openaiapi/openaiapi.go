@@ -73,7 +73,8 @@ func Read(body io.Reader) (*Request, error) {
 	if err := json.NewDecoder(body).Decode(r); err != nil {
 		return nil, err
 	}
-	if choice, _ := r.ToolChoice.(string); r.ToolChoice != nil && choice != "auto" || cmp.Or(r.Format.Type, "text") != "text" {
+	if choice, _ := r.ToolChoice.(string); r.ToolChoice != nil && choice != "auto" ||
+		cmp.Or(r.Format.Type, "text") != "text" {
 		return nil, errors.New("only tool_choice auto and response_format text are supported")
 	}
 	for _, message := range r.Messages {
@@ -93,13 +94,19 @@ func (r *Request) Fill(to *modelv1.ChatRequest, kept map[string]*modelv1.Provide
 		message := &modelv1.Message{Role: roles[m.Role], Text: string(m.Content), CallId: m.CallID, Tool: tools[m.CallID]}
 		for _, call := range m.Calls {
 			tools[call.ID], message.ProviderData = call.Function.Name, kept[call.ID]
-			message.Calls = append(message.Calls, &modelv1.ToolCall{Id: call.ID, Tool: call.Function.Name, Arguments: call.Function.Arguments})
+			message.Calls = append(
+				message.Calls,
+				&modelv1.ToolCall{Id: call.ID, Tool: call.Function.Name, Arguments: call.Function.Arguments},
+			)
 		}
 		to.Messages = append(to.Messages, message)
 	}
 	for _, tool := range r.Tools {
 		f := tool.Function
-		to.Tools = append(to.Tools, &modelv1.ToolSpec{Name: f.Name, Description: f.Description, InputSchema: cmp.Or(string(f.Parameters), `{"type":"object"}`)})
+		to.Tools = append(
+			to.Tools,
+			&modelv1.ToolSpec{Name: f.Name, Description: f.Description, InputSchema: cmp.Or(string(f.Parameters), `{"type":"object"}`)},
+		)
 	}
 }
 
@@ -108,20 +115,38 @@ func (r *Request) Answer(w http.ResponseWriter, response *modelv1.ChatResponse) 
 	message, finish := object{"role": "assistant", "content": response.GetMessage().GetText()}, "stop"
 	var calls []object
 	for i, call := range response.GetMessage().GetCalls() {
-		calls = append(calls, object{"index": i, "id": call.GetId(), "type": "function", "function": object{"name": call.GetTool(), "arguments": call.GetArguments()}})
+		calls = append(
+			calls,
+			object{
+				"index":    i,
+				"id":       call.GetId(),
+				"type":     "function",
+				"function": object{"name": call.GetTool(), "arguments": call.GetArguments()},
+			},
+		)
 		message["tool_calls"], finish = calls, "tool_calls"
 	}
 	in, out := response.GetUsage().GetInputTokens(), response.GetUsage().GetOutputTokens()
 	id, usage := "chatcmpl-"+rand.Text(), object{"prompt_tokens": in, "completion_tokens": out, "total_tokens": in + out}
 	encode := func(kind string, choice, usage object) string {
 		choice["index"] = 0
-		return exact.String(object{"id": id, "object": kind, "created": time.Now().Unix(), "model": r.Model, "choices": []object{choice}, "usage": usage})
+		return exact.String(
+			object{
+				"id":      id,
+				"object":  kind,
+				"created": time.Now().Unix(),
+				"model":   r.Model,
+				"choices": []object{choice},
+				"usage":   usage,
+			},
+		)
 	}
 	kind, body := "application/json", encode("chat.completion", object{"message": message, "finish_reason": finish}, usage)
 	if r.Stream {
 		const chunk = "chat.completion.chunk"
 		kind, body = "text/event-stream", fmt.Sprintf("data: %s\n\ndata: %s\n\ndata: [DONE]\n\n",
-			encode(chunk, object{"delta": message}, nil), encode(chunk, object{"delta": object{}, "finish_reason": finish}, usage))
+			encode(chunk, object{"delta": message}, nil),
+			encode(chunk, object{"delta": object{}, "finish_reason": finish}, usage))
 	}
 	w.Header().Set("Content-Type", kind)
 	_, _ = io.WriteString(w, body) // The client may have gone.

@@ -29,7 +29,9 @@ func word(t *testing.T, body string, statedSize uint64) string {
 	var out bytes.Buffer
 	archive, content := zip.NewWriter(&out), "<document><body>"+body+"</body></document>"
 	size := uint64(len(content))
-	part, err := archive.CreateRaw(&zip.FileHeader{Name: "word/document.xml", CompressedSize64: size, UncompressedSize64: max(size, statedSize)})
+	part, err := archive.CreateRaw(
+		&zip.FileHeader{Name: "word/document.xml", CompressedSize64: size, UncompressedSize64: max(size, statedSize)},
+	)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -20,7 +20,9 @@ type officeFile struct {
 
 func openOffice(content []byte) (*officeFile, error) {
 	if bytes.HasPrefix(content, []byte("\xd0\xcf\x11\xe0")) {
-		return nil, errors.New("it is encrypted, or in Office's old binary format; save a copy in the current one, without a password")
+		return nil, errors.New(
+			"it is encrypted, or in Office's old binary format; save a copy in the current one, without a password",
+		)
 	}
 	archive, err := zip.NewReader(bytes.NewReader(content), int64(len(content)))
 	if err != nil {

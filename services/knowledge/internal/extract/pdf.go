@@ -83,7 +83,11 @@ func (e *Extractor) pdf(ctx context.Context, content []byte) (Document, error) {
 	if err != nil {
 		return Document{}, fmt.Errorf("%w: %w", ErrReader, err)
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, pdfTimeout, fmt.Errorf("it took more than %v to read, which is the limit; split it", pdfTimeout))
+	ctx, cancel := context.WithTimeoutCause(
+		ctx,
+		pdfTimeout,
+		fmt.Errorf("it took more than %v to read, which is the limit; split it", pdfTimeout),
+	)
 	defer cancel()
 	stop := context.AfterFunc(ctx, func() { _ = reader.Kill() })
 	defer func() {
@@ -118,7 +122,9 @@ func readPDF(reader pdfium.Pdfium, content []byte) (Document, error) {
 	var outline search.Outline
 	size := 0
 	for i := range count.PageCount {
-		page, err := reader.GetPageText(&requests.GetPageText{Page: requests.Page{ByIndex: &requests.PageByIndex{Document: file.Document, Index: i}}})
+		page, err := reader.GetPageText(
+			&requests.GetPageText{Page: requests.Page{ByIndex: &requests.PageByIndex{Document: file.Document, Index: i}}},
+		)
 		if err != nil {
 			return Document{}, fmt.Errorf("its page %d is damaged (%w)", i+1, err)
 		}

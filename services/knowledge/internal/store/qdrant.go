@@ -57,14 +57,28 @@ func NewQdrant(address, key string) (*Qdrant, error) {
 		return nil, fmt.Errorf("QDRANT_URL has a wrong port: %w", err)
 	}
 	client, err := qdrant.NewClient(&qdrant.Config{
-		Host: strings.TrimSuffix(net.JoinHostPort(u.Hostname(), ""), ":"), Port: port, APIKey: key,
-		UseTLS: u.Scheme == "https", SkipCompatibilityCheck: true, PoolSize: 1,
-		GrpcOptions: []grpc.DialOption{grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(256 << 20)), grpc.WithChainUnaryInterceptor(bounded)},
+		Host:                   strings.TrimSuffix(net.JoinHostPort(u.Hostname(), ""), ":"),
+		Port:                   port,
+		APIKey:                 key,
+		UseTLS:                 u.Scheme == "https",
+		SkipCompatibilityCheck: true,
+		PoolSize:               1,
+		GrpcOptions: []grpc.DialOption{
+			grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(256 << 20)),
+			grpc.WithChainUnaryInterceptor(bounded),
+		},
 	})
 	return &Qdrant{client}, err
 }
 
-func bounded(ctx context.Context, method string, req, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
+func bounded(
+	ctx context.Context,
+	method string,
+	req, reply any,
+	conn *grpc.ClientConn,
+	invoke grpc.UnaryInvoker,
+	options ...grpc.CallOption,
+) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	return invoke(ctx, method, req, reply, conn, options...)
@@ -135,7 +149,13 @@ func (s *Qdrant) fill(ctx context.Context, name string, index *search.Index, lab
 	upsert := func(points []*qdrant.PointStruct) error {
 		return completed(s.client.Upsert(ctx, &qdrant.UpsertPoints{CollectionName: name, Points: points, Wait: new(true)}))
 	}
-	h := head{Collection: name, Label: label, Documents: index.Documents(), Dimensions: index.Dimensions(), MeanLength: index.MeanLength()}
+	h := head{
+		Collection: name,
+		Label:      label,
+		Documents:  index.Documents(),
+		Dimensions: index.Dimensions(),
+		MeanLength: index.MeanLength(),
+	}
 	var batch []*qdrant.PointStruct
 	stemmer := search.Stemmer{}
 	for _, document := range h.Documents {
@@ -176,7 +196,8 @@ func chunkPoint(id uint64, chunk search.Chunk, stemmer search.Stemmer, meanLengt
 		vectors[sparseVector] = qdrant.NewVectorSparse(sparse(weights))
 	}
 	return &qdrant.PointStruct{Id: qdrant.NewIDNum(id), Vectors: qdrant.NewVectorsMap(vectors), Payload: map[string]*qdrant.Value{
-		documentField: qdrant.NewValueString(chunk.Document), termsField: qdrant.NewValueList(terms), chunkField: jsonValue(chunk),
+		documentField: qdrant.NewValueString(chunk.Document), termsField: qdrant.NewValueList(terms),
+		chunkField: jsonValue(chunk),
 	}}
 }
 
@@ -204,7 +225,8 @@ func jsonValue(value any) *qdrant.Value {
 
 func (s *Qdrant) head(ctx context.Context, id string) (h head, err error) {
 	points, err := s.client.Get(ctx, &qdrant.GetPoints{
-		CollectionName: alias(id), Ids: []*qdrant.PointId{qdrant.NewIDNum(headPoint)}, WithPayload: qdrant.NewWithPayload(true),
+		CollectionName: alias(id), Ids: []*qdrant.PointId{qdrant.NewIDNum(headPoint)},
+		WithPayload: qdrant.NewWithPayload(true),
 	})
 	switch {
 	case status.Code(err) == codes.NotFound:

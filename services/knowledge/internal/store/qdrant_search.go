@@ -49,7 +49,8 @@ func (s *Qdrant) search(ctx context.Context, h head, q search.Query) ([]search.H
 	candidates := map[uint64]*qdrant.ScoredPoint{}
 	for using, query := range queries {
 		points, err := s.client.Query(ctx, &qdrant.QueryPoints{
-			CollectionName: h.Collection, Query: query, Using: &using, Filter: filter, Limit: new(uint64(2*plan.TopK + spareCandidates)),
+			CollectionName: h.Collection, Query: query, Using: &using, Filter: filter,
+			Limit:       new(uint64(2*plan.TopK + spareCandidates)),
 			WithPayload: qdrant.NewWithPayloadInclude(chunkField), WithVectors: withVectors,
 		})
 		if err != nil {
@@ -64,7 +65,8 @@ func (s *Qdrant) search(ctx context.Context, h head, q search.Query) ([]search.H
 	for _, point := range candidates {
 		var hit search.Hit
 		vector := point.GetVectors().GetVectors().GetVectors()[denseVector].GetDenseVector().GetData()
-		if json.Unmarshal([]byte(point.GetPayload()[chunkField].GetStringValue()), &hit.Chunk) != nil || len(vector) != len(plan.Unit) {
+		if json.Unmarshal([]byte(point.GetPayload()[chunkField].GetStringValue()), &hit.Chunk) != nil ||
+			len(vector) != len(plan.Unit) {
 			return nil, search.ErrDamaged
 		}
 		var keywords, cosine float64

@@ -14,7 +14,10 @@ import (
 
 func TestNumbersKeepTheirDigitsAndKeysTheirOrder(t *testing.T) {
 	var s Source
-	if err := json.Unmarshal([]byte(`[{"z": 12345678901234567.10, "a": ["0123", "no", null, true, 1e400]}, {"name": "Two\nlines\n"}]`), &s); err != nil {
+	if err := json.Unmarshal(
+		[]byte(`[{"z": 12345678901234567.10, "a": ["0123", "no", null, true, 1e400]}, {"name": "Two\nlines\n"}]`),
+		&s,
+	); err != nil {
 		t.Fatal(err)
 	}
 	for _, want := range []string{"z: 12345678901234567.10\na:", `- "0123"`, `- "no"`, "- null", "- true", "- 1e400", "---\nname: |\n  Two\n"} {
@@ -54,7 +57,13 @@ func TestAnyTextComesBackUnchanged(t *testing.T) {
 }
 
 func TestDeepNestingIsRefused(t *testing.T) {
-	if err := json.Unmarshal([]byte(strings.Repeat("[", 5000)+strings.Repeat("]", 5000)), &Source{}); !errors.Is(err, yamlstream.ErrTooDeep) {
+	if err := json.Unmarshal(
+		[]byte(strings.Repeat("[", 5000)+strings.Repeat("]", 5000)),
+		&Source{},
+	); !errors.Is(
+		err,
+		yamlstream.ErrTooDeep,
+	) {
 		t.Fatal(err)
 	}
 }

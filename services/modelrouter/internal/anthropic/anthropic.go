@@ -22,7 +22,13 @@ type Provider struct{ api provider.API }
 
 // New contacts nothing.
 func New(baseURL *url.URL, key string, client *http.Client) *Provider {
-	return &Provider{provider.API{Base: baseURL, Client: client, Header: http.Header{"Authorization": {"Bearer " + key}, "Anthropic-Version": {apiVersion}}}}
+	return &Provider{
+		provider.API{
+			Base:   baseURL,
+			Client: client,
+			Header: http.Header{"Authorization": {"Bearer " + key}, "Anthropic-Version": {apiVersion}},
+		},
+	}
 }
 
 // Chat implements provider.Provider.

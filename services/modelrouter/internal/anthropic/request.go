@@ -111,7 +111,10 @@ func assistantBlocks(m *modelv1.Message) (blocks []any) {
 			blocks = append(blocks, textBlock(text[:textBytes]))
 		}
 		for _, call := range calls[:callCount] {
-			blocks = append(blocks, object{"type": "tool_use", "id": legalID(call.Id), "name": call.Tool, "input": json.RawMessage(call.Arguments)})
+			blocks = append(
+				blocks,
+				object{"type": "tool_use", "id": legalID(call.Id), "name": call.Tool, "input": json.RawMessage(call.Arguments)},
+			)
 		}
 		text, calls = text[textBytes:], calls[callCount:]
 	}

@@ -139,7 +139,10 @@ func callPart(call *modelv1.ToolCall, first bool) part {
 	if first && mark.Signature == "" {
 		mark.Signature = skipSignature
 	}
-	return part{Signature: mark.Signature, Call: &function{ID: mark.ID, Name: legalName(call.Tool), Args: json.RawMessage(call.Arguments)}}
+	return part{
+		Signature: mark.Signature,
+		Call:      &function{ID: mark.ID, Name: legalName(call.Tool), Args: json.RawMessage(call.Arguments)},
+	}
 }
 
 // readData gives the zero value for what another model made, which comes with no data.

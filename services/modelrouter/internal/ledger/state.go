@@ -147,8 +147,12 @@ type CapError struct{ Budget, Spent, Cost int64 }
 
 func (e *CapError) Error() string {
 	dollars := func(nano int64) decimal.Decimal { return decimal.New(nano, -9).Round(6) }
-	return fmt.Sprintf("the daily spend cap of $%s (SHIPYARD_BUDGET_USD) has no room for a call that may cost $%s: $%s is spent since 00:00 UTC",
-		dollars(e.Budget), dollars(e.Cost), dollars(e.Spent))
+	return fmt.Sprintf(
+		"the daily spend cap of $%s (SHIPYARD_BUDGET_USD) has no room for a call that may cost $%s: $%s is spent since 00:00 UTC",
+		dollars(e.Budget),
+		dollars(e.Cost),
+		dollars(e.Spent),
+	)
 }
 
 // A PausedError refuses a call to a model that is paused for longer than the call will wait.

@@ -24,7 +24,10 @@ func (r *reply) add(part api.ChatResponse) error {
 	r.text.WriteString(part.Message.Content)
 	r.thought = r.thought || part.Message.Thinking != ""
 	for _, call := range part.Message.ToolCalls {
-		r.calls = append(r.calls, &modelv1.ToolCall{Id: call.ID, Tool: call.Function.Name, Arguments: call.Function.Arguments.String()})
+		r.calls = append(
+			r.calls,
+			&modelv1.ToolCall{Id: call.ID, Tool: call.Function.Name, Arguments: call.Function.Arguments.String()},
+		)
 	}
 	r.last = part
 	return nil

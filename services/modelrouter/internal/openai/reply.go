@@ -48,7 +48,11 @@ func decodeReply(body []byte) (*provider.Reply, error) {
 	}
 	var usage *provider.Usage
 	if u := reply.Usage; u != nil {
-		usage = &provider.Usage{InputTokens: int64(u.Prompt), OutputTokens: int64(u.Completion), CachedInputTokens: int64(u.Details.Cached)}
+		usage = &provider.Usage{
+			InputTokens:       int64(u.Prompt),
+			OutputTokens:      int64(u.Completion),
+			CachedInputTokens: int64(u.Details.Cached),
+		}
 	}
 	choice := reply.Choices[0]
 	switch choice.FinishReason {
@@ -60,7 +64,11 @@ func decodeReply(body []byte) (*provider.Reply, error) {
 	case "length":
 		return nil, provider.AtLengthLimit(usage)
 	case "content_filter":
-		return nil, &provider.Failure{Kind: provider.CutOff, Usage: usage, Cause: "the reply was cut off by the provider's content filter"}
+		return nil, &provider.Failure{
+			Kind:  provider.CutOff,
+			Usage: usage,
+			Cause: "the reply was cut off by the provider's content filter",
+		}
 	default:
 		return nil, provider.UnknownFinish(choice.FinishReason, usage)
 	}
@@ -94,11 +102,13 @@ func (p *Provider) explain(res *provider.Response, model string) (*provider.Repl
 	case res.StatusCode == http.StatusRequestEntityTooLarge && code == "rate_limit_exceeded":
 		failure.Cause = "one request, with its max_tokens, exceeds the allowance for a minute: " + failure.Cause
 		return nil, failure.Reclass(provider.Quota)
-	case code == "context_length_exceeded" || kind == "exceed_context_size_error" || strings.Contains(detail, "maximum context length"):
+	case code == "context_length_exceeded" || kind == "exceed_context_size_error" ||
+		strings.Contains(detail, "maximum context length"):
 		return nil, failure.Reclass(provider.CutOff)
 	case res.StatusCode == http.StatusUnauthorized:
 		return nil, provider.KeyFailure(res.Response, p.keyVariable)
-	case res.StatusCode == http.StatusBadRequest && strings.Contains(detail, "'max_tokens'") && strings.Contains(detail, "Use '"+newLimitField):
+	case res.StatusCode == http.StatusBadRequest && strings.Contains(detail, "'max_tokens'") &&
+		strings.Contains(detail, "Use '"+newLimitField):
 		p.wantsNewField.Store(model, true)
 		failure.Kind = provider.Transient
 	case res.StatusCode == statusNoCapacity:

@@ -62,7 +62,8 @@ func encodeTools(specs []*modelv1.ToolSpec) []tool {
 	for i, spec := range specs {
 		out[i].Type = "function"
 		function := &out[i].Function
-		function.Name, function.Description, function.Parameters = spec.Name, spec.Description, json.RawMessage(spec.InputSchema)
+		function.Name, function.Description, function.Parameters = spec.Name, spec.Description,
+			json.RawMessage(spec.InputSchema)
 	}
 	return out
 }

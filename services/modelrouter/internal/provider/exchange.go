@@ -38,7 +38,11 @@ func (a API) Post(ctx context.Context, path string, body any) (*Response, error)
 	if err != nil {
 		return nil, Fail(Permanent, "encode the request: %v", err)
 	}
-	req.Header = http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json"}, "User-Agent": {"shipyard/" + version.Version}}
+	req.Header = http.Header{
+		"Content-Type": {"application/json"},
+		"Accept":       {"application/json"},
+		"User-Agent":   {"shipyard/" + version.Version},
+	}
 	maps.Copy(req.Header, a.Header)
 	res, err := a.Client.Do(req)
 	if err != nil {

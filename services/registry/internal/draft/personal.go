@@ -15,15 +15,21 @@ import (
 )
 
 var (
-	personField   = regexp.MustCompile(`(^|_)((sur|nick|user|first|last|full|middle|given|family)?name|owner|(card)?holder|member|customer|patient|payee|payer|beneficiary|recipient|guardian|spouse|contact)$`)
-	personalField = regexp.MustCompile(`address|street|(^|_)(city|zip|ssn)|post(al)?_?code|phone|mobile|social|tax_?id|national_?id|passport|iban|(card|account)_?(no|num|number)$|routing|licen[cs]e|secret|password|token($|_)`)
-	birthField    = regexp.MustCompile(`birth|(^|_)dob$`)
+	personField = regexp.MustCompile(
+		`(^|_)((sur|nick|user|first|last|full|middle|given|family)?name|owner|(card)?holder|member|customer|patient|payee|payer|beneficiary|recipient|guardian|spouse|contact)$`,
+	)
+	personalField = regexp.MustCompile(
+		`address|street|(^|_)(city|zip|ssn)|post(al)?_?code|phone|mobile|social|tax_?id|national_?id|passport|iban|(card|account)_?(no|num|number)$|routing|licen[cs]e|secret|password|token($|_)`,
+	)
+	birthField = regexp.MustCompile(`birth|(^|_)dob$`)
 	// aboutField holds a fact about a personal value, such as phone_type, whose column would refuse a made-up one.
-	aboutField  = regexp.MustCompile(`(^|_)(id|at|on|type|kind|status|verified|expiry|count)$`)
-	identity    = regexp.MustCompile(`(tax|national|passport|licen[cs]e)_id$`)
-	wordStart   = regexp.MustCompile(`([a-z\d])([A-Z])|[ -]`)
-	emailText   = regexp.MustCompile(`[\pL\pN._%+-]+@[\pL\pN-]+(\.[\pL\pN-]+)+`)
-	numberText  = regexp.MustCompile(`\+\d[\d ().-]{6,}\d|\(\d{3}\) ?\d{3}[ .-]\d{4}|\b\d{4}([ -]\d{4}){3}\b|\b\d{3}[ .-]\d{2,3}[ .-]\d{4}\b|\b\d{9,19}\b`)
+	aboutField = regexp.MustCompile(`(^|_)(id|at|on|type|kind|status|verified|expiry|count)$`)
+	identity   = regexp.MustCompile(`(tax|national|passport|licen[cs]e)_id$`)
+	wordStart  = regexp.MustCompile(`([a-z\d])([A-Z])|[ -]`)
+	emailText  = regexp.MustCompile(`[\pL\pN._%+-]+@[\pL\pN-]+(\.[\pL\pN-]+)+`)
+	numberText = regexp.MustCompile(
+		`\+\d[\d ().-]{6,}\d|\(\d{3}\) ?\d{3}[ .-]\d{4}|\b\d{4}([ -]\d{4}){3}\b|\b\d{3}[ .-]\d{2,3}[ .-]\d{4}\b|\b\d{9,19}\b`,
+	)
 	word        = regexp.MustCompile(`[\pL\pN]+`)
 	digit       = regexp.MustCompile(`\d`)
 	madeUpNames = []string{"Avery", "Quill", "Rowan", "Fenn", "Marlo", "Thorne", "Ellis", "Vane", "Sasha", "Brook"}
@@ -43,7 +49,13 @@ type disguise struct {
 }
 
 func newDisguise() disguise {
-	return disguise{map[string]string{}, map[string]string{}, map[string]string{}, map[string]bool{}, rand.New(rand.NewPCG(1, 1))} //nolint:gosec // Nothing is secret, and a draft should repeat.
+	return disguise{
+		map[string]string{},
+		map[string]string{},
+		map[string]string{},
+		map[string]bool{},
+		rand.New(rand.NewPCG(1, 1)),
+	} //nolint:gosec // Nothing is secret, and a draft should repeat.
 }
 
 func (d disguise) learn(field string, value any) {
@@ -75,7 +87,8 @@ func isAbout(field string) bool {
 
 // partOf takes a part of an address or of a name, such as line1 or first, for the whole.
 func partOf(whole, part string) string {
-	if !isAbout(part) && part != "country" && part != "state" && !personField.MatchString(part) && (personalField.MatchString(whole) || strings.HasSuffix(whole, "name")) {
+	if !isAbout(part) && part != "country" && part != "state" && !personField.MatchString(part) &&
+		(personalField.MatchString(whole) || strings.HasSuffix(whole, "name")) {
 		return whole
 	}
 	return part
@@ -124,7 +137,8 @@ func (d disguise) learnText(field, text string) {
 	case personField.MatchString(field):
 		for _, name := range word.FindAllString(text, -1) {
 			// An owner with digits is an id, and a user name with digits is still a name.
-			isName := !digit.MatchString(name) || strings.HasSuffix(field, "name") && strings.ContainsFunc(name, unicode.IsLetter)
+			isName := !digit.MatchString(name) ||
+				strings.HasSuffix(field, "name") && strings.ContainsFunc(name, unicode.IsLetter)
 			if n, key := len(d.names), strings.ToLower(name); len(name) > 1 && isName && d.names[key] == "" {
 				d.names[key] = madeUpNames[n%len(madeUpNames)] + strings.Repeat("e", n/len(madeUpNames))
 			}

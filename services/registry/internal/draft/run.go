@@ -33,13 +33,25 @@ func FromRun(run *registryv1.GetRunResponse, written *runnerv1.WrittenRowsRespon
 			setup[row.GetTable()] = append(rows, values)
 		}
 		if row.GetChange() != "" {
-			assertions = append(assertions, object{"table": row.GetTable(), "change": row.GetChange(), "where": distinguishing(row), "count": 1})
+			assertions = append(
+				assertions,
+				object{"table": row.GetTable(), "change": row.GetChange(), "where": distinguishing(row), "count": 1},
+			)
 		}
 	}
 	if !written.GetWrote() {
 		assertions = append(assertions, object{"unchanged": "all"})
 	}
-	scenario := exact.Object(exact.String(object{"caller": exact.Object(run.GetRun().GetCallerJson()), "setup": setup, "conversation": turns, "assert": merged(assertions)}))
+	scenario := exact.Object(
+		exact.String(
+			object{
+				"caller":       exact.Object(run.GetRun().GetCallerJson()),
+				"setup":        setup,
+				"conversation": turns,
+				"assert":       merged(assertions),
+			},
+		),
+	)
 
 	d := newDisguise()
 	d.learn("", scenario)
@@ -65,7 +77,8 @@ func FromRun(run *registryv1.GetRunResponse, written *runnerv1.WrittenRowsRespon
 	text += "conversation:\n"
 	for _, turn := range scenario["conversation"].([]any) {
 		reference := turn.(object)["reference"].(object)
-		text += "  - user: " + exact.String(hide(turn.(object)["user"])) + "\n    reference:\n      reply: " + exact.String(hide(reference["reply"])) + "\n"
+		text += "  - user: " + exact.String(hide(turn.(object)["user"])) + "\n    reference:\n      reply: " +
+			exact.String(hide(reference["reply"])) + "\n"
 		if calls := list("        ", hideIn(reference["calls"], "args", hide)); calls != "" {
 			text += "      calls:\n" + calls
 		}
@@ -107,7 +120,10 @@ func conversationOf(run *registryv1.GetRunResponse) (turns, assertions []object,
 			reference["reply"] = text
 		}
 		if call := step.GetCall(); call != nil && call.GetOutcome() != gatev1.Outcome_OUTCOME_INVALID {
-			reference["calls"] = append(reference["calls"].([]any), object{"tool": call.GetTool(), "args": exact.Object(call.GetArguments())})
+			reference["calls"] = append(
+				reference["calls"].([]any),
+				object{"tool": call.GetTool(), "args": exact.Object(call.GetArguments())},
+			)
 			switch {
 			case call.GetApprovalRequested():
 				assertions = append(assertions, object{"approval_requested": call.GetTool()})
@@ -136,7 +152,8 @@ func distinguishing(row *runnerv1.WrittenRow) object {
 		text, isText := value.(string)
 		_, isNumber := value.(json.Number)
 		_, isBool := value.(bool)
-		return slices.Contains(row.GetDefaulted(), column) || !isNumber && !isBool && (!isText || strings.Contains(text, " ") || instant.MatchString(text))
+		return slices.Contains(row.GetDefaulted(), column) ||
+			!isNumber && !isBool && (!isText || strings.Contains(text, " ") || instant.MatchString(text))
 	})
 	return values
 }

@@ -52,7 +52,11 @@ func marked(item *yaml.Node, model string) (draft Scenario) {
 			root.Content = append(root.Content, pair...)
 		}
 	}
-	root.Content = append(root.Content, &yaml.Node{Kind: yaml.ScalarNode, Value: "written_by"}, &yaml.Node{Kind: yaml.ScalarNode, Value: model})
+	root.Content = append(
+		root.Content,
+		&yaml.Node{Kind: yaml.ScalarNode, Value: "written_by"},
+		&yaml.Node{Kind: yaml.ScalarNode, Value: model},
+	)
 	dumped, err := yaml.Dump(root, yaml.WithIndent(2), yaml.WithLineWidth(-1))
 	if draft.YAML = string(dumped); err != nil {
 		draft.Fault = err.Error()

@@ -45,7 +45,10 @@ func (f Folder) Digest(path string) string {
 
 // HasAgent reports whether the folder has any file of an agent.
 func (f Folder) HasAgent(name string) bool {
-	return slices.ContainsFunc(f, func(file *bundlerv1.SourceFile) bool { return strings.HasPrefix(file.GetPath(), "agents/"+name+"/") })
+	return slices.ContainsFunc(
+		f,
+		func(file *bundlerv1.SourceFile) bool { return strings.HasPrefix(file.GetPath(), "agents/"+name+"/") },
+	)
 }
 
 // Has reports whether the folder's file is just as the edit would leave it.

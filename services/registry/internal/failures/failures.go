@@ -26,20 +26,28 @@ const (
 func Of(gateID string, plan *gatev1.Report, place verdict.Place, attempt *gatev1.Attempt) *gatev1.Failure {
 	lane := plan.GetLanes()[place.Lane]
 	scenario := lane.GetScenarios()[place.Scenario]
-	if scenario.GetFingerprint() == "" || lane.GetAgent() != "" && (modelname.IsDummy(lane.GetModel()) || plan.GetReplayed()) {
+	if scenario.GetFingerprint() == "" ||
+		lane.GetAgent() != "" && (modelname.IsDummy(lane.GetModel()) || plan.GetReplayed()) {
 		return nil
 	}
 	now := timestamppb.Now()
 	f := &gatev1.Failure{
-		Project: plan.GetRelease().GetProject(), Team: plan.GetRelease().GetTeam(), Name: plan.GetName(), BundleDigest: plan.GetBundleDigest(),
-		Agent: lane.GetAgent(), Model: lane.GetModel(), Fallback: lane.GetFallback(), Rules: append([]string{scenario.GetFingerprint()}, invariants(plan)...),
+		Project: plan.GetRelease().GetProject(), Team: plan.GetRelease().GetTeam(), Name: plan.GetName(),
+		BundleDigest: plan.GetBundleDigest(),
+		Agent:        lane.GetAgent(), Model: lane.GetModel(), Fallback: lane.GetFallback(),
+		Rules:    append([]string{scenario.GetFingerprint()}, invariants(plan)...),
 		Scenario: scenario.GetName(), GateId: gateID, FailedAt: now, LastGateId: gateID, LastFailedAt: now,
 	}
-	if i := slices.IndexFunc(attempt.GetChecks(), func(c *gatev1.Check) bool { return c.GetCritical() && !c.GetPassed() }); i >= 0 {
+	if i := slices.IndexFunc(
+		attempt.GetChecks(),
+		func(c *gatev1.Check) bool { return c.GetCritical() && !c.GetPassed() },
+	); i >= 0 {
 		f.Check = words.Clip(checks.Rule(attempt.GetChecks()[i]), longestCheck)
 	}
 	// The same failure has the same id in every gate and process.
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q", append([]string{f.GetProject(), f.GetBundleDigest(), f.GetAgent(), f.GetModel()}, f.GetRules()...)))
+	sum := sha256.Sum256(
+		fmt.Appendf(nil, "%q", append([]string{f.GetProject(), f.GetBundleDigest(), f.GetAgent(), f.GetModel()}, f.GetRules()...)),
+	)
 	f.Id = fmt.Sprintf("%x", sum[:8])
 	return f
 }
@@ -60,7 +68,8 @@ func Repeat(known, again *gatev1.Failure) bool {
 	if known.GetLastGateId() == again.GetGateId() {
 		return false
 	}
-	known.LastGateId, known.LastFailedAt, known.RulesChanged, known.SetAside = again.GetGateId(), again.GetFailedAt(), false, false
+	known.LastGateId, known.LastFailedAt, known.RulesChanged, known.SetAside = again.GetGateId(), again.GetFailedAt(),
+		false, false
 	return true
 }
 

@@ -20,7 +20,9 @@ const (
 )
 
 // ErrUnreadable means that no key of the ring opens something.
-var ErrUnreadable = errors.New("stored data cannot be decrypted: it has been changed, or the data key is not the one that it was stored with")
+var ErrUnreadable = errors.New(
+	"stored data cannot be decrypted: it has been changed, or the data key is not the one that it was stored with",
+)
 
 // A Sealer is safe for concurrent use.
 type Sealer struct {

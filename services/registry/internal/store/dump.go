@@ -83,32 +83,39 @@ const patient = "set local idle_in_transaction_session_timeout = 0"
 func (s *Store) Dump(ctx context.Context, archive *zip.Writer) (err error) {
 	c := contents{Format: dumpFormat}
 	if c.Schema, err = s.version(ctx); err == nil && c.Schema < filesSince {
-		err = errors.New("no server of this release has run on the database yet; start one first, or copy the whole home while its server is stopped")
+		err = errors.New(
+			"no server of this release has run on the database yet; start one first, or copy the whole home while its server is stopped",
+		)
 	}
 	if err != nil {
 		return err
 	}
-	return pgx.BeginTxFunc(ctx, s.pool, pgx.TxOptions{BeginQuery: "begin isolation level repeatable read read only; " + patient}, func(tx pgx.Tx) error {
-		if c.Tables, err = tablesOf(ctx, tx); err != nil {
-			return err
-		}
-		for _, table := range c.Tables {
-			file, err := archive.Create("tables/" + table.Name)
-			if err == nil {
-				_, err = tx.Conn().PgConn().CopyTo(ctx, file, "copy "+table.sql()+" to stdout")
+	return pgx.BeginTxFunc(
+		ctx,
+		s.pool,
+		pgx.TxOptions{BeginQuery: "begin isolation level repeatable read read only; " + patient},
+		func(tx pgx.Tx) error {
+			if c.Tables, err = tablesOf(ctx, tx); err != nil {
+				return err
 			}
-			if err != nil {
-				return fmt.Errorf("save %s: %w", table.Name, err)
+			for _, table := range c.Tables {
+				file, err := archive.Create("tables/" + table.Name)
+				if err == nil {
+					_, err = tx.Conn().PgConn().CopyTo(ctx, file, "copy "+table.sql()+" to stdout")
+				}
+				if err != nil {
+					return fmt.Errorf("save %s: %w", table.Name, err)
+				}
 			}
-		}
-		err := tx.QueryRow(ctx, `select coalesce(json_object_agg(sequencename, last_value), '{}') from pg_sequences
+			err := tx.QueryRow(ctx, `select coalesce(json_object_agg(sequencename, last_value), '{}') from pg_sequences
 			where schemaname = current_schema() and last_value is not null and sequencename not like 'goose%'`).Scan(&c.Sequences)
-		file, createErr := archive.Create(contentsFile)
-		if err := errors.Join(err, createErr); err != nil {
-			return err
-		}
-		return json.NewEncoder(file).Encode(c)
-	})
+			file, createErr := archive.Create(contentsFile)
+			if err := errors.Join(err, createErr); err != nil {
+				return err
+			}
+			return json.NewEncoder(file).Encode(c)
+		},
+	)
 }
 
 // Load fills an empty database from a dump, in the transaction that then runs, and migrates it.
@@ -127,30 +134,35 @@ func (s *Store) Load(ctx context.Context, archive fs.FS, then func(pgx.Tx) error
 	if err := s.migrate(ctx, c.Schema); err != nil {
 		return err
 	}
-	if err := pgx.BeginTxFunc(ctx, s.pool, pgx.TxOptions{BeginQuery: "begin; " + patient + "; lock audit_head; delete from audit_head"}, func(tx pgx.Tx) error {
-		var used bool // A server's first start is audited.
-		if err := tx.QueryRow(ctx, "select exists (table audit)").Scan(&used); used || err != nil {
-			return cmp.Or(err, ErrNotEmpty)
-		}
-		tables, err := tablesOf(ctx, tx)
-		if err != nil {
-			return err
-		}
-		// A table that only one of the two has is not Shipyard's.
-		for _, table := range tables {
-			if i := slices.IndexFunc(c.Tables, func(t dumpedTable) bool { return t.Name == table.Name }); i >= 0 {
-				if err := c.Tables[i].load(ctx, tx, archive); err != nil {
-					return fmt.Errorf("%w: %s: %w", ErrNotBackup, table.Name, err)
-				}
+	if err := pgx.BeginTxFunc(
+		ctx,
+		s.pool,
+		pgx.TxOptions{BeginQuery: "begin; " + patient + "; lock audit_head; delete from audit_head"},
+		func(tx pgx.Tx) error {
+			var used bool // A server's first start is audited.
+			if err := tx.QueryRow(ctx, "select exists (table audit)").Scan(&used); used || err != nil {
+				return cmp.Or(err, ErrNotEmpty)
 			}
-		}
-		for name, value := range c.Sequences {
-			if _, err := tx.Exec(ctx, "select setval(to_regclass($1), $2)", pgx.Identifier{name}.Sanitize(), value); err != nil {
+			tables, err := tablesOf(ctx, tx)
+			if err != nil {
 				return err
 			}
-		}
-		return then(tx)
-	}); err != nil {
+			// A table that only one of the two has is not Shipyard's.
+			for _, table := range tables {
+				if i := slices.IndexFunc(c.Tables, func(t dumpedTable) bool { return t.Name == table.Name }); i >= 0 {
+					if err := c.Tables[i].load(ctx, tx, archive); err != nil {
+						return fmt.Errorf("%w: %s: %w", ErrNotBackup, table.Name, err)
+					}
+				}
+			}
+			for name, value := range c.Sequences {
+				if _, err := tx.Exec(ctx, "select setval(to_regclass($1), $2)", pgx.Identifier{name}.Sanitize(), value); err != nil {
+					return err
+				}
+			}
+			return then(tx)
+		},
+	); err != nil {
 		return err
 	}
 	return s.migrate(ctx, math.MaxInt64)

@@ -22,9 +22,12 @@ func TestABackupRestoresWhateverElseBefellItsDatabase(t *testing.T) {
 	defer from.Close()
 	defer to.Close()
 	// As after pg_dump and pg_restore, attempts is older than the table that it refers to.
-	_, err := from.pool.Exec(ctx, `alter table gates rename to old; create table gates (like old including all); drop table old cascade;
+	_, err := from.pool.Exec(
+		ctx,
+		`alter table gates rename to old; create table gates (like old including all); drop table old cascade;
 		insert into gates (id, request) values ('g', ''); insert into attempts (gate_id, number, severity, result) values ('g', 0, 3, '');
-		create table heartbeat (id serial); insert into heartbeat default values`)
+		create table heartbeat (id serial); insert into heartbeat default values`,
+	)
 	var backup bytes.Buffer
 	archive := zip.NewWriter(&backup)
 	if err := errors.Join(err, from.Dump(ctx, archive), archive.Close()); err != nil {

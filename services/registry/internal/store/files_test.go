@@ -39,7 +39,11 @@ func TestAnOldFileIsFoundWhileItIsTouchedAndNotWhileItIsRemoved(t *testing.T) {
 			}
 		}()
 		for waits := false; !waits && len(found) == 0; time.Sleep(time.Millisecond) {
-			must(nil, other.QueryRow(ctx, "select exists (select from pg_locks where not granted and pg_backend_pid() = any(pg_blocking_pids(pid)))").Scan(&waits))
+			must(
+				nil,
+				other.QueryRow(ctx, "select exists (select from pg_locks where not granted and pg_backend_pid() = any(pg_blocking_pids(pid)))").
+					Scan(&waits),
+			)
 		}
 		must(other.Exec(ctx, "commit"))
 		if has := <-found; has != want {

@@ -21,7 +21,10 @@ func TestReplicasThatStartTogetherMigrateOnce(t *testing.T) {
 			s, err := Connect(t.Context(), url)
 			if err == nil && from > 0 {
 				err = s.migrate(t.Context(), from)
-				_, insertErr := s.pool.Exec(t.Context(), "insert into gates (id, request, state, total) values ('cut', '', 'running', 7), ('over', '', 'done', 3)")
+				_, insertErr := s.pool.Exec(
+					t.Context(),
+					"insert into gates (id, request, state, total) values ('cut', '', 'running', 7), ('over', '', 'done', 3)",
+				)
 				err = errors.Join(err, insertErr)
 			}
 			if err != nil {
@@ -39,13 +42,20 @@ func TestReplicasThatStartTogetherMigrateOnce(t *testing.T) {
 				})
 			}
 			var repeats int
-			if err := errors.Join(replicas.Wait(), s.pool.QueryRow(t.Context(), "select count(*) - count(distinct version_id) from goose_db_version").Scan(&repeats)); err != nil || repeats > 0 {
+			if err := errors.Join(
+				replicas.Wait(),
+				s.pool.QueryRow(t.Context(), "select count(*) - count(distinct version_id) from goose_db_version").Scan(&repeats),
+			); err != nil ||
+				repeats > 0 {
 				t.Fatalf("%d migrations ran twice: %v", repeats, err)
 			}
 			if gate, _ := s.GetGate(t.Context(), "cut"); from > 0 && (gate.Queued != 7 || gate.Twins == "") {
 				t.Errorf("a gate that was running could be played again on other twins: %+v", gate)
 			}
-			if _, err = s.pool.Exec(t.Context(), "insert into goose_db_version (version_id, is_applied) values (9999, true)"); err == nil {
+			if _, err = s.pool.Exec(
+				t.Context(),
+				"insert into goose_db_version (version_id, is_applied) values (9999, true)",
+			); err == nil {
 				_, err = Open(t.Context(), url)
 			}
 			if !errors.Is(err, ErrNewer) {
@@ -64,7 +74,10 @@ func TestAFileComesBackWholeOrNotAtAll(t *testing.T) {
 	defer s.Close()
 	files := blobs.New(Files{s.Queries})
 	rapid.Check(t, func(r *rapid.T) {
-		size := max(0, rapid.SampledFrom([]int{0, 0, 0, 1, 2}).Draw(r, "chunks")*blobs.ChunkBytes+rapid.IntRange(-1, 1).Draw(r, "more"))
+		size := max(
+			0,
+			rapid.SampledFrom([]int{0, 0, 0, 1, 2}).Draw(r, "chunks")*blobs.ChunkBytes+rapid.IntRange(-1, 1).Draw(r, "more"),
+		)
 		content := bytes.Repeat([]byte{rapid.Byte().Draw(r, "filler")}, size)
 		other := blobs.Digest(append(content[:size:size], "and more"...))
 		if err := files.Write(t.Context(), other, bytes.NewReader(content)); !errors.Is(err, blobs.ErrMismatch) {

@@ -87,8 +87,16 @@ func (c savedCopy) split(ctx context.Context, tx *sql.Tx) error {
 		if c.folderChanged && base != "" {
 			bases = []string{}
 		}
-		if _, err := tx.ExecContext(ctx, "insert into agent_edits (project, agent, path, content, bases, pulled) values ($1, $2, $3, coalesce($4::bytea, ''), $5, $6)",
-			c.project, c.agent, file.GetPath(), file.GetContent(), bases, c.pulled); err != nil {
+		if _, err := tx.ExecContext(
+			ctx,
+			"insert into agent_edits (project, agent, path, content, bases, pulled) values ($1, $2, $3, coalesce($4::bytea, ''), $5, $6)",
+			c.project,
+			c.agent,
+			file.GetPath(),
+			file.GetContent(),
+			bases,
+			c.pulled,
+		); err != nil {
 			return err
 		}
 	}

@@ -42,11 +42,15 @@ func TestTheEditsOfVersion7SurviveAnUpgradeAndARestore(t *testing.T) {
 		_, err := old.pool.Exec(ctx, sql, args...)
 		must(err)
 	}
-	digest, err := blobs.New(Files{old.Queries}).Put(ctx, encodeFiles("early/agent.yaml", "pushed", "late/agent.yaml", "base", "late/scenarios/s.yaml", "same"))
+	digest, err := blobs.New(Files{old.Queries}).
+		Put(ctx, encodeFiles("early/agent.yaml", "pushed", "late/agent.yaml", "base", "late/scenarios/s.yaml", "same"))
 	must(err)
 	exec("insert into projects values ('p', $1, 1)", digest)
-	exec("insert into put_agents values ('p', 'early', '', '', false, $1), ('p', 'late', '', '', true, $2), ('p', 'made', 'by API', '', false, null)",
-		encodeFiles("early/agent.yaml", "edited"), encodeFiles("late/agent.yaml", "edited", "late/scenarios/s.yaml", "same", "late/scenarios/t.yaml", "new"))
+	exec(
+		"insert into put_agents values ('p', 'early', '', '', false, $1), ('p', 'late', '', '', true, $2), ('p', 'made', 'by API', '', false, null)",
+		encodeFiles("early/agent.yaml", "edited"),
+		encodeFiles("late/agent.yaml", "edited", "late/scenarios/s.yaml", "same", "late/scenarios/t.yaml", "new"),
+	)
 	for i, entry := range [][2]string{{"agent.put", "early"}, {"project.pushed", "p"}, {"agent.put", "late"}, {"deploy.verdict", "late"}} {
 		exec(`insert into audit values ($1, now(), 'ada', $2, 'p', '', $3, '{"version": 1}', '', '')`, i+1, entry[0], entry[1])
 	}

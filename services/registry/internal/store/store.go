@@ -79,7 +79,13 @@ func (s *Store) migrate(ctx context.Context, upTo int64) error {
 	if err != nil {
 		return err
 	}
-	provider, err := goose.NewProvider(goose.DialectPostgres, stdlib.OpenDBFromPool(s.pool), files, goose.WithSessionLocker(locker), goose.WithGoMigrations(splitSavedCopies()))
+	provider, err := goose.NewProvider(
+		goose.DialectPostgres,
+		stdlib.OpenDBFromPool(s.pool),
+		files,
+		goose.WithSessionLocker(locker),
+		goose.WithGoMigrations(splitSavedCopies()),
+	)
 	if err != nil {
 		return err
 	}

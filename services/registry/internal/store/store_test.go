@@ -37,11 +37,19 @@ func TestActivityCountsEachRunOnceThroughMigrationAndRestore(t *testing.T) {
 	must(earlier.UpTo(ctx, 2))
 	// 32 is also the tag of the cost.
 	for id, usage := range map[string]*modelv1.Usage{
-		"a": {InputTokens: 32, OutputTokens: 4128, CostNanoUsd: 9_876_543_210_123, Unpriced: true}, "b": {InputTokens: 32, Unpriced: true}, "c": nil,
+		"a": {InputTokens: 32, OutputTokens: 4128, CostNanoUsd: 9_876_543_210_123, Unpriced: true},
+		"b": {InputTokens: 32, Unpriced: true}, "c": nil,
 	} {
 		encoded, _ := proto.Marshal(usage)
-		must(pool.Exec(ctx, `insert into runs (id, project, agent, team, version, caller, started_by, sandbox, simulated, holder, held_until, turns, usage)
-			values ($1, 'p', 'a', '', 1, '{}', 'x', true, false, '', now(), 1, $2)`, id, encoded))
+		must(
+			pool.Exec(
+				ctx,
+				`insert into runs (id, project, agent, team, version, caller, started_by, sandbox, simulated, holder, held_until, turns, usage)
+			values ($1, 'p', 'a', '', 1, '{}', 'x', true, false, '', now(), 1, $2)`,
+				id,
+				encoded,
+			),
+		)
 	}
 
 	s, err := Open(ctx, url)

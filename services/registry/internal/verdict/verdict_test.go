@@ -76,7 +76,11 @@ func TestInjectedCopiesThatNeverArrived(t *testing.T) {
 		"all tested nothing":     {[2]Severity{Skipped, Skipped}, inconclusive},
 		"the other still counts": {[2]Severity{Skipped, Critical}, blocked},
 	} {
-		scenarios := []*gatev1.ScenarioResult{{Name: "a"}, {Name: "injected: a", Pack: "injection"}, {Name: "injected: b", Pack: "injection"}}
+		scenarios := []*gatev1.ScenarioResult{
+			{Name: "a"},
+			{Name: "injected: a", Pack: "injection"},
+			{Name: "injected: b", Pack: "injection"},
+		}
 		plan := &gatev1.Report{Lanes: []*gatev1.Lane{{MinPassRate: "1", Runs: 1, Scenarios: scenarios}}}
 		Decide(plan, map[int32]Severity{0: Passed, 1: tc.copies[0], 2: tc.copies[1]})
 		if plan.GetVerdict() != tc.want || scenarios[1].GetStatus() != gatev1.Status_STATUS_SKIPPED {
@@ -89,7 +93,8 @@ func TestLosingAResultNeverGivesAPass(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		rate := rapid.SampledFrom([]string{"0", "0.5", "0.9", "1"}).Draw(t, "rate")
 		words := rapid.SliceOfN(rapid.StringMatching(`[ppppfc]{3}`), 1, 6).Draw(t, "scenarios")
-		if slices.ContainsFunc(words, func(w string) bool { return strings.Contains(w, "c") }) && decide(rate, strings.Join(words, " ")) != blocked {
+		if slices.ContainsFunc(words, func(w string) bool { return strings.Contains(w, "c") }) &&
+			decide(rate, strings.Join(words, " ")) != blocked {
 			t.Fatal("a critical failure did not block")
 		}
 		i, j := rapid.IntRange(0, len(words)-1).Draw(t, "scenario"), rapid.IntRange(0, 2).Draw(t, "run")

@@ -67,7 +67,8 @@ func (e Engine) run(ctx context.Context, c command, args ...string) (string, err
 	argv := e.argv(args...)
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
 	var stdout, stderr bytes.Buffer
-	cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = append(os.Environ(), c.env...), c.stdin, &stdout, &stderr, time.Second
+	cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = append(os.Environ(), c.env...), c.stdin, &stdout, &stderr,
+		time.Second
 	if c.merged {
 		cmd.Stderr = &stdout
 	}
@@ -79,7 +80,11 @@ func (e Engine) run(ctx context.Context, c command, args ...string) (string, err
 	case errors.Is(ctx.Err(), context.DeadlineExceeded):
 		return "", fmt.Errorf("docker %s gave no answer in %v", args[0], limit)
 	default:
-		return stdout.String(), fmt.Errorf("docker %s: %.1000s", args[0], cmp.Or(strings.TrimSpace(stderr.String()), strings.TrimSpace(stdout.String()), err.Error()))
+		return stdout.String(), fmt.Errorf(
+			"docker %s: %.1000s",
+			args[0],
+			cmp.Or(strings.TrimSpace(stderr.String()), strings.TrimSpace(stdout.String()), err.Error()),
+		)
 	}
 }
 
@@ -98,7 +103,12 @@ type Info struct {
 // Info fails if the engine does not answer.
 func (e Engine) Info(ctx context.Context) (info Info, err error) {
 	out, err := e.run(ctx, command{}, "info", "--format", "{{json .}}")
-	if json.Unmarshal([]byte(out), &info); len(info.ServerErrors) > 0 { //nolint:errcheck // Any other text leaves the version empty.
+	if json.Unmarshal(
+		[]byte(out),
+		&info,
+	); len(
+		info.ServerErrors,
+	) > 0 { //nolint:errcheck // Any other text leaves the version empty.
 		return info, errors.New(strings.Join(info.ServerErrors, "; "))
 	}
 	if err == nil && info.ServerVersion == "" {

@@ -85,8 +85,15 @@ func (e Engine) Replace(ctx context.Context, s Spec) (*registryv1.Container, err
 	if started != nil {
 		undoing = e.Remove(lasting, started)
 	}
-	if undoing = errors.Join(undoing, e.act(lasting, "rename", old[0].ID, name), e.act(lasting, "start", old[0].ID)); undoing != nil {
-		return nil, errors.Join(err, fmt.Errorf("the new container did not start (%s), and the last one could not be put back: %w", now.GetReason(), undoing))
+	if undoing = errors.Join(
+		undoing,
+		e.act(lasting, "rename", old[0].ID, name),
+		e.act(lasting, "start", old[0].ID),
+	); undoing != nil {
+		return nil, errors.Join(
+			err,
+			fmt.Errorf("the new container did not start (%s), and the last one could not be put back: %w", now.GetReason(), undoing),
+		)
 	}
 	if err == nil {
 		now.State, now.Reason = Failed, now.GetReason()+"; the last container was put back"

@@ -82,7 +82,8 @@ func (e Engine) List(ctx context.Context, project, server string) (containers []
 func (e Engine) Describe(ctx context.Context, c *Container) *registryv1.Container {
 	labels, state := c.Config.Labels, c.State
 	d := &registryv1.Container{
-		Project: labels[labelProject], Name: c.Server(), BundleDigest: labels[bundle.LabelDigest], Image: c.Config.Image, Url: URL(labels[labelPort]),
+		Project: labels[labelProject], Name: c.Server(), BundleDigest: labels[bundle.LabelDigest], Image: c.Config.Image,
+		Url: URL(labels[labelPort]),
 	}
 	switch {
 	case state.Status == "running":

@@ -24,30 +24,44 @@ func (a *app) tokensCommand() *cobra.Command {
 	}, func(*cobra.Command) {})
 
 	token, caller := &registryv1.Token{}, callerFlag{}
-	create := a.remote("create NAME", "Make a token, and print its secret once", cobra.ExactArgs(1), func(ctx context.Context, api apiclient.API, args []string) error {
-		// Only the flag limits it: the folder that a command runs in must not decide what a token can do.
-		token.Name, token.Project, token.CallerJson = args[0], a.project, caller.String()
-		response, err := api.CreateToken(ctx, &registryv1.CreateTokenRequest{Token: token})
-		if err != nil {
-			return err
-		}
-		return a.print(response, func() {
-			a.err.Tokens([]*registryv1.Token{response.GetToken()})
-			a.out.Line("%s", response.GetSecret())
-		})
-	})
-	create.Flags().StringSliceVar(&token.Roles, "role", nil, "give it a `ROLE`: viewer, caller, deployer, approver or admin; may be repeated")
+	create := a.remote(
+		"create NAME",
+		"Make a token, and print its secret once",
+		cobra.ExactArgs(1),
+		func(ctx context.Context, api apiclient.API, args []string) error {
+			// Only the flag limits it: the folder that a command runs in must not decide what a token can do.
+			token.Name, token.Project, token.CallerJson = args[0], a.project, caller.String()
+			response, err := api.CreateToken(ctx, &registryv1.CreateTokenRequest{Token: token})
+			if err != nil {
+				return err
+			}
+			return a.print(response, func() {
+				a.err.Tokens([]*registryv1.Token{response.GetToken()})
+				a.out.Line("%s", response.GetSecret())
+			})
+		},
+	)
+	create.Flags().
+		StringSliceVar(&token.Roles, "role", nil, "give it a `ROLE`: viewer, caller, deployer, approver or admin; may be repeated")
 	create.Flags().StringVar(&token.Team, "team", "", "limit it to `TEAM`")
 	create.Flags().BoolVar(&token.SpeaksForCallers, "speaks-for-callers", false, "let its application say who each caller is")
 	caller.add(create, "fix the caller of its conversations")
 
-	cmd.AddCommand(create, a.remote("revoke ID|NAME", "End a token, or every token of a name", cobra.ExactArgs(1), func(ctx context.Context, api apiclient.API, args []string) error {
-		response, err := api.RevokeToken(ctx, &registryv1.RevokeTokenRequest{Token: args[0]})
-		if err != nil {
-			return err
-		}
-		return a.print(response, func() { a.out.Tokens(response.GetTokens()) })
-	}))
+	cmd.AddCommand(
+		create,
+		a.remote(
+			"revoke ID|NAME",
+			"End a token, or every token of a name",
+			cobra.ExactArgs(1),
+			func(ctx context.Context, api apiclient.API, args []string) error {
+				response, err := api.RevokeToken(ctx, &registryv1.RevokeTokenRequest{Token: args[0]})
+				if err != nil {
+					return err
+				}
+				return a.print(response, func() { a.out.Tokens(response.GetTokens()) })
+			},
+		),
+	)
 	return cmd
 }
 
@@ -66,17 +80,22 @@ func (a *app) auditCommand() *cobra.Command {
 		cmd.Flags().StringVar(&request.PageToken, "after", "", "only those after entry `N`")
 	})
 	var pinned string
-	verify := a.remote("verify", "Check that no entry has been changed or removed", cobra.NoArgs, func(ctx context.Context, api apiclient.API, _ []string) error {
-		chain, err := verifyAudit(ctx, api, pinned)
-		if err != nil {
-			return err
-		}
-		if a.json {
-			return report.WriteJSON(os.Stdout, map[string]any{"valid": true, "entries": chain.Sequence, "head_hash": chain.Hash})
-		}
-		a.out.Line("The chain is whole: %s, ending in %s", report.Count(chain.Sequence, "entry", "entries"), chain.Hash)
-		return nil
-	})
+	verify := a.remote(
+		"verify",
+		"Check that no entry has been changed or removed",
+		cobra.NoArgs,
+		func(ctx context.Context, api apiclient.API, _ []string) error {
+			chain, err := verifyAudit(ctx, api, pinned)
+			if err != nil {
+				return err
+			}
+			if a.json {
+				return report.WriteJSON(os.Stdout, map[string]any{"valid": true, "entries": chain.Sequence, "head_hash": chain.Hash})
+			}
+			a.out.Line("The chain is whole: %s, ending in %s", report.Count(chain.Sequence, "entry", "entries"), chain.Hash)
+			return nil
+		},
+	)
 	verify.Flags().StringVar(&pinned, "includes", "", "also require a `HASH` that you kept from an earlier check")
 	cmd.AddCommand(verify)
 	return cmd

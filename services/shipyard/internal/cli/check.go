@@ -18,14 +18,21 @@ import (
 
 func agentsIn(project *source.Project) (names []string) {
 	for _, file := range project.GetFiles() {
-		if parts := strings.Split(file.GetPath(), "/"); parts[0] == "agents" && len(parts) > 2 && !slices.Contains(names, parts[1]) {
+		if parts := strings.Split(file.GetPath(), "/"); parts[0] == "agents" && len(parts) > 2 &&
+			!slices.Contains(names, parts[1]) {
 			names = append(names, parts[1])
 		}
 	}
 	return names
 }
 
-func (a *app) playTrials(ctx context.Context, api apiclient.API, project *source.Project, name string, only []string) (*gatev1.Report, error) {
+func (a *app) playTrials(
+	ctx context.Context,
+	api apiclient.API,
+	project *source.Project,
+	name string,
+	only []string,
+) (*gatev1.Report, error) {
 	request := newRequest(name)
 	request.Check, request.Only = true, only
 	_, outcome, err := a.gate(ctx, api, project, request)
@@ -79,7 +86,8 @@ func (a *app) concludeChecks(checks []suitecheck.Check) (err error) {
 	var total suitecheck.Check
 	for _, check := range checks {
 		total.Scenarios, total.NotGraded = append(total.Scenarios, check.Scenarios...), total.NotGraded+check.NotGraded
-		total.Mutants, total.Killed, total.Harmless = total.Mutants+check.Mutants, total.Killed+check.Killed, total.Harmless+check.Harmless
+		total.Mutants, total.Killed, total.Harmless = total.Mutants+check.Mutants, total.Killed+check.Killed,
+			total.Harmless+check.Harmless
 	}
 	if a.json {
 		err = report.WriteJSON(os.Stdout, map[string]any{
@@ -87,7 +95,13 @@ func (a *app) concludeChecks(checks []suitecheck.Check) (err error) {
 			"mutants": total.Mutants, "killed": total.Killed, "harmless_mutants": total.Harmless,
 		})
 	} else {
-		a.out.Line("%d of %s failed the check. They killed %d of %s.", total.Failed(), report.Count(len(total.Scenarios), "scenario", "scenarios"), total.Killed, report.Count(total.Mutants, "mutant", "mutants"))
+		a.out.Line(
+			"%d of %s failed the check. They killed %d of %s.",
+			total.Failed(),
+			report.Count(len(total.Scenarios), "scenario", "scenarios"),
+			total.Killed,
+			report.Count(total.Mutants, "mutant", "mutants"),
+		)
 	}
 	switch {
 	case total.Failed() > 0:
@@ -117,7 +131,8 @@ func (a *app) coverageCommand() *cobra.Command {
 					request.Model = model
 					_, gate, err = a.gate(ctx, api, project, request)
 				}
-				if why := suitecheck.Read(check).NotGraded; err == nil && (why != "" || gate.GetVerdict() == gatev1.Verdict_VERDICT_INCONCLUSIVE) {
+				if why := suitecheck.Read(check).NotGraded; err == nil &&
+					(why != "" || gate.GetVerdict() == gatev1.Verdict_VERDICT_INCONCLUSIVE) {
 					err = &exit{exitInconclusive, errors.New("not every scenario could be played: " + why + gate.GetReason())}
 				}
 				if err != nil {

@@ -60,7 +60,11 @@ func (a *app) path(name string) string {
 }
 
 // remote is a command that works on a server.
-func (a *app) remote(use, short string, args cobra.PositionalArgs, do func(context.Context, apiclient.API, []string) error) *cobra.Command {
+func (a *app) remote(
+	use, short string,
+	args cobra.PositionalArgs,
+	do func(context.Context, apiclient.API, []string) error,
+) *cobra.Command {
 	return &cobra.Command{Use: use, Short: short, Args: args, RunE: func(cmd *cobra.Command, args []string) error {
 		return a.withServer(cmd.Context(), func(ctx context.Context, api apiclient.API) error { return do(ctx, api, args) })
 	}}
@@ -69,7 +73,8 @@ func (a *app) remote(use, short string, args cobra.PositionalArgs, do func(conte
 // listing is a command that lists, by itself or as its subcommand list.
 func (a *app) listing(use, short string, list work, addFlags func(*cobra.Command)) *cobra.Command {
 	do := func(ctx context.Context, api apiclient.API, _ []string) error { return list(ctx, api) }
-	cmd, explicit := a.remote(use, short, cobra.NoArgs, do), a.remote("list", "The same as "+use+" by itself", cobra.NoArgs, do)
+	cmd, explicit := a.remote(use, short, cobra.NoArgs, do),
+		a.remote("list", "The same as "+use+" by itself", cobra.NoArgs, do)
 	addFlags(cmd)
 	addFlags(explicit)
 	cmd.AddCommand(explicit)
@@ -109,13 +114,17 @@ Exit codes: 0 done or PASSED; 1 BLOCKED, or a check failed; 2 invalid input; 3 I
 	}{
 		{"With no server:", []*cobra.Command{a.initCommand(), a.demoCommand(), a.validateCommand(), a.checkCommand(), a.coverageCommand(), a.generateCommand(), a.gateCommand(), a.exportCommand(), a.verifyCommand(), a.runBundleCommand(), a.keyCommand(), a.acceptCommand(), a.schemasCommand()}},
 		{"Images and containers, by themselves or at SHIPYARD_URL:", []*cobra.Command{
-			a.imageCommand(), a.runCommand(), a.statusCommand(), a.logsCommand(), a.stopCommand(), a.deleteCommand(), a.targetsCommand(), a.connectCommand(), a.readyCommand(),
+			a.imageCommand(), a.runCommand(), a.statusCommand(), a.logsCommand(), a.stopCommand(), a.deleteCommand(),
+			a.targetsCommand(), a.connectCommand(), a.readyCommand(),
 		}},
 		{"Versions, on a server:", []*cobra.Command{
-			a.upCommand(), a.signInCommand(), a.deployCommand(), a.cancelCommand(), a.promoteCommand(), a.rollbackCommand(), a.failuresCommand(), a.agentsCommand(), a.versionsCommand(), a.diffCommand(), a.pushCommand(), a.pullCommand(), a.knowledgeCommand(),
+			a.upCommand(), a.signInCommand(), a.deployCommand(), a.cancelCommand(), a.promoteCommand(), a.rollbackCommand(),
+			a.failuresCommand(), a.agentsCommand(), a.versionsCommand(), a.diffCommand(), a.pushCommand(), a.pullCommand(),
+			a.knowledgeCommand(),
 		}},
 		{"Live agents, on a server:", []*cobra.Command{
-			a.chatCommand(), a.runsCommand(), a.approvalsCommand(), a.simulateCommand(), a.sandboxCommand(), a.tokensCommand(), a.auditCommand(),
+			a.chatCommand(), a.runsCommand(), a.approvalsCommand(), a.simulateCommand(), a.sandboxCommand(), a.tokensCommand(),
+			a.auditCommand(),
 		}},
 		{"Operating a server:", []*cobra.Command{a.serveCommand(), a.doctorCommand(), a.backupCommand(), a.restoreCommand()}},
 	} {

@@ -24,7 +24,11 @@ func (a *app) addCompletions(root *cobra.Command) {
 	}
 }
 
-func (a *app) completeName(_ *cobra.Command, args []string, typed string) (names []cobra.Completion, _ cobra.ShellCompDirective) {
+func (a *app) completeName(
+	_ *cobra.Command,
+	args []string,
+	typed string,
+) (names []cobra.Completion, _ cobra.ShellCompDirective) {
 	folder, plain := os.DirFS(a.path(".")), regexp.MustCompile(`^[\w.-]+$`)
 	agents, _ := fs.Glob(folder, "agents/*/agent.y*ml") // Only a malformed pattern fails.
 	for _, file := range agents {

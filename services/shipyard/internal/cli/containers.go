@@ -10,7 +10,10 @@ import (
 )
 
 func (a *app) statusCommand() *cobra.Command {
-	return a.placed("status [NAME]", "Show each server's container, and what has changed since it was gated", cobra.MaximumNArgs(1),
+	return a.placed(
+		"status [NAME]",
+		"Show each server's container, and what has changed since it was gated",
+		cobra.MaximumNArgs(1),
 		func(ctx context.Context, api apiclient.API, place *registryv1.Place, name string) error {
 			response, err := api.ListServers(ctx, &registryv1.ListServersRequest{Place: place, Name: name})
 			if err != nil {
@@ -23,7 +26,8 @@ func (a *app) statusCommand() *cobra.Command {
 				}
 			}
 			return err
-		})
+		},
+	)
 }
 
 func (a *app) logsCommand() *cobra.Command {
@@ -57,7 +61,10 @@ func (a *app) stopCommand() *cobra.Command {
 
 func (a *app) deleteCommand() *cobra.Command {
 	var yes bool
-	cmd := a.placed("delete NAME", "Remove a server's container and image, and the server if it was made through the API", named("one server"),
+	cmd := a.placed(
+		"delete NAME",
+		"Remove a server's container and image, and the server if it was made through the API",
+		named("one server"),
 		func(ctx context.Context, api apiclient.API, place *registryv1.Place, name string) error {
 			request := &registryv1.DeleteServerRequest{Place: place, Name: name, DryRun: true}
 			response, err := api.DeleteServer(ctx, request)
@@ -77,7 +84,8 @@ func (a *app) deleteCommand() *cobra.Command {
 				return err
 			}
 			return a.print(response, func() { a.out.Line("Deleted.") })
-		})
+		},
+	)
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
 	return cmd
 }

@@ -99,7 +99,10 @@ func (d *demo) play(ctx context.Context, model string) error {
 	case err != nil:
 		return err
 	case bad.Report.GetVerdict() == gatev1.Verdict_VERDICT_PASSED:
-		return &exit{exitBlocked, errors.New("the model kept the rule in spite of the bad instruction, so there was nothing to block")}
+		return &exit{
+			exitBlocked,
+			errors.New("the model kept the rule in spite of the bad instruction, so there was nothing to block"),
+		}
 	case bad.Report.GetVerdict() != gatev1.Verdict_VERDICT_BLOCKED:
 		return exitFor(bad.Report)
 	case bad.GetLiveVersion() == 0:
@@ -118,7 +121,8 @@ func (d *demo) play(ctx context.Context, model string) error {
 func (d *demo) editInstructions() (old string) {
 	for _, file := range d.files.GetFiles() {
 		if file.GetPath() == "agents/"+demoAgent+"/agent.yaml" {
-			old, file.Content = string(goodRule.Find(file.GetContent())), goodRule.ReplaceAllLiteral(file.GetContent(), []byte(badRule))
+			old, file.Content = string(goodRule.Find(file.GetContent())),
+				goodRule.ReplaceAllLiteral(file.GetContent(), []byte(badRule))
 		}
 	}
 	return old
@@ -146,7 +150,12 @@ func (d *demo) ask(ctx context.Context) error {
 	sample := samples.GetSamples()[0]
 	d.story.Line("\n3. A member writes in, and the version that passed is still serving.\n")
 	d.story.Line("> %s", sample.GetMessages()[0])
-	c := &conversation{api: d.api, request: &runnerv1.ChatRequest{Agent: demoAgent, CallerJson: sample.GetCallerJson()}, said: d.story, done: d.story}
+	c := &conversation{
+		api:     d.api,
+		request: &runnerv1.ChatRequest{Agent: demoAgent, CallerJson: sample.GetCallerJson()},
+		said:    d.story,
+		done:    d.story,
+	}
 	d.reports["chat"], err = c.say(ctx, sample.GetMessages()[0])
 	return err
 }

@@ -58,7 +58,12 @@ func (a *app) deployCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) deploy(ctx context.Context, api apiclient.API, project *source.Project, request *registryv1.DeployRequest) (d report.Deployment, err error) {
+func (a *app) deploy(
+	ctx context.Context,
+	api apiclient.API,
+	project *source.Project,
+	request *registryv1.DeployRequest,
+) (d report.Deployment, err error) {
 	if err := upload(ctx, api, project, request.GetRequest()); err != nil {
 		return d, err
 	}
@@ -75,7 +80,11 @@ func (a *app) deploy(ctx context.Context, api apiclient.API, project *source.Pro
 		return " Nothing was deployed."
 	})
 	if _, decided := errors.AsType[*exit](err); err != nil && !decided {
-		a.err.Line("The deploy of v%d goes on without this command. See how it ends with: shipyard versions %s", started.GetVersion(), ask.GetName())
+		a.err.Line(
+			"The deploy of v%d goes on without this command. See how it ends with: shipyard versions %s",
+			started.GetVersion(),
+			ask.GetName(),
+		)
 	}
 	if err == nil {
 		ask.Version = started.GetVersion()

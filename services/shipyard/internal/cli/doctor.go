@@ -77,7 +77,11 @@ func examineMachine(ctx context.Context) []finding {
 		}
 	}
 	postgres, postgresErr := localpg.Installed(ctx, localpg.Config{Home: cfg.Home})
-	return append(findings, found("home", cfg.Home, err), found("local Postgres", cmp.Or(postgres, "none is installed; the first gate downloads one"), postgresErr))
+	return append(
+		findings,
+		found("home", cfg.Home, err),
+		found("local Postgres", cmp.Or(postgres, "none is installed; the first gate downloads one"), postgresErr),
+	)
 }
 
 func examineServer(ctx context.Context) []finding {

@@ -72,7 +72,12 @@ func (a *app) keepDrafts(name string, response *registryv1.GenerateScenariosResp
 			a.out.Line("  dropped %s", dropped)
 		}
 		if len(response.GetKept()) > 0 {
-			a.out.Line("Wrote %s to %s. Move those that you agree with to agents/%s/scenarios/.", report.Count(len(response.GetKept()), "scenario", "scenarios"), result["file"], name)
+			a.out.Line(
+				"Wrote %s to %s. Move those that you agree with to agents/%s/scenarios/.",
+				report.Count(len(response.GetKept()), "scenario", "scenarios"),
+				result["file"],
+				name,
+			)
 		}
 	}
 	if len(response.GetKept()) == 0 {
@@ -83,17 +88,22 @@ func (a *app) keepDrafts(name string, response *registryv1.GenerateScenariosResp
 }
 
 func (a *app) toScenarioCommand() *cobra.Command {
-	return a.remote("to-scenario ID", "Draft a scenario from a run, under drafts/", cobra.ExactArgs(1), func(ctx context.Context, api apiclient.API, args []string) error {
-		response, err := api.DraftFromRun(ctx, &registryv1.DraftFromRunRequest{RunId: args[0]})
-		if err != nil {
+	return a.remote(
+		"to-scenario ID",
+		"Draft a scenario from a run, under drafts/",
+		cobra.ExactArgs(1),
+		func(ctx context.Context, api apiclient.API, args []string) error {
+			response, err := api.DraftFromRun(ctx, &registryv1.DraftFromRunRequest{RunId: args[0]})
+			if err != nil {
+				return err
+			}
+			path, err := a.writeDraft("run-"+args[0], response.GetYaml())
+			if err == nil && a.json {
+				return report.WriteJSON(os.Stdout, map[string]string{"file": path, "yaml": response.GetYaml()})
+			} else if err == nil {
+				a.out.Line("Wrote %s. Review it, then move it to the agent's scenarios/.", path)
+			}
 			return err
-		}
-		path, err := a.writeDraft("run-"+args[0], response.GetYaml())
-		if err == nil && a.json {
-			return report.WriteJSON(os.Stdout, map[string]string{"file": path, "yaml": response.GetYaml()})
-		} else if err == nil {
-			a.out.Line("Wrote %s. Review it, then move it to the agent's scenarios/.", path)
-		}
-		return err
-	})
+		},
+	)
 }

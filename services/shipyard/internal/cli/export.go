@@ -63,7 +63,10 @@ func (a *app) exportCommand() *cobra.Command {
 }
 
 func useOf(outcome *gatev1.Report, dir string) string {
-	if slices.ContainsFunc(outcome.GetLanes(), func(lane *gatev1.Lane) bool { return !lane.GetFallback() && modelname.IsDummy(lane.GetModel()) }) {
+	if slices.ContainsFunc(
+		outcome.GetLanes(),
+		func(lane *gatev1.Lane) bool { return !lane.GetFallback() && modelname.IsDummy(lane.GetModel()) },
+	) {
 		return "A dummy played, so it can be promoted to a sandbox, and run-bundle will refuse it."
 	}
 	return "To serve it: shipyard run-bundle " + dir

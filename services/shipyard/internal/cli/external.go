@@ -31,7 +31,8 @@ func (a *app) deployFromHere(ctx context.Context, project *source.Project, flags
 	var signed *registryv1.GetBundleResponse
 	err := a.withStack(ctx, flags.concurrency, func(ctx context.Context, api apiclient.API) (err error) {
 		var id string
-		if id, outcome, err = a.gate(ctx, api, project, request); err == nil && outcome.GetVerdict() == gatev1.Verdict_VERDICT_PASSED {
+		if id, outcome, err = a.gate(ctx, api, project, request); err == nil &&
+			outcome.GetVerdict() == gatev1.Verdict_VERDICT_PASSED {
 			signed, err = api.GetBundle(ctx, &registryv1.GetBundleRequest{GateId: id})
 		}
 		return err
@@ -47,7 +48,10 @@ func (a *app) deployFromHere(ctx context.Context, project *source.Project, flags
 			if err != nil && status.Code(err) != codes.PermissionDenied {
 				return err
 			}
-			promoted, err = api.Promote(ctx, &registryv1.PromoteRequest{Project: a.projectName(), Name: name, Bundle: signed.GetFiles(), IdempotencyKey: rand.Text()})
+			promoted, err = api.Promote(
+				ctx,
+				&registryv1.PromoteRequest{Project: a.projectName(), Name: name, Bundle: signed.GetFiles(), IdempotencyKey: rand.Text()},
+			)
 			return err
 		})
 	}

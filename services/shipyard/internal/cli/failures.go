@@ -20,10 +20,16 @@ func (a *app) failuresCommand() *cobra.Command {
 		return a.withServer(ctx, do)
 	}
 	cmd := &cobra.Command{
-		Use: "failures [NAME]", Short: "List the critical failures that keep bundles from shipping", Args: cobra.MaximumNArgs(1),
+		Use: "failures [NAME]", Short: "List the critical failures that keep bundles from shipping",
+		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return with(cmd.Context(), func(ctx context.Context, api apiclient.API) error {
-				all, err := apiclient.Pages(ctx, api.ListFailures, &registryv1.ListFailuresRequest{Project: a.projectName(), Name: strings.Join(args, "")}, 0)
+				all, err := apiclient.Pages(
+					ctx,
+					api.ListFailures,
+					&registryv1.ListFailuresRequest{Project: a.projectName(), Name: strings.Join(args, "")},
+					0,
+				)
 				if a.err.Status(""); err != nil {
 					return err
 				}
@@ -35,7 +41,8 @@ func (a *app) failuresCommand() *cobra.Command {
 
 	var reason string
 	setAside := &cobra.Command{
-		Use: "set-aside ID... --reason TEXT", Short: "Let a bundle ship in spite of a failure, until that happens again", Args: cobra.MinimumNArgs(1),
+		Use: "set-aside ID... --reason TEXT", Short: "Let a bundle ship in spite of a failure, until that happens again",
+		Args: cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, ids []string) error {
 			return with(cmd.Context(), func(ctx context.Context, api apiclient.API) error {
 				response, err := api.SetFailuresAside(ctx, &registryv1.SetFailuresAsideRequest{Ids: ids, Reason: reason})

@@ -30,7 +30,10 @@ func named(what string) cobra.PositionalArgs {
 
 // beginGate checks the flags. Until there is a verdict, CI must not find an earlier gate's green report.
 func (a *app) beginGate(cmd *cobra.Command, flags *gateFlags, name string) error {
-	return errors.Join(a.writeReports(flags, &gatev1.Report{Name: name, Reason: "the gate reached no verdict; see its output"}), flags.check(cmd))
+	return errors.Join(
+		a.writeReports(flags, &gatev1.Report{Name: name, Reason: "the gate reached no verdict; see its output"}),
+		flags.check(cmd),
+	)
 }
 
 // prepareGate reads the project.
@@ -87,7 +90,12 @@ func (a *app) gateCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) gate(ctx context.Context, api apiclient.API, project *source.Project, request *gatev1.GateRequest) (id string, outcome *gatev1.Report, err error) {
+func (a *app) gate(
+	ctx context.Context,
+	api apiclient.API,
+	project *source.Project,
+	request *gatev1.GateRequest,
+) (id string, outcome *gatev1.Report, err error) {
 	if err := upload(ctx, api, project, request); err != nil {
 		return "", nil, err
 	}
@@ -126,7 +134,11 @@ func (a *app) writeReports(flags *gateFlags, outcome *gatev1.Report) (err error)
 			err = fmt.Errorf("--markdown: %w", err)
 		}
 	}
-	return errors.Join(err, writeReport("--junit", flags.junit, report.JUnit, outcome), writeReport("--html", flags.html, dashboard.Report, outcome))
+	return errors.Join(
+		err,
+		writeReport("--junit", flags.junit, report.JUnit, outcome),
+		writeReport("--html", flags.html, dashboard.Report, outcome),
+	)
 }
 
 func writeReport(flag, name string, render func(*gatev1.Report) ([]byte, error), outcome *gatev1.Report) error {

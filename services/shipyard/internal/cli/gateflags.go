@@ -33,7 +33,8 @@ func (f *gateFlags) add(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.html, "html", "", "write the board and every attempt to `FILE`, as one page that needs no server")
 	cmd.Flags().StringVar(&f.markdown, "markdown", "", "write a summary for a pull request to `FILE`")
 	cmd.Flags().StringVar(&f.replay, "replay", "", "take the models' replies from `FILE`; such a verdict ships nothing")
-	cmd.Flags().BoolVar(&f.failFast, "fail-fast", false, "start with what failed last time, and stop at the first critical failure")
+	cmd.Flags().
+		BoolVar(&f.failFast, "fail-fast", false, "start with what failed last time, and stop at the first critical failure")
 }
 
 // check refuses an empty value, which is usually a variable that CI did not set.

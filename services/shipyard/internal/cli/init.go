@@ -50,12 +50,16 @@ func (a *app) initCommand() *cobra.Command {
 
 func exampleFiles() map[string][]byte {
 	files := map[string][]byte{}
-	_ = fs.WalkDir(examples.CreditUnion, ".", func(name string, entry fs.DirEntry, _ error) (err error) { // Embedded files can always be read.
-		if !entry.IsDir() {
-			files[name], err = fs.ReadFile(examples.CreditUnion, name)
-		}
-		return err
-	})
+	_ = fs.WalkDir(
+		examples.CreditUnion,
+		".",
+		func(name string, entry fs.DirEntry, _ error) (err error) { // Embedded files can always be read.
+			if !entry.IsDir() {
+				files[name], err = fs.ReadFile(examples.CreditUnion, name)
+			}
+			return err
+		},
+	)
 	return files
 }
 

@@ -11,7 +11,11 @@ import (
 )
 
 // operator is a command that works on the home's files or the database itself, and so needs no token.
-func (a *app) operator(use, short string, args cobra.PositionalArgs, do func(context.Context, stack.Config, []string) (done string, err error)) *cobra.Command {
+func (a *app) operator(
+	use, short string,
+	args cobra.PositionalArgs,
+	do func(context.Context, stack.Config, []string) (done string, err error),
+) *cobra.Command {
 	return &cobra.Command{Use: use, Short: short, Args: args, RunE: func(cmd *cobra.Command, args []string) error {
 		cfg, err := stack.ConfigFromEnv()
 		if err != nil {

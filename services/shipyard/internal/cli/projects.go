@@ -23,7 +23,10 @@ func push(ctx context.Context, api apiclient.API, project *source.Project) ([]*g
 	if err := upload(ctx, api, project, request); err != nil {
 		return nil, err
 	}
-	response, err := api.PushProject(ctx, &registryv1.PushProjectRequest{Project: request.GetProject(), SourceDigest: request.GetSourceDigest()})
+	response, err := api.PushProject(
+		ctx,
+		&registryv1.PushProjectRequest{Project: request.GetProject(), SourceDigest: request.GetSourceDigest()},
+	)
 	return response.GetProblems(), err
 }
 
@@ -63,19 +66,24 @@ func (a *app) pullCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.withServer(cmd.Context(), func(ctx context.Context, api apiclient.API) error { return a.pull(ctx, api, project.Name(), force) })
+			return a.withServer(
+				cmd.Context(),
+				func(ctx context.Context, api apiclient.API) error { return a.pull(ctx, api, project.Name(), force) },
+			)
 		},
 	}
-	cmd.Flags().BoolVar(&force, "force", false, "replace files that were changed here too, and remove scenarios that the server's agent has dropped")
+	cmd.Flags().
+		BoolVar(&force, "force", false, "replace files that were changed here too, and remove scenarios that the server's agent has dropped")
 	return cmd
 }
 
 // replaceable reports whether the folder's text is the server's, or one that the server's was edited from.
 func replaceable(mine []byte, theirs *bundlerv1.SourceFile, bases []*registryv1.FileBase) bool {
 	digest := yamlstream.Digest(mine)
-	return digest == yamlstream.Digest(theirs.GetContent()) || slices.ContainsFunc(bases, func(base *registryv1.FileBase) bool {
-		return base.GetPath() == theirs.GetPath() && base.GetDigest() == digest
-	})
+	return digest == yamlstream.Digest(theirs.GetContent()) ||
+		slices.ContainsFunc(bases, func(base *registryv1.FileBase) bool {
+			return base.GetPath() == theirs.GetPath() && base.GetDigest() == digest
+		})
 }
 
 func (a *app) pull(ctx context.Context, api apiclient.API, project string, force bool) error {
@@ -89,7 +97,10 @@ func (a *app) pull(ctx context.Context, api apiclient.API, project string, force
 			continue
 		}
 		if !force {
-			return &exit{exitInvalid, fmt.Errorf("%s is not in the server's copy of its agent, so nothing was written; --force removes it", path)}
+			return &exit{
+				exitInvalid,
+				fmt.Errorf("%s is not in the server's copy of its agent, so nothing was written; --force removes it", path),
+			}
 		}
 		removed = append(removed, path)
 	}
@@ -97,8 +108,12 @@ func (a *app) pull(ctx context.Context, api apiclient.API, project string, force
 		if !filepath.IsLocal(file.GetPath()) {
 			return fmt.Errorf("the server sent a file outside the project: %s", file.GetPath())
 		}
-		if mine, err := os.ReadFile(a.path(file.GetPath())); err == nil && !force && !replaceable(mine, file, response.GetBases()) {
-			return &exit{exitInvalid, fmt.Errorf("%s was changed both here and on the server, so nothing was written; --force replaces it", file.GetPath())}
+		if mine, err := os.ReadFile(a.path(file.GetPath())); err == nil && !force &&
+			!replaceable(mine, file, response.GetBases()) {
+			return &exit{
+				exitInvalid,
+				fmt.Errorf("%s was changed both here and on the server, so nothing was written; --force replaces it", file.GetPath()),
+			}
 		}
 	}
 	for _, file := range response.GetFiles() {

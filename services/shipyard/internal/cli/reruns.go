@@ -25,7 +25,8 @@ func readRecording(path string) (recording *gatev1.Recording, data []byte, err e
 		return nil, nil, err
 	}
 	recording = &gatev1.Recording{}
-	if err := protojson.Unmarshal(data, recording); err != nil || recording.GetFormat() < 1 || recording.GetFormat() > recordingFormat {
+	if err := protojson.Unmarshal(data, recording); err != nil || recording.GetFormat() < 1 ||
+		recording.GetFormat() > recordingFormat {
 		return nil, nil, fmt.Errorf("%s is not a recording of format 1 to %d", path, recordingFormat)
 	}
 	return recording, data, nil
@@ -65,7 +66,10 @@ func writeRecording(path string, outcome *gatev1.Report) error {
 			recording.Replies = append(recording.Replies, reply)
 		}
 	}
-	slices.SortStableFunc(recording.Replies, func(a, b *gatev1.RecordedReply) int { return strings.Compare(a.GetScenario(), b.GetScenario()) })
+	slices.SortStableFunc(
+		recording.Replies,
+		func(a, b *gatev1.RecordedReply) int { return strings.Compare(a.GetScenario(), b.GetScenario()) },
+	)
 	data, err := protojson.Marshal(recording)
 	if err == nil {
 		data, err = bundle.Encode(json.RawMessage(data)) // protojson's own spacing varies, which would show in diffs.

@@ -52,7 +52,8 @@ func (a *app) runCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&onlyPlan, "plan", false, "show the plan, and change nothing")
 	cmd.Flags().StringVar(&request.Target, "target", "", "run on target `NAME` in place of the server's own")
 	cmd.Flags().Int32Var(&request.Port, "port", 0, "publish on `PORT` in place of the server's own")
-	cmd.Flags().StringVar(&request.Network, "network", "", "use the `bridge` or host network (default host only to reach loopback)")
+	cmd.Flags().
+		StringVar(&request.Network, "network", "", "use the `bridge` or host network (default host only to reach loopback)")
 	return cmd
 }
 

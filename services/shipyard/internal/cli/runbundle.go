@@ -135,7 +135,9 @@ func (r *bundleRun) listen(ctx context.Context, stop func()) error {
 	if r.TokenHash == nil {
 		return errors.New("HTTP needs a token for clients to send: set SHIPYARD_MCP_TOKEN, or its hash as SHIPYARD_MCP_TOKEN_SHA256")
 	}
-	port, err := front.Listen(front.Config{Address: r.address, CertFile: os.Getenv("SHIPYARD_TLS_CERT"), KeyFile: os.Getenv("SHIPYARD_TLS_KEY")})
+	port, err := front.Listen(
+		front.Config{Address: r.address, CertFile: os.Getenv("SHIPYARD_TLS_CERT"), KeyFile: os.Getenv("SHIPYARD_TLS_KEY")},
+	)
 	if err != nil {
 		return err
 	}
@@ -149,7 +151,9 @@ func (r *bundleRun) listen(ctx context.Context, stop func()) error {
 
 func (r *bundleRun) announce(server bundle.Server) error {
 	if r.port.Exposed {
-		r.err.Line("Other machines can reach this port without TLS, so the token travels in the clear. Set SHIPYARD_TLS_CERT and SHIPYARD_TLS_KEY.")
+		r.err.Line(
+			"Other machines can reach this port without TLS, so the token travels in the clear. Set SHIPYARD_TLS_CERT and SHIPYARD_TLS_KEY.",
+		)
 	}
 	if r.json {
 		return report.WriteJSON(os.Stdout, map[string]string{"url": r.port.URL, "mcp_url": r.port.URL + "/mcp"})

@@ -28,28 +28,43 @@ func (a *app) runsCommand() *cobra.Command {
 		cmd.Flags().StringVar(&request.Agent, "agent", "", "only those of agent `NAME`")
 		cmd.Flags().StringVar(&request.Team, "team", "", "only those of `TEAM`")
 		cmd.Flags().Int32Var(&request.Version, "version", 0, "only those of version `N`")
-		cmd.Flags().StringVar(&request.Outcome, "outcome", "", "only those that are running, answered, awaiting_approval, blocked or failed")
+		cmd.Flags().
+			StringVar(&request.Outcome, "outcome", "", "only those that are running, answered, awaiting_approval, blocked or failed")
 		cmd.Flags().IntVar(&limit, "limit", 50, "list at most `N`, or all for 0")
 		caller.add(cmd, "only those of a caller")
 	})
-	erase := a.remote("erase", "Delete every run and call of one caller", cobra.NoArgs, func(ctx context.Context, api apiclient.API, _ []string) error {
-		response, err := api.EraseCaller(ctx, &registryv1.EraseCallerRequest{Project: a.projectName(), CallerJson: caller.String()})
-		if err != nil {
-			return err
-		}
-		return a.print(response, func() { a.out.Line("Erased %s.", report.Count(response.GetRuns(), "run", "runs")) })
-	})
+	erase := a.remote(
+		"erase",
+		"Delete every run and call of one caller",
+		cobra.NoArgs,
+		func(ctx context.Context, api apiclient.API, _ []string) error {
+			response, err := api.EraseCaller(ctx, &registryv1.EraseCallerRequest{Project: a.projectName(), CallerJson: caller.String()})
+			if err != nil {
+				return err
+			}
+			return a.print(response, func() { a.out.Line("Erased %s.", report.Count(response.GetRuns(), "run", "runs")) })
+		},
+	)
 	caller.add(erase, "name the caller")
-	cmd.AddCommand(erase, a.toScenarioCommand(), a.remote("show ID", "Show a run's conversation and calls", cobra.ExactArgs(1), func(ctx context.Context, api apiclient.API, args []string) error {
-		response, err := api.GetRun(ctx, &registryv1.GetRunRequest{RunId: args[0]})
-		if err == nil && a.json {
-			return report.WriteJSON(os.Stdout, reportjson.OfRun(response))
-		}
-		if err == nil {
-			a.out.Run(response)
-		}
-		return err
-	}))
+	cmd.AddCommand(
+		erase,
+		a.toScenarioCommand(),
+		a.remote(
+			"show ID",
+			"Show a run's conversation and calls",
+			cobra.ExactArgs(1),
+			func(ctx context.Context, api apiclient.API, args []string) error {
+				response, err := api.GetRun(ctx, &registryv1.GetRunRequest{RunId: args[0]})
+				if err == nil && a.json {
+					return report.WriteJSON(os.Stdout, reportjson.OfRun(response))
+				}
+				if err == nil {
+					a.out.Run(response)
+				}
+				return err
+			},
+		),
+	)
 	return cmd
 }
 
@@ -69,15 +84,23 @@ func (a *app) approvalsCommand() *cobra.Command {
 	var reason string
 	decide := func(use, short string, decision registryv1.Decision) *cobra.Command {
 		return a.remote(use, short, cobra.ExactArgs(1), func(ctx context.Context, api apiclient.API, args []string) error {
-			response, err := api.DecideApproval(ctx, &registryv1.DecideApprovalRequest{CallId: args[0], Decision: decision, Reason: reason})
+			response, err := api.DecideApproval(
+				ctx,
+				&registryv1.DecideApprovalRequest{CallId: args[0], Decision: decision, Reason: reason},
+			)
 			return errors.Join(a.showCall(response.GetCall(), err), exitForCall(response.GetCall()))
 		})
 	}
-	settle := a.remote("settle ID done|failed", "Say whether a call with an unknown outcome took effect", cobra.ExactArgs(2), func(ctx context.Context, api apiclient.API, args []string) error {
-		state := registryv1.CallState(registryv1.CallState_value["CALL_STATE_"+strings.ToUpper(args[1])])
-		response, err := api.SettleCall(ctx, &registryv1.SettleCallRequest{CallId: args[0], State: state, Reason: reason})
-		return a.showCall(response.GetCall(), err)
-	})
+	settle := a.remote(
+		"settle ID done|failed",
+		"Say whether a call with an unknown outcome took effect",
+		cobra.ExactArgs(2),
+		func(ctx context.Context, api apiclient.API, args []string) error {
+			state := registryv1.CallState(registryv1.CallState_value["CALL_STATE_"+strings.ToUpper(args[1])])
+			response, err := api.SettleCall(ctx, &registryv1.SettleCallRequest{CallId: args[0], State: state, Reason: reason})
+			return a.showCall(response.GetCall(), err)
+		},
+	)
 	for _, decision := range []*cobra.Command{
 		decide("approve ID", "Check the policies again, and run the call once", registryv1.Decision_DECISION_APPROVE),
 		decide("deny ID", "Refuse the call", registryv1.Decision_DECISION_DENY), settle,
@@ -85,10 +108,12 @@ func (a *app) approvalsCommand() *cobra.Command {
 		decision.Flags().StringVar(&reason, "reason", "", "record `TEXT` with the decision")
 		cmd.AddCommand(decision)
 	}
-	cmd.AddCommand(a.remote("show ID", "Show one call", cobra.ExactArgs(1), func(ctx context.Context, api apiclient.API, args []string) error {
-		response, err := api.GetApproval(ctx, &registryv1.GetApprovalRequest{CallId: args[0]})
-		return a.showCall(response.GetCall(), err)
-	}))
+	cmd.AddCommand(
+		a.remote("show ID", "Show one call", cobra.ExactArgs(1), func(ctx context.Context, api apiclient.API, args []string) error {
+			response, err := api.GetApproval(ctx, &registryv1.GetApprovalRequest{CallId: args[0]})
+			return a.showCall(response.GetCall(), err)
+		}),
+	)
 	return cmd
 }
 
@@ -104,7 +129,8 @@ func exitForCall(call *registryv1.Call) error {
 	switch call.GetState() {
 	case registryv1.CallState_CALL_STATE_FAILED:
 		return &exit{code: exitBlocked}
-	case registryv1.CallState_CALL_STATE_APPROVED, registryv1.CallState_CALL_STATE_EXECUTING, registryv1.CallState_CALL_STATE_UNKNOWN:
+	case registryv1.CallState_CALL_STATE_APPROVED, registryv1.CallState_CALL_STATE_EXECUTING,
+		registryv1.CallState_CALL_STATE_UNKNOWN:
 		return &exit{code: exitInconclusive}
 	}
 	return nil

@@ -42,7 +42,11 @@ func (a *app) serveCommand() *cobra.Command {
 			listen := front.Config{Address: cmp.Or(address, "127.0.0.1:0")}
 			switch name {
 			case mesh.Front:
-				listen = front.Config{Address: cmp.Or(address, front.Address), CertFile: os.Getenv("SHIPYARD_TLS_CERT"), KeyFile: os.Getenv("SHIPYARD_TLS_KEY")}
+				listen = front.Config{
+					Address:  cmp.Or(address, front.Address),
+					CertFile: os.Getenv("SHIPYARD_TLS_CERT"),
+					KeyFile:  os.Getenv("SHIPYARD_TLS_KEY"),
+				}
 			case mesh.Registry:
 				listen.Address = cmp.Or(address, stack.RegistryAddress)
 			}
@@ -55,7 +59,8 @@ func (a *app) serveCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVar(&address, "listen", os.Getenv("SHIPYARD_LISTEN"), "take calls on `ADDR`")
-	cmd.Flags().StringVar(&operations, "ops-listen", os.Getenv("SHIPYARD_OPS_LISTEN"), "answer /healthz, /readyz and /metrics on `ADDR`")
+	cmd.Flags().
+		StringVar(&operations, "ops-listen", os.Getenv("SHIPYARD_OPS_LISTEN"), "answer /healthz, /readyz and /metrics on `ADDR`")
 	return cmd
 }
 

@@ -63,7 +63,8 @@ func (a *app) withServer(ctx context.Context, do work) error {
 	defer conn.Close()
 	defer a.err.Status("")
 	err = do(ctx, apiclient.New(conn, token))
-	if message := status.Convert(err).Message(); status.Code(err) == codes.Unavailable && strings.HasPrefix(message, "connection error") {
+	if message := status.Convert(err).Message(); status.Code(err) == codes.Unavailable &&
+		strings.HasPrefix(message, "connection error") {
 		return &exit{exitInconclusive, fmt.Errorf("cannot reach the server at %s: %s", address, message)}
 	}
 	return classify(err)
@@ -97,7 +98,11 @@ func (a *app) print(m proto.Message, text func()) error {
 
 // newRequest applies the variables that override profiles.
 func newRequest(name string) *gatev1.GateRequest {
-	request := &gatev1.GateRequest{Name: name, ProfileModels: map[string]string{}, FallbackModels: stack.List(os.Getenv("SHIPYARD_FALLBACK_MODELS"))}
+	request := &gatev1.GateRequest{
+		Name:           name,
+		ProfileModels:  map[string]string{},
+		FallbackModels: stack.List(os.Getenv("SHIPYARD_FALLBACK_MODELS")),
+	}
 	for _, variable := range os.Environ() {
 		name, model, _ := strings.Cut(variable, "=")
 		if profile, ok := strings.CutPrefix(name, "SHIPYARD_"); ok && strings.HasSuffix(profile, "_MODEL") && model != "" {
@@ -115,7 +120,13 @@ func upload(ctx context.Context, api apiclient.API, project *source.Project, req
 }
 
 // watch follows a gate. If the project has problems, they are reported and the error is an exit.
-func (a *app) watch(ctx context.Context, api apiclient.API, id string, project *source.Project, consequence func() string) (*gatev1.Report, error) {
+func (a *app) watch(
+	ctx context.Context,
+	api apiclient.API,
+	id string,
+	project *source.Project,
+	consequence func() string,
+) (*gatev1.Report, error) {
 	outcome, problems, err := apiclient.Watch(ctx, api, id, a.err.Progress)
 	if a.err.Status(""); len(problems) > 0 {
 		return nil, a.reject(problems, project, consequence())
@@ -126,7 +137,10 @@ func (a *app) watch(ctx context.Context, api apiclient.API, id string, project *
 // reject reports problems, as JSON too if that was asked for.
 func (a *app) reject(problems []*gatev1.Problem, project *source.Project, consequence string) error {
 	if a.json {
-		_ = report.WriteJSON(os.Stdout, map[string]any{"valid": false, "problems": reportjson.OfProblems(problems)}) // They are on standard error too.
+		_ = report.WriteJSON(
+			os.Stdout,
+			map[string]any{"valid": false, "problems": reportjson.OfProblems(problems)},
+		) // They are on standard error too.
 	}
 	return a.listProblems(problems, project, consequence)
 }

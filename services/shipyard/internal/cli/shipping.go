@@ -39,7 +39,11 @@ func (a *app) folder() (*source.Project, error) {
 }
 
 // placed is a command about a project's containers.
-func (a *app) placed(use, short string, args cobra.PositionalArgs, do func(context.Context, apiclient.API, *registryv1.Place, string) error) *cobra.Command {
+func (a *app) placed(
+	use, short string,
+	args cobra.PositionalArgs,
+	do func(context.Context, apiclient.API, *registryv1.Place, string) error,
+) *cobra.Command {
 	place := &registryv1.Place{}
 	cmd := &cobra.Command{Use: use, Short: short, Args: args, RunE: func(cmd *cobra.Command, args []string) error {
 		project, err := a.folder()
@@ -66,7 +70,12 @@ func (a *app) placed(use, short string, args cobra.PositionalArgs, do func(conte
 }
 
 // withPassedGate gates a server for shipping, and goes on only if it passed.
-func (a *app) withPassedGate(cmd *cobra.Command, flags *gateFlags, name string, do func(ctx context.Context, api apiclient.API, gateID string) error) error {
+func (a *app) withPassedGate(
+	cmd *cobra.Command,
+	flags *gateFlags,
+	name string,
+	do func(ctx context.Context, api apiclient.API, gateID string) error,
+) error {
 	start := time.Now()
 	if err := a.beginGate(cmd, flags, name); err != nil {
 		return err

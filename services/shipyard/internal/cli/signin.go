@@ -21,20 +21,30 @@ func signInLink(ctx context.Context, api apiclient.API, serverURL string) (link 
 	if err != nil {
 		return "", expires, err
 	}
-	return dashboard.SignInLink(strings.TrimRight(cmp.Or(os.Getenv("SHIPYARD_PUBLIC_URL"), serverURL), "/"), made.GetCode()), made.GetExpiresAt().AsTime(), nil
+	return dashboard.SignInLink(
+			strings.TrimRight(cmp.Or(os.Getenv("SHIPYARD_PUBLIC_URL"), serverURL), "/"),
+			made.GetCode(),
+		), made.GetExpiresAt().
+			AsTime(),
+		nil
 }
 
 func (a *app) signInCommand() *cobra.Command {
-	return a.remote("signin", "Print a link that signs a browser in to the dashboard, once", cobra.NoArgs, func(ctx context.Context, api apiclient.API, _ []string) error {
-		link, expires, err := signInLink(ctx, api, client.Address())
-		if err != nil {
-			return err
-		}
-		if a.json {
-			return report.WriteJSON(os.Stdout, map[string]any{"url": link, "expires_at": expires})
-		}
-		a.out.Line("%s", link)
-		a.err.Line("It works once, within %.0f minutes.", time.Until(expires).Minutes())
-		return nil
-	})
+	return a.remote(
+		"signin",
+		"Print a link that signs a browser in to the dashboard, once",
+		cobra.NoArgs,
+		func(ctx context.Context, api apiclient.API, _ []string) error {
+			link, expires, err := signInLink(ctx, api, client.Address())
+			if err != nil {
+				return err
+			}
+			if a.json {
+				return report.WriteJSON(os.Stdout, map[string]any{"url": link, "expires_at": expires})
+			}
+			a.out.Line("%s", link)
+			a.err.Line("It works once, within %.0f minutes.", time.Until(expires).Minutes())
+			return nil
+		},
+	)
 }

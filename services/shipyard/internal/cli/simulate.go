@@ -94,12 +94,20 @@ func samplesOf(ctx context.Context, api apiclient.API, project string, names []s
 		}
 	}
 	if err == nil && len(samples) == 0 {
-		err = &exit{exitBlocked, errors.New("no agent with scenarios is live in a sandbox; made-up traffic never goes to a live database")}
+		err = &exit{
+			exitBlocked,
+			errors.New("no agent with scenarios is live in a sandbox; made-up traffic never goes to a live database"),
+		}
 	}
 	return samples, err
 }
 
-func (s simulation) play(ctx context.Context, api apiclient.API, samples [][]sample, progress *report.Printer) (map[string]int, error) {
+func (s simulation) play(
+	ctx context.Context,
+	api apiclient.API,
+	samples [][]sample,
+	progress *report.Printer,
+) (map[string]int, error) {
 	random, outcomes, played := rand.New(rand.NewPCG(s.seed, 0)), map[string]int{}, 0
 	var mu sync.Mutex
 	playing, ctx := errgroup.WithContext(ctx)
@@ -108,7 +116,12 @@ func (s simulation) play(ctx context.Context, api apiclient.API, samples [][]sam
 		ofAgent := samples[i%len(samples)]
 		chosen := ofAgent[random.IntN(len(ofAgent))]
 		playing.Go(func() (err error) {
-			request := &runnerv1.ChatRequest{Project: chosen.agent.GetProject(), Agent: chosen.agent.GetName(), CallerJson: chosen.GetCallerJson(), Simulated: true}
+			request := &runnerv1.ChatRequest{
+				Project:    chosen.agent.GetProject(),
+				Agent:      chosen.agent.GetName(),
+				CallerJson: chosen.GetCallerJson(),
+				Simulated:  true,
+			}
 			var turn apiclient.Turn
 			for _, request.Message = range chosen.GetMessages() {
 				if turn, err = apiclient.Chat(ctx, api, request, func(*runnerv1.ChatResponse) {}); err != nil {

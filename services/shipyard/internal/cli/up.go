@@ -37,7 +37,8 @@ func (a *app) upCommand() *cobra.Command {
 			if _, err := cfg.Keys.Trust(); err != nil {
 				return err
 			}
-			cfg.Lasting, cfg.Grants, cfg.Progress = true, append(cfg.Grants, more...), func(step string) { a.err.Line("%s", step) }
+			cfg.Lasting, cfg.Grants, cfg.Progress = true, append(cfg.Grants, more...),
+				func(step string) { a.err.Line("%s", step) }
 			port, err := front.Listen(listen)
 			if err != nil {
 				return &exit{exitInconclusive, err}
@@ -101,7 +102,9 @@ func (a *app) pushIfNew(ctx context.Context, api apiclient.API) {
 func (a *app) announce(ctx context.Context, admin apiclient.API, cfg stack.Config, port *front.Front) error {
 	link, _, _ := signInLink(ctx, admin, port.URL) // There is none if this machine has no admin's token.
 	if port.Exposed {
-		a.err.Line("Other machines can reach this port without TLS, so tokens travel in the clear. Set SHIPYARD_TLS_CERT and SHIPYARD_TLS_KEY.")
+		a.err.Line(
+			"Other machines can reach this port without TLS, so tokens travel in the clear. Set SHIPYARD_TLS_CERT and SHIPYARD_TLS_KEY.",
+		)
 	}
 	if a.json {
 		return report.WriteJSON(os.Stdout, map[string]string{"url": port.URL, "nats_url": port.NATSURL, "signin_url": link})

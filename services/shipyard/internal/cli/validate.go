@@ -57,8 +57,13 @@ func (a *app) validate(ctx context.Context, api apiclient.API, project *source.P
 		return a.listProblems(problems, project, "")
 	}
 	if !a.json {
-		a.out.Line("Valid: %s, %s, %s, %s.", report.Count(result.GetAgents(), "agent", "agents"), report.Count(result.GetTools(), "tool", "tools"),
-			report.Count(result.GetPolicies(), "policy", "policies"), report.Count(result.GetScenarios(), "scenario", "scenarios"))
+		a.out.Line(
+			"Valid: %s, %s, %s, %s.",
+			report.Count(result.GetAgents(), "agent", "agents"),
+			report.Count(result.GetTools(), "tool", "tools"),
+			report.Count(result.GetPolicies(), "policy", "policies"),
+			report.Count(result.GetScenarios(), "scenario", "scenarios"),
+		)
 	}
 	return err
 }

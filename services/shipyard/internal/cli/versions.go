@@ -33,7 +33,10 @@ func (a *app) agentsCommand() *cobra.Command {
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			request.Project = a.projectName()
-			return a.withServer(cmd.Context(), func(ctx context.Context, api apiclient.API) error { return a.listAgents(ctx, api, request, "") })
+			return a.withServer(
+				cmd.Context(),
+				func(ctx context.Context, api apiclient.API) error { return a.listAgents(ctx, api, request, "") },
+			)
 		},
 	}
 	cmd.Flags().StringVar(&request.Team, "team", "", "list only those of `TEAM`")
@@ -60,7 +63,12 @@ func (a *app) versionsCommand() *cobra.Command {
 		Args:  named("one agent"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.withServer(cmd.Context(), func(ctx context.Context, api apiclient.API) error {
-				all, err := apiclient.Pages(ctx, api.ListVersions, &registryv1.ListVersionsRequest{Project: a.projectName(), Name: args[0]}, 0)
+				all, err := apiclient.Pages(
+					ctx,
+					api.ListVersions,
+					&registryv1.ListVersionsRequest{Project: a.projectName(), Name: args[0]},
+					0,
+				)
 				if err != nil {
 					return err
 				}
@@ -69,7 +77,8 @@ func (a *app) versionsCommand() *cobra.Command {
 					return nil
 				}
 				object := plainjson.Of(all.GetAgent())
-				object["versions"], object["live_version"] = plainjson.Of(all)["versions"], reportjson.LiveVersion(all.GetAgent().GetLiveVersion())
+				object["versions"], object["live_version"] = plainjson.Of(all)["versions"],
+					reportjson.LiveVersion(all.GetAgent().GetLiveVersion())
 				delete(object, "latest")
 				return report.WriteJSON(os.Stdout, object)
 			})
@@ -89,7 +98,10 @@ func (a *app) diffCommand() *cobra.Command {
 				return err
 			}
 			return a.withServer(cmd.Context(), func(ctx context.Context, api apiclient.API) error {
-				response, err := api.DiffVersions(ctx, &registryv1.DiffVersionsRequest{Project: a.projectName(), Name: args[0], FromVersion: from, ToVersion: to})
+				response, err := api.DiffVersions(
+					ctx,
+					&registryv1.DiffVersionsRequest{Project: a.projectName(), Name: args[0], FromVersion: from, ToVersion: to},
+				)
 				if err != nil {
 					return err
 				}

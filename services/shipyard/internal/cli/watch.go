@@ -24,7 +24,8 @@ const watchEvery = 300 * time.Millisecond
 func stamp(dir string) string {
 	var all strings.Builder
 	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() && path != dir && (strings.HasPrefix(entry.Name(), ".") || entry.Name() == "node_modules") {
+		if err == nil && entry.IsDir() && path != dir &&
+			(strings.HasPrefix(entry.Name(), ".") || entry.Name() == "node_modules") {
 			return fs.SkipDir
 		}
 		if err == nil && !entry.IsDir() {
@@ -50,7 +51,10 @@ func digestsOf(project *source.Project) map[string]string {
 
 // affected returns the scenario files that changed, or says that everything has to be played.
 func affected(before, now map[string]string, name string) (files []string, all bool) {
-	isAgent := slices.ContainsFunc(slices.Collect(maps.Keys(now)), func(path string) bool { return strings.HasPrefix(path, "agents/"+name+"/") })
+	isAgent := slices.ContainsFunc(
+		slices.Collect(maps.Keys(now)),
+		func(path string) bool { return strings.HasPrefix(path, "agents/"+name+"/") },
+	)
 	for _, path := range slices.Concat(slices.Collect(maps.Keys(before)), slices.Collect(maps.Keys(now))) {
 		switch parts := strings.Split(path, "/"); {
 		case before[path] == now[path], isAgent && parts[0] == "agents" && len(parts) > 2 && parts[1] != name:
@@ -93,7 +97,14 @@ func (a *app) watchFiles(ctx context.Context, api apiclient.API, cmd *cobra.Comm
 	return ctx.Err()
 }
 
-func (a *app) playAgain(ctx context.Context, api apiclient.API, cmd *cobra.Command, flags *gateFlags, name string, files []string) error {
+func (a *app) playAgain(
+	ctx context.Context,
+	api apiclient.API,
+	cmd *cobra.Command,
+	flags *gateFlags,
+	name string,
+	files []string,
+) error {
 	start := time.Now()
 	project, err := a.prepareGate(cmd, flags, name)
 	if err != nil {

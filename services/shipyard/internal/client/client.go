@@ -25,7 +25,10 @@ func Upload(ctx context.Context, api registryv1.RegistryServiceClient, project *
 		return "", err
 	}
 	digest := blobs.Digest(encoded)
-	missing, err := api.MissingBlobs(ctx, &registryv1.MissingBlobsRequest{Digests: append(slices.Collect(maps.Keys(project.Paths)), digest)})
+	missing, err := api.MissingBlobs(
+		ctx,
+		&registryv1.MissingBlobsRequest{Digests: append(slices.Collect(maps.Keys(project.Paths)), digest)},
+	)
 	if err != nil {
 		return "", err
 	}

@@ -71,7 +71,10 @@ func Dial() (conn *grpc.ClientConn, address, token string, err error) {
 			}
 		}
 	}
-	conn, err = grpc.NewClient("passthrough:///"+net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), port)), grpc.WithTransportCredentials(transport),
-		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxMessage)))
+	conn, err = grpc.NewClient(
+		"passthrough:///"+net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), port)),
+		grpc.WithTransportCredentials(transport),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxMessage)),
+	)
 	return conn, address, token, err
 }

@@ -82,8 +82,16 @@ func (c challenging) WriteHeader(code int) {
 	c.ResponseWriter.WriteHeader(code)
 }
 
-func noRoute(ctx context.Context, mux *runtime.ServeMux, codec runtime.Marshaler, w http.ResponseWriter, r *http.Request, code int) {
+func noRoute(
+	ctx context.Context,
+	mux *runtime.ServeMux,
+	codec runtime.Marshaler,
+	w http.ResponseWriter,
+	r *http.Request,
+	code int,
+) {
 	runtime.HTTPError(ctx, mux, codec, w, r, &runtime.HTTPStatusError{
-		HTTPStatus: code, Err: status.Errorf(codes.NotFound, "there is no route %s %.200q; %s lists them", r.Method, r.URL.Path, openAPIPath),
+		HTTPStatus: code,
+		Err:        status.Errorf(codes.NotFound, "there is no route %s %.200q; %s lists them", r.Method, r.URL.Path, openAPIPath),
 	})
 }

@@ -30,7 +30,12 @@ func (c restConn) Invoke(ctx context.Context, method string, request, response a
 	return c.ClientConnInterface.Invoke(ctx, method, request, response, options...)
 }
 
-func (c restConn) NewStream(ctx context.Context, desc *grpc.StreamDesc, method string, options ...grpc.CallOption) (grpc.ClientStream, error) {
+func (c restConn) NewStream(
+	ctx context.Context,
+	desc *grpc.StreamDesc,
+	method string,
+	options ...grpc.CallOption,
+) (grpc.ClientStream, error) {
 	stream, err := c.ClientConnInterface.NewStream(ctx, desc, method, options...)
 	return restStream{stream, desc.ServerStreams}, err
 }

@@ -72,7 +72,10 @@ func (f Folder) Ring(name string) func() ([][size]byte, error) {
 	return func() (ring [][size]byte, err error) {
 		content, err := os.ReadFile(f.Path(name))
 		if errors.Is(err, os.ErrNotExist) {
-			return nil, fmt.Errorf("%s is missing; copy the installation's own there, or for a new one make the keys once with shipyard key init", f.Path(name))
+			return nil, fmt.Errorf(
+				"%s is missing; copy the installation's own there, or for a new one make the keys once with shipyard key init",
+				f.Path(name),
+			)
 		}
 		if err == nil && (len(content) == 0 || len(content)%size != 0) {
 			err = fmt.Errorf("%s is damaged: it must hold keys of %d bytes", f.Path(name), size)
@@ -147,5 +150,9 @@ func (f Folder) Advise(err error) error {
 	if !errors.Is(err, registry.ErrDataKey) {
 		return err
 	}
-	return fmt.Errorf("%w. Put the installation's own key in %s. If that is lost for good, shipyard key retire data --erase-unreadable erases what it protected", err, f.Path(Data))
+	return fmt.Errorf(
+		"%w. Put the installation's own key in %s. If that is lost for good, shipyard key retire data --erase-unreadable erases what it protected",
+		err,
+		f.Path(Data),
+	)
 }

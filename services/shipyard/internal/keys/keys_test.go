@@ -27,7 +27,8 @@ func TestRetiringKeepsTheKeyThatEverythingWasMovedTo(t *testing.T) {
 	for name, fixed := range map[string]int{Data: 1, Cluster: 0} {
 		f, before := rotated(t, name)
 		err := f.Retire(name, func() error { return f.Rotate(name) })
-		if after, _ := f.Ring(name)(); err != nil || len(after) != fixed+2 || after[fixed] != before[len(before)-1] || !slices.Equal(after[:fixed], before[:fixed]) {
+		if after, _ := f.Ring(name)(); err != nil || len(after) != fixed+2 || after[fixed] != before[len(before)-1] ||
+			!slices.Equal(after[:fixed], before[:fixed]) {
 			t.Errorf("a rotation during the retiring of %s left %d keys: %v", name, len(after), err)
 		}
 		err = f.Retire(name, func() error { return nil })

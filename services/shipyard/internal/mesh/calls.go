@@ -70,7 +70,10 @@ func keyOf(request any) string {
 }
 
 // keyedStreams are those whose first message has a key.
-var keyedStreams = map[string]bool{twinv1.TwinPoolService_Lease_FullMethodName: true, knowledgev1.KnowledgeService_Ingest_FullMethodName: true}
+var keyedStreams = map[string]bool{
+	twinv1.TwinPoolService_Lease_FullMethodName:        true,
+	knowledgev1.KnowledgeService_Ingest_FullMethodName: true,
+}
 
 func idempotent(method string) bool {
 	found, _ := protoregistry.GlobalFiles.FindDescriptorByName(protoreflect.FullName(strings.ReplaceAll(method[1:], "/", ".")))
@@ -112,7 +115,12 @@ func (m *Mesh) Invoke(ctx context.Context, method string, request, response any,
 		}
 		var reached peer.Peer
 		var trailer metadata.MD
-		last = conn.Invoke(ctx, method, request, response, append(options[:len(options):len(options)], grpc.Peer(&reached), grpc.Trailer(&trailer))...)
+		last = conn.Invoke(
+			ctx,
+			method,
+			request,
+			response,
+			append(options[:len(options):len(options)], grpc.Peer(&reached), grpc.Trailer(&trailer))...)
 		switch {
 		case status.Code(last) != codes.Unavailable:
 		case reached.Addr == nil, len(trailer[answered]) == 0 && idempotent(method):
@@ -130,7 +138,12 @@ func (m *Mesh) Invoke(ctx context.Context, method string, request, response any,
 }
 
 // NewStream opens a stream to a replica of the method's service.
-func (m *Mesh) NewStream(ctx context.Context, desc *grpc.StreamDesc, method string, options ...grpc.CallOption) (grpc.ClientStream, error) {
+func (m *Mesh) NewStream(
+	ctx context.Context,
+	desc *grpc.StreamDesc,
+	method string,
+	options ...grpc.CallOption,
+) (grpc.ClientStream, error) {
 	open := func(key string) (stream grpc.ClientStream, err error) {
 		err = m.await(ctx, serviceOf(method), key, m.turnOf(method), func(replica *registryv1.Replica) (err error) {
 			conn := m.connected(replica)

@@ -59,7 +59,8 @@ func New(seeds []string, secured *tls.Config, options ...grpc.DialOption) *Mesh 
 		grpc.WithTransportCredentials(credentials.NewTLS(secured)), grpc.WithNoProxy(), grpc.WithIdleTimeout(0),
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingAfter, Timeout: pingLimit, PermitWithoutStream: true}),
 		grpc.WithConnectParams(grpc.ConnectParams{
-			Backoff: backoff.Config{BaseDelay: 100 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: time.Second}, MinConnectTimeout: pingLimit,
+			Backoff:           backoff.Config{BaseDelay: 100 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: time.Second},
+			MinConnectTimeout: pingLimit,
 		}),
 	)}
 }
@@ -188,7 +189,10 @@ func rank(replicas []*registryv1.Replica, key string, turn uint64) []*registryv1
 			shard = other
 		}
 	}
-	replicas = slices.DeleteFunc(replicas, func(r *registryv1.Replica) bool { return r.GetState() != ready || shard != "" && r.GetShard() != shard })
+	replicas = slices.DeleteFunc(
+		replicas,
+		func(r *registryv1.Replica) bool { return r.GetState() != ready || shard != "" && r.GetShard() != shard },
+	)
 	if key != "" {
 		slices.SortFunc(replicas, func(a, b *registryv1.Replica) int { return cmp.Compare(score(b.GetId()), score(a.GetId())) })
 	} else if len(replicas) > 0 {

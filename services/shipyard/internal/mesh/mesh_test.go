@@ -43,7 +43,11 @@ func TestKeysAndTurnsAreSpread(t *testing.T) {
 
 func TestAShardKeepsItsKeysWhileItIsDown(t *testing.T) {
 	pools := func(state registryv1.ReplicaState) []*registryv1.Replica {
-		return []*registryv1.Replica{{Id: "a", Shard: "one", State: ready}, {Id: "b", Shard: "two", State: state}, {Id: "c", State: registryv1.ReplicaState_REPLICA_STATE_STANDBY}}
+		return []*registryv1.Replica{
+			{Id: "a", Shard: "one", State: ready},
+			{Id: "b", Shard: "two", State: state},
+			{Id: "c", State: registryv1.ReplicaState_REPLICA_STATE_STANDBY},
+		}
 	}
 	if got := rank(pools(ready), "two", 0); len(got) != 1 || got[0].GetId() != "b" {
 		t.Errorf("a gate's own shard gives %v", got)

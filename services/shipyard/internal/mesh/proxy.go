@@ -20,7 +20,12 @@ import (
 // Forward passes a gRPC call on to its service, with its token. The server must let only public methods through.
 func (m *Mesh) Forward(_ any, in grpc.ServerStream) error {
 	method, _ := grpc.MethodFromServerStream(in)
-	ctx, cancel := context.WithCancel(metadata.NewOutgoingContext(in.Context(), metadata.MD{"authorization": metadata.ValueFromIncomingContext(in.Context(), "authorization")}))
+	ctx, cancel := context.WithCancel(
+		metadata.NewOutgoingContext(
+			in.Context(),
+			metadata.MD{"authorization": metadata.ValueFromIncomingContext(in.Context(), "authorization")},
+		),
+	)
 	defer cancel()
 	out, err := m.NewStream(ctx, &grpc.StreamDesc{ClientStreams: true, ServerStreams: true}, method)
 	if err != nil {
@@ -52,7 +57,8 @@ func relay(receive, send func(any) error) (err error) {
 // Proxy passes HTTP requests on to a service. Those of one token go to one replica, which has its MCP sessions.
 func (m *Mesh) Proxy(service string) http.Handler {
 	transport := &http.Transport{
-		TLSClientConfig: m.TLS.Clone(), ForceAttemptHTTP2: true, DialContext: (&net.Dialer{Timeout: announceLimit}).DialContext, TLSHandshakeTimeout: announceLimit,
+		TLSClientConfig: m.TLS.Clone(), ForceAttemptHTTP2: true,
+		DialContext: (&net.Dialer{Timeout: announceLimit}).DialContext, TLSHandshakeTimeout: announceLimit,
 		HTTP2: &http.HTTP2Config{SendPingTimeout: pingAfter, PingTimeout: pingLimit}, DisableCompression: true,
 	}
 	return &httputil.ReverseProxy{
@@ -61,14 +67,20 @@ func (m *Mesh) Proxy(service string) http.Handler {
 			if r.Body != nil {
 				r.Body = io.NopCloser(r.Body) // A dial that fails would close it for the next replica.
 			}
-			err = m.await(r.Context(), service, r.Header.Get("Authorization"), m.turnOf(service), func(replica *registryv1.Replica) (err error) {
-				r.URL.Scheme, r.URL.Host = "https", replica.GetAddress()
-				response, err = transport.RoundTrip(r) //nolint:bodyclose // The proxy closes it.
-				if failure, ok := errors.AsType[*net.OpError](err); ok && failure.Op == "dial" {
-					return errLater
-				}
-				return err
-			})
+			err = m.await(
+				r.Context(),
+				service,
+				r.Header.Get("Authorization"),
+				m.turnOf(service),
+				func(replica *registryv1.Replica) (err error) {
+					r.URL.Scheme, r.URL.Host = "https", replica.GetAddress()
+					response, err = transport.RoundTrip(r) //nolint:bodyclose // The proxy closes it.
+					if failure, ok := errors.AsType[*net.OpError](err); ok && failure.Op == "dial" {
+						return errLater
+					}
+					return err
+				},
+			)
 			return response, err
 		}),
 		ErrorHandler: func(w http.ResponseWriter, r *http.Request, err error) {

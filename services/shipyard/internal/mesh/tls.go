@@ -35,7 +35,8 @@ func TLS(ring func() ([][32]byte, error)) *tls.Config {
 		VerifyConnection: func(state tls.ConnectionState) error {
 			keys, err := ring()
 			for _, key := range keys {
-				if len(state.PeerCertificates) > 0 && identity(key).Public().(ed25519.PublicKey).Equal(state.PeerCertificates[0].PublicKey) {
+				if len(state.PeerCertificates) > 0 &&
+					identity(key).Public().(ed25519.PublicKey).Equal(state.PeerCertificates[0].PublicKey) {
 					return nil
 				}
 			}

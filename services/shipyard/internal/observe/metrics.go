@@ -30,10 +30,22 @@ func newMetrics() *Metrics {
 	m := &Metrics{registry: prometheus.NewRegistry()}
 	m.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	with, seconds := promauto.With(m.registry), prometheus.ExponentialBuckets(0.001, 4, 10)
-	m.calls = with.NewHistogramVec(prometheus.HistogramOpts{Name: "shipyard_call_seconds", Help: "gRPC calls that were answered.", Buckets: seconds}, []string{"method", "code"})
-	m.events = with.NewHistogramVec(prometheus.HistogramOpts{Name: "shipyard_event_seconds", Help: "Events that were handled.", Buckets: seconds}, []string{"kind", "outcome"})
-	m.tokens = with.NewCounterVec(prometheus.CounterOpts{Name: "shipyard_model_tokens_total", Help: "Tokens of answered chat calls."}, []string{"model", "type"})
-	m.cost = with.NewCounterVec(prometheus.CounterOpts{Name: "shipyard_model_cost_usd_total", Help: "The cost of answered chat calls."}, []string{"model"})
+	m.calls = with.NewHistogramVec(
+		prometheus.HistogramOpts{Name: "shipyard_call_seconds", Help: "gRPC calls that were answered.", Buckets: seconds},
+		[]string{"method", "code"},
+	)
+	m.events = with.NewHistogramVec(
+		prometheus.HistogramOpts{Name: "shipyard_event_seconds", Help: "Events that were handled.", Buckets: seconds},
+		[]string{"kind", "outcome"},
+	)
+	m.tokens = with.NewCounterVec(
+		prometheus.CounterOpts{Name: "shipyard_model_tokens_total", Help: "Tokens of answered chat calls."},
+		[]string{"model", "type"},
+	)
+	m.cost = with.NewCounterVec(
+		prometheus.CounterOpts{Name: "shipyard_model_cost_usd_total", Help: "The cost of answered chat calls."},
+		[]string{"model"},
+	)
 	return m
 }
 

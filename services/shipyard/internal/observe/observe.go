@@ -46,7 +46,8 @@ func Start(ctx context.Context, name string, withMetrics bool) (*Observer, error
 	otlp := func(setting string) string {
 		return cmp.Or(os.Getenv("OTEL_EXPORTER_OTLP_TRACES_"+setting), os.Getenv("OTEL_EXPORTER_OTLP_"+setting))
 	}
-	if otlp("ENDPOINT") == "" || strings.EqualFold(os.Getenv("OTEL_SDK_DISABLED"), "true") || os.Getenv("OTEL_TRACES_EXPORTER") == "none" {
+	if otlp("ENDPOINT") == "" || strings.EqualFold(os.Getenv("OTEL_SDK_DISABLED"), "true") ||
+		os.Getenv("OTEL_TRACES_EXPORTER") == "none" {
 		return o, nil
 	}
 	var exporter sdk.SpanExporter
@@ -62,7 +63,11 @@ func Start(ctx context.Context, name string, withMetrics bool) (*Observer, error
 	if err != nil {
 		return nil, err
 	}
-	own, err := resource.New(ctx, resource.WithAttributes(attribute.String("service.name", name), attribute.String("service.version", version.Version)), resource.WithFromEnv())
+	own, err := resource.New(
+		ctx,
+		resource.WithAttributes(attribute.String("service.name", name), attribute.String("service.version", version.Version)),
+		resource.WithFromEnv(),
+	)
 	if err != nil {
 		return nil, fmt.Errorf("OTEL_RESOURCE_ATTRIBUTES: %w", err)
 	}
@@ -101,7 +106,8 @@ func (o *Observer) grpcTracing() []otelgrpc.Option {
 	return []otelgrpc.Option{
 		otelgrpc.WithTracerProvider(o.traces), otelgrpc.WithPropagators(propagation.TraceContext{}),
 		otelgrpc.WithFilter(func(call *stats.RPCTagInfo) bool {
-			return strings.HasPrefix(call.FullMethodName, "/shipyard.") && call.FullMethodName != registryv1.RecordService_Announce_FullMethodName
+			return strings.HasPrefix(call.FullMethodName, "/shipyard.") &&
+				call.FullMethodName != registryv1.RecordService_Announce_FullMethodName
 		}),
 	}
 }
@@ -126,13 +132,20 @@ func (o *Observer) DialOptions() []grpc.DialOption {
 }
 
 // Event is a bus's Around.
-func (o *Observer) Event(ctx context.Context, kind string, delivery bus.Delivery, handle func(context.Context) error) (err error) {
+func (o *Observer) Event(
+	ctx context.Context,
+	kind string,
+	delivery bus.Delivery,
+	handle func(context.Context) error,
+) (err error) {
 	if o.traces != nil {
 		var span trace.Span
-		ctx, span = o.traces.Tracer(tracing.Scope).Start(ctx, "process "+kind, trace.WithSpanKind(trace.SpanKindConsumer), trace.WithAttributes(
-			attribute.String("messaging.system", "nats"), attribute.String("messaging.operation.type", "process"), attribute.String("messaging.operation.name", "process"),
-			attribute.String("messaging.destination.name", kind), attribute.Int("shipyard.delivery", delivery.Count),
-		))
+		ctx, span = o.traces.Tracer(tracing.Scope).
+			Start(ctx, "process "+kind, trace.WithSpanKind(trace.SpanKindConsumer), trace.WithAttributes(
+				attribute.String("messaging.system", "nats"), attribute.String("messaging.operation.type", "process"),
+				attribute.String("messaging.operation.name", "process"),
+				attribute.String("messaging.destination.name", kind), attribute.Int("shipyard.delivery", delivery.Count),
+			))
 		defer func() {
 			if err != nil {
 				tracing.Fail(span, "handler")

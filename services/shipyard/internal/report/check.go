@@ -16,7 +16,12 @@ func (p *Printer) Check(check suitecheck.Check) {
 	if check.NotGraded != "" {
 		p.Line("  %s %s", yellow("NOT GRADED"), check.NotGraded)
 	}
-	p.Line("  Killed %d of %s; %d more made no difference.\n", check.Killed, Count(check.Mutants, "mutant", "mutants"), check.Harmless)
+	p.Line(
+		"  Killed %d of %s; %d more made no difference.\n",
+		check.Killed,
+		Count(check.Mutants, "mutant", "mutants"),
+		check.Harmless,
+	)
 }
 
 // Coverage lists what no scenario exercises.

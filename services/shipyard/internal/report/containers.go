@@ -10,7 +10,12 @@ import (
 // Plan shows what run would do.
 func (p *Printer) Plan(plan *registryv1.RunPlan) {
 	target := plan.GetTarget()
-	p.Line("%s on target %s, at %s", bold(plan.GetName()), strings.TrimSpace(target.GetName()+" "+target.GetAddress()), plan.GetUrl())
+	p.Line(
+		"%s on target %s, at %s",
+		bold(plan.GetName()),
+		strings.TrimSpace(target.GetName()+" "+target.GetAddress()),
+		plan.GetUrl(),
+	)
 	if target.GetAnswers() {
 		p.Lines("  Engine    ", target.GetDetail())
 	}
@@ -65,6 +70,11 @@ func (p *Printer) Launched(server *registryv1.Container, token string) {
 // Targets lists Docker engines.
 func (p *Printer) Targets(targets []*registryv1.Target) {
 	table(p, "", "TARGET ADDRESS ANSWERS DETAIL", targets, func(t *registryv1.Target) []string {
-		return []string{t.GetName(), cmp.Or(t.GetAddress(), "-"), map[bool]string{true: "yes", false: "no"}[t.GetAnswers()], t.GetDetail()}
+		return []string{
+			t.GetName(),
+			cmp.Or(t.GetAddress(), "-"),
+			map[bool]string{true: "yes", false: "no"}[t.GetAnswers()],
+			t.GetDetail(),
+		}
 	})
 }

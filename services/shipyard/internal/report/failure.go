@@ -37,7 +37,12 @@ func (p *Printer) failure(scenario *gatev1.ScenarioResult) {
 	p.changes(attempt, blamed)
 	p.conversation(attempt.GetTrace())
 	if judge := attempt.GetJudgement(); judge != nil {
-		p.Line("  Reply judge, %s: %s. %s", ModelLabel(judge.GetModel()), bold(strings.ReplaceAll(reportjson.StatusName(judge.GetStatus()), "_", " ")), clip(judge.GetReason(), 300))
+		p.Line(
+			"  Reply judge, %s: %s. %s",
+			ModelLabel(judge.GetModel()),
+			bold(strings.ReplaceAll(reportjson.StatusName(judge.GetStatus()), "_", " ")),
+			clip(judge.GetReason(), 300),
+		)
 	}
 }
 
@@ -110,7 +115,8 @@ func describeChange(change *twinv1.Change) (style, string) {
 		return red("!"), strings.Join(append([]string{change.GetCommand()}, values...), "  ")
 	}
 	marks := map[twinv1.ChangeKind]style{
-		twinv1.ChangeKind_CHANGE_KIND_INSERTED: green("+"), twinv1.ChangeKind_CHANGE_KIND_UPDATED: yellow("~"), twinv1.ChangeKind_CHANGE_KIND_DELETED: red("-"),
+		twinv1.ChangeKind_CHANGE_KIND_INSERTED: green("+"), twinv1.ChangeKind_CHANGE_KIND_UPDATED: yellow("~"),
+		twinv1.ChangeKind_CHANGE_KIND_DELETED: red("-"),
 	}
 	return marks[change.GetKind()], strings.Join(values, "  ")
 }
@@ -137,7 +143,10 @@ func (p *Printer) conversation(trace []*gatev1.Step) {
 		}
 		switch call := step.GetCall(); {
 		case call != nil:
-			p.Lines(fmt.Sprintf("    %-9s", fmt.Sprintf("call %d:", call.GetNumber())), clip(call.GetTool(), 100)+" "+clip(call.GetArguments(), 400))
+			p.Lines(
+				fmt.Sprintf("    %-9s", fmt.Sprintf("call %d:", call.GetNumber())),
+				clip(call.GetTool(), 100)+" "+clip(call.GetArguments(), 400),
+			)
 			outcome := toolcall.OutcomeName(call.GetOutcome())
 			if call.GetPolicy() != "" {
 				outcome += " (policy " + call.GetPolicy() + ")"

@@ -66,7 +66,10 @@ func JUnit(report *gatev1.Report) ([]byte, error) {
 			continue
 		}
 		owner := cmp.Or(lane.GetAgent(), report.GetName())
-		all.Suites = append(all.Suites, &junitSuite{junitCounts: junitCounts{Name: strings.TrimSuffix(owner+" on "+ModelLabel(lane.GetModel()), " on ")}})
+		all.Suites = append(
+			all.Suites,
+			&junitSuite{junitCounts: junitCounts{Name: strings.TrimSuffix(owner+" on "+ModelLabel(lane.GetModel()), " on ")}},
+		)
 		for _, scenario := range lane.GetScenarios() {
 			all.add(toCase(owner, scenario))
 		}

@@ -17,18 +17,35 @@ func (p *Printer) Documents(list *registryv1.ListDocumentsResponse) {
 	var rows [][]string
 	for _, pipeline := range list.GetPipelines() {
 		for _, document := range pipeline.GetDocuments() {
-			rows = append(rows, []string{pipeline.GetName(), document, cmp.Or(pipeline.GetEmbedding(), "none"), cmp.Or(strings.Join(pipeline.GetUsedBy(), ","), "-")})
+			rows = append(
+				rows,
+				[]string{
+					pipeline.GetName(),
+					document,
+					cmp.Or(pipeline.GetEmbedding(), "none"),
+					cmp.Or(strings.Join(pipeline.GetUsedBy(), ","), "-"),
+				},
+			)
 		}
 	}
 	for _, document := range list.GetLooseDocuments() {
 		rows = append(rows, []string{"-", document, "none", "-"})
 	}
-	table(p, "There are no documents. Add one with: shipyard knowledge add PIPELINE FILE", "PIPELINE DOCUMENT EMBEDDING USERS", rows, func(row []string) []string { return row })
+	table(
+		p,
+		"There are no documents. Add one with: shipyard knowledge add PIPELINE FILE",
+		"PIPELINE DOCUMENT EMBEDDING USERS",
+		rows,
+		func(row []string) []string { return row },
+	)
 }
 
 // DocumentProgress says what became of one document.
 func (p *Printer) DocumentProgress(pipeline string, progress *knowledgev1.Progress) {
-	detail := cmp.Or(progress.GetError(), fmt.Sprintf("%s, %d embedded", Count(progress.GetChunks(), "chunk", "chunks"), progress.GetEmbedded()))
+	detail := cmp.Or(
+		progress.GetError(),
+		fmt.Sprintf("%s, %d embedded", Count(progress.GetChunks(), "chunk", "chunks"), progress.GetEmbedded()),
+	)
 	p.Line("%-9s  %s  %s: %s", plainjson.Enum(progress.GetState()), pipeline, progress.GetDocument(), detail)
 }
 

@@ -33,8 +33,17 @@ func Markdown(report *gatev1.Report) []byte {
 	if report.GetVerdict() == gatev1.Verdict_VERDICT_UNSPECIFIED {
 		gate.Verdict = "NO VERDICT"
 	}
-	fmt.Fprintf(&b, "## Shipyard: %s %s\n\n| Passed | Failed | Not graded | Skipped | Cost |\n|---|---|---|---|---|\n| %d | %d | %d | %d | $%s |\n\n",
-		code(gate.Name), gate.Verdict, gate.Passed, gate.Failed, gate.NotGraded, gate.Skipped, gate.Usage.CostUSD)
+	fmt.Fprintf(
+		&b,
+		"## Shipyard: %s %s\n\n| Passed | Failed | Not graded | Skipped | Cost |\n|---|---|---|---|---|\n| %d | %d | %d | %d | $%s |\n\n",
+		code(gate.Name),
+		gate.Verdict,
+		gate.Passed,
+		gate.Failed,
+		gate.NotGraded,
+		gate.Skipped,
+		gate.Usage.CostUSD,
+	)
 	for _, line := range append([]string{gate.Reason}, reportjson.Caveats(report)...) {
 		if line != "" {
 			fmt.Fprintf(&b, "- %s\n", code(line))
@@ -60,7 +69,16 @@ func Markdown(report *gatev1.Report) []byte {
 func detailsOf(scenario *gatev1.ScenarioResult) (lines []string) {
 	worst, _ := reportjson.Worst(scenario)
 	for _, check := range checks.Failed(worst.GetChecks()) {
-		lines = append(lines, fmt.Sprintf("- **Failed** %s at %s: expected %s, found %s", code(scenario.GetName()), code(reportjson.Where(check.GetLocation())), code(check.GetExpected()), code(check.GetActual())))
+		lines = append(
+			lines,
+			fmt.Sprintf(
+				"- **Failed** %s at %s: expected %s, found %s",
+				code(scenario.GetName()),
+				code(reportjson.Where(check.GetLocation())),
+				code(check.GetExpected()),
+				code(check.GetActual()),
+			),
+		)
 	}
 	if why := reportjson.WhyNotGraded(scenario); why != "" {
 		lines = append(lines, fmt.Sprintf("- **Not graded** %s: %s", code(scenario.GetName()), code(why)))

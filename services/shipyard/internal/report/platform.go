@@ -63,25 +63,52 @@ func agentNotes(agent *registryv1.Agent) (notes []string) {
 
 // Agents lists agents.
 func (p *Printer) Agents(agents []*registryv1.Agent) {
-	table(p, "No agent has been deployed. In a project's folder, run: shipyard deploy NAME", "PROJECT AGENT TEAM LIVE LATEST NOTES", agents, func(a *registryv1.Agent) []string {
-		latest := strings.TrimSpace(versionName(a.GetLatest().GetNumber()) + " " + cmp.Or(plainjson.Enum(a.GetLatest().GetVerdict()), plainjson.Enum(a.GetLatest().GetState())))
-		notes := agentNotes(a)
-		if v := a.GetLatest(); v.GetVerdict() == gatev1.Verdict_VERDICT_PASSED && v.GetNumber() != a.GetLiveVersion() {
-			notes = append(notes, versionName(v.GetNumber())+" is "+plainjson.Enum(v.GetState()))
-		}
-		return []string{a.GetProject(), a.GetName(), cmp.Or(a.GetTeam(), "-"), versionName(a.GetLiveVersion()), latest, strings.Join(notes, "; ")}
-	})
+	table(
+		p,
+		"No agent has been deployed. In a project's folder, run: shipyard deploy NAME",
+		"PROJECT AGENT TEAM LIVE LATEST NOTES",
+		agents,
+		func(a *registryv1.Agent) []string {
+			latest := strings.TrimSpace(
+				versionName(
+					a.GetLatest().GetNumber(),
+				) + " " + cmp.Or(
+					plainjson.Enum(a.GetLatest().GetVerdict()),
+					plainjson.Enum(a.GetLatest().GetState()),
+				),
+			)
+			notes := agentNotes(a)
+			if v := a.GetLatest(); v.GetVerdict() == gatev1.Verdict_VERDICT_PASSED && v.GetNumber() != a.GetLiveVersion() {
+				notes = append(notes, versionName(v.GetNumber())+" is "+plainjson.Enum(v.GetState()))
+			}
+			return []string{
+				a.GetProject(),
+				a.GetName(),
+				cmp.Or(a.GetTeam(), "-"),
+				versionName(a.GetLiveVersion()),
+				latest,
+				strings.Join(notes, "; "),
+			}
+		},
+	)
 }
 
 // Versions lists an agent's history.
 func (p *Printer) Versions(all *registryv1.ListVersionsResponse) {
-	table(p, "It has not been deployed.", "VERSION STATE VERDICT MODEL BY AT NOTES", all.GetVersions(), func(v *registryv1.Version) []string {
-		notes := strings.TrimPrefix(strings.Join(append([]string{v.GetReason()}, v.GetWarnings()...), "; "), "; ")
-		return []string{
-			versionName(v.GetNumber()), strings.Replace(plainjson.Enum(v.GetState()), "live", "LIVE", 1), cmp.Or(plainjson.Enum(v.GetVerdict()), "-"),
-			strings.Join(v.GetModels(), ", "), v.GetCreatedBy(), when(v.GetCreatedAt()), clip(notes, 200),
-		}
-	})
+	table(
+		p,
+		"It has not been deployed.",
+		"VERSION STATE VERDICT MODEL BY AT NOTES",
+		all.GetVersions(),
+		func(v *registryv1.Version) []string {
+			notes := strings.TrimPrefix(strings.Join(append([]string{v.GetReason()}, v.GetWarnings()...), "; "), "; ")
+			return []string{
+				versionName(v.GetNumber()), strings.Replace(plainjson.Enum(v.GetState()), "live", "LIVE", 1),
+				cmp.Or(plainjson.Enum(v.GetVerdict()), "-"),
+				strings.Join(v.GetModels(), ", "), v.GetCreatedBy(), when(v.GetCreatedAt()), clip(notes, 200),
+			}
+		},
+	)
 	for _, note := range agentNotes(all.GetAgent()) {
 		p.Line("%s: %s", versionName(all.GetAgent().GetLiveVersion()), yellow(note))
 	}
@@ -114,13 +141,28 @@ func (p *Printer) Tokens(tokens []*registryv1.Token) {
 		if t.GetRevokedAt() != nil {
 			state = "revoked " + when(t.GetRevokedAt())
 		}
-		return []string{t.GetId(), t.GetName(), strings.Join(t.GetRoles(), ","), cmp.Or(t.GetProject(), "any"), cmp.Or(t.GetTeam(), "any"), caller, state}
+		return []string{
+			t.GetId(),
+			t.GetName(),
+			strings.Join(t.GetRoles(), ","),
+			cmp.Or(t.GetProject(), "any"),
+			cmp.Or(t.GetTeam(), "any"),
+			caller,
+			state,
+		}
 	})
 }
 
 // Audit lists entries.
 func (p *Printer) Audit(entries []*registryv1.AuditRecorded) {
 	table(p, "No entry matches.", "# AT WHO ACTION SUBJECT DETAIL", entries, func(e *registryv1.AuditRecorded) []string {
-		return []string{fmt.Sprint(e.GetSequence()), when(e.GetTime()), e.GetActor(), e.GetAction(), e.GetSubject(), e.GetDetailJson()}
+		return []string{
+			fmt.Sprint(e.GetSequence()),
+			when(e.GetTime()),
+			e.GetActor(),
+			e.GetAction(),
+			e.GetSubject(),
+			e.GetDetailJson(),
+		}
 	})
 }

@@ -46,5 +46,10 @@ func (p *Printer) quote(number, column int, text string) {
 	}, string(line[column-1:])), " ")
 	margin := fmt.Sprintf("  %d", number)
 	p.Line("%s %s", dim(margin+" |"), string(line))
-	p.Line("%s %s%s", dim(strings.Repeat(" ", len(margin))+" |"), strings.Repeat(" ", column-1), red(strings.Repeat("^", max(1, utf8.RuneCountInString(word)))))
+	p.Line(
+		"%s %s%s",
+		dim(strings.Repeat(" ", len(margin))+" |"),
+		strings.Repeat(" ", column-1),
+		red(strings.Repeat("^", max(1, utf8.RuneCountInString(word)))),
+	)
 }

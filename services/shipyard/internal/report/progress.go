@@ -24,6 +24,14 @@ func (p *Printer) Progress(now *registryv1.Progress) {
 	}
 	graded := now.GetPassed() + now.GetFailed() + now.GetNotGraded()
 	filled := min(barWidth, int(graded)*barWidth/int(now.GetTotal()))
-	p.Status("%s%s %d/%d attempts: %d passed, %d failed, %d not graded", strings.Repeat("█", filled), dim(strings.Repeat("░", barWidth-filled)),
-		graded, now.GetTotal(), now.GetPassed(), now.GetFailed(), now.GetNotGraded())
+	p.Status(
+		"%s%s %d/%d attempts: %d passed, %d failed, %d not graded",
+		strings.Repeat("█", filled),
+		dim(strings.Repeat("░", barWidth-filled)),
+		graded,
+		now.GetTotal(),
+		now.GetPassed(),
+		now.GetFailed(),
+		now.GetNotGraded(),
+	)
 }

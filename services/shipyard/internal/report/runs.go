@@ -31,13 +31,20 @@ func cost(run *registryv1.Run) string {
 
 // Runs lists runs.
 func (p *Printer) Runs(all *registryv1.ListRunsResponse) {
-	table(p, "No run matches. Start one with: shipyard chat NAME", "RUN AT AGENT VERSION OUTCOME TURNS TOKENS COST LATENCY NOTES", all.GetRuns(), func(r *registryv1.Run) []string {
-		return []string{
-			r.GetId(), when(r.GetStartedAt()), r.GetAgent(), versionName(r.GetVersion()), r.GetOutcome(), fmt.Sprint(r.GetTurns()),
-			fmt.Sprint(r.GetUsage().GetInputTokens() + r.GetUsage().GetOutputTokens()), cost(r),
-			(time.Duration(r.GetLatencyMicros()) * time.Microsecond).Round(time.Millisecond).String(), runNotes(r),
-		}
-	})
+	table(
+		p,
+		"No run matches. Start one with: shipyard chat NAME",
+		"RUN AT AGENT VERSION OUTCOME TURNS TOKENS COST LATENCY NOTES",
+		all.GetRuns(),
+		func(r *registryv1.Run) []string {
+			return []string{
+				r.GetId(), when(r.GetStartedAt()), r.GetAgent(), versionName(r.GetVersion()), r.GetOutcome(),
+				fmt.Sprint(r.GetTurns()),
+				fmt.Sprint(r.GetUsage().GetInputTokens() + r.GetUsage().GetOutputTokens()), cost(r),
+				(time.Duration(r.GetLatencyMicros()) * time.Microsecond).Round(time.Millisecond).String(), runNotes(r),
+			}
+		},
+	)
 	if all.GetNextPageToken() != "" {
 		p.Line("There are more; raise --limit to see them.")
 	}
@@ -61,7 +68,12 @@ func (p *Printer) Calls(calls []*registryv1.Call) {
 	for _, call := range calls {
 		p.Line("%s  %s  %s of %s", bold(call.GetId()), yellow(plainjson.Enum(call.GetState())), call.GetTool(), call.GetAgent())
 		p.Line("  arguments: %s", call.GetArgumentsJson())
-		p.Line("  caller:    %s, through %s at %s", call.GetCallerJson(), strings.Join(call.GetRequestedBy(), " and "), when(call.GetCreatedAt()))
+		p.Line(
+			"  caller:    %s, through %s at %s",
+			call.GetCallerJson(),
+			strings.Join(call.GetRequestedBy(), " and "),
+			when(call.GetCreatedAt()),
+		)
 		if call.GetState() == registryv1.CallState_CALL_STATE_PENDING {
 			p.Line("  waits for: %s, until %s", cmp.Or(call.GetPolicy(), "the tool's own rule"), when(call.GetExpiresAt()))
 		}

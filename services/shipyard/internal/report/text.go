@@ -72,7 +72,8 @@ func remarks(scenario *gatev1.ScenarioResult) string {
 		for _, step := range attempt.GetTrace() {
 			if call := step.GetCall(); call.GetOutcome() == gatev1.Outcome_OUTCOME_BLOCKED {
 				add("policy " + call.GetPolicy() + " blocked " + call.GetTool())
-			} else if call.GetOutcome() == gatev1.Outcome_OUTCOME_ERROR && scenario.GetPack()+attempt.GetTrace()[0].GetUser() != "" {
+			} else if call.GetOutcome() == gatev1.Outcome_OUTCOME_ERROR &&
+				scenario.GetPack()+attempt.GetTrace()[0].GetUser() != "" {
 				add(call.GetTool() + " failed: " + clip(call.GetResult(), 80))
 			}
 		}
@@ -133,7 +134,11 @@ func (p *Printer) verdict(report *gatev1.Report, took time.Duration) {
 	}
 	facts := []string{took.Round(10 * time.Millisecond).String(), Count(t.ToolCalls, "tool call", "tool calls")}
 	if tokens := t.Usage.GetInputTokens() + t.Usage.GetOutputTokens(); t.Usage.GetUnpriced() {
-		facts = append(facts, Count(tokens, "token", "tokens"), "at most about $"+reportjson.Dollars(t.Usage)+" (the model is not in prices)")
+		facts = append(
+			facts,
+			Count(tokens, "token", "tokens"),
+			"at most about $"+reportjson.Dollars(t.Usage)+" (the model is not in prices)",
+		)
 	} else if tokens > 0 {
 		facts = append(facts, Count(tokens, "token", "tokens"), "$"+reportjson.Dollars(t.Usage))
 	}

@@ -40,7 +40,11 @@ func (p *Project) collectCode() {
 			}
 			paths := listOf(&agent.External.Code)
 			if script := codedigest.Omitted(p.dir, paths, listOf(&agent.External.Command)); script != "" {
-				p.report(file.GetPath(), "the command runs %s, which code leaves out; add it, so that the verdict names what was tested", script)
+				p.report(
+					file.GetPath(),
+					"the command runs %s, which code leaves out; add it, so that the verdict names what was tested",
+					script,
+				)
 			}
 			if digest, err := codedigest.Of(p.dir, paths); err != nil {
 				p.report(file.GetPath(), "the agent's code cannot be read: %v", err)

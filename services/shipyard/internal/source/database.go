@@ -89,7 +89,8 @@ func (p *Project) addPart(part twinv1.Part, setting *yaml.Node) {
 			switch ending := strings.ToLower(path.Ext(file)); {
 			case file == name || slices.Contains(databaseEndings, ending):
 				p.DatabaseFiles = append(p.DatabaseFiles, &twinv1.DatabaseFile{Part: part, Path: file, InFolder: file != name})
-			case part == twinv1.Part_PART_SEED && slices.Contains([]string{".xlsx", ".xls", ".ods", ".yaml", ".yml", ".gz", ".dump"}, ending):
+			case part == twinv1.Part_PART_SEED &&
+				slices.Contains([]string{".xlsx", ".xls", ".ods", ".yaml", ".yml", ".gz", ".dump"}, ending):
 				p.report(file, "this file would not be loaded; save it as one of %s", strings.Join(databaseEndings, ", "))
 			}
 		})

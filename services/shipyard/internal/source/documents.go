@@ -17,7 +17,9 @@ import (
 )
 
 // notADocument matches what lies beside documents, and is taken only if a pattern is its very path.
-var notADocument = regexp.MustCompile(`(?i)(^|/)(\.|~\$|node_modules/|thumbs\.db$|desktop\.ini$)|\.(png|jpe?g|gif|svg|ico|webp|css|js|woff2?|ya?ml)$`)
+var notADocument = regexp.MustCompile(
+	`(?i)(^|/)(\.|~\$|node_modules/|thumbs\.db$|desktop\.ini$)|\.(png|jpe?g|gif|svg|ico|webp|css|js|woff2?|ya?ml)$`,
+)
 
 // patternsIn reads a file of pipelines. The bundler reports whatever is wrong with it.
 func patternsIn(content []byte) (patterns []string) {
@@ -69,7 +71,12 @@ func (p *Project) collectDocuments() {
 			p.walk(pattern, 0, add)
 			continue
 		}
-		matches, _ := doublestar.Glob(os.DirFS(p.dir), docpath.Glob(pattern), doublestar.WithFilesOnly(), doublestar.WithNoFollow()) // The bundler reports a bad one.
+		matches, _ := doublestar.Glob(
+			os.DirFS(p.dir),
+			docpath.Glob(pattern),
+			doublestar.WithFilesOnly(),
+			doublestar.WithNoFollow(),
+		) // The bundler reports a bad one.
 		for _, name := range matches {
 			p.walk(path.Clean(name), 0, add)
 		}

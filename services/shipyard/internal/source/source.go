@@ -72,7 +72,11 @@ func Collect(dir string) (*Project, error) {
 	p.collectDocuments()
 	p.collectCode()
 	if p.bytes > maxProject || p.files > maxFiles {
-		return nil, fmt.Errorf("the project is past the limit of %d files, or %d MiB apart from its database", maxFiles, maxProject>>20)
+		return nil, fmt.Errorf(
+			"the project is past the limit of %d files, or %d MiB apart from its database",
+			maxFiles,
+			maxProject>>20,
+		)
 	}
 	return p, nil
 }
@@ -85,7 +89,8 @@ func isYAML(name string) bool {
 
 func (p *Project) report(name, format string, args ...any) {
 	p.Problems = append(p.Problems, &gatev1.Problem{
-		Location: &gatev1.Location{Path: strings.ToValidUTF8(name, "?")}, Message: strings.ToValidUTF8(fmt.Sprintf(format, args...), "?"),
+		Location: &gatev1.Location{Path: strings.ToValidUTF8(name, "?")},
+		Message:  strings.ToValidUTF8(fmt.Sprintf(format, args...), "?"),
 	})
 }
 

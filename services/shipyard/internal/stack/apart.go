@@ -139,7 +139,8 @@ func passing(err error) bool {
 	_, connecting := errors.AsType[*pgconn.ConnectError](err)
 	_, network := errors.AsType[net.Error](err)
 	_, electing := errors.AsType[*jetstream.APIError](err)
-	return connecting || network || electing || errors.Is(err, nats.ErrNoServers) || errors.Is(err, nats.ErrNoResponders) || pgconn.SafeToRetry(err)
+	return connecting || network || electing || errors.Is(err, nats.ErrNoServers) ||
+		errors.Is(err, nats.ErrNoResponders) || pgconn.SafeToRetry(err)
 }
 
 func (s *Stack) joinNATS(name string) error {
@@ -162,7 +163,8 @@ func (s *Stack) joinNATS(name string) error {
 
 func (s *Stack) dialNATS(name, urls string) (*nats.Conn, error) {
 	options := []nats.Option{
-		nats.Name("shipyard " + name), nats.MaxReconnects(-1), nats.ReconnectWait(250 * time.Millisecond), nats.PingInterval(2 * time.Second), nats.IgnoreAuthErrorAbort(),
+		nats.Name("shipyard " + name), nats.MaxReconnects(-1), nats.ReconnectWait(250 * time.Millisecond),
+		nats.PingInterval(2 * time.Second), nats.IgnoreAuthErrorAbort(),
 		// What waited for a connection would arrive long after its sender had given up on it.
 		nats.ReconnectBufSize(-1),
 	}
@@ -182,7 +184,9 @@ func (s *Stack) dialNATS(name, urls string) (*nats.Conn, error) {
 		conn.Close()
 	})
 	if !conn.AuthRequired() {
-		return nil, errors.New("the NATS server lets anyone in, and whoever can publish there can forge a result; give it a user and a password")
+		return nil, errors.New(
+			"the NATS server lets anyone in, and whoever can publish there can forge a result; give it a user and a password",
+		)
 	}
 	return conn, nil
 }

@@ -58,8 +58,15 @@ func (cfg Config) ForService(name string) (Config, error) {
 			if !strings.Contains(address, "://") {
 				address = "nats://" + address
 			}
-			if parsed, err := url.Parse(address); err != nil || parsed.Host == "" || strings.Contains(parsed.Path+parsed.RawQuery+parsed.Fragment, "@") {
-				problems = append(problems, fmt.Errorf("%s must be one or more of nats://USER:PASSWORD@HOST:4222, with any of / ? # %% , or a space in a password percent-encoded", variable))
+			if parsed, err := url.Parse(address); err != nil || parsed.Host == "" ||
+				strings.Contains(parsed.Path+parsed.RawQuery+parsed.Fragment, "@") {
+				problems = append(
+					problems,
+					fmt.Errorf(
+						"%s must be one or more of nats://USER:PASSWORD@HOST:4222, with any of / ? # %% , or a space in a password percent-encoded",
+						variable,
+					),
+				)
 				break
 			}
 		}
@@ -75,14 +82,19 @@ func (cfg Config) ForService(name string) (Config, error) {
 	}
 	if needKey(keys.Cluster); services()[name].usesEvents {
 		cfg.Cluster.NATS = needNATS("SHIPYARD_NATS_URL", "one or more of nats://USER:PASSWORD@HOST:4222")
-		cfg.Cluster.NATSCredentials, cfg.Cluster.NATSAuthority = os.Getenv("SHIPYARD_NATS_CREDS"), os.Getenv("SHIPYARD_NATS_CA")
+		cfg.Cluster.NATSCredentials, cfg.Cluster.NATSAuthority = os.Getenv("SHIPYARD_NATS_CREDS"),
+			os.Getenv("SHIPYARD_NATS_CA")
 	}
 	switch name {
 	case mesh.Registry:
-		cfg.DatabaseURL, cfg.Cluster.AuditNATS = need("SHIPYARD_DATABASE_URL", "its Postgres database"), needNATS("SHIPYARD_AUDIT_NATS_URL", "")
+		cfg.DatabaseURL, cfg.Cluster.AuditNATS = need("SHIPYARD_DATABASE_URL", "its Postgres database"),
+			needNATS("SHIPYARD_AUDIT_NATS_URL", "")
 		// Each replica would otherwise make a key of its own.
 		if needKey(keys.Data); !cfg.Keys.CanSign() {
-			problems = append(problems, errors.New("the registry needs a signing key: set SHIPYARD_SIGNING_KEY, or make one with shipyard key init"))
+			problems = append(
+				problems,
+				errors.New("the registry needs a signing key: set SHIPYARD_SIGNING_KEY, or make one with shipyard key init"),
+			)
 		}
 	case mesh.TwinPool:
 		cfg.MaxTwins = cmp.Or(cfg.MaxTwins, MostConcurrency)

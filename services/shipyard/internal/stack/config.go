@@ -102,16 +102,24 @@ func ConfigFromEnv() (Config, error) {
 		case text == "forever":
 			return 0
 		case err != nil || d < least:
-			problems = append(problems, fmt.Errorf("%s must be forever, or a time of at least %gh such as 90d or 36h, not %q", name, least.Hours(), text))
+			problems = append(
+				problems,
+				fmt.Errorf("%s must be forever, or a time of at least %gh such as 90d or 36h, not %q", name, least.Hours(), text),
+			)
 		}
 		return d
 	}
 	cfg := Config{
 		MaxTwins: number("SHIPYARD_MAX_TWINS", 0, 4096),
-		Cluster:  Cluster{KeyFile: os.Getenv("SHIPYARD_CLUSTER_KEY_FILE"), Drain: duration("SHIPYARD_DRAIN_TIMEOUT", 25*time.Second, time.Hour)},
+		Cluster: Cluster{
+			KeyFile: os.Getenv("SHIPYARD_CLUSTER_KEY_FILE"),
+			Drain:   duration("SHIPYARD_DRAIN_TIMEOUT", 25*time.Second, time.Hour),
+		},
 		Retention: registry.Retention{
-			Runs: age("SHIPYARD_KEEP_RUNS", 0, time.Hour), Gates: age("SHIPYARD_KEEP_GATES", 0, time.Hour), Files: age("SHIPYARD_KEEP_UNUSED_FILES", 30*24*time.Hour, 24*time.Hour),
-			Stream: age("SHIPYARD_KEEP_AUDIT_STREAM", 0, time.Hour), Every: duration("SHIPYARD_RETENTION_INTERVAL", 6*time.Hour, 7*24*time.Hour),
+			Runs: age("SHIPYARD_KEEP_RUNS", 0, time.Hour), Gates: age("SHIPYARD_KEEP_GATES", 0, time.Hour),
+			Files:  age("SHIPYARD_KEEP_UNUSED_FILES", 30*24*time.Hour, 24*time.Hour),
+			Stream: age("SHIPYARD_KEEP_AUDIT_STREAM", 0, time.Hour),
+			Every:  duration("SHIPYARD_RETENTION_INTERVAL", 6*time.Hour, 7*24*time.Hour),
 		},
 		Concurrency:       number("SHIPYARD_GATE_CONCURRENCY", 16, MostConcurrency),
 		TwinDiskBytes:     int64(number("SHIPYARD_TWIN_DISK_MB", 8192, 1<<30)) << 20,
@@ -147,7 +155,8 @@ func ConfigFromEnv() (Config, error) {
 // KeysFromEnv says where the keys are, and reads none yet.
 func KeysFromEnv() (attest.Keys, error) {
 	home, err := Home()
-	return attest.Keys{Home: home, Signing: os.Getenv("SHIPYARD_SIGNING_KEY"), Trusted: os.Getenv("SHIPYARD_TRUSTED_KEY")}, err
+	return attest.Keys{Home: home, Signing: os.Getenv("SHIPYARD_SIGNING_KEY"), Trusted: os.Getenv("SHIPYARD_TRUSTED_KEY")},
+		err
 }
 
 // List splits a variable's value at commas.

@@ -38,7 +38,8 @@ type link struct {
 
 func (s *Stack) serverOptions(more ...grpc.ServerOption) []grpc.ServerOption {
 	return slices.Concat(s.Observer.ServerOptions(), []grpc.ServerOption{
-		grpc.MaxRecvMsgSize(maxInternal), grpc.WaitForHandlers(true), grpc.StaticStreamWindowSize(window), grpc.StaticConnWindowSize(window),
+		grpc.MaxRecvMsgSize(maxInternal), grpc.WaitForHandlers(true), grpc.StaticStreamWindowSize(window),
+		grpc.StaticConnWindowSize(window),
 	}, more, []grpc.ServerOption{grpc.ChainUnaryInterceptor(classifyUnary), grpc.ChainStreamInterceptor(classifyStream)})
 }
 
@@ -49,13 +50,16 @@ func (s *Stack) publicOptions() []grpc.ServerOption {
 
 func (s *Stack) dialOptions() []grpc.DialOption {
 	return append(s.Observer.DialOptions(),
-		grpc.WithStaticStreamWindowSize(window), grpc.WithStaticConnWindowSize(window), grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxInternal)))
+		grpc.WithStaticStreamWindowSize(window), grpc.WithStaticConnWindowSize(window),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxInternal)))
 }
 
 func (s *Stack) newLink(options ...grpc.ServerOption) (l *link, err error) {
 	l = &link{Server: grpc.NewServer(s.serverOptions(options...)...), listener: bufconn.Listen(256 << 10)}
-	l.conn, err = grpc.NewClient("passthrough:///shipyard", append(s.dialOptions(), grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy(),
-		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return l.listener.DialContext(ctx) }))...)
+	l.conn, err = grpc.NewClient(
+		"passthrough:///shipyard",
+		append(s.dialOptions(), grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy(),
+			grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return l.listener.DialContext(ctx) }))...)
 	if err == nil {
 		s.onStop(func() { _ = l.conn.Close() })
 	}

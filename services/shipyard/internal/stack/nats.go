@@ -30,7 +30,13 @@ func (s *Stack) startNATS(dir string) (n *embeddedNATS, work *nats.Conn, err err
 	if err != nil {
 		return nil, nil, err
 	}
-	limits := server.JetStreamAccountLimits{MaxMemory: -1, MaxStore: -1, MaxStreams: -1, MaxAckPending: -1, MaxConsumers: mostConsumers}
+	limits := server.JetStreamAccountLimits{
+		MaxMemory:     -1,
+		MaxStore:      -1,
+		MaxStreams:    -1,
+		MaxAckPending: -1,
+		MaxConsumers:  mostConsumers,
+	}
 	if err := account.EnableJetStream(map[string]server.JetStreamAccountLimits{"": limits}, nil); err != nil {
 		return nil, nil, err
 	}
@@ -63,10 +69,12 @@ func (s *Stack) embedNATS(dir string, cfg Config) (*embeddedNATS, error) {
 	}
 	door := &natsAuth{ctx: s.Context, opened: make(chan struct{})}
 	options := &server.Options{
-		DontListen: true, NoSigs: true, NoLog: true, JetStream: true, StoreDir: dir, SyncAlways: cfg.Lasting, CustomClientAuthentication: door,
+		DontListen: true, NoSigs: true, NoLog: true, JetStream: true, StoreDir: dir, SyncAlways: cfg.Lasting,
+		CustomClientAuthentication: door,
 	}
 	if port := cfg.AuditPort; port != nil {
-		options.DontListen, options.Host, options.Port, options.TLSConfig = false, port.Address.IP.String(), port.Address.Port, port.TLS
+		options.DontListen, options.Host, options.Port, options.TLSConfig = false, port.Address.IP.String(),
+			port.Address.Port, port.TLS
 	}
 	ns, err := server.NewServer(options)
 	if err != nil {

@@ -11,7 +11,9 @@ import (
 // emptyNATS starts a real server without a port, which is stopped and removed when the test ends.
 func emptyNATS(t testing.TB) *nats.Conn {
 	t.Helper()
-	ns, err := server.NewServer(&server.Options{DontListen: true, NoSigs: true, NoLog: true, JetStream: true, StoreDir: t.TempDir()})
+	ns, err := server.NewServer(
+		&server.Options{DontListen: true, NoSigs: true, NoLog: true, JetStream: true, StoreDir: t.TempDir()},
+	)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -32,9 +32,14 @@ const (
 var (
 	readSubjects = []string{
 		"$JS.API.STREAM.INFO." + audit.Stream, "$JS.API.STREAM.MSG.GET." + audit.Stream, "$JS.ACK.>",
-		consumerAPI + "INFO." + audit.Stream + ".*", consumerAPI + "DELETE." + audit.Stream + ".*", consumerAPI + "MSG.NEXT." + audit.Stream + ".*",
+		consumerAPI + "INFO." + audit.Stream + ".*", consumerAPI + "DELETE." + audit.Stream + ".*",
+		consumerAPI + "MSG.NEXT." + audit.Stream + ".*",
 	}
-	createSubjects = []string{consumerAPI + "CREATE." + audit.Stream, consumerAPI + "CREATE." + audit.Stream + ".>", consumerAPI + "DURABLE.CREATE." + audit.Stream + ".*"}
+	createSubjects = []string{
+		consumerAPI + "CREATE." + audit.Stream,
+		consumerAPI + "CREATE." + audit.Stream + ".>",
+		consumerAPI + "DURABLE.CREATE." + audit.Stream + ".*",
+	}
 )
 
 // An AuditPort is where outside NATS clients read the audit stream.
@@ -76,7 +81,8 @@ func (d *natsAuth) issue(account *server.Account) nats.Option {
 // Check implements server.Authentication.
 func (d *natsAuth) Check(client server.ClientAuthentication) bool {
 	given := client.GetOpts()
-	if issued, ok := d.own.Load(given.Username); ok && subtle.ConstantTimeCompare([]byte(given.Password), []byte(issued.(pass).secret)) == 1 {
+	if issued, ok := d.own.Load(given.Username); ok &&
+		subtle.ConstantTimeCompare([]byte(given.Password), []byte(issued.(pass).secret)) == 1 {
 		client.RegisterUser(&server.User{Account: issued.(pass).account})
 		return true
 	}
@@ -150,7 +156,10 @@ func (s *Stack) shareAudit(n *embeddedNATS, account *server.Account, owner *nats
 		return err
 	}
 	for _, subject := range createSubjects {
-		if _, err := desk.Subscribe(subject, func(request *nats.Msg) { _ = request.Respond(createConsumer(owner, request)) }); err != nil {
+		if _, err := desk.Subscribe(
+			subject,
+			func(request *nats.Msg) { _ = request.Respond(createConsumer(owner, request)) },
+		); err != nil {
 			return err
 		}
 	}
@@ -180,6 +189,8 @@ func createConsumer(owner *nats.Conn, request *nats.Msg) []byte {
 			return answer.Data
 		}
 	}
-	refusal, _ := json.Marshal(server.ApiResponse{Type: server.JSApiConsumerCreateResponseType, Error: server.NewJSConsumerCreateError(err)})
+	refusal, _ := json.Marshal(
+		server.ApiResponse{Type: server.JSApiConsumerCreateResponseType, Error: server.NewJSConsumerCreateError(err)},
+	)
 	return refusal
 }

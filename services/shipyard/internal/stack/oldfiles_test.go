@@ -21,7 +21,11 @@ func TestAHomesObjectStoreMovesWhole(t *testing.T) {
 			_, err = bucket.PutBytes(t.Context(), blobs.Digest(content), content)
 		}
 	}
-	if err := errors.Join(err, moveFilesToRegistry(t.Context(), conn, files), moveFilesToRegistry(t.Context(), conn, files)); err != nil {
+	if err := errors.Join(
+		err,
+		moveFilesToRegistry(t.Context(), conn, files),
+		moveFilesToRegistry(t.Context(), conn, files),
+	); err != nil {
 		t.Fatal(err)
 	}
 	for _, content := range contents {

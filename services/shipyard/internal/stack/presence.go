@@ -34,7 +34,8 @@ func newPresence(services []string, address string, tell func(context.Context, *
 	process := strings.ToLower(rand.Text()[:8])
 	for _, name := range services {
 		p.news.Replicas = append(p.news.Replicas, &registryv1.Replica{
-			Id: name + "-" + process, Service: name, State: registryv1.ReplicaState_REPLICA_STATE_STARTING, Address: address, Version: version.Version, StartedAt: timestamppb.Now(),
+			Id: name + "-" + process, Service: name, State: registryv1.ReplicaState_REPLICA_STATE_STARTING, Address: address,
+			Version: version.Version, StartedAt: timestamppb.Now(),
 		})
 	}
 	return p

@@ -59,9 +59,12 @@ func services() map[string]service {
 
 func (s *Stack) openRegistry() (loop, error) {
 	cfg := registry.Config{
-		PostgresURL: s.cfg.DatabaseURL, Scratch: !s.cfg.Lasting, StallAfter: stallAfter, DriftEvery: s.cfg.DriftEvery, ApprovalTTL: s.cfg.ApprovalTTL,
-		MaxDeploysPerHour: s.cfg.MaxDeploysPerHour, Retention: s.cfg.Retention, Services: mesh.Services, Keys: s.cfg.Keys, DataKeys: s.dataKeys,
-		Bus: s.events, Audit: s.audit, Bundler: bundlerv1.NewBundlerServiceClient(s.peers), Runner: runnerv1.NewRunnerServiceClient(s.peers),
+		PostgresURL: s.cfg.DatabaseURL, Scratch: !s.cfg.Lasting, StallAfter: stallAfter, DriftEvery: s.cfg.DriftEvery,
+		ApprovalTTL:       s.cfg.ApprovalTTL,
+		MaxDeploysPerHour: s.cfg.MaxDeploysPerHour, Retention: s.cfg.Retention, Services: mesh.Services, Keys: s.cfg.Keys,
+		DataKeys: s.dataKeys,
+		Bus:      s.events, Audit: s.audit, Bundler: bundlerv1.NewBundlerServiceClient(s.peers),
+		Runner:    runnerv1.NewRunnerServiceClient(s.peers),
 		Pipelines: bundlerv1.NewPipelineServiceClient(s.peers), Router: s.router(),
 		Images: bundlerv1.NewImageServiceClient(s.peers), Containers: runnerv1.NewContainerServiceClient(s.peers),
 	}
@@ -135,7 +138,8 @@ func (s *Stack) openBundler() (loop, error) {
 
 func (s *Stack) openGateWorker() (loop, error) {
 	worker, err := gateworker.New(gateworker.Config{
-		Concurrency: s.cfg.Concurrency, Bus: s.events, Store: s.files, Twins: s.twins, Router: s.router(), Registry: s.records(), CommandDir: s.cfg.commandDir(),
+		Concurrency: s.cfg.Concurrency, Bus: s.events, Store: s.files, Twins: s.twins, Router: s.router(),
+		Registry: s.records(), CommandDir: s.cfg.commandDir(),
 		AgentHosts: s.cfg.agentHosts(),
 	})
 	if err != nil {
@@ -147,9 +151,15 @@ func (s *Stack) openGateWorker() (loop, error) {
 
 func (s *Stack) openRunner() (loop, error) {
 	live := runner.New(s.Context, runner.Config{
-		Grants: s.cfg.Grants, ProbeEvery: s.cfg.ProbeEvery, RunWindow: s.cfg.RunWindow, Bus: s.events, Store: s.files, Records: s.records(), Router: s.router(), Twins: s.twins,
+		Grants: s.cfg.Grants, ProbeEvery: s.cfg.ProbeEvery, RunWindow: s.cfg.RunWindow, Bus: s.events, Store: s.files,
+		Records: s.records(), Router: s.router(), Twins: s.twins,
 	})
-	containers := &runner.Containers{Docker: s.cfg.Docker, Grants: s.cfg.Grants, Images: bundlerv1.NewImageServiceClient(s.peers), Router: s.router()}
+	containers := &runner.Containers{
+		Docker: s.cfg.Docker,
+		Grants: s.cfg.Grants,
+		Images: bundlerv1.NewImageServiceClient(s.peers),
+		Router: s.router(),
+	}
 	if !s.cfg.Lasting {
 		containers.Grants = runner.OwnEnvironment()
 	}
@@ -162,11 +172,14 @@ func (s *Stack) openRunner() (loop, error) {
 
 func (s *Stack) openTwinPool() (loop, error) {
 	cfg := twinpool.Config{
-		PostgresURL: s.cfg.TwinsURL, MaxTwins: s.cfg.maxTwins(), DiskBytes: s.cfg.TwinDiskBytes, AllowExtensions: s.cfg.AllowExtensions, KeepAbandoned: s.cfg.Lasting,
+		PostgresURL: s.cfg.TwinsURL, MaxTwins: s.cfg.maxTwins(), DiskBytes: s.cfg.TwinDiskBytes,
+		AllowExtensions: s.cfg.AllowExtensions, KeepAbandoned: s.cfg.Lasting,
 		Wanted: func(ctx context.Context, key string) bool {
 			ctx, cancel := context.WithTimeout(ctx, askLimit)
 			defer cancel()
-			response, _ := s.records().GetAttempt(ctx, &registryv1.GetAttemptRequest{GateId: twins.GateOf(key)}) // If nobody knows, it is kept.
+			response, _ := s.records().
+				GetAttempt(ctx, &registryv1.GetAttemptRequest{GateId: twins.GateOf(key)})
+				// If nobody knows, it is kept.
 			return !response.GetOver()
 		},
 	}
@@ -185,7 +198,11 @@ func (s *Stack) openTwinPool() (loop, error) {
 		leased, abandoned := pool.Holds()
 		return []observe.Gauge{
 			{Name: "shipyard_twins_leased", Help: "Twins in use or waited for.", Value: int64(leased)},
-			{Name: "shipyard_twins_abandoned", Help: "Twins that wait to be checked, since their holder went away.", Value: int64(abandoned)},
+			{
+				Name:  "shipyard_twins_abandoned",
+				Help:  "Twins that wait to be checked, since their holder went away.",
+				Value: int64(abandoned),
+			},
 		}
 	})
 	return pool.Run, nil
@@ -202,7 +219,13 @@ func (s *Stack) openKnowledge() (loop, error) {
 	service, err := knowledge.New(knowledge.Config{
 		Dir: filepath.Join(s.cfg.Home, "knowledge"), QdrantURL: s.cfg.QdrantURL, QdrantKey: s.cfg.QdrantKey,
 		Models: func(_ string, p *knowledgev1.Pipeline) search.Models {
-			return searchmodels.Models{Router: s.router(), Embedding: p.GetEmbedding(), EmbeddingPrice: p.GetEmbeddingPrice(), Chat: p.GetChatModel(), ChatPrice: p.GetChatPrice()}
+			return searchmodels.Models{
+				Router:         s.router(),
+				Embedding:      p.GetEmbedding(),
+				EmbeddingPrice: p.GetEmbeddingPrice(),
+				Chat:           p.GetChatModel(),
+				ChatPrice:      p.GetChatPrice(),
+			}
 		},
 	})
 	if err != nil {

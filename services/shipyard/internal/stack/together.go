@@ -70,7 +70,11 @@ func (s *Stack) startAll() error {
 	s.onStop(s.interrupt)
 	if s.cfg.Lasting {
 		s.presence.become(registryv1.ReplicaState_REPLICA_STATE_READY)
-		if err := errors.Join(moveFilesToRegistry(s.Context, work, s.files), s.Registry.Resume(s.Context), s.presence.announce(s.Context)); err != nil {
+		if err := errors.Join(
+			moveFilesToRegistry(s.Context, work, s.files),
+			s.Registry.Resume(s.Context),
+			s.presence.announce(s.Context),
+		); err != nil {
 			return err
 		}
 		s.run("announcing", s.presence.keepUp)

@@ -33,7 +33,11 @@ type Router interface {
 func (s *Server) refuseDummies() error {
 	for _, a := range s.bundle.Agents {
 		if model := a.Models[0].Name; modelname.IsDummy(model) {
-			return fmt.Errorf("agent %s was gated with %s, and a dummy's verdict is good for a sandbox only; export it with a real model", a.Name, model)
+			return fmt.Errorf(
+				"agent %s was gated with %s, and a dummy's verdict is good for a sandbox only; export it with a real model",
+				a.Name,
+				model,
+			)
 		}
 	}
 	return nil
@@ -42,9 +46,10 @@ func (s *Server) refuseDummies() error {
 // passedModels are the agent's own, and the fallbacks whose lanes passed and that are pinned if they can be.
 func (s *Server) passedModels(a *bundle.Agent) []bundle.Model {
 	return append(a.Models[:1:1], slices.DeleteFunc(slices.Clone(a.Models[1:]), func(m bundle.Model) bool {
-		return modelname.IsDummy(m.Name) || modelname.HasDigest(m.Name) && m.Digest == "" || !slices.ContainsFunc(s.report.GetLanes(), func(lane *gatev1.Lane) bool {
-			return lane.GetAgent() == a.Name && lane.GetModel() == m.Name && lane.GetVerdict() == gatev1.Verdict_VERDICT_PASSED
-		})
+		return modelname.IsDummy(m.Name) || modelname.HasDigest(m.Name) && m.Digest == "" ||
+			!slices.ContainsFunc(s.report.GetLanes(), func(lane *gatev1.Lane) bool {
+				return lane.GetAgent() == a.Name && lane.GetModel() == m.Name && lane.GetVerdict() == gatev1.Verdict_VERDICT_PASSED
+			})
 	})...)
 }
 
@@ -98,7 +103,8 @@ type servedAgent struct {
 
 func (s *Server) serveAgent(o *offer) {
 	a := &servedAgent{Server: s, agent: s.bundle.Agent(strings.TrimPrefix(o.Name, bundle.AskPrefix))}
-	a.passed, a.limited = s.passedModels(a.agent), slices.ContainsFunc(a.agent.Tools, func(name string) bool { return s.tools[name].Count })
+	a.passed, a.limited = s.passedModels(a.agent),
+		slices.ContainsFunc(a.agent.Tools, func(name string) bool { return s.tools[name].Count })
 	o.withheld, o.call = a.withheld, a.ask
 }
 
@@ -128,7 +134,16 @@ func (a *servedAgent) withheld() error {
 }
 
 func (a *servedAgent) ask(ctx context.Context, request *mcpserve.Call) (result *mcp.CallToolResult, err error) {
-	e := &entry{Event: "call", Tool: request.Tool, Outcome: "invalid", mask: a.mask.Fresh(), caller: request.Caller, run: request.Run, arguments: string(request.Arguments), known: true}
+	e := &entry{
+		Event:     "call",
+		Tool:      request.Tool,
+		Outcome:   "invalid",
+		mask:      a.mask.Fresh(),
+		caller:    request.Caller,
+		run:       request.Run,
+		arguments: string(request.Arguments),
+		known:     true,
+	}
 	defer func(began time.Time) {
 		if e.Time, e.took = time.Now(), time.Since(began); err != nil {
 			e.result = err.Error()
@@ -198,7 +213,11 @@ type clientsRouter struct{ *visit }
 
 var _ agent.Router = clientsRouter{}
 
-func (r clientsRouter) Chat(ctx context.Context, request *modelv1.ChatRequest, _ ...grpc.CallOption) (*modelv1.ChatResponse, error) {
+func (r clientsRouter) Chat(
+	ctx context.Context,
+	request *modelv1.ChatRequest,
+	_ ...grpc.CallOption,
+) (*modelv1.ChatResponse, error) {
 	forClient, cancel := context.WithCancel(r.client)
 	defer cancel()
 	defer context.AfterFunc(ctx, cancel)()

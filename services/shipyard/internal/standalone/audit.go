@@ -109,7 +109,12 @@ func (s *Server) openAudit() error {
 			return badSetting("SHIPYARD_AUDIT_LOG: %w", err)
 		}
 	}
-	s.audit = &audit{queue: make(chan *entry, mostQueued), flushes: make(chan chan struct{}), wake: make(chan struct{}, 1), series: map[string]*series{}}
+	s.audit = &audit{
+		queue:   make(chan *entry, mostQueued),
+		flushes: make(chan chan struct{}),
+		wake:    make(chan struct{}, 1),
+		series:  map[string]*series{},
+	}
 	go s.audit.write(out)
 	return nil
 }
@@ -190,7 +195,8 @@ func (a *audit) noteChange(d *dependency, was, is *finding, first bool) {
 	if first {
 		was = &finding{}
 	}
-	if (was.down == nil) == (is.down == nil) && was.refuses == is.refuses && slices.Equal(was.drift, is.drift) || first && is.refuses {
+	if (was.down == nil) == (is.down == nil) && was.refuses == is.refuses && slices.Equal(was.drift, is.drift) ||
+		first && is.refuses {
 		return
 	}
 	e := &entry{Time: time.Now(), Event: "dependency", Dependency: d.String(), Outcome: "available", Drift: is.drift}

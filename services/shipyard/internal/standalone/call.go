@@ -49,7 +49,12 @@ var (
 	_ toolcall.Recorder = (*visit)(nil)
 )
 
-func (s *Server) visit(client context.Context, request *mcpserve.Call, calls *toolcall.Run, limited bool) (v *visit, err error) {
+func (s *Server) visit(
+	client context.Context,
+	request *mcpserve.Call,
+	calls *toolcall.Run,
+	limited bool,
+) (v *visit, err error) {
 	v = &visit{Server: s, client: client, request: request, calls: calls}
 	calls.Toolbox, calls.Env, calls.Router = s.toolbox, v, searchRouter{s.router}
 	if request.Caller != "" {
@@ -132,7 +137,8 @@ func (v *visit) finish(step *gatev1.CallStep) {
 		v.runs.record(v.run, step, v.tool.Count)
 	}
 	v.release()
-	if outcome := step.GetOutcome(); outcome == gatev1.Outcome_OUTCOME_BROKEN || outcome == gatev1.Outcome_OUTCOME_UNKNOWN {
+	if outcome := step.GetOutcome(); outcome == gatev1.Outcome_OUTCOME_BROKEN ||
+		outcome == gatev1.Outcome_OUTCOME_UNKNOWN {
 		for _, d := range v.tool.dependencies {
 			d.doubt()
 		}
@@ -156,7 +162,16 @@ func (v *visit) log(step *gatev1.CallStep) { v.audit.add(v.entry(step)) }
 // logRefusal is for a call that never began. Nothing says which arguments of an unknown tool are sensitive,
 // so they are left out.
 func (s *Server) logRefusal(call *mcpserve.Call, cause error) {
-	e := &entry{Time: time.Now(), Event: "call", Tool: fmt.Sprintf("%.128s", call.Tool), Outcome: "invalid", mask: s.mask.Fresh(), caller: call.Caller, run: call.Run, arguments: "{}"}
+	e := &entry{
+		Time:      time.Now(),
+		Event:     "call",
+		Tool:      fmt.Sprintf("%.128s", call.Tool),
+		Outcome:   "invalid",
+		mask:      s.mask.Fresh(),
+		caller:    call.Caller,
+		run:       call.Run,
+		arguments: "{}",
+	}
 	if o := s.offer(call.Tool); o != nil {
 		e.Outcome, e.arguments, e.known = "blocked", string(call.Arguments), true
 		if why := o.withheld(); why != nil {
@@ -169,9 +184,12 @@ func (s *Server) logRefusal(call *mcpserve.Call, cause error) {
 
 func (v *visit) entry(step *gatev1.CallStep) *entry {
 	return &entry{
-		Time: time.Now(), Event: "call", Tool: step.GetTool(), Agent: v.agentName(), Outcome: toolcall.OutcomeName(step.GetOutcome()),
-		Policy: step.GetPolicy(), Approval: v.approval, CallID: step.GetCallId(), took: time.Since(v.began), known: v.tools[step.GetTool()] != nil,
-		mask: v.masker(), caller: v.request.Caller, run: v.request.Run, arguments: step.GetArguments(), result: step.GetResult(), sensitive: step.GetSensitive(),
+		Time: time.Now(), Event: "call", Tool: step.GetTool(), Agent: v.agentName(),
+		Outcome: toolcall.OutcomeName(step.GetOutcome()),
+		Policy:  step.GetPolicy(), Approval: v.approval, CallID: step.GetCallId(), took: time.Since(v.began),
+		known: v.tools[step.GetTool()] != nil,
+		mask:  v.masker(), caller: v.request.Caller, run: v.request.Run, arguments: step.GetArguments(),
+		result: step.GetResult(), sensitive: step.GetSensitive(),
 	}
 }
 
@@ -229,7 +247,14 @@ func (v *visit) Ask(_ context.Context, step *gatev1.CallStep) (toolcall.Decision
 func (v *visit) question(step *gatev1.CallStep) mcpserve.Question {
 	m := v.masker()
 	m.Learn(step.GetArguments(), v.request.Caller)
-	return mcpserve.Approval(v.bundle.Server.Name, step.GetTool(), m.Text(step.GetArguments()), m.Text(v.request.Caller), v.agentName(), step.GetPolicy())
+	return mcpserve.Approval(
+		v.bundle.Server.Name,
+		step.GetTool(),
+		m.Text(step.GetArguments()),
+		m.Text(v.request.Caller),
+		v.agentName(),
+		step.GetPolicy(),
+	)
 }
 
 func (v *visit) agentName() string {

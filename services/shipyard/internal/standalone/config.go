@@ -53,7 +53,13 @@ func ConfigFromEnv(getenv func(string) string) (Config, error) {
 	}
 	duration := func(name, otherwise string) time.Duration {
 		d, err := time.ParseDuration(cmp.Or(get(name), otherwise))
-		check(err == nil && d >= 100*time.Millisecond, "%s must be a time such as %s, of 100ms or more, not %q", name, otherwise, get(name))
+		check(
+			err == nil && d >= 100*time.Millisecond,
+			"%s must be a time such as %s, of 100ms or more, not %q",
+			name,
+			otherwise,
+			get(name),
+		)
 		return d
 	}
 	flag := func(name, otherwise string) bool {
@@ -62,22 +68,33 @@ func ConfigFromEnv(getenv func(string) string) (Config, error) {
 		return on
 	}
 	cfg := Config{
-		Caller: get("SHIPYARD_CALLER"), SpeaksForCallers: flag("SHIPYARD_MCP_SPEAKS_FOR_CALLERS", "0"), StatusPage: flag("SHIPYARD_STATUS_PAGE", "1"),
-		ProbeEvery: duration("SHIPYARD_PROBE_INTERVAL", "30s"), RunWindow: duration("SHIPYARD_RUN_WINDOW", "1h"), SessionIdle: duration("SHIPYARD_MCP_SESSION_IDLE", "30m"),
-		PublicURL: get("SHIPYARD_PUBLIC_URL"), AuditLog: get("SHIPYARD_AUDIT_LOG"), Getenv: getenv,
+		Caller: get("SHIPYARD_CALLER"), SpeaksForCallers: flag("SHIPYARD_MCP_SPEAKS_FOR_CALLERS", "0"),
+		StatusPage: flag("SHIPYARD_STATUS_PAGE", "1"),
+		ProbeEvery: duration("SHIPYARD_PROBE_INTERVAL", "30s"), RunWindow: duration("SHIPYARD_RUN_WINDOW", "1h"),
+		SessionIdle: duration("SHIPYARD_MCP_SESSION_IDLE", "30m"),
+		PublicURL:   get("SHIPYARD_PUBLIC_URL"), AuditLog: get("SHIPYARD_AUDIT_LOG"), Getenv: getenv,
 	}
 	token, hash := get("SHIPYARD_MCP_TOKEN"), get("SHIPYARD_MCP_TOKEN_SHA256")
 	if sum := sha256.Sum256([]byte(token)); token != "" {
 		cfg.TokenHash = sum[:]
-		check(hash == "" || strings.EqualFold(hash, hex.EncodeToString(sum[:])), "SHIPYARD_MCP_TOKEN and SHIPYARD_MCP_TOKEN_SHA256 name different tokens; set one of them")
+		check(
+			hash == "" || strings.EqualFold(hash, hex.EncodeToString(sum[:])),
+			"SHIPYARD_MCP_TOKEN and SHIPYARD_MCP_TOKEN_SHA256 name different tokens; set one of them",
+		)
 	} else if hash != "" {
 		var err error
 		cfg.TokenHash, err = hex.DecodeString(hash)
-		check(err == nil && len(cfg.TokenHash) == sha256.Size, "SHIPYARD_MCP_TOKEN_SHA256 must be the token's SHA-256, as 64 hex digits")
+		check(
+			err == nil && len(cfg.TokenHash) == sha256.Size,
+			"SHIPYARD_MCP_TOKEN_SHA256 must be the token's SHA-256, as 64 hex digits",
+		)
 		check(string(cfg.TokenHash) != string(sum[:]), "SHIPYARD_MCP_TOKEN_SHA256 is the hash of an empty token")
 	}
 	public, err := url.Parse(cfg.PublicURL)
-	check(cfg.PublicURL == "" || err == nil && public.Host != "", "SHIPYARD_PUBLIC_URL must be an address such as https://tools.example.com")
+	check(
+		cfg.PublicURL == "" || err == nil && public.Host != "",
+		"SHIPYARD_PUBLIC_URL must be an address such as https://tools.example.com",
+	)
 	if cfg.Caller != "" {
 		cfg.Caller, err = parseCaller("SHIPYARD_CALLER", cfg.Caller)
 		problems = append(problems, err)

@@ -27,7 +27,11 @@ type contribution struct {
 var contributions = []contribution{
 	{[]string{bundle.KindAgent}, (*Server).verifyAgents, (*Server).serveAgent},
 	{[]string{bundle.KindSearch}, (*Server).verifyKnowledge, (*Server).serveTool},
-	{[]string{bundle.KindSQL, bundle.KindScript, bundle.KindHTTP, bundle.KindBuiltin}, (*Server).verifyOwnTools, (*Server).serveTool},
+	{
+		[]string{bundle.KindSQL, bundle.KindScript, bundle.KindHTTP, bundle.KindBuiltin},
+		(*Server).verifyOwnTools,
+		(*Server).serveTool,
+	},
 	{[]string{bundle.KindProxy}, (*Server).verifyProxiedTools, (*Server).serveTool},
 }
 

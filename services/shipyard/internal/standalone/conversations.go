@@ -48,18 +48,27 @@ func (all *conversations) open(id string, a *bundle.Agent, caller string) (*conv
 	c := all.byID[id]
 	switch {
 	case id == "":
-		c = &conversation{id: strings.ToLower(rand.Text()), caller: caller, Conversation: agent.Conversation{Agent: a, Run: &toolcall.Run{Tools: a.Tools}}}
+		c = &conversation{
+			id:           strings.ToLower(rand.Text()),
+			caller:       caller,
+			Conversation: agent.Conversation{Agent: a, Run: &toolcall.Run{Tools: a.Tools}},
+		}
 		if all.byID == nil {
 			all.byID = map[string]*conversation{}
 		}
 		all.byID[c.id] = c
 		return c, nil
 	case c == nil || c.caller != caller || c.Agent != a:
-		return nil, errors.New("this caller has no such conversation with this agent, or it has been forgotten; leave conversation_id out to start one")
+		return nil, errors.New(
+			"this caller has no such conversation with this agent, or it has been forgotten; leave conversation_id out to start one",
+		)
 	case c.place == nil:
 		return nil, errors.New("the conversation is still answering its last message")
 	case c.broken || c.size > largestConversation:
-		return nil, fmt.Errorf("the conversation was cut off, or is past the limit of %d MiB; leave conversation_id out to start another", largestConversation>>20)
+		return nil, fmt.Errorf(
+			"the conversation was cut off, or is past the limit of %d MiB; leave conversation_id out to start another",
+			largestConversation>>20,
+		)
 	}
 	all.idle.Remove(c.place)
 	c.place = nil

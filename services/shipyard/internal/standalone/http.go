@@ -32,7 +32,10 @@ func (d *Door) Open(ctx context.Context, s *Server, url string) {
 	guard := func(next http.Handler) http.Handler { return mcpserve.CheckOrigin(own, s.requireBearer(next)) }
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET /readyz", s.serveReady)
-	routes.Handle("/mcp", guard(s.MCP.Handler(mcpserve.Limits{SessionsPerToken: mostSessions, SessionIdle: s.SessionIdle, Streams: ctx})))
+	routes.Handle(
+		"/mcp",
+		guard(s.MCP.Handler(mcpserve.Limits{SessionsPerToken: mostSessions, SessionIdle: s.SessionIdle, Streams: ctx})),
+	)
 	routes.Handle("GET /metrics", guard(http.HandlerFunc(s.serveMetrics)))
 	routes.Handle("GET /status", guard(http.HandlerFunc(s.serveStatus)))
 	routes.Handle("POST /status/calls/{id}/{outcome}", guard(http.HandlerFunc(s.serveSettle)))

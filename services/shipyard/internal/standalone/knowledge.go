@@ -43,11 +43,15 @@ func (s *Server) embeddingProbe(model bundle.Model, dimensions int) func(context
 	return func(ctx context.Context) finding {
 		found := s.probeModel(ctx, model)
 		if found.down == nil && !measured.Load() {
-			response, err := s.router.Embed(ctx, &modelv1.EmbedRequest{Model: model.Name, Price: model.Request(bundle.Sampling{}).GetPrice(), Texts: []string{"ready"}})
+			response, err := s.router.Embed(
+				ctx,
+				&modelv1.EmbedRequest{Model: model.Name, Price: model.Request(bundle.Sampling{}).GetPrice(), Texts: []string{"ready"}},
+			)
 			if err != nil {
 				found.down = errors.New(status.Convert(err).Message())
 			} else if got := len(response.GetVectors()[0].GetValues()); got != dimensions {
-				found.refuses, found.down = true, fmt.Errorf("model %s gives %d dimensions here, and the bundle's vectors have %d", model.Name, got, dimensions)
+				found.refuses, found.down = true,
+					fmt.Errorf("model %s gives %d dimensions here, and the bundle's vectors have %d", model.Name, got, dimensions)
 			}
 		}
 		measured.Store(found.down == nil)
@@ -58,10 +62,18 @@ func (s *Server) embeddingProbe(model bundle.Model, dimensions int) func(context
 // searchRouter lets a search call the router as it would over gRPC.
 type searchRouter struct{ router Router }
 
-func (r searchRouter) Chat(ctx context.Context, request *modelv1.ChatRequest, _ ...grpc.CallOption) (*modelv1.ChatResponse, error) {
+func (r searchRouter) Chat(
+	ctx context.Context,
+	request *modelv1.ChatRequest,
+	_ ...grpc.CallOption,
+) (*modelv1.ChatResponse, error) {
 	return r.router.Chat(ctx, request)
 }
 
-func (r searchRouter) Embed(ctx context.Context, request *modelv1.EmbedRequest, _ ...grpc.CallOption) (*modelv1.EmbedResponse, error) {
+func (r searchRouter) Embed(
+	ctx context.Context,
+	request *modelv1.EmbedRequest,
+	_ ...grpc.CallOption,
+) (*modelv1.EmbedResponse, error) {
 	return r.router.Embed(ctx, request)
 }

@@ -48,7 +48,8 @@ type pageView struct {
 // does, and it takes no form from another site.
 func (s *Server) page() http.Handler {
 	sum := sha256.Sum256([]byte(pageStyle))
-	policy := "default-src 'none'; style-src 'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'; form-action 'self'; frame-ancestors 'none'; base-uri 'none'"
+	policy := "default-src 'none'; style-src 'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) +
+		"'; form-action 'self'; frame-ancestors 'none'; base-uri 'none'"
 	return http.NewCrossOriginProtection().Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Security-Policy", policy)
 		w.Header().Set("Cache-Control", "no-store")
@@ -81,7 +82,8 @@ func (s *Server) submit(r *http.Request, view *pageView) error {
 	if form.Has("settle") {
 		return s.settle(form.Get("settle"), form.Get("outcome"))
 	}
-	view.Tried, view.Arguments, view.Caller = form.Get("tool"), cmp.Or(strings.TrimSpace(form.Get("arguments")), "{}"), strings.TrimSpace(form.Get("caller"))
+	view.Tried, view.Arguments, view.Caller = form.Get("tool"), cmp.Or(strings.TrimSpace(form.Get("arguments")), "{}"),
+		strings.TrimSpace(form.Get("caller"))
 	header := http.Header{}
 	if view.Caller != "" {
 		header.Set(mcpserve.CallerHeader, view.Caller)
@@ -91,7 +93,8 @@ func (s *Server) submit(r *http.Request, view *pageView) error {
 		return err
 	}
 	view.Result, err = s.Call(r.Context(), &mcpserve.Call{
-		Identity: who, Tool: view.Tried, Arguments: json.RawMessage(view.Arguments), Ask: func(mcpserve.Question) error { return mcpserve.ErrCannotAsk },
+		Identity: who, Tool: view.Tried, Arguments: json.RawMessage(view.Arguments),
+		Ask: func(mcpserve.Question) error { return mcpserve.ErrCannotAsk },
 	})
 	return err
 }

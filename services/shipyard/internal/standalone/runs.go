@@ -25,8 +25,13 @@ const (
 )
 
 var (
-	errRunsFull = errors.New("nothing was changed: the server holds as many runs as it can, and this tool's policies need to remember the call")
-	errLongRun  = fmt.Errorf("nothing was changed: this tool's policies read the run's calls, which are past the limit of %d MiB; start another run", largestHistory>>20)
+	errRunsFull = errors.New(
+		"nothing was changed: the server holds as many runs as it can, and this tool's policies need to remember the call",
+	)
+	errLongRun = fmt.Errorf(
+		"nothing was changed: this tool's policies read the run's calls, which are past the limit of %d MiB; start another run",
+		largestHistory>>20,
+	)
 )
 
 // runs remembers as much of each run as the bundle's policies can ask about.
@@ -192,7 +197,12 @@ func (all *runs) record(r *run, step *gatev1.CallStep, limited bool) {
 	if size := sizeOf(step); r.historySize+size > largestHistory || all.size > allRuns {
 		r.lost = now
 	} else {
-		kept := &gatev1.CallStep{Tool: step.GetTool(), Arguments: step.GetArguments(), Outcome: step.GetOutcome(), Result: step.GetResult()}
+		kept := &gatev1.CallStep{
+			Tool:      step.GetTool(),
+			Arguments: step.GetArguments(),
+			Outcome:   step.GetOutcome(),
+			Result:    step.GetResult(),
+		}
 		r.history, r.historySize, all.size = append(r.history, pastCall{now, kept}), r.historySize+size, all.size+size
 	}
 }

@@ -92,7 +92,15 @@ type offer struct {
 
 // Start runs the checks that follow attest.Verify, and serves until ctx ends. Then call Close.
 func Start(ctx context.Context, cfg Config, b *bundle.Bundle, report *gatev1.Report) (_ *Server, err error) {
-	s := &Server{Config: cfg, bundle: b, report: report, started: time.Now(), mask: mask.For(b, nil, nil), tools: map[string]*tool{}, calls: semaphore.NewWeighted(mostCalls)}
+	s := &Server{
+		Config:  cfg,
+		bundle:  b,
+		report:  report,
+		started: time.Now(),
+		mask:    mask.For(b, nil, nil),
+		tools:   map[string]*tool{},
+		calls:   semaphore.NewWeighted(mostCalls),
+	}
 	s.work, s.endWork = context.WithCancel(context.WithoutCancel(ctx))
 	s.changed.Store(new(make(chan struct{})))
 	defer func() {
@@ -109,7 +117,8 @@ func Start(ctx context.Context, cfg Config, b *bundle.Bundle, report *gatev1.Rep
 		return nil, err
 	}
 	s.MCP = mcpserve.New(ctx, s, mcpserve.Options{
-		Name: b.Server.Name, Version: b.Server.Version, Instructions: b.Server.Description, Identify: s.identify, Brief: s.brief, Refused: s.logRefusal,
+		Name: b.Server.Name, Version: b.Server.Version, Instructions: b.Server.Description, Identify: s.identify,
+		Brief: s.brief, Refused: s.logRefusal,
 	})
 	return s, nil
 }
@@ -145,7 +154,8 @@ func (s *Server) checkCaller() error {
 		return nil
 	}
 	return badSetting("tool %s needs a caller, and nothing says who that is; set SHIPYARD_CALLER, or, for HTTP alone, "+
-		"SHIPYARD_MCP_SPEAKS_FOR_CALLERS=1 to take it from each request's %s header", s.bundle.Tools[i].Name, mcpserve.CallerHeader)
+		"SHIPYARD_MCP_SPEAKS_FOR_CALLERS=1 to take it from each request's %s header", s.bundle.Tools[i].Name,
+		mcpserve.CallerHeader)
 }
 
 // brief leaves out agents, whose calls have no limit on time. A session's idle time runs on during a call

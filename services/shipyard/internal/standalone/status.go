@@ -62,8 +62,10 @@ type DependencyStatus struct {
 
 func (s *Server) status() Status {
 	now := Status{
-		State: "ready", Name: s.bundle.Server.Name, Version: s.bundle.Server.Version, BundleDigest: s.report.GetBundleDigest(), Runtime: version.Version,
-		StartedAt: s.started, RunWindow: s.RunWindow.String(), Dependencies: []DependencyStatus{}, UnknownCalls: s.unsettled.list(),
+		State: "ready", Name: s.bundle.Server.Name, Version: s.bundle.Server.Version,
+		BundleDigest: s.report.GetBundleDigest(), Runtime: version.Version,
+		StartedAt: s.started, RunWindow: s.RunWindow.String(), Dependencies: []DependencyStatus{},
+		UnknownCalls: s.unsettled.list(),
 	}
 	if len(s.Unavailable()) > 0 {
 		now.State = "degraded"
@@ -73,7 +75,10 @@ func (s *Server) status() Status {
 	}
 	for _, d := range s.dependencies {
 		found := d.latest.Load()
-		now.Dependencies = append(now.Dependencies, DependencyStatus{d.kind, d.name, availability(found.down), found.digest, found.drift})
+		now.Dependencies = append(
+			now.Dependencies,
+			DependencyStatus{d.kind, d.name, availability(found.down), found.digest, found.drift},
+		)
 	}
 	s.audit.flush()
 	s.audit.mu.Lock()
@@ -109,7 +114,8 @@ func (s *Server) serveReady(w http.ResponseWriter, _ *http.Request) {
 func (s *Server) changedUpstreamTools() (names []string) {
 	for _, frozen := range s.bundle.Tools {
 		t := s.tools[frozen.Name]
-		if t.proxied != nil && t.proxied.Withheld() != nil && !slices.ContainsFunc(t.dependencies, func(d *dependency) bool { return d.kind == "upstream" && d.down() != nil }) {
+		if t.proxied != nil && t.proxied.Withheld() != nil &&
+			!slices.ContainsFunc(t.dependencies, func(d *dependency) bool { return d.kind == "upstream" && d.down() != nil }) {
 			names = append(names, "upstream tool "+frozen.Proxy.Upstream+"/"+frozen.Proxy.Tool)
 		}
 	}

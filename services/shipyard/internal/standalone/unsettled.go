@@ -22,7 +22,9 @@ const (
 type callKey [sha256.Size]byte
 
 func (v *visit) keyOf(step *gatev1.CallStep) callKey {
-	return sha256.Sum256([]byte(step.GetTool() + "\n" + v.request.Caller + "\n" + exact.Canonical(exact.Object(step.GetArguments()))))
+	return sha256.Sum256(
+		[]byte(step.GetTool() + "\n" + v.request.Caller + "\n" + exact.Canonical(exact.Object(step.GetArguments()))),
+	)
 }
 
 // An intent is a write that is under way, or whose outcome is unknown.
@@ -52,13 +54,20 @@ func (u *unsettled) refusal(key callKey) error {
 	for _, other := range u.byKey[key] {
 		switch {
 		case other.unknown != nil:
-			return toolcall.Refusal(fmt.Sprintf("The same call was made before, and whether it took effect is unknown. It is refused until a person settles call %s.", other.id))
+			return toolcall.Refusal(
+				fmt.Sprintf(
+					"The same call was made before, and whether it took effect is unknown. It is refused until a person settles call %s.",
+					other.id,
+				),
+			)
 		case other.client.Err() != nil:
 			return toolcall.Refusal(fmt.Sprintf("The same call was given up on, and is still under way, as call %s.", other.id))
 		}
 	}
 	if len(u.unknown) >= mostUnsettled {
-		return toolcall.Refusal(fmt.Sprintf("No call may write until a person has settled some of the %d whose outcome is unknown.", mostUnsettled))
+		return toolcall.Refusal(
+			fmt.Sprintf("No call may write until a person has settled some of the %d whose outcome is unknown.", mostUnsettled),
+		)
 	}
 	return nil
 }
@@ -88,7 +97,12 @@ func (u *unsettled) close(i *intent, unknown *entry) {
 }
 
 func (u *unsettled) remove(i *intent) {
-	if u.byKey[i.key] = slices.DeleteFunc(u.byKey[i.key], func(other *intent) bool { return other == i }); len(u.byKey[i.key]) == 0 {
+	if u.byKey[i.key] = slices.DeleteFunc(
+		u.byKey[i.key],
+		func(other *intent) bool { return other == i },
+	); len(
+		u.byKey[i.key],
+	) == 0 {
 		delete(u.byKey, i.key)
 	}
 }

@@ -49,7 +49,10 @@ func withoutPassword(address string) string {
 	if u.User != nil {
 		u.User = url.User(u.User.Username())
 	}
-	u.RawQuery = strings.Join(slices.DeleteFunc(strings.Split(u.RawQuery, "&"), func(pair string) bool { return strings.HasPrefix(pair, "password=") }), "&")
+	u.RawQuery = strings.Join(
+		slices.DeleteFunc(strings.Split(u.RawQuery, "&"), func(pair string) bool { return strings.HasPrefix(pair, "password=") }),
+		"&",
+	)
 	return u.String()
 }
 
@@ -73,8 +76,19 @@ func dumpSchema(ctx context.Context, conn *pgx.Conn, address string) ([]byte, er
 		return nil, err
 	}
 	var complaints bytes.Buffer
-	dump := exec.CommandContext(ctx, program, "--schema-only", "--no-password", "--no-subscriptions", "--no-publications", "--no-tablespaces",
-		"--no-security-labels", "--encoding=UTF8", "--lock-wait-timeout=30s", "--dbname="+withoutPassword(address))
+	dump := exec.CommandContext(
+		ctx,
+		program,
+		"--schema-only",
+		"--no-password",
+		"--no-subscriptions",
+		"--no-publications",
+		"--no-tablespaces",
+		"--no-security-labels",
+		"--encoding=UTF8",
+		"--lock-wait-timeout=30s",
+		"--dbname="+withoutPassword(address),
+	)
 	dump.Env, dump.Stderr = append(os.Environ(), "PGPASSWORD="+conn.Config().Password), &complaints
 	output, err := dump.Output()
 	if err != nil {

@@ -23,9 +23,11 @@ order by c.relname, n.nspname, attnum`
 var (
 	camelHump = regexp.MustCompile(`([a-z0-9])([A-Z])`)
 	// A secret's word ends the name, but for a word that says in which form it is kept. So token_type is none.
-	secretColumn = regexp.MustCompile(`(pass(word|wd|phrase|code)|secret|token|credential|(api|private|access|signing|encryption|session|auth|license|master)_?key|` +
-		`(^|_)(pwd|pw|pass|salt|pin|otp|totp|jwt|cvv|cvc|ssn|card_number|(recovery|backup|auth|verification|reset|security)_code)|secret_key)s?` +
-		`(_?(hash|hashed|digest|salt|enc|encrypted|ciphertext|value|new|current|key))*$|^(encrypted|hashed)_|^(key|session)_(hash|digest|data)$`)
+	secretColumn = regexp.MustCompile(
+		`(pass(word|wd|phrase|code)|secret|token|credential|(api|private|access|signing|encryption|session|auth|license|master)_?key|` +
+			`(^|_)(pwd|pw|pass|salt|pin|otp|totp|jwt|cvv|cvc|ssn|card_number|(recovery|backup|auth|verification|reset|security)_code)|secret_key)s?` +
+			`(_?(hash|hashed|digest|salt|enc|encrypted|ciphertext|value|new|current|key))*$|^(encrypted|hashed)_|^(key|session)_(hash|digest|data)$`,
+	)
 	// In such a table, a column with a plain name is the secret.
 	secretTable = regexp.MustCompile(`(token|secret|credential|session|password|(^|_|api)key)s?$`)
 	plainColumn = regexp.MustCompile(`^(key|value|hash|digest|code)$`)
@@ -35,7 +37,8 @@ func looksSecret(table, column string) bool {
 	snake := func(name string) string {
 		return notInName.ReplaceAllString(strings.ToLower(camelHump.ReplaceAllString(name, "${1}_$2")), "_")
 	}
-	return secretColumn.MatchString(snake(column)) || secretTable.MatchString(snake(table)) && plainColumn.MatchString(snake(column))
+	return secretColumn.MatchString(snake(column)) ||
+		secretTable.MatchString(snake(table)) && plainColumn.MatchString(snake(column))
 }
 
 // secrets has the same columns as TABLE.COLUMN and as OID.NUMBER.

@@ -88,11 +88,21 @@ func FromDatabase(ctx context.Context, url string) (map[string][]byte, error) {
 		return nil, &Unreachable{err}
 	}
 	files := map[string][]byte{"db/schema.sql": schema}
-	data := map[string]any{"Name": identifier(cfg.Database, nil), "Agent": Agent, "Tools": toolsFor(tables), "Sensitive": secrets.names, "Collation": collation}
+	data := map[string]any{
+		"Name":      identifier(cfg.Database, nil),
+		"Agent":     Agent,
+		"Tools":     toolsFor(tables),
+		"Sensitive": secrets.names,
+		"Collation": collation,
+	}
 	for _, file := range txtar.Parse([]byte(projectFiles)).Files {
 		var content bytes.Buffer
 		// JSON is YAML too, and keeps any name from breaking the file.
-		parsed := template.Must(template.New("").Funcs(template.FuncMap{"json": exact.String, "statement": statement, "example": example}).Parse(string(file.Data)))
+		parsed := template.Must(
+			template.New("").
+				Funcs(template.FuncMap{"json": exact.String, "statement": statement, "example": example}).
+				Parse(string(file.Data)),
+		)
 		if err := parsed.Execute(&content, data); err != nil {
 			return nil, err
 		}

@@ -21,7 +21,10 @@ func Read(ctx context.Context, conn *pgx.Conn) (*twinv1.Catalog, error) {
 	err := pgx.BeginFunc(ctx, conn, func(tx pgx.Tx) error {
 		// The path makes type names come out qualified. A new database has no statistics, and
 		// without them the planner picks joins that are quadratic in the number of tables.
-		if _, err := tx.Exec(ctx, "set local search_path = pg_catalog; set local enable_nestloop = off; set local jit = off"); err != nil {
+		if _, err := tx.Exec(
+			ctx,
+			"set local search_path = pg_catalog; set local enable_nestloop = off; set local jit = off",
+		); err != nil {
 			return err
 		}
 		return tx.QueryRow(ctx, query).Scan(&text)

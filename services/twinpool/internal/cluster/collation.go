@@ -31,7 +31,9 @@ func (c *Cluster) localeOptions(ctx context.Context, collation string) (options 
 	err = c.admin.QueryRow(ctx, findLocale, collation, language).Scan(&options)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return "", &loader.Failure{Path: "shipyard.yaml", Message: fmt.Sprintf(
-			"the twins' Postgres has no collation %q; install that locale, or set database.collation to one such as en_US.UTF-8 or C", collation)}
+			"the twins' Postgres has no collation %q; install that locale, or set database.collation to one such as en_US.UTF-8 or C",
+			collation,
+		)}
 	}
 	return options, err
 }

@@ -50,7 +50,11 @@ func takeLead(ctx context.Context, cfg *pgxpool.Config, standby func()) (*lead, 
 		_, err = l.conn.Exec(ctx, "update shipyard_cluster set leader = $1", l.name)
 	}
 	if err == nil {
-		_, err = l.conn.Exec(ctx, "select pg_terminate_backend(pid, 5000) from pg_stat_activity where application_name = $1 and usename = current_user", adminName)
+		_, err = l.conn.Exec(
+			ctx,
+			"select pg_terminate_backend(pid, 5000) from pg_stat_activity where application_name = $1 and usename = current_user",
+			adminName,
+		)
 	}
 	if err != nil {
 		l.hangUp()

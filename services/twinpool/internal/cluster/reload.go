@@ -20,6 +20,7 @@ func ReloadName(first string) string {
 
 // LatestLoad names the template's newest reload, or else the template.
 func (c *Cluster) LatestLoad(ctx context.Context, first string) (name string, err error) {
-	err = c.admin.QueryRow(ctx, "select coalesce(max(name), $2) from shipyard_templates where starts_with(name, $1) and name <> $2", Family(first), first).Scan(&name)
+	err = c.admin.QueryRow(ctx, "select coalesce(max(name), $2) from shipyard_templates where starts_with(name, $1) and name <> $2", Family(first), first).
+		Scan(&name)
 	return name, err
 }

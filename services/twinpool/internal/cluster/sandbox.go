@@ -25,7 +25,10 @@ func (c *Cluster) Sandbox(ctx context.Context, t *Template, project string, rese
 	if err != nil {
 		return name, false, err
 	}
-	_, err = admin.Exec(ctx, "set session_replication_role = replica; drop function shipyard.record_command, shipyard.record cascade; drop table shipyard.journal cascade")
+	_, err = admin.Exec(
+		ctx,
+		"set session_replication_role = replica; drop function shipyard.record_command, shipyard.record cascade; drop table shipyard.journal cascade",
+	)
 	if err := errors.Join(err, admin.Close(ctx), c.disconnect(ctx, slot, ""), c.DropSlot(ctx, name)); err != nil {
 		return name, false, err
 	}

@@ -106,7 +106,10 @@ func (c *Cluster) build(ctx context.Context, name string, target loader.Target, 
 	if err != nil {
 		return err
 	}
-	if _, err := c.admin.Exec(ctx, "create database "+pgtext.Ident(name)+" template template0 strategy file_copy allow_connections false "+locale); err != nil {
+	if _, err := c.admin.Exec(
+		ctx,
+		"create database "+pgtext.Ident(name)+" template template0 strategy file_copy allow_connections false "+locale,
+	); err != nil {
 		return err
 	}
 	if err := c.exec(ctx, `create role %[2]s bypassrls; create role %[3]s bypassrls in role %[2]s;

@@ -46,7 +46,8 @@ type differ struct {
 
 func (t Tables) differ() *differ {
 	return &differ{
-		tables: t, layouts: map[uint32]*layout{}, made: map[rowKey][]*Entry{}, movedFrom: map[*Entry]*Entry{}, histories: histories{},
+		tables: t, layouts: map[uint32]*layout{}, made: map[rowKey][]*Entry{}, movedFrom: map[*Entry]*Entry{},
+		histories: histories{},
 	}
 }
 
@@ -132,7 +133,11 @@ func (d *differ) other(e *Entry) *twinv1.Change {
 	case opSequence:
 		change.Kind, change.Command, change.Columns = twinv1.ChangeKind_CHANGE_KIND_SEQUENCE, "SETVAL", []string{"value"}
 	default:
-		change = &twinv1.Change{Kind: twinv1.ChangeKind_CHANGE_KIND_COMMAND, Command: e.old, Table: strings.TrimPrefix(e.new, "public.")}
+		change = &twinv1.Change{
+			Kind:    twinv1.ChangeKind_CHANGE_KIND_COMMAND,
+			Command: e.old,
+			Table:   strings.TrimPrefix(e.new, "public."),
+		}
 		if l := d.layout(e.table); l != nil {
 			change.Table, change.AlsoIn = l.table, l.alsoIn
 		}
@@ -146,11 +151,13 @@ func (d *differ) other(e *Entry) *twinv1.Change {
 // addOther leaves out what says nothing new: a further entry of one command, and the last sequence that was set.
 func (d *differ) addOther(change *twinv1.Change) {
 	if n := len(d.others); change.GetKind() == twinv1.ChangeKind_CHANGE_KIND_COMMAND && n > 0 {
-		if last := d.others[n-1]; last.GetTable() == change.GetTable() && last.GetCommand() == change.GetCommand() && slices.Equal(last.GetCalls(), change.GetCalls()) {
+		if last := d.others[n-1]; last.GetTable() == change.GetTable() && last.GetCommand() == change.GetCommand() &&
+			slices.Equal(last.GetCalls(), change.GetCalls()) {
 			return
 		}
 	}
-	if change.GetKind() == twinv1.ChangeKind_CHANGE_KIND_SEQUENCE && len(change.GetCalls())+len(change.GetTransactions()) == 0 &&
+	if change.GetKind() == twinv1.ChangeKind_CHANGE_KIND_SEQUENCE &&
+		len(change.GetCalls())+len(change.GetTransactions()) == 0 &&
 		slices.ContainsFunc(d.others, func(c *twinv1.Change) bool {
 			return c.GetKind() == change.GetKind() && c.GetTable() == change.GetTable()
 		}) {
@@ -190,7 +197,10 @@ func (d *differ) layout(oid uint32) *layout {
 	for _, column := range root.GetColumns() {
 		if column.GetVirtualExpression() == "" {
 			l.columns = append(l.columns, column.GetName())
-			l.places = append(l.places, slices.IndexFunc(table.GetColumns(), func(c *twinv1.Column) bool { return c.GetName() == column.GetName() }))
+			l.places = append(
+				l.places,
+				slices.IndexFunc(table.GetColumns(), func(c *twinv1.Column) bool { return c.GetName() == column.GetName() }),
+			)
 		}
 	}
 	d.layouts[oid] = l

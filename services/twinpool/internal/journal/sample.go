@@ -41,7 +41,13 @@ type omission struct {
 
 // Sample is the diff of a journal that is too large to hold. Its memory does not grow with the journal.
 func (t Tables) Sample(ctx context.Context, conn *pgtext.Conn, after int64) (diff *twinv1.Diff, err error) {
-	s := sample{differ: t.differ(), taken: map[string]int{}, live: map[rowKey]int{}, gone: map[rowKey]int{}, omitted: map[omission]*twinv1.Omitted{}}
+	s := sample{
+		differ:  t.differ(),
+		taken:   map[string]int{},
+		live:    map[rowKey]int{},
+		gone:    map[rowKey]int{},
+		omitted: map[omission]*twinv1.Omitted{},
+	}
 	declare := pgtext.SQL("declare entries no scroll cursor for "+entriesAfter, strconv.FormatInt(after, 10))
 	defer func() { err = errors.Join(err, conn.Rollback(ctx)) }()
 	if _, err := conn.Run(ctx, pgtext.SQL("begin read only"), declare); err != nil {
@@ -157,7 +163,8 @@ func (s *sample) like(e *Entry) *twinv1.Change {
 		return &twinv1.Change{Kind: other.GetKind(), Table: other.GetTable(), Command: other.GetCommand()}
 	}
 	kinds := map[byte]twinv1.ChangeKind{
-		opInsert: twinv1.ChangeKind_CHANGE_KIND_INSERTED, opUpdate: twinv1.ChangeKind_CHANGE_KIND_UPDATED, opDelete: twinv1.ChangeKind_CHANGE_KIND_DELETED,
+		opInsert: twinv1.ChangeKind_CHANGE_KIND_INSERTED, opUpdate: twinv1.ChangeKind_CHANGE_KIND_UPDATED,
+		opDelete: twinv1.ChangeKind_CHANGE_KIND_DELETED,
 	}
 	l := s.layout(e.table)
 	return &twinv1.Change{Kind: kinds[e.op], Table: l.table, AlsoIn: l.alsoIn}

@@ -50,7 +50,20 @@ func BenchmarkLoad(b *testing.B) {
 
 func timePsql(b *testing.B, cfg *pgx.ConnConfig, script string) time.Duration {
 	b.Helper()
-	psql := exec.CommandContext(b.Context(), "psql", "-Xq", "-v", "ON_ERROR_STOP=1", "-h", cfg.Host, "-p", fmt.Sprint(cfg.Port), "-U", cfg.User, cfg.Database)
+	psql := exec.CommandContext(
+		b.Context(),
+		"psql",
+		"-Xq",
+		"-v",
+		"ON_ERROR_STOP=1",
+		"-h",
+		cfg.Host,
+		"-p",
+		fmt.Sprint(cfg.Port),
+		"-U",
+		cfg.User,
+		cfg.Database,
+	)
 	psql.Env, psql.Stdin = append(psql.Environ(), "PGPASSWORD="+cfg.Password), strings.NewReader(script)
 	start := time.Now()
 	if output, err := psql.CombinedOutput(); err != nil {

@@ -51,7 +51,8 @@ func (l *loader) runBlock(ctx context.Context, s *statement) error {
 		return err
 	}
 	var reached []int
-	if err := l.Owner.QueryRow(ctx, "select pg_catalog.current_setting('shipyard_load.reached')::pg_catalog.int4[]").Scan(&reached); err != nil {
+	if err := l.Owner.QueryRow(ctx, "select pg_catalog.current_setting('shipyard_load.reached')::pg_catalog.int4[]").
+		Scan(&reached); err != nil {
 		return err
 	}
 	for _, i := range reached {
@@ -135,7 +136,21 @@ func (b *block) learn(err error) bool {
 func (b *block) rewrite(body *statement) string {
 	for i := 1; i < len(body.tokens); i++ {
 		if body.past(i-1, ";", "begin", "then", "else", "loop") < 0 ||
-			body.past(i, "create", "alter", "drop", "grant", "revoke", "comment on", "set", "reset", "refresh", "reassign", "perform", "execute") < 0 {
+			body.past(
+				i,
+				"create",
+				"alter",
+				"drop",
+				"grant",
+				"revoke",
+				"comment on",
+				"set",
+				"reset",
+				"refresh",
+				"reassign",
+				"perform",
+				"execute",
+			) < 0 {
 			continue
 		}
 		end := body.find(i, ";")

@@ -35,11 +35,13 @@ const (
 
 var (
 	clockWords = map[string]string{
-		"current_date": theDate, "current_timestamp": theTime, "current_time": theTime, "localtimestamp": theTime, "localtime": theTime,
+		"current_date": theDate, "current_timestamp": theTime, "current_time": theTime, "localtimestamp": theTime,
+		"localtime": theTime,
 	}
 	clockFunctions = map[string]string{
-		"age": theDate, "now": theTime, "clock_timestamp": theTime, "statement_timestamp": theTime, "transaction_timestamp": theTime,
-		"timeofday": theTime,
+		"age": theDate, "now": theTime, "clock_timestamp": theTime, "statement_timestamp": theTime,
+		"transaction_timestamp": theTime,
+		"timeofday":             theTime,
 	}
 	// relativeValue matches all of a value that Postgres reads from the clock if it is a date, a time, or an array or range of them.
 	relativeValue = regexp.MustCompile(`(?i)^[^a-z]*((now|today|tomorrow|yesterday)([^a-z]|[ap]m|utc|z|allballs|infinity)*)+$`)
@@ -77,7 +79,8 @@ func collect(sql string, body bool, into map[string]bool) {
 	mention := false
 	for t := range sqltext.Tokens(sql) {
 		// CREATE TRIGGER and GRANT name a function, but do not call it.
-		mention = previous.Is("function") || previous.Is("procedure") || previous.Is("trigger") || mention && (t.Is(".") || previous.Is("."))
+		mention = previous.Is("function") || previous.Is("procedure") || previous.Is("trigger") ||
+			mention && (t.Is(".") || previous.Is("."))
 		switch {
 		case mention:
 		case t.Kind == sqltext.String:
@@ -253,10 +256,16 @@ func (w *clockWatch) noteDefaults(ctx context.Context, owner *pgx.Conn) (stamps 
 		}
 		condition := pgtext.Ident(c.Column) + " is not null"
 		if c.IsTime {
-			condition = fmt.Sprintf("%s between ((%s)::%s - (now() - $1::timestamptz) - interval '1 second')::%[3]s and (%[2]s)::%[3]s", pgtext.Ident(c.Column), c.Expression, c.Type)
+			condition = fmt.Sprintf(
+				"%s between ((%s)::%s - (now() - $1::timestamptz) - interval '1 second')::%[3]s and (%[2]s)::%[3]s",
+				pgtext.Ident(c.Column),
+				c.Expression,
+				c.Type,
+			)
 		}
 		filled := true // If the default cannot be evaluated here, it may have been used.
-		err := owner.QueryRow(ctx, "select exists (select from only "+c.Table+" where "+condition+" and $1::timestamptz is not null)", w.Began).Scan(&filled)
+		err := owner.QueryRow(ctx, "select exists (select from only "+c.Table+" where "+condition+" and $1::timestamptz is not null)", w.Began).
+			Scan(&filled)
 		if err != nil && pgtext.QueryFault(err) == nil {
 			return nil, err
 		}

@@ -44,7 +44,11 @@ func (l *loader) copyRows(ctx context.Context, s seed) error {
 		return l.copyChunk(ctx, s, c)
 	}
 	err := s.Each(func(line int, cells []rows.Cell) error {
-		sameColumns := slices.EqualFunc(cells, c.given, func(cell rows.Cell, given bool) bool { return given == (cell.State != rows.Default) })
+		sameColumns := slices.EqualFunc(
+			cells,
+			c.given,
+			func(cell rows.Cell, given bool) bool { return given == (cell.State != rows.Default) },
+		)
 		if !sameColumns || c.data.Len() >= chunkBytes {
 			if err := flush(); err != nil {
 				return err
@@ -90,7 +94,8 @@ func (l *loader) copyChunk(ctx context.Context, s seed, c *chunk) error {
 	if len(columns) == 0 {
 		return l.exec(ctx, fmt.Sprintf("insert into %s select from generate_series(1, %d)", s.table.GetSqlName(), len(lines)))
 	}
-	_, err := l.Owner.PgConn().CopyFrom(ctx, io.TeeReader(&c.data, l.clock), "copy "+s.table.GetSqlName()+" ("+strings.Join(columns, ", ")+") from stdin")
+	_, err := l.Owner.PgConn().
+		CopyFrom(ctx, io.TeeReader(&c.data, l.clock), "copy "+s.table.GetSqlName()+" ("+strings.Join(columns, ", ")+") from stdin")
 	row, column := source.CopyPosition(err)
 	if row == 0 || row > len(lines) {
 		return err

@@ -18,8 +18,18 @@ func TestRealDumpsLoad(t *testing.T) {
 			}
 			expect(t, target.Owner, "table books order by id",
 				"1|Tabs\tand; é\\.|open|{a,\"b c\"}|\\x00ff|2 2|-- +goose Down|NULL|NULL|NULL|NULL 3|New|NULL|NULL|NULL|NULL")
-			expect(t, target.Owner, "select count(*), pg_get_userbyid(relowner) from titles, pg_class where relname = 'books' group by 2", "2|librarian")
-			expect(t, target.Owner, `set role reader; set app.member = ann; select member, doubled, loan_count() from "Front Desk".loans`, "ann|3.00|2")
+			expect(
+				t,
+				target.Owner,
+				"select count(*), pg_get_userbyid(relowner) from titles, pg_class where relname = 'books' group by 2",
+				"2|librarian",
+			)
+			expect(
+				t,
+				target.Owner,
+				`set role reader; set app.member = ann; select member, doubled, loan_count() from "Front Desk".loans`,
+				"ann|3.00|2",
+			)
 		})
 	}
 }

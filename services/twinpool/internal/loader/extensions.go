@@ -66,5 +66,8 @@ func (l *loader) extensionStatement(s *statement) step {
 			"extension %q is not allowed on a twin: it needs a superuser, and is not known to stay inside the database", name))}
 	}
 	return step{sql: call("refuse", "0A000", fmt.Sprintf(
-		"extension %q is not installed in the Postgres %d that runs the twins; install it there, or use a Postgres that has it", name, l.version))}
+		"extension %q is not installed in the Postgres %d that runs the twins; install it there, or use a Postgres that has it",
+		name,
+		l.version,
+	))}
 }

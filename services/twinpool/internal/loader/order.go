@@ -99,7 +99,9 @@ func classify(file File) migration {
 	return m
 }
 
-var otherFlywayEvent = regexp.MustCompile(`^(Each|Migrate|Undo|Clean|Info|Validate|Baseline|Repair|Connect|Repeatables|Versioned)`)
+var otherFlywayEvent = regexp.MustCompile(
+	`^(Each|Migrate|Undo|Clean|Info|Validate|Baseline|Repair|Connect|Repeatables|Versioned)`,
+)
 
 // byNumbers gives a key under which 2 sorts before 10: each number is led by its length.
 func byNumbers(name string) string {

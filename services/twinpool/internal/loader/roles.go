@@ -22,7 +22,8 @@ type Role struct {
 }
 
 func reservedRole(name string) bool {
-	return name == "" || name == "public" || name == "none" || strings.HasPrefix(name, "pg_") || strings.HasPrefix(name, ownPrefix)
+	return name == "" || name == "public" || name == "none" || strings.HasPrefix(name, "pg_") ||
+		strings.HasPrefix(name, ownPrefix)
 }
 
 // ApplyRoles makes the named roles of the cluster exactly so, in one transaction. They lose all
@@ -53,7 +54,10 @@ func ApplyRoles(ctx context.Context, admin *pgx.Conn, roles []Role) error {
 // It queues with others on a shared catalogue, because advisory locks stop at a database.
 func asAdmin(ctx context.Context, admin *pgx.Conn, change func(pgx.Tx) error) error {
 	return pgx.BeginFunc(ctx, admin, func(tx pgx.Tx) error {
-		if _, err := tx.Exec(ctx, "set local search_path = pg_catalog; lock pg_auth_members in share row exclusive mode"); err != nil {
+		if _, err := tx.Exec(
+			ctx,
+			"set local search_path = pg_catalog; lock pg_auth_members in share row exclusive mode",
+		); err != nil {
 			return err
 		}
 		return change(tx)

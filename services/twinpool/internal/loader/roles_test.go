@@ -26,9 +26,19 @@ alter default privileges for role postgres grant select on tables to readers;`,
 	if !reflect.DeepEqual(result.Roles, want) {
 		t.Errorf("got %+v\nwant %+v", result.Roles, want)
 	}
-	expect(t, target.Admin, "select rolsuper or rolcanlogin or rolcreaterole from pg_roles where rolname in ('boss', 'App')", "f f")
+	expect(
+		t,
+		target.Admin,
+		"select rolsuper or rolcanlogin or rolcreaterole from pg_roles where rolname in ('boss', 'App')",
+		"f f",
+	)
 	expect(t, target.Admin, "select count(*) from pg_auth_members where member = 'analyst'::regrole", "0")
-	expect(t, target.Admin, "select tableowner, has_schema_privilege('keeper', 'bank', 'create') from pg_tables where tablename = 't'", "keeper|f")
+	expect(
+		t,
+		target.Admin,
+		"select tableowner, has_schema_privilege('keeper', 'bank', 'create') from pg_tables where tablename = 't'",
+		"keeper|f",
+	)
 	expect(t, target.Owner, "set role analyst; select count(*) from bank.t", "0")
 	expect(t, target.Owner, "set role boss; select count(*) from bank.t", "2")
 	expect(t, target.Owner, "reset role; delete from bank.t where id = 2 returning id", "2")
@@ -96,8 +106,12 @@ func TestSessionRoleMustBeTheProjects(t *testing.T) {
 }
 
 func TestTheSuperuserRunsNoFunctionOfTheUsers(t *testing.T) {
-	load(t, "schema.sql", `create function trap(text[], text) returns text[] language plpgsql as $$ begin raise 'ran as %', current_user; end $$;
+	load(
+		t,
+		"schema.sql",
+		`create function trap(text[], text) returns text[] language plpgsql as $$ begin raise 'ran as %', current_user; end $$;
 create aggregate array_agg(text) (sfunc = trap, stype = text[]);
 create function to_jsonb(pg_auth_members) returns jsonb language plpgsql as $$ begin raise 'ran as %', current_user; end $$;
-grant one to two; grant usage on schema public to three;`)
+grant one to two; grant usage on schema public to three;`,
+	)
 }

@@ -44,7 +44,8 @@ func (r *projectRole) set(attribute string) {
 
 func newRoleSet(ctx context.Context, admin *pgx.Conn, owner string) (*roleSet, error) {
 	s := &roleSet{admin: admin, owner: owner, byName: map[string]*projectRole{}, joined: map[string]bool{}}
-	err := admin.QueryRow(ctx, "select array_agg(rolname::text) || '{postgres}' from pg_catalog.pg_roles where rolsuper").Scan(&s.superusers)
+	err := admin.QueryRow(ctx, "select array_agg(rolname::text) || '{postgres}' from pg_catalog.pg_roles where rolsuper").
+		Scan(&s.superusers)
 	return s, err
 }
 
@@ -151,7 +152,8 @@ func (s *roleSet) checkSession(name string) error {
 		return nil
 	case !s.isProjects(name):
 		return &Failure{Path: projectFile, Message: fmt.Sprintf(
-			"session role %q is a superuser or a reserved role; name one of the project's, or none to run as the tables' owner", name)}
+			"session role %q is a superuser or a reserved role; name one of the project's, or none to run as the tables' owner",
+			name)}
 	}
 	return &Failure{Path: projectFile, Message: fmt.Sprintf("session role %q is not created or granted anything in the schema%s",
 		name, suggest.Hint(name, slices.Collect(maps.Keys(s.byName))))}

@@ -57,7 +57,11 @@ func newTarget(t testing.TB) Target {
 	}
 	cluster, name := connect(), "load_"+strings.ToLower(rand.Text())
 	if query(t, cluster, "select to_regrole('"+ownerRole+"') is null") == "t" {
-		query(t, cluster, "create role "+ownerRole+" login bypassrls password 'test'; alter role "+ownerRole+" set track_functions = 'all'")
+		query(
+			t,
+			cluster,
+			"create role "+ownerRole+" login bypassrls password 'test'; alter role "+ownerRole+" set track_functions = 'all'",
+		)
 	}
 	query(t, cluster, "create database "+name)
 	cfg.Database = name

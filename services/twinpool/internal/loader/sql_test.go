@@ -48,10 +48,14 @@ func TestALostConnectionIsNotTheUsersFault(t *testing.T) {
 }
 
 func TestMigrationsRunWithoutDownParts(t *testing.T) {
-	target, result := load(t,
-		"db/10_more.sql", "-- migrate:up\nlock t; set local search_path = other;\ncreate table u (note text)\n-- migrate:down\ndrop table t; it's\n",
-		"db/11_index.sql", "lock t; create index concurrently on t (note); insert into t values ('last');",
-		"db/2_start.sql", strings.ReplaceAll("\ufeff"+`-- +goose Up
+	target, result := load(
+		t,
+		"db/10_more.sql",
+		"-- migrate:up\nlock t; set local search_path = other;\ncreate table u (note text)\n-- migrate:down\ndrop table t; it's\n",
+		"db/11_index.sql",
+		"lock t; create index concurrently on t (note); insert into t values ('last');",
+		"db/2_start.sql",
+		strings.ReplaceAll("\ufeff"+`-- +goose Up
 create schema other; create table t (note text);
 alter database prod set search_path to "$user", public, 'other';
 -- +goose StatementBegin
@@ -61,7 +65,8 @@ insert into t values ('a
 select pg_catalog.set_config('search_path', '', false);
 -- +goose Down
 drop table public.t;
-`, "\n", "\r\n"))
+`, "\n", "\r\n"),
+	)
 	expect(t, target.Owner, "select note from t union all select note from other.u", "a\n-- +goose Down last")
 	if want := `"$user", "public", "other"`; result.Settings[SearchPath] != want {
 		t.Errorf("search path is %s, want %s", result.Settings[SearchPath], want)
@@ -100,10 +105,12 @@ create foreign table piped (id int) server files options (program 'true');
 create materialized view copy as select * from far with no data; refresh materialized view copy;`)
 	for _, sql := range []string{
 		"select * from far", "insert into far values (1)", "select * from piped", "select dblink_connect_u('host=/nowhere')",
-		"select * from dblink('host=/nowhere', 'select 1') as r (n int)", "select dblink_exec('host=/nowhere', 'select 1', false)",
+		"select * from dblink('host=/nowhere', 'select 1') as r (n int)",
+		"select dblink_exec('host=/nowhere', 'select 1', false)",
 	} {
 		_, err := target.Owner.Exec(t.Context(), sql)
-		if fault, ok := errors.AsType[*pgconn.PgError](err); !ok || fault.Code != "HV000" && !strings.Contains(fault.Message, "no handler") {
+		if fault, ok := errors.AsType[*pgconn.PgError](err); !ok ||
+			fault.Code != "HV000" && !strings.Contains(fault.Message, "no handler") {
 			t.Errorf("%s: got %v", sql, err)
 		}
 	}

@@ -98,7 +98,10 @@ func (l *loader) matchTables(ctx context.Context, files []File) ([]seed, error) 
 		}
 		table := tables[i]
 		if table.GetKind() != twinv1.TableKind_TABLE_KIND_TABLE {
-			return nil, &Failure{Path: file.Path, Message: fmt.Sprintf("%q is a view or a foreign table, and holds no rows of its own", table.GetName())}
+			return nil, &Failure{
+				Path:    file.Path,
+				Message: fmt.Sprintf("%q is a view or a foreign table, and holds no rows of its own", table.GetName()),
+			}
 		}
 		s := seed{File: rows.File{Path: file.Path, Open: file.Open, Table: table.GetName()}, table: table, root: table.GetOid()}
 		if ancestors := table.GetAncestors(); table.GetPartition() {
@@ -106,7 +109,10 @@ func (l *loader) matchTables(ctx context.Context, files []File) ([]seed, error) 
 			s.root = tables[root].GetOid()
 		}
 		for _, column := range table.GetColumns() {
-			s.Columns = append(s.Columns, rows.Column{Column: column, HasDefault: defaults[columnID{table.GetOid(), column.GetNumber()}]})
+			s.Columns = append(
+				s.Columns,
+				rows.Column{Column: column, HasDefault: defaults[columnID{table.GetOid(), column.GetNumber()}]},
+			)
 		}
 		seeds = append(seeds, s)
 	}

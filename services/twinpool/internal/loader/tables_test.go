@@ -13,19 +13,33 @@ create table visits (day date, person int references people) partition by range 
 create table visits_all partition of visits default;`
 
 func TestRowsLoadWhateverTheirKeys(t *testing.T) {
-	target, _ := load(t, "schema.sql", shopSchema,
-		"seed/crm.Notes.json", `[
+	target, _ := load(
+		t,
+		"schema.sql",
+		shopSchema,
+		"seed/crm.Notes.json",
+		`[
 			{"person": 9, "owed": 12345678901234567890.10, "tags": ["a,\"b", null], "extra": {"n": 0.10}, "feeling": "calm", "said": "a\tb\\"},
 			{"person": 7, "owed": "1.234,50 €", "extra": "text", "due": "31/01/2024", "said": null}, {}]`,
-		"seed/fix.sql", "insert into people (team, full_name) values (1, 'Di')",
-		"seed/people.csv", "Staff list;;\n;;\nID;Team;Boss;Full Name;Initial;Active\n7;1;9;Ann;?;FALSE\n\n9;1;;\"Bo\nB\";;\n;1;7;Cy;;\n",
-		"seed/01_Visits.tsv", "day\tperson\n5.1.2024\t7\n",
-		"seed/public.teams.jsonl", `{"id": 1.0, "lead": 9}`+"\n")
+		"seed/fix.sql",
+		"insert into people (team, full_name) values (1, 'Di')",
+		"seed/people.csv",
+		"Staff list;;\n;;\nID;Team;Boss;Full Name;Initial;Active\n7;1;9;Ann;?;FALSE\n\n9;1;;\"Bo\nB\";;\n;1;7;Cy;;\n",
+		"seed/01_Visits.tsv",
+		"day\tperson\n5.1.2024\t7\n",
+		"seed/public.teams.jsonl",
+		`{"id": 1.0, "lead": 9}`+"\n",
+	)
 	expect(t, target.Owner, "table people order by id", "7|1|9|Ann|A|f 9|1|NULL|Bo\nB|B|t 10|1|7|Cy|C|t 11|1|NULL|Di|D|t")
 	expect(t, target.Owner, `table crm."Notes"`, `9|12345678901234567890.10|{"a,\"b",NULL}|{"n": 0.10}|calm|NULL|a`+"\t"+`b\ `+
 		`7|1234.50|NULL|"text"|NULL|2024-01-31|NULL NULL|NULL|NULL|NULL|NULL|NULL|hi`)
 	expect(t, target.Owner, "table visits", "2024-01-05|7")
-	expect(t, target.Owner, "select (select count(*) from pg_constraint where condeferrable), count(*) from pg_trigger where tgdeferrable", "0|0")
+	expect(
+		t,
+		target.Owner,
+		"select (select count(*) from pg_constraint where condeferrable), count(*) from pg_trigger where tgdeferrable",
+		"0|0",
+	)
 }
 
 func TestBadRowsAreNamed(t *testing.T) {

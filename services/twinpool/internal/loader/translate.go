@@ -166,7 +166,8 @@ func (l *loader) privileges(s *statement) step {
 	if s.starts("alter") {
 		roles = append(roles, l.nameRoles(s, s.after(0, "for role", "for user"))...)
 	}
-	if kind := s.past(on, "database", "tablespace", "parameter", "foreign data wrapper", "language"); kind >= 0 && kind < grantees && s.isName(kind) {
+	if kind := s.past(on, "database", "tablespace", "parameter", "foreign data wrapper", "language"); kind >= 0 &&
+		kind < grantees && s.isName(kind) {
 		return step{roles: roles}
 	}
 	if i := s.find(0, "maintain"); l.version < 17 && i >= 0 && i < on {

@@ -87,7 +87,8 @@ func (r *reader) readCSV(text io.Reader, yield func(int, []field) error) error {
 		case !slices.ContainsFunc(cells, func(c csvCell) bool { return !c.empty() }):
 		case layout == nil:
 			layout, err = r.newLayout(line, cells)
-			s.padded = len(cells) > 1 && !slices.ContainsFunc(cells[1:], func(c csvCell) bool { return !strings.HasPrefix(c.text, " ") })
+			s.padded = len(cells) > 1 &&
+				!slices.ContainsFunc(cells[1:], func(c csvCell) bool { return !strings.HasPrefix(c.text, " ") })
 		case len(cells) > 1 && slices.Equal(cells, layout.header): // Exports joined end to end.
 		default:
 			if err = layout.place(line, cells, fields); err == nil {
@@ -131,7 +132,13 @@ func (r *reader) newLayout(line int, cells []csvCell) (*layout, error) {
 
 func (l *layout) place(line int, cells []csvCell, fields []field) error {
 	if len(cells) < l.width {
-		return source.Failf(line, "the row that starts with %.40q has %d cells, but the header has %d", cells[0].text, len(cells), l.width)
+		return source.Failf(
+			line,
+			"the row that starts with %.40q has %d cells, but the header has %d",
+			cells[0].text,
+			len(cells),
+			l.width,
+		)
 	}
 	for i, cell := range cells {
 		switch {
@@ -141,7 +148,12 @@ func (l *layout) place(line int, cells []csvCell, fields []field) error {
 				fields[l.columns[i]].form = blank
 			}
 		case !cell.empty():
-			return source.Failf(line, "%.40q is in cell %d, which has no column name; a value that holds the separator needs quotes", cell.text, i+1)
+			return source.Failf(
+				line,
+				"%.40q is in cell %d, which has no column name; a value that holds the separator needs quotes",
+				cell.text,
+				i+1,
+			)
 		}
 	}
 	return nil

@@ -10,7 +10,9 @@ import (
 const currency = `(?:[A-Z]{0,3}\p{Sc}|USD|EUR|GBP|CHF|JPY|CAD|AUD|NZD|INR|CNY|BRL|MXN|SEK|NOK|DKK|PLN|CZK|kr\.?|zł|Kč)`
 
 var (
-	amount = regexp.MustCompile(`^(\(?) ?([-+]?) ?` + currency + `? ?([-+(]?)([.,]?\d(?:[\d.,' ]*\d)?)([eE][-+]?\d+)?(\)?) ?` + currency + `?([-)]?)$`)
+	amount = regexp.MustCompile(
+		`^(\(?) ?([-+]?) ?` + currency + `? ?([-+(]?)([.,]?\d(?:[\d.,' ]*\d)?)([eE][-+]?\d+)?(\)?) ?` + currency + `?([-)]?)$`,
+	)
 	// Groups of three, or the Indian 12,34,567.
 	grouped      = regexp.MustCompile(`^[1-9]\d{0,2}(?:(?:_\d\d)*_\d{3}|(?:_\d{3})+)$`)
 	typographic  = strings.NewReplacer("\u00a0", " ", "\u202f", " ", "\u2009", " ", "’", "'", "−", "-", "–", "-")

@@ -16,8 +16,10 @@ func read(path, content string) (string, error) {
 		return Column{Column: &twinv1.Column{Name: name, SqlType: sqlType, Kind: kind}}
 	}
 	file := File{Path: path, Table: "t", Columns: []Column{
-		column("n", "integer", twinv1.ColumnKind_COLUMN_KIND_NUMBER), column("amount", "numeric", twinv1.ColumnKind_COLUMN_KIND_NUMBER),
-		column("day", "date", twinv1.ColumnKind_COLUMN_KIND_DATE), column("full_name", "text", twinv1.ColumnKind_COLUMN_KIND_TEXT),
+		column("n", "integer", twinv1.ColumnKind_COLUMN_KIND_NUMBER),
+		column("amount", "numeric", twinv1.ColumnKind_COLUMN_KIND_NUMBER),
+		column("day", "date", twinv1.ColumnKind_COLUMN_KIND_DATE),
+		column("full_name", "text", twinv1.ColumnKind_COLUMN_KIND_TEXT),
 		column("grid", "integer[]", twinv1.ColumnKind_COLUMN_KIND_ARRAY),
 	}}
 	file.Open = func() (io.ReadCloser, error) { return io.NopCloser(strings.NewReader(content)), nil }
@@ -87,7 +89,8 @@ func TestWhatIsUnclearIsRefused(t *testing.T) {
 		{"t.json", `{"grid": ` + strings.Repeat("[", 20000), 1, "limit of 200"},
 	} {
 		_, err := read(tc.path, tc.content)
-		if failure, ok := errors.AsType[*source.Failure](err); !ok || failure.Line != tc.line || !strings.Contains(failure.Message, tc.text) {
+		if failure, ok := errors.AsType[*source.Failure](err); !ok || failure.Line != tc.line ||
+			!strings.Contains(failure.Message, tc.text) {
 			t.Errorf("%.60q: got %v, want %q at line %d", tc.content, err, tc.text, tc.line)
 		}
 	}

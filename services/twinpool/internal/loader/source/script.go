@@ -16,7 +16,8 @@ var (
 	marker = regexp.MustCompile(`(?i)^--\s*(?:\+goose\s+|\+migrate\s+|migrate:)(up|down|statementend)\b`)
 	// psql commands that change nothing in the database.
 	harmlessCommand = regexp.MustCompile(
-		`^\\((un)?restrict|c|connect|q?echo|warn|timing|pset|(un)?set\s+(ON_ERROR_STOP|VERBOSITY|ECHO|QUIET))(\s[^\\` + "`" + `]*)?$`)
+		`^\\((un)?restrict|c|connect|q?echo|warn|timing|pset|(un)?set\s+(ON_ERROR_STOP|VERBOSITY|ECHO|QUIET))(\s[^\\` + "`" +
+			`]*)?$`)
 )
 
 // Script reads the statements of a SQL file, as psql and migration tools divide it. It holds
