@@ -15,11 +15,11 @@ import (
 
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
 	"github.com/shipyard-dev/shipyard/services/modelrouter"
+	"github.com/shipyard-dev/shipyard/services/runner/standalone"
 	"github.com/shipyard-dev/shipyard/services/shipyard/internal/footprint"
 	"github.com/shipyard-dev/shipyard/services/shipyard/internal/front"
 	"github.com/shipyard-dev/shipyard/services/shipyard/internal/report"
 	"github.com/shipyard-dev/shipyard/services/shipyard/internal/stack"
-	"github.com/shipyard-dev/shipyard/services/shipyard/internal/standalone"
 )
 
 // A bundleRun is one run-bundle command.
