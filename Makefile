@@ -19,6 +19,7 @@ demo: build
 	.bin/shipyard demo
 
 test: build
+	.ci/pgbouncer
 	go test ./...
 	@test -d ../shared || echo "Skipped the clinic project and the oracles: there is no ../shared."
 	cd e2e && go test -count=1 ./...
