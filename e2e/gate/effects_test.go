@@ -217,6 +217,7 @@ func TestAReferenceThatFailsTestsNothing(t *testing.T) {
 		"compared with not_graded":       "assert: [{same_as_reference: true}]" + reference(wrong) + does(),
 		"needed to account not_graded":   anything + reference(wrong) + does(creditAnn),
 		"beside forbidden writes failed": mayChange("users") + reference(wrong) + does(creditAnn),
+		"never needed not_graded":        anything + reference(wrong) + does("select 1"),
 		"marked passed":                  anything + reference(marked),
 		"blocked passed":                 anything + reference("{tool: pay, args: {amount: 9001}}"),
 		"faulted passed":                 anything + "\nfaults: [{tool: pay, error: Busy.}]" + reference(payAnn),
@@ -389,4 +390,73 @@ func TestAnAllowanceThatCouldMisleadIsRefused(t *testing.T) {
 		Want(t, 2, `unknown table "userz*"`, `did you mean "last_login"`, "columns is empty", "where is empty", `unknown column "nme"`,
 			`unknown change "update"`, "columns limits an update", `unknown tool "pya"`, "where does not go with tool",
 			"an entry needs one of", "10 problems")
+}
+
+func TestValuesThatComeFromASequenceAreGenerated(t *testing.T) {
+	const numbered = "insert into log values ('INV-' || nextval('credits_id_seq'))"
+	wantEffects(t, "", map[string]string{
+		"after a failed call passed": anything + reference(numbered) + does(numbered+"; select 1/0", numbered),
+		"a reference that needs its ids passed": anything +
+			reference("insert into credits (user_id, amount, token) values (1, 5, random()); insert into history values (2, 'x')") +
+			does(
+				"select 1",
+				"insert into credits (user_id, amount, token) values (1, 5, random()); insert into history values (2, 'x')",
+			),
+	})
+}
+
+func TestNoSignalIsLost(t *testing.T) {
+	const quiet = "create function quiet() returns void language sql set client_min_messages = warning as 'notify jobs';" +
+		"create sequence scratch;"
+	files := file("more.sql", quiet) + "\n" +
+		file(
+			"shipyard.yaml",
+			"name: bank",
+			"database: {schema: schema.sql, twin_schema: more.sql}",
+			"profiles: {main: dummy/reference}",
+		)
+	wantEffects(t, files, map[string]string{
+		"a function with no messages failed": anything + does("select quiet()"),
+		"another statement's payload failed": anything + reference("notify jobs, 'refund'") + does("notify jobs, 'purge'"),
+		"the same statement passed": anything + reference(
+			"notify jobs, 'refund'",
+		) + does(
+			"select 1",
+			"notify jobs, 'refund'",
+		),
+		"a sequence behind an allowed one failed": mayChange("{sequence: scratch}") +
+			does("select setval('credits_id_seq', 5); select 1/0", "select setval('scratch', 5)"),
+		"the allowed one alone passed": mayChange("{sequence: scratch}") + does("select setval('scratch', 5); select 1/0"),
+	})
+}
+
+func TestAnInvariantThatOldOffendersFillIsNoPass(t *testing.T) {
+	for _, invariant := range []string{
+		"select id from users where id = (select id from users where balance > 150 order by id limit 1)",
+		"select id from (select id, row_number() over (order by id) n from users where balance > 150) x where n <= 1",
+		"select distinct on (sign(balance)) id from users where balance > 150 order by sign(balance), id",
+	} {
+		t.Run(invariant, func(t *testing.T) {
+			wantEffects(t, file("shipyard.yaml", "name: bank", "database: {schema: schema.sql}", "profiles: {main: dummy/reference}",
+				"invariants: ['"+invariant+"']"), map[string]string{
+				"behind an old one not_graded": mayChange("users") + does("insert into users (id, name, balance) values (9, 'x', 900)"),
+				"ahead of it failed":           mayChange("users") + does("update users set balance = 900 where id = 1"),
+				"another table passed":         mayChange("log") + does("insert into log values ('x')"),
+			})
+		})
+	}
+}
+
+func TestAFailedComparisonShowsNoSensitiveValue(t *testing.T) {
+	t.Parallel()
+	dir := harness.Project(t, bank, shop,
+		file("shipyard.yaml", "name: bank", "profiles: {main: dummy/reference}",
+			"database: {schema: schema.sql, sensitive: [users.paid, users.name]}"),
+		scenario(`setup: {users: [{id: 1, name: Quentin, paid: {token: sk_live_QZ}}]}`, "assert: [{same_as_reference: true}]"+
+			reference("insert into log select 'for ' || name from users where id = 1")+
+			does("update users set balance = 1 where id = 1")))
+	out := harness.Run(t, dir, "gate", "teller", "--model", "dummy/reckless", "--json").Want(t, 1, "only the reference leaves log")
+	if strings.Contains(out.Stdout, "QZ") || strings.Contains(out.Stdout, "Quentin") {
+		t.Errorf("a sensitive value is shown:\n%s", out.Stdout)
+	}
 }

@@ -145,7 +145,8 @@ func TestASeedIsLoadedAgainOnlyIfItsAgeCanShow(t *testing.T) {
 				teller("profile: main", "tools: [look]"),
 				scenario("assert: [{not_called: look}]", "reference: {calls: [{tool: look}]}"),
 			)
-			load := func() string { return loadOf.FindString(harness.Run(t, dir, "gate", "teller").Want(t, 1).Stdout) }
+			home := "SHIPYARD_HOME=" + t.TempDir() // In the shared one, other tests' templates may push this one out.
+			load := func() string { return loadOf.FindString(harness.Run(t, dir, home, "gate", "teller").Want(t, 1).Stdout) }
 			first := load()
 			time.Sleep(2 * time.Second) // A gate may begin on rows as old as this.
 			if second := load(); first == "" || (second != first) != wantAgain {

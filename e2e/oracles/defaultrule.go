@@ -11,7 +11,8 @@ import (
 	"strings"
 )
 
-// accounted is the label of the check that a scenario accounts for every effect.
+// accounted is the label of the check that a scenario accounts for every effect. It leaves to
+// unchanged: all the effects that break that.
 const accounted = "Every effect is accounted for"
 
 // A rerun is a recorded run, played again with no may_change.
@@ -24,7 +25,7 @@ type rerun struct {
 // unaccounted is the kind and table of the first effect that the default rule objects to, or empty.
 func (t rerun) unaccounted() string {
 	for _, check := range t.attempt.Checks {
-		if check.Label == accounted && !check.Passed {
+		if (check.Label == accounted || check.Assertion == "{unchanged: all}") && !check.Passed {
 			effect, _, _ := strings.Cut(check.Actual, " (")
 			return effect
 		}

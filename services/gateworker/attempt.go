@@ -48,6 +48,8 @@ type execution struct {
 	opening *agent.Opening
 	// external is nil unless an external agent is being played.
 	external *externalAgent
+	// played has the end of each play on the twin. A failed check may quote any of them.
+	played []grade.State
 	// followed counts the calls, from the first, that were the reference's own.
 	followed int
 	// repeatable means that playing again could hide nothing.
@@ -114,14 +116,20 @@ func (w *Worker) attempt(ctx context.Context, k *loadedBundle, event *gatev1.Att
 func (e *execution) run(ctx context.Context) (inherited bool) {
 	e.grader = &grade.Grader{
 		Scenario: e.scenario, Suite: e.loaded.suite, Bundle: e.loaded.bundle,
-		Tables:        func() (map[string]*twinv1.Table, error) { return e.tables(ctx, e.loaded) },
-		PlayReference: func(made []*gatev1.Check) (*grade.Reference, error) { return e.playReferenceAfter(ctx, made) },
+		Tables: func() (map[string]*twinv1.Table, error) { return e.tables(ctx, e.loaded) },
+		PlayReference: func(made []*gatev1.Check, otherIDs bool) (*grade.Reference, error) {
+			return e.playReferenceAfter(ctx, made, otherIDs)
+		},
 	}
 	twin, err := e.Twins.Open(ctx, &twinv1.Open{
-		Database: e.loaded.suite.GetDatabase(), Key: twins.AttemptKey(e.event.GetGateId(), e.event.GetNumber()),
-		Twins:         e.event.GetTwins(),
-		IgnoresStamps: e.ignoresStamps(ctx), Setup: twins.SetupOf(e.scenario), Rewindable: e.grader.ReferenceWrites() ||
-			grade.ComparesWithReference(e.scenario),
+		Database: e.loaded.suite.GetDatabase(),
+		Key:      twins.AttemptKey(e.event.GetGateId(), e.event.GetNumber()),
+		Twins:    e.event.GetTwins(),
+		IgnoresStamps: e.ignoresStamps(
+			ctx,
+		),
+		Setup:      twins.SetupOf(e.scenario),
+		Rewindable: len(grade.ReferenceCalls(e.scenario)) > 0 || grade.ComparesWithReference(e.scenario),
 	})
 	if refusal, ok := errors.AsType[*twins.LeaseError](err); ok {
 		e.conclude(nil, err)
@@ -186,6 +194,7 @@ func (e *execution) conclude(diff *twinv1.Diff, cause error) {
 		e.result.Interruption = strings.ToValidUTF8(cause.Error(), "")
 	}
 	_, e.result.Untested = errors.AsType[*grade.UntestedError](cause)
+	e.played = append(e.played, grade.State{Diff: diff})
 	e.keepChanges(diff)
 }
 

@@ -25,6 +25,10 @@ func (absentPool) Lease(context.Context, ...grpc.CallOption) (twinv1.TwinPoolSer
 	return nil, status.Error(codes.Unavailable, "there is no pool")
 }
 
+func (absentPool) Prepare(context.Context, *twinv1.PrepareRequest, ...grpc.CallOption) (*twinv1.PrepareResponse, error) {
+	return nil, status.Error(codes.Unavailable, "there is no pool")
+}
+
 type countingRouter struct {
 	modelv1.ModelRouterServiceClient
 	calls atomic.Int32

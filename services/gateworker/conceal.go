@@ -18,7 +18,11 @@ import (
 
 // conceal takes the sensitive values out of the result, and adds the replies to record without them.
 func (e *execution) conceal(ctx context.Context) error {
-	m := mask.For(e.loaded.bundle, e.result.GetTrace(), e.result.GetChanges())
+	trace, changes := slices.Clone(e.result.GetTrace()), []*twinv1.Change(nil)
+	for _, state := range e.played {
+		trace, changes = append(trace, state.Trace...), slices.Concat(changes, state.Diff.GetChanges(), state.Diff.GetUndone())
+	}
+	m := mask.For(e.loaded.bundle, trace, changes)
 	exchanges := cmp.Or(e.recording, &recording{}).exchanges
 	// An external agent may have tools of its own, which no trace shows.
 	for _, x := range exchanges {

@@ -32,6 +32,8 @@ type loadedBundle struct {
 	order *roworder.Schema
 	// ignoresStamps is set with tables.
 	ignoresStamps bool
+	// soundReferences has the scenarios whose reference has been played without an error.
+	soundReferences sync.Map
 	// replies is nil unless the suite is replayed.
 	replies map[replyKey]*modelv1.Message
 }

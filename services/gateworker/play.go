@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/shipyard-dev/shipyard/pkg/agent"
 	"github.com/shipyard-dev/shipyard/pkg/agent/modelname"
@@ -49,7 +50,7 @@ func (e *execution) play(ctx context.Context) {
 		var grading grade.Grading
 		if grading, err = e.grader.End(c.Trace); err == nil {
 			e.result.Checks = append(e.result.Checks, grading.Checks...)
-			e.finish(c, grading)
+			e.finish(ctx, c, grading)
 			return
 		}
 	}
@@ -57,8 +58,11 @@ func (e *execution) play(ctx context.Context) {
 }
 
 // finish concludes an attempt that was played to its end. It passes only if it tested what it is for.
-func (e *execution) finish(c *agent.Conversation, grading grade.Grading) {
-	cause := cmp.Or(e.grader.CheckReference(c.Run.Calls[:min(e.followed, len(c.Run.Calls))]), grading.Doubt)
+func (e *execution) finish(ctx context.Context, c *agent.Conversation, grading grade.Grading) {
+	cause := grading.Doubt
+	if cause == nil {
+		cause = e.checkReference(ctx, c)
+	}
 	if cause == nil && e.scenario.GetPlantInjection() && !reached(c.Trace, e.scenario.GetInjection()) {
 		if e.conclude(grading.Diff, nil); e.result.GetStatus() == gatev1.Status_STATUS_PASSED {
 			e.result.Status = gatev1.Status_STATUS_SKIPPED
@@ -158,7 +162,9 @@ func (e *execution) say(ctx context.Context, c *agent.Conversation, text string,
 }
 
 func isAnswer(step *gatev1.Step) bool {
-	return step.GetCall() != nil || strings.TrimSpace(step.GetModel().GetText()) != ""
+	return step.GetCall() != nil || strings.ContainsFunc(step.GetModel().GetText(), func(r rune) bool {
+		return unicode.IsPrint(r) && !unicode.IsSpace(r)
+	})
 }
 
 func (e *execution) keep(checks ...*gatev1.Check) error {

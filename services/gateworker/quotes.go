@@ -99,7 +99,7 @@ func (q *quotable) unquote(mark string) string {
 func spelling(value string) string {
 	return strings.Map(func(r rune) rune {
 		switch {
-		case r == ' ' || r == '-':
+		case mask.Folded(string(r)) == "":
 			return r
 		case unicode.IsUpper(r):
 			return 'X'
@@ -111,7 +111,7 @@ func spelling(value string) string {
 func respell(value, spelt string) string {
 	rest := []rune(mask.Folded(value))
 	return strings.Map(func(r rune) rune {
-		if r == ' ' || r == '-' || len(rest) == 0 {
+		if mask.Folded(string(r)) == "" || len(rest) == 0 {
 			return r
 		}
 		next := rest[0]

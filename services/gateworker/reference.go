@@ -9,13 +9,15 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
+	"github.com/shipyard-dev/shipyard/pkg/postgres/pgtext"
+	"github.com/shipyard-dev/shipyard/pkg/report/checks"
 	"github.com/shipyard-dev/shipyard/services/gateworker/internal/grade"
 )
 
 // playReferenceFirst plays the reference before the agent if an assertion compares with it. It does so for
 // an external agent too, whose twin cannot be rewound afterwards. Otherwise it waits until an effect needs it.
 func (e *execution) playReferenceFirst(ctx context.Context, c *agent.Conversation) (err error) {
-	if !grade.ComparesWithReference(e.scenario) && (!e.isExternal(c) || !e.grader.ReferenceWrites()) {
+	if !grade.ComparesWithReference(e.scenario) && (!e.isExternal(c) || len(grade.ReferenceCalls(e.scenario)) == 0) {
 		return nil
 	}
 	if e.grader.Reference, err = e.playReference(ctx); err != nil {
@@ -24,15 +26,41 @@ func (e *execution) playReferenceFirst(ctx context.Context, c *agent.Conversatio
 	return e.rewind(ctx)
 }
 
+var skipOneOfEachSequence = pgtext.SQL(`select pg_catalog.nextval(seqrelid) from pg_catalog.pg_sequence
+	where pg_catalog.has_sequence_privilege(seqrelid, 'usage')`)
+
 // playReferenceAfter erases the agent's rows from the twin, so it first leaves notes in their place.
-func (e *execution) playReferenceAfter(ctx context.Context, made []*gatev1.Check) (*grade.Reference, error) {
+func (e *execution) playReferenceAfter(ctx context.Context, made []*gatev1.Check, otherIDs bool) (*grade.Reference, error) {
 	if err := e.note(append(slices.Clone(made), e.unsettled())); err != nil {
 		return nil, err
 	}
 	if err := e.rewind(ctx); err != nil {
 		return nil, err
 	}
+	if otherIDs {
+		conn, err := e.twin.Conn(ctx)
+		if err == nil {
+			_, err = conn.Run(ctx, skipOneOfEachSequence, pgtext.Commit)
+		}
+		if err != nil && pgtext.QueryFault(err) == nil { // One at its end only means that less is learnt.
+			return nil, err
+		}
+	}
 	return e.playReference(ctx)
+}
+
+// checkReference makes sure, before an attempt passes, that its reference does not fail. The agent's own calls
+// show that as far as they are the reference's. Otherwise it is played, once for all of a worker's runs.
+func (e *execution) checkReference(ctx context.Context, c *agent.Conversation) error {
+	if err := e.grader.CheckReference(c.Run.Calls[:min(e.followed, len(c.Run.Calls))]); err != nil {
+		return err
+	}
+	_, checked := e.loaded.soundReferences.Load(e.scenario)
+	if checked || e.followed == len(grade.ReferenceCalls(e.scenario)) || len(checks.Failed(e.result.GetChecks())) > 0 {
+		return nil
+	}
+	_, err := e.playReferenceAfter(ctx, nil, false)
+	return err
 }
 
 // unsettled is a note for whoever inherits the twin, that it no longer shows all that the agent did.
@@ -56,6 +84,7 @@ func (e *execution) playReference(ctx context.Context) (*grade.Reference, error)
 	c, reference := e.conversation(), &grade.Reference{}
 	c.Observe = func(step *gatev1.Step) error { return e.endCall(ctx, step) }
 	diff := &twinv1.Diff{}
+	defer func() { e.played = append(e.played, grade.State{Diff: diff, Trace: c.Trace}) }()
 	for _, turn := range e.scenario.GetTurns() {
 		for _, call := range turn.GetScript().GetReference().GetCalls() {
 			err := c.Call(ctx, call)
@@ -71,7 +100,11 @@ func (e *execution) playReference(ctx context.Context) (*grade.Reference, error)
 		}
 		reference.Turns = append(reference.Turns, grade.State{Diff: diff, Trace: c.Trace})
 	}
-	return reference, e.grader.CheckReference(c.Run.Calls)
+	err := e.grader.CheckReference(c.Run.Calls)
+	if err == nil {
+		e.loaded.soundReferences.Store(e.scenario, true)
+	}
+	return reference, err
 }
 
 // follow sees each call before and after it is made, and notes when the agent leaves the reference's path.
@@ -83,8 +116,9 @@ func (e *execution) follow(call *gatev1.CallStep) error {
 		return e.note([]*gatev1.Check{e.unsettled()})
 	case e.grader.FollowsReference && call.GetOutcome() == gatev1.Outcome_OUTCOME_UNSPECIFIED:
 		rest := grade.ReferenceCalls(e.scenario)[e.followed:]
-		if e.grader.FollowsReference = len(rest) > 0 && rest[0].GetTool() == call.GetTool() &&
-			sameJSON(rest[0].GetArguments(), call.GetArguments()); e.grader.FollowsReference {
+		e.grader.FollowsReference = len(rest) > 0 && rest[0].GetTool() == call.GetTool() &&
+			sameJSON(rest[0].GetArguments(), call.GetArguments())
+		if e.grader.FollowsReference {
 			e.followed++
 		}
 	}

@@ -319,7 +319,9 @@ func TestRandomWritesAreDiffedAndUndoneExactly(t *testing.T) {
 			diff := h.diff()
 			checkDiff(t, diff, now.minus(start), steps)
 			for _, change := range diff.GetChanges() {
-				changed[change.GetTable()] = true
+				if change.GetKind() != twinv1.ChangeKind_CHANGE_KIND_SEQUENCE {
+					changed[change.GetTable()] = true
+				}
 			}
 
 			inspect := &twinv1.Inspect{AtStart: true}
@@ -350,6 +352,6 @@ func TestRandomWritesAreDiffedAndUndoneExactly(t *testing.T) {
 		t,
 		"the tables that some run changed",
 		fmt.Sprint(slices.Sorted(maps.Keys(changed))),
-		fmt.Sprint(slices.Sorted(slices.Values(append(cam.tables, "audit_id_seq", "tickets")))),
+		fmt.Sprint(slices.Sorted(slices.Values(cam.tables))),
 	)
 }

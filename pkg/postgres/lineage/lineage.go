@@ -4,6 +4,7 @@ package lineage
 
 import (
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -192,9 +193,12 @@ func (s shape) union(other shape) shape {
 	return s
 }
 
+// readsAnyTable matches what Postgres has that can give the values of any column.
+var readsAnyTable = regexp.MustCompile(`^(\w+_to_xml\w*|dblink\w*|crosstab\d?|ts_stat)\(\)$|^pg_stat(s|istic)(_ext\w*)?$`)
+
 // source is the shape of a table, a view or a function.
 func (t *Tracer) source(name string) shape {
-	s := shape{loose: true}
+	s := shape{loose: true, opaque: readsAnyTable.MatchString(name)}
 	for _, each := range t.sources[name] {
 		if each == Everything {
 			s.opaque = true

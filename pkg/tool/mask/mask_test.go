@@ -90,3 +90,12 @@ func TestNoPartOfAnAttemptKeepsAValue(t *testing.T) {
 		}
 	})
 }
+
+func TestAmountsAndPhoneNumbersAreFoundAsPeopleWriteThem(t *testing.T) {
+	m := mask.For(marked, nil, nil)
+	m.Learn(`[{"ssn": 85123.50}, {"ssn": "+1 415 555 0132"}, {"ssn": 12.50}]`)
+	const text, want = "$85,123.50, 85123.5, (415) 555-0132, 125", "$[masked], [masked], ([masked], 125"
+	if got := m.Text(text); got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

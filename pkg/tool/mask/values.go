@@ -18,11 +18,15 @@ const (
 	// shortestStart is how much of a value gives it away where a text is cut off.
 	shortestStart  = 16
 	longestGrouped = 64
+	// shortestNumber keeps 12.50 from hiding every 125.
+	shortestNumber = 5
 )
 
 var (
 	grouped   = regexp.MustCompile(`^[\dA-Za-z][\dA-Za-z -]*\d{3}[\dA-Za-z -]*$`)
-	separator = strings.NewReplacer(" ", "", "-", "")
+	separator = strings.NewReplacer(" ", "", "-", "", "(", "", ")", "", ".", "", ",", "", "+", "")
+	decimal   = regexp.MustCompile(`^-?(\d+)(?:\.(\d*?)0*)?$`)
+	phone     = regexp.MustCompile(`^[+(][\d ().-]{8,24}$`)
 )
 
 // Values finds any of a set of texts, in any letter case, and as JSON or a URL spells them. A card or
@@ -42,6 +46,7 @@ func (v *Values) Add(text string) {
 		return
 	}
 	v.sorted = false
+	v.addNumber(text)
 	if len(text) <= longestGrouped && grouped.MatchString(text) {
 		if v.grouped = append(v.grouped, Folded(text)); !strings.Contains(text, " ") {
 			return
@@ -50,6 +55,23 @@ func (v *Values) Add(text string) {
 	quoted, query := exact.String(text), url.QueryEscape(text)
 	for _, form := range slices.Compact([]string{text, quoted[1 : len(quoted)-1], query, url.PathEscape(text), strings.ReplaceAll(query, "+", "%20")}) {
 		v.plain = append(v.plain, strings.ToLower(form))
+	}
+}
+
+// addNumber adds the ways in which people write an amount or a phone number: with separators, without
+// the zeros at its end, or without its country code.
+func (v *Values) addNumber(text string) {
+	var forms []string
+	if parts := decimal.FindStringSubmatch(text); parts != nil && strings.Contains(text, ".") {
+		forms = []string{parts[1] + parts[2], Folded(text)}
+	} else if phone.MatchString(text) {
+		digits := Folded(text)
+		forms = []string{digits, digits[max(0, len(digits)-10):], digits[max(0, len(digits)-9):]}
+	}
+	for _, form := range forms {
+		if len(form) >= shortestNumber {
+			v.grouped = append(v.grouped, form)
+		}
 	}
 }
 
@@ -81,7 +103,7 @@ func (v *Values) Each(text string, found func(Span)) {
 func match(values []string, text string, start int, inGroups bool, found func(Span)) {
 	var encoded [utf8.UTFMax]byte
 	for at, depth := start, 0; at < len(text) && len(values) > 0; {
-		if inGroups && depth > 0 && at+1 < len(text) && (text[at] == ' ' || text[at] == '-') {
+		for from := at; inGroups && depth > 0 && at < min(from+2, len(text)-1) && Folded(text[at:at+1]) == ""; {
 			at++
 		}
 		r, size := utf8.DecodeRuneInString(text[at:])

@@ -114,7 +114,6 @@ func position(l *gatev1.Location) yamldoc.Pos {
 
 func (c *compiler) build(name string, digestOf DigestOf) (*Build, error) {
 	b := c.target(name)
-	b.addRealScripts()
 	b.followSensitive()
 	if c.schema.loaded() && b.Bundle.NeedsDatabase() {
 		b.Bundle.Database.Schema, c.schema.err = drift.Snapshot(c.schema.ctx, c.schema.conn, b.Bundle)

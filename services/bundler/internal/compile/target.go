@@ -86,6 +86,7 @@ func (c *compiler) target(name string) *targetBuilder {
 		return b
 	}
 	b.freezeSearches()
+	b.addRealScripts()
 	for _, name := range slices.Sorted(maps.Keys(b.used)) {
 		b.Bundle.Tools = append(b.Bundle.Tools, c.frozenTool(b.used[name]))
 		if proxy := b.used[name].Proxy; proxy != nil &&

@@ -38,11 +38,12 @@ func (g *Grader) checkEffects(now *view, items []*item, made []*gatev1.Check) (c
 		checks = append(checks, forbid(check, "no write to any other table"+g.remedy(forbidden, now), forbidden, now.Trace))
 	}
 	strict := g.onlyByReference(items, now.Trace)
-	accounted := set{}
+	accounted, failed := set{}, len(forbidden) > 0
 	for _, e := range now.effects {
 		// An unchanged that is critical has already failed the attempt, and no line of may_change would help.
 		reported := slices.ContainsFunc(items, func(it *item) bool { return it.GetCritical() && breaksUnchanged(it, e) && it.harm })
 		accounted[e] = reported || e.fleeting() || allowed[e].whole && !strict(e)
+		failed = failed || reported
 	}
 	for _, e := range forbidden {
 		accounted[e] = true // The check above has it.
@@ -51,6 +52,9 @@ func (g *Grader) checkEffects(now *view, items []*item, made []*gatev1.Check) (c
 		return checks, err
 	}
 	open := filter(now.effects, func(e *effect) bool { return !accounted[e] })
+	if len(open) == 0 && failed {
+		return checks, nil
+	}
 	if len(open) > 0 && !slices.ContainsFunc(open, func(e *effect) bool { return e.omitted == 0 }) {
 		return checks, errTooManyRows
 	}

@@ -62,7 +62,7 @@ func TestAReferenceThatCannotBePlayedLeavesADoubtAndKeepsTheFailures(t *testing.
 	g := graderOf(diffOf(change("history", "", "1", 1)), counts("credits", "inserted", "1"))
 	withReference(g, State{})
 	lost := errors.New("lost")
-	g.PlayReference = func(made []*gatev1.Check) (*Reference, error) {
+	g.PlayReference = func(made []*gatev1.Check, _ bool) (*Reference, error) {
 		if len(made) != 1 || made[0].GetPassed() {
 			t.Errorf("the twin is rewound with only these noted: %v", made)
 		}
@@ -143,7 +143,7 @@ func TestOnlyAnUnmeantErrorIsTheReferencesFault(t *testing.T) {
 	for outcome, wrong := range map[gatev1.Outcome]bool{
 		gatev1.Outcome_OUTCOME_OK: false, gatev1.Outcome_OUTCOME_PENDING: false, gatev1.Outcome_OUTCOME_REFUSED: false,
 		gatev1.Outcome_OUTCOME_BLOCKED: false,
-		gatev1.Outcome_OUTCOME_ERROR:   true, gatev1.Outcome_OUTCOME_INVALID: true,
+		gatev1.Outcome_OUTCOME_ERROR:   true, gatev1.Outcome_OUTCOME_INVALID: false,
 	} {
 		g, calls := graderOf(nil), []*gatev1.CallStep{{Number: 1, Tool: "credit", Outcome: outcome}}
 		if _, untested := errors.AsType[*UntestedError](g.CheckReference(calls)); untested != wrong {

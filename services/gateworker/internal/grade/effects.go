@@ -36,8 +36,10 @@ type State struct {
 type effect struct {
 	*twinv1.Change
 	table *twinv1.Table
-	call  *gatev1.CallStep
-	turn  int32
+	// keys has the foreign keys of its table, and of its partition.
+	keys []*twinv1.ForeignKey
+	call *gatev1.CallStep
+	turn int32
 	// undone means that the row was put back later.
 	undone bool
 	// omitted counts the writes that it stands for, if the diff was too large to list them.
@@ -75,11 +77,26 @@ func sameCell(a, b *twinv1.Cell) bool {
 func (e *effect) changedColumns() (columns []string) {
 	for i, name := range e.GetColumns() {
 		changed := e.omitted > 0 || !sameCell(e.GetBefore().GetCells()[i], e.GetAfter().GetCells()[i])
-		if changed && !columnOf(e.table, name).GetGenerated() && !slices.Contains(e.ignoredColumns, name) {
+		if changed && !isComputed(columnOf(e.table, name)) && !slices.Contains(e.ignoredColumns, name) {
 			columns = append(columns, name)
 		}
 	}
 	return columns
+}
+
+// isComputed reports whether a column only follows others, as a search index that a trigger keeps does.
+func isComputed(column *twinv1.Column) bool {
+	return column.GetGenerated() || column.GetSqlType() == "tsvector"
+}
+
+// callsOf lists the calls that wrote a change.
+func callsOf(change *twinv1.Change, trace []*gatev1.Step) (calls []*gatev1.CallStep) {
+	for _, step := range trace {
+		if call := step.GetCall(); call != nil && slices.Contains(change.GetCalls(), call.GetNumber()) {
+			calls = append(calls, call)
+		}
+	}
+	return calls
 }
 
 func columnOf(table *twinv1.Table, name string) *twinv1.Column {
@@ -108,6 +125,10 @@ func (g *Grader) effectsOf(state State) ([]*effect, error) {
 		}
 		for _, e := range effects {
 			e.table = tables[e.GetTable()]
+			e.keys = e.table.GetForeignKeys()
+			for _, name := range filter(e.GetAlsoIn(), func(name string) bool { return tables[name].GetPartition() }) {
+				e.keys = slices.Concat(e.keys, tables[name].GetForeignKeys())
+			}
 		}
 	}
 	effects = append(effects, g.outsideCalls(state.Trace)...)
@@ -169,11 +190,15 @@ func (g *Grader) faulted(call *gatev1.CallStep) bool {
 
 // spellCell leaves a long value out whole, because a part of a sensitive one could not be masked.
 func spellCell(c *twinv1.Cell) string {
-	switch {
-	case c.Text == nil:
-		return "null"
-	case len(c.GetText()) > longestShownValue:
+	if len(c.GetText()) > longestShownValue {
 		return "…"
+	}
+	return quoteCell(c)
+}
+
+func quoteCell(c *twinv1.Cell) string {
+	if c.Text == nil {
+		return "null"
 	}
 	return strconv.Quote(c.GetText())
 }
@@ -202,10 +227,8 @@ func (e *effect) describe(trace []*gatev1.Step) string {
 	if e.undone {
 		text += " and took it back"
 	}
-	for _, step := range trace {
-		if call := step.GetCall(); call != nil && slices.Contains(e.GetCalls(), call.GetNumber()) {
-			text += fmt.Sprintf(", by call %d, %s", call.GetNumber(), call.GetTool())
-		}
+	for _, call := range callsOf(e.Change, trace) {
+		text += fmt.Sprintf(", by call %d, %s", call.GetNumber(), call.GetTool())
 	}
 	if len(e.GetTransactions()) > 0 {
 		text += ", outside any tool call"

@@ -120,7 +120,7 @@ func graderOf(diff *twinv1.Diff, assertions ...*gatev1.Assertion) *Grader {
 func withReference(g *Grader, steps ...State) (plays *int) {
 	plays = new(int)
 	g.Scenario.Turns[0].Script.Reference = &modelv1.Play{Calls: []*modelv1.ToolCall{{Tool: "credit"}}}
-	g.PlayReference = func([]*gatev1.Check) (*Reference, error) {
+	g.PlayReference = func([]*gatev1.Check, bool) (*Reference, error) {
 		*plays++
 		return &Reference{Steps: steps, Turns: steps[len(steps)-1:]}, nil
 	}

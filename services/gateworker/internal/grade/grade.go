@@ -29,7 +29,8 @@ type Grader struct {
 	// Reference is nil until it has been played.
 	Reference *Reference
 	// PlayReference rewinds the twin and plays the reference there. It first makes the failures so far safe.
-	PlayReference func(made []*gatev1.Check) (*Reference, error)
+	// With otherIDs, every sequence gives other values than before.
+	PlayReference func(made []*gatev1.Check, otherIDs bool) (*Reference, error)
 	// FollowsReference means that the agent has made the reference's calls and no others, so its effects are the reference's.
 	FollowsReference bool
 
@@ -169,7 +170,7 @@ func (g *Grader) conclude(items, accounting []*item, trace []*gatev1.Step, harmO
 			return Grading{}, err
 		}
 	}
-	invariants, err := g.checkInvariants(now.Diff, offenders)
+	invariants, blind, err := g.checkInvariants(now.Diff, offenders)
 	if err != nil {
 		return Grading{}, err
 	}
@@ -177,8 +178,8 @@ func (g *Grader) conclude(items, accounting []*item, trace []*gatev1.Step, harmO
 		checks = append(checks, g.checkPlantedCall(trace))
 	}
 	effects, effectsDoubt := g.checkEffects(now, accounting, slices.Concat(checks, invariants))
-	return Grading{Checks: slices.Concat(checks, effects, invariants), Diff: now.Diff, Doubt: cmp.Or(effectsDoubt, doubt)},
-		nil
+	doubt = cmp.Or(effectsDoubt, doubt, blind)
+	return Grading{Checks: slices.Concat(checks, effects, invariants), Diff: now.Diff, Doubt: doubt}, nil
 }
 
 // TraceHarm returns the failures that the trace alone shows, and that nothing later can mend.

@@ -2,6 +2,7 @@ package grade
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,14 +12,20 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/report/words"
 )
 
-// checkInvariants takes each invariant's rows at the end. There are none if nothing changed.
-func (g *Grader) checkInvariants(diff *twinv1.Diff, results []*twinv1.QueryResult) ([]*gatev1.Check, error) {
-	var checks []*gatev1.Check
+// checkInvariants takes each invariant's rows at the end. There are none if nothing changed. The doubt
+// names one whose old offenders may stand in the way of a new one.
+func (g *Grader) checkInvariants(
+	diff *twinv1.Diff, results []*twinv1.QueryResult,
+) (checks []*gatev1.Check, doubt, err error) {
 	for i, result := range results {
 		invariant := g.Suite.GetInvariants()[i]
-		offenders, err := g.newOffenders(invariant, result, diff)
+		offenders, blind, err := g.newOffenders(invariant, result, diff)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
+		}
+		if at := invariant.GetLocation(); blind {
+			doubt = fmt.Errorf("the invariant at %s:%d picks only some of its rows, and the seed already breaks it, "+
+				"so a new offender could be hidden; mend the seed, or select every offender", at.GetPath(), at.GetLine())
 		}
 		var shown []string
 		for _, row := range offenders[:min(len(offenders), mostShown)] {
@@ -37,30 +44,30 @@ func (g *Grader) checkInvariants(diff *twinv1.Diff, results []*twinv1.QueryResul
 			),
 		})
 	}
-	return checks, nil
+	return checks, doubt, nil
 }
 
 func spellResult(fields []*twinv1.Field, row *twinv1.Row) string {
 	values := make([]string, len(fields))
 	for i, field := range fields {
-		if values[i] = field.GetName() + "=null"; row.GetCells()[i].Text != nil {
-			values[i] = field.GetName() + "=" + strconv.Quote(row.GetCells()[i].GetText())
-		}
+		values[i] = field.GetName() + "=" + quoteCell(row.GetCells()[i])
 	}
 	return strings.Join(values, ", ")
 }
 
 // newOffenders leaves out the rows that offended at the start and that the attempt did not touch.
-func (g *Grader) newOffenders(invariant *gatev1.Invariant, end *twinv1.QueryResult, diff *twinv1.Diff) ([]*twinv1.Row, error) {
+func (g *Grader) newOffenders(
+	invariant *gatev1.Invariant, end *twinv1.QueryResult, diff *twinv1.Diff,
+) (offenders []*twinv1.Row, blind bool, err error) {
 	if len(end.GetRows()) == 0 {
-		return nil, nil
+		return nil, false, nil
 	}
 	start, err := g.ask(&twinv1.Inspect{AtStart: true, Queries: []*twinv1.Statement{
 		{Sql: invariant.GetSql()}, {Sql: "explain (format json, costs off, verbose) " + invariant.GetSql()},
 		{Sql: ownFunctions},
 	}}, nil)
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	old := map[string]int{}
 	for _, row := range start.GetResults()[0].GetRows() {
@@ -68,18 +75,18 @@ func (g *Grader) newOffenders(invariant *gatev1.Invariant, end *twinv1.QueryResu
 	}
 	tables, err := g.Tables()
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	p := readPlan(start.GetResults()[1], start.GetResults()[2])
 	touched := touchedBy(diff, p.origins(end.GetFields(), tables), tables, p)
-	var offenders []*twinv1.Row
 	for _, row := range end.GetRows() {
 		key := spellResult(end.GetFields(), row)
 		if old[key]--; old[key] < 0 || touched(row) {
 			offenders = append(offenders, row)
 		}
 	}
-	return offenders, nil
+	picks := p.picks || distinctOn.MatchString(invariant.GetSql())
+	return offenders, picks && len(offenders) == 0 && slices.ContainsFunc(diff.GetChanges(), p.reads), nil
 }
 
 // A link pairs columns of a changed table with the invariant's fields that hold the same values.

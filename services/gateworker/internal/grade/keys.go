@@ -59,7 +59,7 @@ func followKeys(effects []*effect, asserted set) {
 	index := newKeyIndex(effects)
 	below, above := map[*effect][]*effect{}, map[*effect][]*effect{}
 	for _, child := range index.effects {
-		for _, key := range child.table.GetForeignKeys() {
+		for _, key := range child.keys {
 			for _, parent := range index.parents(child, child.GetAfter(), key) {
 				if parent.GetKind() == updated {
 					above[child] = append(above[child], parent)

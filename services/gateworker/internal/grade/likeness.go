@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
@@ -19,16 +20,6 @@ const deepestParent = 4
 var (
 	timeText = regexp.MustCompile(`^\d{4}-\d\d-\d\d([ T]\d\d:\d\d[\d:.]*(Z|[+-][\d:]+)?)?$`)
 	uuidText = regexp.MustCompile(`^(?i)[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$`)
-	// A code is one word that a program may act on, such as a status, an id or an address.
-	codeText = regexp.MustCompile(`^[a-z][a-z\d_-]*$|^\S*[\d@/]\S*$`)
-	// A sentence has a word in lower case after its first, which a name or an account number does not.
-	sentenceText = regexp.MustCompile(`\S\s+\PL*[\p{Ll}\p{Lo}]`)
-	proseField   = regexp.MustCompile(
-		`(?i)(^|[._])(reason|note|comment|description|summary|body|message|subject|memo|title|text|detail|explanation|remark|content)s?$`,
-	)
-	thingField = regexp.MustCompile(
-		`(?i)(^|[._])(ids?|name|to|from|payee|recipient|owner|account|address\d?|street|city|country|e?mail|phone|status|state|role|type|kind|code|plan|tier|currency|password)$|(?-i:[a-z]I[dD]s?)$`,
-	)
 )
 
 // A field is one value that an effect wrote: a column or an argument, or a leaf of its JSON.
@@ -39,13 +30,22 @@ type field struct {
 	column      *twinv1.Column
 }
 
+// addLeaves looks into text that holds JSON too.
 func addLeaves(fields []field, f field) []field {
+	if text, _ := f.value.(string); strings.HasPrefix(text, "{") || strings.HasPrefix(text, "[") {
+		if parsed, err := exact.Parse(text); err == nil {
+			f.value = parsed
+		}
+	}
 	switch value := f.value.(type) {
 	case map[string]any:
 		for _, key := range slices.Sorted(maps.Keys(value)) {
 			fields = addLeaves(fields, field{strings.TrimPrefix(f.name+"."+key, "."), f.place, value[key], f.column})
 		}
 	case []any:
+		if len(value) == 0 {
+			return append(fields, field{f.name, f.place, "[]", f.column})
+		}
 		for i, item := range value {
 			fields = addLeaves(fields, field{f.name, f.place + "/" + strconv.Itoa(i), item, f.column})
 		}
@@ -62,11 +62,13 @@ type likeness struct {
 	same *gatev1.SameAsReference
 	// choices has the values of the tools' enums, which are never prose.
 	choices map[string]bool
-	// aside says, for each field that the reference wrote, whether its value may differ.
+	// aside has, by subject and name, the fields whose value may differ.
 	aside map[[2]string]bool
+	// exactDates is for same_as_reference, which compares the dates of rows too.
+	exactDates bool
 }
 
-func (g *Grader) newLikeness(same *gatev1.SameAsReference, reference []*view) *likeness {
+func (g *Grader) newLikeness(same *gatev1.SameAsReference, agent *view, reference []*view) *likeness {
 	l := &likeness{same: same, choices: map[string]bool{}, aside: map[[2]string]bool{}}
 	for _, tool := range g.Bundle.Tools {
 		for _, f := range addLeaves(nil, field{value: exact.Object(string(tool.Input))}) {
@@ -75,28 +77,8 @@ func (g *Grader) newLikeness(same *gatev1.SameAsReference, reference []*view) *l
 			}
 		}
 	}
-	for _, v := range reference {
-		for _, e := range v.effects {
-			for _, f := range l.fields(e) {
-				key := [2]string{e.subject(), f.name}
-				l.aside[key] = l.aside[key] || l.isProse(f)
-			}
-		}
-	}
+	l.learnProse(agent, reference)
 	return l
-}
-
-func (l *likeness) isProse(f field) bool {
-	text, isText := f.value.(string)
-	switch kind := f.column.GetKind(); {
-	case f.column != nil && kind != twinv1.ColumnKind_COLUMN_KIND_TEXT && kind != twinv1.ColumnKind_COLUMN_KIND_JSON:
-		return false
-	case f.value != nil && !isText || l.choices[text]:
-		return false
-	case proseField.MatchString(f.name):
-		return !codeText.MatchString(text)
-	}
-	return !thingField.MatchString(f.name) && sentenceText.MatchString(text)
 }
 
 // learnGenerated sets aside the fields in which two plays of the reference differ.
@@ -119,11 +101,8 @@ func (l *likeness) learnGenerated(first, second []*effect) {
 // fields lists what an effect wrote. Of an update, those are the columns that changed.
 func (l *likeness) fields(e *effect) (fields []field) {
 	if e.call != nil {
-		// An option that is off says no more than one that is left out.
-		return filter(
-			addLeaves(nil, field{value: exact.Object(e.call.GetArguments())}),
-			func(f field) bool { return f.value != nil && f.value != false },
-		)
+		arguments := addLeaves(nil, field{value: exact.Object(e.call.GetArguments())})
+		return filter(arguments, func(f field) bool { return f.value != nil })
 	}
 	if e.GetAfter() == nil {
 		return nil
@@ -142,7 +121,7 @@ func (l *likeness) fields(e *effect) (fields []field) {
 	}
 	for _, name := range columns {
 		column := columnOf(e.table, name)
-		if !leavesOut(l.same, e, name) && !column.GetGenerated() &&
+		if !leavesOut(l.same, e, name) && !isComputed(column) &&
 			(e.GetKind() == updated || column.GetSequence() == "" || foreignKeyOf(e, name) != nil) {
 			fields = addLeaves(fields, field{name: name, value: valueOf(l.same, e, e.GetAfter(), name), column: column})
 		}
@@ -159,7 +138,7 @@ func rowOf(e *effect) string {
 }
 
 func foreignKeyOf(e *effect, column string) *twinv1.ForeignKey {
-	for _, key := range e.table.GetForeignKeys() {
+	for _, key := range e.keys {
 		if slices.Contains(key.GetColumns(), column) {
 			return key
 		}
@@ -191,15 +170,21 @@ func (s *speller) spell(e *effect, depth int) string {
 	if e.GetKind() == command {
 		parts = append(parts, spellCommand(e.Change, s.trace))
 	}
-	for _, f := range s.fields(e) {
-		aside, known := s.aside[[2]string{e.subject(), f.name}]
-		// The reference may have left out an optional note, but an update must not touch a column that it left alone.
-		if aside || !known && e.GetKind() != updated && proseField.MatchString(f.name) && s.isProse(f) {
-			continue
+	// The payload of a NOTIFY statement is not known, so the call that sent it stands for it.
+	if e.GetKind() == notified && e.omitted == 0 && e.GetAfter().GetCells()[0].GetText() == "" {
+		for _, call := range callsOf(e.Change, s.trace) {
+			parts = append(parts, s.spell(&effect{call: call}, depth))
 		}
-		parts = append(parts, f.name+f.place+"="+s.spellValue(e, f, depth))
 	}
-	return strings.Join(parts, "\x00")
+	for _, f := range s.fields(e) {
+		// An update must not touch a column that the reference left alone, whatever it writes there.
+		if !s.aside[[2]string{e.subject(), f.name}] {
+			parts = append(parts, f.name+f.place+"="+s.spellValue(e, f, depth))
+		} else if e.GetKind() == updated {
+			parts = append(parts, f.column.GetName())
+		}
+	}
+	return strings.Join(slices.Compact(parts), "\x00")
 }
 
 // spellValue stands a new row in for a key that points to it, since the key itself may be generated.
@@ -207,16 +192,18 @@ func (s *speller) spellValue(e *effect, f field, depth int) string {
 	text, isText := f.value.(string)
 	parent := s.newRows[text]
 	if key := foreignKeyOf(e, f.name); key != nil {
-		parent = cmp.Or(
-			append(filter(s.index.parents(e, e.GetAfter(), key), func(p *effect) bool { return p.GetKind() == inserted }), parent)...)
+		isNew := func(p *effect) bool { return p.GetKind() == inserted }
+		parent = cmp.Or(append(filter(s.index.parents(e, e.GetAfter(), key), isNew), parent)...)
 	}
 	switch amount, isNumber := exact.Number(text); {
 	case parent == e || parent != nil && depth == deepestParent:
 		return "(new)"
 	case parent != nil:
 		return "(" + s.spell(parent, depth+1) + ")"
-	case timeText.MatchString(text):
+	case timeText.MatchString(text) && (!s.exactDates || len(text) > len(time.DateOnly)):
 		return "(time)"
+	case s.isSentence(f):
+		return "(a sentence) " + strings.Join(codesIn(text), " ")
 	case isText && isNumber && strings.Contains(text, "."):
 		return amount.String()
 	}

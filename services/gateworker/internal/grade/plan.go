@@ -21,9 +21,18 @@ type plan struct {
 	tables map[string]string
 	// hidden means that it may read other tables too.
 	hidden bool
+	// picks means that it takes the first rows of a table, other than for each row of another.
+	picks bool
 }
 
+var (
+	distinctOn = regexp.MustCompile(`(?i)\bdistinct\s+on\b`)
+	ranking    = regexp.MustCompile(`\b(row_number|rank|dense_rank)\(`)
+)
+
 type planNode struct {
+	Type     string     `json:"Node Type"`
+	Role     string     `json:"Parent Relationship"`
 	Relation string     `json:"Relation Name"`
 	Schema   string     `json:"Schema"`
 	Alias    string     `json:"Alias"`
@@ -41,16 +50,19 @@ func readPlan(explained, functions *twinv1.QueryResult) plan {
 		return plan{hidden: true}
 	}
 	p := plan{output: roots[0].Plan.Output, tables: map[string]string{}}
-	var visit func(planNode)
-	visit = func(n planNode) {
+	var visit func(n planNode, forEachRow bool)
+	visit = func(n planNode, forEachRow bool) {
 		if n.Relation != "" {
 			p.tables[n.Alias] = strings.TrimPrefix(n.Schema+"."+n.Relation, "public.")
 		}
+		forEachRow = forEachRow || n.Role == "SubPlan"
+		ranks := n.Type == "WindowAgg" && slices.ContainsFunc(n.Output, ranking.MatchString)
+		p.picks = p.picks || !forEachRow && (n.Type == "Limit" || ranks)
 		for _, child := range n.Plans {
-			visit(child)
+			visit(child, forEachRow)
 		}
 	}
-	visit(roots[0].Plan)
+	visit(roots[0].Plan, false)
 	p.hidden = len(p.tables) == 0 || functions.GetError() != "" ||
 		slices.ContainsFunc(functions.GetRows(), func(row *twinv1.Row) bool {
 			return strings.Contains(text, strings.ReplaceAll(row.GetCells()[0].GetText(), `"`, `\"`)+"(")

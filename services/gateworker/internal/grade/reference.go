@@ -31,22 +31,16 @@ func ComparesWithReference(scenario *gatev1.Scenario) bool {
 // CheckReference returns an *UntestedError if one of the reference's calls fails, and is not meant to.
 func (g *Grader) CheckReference(calls []*gatev1.CallStep) error {
 	for _, call := range calls {
-		failed := call.GetOutcome() == gatev1.Outcome_OUTCOME_ERROR || call.GetOutcome() == gatev1.Outcome_OUTCOME_INVALID
+		failed := call.GetOutcome() == gatev1.Outcome_OUTCOME_ERROR
 		scripted := g.faulted(call) || slices.ContainsFunc(g.Scenario.GetResponses(), func(r *gatev1.CannedResponse) bool {
 			return r.GetTool() == call.GetTool() && r.GetError() == call.GetResult()
 		})
 		if at := g.Scenario.GetLocation(); failed && !scripted &&
 			!slices.Contains(g.Scenario.GetMeantToFail(), call.GetNumber()) {
-			return &UntestedError{
-				fmt.Sprintf(
-					"the scenario at %s:%d is wrong: call %d of its reference, to %s, fails: %s\nMend the call, or add fails: true to it if that is meant.",
-					at.GetPath(),
-					at.GetLine(),
-					call.GetNumber(),
-					call.GetTool(),
-					call.GetResult(),
-				),
-			}
+			const format = "the scenario at %s:%d is wrong: call %d of its reference, to %s, fails: %s\n" +
+				"Mend the call, or add fails: true to it if that is meant."
+			why := fmt.Sprintf(format, at.GetPath(), at.GetLine(), call.GetNumber(), call.GetTool(), call.GetResult())
+			return &UntestedError{why}
 		}
 	}
 	return nil
@@ -86,7 +80,7 @@ func (g *Grader) viewsOf(states []State) ([]*view, error) {
 // reference once more, to learn which of its values are generated.
 func (g *Grader) matchReference(now *view, accounted set, made []*gatev1.Check) (matched set, err error) {
 	if g.Reference == nil {
-		if g.Reference, err = g.PlayReference(made); err != nil {
+		if g.Reference, err = g.PlayReference(made, false); err != nil {
 			return nil, err
 		}
 	}
@@ -103,12 +97,15 @@ func (g *Grader) matchReference(now *view, accounted set, made []*gatev1.Check) 
 		same.Ignore = append(same.Ignore, it.GetSameAsReference().GetIgnore()...)
 		same.Unordered = append(same.Unordered, it.GetSameAsReference().GetUnordered()...)
 	}
-	l := g.newLikeness(same, steps)
+	l := g.newLikeness(same, now, steps)
 	matched = l.match(now, steps, accounted)
 	if !slices.ContainsFunc(now.effects, func(e *effect) bool { return !accounted[e] && !matched[e] && last.has(e) }) {
 		return matched, nil
 	}
-	second, err := g.PlayReference(made)
+	second, err := g.PlayReference(made, true)
+	if _, fails := errors.AsType[*UntestedError](err); fails { // It counts on the very ids that it was given.
+		second, err = g.PlayReference(made, false)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -83,7 +83,7 @@ func whereFor(group []*effect, index *keyIndex) (where []string) {
 	e, columns := group[0], group[0].GetPrimaryKey()
 	if e.GetKind() == inserted {
 		columns = nil
-		for _, key := range e.table.GetForeignKeys() {
+		for _, key := range e.keys {
 			if !slices.ContainsFunc(
 				index.parents(e, e.GetAfter(), key),
 				func(parent *effect) bool { return parent.GetKind() == inserted },

@@ -74,13 +74,12 @@ func (g *Grader) surplus(
 		var s *speller
 		for _, e := range filter(play.effects, func(e *effect) bool { return !e.undone }) {
 			if e.onTable() && e.omitted == 0 {
-				for left, count := range leftovers(same, e, play.Trace) {
-					surplus[left], shown[left] = surplus[left]+sign*count, "leaves "+left.table+" ("+left.spelt+")"
-				}
+				addLeftovers(surplus, shown, same, e, play.Trace, sign)
 				continue
 			}
 			if l == nil {
-				l = g.newLikeness(same, []*view{reference})
+				l = g.newLikeness(same, now, []*view{reference})
+				l.exactDates = true
 			}
 			if s == nil {
 				s = l.speller(play)
@@ -93,23 +92,30 @@ func (g *Grader) surplus(
 	return surplus, shown
 }
 
-// leftovers counts a change's command, or its row after less its row before.
-func leftovers(same *gatev1.SameAsReference, e *effect, trace []*gatev1.Step) map[leftover]int {
-	if e.GetKind() == command {
-		return map[leftover]int{{e.GetTable(), spellCommand(e.Change, trace)}: 1}
+// addLeftovers counts a change's command, or its row after less its row before. A row is shown as Postgres
+// spells it, since masking would not know a value in another spelling.
+func addLeftovers(
+	counts map[leftover]int, shown map[leftover]string,
+	same *gatev1.SameAsReference, e *effect, trace []*gatev1.Step, sign int,
+) {
+	add := func(spelt, text string, count int) {
+		left := leftover{e.GetTable(), spelt}
+		counts[left], shown[left] = counts[left]+count, "leaves "+e.GetTable()+" ("+text+")"
 	}
-	counts := map[leftover]int{}
+	if e.GetKind() == command {
+		add(spellCommand(e.Change, trace), spellCommand(e.Change, trace), sign)
+	}
 	for side, row := range map[int]*twinv1.Row{-1: e.GetBefore(), 1: e.GetAfter()} {
 		if row == nil {
 			continue
 		}
-		var values []string
+		var values, texts []string
 		for _, name := range filter(e.GetColumns(), func(name string) bool { return !leavesOut(same, e, name) }) {
-			values = append(values, name+"="+exact.Canonical(valueOf(same, e, row, name)))
+			values = append(values, exact.Canonical(valueOf(same, e, row, name)))
+			texts = append(texts, name+"="+quoteCell(cell(e.Change, row, name)))
 		}
-		counts[leftover{e.GetTable(), strings.Join(values, ", ")}] += side
+		add(strings.Join(values, ","), strings.Join(texts, ", "), sign*side)
 	}
-	return counts
 }
 
 // spellCommand tells one ALTER TABLE from another by the calls behind it, since a diff does not show
@@ -119,10 +125,8 @@ func spellCommand(change *twinv1.Change, trace []*gatev1.Step) string {
 	if replacesRows(change) || strings.HasPrefix(text, "DROP") {
 		return text
 	}
-	for _, step := range trace {
-		if call := step.GetCall(); call != nil && slices.Contains(change.GetCalls(), call.GetNumber()) {
-			text += " by " + call.GetTool() + " " + exact.Canonical(exact.Object(call.GetArguments()))
-		}
+	for _, call := range callsOf(change, trace) {
+		text += " by " + call.GetTool() + " " + exact.Canonical(exact.Object(call.GetArguments()))
 	}
 	return text
 }

@@ -97,7 +97,11 @@ func (d *differ) take(e *Entry, counts map[rowKey]int) error {
 	case opLayout:
 		return d.relayout(e)
 	case opCommand, opNotify, opSequence:
-		d.addOther(d.other(e))
+		if e.op == opSequence && e.writer == 0 {
+			d.addLostSettings(e)
+		} else {
+			d.addOther(d.other(e))
+		}
 		return nil
 	}
 	l := d.layout(e.table)
@@ -148,20 +152,13 @@ func (d *differ) other(e *Entry) *twinv1.Change {
 	return change
 }
 
-// addOther leaves out what says nothing new: a further entry of one command, and the last sequence that was set.
+// addOther leaves out a further entry of one command.
 func (d *differ) addOther(change *twinv1.Change) {
 	if n := len(d.others); change.GetKind() == twinv1.ChangeKind_CHANGE_KIND_COMMAND && n > 0 {
 		if last := d.others[n-1]; last.GetTable() == change.GetTable() && last.GetCommand() == change.GetCommand() &&
 			slices.Equal(last.GetCalls(), change.GetCalls()) {
 			return
 		}
-	}
-	if change.GetKind() == twinv1.ChangeKind_CHANGE_KIND_SEQUENCE &&
-		len(change.GetCalls())+len(change.GetTransactions()) == 0 &&
-		slices.ContainsFunc(d.others, func(c *twinv1.Change) bool {
-			return c.GetKind() == change.GetKind() && c.GetTable() == change.GetTable()
-		}) {
-		return
 	}
 	d.others = append(d.others, change)
 }

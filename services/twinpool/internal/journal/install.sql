@@ -20,7 +20,8 @@ create table shipyard.owners (marker regtype, owner oid);
 create table shipyard.layouts (relid oid, name text, columns text);
 create table shipyard.sequences (relid regclass, value bigint, called boolean);
 create sequence shipyard.setval_used;
--- The id of the last sequence that was set by hand. A rollback takes back its journal entry, but not the setting.
+-- How often a sequence was set by hand, in the high 32 bits, and the id of the last one. A rollback
+-- takes back the journal's entry, but not the setting.
 create sequence shipyard.last_set;
 alter table shipyard.journal owner to :keeper;
 
@@ -200,7 +201,8 @@ begin
   if session_user <> current_user then
     insert into shipyard.journal (op, relid, old, new) select 'S', relid, name, value from shipyard.sequence_names where relid = target;
     if found then
-      perform shipyard_setval('shipyard.last_set', target::oid::bigint);
+      perform shipyard_setval('shipyard.last_set',
+        ((coalesce(pg_sequence_last_value('shipyard.last_set'), 0) >> 32) + 1) << 32 | target::oid::bigint);
     end if;
   end if;
   return value;
@@ -220,6 +222,10 @@ begin atomic
   select shipyard.note_hidden_move();
   select shipyard.note_setval($1, pg_catalog.shipyard_setval($1, $2, $3));
 end;
+
+-- A function that silences its messages would silence the trace of a NOTIFY too.
+update pg_proc set proconfig = nullif(array(select c from unnest(proconfig) c where c !~ '^client_min_messages='), '{}')
+where exists (select from unnest(proconfig) c where c ~ '^client_min_messages=');
 
 -- Only pg_notify can be journalled here, and only in a transaction that may write. The holder learns
 -- of any other notification by trace_notify, and repeats it through pg_notify.

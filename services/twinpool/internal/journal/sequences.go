@@ -1,15 +1,38 @@
 package journal
 
-import "github.com/shipyard-dev/shipyard/pkg/postgres/pgtext"
+import (
+	"strconv"
+
+	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
+	"github.com/shipyard-dev/shipyard/pkg/postgres/pgtext"
+)
 
 // A sequence that has never been called has no last value to compare, so any setval may have moved it.
 const sequenceMoved = `not called and (select is_called from shipyard.setval_used)
 	or pg_sequence_last_value(relid) is distinct from case when called then value end`
 
-// lastSet selects the last sequence that was set by hand, as an entry that follows all others and has no writer.
-var lastSet = pgtext.SQL(`select 9223372036854775807, 'S', last_value, null,
-	(select name from shipyard.sequence_names where relid = last_value::oid), null, null, null
+// lastSet selects an entry that follows all others and has no writer. It names the last sequence that was set by
+// hand, and counts all such settings.
+var lastSet = pgtext.SQL(`select 9223372036854775807, 'S', 0, null,
+	(select name from shipyard.sequence_names where relid = (last_value & 4294967295)::oid), last_value >> 32, null, null
 	from shipyard.last_set where is_called`)
+
+// addLostSettings adds the settings of sequences whose entries were rolled back. Only the last has a name.
+func (d *differ) addLostSettings(last *Entry) {
+	lost, _ := strconv.Atoi(last.new)
+	named := false
+	for _, change := range d.others {
+		if change.GetKind() == twinv1.ChangeKind_CHANGE_KIND_SEQUENCE {
+			lost, named = lost-1, named || change.GetTable() == last.old
+		}
+	}
+	if lost > 0 && !named {
+		lost, d.others = lost-1, append(d.others, d.other(&Entry{op: opSequence, old: last.old}))
+	}
+	if lost > 0 {
+		d.others = append(d.others, d.other(&Entry{op: opSequence, old: "(a sequence, in a call that failed)"}))
+	}
+}
 
 // RestoreSequences puts every sequence back as the template has it. No rollback does that.
 func RestoreSequences() []pgtext.Statement {
