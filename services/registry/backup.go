@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/shipyard-dev/shipyard/services/registry/internal/gates"
 	"github.com/shipyard-dev/shipyard/services/registry/internal/seal"
 	"github.com/shipyard-dev/shipyard/services/registry/internal/store"
 )
@@ -24,12 +25,9 @@ func Backup(ctx context.Context, url string, keys func() ([][32]byte, error), ar
 	})
 }
 
-// restored stands for the twins of a gate that was under way at a backup. No pool has them.
-const restored = "restored"
-
 // What was under way at the backup may have been finished since. A call must not run again, nor a gate pass
 // that was blocked. This runs on the backup's own schema, so it names only what the oldest has.
-const distrust = `with gates as (update gates set twins = '` + restored + `' where state <> 'done'),
+const distrust = `with gates as (update gates set twins = '` + gates.Restored + `' where state <> 'done'),
 	runs as (update runs set holder = '' where holder <> '')
 	update calls set state = 8, transaction = '', updated_at = now(), result = 'The server was restored from a backup, and whether this ran since cannot be told.'
 	where state in (1, 2, 3)`
@@ -54,8 +52,8 @@ func Restore(ctx context.Context, url string, archive fs.FS, ready func() error)
 	if err != nil {
 		return 0, err
 	}
-	return unsure, (&Registry{store: s}).commit(ctx, func(c *change) error {
-		c.audit(system, "backup.restored", "", "", "", map[string]any{"unknown_calls": unsure})
+	return unsure, s.Commit(ctx, func(c *store.Change) error {
+		c.Audit(store.System, "backup.restored", "", "", "", map[string]any{"unknown_calls": unsure})
 		return nil
 	})
 }

@@ -93,8 +93,8 @@ func Reseal(ctx context.Context, url string, keys func() ([][32]byte, error), er
 		if erased == 0 {
 			return err
 		}
-		return errors.Join(err, (&Registry{store: s}).commit(ctx, func(c *change) error {
-			c.audit(system, "unreadable.erased", "", "", "", map[string]any{"records": erased})
+		return errors.Join(err, s.Commit(ctx, func(c *store.Change) error {
+			c.Audit(store.System, "unreadable.erased", "", "", "", map[string]any{"records": erased})
 			return nil
 		}))
 	})

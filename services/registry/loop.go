@@ -3,7 +3,6 @@ package registry
 import (
 	"context"
 	"log/slog"
-	"sync"
 	"time"
 )
 
@@ -27,29 +26,5 @@ func repeat(
 		if err := work(ctx); err != nil && ctx.Err() == nil {
 			slog.Warn("the registry could not "+name, "error", err)
 		}
-	}
-}
-
-// A broadcast wakes everyone in this process who waits on it. Other replicas find out by polling.
-type broadcast struct {
-	mu      sync.Mutex
-	channel chan struct{}
-}
-
-func (b *broadcast) next() <-chan struct{} {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.channel == nil {
-		b.channel = make(chan struct{})
-	}
-	return b.channel
-}
-
-func (b *broadcast) signal() {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.channel != nil {
-		close(b.channel)
-		b.channel = nil
 	}
 }

@@ -6,10 +6,8 @@ package registry
 import (
 	"context"
 	"errors"
-	"sync"
 	"time"
 
-	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
@@ -18,16 +16,30 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/infra/blobs"
 	"github.com/shipyard-dev/shipyard/pkg/infra/bus"
 	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
-	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/runnerv1"
+	"github.com/shipyard-dev/shipyard/services/registry/internal/auditlog"
+	"github.com/shipyard-dev/shipyard/services/registry/internal/auth"
+	"github.com/shipyard-dev/shipyard/services/registry/internal/files"
+	"github.com/shipyard-dev/shipyard/services/registry/internal/gates"
+	"github.com/shipyard-dev/shipyard/services/registry/internal/idempotency"
+	"github.com/shipyard-dev/shipyard/services/registry/internal/insights"
+	"github.com/shipyard-dev/shipyard/services/registry/internal/projects"
+	"github.com/shipyard-dev/shipyard/services/registry/internal/retention"
+	"github.com/shipyard-dev/shipyard/services/registry/internal/runs"
 	"github.com/shipyard-dev/shipyard/services/registry/internal/seal"
+	"github.com/shipyard-dev/shipyard/services/registry/internal/servers"
 	"github.com/shipyard-dev/shipyard/services/registry/internal/store"
+	"github.com/shipyard-dev/shipyard/services/registry/internal/versions"
+	"github.com/shipyard-dev/shipyard/services/registry/internal/workbench"
 )
 
 // Results of one gate take its row lock in turn, so more handlers would only add connections.
 const handlers = 2
+
+// foldEvery is how often runs are added to the sums of activity.
+const foldEvery = 5 * time.Second
 
 // Config holds the registry's settings and the services that it calls.
 type Config struct {
@@ -61,34 +73,60 @@ type Config struct {
 	Containers runnerv1.ContainerServiceClient
 }
 
-// A Registry implements the public API and handles its events.
+// Retention says how long things are kept.
+type Retention = retention.Policy
+
+// AutoRunner is the operator's way to start servers.
+type AutoRunner = servers.AutoRunner
+
+// NewSecret makes a token's secret.
+func NewSecret() string { return auth.NewSecret() }
+
+// These names let one struct embed every part.
+type (
+	auditlogService  = auditlog.Service
+	authService      = auth.Service
+	filesService     = files.Service
+	gatesService     = gates.Service
+	insightsService  = insights.Service
+	projectsService  = projects.Service
+	runsService      = runs.Service
+	serversService   = servers.Service
+	versionsService  = versions.Service
+	workbenchService = workbench.Service
+)
+
+// A Registry joins its parts into the gRPC services, each of which has methods of several parts.
 type Registry struct {
-	registryv1.UnimplementedRegistryServiceServer
-	registryv1.UnimplementedVersionServiceServer
-	registryv1.UnimplementedRunServiceServer
-	registryv1.UnimplementedAccessServiceServer
-	registryv1.UnimplementedRecordServiceServer
-	registryv1.UnimplementedShipServiceServer
-	registryv1.UnimplementedDraftServiceServer
-	registryv1.UnimplementedDocumentServiceServer
-	registryv1.UnimplementedBlobServiceServer
-	registryv1.UnimplementedWorkbenchServiceServer
-	registryv1.UnimplementedInsightServiceServer
-	registryv1.UnimplementedSessionServiceServer
-	Config
-	Blobs   *blobs.Store
-	queues  *lru.Cache[string, []*gatev1.AttemptQueued]
-	plans   *lru.Cache[string, numberedPlan]
-	store   *store.Store
-	sealer  seal.Sealer
-	reading sync.Mutex
-	sources *sourceCache
-	boards  boardCache
-	// autoRun has the project and name of each server that the operator started with.
-	autoRun sync.Map
-	// These wake the two relays, and those who wait for a gate or a call.
-	enqueued, audited     chan struct{}
-	gateMoved, callsMoved broadcast
+	*auditlogService
+	*authService
+	*filesService
+	*gatesService
+	*insightsService
+	*projectsService
+	*runsService
+	*serversService
+	*versionsService
+	*workbenchService
+
+	// With these in place of the Unimplemented types, a method that no part has does not compile.
+	registryv1.UnsafeRegistryServiceServer
+	registryv1.UnsafeVersionServiceServer
+	registryv1.UnsafeRunServiceServer
+	registryv1.UnsafeAccessServiceServer
+	registryv1.UnsafeRecordServiceServer
+	registryv1.UnsafeShipServiceServer
+	registryv1.UnsafeDraftServiceServer
+	registryv1.UnsafeDocumentServiceServer
+	registryv1.UnsafeBlobServiceServer
+	registryv1.UnsafeWorkbenchServiceServer
+	registryv1.UnsafeInsightServiceServer
+	registryv1.UnsafeSessionServiceServer
+
+	cfg    Config
+	Blobs  *blobs.Store
+	store  *store.Store
+	sealer seal.Sealer
 }
 
 // Open connects to Postgres and migrates it.
@@ -101,19 +139,9 @@ func Open(ctx context.Context, cfg Config) (*Registry, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Registry{
-		Config:   cfg,
-		store:    s,
-		Blobs:    blobs.New(store.Files{Queries: s.Queries}),
-		sealer:   sealer,
-		sources:  newSourceCache(),
-		enqueued: make(chan struct{}, 1),
-		audited:  make(chan struct{}, 1),
-	}
-	r.queues, _ = lru.New[string, []*gatev1.AttemptQueued](mostQueues) // It fails only for a size below 1.
-	r.plans, _ = lru.New[string, numberedPlan](mostPlans)
+	r := assemble(cfg, s, sealer)
 	if cfg.Scratch {
-		err = errors.Join(s.ForgetEverything(ctx), r.boundCache(ctx))
+		err = errors.Join(s.ForgetEverything(ctx), r.BoundCache(ctx))
 	} else {
 		err = checkDataKey(ctx, s, sealer)
 	}
@@ -122,6 +150,36 @@ func Open(ctx context.Context, cfg Config) (*Registry, error) {
 		return nil, err
 	}
 	return r, nil
+}
+
+// assemble gives each part what it needs. A part calls only those that are made before it.
+func assemble(cfg Config, s *store.Store, sealer seal.Sealer) *Registry {
+	r := &Registry{cfg: cfg, Blobs: blobs.New(store.Files{Queries: s.Queries}), store: s, sealer: sealer}
+	requests := idempotency.Requests{Store: s, Sealer: sealer}
+	r.authService = &auth.Service{Store: s, Sealer: sealer}
+	r.auditlogService = &auditlog.Service{Store: s, Streams: cfg.Audit, MaxAge: cfg.Retention.Stream}
+	r.filesService = &files.Service{Store: s, Blobs: r.Blobs, Scratch: cfg.Scratch}
+	r.insightsService = &insights.Service{Store: s, Router: cfg.Router}
+	r.runsService = &runs.Service{
+		Store: s, Blobs: r.Blobs, Sealer: sealer, Requests: requests, Runner: cfg.Runner, ApprovalTTL: cfg.ApprovalTTL,
+	}
+	r.projectsService = projects.New(projects.Config{Store: s, Blobs: r.Blobs, Bundler: cfg.Bundler, Pipelines: cfg.Pipelines})
+	r.gatesService = gates.New(gates.Config{
+		Store: s, Blobs: r.Blobs, Bus: cfg.Bus, Projects: r.projectsService, Bundler: cfg.Bundler, Keys: cfg.Keys,
+		Scratch: cfg.Scratch, FailuresDir: cfg.FailuresDir, MaxDeploysPerHour: cfg.MaxDeploysPerHour,
+	})
+	r.versionsService = &versions.Service{
+		Store: s, Blobs: r.Blobs, Requests: requests, Projects: r.projectsService, Gates: r.gatesService,
+		Keys: cfg.Keys, Runner: cfg.Runner,
+	}
+	r.serversService = &servers.Service{
+		Store: s, Projects: r.projectsService, Gates: r.gatesService,
+		Keys: cfg.Keys, Images: cfg.Images, Containers: cfg.Containers,
+	}
+	r.workbenchService = &workbench.Service{
+		Store: s, Blobs: r.Blobs, Projects: r.projectsService, Gates: r.gatesService, Bundler: cfg.Bundler, Router: cfg.Router,
+	}
+	return r
 }
 
 // RegisterPublic adds the services that users call. The server must be guarded by package access.
@@ -143,21 +201,40 @@ func (r *Registry) Close() { r.store.Close() }
 
 // Run handles events and does the periodic work, until ctx ends.
 func (r *Registry) Run(ctx context.Context) error {
+	relay := func(ctx context.Context) error { return r.store.Relay(ctx, r.cfg.Bus) }
+	cleaner := &retention.Service{Store: r.store, Policy: r.cfg.Retention}
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return bus.Consume(ctx, r.Bus, handlers, r.onBundleBuilt) })
-	group.Go(func() error { return bus.Consume(ctx, r.Bus, handlers, r.onAttemptGraded) })
-	group.Go(func() error { return bus.Consume(ctx, r.Bus, 2*handlers, r.onGateDecided) })
-	group.Go(func() error { return repeat(ctx, "relay the outbox", time.Second, r.enqueued, r.relay) })
-	group.Go(func() error { return repeat(ctx, "publish the audit chain", time.Second, r.audited, r.relayAudit) })
+	group.Go(func() error { return bus.Consume(ctx, r.cfg.Bus, handlers, r.gatesService.OnBundleBuilt) })
+	group.Go(func() error { return bus.Consume(ctx, r.cfg.Bus, handlers, r.gatesService.OnAttemptGraded) })
+	group.Go(func() error { return bus.Consume(ctx, r.cfg.Bus, 2*handlers, r.versionsService.OnGateDecided) })
+	group.Go(func() error { return repeat(ctx, "relay the outbox", time.Second, r.store.Enqueued(), relay) })
 	group.Go(func() error {
-		return repeat(ctx, "sweep", r.StallAfter/2, nil, func(ctx context.Context) error {
-			return errors.Join(r.sweepGates(ctx, r.StallAfter), r.sweepRuns(ctx, r.StallAfter))
+		return repeat(ctx, "publish the audit chain", time.Second, r.store.Audited(), r.auditlogService.Relay)
+	})
+	group.Go(func() error {
+		return repeat(ctx, "sweep", r.cfg.StallAfter/2, nil, func(ctx context.Context) error {
+			return errors.Join(r.gatesService.Sweep(ctx, r.cfg.StallAfter), r.runsService.Sweep(ctx, r.cfg.StallAfter))
 		})
 	})
 	group.Go(func() error { return repeat(ctx, "add up runs", foldEvery, nil, r.store.FoldActivity) })
-	group.Go(func() error { return repeat(ctx, "check for drift", r.DriftEvery, nil, r.checkLive) })
 	group.Go(func() error {
-		return repeat(ctx, "apply retention", min(r.Retention.Every, time.Minute), nil, r.applyRetention)
+		return repeat(ctx, "check for drift", r.cfg.DriftEvery, nil, r.versionsService.CheckLive)
+	})
+	group.Go(func() error {
+		return repeat(ctx, "apply retention", min(r.cfg.Retention.Every, time.Minute), nil, cleaner.Apply)
 	})
 	return group.Wait()
+}
+
+// Resume takes unfinished work up at once. It is for a registry that has just started together with
+// every other service and an empty stream.
+func (r *Registry) Resume(ctx context.Context) error {
+	r.gatesService.ShareFailures(ctx)
+	return errors.Join(
+		r.store.DropReplicas(ctx),
+		r.store.ReleaseHolds(ctx),
+		r.store.DropEvents(ctx),
+		r.gatesService.Sweep(ctx, 0),
+		r.runsService.Sweep(ctx, 0),
+	)
 }

@@ -59,7 +59,7 @@ func (r *Registry) ListServices(
 		return nil, err
 	}
 	response := &registryv1.ListServicesResponse{}
-	for _, name := range r.Services {
+	for _, name := range r.cfg.Services {
 		service := &registryv1.ServiceStatus{Name: name}
 		for _, replica := range replicas {
 			if replica.GetService() != name {
@@ -74,7 +74,7 @@ func (r *Registry) ListServices(
 	for _, dependency := range []struct {
 		name     string
 		describe func(context.Context) (string, error)
-	}{{"Postgres", r.describePostgres}, {"NATS", r.Bus.Describe}, {"audit stream", r.describeAudit},
+	}{{"Postgres", r.describePostgres}, {"NATS", r.cfg.Bus.Describe}, {"audit stream", r.auditlogService.Describe},
 		{"data key", r.describeDataKey}} {
 		detail, err := dependency.describe(ctx)
 		if err != nil {
@@ -90,7 +90,7 @@ func (r *Registry) ListServices(
 
 func (r *Registry) describePostgres(ctx context.Context) (string, error) {
 	backlog, err := r.Backlog(ctx)
-	if err == nil && !backlog.Syncs && !r.Scratch {
+	if err == nil && !backlog.Syncs && !r.cfg.Scratch {
 		err = errors.New("fsync is off, so a power cut would lose verdicts and approvals")
 	}
 	return fmt.Sprintf(

@@ -27,6 +27,8 @@ type Store struct {
 	// Replanned is for lists with optional filters, where no one plan suits every request.
 	Replanned *Queries
 	pool      *pgxpool.Pool
+	// These wake the two relays.
+	enqueued, audited chan struct{}
 }
 
 type replanning struct{ *pgxpool.Pool }
@@ -64,7 +66,7 @@ func Connect(ctx context.Context, url string) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Store{New(pool), New(replanning{pool}), pool}, nil
+	return &Store{New(pool), New(replanning{pool}), pool, make(chan struct{}, 1), make(chan struct{}, 1)}, nil
 }
 
 // ErrNewer means that a later release has migrated the database.

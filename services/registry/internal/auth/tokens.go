@@ -1,0 +1,203 @@
+package auth
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"errors"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/shipyard-dev/shipyard/pkg/api/access"
+	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
+	"github.com/shipyard-dev/shipyard/pkg/project/suggest"
+	"github.com/shipyard-dev/shipyard/services/registry/internal/paging"
+	"github.com/shipyard-dev/shipyard/services/registry/internal/scope"
+	"github.com/shipyard-dev/shipyard/services/registry/internal/store"
+)
+
+var tokenName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.@+-]{0,99}$`)
+
+// NewSecret makes a token's secret. It is random, so a plain hash of it gives nothing away.
+func NewSecret() string { return "sy_" + strings.ToLower(rand.Text()) }
+
+func hashOf(secret string) []byte {
+	sum := sha256.Sum256([]byte(secret))
+	return sum[:]
+}
+
+func toToken(t store.Token) *registryv1.Token {
+	return &registryv1.Token{
+		Id: t.ID, Name: t.Name, Roles: t.Roles, Project: t.Project, Team: t.Team, CallerJson: t.Caller,
+		SpeaksForCallers: t.SpeaksForCallers, CreatedAt: timestamppb.New(t.CreatedAt), RevokedAt: store.Timestamp(t.RevokedAt),
+	}
+}
+
+// Authenticate asks the database every time, so that a revocation holds at once.
+func (s *Service) Authenticate(
+	ctx context.Context,
+	request *registryv1.AuthenticateRequest,
+) (*registryv1.AuthenticateResponse, error) {
+	if request.GetSecret() == "" {
+		return nil, status.Error(codes.Unauthenticated, "this needs a token, sent as Authorization: Bearer TOKEN")
+	}
+	if strings.HasPrefix(request.GetSecret(), TicketPrefix) {
+		return s.authenticateRun(ctx, request.GetSecret())
+	}
+	if strings.HasPrefix(request.GetSecret(), sessionPrefix) {
+		return s.authenticateSession(ctx, request.GetSecret())
+	}
+	token, err := s.Store.FindToken(ctx, hashOf(request.GetSecret()))
+	if errors.Is(err, pgx.ErrNoRows) {
+		return nil, status.Error(codes.Unauthenticated, "the token is unknown, or has been revoked")
+	}
+	if err != nil {
+		return nil, status.Error(codes.Unavailable, "the token could not be checked")
+	}
+	return &registryv1.AuthenticateResponse{Token: toToken(token)}, nil
+}
+
+// WhoAmI describes the request's token.
+func (s *Service) WhoAmI(ctx context.Context, _ *registryv1.WhoAmIRequest) (*registryv1.WhoAmIResponse, error) {
+	return &registryv1.WhoAmIResponse{Token: access.From(ctx)}, nil
+}
+
+// AddAdmin gives the operator's secret every right, unless it is known already. One that was revoked stays so.
+func (s *Service) AddAdmin(ctx context.Context, secret string) error {
+	_, err := s.addToken(
+		ctx,
+		store.System,
+		secret,
+		&registryv1.Token{Name: "admin", Roles: []string{access.Admin}, SpeaksForCallers: true},
+	)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return nil
+	}
+	return err
+}
+
+// HasAdmin reports whether any token has every right.
+func (s *Service) HasAdmin(ctx context.Context) (bool, error) {
+	admins, err := s.Store.CountAdmins(ctx)
+	return admins > 0, err
+}
+
+// CreateToken makes a token within the scope of the one that asks.
+func (s *Service) CreateToken(
+	ctx context.Context,
+	request *registryv1.CreateTokenRequest,
+) (*registryv1.CreateTokenResponse, error) {
+	token, admin := request.GetToken(), access.From(ctx)
+	switch {
+	case !tokenName.MatchString(token.GetName()) || token.GetName() == store.System:
+		return nil, status.Errorf(
+			codes.InvalidArgument,
+			"a token's name has up to 100 letters, digits and _.@+- and is not %s, unlike %.100q",
+			store.System,
+			token.GetName(),
+		)
+	case len(token.GetRoles()) == 0:
+		return nil, status.Errorf(
+			codes.InvalidArgument,
+			"a token needs one or more of the roles %s",
+			strings.Join(access.Roles, ", "),
+		)
+	case token.GetCallerJson() != "" && token.GetSpeaksForCallers():
+		return nil, status.Error(codes.InvalidArgument, "a token either has its own caller or speaks for callers")
+	}
+	for _, role := range token.GetRoles() {
+		if !slices.Contains(access.Roles, role) {
+			return nil, status.Errorf(codes.InvalidArgument, "unknown role %q%s", role, suggest.Hint(role, access.Roles))
+		}
+	}
+	var err error
+	if token.GetCallerJson() != "" {
+		if token.CallerJson, err = scope.ParseCaller(token.GetCallerJson()); err != nil {
+			return nil, err
+		}
+	}
+	if token.Project, token.Team, err = scope.Narrow(admin, token.GetProject(), token.GetTeam()); err != nil {
+		return nil, err
+	}
+	response := &registryv1.CreateTokenResponse{Secret: NewSecret()}
+	response.Token, err = s.addToken(ctx, admin.GetName(), response.GetSecret(), token)
+	return response, err
+}
+
+func (s *Service) addToken(ctx context.Context, actor, secret string, token *registryv1.Token) (*registryv1.Token, error) {
+	var added store.Token
+	err := s.Store.Commit(ctx, func(c *store.Change) (err error) {
+		added, err = c.AddToken(ctx, store.AddTokenParams{
+			ID: store.NewID(), Hash: hashOf(secret), Name: token.GetName(), Roles: token.GetRoles(), Project: token.GetProject(),
+			Team:   token.GetTeam(),
+			Caller: token.GetCallerJson(), SpeaksForCallers: token.GetSpeaksForCallers(),
+		})
+		c.Audit(
+			actor,
+			"token.created",
+			added.Project,
+			added.Team,
+			added.Name,
+			map[string]any{"id": added.ID, "roles": added.Roles, "speaks_for_callers": added.SpeaksForCallers},
+		)
+		return err
+	})
+	return toToken(added), err
+}
+
+// ListTokens lists those within the token's scope, revoked ones too.
+func (s *Service) ListTokens(
+	ctx context.Context,
+	request *registryv1.ListTokensRequest,
+) (*registryv1.ListTokensResponse, error) {
+	after, err := paging.Cursor(request, 0)
+	if err != nil {
+		return nil, err
+	}
+	admin, response := access.From(ctx), &registryv1.ListTokensResponse{}
+	rows, err := s.Store.ListTokens(
+		ctx,
+		store.ListTokensParams{Project: admin.GetProject(), Team: admin.GetTeam(), After: after, PageSize: paging.Size(request) + 1},
+	)
+	response.Tokens, response.NextPageToken = paging.Of(
+		request,
+		rows,
+		func(t store.Token) (*registryv1.Token, string) { return toToken(t), paging.Token(t.Place) },
+	)
+	return response, err
+}
+
+// RevokeToken never leaves the server without an admin.
+func (s *Service) RevokeToken(
+	ctx context.Context,
+	request *registryv1.RevokeTokenRequest,
+) (*registryv1.RevokeTokenResponse, error) {
+	admin, response := access.From(ctx), &registryv1.RevokeTokenResponse{}
+	return response, s.Store.Commit(ctx, func(c *store.Change) error {
+		if err := c.LockName(ctx, "tokens"); err != nil {
+			return err
+		}
+		revoked, err := c.RevokeTokens(ctx, request.GetToken(), admin.GetProject(), admin.GetTeam())
+		if err != nil {
+			return err
+		}
+		if len(revoked) == 0 {
+			return status.Error(codes.NotFound, "no token in use has that id or name")
+		}
+		for _, token := range revoked {
+			response.Tokens = append(response.Tokens, toToken(token))
+			c.Audit(admin.GetName(), "token.revoked", token.Project, token.Team, token.Name, map[string]any{"id": token.ID})
+		}
+		admins, err := c.CountAdmins(ctx)
+		if admins == 0 && err == nil {
+			return status.Error(codes.FailedPrecondition, "that would leave no admin; create another admin token first")
+		}
+		return err
+	})
+}

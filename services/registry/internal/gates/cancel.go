@@ -1,0 +1,64 @@
+package gates
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+
+	"github.com/jackc/pgx/v5"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/shipyard-dev/shipyard/pkg/api/access"
+	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
+	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
+	"github.com/shipyard-dev/shipyard/services/registry/internal/store"
+	"github.com/shipyard-dev/shipyard/services/registry/internal/verdict"
+)
+
+// CancelGate decides a gate on the results that it has, and never as PASSED.
+func (s *Service) CancelGate(
+	ctx context.Context,
+	request *registryv1.CancelGateRequest,
+) (*registryv1.CancelGateResponse, error) {
+	id, token, cancelled := request.GetGateId(), access.From(ctx), false
+	gate, err := s.Store.GetProgress(ctx, id)
+	if errors.Is(err, pgx.ErrNoRows) || err == nil && !access.Sees(token, gate.Project, gate.Team) {
+		return nil, NoGate(id)
+	}
+	for _, from := range []string{Building, Running} {
+		if err != nil {
+			return nil, err
+		}
+		err = s.advance(ctx, id, from, func(c *store.Change, gate *store.Gate) error {
+			cancelled = true
+			c.Audit(token.GetName(), "gate.cancelled", gate.Project, gate.Team, id, nil)
+			return cutShort(ctx, c, gate, "it was cancelled by "+token.GetName())
+		})
+	}
+	if err == nil && !cancelled {
+		err = status.Error(codes.FailedPrecondition, "the gate already has its verdict")
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err := s.Bus.Withdraw(ctx, &gatev1.AttemptQueued{GateId: id}); err != nil {
+		slog.WarnContext(ctx, "the queued attempts of a cancelled gate will still be played", "gate", id, "error", err)
+	}
+	return &registryv1.CancelGateResponse{}, nil
+}
+
+// cutShort makes a gate INCONCLUSIVE, unless it is BLOCKED already.
+func cutShort(ctx context.Context, c *store.Change, gate *store.Gate, reason string) error {
+	plan, results, err := standing(ctx, c.Queries, gate)
+	if err != nil {
+		return err
+	}
+	if verdict.Decide(plan, results); plan.GetVerdict() != gatev1.Verdict_VERDICT_BLOCKED {
+		plan.Verdict, plan.Reason = gatev1.Verdict_VERDICT_INCONCLUSIVE, reason
+	}
+	gate.State = Done
+	gate.Report, err = proto.Marshal(plan)
+	return errors.Join(err, c.DropEventsOfGate(ctx, gate.ID))
+}
