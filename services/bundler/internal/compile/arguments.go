@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
+	"github.com/shipyard-dev/shipyard/pkg/project/yamldoc"
 	"github.com/shipyard-dev/shipyard/pkg/tool/toolcall"
-	"github.com/shipyard-dev/shipyard/services/bundler/internal/yamldoc"
 )
 
 // argumentValue refuses a value that no valid call could have, because not_called would always hold.

@@ -11,9 +11,9 @@ import (
 
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
+	"github.com/shipyard-dev/shipyard/pkg/project"
+	"github.com/shipyard-dev/shipyard/pkg/project/yamldoc"
 	"github.com/shipyard-dev/shipyard/pkg/tool/toolcall"
-	"github.com/shipyard-dev/shipyard/services/bundler/internal/project"
-	"github.com/shipyard-dev/shipyard/services/bundler/internal/yamldoc"
 )
 
 var assertionKinds = slices.Sorted(maps.Keys(project.AssertionKinds))

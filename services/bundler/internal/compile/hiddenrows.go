@@ -8,7 +8,7 @@ import (
 
 	"github.com/shipyard-dev/shipyard/pkg/postgres/pgtext"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/sqltext"
-	"github.com/shipyard-dev/shipyard/services/bundler/internal/yamldoc"
+	"github.com/shipyard-dev/shipyard/pkg/project/yamldoc"
 )
 
 // A storedSQL is the SQL of one of the project's views, functions or row-level security policies.

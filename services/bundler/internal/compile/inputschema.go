@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/shipyard-dev/shipyard/services/bundler/internal/yamldoc"
+	"github.com/shipyard-dev/shipyard/pkg/project/yamldoc"
 )
 
 // JSON Schema ignores a keyword that it does not know, so a misspelt maximum would be no limit.

@@ -17,10 +17,10 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/knowledgev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
+	"github.com/shipyard-dev/shipyard/pkg/project"
 	"github.com/shipyard-dev/shipyard/pkg/project/docpath"
+	"github.com/shipyard-dev/shipyard/pkg/project/yamldoc"
 	"github.com/shipyard-dev/shipyard/pkg/search"
-	"github.com/shipyard-dev/shipyard/services/bundler/internal/project"
-	"github.com/shipyard-dev/shipyard/services/bundler/internal/yamldoc"
 )
 
 const leastChunkTokens, mostChunkTokens = 32, 8000

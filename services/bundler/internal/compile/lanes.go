@@ -10,7 +10,7 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/project/suggest"
-	"github.com/shipyard-dev/shipyard/services/bundler/internal/yamldoc"
+	"github.com/shipyard-dev/shipyard/pkg/project/yamldoc"
 )
 
 // addLanes puts the chosen scenarios in the suite, and in a lane for each model.

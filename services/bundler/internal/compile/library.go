@@ -7,7 +7,7 @@ import (
 
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
 	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
-	"github.com/shipyard-dev/shipyard/services/bundler/internal/project"
+	"github.com/shipyard-dev/shipyard/pkg/project"
 )
 
 // Describe lists what a project holds, as far as its files can be read.

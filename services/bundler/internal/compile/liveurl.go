@@ -4,8 +4,8 @@ import (
 	"net/url"
 	"regexp"
 
+	"github.com/shipyard-dev/shipyard/pkg/project/yamldoc"
 	"github.com/shipyard-dev/shipyard/pkg/tool/outbound"
-	"github.com/shipyard-dev/shipyard/services/bundler/internal/yamldoc"
 )
 
 var (

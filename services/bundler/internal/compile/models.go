@@ -10,8 +10,8 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/agent/modelname"
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
-	"github.com/shipyard-dev/shipyard/services/bundler/internal/project"
-	"github.com/shipyard-dev/shipyard/services/bundler/internal/yamldoc"
+	"github.com/shipyard-dev/shipyard/pkg/project"
+	"github.com/shipyard-dev/shipyard/pkg/project/yamldoc"
 )
 
 var notInVariable = regexp.MustCompile(`[^A-Z0-9]`)

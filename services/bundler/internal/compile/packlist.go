@@ -8,8 +8,8 @@ import (
 
 	"github.com/shipyard-dev/shipyard/pkg/infra/blobs"
 	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
-	"github.com/shipyard-dev/shipyard/services/bundler/internal/project"
-	"github.com/shipyard-dev/shipyard/services/bundler/internal/yamldoc"
+	"github.com/shipyard-dev/shipyard/pkg/project"
+	"github.com/shipyard-dev/shipyard/pkg/project/yamldoc"
 )
 
 const mostListedPacks = 4096

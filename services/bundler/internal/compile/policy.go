@@ -8,11 +8,11 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/sqltext"
+	"github.com/shipyard-dev/shipyard/pkg/project"
 	"github.com/shipyard-dev/shipyard/pkg/project/suggest"
+	"github.com/shipyard-dev/shipyard/pkg/project/yamldoc"
 	"github.com/shipyard-dev/shipyard/pkg/tool/policy"
 	"github.com/shipyard-dev/shipyard/pkg/tool/toolcall"
-	"github.com/shipyard-dev/shipyard/services/bundler/internal/project"
-	"github.com/shipyard-dev/shipyard/services/bundler/internal/yamldoc"
 )
 
 const moneyOID = 790

@@ -9,11 +9,11 @@ import (
 
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
+	"github.com/shipyard-dev/shipyard/pkg/project"
 	"github.com/shipyard-dev/shipyard/pkg/project/suggest"
+	"github.com/shipyard-dev/shipyard/pkg/project/yamldoc"
 	"github.com/shipyard-dev/shipyard/pkg/tool/outbound"
-	"github.com/shipyard-dev/shipyard/services/bundler/internal/project"
 	"github.com/shipyard-dev/shipyard/services/bundler/internal/screen"
-	"github.com/shipyard-dev/shipyard/services/bundler/internal/yamldoc"
 )
 
 func (c *compiler) upstreams() map[string]project.Upstream {

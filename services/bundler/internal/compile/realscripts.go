@@ -9,7 +9,7 @@ import (
 
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
-	"github.com/shipyard-dev/shipyard/services/bundler/internal/project"
+	"github.com/shipyard-dev/shipyard/pkg/project"
 )
 
 const highestStatus = 599

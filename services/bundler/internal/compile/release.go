@@ -8,7 +8,7 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/infra/blobs"
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
 	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
-	"github.com/shipyard-dev/shipyard/services/bundler/internal/project"
+	"github.com/shipyard-dev/shipyard/pkg/project"
 )
 
 // definition is an item's JSON without the named keys, so that layout and comments do not count.

@@ -16,9 +16,9 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/postgres/pgtext"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/sqltext"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/twins"
+	"github.com/shipyard-dev/shipyard/pkg/project"
 	"github.com/shipyard-dev/shipyard/pkg/project/suggest"
-	"github.com/shipyard-dev/shipyard/services/bundler/internal/project"
-	"github.com/shipyard-dev/shipyard/services/bundler/internal/yamldoc"
+	"github.com/shipyard-dev/shipyard/pkg/project/yamldoc"
 )
 
 // A schema answers questions about the project's database, for one compilation. If the database did

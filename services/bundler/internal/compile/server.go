@@ -10,8 +10,8 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
-	"github.com/shipyard-dev/shipyard/services/bundler/internal/project"
-	"github.com/shipyard-dev/shipyard/services/bundler/internal/yamldoc"
+	"github.com/shipyard-dev/shipyard/pkg/project"
+	"github.com/shipyard-dev/shipyard/pkg/project/yamldoc"
 )
 
 // A contribution is one kind of content that a server can have.

@@ -9,7 +9,7 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/pgtext"
-	"github.com/shipyard-dev/shipyard/services/bundler/internal/yamldoc"
+	"github.com/shipyard-dev/shipyard/pkg/project/yamldoc"
 )
 
 // A setupRow is one row of a scenario's setup.

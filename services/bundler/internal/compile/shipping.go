@@ -9,8 +9,8 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/agent/modelname"
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
 	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
+	"github.com/shipyard-dev/shipyard/pkg/project/yamldoc"
 	"github.com/shipyard-dev/shipyard/services/bundler/internal/packaging"
-	"github.com/shipyard-dev/shipyard/services/bundler/internal/yamldoc"
 )
 
 const largeBundle = 10 << 20

@@ -8,9 +8,9 @@ import (
 
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
+	"github.com/shipyard-dev/shipyard/pkg/project"
 	"github.com/shipyard-dev/shipyard/pkg/project/suggest"
-	"github.com/shipyard-dev/shipyard/services/bundler/internal/project"
-	"github.com/shipyard-dev/shipyard/services/bundler/internal/yamldoc"
+	"github.com/shipyard-dev/shipyard/pkg/project/yamldoc"
 )
 
 const (

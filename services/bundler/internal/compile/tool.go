@@ -9,10 +9,10 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
+	"github.com/shipyard-dev/shipyard/pkg/project"
+	"github.com/shipyard-dev/shipyard/pkg/project/yamldoc"
 	"github.com/shipyard-dev/shipyard/pkg/tool/toolcall"
-	"github.com/shipyard-dev/shipyard/services/bundler/internal/project"
 	"github.com/shipyard-dev/shipyard/services/bundler/internal/screen"
-	"github.com/shipyard-dev/shipyard/services/bundler/internal/yamldoc"
 )
 
 // longestWireName is the least that the providers allow.

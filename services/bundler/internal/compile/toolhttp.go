@@ -12,8 +12,8 @@ import (
 
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
+	"github.com/shipyard-dev/shipyard/pkg/project/yamldoc"
 	"github.com/shipyard-dev/shipyard/pkg/tool/outbound"
-	"github.com/shipyard-dev/shipyard/services/bundler/internal/yamldoc"
 )
 
 var httpMethods = []string{

@@ -6,9 +6,9 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/shipyard-dev/shipyard/pkg/project/yamldoc"
 	"github.com/shipyard-dev/shipyard/pkg/tool/script"
 	"github.com/shipyard-dev/shipyard/pkg/tool/toolcall"
-	"github.com/shipyard-dev/shipyard/services/bundler/internal/yamldoc"
 )
 
 const longestScript = 1 << 20

@@ -12,9 +12,9 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/postgres/pgjson"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/pgtext"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/sqltext"
+	"github.com/shipyard-dev/shipyard/pkg/project"
+	"github.com/shipyard-dev/shipyard/pkg/project/yamldoc"
 	"github.com/shipyard-dev/shipyard/pkg/tool/toolcall"
-	"github.com/shipyard-dev/shipyard/services/bundler/internal/project"
-	"github.com/shipyard-dev/shipyard/services/bundler/internal/yamldoc"
 )
 
 func (c *compiler) steps(t *tool, owner node, sources []project.Step) []bundle.Step {

@@ -14,9 +14,9 @@ import (
 
 	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
 	"github.com/shipyard-dev/shipyard/pkg/project/docpath"
+	"github.com/shipyard-dev/shipyard/pkg/project/yamldoc"
 	"github.com/shipyard-dev/shipyard/pkg/tool/builtin"
 	"github.com/shipyard-dev/shipyard/pkg/tool/upstream"
-	"github.com/shipyard-dev/shipyard/services/bundler/internal/yamldoc"
 )
 
 type file = *bundlerv1.SourceFile

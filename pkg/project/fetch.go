@@ -1,6 +1,6 @@
 package project
 
-import "github.com/shipyard-dev/shipyard/services/bundler/internal/yamldoc"
+import "github.com/shipyard-dev/shipyard/pkg/project/yamldoc"
 
 // A FetchAnswer is one request that a script makes in a test, and what it gets back.
 type FetchAnswer struct {

@@ -1,6 +1,6 @@
 package project
 
-import "github.com/shipyard-dev/shipyard/services/bundler/internal/yamldoc"
+import "github.com/shipyard-dev/shipyard/pkg/project/yamldoc"
 
 type (
 	text = yamldoc.Text

@@ -1,6 +1,6 @@
 package project
 
-import "github.com/shipyard-dev/shipyard/services/bundler/internal/yamldoc"
+import "github.com/shipyard-dev/shipyard/pkg/project/yamldoc"
 
 // A Server is one item under servers/.
 type Server struct {

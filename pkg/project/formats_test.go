@@ -12,7 +12,7 @@ import (
 
 	"github.com/shipyard-dev/shipyard/examples"
 	"github.com/shipyard-dev/shipyard/pkg/project/docpath"
-	"github.com/shipyard-dev/shipyard/services/bundler/internal/yamldoc"
+	"github.com/shipyard-dev/shipyard/pkg/project/yamldoc"
 )
 
 // mutations changes a document in one place at a time, and puts it back.

@@ -4,7 +4,7 @@ import (
 	"reflect"
 
 	"github.com/shipyard-dev/shipyard/pkg/project/docpath"
-	"github.com/shipyard-dev/shipyard/services/bundler/internal/yamldoc"
+	"github.com/shipyard-dev/shipyard/pkg/project/yamldoc"
 )
 
 // A Format is one kind of YAML file.
