@@ -73,10 +73,9 @@ func (g *externalAgent) open() (err error) {
 		}
 	})
 	mux, bearer := http.NewServeMux(), []byte("Bearer "+g.turn.Token)
-	// Not tools.Handler, whose short way skips the middleware.
 	mux.Handle(
 		"/mcp",
-		g.presence.Sessions(mcpserve.Handler(tools.Server, mcpserve.Limits{SessionsPerToken: agentSessions, Streams: g.life})),
+		g.presence.Sessions(tools.Handler(mcpserve.Limits{SessionsPerToken: agentSessions, Streams: g.life})),
 	)
 	mux.HandleFunc("/v1/", g.complete)
 	server := &http.Server{

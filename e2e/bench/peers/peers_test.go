@@ -34,18 +34,22 @@ func BenchmarkServing(b *testing.B) {
 	}
 	all := contenders(b)
 	results := &table{contenders: all}
-	// The first start of each fills the page cache, and stays for the calls.
-	var servers []*process
+	// The first start of each fills the page cache.
 	for _, c := range all {
-		servers = append(servers, c.start(b))
+		c.start(b).stop()
 	}
 	for range rounds {
 		for i, c := range all {
 			p := c.start(b)
 			results.add("ms to the first tool list", target{lead: 5}, i, p.startedIn.Seconds()*1000)
-			results.add("MiB resident at the first tool list", target{lead: 3}, i, p.residentMiB())
+			results.addMemory("at the first tool list", i, p)
 			p.stop()
 		}
+	}
+	// These start only now, since two processes of one program would share its pages.
+	var servers []*process
+	for _, c := range all {
+		servers = append(servers, c.start(b))
 	}
 	made := make([]int64, len(all))
 	for _, revision := range []string{with2026, with2025} {
@@ -97,8 +101,7 @@ func measureCalls(b *testing.B, results *table, servers []*process, revision, to
 				i,
 				(servers[i].cpuMicros()-before)/float64(calls),
 			)
-			results.add("MiB resident under load", target{lead: 3}, i, servers[i].residentMiB())
-			results.add("MiB of that not mapped from files", target{}, i, servers[i].field("status", "RssAnon:", 0)/1024)
+			results.addMemory("under load", i, servers[i])
 		}
 	}
 }
@@ -129,6 +132,12 @@ func (t *table) add(name string, target target, contender int, sample float64) {
 		i, t.rows = len(t.rows), append(t.rows, &row{name, target, make([][]float64, len(t.contenders))})
 	}
 	t.rows[i].samples[contender] = append(t.rows[i].samples[contender], sample)
+}
+
+func (t *table) addMemory(when string, contender int, p *process) {
+	proportional, private := p.memoryMiB()
+	t.add("MiB proportional, "+when, target{lead: 3}, contender, proportional)
+	t.add("MiB private, "+when, target{lead: 3}, contender, private)
 }
 
 func median(samples []float64) float64 { return slices.Sorted(slices.Values(samples))[len(samples)/2] }

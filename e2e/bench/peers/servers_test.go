@@ -186,7 +186,11 @@ func (p *process) field(file, after string, place int) float64 {
 	return number
 }
 
-func (p *process) residentMiB() float64 { return p.field("status", "VmRSS:", 0) / 1024 }
+// memoryMiB reads what the process costs the machine. Proportional counts each page of a file by the process's
+// share of it, and private counts only what is mapped from no file.
+func (p *process) memoryMiB() (proportional, private float64) {
+	return p.field("smaps_rollup", "\nPss:", 0) / 1024, p.field("smaps_rollup", "\nAnonymous:", 0) / 1024
+}
 
 // cpuMicros adds user and system time, which Linux counts in hundredths of a second.
 func (p *process) cpuMicros() float64 {

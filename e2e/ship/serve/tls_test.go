@@ -43,9 +43,7 @@ func TestTLS(t *testing.T) {
 				MaxRetries: -1,
 			}
 			c := connect(t, endpoint, revision, nil)
-			for range 2 { // In a session, the second takes the short way.
-				c.ok("builtin.hash", `{"text": "a"}`, "ca978112")
-			}
+			c.ok("builtin.hash", `{"text": "a"}`, "ca978112")
 			c.refused("close", `{}`, "Count first.")
 		}
 	}

@@ -1,7 +1,6 @@
 package mcpserve
 
 import (
-	"bytes"
 	"context"
 	"net/http"
 	"net/url"
@@ -46,9 +45,6 @@ func Handler(server *mcp.Server, limits Limits) http.Handler {
 			defer context.AfterFunc(limits.Streams, cancel)()
 			r = r.WithContext(ctx)
 		}
-		if r.Method == http.MethodPost {
-			w = &oneWrite{ResponseWriter: w}
-		}
 		switch {
 		case r.Method == http.MethodGet && limits.Streams == nil:
 			w.Header().Set("Allow", "POST, DELETE")
@@ -56,34 +52,10 @@ func Handler(server *mcp.Server, limits Limits) http.Handler {
 		case r.Header.Get("Mcp-Protocol-Version") >= firstStateless:
 			stateless.ServeHTTP(w, r)
 		default:
-			late := &lateFlusher{timedWriter{ResponseWriter: w}}
-			defer late.close()
-			stateful.ServeHTTP(late, r)
+			stateful.ServeHTTP(w, r)
 		}
 	})
 }
-
-// oneWrite does not flush a result, since that ends its stream. It then leaves in one packet with the end.
-type oneWrite struct {
-	http.ResponseWriter
-	result bool
-}
-
-func (w *oneWrite) Write(event []byte) (int, error) {
-	const envelope = 100
-	head := event[:min(len(event), envelope)]
-	w.result = bytes.Contains(head, []byte(`,"result":`)) && !bytes.Contains(head, []byte(`"method":`))
-	return w.ResponseWriter.Write(event)
-}
-
-func (w *oneWrite) FlushError() error {
-	if w.result {
-		return nil
-	}
-	return http.NewResponseController(w.ResponseWriter).Flush()
-}
-
-func (w *oneWrite) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
 // CheckOrigin refuses pages that are not from one of the server's own URLs, which the SDK does not.
 func CheckOrigin(urls []string, next http.Handler) http.Handler {

@@ -2,10 +2,10 @@ package mcpserve
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/http"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -31,33 +31,23 @@ type Options struct {
 	Name, Version, Instructions string
 	// Identify is given nil on stdio. Its error refuses the call.
 	Identify func(*mcp.RequestExtra) (Identity, error)
-	// Brief, if set, names the tools that never ask, and that end long before a session is idle. Within a
-	// session their calls may take the short way.
-	Brief func(tool string) bool
 	// Refused, if set, hears of each call that is refused before it reaches the backend.
 	Refused func(*Call, error)
 }
 
 // A Server is the SDK's, with a backend's tools.
-type Server struct {
-	*mcp.Server
-	self *mcp.Implementation
-	// meta is the _meta of a result that has none of its own.
-	meta any
-	own  *server
-}
+type Server struct{ *mcp.Server }
+
+// Handler is the package's Handler for this server.
+func (s *Server) Handler(limits Limits) http.Handler { return Handler(s.Server, limits) }
 
 type server struct {
 	Options
 	life      context.Context
 	backend   Backend
 	questions *Questions[int64]
-	// plain has the listed tools that want no argument in a header.
-	plain atomic.Pointer[map[string]bool]
-	// vouchers has an entry for each open session, by its id.
-	vouchers sync.Map
-	// cancels has the calls of sessions that are on the short way, by their requestKey.
-	cancels sync.Map
+	// listed has the definition of each tool in the list, by name.
+	listed atomic.Pointer[map[string]string]
 	// parked has the calls that wait for an answer, by number.
 	parked           sync.Map
 	numbers, waiting atomic.Int64
@@ -66,23 +56,20 @@ type server struct {
 // New returns a server that follows the backend's tools until ctx ends. Open questions end with it too.
 func New(ctx context.Context, backend Backend, options Options) *Server {
 	s := &server{Options: options, life: ctx, backend: backend, questions: NewQuestions[int64]()}
-	self := &mcp.Implementation{Name: options.Name, Version: options.Version}
-	sdk := mcp.NewServer(self, &mcp.ServerOptions{
+	sdk := mcp.NewServer(&mcp.Implementation{Name: options.Name, Version: options.Version}, &mcp.ServerOptions{
 		Instructions: options.Instructions,
 		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{ListChanged: true}},
 		SetCacheable: func(_ context.Context, _ mcp.Request, c *mcp.Cacheable) { c.CacheScope = "private" },
 		InitializedHandler: func(_ context.Context, request *mcp.InitializedRequest) {
 			if id := request.Session.ID(); id != "" {
-				s.vouchers.Store(id, &voucher{})
 				go func() {
 					_ = request.Session.Wait() // However it ends, so does its run.
-					s.vouchers.Delete(id)
 					backend.EndRun(sessionRun(id))
 				}()
 			}
 		},
 	})
-	sdk.AddReceivingMiddleware(Without("prompts/", "resources/", "logging/"), s.hearCancellation, s.hearUnlisted)
+	sdk.AddReceivingMiddleware(Without("prompts/", "resources/", "logging/"), s.hearUnlisted)
 	listed, changed := s.list(sdk, nil)
 	go func() {
 		for {
@@ -94,7 +81,7 @@ func New(ctx context.Context, backend Backend, options Options) *Server {
 			}
 		}
 	}()
-	return &Server{sdk, self, json.RawMessage(exact.String(mcp.Meta{mcp.MetaKeyServerInfo: self})), s}
+	return &Server{sdk}
 }
 
 // Without refuses the methods of features that a server does not declare, which the SDK would answer.
@@ -117,7 +104,7 @@ func (s *server) hearUnlisted(next mcp.MethodHandler) mcp.MethodHandler {
 	return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
 		result, err := next(ctx, method, request)
 		if asked, ok := request.(*mcp.CallToolRequest); ok && err != nil && asked.Params != nil && s.Refused != nil {
-			if _, listed := (*s.plain.Load())[asked.Params.Name]; !listed {
+			if _, listed := (*s.listed.Load())[asked.Params.Name]; !listed {
 				call, _ := s.callOf(asked) // It is refused whoever made it.
 				s.Refused(call, ErrUnlisted)
 			}
@@ -129,13 +116,13 @@ func (s *server) hearUnlisted(next mcp.MethodHandler) mcp.MethodHandler {
 // list brings the SDK's tools up to date. It takes and returns their definitions by name.
 func (s *server) list(sdk *mcp.Server, before map[string]string) (map[string]string, <-chan struct{}) {
 	tools, changed := s.backend.Tools()
-	now, plain := map[string]string{}, map[string]bool{}
+	now := map[string]string{}
 	for _, tool := range tools {
 		if definition := exact.String(tool); definition == before[tool.Name] || s.add(sdk, tool) {
-			now[tool.Name], plain[tool.Name] = definition, !strings.Contains(definition, "x-mcp-header")
+			now[tool.Name] = definition
 		}
 	}
-	s.plain.Store(&plain)
+	s.listed.Store(&now)
 	for name := range before {
 		if now[name] == "" {
 			sdk.RemoveTools(name)
@@ -151,10 +138,7 @@ func (s *server) add(sdk *mcp.Server, tool *mcp.Tool) (added bool) {
 			slog.Error("a tool cannot be offered over MCP", "tool", tool.Name, "cause", recover())
 		}
 	}()
-	sdk.AddTool(tool, func(ctx context.Context, request *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-		s.vouch(request)
-		return s.handle(ctx, request)
-	})
+	sdk.AddTool(tool, s.handle)
 	return true
 }
 

@@ -118,7 +118,7 @@ func Start(ctx context.Context, cfg Config, b *bundle.Bundle, report *gatev1.Rep
 	}
 	s.MCP = mcpserve.New(ctx, s, mcpserve.Options{
 		Name: b.Server.Name, Version: b.Server.Version, Instructions: b.Server.Description, Identify: s.identify,
-		Brief: s.brief, Refused: s.logRefusal,
+		Refused: s.logRefusal,
 	})
 	return s, nil
 }
@@ -156,13 +156,6 @@ func (s *Server) checkCaller() error {
 	return badSetting("tool %s needs a caller, and nothing says who that is; set SHIPYARD_CALLER, or, for HTTP alone, "+
 		"SHIPYARD_MCP_SPEAKS_FOR_CALLERS=1 to take it from each request's %s header", s.bundle.Tools[i].Name,
 		mcpserve.CallerHeader)
-}
-
-// brief leaves out agents, whose calls have no limit on time. A session's idle time runs on during a call
-// on the short way, so it must be well over the longest.
-func (s *Server) brief(name string) bool {
-	o := s.offer(name)
-	return s.SessionIdle >= 2*upstream.TimeLimit && o != nil && o.Kind != bundle.KindAgent && o.Approval == "never"
 }
 
 func (s *Server) identify(request *mcp.RequestExtra) (who mcpserve.Identity, err error) {

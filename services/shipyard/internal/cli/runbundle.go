@@ -16,7 +16,6 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
 	"github.com/shipyard-dev/shipyard/services/modelrouter"
 	"github.com/shipyard-dev/shipyard/services/runner/standalone"
-	"github.com/shipyard-dev/shipyard/services/shipyard/internal/footprint"
 	"github.com/shipyard-dev/shipyard/services/shipyard/internal/front"
 	"github.com/shipyard-dev/shipyard/services/shipyard/internal/report"
 	"github.com/shipyard-dev/shipyard/services/shipyard/internal/stack"
@@ -94,7 +93,6 @@ func (r *bundleRun) run(ctx context.Context) (err error) {
 	}
 	defer server.Close()
 	defer stop()
-	footprint.Shed(ctx)
 	if r.port != nil {
 		r.door.Open(ctx, server, r.port.URL)
 		if err := r.announce(b.Server); err != nil {

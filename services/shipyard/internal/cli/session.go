@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime"
 	"strings"
 
 	"google.golang.org/grpc/codes"
@@ -31,8 +30,6 @@ func (a *app) withStack(ctx context.Context, concurrency int, do work) error {
 	if err != nil {
 		return err
 	}
-	// This is never touched, and so takes no memory. It spaces out the collections of a small heap.
-	defer runtime.KeepAlive(make([]byte, 24<<20))
 	cfg.Concurrency = cmp.Or(concurrency, cfg.Concurrency)
 	cfg.ProjectDir = cmp.Or(a.dir, ".")
 	if a.rehearsal {

@@ -33,7 +33,7 @@ func Start(ctx context.Context, cfg Config) (*Stack, error) {
 }
 
 func (s *Stack) startAll() error {
-	embedded, work, err := s.startBase()
+	embedded, err := s.startBase()
 	if err != nil {
 		return err
 	}
@@ -70,11 +70,7 @@ func (s *Stack) startAll() error {
 	s.onStop(s.interrupt)
 	if s.cfg.Lasting {
 		s.presence.become(registryv1.ReplicaState_REPLICA_STATE_READY)
-		if err := errors.Join(
-			moveFilesToRegistry(s.Context, work, s.files),
-			s.Registry.Resume(s.Context),
-			s.presence.announce(s.Context),
-		); err != nil {
+		if err := errors.Join(s.Registry.Resume(s.Context), s.presence.announce(s.Context)); err != nil {
 			return err
 		}
 		s.run("announcing", s.presence.keepUp)
@@ -88,30 +84,31 @@ func (s *Stack) startAll() error {
 }
 
 // startBase starts what the services stand on. The registry and the twins share a Postgres unless the stack is lasting.
-func (s *Stack) startBase() (embedded *embeddedNATS, work *nats.Conn, err error) {
+func (s *Stack) startBase() (embedded *embeddedNATS, err error) {
 	twinsCfg, natsDir := localpg.Config{Home: s.cfg.Home, Progress: s.cfg.Progress}, filepath.Join(s.cfg.Home, "nats")
 	var records *localpg.Server
 	if s.cfg.Lasting {
 		if records, err = s.startPostgres(s.Context, s.cfg.recordsPostgres()); err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 		if _, err := s.cfg.Folder().Make(keys.Data); err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 		twinsCfg.Name = "twins"
 	}
 	twins, err := s.startPostgres(s.Context, twinsCfg)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	if !s.cfg.Lasting {
 		records, natsDir = twins, filepath.Join(twins.Dir(), "nats")
 	}
 	s.cfg.DatabaseURL, s.cfg.TwinsURL = registryURL(records.URL()), twins.URL()
-	if embedded, work, err = s.startNATS(natsDir); err == nil {
+	embedded, work, err := s.startNATS(natsDir)
+	if err == nil {
 		err = s.openBus(work)
 	}
-	return embedded, work, err
+	return embedded, err
 }
 
 func (s *Stack) openBus(conn *nats.Conn) (err error) {
