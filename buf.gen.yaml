@@ -8,14 +8,14 @@ plugins:
     out: pkg/pb
     opt: module=github.com/shipyard-dev/shipyard/pkg/pb
   - local: .bin/protoc-gen-grpc-gateway
-    out: services/shipyard/internal/front/gen
+    out: services/front/internal/gen
     strategy: all
     opt:
       - module=github.com/shipyard-dev/shipyard/pkg/pb
       - grpc_api_configuration=proto/http.yaml
       - standalone=true
   - local: .bin/protoc-gen-openapiv2
-    out: services/shipyard/internal/front/gen
+    out: services/front/internal/gen
     strategy: all
     opt:
       - grpc_api_configuration=proto/http.yaml

@@ -14,9 +14,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
+	"github.com/shipyard-dev/shipyard/services/front"
 	"github.com/shipyard-dev/shipyard/services/modelrouter"
 	"github.com/shipyard-dev/shipyard/services/runner/standalone"
-	"github.com/shipyard-dev/shipyard/services/shipyard/internal/front"
 	"github.com/shipyard-dev/shipyard/services/shipyard/internal/report"
 	"github.com/shipyard-dev/shipyard/services/shipyard/internal/stack"
 )

@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/shipyard-dev/shipyard/pkg/project/suggest"
-	"github.com/shipyard-dev/shipyard/services/shipyard/internal/front"
+	"github.com/shipyard-dev/shipyard/services/front"
 	"github.com/shipyard-dev/shipyard/services/shipyard/internal/mesh"
 	"github.com/shipyard-dev/shipyard/services/shipyard/internal/observe"
 	"github.com/shipyard-dev/shipyard/services/shipyard/internal/report"
@@ -84,7 +84,7 @@ func (a *app) serve(signalled context.Context, cfg stack.Config, name string, li
 			return fmt.Errorf("--ops-listen: %w", err)
 		}
 		addresses["ops_url"] = ops.URL
-		go func() { _ = ops.ServeHandler(life, front.Operations(s)) }() // If it fails, so do the supervisor's probes.
+		go func() { _ = ops.ServeHandler(life, s.Operations()) }() // If it fails, so do the supervisor's probes.
 	}
 	slog.Info("listening", "address", addresses["address"], "ops_url", addresses["ops_url"])
 	if a.json {
@@ -101,9 +101,9 @@ func (a *app) serve(signalled context.Context, cfg stack.Config, name string, li
 	switch port.Drain = cfg.Cluster.Drain; {
 	case name == mesh.Front:
 		s.Ready()
-		err = port.Serve(serving, s)
-	case front.IsSurface(name):
-		err = port.ServeSurface(serving, s, name)
+		err = s.ServeFront(serving, port)
+	case stack.IsSurface(name):
+		err = s.ServeSurface(serving, port, name)
 	default:
 		// A signal cuts the start short. Once it is serving, the work under way is finished first.
 		starting := context.AfterFunc(signalled, end)

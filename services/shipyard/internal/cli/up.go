@@ -13,9 +13,9 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/api/apiclient"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
+	"github.com/shipyard-dev/shipyard/services/front"
 	"github.com/shipyard-dev/shipyard/services/runner"
 	"github.com/shipyard-dev/shipyard/services/shipyard/internal/client"
-	"github.com/shipyard-dev/shipyard/services/shipyard/internal/front"
 	"github.com/shipyard-dev/shipyard/services/shipyard/internal/report"
 	"github.com/shipyard-dev/shipyard/services/shipyard/internal/source"
 	"github.com/shipyard-dev/shipyard/services/shipyard/internal/stack"
@@ -77,7 +77,7 @@ func (a *app) up(signalled context.Context, cfg stack.Config, port *front.Front)
 	serving, stop := context.WithCancel(services.Context)
 	defer stop()
 	context.AfterFunc(signalled, stop)
-	return errors.Join(port.Serve(serving, services), context.Cause(services.Context))
+	return errors.Join(services.ServeFront(serving, port), context.Cause(services.Context))
 }
 
 // pushIfNew gives a new server the project that it was started in, so that its APIs have a library to offer.

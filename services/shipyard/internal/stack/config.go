@@ -15,6 +15,7 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/postgres/localpg"
 	"github.com/shipyard-dev/shipyard/pkg/tool/outbound"
 	"github.com/shipyard-dev/shipyard/services/bundler"
+	"github.com/shipyard-dev/shipyard/services/front"
 	"github.com/shipyard-dev/shipyard/services/modelrouter"
 	"github.com/shipyard-dev/shipyard/services/registry"
 	"github.com/shipyard-dev/shipyard/services/runner"
@@ -54,7 +55,7 @@ type Config struct {
 	// Docker is the executable. Empty means the one on the PATH.
 	Docker string
 	// AuditPort is nil unless outside consumers may read the audit stream.
-	AuditPort *AuditPort
+	AuditPort *front.AuditPort
 	// DatabaseURL and TwinsURL are filled in by a stack that starts its own Postgres.
 	DatabaseURL, TwinsURL string
 	// MaxTwins is 0 for as many as this process's own attempts need.

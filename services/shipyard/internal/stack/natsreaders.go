@@ -4,11 +4,9 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/subtle"
-	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net"
 	"slices"
 	"strings"
 	"sync"
@@ -41,13 +39,6 @@ var (
 		consumerAPI + "DURABLE.CREATE." + audit.Stream + ".*",
 	}
 )
-
-// An AuditPort is where outside NATS clients read the audit stream.
-type AuditPort struct {
-	Address *net.TCPAddr
-	// TLS is required unless it is nil.
-	TLS *tls.Config
-}
 
 // A natsAuth decides who connects to NATS, and to which account.
 //

@@ -44,7 +44,7 @@ type service struct {
 	usesEvents bool
 }
 
-// services has those that speak gRPC and events. Package front has the ones that speak HTTP.
+// services has those that speak gRPC and events. Those that speak HTTP are in surfaces.
 func services() map[string]service {
 	return map[string]service{
 		mesh.Registry:    {(*Stack).openRegistry, true},

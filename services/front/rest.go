@@ -15,13 +15,13 @@ import (
 
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/runnerv1"
-	registryrest "github.com/shipyard-dev/shipyard/services/shipyard/internal/front/gen/registryv1"
-	runnerrest "github.com/shipyard-dev/shipyard/services/shipyard/internal/front/gen/runnerv1"
+	registryrest "github.com/shipyard-dev/shipyard/services/front/internal/gen/registryv1"
+	runnerrest "github.com/shipyard-dev/shipyard/services/front/internal/gen/runnerv1"
 )
 
 const openAPIPath = "/v1/openapi.json"
 
-//go:embed gen/shipyard.swagger.json
+//go:embed internal/gen/shipyard.swagger.json
 var openAPI []byte
 
 // restJSON spells fields as the protobuf files do, and refuses those that it does not know.

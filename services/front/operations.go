@@ -13,34 +13,32 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/shipyard-dev/shipyard/pkg/api/access"
-	"github.com/shipyard-dev/shipyard/services/shipyard/internal/stack"
 )
 
 // Operations is what a supervisor and Prometheus ask one separate service.
-func Operations(s *stack.Stack) http.Handler {
+func Operations(ready func() bool, metrics http.Handler) http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "alive\n") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		if s.IsReady() {
+		if ready() {
 			_, _ = io.WriteString(w, "ready\n")
 		} else {
 			http.Error(w, "starting or stopping", http.StatusServiceUnavailable)
 		}
 	})
-	mux.Handle("GET /metrics", metrics(s))
+	mux.Handle("GET /metrics", metrics)
 	return mux
 }
 
-// metrics wants a token that sees everything. One that was good stays so while the registry is down,
+// GuardMetrics wants a token that sees everything. One that was good stays so while the registry is down,
 // which is when metrics are needed most.
-func metrics(s *stack.Stack) http.Handler {
+func GuardMetrics(authenticate access.Authenticator, next http.Handler) http.Handler {
 	var admitted sync.Map
-	next := s.Observer.Metrics.Handler()
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		secret := strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
 		ctx, cancel := context.WithTimeout(r.Context(), time.Second)
 		defer cancel()
-		token, err := s.Authenticate(ctx, strings.ToValidUTF8(secret, ""))
+		token, err := authenticate(ctx, strings.ToValidUTF8(secret, ""))
 		hash := sha256.Sum256([]byte(secret))
 		if access.SeesAll(token) {
 			admitted.Store(hash, true)

@@ -1,16 +1,15 @@
-package front
+package stack
 
 import (
 	"context"
-	"io"
 	"net/http"
 
 	"google.golang.org/grpc"
 
 	"github.com/shipyard-dev/shipyard/services/dashboard"
+	"github.com/shipyard-dev/shipyard/services/front"
 	"github.com/shipyard-dev/shipyard/services/mcpgateway"
 	"github.com/shipyard-dev/shipyard/services/shipyard/internal/mesh"
-	"github.com/shipyard-dev/shipyard/services/shipyard/internal/stack"
 )
 
 // A surface is a service that speaks HTTP, as a client of the public API with each request's own token.
@@ -41,40 +40,44 @@ func openGateway(ctx context.Context, conn grpc.ClientConnInterface, url string)
 	return mux, nil
 }
 
-// routes has all of HTTP that users reach.
-func (f *Front) routes(ctx context.Context, s *stack.Stack) (http.Handler, error) {
-	mux := http.NewServeMux()
-	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ready\n") })
+// ServeFront answers users on the public port, until ctx ends.
+func (s *Stack) ServeFront(ctx context.Context, port *front.Front) error {
+	routes := map[string]http.Handler{}
 	if s.Mesh == nil {
-		mux.Handle("GET /metrics", metrics(s))
+		routes["GET /metrics"] = s.metrics()
 	}
 	for name, surface := range surfaces() {
 		var handler http.Handler
 		var err error
 		if s.Mesh != nil {
 			handler = s.Mesh.Proxy(name)
-		} else if handler, err = surface.open(ctx, s.Conn, f.URL); err != nil {
-			return nil, err
+		} else if handler, err = surface.open(ctx, s.Conn, port.URL); err != nil {
+			return err
 		}
 		for _, pattern := range surface.patterns {
-			mux.Handle(pattern, handler)
+			routes[pattern] = handler
 		}
 	}
-	api, err := rest(ctx, s.Conn)
-	mux.Handle("/v1/", api)
-	return mux, err
+	return port.Serve(ctx, front.Backend{API: s.API, Conn: s.Conn, Routes: routes})
+}
+
+// Operations answers a supervisor and Prometheus for one separate service.
+func (s *Stack) Operations() http.Handler { return front.Operations(s.IsReady, s.metrics()) }
+
+func (s *Stack) metrics() http.Handler {
+	return front.GuardMetrics(s.Authenticate, s.Observer.Metrics.Handler())
 }
 
 // IsSurface reports whether a service speaks HTTP behind the front.
 func IsSurface(name string) bool { return surfaces()[name].open != nil }
 
 // ServeSurface answers the front's requests to one such service, until ctx ends.
-func (f *Front) ServeSurface(ctx context.Context, s *stack.Stack, name string) error {
-	handler, err := surfaces()[name].open(ctx, s.Conn, "http://"+Address)
+func (s *Stack) ServeSurface(ctx context.Context, port *front.Front, name string) error {
+	handler, err := surfaces()[name].open(ctx, s.Conn, "http://"+front.Address)
 	if err != nil {
 		return err
 	}
-	f.tls = s.Mesh.TLS.Clone()
+	port.TLS = s.Mesh.TLS.Clone()
 	s.Ready()
-	return f.ServeHandler(ctx, handler)
+	return port.ServeHandler(ctx, handler)
 }

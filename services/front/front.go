@@ -6,13 +6,14 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net"
 	"net/http"
 	"strings"
 	"time"
 
-	"github.com/shipyard-dev/shipyard/services/shipyard/internal/stack"
+	"google.golang.org/grpc"
 )
 
 // Address is where the front listens, unless that is set.
@@ -31,19 +32,27 @@ type Config struct {
 	NATSAddress string
 }
 
+// An AuditPort is where outside NATS clients read the audit stream.
+type AuditPort struct {
+	Address *net.TCPAddr
+	// TLS is required unless it is nil.
+	TLS *tls.Config
+}
+
 // A Front is a port that is held, and not yet served.
 type Front struct {
 	// URL reaches it from this machine.
 	URL string
 	// NATSURL and AuditPort are set if the audit stream is offered.
 	NATSURL   string
-	AuditPort *stack.AuditPort
+	AuditPort *AuditPort
 	// Exposed means that other machines can reach it without TLS.
 	Exposed bool
 	// Drain is how long the requests under way may take once serving ends.
 	Drain    time.Duration
 	Listener net.Listener
-	tls      *tls.Config
+	// TLS is nil for plain HTTP.
+	TLS *tls.Config
 }
 
 // Listen takes the port. An address with no host is on loopback.
@@ -54,7 +63,7 @@ func Listen(cfg Config) (*Front, error) {
 		if err != nil {
 			return nil, fmt.Errorf("SHIPYARD_TLS_CERT and SHIPYARD_TLS_KEY must name a certificate and its key: %w", err)
 		}
-		f.tls, scheme, natsScheme = &tls.Config{Certificates: []tls.Certificate{certificate}}, "https", "tls"
+		f.TLS, scheme, natsScheme = &tls.Config{Certificates: []tls.Certificate{certificate}}, "https", "tls"
 	}
 	var err error
 	if f.Listener, f.URL, err = f.listen(scheme, cfg.Address); err != nil || cfg.NATSAddress == "" {
@@ -66,7 +75,7 @@ func Listen(cfg Config) (*Front, error) {
 		f.Close()
 		return nil, fmt.Errorf("--nats-listen: %w", err)
 	}
-	f.NATSURL, f.AuditPort = natsURL, &stack.AuditPort{Address: probe.Addr().(*net.TCPAddr), TLS: f.tls.Clone()}
+	f.NATSURL, f.AuditPort = natsURL, &AuditPort{Address: probe.Addr().(*net.TCPAddr), TLS: f.TLS.Clone()}
 	return f, probe.Close()
 }
 
@@ -78,7 +87,7 @@ func (f *Front) listen(scheme, wanted string) (listener net.Listener, url string
 		return nil, "", err
 	}
 	address := *listener.Addr().(*net.TCPAddr)
-	if f.Exposed = f.Exposed || f.tls == nil && !address.IP.IsLoopback(); address.IP.IsUnspecified() {
+	if f.Exposed = f.Exposed || f.TLS == nil && !address.IP.IsLoopback(); address.IP.IsUnspecified() {
 		address.IP = net.IPv4(127, 0, 0, 1)
 	}
 	return listener, scheme + "://" + address.String(), nil
@@ -87,16 +96,31 @@ func (f *Front) listen(scheme, wanted string) (listener net.Listener, url string
 // Close gives the port up.
 func (f *Front) Close() { _ = f.Listener.Close() }
 
+// A Backend is what the public port leads to.
+type Backend struct {
+	// API takes gRPC calls, and Conn is how REST requests reach it.
+	API  http.Handler
+	Conn grpc.ClientConnInterface
+	// Routes has the rest of HTTP, by the patterns of http.ServeMux.
+	Routes map[string]http.Handler
+}
+
 // Serve answers until ctx ends, and then gives the requests under way a little time. Every surface but
 // gRPC is a client of the public API with its request's own token.
-func (f *Front) Serve(ctx context.Context, s *stack.Stack) error {
-	routes, err := f.routes(ctx, s)
+func (f *Front) Serve(ctx context.Context, backend Backend) error {
+	api, err := rest(ctx, backend.Conn)
 	if err != nil {
 		return err
 	}
+	routes := http.NewServeMux()
+	routes.Handle("/v1/", api)
+	routes.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ready\n") })
+	for pattern, handler := range backend.Routes {
+		routes.Handle(pattern, handler)
+	}
 	return f.ServeHandler(ctx, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.ProtoMajor == 2 && strings.HasPrefix(r.Header.Get("Content-Type"), "application/grpc") {
-			s.API.ServeHTTP(w, r)
+			backend.API.ServeHTTP(w, r)
 			return
 		}
 		r.Body = http.MaxBytesReader(w, r.Body, maxBody)
@@ -109,15 +133,15 @@ func (f *Front) Serve(ctx context.Context, s *stack.Stack) error {
 func (f *Front) ServeHandler(ctx context.Context, handler http.Handler) error {
 	server := &http.Server{
 		Handler:   handler,
-		TLSConfig: f.tls, Protocols: &http.Protocols{}, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 5 * time.Minute,
+		TLSConfig: f.TLS, Protocols: &http.Protocols{}, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 5 * time.Minute,
 		ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelInfo),
 	}
 	server.Protocols.SetHTTP1(true)
 	server.Protocols.SetHTTP2(true)
-	server.Protocols.SetUnencryptedHTTP2(f.tls == nil)
+	server.Protocols.SetUnencryptedHTTP2(f.TLS == nil)
 	failed := make(chan error, 1)
 	go func() {
-		if f.tls != nil {
+		if f.TLS != nil {
 			failed <- server.ServeTLS(f.Listener, "", "")
 		} else {
 			failed <- server.Serve(f.Listener)
