@@ -3,6 +3,7 @@
 package drift
 
 import (
+	"cmp"
 	"context"
 	_ "embed"
 	"fmt"
@@ -19,9 +20,11 @@ import (
 //go:embed snapshot.sql
 var snapshot string
 
-// spellAlike makes every name in a definition come out qualified, and every time in UTC.
+// spellAlike makes every name in a definition come out qualified, and every time in UTC. Compiling
+// the queries that follow would take far longer than running them.
 var spellAlike = pgtext.SQL(
-	"select pg_catalog.set_config('search_path', 'pg_catalog', true), pg_catalog.set_config('timezone', 'UTC', true)",
+	"select pg_catalog.set_config('search_path', 'pg_catalog', true), pg_catalog.set_config('timezone', 'UTC', true), " +
+		"pg_catalog.set_config('jit', 'off', true)",
 )
 
 var word = regexp.MustCompile(`[\pL_][\pL\d_]*`)
@@ -31,7 +34,10 @@ var word = regexp.MustCompile(`[\pL_][\pL\d_]*`)
 func Snapshot(ctx context.Context, conn *pgtext.Conn, b *bundle.Bundle) (bundle.Schema, error) {
 	var names []string
 	for _, query := range queries(b) {
-		for _, name := range sqltext.Names(query.SQL) {
+		if query.ofScript {
+			continue
+		}
+		for _, name := range sqltext.Names(query.sql) {
 			names = append(names, name[strings.LastIndex(name, ".")+1:])
 		}
 	}
@@ -39,7 +45,9 @@ func Snapshot(ctx context.Context, conn *pgtext.Conn, b *bundle.Bundle) (bundle.
 		names = append(names, word.FindAllString(tool.Script+" "+strings.ToLower(tool.Script), -1)...)
 	}
 	slices.Sort(names)
-	results, err := conn.Run(ctx, readSettings, spellAlike, pgtext.SQL(snapshot, pgtext.ArrayLiteral(slices.Compact(names))))
+	list := pgtext.ArrayLiteral(slices.Compact(names))
+	results, err := conn.Run(ctx, readSettings, spellAlike, pgtext.SQL(snapshot, list),
+		pgtext.SQL(readRowSecurity, list, b.Database.Role))
 	if err != nil {
 		return nil, fmt.Errorf("read the schema: %w", err)
 	}
@@ -50,77 +58,43 @@ func Snapshot(ctx context.Context, conn *pgtext.Conn, b *bundle.Bundle) (bundle.
 		}
 		schema[string(row[0])][string(row[1])] = string(row[2])
 	}
+	if tables := rowSecurityOf(results[3]); len(tables) > 0 {
+		schema[rowSecurity] = tables
+	}
 	return schema, nil
 }
 
-type ownedQuery struct {
-	bundle.Query
-	owner string
-	// standalone means that it depends on nothing that an earlier step makes.
-	standalone bool
-}
-
-func queries(b *bundle.Bundle) (all []ownedQuery) {
-	for _, tool := range b.Tools {
-		standalone := true
-		for _, step := range tool.SQL {
-			all = append(all, ownedQuery{step.Query, "tool " + tool.Name, standalone})
-			standalone = standalone && !sqltext.PreparesGround(step.SQL)
-		}
-	}
-	for _, policy := range b.Policies {
-		for _, name := range slices.Sorted(maps.Keys(policy.Facts)) {
-			all = append(all, ownedQuery{policy.Facts[name], "policy " + policy.Name, true})
-		}
-	}
-	return all
-}
-
-// Check compares a database with the one that the bundle was gated on. The refusal names SQL that no
-// longer prepares.
+// Check compares a database with the one that the bundle was gated on, in a transaction like a call's. The
+// refusal names SQL that no longer prepares, grants that it lacks, and row-level security that no longer holds.
 func Check(ctx context.Context, conn *pgtext.Conn, b *bundle.Bundle) (refusal string, drift []string, err error) {
 	// What the session has prepared before proves nothing now.
 	if err := conn.Forget(ctx); err != nil {
 		return "", nil, err
 	}
-	if path := b.Database.Setting("search_path"); path != "" {
-		if _, err := conn.Run(ctx, pgtext.SQL("select pg_catalog.set_config('search_path', $1, false)", path)); err != nil {
-			return "", nil, err
-		}
+	defer func() { err = cmp.Or(err, conn.Rollback(ctx)) }()
+	if _, err := conn.Run(ctx, conn.Begin(pgtext.ReadCommitted)...); err != nil {
+		return "", nil, err
 	}
-	var broken []string
-	for _, query := range queries(b) {
-		if !query.standalone {
-			continue
-		}
-		if _, err := conn.Describe(ctx, query.SQL); pgtext.QueryFault(err) != nil {
-			broken = append(
-				broken,
-				fmt.Sprintf("the SQL of %s does not prepare on the live database: %s", query.owner, pgtext.QueryFault(err).Message),
-			)
-		} else if err != nil {
-			return "", nil, err
-		}
-	}
-	if role := b.Database.Role; role != "" {
-		if _, err := conn.Run(
-			ctx,
-			pgtext.SQL("select pg_catalog.set_config('role', $1, true)", role),
-		); pgtext.QueryFault(
-			err,
-		) != nil {
-			broken = append(broken, "the session's role cannot be taken on the live database: "+pgtext.QueryFault(err).Message)
-		}
+	broken, err := tryStatements(ctx, conn, b)
+	if err != nil {
+		return "", nil, err
 	}
 	now, err := Snapshot(ctx, conn, b)
-	if err == nil {
-		err = matchTimeZone(ctx, conn, b.Database.Schema[database], now[database])
+	if err != nil {
+		return "", nil, err
 	}
-	return strings.Join(slices.Compact(broken), "; "), compare(b.Database.Schema, now), err
+	if len(broken) == 0 { // A missing table or role explains more.
+		broken = lostRowSecurity(b.Database, now)
+	}
+	err = matchTimeZone(ctx, conn, b.Database.Schema[database], now[database])
+	return strings.Join(broken, "; "), compare(b.Database.Schema, now), err
 }
 
 func compare(gated, live bundle.Schema) (drift []string) {
 	for _, object := range slices.Sorted(maps.Keys(gated)) {
+		if object == rowSecurity {
+			continue
+		}
 		if live[object] == nil {
 			drift = append(drift, object+" is missing")
 			continue

@@ -18,6 +18,7 @@ const (
 	mostConnections = 16
 	// A session that has been idle for longer than trustedFor is tried before it is used.
 	trustedFor   = time.Second
+	tryLimit     = time.Second
 	connectLimit = 10 * time.Second
 	idleLimit    = 30 * time.Minute
 )
@@ -91,22 +92,28 @@ func (p *Pool) TakeApart(ctx context.Context) (conn *pgtext.Conn, done func(), e
 }
 
 func (p *Pool) session(ctx context.Context) (*pgtext.Conn, error) {
-	for {
-		p.mu.Lock()
-		last := len(p.idle) - 1
-		if last < 0 {
-			p.mu.Unlock()
-			return p.connect(ctx)
-		}
-		session := p.idle[last]
-		p.idle = p.idle[:last]
+	p.mu.Lock()
+	last := len(p.idle) - 1
+	if last < 0 {
 		p.mu.Unlock()
-		if time.Since(session.since) < trustedFor ||
-			works(ctx, func(ctx context.Context) error { return session.conn.Script(ctx, "select") }) {
-			return session.conn, nil
-		}
-		session.conn.Close()
+		return p.connect(ctx)
 	}
+	session := p.idle[last]
+	p.idle = p.idle[:last]
+	p.mu.Unlock()
+	if time.Since(session.since) < trustedFor || answers(ctx, session.conn) {
+		return session.conn, nil
+	}
+	session.conn.Close()
+	p.CloseIdle() // The others have been idle for longer still.
+	return p.connect(ctx)
+}
+
+// answers is impatient, since all that a wrong no costs is a new connection.
+func answers(ctx context.Context, conn *pgtext.Conn) bool {
+	ctx, cancel := context.WithTimeout(ctx, tryLimit)
+	defer cancel()
+	return conn.Script(ctx, "select") == nil
 }
 
 func works(ctx context.Context, try func(context.Context) error) bool {
@@ -125,7 +132,7 @@ func (p *Pool) connect(ctx context.Context) (*pgtext.Conn, error) {
 	conn, err := pgtext.ConnectForTools(ctx, url, nil)
 	// The URL is a secret, and these errors quote parts of it.
 	if refused, ok := errors.AsType[*pgconn.PgError](err); ok {
-		return nil, fmt.Errorf("the live database refused the connection, with SQLSTATE %s", refused.Code)
+		return nil, fmt.Errorf("the live database refused the connection or its options, with SQLSTATE %s", refused.Code)
 	}
 	if _, ok := errors.AsType[*pgconn.ParseConfigError](err); ok {
 		return nil, ErrBadURL

@@ -4,9 +4,11 @@ package pgtext
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
+	"os"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -24,6 +26,8 @@ type Statement struct {
 	Args [][]byte
 	// MaxBytes, if set, stops keeping rows once their values add up to more than it.
 	MaxBytes int
+	// MayWait marks a statement that may take all of the time limit, as a tool's own may.
+	MayWait bool
 }
 
 // SQL builds a statement whose arguments are not NULL.
@@ -49,12 +53,17 @@ type Result struct {
 type Conn struct {
 	pg       *pgconn.PgConn
 	prepared map[string]*pgconn.StatementDescription
-	named    int
 	// OnNotice, if set, is given the messages that the server sends beside its results.
 	OnNotice func(message string)
 	// clearOnCommit makes Run clear the session in the round trip that ends with a Commit.
 	clearOnCommit bool
 	cleared       bool
+	// pooled means that the next transaction may reach another session, so no statement is given a name.
+	pooled bool
+	// settings is run in each transaction that Begin opens.
+	settings Statement
+	// statementLimit, if set, is the time after which the server should have ended a statement.
+	statementLimit time.Duration
 }
 
 // Connect opens a session with exactly the given settings, whatever the PG* variables say.
@@ -63,6 +72,10 @@ func Connect(ctx context.Context, url string, settings map[string]string) (*Conn
 	if err != nil {
 		return nil, err
 	}
+	return connect(ctx, cfg, settings)
+}
+
+func connect(ctx context.Context, cfg *pgconn.Config, settings map[string]string) (_ *Conn, err error) {
 	cfg.RuntimeParams, cfg.DialFunc = settings, loopback.Redirect(cfg.DialFunc)
 	c := &Conn{prepared: map[string]*pgconn.StatementDescription{}}
 	cfg.OnNotice = func(_ *pgconn.PgConn, notice *pgconn.Notice) {
@@ -80,6 +93,7 @@ func Connect(ctx context.Context, url string, settings map[string]string) (*Conn
 func (c *Conn) Close() {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
+	c.expectAnswer(nil) // The last deadline may have passed.
 	_ = c.pg.Close(ctx) // The socket is closed either way.
 }
 
@@ -92,7 +106,34 @@ func (c *Conn) InTransaction() bool { return c.pg.TxStatus() != 'I' }
 // Script runs statements that have no arguments and are not worth preparing.
 func (c *Conn) Script(ctx context.Context, sql string) error {
 	c.cleared = false
-	return c.pg.Exec(ctx, sql).Close()
+	c.expectAnswer(nil)
+	return c.closeIfSilent(ctx, c.pg.Exec(ctx, sql).Close())
+}
+
+// expectAnswer limits the next round trip, since a server that has vanished ends no statement.
+func (c *Conn) expectAnswer(statements []Statement) {
+	if c.statementLimit == 0 {
+		return
+	}
+	var waits time.Duration
+	for _, s := range statements {
+		if s.MayWait {
+			waits++
+		}
+	}
+	// If this fails the socket is closed, and the round trip says so.
+	_ = c.pg.Conn().SetDeadline(time.Now().Add(max(waits, 1)*c.statementLimit + c.statementLimit/6))
+}
+
+// ErrSilent means that the connection was given up, because no answer came in time.
+var ErrSilent = errors.New("the database did not answer in time")
+
+func (c *Conn) closeIfSilent(ctx context.Context, err error) error {
+	if !errors.Is(err, os.ErrDeadlineExceeded) || ctx.Err() != nil {
+		return err
+	}
+	c.Close()
+	return ErrSilent
 }
 
 // Rollback ends the open transaction, if there is one.
@@ -108,13 +149,21 @@ func (c *Conn) Describe(ctx context.Context, sql string) (*pgconn.StatementDescr
 	if description, ok := c.prepared[sql]; ok {
 		return description, nil
 	}
-	return c.pg.Prepare(ctx, "", sql, nil)
+	c.expectAnswer(nil)
+	description, err := c.pg.Prepare(ctx, "", sql, nil)
+	return description, c.closeIfSilent(ctx, err)
 }
 
 // Forget drops every prepared statement, which DDL may have made unusable.
 func (c *Conn) Forget(ctx context.Context) error {
-	clear(c.prepared)
-	return c.Script(ctx, "deallocate all")
+	if c.pooled {
+		return nil
+	}
+	err := c.Script(ctx, "deallocate all")
+	if err == nil {
+		clear(c.prepared)
+	}
+	return err
 }
 
 // Run sends the statements together. Outside a transaction they form one. On an error, the
@@ -144,6 +193,7 @@ func (c *Conn) run(ctx context.Context, statements []Statement) ([]Result, error
 			return nil, err
 		}
 	}
+	c.expectAnswer(statements)
 	pipeline := c.pg.StartPipeline(ctx)
 	fresh := map[string]string{}
 	for _, s := range statements {
@@ -153,9 +203,8 @@ func (c *Conn) run(ctx context.Context, statements []Statement) ([]Result, error
 			continue
 		} else if ok {
 			name = description.Name
-		} else if name == "" && len(c.prepared)+len(fresh) < mostPrepared {
-			c.named++
-			name = "s" + strconv.Itoa(c.named)
+		} else if name == "" && !c.pooled && len(c.prepared)+len(fresh) < mostPrepared {
+			name = nameOf(s.SQL)
 			fresh[s.SQL] = name
 			pipeline.SendPrepare(name, s.SQL, nil)
 		}
@@ -192,7 +241,13 @@ func (c *Conn) run(ctx context.Context, statements []Statement) ([]Result, error
 	if closeErr := pipeline.Close(); err == nil {
 		err = closeErr
 	}
-	return results, err
+	return results, c.closeIfSilent(ctx, err)
+}
+
+// nameOf names a statement by its text, so that in no session can the name stand for other SQL.
+func nameOf(sql string) string {
+	digest := sha256.Sum256([]byte(sql))
+	return "shipyard_" + hex.EncodeToString(digest[:16])
 }
 
 // keepsItsColumns means that Postgres fails a prepared statement rather than change its columns, so they need

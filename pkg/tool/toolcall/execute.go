@@ -106,7 +106,7 @@ func (c *call) executeSQL(ctx context.Context, steps []bundle.Step) (string, err
 }
 
 func (c *call) bind(query bundle.Query) (pgtext.Statement, error) {
-	statement := pgtext.Statement{SQL: query.SQL, Args: make([][]byte, len(query.Params)), MaxBytes: MaxResult}
+	statement := pgtext.Statement{SQL: query.SQL, Args: make([][]byte, len(query.Params)), MaxBytes: MaxResult, MayWait: true}
 	for i, param := range query.Params {
 		value, err := c.value(param.Name)
 		if err != nil {

@@ -1,12 +1,9 @@
 package toolcall
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
-	"slices"
 	"strings"
 
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
@@ -132,28 +129,4 @@ func (c *call) noteEffect(request outbound.Request, response outbound.Response, 
 		request.Method != http.MethodHead:
 		c.mayHaveActed = true
 	}
-}
-
-// lock makes calls take turns where a conflict could not be answered by trying again: under a policy
-// with facts that binds a tool which reaches outside. It comes before the transaction's snapshot,
-// and lasts until the session is cleared.
-func (c *call) lock(ctx context.Context, conn *pgtext.Conn) error {
-	var locks []pgtext.Statement
-	for _, r := range c.tool.policies {
-		if r.exclusive {
-			locks = append(
-				locks,
-				pgtext.SQL("select pg_catalog.pg_advisory_lock(pg_catalog.hashtextextended($1, 0))", "shipyard policy "+r.Name),
-			)
-		}
-	}
-	// In one order for every version, or two could wait for each other.
-	slices.SortFunc(locks, func(a, b pgtext.Statement) int { return bytes.Compare(a.Args[0], b.Args[0]) })
-	if len(locks) == 0 {
-		return nil
-	}
-	if _, err := conn.Run(ctx, locks...); err != nil {
-		return fmt.Errorf("wait for other calls under the same policy: %v", err) //nolint:errorlint // It is not the tool's own error.
-	}
-	return nil
 }

@@ -103,6 +103,8 @@ type call struct {
 	args map[string]any
 	// tx is nil until the call needs the database.
 	tx *transaction
+	// conflicts counts the transactions that the call has lost to others.
+	conflicts int
 	// secrets holds the variables that the call has read.
 	secrets outbound.Secrets
 	// found is nil until the call's SQL reads a sensitive column.

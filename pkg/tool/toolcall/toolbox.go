@@ -5,6 +5,8 @@ package toolcall
 import (
 	"fmt"
 	"slices"
+	"sync/atomic"
+	"time"
 
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
@@ -29,6 +31,10 @@ type tool struct {
 	policies []*rule
 	// index is nil unless the tool searches.
 	index *search.Index
+	// waitsFor has the locks that each call takes.
+	waitsFor []string
+	// queueUntil is nil until a call has met a conflict.
+	queueUntil atomic.Pointer[time.Time]
 }
 
 type rule struct {
@@ -73,6 +79,9 @@ func New(b *bundle.Bundle) (*Toolbox, error) {
 				r.exclusive = r.exclusive || len(p.Facts) > 0 && t.ReachesOutside()
 			}
 		}
+	}
+	for _, t := range box.tools {
+		t.waitsFor = t.locks()
 	}
 	return box, nil
 }

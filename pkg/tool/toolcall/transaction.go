@@ -15,13 +15,9 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/postgres/pgtext"
 )
 
-const (
-	mostConflicts = 30
-	// usualBatch is room for the statements of a simple call.
-	usualBatch = 6
-)
+const mostConflicts = 30
 
-// A transaction is serializable, so two runs cannot both take the last thing that a policy allows.
+// A transaction is a call's hold on the database.
 type transaction struct {
 	conn *pgtext.Conn
 	done func()
@@ -29,7 +25,7 @@ type transaction struct {
 
 // transact runs work, whose queries share one transaction, and repeats it after a conflict.
 func (c *call) transact(ctx context.Context, work func() (string, error)) (string, error) {
-	for conflicts := 0; ; conflicts++ {
+	for ; ; c.conflicts++ {
 		result, err := work()
 		if c.tx == nil {
 			return result, err
@@ -37,7 +33,7 @@ func (c *call) transact(ctx context.Context, work func() (string, error)) (strin
 		if err == nil && c.tx.conn.InTransaction() {
 			err = c.commit(ctx, result)
 		}
-		again := conflicts < mostConflicts && conflict(err) && !c.sent
+		again := c.conflicts < mostConflicts && conflict(err) && !c.sent
 		if !c.tx.conn.Closed() {
 			cleanup := c.tx.conn.ClearSession(ctx)
 			if again && cleanup == nil && stalePlan(err) {
@@ -52,7 +48,10 @@ func (c *call) transact(ctx context.Context, work func() (string, error)) (strin
 		if c.tx = nil; !again {
 			return result, err
 		}
-		time.Sleep(rand.N(time.Millisecond << min(conflicts, 7)))
+		if !stalePlan(err) {
+			c.noteConflict()
+		}
+		time.Sleep(rand.N(time.Millisecond << min(c.conflicts, 7)))
 	}
 }
 
@@ -78,7 +77,7 @@ func (c *call) runStatements(ctx context.Context, statements []pgtext.Statement)
 	if c.tx != nil {
 		return c.tx.conn.Run(ctx, statements...)
 	}
-	prelude, err := c.prelude()
+	session, err := c.session()
 	if err != nil {
 		return nil, err
 	}
@@ -87,9 +86,7 @@ func (c *call) runStatements(ctx context.Context, statements []pgtext.Statement)
 		return nil, fmt.Errorf("connect to the database: %w", err)
 	}
 	c.tx = &transaction{conn, done}
-	if err := c.lock(ctx, conn); err != nil {
-		return nil, err
-	}
+	prelude := append(c.begin(conn), session...)
 	results, err := conn.Run(ctx, append(prelude, statements...)...)
 	if len(results) < len(prelude) {
 		// Not wrapped, so that it is never taken for the tool's own error.
@@ -110,12 +107,9 @@ func (c *call) closing() []pgtext.Statement {
 	return []pgtext.Statement{pgtext.Commit}
 }
 
-// prelude names the call for a twin's journal, and takes the project's role and settings.
-func (c *call) prelude() ([]pgtext.Statement, error) {
-	opening := append(make([]pgtext.Statement, 0, usualBatch), pgtext.Statement{SQL: "begin isolation level serializable"})
-	if c.tool.ReadOnly {
-		opening[0].SQL = "begin isolation level serializable read only"
-	}
+// session names the call for a twin's journal, and takes the project's role and settings.
+func (c *call) session() ([]pgtext.Statement, error) {
+	var opening []pgtext.Statement
 	var settings []string
 	if c.undone() {
 		opening = append(opening, pgtext.Mark)
