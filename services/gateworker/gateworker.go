@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/shipyard-dev/shipyard/pkg/infra/blobs"
@@ -33,7 +34,8 @@ type Config struct {
 // A Worker cannot tell which services share its process.
 type Worker struct {
 	Config
-	cache loadedCache
+	// cache is by the digests of a bundle and its suite.
+	cache *lru.Cache[[2]string, *loadedBundle]
 }
 
 // New checks cfg and starts nothing.
@@ -41,7 +43,8 @@ func New(cfg Config) (*Worker, error) {
 	if cfg.Concurrency < 1 {
 		return nil, fmt.Errorf("gate concurrency is %d, want 1 or more", cfg.Concurrency)
 	}
-	return &Worker{Config: cfg}, nil
+	cache, err := lru.New[[2]string, *loadedBundle](mostLoaded)
+	return &Worker{Config: cfg, cache: cache}, err
 }
 
 // Run handles attempts until ctx ends, and returns only after its last handler has.

@@ -1,9 +1,9 @@
 package gateworker
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -21,8 +21,6 @@ const mostLoaded = 32
 
 // A loadedBundle is a bundle and its suite, loaded once for all their attempts.
 type loadedBundle struct {
-	digests [2]string
-
 	mu      sync.Mutex
 	bundle  *bundle.Bundle
 	toolbox *toolcall.Toolbox
@@ -38,28 +36,14 @@ type loadedBundle struct {
 	replies map[replyKey]*modelv1.Message
 }
 
-// A loadedCache has the most recently used bundle last.
-type loadedCache struct {
-	mu      sync.Mutex
-	bundles []*loadedBundle
-}
-
-func (c *loadedCache) get(digests [2]string) *loadedBundle {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	k := &loadedBundle{digests: digests}
-	if i := slices.IndexFunc(c.bundles, func(k *loadedBundle) bool { return k.digests == digests }); i >= 0 {
-		k = c.bundles[i]
-		c.bundles = slices.Delete(c.bundles, i, i+1)
-	} else if len(c.bundles) == mostLoaded {
-		c.bundles = slices.Delete(c.bundles, 0, 1)
-	}
-	c.bundles = append(c.bundles, k)
-	return k
-}
-
 func (w *Worker) load(ctx context.Context, event *gatev1.AttemptQueued) (*loadedBundle, error) {
-	k := w.cache.get([2]string{event.GetBundleDigest(), event.GetSuiteDigest()})
+	digests := [2]string{event.GetBundleDigest(), event.GetSuiteDigest()}
+	k, cached := w.cache.Get(digests)
+	if !cached {
+		fresh := &loadedBundle{}
+		first, _, _ := w.cache.PeekOrAdd(digests, fresh) // Another attempt may just have added it.
+		k = cmp.Or(first, fresh)
+	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if k.suite == nil {

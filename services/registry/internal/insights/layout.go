@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"sync"
 
 	"google.golang.org/protobuf/proto"
 
@@ -35,36 +34,9 @@ type stamp struct {
 	results int32
 }
 
-const mostCachedTiles = 200_000
-
-// A boardCache holds each gate's latest layout.
-type boardCache struct {
-	mu      sync.Mutex
-	layouts map[string]*layout
-	tiles   int
-}
-
-func (c *boardCache) get(id string) *layout {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.layouts[id]
-}
-
-func (c *boardCache) put(id string, l *layout) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.layouts == nil || c.tiles > mostCachedTiles {
-		c.layouts, c.tiles = map[string]*layout{}, 0
-	}
-	if old := c.layouts[id]; old != nil {
-		c.tiles -= len(old.tiles) + 1
-	}
-	c.layouts[id], c.tiles = l, c.tiles+len(l.tiles)+1
-}
-
 func (s *Service) layOut(ctx context.Context, head store.GetGateHeadRow) (*layout, error) {
 	id, now := head.ID, stamp{head.State, head.UpdatedAt.UnixMicro(), head.Passed + head.Failed + head.NotGraded}
-	if cached := s.boards.get(id); cached != nil && cached.stamp == now {
+	if cached, ok := s.boards.Get(id); ok && cached.stamp == now {
 		return cached, nil
 	}
 	gate, err := s.Store.GetGate(ctx, id)
@@ -98,7 +70,7 @@ func (s *Service) layOut(ctx context.Context, head store.GetGateHeadRow) (*layou
 	}
 	l.board, l.tiles = board.Of(report)
 	l.progress = board.Progress(l.tiles, gate.State == gates.Done)
-	s.boards.put(id, l)
+	s.boards.Add(id, l)
 	return l, nil
 }
 

@@ -2,14 +2,26 @@
 package insights
 
 import (
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
 	"github.com/shipyard-dev/shipyard/services/registry/internal/store"
 )
+
+// mostBoards is more than the gates that people watch at once.
+const mostBoards = 32
 
 // A Service caches the boards that it has laid out.
 type Service struct {
 	Store  *store.Store
 	Router modelv1.ModelRouterServiceClient
 
-	boards boardCache
+	// boards has each gate's latest layout.
+	boards *lru.Cache[string, *layout]
+}
+
+// New starts nothing.
+func New(s *store.Store, router modelv1.ModelRouterServiceClient) *Service {
+	boards, _ := lru.New[string, *layout](mostBoards) // It fails only for a size below 1.
+	return &Service{Store: s, Router: router, boards: boards}
 }
