@@ -30,6 +30,10 @@ x-settings: &settings
 x-events: &events
   SHIPYARD_NATS_URL_FILE: /secrets/events/url
 
+# This is the default of the image for 18. Older ones would keep their data outside the named volume.
+x-postgres-data: &postgres-data
+  PGDATA: /var/lib/postgresql/18/docker
+
 x-postgres: &postgres
   image: ${POSTGRES_IMAGE:-postgres:18}
   restart: unless-stopped
@@ -148,6 +152,7 @@ services:
   postgres:
     <<: *postgres
     environment:
+      <<: *postgres-data
       POSTGRES_PASSWORD_FILE: /secrets/postgres/password
     command: [postgres, -c, max_connections=300]
     volumes: ["postgres:/var/lib/postgresql", "postgres-secrets:/secrets/postgres:ro"]
@@ -155,6 +160,7 @@ services:
   twins:
     <<: *postgres
     environment:
+      <<: *postgres-data
       POSTGRES_PASSWORD_FILE: /secrets/twins/password
     # Failed statements can hold users' data, so they stay out of the log.
     command: [postgres, -c, max_connections=1000, -c, max_locks_per_transaction=128, -c, synchronous_commit=off, -c, jit=off, -c, timezone=UTC, -c, lc_messages=C, -c, log_min_messages=log, -c, log_min_error_statement=panic]

@@ -24,10 +24,12 @@ type Server struct {
 	// Transport is http, stdio or both.
 	Transport string `json:"transport"`
 	Port      int    `json:"port"`
+	// Registry is empty unless the server's file gives a registry_name.
+	Registry string `json:"registry_name,omitempty"`
 }
 
 // RegistryName is the name in server.json, and in the label that ties an image to it.
-func (s Server) RegistryName() string { return "local.shipyard/" + s.Name }
+func (s Server) RegistryName() string { return cmp.Or(s.Registry, "local.shipyard/"+s.Name) }
 
 // An Upstream is another MCP server. Its URL and headers may hold ${VAR} references.
 type Upstream struct {
@@ -43,6 +45,8 @@ type Proxy struct {
 	// Accepted is the upstream's definition of it, as package upstream spells it. Only a bundle that
 	// is gated and not shipped can lack one.
 	Accepted json.RawMessage `json:"accepted,omitempty"`
+	// Instructions are the upstream's, as they were accepted. They are nil if the accepted file has none.
+	Instructions *string `json:"instructions,omitempty"`
 }
 
 // A Risk is from "L0" to "L5", and compares as text.

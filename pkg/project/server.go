@@ -4,19 +4,20 @@ import "github.com/shipyard-dev/shipyard/pkg/project/yamldoc"
 
 // A Server is one item under servers/.
 type Server struct {
-	Node        node        `yaml:",self"`
-	Name        text        `yaml:"name,required"`
-	Description text        `yaml:"description"`
-	Version     text        `yaml:"version"`
-	Team        text        `yaml:"team"`
-	Tools       []text      `yaml:"tools"`
-	Knowledge   []Knowledge `yaml:"knowledge"`
-	Agents      []text      `yaml:"agents"`
-	MaxRisk     text        `yaml:"max_risk"`
-	Transport   text        `yaml:"transport"`
-	Port        *int64      `yaml:"port"`
-	Target      text        `yaml:"target"`
-	AutoRun     bool        `yaml:"auto_run"`
+	Node         node        `yaml:",self"`
+	Name         text        `yaml:"name,required"`
+	Description  text        `yaml:"description"`
+	Version      text        `yaml:"version"`
+	Team         text        `yaml:"team"`
+	Tools        []text      `yaml:"tools"`
+	Knowledge    []Knowledge `yaml:"knowledge"`
+	Agents       []text      `yaml:"agents"`
+	MaxRisk      text        `yaml:"max_risk"`
+	Transport    text        `yaml:"transport"`
+	Port         *int64      `yaml:"port"`
+	RegistryName text        `yaml:"registry_name"`
+	Target       text        `yaml:"target"`
+	AutoRun      bool        `yaml:"auto_run"`
 }
 
 // An Upstream is another MCP server. The last four fields are read only to say why they cannot work.

@@ -3,6 +3,7 @@ package modelname
 
 import (
 	"fmt"
+	"hash/crc32"
 	"slices"
 	"strings"
 	"unicode"
@@ -56,6 +57,16 @@ func IsDummy(name string) bool {
 // It cannot be reversed: a.b and a__b share one, so an agent may not have both.
 func WireName(tool string) string {
 	return strings.ReplaceAll(tool, ".", "__")
+}
+
+// ClientName is a tool's name as MCP clients see it. Some refuse a whole server over one dot or long name.
+func ClientName(tool string) string {
+	const longest, digits = 64, 8
+	name := WireName(tool)
+	if len(name) <= longest {
+		return name
+	}
+	return fmt.Sprintf("%s_%0*x", name[:longest-digits-1], digits, crc32.ChecksumIEEE([]byte(name)))
 }
 
 // HasDigest reports whether a model's provider says which weights it runs.

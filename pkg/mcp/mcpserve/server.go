@@ -15,6 +15,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/shipyard-dev/shipyard/pkg/agent/modelname"
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
 )
 
@@ -69,7 +70,7 @@ func New(ctx context.Context, backend Backend, options Options) *Server {
 			}
 		},
 	})
-	sdk.AddReceivingMiddleware(Without("prompts/", "resources/", "logging/"), s.hearUnlisted)
+	sdk.AddReceivingMiddleware(Without("prompts/", "resources/", "logging/"), s.hearUnlisted, eitherSpelling)
 	listed, changed := s.list(sdk, nil)
 	go func() {
 		for {
@@ -104,7 +105,7 @@ func (s *server) hearUnlisted(next mcp.MethodHandler) mcp.MethodHandler {
 	return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
 		result, err := next(ctx, method, request)
 		if asked, ok := request.(*mcp.CallToolRequest); ok && err != nil && asked.Params != nil && s.Refused != nil {
-			if _, listed := (*s.listed.Load())[asked.Params.Name]; !listed {
+			if _, listed := (*s.listed.Load())[modelname.ClientName(asked.Params.Name)]; !listed {
 				call, _ := s.callOf(asked) // It is refused whoever made it.
 				s.Refused(call, ErrUnlisted)
 			}
@@ -117,8 +118,9 @@ func (s *server) hearUnlisted(next mcp.MethodHandler) mcp.MethodHandler {
 func (s *server) list(sdk *mcp.Server, before map[string]string) (map[string]string, <-chan struct{}) {
 	tools, changed := s.backend.Tools()
 	now := map[string]string{}
-	for _, tool := range tools {
-		if definition := exact.String(tool); definition == before[tool.Name] || s.add(sdk, tool) {
+	for _, own := range tools {
+		tool := forClients(own)
+		if definition := exact.String(tool); definition == before[tool.Name] || s.add(sdk, tool, own.Name) {
 			now[tool.Name] = definition
 		}
 	}
@@ -132,13 +134,16 @@ func (s *server) list(sdk *mcp.Server, before map[string]string) (map[string]str
 }
 
 // add survives a schema that the SDK refuses, which it does by a panic.
-func (s *server) add(sdk *mcp.Server, tool *mcp.Tool) (added bool) {
+func (s *server) add(sdk *mcp.Server, tool *mcp.Tool, ownName string) (added bool) {
 	defer func() {
 		if !added {
 			slog.Error("a tool cannot be offered over MCP", "tool", tool.Name, "cause", recover())
 		}
 	}()
-	sdk.AddTool(tool, s.handle)
+	sdk.AddTool(tool, func(ctx context.Context, request *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+		request.Params.Name = ownName
+		return s.handle(ctx, request)
+	})
 	return true
 }
 

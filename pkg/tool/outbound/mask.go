@@ -23,6 +23,12 @@ type Secrets map[string]string
 var (
 	percentEscape = regexp.MustCompile(`%[0-9A-F]{2}`)
 	jsonScalar    = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|-?\d[\d.eE+-]*`)
+	// Such a value turns up by chance in other numbers and ids, so it is masked only where it stands alone.
+	shortID = regexp.MustCompile(`^[\w.-]{1,15}$`)
+	// An id goes on through a dot, dash or underscore. An escape such as %3D or \n is no part of it.
+	idBefore     = regexp.MustCompile(`([\pL\pN][._-]?|\$\{)$`)
+	idAfter      = regexp.MustCompile(`^[._-]?[\pL\pN]`)
+	escapeBefore = regexp.MustCompile(`(%[[:xdigit:]]{2}|\\[bfnrt]|\\u[[:xdigit:]]{4})$`)
 	// JavaScript's encodeURIComponent leaves these alone.
 	unescapeMarks = strings.NewReplacer("%21", "!", "%27", "'", "%28", "(", "%29", ")", "%2A", "*")
 	shortEscapes  = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\b", `\b`, "\f", `\f`, "\n", `\n`, "\r", `\r`, "\t", `\t`)
@@ -76,7 +82,9 @@ func (s Secrets) MaskJSON(document string) string { return s.Masker().JSON(docum
 // A Masker is secrets made ready for many texts. It is safe for concurrent use.
 type Masker struct {
 	replacer *strings.Replacer
-	values   []string
+	// alone has the values that are masked only where they stand alone, each with its mask.
+	alone  [][2]string
+	values []string
 	// signs has each spelling, and how a JSON string has it unless that uses \u or \/.
 	signs []string
 }
@@ -87,12 +95,20 @@ func (s Secrets) Masker() Masker {
 		return Masker{}
 	}
 	names := s.names()
-	var pairs, signs []string
+	m := Masker{values: slices.Collect(maps.Values(s))}
+	var pairs []string
 	// The longest goes first, or one secret that starts another would leave the other's end showing.
 	for _, spelling := range slices.SortedFunc(maps.Keys(names), func(a, b string) int { return cmp.Compare(len(b), len(a)) }) {
-		pairs, signs = append(pairs, spelling, mask(names[spelling])), append(signs, spelling, shortEscapes.Replace(spelling))
+		name := names[spelling]
+		if spelling == strings.TrimSpace(s[name]) && shortID.MatchString(spelling) {
+			m.alone = append(m.alone, [2]string{spelling, mask(name)})
+		} else {
+			pairs = append(pairs, spelling, mask(name))
+		}
+		m.signs = append(m.signs, spelling, shortEscapes.Replace(spelling))
 	}
-	return Masker{strings.NewReplacer(pairs...), slices.Collect(maps.Values(s)), slices.Compact(append(signs, `\u`, `\/`))}
+	m.replacer, m.signs = strings.NewReplacer(pairs...), slices.Compact(append(m.signs, `\u`, `\/`))
+	return m
 }
 
 // Text writes ${NAME} in the place of each secret.
@@ -100,7 +116,31 @@ func (m Masker) Text(text string) string {
 	if m.replacer == nil {
 		return text
 	}
-	return m.replacer.Replace(text)
+	text = m.replacer.Replace(text)
+	for _, pair := range m.alone {
+		text = replaceAlone(text, pair[0], pair[1])
+	}
+	return text
+}
+
+func replaceAlone(text, value, replacement string) string {
+	const near = 6 // The longest escape.
+	var out strings.Builder
+	copied := 0
+	for from := 0; ; {
+		i := strings.Index(text[from:], value)
+		if i < 0 {
+			return out.String() + text[copied:]
+		}
+		start, end := from+i, from+i+len(value)
+		before := text[max(0, start-near):start]
+		if idAfter.MatchString(text[end:]) || idBefore.MatchString(before) && !escapeBefore.MatchString(before) {
+			from = start + 1
+			continue
+		}
+		out.WriteString(text[copied:start] + replacement)
+		copied, from = end, end
+	}
 }
 
 // JSON masks a document's strings, however they are escaped, and any number that is a whole secret.
@@ -111,7 +151,7 @@ func (m Masker) JSON(document string) string {
 		return document
 	}
 	// A secret that is not spelt out can only be in a string with an escape.
-	spelt := m.replacer.Replace(document) != document
+	spelt := m.Text(document) != document
 	if !spelt && !strings.Contains(document, `\`) {
 		return document
 	}
@@ -121,7 +161,7 @@ func (m Masker) JSON(document string) string {
 			json.Unmarshal([]byte(scalar), &text) != nil && !slices.Contains(m.values, scalar) {
 			return scalar
 		}
-		if masked := m.replacer.Replace(text); masked != text {
+		if masked := m.Text(text); masked != text {
 			return exact.String(masked)
 		}
 		return scalar

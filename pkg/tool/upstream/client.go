@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
+	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
 	"github.com/shipyard-dev/shipyard/pkg/infra/loopback"
 	"github.com/shipyard-dev/shipyard/pkg/infra/version"
 	"github.com/shipyard-dev/shipyard/pkg/tool/outbound"
@@ -150,7 +151,7 @@ func (c *Client) refresh(ctx context.Context) (*listing, error) {
 func (c *Client) relist(ctx context.Context, last *listing) (*listing, error) {
 	// With no session there is nothing to keep, and the SDK would answer from its cache.
 	if last != nil && last.session.ID() != "" {
-		if next, err := list(ctx, last.session); err == nil {
+		if next, err := c.list(ctx, last.session); err == nil {
 			return next, nil
 		}
 	}
@@ -164,7 +165,7 @@ func (c *Client) relist(ctx context.Context, last *listing) (*listing, error) {
 	if err != nil {
 		return nil, err
 	}
-	next, err := list(ctx, session)
+	next, err := c.list(ctx, session)
 	if err != nil {
 		go session.Close()
 	}
@@ -173,8 +174,9 @@ func (c *Client) relist(ctx context.Context, last *listing) (*listing, error) {
 
 var self = &mcp.Implementation{Name: "shipyard", Version: version.Version}
 
-func list(ctx context.Context, session *mcp.ClientSession) (*listing, error) {
-	l := &listing{session, map[string]string{}, time.Now()}
+func (c *Client) list(ctx context.Context, session *mcp.ClientSession) (*listing, error) {
+	instructions := c.masker.Text(session.InitializeResult().Instructions)
+	l := &listing{session, map[string]string{Instructions: exact.String(instructions)}, time.Now()}
 	for tool, err := range session.Tools(ctx, nil) {
 		var encoded []byte
 		if err == nil {
@@ -184,7 +186,7 @@ func list(ctx context.Context, session *mcp.ClientSession) (*listing, error) {
 			return nil, err
 		}
 		name, definition := Define(encoded)
-		if l.tools[name] != "" || len(l.tools) == mostTools {
+		if l.tools[name] != "" || len(l.tools) > mostTools {
 			return nil, fmt.Errorf("it lists %q twice, or more than %d tools", name, mostTools)
 		}
 		l.tools[name] = definition

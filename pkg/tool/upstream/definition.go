@@ -18,7 +18,18 @@ func File(name string) string { return Folder + "/" + name + ".json" }
 
 // Accepted is the content of such a file.
 type Accepted struct {
-	Tools []json.RawMessage `json:"tools"`
+	// Instructions is nil in a file that was written without asking for them.
+	Instructions *string           `json:"instructions,omitempty"`
+	Tools        []json.RawMessage `json:"tools"`
+}
+
+// Instructions is the name under which an upstream's instructions stand, as JSON, among its tools' definitions.
+const Instructions = "(instructions)"
+
+// InstructionsIn returns nil if the definitions say nothing of them.
+func InstructionsIn(definitions map[string]string) (text *string) {
+	_ = json.Unmarshal([]byte(definitions[Instructions]), &text)
+	return text
 }
 
 // defining are the fields of a tool that decide what a model or a person makes of it.
@@ -40,6 +51,9 @@ func ParseAccepted(content []byte) (map[string]string, error) {
 	for _, tool := range accepted.Tools {
 		name, definition := Define(tool)
 		tools[name] = definition
+	}
+	if accepted.Instructions != nil {
+		tools[Instructions] = exact.String(*accepted.Instructions)
 	}
 	return tools, err
 }

@@ -28,8 +28,9 @@ const (
 )
 
 var (
-	errTurnedAway = errors.New("it turned the call away")
-	errTooLarge   = fmt.Errorf("its answer is larger than the limit of %d MiB", outbound.MaxResponse>>20)
+	errTurnedAway  = errors.New("it turned the call away")
+	errSessionLost = fmt.Errorf("%w, having lost the session", errTurnedAway)
+	errTooLarge    = fmt.Errorf("its answer is larger than the limit of %d MiB", outbound.MaxResponse>>20)
 )
 
 // An exchange is one tools/call in a session that the SDK opened. The SDK's own call cannot tell whether
@@ -146,6 +147,9 @@ func (x *exchange) call(ctx context.Context, tool *Tool, arguments string) (*mcp
 	status := response.StatusCode
 	if outbound.LeavesDoubt(status) {
 		return nil, fmt.Errorf("it answered with status %d", status)
+	}
+	if status == http.StatusNotFound && x.session.ID() != "" {
+		return nil, errSessionLost
 	}
 	result, err := x.read(response)
 	if result == nil && status >= http.StatusMultipleChoices {

@@ -25,7 +25,9 @@ const TimeLimit = 5 * time.Minute
 type Tool struct {
 	client         *Client
 	name, accepted string
-	readOnly       bool
+	// instructions is as a listing has them, or empty if none were accepted.
+	instructions string
+	readOnly     bool
 	// mirrored has the path of each argument that the upstream wants in a header too, by that header.
 	mirrored map[string][]string
 }
@@ -34,6 +36,9 @@ type Tool struct {
 func (c *Client) Tool(tool *bundle.Tool) *Tool {
 	t := &Tool{client: c, name: tool.Proxy.Tool, readOnly: tool.ReadOnly, mirrored: map[string][]string{}}
 	_, t.accepted = Define(tool.Proxy.Accepted)
+	if text := tool.Proxy.Instructions; text != nil {
+		t.instructions = exact.String(*text)
+	}
 	t.findMirrored(exact.Object(t.accepted)["inputSchema"], nil)
 	return t
 }
@@ -70,6 +75,11 @@ func (t *Tool) check(l *listing) error {
 			t.client.name,
 			t.name,
 		)
+	case t.instructions != "" && l.tools[Instructions] != t.instructions:
+		return fmt.Errorf(
+			"upstream %s has changed its instructions since they were accepted; run shipyard accept %[1]s, and ship again",
+			t.client.name,
+		)
 	}
 	return nil
 }
@@ -83,6 +93,10 @@ func (t *Tool) Call(ctx context.Context, arguments string, progress Progress) (*
 	ctx, cancel := context.WithTimeout(ctx, TimeLimit)
 	defer cancel()
 	result, err := t.try(ctx, arguments, progress)
+	if errors.Is(err, errSessionLost) {
+		// The upstream did nothing, and the next try opens a new session.
+		result, err = t.try(ctx, arguments, progress)
+	}
 	if err != nil && t.readOnly && ctx.Err() == nil {
 		return t.try(ctx, arguments, nil) // Progress may not go backwards.
 	}
@@ -108,6 +122,9 @@ func (t *Tool) try(ctx context.Context, arguments string, progress Progress) (re
 	if ctx.Err() == nil {
 		// The upstream may have restarted, with other tools, so the next call lists them first.
 		c.listing.CompareAndSwap(l, &listing{session: l.session, tools: l.tools})
+	}
+	if errors.Is(err, errSessionLost) {
+		return nil, fmt.Errorf("%w: upstream %s: %w", outbound.ErrNotSent, c.name, err)
 	}
 	if x.connected.Load() && !errors.Is(err, errTurnedAway) {
 		return nil, fmt.Errorf("%w: %w", outbound.ErrOutcomeUnknown, c.explain(err))

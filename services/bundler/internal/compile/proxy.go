@@ -13,6 +13,7 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/project/suggest"
 	"github.com/shipyard-dev/shipyard/pkg/project/yamldoc"
 	"github.com/shipyard-dev/shipyard/pkg/tool/outbound"
+	"github.com/shipyard-dev/shipyard/pkg/tool/upstream"
 	"github.com/shipyard-dev/shipyard/services/bundler/internal/screen"
 )
 
@@ -100,7 +101,7 @@ func (c *compiler) proxy(t *tool) *bundle.Proxy {
 		c.Add(t.Proxy.Tool.Pos, "upstream %s had no tool %q when it was accepted%s; if it is new, run: shipyard accept %[1]s",
 			name.Value, proxy.Tool, suggest.Hint(proxy.Tool, slices.Collect(maps.Keys(tools))))
 	case definition != nil:
-		proxy.Accepted = json.RawMessage(tools[proxy.Tool])
+		proxy.Accepted, proxy.Instructions = json.RawMessage(tools[proxy.Tool]), upstream.InstructionsIn(tools)
 	}
 	others := slices.DeleteFunc(
 		slices.Collect(maps.Keys(c.tools)),

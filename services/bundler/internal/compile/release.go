@@ -9,6 +9,7 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
 	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
 	"github.com/shipyard-dev/shipyard/pkg/project"
+	"github.com/shipyard-dev/shipyard/pkg/tool/upstream"
 )
 
 // definition is an item's JSON without the named keys, so that layout and comments do not count.
@@ -43,7 +44,12 @@ func newSharedItems(p *project.Project) *sharedItems {
 		add("tool", tool.Name.Value, tool.Description.Value, definition(tool.Node, "tests"))
 		if proxy := tool.Proxy; proxy != nil {
 			name := proxy.Upstream.Value + "/" + proxy.Tool.Value
-			add("upstream tool", name, "", p.Accepted(proxy.Upstream.Value)[proxy.Tool.Value])
+			accepted := p.Accepted(proxy.Upstream.Value)
+			text := accepted[proxy.Tool.Value]
+			if instructions := upstream.InstructionsIn(accepted); instructions != nil {
+				text += *instructions
+			}
+			add("upstream tool", name, "", text)
 			s.binding[tool.Name.Value] = append(s.binding[tool.Name.Value], "upstream "+proxy.Upstream.Value, "upstream tool "+name)
 		}
 	}

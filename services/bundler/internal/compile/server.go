@@ -69,6 +69,9 @@ func (s *sharedItems) usedBy(server *project.Server) map[string]string {
 		kind.fingerprint(s, sources, server)
 		fields = append(fields, strings.Join(yamldoc.Values(kind.named(s, server)), " "))
 	}
+	if server.RegistryName.Value != "" {
+		fields = append(fields, server.RegistryName.Value)
+	}
 	sources["server "+server.Name.Value] = fingerprint(exact.String(fields))
 	return sources
 }
@@ -88,8 +91,10 @@ const reservedPrefix = "shipyard_"
 var (
 	// The version is an image's tag too.
 	versionPattern = regexp.MustCompile(`^\w[\w.-]{0,63}$`)
-	risks          = map[string]bundle.Risk{"L0": "L0", "L1": "L1", "L2": "L2", "L3": "L3", "L4": "L4", "L5": "L5"}
-	transports     = map[string]string{"http": "http", "stdio": "stdio", "both": "both"}
+	// This is the MCP registry's own rule.
+	registryNamePattern = regexp.MustCompile(`^[a-zA-Z0-9.-]+/[a-zA-Z0-9._-]+$`)
+	risks               = map[string]bundle.Risk{"L0": "L0", "L1": "L1", "L2": "L2", "L3": "L3", "L4": "L4", "L5": "L5"}
+	transports          = map[string]string{"http": "http", "stdio": "stdio", "both": "both"}
 )
 
 func defaultServer(name, description string) bundle.Server {
@@ -110,6 +115,10 @@ func (b *targetBuilder) addServer(source *project.Server) {
 	server.Port = b.bounded(source.Node.Get("port"), "port", source.Port, bundle.DefaultPort, 65535)
 	if server.Version = cmp.Or(source.Version.Value, server.Version); !versionPattern.MatchString(server.Version) {
 		b.Add(source.Version.Pos, "a version has up to 64 letters, digits, dots and dashes, such as 1.2.0")
+	}
+	server.Registry = source.RegistryName.Value
+	if source.RegistryName.Given() && !registryNamePattern.MatchString(server.Registry) {
+		b.Add(source.RegistryName.Pos, "a registry name is NAMESPACE/NAME, such as io.github.acme/desk")
 	}
 	if risk, ok := lookup(
 		b.compiler,
@@ -135,6 +144,7 @@ func (b *targetBuilder) addServer(source *project.Server) {
 			if strings.HasPrefix(strings.ToLower(modelname.WireName(name.Value)), reservedPrefix) {
 				b.Add(name.Pos, "%q starts with %s, which is kept for Shipyard's own tools", name.Value, reservedPrefix)
 			}
+			name.Value = modelname.ClientName(name.Value)
 			b.unique("tool", name, offered)
 		}
 	}

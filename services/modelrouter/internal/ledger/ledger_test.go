@@ -140,7 +140,11 @@ func TestReservationOutlivesAKilledProcess(t *testing.T) {
 
 func TestReplicasThatStartTogetherLoseNoUpdate(t *testing.T) {
 	home, url := t.TempDir(), pgtest.URL(t)
-	for _, store := range []func() Store{func() Store { return NewFile(home) }, func() Store { return NewPostgres(url) }} {
+	stores := []func() Store{func() Store { return NewFile(home) }}
+	for _, url := range []string{url, pgtest.Pooler(t, pgtest.URL(t), false), pgtest.Pooler(t, pgtest.URL(t), true)} {
+		stores = append(stores, func() Store { return NewPostgres(url) })
+	}
+	for _, store := range stores {
 		var replicas sync.WaitGroup
 		for range 8 {
 			l := open(t, store(), 1e6)

@@ -8,6 +8,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/shipyard-dev/shipyard/pkg/postgres/pooler"
 )
 
 // The lock is needed because CREATE TABLE IF NOT EXISTS fails when two sessions race.
@@ -70,6 +72,7 @@ func (p *Postgres) open(ctx context.Context) error {
 			return errors.New("its Postgres URL is not valid") // The parser's words may quote a password.
 		}
 		config.MinConns, config.MaxConns = 0, 1
+		pooler.Allow(config)
 		if p.pool, err = pgxpool.NewWithConfig(context.WithoutCancel(ctx), config); err != nil {
 			return err
 		}

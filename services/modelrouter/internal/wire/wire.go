@@ -11,6 +11,7 @@ import (
 
 	"github.com/shipyard-dev/shipyard/pkg/agent/modelname"
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
+	"github.com/shipyard-dev/shipyard/pkg/tool/inputschema"
 )
 
 // maxName is the shortest limit on a tool's name among the providers.
@@ -66,6 +67,7 @@ func encodeTool(tool *modelv1.ToolSpec) (*modelv1.ToolSpec, error) {
 	} else if !isObject(spec.InputSchema) {
 		return nil, fmt.Errorf("the input schema of tool %q is not a JSON object", tool.GetName())
 	}
+	spec.InputSchema, spec.Description = inputschema.Portable(spec.InputSchema, spec.Description)
 	return spec, nil
 }
 

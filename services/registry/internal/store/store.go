@@ -15,7 +15,8 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/pressly/goose/v3"
-	"github.com/pressly/goose/v3/lock"
+
+	"github.com/shipyard-dev/shipyard/pkg/postgres/pooler"
 )
 
 //go:embed migrations
@@ -59,8 +60,7 @@ func Connect(ctx context.Context, url string) (*Store, error) {
 	if !strings.Contains(url, "pool_max_conns") {
 		cfg.MaxConns = 16
 	}
-	// A replica that freezes while it holds a lock must not stop the others.
-	cfg.ConnConfig.RuntimeParams["idle_in_transaction_session_timeout"] = "10s"
+	pooler.Allow(cfg)
 	cfg.ConnConfig.RuntimeParams["application_name"] = "shipyard registry"
 	pool, err := pgxpool.NewWithConfig(ctx, cfg)
 	if err != nil {
@@ -77,15 +77,11 @@ func (s *Store) migrate(ctx context.Context, upTo int64) error {
 	if err != nil {
 		return err
 	}
-	locker, err := lock.NewPostgresSessionLocker(lock.WithLockTimeout(1, 600))
-	if err != nil {
-		return err
-	}
 	provider, err := goose.NewProvider(
 		goose.DialectPostgres,
 		stdlib.OpenDBFromPool(s.pool),
 		files,
-		goose.WithSessionLocker(locker),
+		goose.WithSessionLocker(&migrationLock{config: &s.pool.Config().ConnConfig.Config}),
 		goose.WithGoMigrations(splitSavedCopies()),
 	)
 	if err != nil {
@@ -94,7 +90,7 @@ func (s *Store) migrate(ctx context.Context, upTo int64) error {
 	defer provider.Close()
 	known := provider.ListSources()
 	latest := known[len(known)-1].Version
-	// This spares the lock, which each of several replicas would wait a second for.
+	// This spares the lock, which each of several replicas would wait for.
 	now, err := s.version(ctx)
 	switch {
 	case err != nil || now == min(upTo, latest):
@@ -125,7 +121,10 @@ func (s *Store) version(ctx context.Context) (version int64, err error) {
 // Close ends the connections.
 func (s *Store) Close() { s.pool.Close() }
 
+// A replica that freezes while it holds a lock must not stop the others.
+var begin = pgx.TxOptions{BeginQuery: "begin; set local idle_in_transaction_session_timeout = '10s'"}
+
 // Transact commits if work returns nil.
 func (s *Store) Transact(ctx context.Context, work func(*Queries) error) error {
-	return pgx.BeginFunc(ctx, s.pool, func(tx pgx.Tx) error { return work(s.WithTx(tx)) })
+	return pgx.BeginTxFunc(ctx, s.pool, begin, func(tx pgx.Tx) error { return work(s.WithTx(tx)) })
 }

@@ -23,9 +23,11 @@ func fetchTools(ctx context.Context, spec bundle.Upstream) (tools map[string]str
 	if tools, err = upstream.List(ctx, spec, os.Getenv); err != nil {
 		return nil, nil, err
 	}
-	accepted := upstream.Accepted{Tools: []json.RawMessage{}}
+	accepted := upstream.Accepted{Instructions: upstream.InstructionsIn(tools), Tools: []json.RawMessage{}}
 	for _, name := range slices.Sorted(maps.Keys(tools)) {
-		accepted.Tools = append(accepted.Tools, json.RawMessage(tools[name]))
+		if name != upstream.Instructions {
+			accepted.Tools = append(accepted.Tools, json.RawMessage(tools[name]))
+		}
 	}
 	file, err = bundle.Encode(accepted)
 	return tools, file, err
@@ -102,9 +104,9 @@ func (a *app) accept(ctx context.Context, project *source.Project, spec bundle.U
 	before, _ := upstream.ParseAccepted(project.File(upstream.File(spec.Name))) // A broken file is replaced.
 	changes := []string{}
 	for _, name := range slices.Sorted(maps.Keys(now)) {
-		if was, known := before[name]; !known {
+		if was, known := before[name]; !known && now[name] != `""` {
 			changes = append(changes, "added "+name)
-		} else if was != now[name] {
+		} else if known && was != now[name] {
 			changes = append(changes, "changed "+name)
 		}
 	}
