@@ -84,7 +84,7 @@ func TestLiveServer(t *testing.T) {
 				return connectTo(t, at(server, name), revision, member(app, account+revision), options)
 			}
 			c := open("counter", "limited", nil)
-			if names := toolNames(t, c); names != "ask_clerk credits.give credits.total" {
+			if names := toolNames(t, c); names != "ask_clerk credits__give credits__total" {
 				t.Fatalf("the tools are %s", names)
 			}
 			var given atomic.Int32

@@ -46,7 +46,7 @@ func TestOwnTools(t *testing.T) {
 					}
 					return !strings.Contains(question, `"amount":40`)
 				}))
-				if tools := c.tools(); tools != "builtin.hash close count give" {
+				if tools := c.tools(); tools != "builtin__hash close count give" {
 					t.Error(tools)
 				}
 				c.ok("give", `{"amount": 30.10, "account": "someone else", "card": "`+card+`"}`, `"amount":30.10`, account)
@@ -185,7 +185,7 @@ func TestOwnTools(t *testing.T) {
 		eventually(t, "the drift shows", func() bool { return strings.Contains(s.get("/status"), "has a new column note") })
 		has(t, c.tools(), "give")
 		change("alter table credits rename amount to sum")
-		eventually(t, "the tools leave", func() bool { return c.tools() == "builtin.hash close" })
+		eventually(t, "the tools leave", func() bool { return c.tools() == "builtin__hash close" })
 		start(t, bundle, live).Want(t, 1, "the SQL of tool give does not prepare")
 		change("alter table credits rename sum to amount")
 		eventually(t, "they return", func() bool { return strings.Contains(c.tools(), "give") })

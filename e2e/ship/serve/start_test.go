@@ -180,7 +180,7 @@ func TestThePortAnswers503UntilItIsCheckedAndASilentDatabaseDoesNotStopIt(t *tes
 		return err == nil && response.Body.Close() == nil && response.StatusCode == http.StatusOK
 	})
 	if ready, tools := s.get("/readyz"), s.connect(with2026, nil, nil).tools(); ready != "ready\ndatabase\n" ||
-		tools != "builtin.hash close" {
+		tools != "builtin__hash close" {
 		t.Errorf("it is %q, with %s", ready, tools)
 	}
 	s.fetch(http.MethodGet, "/", "", nil, http.StatusNotFound)

@@ -191,18 +191,22 @@ func TestProxiedTools(t *testing.T) {
 					func() bool { return told.Load() > before && c.tools() == tools && s.get("/readyz") == ready },
 				)
 			}
-			if tools := c.tools(); tools != "builtin.hash" {
+			if tools := c.tools(); tools != "builtin__hash" {
 				t.Error(tools)
 			}
-			becomes(func() { upstream.down.Store(false) }, "builtin.hash crm.pay crm.show", "ready\n")
-			becomes(func() { upstream.describe("Shows more.") }, "builtin.hash crm.pay", "ready\nupstream crm\nupstream tool crm/show\n")
+			becomes(func() { upstream.down.Store(false) }, "builtin__hash crm__pay crm__show", "ready\n")
+			becomes(
+				func() { upstream.describe("Shows more.") },
+				"builtin__hash crm__pay",
+				"ready\nupstream crm\nupstream tool crm/show\n",
+			)
 			has(t, s.get("/status"), "has changed its definition of show", `"state":"degraded"`)
-			if result, err := c.CallTool(t.Context(), params("crm.show", `{}`)); err == nil && !result.IsError {
+			if result, err := c.CallTool(t.Context(), params("crm__show", `{}`)); err == nil && !result.IsError {
 				t.Error("a withheld tool was called")
 			}
 			_, _ = c.CallTool(t.Context(), params("crm.shwo", `{"card": "4111"}`))
 			has(t, s.get("/status"), `"tool":"crm.show","outcome":"broken"`, `"tool":"crm.shwo","outcome":"invalid","arguments":{}`)
-			becomes(func() { upstream.down.Store(true) }, "builtin.hash", "ready\nupstream crm\n")
+			becomes(func() { upstream.down.Store(true) }, "builtin__hash", "ready\nupstream crm\n")
 		})
 	}
 }

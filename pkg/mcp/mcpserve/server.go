@@ -49,6 +49,8 @@ type server struct {
 	questions *Questions[int64]
 	// listed has the definition of each tool in the list, by name.
 	listed atomic.Pointer[map[string]string]
+	// ownNames has the project's name for each name that has ever been listed.
+	ownNames sync.Map
 	// parked has the calls that wait for an answer, by number.
 	parked           sync.Map
 	numbers, waiting atomic.Int64
@@ -107,6 +109,9 @@ func (s *server) hearUnlisted(next mcp.MethodHandler) mcp.MethodHandler {
 		if asked, ok := request.(*mcp.CallToolRequest); ok && err != nil && asked.Params != nil && s.Refused != nil {
 			if _, listed := (*s.listed.Load())[modelname.ClientName(asked.Params.Name)]; !listed {
 				call, _ := s.callOf(asked) // It is refused whoever made it.
+				if own, ok := s.ownNames.Load(call.Tool); ok {
+					call.Tool = own.(string)
+				}
 				s.Refused(call, ErrUnlisted)
 			}
 		}
@@ -120,6 +125,7 @@ func (s *server) list(sdk *mcp.Server, before map[string]string) (map[string]str
 	now := map[string]string{}
 	for _, own := range tools {
 		tool := forClients(own)
+		s.ownNames.Store(tool.Name, own.Name)
 		if definition := exact.String(tool); definition == before[tool.Name] || s.add(sdk, tool, own.Name) {
 			now[tool.Name] = definition
 		}

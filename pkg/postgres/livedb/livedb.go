@@ -66,7 +66,10 @@ func (p *Pool) Take(ctx context.Context) (conn *pgtext.Conn, done func(), err er
 	case <-ctx.Done():
 		return nil, nil, ctx.Err()
 	}
-	if conn, err = p.session(ctx); err != nil {
+	if conn = p.reuse(ctx, trustedFor); conn == nil {
+		conn, err = p.connect(ctx)
+	}
+	if err != nil {
 		<-p.inUse
 		return nil, nil, err
 	}
@@ -85,28 +88,61 @@ func (p *Pool) release(conn *pgtext.Conn) {
 }
 
 // TakeApart lends a session without waiting behind the calls, so that a busy database is not taken for a
-// dead one. It is for the few checks of Shipyard's own.
+// dead one. It is for the few checks of Shipyard's own, and the session has just answered.
 func (p *Pool) TakeApart(ctx context.Context) (conn *pgtext.Conn, done func(), err error) {
-	conn, err = p.session(ctx)
+	if conn = p.reuse(ctx, 0); conn == nil {
+		conn, err = p.connectEagerly(ctx)
+	}
 	return conn, func() { p.giveBack(conn) }, err
 }
 
-func (p *Pool) session(ctx context.Context) (*pgtext.Conn, error) {
+// reuse returns an idle session, or nil. It tries one that has been idle for longer than trusted.
+func (p *Pool) reuse(ctx context.Context, trusted time.Duration) *pgtext.Conn {
 	p.mu.Lock()
 	last := len(p.idle) - 1
 	if last < 0 {
 		p.mu.Unlock()
-		return p.connect(ctx)
+		return nil
 	}
 	session := p.idle[last]
 	p.idle = p.idle[:last]
 	p.mu.Unlock()
-	if time.Since(session.since) < trustedFor || answers(ctx, session.conn) {
-		return session.conn, nil
+	if time.Since(session.since) < trusted || answers(ctx, session.conn) {
+		return session.conn
 	}
 	session.conn.Close()
 	p.CloseIdle() // The others have been idle for longer still.
-	return p.connect(ctx)
+	return nil
+}
+
+// connectEagerly makes a further attempt each second. One that began while packets were lost may wait long
+// after the database is back.
+func (p *Pool) connectEagerly(ctx context.Context) (*pgtext.Conn, error) {
+	type outcome struct {
+		conn *pgtext.Conn
+		err  error
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	first, returned := make(chan outcome), make(chan struct{})
+	defer close(returned)
+	for {
+		go func() {
+			conn, err := p.connect(ctx)
+			select {
+			case first <- outcome{conn, err}:
+			case <-returned:
+				if err == nil {
+					conn.Close()
+				}
+			}
+		}()
+		select {
+		case got := <-first:
+			return got.conn, got.err
+		case <-time.After(tryLimit):
+		}
+	}
 }
 
 // answers is impatient, since all that a wrong no costs is a new connection.

@@ -13,6 +13,8 @@ const (
 	startLimit = 3 * time.Second
 	// probePause keeps failing calls from turning into a flood of probes.
 	probePause = time.Second
+	// retryPause is how soon a database that did not answer is tried again.
+	retryPause = 500 * time.Millisecond
 )
 
 // A finding is what a probe saw.
@@ -90,6 +92,10 @@ func (s *Server) watch(ctx context.Context, d *dependency, seen chan<- struct{})
 		if s.announce(); seen != nil {
 			close(seen)
 			seen = nil
+		}
+		if d.kind == "database" && found.down != nil && !found.refuses {
+			sleep(ctx, min(retryPause, s.ProbeEvery), nil)
+			continue
 		}
 		pause := min(probePause, s.ProbeEvery)
 		sleep(ctx, pause, nil)
