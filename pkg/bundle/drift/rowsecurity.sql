@@ -23,9 +23,10 @@ with recursive own as not materialized (
     union all
     select o.class, o.oid, runner, runner
     from (select case when prosecdef then proowner else invoker end as runner,
-                 coalesce(pg_get_function_sqlbody(oid), prosrc) as body
-          from pg_proc where reached.class = 'pg_proc'::regclass and oid = reached.oid offset 0) f
-    join objects o on o.name = any(regexp_split_to_array(body || ' ' || lower(body), '\W+')::name[])
+                 regexp_split_to_array(body || ' ' || lower(body), '\W+')::name[] as words
+          from pg_proc, coalesce(pg_get_function_sqlbody(oid), prosrc) body
+          where reached.class = 'pg_proc'::regclass and oid = reached.oid offset 0) f
+    join objects o on o.name = any(words)
   ) next
 )
 select 'table ' || case n.nspname when 'public' then '' else n.nspname || '.' end || t.relname

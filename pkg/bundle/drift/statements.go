@@ -83,14 +83,12 @@ func tryStatements(ctx context.Context, conn *pgtext.Conn, b *bundle.Bundle) (br
 		all = nil
 		broken = []string{"the session's role cannot be taken on the live database: " + pgtext.QueryFault(err).Message}
 	}
+	t := checker{conn, session, map[string][][][]byte{}}
 	for _, query := range all {
 		if !query.standalone {
 			continue
 		}
-		if _, err := conn.Run(ctx, session...); err != nil {
-			return nil, err
-		}
-		problem, err := try(ctx, conn, query)
+		problem, err := t.try(ctx, query)
 		if err != nil {
 			return nil, err
 		}
@@ -102,24 +100,35 @@ func tryStatements(ctx context.Context, conn *pgtext.Conn, b *bundle.Bundle) (br
 	return slices.Compact(broken), err
 }
 
-func try(ctx context.Context, conn *pgtext.Conn, query ownedQuery) (problem string, err error) {
+// A checker usually takes two round trips for a statement, since the database may be far away.
+type checker struct {
+	conn *pgtext.Conn
+	// restart undoes a failure, frees the tables' locks, and takes the tools' role and settings again.
+	restart []pgtext.Statement
+	// types has the names for each list of parameter types.
+	types map[string][][][]byte
+}
+
+func (t checker) try(ctx context.Context, query ownedQuery) (problem string, err error) {
 	lacks := query.owner + " needs a grant that its role lacks on the live database: "
-	description, err := conn.Describe(ctx, query.sql)
+	description, err := t.conn.Describe(ctx, query.sql)
 	if err == nil {
 		var sequence string
-		if sequence, err = plan(ctx, conn, query.sql, description.ParamOIDs); sequence != "" {
+		if sequence, err = t.plan(ctx, query.sql, description.ParamOIDs); sequence != "" {
 			return lacks + "permission denied for sequence " + sequence, nil
 		}
 	}
+	// Any other fault is no problem, since not every statement can be explained.
 	switch fault := pgtext.QueryFault(err); {
 	case fault == nil:
 		return "", err
 	case fault.Code == "42501":
-		return lacks + fault.Message, nil
+		problem = lacks + fault.Message
 	case description == nil && !query.ofScript:
-		return fmt.Sprintf("the SQL of %s does not prepare on the live database: %s", query.owner, fault.Message), nil
+		problem = fmt.Sprintf("the SQL of %s does not prepare on the live database: %s", query.owner, fault.Message)
 	}
-	return "", nil // Not every statement can be explained.
+	_, err = t.conn.Run(ctx, t.restart...)
+	return problem, err
 }
 
 const (
@@ -133,24 +142,32 @@ const (
 
 // plan has Postgres check a statement's grants, which it does for EXPLAIN and not for PREPARE. That leaves
 // out sequences, so it returns one that the statement may not use.
-func plan(ctx context.Context, conn *pgtext.Conn, sql string, params []uint32) (sequence string, err error) {
+func (t checker) plan(ctx context.Context, sql string, params []uint32) (sequence string, err error) {
 	oids := make([]string, len(params))
 	for i, oid := range params {
 		oids[i] = strconv.FormatUint(uint64(oid), 10)
 	}
-	results, err := conn.Run(ctx, pgtext.SQL(typeNames, pgtext.ArrayLiteral(oids)))
+	list := pgtext.ArrayLiteral(oids)
+	if _, known := t.types[list]; !known {
+		results, err := t.conn.Run(ctx, pgtext.SQL(typeNames, list))
+		if err != nil {
+			return "", err
+		}
+		t.types[list] = results[0].Rows
+	}
+	explain := pgtext.SQL("explain (verbose, costs off) " + withUnknowns(sql, t.types[list]))
+	results, err := t.conn.Run(ctx, append([]pgtext.Statement{explain}, t.restart...)...)
 	if err != nil {
 		return "", err
 	}
-	results, err = conn.Run(ctx, pgtext.SQL("explain (verbose, costs off) "+withUnknowns(sql, results[0].Rows)))
-	if err != nil {
-		return "", err
-	}
-	var lines []byte
+	var lines strings.Builder
 	for _, row := range results[0].Rows {
-		lines = append(lines, row[0]...)
+		lines.Write(row[0])
 	}
-	if results, err = conn.Run(ctx, pgtext.SQL(deniedSequence, string(lines))); err != nil {
+	if !strings.Contains(lines.String(), "nextval(") {
+		return "", nil
+	}
+	if results, err = t.conn.Run(ctx, pgtext.SQL(deniedSequence, lines.String())); err != nil {
 		return "", err
 	}
 	return string(results[0].Rows[0][0]), nil
