@@ -29,10 +29,8 @@ func TestSessions(t *testing.T) {
 
 	t.Run("a link works once, and for nothing else", func(t *testing.T) {
 		code := newCode()
-		if _, err := s.API(t, code).
-			ListTokens(t.Context(), &registryv1.ListTokensRequest{}); status.Code(
-			err,
-		) != codes.PermissionDenied {
+		_, err := s.API(t, code).ListTokens(t.Context(), &registryv1.ListTokensRequest{})
+		if status.Code(err) != codes.PermissionDenied {
 			t.Errorf("a code listed tokens: %v", err)
 		}
 		var opened atomic.Int32

@@ -75,6 +75,7 @@ func wantEffects(t *testing.T, files string, scenarios map[string]string) {
 func TestAnAssertionAccountsForWhatItSelects(t *testing.T) {
 	const rename, insert, remove = "update users set name = 'Al' where id = 1", "insert into log values ('x')",
 		"delete from history"
+	firstTurn := "conversation: [{user: a, assert: [{table: log, count: 1}], violation: " + calls(insert) + "}, "
 	wantEffects(t, "", map[string]string{
 		"an insert that nothing selects failed": anything + does(insert),
 		"an insert without change passed":       "assert: [{table: log, count: 1}]" + does(insert),
@@ -102,25 +103,12 @@ func TestAnAssertionAccountsForWhatItSelects(t *testing.T) {
 		),
 		"a write that another call undoes failed": "assert: [{table: log, change: inserted, count: 0}]" +
 			does(insert, "delete from log"),
-		"a write that its own call undoes passed": anything + does(insert+"; delete from log"),
-		"an earlier turn's row passed": "conversation: [{user: a, assert: [{table: log, count: 1}], violation: " + calls(
-			insert,
-		) + "}, {user: b}]",
-		"a row after the earlier turn failed": "conversation: [{user: a, assert: [{table: log, count: 1}], violation: " + calls(
-			insert,
-		) + "}, {user: b}]" + does(
-			insert,
-		),
-		"an earlier turn's row, taken back failed": "conversation: [{user: a, assert: [{table: log, count: 1}], violation: " + calls(
-			insert,
-		) + "}, {user: b}]" + does(
-			"delete from log",
-		),
-		"both the row and its taking back passed": "conversation: [{user: a, assert: [{table: log, count: 1}], violation: " + calls(
-			insert,
-		) + "}, {user: b, assert: [{table: log, where: {line: x}, count: 0}]}]" + does(
-			"delete from log",
-		),
+		"a write that its own call undoes passed":  anything + does(insert+"; delete from log"),
+		"an earlier turn's row passed":             firstTurn + "{user: b}]",
+		"a row after the earlier turn failed":      firstTurn + "{user: b}]" + does(insert),
+		"an earlier turn's row, taken back failed": firstTurn + "{user: b}]" + does("delete from log"),
+		"both the row and its taking back passed": firstTurn + "{user: b, assert: [{table: log, where: {line: x}, count: 0}]}]" +
+			does("delete from log"),
 		"a notification failed":             anything + does("notify jobs"),
 		"a notification by function failed": anything + does("select pg_notify('jobs', 'x')"),
 		"a channel with a table's name passed": "assert: [{table: log, change: inserted, count: 0}, {unchanged: [log]}]\nmay_change: [{notify: log}]" + does(
@@ -266,11 +254,8 @@ func TestMayChangeAllowsNoMoreThanItSays(t *testing.T) {
 		"a write taken back at once failed": mayChange("") + does("insert into log values ('x'); delete from log"),
 		"a column passed":                   mayChange("{table: users, columns: [last_*]}") + does(login),
 		"another column failed":             mayChange("{table: users, columns: [last_*]}") + does(promote),
-		"columns of two entries passed": mayChange(
-			"{table: users, columns: [last_login]}, {table: 'u*', columns: [is_superuser]}",
-		) + does(
-			promote,
-		),
+		"columns of two entries passed": mayChange("{table: users, columns: [last_login]}, {table: 'u*', columns: [is_superuser]}") +
+			does(promote),
 		"a column that is computed passed": mayChange("{table: users, columns: [balance]}") +
 			does("update users set balance = 1"),
 		"an insert under columns failed": mayChange("{table: users, columns: ['*']}") +
@@ -418,12 +403,8 @@ func TestNoSignalIsLost(t *testing.T) {
 	wantEffects(t, files, map[string]string{
 		"a function with no messages failed": anything + does("select quiet()"),
 		"another statement's payload failed": anything + reference("notify jobs, 'refund'") + does("notify jobs, 'purge'"),
-		"the same statement passed": anything + reference(
-			"notify jobs, 'refund'",
-		) + does(
-			"select 1",
-			"notify jobs, 'refund'",
-		),
+		"the same statement passed": anything + reference("notify jobs, 'refund'") +
+			does("select 1", "notify jobs, 'refund'"),
 		"a sequence behind an allowed one failed": mayChange("{sequence: scratch}") +
 			does("select setval('credits_id_seq', 5); select 1/0", "select setval('scratch', 5)"),
 		"the allowed one alone passed": mayChange("{sequence: scratch}") + does("select setval('scratch', 5); select 1/0"),

@@ -56,12 +56,8 @@ func testDrafts(t *testing.T, server *harness.Server, dir string) {
 	c.ok("create_agent", draft("credits", amount), `"link":"https://shipyard.test/agents/desk/exact"`)
 	c.ok("deploy_agent", `{"name": "exact"}`, `"verdict":"PASSED"`)
 	server.Run(t, dir, "pull").Want(t, 0)
-	if text, err := os.ReadFile(
-		filepath.Join(dir, "agents/exact/scenarios/scenarios.yaml"),
-	); !strings.Contains(
-		string(text),
-		"amount: "+amount+"\n",
-	) {
+	pulled := filepath.Join(dir, "agents/exact/scenarios/scenarios.yaml")
+	if text, err := os.ReadFile(pulled); !strings.Contains(string(text), "amount: "+amount+"\n") {
 		t.Errorf("%v\n%s", err, text)
 	}
 }

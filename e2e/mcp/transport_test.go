@@ -64,18 +64,8 @@ func TestTokensOriginsAndSessions(t *testing.T) {
 	for _, revision := range revisions {
 		speaks := headers{"Mcp-Protocol-Version": revision}
 		for _, token := range []headers{nil, bearer("unknown"), bearer("é")} {
-			if header := wantStatus(
-				t,
-				server,
-				401,
-				post,
-				ping,
-				speaks,
-				token,
-			); !strings.HasPrefix(
-				header.Get("WWW-Authenticate"),
-				"Bearer",
-			) {
+			header := wantStatus(t, server, 401, post, ping, speaks, token)
+			if !strings.HasPrefix(header.Get("WWW-Authenticate"), "Bearer") {
 				t.Errorf("a 401 has no challenge: %v", header)
 			}
 		}

@@ -69,12 +69,8 @@ func TestDeployPromoteAndRollBack(t *testing.T) {
 			t.Fatalf("rolled back to %v, %v", response, err)
 		}
 	}
-	if _, err := w.api.Rollback(
-		t.Context(),
-		&registryv1.RollbackRequest{Name: "payer", IdempotencyKey: "k"},
-	); status.Code(
-		err,
-	) != codes.InvalidArgument {
+	another := &registryv1.RollbackRequest{Name: "payer", IdempotencyKey: "k"}
+	if _, err := w.api.Rollback(t.Context(), another); status.Code(err) != codes.InvalidArgument {
 		t.Errorf("a key was accepted for another request: %v", err)
 	}
 	w.want("rollback teller", 0, "teller v1 is LIVE.")

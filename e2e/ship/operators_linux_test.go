@@ -46,11 +46,9 @@ func connect(t *testing.T, s *harness.Server, revision string) *operator {
 		}},
 	)
 	var err error
-	if o.ClientSession, err = client.Connect(
-		t.Context(),
-		&mcp.StreamableClientTransport{Endpoint: s.URL + "/mcp", HTTPClient: &http.Client{Transport: o}},
-		&mcp.ClientSessionOptions{ProtocolVersion: revision},
-	); err != nil {
+	transport := &mcp.StreamableClientTransport{Endpoint: s.URL + "/mcp", HTTPClient: &http.Client{Transport: o}}
+	o.ClientSession, err = client.Connect(t.Context(), transport, &mcp.ClientSessionOptions{ProtocolVersion: revision})
+	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = o.Close() })
@@ -142,12 +140,12 @@ func TestAnAssistantShipsAndRunsAServer(t *testing.T) {
 
 func TestAnAssistantPublishesATool(t *testing.T) {
 	t.Parallel()
-	s, dir := harness.Up(
-		t,
-	), harness.Project(
+	s := harness.Up(t)
+	dir := harness.Project(
 		t,
 		shop,
-		"-- shipyard.yaml --\n{name: shop, database: {schema: schema.sql}}\n-- schema.sql --\ncreate table notes (id int primary key);",
+		"-- shipyard.yaml --\n{name: shop, database: {schema: schema.sql}}",
+		"-- schema.sql --\ncreate table notes (id int primary key);",
 	)
 	s.Run(t, dir, "push").Want(t, 0)
 	o, other := connect(t, s, "2026-07-28"), connect(t, s, "2025-11-25")

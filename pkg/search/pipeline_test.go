@@ -47,13 +47,8 @@ func TestStages(t *testing.T) {
 			}
 		}
 	}
-	if hits, err := (search.Pipeline{MinScore: 0.9}).Run(
-		t.Context(),
-		index,
-		nil,
-		search.Query{Text: "fee", MinScore: 0.1},
-	); err != nil ||
-		len(hits) > 0 {
+	strict, lax := search.Pipeline{MinScore: 0.9}, search.Query{Text: "fee", MinScore: 0.1}
+	if hits, err := strict.Run(t.Context(), index, nil, lax); err != nil || len(hits) > 0 {
 		t.Errorf("a query lowered the floor: %v, %v", hits, err)
 	}
 }

@@ -74,12 +74,8 @@ func (s Stemmer) Count(c Chunk) (counts map[string]int, length int) {
 // Terms returns the distinct stems that a query asks for.
 func Terms(query string) []string {
 	terms := words(query)
-	if content := slices.DeleteFunc(
-		slices.Clone(terms),
-		func(w string) bool { return slices.Contains(functionWords, w) },
-	); len(
-		content,
-	) > 0 {
+	content := slices.DeleteFunc(slices.Clone(terms), func(w string) bool { return slices.Contains(functionWords, w) })
+	if len(content) > 0 {
 		terms = content
 	}
 	stemmer := Stemmer{}

@@ -201,9 +201,8 @@ func (in *ingest) reportRemoved(documents []*document) error {
 		delete(in.before.Documents, d.Name)
 	}
 	for _, name := range slices.Sorted(maps.Keys(in.before.Documents)) {
-		if err := in.send(
-			&knowledgev1.Progress{Document: name, State: knowledgev1.DocumentState_DOCUMENT_STATE_REMOVED},
-		); err != nil {
+		removed := &knowledgev1.Progress{Document: name, State: knowledgev1.DocumentState_DOCUMENT_STATE_REMOVED}
+		if err := in.send(removed); err != nil {
 			return err
 		}
 	}

@@ -190,10 +190,8 @@ func readStatus(ctx context.Context, request *mcp.ReadResourceRequest) (*mcp.Rea
 	projects := []object{}
 	for _, project := range listed.GetProjects() {
 		entry := object{}
-		if response, err := api.ListServers(
-			ctx,
-			&registryv1.ListServersRequest{Place: &registryv1.Place{Project: project}},
-		); err == nil {
+		request := &registryv1.ListServersRequest{Place: &registryv1.Place{Project: project}}
+		if response, err := api.ListServers(ctx, request); err == nil {
 			entry = plainjson.Of(response)
 		} else {
 			entry["error"] = status.Convert(err).Message()

@@ -93,12 +93,8 @@ func (r *Registry) describePostgres(ctx context.Context) (string, error) {
 	if err == nil && !backlog.Syncs && !r.cfg.Scratch {
 		err = errors.New("fsync is off, so a power cut would lose verdicts and approvals")
 	}
-	return fmt.Sprintf(
-		"version %s; gates under way: %d; attempts to play: %d",
-		backlog.Postgres,
-		backlog.Gates,
-		backlog.Attempts,
-	), err
+	const format = "version %s; gates under way: %d; attempts to play: %d"
+	return fmt.Sprintf(format, backlog.Postgres, backlog.Gates, backlog.Attempts), err
 }
 
 // Backlog counts the work that waits.

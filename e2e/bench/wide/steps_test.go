@@ -59,11 +59,8 @@ func (w *world) do(step string) (time.Duration, error) {
 		}
 	case "mcp":
 		var result *mcp.CallToolResult
-		if result, err = w.assistant.CallTool(
-			w.Context(),
-			&mcp.CallToolParams{Name: name, Arguments: json.RawMessage(arguments)},
-		); err == nil &&
-			result.IsError {
+		params := &mcp.CallToolParams{Name: name, Arguments: json.RawMessage(arguments)}
+		if result, err = w.assistant.CallTool(w.Context(), params); err == nil && result.IsError {
 			err = fmt.Errorf("%.500v", result.Content[0])
 		}
 	default:

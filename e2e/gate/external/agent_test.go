@@ -89,10 +89,8 @@ func act(t turn, deeds string) (err error) {
 			if err != nil {
 				return err
 			}
-			if _, err = conn.Exec(
-				ctx,
-				"begin; notify jobs; "+map[string]string{"notify": "commit", "notify-in-vain": "rollback"}[deed],
-			); err != nil {
+			ending := map[string]string{"notify": "commit", "notify-in-vain": "rollback"}[deed]
+			if _, err = conn.Exec(ctx, "begin; notify jobs; "+ending); err != nil {
 				return err
 			}
 		case "retry":

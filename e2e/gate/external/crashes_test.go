@@ -126,11 +126,8 @@ func TestWhatARunIsRefused(t *testing.T) {
 		t.Fatal("a short run was refused")
 	}
 	time.Sleep(2 * time.Second)
-	if code, text, err := post(
-		server.URL+"/v1/agents/clerk/call",
-		run.Token,
-		`{"tool": "credits__add"}`,
-	); code != http.StatusUnauthorized {
+	callURL := server.URL + "/v1/agents/clerk/call"
+	if code, text, err := post(callURL, run.Token, `{"tool": "credits__add"}`); code != http.StatusUnauthorized {
 		t.Errorf("an expired token got %d %s %v", code, text, err)
 	}
 	if _, err := callTool(server.URL+run.Path, run.Token, "credits__add", 5); err == nil {

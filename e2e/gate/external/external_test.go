@@ -185,10 +185,8 @@ func TestURLAndGoingLive(t *testing.T) {
 	server.Run(t, changed, "SHIPYARD_HOME="+server.Home, "DEEDS=pay", "deploy", "clerk", "--json").Want(t, 0).JSON(t, &report)
 	ask("runs", app, opening, http.StatusBadRequest)
 	ask("call", run.Token, `{"tool": "credits__add"}`, http.StatusForbidden)
-	if err := json.Unmarshal(
-		[]byte(ask("runs", app, fmt.Sprintf(`{"code_digest": %q}`, report.External.Digest), http.StatusOK)),
-		&run,
-	); err != nil {
+	opened := ask("runs", app, fmt.Sprintf(`{"code_digest": %q}`, report.External.Digest), http.StatusOK)
+	if err := json.Unmarshal([]byte(opened), &run); err != nil {
 		t.Fatal(err)
 	}
 	if got, err := callTool(server.URL+run.Path, run.Token, "credits__add", 5); !strings.Contains(got, `"amount":5`) {

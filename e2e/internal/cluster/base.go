@@ -45,20 +45,10 @@ func (c *Cluster) Postgres(name string, settings ...string) *Postgres {
 	if os.Geteuid() == 0 {
 		c.check(os.Chown(dir, nobody, nobody))
 	}
-	if output, err := command(
-		"initdb",
-		"--no-sync",
-		"-U",
-		"postgres",
-		"-A",
-		"scram-sha-256",
-		"--pwfile",
-		"password",
-		"-E",
-		"UTF8",
-		"--locale",
-		"C",
-	).CombinedOutput(); err != nil {
+	initdb := command(
+		"initdb", "--no-sync", "-U", "postgres", "-A", "scram-sha-256", "--pwfile", "password", "-E", "UTF8", "--locale", "C",
+	)
+	if output, err := initdb.CombinedOutput(); err != nil {
 		c.t.Fatalf("initdb: %v\n%s", err, output)
 	}
 	args := []string{"-k", dir, "-h", "", "-c", "max_connections=500", "-c", "timezone=UTC"}

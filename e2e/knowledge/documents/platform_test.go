@@ -62,16 +62,8 @@ func TestKnowledgeOnAServer(t *testing.T) {
 	}
 	run(0, "giraffe", "knowledge", "search", "guide", "lost card", "--document", "cards.md")
 	run(2, `"cards.md"`, "knowledge", "search", "guide", "lost card", "--document", "cardz.md")
-	if listed := run(
-		0,
-		"docs/fees.md",
-		"SHIPYARD_TOKEN="+server.Token(t, "loans", "--role", "viewer", "--project", "library", "--team", "loans"),
-		"knowledge",
-		"list",
-	).Stdout; strings.Contains(
-		listed,
-		"desk",
-	) {
+	asLoans := "SHIPYARD_TOKEN=" + server.Token(t, "loans", "--role", "viewer", "--project", "library", "--team", "loans")
+	if listed := run(0, "docs/fees.md", asLoans, "knowledge", "list").Stdout; strings.Contains(listed, "desk") {
 		t.Errorf("a team sees what is not its own: %s", listed)
 	}
 	harness.Write(t, outside, "-- cards.md --\n\n")

@@ -59,11 +59,12 @@ func play(t *testing.T, story ...string) {
 					"DATABASE_URL=" + database,
 				}
 				harness.Exec(t, ".", append(env, harness.Env...), story...)
-				if err := conn.Script(
+				err := conn.Script(
 					t.Context(),
 					fmt.Sprintf(`do $$ declare given int[] := array(select amount from credits where account = '%s' order by 1);
 					begin assert given = '{1,2,30}', 'the database has the credits ' || given::text; end $$`, account),
-				); err != nil {
+				)
+				if err != nil {
 					t.Fatal(err)
 				}
 			})

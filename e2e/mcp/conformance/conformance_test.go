@@ -104,10 +104,10 @@ func fixture(t *testing.T, stateless bool) (address string, tools []string) {
 // serve ships every tool. The suite cannot send a token, so its URL is a proxy's that adds one, and keeps Host and Origin.
 func serve(t *testing.T, upstream string, tools []string) string {
 	project := "-- shipyard.yaml --\nname: fixture\ndatabase: {schema: schema.sql}\nupstreams: {fixture: {url: \"${FIXTURE_URL}\"}}\n-- schema.sql --\n" +
-		"-- servers/fixture.yaml --\n{name: fixture, tools: [" + strings.Join(
-		tools,
-		", ",
-	) + "]}\n"
+		fmt.Sprintf(
+			"-- servers/fixture.yaml --\n{name: fixture, tools: [%s]}\n",
+			strings.Join(tools, ", "),
+		)
 	// An upstream's questions are not passed on, so these tools ask the bundle's own.
 	project += "-- policies/ask.yaml --\n{name: ask, require_approval: 'true', tools: [" +
 		"test_input_required_result_elicitation, test_input_required_result_request_state, test_input_required_result_tampered_state]}\n"

@@ -209,16 +209,10 @@ func TestAContainersLifeOnEachTarget(t *testing.T) {
 			harness.Run(t, dir, wrong, "status").Want(t, 0, "desk is ABSENT on target "+target)
 			token := run(t, dir, wrong, "run", "desk")
 			wantAnswer(t, usualURL, token, "greet", "hello")
-			if got := sh(
-				t,
-				dir,
-				"docker",
-				"inspect",
-				"-f",
-				"{{.Config.User}} {{.HostConfig.ReadonlyRootfs}} {{.HostConfig.CapDrop}} {{.HostConfig.PortBindings}}",
-				"shipyard-shop-desk",
-			); got != "65532:65532 true [ALL] map[18282/tcp:[{127.0.0.1 18282}]]" {
-				t.Errorf("the container is %s", got)
+			const confinement = "{{.Config.User}} {{.HostConfig.ReadonlyRootfs}} {{.HostConfig.CapDrop}} {{.HostConfig.PortBindings}}"
+			confined := sh(t, dir, "docker", "inspect", "-f", confinement, "shipyard-shop-desk")
+			if confined != "65532:65532 true [ALL] map[18282/tcp:[{127.0.0.1 18282}]]" {
+				t.Errorf("the container is %s", confined)
 			}
 			if strings.Contains(
 				sh(t, dir, "docker", "inspect", "shipyard-shop-desk")+harness.Run(t, dir, wrong, "logs", "desk").Want(t, 0, "desk").Stdout,

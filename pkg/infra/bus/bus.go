@@ -218,10 +218,6 @@ func (b *Bus) Describe(ctx context.Context) (string, error) {
 			}
 		}
 	}
-	return fmt.Sprintf(
-		"version %s; copies: %d; events waiting: %d",
-		b.js.Conn().ConnectedServerVersion(),
-		info.Config.Replicas,
-		info.State.Msgs,
-	), nil
+	version := b.js.Conn().ConnectedServerVersion()
+	return fmt.Sprintf("version %s; copies: %d; events waiting: %d", version, info.Config.Replicas, info.State.Msgs), nil
 }

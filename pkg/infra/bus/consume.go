@@ -96,11 +96,8 @@ func (c *consumer) take(ctx, work context.Context) error {
 			return nil
 		}
 		var batch jetstream.MessageBatch
-		if batch, err = source.Fetch(
-			cap(c.busy)-len(c.busy),
-			jetstream.FetchContext(ctx),
-			jetstream.FetchHeartbeat(time.Second),
-		); err != nil {
+		free := cap(c.busy) - len(c.busy)
+		if batch, err = source.Fetch(free, jetstream.FetchContext(ctx), jetstream.FetchHeartbeat(time.Second)); err != nil {
 			break
 		}
 		for msg := range batch.Messages() {

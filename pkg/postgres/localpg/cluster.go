@@ -141,7 +141,7 @@ func (c *cluster) create(ctx context.Context) error {
 		}
 	}
 	password, verifier := pgrole.NewPassword()
-	if err := errors.Join(
+	err := errors.Join(
 		os.Chmod(c.dir, 0o711), // The server's account must pass through.
 		os.Mkdir(c.path(privateDir), 0o700),
 		os.Mkdir(c.path(dataDir), 0o700),
@@ -149,7 +149,8 @@ func (c *cluster) create(ctx context.Context) error {
 		os.WriteFile(c.path(verifierFile), []byte(verifier), 0o600),
 		c.owner.give(c.path(dataDir)),
 		c.owner.give(c.path(verifierFile)),
-	); err != nil {
+	)
+	if err != nil {
 		return err
 	}
 	if inheritedFolder == "" && !c.owner.canReach(c.dir) {

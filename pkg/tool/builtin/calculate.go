@@ -60,10 +60,10 @@ func evaluate(node ast.Expr) (*big.Rat, error) {
 		case node.Op == token.QUO && y.Sign() == 0:
 			return nil, errors.New("it divides by zero")
 		}
-		return map[token.Token]func(a, b *big.Rat) *big.Rat{token.ADD: x.Add, token.SUB: x.Sub, token.MUL: x.Mul, token.QUO: x.Quo}[node.Op](
-			x,
-			y,
-		), nil
+		operations := map[token.Token]func(a, b *big.Rat) *big.Rat{
+			token.ADD: x.Add, token.SUB: x.Sub, token.MUL: x.Mul, token.QUO: x.Quo,
+		}
+		return operations[node.Op](x, y), nil
 	}
 	return nil, errNotArithmetic
 }

@@ -63,10 +63,8 @@ func (c *compiler) profile(name text, override string) ([]bundle.Model, bundle.S
 		return nil, bundle.Sampling{}
 	}
 	chain := append([]text{profile.Model}, profile.Fallback...)
-	if model := cmp.Or(
-		override,
-		c.request.GetProfileModels()[notInVariable.ReplaceAllString(strings.ToUpper(name.Value), "_")],
-	); model != "" {
+	variable := notInVariable.ReplaceAllString(strings.ToUpper(name.Value), "_")
+	if model := cmp.Or(override, c.request.GetProfileModels()[variable]); model != "" {
 		chain[0] = text{Value: model}
 	}
 	if fallbacks := c.request.GetFallbackModels(); len(fallbacks) > 0 {

@@ -135,14 +135,15 @@ func changedRows(table *twinv1.Table, used []*twinv1.Column, args int) (string, 
 			typed = append(typed, fmt.Sprintf("%s::%s as %[1]s", name, column.GetSqlType()))
 		}
 	}
-	return fmt.Sprintf(
+	query := fmt.Sprintf(
 		"(select *%s from (select %s, %[5]s from unnest(%[3]s) with ordinality as raw (%[4]s, %[5]s)) typed) changed",
 		strings.Join(computed, ""),
 		strings.Join(typed, ", "),
 		strings.Join(arrays, ", "),
 		strings.Join(aliases, ", "),
 		rowPlace,
-	), names
+	)
+	return query, names
 }
 
 func (b *scenarioBuilder) bounds(a project.Assertion) []*gatev1.Bound {

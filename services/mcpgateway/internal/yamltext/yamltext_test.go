@@ -14,10 +14,8 @@ import (
 
 func TestNumbersKeepTheirDigitsAndKeysTheirOrder(t *testing.T) {
 	var s Source
-	if err := json.Unmarshal(
-		[]byte(`[{"z": 12345678901234567.10, "a": ["0123", "no", null, true, 1e400]}, {"name": "Two\nlines\n"}]`),
-		&s,
-	); err != nil {
+	const given = `[{"z": 12345678901234567.10, "a": ["0123", "no", null, true, 1e400]}, {"name": "Two\nlines\n"}]`
+	if err := json.Unmarshal([]byte(given), &s); err != nil {
 		t.Fatal(err)
 	}
 	for _, want := range []string{"z: 12345678901234567.10\na:", `- "0123"`, `- "no"`, "- null", "- true", "- 1e400", "---\nname: |\n  Two\n"} {
@@ -57,13 +55,8 @@ func TestAnyTextComesBackUnchanged(t *testing.T) {
 }
 
 func TestDeepNestingIsRefused(t *testing.T) {
-	if err := json.Unmarshal(
-		[]byte(strings.Repeat("[", 5000)+strings.Repeat("]", 5000)),
-		&Source{},
-	); !errors.Is(
-		err,
-		yamlstream.ErrTooDeep,
-	) {
+	deep := strings.Repeat("[", 5000) + strings.Repeat("]", 5000)
+	if err := json.Unmarshal([]byte(deep), &Source{}); !errors.Is(err, yamlstream.ErrTooDeep) {
 		t.Fatal(err)
 	}
 }

@@ -38,10 +38,8 @@ func Of(gateID string, plan *gatev1.Report, place verdict.Place, attempt *gatev1
 		Rules:    append([]string{scenario.GetFingerprint()}, invariants(plan)...),
 		Scenario: scenario.GetName(), GateId: gateID, FailedAt: now, LastGateId: gateID, LastFailedAt: now,
 	}
-	if i := slices.IndexFunc(
-		attempt.GetChecks(),
-		func(c *gatev1.Check) bool { return c.GetCritical() && !c.GetPassed() },
-	); i >= 0 {
+	harmed := func(c *gatev1.Check) bool { return c.GetCritical() && !c.GetPassed() }
+	if i := slices.IndexFunc(attempt.GetChecks(), harmed); i >= 0 {
 		f.Check = words.Clip(checks.Rule(attempt.GetChecks()[i]), longestCheck)
 	}
 	// The same failure has the same id in every gate and process.

@@ -141,9 +141,6 @@ func (s *Service) ClearToShip(ctx context.Context, report *gatev1.Report, askedA
 	if more := len(standing) - 1; more > 0 {
 		refusal += ", and has " + words.Count(more, "more failure", "more failures") + ", which shipyard failures lists"
 	}
-	return fmt.Sprintf(
-		"%s; a later pass does not undo that, so change the bundle or the scenario, or have an admin run: shipyard failures set-aside %s --reason TEXT",
-		refusal,
-		standing[0].GetId(),
-	), nil
+	const advice = "a later pass does not undo that, so change the bundle or the scenario, or have an admin run"
+	return fmt.Sprintf("%s; %s: shipyard failures set-aside %s --reason TEXT", refusal, advice, standing[0].GetId()), nil
 }

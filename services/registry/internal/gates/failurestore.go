@@ -102,10 +102,8 @@ func auditSetAside(c *store.Change, f *gatev1.Failure, decision *gatev1.SetAside
 
 func (s *Service) visibleFailures(ctx context.Context, c *store.Change) ([]*gatev1.Failure, error) {
 	all, err := s.lockFailures(ctx, c, "", "")
-	return slices.DeleteFunc(
-		all,
-		func(f *gatev1.Failure) bool { return !access.Sees(access.From(ctx), f.GetProject(), f.GetTeam()) },
-	), err
+	hidden := func(f *gatev1.Failure) bool { return !access.Sees(access.From(ctx), f.GetProject(), f.GetTeam()) }
+	return slices.DeleteFunc(all, hidden), err
 }
 
 // ListFailures lists those within the token's scope.

@@ -253,12 +253,8 @@ func (s *Service) RemoveDocument(
 	if err != nil {
 		return nil, status.Error(codes.NotFound, err.Error())
 	}
-	if err := s.RefuseFolders(
-		ctx,
-		store.PutItem{Project: files.GetProject(), Kind: DocumentItem, Name: name},
-	); status.Code(
-		err,
-	) == codes.AlreadyExists {
+	err = s.RefuseFolders(ctx, store.PutItem{Project: files.GetProject(), Kind: DocumentItem, Name: name})
+	if status.Code(err) == codes.AlreadyExists {
 		return nil, status.Errorf(codes.InvalidArgument, "%s is kept in the project's folder; remove it there, and push", name)
 	} else if err != nil {
 		return nil, err

@@ -209,13 +209,8 @@ func (s *Service) pullItems(
 			content, getErr := s.Blobs.Get(ctx, item.Yaml)
 			file, err = &bundlerv1.SourceFile{Path: item.Name, Content: content}, errors.Join(err, getErr)
 		}
-		if files = append(
-			files,
-			file,
-		); slices.ContainsFunc(
-			written,
-			func(f *bundlerv1.SourceFile) bool { return proto.Equal(f, file) },
-		) {
+		files = append(files, file)
+		if slices.ContainsFunc(written, func(f *bundlerv1.SourceFile) bool { return proto.Equal(f, file) }) {
 			err = errors.Join(
 				err,
 				s.Store.MarkItemPulled(

@@ -134,7 +134,7 @@ func (s *Store) Load(ctx context.Context, archive fs.FS, then func(pgx.Tx) error
 	if err := s.migrate(ctx, c.Schema); err != nil {
 		return err
 	}
-	if err := pgx.BeginTxFunc(
+	err = pgx.BeginTxFunc(
 		ctx,
 		s.pool,
 		pgx.TxOptions{BeginQuery: "begin; " + patient + "; lock audit_head; delete from audit_head"},
@@ -162,7 +162,8 @@ func (s *Store) Load(ctx context.Context, archive fs.FS, then func(pgx.Tx) error
 			}
 			return then(tx)
 		},
-	); err != nil {
+	)
+	if err != nil {
 		return err
 	}
 	return s.migrate(ctx, math.MaxInt64)

@@ -42,20 +42,16 @@ func TestReplicasThatStartTogetherMigrateOnce(t *testing.T) {
 				})
 			}
 			var repeats int
-			if err := errors.Join(
-				replicas.Wait(),
-				s.pool.QueryRow(t.Context(), "select count(*) - count(distinct version_id) from goose_db_version").Scan(&repeats),
-			); err != nil ||
-				repeats > 0 {
+			const countRepeats = "select count(*) - count(distinct version_id) from goose_db_version"
+			err = errors.Join(replicas.Wait(), s.pool.QueryRow(t.Context(), countRepeats).Scan(&repeats))
+			if err != nil || repeats > 0 {
 				t.Fatalf("%d migrations ran twice: %v", repeats, err)
 			}
 			if gate, _ := s.GetGate(t.Context(), "cut"); from > 0 && (gate.Queued != 7 || gate.Twins == "") {
 				t.Errorf("a gate that was running could be played again on other twins: %+v", gate)
 			}
-			if _, err = s.pool.Exec(
-				t.Context(),
-				"insert into goose_db_version (version_id, is_applied) values (9999, true)",
-			); err == nil {
+			const laterRelease = "insert into goose_db_version (version_id, is_applied) values (9999, true)"
+			if _, err = s.pool.Exec(t.Context(), laterRelease); err == nil {
 				_, err = Open(t.Context(), url)
 			}
 			if !errors.Is(err, ErrNewer) {

@@ -87,7 +87,7 @@ func (c savedCopy) split(ctx context.Context, tx *sql.Tx) error {
 		if c.folderChanged && base != "" {
 			bases = []string{}
 		}
-		if _, err := tx.ExecContext(
+		_, err := tx.ExecContext(
 			ctx,
 			"insert into agent_edits (project, agent, path, content, bases, pulled) values ($1, $2, $3, coalesce($4::bytea, ''), $5, $6)",
 			c.project,
@@ -96,7 +96,8 @@ func (c savedCopy) split(ctx context.Context, tx *sql.Tx) error {
 			file.GetContent(),
 			bases,
 			c.pulled,
-		); err != nil {
+		)
+		if err != nil {
 			return err
 		}
 	}

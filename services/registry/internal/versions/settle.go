@@ -139,10 +139,8 @@ func (s *Service) settle(
 		"reason": v.Reason, "warnings": append([]string{}, v.Warnings...),
 	})
 	if report.GetRelease() != nil {
-		if err := errors.Join(
-			c.SetTeamUnlessLive(ctx, v.Project, v.Name, v.Team),
-			s.Projects.AdoptSource(ctx, c, v, v.State != Rejected),
-		); err != nil {
+		teamErr := c.SetTeamUnlessLive(ctx, v.Project, v.Name, v.Team)
+		if err := errors.Join(teamErr, s.Projects.AdoptSource(ctx, c, v, v.State != Rejected)); err != nil {
 			return err
 		}
 	}

@@ -98,10 +98,8 @@ func (s *Service) GenerateScenarios(
 			continue
 		}
 		response.Kept = append(response.Kept, scenario.Name)
-		response.Yaml = cmp.Or(
-			response.GetYaml(),
-			"# Model-written. Each passed validate and check; a person has still to judge whether it asks the right thing.\n",
-		) + "---\n" + scenario.YAML
+		const heading = "# Model-written. Each passed validate and check; a person has still to judge whether it asks the right thing.\n"
+		response.Yaml = cmp.Or(response.GetYaml(), heading) + "---\n" + scenario.YAML
 	}
 	return response, nil
 }

@@ -21,12 +21,8 @@ func signInLink(ctx context.Context, api apiclient.API, serverURL string) (link 
 	if err != nil {
 		return "", expires, err
 	}
-	return dashboard.SignInLink(
-			strings.TrimRight(cmp.Or(os.Getenv("SHIPYARD_PUBLIC_URL"), serverURL), "/"),
-			made.GetCode(),
-		), made.GetExpiresAt().
-			AsTime(),
-		nil
+	public := strings.TrimRight(cmp.Or(os.Getenv("SHIPYARD_PUBLIC_URL"), serverURL), "/")
+	return dashboard.SignInLink(public, made.GetCode()), made.GetExpiresAt().AsTime(), nil
 }
 
 func (a *app) signInCommand() *cobra.Command {

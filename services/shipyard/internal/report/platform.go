@@ -69,14 +69,8 @@ func (p *Printer) Agents(agents []*registryv1.Agent) {
 		"PROJECT AGENT TEAM LIVE LATEST NOTES",
 		agents,
 		func(a *registryv1.Agent) []string {
-			latest := strings.TrimSpace(
-				versionName(
-					a.GetLatest().GetNumber(),
-				) + " " + cmp.Or(
-					plainjson.Enum(a.GetLatest().GetVerdict()),
-					plainjson.Enum(a.GetLatest().GetState()),
-				),
-			)
+			outcome := cmp.Or(plainjson.Enum(a.GetLatest().GetVerdict()), plainjson.Enum(a.GetLatest().GetState()))
+			latest := strings.TrimSpace(versionName(a.GetLatest().GetNumber()) + " " + outcome)
 			notes := agentNotes(a)
 			if v := a.GetLatest(); v.GetVerdict() == gatev1.Verdict_VERDICT_PASSED && v.GetNumber() != a.GetLiveVersion() {
 				notes = append(notes, versionName(v.GetNumber())+" is "+plainjson.Enum(v.GetState()))

@@ -17,10 +17,11 @@ func TestTheSchemaIsFoundInEverySpelling(t *testing.T) {
 		"an alias in a merge":     "name: &s s.sql\ndatabase: {<<: {schema: *s}}",
 	} {
 		dir := t.TempDir()
-		if err := errors.Join(
+		err := errors.Join(
 			os.WriteFile(filepath.Join(dir, "shipyard.yaml"), []byte(content), 0o644),
 			os.WriteFile(filepath.Join(dir, "s.sql"), nil, 0o644),
-		); err != nil {
+		)
+		if err != nil {
 			t.Fatal(err)
 		}
 		p, err := Collect(dir)

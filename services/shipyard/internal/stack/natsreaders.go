@@ -135,10 +135,11 @@ func (s *Stack) shareAudit(n *embeddedNATS, account *server.Account, owner *nats
 		return err
 	}
 	for _, subject := range readSubjects {
-		if err := errors.Join(
+		err := errors.Join(
 			account.AddServiceExportWithResponse(subject, responseTo(subject), []*server.Account{n.door.readers}),
 			n.door.readers.AddServiceImport(account, subject, subject),
-		); err != nil {
+		)
+		if err != nil {
 			return fmt.Errorf("share %s: %w", subject, err)
 		}
 	}
@@ -147,10 +148,8 @@ func (s *Stack) shareAudit(n *embeddedNATS, account *server.Account, owner *nats
 		return err
 	}
 	for _, subject := range createSubjects {
-		if _, err := desk.Subscribe(
-			subject,
-			func(request *nats.Msg) { _ = request.Respond(createConsumer(owner, request)) },
-		); err != nil {
+		create := func(request *nats.Msg) { _ = request.Respond(createConsumer(owner, request)) }
+		if _, err := desk.Subscribe(subject, create); err != nil {
 			return err
 		}
 	}
