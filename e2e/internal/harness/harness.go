@@ -71,6 +71,12 @@ func SetUp() (cleanUp func(), err error) {
 		"OLLAMA_HOST=127.0.0.1:1", "OPENAI_BASE_URL=http://127.0.0.1:1",
 		"SHIPYARD_DOCKER=" + filepath.Join(scratch, "no-docker"),
 	}
+	// These say where a binary that is built with -cover or -race writes what it finds.
+	for _, name := range []string{"GOCOVERDIR", "GORACE"} {
+		if value := os.Getenv(name); value != "" {
+			Env = append(Env, name+"="+value)
+		}
+	}
 	return cleanUp, err
 }
 
