@@ -126,6 +126,12 @@ func (p *Project) Builtins() []*Tool {
 // Pack reads a pack's scenarios.
 func (p *Project) Pack(name string) []*Scenario { return items[Scenario](p, p.Packs[name]) }
 
+// Read returns a file's items as far as they can be read, for those who only need to know what it names.
+// The bundler reports whatever is wrong with it.
+func Read[T any](content []byte) []*T {
+	return items[T](&Project{problems: &yamldoc.Problems{}}, []file{{Content: content}})
+}
+
 // one reads the item that has a file to itself.
 func one[T any](p *Project, files []file, name string) *T {
 	if len(files) > 1 {

@@ -11,7 +11,7 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
-	"github.com/shipyard-dev/shipyard/pkg/project/yamlstream"
+	"github.com/shipyard-dev/shipyard/pkg/project"
 	"github.com/shipyard-dev/shipyard/pkg/report/reportjson"
 	"github.com/shipyard-dev/shipyard/pkg/tool/builtin"
 	"github.com/shipyard-dev/shipyard/services/mcpgateway/internal/yamltext"
@@ -30,10 +30,9 @@ func listShippable(ctx context.Context, c *call, in inProject) (object, error) {
 		}
 		lists[list] = append(lists[list], object{"name": tool.GetName(), "description": tool.GetDescription()})
 	}
-	for document, err := range yamlstream.Documents(builtin.Definitions) {
-		var tool struct{ Name, Description, Builtin string }
-		if err == nil && document.Load(&tool) == nil && tool.Builtin != builtin.Fetch {
-			lists["tools"] = append(lists["tools"], object{"name": tool.Name, "description": tool.Description})
+	for _, tool := range project.Read[project.Tool](builtin.Definitions) {
+		if tool.Builtin.Value != builtin.Fetch {
+			lists["tools"] = append(lists["tools"], object{"name": tool.Name.Value, "description": tool.Description.Value})
 		}
 	}
 	for _, target := range library.GetTargets() {

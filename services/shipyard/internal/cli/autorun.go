@@ -1,23 +1,24 @@
 package cli
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"slices"
+	"strings"
 
 	"google.golang.org/grpc/status"
 
 	"github.com/shipyard-dev/shipyard/pkg/api/apiclient"
 	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
-	"github.com/shipyard-dev/shipyard/pkg/project/yamlstream"
+	"github.com/shipyard-dev/shipyard/pkg/project"
 	"github.com/shipyard-dev/shipyard/services/registry"
 	"github.com/shipyard-dev/shipyard/services/shipyard/internal/source"
 )
 
 // mentionsAutoRun spares other projects the upload.
 func mentionsAutoRun(file *bundlerv1.SourceFile) bool {
-	return bytes.Contains(yamlstream.Text(file.GetContent()), []byte("auto_run"))
+	return strings.HasPrefix(file.GetPath(), "servers/") &&
+		slices.ContainsFunc(project.Read[project.Server](file.GetContent()), func(s *project.Server) bool { return s.AutoRun })
 }
 
 // autoRun starts the folder's auto_run servers in the background, and returns what ends that.

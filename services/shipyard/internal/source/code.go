@@ -3,11 +3,10 @@ package source
 import (
 	"strings"
 
-	"go.yaml.in/yaml/v4"
-
 	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
+	"github.com/shipyard-dev/shipyard/pkg/project"
 	"github.com/shipyard-dev/shipyard/pkg/project/codedigest"
-	"github.com/shipyard-dev/shipyard/pkg/project/yamlstream"
+	"github.com/shipyard-dev/shipyard/pkg/project/yamldoc"
 )
 
 // The ways in which a gate reaches an external agent.
@@ -24,22 +23,16 @@ func (p *Project) collectCode() {
 		if len(parts) != 3 || parts[0] != "agents" || !strings.EqualFold(stem(parts[2]), "agent") {
 			continue
 		}
-		for document, err := range yamlstream.Documents(yamlstream.Text(file.GetContent())) {
-			var agent struct {
-				External struct {
-					Code    yaml.Node `yaml:"code"`
-					Command yaml.Node `yaml:"command"`
-					URL     string    `yaml:"url"`
-				} `yaml:"external"`
-			}
-			if err != nil || document.Load(&agent) != nil || agent.External.Code.IsZero() {
+		for _, agent := range project.Read[project.Agent](file.GetContent()) {
+			external := agent.External
+			if external == nil || len(external.Code) == 0 {
 				break
 			}
-			if p.External[parts[1]] = ByURL; agent.External.URL == "" {
+			if p.External[parts[1]] = ByURL; external.URL.Value == "" {
 				p.External[parts[1]] = ByCommand
 			}
-			paths := listOf(&agent.External.Code)
-			if script := codedigest.Omitted(p.dir, paths, listOf(&agent.External.Command)); script != "" {
+			paths := yamldoc.Values(external.Code)
+			if script := codedigest.Omitted(p.dir, paths, yamldoc.Values(external.Command)); script != "" {
 				p.report(
 					file.GetPath(),
 					"the command runs %s, which code leaves out; add it, so that the verdict names what was tested",
@@ -53,11 +46,4 @@ func (p *Project) collectCode() {
 			}
 		}
 	}
-}
-
-func listOf(node *yaml.Node) (all []string) {
-	if !node.IsZero() && node.Load(&all) != nil {
-		return []string{node.Value}
-	}
-	return all
 }

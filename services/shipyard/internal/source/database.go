@@ -6,47 +6,33 @@ import (
 	"slices"
 	"strings"
 
-	"go.yaml.in/yaml/v4"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/shipyard-dev/shipyard/pkg/infra/blobs"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
-	"github.com/shipyard-dev/shipyard/pkg/project/yamlstream"
+	"github.com/shipyard-dev/shipyard/pkg/project"
+	"github.com/shipyard-dev/shipyard/pkg/project/yamldoc"
 )
 
 var databaseEndings = []string{".sql", ".csv", ".tsv", ".json", ".jsonl"}
 
-type config struct {
-	Upstreams yaml.Node `yaml:"upstreams"`
-	Name      yaml.Node `yaml:"name"`
-	Database  struct {
-		Schema     yaml.Node `yaml:"schema"`
-		TwinSchema yaml.Node `yaml:"twin_schema"`
-		Seed       yaml.Node `yaml:"seed"`
-	} `yaml:"database"`
-}
-
-// readConfig reads the first document that is not empty. The bundler reports whatever is wrong with it.
-func readConfig(content []byte) (c config) {
-	for document, err := range yamlstream.Documents(yamlstream.Text(content)) {
-		if err == nil && document.Kind == yaml.MappingNode {
-			_ = document.Load(&c, yaml.WithUniqueKeys(false)) // The check for repeats takes quadratic time.
-			break
+// config is empty if there is no shipyard.yaml that could be read.
+func (p *Project) config() *project.Config {
+	if len(p.GetFiles()) > 0 && !strings.Contains(p.GetFiles()[0].GetPath(), "/") {
+		if configs := project.Read[project.Config](p.GetFiles()[0].GetContent()); len(configs) > 0 {
+			return configs[0]
 		}
 	}
-	return c
+	return &project.Config{}
 }
 
 // collectDatabase adds the files that shipyard.yaml names.
 func (p *Project) collectDatabase() {
-	if len(p.GetFiles()) == 0 || strings.Contains(p.GetFiles()[0].GetPath(), "/") {
-		return // There is no shipyard.yaml that could be read.
-	}
-	config := readConfig(p.GetFiles()[0].GetContent())
-	p.addPart(twinv1.Part_PART_SCHEMA, &config.Database.Schema)
-	p.addPart(twinv1.Part_PART_TWIN_SCHEMA, &config.Database.TwinSchema)
-	p.addPart(twinv1.Part_PART_SEED, &config.Database.Seed)
+	database := p.config().Database
+	p.addPart(twinv1.Part_PART_SCHEMA, database.Schema)
+	p.addPart(twinv1.Part_PART_TWIN_SCHEMA, database.TwinSchema)
+	p.addPart(twinv1.Part_PART_SEED, database.Seed)
 
 	errs := make([]error, len(p.GetDatabaseFiles()))
 	var hashing errgroup.Group
@@ -73,11 +59,8 @@ func concernsDatabase(problem *gatev1.Problem) bool {
 	return !slices.Contains(folders, top)
 }
 
-func (p *Project) addPart(part twinv1.Part, setting *yaml.Node) {
-	if setting.Alias != nil {
-		setting = setting.Alias
-	}
-	if setting.Value == "" || setting.ShortTag() == "!!null" {
+func (p *Project) addPart(part twinv1.Part, setting yamldoc.Text) {
+	if setting.Value == "" {
 		return
 	}
 	name, before := path.Clean(strings.ReplaceAll(setting.Value, `\`, "/")), len(p.GetDatabaseFiles())

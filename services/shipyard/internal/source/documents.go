@@ -9,11 +9,10 @@ import (
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
-	"go.yaml.in/yaml/v4"
 
 	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
+	"github.com/shipyard-dev/shipyard/pkg/project"
 	"github.com/shipyard-dev/shipyard/pkg/project/docpath"
-	"github.com/shipyard-dev/shipyard/pkg/project/yamlstream"
 )
 
 // notADocument matches what lies beside documents, and is taken only if a pattern is its very path.
@@ -21,29 +20,11 @@ var notADocument = regexp.MustCompile(
 	`(?i)(^|/)(\.|~\$|node_modules/|thumbs\.db$|desktop\.ini$)|\.(png|jpe?g|gif|svg|ico|webp|css|js|woff2?|ya?ml)$`,
 )
 
-// patternsIn reads a file of pipelines. The bundler reports whatever is wrong with it.
+// patternsIn reads a file of pipelines.
 func patternsIn(content []byte) (patterns []string) {
-	each := func(n *yaml.Node) []*yaml.Node {
-		if n.Alias != nil {
-			n = n.Alias
-		}
-		if n.Kind == yaml.SequenceNode {
-			return n.Content
-		}
-		return []*yaml.Node{n}
-	}
-	for document, err := range yamlstream.Documents(yamlstream.Text(content)) {
-		if err != nil {
-			break
-		}
-		for _, item := range each(document) {
-			var pipeline struct {
-				Documents yaml.Node `yaml:"documents"`
-			}
-			_ = item.Load(&pipeline, yaml.WithUniqueKeys(false))
-			for _, pattern := range each(&pipeline.Documents) {
-				patterns = append(patterns, docpath.Clean(pattern.Value))
-			}
+	for _, pipeline := range project.Read[project.Pipeline](content) {
+		for _, pattern := range pipeline.Patterns {
+			patterns = append(patterns, docpath.Clean(pattern.Value))
 		}
 	}
 	return patterns

@@ -8,16 +8,7 @@ import (
 )
 
 // Name is the name in shipyard.yaml, or "" if it cannot be read.
-func (p *Project) Name() string {
-	if len(p.GetFiles()) == 0 {
-		return ""
-	}
-	name := readConfig(p.GetFiles()[0].GetContent()).Name
-	if name.Alias != nil {
-		return name.Alias.Value
-	}
-	return name.Value
-}
+func (p *Project) Name() string { return p.config().Name.Value }
 
 // Name is that of the project in a folder, or "" if there is none. It reads no other file.
 func Name(dir string) string {

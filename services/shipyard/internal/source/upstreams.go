@@ -1,11 +1,9 @@
 package source
 
 import (
-	"maps"
 	"path/filepath"
 	"slices"
-
-	"go.yaml.in/yaml/v4"
+	"strings"
 
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
 	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
@@ -13,22 +11,16 @@ import (
 
 // Upstreams lists those of shipyard.yaml that have a URL. The bundler reports what is wrong with the others.
 func (p *Project) Upstreams() (upstreams []bundle.Upstream) {
-	if len(p.GetFiles()) == 0 {
-		return nil
-	}
-	var nodes map[string]yaml.Node
-	config := readConfig(p.GetFiles()[0].GetContent())
-	_ = config.Upstreams.Load(&nodes, yaml.WithUniqueKeys(false))
-	for _, name := range slices.Sorted(maps.Keys(nodes)) {
-		node, spec := nodes[name], struct {
-			URL     string            `yaml:"url"`
-			Headers map[string]string `yaml:"headers"`
-		}{URL: nodes[name].Value}
-		_ = node.Load(&spec, yaml.WithUniqueKeys(false))
-		if spec.URL != "" && filepath.IsLocal(name) && filepath.Base(name) == name {
-			upstreams = append(upstreams, bundle.Upstream{Name: name, URL: spec.URL, Headers: spec.Headers})
+	for _, entry := range p.config().Upstreams {
+		spec := bundle.Upstream{Name: entry.Key.Value, URL: entry.Value.URL.Value, Headers: map[string]string{}}
+		for _, header := range entry.Value.Headers {
+			spec.Headers[header.Key.Value] = header.Value.Value
+		}
+		if spec.URL != "" && filepath.IsLocal(spec.Name) && filepath.Base(spec.Name) == spec.Name {
+			upstreams = append(upstreams, spec)
 		}
 	}
+	slices.SortFunc(upstreams, func(a, b bundle.Upstream) int { return strings.Compare(a.Name, b.Name) })
 	return upstreams
 }
 
