@@ -47,11 +47,23 @@ type Keeper interface {
 	Chunk(ctx context.Context, digest string, number int32) (data []byte, last bool, err error)
 }
 
+// Copies are nearer than the keeper, and may be lost at any time.
+type Copies interface {
+	Get(ctx context.Context, digest string) ([]byte, error)
+	Put(digest string, data []byte)
+}
+
 // A Store is safe for concurrent use.
-type Store struct{ keeper Keeper }
+type Store struct {
+	keeper Keeper
+	copies Copies
+}
 
 // New starts nothing.
-func New(keeper Keeper) *Store { return &Store{keeper} }
+func New(keeper Keeper) *Store { return &Store{keeper: keeper} }
+
+// Behind gives a store whose Get tries the copies first, and refills them.
+func (s *Store) Behind(copies Copies) *Store { return &Store{s.keeper, copies} }
 
 // Has reports whether the content is stored.
 func (s *Store) Has(ctx context.Context, digest string) (bool, error) {
@@ -126,12 +138,21 @@ func (s *Store) Put(ctx context.Context, data []byte) (string, error) {
 
 // Get returns whole content.
 func (s *Store) Get(ctx context.Context, digest string) ([]byte, error) {
+	if s.copies != nil {
+		if data, err := s.copies.Get(ctx, digest); err == nil && Digest(data) == digest {
+			return data, nil
+		}
+	}
 	r, err := s.Reader(ctx, digest)
 	if err != nil {
 		return nil, err
 	}
 	defer r.Close()
-	return io.ReadAll(r)
+	data, err := io.ReadAll(r)
+	if err == nil && s.copies != nil {
+		s.copies.Put(digest, data)
+	}
+	return data, err
 }
 
 // PutMessage stores a message and returns its digest.

@@ -138,7 +138,7 @@ func (s *Stack) openBundler() (loop, error) {
 
 func (s *Stack) openGateWorker() (loop, error) {
 	worker, err := gateworker.New(gateworker.Config{
-		Concurrency: s.cfg.Concurrency, Bus: s.events, Store: s.files, Twins: s.twins, Router: s.router(),
+		Concurrency: s.cfg.Concurrency, Bus: s.events, Store: s.bundles(), Twins: s.twins, Router: s.router(),
 		Registry: s.records(), CommandDir: s.cfg.commandDir(),
 		AgentHosts: s.cfg.agentHosts(),
 	})
@@ -151,7 +151,7 @@ func (s *Stack) openGateWorker() (loop, error) {
 
 func (s *Stack) openRunner() (loop, error) {
 	live := runner.New(s.Context, runner.Config{
-		Grants: s.cfg.Grants, ProbeEvery: s.cfg.ProbeEvery, RunWindow: s.cfg.RunWindow, Bus: s.events, Store: s.files,
+		Grants: s.cfg.Grants, ProbeEvery: s.cfg.ProbeEvery, RunWindow: s.cfg.RunWindow, Bus: s.events, Store: s.bundles(),
 		Records: s.records(), Router: s.router(), Twins: s.twins,
 	})
 	containers := &runner.Containers{
@@ -177,9 +177,8 @@ func (s *Stack) openTwinPool() (loop, error) {
 		Wanted: func(ctx context.Context, key string) bool {
 			ctx, cancel := context.WithTimeout(ctx, askLimit)
 			defer cancel()
-			response, _ := s.records().
-				GetAttempt(ctx, &registryv1.GetAttemptRequest{GateId: twins.GateOf(key)})
-				// If nobody knows, it is kept.
+			// If nobody knows, it is kept.
+			response, _ := s.records().GetAttempt(ctx, &registryv1.GetAttemptRequest{GateId: twins.GateOf(key)})
 			return !response.GetOver()
 		},
 	}

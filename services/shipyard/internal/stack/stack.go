@@ -75,6 +75,9 @@ func (s *Stack) reach(peers grpc.ClientConnInterface) {
 	s.onStop(s.twins.Close)
 }
 
+// bundles reads from the object store, so that more replicas do not mean more load on the registry.
+func (s *Stack) bundles() *blobs.Store { return s.files.Behind(s.events.Objects()) }
+
 func (s *Stack) records() registryv1.RecordServiceClient {
 	return registryv1.NewRecordServiceClient(s.peers)
 }
