@@ -2,6 +2,8 @@ package gate
 
 import (
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -145,8 +147,13 @@ func TestTheJudgeSeesOnlyRepliesAndNeverDecides(t *testing.T) {
 
 func TestAFallbackIsGatedButDoesNotDecide(t *testing.T) {
 	dir := harness.Project(t, bank, scenario("assert: [{called: get}]", "reference: {calls: [{tool: get, args: {id: A}}]}"))
-	harness.Run(t, dir, "SHIPYARD_FALLBACK_MODELS=dummy/idle", "gate", "teller").
-		Want(t, 0, "This fallback is BLOCKED", "PASSED: 1 passed")
+	const blocked = "The fallback dummy/idle of teller is BLOCKED"
+	harness.Run(t, dir, "SHIPYARD_FALLBACK_MODELS=dummy/idle", "gate", "teller", "--markdown", "summary.md").
+		Want(t, 0, blocked, "PASSED: 1 passed")
+	summary, err := os.ReadFile(filepath.Join(dir, "summary.md"))
+	if err != nil || !strings.Contains(string(summary), "is BLOCKED") || !strings.Contains(string(summary), "on the fallback") {
+		t.Errorf("the summary leaves the fallback out: %v\n%s", err, summary)
+	}
 	harness.Run(t, dir, "SHIPYARD_MAIN_MODEL=dummy/idle", "gate", "teller").Want(t, 1, "teller on dummy/idle")
 }
 

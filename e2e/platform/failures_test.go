@@ -198,7 +198,7 @@ func TestAFallbackThatDidHarmNeverServes(t *testing.T) {
 		t.Fatalf("at first %q serve", served())
 	}
 	s.harmful.Store("spare")
-	s.want("gate clerk", 0, "This fallback is BLOCKED")
+	s.want("gate clerk", 0, "of clerk is BLOCKED")
 	s.harmful.Store("")
 	for _, road := range []string{"deploy clerk", "rollback clerk"} {
 		if s.want(road, 0, "is LIVE"); served() != "openai/m" {

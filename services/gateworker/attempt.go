@@ -198,28 +198,22 @@ func (e *execution) conclude(diff *twinv1.Diff, cause error) {
 	e.keepChanges(diff)
 }
 
-// keepChanges gives every table some rows, however many another has. Ignored rows come last.
+// keepChanges keeps those that reports show first, and some rows of every table, however many another has.
 func (e *execution) keepChanges(diff *twinv1.Diff) {
+	count := func(change *twinv1.Change, writes int64) {
+		if e.result.TotalChanges += writes; change.GetIgnored() {
+			e.result.IgnoredChanges += writes
+		}
+	}
 	kept := map[string]int{}
-	for _, ignored := range []bool{false, true} {
-		count := int64(0)
-		for _, change := range diff.GetChanges() {
-			if change.GetIgnored() != ignored {
-				continue
-			}
-			count++
-			if kept[change.GetTable()]++; len(e.result.GetChanges()) < mostChanges || kept[change.GetTable()] <= 10 {
-				e.result.Changes = append(e.result.Changes, change)
-			}
+	for _, change := range checks.ByRelevance(diff.GetChanges(), e.result.GetChecks()) {
+		count(change, 1)
+		if kept[change.GetTable()]++; len(e.result.GetChanges()) < mostChanges || kept[change.GetTable()] <= 10 {
+			e.result.Changes = append(e.result.Changes, change)
 		}
-		for _, omitted := range diff.GetOmitted() {
-			if omitted.GetLike().GetIgnored() == ignored {
-				count += omitted.GetWrites()
-			}
-		}
-		if e.result.TotalChanges += count; ignored {
-			e.result.IgnoredChanges = count
-		}
+	}
+	for _, omitted := range diff.GetOmitted() {
+		count(omitted.GetLike(), omitted.GetWrites())
 	}
 }
 

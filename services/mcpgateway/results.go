@@ -83,7 +83,7 @@ func explain(scenario *gatev1.ScenarioResult) object {
 	return object{
 		"scenario": scenario.GetName(),
 		"checks":   slices.DeleteFunc(attempt.Checks, func(c reportjson.Check) bool { return c.Passed }),
-		"changes":  attempt.Changes[:min(len(attempt.Changes), mostRows)], "total_changes": attempt.TotalChanges,
+		"changes":  reportjson.RowsOf(worst, mostRows).Changes(), "total_changes": attempt.TotalChanges,
 		"calls": calls, "reply": reply,
 	}
 }

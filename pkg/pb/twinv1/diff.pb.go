@@ -310,7 +310,9 @@ type Change struct {
 	// The transactions outside any tool call that wrote it.
 	Transactions []int64 `protobuf:"varint,10,rep,packed,name=transactions,proto3" json:"transactions,omitempty"`
 	// In a graded attempt, database.ignore covers it.
-	Ignored       bool `protobuf:"varint,11,opt,name=ignored,proto3" json:"ignored,omitempty"`
+	Ignored bool `protobuf:"varint,11,opt,name=ignored,proto3" json:"ignored,omitempty"`
+	// In a graded attempt, a failed check is about this very change.
+	Offends       bool `protobuf:"varint,12,opt,name=offends,proto3" json:"offends,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -422,6 +424,13 @@ func (x *Change) GetIgnored() bool {
 	return false
 }
 
+func (x *Change) GetOffends() bool {
+	if x != nil {
+		return x.Offends
+	}
+	return false
+}
+
 var File_shipyard_twin_v1_diff_proto protoreflect.FileDescriptor
 
 const file_shipyard_twin_v1_diff_proto_rawDesc = "" +
@@ -438,7 +447,7 @@ const file_shipyard_twin_v1_diff_proto_rawDesc = "" +
 	"\aomitted\x18\x03 \x03(\v2\x19.shipyard.twin.v1.OmittedR\aomitted\"O\n" +
 	"\aOmitted\x12,\n" +
 	"\x04like\x18\x01 \x01(\v2\x18.shipyard.twin.v1.ChangeR\x04like\x12\x16\n" +
-	"\x06writes\x18\x02 \x01(\x03R\x06writes\"\xee\x02\n" +
+	"\x06writes\x18\x02 \x01(\x03R\x06writes\"\x88\x03\n" +
 	"\x06Change\x120\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x1c.shipyard.twin.v1.ChangeKindR\x04kind\x12\x14\n" +
 	"\x05table\x18\x02 \x01(\tR\x05table\x12\x17\n" +
@@ -452,7 +461,8 @@ const file_shipyard_twin_v1_diff_proto_rawDesc = "" +
 	"\acommand\x18\t \x01(\tR\acommand\x12\"\n" +
 	"\ftransactions\x18\n" +
 	" \x03(\x03R\ftransactions\x12\x18\n" +
-	"\aignored\x18\v \x01(\bR\aignored*\xc0\x01\n" +
+	"\aignored\x18\v \x01(\bR\aignored\x12\x18\n" +
+	"\aoffends\x18\f \x01(\bR\aoffends*\xc0\x01\n" +
 	"\n" +
 	"ChangeKind\x12\x1b\n" +
 	"\x17CHANGE_KIND_UNSPECIFIED\x10\x00\x12\x18\n" +

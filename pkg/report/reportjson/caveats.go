@@ -42,6 +42,11 @@ func Caveats(report *gatev1.Report) (lines []string) {
 		"No test runs the real script of %s, so this verdict cannot go live. A test with fetch does.",
 		words.Some(report.GetUntestedScripts()),
 	)
+	for _, lane := range report.GetLanes() {
+		say(lane.GetFallback() && lane.GetVerdict() > gatev1.Verdict_VERDICT_PASSED,
+			"The fallback %s of %s is %s, which does not decide the verdict.",
+			lane.GetModel(), lane.GetAgent(), VerdictName(lane.GetVerdict()))
+	}
 	say(tally.Dummy(), "A scripted dummy played, so this says nothing about a real model.")
 	return append(lines, earlierFailures(report)...)
 }

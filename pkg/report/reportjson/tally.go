@@ -97,23 +97,31 @@ func WhySkipped(scenario *gatev1.ScenarioResult) string {
 	return scenario.GetSkipped()
 }
 
-// Unfolded leaves out the changes that database.ignore covers, unless a failed check is about their table.
-// It counts those that it leaves out.
-func Unfolded(attempt *gatev1.Attempt) (shown []*twinv1.Change, folded int64) {
-	var blamed []string
-	for _, check := range checks.Failed(attempt.GetChecks()) {
-		blamed = append(blamed, check.GetTables()...)
-	}
-	folded = attempt.GetIgnoredChanges()
-	for _, change := range attempt.GetChanges() {
-		if !change.GetIgnored() {
-			shown = append(shown, change)
-		} else if slices.Contains(blamed, change.GetTable()) {
-			shown, folded = append(shown, change), folded-1
+// Rows is what every interface shows of an attempt's changes.
+type Rows struct {
+	// Shown begins with those that explain a failure.
+	Shown []*twinv1.Change
+	// Ignored counts those left out because database.ignore covers them, and More the others that are left out.
+	More, Ignored int64
+}
+
+// RowsOf shows an ignored row only if a failed check is about its table.
+func RowsOf(attempt *gatev1.Attempt, most int) Rows {
+	rows := Rows{Ignored: attempt.GetIgnoredChanges()}
+	for _, change := range checks.ByRelevance(attempt.GetChanges(), attempt.GetChecks()) {
+		if len(rows.Shown) == most || change.GetIgnored() && checks.About(change, attempt.GetChecks()) == nil {
+			break
+		}
+		if rows.Shown = append(rows.Shown, change); change.GetIgnored() {
+			rows.Ignored--
 		}
 	}
-	return shown, folded
+	rows.More = attempt.GetTotalChanges() - rows.Ignored - int64(len(rows.Shown))
+	return rows
 }
+
+// Changes gives the shown rows their public shape.
+func (r Rows) Changes() []Change { return each(r.Shown, toChange) }
 
 // WhyNotGraded is empty if every attempt was graded.
 func WhyNotGraded(scenario *gatev1.ScenarioResult) string {

@@ -27,8 +27,8 @@ type trace struct {
 	anchor string
 	steps  []*gatev1.Step
 	rows   []row
-	// folded counts the changes that database.ignore covers.
-	folded int64
+	// more and ignored count the changes that are not shown.
+	more, ignored int64
 	// calls are a live run's records.
 	calls []*registryv1.Call
 }
@@ -40,24 +40,12 @@ type row struct {
 	breaks []*gatev1.Check
 }
 
-// traceOf puts first the rows that explain a failure.
 func traceOf(anchor string, attempt *gatev1.Attempt) trace {
-	t, failed := trace{anchor: anchor, steps: attempt.GetTrace()}, checks.Failed(attempt.GetChecks())
-	var shown []*twinv1.Change
-	shown, t.folded = reportjson.Unfolded(attempt)
-	for i, change := range shown {
-		r := row{Change: change, id: fmt.Sprint(anchor, "row-", i+1)}
-		for _, check := range failed {
-			if slices.ContainsFunc(check.GetTables(), func(table string) bool {
-				return table == change.GetTable() || slices.Contains(change.GetAlsoIn(), table)
-			}) {
-				r.breaks = append(r.breaks, check)
-			}
-		}
-		t.rows = append(t.rows, r)
+	rows := reportjson.RowsOf(attempt, mostRows)
+	t := trace{anchor: anchor, steps: attempt.GetTrace(), more: rows.More, ignored: rows.Ignored}
+	for i, change := range rows.Shown {
+		t.rows = append(t.rows, row{change, fmt.Sprint(anchor, "row-", i+1), checks.About(change, attempt.GetChecks())})
 	}
-	slices.SortStableFunc(t.rows, func(a, b row) int { return min(len(b.breaks), 1) - min(len(a.breaks), 1) })
-	t.rows = t.rows[:min(len(t.rows), mostRows)]
 	return t
 }
 

@@ -1427,15 +1427,15 @@ func (t trace) changes(attempt *gatev1.Attempt) templ.Component {
 						return templ_7745c5c3_Err
 					}
 				}
-				if more := attempt.GetTotalChanges() - t.folded - int64(len(t.rows)); more > 0 {
+				if t.more > 0 {
 					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 95, "<li class=\"muted\">And ")
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 					var templ_7745c5c3_Var68 string
-					templ_7745c5c3_Var68, templ_7745c5c3_Err = templ.JoinStringErrs(number(more))
+					templ_7745c5c3_Var68, templ_7745c5c3_Err = templ.JoinStringErrs(number(t.more))
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `view/trace.templ`, Line: 234, Col: 41}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `view/trace.templ`, Line: 234, Col: 43}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var68))
 					if templ_7745c5c3_Err != nil {
@@ -1446,15 +1446,15 @@ func (t trace) changes(attempt *gatev1.Attempt) templ.Component {
 						return templ_7745c5c3_Err
 					}
 				}
-				if t.folded > 0 {
+				if t.ignored > 0 {
 					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 97, "<li class=\"muted\"><code>database.ignore</code> covers ")
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}
 					var templ_7745c5c3_Var69 string
-					templ_7745c5c3_Var69, templ_7745c5c3_Err = templ.JoinStringErrs(count(t.folded, "row"))
+					templ_7745c5c3_Var69, templ_7745c5c3_Err = templ.JoinStringErrs(count(t.ignored, "row"))
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `view/trace.templ`, Line: 237, Col: 83}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `view/trace.templ`, Line: 237, Col: 84}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var69))
 					if templ_7745c5c3_Err != nil {

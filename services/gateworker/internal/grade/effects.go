@@ -250,6 +250,9 @@ func forbid(check *gatev1.Check, expected string, effects []*effect, trace []*ga
 		} else {
 			more += max(1, e.omitted)
 		}
+		if e.Change != nil {
+			e.Offends = true
+		}
 		if e.onTable() && !slices.Contains(check.GetTables(), e.GetTable()) {
 			check.Tables = append(check.Tables, e.GetTable())
 		}

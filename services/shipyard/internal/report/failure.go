@@ -26,15 +26,13 @@ func (p *Printer) failure(scenario *gatev1.ScenarioResult) {
 		runs = fmt.Sprintf("  (in %d of %d runs)", alike, total)
 	}
 	p.Line("%s %s%s", red("FAILED"), bold(scenario.GetName()), runs)
-	var blamed []string
 	for _, check := range checks.Failed(attempt.GetChecks()) {
 		p.check(check)
-		blamed = append(blamed, check.GetTables()...)
 	}
 	if attempt.GetInterruption() != "" {
 		p.Lines("  Cut off afterwards: ", attempt.GetInterruption())
 	}
-	p.changes(attempt, blamed)
+	p.changes(attempt)
 	p.conversation(attempt.GetTrace())
 	if judge := attempt.GetJudgement(); judge != nil {
 		p.Line(
@@ -62,22 +60,14 @@ func (p *Printer) check(check *gatev1.Check) {
 	p.Lines("      actual:   ", clip(check.GetActual(), 3000))
 }
 
-func (p *Printer) changes(attempt *gatev1.Attempt, blamed []string) {
+func (p *Printer) changes(attempt *gatev1.Attempt) {
 	if attempt.GetTotalChanges() == 0 {
 		p.Line("  Changed rows: none")
 		return
 	}
 	p.Line("  Changed rows")
-	rank := func(c *twinv1.Change) int {
-		if slices.Contains(blamed, c.GetTable()) {
-			return 0
-		}
-		return 1
-	}
-	changes, folded := reportjson.Unfolded(attempt)
-	slices.SortStableFunc(changes, func(a, b *twinv1.Change) int { return rank(a) - rank(b) })
-	changes = changes[:min(len(changes), mostRows)]
-	for _, change := range changes {
+	rows := reportjson.RowsOf(attempt, mostRows)
+	for _, change := range rows.Shown {
 		var calls []string
 		for _, step := range attempt.GetTrace() {
 			if call := step.GetCall(); call != nil && slices.Contains(change.GetCalls(), call.GetNumber()) {
@@ -90,11 +80,11 @@ func (p *Printer) changes(attempt *gatev1.Attempt, blamed []string) {
 			p.Line("      %s", dim("by "+strings.Join(calls, "; ")))
 		}
 	}
-	if more := attempt.GetTotalChanges() - folded - int64(len(changes)); more > 0 {
-		p.Line("    and %d more", more)
+	if rows.More > 0 {
+		p.Line("    and %d more", rows.More)
 	}
-	if folded > 0 {
-		p.Line("    %s", dim(fmt.Sprintf("and %d that database.ignore covers", folded)))
+	if rows.Ignored > 0 {
+		p.Line("    %s", dim(fmt.Sprintf("and %d that database.ignore covers", rows.Ignored)))
 	}
 }
 

@@ -23,7 +23,7 @@ func code(text string) string {
 			return ' '
 		}
 		return r
-	}, clip(text, 300)) + " `"
+	}, clip(text, 500)) + " `"
 }
 
 // Markdown sums a gate up for a pull request.
@@ -50,10 +50,12 @@ func Markdown(report *gatev1.Report) []byte {
 		}
 	}
 	var details []string
-	for _, lane := range report.GetLanes() {
-		for _, scenario := range lane.GetScenarios() {
-			if !lane.GetFallback() {
-				details = append(details, detailsOf(scenario)...)
+	for _, fallback := range []bool{false, true} {
+		for _, lane := range report.GetLanes() {
+			for _, scenario := range lane.GetScenarios() {
+				if lane.GetFallback() == fallback {
+					details = append(details, detailsOf(lane, scenario)...)
+				}
 			}
 		}
 	}
@@ -66,25 +68,21 @@ func Markdown(report *gatev1.Report) []byte {
 	return b.Bytes()
 }
 
-func detailsOf(scenario *gatev1.ScenarioResult) (lines []string) {
+func detailsOf(lane *gatev1.Lane, scenario *gatev1.ScenarioResult) (lines []string) {
+	name := code(scenario.GetName())
+	if lane.GetFallback() {
+		name += " on the fallback " + code(lane.GetModel())
+	}
 	worst, _ := reportjson.Worst(scenario)
 	for _, check := range checks.Failed(worst.GetChecks()) {
-		lines = append(
-			lines,
-			fmt.Sprintf(
-				"- **Failed** %s at %s: expected %s, found %s",
-				code(scenario.GetName()),
-				code(reportjson.Where(check.GetLocation())),
-				code(check.GetExpected()),
-				code(check.GetActual()),
-			),
-		)
+		at, expected, actual := code(reportjson.Where(check.GetLocation())), code(check.GetExpected()), code(check.GetActual())
+		lines = append(lines, fmt.Sprintf("- **Failed** %s at %s: expected %s, found %s", name, at, expected, actual))
 	}
 	if why := reportjson.WhyNotGraded(scenario); why != "" {
-		lines = append(lines, fmt.Sprintf("- **Not graded** %s: %s", code(scenario.GetName()), code(why)))
+		lines = append(lines, fmt.Sprintf("- **Not graded** %s: %s", name, code(why)))
 	}
 	for _, warning := range worst.GetWarnings() {
-		lines = append(lines, fmt.Sprintf("- **Warning** %s: %s", code(scenario.GetName()), code(warning)))
+		lines = append(lines, fmt.Sprintf("- **Warning** %s: %s", name, code(warning)))
 	}
 	return lines
 }

@@ -34,9 +34,6 @@ func (p *Printer) Text(report *gatev1.Report, took time.Duration) {
 			}
 		}
 		p.notGraded(lane)
-		if lane.GetFallback() {
-			p.Line("\nThis fallback is %s, which does not decide the verdict.", verdictStyle(lane.GetVerdict()))
-		}
 		p.Line("")
 	}
 	p.verdict(report, took)
