@@ -56,8 +56,12 @@ func (c *Conn) adopt(ctx context.Context, options []setting, parameters map[stri
 		return err
 	}
 	named, err := c.knownSettings(ctx, parameters)
-	c.settings = setLocally(slices.Concat(defaultSettings, options, named, fixedSettings))
-	if err == nil && len(options)+len(named) > 0 {
+	if err != nil {
+		return err
+	}
+	if c.settings = setLocally(defaultSettings); c.pooled || len(options)+len(named) > 0 {
+		// The formats from start-up are not enough: a pooler forgets them at the first RESET ALL.
+		c.settings = setLocally(slices.Concat(defaultSettings, options, named, fixedSettings))
 		_, err = c.Look(ctx, c.settings)
 	}
 	return err
