@@ -37,7 +37,7 @@ func TestCheckNamesTheLine(t *testing.T) {
 }
 
 func TestTheLanguage(t *testing.T) {
-	p := newPool(t, 0)
+	p := newPool(t, time.Minute) // The largest result is slow to make under the race detector.
 	for source, want := range map[string]string{
 		`return [typeof require, typeof process, typeof fetch, args.admin]`:                                  `["undefined","undefined","undefined",null]`,
 		`const e = 1; try { throw new Error("a") } catch ({message}) { return message + e } finally {}`:      `"a1"`,
