@@ -204,12 +204,12 @@ func (r *Registry) Run(ctx context.Context) error {
 	relay := func(ctx context.Context) error { return r.store.Relay(ctx, r.cfg.Bus) }
 	cleaner := &retention.Service{Store: r.store, Policy: r.cfg.Retention}
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return bus.Consume(ctx, r.cfg.Bus, handlers, r.gatesService.OnBundleBuilt) })
-	group.Go(func() error { return bus.Consume(ctx, r.cfg.Bus, handlers, r.gatesService.OnAttemptGraded) })
-	group.Go(func() error { return bus.Consume(ctx, r.cfg.Bus, 2*handlers, r.versionsService.OnGateDecided) })
+	group.Go(func() error { return bus.Consume(ctx, r.cfg.Bus, handlers, r.OnBundleBuilt) })
+	group.Go(func() error { return bus.Consume(ctx, r.cfg.Bus, handlers, r.OnAttemptGraded) })
+	group.Go(func() error { return bus.Consume(ctx, r.cfg.Bus, 2*handlers, r.OnGateDecided) })
 	group.Go(func() error { return repeat(ctx, "relay the outbox", time.Second, r.store.Enqueued(), relay) })
 	group.Go(func() error {
-		return repeat(ctx, "publish the audit chain", time.Second, r.store.Audited(), r.auditlogService.Relay)
+		return repeat(ctx, "publish the audit chain", time.Second, r.store.Audited(), r.Relay)
 	})
 	group.Go(func() error {
 		return repeat(ctx, "sweep", r.cfg.StallAfter/2, nil, func(ctx context.Context) error {
@@ -218,7 +218,7 @@ func (r *Registry) Run(ctx context.Context) error {
 	})
 	group.Go(func() error { return repeat(ctx, "add up runs", foldEvery, nil, r.store.FoldActivity) })
 	group.Go(func() error {
-		return repeat(ctx, "check for drift", r.cfg.DriftEvery, nil, r.versionsService.CheckLive)
+		return repeat(ctx, "check for drift", r.cfg.DriftEvery, nil, r.CheckLive)
 	})
 	group.Go(func() error {
 		return repeat(ctx, "apply retention", min(r.cfg.Retention.Every, time.Minute), nil, cleaner.Apply)
@@ -229,7 +229,7 @@ func (r *Registry) Run(ctx context.Context) error {
 // Resume takes unfinished work up at once. It is for a registry that has just started together with
 // every other service and an empty stream.
 func (r *Registry) Resume(ctx context.Context) error {
-	r.gatesService.ShareFailures(ctx)
+	r.ShareFailures(ctx)
 	return errors.Join(
 		r.store.DropReplicas(ctx),
 		r.store.ReleaseHolds(ctx),
