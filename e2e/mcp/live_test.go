@@ -74,8 +74,9 @@ func toolNames(t *testing.T, c client) string {
 
 func TestLiveServer(t *testing.T) {
 	server, dir := harness.Up(t, harness.Model(t, clerk)), harness.Project(t, deskProject, counter)
-	server.Run(t, dir, "deploy", "counter").Want(t, 0)
 	server.Run(t, dir, "deploy", "clerk").Want(t, 0)
+	confirmed := strings.Replace(deskProject, "args.amount > 25\n", "args.amount > 25\napprover: caller\n", 1)
+	server.Run(t, harness.Project(t, confirmed, counter), "deploy", "counter").Want(t, 0)
 	app := server.Token(t, "app", "--role", "caller", "--speaks-for-callers")
 
 	for _, revision := range revisions {
@@ -120,9 +121,11 @@ func TestLiveServer(t *testing.T) {
 			}
 			_ = json.Unmarshal([]byte(c.ok("ask_clerk", `{"message": "Credit 50 sorry"}`, `"outcome":"ok"`)), &first)
 			c.ok("ask_clerk", `{"message": "Hi", "conversation_id": "`+first.ID+`"}`, "Hello.", first.ID)
+			// A new conversation does not lift the limit.
+			c.ok("ask_clerk", `{"message": "Credit 1 more"}`, `"outcome":"blocked"`)
 			c.ok("credits.total", `{}`, `"total":80`)
 
-			// An agent's calls wait for an approver, whatever its client's user says.
+			// A policy's approval waits for an approver, whatever the client's user says.
 			c = open("clerk", "queued", person(func(string) *sdk.ElicitResult { return yes() }))
 			c.ok("ask_clerk", `{"message": "Credit 60 please"}`, `"outcome":"pending"`)
 		})
@@ -216,6 +219,7 @@ upstreams: {maps: {url: "`+web.URL+`"}}
 name: map
 description: Draw a map of the branch's street.
 read_only: true
+approval: true
 input: {type: object}
 proxy: {upstream: maps, tool: draw}
 twin: {result: a map}
@@ -229,6 +233,8 @@ tools: [map]
 	server.Run(t, dir, "deploy", "atlas").Want(t, 0)
 	told := make(chan struct{}, 10)
 	c := connectTo(t, at(server, "atlas"), with2025, bearer(server.Token(t, "boss", "--role", "admin")), &sdk.ClientOptions{
+		// An approved call keeps its whole result.
+		ElicitationHandler:     person(func(string) *sdk.ElicitResult { return yes() }).ElicitationHandler,
 		ToolListChangedHandler: func(context.Context, *sdk.ToolListChangedRequest) { told <- struct{}{} },
 	})
 	result, err := c.CallTool(t.Context(), params("map", `{}`))

@@ -142,9 +142,14 @@ type Policy struct {
 	Facts           map[string]Query `json:"facts,omitempty"`
 	Deny            string           `json:"deny,omitempty"`
 	RequireApproval string           `json:"require_approval,omitempty"`
-	MaxCallsPerRun  *int             `json:"max_calls_per_run,omitempty"`
-	Message         string           `json:"message,omitempty"`
+	// Approver is ApproverCaller, or empty for someone other than the asker.
+	Approver       string `json:"approver,omitempty"`
+	MaxCallsPerRun *int   `json:"max_calls_per_run,omitempty"`
+	Message        string `json:"message,omitempty"`
 }
+
+// ApproverCaller lets whoever asked for a call approve it.
+const ApproverCaller = "caller"
 
 // Database says how tools and facts use their connection, on a twin and live alike.
 type Database struct {

@@ -34,3 +34,6 @@ func (b *Bundle) ModelDigests() map[string]string {
 	}
 	return pins
 }
+
+// ImageState is the folder of an image where a volume keeps the server's state.
+const ImageState = "/state"

@@ -71,6 +71,7 @@ type Policy struct {
 	Facts           []yamldoc.Entry[text] `yaml:"facts"`
 	Deny            text                  `yaml:"deny"`
 	RequireApproval text                  `yaml:"require_approval"`
+	Approver        text                  `yaml:"approver"`
 	MaxCallsPerRun  *int64                `yaml:"max_calls_per_run"`
 	Message         text                  `yaml:"message"`
 }

@@ -46,7 +46,8 @@ func chat(v *pageRequest) error {
 	}
 	// Leaving the page must not cut a turn off half way.
 	turn, err := apiclient.Chat(context.WithoutCancel(v.ctx), v.api, request, func(*runnerv1.ChatResponse) {})
-	if err != nil {
+	// A turn that failed is shown too. Its calls stand, and the next message must go on with its run.
+	if turn.Started == nil {
 		return err
 	}
 	return v.part(v.chatPartner().Turn(request, turn))

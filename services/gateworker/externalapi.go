@@ -117,8 +117,6 @@ func (g *externalAgent) serve(work func() error) error {
 
 func (g *externalAgent) Tools() ([]*mcp.Tool, <-chan struct{}) { return g.tools, nil }
 
-func (*externalAgent) EndRun(string) {}
-
 func (g *externalAgent) Call(_ context.Context, call *mcpserve.Call) (result *mcp.CallToolResult, err error) {
 	err = g.serve(func() error {
 		err := g.c.Call(g.life, &modelv1.ToolCall{Tool: g.c.Agent.ToolNamed(call.Tool), Arguments: string(call.Arguments)})

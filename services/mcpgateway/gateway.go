@@ -64,8 +64,12 @@ type identity struct {
 	api   apiclient.API
 }
 
-// identify asks the API on every request, so that a revocation holds at once. The SDK binds a session to the UserID.
+// identify asks the API unless the runner is about to, so that a revocation holds at once. The SDK binds a
+// session to the UserID.
 func (g *gateway) identify(ctx context.Context, secret string, _ *http.Request) (*auth.TokenInfo, error) {
+	if found := admitted(ctx); found != nil {
+		return found.token, nil
+	}
 	if slices.ContainsFunc([]byte(secret), func(b byte) bool { return b < ' ' || b > '~' }) {
 		return nil, auth.ErrInvalidToken // gRPC could not send it.
 	}

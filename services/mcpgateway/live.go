@@ -28,18 +28,25 @@ const followEvery = time.Second
 func Live(ctx context.Context, conn grpc.ClientConnInterface, cfg Config) http.Handler {
 	g := &gateway{Config: cfg, conn: conn}
 	var endpoints sync.Map
-	return g.guard(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		api := auth.TokenInfoFromContext(r.Context()).Extra["identity"].(identity).api
+	known := newAdmissions(followEvery)
+	return known.recall(g.guard(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		token := auth.TokenInfoFromContext(r.Context())
+		api := token.Extra["identity"].(identity).api
 		request := &runnerv1.ListToolsRequest{Project: r.PathValue("project"), Name: r.PathValue("name")}
-		listing, err := api.ListTools(r.Context(), request)
-		if err != nil {
-			refuse(w, err)
-			return
+		found := admitted(r.Context())
+		if found == nil {
+			listing, err := api.ListTools(r.Context(), request)
+			if err != nil {
+				refuse(w, err)
+				return
+			}
+			stored, _ := endpoints.LoadOrStore(listing.GetProject()+"/"+request.GetName(), &endpoint{name: request.GetName()})
+			found = &admission{token, stored.(*endpoint), listing.GetProject()}
+			found.endpoint.offer(ctx, cfg, listing)
+			known.recent.Add(admissionKey(r), found)
 		}
-		request.Project = listing.GetProject()
-		stored, _ := endpoints.LoadOrStore(request.GetProject()+"/"+request.GetName(), &endpoint{name: request.GetName()})
-		e := stored.(*endpoint)
-		e.offer(ctx, cfg, listing)
+		e := found.endpoint
+		request.Project = found.project
 
 		open, end := context.WithCancel(r.Context())
 		defer end()
@@ -55,7 +62,7 @@ func Live(ctx context.Context, conn grpc.ClientConnInterface, cfg Config) http.H
 			}
 		}).Stop()
 		e.handler.ServeHTTP(w, r.WithContext(open))
-	}))
+	})))
 }
 
 func refuse(w http.ResponseWriter, err error) {
@@ -127,6 +134,3 @@ func (e *endpoint) Tools() (tools []*mcp.Tool, changed <-chan struct{}) {
 	}
 	return tools, e.changed
 }
-
-// EndRun has nothing to do: runs are the registry's.
-func (*endpoint) EndRun(string) {}

@@ -1,16 +1,17 @@
 package mcpgateway
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
 	"github.com/shipyard-dev/shipyard/pkg/api/apiclient"
-	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
 	"github.com/shipyard-dev/shipyard/pkg/mcp/mcpserve"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
@@ -59,17 +60,27 @@ func (c *liveCall) callTool(ctx context.Context) (*mcp.CallToolResult, error) {
 	if err != nil {
 		return nil, err
 	}
-	if event.GetResult().GetOutcome() == "pending" && c.listing.GetServer() {
-		step, err := c.confirm(ctx, event.GetResult().GetCallId())
-		result := mcpserve.ResultOf(step, nil)
-		if !result.IsError && exact.Object(c.offered.GetDefinitionJson())["outputSchema"] != nil {
-			result.StructuredContent = json.RawMessage(step.GetResult())
-		}
-		return result, err
+	if event.GetResult().GetOutcome() != "pending" {
+		return parseResult(event.GetResult().GetResultJson())
 	}
+	step, passed, err := c.confirm(ctx, event.GetResult().GetCallId())
+	switch {
+	case err != nil:
+		return nil, err
+	case step == nil:
+		return parseResult(event.GetResult().GetResultJson())
+	case passed != "":
+		return parseResult(passed)
+	}
+	return mcpserve.ResultOf(step, nil), nil
+}
+
+// parseResult keeps structured content as it is written, so that no number in it passes through a float.
+func parseResult(text string) (*mcp.CallToolResult, error) {
 	var raw struct{ StructuredContent json.RawMessage }
-	result, text := &mcp.CallToolResult{}, []byte(event.GetResult().GetResultJson())
-	if err = errors.Join(json.Unmarshal(text, result), json.Unmarshal(text, &raw)); raw.StructuredContent != nil {
+	result := &mcp.CallToolResult{}
+	err := errors.Join(json.Unmarshal([]byte(text), result), json.Unmarshal([]byte(text), &raw))
+	if raw.StructuredContent != nil {
 		result.StructuredContent = raw.StructuredContent
 	}
 	return result, err
@@ -83,7 +94,7 @@ func (c *liveCall) askAgent(ctx context.Context) (*mcp.CallToolResult, error) {
 	var used []*runnerv1.ToolUsed
 	turn, err := apiclient.Chat(ctx, c.api, &runnerv1.ChatRequest{
 		Project: c.listing.GetProject(), Agent: c.name, ServerAgent: c.offered.GetAgent(), RunId: conversation,
-		Message: message, CallerJson: c.Caller,
+		Message: message, CallerJson: c.Caller, RunKey: &c.Run,
 	}, func(event *runnerv1.ChatResponse) {
 		if tool := event.GetTool(); tool != nil {
 			if used = append(used, tool); c.Progress != nil {
@@ -91,28 +102,40 @@ func (c *liveCall) askAgent(ctx context.Context) (*mcp.CallToolResult, error) {
 			}
 		}
 	})
+	if turn.Started == nil {
+		return nil, err
+	}
 	var calls []map[string]string
-	decided := map[string]bool{}
+	asked := map[string]bool{}
 	for _, tool := range used {
-		outcome := tool.GetOutcome()
-		if outcome == "pending" && c.listing.GetServer() {
-			if decided[tool.GetCallId()] {
+		outcome, id := tool.GetOutcome(), tool.GetCallId()
+		if outcome == "pending" {
+			if asked[id] {
 				continue
 			}
-			step, confirmErr := c.confirm(ctx, tool.GetCallId())
-			outcome, err, decided[tool.GetCallId()] = toolcall.OutcomeName(step.GetOutcome()), errors.Join(err, confirmErr), true
+			step, _, confirmErr := c.confirm(ctx, id)
+			if err, asked[id] = cmp.Or(err, confirmErr), true; step != nil {
+				outcome = toolcall.OutcomeName(step.GetOutcome())
+			}
 		}
-		calls = append(calls, map[string]string{"tool": tool.GetTool(), "outcome": outcome})
+		if outcome != "pending" && outcome != "unknown" {
+			id = ""
+		}
+		calls = append(calls, mcpserve.UsedTool(tool.GetTool(), outcome, id))
 	}
-	return mcpserve.Reply(turn.Done.GetReply(), turn.Started.GetRunId(), calls), err
+	return mcpserve.Reply(turn.Done.GetReply(), turn.Started.GetRunId(), calls, err), nil
 }
 
-// confirm puts a pending call to the client's user, and returns what became of it.
-func (c *liveCall) confirm(ctx context.Context, id string) (*gatev1.CallStep, error) {
+// confirm puts a pending call to the client's user, and returns what became of it, with an upstream's whole
+// result if there is one. The step is nil if the call is left to wait for an approver.
+func (c *liveCall) confirm(ctx context.Context, id string) (_ *gatev1.CallStep, passed string, err error) {
 	request := &registryv1.ConfirmCallRequest{CallId: id}
 	response, err := c.api.ConfirmCall(ctx, request)
+	if status.Code(err) == codes.PermissionDenied {
+		return nil, "", nil
+	}
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
 	call := response.GetCall()
 	step := &gatev1.CallStep{CallId: id, Outcome: gatev1.Outcome_OUTCOME_REFUSED, Result: toolcall.RefusedMessage}
@@ -126,11 +149,13 @@ func (c *liveCall) confirm(ctx context.Context, id string) (*gatev1.CallStep, er
 			c.offered.GetAgent(),
 			call.GetPolicy(),
 		),
-	); no != nil {
+	); errors.Is(no, mcpserve.ErrCannotAsk) && !c.listing.GetServer() {
+		return nil, "", nil // As in a chat with the agent, where nobody can be asked either.
+	} else if no != nil {
 		request.Decision, request.Reason, step.Result = registryv1.Decision_DECISION_DENY, no.Error(), no.Error()
 	}
 	if response, err = c.api.ConfirmCall(context.WithoutCancel(ctx), request); err != nil {
-		return nil, err
+		return nil, "", err
 	}
 	switch call = response.GetCall(); call.GetState() {
 	case registryv1.CallState_CALL_STATE_DENIED:
@@ -142,7 +167,7 @@ func (c *liveCall) confirm(ctx context.Context, id string) (*gatev1.CallStep, er
 		step.Outcome = gatev1.Outcome_OUTCOME_UNKNOWN
 	default:
 		step.Outcome, step.Result = gatev1.Outcome_OUTCOME_PENDING,
-			fmt.Sprintf("Call %s is approved, and has not finished yet. Do not repeat it.", id)
+			"The call is approved, and has not finished yet. Do not repeat it."
 	}
-	return step, nil
+	return step, response.GetResultJson(), nil
 }

@@ -28,9 +28,7 @@ func chatWithAgent(ctx context.Context, c *call, in chatInput) (object, error) {
 	}
 	// A turn that failed still shows its calls, since they may have taken effect.
 	result := turn.JSON()
-	if result["run_id"], result["link"] = turn.Started.GetRunId(), c.link("runs", turn.Started.GetRunId()); err != nil {
-		result["outcome"] = "failed"
-	}
+	result["link"] = c.link("runs", turn.Started.GetRunId())
 	return result, err
 }
 

@@ -26,9 +26,8 @@ const (
 // Config says where the providers are and how hard to press them. A zero field means its default.
 type Config struct {
 	// Home is the folder that holds the ledger of spend and rate limits, unless PostgresURL is set.
-	// With neither, a call that needs the ledger fails, unless LedgerInMemory is set.
-	Home           string
-	LedgerInMemory bool
+	// With neither, a call that needs the ledger fails.
+	Home string
 	// PostgresURL is the database that holds the ledger, for replicas that share no folder.
 	PostgresURL string
 	// BudgetNanoUSD caps the spend of one UTC day.

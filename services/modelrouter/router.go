@@ -47,8 +47,6 @@ func New(cfg Config) *Router {
 		r.ledger = ledger.New(ledger.NewPostgres(cfg.PostgresURL), budget)
 	} else if cfg.Home != "" {
 		r.ledger = ledger.New(ledger.NewFile(cfg.Home), budget)
-	} else if cfg.LedgerInMemory {
-		r.ledger = ledger.New(&ledger.Memory{}, budget)
 	}
 	return r
 }

@@ -14,7 +14,7 @@ import (
 const probeLimit = 5 * time.Second
 
 func (r *Runner) toolAvailable(v *version, name string) bool {
-	if v.toolbox.Needs(name).Database && !r.answers(v.database, func(ctx context.Context) bool {
+	if v.Needs[name].Database && !r.answers(v.database, func(ctx context.Context) bool {
 		_, done, err := v.database.TakeApart(ctx)
 		if err == nil {
 			done()
@@ -23,14 +23,14 @@ func (r *Runner) toolAvailable(v *version, name string) bool {
 	}) {
 		return false
 	}
-	tool := v.bundle.Tool(name)
+	tool := v.Bundle.Tool(name)
 	if slices.ContainsFunc(tool.Search.Models(), func(m bundle.Model) bool { return !r.modelAnswers(m) }) {
 		return false
 	}
 	if tool.Proxy == nil || v.database.sandbox {
 		return true
 	}
-	at, err := r.upstreamOf(v.serving.GetProject(), v.bundle, tool)
+	at, err := r.upstreamOf(v.serving.GetProject(), v.Bundle, tool)
 	return err == nil && r.answers(at, func(ctx context.Context) bool {
 		_, err := at.Refresh(ctx)
 		return err == nil

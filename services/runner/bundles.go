@@ -7,7 +7,7 @@ import (
 
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
-	"github.com/shipyard-dev/shipyard/pkg/tool/toolcall"
+	"github.com/shipyard-dev/shipyard/pkg/serve"
 )
 
 // bundleIdle is how long an unused bundle stays in memory. With its documents, one can be very large.
@@ -15,9 +15,8 @@ const bundleIdle = 10 * time.Minute
 
 // A loaded bundle is shared by its runs.
 type loaded struct {
-	mu      sync.Mutex
-	bundle  *bundle.Bundle
-	toolbox *toolcall.Toolbox
+	mu sync.Mutex
+	*serve.Compiled
 	// suite is read only for a dummy.
 	suite       *gatev1.Suite
 	suiteDigest string
@@ -51,11 +50,12 @@ func (r *Runner) load(ctx context.Context, digest string) (*loaded, error) {
 	l := r.bundles.entry(digest, time.Now())
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	var err error
-	if l.toolbox == nil {
-		if l.bundle, err = bundle.Load(ctx, r.Store, digest); err == nil {
-			l.toolbox, err = toolcall.New(l.bundle)
-		}
+	if l.Compiled != nil {
+		return l, nil
+	}
+	b, err := bundle.Load(ctx, r.Store, digest)
+	if err == nil {
+		l.Compiled, err = serve.Compile(b)
 	}
 	return l, err
 }

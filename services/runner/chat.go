@@ -1,7 +1,6 @@
 package runner
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -10,14 +9,14 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/shipyard-dev/shipyard/pkg/agent"
 	"github.com/shipyard-dev/shipyard/pkg/agent/modelname"
 	"github.com/shipyard-dev/shipyard/pkg/api/access"
+	"github.com/shipyard-dev/shipyard/pkg/bundle"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
-	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/runnerv1"
-	"github.com/shipyard-dev/shipyard/pkg/tool/toolcall"
+	"github.com/shipyard-dev/shipyard/pkg/serve"
+	"github.com/shipyard-dev/shipyard/pkg/tool/mask"
 )
 
 const longestMessage = 64 << 10
@@ -44,42 +43,29 @@ func (r *Runner) Chat(request *runnerv1.ChatRequest, stream runnerv1.ChatService
 	if opened.GetRepeatedTurn() > 0 {
 		return repeat(opened, request.GetMessage(), stream)
 	}
-	var done *runnerv1.Done
-	if err := r.hold(opened, func(ctx context.Context, s *session) (string, error) {
-		if err := s.speakAs(cmp.Or(request.GetServerAgent(), s.agentName, s.run.GetAgent())); err != nil {
-			return "", err
-		}
-		// A client that has gone away does not stop the turn.
-		_ = stream.Send(started(s.run, s.dummy()))
-		s.Observe = func(step *gatev1.Step) (err error) {
+	// A client that has gone away does not stop the turn.
+	done, err := r.engine.Chat(opened, serve.Turn{
+		Agent: request.GetServerAgent(), Message: request.GetMessage(),
+		Client: serve.Client{RunKey: request.RunKey, Observe: func(step *gatev1.Step, _ func() *mask.Mask) {
 			if event := eventOf(step); event != nil {
 				_ = stream.Send(event)
 			}
-			if toolcall.Denied(step.GetCall()) {
-				_, err = s.save(ctx, nil) // For the audit chain.
+		}},
+		Begin: func(ctx context.Context, served *serve.Version, a *bundle.Agent) (play serve.Play, err error) {
+			v, err := r.open(ctx, served.Serving)
+			if err != nil {
+				return play, err
 			}
-			return err
-		}
-		script, err := r.script(ctx, s.version, s.run.GetCallerJson(), request.GetMessage())
-		if err == nil {
-			err = s.Say(ctx, request.GetMessage(), script)
-		}
-		if done = summary(s.run.GetId(), s.Trace, s.Turn); err != nil {
-			done.Outcome = "failed"
-		}
-		return done.GetOutcome(), failure(s.run.GetId(), err)
-	}); err != nil {
+			_ = stream.Send(started(opened.GetRun(), v.dummy()))
+			play.Models = v.models(a.Name)
+			play.Script, err = r.script(ctx, v, opened.GetRun().GetCallerJson(), request.GetMessage())
+			return play, err
+		},
+	})
+	if err != nil {
 		return err
 	}
 	return stream.Send(&runnerv1.ChatResponse{Event: &runnerv1.ChatResponse_Done{Done: done}})
-}
-
-// failure names the run, since its earlier calls may have taken effect.
-func failure(runID string, err error) error {
-	if err == nil {
-		return nil
-	}
-	return status.Errorf(codes.Unavailable, "run %s has no reply: %s", runID, status.Convert(err).Message())
 }
 
 func started(run *registryv1.Run, dummy bool) *runnerv1.ChatResponse {
@@ -94,38 +80,10 @@ func eventOf(step *gatev1.Step) *runnerv1.ChatResponse {
 	if text := step.GetModel().GetText(); text != "" {
 		return &runnerv1.ChatResponse{Event: &runnerv1.ChatResponse_Text{Text: text}}
 	}
-	if call := step.GetCall(); call.GetOutcome() != gatev1.Outcome_OUTCOME_UNSPECIFIED {
-		used := &runnerv1.ToolUsed{Tool: call.GetTool(), Outcome: toolcall.OutcomeName(call.GetOutcome())}
-		if unfinished(call) {
-			used.CallId = call.GetCallId()
-		}
+	if used := serve.Used(step); used != nil {
 		return &runnerv1.ChatResponse{Event: &runnerv1.ChatResponse_Tool{Tool: used}}
 	}
 	return nil
-}
-
-func summary(runID string, trace []*gatev1.Step, turn int32) *runnerv1.Done {
-	done := &runnerv1.Done{RunId: runID, Outcome: "answered", Usage: &modelv1.Usage{}}
-	worse := func(outcome string) {
-		order := []string{"answered", "blocked", "awaiting_approval", "failed"}
-		done.Outcome = order[max(slices.Index(order, outcome), slices.Index(order, done.GetOutcome()))]
-	}
-	for _, step := range trace {
-		if model := step.GetModel(); model != nil && step.GetTurn() == turn {
-			agent.AddUsage(done.GetUsage(), model.GetUsage())
-			done.Reply = model.GetText()
-		}
-		switch outcome := step.GetCall().GetOutcome(); {
-		case step.GetTurn() > turn:
-		case outcome == gatev1.Outcome_OUTCOME_BLOCKED:
-			worse("blocked")
-		case outcome == gatev1.Outcome_OUTCOME_PENDING:
-			worse("awaiting_approval")
-		case outcome == gatev1.Outcome_OUTCOME_UNKNOWN, outcome == gatev1.Outcome_OUTCOME_BROKEN && step.GetTurn() == turn:
-			worse("failed")
-		}
-	}
-	return done
 }
 
 func repeatedSteps(opened *registryv1.OpenRunResponse) []*gatev1.Step {
@@ -135,27 +93,26 @@ func repeatedSteps(opened *registryv1.OpenRunResponse) []*gatev1.Step {
 	)
 }
 
-// repeat answers an idempotency key from the stored turn.
+// repeat answers an idempotency key from the stored turn. One that failed still shows its run and its calls.
 func repeat(opened *registryv1.OpenRunResponse, message string, stream runnerv1.ChatService_ChatServer) error {
-	run, turn, steps := opened.GetRun(), opened.GetRepeatedTurn(), repeatedSteps(opened)
-	if len(steps) == 0 || steps[0].GetUser() != message || steps[len(steps)-1].GetModel() == nil ||
-		steps[len(steps)-1].GetModel().GetError() != "" {
-		return status.Errorf(
-			codes.FailedPrecondition,
-			"the first request with this key got no reply; go on with run %s under a new key, so that the agent knows what it has done",
-			run.GetId(),
-		)
+	run, steps := opened.GetRun(), repeatedSteps(opened)
+	if len(steps) > 0 && steps[0].GetUser() != message {
+		steps = nil // The turn was never stored, and another took its number.
 	}
-	err := stream.Send(started(run, modelname.IsDummy(steps[len(steps)-1].GetModel().GetModel())))
+	var last *gatev1.ModelStep
+	if len(steps) > 0 {
+		last = steps[len(steps)-1].GetModel()
+	}
+	err := stream.Send(started(run, modelname.IsDummy(last.GetModel())))
 	for _, step := range steps {
 		if event := eventOf(step); event != nil {
 			err = errors.Join(err, stream.Send(event))
 		}
 	}
-	return errors.Join(
-		err,
-		stream.Send(
-			&runnerv1.ChatResponse{Event: &runnerv1.ChatResponse_Done{Done: summary(run.GetId(), opened.GetState().GetTrace(), turn)}},
-		),
-	)
+	if last == nil || last.GetError() != "" {
+		return status.Errorf(codes.FailedPrecondition, "the first request with this key got no reply; go on with "+
+			"run %s under a new key, so that the agent knows what it has done", run.GetId())
+	}
+	done := serve.Summary(run.GetId(), opened.GetState().GetTrace(), opened.GetRepeatedTurn())
+	return errors.Join(err, stream.Send(&runnerv1.ChatResponse{Event: &runnerv1.ChatResponse_Done{Done: done}}))
 }

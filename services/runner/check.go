@@ -24,20 +24,20 @@ func (r *Runner) Check(ctx context.Context, request *runnerv1.CheckRequest) (*ru
 		return nil, err
 	}
 	response := &runnerv1.CheckResponse{Sandbox: v.database.sandbox}
-	if missing := r.missing(v.serving.GetProject(), v.bundle.Variables()); len(missing) > 0 && !v.database.sandbox {
+	if missing := r.missing(v.serving.GetProject(), v.Bundle.Variables()); len(missing) > 0 && !v.database.sandbox {
 		response.Refusal = notGranted(v.serving.GetProject(), missing...).Error()
 		return response, nil
 	}
-	if response.Refusal = r.changedModel(ctx, v.bundle); response.GetRefusal() != "" {
+	if response.Refusal = r.changedModel(ctx, v.Bundle); response.GetRefusal() != "" {
 		return response, nil
 	}
-	if !v.bundle.NeedsDatabase() && !v.database.sandbox {
+	if !v.Bundle.NeedsDatabase() && !v.database.sandbox {
 		return response, nil
 	}
 	conn, done, err := v.database.Take(ctx)
 	if err == nil {
 		defer done()
-		response.Refusal, response.Drift, err = drift.Check(ctx, conn, v.bundle)
+		response.Refusal, response.Drift, err = drift.Check(ctx, conn, v.Bundle)
 	}
 	if err != nil {
 		return nil, status.Error(codes.Unavailable, err.Error())

@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/shipyard-dev/shipyard/pkg/agent/modelname"
+	"github.com/shipyard-dev/shipyard/pkg/api/apiclient"
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
 	"github.com/shipyard-dev/shipyard/pkg/infra/blobs"
 	"github.com/shipyard-dev/shipyard/pkg/infra/loopback"
@@ -23,12 +24,17 @@ import (
 	"github.com/shipyard-dev/shipyard/services/runner/internal/container"
 )
 
+const (
+	approverVariable     = "SHIPYARD_APPROVER_TOKEN"
+	approverHashVariable = approverVariable + "_SHA256"
+)
+
 // containerSettings are Shipyard's own variables that a container gets, if they are granted by name.
 var containerSettings = []string{
 	"SHIPYARD_CALLER", "SHIPYARD_MCP_SPEAKS_FOR_CALLERS", "SHIPYARD_STATUS_PAGE", "SHIPYARD_PROBE_INTERVAL",
 	"SHIPYARD_RUN_WINDOW", "SHIPYARD_MCP_SESSION_IDLE", "SHIPYARD_LOG",
 	"SHIPYARD_BUDGET_USD", "SHIPYARD_MODEL_TIMEOUT", "SHIPYARD_MODEL_CONCURRENCY", "SHIPYARD_MODEL_RPM",
-	"SHIPYARD_MODEL_TPM",
+	"SHIPYARD_MODEL_TPM", "SHIPYARD_APPROVAL_TTL", approverHashVariable,
 }
 
 // A plan is what a person is shown, and what carries it out.
@@ -74,7 +80,10 @@ func (c *Containers) plan(ctx context.Context, request *runnerv1.StartRequest) (
 		Project: berth.GetProject(), Server: berth.GetName(), Port: cmp.Or(int(options.GetPort()), b.Server.Port),
 		// A tag that another bundle could take meanwhile might start that one.
 		Image: fmt.Sprintf("%s-%.12s", built.GetImage().GetReference(), strings.TrimPrefix(digest, "sha256:")),
-		Env:   map[string]string{"SHIPYARD_TRUSTED_KEY": request.GetTrustedKey(), tokenHashVariable: options.GetTokenSha256()},
+		Env: map[string]string{
+			"SHIPYARD_TRUSTED_KEY": request.GetTrustedKey(), tokenHashVariable: options.GetTokenSha256(),
+			"SHIPYARD_STATE": bundle.ImageState,
+		},
 	}}
 	p.RunPlan = &registryv1.RunPlan{
 		Project:      p.spec.Project,
@@ -145,6 +154,9 @@ func (c *Containers) planVariables(p *plan) {
 	requires := p.bundle.Requirements()
 	for _, variable := range requires.Variables {
 		take(variable.Name, variable.Required)
+	}
+	if token := strings.TrimSpace(c.Grants.Lookup(p.spec.Project, approverVariable)); token != "" {
+		p.spec.Env[approverHashVariable] = apiclient.HashServerToken(token)
 	}
 	for _, name := range containerSettings {
 		take(name, false)

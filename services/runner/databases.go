@@ -30,9 +30,9 @@ var noDatabase = &database{
 // database resolves a version's live URL with the project's grants. With none, it is a sandbox,
 // unless the project has no database to make one of.
 func (r *Runner) database(v *version) (*database, error) {
-	serving, live, project := v.serving, v.bundle.Database.Live, v.serving.GetProject()
+	serving, live, project := v.serving, v.Bundle.Database.Live, v.serving.GetProject()
 	if live == "" && serving.GetDatabase() != nil && len(serving.GetDatabase().GetFiles()) == 0 && !v.dummy() &&
-		!v.bundle.NeedsDatabase() {
+		!v.Bundle.NeedsDatabase() {
 		return noDatabase, nil
 	}
 	if missing := r.missing(project, bundle.VariablesIn(live)); len(missing) > 0 {

@@ -14,7 +14,7 @@ import (
 
 // admit gives an external agent's tools only to a run of the code that passed, and such a run nothing else.
 func (v *version) admit(token *registryv1.Token) error {
-	switch agent, grant := v.bundle.ExternalAgent(), token.GetRun(); {
+	switch agent, grant := v.Bundle.ExternalAgent(), token.GetRun(); {
 	case agent == nil && grant == nil:
 		return nil
 	case grant == nil:
@@ -30,17 +30,9 @@ func (v *version) admit(token *registryv1.Token) error {
 	return nil
 }
 
-// directTools are those that a client may call itself.
-func (v *version) directTools() []string {
-	if agent := v.bundle.ExternalAgent(); agent != nil {
-		return agent.Tools
-	}
-	return v.bundle.Server.Tools
-}
-
 func (r *Runner) externalTools(v *version, agent *bundle.Agent) (tools []*runnerv1.OfferedTool, err error) {
 	for _, name := range agent.Tools {
-		definition, err := mcpserve.DefineForAgent(v.bundle, v.toolbox, name)
+		definition, err := mcpserve.DefineForAgent(v.Bundle, v.Toolbox, name)
 		if err != nil {
 			return nil, status.Errorf(codes.FailedPrecondition, "tool %s: %v", name, err)
 		}

@@ -15,45 +15,46 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/pb/runnerv1"
 )
 
-func (r *Runner) liveVersion(ctx context.Context, project, name string) (*version, error) {
+// liveVersion also returns the run that the request's token would start for a caller.
+func (r *Runner) liveVersion(ctx context.Context, project, name, caller string) (*version, *registryv1.Run, error) {
 	token := access.From(ctx)
 	if token == nil {
-		return nil, status.Error(codes.Unauthenticated, "this needs a token")
+		return nil, nil, status.Error(codes.Unauthenticated, "this needs a token")
 	}
-	live, err := r.Records.GetLive(ctx, &registryv1.GetLiveRequest{Token: token, Project: project, Name: name})
+	live, err := r.Records.GetLive(ctx, &registryv1.GetLiveRequest{Token: token, Project: project, Name: name, CallerJson: caller})
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	v, err := r.open(ctx, live.GetServing())
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	return v, v.admit(token)
+	return v, live.GetRun(), v.admit(token)
 }
 
 // ListTools describes what is live under a name.
 func (r *Runner) ListTools(ctx context.Context, request *runnerv1.ListToolsRequest) (*runnerv1.ListToolsResponse, error) {
-	v, err := r.liveVersion(ctx, request.GetProject(), request.GetName())
+	v, _, err := r.liveVersion(ctx, request.GetProject(), request.GetName(), "")
 	if err != nil {
 		return nil, err
 	}
 	response := &runnerv1.ListToolsResponse{
-		Project: v.serving.GetProject(), Version: v.serving.GetVersion(), Description: v.bundle.Server.Description,
+		Project: v.serving.GetProject(), Version: v.serving.GetVersion(), Description: v.Bundle.Server.Description,
 		Sandbox: v.database.sandbox, Server: v.serving.GetServer(),
 	}
-	if agent := v.bundle.ExternalAgent(); agent != nil {
+	if agent := v.Bundle.ExternalAgent(); agent != nil {
 		response.Tools, err = r.externalTools(v, agent)
 		return response, err
 	}
-	for _, offer := range v.bundle.Offers() {
-		definition, err := mcpserve.Define(v.bundle, v.toolbox, offer)
+	for _, offer := range v.Bundle.Offers() {
+		definition, err := mcpserve.Define(v.Bundle, v.Toolbox, offer)
 		if err != nil {
 			return nil, status.Errorf(codes.FailedPrecondition, "tool %s: %v", offer.Name, err)
 		}
 		tool := &runnerv1.OfferedTool{Name: offer.Name, DefinitionJson: exact.String(definition)}
 		if offer.Kind == bundle.KindAgent {
 			tool.Agent = strings.TrimPrefix(offer.Name, bundle.AskPrefix)
-			tool.Available = r.agentAvailable(v, v.bundle.Agent(tool.GetAgent()))
+			tool.Available = r.agentAvailable(v, v.Bundle.Agent(tool.GetAgent()))
 		} else {
 			tool.Available = r.toolAvailable(v, offer.Name)
 		}

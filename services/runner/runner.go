@@ -1,5 +1,4 @@
-// Package runner serves live bundles against live databases. It keeps nothing: a run's state is in
-// the registry, and every write is recorded there before it happens.
+// Package runner serves live versions with the engine of package serve, on the registry's store.
 package runner
 
 import (
@@ -7,6 +6,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"github.com/shipyard-dev/shipyard/pkg/infra/blobs"
 	"github.com/shipyard-dev/shipyard/pkg/infra/bus"
@@ -15,6 +16,7 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/runnerv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
+	"github.com/shipyard-dev/shipyard/pkg/serve"
 )
 
 const callHandlers = 16
@@ -41,6 +43,7 @@ type Runner struct {
 	Config
 	// life ends the turns that outlive their clients.
 	life      context.Context
+	engine    *serve.Engine
 	bundles   bundleCache
 	databases databases
 	upstreams upstreams
@@ -48,7 +51,14 @@ type Runner struct {
 }
 
 // New starts nothing. Its work ends with ctx.
-func New(ctx context.Context, cfg Config) *Runner { return &Runner{Config: cfg, life: ctx} }
+func New(ctx context.Context, cfg Config) *Runner {
+	r := &Runner{Config: cfg, life: ctx}
+	r.engine = &serve.Engine{
+		Store: cfg.Records, Router: cfg.Router, Life: ctx, Open: r.openForEngine, RunWindow: cfg.RunWindow,
+		KeepsEveryRun: true,
+	}
+	return r
+}
 
 // Run handles events until ctx ends.
 func (r *Runner) Run(ctx context.Context) error {
@@ -58,6 +68,14 @@ func (r *Runner) Run(ctx context.Context) error {
 	group.Go(func() error { return bus.Consume(ctx, r.Bus, callHandlers, r.onCallDue) })
 	group.Go(func() error { return bus.Consume(ctx, r.Bus, 1, r.onVersionPromoted) })
 	return group.Wait()
+}
+
+// onCallDue leaves a call to its own runner if that is alive. What cannot be done now, the sweeper brings back.
+func (r *Runner) onCallDue(ctx context.Context, event *gatev1.CallDue, _ bus.Delivery) error {
+	if _, err := r.engine.Resume(ctx, event.GetCallId(), serve.Client{}); status.Code(err) != codes.Aborted {
+		return err
+	}
+	return nil
 }
 
 // onVersionPromoted only spares the first turn the loading. Each turn asks the registry what is live.

@@ -1,18 +1,11 @@
 package runner
 
 import (
-	"context"
-	"errors"
-	"fmt"
 	"slices"
 	"sync"
 
-	"github.com/modelcontextprotocol/go-sdk/mcp"
-
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
-	"github.com/shipyard-dev/shipyard/pkg/tool/outbound"
-	"github.com/shipyard-dev/shipyard/pkg/tool/toolcall"
 	"github.com/shipyard-dev/shipyard/pkg/tool/upstream"
 )
 
@@ -38,22 +31,4 @@ func (r *Runner) upstreamOf(project string, b *bundle.Bundle, tool *bundle.Tool)
 		client, _ = r.upstreams.byKey.LoadOrStore(key, fresh)
 	}
 	return client.(*upstream.Client), nil
-}
-
-var _ toolcall.Proxying = (*session)(nil)
-
-func (s *session) Proxy(ctx context.Context, tool *bundle.Tool, arguments string) (*mcp.CallToolResult, error) {
-	at, err := s.upstreamOf(s.run.GetProject(), s.bundle, tool)
-	if err != nil {
-		return nil, fmt.Errorf("%w: %w", outbound.ErrNotSent, err)
-	}
-	proxied := at.Tool(tool)
-	var result *mcp.CallToolResult
-	if s.client != nil {
-		result, err = s.client.proxy(ctx, proxied, arguments)
-	} else {
-		result, err = proxied.Call(ctx, arguments, nil)
-	}
-	s.upstreamDown = errors.Is(err, outbound.ErrNotSent) && proxied.Down()
-	return result, err
 }

@@ -91,7 +91,7 @@ func (r *Runner) readWritten(ctx context.Context, reader *rowReader, call *regis
 	}
 	defer done()
 	defer conn.Close() // That ends the transaction and its settings.
-	reader.conn, reader.mask = conn, mask.For(v.bundle, nil, nil)
+	reader.conn, reader.mask = conn, mask.For(v.Bundle, nil, nil)
 	for _, each := range reader.calls {
 		reader.mask.LearnCall(
 			&gatev1.CallStep{Arguments: each.GetArgumentsJson(), Result: each.GetResult(), Sensitive: each.GetSensitive()},
@@ -99,8 +99,8 @@ func (r *Runner) readWritten(ctx context.Context, reader *rowReader, call *regis
 	}
 	// It sees what the run's tools could, and a search by transaction has no index to use.
 	settings := map[string]string{"statement_timeout": "10s"}
-	maps.Copy(settings, v.bundle.Database.Settings)
-	if role := v.bundle.Database.Role; role != "" {
+	maps.Copy(settings, v.Bundle.Database.Settings)
+	if role := v.Bundle.Database.Role; role != "" {
 		settings["role"] = role
 	}
 	opening := []pgtext.Statement{pgtext.SQL("begin read only")}
@@ -113,7 +113,7 @@ func (r *Runner) readWritten(ctx context.Context, reader *rowReader, call *regis
 	if _, err := conn.Run(ctx, opening...); err != nil {
 		return err
 	}
-	writes := v.bundle.Tool(call.GetCall().GetTool()).Writes()
+	writes := v.Bundle.Tool(call.GetCall().GetTool()).Writes()
 	for _, table := range slices.Sorted(maps.Keys(writes)) {
 		if err := reader.read(ctx, table, writes[table], func(string) string { return "t.xmin = $1::xid8::xid" }, id); err != nil {
 			return err

@@ -3,6 +3,7 @@ package peers
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -26,21 +27,27 @@ const (
 // A client writes MCP by hand, so that it takes little of the cores that it shares with the server.
 type client struct {
 	url, revision, session string
-	conn                   net.Conn
-	wire                   *bufio.ReadWriter
-	ids                    int
+	// token is a bundle's if it is empty, and run is a run token.
+	token, run string
+	conn       net.Conn
+	wire       *bufio.ReadWriter
+	ids        int
 }
 
 func connect(url, revision string) (*client, error) {
 	c := &client{url: url, revision: revision}
-	if revision == with2026 {
-		return c, nil
+	return c, c.begin()
+}
+
+func (c *client) begin() error {
+	if c.revision == with2026 {
+		return nil
 	}
-	_, err := c.ask("initialize", "", `"protocolVersion":"`+revision+`","capabilities":{},"clientInfo":`+clientInfo)
+	_, err := c.ask("initialize", "", `"protocolVersion":"`+c.revision+`","capabilities":{},"clientInfo":`+clientInfo)
 	if err == nil {
 		_, err = c.post("notifications/initialized", "", `{"jsonrpc":"2.0","method":"notifications/initialized"}`)
 	}
-	return c, err
+	return err
 }
 
 // roundTrip stays on the caller's goroutine, where an http.Transport would pass through two more.
@@ -71,8 +78,11 @@ func (c *client) post(method, tool, body string) ([]byte, error) {
 		return nil, err
 	}
 	request.Header = http.Header{
-		"Authorization": {"Bearer " + harness.BundleToken}, "Content-Type": {"application/json"},
+		"Authorization": {"Bearer " + cmp.Or(c.token, harness.BundleToken)}, "Content-Type": {"application/json"},
 		"Accept": {"application/json, text/event-stream"}, "Mcp-Protocol-Version": {c.revision},
+	}
+	if c.run != "" {
+		request.Header.Set("Shipyard-Run", c.run)
 	}
 	if c.session != "" {
 		request.Header.Set("Mcp-Session-Id", c.session)

@@ -22,7 +22,7 @@ func Export(t testing.TB, project, name string, variables ...string) string {
 // ServeBundle runs a bundle on HTTP until the test ends, and returns its URL.
 func ServeBundle(t testing.TB, bundle string, variables ...string) string {
 	t.Helper()
-	args := append([]string{"SHIPYARD_MCP_TOKEN=" + BundleToken}, variables...)
+	args := append([]string{"SHIPYARD_MCP_TOKEN=" + BundleToken, "SHIPYARD_STATE=" + t.TempDir()}, variables...)
 	cmd := Command(t.TempDir(), append(args, "run-bundle", bundle, "--listen", ":0", "--json")...)
 	var log bytes.Buffer
 	cmd.Stderr = &log

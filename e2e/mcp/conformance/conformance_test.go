@@ -109,7 +109,7 @@ func serve(t *testing.T, upstream string, tools []string) string {
 			strings.Join(tools, ", "),
 		)
 	// An upstream's questions are not passed on, so these tools ask the bundle's own.
-	project += "-- policies/ask.yaml --\n{name: ask, require_approval: 'true', tools: [" +
+	project += "-- policies/ask.yaml --\n{name: ask, require_approval: 'true', approver: caller, tools: [" +
 		"test_input_required_result_elicitation, test_input_required_result_request_state, test_input_required_result_tampered_state]}\n"
 	for _, tool := range tools {
 		arguments := map[string]string{"test_sampling": "prompt: x", "test_elicitation": "message: x", "json_schema_2020_12_tool": "email: x"}[tool]

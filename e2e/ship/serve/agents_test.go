@@ -65,7 +65,7 @@ func TestAnAgentIsATool(t *testing.T) {
 	has(t, log, `"agent":"clerk"`, `"tool":"ask_clerk"`)
 	lacks(t, log, card)
 	if _, err := os.Stat(home); err == nil {
-		t.Error("a home was made")
+		t.Error("a home was made, though the state has a place of its own")
 	}
 }
 

@@ -29,6 +29,7 @@ import (
 const (
 	with2025, with2026 = "2025-11-25", "2026-07-28"
 	token              = "token-of-the-tests"
+	approverToken      = "token-of-the-approver"
 	speaks             = "SHIPYARD_MCP_SPEAKS_FOR_CALLERS=1"
 	quickProbes        = "SHIPYARD_PROBE_INTERVAL=100ms"
 )
@@ -125,7 +126,9 @@ type server struct {
 
 func serve(t *testing.T, bundle string, variables ...string) *server {
 	t.Helper()
-	args := append([]string{"SHIPYARD_MCP_TOKEN=" + token}, variables...)
+	args := append(
+		[]string{"SHIPYARD_MCP_TOKEN=" + token, "SHIPYARD_APPROVER_TOKEN=" + approverToken, "SHIPYARD_STATE=" + t.TempDir()},
+		variables...)
 	s := &server{t: t, cmd: harness.Command(t.TempDir(), append(args, "run-bundle", bundle, "--listen", ":0", "--json")...)}
 	s.cmd.Stderr = &s.log
 	out, err := s.cmd.StdoutPipe()
@@ -157,6 +160,8 @@ func (s *server) stop() string {
 
 // headers go with the token, unless they have their own Authorization.
 type headers map[string]string
+
+var approver = headers{"Authorization": "Bearer " + approverToken}
 
 func as(account string) headers { return headers{"Shipyard-Caller": `{"account": "` + account + `"}`} }
 
@@ -193,6 +198,9 @@ type status struct {
 	State, Name  string
 	BundleDigest string `json:"bundle_digest"`
 	RecentCalls  []any  `json:"recent_calls"`
+	PendingCalls []struct {
+		CallID string `json:"call_id"`
+	} `json:"pending_calls"`
 	UnknownCalls []struct {
 		CallID string `json:"call_id"`
 	} `json:"unknown_calls"`

@@ -120,8 +120,9 @@ func TestOnlyATrustedWholePassIsServed(t *testing.T) {
 	trusted := resign(t, dir, passed, passed)
 	start(t, dir).Want(t, 1, "not trusted")
 	start(t, dir, "SHIPYARD_HOME="+home).Want(t, 1, "not trusted")
-	start(t, dir, "SHIPYARD_HOME="+home, trusted).Want(t, 0)
-	start(t, dir, "SHIPYARD_HOME=", trusted).Want(t, 0)
+	start(t, dir, "SHIPYARD_HOME="+home, "SHIPYARD_STATE="+t.TempDir(), trusted).Want(t, 0)
+	start(t, dir, "SHIPYARD_HOME=", "SHIPYARD_STATE="+t.TempDir(), trusted).Want(t, 0)
+	start(t, dir, "SHIPYARD_HOME=", trusted).Want(t, 2, "needs a place for its state")
 	if _, err := os.Stat(home); err == nil {
 		t.Error("a home was made")
 	}

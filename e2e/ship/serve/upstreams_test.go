@@ -162,7 +162,8 @@ func TestProxiedTools(t *testing.T) {
 				c.refused("crm.pay", `{"n": 1.0}`, "until a person settles call "+id)
 				c.ok("crm.pay", `{"n": 2}`)
 				s.fetch(http.MethodPost, "/status/calls/"+id+"/done", "", headers{"Authorization": ""}, http.StatusUnauthorized)
-				s.fetch(http.MethodPost, "/status/calls/"+id+"/done", "", nil, http.StatusNoContent)
+				s.fetch(http.MethodPost, "/status/calls/"+id+"/done", "", nil, http.StatusForbidden)
+				s.fetch(http.MethodPost, "/status/calls/"+id+"/done", "", approver, http.StatusNoContent)
 				if c.ok("crm.pay", `{"n": 1}`); upstream.paid.Load() != 4 {
 					t.Errorf("it paid %d times", upstream.paid.Load())
 				}

@@ -66,14 +66,17 @@ func Watch(
 	}
 }
 
-// A Turn is the events of one answered message.
+// A Turn is the events of one message.
 type Turn struct {
 	Started *runnerv1.Started
 	Tools   []*runnerv1.ToolUsed
 	Done    *runnerv1.Done
+	// Failure says why there is no reply.
+	Failure string
 }
 
-// Chat sends one message, shows each event to see, and returns once the turn is stored.
+// Chat sends one message, shows each event to see, and returns once the turn is stored. A turn that began
+// and failed has its calls and a Done with its run, besides the error.
 func Chat(
 	ctx context.Context,
 	api runnerv1.ChatServiceClient,
@@ -93,6 +96,10 @@ func Chat(
 		turn.Done = event.GetDone()
 		see(event)
 	}
+	if err != nil && turn.Started != nil {
+		turn.Done = &runnerv1.Done{RunId: turn.Started.GetRunId(), Outcome: "failed"}
+		turn.Failure = status.Convert(err).Message()
+	}
 	return turn, err
 }
 
@@ -103,6 +110,8 @@ func (t Turn) JSON() map[string]any {
 	for _, tool := range t.Tools {
 		tools = append(tools, plainjson.Of(tool))
 	}
-	object["tools"] = tools
+	if object["tools"] = tools; t.Failure != "" {
+		object["error"] = t.Failure
+	}
 	return object
 }

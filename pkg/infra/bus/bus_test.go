@@ -192,3 +192,18 @@ func TestALostStreamIsMadeAgain(t *testing.T) {
 	publish(t, b, "after", 1)
 	awaitIdle(t, b, "after")
 }
+
+func TestAPanicFailsOnlyItsDelivery(t *testing.T) {
+	b, handled := open(t), make(chan int, 1)
+	consume(t, b, 1, func(_ context.Context, _ *gatev1.AttemptQueued, delivery Delivery) error {
+		if delivery.Count == 1 {
+			panic("the test's own")
+		}
+		handled <- delivery.Count
+		return nil
+	})
+	publish(t, b, "g", 1)
+	if awaitIdle(t, b, "g"); <-handled != 2 {
+		t.Error("the event was not handled at its second delivery")
+	}
+}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"runtime/debug"
 	"sync"
 	"time"
 
@@ -40,7 +41,14 @@ func Consume[E any, P interface {
 	proto.Message
 }](ctx context.Context, b *Bus, concurrency int, handle func(context.Context, P, Delivery) error) error {
 	c := &consumer{Bus: b, kind: kindOf(P(new(E))), busy: make(chan struct{}, concurrency)}
-	c.handle = func(ctx context.Context, data []byte, delivery Delivery) error {
+	c.handle = func(ctx context.Context, data []byte, delivery Delivery) (err error) {
+		// A panic fails this delivery, and not the process.
+		defer func() {
+			if cause := recover(); cause != nil {
+				slog.Error("a handler panicked", "kind", c.kind, "cause", cause, "stack", string(debug.Stack()))
+				err = errors.New("the server had an internal error")
+			}
+		}()
 		event := P(new(E))
 		if err := proto.Unmarshal(data, event); err != nil {
 			return err

@@ -20,8 +20,6 @@ type Backend interface {
 	// Call makes one call. The context ends if the client cancels it. An error's text is shown to the
 	// client, as a result with isError.
 	Call(ctx context.Context, call *Call) (*mcp.CallToolResult, error)
-	// EndRun says that a session has ended, so no further call will have that Run.
-	EndRun(run string)
 }
 
 // An Identity is who is behind a request.

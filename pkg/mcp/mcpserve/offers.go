@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"google.golang.org/grpc/status"
 
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
@@ -38,13 +39,25 @@ func ParseAsk(arguments json.RawMessage) (message, conversation string, err erro
 	return args["message"].(string), conversation, nil
 }
 
-// Reply is the result of an ask_ tool, the same as text and as structured content.
-func Reply(reply, conversation string, calls []map[string]string) *mcp.CallToolResult {
-	text := exact.String(
-		map[string]any{"reply": reply, "conversation_id": conversation, "calls": append([]map[string]string{}, calls...)},
-	)
+// UsedTool describes one of an agent's calls in its reply. The id is for one that needs a person.
+func UsedTool(tool, outcome, callID string) map[string]string {
+	used := map[string]string{"tool": tool, "outcome": outcome}
+	if callID != "" {
+		used["call_id"] = callID
+	}
+	return used
+}
+
+// Reply is the result of an ask_ tool, the same as text and as structured content. A turn that failed
+// still has its conversation and its calls, since they may have taken effect.
+func Reply(reply, conversation string, calls []map[string]string, failure error) *mcp.CallToolResult {
+	fields := map[string]any{"reply": reply, "conversation_id": conversation, "calls": append([]map[string]string{}, calls...)}
+	if failure != nil {
+		fields["error"] = status.Convert(failure).Message()
+	}
+	text := exact.String(fields)
 	result := Text(text)
-	result.StructuredContent = json.RawMessage(text)
+	result.StructuredContent, result.IsError = json.RawMessage(text), failure != nil
 	return result
 }
 
@@ -99,6 +112,8 @@ func ResultOf(step *gatev1.CallStep, passed *mcp.CallToolResult) *mcp.CallToolRe
 		return passed
 	case outcome == gatev1.Outcome_OUTCOME_OK:
 		return Text(step.GetResult())
+	case outcome == gatev1.Outcome_OUTCOME_PENDING:
+		return Failure(fmt.Sprintf("%s It is call %s.", step.GetResult(), step.GetCallId()))
 	case outcome == gatev1.Outcome_OUTCOME_UNKNOWN:
 		return Failure(
 			fmt.Sprintf(

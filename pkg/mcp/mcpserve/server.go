@@ -63,14 +63,6 @@ func New(ctx context.Context, backend Backend, options Options) *Server {
 		Instructions: options.Instructions,
 		Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{ListChanged: true}},
 		SetCacheable: func(_ context.Context, _ mcp.Request, c *mcp.Cacheable) { c.CacheScope = "private" },
-		InitializedHandler: func(_ context.Context, request *mcp.InitializedRequest) {
-			if id := request.Session.ID(); id != "" {
-				go func() {
-					_ = request.Session.Wait() // However it ends, so does its run.
-					backend.EndRun(sessionRun(id))
-				}()
-			}
-		},
 	})
 	sdk.AddReceivingMiddleware(Without("prompts/", "resources/", "logging/"), s.hearUnlisted, eitherSpelling)
 	listed, changed := s.list(sdk, nil)

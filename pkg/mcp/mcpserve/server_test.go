@@ -18,8 +18,6 @@ import (
 // An echo says when a call that waits has ended.
 type echo struct{ ended chan struct{} }
 
-func (echo) EndRun(string) {}
-
 func (echo) Tools() ([]*mcp.Tool, <-chan struct{}) {
 	return []*mcp.Tool{{Name: "echo", InputSchema: json.RawMessage(`{"type":"object"}`)}}, nil
 }

@@ -549,6 +549,7 @@ type GetLiveRequest struct {
 	Token         *Token                 `protobuf:"bytes,1,opt,name=token,proto3" json:"token,omitempty"`
 	Project       string                 `protobuf:"bytes,2,opt,name=project,proto3" json:"project,omitempty"`
 	Name          string                 `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
+	CallerJson    string                 `protobuf:"bytes,4,opt,name=caller_json,json=callerJson,proto3" json:"caller_json,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -604,9 +605,18 @@ func (x *GetLiveRequest) GetName() string {
 	return ""
 }
 
+func (x *GetLiveRequest) GetCallerJson() string {
+	if x != nil {
+		return x.CallerJson
+	}
+	return ""
+}
+
 type GetLiveResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Serving       *Serving               `protobuf:"bytes,1,opt,name=serving,proto3" json:"serving,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Serving *Serving               `protobuf:"bytes,1,opt,name=serving,proto3" json:"serving,omitempty"`
+	// The run that the token would start for the caller. It has no id, and is not stored.
+	Run           *Run `protobuf:"bytes,2,opt,name=run,proto3" json:"run,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -648,15 +658,20 @@ func (x *GetLiveResponse) GetServing() *Serving {
 	return nil
 }
 
+func (x *GetLiveResponse) GetRun() *Run {
+	if x != nil {
+		return x.Run
+	}
+	return nil
+}
+
 // What a run needs in order to go on. It is stored encrypted.
 type RunState struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Messages []*modelv1.Message     `protobuf:"bytes,1,rep,name=messages,proto3" json:"messages,omitempty"`
 	Trace    []*gatev1.Step         `protobuf:"bytes,2,rep,name=trace,proto3" json:"trace,omitempty"`
 	// Empty in a run of calls that a client makes itself.
-	Agent string `protobuf:"bytes,3,opt,name=agent,proto3" json:"agent,omitempty"`
-	// In a window's run, the calls of the run before it.
-	Earlier       []*gatev1.Step `protobuf:"bytes,4,rep,name=earlier,proto3" json:"earlier,omitempty"`
+	Agent         string `protobuf:"bytes,3,opt,name=agent,proto3" json:"agent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -712,13 +727,6 @@ func (x *RunState) GetAgent() string {
 	return ""
 }
 
-func (x *RunState) GetEarlier() []*gatev1.Step {
-	if x != nil {
-		return x.Earlier
-	}
-	return nil
-}
-
 type OpenRunRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Unset when the runner takes up a run to carry out one of its calls.
@@ -732,8 +740,8 @@ type OpenRunRequest struct {
 	Message        string `protobuf:"bytes,8,opt,name=message,proto3" json:"message,omitempty"`
 	// Names a run of the token and the caller, which is started if it is not there.
 	RunKey string `protobuf:"bytes,9,opt,name=run_key,json=runKey,proto3" json:"run_key,omitempty"`
-	// In place of a key, names the token's and the caller's run in the present window of this length.
-	WindowMillis  int64 `protobuf:"varint,10,opt,name=window_millis,json=windowMillis,proto3" json:"window_millis,omitempty"`
+	// Wait for a run that is held.
+	Wait          bool `protobuf:"varint,11,opt,name=wait,proto3" json:"wait,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -831,11 +839,11 @@ func (x *OpenRunRequest) GetRunKey() string {
 	return ""
 }
 
-func (x *OpenRunRequest) GetWindowMillis() int64 {
+func (x *OpenRunRequest) GetWait() bool {
 	if x != nil {
-		return x.WindowMillis
+		return x.Wait
 	}
-	return 0
+	return false
 }
 
 type OpenRunResponse struct {
@@ -929,7 +937,16 @@ type SaveRunRequest struct {
 	// Ends the hold.
 	Close bool `protobuf:"varint,6,opt,name=close,proto3" json:"close,omitempty"`
 	// How the turn ended, if it did.
-	Outcome       string `protobuf:"bytes,7,opt,name=outcome,proto3" json:"outcome,omitempty"`
+	Outcome string `protobuf:"bytes,7,opt,name=outcome,proto3" json:"outcome,omitempty"`
+	// The run, if it has not been stored yet.
+	Start *Run `protobuf:"bytes,8,opt,name=start,proto3" json:"start,omitempty"`
+	// A change to a call's record. It gives FAILED_PRECONDITION unless the record is as expected.
+	Move *CallMove `protobuf:"bytes,9,opt,name=move,proto3" json:"move,omitempty"`
+	// The key of the history that the holder holds too, if any. That hold is renewed, or ends.
+	HeldHistory    string `protobuf:"bytes,10,opt,name=held_history,json=heldHistory,proto3" json:"held_history,omitempty"`
+	ReleaseHistory bool   `protobuf:"varint,11,opt,name=release_history,json=releaseHistory,proto3" json:"release_history,omitempty"`
+	// Makes the run's calls part of a history.
+	Entry         *HistoryEntry `protobuf:"bytes,12,opt,name=entry,proto3" json:"entry,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1013,6 +1030,291 @@ func (x *SaveRunRequest) GetOutcome() string {
 	return ""
 }
 
+func (x *SaveRunRequest) GetStart() *Run {
+	if x != nil {
+		return x.Start
+	}
+	return nil
+}
+
+func (x *SaveRunRequest) GetMove() *CallMove {
+	if x != nil {
+		return x.Move
+	}
+	return nil
+}
+
+func (x *SaveRunRequest) GetHeldHistory() string {
+	if x != nil {
+		return x.HeldHistory
+	}
+	return ""
+}
+
+func (x *SaveRunRequest) GetReleaseHistory() bool {
+	if x != nil {
+		return x.ReleaseHistory
+	}
+	return false
+}
+
+func (x *SaveRunRequest) GetEntry() *HistoryEntry {
+	if x != nil {
+		return x.Entry
+	}
+	return nil
+}
+
+// The runs of one client, whose calls share their limits and `run.calls`.
+type History struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Key   string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	// Older calls are left out.
+	WindowMillis int64 `protobuf:"varint,2,opt,name=window_millis,json=windowMillis,proto3" json:"window_millis,omitempty"`
+	// The client may be any number of people, so the calls count against limits and are not shown.
+	CountsOnly    bool `protobuf:"varint,3,opt,name=counts_only,json=countsOnly,proto3" json:"counts_only,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *History) Reset() {
+	*x = History{}
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *History) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*History) ProtoMessage() {}
+
+func (x *History) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use History.ProtoReflect.Descriptor instead.
+func (*History) Descriptor() ([]byte, []int) {
+	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *History) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *History) GetWindowMillis() int64 {
+	if x != nil {
+		return x.WindowMillis
+	}
+	return 0
+}
+
+func (x *History) GetCountsOnly() bool {
+	if x != nil {
+		return x.CountsOnly
+	}
+	return false
+}
+
+type HistoryEntry struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Key   string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	// The run has a call that counts against a limit, or may yet.
+	Counted bool `protobuf:"varint,2,opt,name=counted,proto3" json:"counted,omitempty"`
+	// What its calls add to the history, in bytes.
+	Size int32 `protobuf:"varint,3,opt,name=size,proto3" json:"size,omitempty"`
+	// That of the history.
+	WindowMillis  int64 `protobuf:"varint,4,opt,name=window_millis,json=windowMillis,proto3" json:"window_millis,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HistoryEntry) Reset() {
+	*x = HistoryEntry{}
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HistoryEntry) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HistoryEntry) ProtoMessage() {}
+
+func (x *HistoryEntry) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HistoryEntry.ProtoReflect.Descriptor instead.
+func (*HistoryEntry) Descriptor() ([]byte, []int) {
+	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *HistoryEntry) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *HistoryEntry) GetCounted() bool {
+	if x != nil {
+		return x.Counted
+	}
+	return false
+}
+
+func (x *HistoryEntry) GetSize() int32 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
+func (x *HistoryEntry) GetWindowMillis() int64 {
+	if x != nil {
+		return x.WindowMillis
+	}
+	return 0
+}
+
+type HoldHistoryRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// With counts_only, only the runs that are counted are read.
+	History *History `protobuf:"bytes,1,opt,name=history,proto3" json:"history,omitempty"`
+	Holder  string   `protobuf:"bytes,2,opt,name=holder,proto3" json:"holder,omitempty"`
+	// The holder's own run, which is left out.
+	RunId         string `protobuf:"bytes,3,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HoldHistoryRequest) Reset() {
+	*x = HoldHistoryRequest{}
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HoldHistoryRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HoldHistoryRequest) ProtoMessage() {}
+
+func (x *HoldHistoryRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HoldHistoryRequest.ProtoReflect.Descriptor instead.
+func (*HoldHistoryRequest) Descriptor() ([]byte, []int) {
+	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *HoldHistoryRequest) GetHistory() *History {
+	if x != nil {
+		return x.History
+	}
+	return nil
+}
+
+func (x *HoldHistoryRequest) GetHolder() string {
+	if x != nil {
+		return x.Holder
+	}
+	return ""
+}
+
+func (x *HoldHistoryRequest) GetRunId() string {
+	if x != nil {
+		return x.RunId
+	}
+	return ""
+}
+
+type HoldHistoryResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The steps that are calls, in the order in which their runs were last stored.
+	Calls []*gatev1.Step `protobuf:"bytes,1,rep,name=calls,proto3" json:"calls,omitempty"`
+	// The calls are past the limit of size. None is returned, and the history is not held.
+	TooLong       bool `protobuf:"varint,2,opt,name=too_long,json=tooLong,proto3" json:"too_long,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HoldHistoryResponse) Reset() {
+	*x = HoldHistoryResponse{}
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HoldHistoryResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HoldHistoryResponse) ProtoMessage() {}
+
+func (x *HoldHistoryResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HoldHistoryResponse.ProtoReflect.Descriptor instead.
+func (*HoldHistoryResponse) Descriptor() ([]byte, []int) {
+	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *HoldHistoryResponse) GetCalls() []*gatev1.Step {
+	if x != nil {
+		return x.Calls
+	}
+	return nil
+}
+
+func (x *HoldHistoryResponse) GetTooLong() bool {
+	if x != nil {
+		return x.TooLong
+	}
+	return false
+}
+
 type SaveRunResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	CallId        string                 `protobuf:"bytes,1,opt,name=call_id,json=callId,proto3" json:"call_id,omitempty"`
@@ -1022,7 +1324,7 @@ type SaveRunResponse struct {
 
 func (x *SaveRunResponse) Reset() {
 	*x = SaveRunResponse{}
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[16]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1034,7 +1336,7 @@ func (x *SaveRunResponse) String() string {
 func (*SaveRunResponse) ProtoMessage() {}
 
 func (x *SaveRunResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[16]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1047,7 +1349,7 @@ func (x *SaveRunResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SaveRunResponse.ProtoReflect.Descriptor instead.
 func (*SaveRunResponse) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{16}
+	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *SaveRunResponse) GetCallId() string {
@@ -1066,15 +1368,21 @@ type StoredCall struct {
 	// Names the transaction that is being committed. Empty for a call that is sent outside.
 	Transaction string `protobuf:"bytes,4,opt,name=transaction,proto3" json:"transaction,omitempty"`
 	// The bundle that it is being carried out with.
-	Serving       *Serving          `protobuf:"bytes,5,opt,name=serving,proto3" json:"serving,omitempty"`
-	Sensitive     *gatev1.Sensitive `protobuf:"bytes,6,opt,name=sensitive,proto3" json:"sensitive,omitempty"`
+	Serving   *Serving          `protobuf:"bytes,5,opt,name=serving,proto3" json:"serving,omitempty"`
+	Sensitive *gatev1.Sensitive `protobuf:"bytes,6,opt,name=sensitive,proto3" json:"sensitive,omitempty"`
+	// Whoever asked may approve it.
+	CallerApproves bool `protobuf:"varint,7,opt,name=caller_approves,json=callerApproves,proto3" json:"caller_approves,omitempty"`
+	// The history that it was asked in.
+	History *History `protobuf:"bytes,8,opt,name=history,proto3" json:"history,omitempty"`
+	// An upstream's whole result, as MCP spells it, if the call waited for approval.
+	PassedJson    string `protobuf:"bytes,9,opt,name=passed_json,json=passedJson,proto3" json:"passed_json,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *StoredCall) Reset() {
 	*x = StoredCall{}
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[17]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1086,7 +1394,7 @@ func (x *StoredCall) String() string {
 func (*StoredCall) ProtoMessage() {}
 
 func (x *StoredCall) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[17]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1099,7 +1407,7 @@ func (x *StoredCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredCall.ProtoReflect.Descriptor instead.
 func (*StoredCall) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{17}
+	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *StoredCall) GetCall() *Call {
@@ -1144,7 +1452,28 @@ func (x *StoredCall) GetSensitive() *gatev1.Sensitive {
 	return nil
 }
 
-type MoveCallRequest struct {
+func (x *StoredCall) GetCallerApproves() bool {
+	if x != nil {
+		return x.CallerApproves
+	}
+	return false
+}
+
+func (x *StoredCall) GetHistory() *History {
+	if x != nil {
+		return x.History
+	}
+	return nil
+}
+
+func (x *StoredCall) GetPassedJson() string {
+	if x != nil {
+		return x.PassedJson
+	}
+	return ""
+}
+
+type CallMove struct {
 	state           protoimpl.MessageState `protogen:"open.v1"`
 	From            CallState              `protobuf:"varint,1,opt,name=from,proto3,enum=shipyard.registry.v1.CallState" json:"from,omitempty"`
 	FromTransaction string                 `protobuf:"bytes,2,opt,name=from_transaction,json=fromTransaction,proto3" json:"from_transaction,omitempty"`
@@ -1156,21 +1485,21 @@ type MoveCallRequest struct {
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *MoveCallRequest) Reset() {
-	*x = MoveCallRequest{}
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[18]
+func (x *CallMove) Reset() {
+	*x = CallMove{}
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *MoveCallRequest) String() string {
+func (x *CallMove) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*MoveCallRequest) ProtoMessage() {}
+func (*CallMove) ProtoMessage() {}
 
-func (x *MoveCallRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[18]
+func (x *CallMove) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1181,73 +1510,37 @@ func (x *MoveCallRequest) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use MoveCallRequest.ProtoReflect.Descriptor instead.
-func (*MoveCallRequest) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{18}
+// Deprecated: Use CallMove.ProtoReflect.Descriptor instead.
+func (*CallMove) Descriptor() ([]byte, []int) {
+	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{22}
 }
 
-func (x *MoveCallRequest) GetFrom() CallState {
+func (x *CallMove) GetFrom() CallState {
 	if x != nil {
 		return x.From
 	}
 	return CallState_CALL_STATE_UNSPECIFIED
 }
 
-func (x *MoveCallRequest) GetFromTransaction() string {
+func (x *CallMove) GetFromTransaction() string {
 	if x != nil {
 		return x.FromTransaction
 	}
 	return ""
 }
 
-func (x *MoveCallRequest) GetTo() *StoredCall {
+func (x *CallMove) GetTo() *StoredCall {
 	if x != nil {
 		return x.To
 	}
 	return nil
 }
 
-func (x *MoveCallRequest) GetBlockedBy() string {
+func (x *CallMove) GetBlockedBy() string {
 	if x != nil {
 		return x.BlockedBy
 	}
 	return ""
-}
-
-type MoveCallResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *MoveCallResponse) Reset() {
-	*x = MoveCallResponse{}
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[19]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *MoveCallResponse) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*MoveCallResponse) ProtoMessage() {}
-
-func (x *MoveCallResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[19]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use MoveCallResponse.ProtoReflect.Descriptor instead.
-func (*MoveCallResponse) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{19}
 }
 
 type GetCallsRequest struct {
@@ -1259,7 +1552,7 @@ type GetCallsRequest struct {
 
 func (x *GetCallsRequest) Reset() {
 	*x = GetCallsRequest{}
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[20]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1271,7 +1564,7 @@ func (x *GetCallsRequest) String() string {
 func (*GetCallsRequest) ProtoMessage() {}
 
 func (x *GetCallsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[20]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1284,7 +1577,7 @@ func (x *GetCallsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetCallsRequest.ProtoReflect.Descriptor instead.
 func (*GetCallsRequest) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{20}
+	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *GetCallsRequest) GetCallIds() []string {
@@ -1303,7 +1596,7 @@ type GetCallsResponse struct {
 
 func (x *GetCallsResponse) Reset() {
 	*x = GetCallsResponse{}
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[21]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1315,7 +1608,7 @@ func (x *GetCallsResponse) String() string {
 func (*GetCallsResponse) ProtoMessage() {}
 
 func (x *GetCallsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[21]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1328,7 +1621,7 @@ func (x *GetCallsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetCallsResponse.ProtoReflect.Descriptor instead.
 func (*GetCallsResponse) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{21}
+	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *GetCallsResponse) GetCalls() []*StoredCall {
@@ -1371,18 +1664,20 @@ const file_shipyard_registry_v1_records_proto_rawDesc = "" +
 	"\x06server\x18\b \x01(\bR\x06server\"9\n" +
 	"\vServedModel\x12\x14\n" +
 	"\x05agent\x18\x01 \x01(\tR\x05agent\x12\x14\n" +
-	"\x05model\x18\x02 \x01(\tR\x05model\"q\n" +
+	"\x05model\x18\x02 \x01(\tR\x05model\"\x92\x01\n" +
 	"\x0eGetLiveRequest\x121\n" +
 	"\x05token\x18\x01 \x01(\v2\x1b.shipyard.registry.v1.TokenR\x05token\x12\x18\n" +
 	"\aproject\x18\x02 \x01(\tR\aproject\x12\x12\n" +
-	"\x04name\x18\x03 \x01(\tR\x04name\"J\n" +
+	"\x04name\x18\x03 \x01(\tR\x04name\x12\x1f\n" +
+	"\vcaller_json\x18\x04 \x01(\tR\n" +
+	"callerJson\"w\n" +
 	"\x0fGetLiveResponse\x127\n" +
-	"\aserving\x18\x01 \x01(\v2\x1d.shipyard.registry.v1.ServingR\aserving\"\xb8\x01\n" +
+	"\aserving\x18\x01 \x01(\v2\x1d.shipyard.registry.v1.ServingR\aserving\x12+\n" +
+	"\x03run\x18\x02 \x01(\v2\x19.shipyard.registry.v1.RunR\x03run\"\x8c\x01\n" +
 	"\bRunState\x126\n" +
 	"\bmessages\x18\x01 \x03(\v2\x1a.shipyard.model.v1.MessageR\bmessages\x12,\n" +
 	"\x05trace\x18\x02 \x03(\v2\x16.shipyard.gate.v1.StepR\x05trace\x12\x14\n" +
-	"\x05agent\x18\x03 \x01(\tR\x05agent\x120\n" +
-	"\aearlier\x18\x04 \x03(\v2\x16.shipyard.gate.v1.StepR\aearlier\"\xca\x02\n" +
+	"\x05agent\x18\x03 \x01(\tR\x05agentJ\x04\b\x04\x10\x05\"\xbf\x02\n" +
 	"\x0eOpenRunRequest\x121\n" +
 	"\x05token\x18\x01 \x01(\v2\x1b.shipyard.registry.v1.TokenR\x05token\x12\x15\n" +
 	"\x06run_id\x18\x02 \x01(\tR\x05runId\x12\x18\n" +
@@ -1393,15 +1688,15 @@ const file_shipyard_registry_v1_records_proto_rawDesc = "" +
 	"\tsimulated\x18\x06 \x01(\bR\tsimulated\x12'\n" +
 	"\x0fidempotency_key\x18\a \x01(\tR\x0eidempotencyKey\x12\x18\n" +
 	"\amessage\x18\b \x01(\tR\amessage\x12\x17\n" +
-	"\arun_key\x18\t \x01(\tR\x06runKey\x12#\n" +
-	"\rwindow_millis\x18\n" +
-	" \x01(\x03R\fwindowMillis\"\xea\x01\n" +
+	"\arun_key\x18\t \x01(\tR\x06runKey\x12\x12\n" +
+	"\x04wait\x18\v \x01(\bR\x04waitJ\x04\b\n" +
+	"\x10\v\"\xea\x01\n" +
 	"\x0fOpenRunResponse\x12+\n" +
 	"\x03run\x18\x01 \x01(\v2\x19.shipyard.registry.v1.RunR\x03run\x127\n" +
 	"\aserving\x18\x02 \x01(\v2\x1d.shipyard.registry.v1.ServingR\aserving\x124\n" +
 	"\x05state\x18\x03 \x01(\v2\x1e.shipyard.registry.v1.RunStateR\x05state\x12\x16\n" +
 	"\x06holder\x18\x04 \x01(\tR\x06holder\x12#\n" +
-	"\rrepeated_turn\x18\x05 \x01(\x05R\frepeatedTurn\"\x96\x02\n" +
+	"\rrepeated_turn\x18\x05 \x01(\x05R\frepeatedTurn\"\x81\x04\n" +
 	"\x0eSaveRunRequest\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x16\n" +
 	"\x06holder\x18\x02 \x01(\tR\x06holder\x124\n" +
@@ -1409,9 +1704,32 @@ const file_shipyard_registry_v1_records_proto_rawDesc = "" +
 	"\fmasked_trace\x18\x04 \x03(\v2\x16.shipyard.gate.v1.StepR\vmaskedTrace\x124\n" +
 	"\x04call\x18\x05 \x01(\v2 .shipyard.registry.v1.StoredCallR\x04call\x12\x14\n" +
 	"\x05close\x18\x06 \x01(\bR\x05close\x12\x18\n" +
-	"\aoutcome\x18\a \x01(\tR\aoutcome\"*\n" +
+	"\aoutcome\x18\a \x01(\tR\aoutcome\x12/\n" +
+	"\x05start\x18\b \x01(\v2\x19.shipyard.registry.v1.RunR\x05start\x122\n" +
+	"\x04move\x18\t \x01(\v2\x1e.shipyard.registry.v1.CallMoveR\x04move\x12!\n" +
+	"\fheld_history\x18\n" +
+	" \x01(\tR\vheldHistory\x12'\n" +
+	"\x0frelease_history\x18\v \x01(\bR\x0ereleaseHistory\x128\n" +
+	"\x05entry\x18\f \x01(\v2\".shipyard.registry.v1.HistoryEntryR\x05entry\"a\n" +
+	"\aHistory\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12#\n" +
+	"\rwindow_millis\x18\x02 \x01(\x03R\fwindowMillis\x12\x1f\n" +
+	"\vcounts_only\x18\x03 \x01(\bR\n" +
+	"countsOnly\"s\n" +
+	"\fHistoryEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x18\n" +
+	"\acounted\x18\x02 \x01(\bR\acounted\x12\x12\n" +
+	"\x04size\x18\x03 \x01(\x05R\x04size\x12#\n" +
+	"\rwindow_millis\x18\x04 \x01(\x03R\fwindowMillis\"|\n" +
+	"\x12HoldHistoryRequest\x127\n" +
+	"\ahistory\x18\x01 \x01(\v2\x1d.shipyard.registry.v1.HistoryR\ahistory\x12\x16\n" +
+	"\x06holder\x18\x02 \x01(\tR\x06holder\x12\x15\n" +
+	"\x06run_id\x18\x03 \x01(\tR\x05runId\"^\n" +
+	"\x13HoldHistoryResponse\x12,\n" +
+	"\x05calls\x18\x01 \x03(\v2\x16.shipyard.gate.v1.StepR\x05calls\x12\x19\n" +
+	"\btoo_long\x18\x02 \x01(\bR\atooLong\"*\n" +
 	"\x0fSaveRunResponse\x12\x17\n" +
-	"\acall_id\x18\x01 \x01(\tR\x06callId\"\x91\x02\n" +
+	"\acall_id\x18\x01 \x01(\tR\x06callId\"\x94\x03\n" +
 	"\n" +
 	"StoredCall\x12.\n" +
 	"\x04call\x18\x01 \x01(\v2\x1a.shipyard.registry.v1.CallR\x04call\x12%\n" +
@@ -1419,18 +1737,21 @@ const file_shipyard_registry_v1_records_proto_rawDesc = "" +
 	"\x06result\x18\x03 \x01(\tR\x06result\x12 \n" +
 	"\vtransaction\x18\x04 \x01(\tR\vtransaction\x127\n" +
 	"\aserving\x18\x05 \x01(\v2\x1d.shipyard.registry.v1.ServingR\aserving\x129\n" +
-	"\tsensitive\x18\x06 \x01(\v2\x1b.shipyard.gate.v1.SensitiveR\tsensitive\"\xc2\x01\n" +
-	"\x0fMoveCallRequest\x123\n" +
+	"\tsensitive\x18\x06 \x01(\v2\x1b.shipyard.gate.v1.SensitiveR\tsensitive\x12'\n" +
+	"\x0fcaller_approves\x18\a \x01(\bR\x0ecallerApproves\x127\n" +
+	"\ahistory\x18\b \x01(\v2\x1d.shipyard.registry.v1.HistoryR\ahistory\x12\x1f\n" +
+	"\vpassed_json\x18\t \x01(\tR\n" +
+	"passedJson\"\xbb\x01\n" +
+	"\bCallMove\x123\n" +
 	"\x04from\x18\x01 \x01(\x0e2\x1f.shipyard.registry.v1.CallStateR\x04from\x12)\n" +
 	"\x10from_transaction\x18\x02 \x01(\tR\x0ffromTransaction\x120\n" +
 	"\x02to\x18\x03 \x01(\v2 .shipyard.registry.v1.StoredCallR\x02to\x12\x1d\n" +
 	"\n" +
-	"blocked_by\x18\x04 \x01(\tR\tblockedBy\"\x12\n" +
-	"\x10MoveCallResponse\",\n" +
+	"blocked_by\x18\x04 \x01(\tR\tblockedBy\",\n" +
 	"\x0fGetCallsRequest\x12\x19\n" +
 	"\bcall_ids\x18\x01 \x03(\tR\acallIds\"J\n" +
 	"\x10GetCallsResponse\x126\n" +
-	"\x05calls\x18\x01 \x03(\v2 .shipyard.registry.v1.StoredCallR\x05calls2\xf3\x06\n" +
+	"\x05calls\x18\x01 \x03(\v2 .shipyard.registry.v1.StoredCallR\x05calls2\xfc\x06\n" +
 	"\rRecordService\x12Y\n" +
 	"\bAnnounce\x12%.shipyard.registry.v1.AnnounceRequest\x1a&.shipyard.registry.v1.AnnounceResponse\x12j\n" +
 	"\fAuthenticate\x12).shipyard.registry.v1.AuthenticateRequest\x1a*.shipyard.registry.v1.AuthenticateResponse\"\x03\x90\x02\x02\x12d\n" +
@@ -1439,8 +1760,8 @@ const file_shipyard_registry_v1_records_proto_rawDesc = "" +
 	"\rRecordAttempt\x12*.shipyard.registry.v1.RecordAttemptRequest\x1a+.shipyard.registry.v1.RecordAttemptResponse\"\x03\x90\x02\x02\x12[\n" +
 	"\aGetLive\x12$.shipyard.registry.v1.GetLiveRequest\x1a%.shipyard.registry.v1.GetLiveResponse\"\x03\x90\x02\x02\x12V\n" +
 	"\aOpenRun\x12$.shipyard.registry.v1.OpenRunRequest\x1a%.shipyard.registry.v1.OpenRunResponse\x12V\n" +
-	"\aSaveRun\x12$.shipyard.registry.v1.SaveRunRequest\x1a%.shipyard.registry.v1.SaveRunResponse\x12Y\n" +
-	"\bMoveCall\x12%.shipyard.registry.v1.MoveCallRequest\x1a&.shipyard.registry.v1.MoveCallResponse\x12^\n" +
+	"\aSaveRun\x12$.shipyard.registry.v1.SaveRunRequest\x1a%.shipyard.registry.v1.SaveRunResponse\x12b\n" +
+	"\vHoldHistory\x12(.shipyard.registry.v1.HoldHistoryRequest\x1a).shipyard.registry.v1.HoldHistoryResponse\x12^\n" +
 	"\bGetCalls\x12%.shipyard.registry.v1.GetCallsRequest\x1a&.shipyard.registry.v1.GetCallsResponse\"\x03\x90\x02\x02B4Z2github.com/shipyard-dev/shipyard/pkg/pb/registryv1b\x06proto3"
 
 var (
@@ -1455,7 +1776,7 @@ func file_shipyard_registry_v1_records_proto_rawDescGZIP() []byte {
 	return file_shipyard_registry_v1_records_proto_rawDescData
 }
 
-var file_shipyard_registry_v1_records_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
+var file_shipyard_registry_v1_records_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
 var file_shipyard_registry_v1_records_proto_goTypes = []any{
 	(*AnnounceRequest)(nil),       // 0: shipyard.registry.v1.AnnounceRequest
 	(*AnnounceResponse)(nil),      // 1: shipyard.registry.v1.AnnounceResponse
@@ -1473,73 +1794,82 @@ var file_shipyard_registry_v1_records_proto_goTypes = []any{
 	(*OpenRunRequest)(nil),        // 13: shipyard.registry.v1.OpenRunRequest
 	(*OpenRunResponse)(nil),       // 14: shipyard.registry.v1.OpenRunResponse
 	(*SaveRunRequest)(nil),        // 15: shipyard.registry.v1.SaveRunRequest
-	(*SaveRunResponse)(nil),       // 16: shipyard.registry.v1.SaveRunResponse
-	(*StoredCall)(nil),            // 17: shipyard.registry.v1.StoredCall
-	(*MoveCallRequest)(nil),       // 18: shipyard.registry.v1.MoveCallRequest
-	(*MoveCallResponse)(nil),      // 19: shipyard.registry.v1.MoveCallResponse
-	(*GetCallsRequest)(nil),       // 20: shipyard.registry.v1.GetCallsRequest
-	(*GetCallsResponse)(nil),      // 21: shipyard.registry.v1.GetCallsResponse
-	(*Replica)(nil),               // 22: shipyard.registry.v1.Replica
-	(*Token)(nil),                 // 23: shipyard.registry.v1.Token
-	(*gatev1.Attempt)(nil),        // 24: shipyard.gate.v1.Attempt
-	(*gatev1.AttemptGraded)(nil),  // 25: shipyard.gate.v1.AttemptGraded
-	(*twinv1.Database)(nil),       // 26: shipyard.twin.v1.Database
-	(*modelv1.Message)(nil),       // 27: shipyard.model.v1.Message
-	(*gatev1.Step)(nil),           // 28: shipyard.gate.v1.Step
-	(*Run)(nil),                   // 29: shipyard.registry.v1.Run
-	(*Call)(nil),                  // 30: shipyard.registry.v1.Call
-	(*gatev1.Sensitive)(nil),      // 31: shipyard.gate.v1.Sensitive
-	(CallState)(0),                // 32: shipyard.registry.v1.CallState
+	(*History)(nil),               // 16: shipyard.registry.v1.History
+	(*HistoryEntry)(nil),          // 17: shipyard.registry.v1.HistoryEntry
+	(*HoldHistoryRequest)(nil),    // 18: shipyard.registry.v1.HoldHistoryRequest
+	(*HoldHistoryResponse)(nil),   // 19: shipyard.registry.v1.HoldHistoryResponse
+	(*SaveRunResponse)(nil),       // 20: shipyard.registry.v1.SaveRunResponse
+	(*StoredCall)(nil),            // 21: shipyard.registry.v1.StoredCall
+	(*CallMove)(nil),              // 22: shipyard.registry.v1.CallMove
+	(*GetCallsRequest)(nil),       // 23: shipyard.registry.v1.GetCallsRequest
+	(*GetCallsResponse)(nil),      // 24: shipyard.registry.v1.GetCallsResponse
+	(*Replica)(nil),               // 25: shipyard.registry.v1.Replica
+	(*Token)(nil),                 // 26: shipyard.registry.v1.Token
+	(*gatev1.Attempt)(nil),        // 27: shipyard.gate.v1.Attempt
+	(*gatev1.AttemptGraded)(nil),  // 28: shipyard.gate.v1.AttemptGraded
+	(*twinv1.Database)(nil),       // 29: shipyard.twin.v1.Database
+	(*Run)(nil),                   // 30: shipyard.registry.v1.Run
+	(*modelv1.Message)(nil),       // 31: shipyard.model.v1.Message
+	(*gatev1.Step)(nil),           // 32: shipyard.gate.v1.Step
+	(*Call)(nil),                  // 33: shipyard.registry.v1.Call
+	(*gatev1.Sensitive)(nil),      // 34: shipyard.gate.v1.Sensitive
+	(CallState)(0),                // 35: shipyard.registry.v1.CallState
 }
 var file_shipyard_registry_v1_records_proto_depIdxs = []int32{
-	22, // 0: shipyard.registry.v1.AnnounceRequest.replicas:type_name -> shipyard.registry.v1.Replica
-	22, // 1: shipyard.registry.v1.AnnounceResponse.replicas:type_name -> shipyard.registry.v1.Replica
-	23, // 2: shipyard.registry.v1.AuthenticateResponse.token:type_name -> shipyard.registry.v1.Token
-	24, // 3: shipyard.registry.v1.GetAttemptResponse.attempt:type_name -> shipyard.gate.v1.Attempt
-	25, // 4: shipyard.registry.v1.RecordAttemptRequest.result:type_name -> shipyard.gate.v1.AttemptGraded
+	25, // 0: shipyard.registry.v1.AnnounceRequest.replicas:type_name -> shipyard.registry.v1.Replica
+	25, // 1: shipyard.registry.v1.AnnounceResponse.replicas:type_name -> shipyard.registry.v1.Replica
+	26, // 2: shipyard.registry.v1.AuthenticateResponse.token:type_name -> shipyard.registry.v1.Token
+	27, // 3: shipyard.registry.v1.GetAttemptResponse.attempt:type_name -> shipyard.gate.v1.Attempt
+	28, // 4: shipyard.registry.v1.RecordAttemptRequest.result:type_name -> shipyard.gate.v1.AttemptGraded
 	9,  // 5: shipyard.registry.v1.Serving.models:type_name -> shipyard.registry.v1.ServedModel
-	26, // 6: shipyard.registry.v1.Serving.database:type_name -> shipyard.twin.v1.Database
-	23, // 7: shipyard.registry.v1.GetLiveRequest.token:type_name -> shipyard.registry.v1.Token
+	29, // 6: shipyard.registry.v1.Serving.database:type_name -> shipyard.twin.v1.Database
+	26, // 7: shipyard.registry.v1.GetLiveRequest.token:type_name -> shipyard.registry.v1.Token
 	8,  // 8: shipyard.registry.v1.GetLiveResponse.serving:type_name -> shipyard.registry.v1.Serving
-	27, // 9: shipyard.registry.v1.RunState.messages:type_name -> shipyard.model.v1.Message
-	28, // 10: shipyard.registry.v1.RunState.trace:type_name -> shipyard.gate.v1.Step
-	28, // 11: shipyard.registry.v1.RunState.earlier:type_name -> shipyard.gate.v1.Step
-	23, // 12: shipyard.registry.v1.OpenRunRequest.token:type_name -> shipyard.registry.v1.Token
-	29, // 13: shipyard.registry.v1.OpenRunResponse.run:type_name -> shipyard.registry.v1.Run
+	30, // 9: shipyard.registry.v1.GetLiveResponse.run:type_name -> shipyard.registry.v1.Run
+	31, // 10: shipyard.registry.v1.RunState.messages:type_name -> shipyard.model.v1.Message
+	32, // 11: shipyard.registry.v1.RunState.trace:type_name -> shipyard.gate.v1.Step
+	26, // 12: shipyard.registry.v1.OpenRunRequest.token:type_name -> shipyard.registry.v1.Token
+	30, // 13: shipyard.registry.v1.OpenRunResponse.run:type_name -> shipyard.registry.v1.Run
 	8,  // 14: shipyard.registry.v1.OpenRunResponse.serving:type_name -> shipyard.registry.v1.Serving
 	12, // 15: shipyard.registry.v1.OpenRunResponse.state:type_name -> shipyard.registry.v1.RunState
 	12, // 16: shipyard.registry.v1.SaveRunRequest.state:type_name -> shipyard.registry.v1.RunState
-	28, // 17: shipyard.registry.v1.SaveRunRequest.masked_trace:type_name -> shipyard.gate.v1.Step
-	17, // 18: shipyard.registry.v1.SaveRunRequest.call:type_name -> shipyard.registry.v1.StoredCall
-	30, // 19: shipyard.registry.v1.StoredCall.call:type_name -> shipyard.registry.v1.Call
-	8,  // 20: shipyard.registry.v1.StoredCall.serving:type_name -> shipyard.registry.v1.Serving
-	31, // 21: shipyard.registry.v1.StoredCall.sensitive:type_name -> shipyard.gate.v1.Sensitive
-	32, // 22: shipyard.registry.v1.MoveCallRequest.from:type_name -> shipyard.registry.v1.CallState
-	17, // 23: shipyard.registry.v1.MoveCallRequest.to:type_name -> shipyard.registry.v1.StoredCall
-	17, // 24: shipyard.registry.v1.GetCallsResponse.calls:type_name -> shipyard.registry.v1.StoredCall
-	0,  // 25: shipyard.registry.v1.RecordService.Announce:input_type -> shipyard.registry.v1.AnnounceRequest
-	2,  // 26: shipyard.registry.v1.RecordService.Authenticate:input_type -> shipyard.registry.v1.AuthenticateRequest
-	4,  // 27: shipyard.registry.v1.RecordService.GetAttempt:input_type -> shipyard.registry.v1.GetAttemptRequest
-	6,  // 28: shipyard.registry.v1.RecordService.RecordAttempt:input_type -> shipyard.registry.v1.RecordAttemptRequest
-	10, // 29: shipyard.registry.v1.RecordService.GetLive:input_type -> shipyard.registry.v1.GetLiveRequest
-	13, // 30: shipyard.registry.v1.RecordService.OpenRun:input_type -> shipyard.registry.v1.OpenRunRequest
-	15, // 31: shipyard.registry.v1.RecordService.SaveRun:input_type -> shipyard.registry.v1.SaveRunRequest
-	18, // 32: shipyard.registry.v1.RecordService.MoveCall:input_type -> shipyard.registry.v1.MoveCallRequest
-	20, // 33: shipyard.registry.v1.RecordService.GetCalls:input_type -> shipyard.registry.v1.GetCallsRequest
-	1,  // 34: shipyard.registry.v1.RecordService.Announce:output_type -> shipyard.registry.v1.AnnounceResponse
-	3,  // 35: shipyard.registry.v1.RecordService.Authenticate:output_type -> shipyard.registry.v1.AuthenticateResponse
-	5,  // 36: shipyard.registry.v1.RecordService.GetAttempt:output_type -> shipyard.registry.v1.GetAttemptResponse
-	7,  // 37: shipyard.registry.v1.RecordService.RecordAttempt:output_type -> shipyard.registry.v1.RecordAttemptResponse
-	11, // 38: shipyard.registry.v1.RecordService.GetLive:output_type -> shipyard.registry.v1.GetLiveResponse
-	14, // 39: shipyard.registry.v1.RecordService.OpenRun:output_type -> shipyard.registry.v1.OpenRunResponse
-	16, // 40: shipyard.registry.v1.RecordService.SaveRun:output_type -> shipyard.registry.v1.SaveRunResponse
-	19, // 41: shipyard.registry.v1.RecordService.MoveCall:output_type -> shipyard.registry.v1.MoveCallResponse
-	21, // 42: shipyard.registry.v1.RecordService.GetCalls:output_type -> shipyard.registry.v1.GetCallsResponse
-	34, // [34:43] is the sub-list for method output_type
-	25, // [25:34] is the sub-list for method input_type
-	25, // [25:25] is the sub-list for extension type_name
-	25, // [25:25] is the sub-list for extension extendee
-	0,  // [0:25] is the sub-list for field type_name
+	32, // 17: shipyard.registry.v1.SaveRunRequest.masked_trace:type_name -> shipyard.gate.v1.Step
+	21, // 18: shipyard.registry.v1.SaveRunRequest.call:type_name -> shipyard.registry.v1.StoredCall
+	30, // 19: shipyard.registry.v1.SaveRunRequest.start:type_name -> shipyard.registry.v1.Run
+	22, // 20: shipyard.registry.v1.SaveRunRequest.move:type_name -> shipyard.registry.v1.CallMove
+	17, // 21: shipyard.registry.v1.SaveRunRequest.entry:type_name -> shipyard.registry.v1.HistoryEntry
+	16, // 22: shipyard.registry.v1.HoldHistoryRequest.history:type_name -> shipyard.registry.v1.History
+	32, // 23: shipyard.registry.v1.HoldHistoryResponse.calls:type_name -> shipyard.gate.v1.Step
+	33, // 24: shipyard.registry.v1.StoredCall.call:type_name -> shipyard.registry.v1.Call
+	8,  // 25: shipyard.registry.v1.StoredCall.serving:type_name -> shipyard.registry.v1.Serving
+	34, // 26: shipyard.registry.v1.StoredCall.sensitive:type_name -> shipyard.gate.v1.Sensitive
+	16, // 27: shipyard.registry.v1.StoredCall.history:type_name -> shipyard.registry.v1.History
+	35, // 28: shipyard.registry.v1.CallMove.from:type_name -> shipyard.registry.v1.CallState
+	21, // 29: shipyard.registry.v1.CallMove.to:type_name -> shipyard.registry.v1.StoredCall
+	21, // 30: shipyard.registry.v1.GetCallsResponse.calls:type_name -> shipyard.registry.v1.StoredCall
+	0,  // 31: shipyard.registry.v1.RecordService.Announce:input_type -> shipyard.registry.v1.AnnounceRequest
+	2,  // 32: shipyard.registry.v1.RecordService.Authenticate:input_type -> shipyard.registry.v1.AuthenticateRequest
+	4,  // 33: shipyard.registry.v1.RecordService.GetAttempt:input_type -> shipyard.registry.v1.GetAttemptRequest
+	6,  // 34: shipyard.registry.v1.RecordService.RecordAttempt:input_type -> shipyard.registry.v1.RecordAttemptRequest
+	10, // 35: shipyard.registry.v1.RecordService.GetLive:input_type -> shipyard.registry.v1.GetLiveRequest
+	13, // 36: shipyard.registry.v1.RecordService.OpenRun:input_type -> shipyard.registry.v1.OpenRunRequest
+	15, // 37: shipyard.registry.v1.RecordService.SaveRun:input_type -> shipyard.registry.v1.SaveRunRequest
+	18, // 38: shipyard.registry.v1.RecordService.HoldHistory:input_type -> shipyard.registry.v1.HoldHistoryRequest
+	23, // 39: shipyard.registry.v1.RecordService.GetCalls:input_type -> shipyard.registry.v1.GetCallsRequest
+	1,  // 40: shipyard.registry.v1.RecordService.Announce:output_type -> shipyard.registry.v1.AnnounceResponse
+	3,  // 41: shipyard.registry.v1.RecordService.Authenticate:output_type -> shipyard.registry.v1.AuthenticateResponse
+	5,  // 42: shipyard.registry.v1.RecordService.GetAttempt:output_type -> shipyard.registry.v1.GetAttemptResponse
+	7,  // 43: shipyard.registry.v1.RecordService.RecordAttempt:output_type -> shipyard.registry.v1.RecordAttemptResponse
+	11, // 44: shipyard.registry.v1.RecordService.GetLive:output_type -> shipyard.registry.v1.GetLiveResponse
+	14, // 45: shipyard.registry.v1.RecordService.OpenRun:output_type -> shipyard.registry.v1.OpenRunResponse
+	20, // 46: shipyard.registry.v1.RecordService.SaveRun:output_type -> shipyard.registry.v1.SaveRunResponse
+	19, // 47: shipyard.registry.v1.RecordService.HoldHistory:output_type -> shipyard.registry.v1.HoldHistoryResponse
+	24, // 48: shipyard.registry.v1.RecordService.GetCalls:output_type -> shipyard.registry.v1.GetCallsResponse
+	40, // [40:49] is the sub-list for method output_type
+	31, // [31:40] is the sub-list for method input_type
+	31, // [31:31] is the sub-list for extension type_name
+	31, // [31:31] is the sub-list for extension extendee
+	0,  // [0:31] is the sub-list for field type_name
 }
 
 func init() { file_shipyard_registry_v1_records_proto_init() }
@@ -1556,7 +1886,7 @@ func file_shipyard_registry_v1_records_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shipyard_registry_v1_records_proto_rawDesc), len(file_shipyard_registry_v1_records_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   22,
+			NumMessages:   25,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

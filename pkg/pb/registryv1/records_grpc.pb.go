@@ -26,7 +26,7 @@ const (
 	RecordService_GetLive_FullMethodName       = "/shipyard.registry.v1.RecordService/GetLive"
 	RecordService_OpenRun_FullMethodName       = "/shipyard.registry.v1.RecordService/OpenRun"
 	RecordService_SaveRun_FullMethodName       = "/shipyard.registry.v1.RecordService/SaveRun"
-	RecordService_MoveCall_FullMethodName      = "/shipyard.registry.v1.RecordService/MoveCall"
+	RecordService_HoldHistory_FullMethodName   = "/shipyard.registry.v1.RecordService/HoldHistory"
 	RecordService_GetCalls_FullMethodName      = "/shipyard.registry.v1.RecordService/GetCalls"
 )
 
@@ -48,8 +48,8 @@ type RecordServiceClient interface {
 	OpenRun(ctx context.Context, in *OpenRunRequest, opts ...grpc.CallOption) (*OpenRunResponse, error)
 	// SaveRun renews the hold, and stores whatever else it is given in one transaction.
 	SaveRun(ctx context.Context, in *SaveRunRequest, opts ...grpc.CallOption) (*SaveRunResponse, error)
-	// MoveCall changes a call's state if it is as expected, and otherwise gives FAILED_PRECONDITION.
-	MoveCall(ctx context.Context, in *MoveCallRequest, opts ...grpc.CallOption) (*MoveCallResponse, error)
+	// HoldHistory waits until nobody holds a history, holds it, and returns its calls.
+	HoldHistory(ctx context.Context, in *HoldHistoryRequest, opts ...grpc.CallOption) (*HoldHistoryResponse, error)
 	// GetCalls returns calls with their sensitive values.
 	GetCalls(ctx context.Context, in *GetCallsRequest, opts ...grpc.CallOption) (*GetCallsResponse, error)
 }
@@ -132,10 +132,10 @@ func (c *recordServiceClient) SaveRun(ctx context.Context, in *SaveRunRequest, o
 	return out, nil
 }
 
-func (c *recordServiceClient) MoveCall(ctx context.Context, in *MoveCallRequest, opts ...grpc.CallOption) (*MoveCallResponse, error) {
+func (c *recordServiceClient) HoldHistory(ctx context.Context, in *HoldHistoryRequest, opts ...grpc.CallOption) (*HoldHistoryResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	out := new(MoveCallResponse)
-	err := c.cc.Invoke(ctx, RecordService_MoveCall_FullMethodName, in, out, cOpts...)
+	out := new(HoldHistoryResponse)
+	err := c.cc.Invoke(ctx, RecordService_HoldHistory_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -170,8 +170,8 @@ type RecordServiceServer interface {
 	OpenRun(context.Context, *OpenRunRequest) (*OpenRunResponse, error)
 	// SaveRun renews the hold, and stores whatever else it is given in one transaction.
 	SaveRun(context.Context, *SaveRunRequest) (*SaveRunResponse, error)
-	// MoveCall changes a call's state if it is as expected, and otherwise gives FAILED_PRECONDITION.
-	MoveCall(context.Context, *MoveCallRequest) (*MoveCallResponse, error)
+	// HoldHistory waits until nobody holds a history, holds it, and returns its calls.
+	HoldHistory(context.Context, *HoldHistoryRequest) (*HoldHistoryResponse, error)
 	// GetCalls returns calls with their sensitive values.
 	GetCalls(context.Context, *GetCallsRequest) (*GetCallsResponse, error)
 	mustEmbedUnimplementedRecordServiceServer()
@@ -205,8 +205,8 @@ func (UnimplementedRecordServiceServer) OpenRun(context.Context, *OpenRunRequest
 func (UnimplementedRecordServiceServer) SaveRun(context.Context, *SaveRunRequest) (*SaveRunResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method SaveRun not implemented")
 }
-func (UnimplementedRecordServiceServer) MoveCall(context.Context, *MoveCallRequest) (*MoveCallResponse, error) {
-	return nil, status.Error(codes.Unimplemented, "method MoveCall not implemented")
+func (UnimplementedRecordServiceServer) HoldHistory(context.Context, *HoldHistoryRequest) (*HoldHistoryResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method HoldHistory not implemented")
 }
 func (UnimplementedRecordServiceServer) GetCalls(context.Context, *GetCallsRequest) (*GetCallsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetCalls not implemented")
@@ -358,20 +358,20 @@ func _RecordService_SaveRun_Handler(srv interface{}, ctx context.Context, dec fu
 	return interceptor(ctx, in, info, handler)
 }
 
-func _RecordService_MoveCall_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
-	in := new(MoveCallRequest)
+func _RecordService_HoldHistory_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(HoldHistoryRequest)
 	if err := dec(in); err != nil {
 		return nil, err
 	}
 	if interceptor == nil {
-		return srv.(RecordServiceServer).MoveCall(ctx, in)
+		return srv.(RecordServiceServer).HoldHistory(ctx, in)
 	}
 	info := &grpc.UnaryServerInfo{
 		Server:     srv,
-		FullMethod: RecordService_MoveCall_FullMethodName,
+		FullMethod: RecordService_HoldHistory_FullMethodName,
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
-		return srv.(RecordServiceServer).MoveCall(ctx, req.(*MoveCallRequest))
+		return srv.(RecordServiceServer).HoldHistory(ctx, req.(*HoldHistoryRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -430,8 +430,8 @@ var RecordService_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _RecordService_SaveRun_Handler,
 		},
 		{
-			MethodName: "MoveCall",
-			Handler:    _RecordService_MoveCall_Handler,
+			MethodName: "HoldHistory",
+			Handler:    _RecordService_HoldHistory_Handler,
 		},
 		{
 			MethodName: "GetCalls",

@@ -1322,8 +1322,10 @@ func (x *ConfirmCallRequest) GetReason() string {
 }
 
 type ConfirmCallResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Call          *Call                  `protobuf:"bytes,1,opt,name=call,proto3" json:"call,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Call  *Call                  `protobuf:"bytes,1,opt,name=call,proto3" json:"call,omitempty"`
+	// For a proxied tool that has finished, its upstream's whole result, as MCP spells it.
+	ResultJson    string `protobuf:"bytes,2,opt,name=result_json,json=resultJson,proto3" json:"result_json,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1363,6 +1365,13 @@ func (x *ConfirmCallResponse) GetCall() *Call {
 		return x.Call
 	}
 	return nil
+}
+
+func (x *ConfirmCallResponse) GetResultJson() string {
+	if x != nil {
+		return x.ResultJson
+	}
+	return ""
 }
 
 type OpenExternalRunRequest struct {
@@ -1609,9 +1618,11 @@ const file_shipyard_registry_v1_runs_proto_rawDesc = "" +
 	"\x12ConfirmCallRequest\x12\x17\n" +
 	"\acall_id\x18\x01 \x01(\tR\x06callId\x12:\n" +
 	"\bdecision\x18\x02 \x01(\x0e2\x1e.shipyard.registry.v1.DecisionR\bdecision\x12\x16\n" +
-	"\x06reason\x18\x03 \x01(\tR\x06reason\"E\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\"f\n" +
 	"\x13ConfirmCallResponse\x12.\n" +
-	"\x04call\x18\x01 \x01(\v2\x1a.shipyard.registry.v1.CallR\x04call\"\xab\x01\n" +
+	"\x04call\x18\x01 \x01(\v2\x1a.shipyard.registry.v1.CallR\x04call\x12\x1f\n" +
+	"\vresult_json\x18\x02 \x01(\tR\n" +
+	"resultJson\"\xab\x01\n" +
 	"\x16OpenExternalRunRequest\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\tR\aproject\x12\x14\n" +
 	"\x05agent\x18\x02 \x01(\tR\x05agent\x12\x1f\n" +

@@ -37,7 +37,10 @@ type ChatRequest struct {
 	// Marks made-up traffic, which only a sandbox accepts.
 	Simulated bool `protobuf:"varint,7,opt,name=simulated,proto3" json:"simulated,omitempty"`
 	// If `agent` names a server, which of its agents answers.
-	ServerAgent   string `protobuf:"bytes,8,opt,name=server_agent,json=serverAgent,proto3" json:"server_agent,omitempty"`
+	ServerAgent string `protobuf:"bytes,8,opt,name=server_agent,json=serverAgent,proto3" json:"server_agent,omitempty"`
+	// If it is set, the agent's calls share their per-run limits with the client's other calls and
+	// conversations, as with a tool's `run_key`. It may be set and empty.
+	RunKey        *string `protobuf:"bytes,9,opt,name=run_key,json=runKey,proto3,oneof" json:"run_key,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -124,6 +127,13 @@ func (x *ChatRequest) GetSimulated() bool {
 func (x *ChatRequest) GetServerAgent() string {
 	if x != nil {
 		return x.ServerAgent
+	}
+	return ""
+}
+
+func (x *ChatRequest) GetRunKey() string {
+	if x != nil && x.RunKey != nil {
+		return *x.RunKey
 	}
 	return ""
 }
@@ -450,7 +460,7 @@ var File_shipyard_runner_v1_chat_proto protoreflect.FileDescriptor
 
 const file_shipyard_runner_v1_chat_proto_rawDesc = "" +
 	"\n" +
-	"\x1dshipyard/runner/v1/chat.proto\x12\x12shipyard.runner.v1\x1a\x1dshipyard/model/v1/model.proto\"\xf9\x01\n" +
+	"\x1dshipyard/runner/v1/chat.proto\x12\x12shipyard.runner.v1\x1a\x1dshipyard/model/v1/model.proto\"\xa3\x02\n" +
 	"\vChatRequest\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\tR\aproject\x12\x14\n" +
 	"\x05agent\x18\x02 \x01(\tR\x05agent\x12\x15\n" +
@@ -460,7 +470,10 @@ const file_shipyard_runner_v1_chat_proto_rawDesc = "" +
 	"callerJson\x12'\n" +
 	"\x0fidempotency_key\x18\x06 \x01(\tR\x0eidempotencyKey\x12\x1c\n" +
 	"\tsimulated\x18\a \x01(\bR\tsimulated\x12!\n" +
-	"\fserver_agent\x18\b \x01(\tR\vserverAgent\"\xca\x01\n" +
+	"\fserver_agent\x18\b \x01(\tR\vserverAgent\x12\x1c\n" +
+	"\arun_key\x18\t \x01(\tH\x00R\x06runKey\x88\x01\x01B\n" +
+	"\n" +
+	"\b_run_key\"\xca\x01\n" +
 	"\fChatResponse\x127\n" +
 	"\astarted\x18\x01 \x01(\v2\x1b.shipyard.runner.v1.StartedH\x00R\astarted\x12\x14\n" +
 	"\x04text\x18\x02 \x01(\tH\x00R\x04text\x122\n" +
@@ -524,6 +537,7 @@ func file_shipyard_runner_v1_chat_proto_init() {
 	if File_shipyard_runner_v1_chat_proto != nil {
 		return
 	}
+	file_shipyard_runner_v1_chat_proto_msgTypes[0].OneofWrappers = []any{}
 	file_shipyard_runner_v1_chat_proto_msgTypes[1].OneofWrappers = []any{
 		(*ChatResponse_Started)(nil),
 		(*ChatResponse_Text)(nil),

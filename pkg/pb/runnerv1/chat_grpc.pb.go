@@ -29,6 +29,7 @@ const (
 // Conversations with live agents.
 type ChatServiceClient interface {
 	// Chat plays one user message. It sends an event for each step as it happens, and done last.
+	// A turn that fails ends with an error in place of done. Its run and its calls stand.
 	Chat(ctx context.Context, in *ChatRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ChatResponse], error)
 }
 
@@ -66,6 +67,7 @@ type ChatService_ChatClient = grpc.ServerStreamingClient[ChatResponse]
 // Conversations with live agents.
 type ChatServiceServer interface {
 	// Chat plays one user message. It sends an event for each step as it happens, and done last.
+	// A turn that fails ends with an error in place of done. Its run and its calls stand.
 	Chat(*ChatRequest, grpc.ServerStreamingServer[ChatResponse]) error
 	mustEmbedUnimplementedChatServiceServer()
 }

@@ -79,7 +79,7 @@ type ListToolsResponse struct {
 	Version     int32                  `protobuf:"varint,2,opt,name=version,proto3" json:"version,omitempty"`
 	Description string                 `protobuf:"bytes,3,opt,name=description,proto3" json:"description,omitempty"`
 	Sandbox     bool                   `protobuf:"varint,4,opt,name=sandbox,proto3" json:"sandbox,omitempty"`
-	// A server's calls are approved by the client's user, and an agent's by an approver.
+	// It is a server, not an agent.
 	Server        bool           `protobuf:"varint,5,opt,name=server,proto3" json:"server,omitempty"`
 	Tools         []*OfferedTool `protobuf:"bytes,6,rep,name=tools,proto3" json:"tools,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -470,7 +470,7 @@ func (x *ToolProgress) GetMessage() string {
 type ToolResult struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	RunId string                 `protobuf:"bytes,1,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
-	// As in a chat. A call that is pending waits for ConfirmCall.
+	// As in a chat. A call that is pending waits for an approver, or for ConfirmCall.
 	Outcome string `protobuf:"bytes,2,opt,name=outcome,proto3" json:"outcome,omitempty"`
 	CallId  string `protobuf:"bytes,3,opt,name=call_id,json=callId,proto3" json:"call_id,omitempty"`
 	// As MCP spells a result.

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/shipyard-dev/shipyard/pkg/bundle"
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/pgjson"
@@ -42,14 +43,34 @@ func (c *call) checkPolicies(ctx context.Context, approved bool) error {
 			}
 			return fmt.Errorf("policy %s cannot be evaluated: %w", r.Name, err)
 		}
-		if needsApproval && (pending == nil || pending.policy == "") {
+		// The policy that is named is one that needs another person, if any does.
+		if needsApproval && (pending == nil || pending.policy == "" ||
+			r.Approver != bundle.ApproverCaller && c.Toolbox.CallerApproves(pending.policy)) {
 			pending = &ending{gatev1.Outcome_OUTCOME_PENDING, r.Name, PendingMessage}
 		}
 	}
-	if pending == nil || approved {
+	switch {
+	case pending == nil:
 		return nil
+	case !approved:
+		return pending
+	case c.Toolbox.CallerApproves(c.step.GetPolicy()) && !c.Toolbox.CallerApproves(pending.policy):
+		return &ending{gatev1.Outcome_OUTCOME_BLOCKED, pending.policy, fmt.Sprintf(
+			"Since this was asked for, policy %s has come to need someone else's approval. Ask again.", pending.policy,
+		)}
 	}
-	return pending
+	return nil
+}
+
+// CallerApproves reports whether the asker may approve a call that a policy sent for approval. With no
+// policy it was the tool's own setting, which means that the client's user confirms.
+func (b *Toolbox) CallerApproves(policy string) bool {
+	for _, t := range b.tools {
+		if i := slices.IndexFunc(t.policies, func(r *rule) bool { return r.Name == policy }); i >= 0 {
+			return t.policies[i].Approver == bundle.ApproverCaller
+		}
+	}
+	return policy == ""
 }
 
 func (c *call) checkRule(ctx context.Context, r *rule) (needsApproval bool, err error) {

@@ -13,13 +13,14 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/status"
 
-	"github.com/shipyard-dev/shipyard/pkg/agent"
 	"github.com/shipyard-dev/shipyard/pkg/agent/modelname"
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
 	"github.com/shipyard-dev/shipyard/pkg/mcp/mcpserve"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
-	"github.com/shipyard-dev/shipyard/pkg/tool/toolcall"
+	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
+	"github.com/shipyard-dev/shipyard/pkg/serve"
+	"github.com/shipyard-dev/shipyard/pkg/tool/mask"
 )
 
 // A Router is the model router, in this process.
@@ -43,14 +44,12 @@ func (s *Server) refuseDummies() error {
 	return nil
 }
 
-// passedModels are the agent's own, and the fallbacks whose lanes passed and that are pinned if they can be.
 func (s *Server) passedModels(a *bundle.Agent) []bundle.Model {
-	return append(a.Models[:1:1], slices.DeleteFunc(slices.Clone(a.Models[1:]), func(m bundle.Model) bool {
-		return modelname.IsDummy(m.Name) || modelname.HasDigest(m.Name) && m.Digest == "" ||
-			!slices.ContainsFunc(s.report.GetLanes(), func(lane *gatev1.Lane) bool {
-				return lane.GetAgent() == a.Name && lane.GetModel() == m.Name && lane.GetVerdict() == gatev1.Verdict_VERDICT_PASSED
-			})
-	})...)
+	return serve.Models(a, func(model string) bool {
+		return model == a.Models[0].Name || slices.ContainsFunc(s.report.GetLanes(), func(lane *gatev1.Lane) bool {
+			return lane.GetAgent() == a.Name && lane.GetModel() == model && lane.GetVerdict() == gatev1.Verdict_VERDICT_PASSED
+		})
+	})
 }
 
 // openRouter is called only for a bundle that has a model.
@@ -96,15 +95,13 @@ func (s *Server) probeModel(ctx context.Context, model bundle.Model) finding {
 // A servedAgent is an agent behind its ask_ tool.
 type servedAgent struct {
 	*Server
-	agent   *bundle.Agent
-	passed  []bundle.Model
-	limited bool
+	agent  *bundle.Agent
+	passed []bundle.Model
 }
 
 func (s *Server) serveAgent(o *offer) {
 	a := &servedAgent{Server: s, agent: s.bundle.Agent(strings.TrimPrefix(o.Name, bundle.AskPrefix))}
-	a.passed, a.limited = s.passedModels(a.agent),
-		slices.ContainsFunc(a.agent.Tools, func(name string) bool { return s.tools[name].Count })
+	a.passed = s.passedModels(a.agent)
 	o.withheld, o.call = a.withheld, a.ask
 }
 
@@ -133,85 +130,71 @@ func (a *servedAgent) withheld() error {
 	return err
 }
 
-func (a *servedAgent) ask(ctx context.Context, request *mcpserve.Call) (result *mcp.CallToolResult, err error) {
+func (a *servedAgent) ask(ctx context.Context, call *mcpserve.Call) (*mcp.CallToolResult, error) {
 	e := &entry{
-		Event:     "call",
-		Tool:      request.Tool,
-		Outcome:   "invalid",
-		mask:      a.mask.Fresh(),
-		caller:    request.Caller,
-		run:       request.Run,
-		arguments: string(request.Arguments),
-		known:     true,
+		Event: "call", Tool: call.Tool, Outcome: "invalid", mask: a.mask.Fresh(), caller: call.Caller, run: call.Run,
+		arguments: string(call.Arguments), known: true,
 	}
-	defer func(began time.Time) {
-		if e.Time, e.took = time.Now(), time.Since(began); err != nil {
-			e.result = err.Error()
+	began := time.Now()
+	result, err := a.play(ctx, call, e)
+	if e.Time, e.took = time.Now(), time.Since(began); err != nil {
+		e.result = status.Convert(err).Message()
+		err = errors.New(e.result)
+	}
+	if a.audit.add(e); result != nil {
+		return result, nil
+	}
+	return nil, err
+}
+
+// play fills in the audit log's entry. It has a result, even with an error, once the turn has begun.
+func (a *servedAgent) play(ctx context.Context, call *mcpserve.Call, e *entry) (*mcp.CallToolResult, error) {
+	message, id, err := mcpserve.ParseAsk(call.Arguments)
+	opened := a.newRun(call)
+	if err == nil && id != "" {
+		opened, err = a.state.OpenRun(ctx, &registryv1.OpenRunRequest{Token: &registryv1.Token{}, RunId: id, CallerJson: call.Caller})
+	}
+	if err != nil {
+		return nil, err
+	}
+	r := &request{Server: a.Server, call: call, agent: a.agent.Name}
+	var calls []map[string]string
+	var models []string
+	masker := a.mask.Fresh
+	turn := serve.Turn{Client: r.client(ctx), Agent: a.agent.Name, Message: message}
+	turn.Observe = func(step *gatev1.Step, m func() *mask.Mask) {
+		masker = m
+		if used := serve.Used(step); used != nil {
+			calls = append(calls, mcpserve.UsedTool(used.GetTool(), used.GetOutcome(), used.GetCallId()))
+		} else if step.GetCall() != nil && call.Progress != nil {
+			call.Progress(float64(len(calls)+1), 0, fmt.Sprintf("Calling %.128s", step.GetCall().GetTool()))
 		}
-		a.audit.add(e)
-	}(time.Now())
-	message, id, err := mcpserve.ParseAsk(request.Arguments)
-	if err != nil {
+		r.observe(step, m)
+	}
+	turn.Begin = func(context.Context, *serve.Version, *bundle.Agent) (_ serve.Play, err error) {
+		e.Outcome = "broken"
+		models, err = a.usableModels()
+		return serve.Play{Models: models, Router: clientsRouter{a.router, ctx}}, err
+	}
+	done, err := a.engine.Chat(opened, turn)
+	if e.mask = masker(); done == nil {
 		return nil, err
 	}
-	c, err := a.conversations.open(id, a.agent, request.Caller)
-	if err != nil {
-		return nil, err
-	}
-	defer a.conversations.close(c)
-	e.Outcome = "broken"
-	v, err := a.visit(ctx, request, c.Run, a.limited)
-	defer v.leave()
 	if err == nil {
-		c.Models, err = a.usableModels()
-	}
-	if err != nil {
-		return nil, err
-	}
-	v.conversation, c.Router, c.Observe = c, clientsRouter{v}, v.observe
-	err = c.Say(a.work, message, nil)
-	e.mask = v.masker()
-	if err != nil {
-		for _, name := range c.Models {
+		e.Outcome = "ok"
+	} else {
+		for _, name := range models {
 			a.models[name].doubt()
 		}
-		return nil, fmt.Errorf("conversation %s has no reply, and the agent's calls so far stand: %w", c.id, err)
 	}
-	e.Outcome = "ok"
-	return reply(c), nil
-}
-
-func reply(c *conversation) *mcp.CallToolResult {
-	calls := []map[string]string{}
-	for _, step := range c.Trace {
-		if call := step.GetCall(); call != nil && step.GetTurn() == c.Turn {
-			calls = append(calls, map[string]string{"tool": call.GetTool(), "outcome": toolcall.OutcomeName(call.GetOutcome())})
-		}
-	}
-	return mcpserve.Reply(c.Messages[len(c.Messages)-1].GetText(), c.id, calls)
-}
-
-// observe sees each of an agent's tool calls before it is made, and after.
-func (v *visit) observe(step *gatev1.Step) error {
-	switch call := step.GetCall(); {
-	case call == nil:
-	case call.GetOutcome() != gatev1.Outcome_OUTCOME_UNSPECIFIED:
-		v.finish(call)
-	default:
-		if v.request.Progress != nil {
-			v.request.Progress(float64(len(v.conversation.Trace)), 0, fmt.Sprintf("Calling %.128s", call.GetTool()))
-		}
-		err := v.begin(call)
-		v.conversation.broken = err != nil // The model's message is left with a call that has no answer.
-		return err
-	}
-	return nil
+	return mcpserve.Reply(done.GetReply(), done.GetRunId(), calls, err), err
 }
 
 // clientsRouter ends a model's work when the client gives up, though not a tool's.
-type clientsRouter struct{ *visit }
-
-var _ agent.Router = clientsRouter{}
+type clientsRouter struct {
+	router Router
+	client context.Context
+}
 
 func (r clientsRouter) Chat(
 	ctx context.Context,

@@ -12,14 +12,23 @@ import (
 	"time"
 
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
+	"github.com/shipyard-dev/shipyard/services/runner/internal/state"
 )
 
-const longestCaller = 8 << 10
+const (
+	longestCaller   = 8 << 10
+	longestApproval = 168 * time.Hour
+)
 
 // Config has the settings of docs/serving.md.
 type Config struct {
 	// TokenHash is the SHA-256 of the bearer token, or nil.
 	TokenHash []byte
+	// ApproverHash is that of the token which approves and settles calls, or nil.
+	ApproverHash []byte
+	// State is the folder or the Postgres URL where the state is kept.
+	State       string
+	ApprovalTTL time.Duration
 	// Caller is a JSON object, or empty.
 	Caller           string
 	SpeaksForCallers bool
@@ -36,6 +45,9 @@ type Config struct {
 	// Router is called only for a bundle that has a model.
 	Router func() (Router, error)
 }
+
+// SharesState reports whether the state is in Postgres.
+func (c Config) SharesState() bool { return state.IsURL(c.State) }
 
 // A SettingError is a fault of the place where a bundle runs, and not of the bundle.
 type SettingError struct{ error }
@@ -73,23 +85,28 @@ func ConfigFromEnv(getenv func(string) string) (Config, error) {
 		ProbeEvery: duration("SHIPYARD_PROBE_INTERVAL", "30s"), RunWindow: duration("SHIPYARD_RUN_WINDOW", "1h"),
 		SessionIdle: duration("SHIPYARD_MCP_SESSION_IDLE", "30m"),
 		PublicURL:   get("SHIPYARD_PUBLIC_URL"), AuditLog: get("SHIPYARD_AUDIT_LOG"), Getenv: getenv,
+		State: get("SHIPYARD_STATE"), ApprovalTTL: duration("SHIPYARD_APPROVAL_TTL", "72h"),
 	}
-	token, hash := get("SHIPYARD_MCP_TOKEN"), get("SHIPYARD_MCP_TOKEN_SHA256")
-	if sum := sha256.Sum256([]byte(token)); token != "" {
-		cfg.TokenHash = sum[:]
-		check(
-			hash == "" || strings.EqualFold(hash, hex.EncodeToString(sum[:])),
-			"SHIPYARD_MCP_TOKEN and SHIPYARD_MCP_TOKEN_SHA256 name different tokens; set one of them",
-		)
-	} else if hash != "" {
-		var err error
-		cfg.TokenHash, err = hex.DecodeString(hash)
-		check(
-			err == nil && len(cfg.TokenHash) == sha256.Size,
-			"SHIPYARD_MCP_TOKEN_SHA256 must be the token's SHA-256, as 64 hex digits",
-		)
-		check(string(cfg.TokenHash) != string(sum[:]), "SHIPYARD_MCP_TOKEN_SHA256 is the hash of an empty token")
+	tokenHash := func(name string) []byte {
+		token, given := get(name), get(name+"_SHA256")
+		sum := sha256.Sum256([]byte(token))
+		if token != "" {
+			check(given == "" || strings.EqualFold(given, hex.EncodeToString(sum[:])),
+				"%s and %[1]s_SHA256 name different tokens; set one of them", name)
+			return sum[:]
+		}
+		if given == "" {
+			return nil
+		}
+		hash, err := hex.DecodeString(given)
+		check(err == nil && len(hash) == sha256.Size, "%s_SHA256 must be the token's SHA-256, as 64 hex digits", name)
+		check(string(hash) != string(sum[:]), "%s_SHA256 is the hash of an empty token", name)
+		return hash
 	}
+	cfg.TokenHash, cfg.ApproverHash = tokenHash("SHIPYARD_MCP_TOKEN"), tokenHash("SHIPYARD_APPROVER_TOKEN")
+	check(cfg.ApproverHash == nil || string(cfg.ApproverHash) != string(cfg.TokenHash),
+		"SHIPYARD_APPROVER_TOKEN must differ from SHIPYARD_MCP_TOKEN, or a client could approve its own calls")
+	check(cfg.ApprovalTTL <= longestApproval, "SHIPYARD_APPROVAL_TTL must be 168h or less")
 	public, err := url.Parse(cfg.PublicURL)
 	check(
 		cfg.PublicURL == "" || err == nil && public.Host != "",

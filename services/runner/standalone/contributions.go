@@ -48,7 +48,7 @@ func (s *Server) contribute() error {
 			return fmt.Errorf("this version cannot serve %s, which is of kind %s", o.Name, o.Kind)
 		}
 		var err error
-		if o.definition, err = mcpserve.Define(s.bundle, s.toolbox, entry); err != nil {
+		if o.definition, err = mcpserve.Define(s.bundle, s.compiled.Toolbox, entry); err != nil {
 			return fmt.Errorf("tool %s: %w", o.Name, err)
 		}
 		contributions[i].serve(s, o)

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"crypto/subtle"
 	"net/http"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -29,35 +30,41 @@ func (d *Door) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // Open serves a server that listens at a URL. Its clients' streams end with ctx.
 func (d *Door) Open(ctx context.Context, s *Server, url string) {
 	own := []string{url, strings.Replace(url, "//127.0.0.1:", "//localhost:", 1), s.PublicURL}
-	guard := func(next http.Handler) http.Handler { return mcpserve.CheckOrigin(own, s.requireBearer(next)) }
+	guard := func(next http.Handler, hashes ...[]byte) http.Handler {
+		return mcpserve.CheckOrigin(own, requireBearer(next, hashes))
+	}
+	either := func(next http.HandlerFunc) http.Handler { return guard(next, s.TokenHash, s.ApproverHash) }
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET /readyz", s.serveReady)
-	routes.Handle(
-		"/mcp",
-		guard(s.MCP.Handler(mcpserve.Limits{SessionsPerToken: mostSessions, SessionIdle: s.SessionIdle, Streams: ctx})),
-	)
-	routes.Handle("GET /metrics", guard(http.HandlerFunc(s.serveMetrics)))
-	routes.Handle("GET /status", guard(http.HandlerFunc(s.serveStatus)))
-	routes.Handle("POST /status/calls/{id}/{outcome}", guard(http.HandlerFunc(s.serveSettle)))
+	// A bundle for stdio has a port only for its approver.
+	if s.bundle.Server.Transport != "stdio" {
+		limits := mcpserve.Limits{SessionsPerToken: mostSessions, SessionIdle: s.SessionIdle, Streams: ctx}
+		routes.Handle("/mcp", guard(s.MCP.Handler(limits), s.TokenHash))
+	}
+	routes.Handle("GET /metrics", either(s.serveMetrics))
+	routes.Handle("GET /status", either(s.serveStatus))
+	routes.Handle("POST /status/calls/{id}/{decision}", either(s.serveDecision))
 	if s.StatusPage {
 		routes.Handle("/{$}", s.page())
 	}
 	d.routes.Store(routes)
 }
 
-func (s *Server) isToken(token string) bool {
+func matches(token string, hash []byte) bool {
 	sum := sha256.Sum256([]byte(token))
-	return subtle.ConstantTimeCompare(sum[:], s.TokenHash) == 1
+	return subtle.ConstantTimeCompare(sum[:], hash) == 1
 }
 
-func (s *Server) hasBearer(r *http.Request) bool {
-	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	return strings.EqualFold(scheme, "Bearer") && s.isToken(strings.TrimSpace(token))
+func bearer(r *http.Request) string {
+	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+		return strings.TrimSpace(token)
+	}
+	return ""
 }
 
-func (s *Server) requireBearer(next http.Handler) http.Handler {
+func requireBearer(next http.Handler, hashes [][]byte) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if !s.hasBearer(r) {
+		if !slices.ContainsFunc(hashes, func(hash []byte) bool { return matches(bearer(r), hash) }) {
 			w.Header().Set("WWW-Authenticate", "Bearer")
 			http.Error(w, "this needs the server's token, as: Authorization: Bearer TOKEN", http.StatusUnauthorized)
 			return

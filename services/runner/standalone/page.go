@@ -6,12 +6,14 @@ import (
 	_ "embed"
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"html/template"
 	"net/http"
 	"strings"
 	"sync"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"google.golang.org/grpc/status"
 
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
 	"github.com/shipyard-dev/shipyard/pkg/mcp/mcpserve"
@@ -39,6 +41,8 @@ type pageView struct {
 	Style       template.CSS
 	Definitions map[string]*mcp.Tool
 	AsksCaller  bool
+	// An Approver decides on calls, and cannot make one.
+	Approver bool
 	// The rest is what a form sent, and what came of it.
 	Tried, Arguments, Caller, Problem string
 	Result                            *mcp.CallToolResult
@@ -53,16 +57,24 @@ func (s *Server) page() http.Handler {
 	return http.NewCrossOriginProtection().Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Security-Policy", policy)
 		w.Header().Set("Cache-Control", "no-store")
-		if _, password, _ := r.BasicAuth(); !s.isToken(password) && !s.hasBearer(r) {
+		_, token, _ := r.BasicAuth()
+		token = cmp.Or(token, bearer(r))
+		approver := matches(token, s.ApproverHash)
+		if !approver && !matches(token, s.TokenHash) {
 			w.Header().Set("WWW-Authenticate", `Basic realm="Any user name, and the server's token as the password"`)
 			http.Error(w, "sign in with any user name, and the server's token as the password", http.StatusUnauthorized)
 			return
 		}
-		view := &pageView{Style: template.CSS(pageStyle), Definitions: map[string]*mcp.Tool{}, AsksCaller: s.SpeaksForCallers}
+		view := &pageView{
+			Style:       template.CSS(pageStyle),
+			Definitions: map[string]*mcp.Tool{},
+			AsksCaller:  s.SpeaksForCallers,
+			Approver:    approver,
+		}
 		if r.Method == http.MethodPost {
 			r.Body = http.MaxBytesReader(w, r.Body, 4*toolcall.MaxArguments)
 			if err := s.submit(r, view); err != nil {
-				view.Problem = err.Error()
+				view.Problem = status.Convert(err).Message()
 			}
 		}
 		view.Status = s.status()
@@ -79,8 +91,14 @@ func (s *Server) submit(r *http.Request, view *pageView) error {
 		return err
 	}
 	form := r.PostForm
-	if form.Has("settle") {
-		return s.settle(form.Get("settle"), form.Get("outcome"))
+	switch {
+	case form.Has("call") && !view.Approver:
+		return errNotApprover
+	case form.Has("call"):
+		_, err := s.decide(r.Context(), form.Get("call"), form.Get("decision"))
+		return err
+	case view.Approver:
+		return errors.New("the approver's token cannot call tools")
 	}
 	view.Tried, view.Arguments, view.Caller = form.Get("tool"), cmp.Or(strings.TrimSpace(form.Get("arguments")), "{}"),
 		strings.TrimSpace(form.Get("caller"))

@@ -1,5 +1,5 @@
-// Package standalone serves one verified bundle with no platform behind it: its runs, its unsettled calls
-// and its counters are in memory.
+// Package standalone serves one verified bundle with no platform behind it. It gives the engine of package
+// serve its store, its transports and its audit log.
 package standalone
 
 import (
@@ -18,9 +18,11 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/mcp/mcpserve"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/livedb"
+	"github.com/shipyard-dev/shipyard/pkg/serve"
 	"github.com/shipyard-dev/shipyard/pkg/tool/mask"
 	"github.com/shipyard-dev/shipyard/pkg/tool/toolcall"
 	"github.com/shipyard-dev/shipyard/pkg/tool/upstream"
+	"github.com/shipyard-dev/shipyard/services/runner/internal/state"
 )
 
 const (
@@ -36,11 +38,11 @@ type Server struct {
 	// MCP serves any transport.
 	MCP *mcpserve.Server
 
-	bundle  *bundle.Bundle
-	report  *gatev1.Report
-	toolbox *toolcall.Toolbox
-	mask    *mask.Mask
-	started time.Time
+	bundle   *bundle.Bundle
+	report   *gatev1.Report
+	compiled *serve.Compiled
+	mask     *mask.Mask
+	started  time.Time
 	// work is the context of tool calls, which outlast their clients: a write that is cut off is unknown.
 	work    context.Context
 	endWork func()
@@ -55,11 +57,12 @@ type Server struct {
 	router       Router
 	models       map[string]*dependency
 
-	changed       atomic.Pointer[chan struct{}]
-	runs          runs
-	conversations conversations
-	unsettled     unsettled
-	audit         *audit
+	changed atomic.Pointer[chan struct{}]
+	engine  *serve.Engine
+	// state is nil if the bundle needs none.
+	state     *state.Store
+	processID string
+	audit     *audit
 }
 
 // A tool is one of the bundle's, whether clients or only agents call it.
@@ -93,13 +96,13 @@ type offer struct {
 // Start runs the checks that follow attest.Verify, and serves until ctx ends. Then call Close.
 func Start(ctx context.Context, cfg Config, b *bundle.Bundle, report *gatev1.Report) (_ *Server, err error) {
 	s := &Server{
-		Config:  cfg,
-		bundle:  b,
-		report:  report,
-		started: time.Now(),
-		mask:    mask.For(b, nil, nil),
-		tools:   map[string]*tool{},
-		calls:   semaphore.NewWeighted(mostCalls),
+		Config:    cfg,
+		bundle:    b,
+		report:    report,
+		started:   time.Now(),
+		processID: serve.NewID(),
+		tools:     map[string]*tool{},
+		calls:     semaphore.NewWeighted(mostCalls),
 	}
 	s.work, s.endWork = context.WithCancel(context.WithoutCancel(ctx))
 	s.changed.Store(new(make(chan struct{})))
@@ -108,13 +111,16 @@ func Start(ctx context.Context, cfg Config, b *bundle.Bundle, report *gatev1.Rep
 			s.Close()
 		}
 	}()
-	for _, step := range []func() error{s.refuseDummies, s.checkVariables, s.compile, s.checkCaller, s.contribute, s.openAudit} {
+	for _, step := range []func() error{s.refuseDummies, s.checkVariables, s.compile, s.checkCaller, s.contribute, s.startEngine, s.openAudit} {
 		if err := step(); err != nil {
 			return nil, err
 		}
 	}
 	if err := s.watchDependencies(ctx); err != nil {
 		return nil, err
+	}
+	if s.state != nil {
+		go s.sweep(ctx)
 	}
 	s.MCP = mcpserve.New(ctx, s, mcpserve.Options{
 		Name: b.Server.Name, Version: b.Server.Version, Instructions: b.Server.Description, Identify: s.identify,
@@ -137,13 +143,12 @@ func (s *Server) checkVariables() error {
 }
 
 func (s *Server) compile() (err error) {
-	if s.toolbox, err = toolcall.New(s.bundle); err != nil {
+	if s.compiled, err = serve.Compile(s.bundle); err != nil {
 		return err
 	}
-	s.runs.window = s.RunWindow
+	s.mask = s.compiled.Mask
 	for _, t := range s.bundle.Tools {
-		s.tools[t.Name] = &tool{Needs: s.toolbox.Needs(t.Name)}
-		s.runs.keepHistory = s.runs.keepHistory || s.tools[t.Name].History
+		s.tools[t.Name] = &tool{Needs: s.compiled.Needs[t.Name]}
 	}
 	return nil
 }
@@ -207,9 +212,6 @@ func (s *Server) offer(name string) *offer {
 	}
 	return nil
 }
-
-// EndRun implements mcpserve.Backend.
-func (s *Server) EndRun(run string) { s.runs.end(run) }
 
 // Close lets the calls under way finish, for a while, and flushes the audit log.
 func (s *Server) Close() {

@@ -2,12 +2,12 @@ package standalone
 
 import (
 	"encoding/json"
-	"errors"
-	"fmt"
 	"io"
 	"net/http"
 	"slices"
 	"time"
+
+	"google.golang.org/grpc/status"
 
 	"github.com/shipyard-dev/shipyard/pkg/infra/version"
 )
@@ -24,6 +24,8 @@ type Status struct {
 	RunWindow    string             `json:"run_window"`
 	Tools        []ToolStatus       `json:"tools"`
 	Dependencies []DependencyStatus `json:"dependencies"`
+	PendingCalls []*entry           `json:"pending_calls"`
+	StateError   string             `json:"state_error,omitempty"`
 	UnknownCalls []*entry           `json:"unknown_calls"`
 	RecentCalls  []*entry           `json:"recent_calls"`
 	AuditError   string             `json:"audit_error,omitempty"`
@@ -65,9 +67,12 @@ func (s *Server) status() Status {
 		State: "ready", Name: s.bundle.Server.Name, Version: s.bundle.Server.Version,
 		BundleDigest: s.report.GetBundleDigest(), Runtime: version.Version,
 		StartedAt: s.started, RunWindow: s.RunWindow.String(), Dependencies: []DependencyStatus{},
-		UnknownCalls: s.unsettled.list(),
 	}
-	if len(s.Unavailable()) > 0 {
+	var err error
+	if now.PendingCalls, now.UnknownCalls, err = s.waiting(); err != nil {
+		now.StateError = status.Convert(err).Message()
+	}
+	if len(s.Unavailable()) > 0 || err != nil {
 		now.State = "degraded"
 	}
 	for _, o := range s.offers {
@@ -125,29 +130,4 @@ func (s *Server) changedUpstreamTools() (names []string) {
 func (s *Server) serveStatus(w http.ResponseWriter, _ *http.Request) {
 	w.Header().Set("Content-Type", "application/json")
 	_ = json.NewEncoder(w).Encode(s.status())
-}
-
-var errOutcome = errors.New("the outcome must be done or failed")
-
-func (s *Server) settle(id, outcome string) error {
-	if outcome != "done" && outcome != "failed" {
-		return errOutcome
-	}
-	call := s.unsettled.settle(id)
-	if call == nil {
-		return fmt.Errorf("no call %.100q waits to be settled", id)
-	}
-	s.audit.add(&entry{Time: time.Now(), Event: "settled", Tool: call.Tool, CallID: id, Outcome: outcome})
-	return nil
-}
-
-func (s *Server) serveSettle(w http.ResponseWriter, r *http.Request) {
-	switch err := s.settle(r.PathValue("id"), r.PathValue("outcome")); {
-	case errors.Is(err, errOutcome):
-		http.Error(w, err.Error(), http.StatusBadRequest)
-	case err != nil:
-		http.Error(w, err.Error(), http.StatusNotFound)
-	default:
-		w.WriteHeader(http.StatusNoContent)
-	}
 }

@@ -45,6 +45,13 @@ func (c *compiler) frozenPolicy(p *policyItem) bundle.Policy {
 		Name: p.Name.Value, Tools: yamldoc.Values(p.Tools), Facts: map[string]bundle.Query{},
 		Deny: p.Deny.Value, RequireApproval: p.RequireApproval.Value, Message: p.Message.Value,
 	}
+	switch p.frozen.Approver = p.Approver.Value; {
+	case !p.Approver.Given():
+	case p.Approver.Value != bundle.ApproverCaller:
+		c.Add(p.Approver.Pos, "approver can only be caller; leave it out, and someone other than the asker must approve")
+	case !p.RequireApproval.Given():
+		c.Add(p.Approver.Pos, "the policy has an approver, and no require_approval")
+	}
 	if p.MaxCallsPerRun != nil {
 		p.frozen.MaxCallsPerRun = new(int(*p.MaxCallsPerRun))
 	} else if !p.Deny.Given() && !p.RequireApproval.Given() {

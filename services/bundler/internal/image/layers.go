@@ -46,9 +46,12 @@ func systemFiles() map[string][]byte {
 	}
 	return map[string][]byte{
 		"/etc/ssl/certs/ca-certificates.crt": certificates,
+		bundle.ImageState + "/README":        []byte("Mount a volume here, and set SHIPYARD_STATE=" + bundle.ImageState + ".\n"),
 		passwdFile:                           []byte("nonroot:x:" + nonRoot + "::/nonexistent:/sbin/nologin\n"),
 	}
 }
+
+const nonRootID = 65532
 
 // An archive has files that root owns and anyone can read.
 type archive struct {
@@ -63,10 +66,11 @@ func (a archive) folder(name string) error {
 		return nil
 	}
 	a.folders[name] = true
-	return errors.Join(
-		a.folder(path.Dir(name)),
-		a.WriteHeader(&tar.Header{Typeflag: tar.TypeDir, Name: name[1:] + "/", Mode: 0o755, ModTime: epoch}),
-	)
+	header := &tar.Header{Typeflag: tar.TypeDir, Name: name[1:] + "/", Mode: 0o755, ModTime: epoch}
+	if name == bundle.ImageState {
+		header.Uid, header.Gid, header.Mode = nonRootID, nonRootID, 0o700 // A new volume takes these over.
+	}
+	return errors.Join(a.folder(path.Dir(name)), a.WriteHeader(header))
 }
 
 func (a archive) add(name string, mode, size int64, content io.Reader) error {

@@ -430,7 +430,7 @@ func (a Agent) Turn(request *runnerv1.ChatRequest, turn apiclient.Turn) templ.Co
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = said("agents", "Agent", turn.Done.GetReply()).Render(templ.WithChildren(ctx, templ_7745c5c3_Var15), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = said("agents", "Agent", when(turn.Failure == "", turn.Done.GetReply(), turn.Failure)).Render(templ.WithChildren(ctx, templ_7745c5c3_Var15), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"math"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -17,6 +16,7 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/api/access"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
+	"github.com/shipyard-dev/shipyard/pkg/serve"
 	"github.com/shipyard-dev/shipyard/services/registry/internal/paging"
 	"github.com/shipyard-dev/shipyard/services/registry/internal/scope"
 	"github.com/shipyard-dev/shipyard/services/registry/internal/store"
@@ -26,7 +26,6 @@ const (
 	longestReason = 2000
 	pollEvery     = 100 * time.Millisecond
 	resultWait    = time.Minute
-	releaseWait   = 2 * time.Second
 )
 
 // stateOf counts a pending call as expired from the moment that it is, whenever the sweeper comes.
@@ -36,10 +35,6 @@ func stateOf(call store.Call) registryv1.CallState {
 		return registryv1.CallState_CALL_STATE_EXPIRED
 	}
 	return state
-}
-
-func stateName(state registryv1.CallState) string {
-	return strings.ToLower(strings.TrimPrefix(state.String(), "CALL_STATE_"))
 }
 
 func toCall(call store.Call) *registryv1.Call {
@@ -63,7 +58,7 @@ func saveCall(ctx context.Context, c *store.Change, call *store.Call, state regi
 			call.Project,
 			call.Team,
 			call.Agent,
-			map[string]any{"call": call.ID, "run": call.RunID, "tool": call.Tool, "state": stateName(state)},
+			map[string]any{"call": call.ID, "run": call.RunID, "tool": call.Tool, "state": serve.StateName(state)},
 		)
 	}
 	return c.SaveCall(ctx, store.SaveCallParams{
@@ -139,7 +134,7 @@ func (s *Service) decideCall(
 			return err
 		}
 		if state := stateOf(call); state != from {
-			return status.Errorf(codes.FailedPrecondition, "call %s is %s, not %s", id, stateName(state), stateName(from))
+			return status.Errorf(codes.FailedPrecondition, "call %s is %s, not %s", id, serve.StateName(state), serve.StateName(from))
 		}
 		call.DecidedBy, call.Reason = access.From(ctx).GetName(), reason
 		return decide(c, &call)
@@ -156,7 +151,13 @@ func (s *Service) DecideApproval(
 	return &registryv1.DecideApprovalResponse{Call: call}, err
 }
 
-// ConfirmCall takes the answer of a live server's own user.
+// callerApproves is false for a record that cannot be read.
+func (s *Service) callerApproves(call store.Call) bool {
+	stored := &registryv1.StoredCall{}
+	return s.Sealer.Open(call.ID, call.Sealed, stored) == nil && stored.GetCallerApproves()
+}
+
+// ConfirmCall takes the answer of the client's own user.
 func (s *Service) ConfirmCall(
 	ctx context.Context,
 	request *registryv1.ConfirmCallRequest,
@@ -165,17 +166,13 @@ func (s *Service) ConfirmCall(
 	if err != nil {
 		return nil, err
 	}
-	stored := &registryv1.StoredCall{}
-	if err := s.Sealer.Open(call.ID, call.Sealed, stored); err != nil {
-		return nil, err
+	// Tokens of one name may be for different callers.
+	_, otherCaller := scope.CallerOf(access.From(ctx), scope.CallerText(call.Caller))
+	if !slices.Contains(call.RequestedBy, access.From(ctx).GetName()) || otherCaller != nil {
+		return nil, status.Errorf(codes.PermissionDenied, "call %s is not one that this token asked for", call.ID)
 	}
-	_, otherCaller := scope.CallerOf(
-		access.From(ctx),
-		scope.CallerText(call.Caller),
-	) // Tokens of one name may be for different callers.
-	if !stored.GetServing().GetServer() || !slices.Contains(call.RequestedBy, access.From(ctx).GetName()) ||
-		otherCaller != nil {
-		return nil, status.Errorf(codes.PermissionDenied, "call %s is not one that this token asked a server for", call.ID)
+	if !s.callerApproves(call) {
+		return nil, status.Errorf(codes.PermissionDenied, "someone other than the asker has to approve call %s", call.ID)
 	}
 	response := &registryv1.ConfirmCallResponse{Call: toCall(call)}
 	if request.GetDecision() == registryv1.Decision_DECISION_UNSPECIFIED {
@@ -187,7 +184,7 @@ func (s *Service) ConfirmCall(
 	// The client is owed the result that it would have had without the question.
 	records, err := s.GetCalls(ctx, &registryv1.GetCallsRequest{CallIds: []string{call.ID}})
 	for _, record := range records.GetCalls() {
-		response.Call.Result = record.GetResult()
+		response.Call.Result, response.ResultJson = record.GetResult(), record.GetPassedJson()
 	}
 	return response, err
 }
@@ -232,21 +229,7 @@ func (s *Service) decidePending(
 	if err != nil {
 		return nil, err
 	}
-	if decision == registryv1.Decision_DECISION_APPROVE {
-		s.awaitRelease(ctx, call.RunID)
-	}
 	return toCall(call), nil
-}
-
-// awaitRelease gives the runner time to let go of a run, which it does just after it stores a call's result.
-// The next message would otherwise find the conversation busy.
-func (s *Service) awaitRelease(ctx context.Context, runID string) {
-	ctx, cancel := context.WithTimeout(ctx, releaseWait)
-	defer cancel()
-	run, err := s.Store.GetRun(ctx, runID)
-	for holder := run.Holder; err == nil && isHeld(run) && run.Holder == holder; run, err = s.Store.GetRun(ctx, runID) {
-		time.Sleep(time.Millisecond)
-	}
 }
 
 // SettleCall records whether a call with an unknown outcome took effect.
@@ -254,11 +237,7 @@ func (s *Service) SettleCall(
 	ctx context.Context,
 	request *registryv1.SettleCallRequest,
 ) (*registryv1.SettleCallResponse, error) {
-	results := map[registryv1.CallState]string{
-		registryv1.CallState_CALL_STATE_DONE:   `{"status":"A person has confirmed that the call took effect."}`,
-		registryv1.CallState_CALL_STATE_FAILED: "A person has confirmed that the call did not take effect.",
-	}
-	if results[request.GetState()] == "" {
+	if serve.Settled[request.GetState()] == "" {
 		return nil, status.Error(codes.InvalidArgument, "a call is settled as done or as failed")
 	}
 	call, err := s.decideCall(
@@ -267,7 +246,7 @@ func (s *Service) SettleCall(
 		request.GetReason(),
 		registryv1.CallState_CALL_STATE_UNKNOWN,
 		func(c *store.Change, call *store.Call) error {
-			call.Result, call.Sealed = results[request.GetState()], nil
+			call.Result, call.Sealed = serve.Settled[request.GetState()], nil
 			return saveCall(ctx, c, call, request.GetState(), call.DecidedBy, "call.settled")
 		},
 	)

@@ -7,39 +7,24 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
+	"github.com/shipyard-dev/shipyard/pkg/serve"
 	"github.com/shipyard-dev/shipyard/services/registry/internal/scope"
 	"github.com/shipyard-dev/shipyard/services/registry/internal/store"
 )
 
 // lockEqualCalls returns the calls with a fingerprint that are not finished.
-func lockEqualCalls(ctx context.Context, c *store.Change, fingerprint []byte) ([]store.FindOpenCallsRow, error) {
+func lockEqualCalls(ctx context.Context, c *store.Change, fingerprint []byte) (equal []*registryv1.StoredCall, err error) {
 	if err := c.LockName(ctx, "call "+hex.EncodeToString(fingerprint)); err != nil {
 		return nil, err
 	}
-	return c.FindOpenCalls(ctx, fingerprint)
-}
-
-// refuseRepeat keeps a call from going ahead while an equal one may or may not have taken effect.
-func refuseRepeat(equal []store.FindOpenCallsRow, id string) error {
-	for _, other := range equal {
-		switch state := registryv1.CallState(other.State); {
-		case other.ID == id:
-		case state == registryv1.CallState_CALL_STATE_UNKNOWN:
-			return status.Errorf(
-				codes.AlreadyExists,
-				"The same call was made before, and whether it took effect is unknown. It is refused until a person settles call %s.",
-				other.ID,
-			)
-		case state == registryv1.CallState_CALL_STATE_EXECUTING && other.Transaction == "":
-			return status.Errorf(codes.AlreadyExists, "The same call is already under way, as call %s.", other.ID)
-		}
+	rows, err := c.FindOpenCalls(ctx, fingerprint)
+	for _, row := range rows {
+		equal = append(equal, &registryv1.StoredCall{Call: toCall(row), Transaction: row.Transaction})
 	}
-	return nil
+	return equal, err
 }
 
 func (s *Service) addCall(
@@ -73,16 +58,15 @@ func (s *Service) addCall(
 	}
 	equal, err := lockEqualCalls(ctx, c, row.Fingerprint)
 	if err == nil {
-		err = refuseRepeat(equal, "")
+		err = serve.RefuseRepeat(equal, "")
 	}
 	if err != nil {
 		return "", err
 	}
 	if call.GetState() == registryv1.CallState_CALL_STATE_PENDING {
-		for _, other := range equal {
-			if other.Agent == run.Agent && (other.State != int32(registryv1.CallState_CALL_STATE_PENDING) || !other.Overdue) {
-				return other.ID, c.JoinCall(ctx, run.StartedBy, other.ID)
-			}
+		asking := &registryv1.Run{Id: runID, Agent: run.Agent, StartedBy: run.StartedBy, CallerJson: scope.CallerText(run.Caller)}
+		if id := serve.Join(equal, asking); id != "" {
+			return id, nil
 		}
 		row.ExpiresAt = new(time.Now().Add(s.ApprovalTTL))
 		c.Audit(
@@ -100,48 +84,39 @@ func (s *Service) addCall(
 	return row.ID, c.AddCall(ctx, row)
 }
 
-// MoveCall is the one gate through which a call takes effect: of two that race, one is refused.
-func (s *Service) MoveCall(ctx context.Context, request *registryv1.MoveCallRequest) (*registryv1.MoveCallResponse, error) {
-	defer s.callsMoved.Signal()
-	to := request.GetTo()
-	return &registryv1.MoveCallResponse{}, s.Store.Commit(ctx, func(c *store.Change) error {
-		call, err := c.LockCall(ctx, to.GetCall().GetId())
-		if errors.Is(err, pgx.ErrNoRows) ||
-			err == nil && (call.State != int32(request.GetFrom()) || call.Transaction != request.GetFromTransaction()) {
-			return status.Errorf(codes.FailedPrecondition, "call %s has moved on", to.GetCall().GetId())
+// moveCall is the one way in which a call takes effect: of two that race, one is refused.
+func (s *Service) moveCall(ctx context.Context, c *store.Change, move *registryv1.CallMove) error {
+	to := move.GetTo()
+	call, err := c.LockCall(ctx, to.GetCall().GetId())
+	if err == nil || errors.Is(err, pgx.ErrNoRows) {
+		err = serve.CheckMove(move, registryv1.CallState(call.State), call.Transaction)
+	}
+	state, action := to.GetCall().GetState(), ""
+	switch {
+	case err != nil:
+	case state == serve.Executing:
+		var equal []*registryv1.StoredCall
+		if equal, err = lockEqualCalls(ctx, c, call.Fingerprint); err == nil {
+			err = serve.RefuseRepeat(equal, call.ID)
 		}
-		state, action := to.GetCall().GetState(), ""
-		switch {
-		case err != nil:
-		case state == registryv1.CallState_CALL_STATE_EXECUTING:
-			var equal []store.FindOpenCallsRow
-			if equal, err = lockEqualCalls(ctx, c, call.Fingerprint); err == nil {
-				err = refuseRepeat(equal, call.ID)
-			}
-		case state == registryv1.CallState_CALL_STATE_UNKNOWN:
-			action = "call.unknown"
-		case call.ExpiresAt != nil && state != registryv1.CallState_CALL_STATE_APPROVED:
-			action = "approval.finished"
-		}
-		if err != nil {
-			return err
-		}
-		if policy := request.GetBlockedBy(); policy != "" {
-			c.Audit(
-				store.System,
-				"policy.blocked",
-				call.Project,
-				call.Team,
-				call.Agent,
-				map[string]any{"run": call.RunID, "call": call.ID, "tool": call.Tool, "policy": policy},
-			)
-		}
-		call.Result, call.Transaction = to.GetCall().GetResult(), to.GetTransaction()
-		if call.Sealed, err = s.Sealer.Seal(call.ID, to); err != nil {
-			return err
-		}
-		return saveCall(ctx, c, &call, state, store.System, action)
-	})
+	case state == serve.Unknown:
+		action = "call.unknown"
+	case call.ExpiresAt != nil && state != serve.Approved:
+		action = "approval.finished"
+	}
+	if err != nil {
+		return err
+	}
+	if policy := move.GetBlockedBy(); policy != "" {
+		c.Audit(store.System, "policy.blocked", call.Project, call.Team, call.Agent, map[string]any{
+			"run": call.RunID, "call": call.ID, "tool": call.Tool, "policy": policy,
+		})
+	}
+	call.Result, call.Transaction = to.GetCall().GetResult(), to.GetTransaction()
+	if call.Sealed, err = s.Sealer.Seal(call.ID, to); err != nil {
+		return err
+	}
+	return saveCall(ctx, c, &call, state, store.System, action)
 }
 
 // GetCalls returns calls with their sensitive values, for as long as those are kept.

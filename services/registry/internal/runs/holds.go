@@ -1,6 +1,7 @@
 package runs
 
 import (
+	"cmp"
 	"context"
 	"encoding/hex"
 	"errors"
@@ -11,26 +12,40 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/shipyard-dev/shipyard/pkg/agent"
 	"github.com/shipyard-dev/shipyard/pkg/api/access"
-	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
-	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
-	"github.com/shipyard-dev/shipyard/pkg/tool/toolcall"
+	"github.com/shipyard-dev/shipyard/pkg/serve"
 	"github.com/shipyard-dev/shipyard/services/registry/internal/scope"
 	"github.com/shipyard-dev/shipyard/services/registry/internal/store"
 )
 
-const (
-	// holdSeconds is how long a run stays with a runner that has gone quiet.
-	holdSeconds = 15
-	mostTurns   = 200
-)
-
-var errHeld = status.Error(codes.Aborted, "the conversation is busy with another message")
+const holdSeconds = float64(serve.HoldTime / time.Second)
 
 // OpenRun starts a run or takes one up, with the version that is live now.
-func (s *Service) OpenRun(ctx context.Context, request *registryv1.OpenRunRequest) (*registryv1.OpenRunResponse, error) {
+func (s *Service) OpenRun(
+	ctx context.Context,
+	request *registryv1.OpenRunRequest,
+) (response *registryv1.OpenRunResponse, err error) {
+	response, err = s.open(ctx, request)
+	if held, ok := errors.AsType[heldError](err); ok && request.GetWait() {
+		err = s.queues.Wait(ctx, held.runID, func() (err error) {
+			response, err = s.open(ctx, request)
+			return err
+		})
+	}
+	if errors.Is(err, serve.ErrHeld) {
+		return nil, serve.ErrHeld
+	}
+	return response, err
+}
+
+// A heldError names the run to wait for.
+type heldError struct{ runID string }
+
+func (heldError) Error() string { return serve.ErrHeld.Error() }
+func (heldError) Unwrap() error { return serve.ErrHeld }
+
+func (s *Service) open(ctx context.Context, request *registryv1.OpenRunRequest) (*registryv1.OpenRunResponse, error) {
 	token := request.GetToken()
 	key, err := s.Requests.KeyOf(token, &registryv1.OpenRunRequest{
 		RunId: request.GetRunId(), Project: request.GetProject(), Agent: request.GetAgent(),
@@ -43,7 +58,7 @@ func (s *Service) OpenRun(ctx context.Context, request *registryv1.OpenRunReques
 	var response *registryv1.OpenRunResponse
 	// Only the run and its turn are remembered for a key, so that nothing of the caller's outlives them.
 	turn := &registryv1.Run{}
-	if key.IsZero() && request.GetWindowMillis() == 0 {
+	if key.IsZero() {
 		return s.hold(ctx, s.Store.Queries, request)
 	}
 	if err := s.Store.Commit(ctx, func(c *store.Change) error {
@@ -60,7 +75,7 @@ func (s *Service) OpenRun(ctx context.Context, request *registryv1.OpenRunReques
 	case errors.Is(err, pgx.ErrNoRows) || err == nil && !access.Sees(token, row.Project, row.Team):
 		return nil, noRun(turn.GetId())
 	case err == nil && isHeld(row):
-		return nil, errHeld
+		return nil, heldError{row.ID}
 	}
 	response = &registryv1.OpenRunResponse{Run: toRun(row), State: &registryv1.RunState{}, RepeatedTurn: turn.GetTurns()}
 	return response, errors.Join(err, s.Sealer.Open(row.ID, row.State, response.GetState()))
@@ -88,18 +103,10 @@ func (s *Service) hold(
 	if err != nil {
 		return nil, err
 	}
-	idOf := func(key string) string {
-		return hex.EncodeToString(s.Sealer.Fingerprint(target.Project, target.Name, token.GetName(), caller, key)[:16])
-	}
-	id, key, lastKey := store.NewID(), request.GetRunKey(), ""
-	if length := request.GetWindowMillis(); length > 0 {
-		if key, lastKey, err = windowKeys(ctx, q, idOf("window"), length); err != nil {
-			return nil, err
-		}
-	}
-	if key != "" {
-		id = idOf(key)
-		if found, err := resumable(ctx, q, &registryv1.OpenRunRequest{Token: token, RunId: id, RunKey: key}, caller); err == nil {
+	id := cmp.Or(row.ID, store.NewID())
+	if key := request.GetRunKey(); key != "" {
+		id = hex.EncodeToString(s.Sealer.Fingerprint(target.Project, target.Name, token.GetName(), caller, key)[:16])
+		if found, err := resumable(ctx, q, &registryv1.OpenRunRequest{Token: token, RunId: id}, caller); err == nil {
 			row = found
 		} else if status.Code(err) != codes.NotFound {
 			return nil, err
@@ -119,11 +126,6 @@ func (s *Service) hold(
 		)
 	}
 	response := &registryv1.OpenRunResponse{Holder: store.NewID(), Serving: &registryv1.Serving{}, State: &registryv1.RunState{}}
-	if lastKey != "" && row.State == nil {
-		if response.State.Earlier, err = s.callsOf(ctx, q, idOf(lastKey)); err != nil {
-			return nil, err
-		}
-	}
 	if row.ID == "" {
 		row, err = q.AddRun(ctx, store.AddRunParams{
 			ID: id, Project: target.Project, Agent: target.Name, Team: target.Team, Version: target.LiveVersion,
@@ -144,7 +146,7 @@ func (s *Service) hold(
 		)
 	}
 	if errors.Is(err, pgx.ErrNoRows) {
-		return nil, errHeld
+		return nil, heldError{id}
 	}
 	response.Run = toRun(row)
 	return response, errors.Join(
@@ -171,89 +173,26 @@ func resumable(ctx context.Context, q *store.Queries, request *registryv1.OpenRu
 		)
 	case request.GetAgent() != "" && request.GetAgent() != row.Agent:
 		return row, status.Errorf(codes.InvalidArgument, "the conversation is with %s", row.Agent)
-	case row.Turns >= mostTurns && request.GetRunKey() != "":
-		return row, status.Errorf(
-			codes.FailedPrecondition,
-			"the run has reached the limit of %d calls; start another session, give another run key, or with neither wait for the next window (SHIPYARD_RUN_WINDOW)",
-			mostTurns,
-		)
-	case row.Turns >= mostTurns:
-		return row, status.Errorf(
-			codes.FailedPrecondition,
-			"the conversation has reached the limit of %d turns; start a new one",
-			mostTurns,
-		)
 	case row.Turns > 0 && row.State == nil:
 		return row, status.Error(codes.FailedPrecondition, "the conversation has been idle for more than a week; start a new one")
 	}
 	return row, nil
 }
 
-// SaveRun renews the hold, and stores whatever else it is given.
-func (s *Service) SaveRun(ctx context.Context, request *registryv1.SaveRunRequest) (*registryv1.SaveRunResponse, error) {
-	response := &registryv1.SaveRunResponse{}
-	return response, s.Store.Commit(ctx, func(c *store.Change) error {
-		run, err := c.RenewHold(
-			ctx,
-			store.RenewHoldParams{
-				ID:          request.GetRunId(),
-				Holder:      request.GetHolder(),
-				Close:       request.GetClose(),
-				HoldSeconds: holdSeconds,
-			},
-		)
-		if errors.Is(err, pgx.ErrNoRows) {
-			return status.Error(codes.Aborted, "the run has passed to another holder")
-		}
-		if err == nil && request.GetCall() != nil {
-			response.CallId, err = s.addCall(ctx, c, request.GetRunId(), run, request.GetCall())
-		}
-		if err != nil || request.GetState() == nil {
-			return err
-		}
-		// The step that is under way is the one that made the call.
-		for _, trace := range [][]*gatev1.Step{request.GetState().GetTrace(), request.GetMaskedTrace()} {
-			if last := len(trace) - 1; response.GetCallId() != "" && last >= 0 && trace[last].GetCall() != nil {
-				trace[last].GetCall().CallId = response.GetCallId()
-			}
-		}
-		return s.storeState(ctx, c, run, request)
-	})
-}
-
-func (s *Service) storeState(
-	ctx context.Context,
-	c *store.Change,
-	run store.RenewHoldRow,
-	request *registryv1.SaveRunRequest,
-) error {
-	saved, usage := store.SaveRunParams{ID: request.GetRunId(), Outcome: request.GetOutcome()}, &modelv1.Usage{}
-	for _, step := range request.GetMaskedTrace() {
-		agent.AddUsage(usage, step.GetModel().GetUsage())
-		saved.Turns, saved.LatencyMicros = step.GetTurn(), saved.LatencyMicros+step.GetLatencyMicros()
-		if call := step.GetCall(); toolcall.Denied(call) {
-			if saved.PolicyBlocks++; saved.PolicyBlocks > run.PolicyBlocks {
-				c.Audit(run.StartedBy, "policy.blocked", run.Project, run.Team, run.Agent, map[string]any{
-					"run": saved.ID, "version": run.Version, "tool": call.GetTool(), "policy": call.GetPolicy(),
-				})
-			}
-		}
-	}
-	var errs [3]error
-	saved.CostNanoUsd = usage.GetCostNanoUsd()
-	saved.Usage, errs[0] = proto.Marshal(usage)
-	saved.State, errs[1] = s.Sealer.Seal(saved.ID, request.GetState())
-	// A value may be seen to be sensitive only in a later turn, so even the masked trace is encrypted.
-	saved.Trace, errs[2] = s.Sealer.Seal(saved.ID+" trace", &registryv1.RunState{Trace: request.GetMaskedTrace()})
-	return errors.Join(append(errs[:], c.SaveRun(ctx, saved))...)
-}
-
 // GetLive finds the version that a token would be served.
 func (s *Service) GetLive(ctx context.Context, request *registryv1.GetLiveRequest) (*registryv1.GetLiveResponse, error) {
-	_, current, err := scope.FindLive(ctx, s.Store.Queries, request.GetToken(), request.GetProject(), request.GetName())
+	token := request.GetToken()
+	target, current, err := scope.FindLive(ctx, s.Store.Queries, token, request.GetProject(), request.GetName())
 	if err != nil {
 		return nil, err
 	}
-	response := &registryv1.GetLiveResponse{Serving: &registryv1.Serving{}}
+	caller, err := scope.CallerOf(token, request.GetCallerJson())
+	if err != nil {
+		return nil, err
+	}
+	response := &registryv1.GetLiveResponse{Serving: &registryv1.Serving{}, Run: &registryv1.Run{
+		Project: target.Project, Agent: target.Name, Team: target.Team, Version: target.LiveVersion, CallerJson: caller,
+		StartedBy: token.GetName(), Sandbox: current.Sandbox,
+	}}
 	return response, proto.Unmarshal(current.Serving, response.GetServing())
 }

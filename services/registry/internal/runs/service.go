@@ -6,6 +6,7 @@ import (
 
 	"github.com/shipyard-dev/shipyard/pkg/infra/blobs"
 	"github.com/shipyard-dev/shipyard/pkg/pb/runnerv1"
+	"github.com/shipyard-dev/shipyard/pkg/serve"
 	"github.com/shipyard-dev/shipyard/services/registry/internal/idempotency"
 	"github.com/shipyard-dev/shipyard/services/registry/internal/seal"
 	"github.com/shipyard-dev/shipyard/services/registry/internal/store"
@@ -22,4 +23,5 @@ type Service struct {
 	ApprovalTTL time.Duration
 
 	callsMoved wake.Broadcast
+	queues     serve.Queues
 }

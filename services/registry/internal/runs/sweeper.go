@@ -15,6 +15,7 @@ func (s *Service) Sweep(ctx context.Context, stallAfter time.Duration) error {
 	return errors.Join(
 		s.Store.FailAbandonedRuns(ctx),
 		s.Store.DropIdleSecrets(ctx),
+		s.Store.DropOldHistoryHolds(ctx),
 		s.Store.ForgetOldRequests(ctx),
 		s.Store.Commit(ctx, func(c *store.Change) error {
 			stalled, err := c.ClaimStalledCalls(ctx, stallAfter.Seconds())

@@ -118,6 +118,58 @@ func (q *Queries) AddRun(ctx context.Context, arg AddRunParams) (Run, error) {
 	return i, err
 }
 
+const addStartedRun = `-- name: AddStartedRun :execrows
+insert into runs (id, project, agent, team, version, caller, started_by, sandbox, simulated, holder, outcome, state, trace, turns, usage, latency_micros, cost_nano_usd, held_until)
+values ($1, $2, $3, $4, $5, $6, $7, $8, false, $9, $10, $11, $12, $13, $14, $15, $16, now() + make_interval(secs => $17::float8))
+on conflict (id) do nothing
+`
+
+type AddStartedRunParams struct {
+	ID            string
+	Project       string
+	Agent         string
+	Team          string
+	Version       int32
+	Caller        []byte
+	StartedBy     string
+	Sandbox       bool
+	Holder        string
+	Outcome       string
+	State         []byte
+	Trace         []byte
+	Turns         int32
+	Usage         []byte
+	LatencyMicros int64
+	CostNanoUsd   int64
+	HoldSeconds   float64
+}
+
+func (q *Queries) AddStartedRun(ctx context.Context, arg AddStartedRunParams) (int64, error) {
+	result, err := q.db.Exec(ctx, addStartedRun,
+		arg.ID,
+		arg.Project,
+		arg.Agent,
+		arg.Team,
+		arg.Version,
+		arg.Caller,
+		arg.StartedBy,
+		arg.Sandbox,
+		arg.Holder,
+		arg.Outcome,
+		arg.State,
+		arg.Trace,
+		arg.Turns,
+		arg.Usage,
+		arg.LatencyMicros,
+		arg.CostNanoUsd,
+		arg.HoldSeconds,
+	)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected(), nil
+}
+
 const claimStalledCalls = `-- name: ClaimStalledCalls :many
 update calls set updated_at = now()
 where state in (2, 3) and updated_at < now() - make_interval(secs => $1::float8)
@@ -176,33 +228,40 @@ func (q *Queries) FailAbandonedRuns(ctx context.Context) error {
 }
 
 const findOpenCalls = `-- name: FindOpenCalls :many
-select id, agent, state, transaction, coalesce(expires_at <= now(), false)::boolean as overdue from calls
-where fingerprint = $1 and state in (1, 2, 3, 8)
+select id, place, run_id, project, agent, team, caller, tool, fingerprint, state, arguments, result, sealed, transaction, policy, requested_by, decided_by, reason, created_at, updated_at, expires_at from calls where fingerprint = $1 and state in (1, 2, 3, 8)
 `
 
-type FindOpenCallsRow struct {
-	ID          string
-	Agent       string
-	State       int32
-	Transaction string
-	Overdue     bool
-}
-
-func (q *Queries) FindOpenCalls(ctx context.Context, fingerprint []byte) ([]FindOpenCallsRow, error) {
+func (q *Queries) FindOpenCalls(ctx context.Context, fingerprint []byte) ([]Call, error) {
 	rows, err := q.db.Query(ctx, findOpenCalls, fingerprint)
 	if err != nil {
 		return nil, err
 	}
 	defer rows.Close()
-	var items []FindOpenCallsRow
+	var items []Call
 	for rows.Next() {
-		var i FindOpenCallsRow
+		var i Call
 		if err := rows.Scan(
 			&i.ID,
+			&i.Place,
+			&i.RunID,
+			&i.Project,
 			&i.Agent,
+			&i.Team,
+			&i.Caller,
+			&i.Tool,
+			&i.Fingerprint,
 			&i.State,
+			&i.Arguments,
+			&i.Result,
+			&i.Sealed,
 			&i.Transaction,
-			&i.Overdue,
+			&i.Policy,
+			&i.RequestedBy,
+			&i.DecidedBy,
+			&i.Reason,
+			&i.CreatedAt,
+			&i.UpdatedAt,
+			&i.ExpiresAt,
 		); err != nil {
 			return nil, err
 		}
@@ -326,17 +385,6 @@ func (q *Queries) GetRun(ctx context.Context, id string) (Run, error) {
 	return i, err
 }
 
-const getTime = `-- name: GetTime :one
-select clock_timestamp()::timestamptz
-`
-
-func (q *Queries) GetTime(ctx context.Context) (time.Time, error) {
-	row := q.db.QueryRow(ctx, getTime)
-	var column_1 time.Time
-	err := row.Scan(&column_1)
-	return column_1, err
-}
-
 const holdRun = `-- name: HoldRun :one
 update runs set holder = $1, held_until = now() + make_interval(secs => $2::float8),
   outcome = case when $3::boolean then 'running' when outcome = 'running' then 'failed' else outcome end,
@@ -386,15 +434,6 @@ func (q *Queries) HoldRun(ctx context.Context, arg HoldRunParams) (Run, error) {
 		&i.CostNanoUsd,
 	)
 	return i, err
-}
-
-const joinCall = `-- name: JoinCall :exec
-update calls set requested_by = array(select distinct unnest(requested_by || $1::text)) where id = $2
-`
-
-func (q *Queries) JoinCall(ctx context.Context, name string, iD string) error {
-	_, err := q.db.Exec(ctx, joinCall, name, iD)
-	return err
 }
 
 const listApprovals = `-- name: ListApprovals :many
@@ -769,6 +808,7 @@ func (q *Queries) LockOverdueCalls(ctx context.Context) ([]Call, error) {
 }
 
 const releaseHolds = `-- name: ReleaseHolds :exec
+with histories as (delete from history_holds)
 update runs set holder = '', held_until = now() where holder <> '' and held_until > now()
 `
 

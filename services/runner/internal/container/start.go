@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/shipyard-dev/shipyard/pkg/bundle"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
 )
 
@@ -36,6 +37,8 @@ func (s Spec) Args() []string {
 	args := []string{
 		"run", "--detach", "--name", Name(s.Project, s.Server), "--pull", "never", "--restart", "unless-stopped",
 		"--read-only", "--cap-drop", "ALL", "--security-opt", "no-new-privileges",
+		// The volume outlasts the container, so that the next one knows what this one has done.
+		"--volume", Name(s.Project, s.Server) + ":" + bundle.ImageState,
 		"--label", labelProject + "=" + s.Project, "--label", labelServer + "=" + s.Server, "--label", labelPort + "=" + port,
 	}
 	listen := "127.0.0.1:" + port

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -66,6 +67,7 @@ func (a *app) chatCommand() *cobra.Command {
 			}
 			return a.withServer(cmd.Context(), func(ctx context.Context, api apiclient.API) error {
 				c := &conversation{api: api, request: request, said: a.out, done: a.err}
+				defer func() { a.json = a.json && !c.failureShown }()
 				if c.json = a.json; a.json {
 					c.said, c.done = report.NewPrinter(io.Discard), report.NewPrinter(io.Discard)
 				}
@@ -94,6 +96,8 @@ type conversation struct {
 	said, done *report.Printer
 	json       bool
 	version    int32
+	// failureShown means that a turn's JSON has the error.
+	failureShown bool
 }
 
 func (c *conversation) converse(ctx context.Context) error {
@@ -131,10 +135,12 @@ func (c *conversation) converse(ctx context.Context) error {
 
 func (c *conversation) turn(ctx context.Context, message string) error {
 	turn, err := c.say(ctx, message)
-	if err != nil || !c.json {
+	// A turn that failed is printed too, since its calls may have taken effect.
+	if !c.json || turn["run_id"] == nil || turn["run_id"] == "" {
 		return err
 	}
-	return report.WriteJSON(os.Stdout, turn)
+	c.failureShown = err != nil
+	return cmp.Or(err, report.WriteJSON(os.Stdout, turn))
 }
 
 // say shows a turn's steps as they happen, and returns the turn as JSON.

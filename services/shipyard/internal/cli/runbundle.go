@@ -11,7 +11,6 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/spf13/cobra"
-	"golang.org/x/sys/unix"
 
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
 	"github.com/shipyard-dev/shipyard/services/front"
@@ -25,7 +24,7 @@ import (
 type bundleRun struct {
 	*app
 	standalone.Config
-	folder, address string
+	folder, address, spendFolder string
 
 	door standalone.Door
 	port *front.Front
@@ -50,6 +49,9 @@ func (a *app) runBundleCommand() *cobra.Command {
 			r.Stdio, r.Router = stdio, r.router
 			if r.AuditLog != "" && r.inBundle(r.AuditLog) {
 				return errors.New("SHIPYARD_AUDIT_LOG is in the bundle's folder, where nothing may be written")
+			}
+			if err := r.placeState(); err != nil {
+				return err
 			}
 			if err := r.run(cmd.Context()); cmd.Context().Err() == nil {
 				return err
@@ -115,8 +117,8 @@ func (r *bundleRun) chooseTransports(server bundle.Server) error {
 	switch {
 	case r.Stdio && server.Transport == "http":
 		return errors.New("the bundle's transport is http, so it cannot be served with --stdio")
-	case r.address != "" && server.Transport == "stdio":
-		return errors.New("the bundle's transport is stdio, so it cannot be served with --listen")
+	case r.address != "" && server.Transport == "stdio" && r.ApproverHash == nil:
+		return errors.New("the bundle's transport is stdio, so it cannot be served with --listen, except to its approver")
 	case server.Transport == "stdio":
 		r.Stdio, r.json = true, false
 	case r.address == "" && !r.Stdio:
@@ -130,7 +132,7 @@ func (r *bundleRun) listen(ctx context.Context, stop func()) error {
 	if r.address == "" || r.port != nil {
 		return nil
 	}
-	if r.TokenHash == nil {
+	if r.TokenHash == nil && (r.ApproverHash == nil || !r.Stdio) {
 		return errors.New("HTTP needs a token for clients to send: set SHIPYARD_MCP_TOKEN, or its hash as SHIPYARD_MCP_TOKEN_SHA256")
 	}
 	port, err := front.Listen(
@@ -160,24 +162,38 @@ func (r *bundleRun) announce(server bundle.Server) error {
 	return nil
 }
 
-// router keeps its spend in the home if there is one to write to.
+// placeState uses the home unless SHIPYARD_STATE says otherwise. A bundle that needs neither starts without.
+func (r *bundleRun) placeState() error {
+	if r.State != "" {
+		if r.spendFolder = r.State; !r.SharesState() && r.inBundle(r.State) {
+			return errors.New("SHIPYARD_STATE is in the bundle's folder, where nothing may be written")
+		}
+	} else if home, err := stack.Home(); err == nil && !r.inBundle(home) {
+		r.State, r.spendFolder = filepath.Join(home, "served"), home
+	}
+	return nil
+}
+
+// router keeps its spend with the rest of the state.
 func (r *bundleRun) router() (standalone.Router, error) {
 	cfg, err := modelrouter.ConfigFromEnv(os.Getenv)
-	if home, homeErr := stack.Home(); homeErr == nil && unix.Access(home, unix.W_OK) == nil && !r.inBundle(home) {
-		cfg.Home = home
+	if r.SharesState() {
+		cfg.PostgresURL = r.State
+	} else {
+		cfg.Home = r.spendFolder
 	}
-	cfg.LedgerInMemory = true
 	return modelrouter.New(cfg), err
 }
 
 func (r *bundleRun) inBundle(path string) bool {
-	resolve := func(path string) string {
+	var resolve func(string) string
+	resolve = func(path string) string {
 		path, _ = filepath.Abs(path)
 		if target, err := filepath.EvalSymlinks(path); err == nil {
-			return target + "/"
+			return strings.TrimSuffix(target, "/") + "/"
 		}
-		parent, _ := filepath.EvalSymlinks(filepath.Dir(path)) // If it is missing, nothing can be written there.
-		return filepath.Join(parent, filepath.Base(path)) + "/"
+		// The nearest folder that exists says where the rest would be made.
+		return resolve(filepath.Dir(path)) + filepath.Base(path) + "/"
 	}
 	return strings.HasPrefix(resolve(path), resolve(r.folder))
 }

@@ -3,8 +3,10 @@ package stack
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"net"
 	"path"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -94,13 +96,23 @@ func (publicAPI) GetServiceInfo() map[string]grpc.ServiceInfo {
 	return services
 }
 
-func classifyUnary(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+func classifyUnary(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (_ any, err error) {
+	defer survive(info.FullMethod, &err)
 	response, err := handle(ctx, request)
 	return response, classify(err)
 }
 
-func classifyStream(server any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
+func classifyStream(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) (err error) {
+	defer survive(info.FullMethod, &err)
 	return classify(handle(server, stream))
+}
+
+// survive makes a panic end one call, and not the process. It must be deferred.
+func survive(method string, err *error) {
+	if cause := recover(); cause != nil {
+		slog.Error("a handler panicked", "method", method, "cause", cause, "stack", string(debug.Stack()))
+		*err = status.Error(codes.Internal, "the server had an internal error")
+	}
 }
 
 // classify gives a code to an error that has none: text that Postgres cannot hold is the client's

@@ -7,8 +7,10 @@ returning *;
 -- name: GetRun :one
 select * from runs where id = $1;
 
--- name: GetTime :one
-select clock_timestamp()::timestamptz;
+-- name: AddStartedRun :execrows
+insert into runs (id, project, agent, team, version, caller, started_by, sandbox, simulated, holder, outcome, state, trace, turns, usage, latency_micros, cost_nano_usd, held_until)
+values ($1, $2, $3, $4, $5, $6, $7, $8, false, $9, $10, $11, $12, $13, $14, $15, $16, now() + make_interval(secs => @hold_seconds::float8))
+on conflict (id) do nothing;
 
 -- name: HoldRun :one
 update runs set holder = @holder, held_until = now() + make_interval(secs => @hold_seconds::float8),
@@ -59,11 +61,7 @@ insert into calls (id, run_id, project, agent, team, caller, tool, fingerprint, 
 values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16);
 
 -- name: FindOpenCalls :many
-select id, agent, state, transaction, coalesce(expires_at <= now(), false)::boolean as overdue from calls
-where fingerprint = $1 and state in (1, 2, 3, 8);
-
--- name: JoinCall :exec
-update calls set requested_by = array(select distinct unnest(requested_by || @name::text)) where id = @id;
+select * from calls where fingerprint = $1 and state in (1, 2, 3, 8);
 
 -- name: GetCall :one
 select * from calls where id = $1;
@@ -107,4 +105,5 @@ where state in (2, 3) and updated_at < now() - make_interval(secs => @seconds::f
 returning id;
 
 -- name: ReleaseHolds :exec
+with histories as (delete from history_holds)
 update runs set holder = '', held_until = now() where holder <> '' and held_until > now();

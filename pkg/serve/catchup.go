@@ -1,9 +1,9 @@
-package runner
+package serve
 
 import (
 	"cmp"
 	"context"
-	"slices"
+	"errors"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -21,6 +21,9 @@ const (
 	notMade   = "The conversation was cut off, and this call was not carried out."
 )
 
+// ErrElsewhere is how Open says that a call was made on a live system other than the present one.
+var ErrElsewhere = errors.New("it was asked for on a server with another database or other variables")
+
 func unfinished(step *gatev1.CallStep) bool {
 	outcome := step.GetOutcome()
 	return outcome == gatev1.Outcome_OUTCOME_UNSPECIFIED || outcome == gatev1.Outcome_OUTCOME_PENDING ||
@@ -30,9 +33,18 @@ func unfinished(step *gatev1.CallStep) bool {
 // catchUp brings a run up to date with what became of its calls, and mends a turn that was cut off,
 // so that the model is told the truth and does not do anything again.
 func (s *session) catchUp(ctx context.Context) error {
+	steps, err := s.upToDate(ctx, s.talk.Trace)
+	if err == nil {
+		s.talk.Run.Calls = s.answerCalls(steps)
+	}
+	return err
+}
+
+// upToDate returns the calls of a trace, each with its present outcome.
+func (s *session) upToDate(ctx context.Context, trace []*gatev1.Step) ([]*gatev1.CallStep, error) {
 	var steps []*gatev1.CallStep
 	var ids []string
-	for _, step := range slices.Concat(s.earlier, s.Trace) {
+	for _, step := range trace {
 		if call := step.GetCall(); call != nil {
 			if steps = append(steps, call); unfinished(call) && call.GetCallId() != "" {
 				ids = append(ids, call.GetCallId())
@@ -41,7 +53,7 @@ func (s *session) catchUp(ctx context.Context) error {
 	}
 	records, err := s.calls(ctx, ids)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	seen := map[string]bool{}
 	for _, step := range steps {
@@ -54,8 +66,7 @@ func (s *session) catchUp(ctx context.Context) error {
 		}
 		seen[step.GetCallId()] = true
 	}
-	s.Conversation.Run.Inherited, s.Conversation.Run.Calls = steps[:len(s.earlier)], s.answerCalls(steps[len(s.earlier):])
-	return nil
+	return steps, nil
 }
 
 // calls reads records. One of this run's that is still executing was cut off, since the run is held.
@@ -63,14 +74,17 @@ func (s *session) calls(ctx context.Context, ids []string) (map[string]*registry
 	if len(ids) == 0 {
 		return nil, nil
 	}
-	response, err := s.Records.GetCalls(ctx, &registryv1.GetCallsRequest{CallIds: ids})
+	response, err := s.engine.Store.GetCalls(ctx, &registryv1.GetCallsRequest{CallIds: ids})
 	records := map[string]*registryv1.StoredCall{}
 	for _, stored := range response.GetCalls() {
 		call := stored.GetCall()
-		if records[call.GetId()] = stored; call.GetState() == registryv1.CallState_CALL_STATE_EXECUTING &&
-			call.GetRunId() == s.run.GetId() {
-			if recovered, err := s.recover(ctx, stored, call.GetExpiresAt() != nil); err == nil {
-				records[call.GetId()] = recovered
+		records[call.GetId()] = stored
+		if call.GetState() != Executing || call.GetRunId() != s.run.GetId() {
+			continue
+		}
+		if next := s.lookInto(ctx, stored, call.GetExpiresAt() != nil); next != nil {
+			if _, err := s.save(ctx, &registryv1.SaveRunRequest{Move: moveOf(stored, next)}); err == nil {
+				records[call.GetId()] = next
 			}
 		}
 	}
@@ -83,17 +97,17 @@ func apply(step *gatev1.CallStep, stored *registryv1.StoredCall) {
 	step.ApprovalRequested = step.GetApprovalRequested() || call.GetExpiresAt() != nil
 	step.Sensitive = cmp.Or(stored.GetSensitive(), step.GetSensitive())
 	switch state := call.GetState(); state {
-	case registryv1.CallState_CALL_STATE_PENDING, registryv1.CallState_CALL_STATE_APPROVED:
+	case Pending, Approved:
 		step.Outcome, step.Result = gatev1.Outcome_OUTCOME_PENDING, toolcall.PendingMessage
-	case registryv1.CallState_CALL_STATE_EXECUTING, registryv1.CallState_CALL_STATE_UNKNOWN:
+	case Executing, Unknown:
 		step.Outcome, step.Result = gatev1.Outcome_OUTCOME_UNKNOWN, toolcall.UnknownMessage
-	case registryv1.CallState_CALL_STATE_DONE:
+	case Done:
 		step.Outcome, step.Result = gatev1.Outcome_OUTCOME_OK, stored.GetResult()
-	case registryv1.CallState_CALL_STATE_FAILED:
+	case Failed:
 		step.Outcome, step.Result = gatev1.Outcome_OUTCOME_ERROR, stored.GetResult()
-	case registryv1.CallState_CALL_STATE_DENIED:
+	case Denied:
 		step.Outcome, step.Result = gatev1.Outcome_OUTCOME_REFUSED, toolcall.RefusedMessage
-	case registryv1.CallState_CALL_STATE_EXPIRED:
+	case Expired:
 		step.Outcome, step.Result = gatev1.Outcome_OUTCOME_REFUSED,
 			"Nobody approved this call in time. It was not carried out."
 	default:
@@ -106,7 +120,7 @@ func apply(step *gatev1.CallStep, stored *registryv1.StoredCall) {
 func (s *session) answerCalls(steps []*gatev1.CallStep) []*gatev1.CallStep {
 	var messages []*modelv1.Message
 	n := 0
-	for _, message := range s.Messages {
+	for _, message := range s.talk.Messages {
 		if message.GetRole() == modelv1.Role_ROLE_TOOL {
 			continue
 		}
@@ -120,55 +134,58 @@ func (s *session) answerCalls(steps []*gatev1.CallStep) []*gatev1.CallStep {
 					Outcome:   gatev1.Outcome_OUTCOME_ERROR,
 					Result:    notMade,
 				}
-				steps, s.Trace = append(steps, step),
-					append(s.Trace, &gatev1.Step{Turn: s.Turn, Kind: &gatev1.Step_Call{Call: step}})
+				steps, s.talk.Trace = append(steps, step),
+					append(s.talk.Trace, &gatev1.Step{Turn: s.talk.Turn, Kind: &gatev1.Step_Call{Call: step}})
 			}
 			messages, n = append(messages, agent.Answer(call, steps[n])), n+1
 		}
 	}
-	s.Messages = messages
+	s.talk.Messages = messages
 	return steps
 }
 
-// recover finds out what became of a call that was cut off, and stores it. An approved call that
-// did not commit is due again; nothing else is ever repeated.
-func (s *session) recover(ctx context.Context, stored *registryv1.StoredCall, approved bool) (*registryv1.StoredCall, error) {
+// lookInto finds out what became of a call that was cut off, or returns nil if that must wait. An approved
+// call that did not commit is due again; nothing else is ever repeated.
+func (s *session) lookInto(ctx context.Context, stored *registryv1.StoredCall, approved bool) *registryv1.StoredCall {
 	fate := toolcall.Unknowable
 	if stored.GetTransaction() != "" {
 		var err error
 		if fate, err = s.fate(ctx, stored); err != nil || fate == toolcall.InProgress {
-			return stored, err
+			return nil
 		}
 	}
 	next := proto.CloneOf(stored)
 	switch {
 	case fate == toolcall.Committed:
-		next.Call.State = registryv1.CallState_CALL_STATE_DONE
+		next.Call.State = Done
 	case fate == toolcall.Aborted && approved:
-		next.Call.State, next.Result = registryv1.CallState_CALL_STATE_APPROVED, ""
+		next.Call.State, next.Result = Approved, ""
 	case fate == toolcall.Aborted:
-		next.Call.State, next.Result = registryv1.CallState_CALL_STATE_FAILED,
+		next.Call.State, next.Result = Failed,
 			"The call was cut off before it took effect. Nothing was changed."
 	default:
-		next.Call.State, next.Result = registryv1.CallState_CALL_STATE_UNKNOWN,
+		next.Call.State, next.Result = Unknown,
 			"The call was cut off, and whether it took effect cannot be told."
 	}
 	if next.Transaction = ""; fate != toolcall.Committed {
 		next.Call.Result = next.GetResult()
 	}
-	return next, s.move(ctx, stored, next, "")
+	return next
 }
 
 // fate asks the database that the call ran on, and waits a little for a transaction that is still ending.
 func (s *session) fate(ctx context.Context, stored *registryv1.StoredCall) (toolcall.Fate, error) {
-	v, err := s.Runner.open(ctx, stored.GetServing())
+	v, err := s.engine.Open(ctx, stored.GetServing())
+	if errors.Is(err, ErrElsewhere) || err == nil && v.Pool == nil {
+		return toolcall.Unknowable, nil
+	}
 	if err != nil {
 		return toolcall.Unknowable, err
 	}
 	fate := toolcall.InProgress
 	for try := 0; try < fateTries && (fate == toolcall.InProgress || err != nil) && ctx.Err() == nil; try++ {
 		time.Sleep(time.Duration(min(try, 1)) * fatePause)
-		conn, done, connectErr := v.database.Take(ctx)
+		conn, done, connectErr := v.Pool.TakeApart(ctx)
 		if err = connectErr; err == nil {
 			fate, err = toolcall.FateOf(ctx, conn, stored.GetTransaction())
 			done()
