@@ -1,12 +1,13 @@
 -- Each table with row-level security that the names in $1 lead to, and whether it holds for role $2. A view
 -- or a security-definer function reads as its owner. An empty role is the current one.
-with recursive own as not materialized (
-  select oid from pg_namespace where nspname !~ '^pg_' and nspname not in ('information_schema', 'shipyard')
+with recursive own as (
+  select array_agg(oid) as schemas from pg_namespace
+  where nspname !~ '^pg_' and nspname not in ('information_schema', 'shipyard')
 ), objects as not materialized (
   select 'pg_class'::regclass as class, oid, relname as name from pg_class
-  where relkind in ('r', 'p', 'v') and relnamespace in (table own)
+  where relkind in ('r', 'p', 'v') and relnamespace = any((table own)::oid[])
   union all
-  select 'pg_proc'::regclass, oid, proname from pg_proc where pronamespace in (table own)
+  select 'pg_proc'::regclass, oid, proname from pg_proc where pronamespace = any((table own)::oid[])
 ), reached (start, class, oid, invoker, reader) as (
   select o.name, o.class, o.oid, r.oid, r.oid
   from objects o, pg_roles r
@@ -22,11 +23,11 @@ with recursive own as not materialized (
     where class = 'pg_class'::regclass and v.oid = reached.oid and v.relkind = 'v'
     union all
     select o.class, o.oid, runner, runner
-    from (select case when prosecdef then proowner else invoker end as runner,
-                 regexp_split_to_array(body || ' ' || lower(body), '\W+')::name[] as words
-          from pg_proc, coalesce(pg_get_function_sqlbody(oid), prosrc) body
-          where reached.class = 'pg_proc'::regclass and oid = reached.oid offset 0) f
-    join objects o on o.name = any(words)
+    from (select distinct case when prosecdef then proowner else invoker end as runner, word::name
+          from pg_proc, coalesce(pg_get_function_sqlbody(oid), prosrc) body,
+            regexp_split_to_table(body || ' ' || lower(body), '\W+') word
+          where reached.class = 'pg_proc'::regclass and oid = reached.oid) f,
+      lateral (select * from objects where name = word offset 0) o -- The offset keeps it to a look-up by index.
   ) next
 )
 select 'table ' || case n.nspname when 'public' then '' else n.nspname || '.' end || t.relname

@@ -85,11 +85,15 @@ func Pooler(t testing.TB, database string, preparedStatements bool) string {
 		}
 		args = append(args, "--user", account)
 	}
-	cmd := exec.CommandContext(t.Context(), filepath.Join(cache, "shipyard", "pgbouncer"), args...)
-	cmd.Cancel = nil // Other clean-ups may still need it.
+	program, err := exec.LookPath(filepath.Join(cache, "shipyard", "pgbouncer"))
+	check(err)
+	// The shell ends it when its input closes, which happens even if the test is killed.
+	cmd := exec.Command("/bin/sh", append([]string{"-c", `"$@" & read -r _; kill -KILL $!; wait`, "sh", program}, args...)...)
+	input, err := cmd.StdinPipe()
+	check(err)
 	check(cmd.Start())
 	t.Cleanup(func() {
-		_ = cmd.Process.Kill()
+		_ = input.Close()
 		_ = cmd.Wait()
 	})
 
