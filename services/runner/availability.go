@@ -9,6 +9,7 @@ import (
 
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
+	"github.com/shipyard-dev/shipyard/pkg/postgres/livedb"
 )
 
 const probeLimit = 5 * time.Second
@@ -66,11 +67,22 @@ type finding struct {
 func (r *Runner) answers(dependency any, probe func(context.Context) bool) bool {
 	stored, _ := r.probes.byDependency.LoadOrStore(dependency, &finding{})
 	f := stored.(*finding)
-	look := func() {
+	try := func() {
 		ctx, cancel := context.WithTimeout(r.life, probeLimit)
 		defer cancel()
 		f.up.Store(probe(ctx))
+	}
+	look := func() {
+		try()
 		time.AfterFunc(r.ProbeEvery, func() { f.due.Store(true) })
+		if _, ok := dependency.(*database); ok && !f.up.Load() {
+			go func() {
+				// A restart takes seconds, and the tools should not be away for longer.
+				for until := time.Now().Add(r.ProbeEvery); !f.up.Load() && r.life.Err() == nil && time.Now().Before(until); try() {
+					time.Sleep(livedb.RetryPause)
+				}
+			}()
+		}
 	}
 	if f.first.Do(look); f.due.Swap(false) {
 		go look()

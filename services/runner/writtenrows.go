@@ -103,7 +103,7 @@ func (r *Runner) readWritten(ctx context.Context, reader *rowReader, call *regis
 	if role := v.Bundle.Database.Role; role != "" {
 		settings["role"] = role
 	}
-	opening := []pgtext.Statement{pgtext.SQL("begin read only")}
+	opening := append(conn.Begin(pgtext.ReadCommitted), pgtext.SQL("set transaction read only"))
 	for name, value := range settings {
 		if field, ofCaller := strings.CutPrefix(value, toolcall.CallerPrefix); ofCaller {
 			value = exact.Text(caller[field])

@@ -23,6 +23,9 @@ const (
 	idleLimit    = 30 * time.Minute
 )
 
+// RetryPause is how soon a database that did not answer should be tried again.
+const RetryPause = 500 * time.Millisecond
+
 // ErrBadURL is a failure that waiting cannot mend.
 var ErrBadURL = errors.New("the live database's URL is not one of Postgres")
 

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"sync/atomic"
 	"time"
+
+	"github.com/shipyard-dev/shipyard/pkg/postgres/livedb"
 )
 
 const (
@@ -13,8 +15,6 @@ const (
 	startLimit = 3 * time.Second
 	// probePause keeps failing calls from turning into a flood of probes.
 	probePause = time.Second
-	// retryPause is how soon a database that did not answer is tried again.
-	retryPause = 500 * time.Millisecond
 )
 
 // A finding is what a probe saw.
@@ -94,7 +94,7 @@ func (s *Server) watch(ctx context.Context, d *dependency, seen chan<- struct{})
 			seen = nil
 		}
 		if d.kind == "database" && found.down != nil && !found.refuses {
-			sleep(ctx, min(retryPause, s.ProbeEvery), nil)
+			sleep(ctx, min(livedb.RetryPause, s.ProbeEvery), nil)
 			continue
 		}
 		pause := min(probePause, s.ProbeEvery)

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -79,9 +80,11 @@ func Pooler(t testing.TB, database string, preparedStatements bool) string {
 	check(os.WriteFile(config, fmt.Appendf(nil, poolerConfig, server.Host, server.Port, port, users, prepared), 0o644))
 	args := []string{"--quiet", config}
 	if os.Geteuid() == 0 {
-		account := "nobody" // The same as the server's, whose socket is private.
-		if _, err := user.Lookup("postgres"); err == nil {
-			account = "postgres"
+		account := "nobody"
+		if sockets, err := os.Stat(server.Host); err == nil { // Only the folder's owner can reach a socket in it.
+			owner, err := user.LookupId(fmt.Sprint(sockets.Sys().(*syscall.Stat_t).Uid))
+			check(err)
+			account = owner.Username
 		}
 		args = append(args, "--user", account)
 	}
