@@ -59,10 +59,10 @@ func (s *Server) callTool(ctx context.Context, call *mcpserve.Call) (*mcp.CallTo
 		if err = errors.New(status.Convert(err).Message()); !r.logged {
 			s.logRefusal(call, err)
 		}
-		if !r.logged {
+		if !r.logged || result.Step.GetCallId() == "" {
 			return nil, err
 		}
-		// The call has ended, and the client is owed its outcome. Its record is looked into later.
+		// The call is on record and may have taken effect, so the client is owed its outcome.
 		slog.Error("the end of a call could not be stored", "tool", call.Tool, "error", err)
 	}
 	return mcpserve.ResultOf(result.Step, result.Passed), nil

@@ -4,11 +4,9 @@ package scope
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"strings"
 
-	"github.com/jackc/pgx/v5"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -42,26 +40,36 @@ func OutOfScope(token *registryv1.Token) error {
 
 // FindAgent does not say whether an agent exists outside the token's scope.
 func FindAgent(ctx context.Context, q *store.Queries, token *registryv1.Token, project, name string) (store.Agent, error) {
+	found, err := findWithLive(ctx, q, token, project, name)
+	return found.Agent, err
+}
+
+func findWithLive(
+	ctx context.Context,
+	q *store.Queries,
+	token *registryv1.Token,
+	project, name string,
+) (none store.FindLiveRow, err error) {
 	project, team, err := Narrow(token, project, "")
 	if err != nil {
-		return store.Agent{}, err
+		return none, err
 	}
-	agents, err := q.FindAgents(ctx, name, project)
-	agents = slices.DeleteFunc(agents, func(a store.Agent) bool { return !access.Sees(token, a.Project, a.Team) })
+	agents, err := q.FindLive(ctx, name, project)
+	agents = slices.DeleteFunc(agents, func(a store.FindLiveRow) bool { return !access.Sees(token, a.Agent.Project, a.Agent.Team) })
 	switch {
 	case err != nil:
-		return store.Agent{}, err
+		return none, err
 	case len(agents) > 1:
-		return store.Agent{}, status.Errorf(
+		return none, status.Errorf(
 			codes.InvalidArgument,
 			"projects %s and %s both have %q; name the project",
-			agents[0].Project,
-			agents[1].Project,
+			agents[0].Agent.Project,
+			agents[1].Agent.Project,
 			name,
 		)
 	case len(agents) == 0:
 		names, _ := q.ListAgentNames(ctx, project, team) // Only for the hint.
-		return store.Agent{}, status.Errorf(codes.NotFound, "no agent named %q has been deployed%s", name, suggest.Hint(name, names))
+		return none, status.Errorf(codes.NotFound, "no agent named %q has been deployed%s", name, suggest.Hint(name, names))
 	}
 	return agents[0], nil
 }
@@ -100,15 +108,13 @@ func FindLive(
 	token *registryv1.Token,
 	project, name string,
 ) (store.Agent, store.GetServingRow, error) {
-	target, err := FindAgent(ctx, q, cmp.Or(token, &registryv1.Token{}), project, name)
-	if err != nil {
-		return target, store.GetServingRow{}, err
-	}
-	current, err := q.GetServing(ctx, target.Project, target.Name, target.LiveVersion)
+	found, err := findWithLive(ctx, q, cmp.Or(token, &registryv1.Token{}), project, name)
+	target, current := found.Agent, store.GetServingRow{Serving: found.Serving, Sandbox: found.Sandbox.Bool}
 	switch {
-	case errors.Is(err, pgx.ErrNoRows):
+	case err != nil:
+	case !found.Sandbox.Valid:
 		err = status.Errorf(codes.FailedPrecondition, "%s has no live version", target.Name)
-	case err == nil && token != nil && target.Refusal != "":
+	case token != nil && target.Refusal != "":
 		err = status.Errorf(
 			codes.FailedPrecondition,
 			"%s v%d is not being served: %s",

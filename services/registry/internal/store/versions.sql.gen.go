@@ -7,6 +7,8 @@ package store
 
 import (
 	"context"
+
+	"github.com/jackc/pgx/v5/pgtype"
 )
 
 const addVersion = `-- name: AddVersion :one
@@ -106,6 +108,48 @@ func (q *Queries) FindAgents(ctx context.Context, name string, project string) (
 			&i.LiveOrder,
 			&i.Drift,
 			&i.Refusal,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const findLive = `-- name: FindLive :many
+select a.project, a.name, a.team, a.live_version, a.live_order, a.drift, a.refusal, v.serving, v.sandbox from agents a
+left join versions v on (v.project, v.name, v.number) = (a.project, a.name, a.live_version)
+where a.name = $1 and $2::text in ('', a.project) order by a.project
+`
+
+type FindLiveRow struct {
+	Agent   Agent
+	Serving []byte
+	Sandbox pgtype.Bool
+}
+
+func (q *Queries) FindLive(ctx context.Context, name string, project string) ([]FindLiveRow, error) {
+	rows, err := q.db.Query(ctx, findLive, name, project)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []FindLiveRow
+	for rows.Next() {
+		var i FindLiveRow
+		if err := rows.Scan(
+			&i.Agent.Project,
+			&i.Agent.Name,
+			&i.Agent.Team,
+			&i.Agent.LiveVersion,
+			&i.Agent.LiveOrder,
+			&i.Agent.Drift,
+			&i.Agent.Refusal,
+			&i.Serving,
+			&i.Sandbox,
 		); err != nil {
 			return nil, err
 		}

@@ -37,11 +37,13 @@ func (s *Stack) startAll() error {
 	if err != nil {
 		return err
 	}
-	internal, err := s.newLink(grpc.NumStreamWorkers(uint32(2 * s.cfg.Concurrency)))
+	// A worker keeps its stack, which a new goroutine would grow again for each call.
+	workers := grpc.NumStreamWorkers(uint32(max(32, 2*s.cfg.Concurrency)))
+	internal, err := s.newLink(workers)
 	if err != nil {
 		return err
 	}
-	public, err := s.newLink(s.publicOptions()...)
+	public, err := s.newLink(append(s.publicOptions(), workers)...)
 	if err != nil {
 		return err
 	}

@@ -33,6 +33,11 @@ where @project::text in ('', a.project);
 -- name: GetServing :one
 select serving, sandbox, sources from versions where project = $1 and name = $2 and number = $3;
 
+-- name: FindLive :many
+select sqlc.embed(a), v.serving, v.sandbox from agents a
+left join versions v on (v.project, v.name, v.number) = (a.project, a.name, a.live_version)
+where a.name = @name and @project::text in ('', a.project) order by a.project;
+
 -- name: AddVersion :one
 insert into versions (project, name, number, request_order, state, hold, gate_id, source_digest, only_team, created_by)
 select @project, @name, coalesce(max(number), 0) + 1, @request_order, 1, @hold, @gate_id, @source_digest, @only_team, @created_by
