@@ -22,6 +22,9 @@ import (
 func (s *Service) SaveRun(ctx context.Context, request *registryv1.SaveRunRequest) (*registryv1.SaveRunResponse, error) {
 	response := &registryv1.SaveRunResponse{}
 	if isOneRow(request) {
+		if request.GetState().GetAgent() == "" {
+			request.State = nil // Nothing can go on with such a call, so it needs no unmasked copy.
+		}
 		if added, err := s.addRun(ctx, s.Store.Queries, request, true); added || err != nil {
 			return response, err
 		}
@@ -127,7 +130,9 @@ func (s *Service) columnsOf(request *registryv1.SaveRunRequest) (store.SaveRunPa
 	var errs [3]error
 	saved.CostNanoUsd = usage.GetCostNanoUsd()
 	saved.Usage, errs[0] = proto.Marshal(usage)
-	saved.State, errs[1] = s.Sealer.Seal(saved.ID, request.GetState())
+	if request.GetState() != nil {
+		saved.State, errs[1] = s.Sealer.Seal(saved.ID, request.GetState())
+	}
 	// A value may be seen to be sensitive only in a later turn, so even the masked trace is encrypted.
 	saved.Trace, errs[2] = s.Sealer.Seal(saved.ID+" trace", &registryv1.RunState{Trace: request.GetMaskedTrace()})
 	return saved, errors.Join(errs[:]...)

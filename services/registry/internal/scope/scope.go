@@ -55,7 +55,10 @@ func findWithLive(
 		return none, err
 	}
 	agents, err := q.FindLive(ctx, name, project)
-	agents = slices.DeleteFunc(agents, func(a store.FindLiveRow) bool { return !access.Sees(token, a.Agent.Project, a.Agent.Team) })
+	agents = slices.DeleteFunc(
+		agents,
+		func(a store.FindLiveRow) bool { return !access.Sees(token, a.Agent.Project, a.Agent.Team) },
+	)
 	switch {
 	case err != nil:
 		return none, err

@@ -103,12 +103,8 @@ type Info struct {
 // Info fails if the engine does not answer.
 func (e Engine) Info(ctx context.Context) (info Info, err error) {
 	out, err := e.run(ctx, command{}, "info", "--format", "{{json .}}")
-	if json.Unmarshal(
-		[]byte(out),
-		&info,
-	); len(
-		info.ServerErrors,
-	) > 0 { //nolint:errcheck // Any other text leaves the version empty.
+	_ = json.Unmarshal([]byte(out), &info) // Any other text leaves the version empty.
+	if len(info.ServerErrors) > 0 {
 		return info, errors.New(strings.Join(info.ServerErrors, "; "))
 	}
 	if err == nil && info.ServerVersion == "" {
