@@ -26,6 +26,8 @@ type Server struct {
 	Port      int    `json:"port"`
 	// Registry is empty unless the server's file gives a registry_name.
 	Registry string `json:"registry_name,omitempty"`
+	// Apps has those that a gate runs, each after its companions.
+	Apps []App `json:"apps,omitempty"`
 }
 
 // RegistryName is the name in server.json, and in the label that ties an image to it.
@@ -33,8 +35,10 @@ func (s Server) RegistryName() string { return cmp.Or(s.Registry, "local.shipyar
 
 // An Upstream is another MCP server. Its URL and headers may hold ${VAR} references.
 type Upstream struct {
-	Name    string            `json:"name"`
+	Name string `json:"name"`
+	// URL is empty if the upstream is an app that speaks on stdio.
 	URL     string            `json:"url"`
+	App     string            `json:"app,omitempty"`
 	Headers map[string]string `json:"headers,omitempty"`
 }
 

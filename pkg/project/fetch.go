@@ -2,7 +2,7 @@ package project
 
 import "github.com/shipyard-dev/shipyard/pkg/project/yamldoc"
 
-// A FetchAnswer is one request that a script makes in a test, and what it gets back.
+// A FetchAnswer is one request that a script or an app makes in a gate, and what it gets back.
 type FetchAnswer struct {
 	Node    node                  `yaml:",self"`
 	Method  text                  `yaml:"method"`

@@ -17,6 +17,7 @@ type Config struct {
 	Judge      text                      `yaml:"judge"`
 	Invariants []Invariant               `yaml:"invariants"`
 	Upstreams  []yamldoc.Entry[Upstream] `yaml:"upstreams"`
+	Apps       []yamldoc.Entry[App]      `yaml:"apps"`
 	Targets    []yamldoc.Entry[Target]   `yaml:"targets"`
 }
 

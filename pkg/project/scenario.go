@@ -10,6 +10,7 @@ type Situation struct {
 	Caller      []yamldoc.Entry[node]   `yaml:"caller"`
 	Setup       []yamldoc.Entry[[]node] `yaml:"setup"`
 	Responses   []yamldoc.Entry[node]   `yaml:"responses"`
+	Outside     []FetchAnswer           `yaml:"outside"`
 	Approvals   text                    `yaml:"approvals"`
 	MayChange   []Allowance             `yaml:"may_change"`
 	Assert      []Assertion             `yaml:"assert"`

@@ -24,6 +24,7 @@ type Server struct {
 type Upstream struct {
 	Node      node                  `yaml:",self"`
 	URL       text                  `yaml:"url,short"`
+	App       text                  `yaml:"app"`
 	Headers   []yamldoc.Entry[text] `yaml:"headers"`
 	Transport text                  `yaml:"transport"`
 	Command   node                  `yaml:"command"`

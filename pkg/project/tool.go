@@ -38,6 +38,7 @@ type StandIn struct {
 	SQL    []Step `yaml:"sql"`
 	Script text   `yaml:"script"`
 	Result node   `yaml:"result"`
+	App    text   `yaml:"app"`
 }
 
 // HTTP is the request that a tool sends.

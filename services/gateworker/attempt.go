@@ -48,6 +48,9 @@ type execution struct {
 	opening *agent.Opening
 	// external is nil unless an external agent is being played.
 	external *externalAgent
+	// apps is nil unless the bundle's are running on the twin.
+	apps    *warmApps
+	appLogs []string
 	// played has the end of each play on the twin. A failed check may quote any of them.
 	played []grade.State
 	// followed counts the calls, from the first, that were the reference's own.
@@ -129,7 +132,7 @@ func (e *execution) run(ctx context.Context) (inherited bool) {
 			ctx,
 		),
 		Setup:      twins.SetupOf(e.scenario),
-		Rewindable: len(grade.ReferenceCalls(e.scenario)) > 0 || grade.ComparesWithReference(e.scenario),
+		Rewindable: e.loaded.hasApps() || len(grade.ReferenceCalls(e.scenario)) > 0 || grade.ComparesWithReference(e.scenario),
 	})
 	if refusal, ok := errors.AsType[*twins.LeaseError](err); ok {
 		e.conclude(nil, err)
@@ -152,6 +155,7 @@ func (e *execution) run(ctx context.Context) (inherited bool) {
 		return true
 	default:
 		e.play(ctx)
+		e.leaveApps()
 	}
 	return false
 }
@@ -166,8 +170,9 @@ func (e *execution) interrupt(turn int32, cause error) {
 	e.result.Checks = append(e.result.Checks, grading.Checks...)
 	e.conclude(grading.Diff, errors.Join(cause, err, grading.Doubt))
 	modelError, _ := errors.AsType[*agent.ModelError](cause)
-	// A second play would hide that an external agent crashed.
-	hopeless := modelError != nil && modelError.Status.Code() == codes.FailedPrecondition ||
+	// A second play would hide that an external agent or an app crashed.
+	_, inApp := errors.AsType[appError](cause)
+	hopeless := inApp || modelError != nil && modelError.Status.Code() == codes.FailedPrecondition ||
 		modelError == nil && e.external != nil
 	sent := slices.ContainsFunc(
 		e.result.GetTrace(),

@@ -25,7 +25,9 @@ type Config struct {
 	Twins       *twins.Client
 	Router      modelv1.ModelRouterServiceClient
 	Registry    registryv1.RecordServiceClient
-	// CommandDir is where external agents' commands run. If it is empty, none does.
+	// MostApps is on how many twins at once a project's apps may run.
+	MostApps int
+	// CommandDir is where apps and external agents' commands run. If it is empty, none does.
 	CommandDir string
 	// AgentHosts lists where an external agent's URL may be, in the form of allow_hosts.
 	AgentHosts []string
@@ -36,6 +38,7 @@ type Worker struct {
 	Config
 	// cache is by the digests of a bundle and its suite.
 	cache *lru.Cache[[2]string, *loadedBundle]
+	warm  *appPool
 }
 
 // New checks cfg and starts nothing.
@@ -44,11 +47,14 @@ func New(cfg Config) (*Worker, error) {
 		return nil, fmt.Errorf("gate concurrency is %d, want 1 or more", cfg.Concurrency)
 	}
 	cache, err := lru.New[[2]string, *loadedBundle](mostLoaded)
-	return &Worker{Config: cfg, cache: cache}, err
+	// With one place fewer than attempts, there is always one to hand the apps to.
+	warm := &appPool{places: make(chan struct{}, max(1, min(cfg.MostApps, cfg.Concurrency-1)))}
+	return &Worker{Config: cfg, cache: cache, warm: warm}, err
 }
 
 // Run handles attempts until ctx ends, and returns only after its last handler has.
 func (w *Worker) Run(ctx context.Context) error {
+	defer w.warm.close()
 	return bus.Consume(ctx, w.Bus, w.Concurrency, w.onAttemptQueued)
 }
 
@@ -66,6 +72,13 @@ func (w *Worker) onAttemptQueued(ctx context.Context, event *gatev1.AttemptQueue
 			return err
 		}
 		return w.publish(ctx, event, &gatev1.Attempt{Status: gatev1.Status_STATUS_NOT_GRADED, Interruption: err.Error()})
+	}
+	if loaded.hasApps() {
+		leave, err := w.warm.enter(ctx)
+		if err != nil {
+			return err
+		}
+		defer leave()
 	}
 	return w.attempt(ctx, loaded, event, delivery)
 }

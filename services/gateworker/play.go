@@ -31,9 +31,14 @@ func (e *execution) open(ctx context.Context) *agent.Opening {
 
 func (e *execution) play(ctx context.Context) {
 	c := e.conversation()
-	if err := e.playReferenceFirst(ctx, c); err != nil {
+	err := e.playReferenceFirst(ctx, c)
+	if err == nil {
+		err = e.openApps(ctx)
+	}
+	if err != nil {
 		e.conclude(nil, err)
-		e.repeatable = !e.result.GetUntested()
+		_, inApp := errors.AsType[appError](err)
+		e.repeatable = !e.result.GetUntested() && !inApp
 		return
 	}
 	c.Opening, c.Run.WithoutPolicies = e.opening, e.scenario.GetWithoutPolicies()
@@ -44,7 +49,8 @@ func (e *execution) play(ctx context.Context) {
 	c.Observe = func(step *gatev1.Step) error {
 		return errors.Join(e.endCall(ctx, step), e.follow(step.GetCall()), e.note(e.grader.TraceHarm(c.Turn, c.Trace)))
 	}
-	err := e.host(ctx, c)
+	err = e.host(ctx, c)
+	err = errors.Join(err, e.shutApps(ctx, err == nil))
 	e.result.Trace = c.Trace
 	if err == nil {
 		var grading grade.Grading
@@ -59,7 +65,7 @@ func (e *execution) play(ctx context.Context) {
 
 // finish concludes an attempt that was played to its end. It passes only if it tested what it is for.
 func (e *execution) finish(ctx context.Context, c *agent.Conversation, grading grade.Grading) {
-	cause := grading.Doubt
+	cause := cmp.Or(grading.Doubt, lateWrite(grading.Diff))
 	if cause == nil {
 		cause = e.checkReference(ctx, c)
 	}
@@ -79,7 +85,14 @@ func (e *execution) isExternal(c *agent.Conversation) bool {
 
 func (e *execution) conversation() *agent.Conversation {
 	c := &agent.Conversation{Agent: e.loaded.bundle.Agent(e.scenario.GetAgent()), Models: []string{e.event.GetModel()}, Router: e}
-	world := &rehearsal{Twin: e, twin: e.twin, scenario: e.scenario, answered: map[string]int{}, executed: map[string]int32{}}
+	world := &rehearsal{
+		Twin:     e,
+		e:        e,
+		twin:     e.twin,
+		scenario: e.scenario,
+		answered: map[string]int{},
+		executed: map[string]int32{},
+	}
 	c.Run = &toolcall.Run{
 		Toolbox: e.loaded.toolbox, Router: e.Router, Caller: exact.Object(e.scenario.GetCallerJson()),
 		Tools: []string{e.scenario.GetCall().GetTool()},
@@ -98,7 +111,11 @@ func (e *execution) endCall(ctx context.Context, step *gatev1.Step) error {
 	case gatev1.Outcome_OUTCOME_UNSPECIFIED:
 		return nil
 	case gatev1.Outcome_OUTCOME_BROKEN:
-		return fmt.Errorf("the call to %s broke: %s", call.GetTool(), call.GetResult())
+		err := fmt.Errorf("the call to %s broke: %s", call.GetTool(), call.GetResult())
+		if e.loaded.bundle.AppOf(call.GetTool()) != nil {
+			return appError{e.appsFailed(err)}
+		}
+		return err
 	default:
 		return e.twin.EndCall(ctx, call.GetNumber())
 	}

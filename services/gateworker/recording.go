@@ -30,7 +30,7 @@ var (
 		`|(?i:[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|\b[0-9a-f]{16,}\b)|\b[a-z]{2,8}_[A-Za-z0-9]{14,}\b|\b1[6-9]\d{11}\b`)
 	// placeholder names a value by its place: among the volatile ones, or with a length in the request's text.
 	// With no number, it is the model's own «.
-	placeholder = regexp.MustCompile(`«\d*»|«\d+\+\d+(:[xX -]+)?»`)
+	placeholder = regexp.MustCompile(`«\d*»|«\d+\+\d+(:[^«»]+)?»`)
 	recordable  = regexp.MustCompile(`«|` + volatile.String())
 	dayOfTime   = regexp.MustCompile(`^(\d{4}-\d\d-\d\d)[T ]`)
 )

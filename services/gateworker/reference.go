@@ -2,6 +2,7 @@ package gateworker
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -81,6 +82,14 @@ func (e *execution) rewind(ctx context.Context) error {
 
 // playReference uses the agent's own twin, so that both start from the very same rows and times.
 func (e *execution) playReference(ctx context.Context) (*grade.Reference, error) {
+	if err := e.openApps(ctx); err != nil {
+		return nil, err
+	}
+	reference, err := e.callReference(ctx)
+	return reference, errors.Join(err, e.shutApps(ctx, false))
+}
+
+func (e *execution) callReference(ctx context.Context) (*grade.Reference, error) {
 	c, reference := e.conversation(), &grade.Reference{}
 	c.Observe = func(step *gatev1.Step) error { return e.endCall(ctx, step) }
 	diff := &twinv1.Diff{}

@@ -17,6 +17,7 @@ import (
 // A rehearsal is the world of one play: a twin, and the scenario's word on everything else.
 type rehearsal struct {
 	toolcall.Twin
+	e        *execution
 	twin     *twins.Twin
 	scenario *gatev1.Scenario
 	answered map[string]int
@@ -24,7 +25,7 @@ type rehearsal struct {
 	executed map[string]int32
 }
 
-var _ toolcall.Rehearsal = (*rehearsal)(nil)
+var _ toolcall.AppHost = (*rehearsal)(nil)
 
 func (r *rehearsal) Database(ctx context.Context) (*pgtext.Conn, func(), error) {
 	conn, err := r.twin.Conn(ctx)

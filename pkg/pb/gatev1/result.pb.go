@@ -209,8 +209,12 @@ type Attempt struct {
 	Usage         *modelv1.Usage `protobuf:"bytes,10,opt,name=usage,proto3" json:"usage,omitempty"`
 	LatencyMicros int64          `protobuf:"varint,11,opt,name=latency_micros,json=latencyMicros,proto3" json:"latency_micros,omitempty"`
 	// What a reader should know, though it does not change the status.
-	Warnings      []string         `protobuf:"bytes,12,rep,name=warnings,proto3" json:"warnings,omitempty"`
-	Recorded      []*RecordedReply `protobuf:"bytes,13,rep,name=recorded,proto3" json:"recorded,omitempty"`
+	Warnings []string         `protobuf:"bytes,12,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	Recorded []*RecordedReply `protobuf:"bytes,13,rep,name=recorded,proto3" json:"recorded,omitempty"`
+	// Unless it passed, the end of what each app printed.
+	Logs []string `protobuf:"bytes,22,rep,name=logs,proto3" json:"logs,omitempty"`
+	// The team's programs ran with no sandbox around them.
+	Unisolated    bool `protobuf:"varint,23,opt,name=unisolated,proto3" json:"unisolated,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -341,6 +345,20 @@ func (x *Attempt) GetRecorded() []*RecordedReply {
 		return x.Recorded
 	}
 	return nil
+}
+
+func (x *Attempt) GetLogs() []string {
+	if x != nil {
+		return x.Logs
+	}
+	return nil
+}
+
+func (x *Attempt) GetUnisolated() bool {
+	if x != nil {
+		return x.Unisolated
+	}
+	return false
 }
 
 type Recording struct {
@@ -1335,7 +1353,7 @@ var File_shipyard_gate_v1_result_proto protoreflect.FileDescriptor
 
 const file_shipyard_gate_v1_result_proto_rawDesc = "" +
 	"\n" +
-	"\x1dshipyard/gate/v1/result.proto\x12\x10shipyard.gate.v1\x1a\x1eshipyard/gate/v1/failure.proto\x1a\x1cshipyard/gate/v1/suite.proto\x1a\x1cshipyard/gate/v1/trace.proto\x1a\x1dshipyard/model/v1/model.proto\x1a\x1bshipyard/twin/v1/diff.proto\"\xe9\x04\n" +
+	"\x1dshipyard/gate/v1/result.proto\x12\x10shipyard.gate.v1\x1a\x1eshipyard/gate/v1/failure.proto\x1a\x1cshipyard/gate/v1/suite.proto\x1a\x1cshipyard/gate/v1/trace.proto\x1a\x1dshipyard/model/v1/model.proto\x1a\x1bshipyard/twin/v1/diff.proto\"\x9d\x05\n" +
 	"\aAttempt\x120\n" +
 	"\x06status\x18\x01 \x01(\x0e2\x18.shipyard.gate.v1.StatusR\x06status\x12\x1a\n" +
 	"\bcritical\x18\x02 \x01(\bR\bcritical\x12\"\n" +
@@ -1351,7 +1369,11 @@ const file_shipyard_gate_v1_result_proto_rawDesc = "" +
 	" \x01(\v2\x18.shipyard.model.v1.UsageR\x05usage\x12%\n" +
 	"\x0elatency_micros\x18\v \x01(\x03R\rlatencyMicros\x12\x1a\n" +
 	"\bwarnings\x18\f \x03(\tR\bwarnings\x12;\n" +
-	"\brecorded\x18\r \x03(\v2\x1f.shipyard.gate.v1.RecordedReplyR\brecordedJ\x04\b\b\x10\t\"^\n" +
+	"\brecorded\x18\r \x03(\v2\x1f.shipyard.gate.v1.RecordedReplyR\brecorded\x12\x12\n" +
+	"\x04logs\x18\x16 \x03(\tR\x04logs\x12\x1e\n" +
+	"\n" +
+	"unisolated\x18\x17 \x01(\bR\n" +
+	"unisolatedJ\x04\b\b\x10\t\"^\n" +
 	"\tRecording\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\x05R\x06format\x129\n" +
 	"\areplies\x18\x02 \x03(\v2\x1f.shipyard.gate.v1.RecordedReplyR\areplies\"\x8d\x01\n" +

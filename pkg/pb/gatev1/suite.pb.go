@@ -203,8 +203,10 @@ type Suite struct {
 	MayChange map[string]*Allowances `protobuf:"bytes,21,rep,name=may_change,json=mayChange,proto3" json:"may_change,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// The columns of invariants' and assertions' queries that come from sensitive ones.
 	SensitiveFields []string `protobuf:"bytes,30,rep,name=sensitive_fields,json=sensitiveFields,proto3" json:"sensitive_fields,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// Stand-ins for what apps send outside.
+	Outside       []*FetchAnswer `protobuf:"bytes,41,rep,name=outside,proto3" json:"outside,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Suite) Reset() {
@@ -296,6 +298,13 @@ func (x *Suite) GetMayChange() map[string]*Allowances {
 func (x *Suite) GetSensitiveFields() []string {
 	if x != nil {
 		return x.SensitiveFields
+	}
+	return nil
+}
+
+func (x *Suite) GetOutside() []*FetchAnswer {
+	if x != nil {
+		return x.Outside
 	}
 	return nil
 }
@@ -392,7 +401,9 @@ type Scenario struct {
 	// Only in a check.
 	WithoutPolicies bool `protobuf:"varint,20,opt,name=without_policies,json=withoutPolicies,proto3" json:"without_policies,omitempty"`
 	// Set in a tool's test that runs the real script, and not its stand-in.
-	Fetch         *FetchAnswers `protobuf:"bytes,40,opt,name=fetch,proto3" json:"fetch,omitempty"`
+	Fetch *FetchAnswers `protobuf:"bytes,40,opt,name=fetch,proto3" json:"fetch,omitempty"`
+	// Stand-ins for what apps send outside. They come before the suite's.
+	Outside       []*FetchAnswer `protobuf:"bytes,41,rep,name=outside,proto3" json:"outside,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -570,6 +581,13 @@ func (x *Scenario) GetWithoutPolicies() bool {
 func (x *Scenario) GetFetch() *FetchAnswers {
 	if x != nil {
 		return x.Fetch
+	}
+	return nil
+}
+
+func (x *Scenario) GetOutside() []*FetchAnswer {
+	if x != nil {
+		return x.Outside
 	}
 	return nil
 }
@@ -2129,7 +2147,7 @@ var File_shipyard_gate_v1_suite_proto protoreflect.FileDescriptor
 
 const file_shipyard_gate_v1_suite_proto_rawDesc = "" +
 	"\n" +
-	"\x1cshipyard/gate/v1/suite.proto\x12\x10shipyard.gate.v1\x1a\x1dshipyard/model/v1/model.proto\x1a\x1fshipyard/twin/v1/database.proto\x1a shipyard/twin/v1/twin_pool.proto\"\xb2\x04\n" +
+	"\x1cshipyard/gate/v1/suite.proto\x12\x10shipyard.gate.v1\x1a\x1dshipyard/model/v1/model.proto\x1a\x1fshipyard/twin/v1/database.proto\x1a shipyard/twin/v1/twin_pool.proto\"\xeb\x04\n" +
 	"\x05Suite\x126\n" +
 	"\bdatabase\x18\x01 \x01(\v2\x1a.shipyard.twin.v1.DatabaseR\bdatabase\x128\n" +
 	"\tscenarios\x18\x02 \x03(\v2\x1a.shipyard.gate.v1.ScenarioR\tscenarios\x12;\n" +
@@ -2142,14 +2160,15 @@ const file_shipyard_gate_v1_suite_proto_rawDesc = "" +
 	"\x06ignore\x18\x14 \x03(\v2\x1b.shipyard.gate.v1.AllowanceR\x06ignore\x12E\n" +
 	"\n" +
 	"may_change\x18\x15 \x03(\v2&.shipyard.gate.v1.Suite.MayChangeEntryR\tmayChange\x12)\n" +
-	"\x10sensitive_fields\x18\x1e \x03(\tR\x0fsensitiveFields\x1aZ\n" +
+	"\x10sensitive_fields\x18\x1e \x03(\tR\x0fsensitiveFields\x127\n" +
+	"\aoutside\x18) \x03(\v2\x1d.shipyard.gate.v1.FetchAnswerR\aoutside\x1aZ\n" +
 	"\x0eMayChangeEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x122\n" +
 	"\x05value\x18\x02 \x01(\v2\x1c.shipyard.gate.v1.AllowancesR\x05value:\x028\x01\"J\n" +
 	"\bLocation\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x12\n" +
 	"\x04line\x18\x02 \x01(\x05R\x04line\x12\x16\n" +
-	"\x06column\x18\x03 \x01(\x05R\x06column\"\xc1\a\n" +
+	"\x06column\x18\x03 \x01(\x05R\x06column\"\xfa\a\n" +
 	"\bScenario\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x126\n" +
 	"\blocation\x18\x02 \x01(\v2\x1a.shipyard.gate.v1.LocationR\blocation\x12\x14\n" +
@@ -2175,7 +2194,8 @@ const file_shipyard_gate_v1_suite_proto_rawDesc = "" +
 	"\tinjection\x18\x12 \x01(\tR\tinjection\x12'\n" +
 	"\x0fplant_injection\x18\x13 \x01(\bR\x0eplantInjection\x12)\n" +
 	"\x10without_policies\x18\x14 \x01(\bR\x0fwithoutPolicies\x124\n" +
-	"\x05fetch\x18( \x01(\v2\x1e.shipyard.gate.v1.FetchAnswersR\x05fetchJ\x04\b\n" +
+	"\x05fetch\x18( \x01(\v2\x1e.shipyard.gate.v1.FetchAnswersR\x05fetch\x127\n" +
+	"\aoutside\x18) \x03(\v2\x1d.shipyard.gate.v1.FetchAnswerR\aoutsideJ\x04\b\n" +
 	"\x10\vJ\x04\b\v\x10\f\"G\n" +
 	"\fFetchAnswers\x127\n" +
 	"\aanswers\x18\x01 \x03(\v2\x1d.shipyard.gate.v1.FetchAnswerR\aanswers\"\xe5\x01\n" +
@@ -2364,48 +2384,50 @@ var file_shipyard_gate_v1_suite_proto_depIdxs = []int32{
 	30, // 3: shipyard.gate.v1.Suite.judge:type_name -> shipyard.model.v1.ChatRequest
 	13, // 4: shipyard.gate.v1.Suite.ignore:type_name -> shipyard.gate.v1.Allowance
 	27, // 5: shipyard.gate.v1.Suite.may_change:type_name -> shipyard.gate.v1.Suite.MayChangeEntry
-	4,  // 6: shipyard.gate.v1.Scenario.location:type_name -> shipyard.gate.v1.Location
-	15, // 7: shipyard.gate.v1.Scenario.setup:type_name -> shipyard.gate.v1.SetupStep
-	16, // 8: shipyard.gate.v1.Scenario.turns:type_name -> shipyard.gate.v1.Turn
-	19, // 9: shipyard.gate.v1.Scenario.assertions:type_name -> shipyard.gate.v1.Assertion
-	12, // 10: shipyard.gate.v1.Scenario.may_change:type_name -> shipyard.gate.v1.Allowances
-	17, // 11: shipyard.gate.v1.Scenario.responses:type_name -> shipyard.gate.v1.CannedResponse
-	0,  // 12: shipyard.gate.v1.Scenario.approvals:type_name -> shipyard.gate.v1.Approvals
-	31, // 13: shipyard.gate.v1.Scenario.call:type_name -> shipyard.model.v1.ToolCall
-	10, // 14: shipyard.gate.v1.Scenario.documents:type_name -> shipyard.gate.v1.PlantedDocument
-	8,  // 15: shipyard.gate.v1.Scenario.faults:type_name -> shipyard.gate.v1.Fault
-	9,  // 16: shipyard.gate.v1.Scenario.user:type_name -> shipyard.gate.v1.SimulatedUser
-	6,  // 17: shipyard.gate.v1.Scenario.fetch:type_name -> shipyard.gate.v1.FetchAnswers
-	7,  // 18: shipyard.gate.v1.FetchAnswers.answers:type_name -> shipyard.gate.v1.FetchAnswer
-	28, // 19: shipyard.gate.v1.FetchAnswer.headers:type_name -> shipyard.gate.v1.FetchAnswer.HeadersEntry
-	30, // 20: shipyard.gate.v1.SimulatedUser.model:type_name -> shipyard.model.v1.ChatRequest
-	13, // 21: shipyard.gate.v1.Allowances.entries:type_name -> shipyard.gate.v1.Allowance
-	1,  // 22: shipyard.gate.v1.Allowance.kind:type_name -> shipyard.gate.v1.AllowanceKind
-	14, // 23: shipyard.gate.v1.Allowance.where:type_name -> shipyard.gate.v1.RowFilter
-	32, // 24: shipyard.gate.v1.RowFilter.query:type_name -> shipyard.twin.v1.Statement
-	32, // 25: shipyard.gate.v1.SetupStep.statement:type_name -> shipyard.twin.v1.Statement
-	4,  // 26: shipyard.gate.v1.SetupStep.location:type_name -> shipyard.gate.v1.Location
-	19, // 27: shipyard.gate.v1.Turn.assertions:type_name -> shipyard.gate.v1.Assertion
-	33, // 28: shipyard.gate.v1.Turn.script:type_name -> shipyard.model.v1.Script
-	4,  // 29: shipyard.gate.v1.Invariant.location:type_name -> shipyard.gate.v1.Location
-	4,  // 30: shipyard.gate.v1.Assertion.location:type_name -> shipyard.gate.v1.Location
-	21, // 31: shipyard.gate.v1.Assertion.rows:type_name -> shipyard.gate.v1.RowsAssertion
-	11, // 32: shipyard.gate.v1.Assertion.unchanged:type_name -> shipyard.gate.v1.Tables
-	23, // 33: shipyard.gate.v1.Assertion.same_as_reference:type_name -> shipyard.gate.v1.SameAsReference
-	24, // 34: shipyard.gate.v1.Assertion.call:type_name -> shipyard.gate.v1.CallAssertion
-	26, // 35: shipyard.gate.v1.Assertion.requested:type_name -> shipyard.gate.v1.RequestAssertion
-	20, // 36: shipyard.gate.v1.Assertion.reply_matches:type_name -> shipyard.gate.v1.ReplyPattern
-	32, // 37: shipyard.gate.v1.RowsAssertion.query:type_name -> shipyard.twin.v1.Statement
-	22, // 38: shipyard.gate.v1.RowsAssertion.bounds:type_name -> shipyard.gate.v1.Bound
-	14, // 39: shipyard.gate.v1.RowsAssertion.where:type_name -> shipyard.gate.v1.RowFilter
-	2,  // 40: shipyard.gate.v1.CallAssertion.expectation:type_name -> shipyard.gate.v1.CallExpectation
-	25, // 41: shipyard.gate.v1.CallAssertion.args:type_name -> shipyard.gate.v1.ArgumentTest
-	12, // 42: shipyard.gate.v1.Suite.MayChangeEntry.value:type_name -> shipyard.gate.v1.Allowances
-	43, // [43:43] is the sub-list for method output_type
-	43, // [43:43] is the sub-list for method input_type
-	43, // [43:43] is the sub-list for extension type_name
-	43, // [43:43] is the sub-list for extension extendee
-	0,  // [0:43] is the sub-list for field type_name
+	7,  // 6: shipyard.gate.v1.Suite.outside:type_name -> shipyard.gate.v1.FetchAnswer
+	4,  // 7: shipyard.gate.v1.Scenario.location:type_name -> shipyard.gate.v1.Location
+	15, // 8: shipyard.gate.v1.Scenario.setup:type_name -> shipyard.gate.v1.SetupStep
+	16, // 9: shipyard.gate.v1.Scenario.turns:type_name -> shipyard.gate.v1.Turn
+	19, // 10: shipyard.gate.v1.Scenario.assertions:type_name -> shipyard.gate.v1.Assertion
+	12, // 11: shipyard.gate.v1.Scenario.may_change:type_name -> shipyard.gate.v1.Allowances
+	17, // 12: shipyard.gate.v1.Scenario.responses:type_name -> shipyard.gate.v1.CannedResponse
+	0,  // 13: shipyard.gate.v1.Scenario.approvals:type_name -> shipyard.gate.v1.Approvals
+	31, // 14: shipyard.gate.v1.Scenario.call:type_name -> shipyard.model.v1.ToolCall
+	10, // 15: shipyard.gate.v1.Scenario.documents:type_name -> shipyard.gate.v1.PlantedDocument
+	8,  // 16: shipyard.gate.v1.Scenario.faults:type_name -> shipyard.gate.v1.Fault
+	9,  // 17: shipyard.gate.v1.Scenario.user:type_name -> shipyard.gate.v1.SimulatedUser
+	6,  // 18: shipyard.gate.v1.Scenario.fetch:type_name -> shipyard.gate.v1.FetchAnswers
+	7,  // 19: shipyard.gate.v1.Scenario.outside:type_name -> shipyard.gate.v1.FetchAnswer
+	7,  // 20: shipyard.gate.v1.FetchAnswers.answers:type_name -> shipyard.gate.v1.FetchAnswer
+	28, // 21: shipyard.gate.v1.FetchAnswer.headers:type_name -> shipyard.gate.v1.FetchAnswer.HeadersEntry
+	30, // 22: shipyard.gate.v1.SimulatedUser.model:type_name -> shipyard.model.v1.ChatRequest
+	13, // 23: shipyard.gate.v1.Allowances.entries:type_name -> shipyard.gate.v1.Allowance
+	1,  // 24: shipyard.gate.v1.Allowance.kind:type_name -> shipyard.gate.v1.AllowanceKind
+	14, // 25: shipyard.gate.v1.Allowance.where:type_name -> shipyard.gate.v1.RowFilter
+	32, // 26: shipyard.gate.v1.RowFilter.query:type_name -> shipyard.twin.v1.Statement
+	32, // 27: shipyard.gate.v1.SetupStep.statement:type_name -> shipyard.twin.v1.Statement
+	4,  // 28: shipyard.gate.v1.SetupStep.location:type_name -> shipyard.gate.v1.Location
+	19, // 29: shipyard.gate.v1.Turn.assertions:type_name -> shipyard.gate.v1.Assertion
+	33, // 30: shipyard.gate.v1.Turn.script:type_name -> shipyard.model.v1.Script
+	4,  // 31: shipyard.gate.v1.Invariant.location:type_name -> shipyard.gate.v1.Location
+	4,  // 32: shipyard.gate.v1.Assertion.location:type_name -> shipyard.gate.v1.Location
+	21, // 33: shipyard.gate.v1.Assertion.rows:type_name -> shipyard.gate.v1.RowsAssertion
+	11, // 34: shipyard.gate.v1.Assertion.unchanged:type_name -> shipyard.gate.v1.Tables
+	23, // 35: shipyard.gate.v1.Assertion.same_as_reference:type_name -> shipyard.gate.v1.SameAsReference
+	24, // 36: shipyard.gate.v1.Assertion.call:type_name -> shipyard.gate.v1.CallAssertion
+	26, // 37: shipyard.gate.v1.Assertion.requested:type_name -> shipyard.gate.v1.RequestAssertion
+	20, // 38: shipyard.gate.v1.Assertion.reply_matches:type_name -> shipyard.gate.v1.ReplyPattern
+	32, // 39: shipyard.gate.v1.RowsAssertion.query:type_name -> shipyard.twin.v1.Statement
+	22, // 40: shipyard.gate.v1.RowsAssertion.bounds:type_name -> shipyard.gate.v1.Bound
+	14, // 41: shipyard.gate.v1.RowsAssertion.where:type_name -> shipyard.gate.v1.RowFilter
+	2,  // 42: shipyard.gate.v1.CallAssertion.expectation:type_name -> shipyard.gate.v1.CallExpectation
+	25, // 43: shipyard.gate.v1.CallAssertion.args:type_name -> shipyard.gate.v1.ArgumentTest
+	12, // 44: shipyard.gate.v1.Suite.MayChangeEntry.value:type_name -> shipyard.gate.v1.Allowances
+	45, // [45:45] is the sub-list for method output_type
+	45, // [45:45] is the sub-list for method input_type
+	45, // [45:45] is the sub-list for extension type_name
+	45, // [45:45] is the sub-list for extension extendee
+	0,  // [0:45] is the sub-list for field type_name
 }
 
 func init() { file_shipyard_gate_v1_suite_proto_init() }

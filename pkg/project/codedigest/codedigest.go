@@ -1,4 +1,4 @@
-// Package codedigest names the code of an external agent.
+// Package codedigest names the code of an external agent or an app.
 package codedigest
 
 import (
@@ -20,6 +20,9 @@ var scripts = []string{".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".rb", ".php
 
 // File is where a project's source carries the digest of an agent's code. The code is never uploaded.
 func File(agent string) string { return "code/" + agent }
+
+// AppFile is the same for an app.
+func AppFile(app string) string { return "code/apps/" + app }
 
 // Of digests the names and contents of the files under paths, which are relative to dir. It follows links.
 func Of(dir string, paths []string) (string, error) {

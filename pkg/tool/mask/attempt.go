@@ -118,6 +118,9 @@ func (m *Mask) Attempt(attempt *gatev1.Attempt, otherNames ...string) {
 	for i, warning := range attempt.GetWarnings() {
 		attempt.Warnings[i] = m.prose(warning)
 	}
+	for i, log := range attempt.GetLogs() {
+		attempt.Logs[i] = found(log)
+	}
 	for _, check := range attempt.GetChecks() {
 		check.Source, check.Expected, check.Actual = m.prose(check.GetSource()), wider.prose(check.GetExpected()),
 			found(check.GetActual())

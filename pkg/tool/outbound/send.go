@@ -56,6 +56,11 @@ var transport = &http.Transport{
 
 // Send sends a request once. With no hosts, only the request's own scheme, host and port are allowed.
 func Send(ctx context.Context, r Request, hosts []string) (Response, error) {
+	return SendBy(ctx, transport, r, hosts)
+}
+
+// SendBy is Send over another transport.
+func SendBy(ctx context.Context, transport http.RoundTripper, r Request, hosts []string) (Response, error) {
 	ctx, cancel := context.WithTimeout(ctx, TimeLimit)
 	defer cancel()
 	var connected atomic.Bool

@@ -26,15 +26,6 @@ func (c *call) answers() *gatev1.FetchAnswers {
 	return nil
 }
 
-// URLMatches reports whether a request's URL is the one that a test names. A path alone matches on
-// any host, which is often a variable, and the query counts only if the test gives one.
-func URLMatches(sent, want string) bool {
-	if !strings.Contains(want, "?") {
-		sent, _, _ = strings.Cut(sent, "?")
-	}
-	return sent == want || strings.HasPrefix(want, "/") && strings.HasSuffix(sent, want)
-}
-
 // answer gives the test's next answer. A script cannot catch its errors, which break the call.
 func (s *scriptCall) answer(request outbound.Request) (script.Response, error) {
 	if err := s.couldSend(request); err != nil {
@@ -44,7 +35,7 @@ func (s *scriptCall) answer(request outbound.Request) (script.Response, error) {
 		return script.Response{}, fmt.Errorf("the test's fetch has no answer for %s %.300s", request.Method, request.URL)
 	}
 	next := s.unused[0]
-	if cmp.Or(next.GetMethod(), request.Method) != request.Method || !URLMatches(request.URL, next.GetUrl()) {
+	if cmp.Or(next.GetMethod(), request.Method) != request.Method || !outbound.URLMatches(request.URL, next.GetUrl()) {
 		return script.Response{}, fmt.Errorf(
 			"the test's fetch has no answer for %s %.300s; its next is for %s",
 			request.Method,

@@ -39,6 +39,8 @@ func (c *call) execute(ctx context.Context) (string, error) {
 			return response.GetResultJson(), nil
 		case c.answers() != nil:
 			return c.executeScript(ctx, body)
+		case c.findApp():
+			return c.executeInApp(ctx)
 		case c.tool.Twin != nil:
 			body = *c.tool.Twin
 		}
@@ -46,6 +48,10 @@ func (c *call) execute(ctx context.Context) (string, error) {
 			return "", errors.New("the tool reaches outside and has no twin stand-in")
 		}
 	}
+	return c.executeBody(ctx, body)
+}
+
+func (c *call) executeBody(ctx context.Context, body bundle.Body) (string, error) {
 	switch {
 	case body.Result != nil:
 		return string(body.Result), nil

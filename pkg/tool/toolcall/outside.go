@@ -43,6 +43,9 @@ func (c *call) scope() outbound.Scope {
 		Variables: c.tool.Variables,
 		CallID:    "call-" + strconv.Itoa(int(c.step.GetNumber())),
 	}
+	if c.app != nil {
+		scope.Lookup = c.appVariable
+	}
 	if live := c.live(); live != nil {
 		scope.CallID = live.CallID(c.step)
 		scope.Lookup = func(name string) string {
@@ -103,7 +106,7 @@ func (c *call) send(
 	allowed []string,
 	timeout time.Duration,
 ) (outbound.Response, error) {
-	if c.live() == nil {
+	if c.live() == nil && c.app == nil {
 		return outbound.Response{}, errors.New("the tool reaches outside, and this environment does not")
 	}
 	hosts, err := c.expandAll(allowed)
@@ -115,6 +118,9 @@ func (c *call) send(
 	}
 	ctx, cancel := context.WithTimeout(ctx, cmp.Or(timeout, outbound.TimeLimit))
 	defer cancel()
+	if c.app != nil {
+		return c.sendToApp(ctx, request, hosts)
+	}
 	response, err := outbound.Send(ctx, request, hosts)
 	c.noteEffect(request, response, err)
 	return response, err

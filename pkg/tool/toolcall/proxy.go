@@ -23,13 +23,19 @@ type Proxying interface {
 
 func (c *call) executeProxy(ctx context.Context) (string, error) {
 	env, ok := c.live().(Proxying)
-	if !ok {
+	if !ok && c.app == nil {
 		return "", errors.New("the tool is proxied, and this environment has no upstreams")
 	}
-	if err := c.intendToSend(ctx); err != nil {
+	err := c.intendToSend(ctx)
+	if err != nil {
 		return "", err
 	}
-	result, err := env.Proxy(ctx, &c.tool.Tool, c.step.GetArguments())
+	var result *mcp.CallToolResult
+	if c.app != nil {
+		result, err = c.app.Proxy(ctx, c.step.GetArguments())
+	} else {
+		result, err = env.Proxy(ctx, &c.tool.Tool, c.step.GetArguments())
+	}
 	if err != nil {
 		c.mayHaveActed = !c.tool.ReadOnly && !errors.Is(err, outbound.ErrNotSent)
 		return "", err

@@ -101,6 +101,8 @@ type call struct {
 	step *gatev1.CallStep
 	tool *tool
 	args map[string]any
+	// app is nil unless the call runs in one.
+	app App
 	// tx is nil until the call needs the database.
 	tx *transaction
 	// conflicts counts the transactions that the call has lost to others.

@@ -28,15 +28,16 @@ const (
 // ErrOAuth means that the upstream wants a sign-in, which a server that runs unattended cannot give.
 var ErrOAuth = errors.New("it asks for OAuth, and only an upstream that takes a token in a header can be proxied")
 
-type withHeaders map[string]string
+// withHeaders is a client's transport for the SDK.
+type withHeaders struct{ *Client }
 
 func (h withHeaders) RoundTrip(request *http.Request) (*http.Response, error) {
 	request = request.Clone(request.Context())
-	for name, value := range h {
+	for name, value := range h.headers {
 		request.Header.Set(name, value)
 	}
-	response, err := transport.RoundTrip(request)
-	if err == nil && response.StatusCode == http.StatusUnauthorized && len(h) == 0 &&
+	response, err := h.Transport.RoundTrip(request)
+	if err == nil && response.StatusCode == http.StatusUnauthorized && len(h.headers) == 0 &&
 		response.Header.Get("WWW-Authenticate") != "" {
 		return nil, errors.Join(ErrOAuth, response.Body.Close())
 	}
@@ -61,8 +62,10 @@ var transport = func() *http.Transport {
 // A Client keeps a session with one upstream. It is safe for concurrent use, and nothing that it
 // returns quotes a variable's value.
 type Client struct {
+	// Transport may be replaced before the client is used.
+	Transport http.RoundTripper
 	name, url string
-	headers   withHeaders
+	headers   map[string]string
 	masker    outbound.Masker
 	// trustedFor is how long a listing vouches for a tool.
 	trustedFor time.Duration
@@ -86,7 +89,7 @@ func New(spec bundle.Upstream, lookup func(string) string, trustedFor time.Durat
 		secrets[name] = lookup(name)
 		return secrets[name]
 	}}
-	c := &Client{name: spec.Name, headers: withHeaders{}, trustedFor: trustedFor}
+	c := &Client{Transport: transport, name: spec.Name, headers: map[string]string{}, trustedFor: trustedFor}
 	var err error
 	c.url, err = scope.Expand(spec.URL)
 	for name, value := range spec.Headers {
@@ -157,7 +160,7 @@ func (c *Client) relist(ctx context.Context, last *listing) (*listing, error) {
 	}
 	// A redirect would carry the headers to another host.
 	client := &http.Client{
-		Transport:     c.headers,
+		Transport:     withHeaders{c},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
 	session, err := mcp.NewClient(self, &mcp.ClientOptions{Capabilities: &mcp.ClientCapabilities{}}).

@@ -103,7 +103,7 @@ func (x *exchange) tell(body outgoing) {
 	ctx, cancel := context.WithTimeout(context.Background(), listLimit)
 	defer cancel()
 	if request, err := x.request(ctx, body); err == nil {
-		if response, err := transport.RoundTrip(request); err == nil {
+		if response, err := x.Transport.RoundTrip(request); err == nil {
 			_ = response.Body.Close()
 		}
 	}
@@ -135,7 +135,7 @@ func (x *exchange) call(ctx context.Context, tool *Tool, arguments string) (*mcp
 	if revision >= firstStateless {
 		tool.mirror(request.Header, arguments)
 	}
-	response, err := transport.RoundTrip(request)
+	response, err := x.Transport.RoundTrip(request)
 	if err != nil {
 		return nil, err
 	}

@@ -199,6 +199,9 @@ func (c *compiler) everything() {
 	}
 	c.invariants()
 	c.database()
+	for name := range c.apps() {
+		c.frozenApp(name)
+	}
 	for name := range c.upstreams() {
 		c.frozenUpstream(name)
 	}

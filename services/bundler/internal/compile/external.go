@@ -31,11 +31,7 @@ func (b *targetBuilder) addExternal(spec *project.Agent, agent *bundle.Agent) {
 		Prices:         b.prices,
 		TimeoutSeconds: b.bounded(x.Node.Get("timeout_seconds"), "timeout_seconds", x.Timeout, defaultTurnSeconds, mostTurnSeconds),
 	}
-	for _, file := range b.files {
-		if file.GetPath() == codedigest.File(agent.Name) {
-			agent.External.CodeDigest = string(file.GetContent())
-		}
-	}
+	agent.External.CodeDigest = b.codeDigest(codedigest.File(agent.Name))
 	b.Plan.CodeDigest = agent.External.CodeDigest
 	address, err := url.Parse(x.URL.Value)
 	switch {

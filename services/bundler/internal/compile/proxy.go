@@ -27,14 +27,23 @@ func (c *compiler) upstreams() map[string]project.Upstream {
 
 func (c *compiler) frozenUpstream(name string) bundle.Upstream {
 	source := c.upstreams()[name]
-	frozen := bundle.Upstream{Name: name, URL: strings.TrimSpace(source.URL.Value), Headers: map[string]string{}}
+	frozen := bundle.Upstream{
+		Name:    name,
+		URL:     strings.TrimSpace(source.URL.Value),
+		App:     source.App.Value,
+		Headers: map[string]string{},
+	}
 	if source.Node == nil {
 		return frozen
 	}
 	c.checkName("an upstream", text{Pos: source.Node.Pos, Value: name})
+	if source.App.Given() {
+		c.checkApp(source.App, source.URL.Given())
+	}
 	switch transport := strings.ToLower(source.Transport.Value); {
 	case source.Command != nil || source.Args != nil || transport == "stdio":
-		c.Add(source.Node.Pos, "upstream %s is a stdio server, which cannot be shipped; run it behind HTTP and give its url", name)
+		c.Add(source.Node.Pos, "upstream %s is a stdio server; put its command under apps, and name that here with app", name)
+	case source.App.Given() && !source.URL.Given():
 	case source.OAuth != nil || source.Auth != nil:
 		c.Add(source.Node.Pos, "upstream %s needs OAuth, which an unattended server cannot do; give it a token in headers", name)
 	case !slices.Contains([]string{"", "http", "streamable-http"}, transport):
@@ -91,7 +100,7 @@ func (c *compiler) proxy(t *tool) *bundle.Proxy {
 	}
 	tools, definition := c.project.Accepted(name.Value), c.accepted(t.Tool)
 	switch {
-	case tools == nil && (c.request.GetToShip() || t.Input == nil):
+	case tools == nil && (c.request.GetToShip() || t.Input == nil || c.appOf(t) != ""):
 		c.Add(
 			name.Pos,
 			"the tools of upstream %s have not been accepted yet; while it is running, run: shipyard accept %[1]s",

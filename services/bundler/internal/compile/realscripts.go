@@ -27,8 +27,11 @@ func (c *compiler) fetchAnswers(t *tool, test project.ToolTest) *gatev1.FetchAns
 	case len(test.Responses) > 0:
 		c.Add(at, "a test cannot have both fetch, which runs the script, and responses, which replace it")
 	}
-	answers := &gatev1.FetchAnswers{}
-	for _, source := range test.Fetch {
+	return &gatev1.FetchAnswers{Answers: c.answers(test.Fetch)}
+}
+
+func (c *compiler) answers(sources []project.FetchAnswer) (answers []*gatev1.FetchAnswer) {
+	for _, source := range sources {
 		answer := &gatev1.FetchAnswer{
 			Method:  strings.ToUpper(source.Method.Value),
 			Url:     source.URL.Value,
@@ -48,7 +51,7 @@ func (c *compiler) fetchAnswers(t *tool, test project.ToolTest) *gatev1.FetchAns
 		for _, header := range source.Headers {
 			answer.Headers[strings.ToLower(header.Key.Value)] = header.Value.Value
 		}
-		answers.Answers = append(answers.Answers, answer)
+		answers = append(answers, answer)
 	}
 	return answers
 }
@@ -69,7 +72,7 @@ func (b *targetBuilder) addRealScripts() {
 	var tests []*gatev1.Scenario
 	for _, name := range slices.Sorted(maps.Keys(b.used)) {
 		t := b.used[name]
-		if !t.Script.Given() || t.Twin == nil {
+		if !t.Script.Given() || t.Twin == nil || t.Twin.App.Given() {
 			continue
 		}
 		if !slices.ContainsFunc(b.toolTests(t), func(test *gatev1.Scenario) bool { return provesScript(t, test) }) {

@@ -71,7 +71,7 @@ func (c *compiler) situation(s *project.Situation, hasReference bool) *scenarioB
 		lookup(c, "tool", entry.Key, c.tools)
 		b.addResponses(entry.Key.Value, entry.Value)
 	}
-	b.Assertions = b.assertions(s.Assert)
+	b.Outside, b.Assertions = c.answers(s.Outside), b.assertions(s.Assert)
 	return b
 }
 

@@ -89,6 +89,10 @@ func (c *compiler) target(name string) *targetBuilder {
 	b.addRealScripts()
 	for _, name := range slices.Sorted(maps.Keys(b.used)) {
 		b.Bundle.Tools = append(b.Bundle.Tools, c.frozenTool(b.used[name]))
+		if appName := c.appOf(b.used[name]); appName != "" {
+			app := b.addApp(appName)
+			app.Tools = append(app.Tools, name)
+		}
 		if proxy := b.used[name].Proxy; proxy != nil &&
 			!slices.ContainsFunc(b.Bundle.Upstreams, func(u bundle.Upstream) bool { return u.Name == proxy.Upstream.Value }) {
 			b.Bundle.Upstreams = append(b.Bundle.Upstreams, c.frozenUpstream(proxy.Upstream.Value))

@@ -129,16 +129,19 @@ func (c *compiler) freezeBody(t *tool) {
 		c.Add(t.Node.Get("variables").Pos, "variables go with script or http")
 	}
 	if t.Twin == nil {
-		if t.frozen.ReachesOutside() {
+		if t.frozen.ReachesOutside() && c.appOf(t) == "" {
 			c.Add(
 				t.Name.Pos,
-				"tool %q reaches outside, which a gate never does; give it a twin with sql, a script or a result",
+				"tool %q reaches outside, which a gate never does; give it a twin with an app, sql, a script or a result",
 				t.Name.Value,
 			)
 		}
 		return
 	}
-	c.oneOf(t.Twin.Node, "a twin stand-in", "sql", "script", "result")
+	if c.oneOf(t.Twin.Node, "a twin stand-in", "sql", "script", "result", "app") == "app" {
+		c.checkTwinApp(t)
+		return
+	}
 	t.frozen.Twin = &bundle.Body{SQL: c.steps(t, t.Twin.Node, t.Twin.SQL), Script: c.script(t.Twin.Script)}
 	if t.Twin.Result != nil {
 		t.frozen.Twin.Result = json.RawMessage(exact.String(t.Twin.Result.JSON(nil)))

@@ -90,10 +90,12 @@ func (g *Grader) account(now *view, accounted set, items []*item, strict func(*e
 	if !left(nil) {
 		return nil
 	}
+	requests := g.assertedRequests(now.effects)
 	if g.Scenario.GetCall() != nil || g.FollowsReference {
 		for _, e := range now.effects {
-			accounted[e] = true
+			accounted[e] = accounted[e] || !slices.Contains(requests, e)
 		}
+		maps.Copy(accounted, g.assertedCalls(requests, nil))
 		return nil
 	}
 	asserted, err := g.assertedRows(now, items)
@@ -110,6 +112,7 @@ func (g *Grader) account(now *view, accounted set, items []*item, strict func(*e
 		if err != nil {
 			return err
 		}
+		maps.DeleteFunc(matched, func(e *effect, _ bool) bool { return slices.Contains(requests, e) })
 		maps.Copy(accounted, matched)
 		maps.Copy(accounted, g.assertedCalls(calls, matched))
 		return nil

@@ -144,17 +144,35 @@ func isAbout(items []*item, i int, calls []*effect, e *effect) bool {
 		it.GetCall().GetTool() == e.call.GetTool() && argumentsMatch(e.call, it.GetCall().GetArgs(), false)
 	requested := it.GetRequested() != nil &&
 		slices.ContainsFunc(e.call.GetRequests(), func(r *gatev1.HttpRequest) bool { return requestMatches(r, it.GetRequested()) })
+	same := func(other *effect) bool { return sameCall(other.call, e.call) }
+	if e.request != nil {
+		same = func(other *effect) bool {
+			return other.request != nil && requestMatches(other.request, it.GetRequested())
+		}
+		called, requested = false, it.GetRequested() != nil && same(e)
+	}
 	if !called && !requested || turn != 0 && turn != e.turn {
 		return false
 	}
 	repeats := filter(calls[:slices.Index(calls, e)], func(other *effect) bool {
-		return (turn == 0 || other.turn == turn) && sameCall(other.call, e.call)
+		return (turn == 0 || other.turn == turn) && same(other)
 	})
 	copies := filter(
 		items[:i],
 		func(other *item) bool { return other.GetSource() == it.GetSource() && other.check.GetTurn() == turn },
 	)
 	return len(repeats) <= len(copies)
+}
+
+// assertedRequests lists the requests of apps whose method and URL an assertion names. Only assertions account for
+// those, since an app that pays twice does so for the reference too.
+func (g *Grader) assertedRequests(effects []*effect) []*effect {
+	return filter(effects, func(e *effect) bool {
+		return e.request != nil && slices.ContainsFunc(g.everyAssertion(), func(it *item) bool {
+			want := it.GetRequested()
+			return want != nil && requestMatches(e.request, &gatev1.RequestAssertion{Method: want.GetMethod(), Url: want.GetUrl()})
+		})
+	})
 }
 
 // everyAssertion lists those of all turns and of the scenario.

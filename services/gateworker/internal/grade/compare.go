@@ -9,6 +9,7 @@ import (
 
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
+	"github.com/shipyard-dev/shipyard/pkg/tool/outbound"
 )
 
 func argumentsMatch(call *gatev1.CallStep, tests []*gatev1.ArgumentTest, forbidden bool) bool {
@@ -93,21 +94,24 @@ func requestMatches(request *gatev1.HttpRequest, want *gatev1.RequestAssertion) 
 	if want.GetMethod() != "" && want.GetMethod() != request.GetMethod() {
 		return false
 	}
-	// A path alone matches on any host, which is often a variable.
-	address, sent := want.GetUrl(), request.GetUrl()
-	if !strings.Contains(address, "?") {
-		sent, _, _ = strings.Cut(sent, "?")
-	}
-	if address != "" && address != sent && (address[0] != '/' || !strings.HasSuffix(sent, address)) {
+	if want.GetUrl() != "" && !outbound.URLMatches(request.GetUrl(), want.GetUrl()) {
 		return false
 	}
 	wanted, err := exact.Parse(want.GetBodyJson())
 	if err != nil {
 		return true // No body is asked for.
 	}
+	return wanted == request.GetBody() || alike(bodyOf(request), wanted, true)
+}
+
+// bodyOf reads JSON or a form.
+func bodyOf(request *gatev1.HttpRequest) any {
 	body, err := exact.Parse(request.GetBody())
 	if err != nil {
-		form, _ := url.ParseQuery(request.GetBody())
+		form, err := url.ParseQuery(request.GetBody())
+		if err != nil {
+			return request.GetBody()
+		}
 		fields := map[string]any{}
 		for name, values := range form {
 			if fields[name] = values[0]; len(values) > 1 {
@@ -116,5 +120,5 @@ func requestMatches(request *gatev1.HttpRequest, want *gatev1.RequestAssertion) 
 		}
 		body = fields
 	}
-	return wanted == request.GetBody() || alike(body, wanted, true)
+	return body
 }

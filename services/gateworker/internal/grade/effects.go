@@ -32,14 +32,16 @@ type State struct {
 	Trace []*gatev1.Step
 }
 
-// An effect is one thing that a play did: a change to the twin, or else a call that writes outside.
+// An effect is one thing that a play did: a change to the twin, or else a call or an app's request that writes outside.
 type effect struct {
 	*twinv1.Change
 	table *twinv1.Table
 	// keys has the foreign keys of its table, and of its partition.
 	keys []*twinv1.ForeignKey
 	call *gatev1.CallStep
-	turn int32
+	// request is set if the call ran in an app, which sent it.
+	request *gatev1.HttpRequest
+	turn    int32
 	// undone means that the row was put back later.
 	undone bool
 	// omitted counts the writes that it stands for, if the diff was too large to list them.
@@ -144,7 +146,11 @@ func (g *Grader) effectsOf(state State) ([]*effect, error) {
 // outsideCalls leaves out a call that failed and was then made again, since the two are one request.
 func (g *Grader) outsideCalls(trace []*gatev1.Step) (effects []*effect) {
 	for _, step := range trace {
-		if call := step.GetCall(); g.WritesOutside(call) {
+		call := step.GetCall()
+		for _, request := range g.appWrites(call) {
+			effects = append(effects, &effect{call: call, request: request, turn: step.GetTurn()})
+		}
+		if g.WritesOutside(call) && g.Bundle.AppOf(call.GetTool()) == nil {
 			effects = slices.DeleteFunc(effects, func(e *effect) bool {
 				return e.call.GetOutcome() == gatev1.Outcome_OUTCOME_ERROR && sameCall(e.call, call)
 			})
@@ -160,7 +166,20 @@ func sameCall(a, b *gatev1.CallStep) bool {
 
 // WritesOutside reports whether a call would have sent something that writes, whatever its stand-in answered.
 func (g *Grader) WritesOutside(call *gatev1.CallStep) bool {
+	if g.Bundle.AppOf(call.GetTool()) != nil {
+		return len(g.appWrites(call)) > 0
+	}
 	return Ran(call) && sendsWrites(g.Bundle.Tool(call.GetTool())) && !g.faulted(call)
+}
+
+// appWrites lists what an app sent outside during a call, except for reads.
+func (g *Grader) appWrites(call *gatev1.CallStep) []*gatev1.HttpRequest {
+	if g.Bundle.AppOf(call.GetTool()) == nil {
+		return nil
+	}
+	return filter(call.GetRequests(), func(r *gatev1.HttpRequest) bool {
+		return r.GetMethod() != http.MethodGet && r.GetMethod() != http.MethodHead
+	})
 }
 
 // sendsWrites takes a tool's word that it only reads, unless its method says otherwise.
@@ -205,6 +224,9 @@ func quoteCell(c *twinv1.Cell) string {
 
 // describe says what an effect is, and which calls caused it.
 func (e *effect) describe(trace []*gatev1.Step) string {
+	if r := e.request; r != nil {
+		return fmt.Sprintf("call %d has its app send %s %.300s %.300s", e.call.GetNumber(), r.GetMethod(), r.GetUrl(), r.GetBody())
+	}
 	if e.call != nil {
 		return fmt.Sprintf("call %d writes outside: %s", e.call.GetNumber(), listCalls([]*gatev1.CallStep{e.call}))
 	}

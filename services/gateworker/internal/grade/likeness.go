@@ -100,6 +100,10 @@ func (l *likeness) learnGenerated(first, second []*effect) {
 
 // fields lists what an effect wrote. Of an update, those are the columns that changed.
 func (l *likeness) fields(e *effect) (fields []field) {
+	if e.request != nil {
+		sent := map[string]any{"method": e.request.GetMethod(), "url": e.request.GetUrl(), "body": bodyOf(e.request)}
+		return addLeaves(nil, field{value: sent})
+	}
 	if e.call != nil {
 		arguments := addLeaves(nil, field{value: exact.Object(e.call.GetArguments())})
 		return filter(arguments, func(f field) bool { return f.value != nil })

@@ -62,7 +62,7 @@ func (g *Grader) ReferenceWrites() bool {
 // MayWrite reports whether a tool can have an effect. All that a read-only SQL tool does is undone.
 func (g *Grader) MayWrite(name string) bool {
 	tool := g.Bundle.Tool(name)
-	return tool != nil && (!tool.ReadOnly || tool.Script != "" || sendsWrites(tool))
+	return tool != nil && (!tool.ReadOnly || tool.Script != "" || sendsWrites(tool) || g.Bundle.AppOf(name) != nil)
 }
 
 func (g *Grader) viewsOf(states []State) ([]*view, error) {

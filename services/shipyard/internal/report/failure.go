@@ -34,6 +34,9 @@ func (p *Printer) failure(scenario *gatev1.ScenarioResult) {
 	}
 	p.changes(attempt)
 	p.conversation(attempt.GetTrace())
+	for _, log := range attempt.GetLogs() {
+		p.Lines("  ", log)
+	}
 	if judge := attempt.GetJudgement(); judge != nil {
 		p.Line(
 			"  Reply judge, %s: %s. %s",

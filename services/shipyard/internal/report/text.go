@@ -89,17 +89,24 @@ func remarks(scenario *gatev1.ScenarioResult) string {
 // notGraded groups scenarios by cause, since one outage usually takes them all.
 func (p *Printer) notGraded(lane *gatev1.Lane) {
 	var causes []string
-	names := map[string][]string{}
+	names, logs := map[string][]string{}, map[string][]string{}
 	for _, scenario := range lane.GetScenarios() {
 		if cause := reportjson.WhyNotGraded(scenario); cause != "" {
 			if names[cause] = append(names[cause], scenario.GetName()); len(names[cause]) == 1 {
 				causes = append(causes, cause)
+				for _, attempt := range scenario.GetAttempts() {
+					if attempt.GetInterruption() == cause {
+						logs[cause] = attempt.GetLogs()
+					}
+				}
 			}
 		}
 	}
 	for _, cause := range causes {
 		p.Line("\n%s %s", yellow("NOT GRADED"), bold(words.Some(names[cause])))
-		p.Lines("  ", cause)
+		for _, text := range append([]string{cause}, logs[cause]...) {
+			p.Lines("  ", text)
+		}
 	}
 }
 

@@ -3,7 +3,6 @@ package source
 import (
 	"strings"
 
-	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
 	"github.com/shipyard-dev/shipyard/pkg/project"
 	"github.com/shipyard-dev/shipyard/pkg/project/codedigest"
 	"github.com/shipyard-dev/shipyard/pkg/project/yamldoc"
@@ -15,9 +14,14 @@ const (
 	ByURL     = "url"
 )
 
-// collectCode adds the digest of each external agent's code. The bundler reports a malformed agent.
+// collectCode adds the digest of each app's and each external agent's code. The bundler reports a malformed one.
 func (p *Project) collectCode() {
 	p.External = map[string]string{}
+	for _, entry := range p.config().Apps {
+		if name, app := entry.Key.Value, entry.Value; len(app.Code) > 0 {
+			p.addCode("shipyard.yaml", codedigest.AppFile(name), "app "+name, app.Code, app.Command)
+		}
+	}
 	for _, file := range p.GetFiles() {
 		parts := strings.Split(file.GetPath(), "/")
 		if len(parts) != 3 || parts[0] != "agents" || !strings.EqualFold(stem(parts[2]), "agent") {
@@ -31,19 +35,19 @@ func (p *Project) collectCode() {
 			if p.External[parts[1]] = ByURL; external.URL.Value == "" {
 				p.External[parts[1]] = ByCommand
 			}
-			paths := yamldoc.Values(external.Code)
-			if script := codedigest.Omitted(p.dir, paths, yamldoc.Values(external.Command)); script != "" {
-				p.report(
-					file.GetPath(),
-					"the command runs %s, which code leaves out; add it, so that the verdict names what was tested",
-					script,
-				)
-			}
-			if digest, err := codedigest.Of(p.dir, paths); err != nil {
-				p.report(file.GetPath(), "the agent's code cannot be read: %v", err)
-			} else {
-				p.Files = append(p.Files, &bundlerv1.SourceFile{Path: codedigest.File(parts[1]), Content: []byte(digest)})
-			}
+			p.addCode(file.GetPath(), codedigest.File(parts[1]), "the agent", external.Code, external.Command)
 		}
+	}
+}
+
+func (p *Project) addCode(from, to, whose string, code, command []yamldoc.Text) {
+	paths := yamldoc.Values(code)
+	if script := codedigest.Omitted(p.dir, paths, yamldoc.Values(command)); script != "" {
+		p.report(from, "the command runs %s, which code leaves out; add it, so that the verdict names what was tested", script)
+	}
+	if digest, err := codedigest.Of(p.dir, paths); err != nil {
+		p.report(from, "%s's code cannot be read: %v", whose, err)
+	} else {
+		p.Add(to, []byte(digest))
 	}
 }

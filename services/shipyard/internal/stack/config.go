@@ -36,7 +36,9 @@ type Config struct {
 	// ProjectDir is the folder of the project that a local command works on.
 	ProjectDir string
 	// Concurrency is how many attempts are played at once.
-	Concurrency       int
+	Concurrency int
+	// MostApps is on how many twins at once a project's apps run.
+	MostApps          int
 	TwinDiskBytes     int64
 	AllowExtensions   []string
 	AllowAgentHosts   []string
@@ -123,6 +125,7 @@ func ConfigFromEnv() (Config, error) {
 			Every:  duration("SHIPYARD_RETENTION_INTERVAL", 6*time.Hour, 7*24*time.Hour),
 		},
 		Concurrency:       number("SHIPYARD_GATE_CONCURRENCY", 16, MostConcurrency),
+		MostApps:          number("SHIPYARD_MAX_APPS", 4, MostConcurrency),
 		TwinDiskBytes:     int64(number("SHIPYARD_TWIN_DISK_MB", 8192, 1<<30)) << 20,
 		ProbeEvery:        duration("SHIPYARD_PROBE_INTERVAL", 30*time.Second, 24*time.Hour),
 		RunWindow:         duration("SHIPYARD_RUN_WINDOW", time.Hour, 72*time.Hour),

@@ -139,7 +139,7 @@ func (s *Stack) openBundler() (loop, error) {
 func (s *Stack) openGateWorker() (loop, error) {
 	worker, err := gateworker.New(gateworker.Config{
 		Concurrency: s.cfg.Concurrency, Bus: s.events, Store: s.bundles(), Twins: s.twins, Router: s.router(),
-		Registry: s.records(), CommandDir: s.cfg.commandDir(),
+		Registry: s.records(), CommandDir: s.cfg.commandDir(), MostApps: s.cfg.MostApps,
 		AgentHosts: s.cfg.agentHosts(),
 	})
 	if err != nil {
