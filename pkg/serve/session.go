@@ -166,8 +166,10 @@ func (s *session) observe(ctx context.Context, step *gatev1.Step) (err error) {
 			return err
 		}
 	// The turn goes on, so the end of the hold cannot store this. A denial is for the audit chain.
-	case s.agentName != "" && (s.ending != nil || s.holdsHistory.Load() || toolcall.Denied(call)):
+	case s.agentName != "" && (s.holdsHistory.Load() || toolcall.Denied(call)):
 		_, err = s.save(ctx, s.fill(&registryv1.SaveRunRequest{ReleaseHistory: true}))
+	case s.agentName != "" && s.ending != nil:
+		_, err = s.save(ctx, &registryv1.SaveRunRequest{}) // The run was stored with the intent.
 	}
 	if s.client.Observe != nil {
 		s.client.Observe(step, s.mask)
