@@ -24,6 +24,13 @@ func (r *Runner) Check(ctx context.Context, request *runnerv1.CheckRequest) (*ru
 		return nil, err
 	}
 	response := &runnerv1.CheckResponse{Sandbox: v.database.sandbox}
+	for _, upstream := range v.Bundle.Upstreams {
+		if upstream.URL == "" {
+			response.Refusal = fmt.Sprintf("upstream %s is a program on stdio, and a server runs no command; "+
+				"give the upstream a url, or serve it with export and run-bundle", upstream.Name)
+			return response, nil
+		}
+	}
 	if missing := r.missing(v.serving.GetProject(), v.Bundle.Variables()); len(missing) > 0 && !v.database.sandbox {
 		response.Refusal = notGranted(v.serving.GetProject(), missing...).Error()
 		return response, nil

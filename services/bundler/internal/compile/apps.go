@@ -5,9 +5,9 @@ import (
 	"strings"
 
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
+	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
 	"github.com/shipyard-dev/shipyard/pkg/project"
 	"github.com/shipyard-dev/shipyard/pkg/project/codedigest"
-	"github.com/shipyard-dev/shipyard/pkg/project/yamldoc"
 	"github.com/shipyard-dev/shipyard/services/bundler/internal/screen"
 )
 
@@ -20,8 +20,10 @@ func (c *compiler) apps() map[string]project.App {
 }
 
 // codeDigest is what the CLI found for an agent's or an app's code, or "".
-func (c *compiler) codeDigest(path string) string {
-	for _, file := range c.files {
+func (c *compiler) codeDigest(path string) string { return contentOf(c.files, path) }
+
+func contentOf(files []*bundlerv1.SourceFile, path string) string {
+	for _, file := range files {
 		if file.GetPath() == path {
 			return string(file.GetContent())
 		}
@@ -30,17 +32,10 @@ func (c *compiler) codeDigest(path string) string {
 }
 
 func (c *compiler) frozenApp(name string) bundle.App {
-	source := c.apps()[name]
-	app := bundle.App{
-		Name: name, Command: yamldoc.Values(source.Command), Env: yamldoc.Values(source.Env), Code: yamldoc.Values(source.Code),
-		CodeDigest: c.codeDigest(codedigest.AppFile(name)), Ready: source.Ready.Value,
-		Settled: strings.TrimSpace(source.Settled.Value), Reset: yamldoc.Values(source.Reset), Restart: source.Restart,
-	}
+	source, app := c.project.Config.App(name), c.project.Config.Runnable(name)
+	app.CodeDigest = c.codeDigest(codedigest.AppFile(name))
 	if source.Node == nil {
 		return app
-	}
-	for _, upstream := range c.upstreams() {
-		app.Stdio = app.Stdio || upstream.App.Value == name && !upstream.URL.Given()
 	}
 	c.checkName("an app", text{Pos: source.Node.Pos, Value: name})
 	switch {
@@ -76,16 +71,7 @@ func (c *compiler) checkApp(name text, overHTTP bool) {
 	}
 }
 
-// appOf names the app that a tool runs in during a gate. A stand-in of the tool's own comes before its upstream's app.
-func (c *compiler) appOf(t *tool) string {
-	if t.Twin != nil {
-		return t.Twin.App.Value
-	}
-	if t.Proxy != nil {
-		return c.upstreams()[t.Proxy.Upstream.Value].App.Value
-	}
-	return ""
-}
+func (c *compiler) appOf(t *tool) string { return c.project.Config.AppOf(t.Tool) }
 
 // checkTwinApp checks a tool that has twin: {app: NAME}.
 func (c *compiler) checkTwinApp(t *tool) {
@@ -101,18 +87,14 @@ func (c *compiler) checkTwinApp(t *tool) {
 	}
 }
 
-// addApp puts an app in the bundle, after its companions. Begun has those that are on their way in.
-func (b *targetBuilder) addApp(name string, begun ...string) *bundle.App {
-	apps := &b.Bundle.Server.Apps
-	if i := slices.IndexFunc(*apps, func(app bundle.App) bool { return app.Name == name }); i >= 0 {
-		return &(*apps)[i]
-	}
-	source := b.apps()[name]
-	for _, companion := range source.With {
-		if companion.Value != name && !slices.Contains(begun, companion.Value) {
-			b.addApp(companion.Value, append(begun, name)...)
+// addApp puts an app in the bundle, after its companions.
+func (b *targetBuilder) addApp(name string) *bundle.App {
+	apps, at := &b.Bundle.Server.Apps, 0
+	for _, name := range b.project.Config.WithCompanions(name) {
+		if at = slices.IndexFunc(*apps, func(app bundle.App) bool { return app.Name == name }); at < 0 {
+			at, *apps = len(*apps), append(*apps, b.frozenApp(name))
+			b.Suite.Outside = append(b.Suite.Outside, b.answers(b.project.Config.App(name).Outside)...)
 		}
 	}
-	*apps, b.Suite.Outside = append(*apps, b.frozenApp(name)), append(b.Suite.Outside, b.answers(source.Outside)...)
-	return &(*apps)[len(*apps)-1]
+	return &(*apps)[at]
 }

@@ -97,7 +97,7 @@ func run(
 	if c.checkName("a project", name); name.Given() && name.Value != request.GetProject() {
 		c.Add(name.Pos, "these are the files of project %q, and the request is for %q", name.Value, request.GetProject())
 	}
-	c.shared = newSharedItems(c.project)
+	c.shared = newSharedItems(c.project, c.files)
 	c.schema = openSchema(ctx, pool, source, c.project.Config, c.Problems)
 	c.readTools()
 	c.readSearchTools()

@@ -14,7 +14,7 @@ import (
 func Describe(source *bundlerv1.Source, packs PackLister) *bundlerv1.Library {
 	c := open(source, nil)
 	p := c.project
-	s, library := newSharedItems(p),
+	s, library := newSharedItems(p, source.GetFiles()),
 		&bundlerv1.Library{Project: p.Config.Name.Value, HasLiveDatabase: p.Config.Database.Live.Value != ""}
 	agents, packUsers := map[string]*project.Agent{}, map[string][]string{}
 	for _, name := range slices.Sorted(maps.Keys(p.Agents)) {

@@ -9,6 +9,7 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
 	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
 	"github.com/shipyard-dev/shipyard/pkg/project"
+	"github.com/shipyard-dev/shipyard/pkg/project/codedigest"
 	"github.com/shipyard-dev/shipyard/pkg/tool/upstream"
 )
 
@@ -27,11 +28,11 @@ func fingerprint(text string) string { return blobs.Digest([]byte(text))[len("sh
 type sharedItems struct {
 	*project.Project
 	items map[string]*bundlerv1.LibraryItem
-	// binding lists what comes with each tool: its policies, and its upstream.
+	// binding lists what comes with each tool: its policies, its upstream and its apps.
 	binding map[string][]string
 }
 
-func newSharedItems(p *project.Project) *sharedItems {
+func newSharedItems(p *project.Project, files []*bundlerv1.SourceFile) *sharedItems {
 	s := &sharedItems{p, map[string]*bundlerv1.LibraryItem{}, map[string][]string{}}
 	add := func(kind, name, description, definition string) {
 		s.items[kind+" "+name] = &bundlerv1.LibraryItem{
@@ -42,6 +43,9 @@ func newSharedItems(p *project.Project) *sharedItems {
 	}
 	for _, tool := range p.Tools {
 		add("tool", tool.Name.Value, tool.Description.Value, definition(tool.Node, "tests"))
+		for _, app := range p.Config.WithCompanions(p.Config.AppOf(tool)) {
+			s.binding[tool.Name.Value] = append(s.binding[tool.Name.Value], "app "+app)
+		}
 		if proxy := tool.Proxy; proxy != nil {
 			name := proxy.Upstream.Value + "/" + proxy.Tool.Value
 			accepted := p.Accepted(proxy.Upstream.Value)
@@ -64,6 +68,10 @@ func newSharedItems(p *project.Project) *sharedItems {
 	}
 	for _, upstream := range p.Config.Upstreams {
 		add("upstream", upstream.Key.Value, "", definition(upstream.Value.Node))
+	}
+	for _, app := range p.Config.Apps {
+		name := app.Key.Value
+		add("app", name, "", definition(app.Value.Node, "outside")+contentOf(files, codedigest.AppFile(name)))
 	}
 	if profiles := p.Config.Node.Get("profiles"); profiles != nil {
 		for i, name := range profiles.Keys {

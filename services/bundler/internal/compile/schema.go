@@ -56,15 +56,7 @@ func openSchema(
 	problems *yamldoc.Problems,
 ) *schema {
 	s := &schema{ctx: ctx, pool: pool, problems: problems, tables: map[string]*twinv1.Table{}, probes: map[[2]string][]probe{}}
-	s.session.Settings = map[string]string{}
-	for _, setting := range config.Database.Session.Settings {
-		s.session.Settings[setting.Key.Value] = setting.Value.Value
-	}
-	s.database = &twinv1.Database{
-		Files: source.GetDatabaseFiles(), SessionRole: config.Database.Session.Role.Value,
-		Collation: config.Database.Collation.Value,
-		TimeZone:  s.session.Setting("timezone"), SearchPath: s.session.Setting("search_path"),
-	}
+	s.session, s.database = config.Session(), config.TwinDatabase(source.GetDatabaseFiles())
 	// A project with no database gets an empty one, but only if its settings could be read.
 	if len(source.GetDatabaseFiles()) == 0 && (config.Node == nil || config.Node.Get("database") != nil) {
 		if config.Database.Schema.Given() && len(source.GetProblems()) == 0 {

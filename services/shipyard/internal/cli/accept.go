@@ -19,8 +19,17 @@ import (
 )
 
 // fetchTools returns an upstream's tools as the file that accepts them.
-func fetchTools(ctx context.Context, spec bundle.Upstream) (tools map[string]string, file []byte, err error) {
-	if tools, err = upstream.List(ctx, spec, os.Getenv); err != nil {
+func (a *app) fetchTools(
+	ctx context.Context,
+	project *source.Project,
+	spec bundle.Upstream,
+) (tools map[string]string, file []byte, err error) {
+	if spec.App != "" {
+		tools, err = a.listOnTwin(ctx, project, spec)
+	} else {
+		tools, err = upstream.List(ctx, spec, os.Getenv)
+	}
+	if err != nil {
 		return nil, nil, err
 	}
 	accepted := upstream.Accepted{Instructions: upstream.InstructionsIn(tools), Tools: []json.RawMessage{}}
@@ -37,22 +46,28 @@ func fetchTools(ctx context.Context, spec bundle.Upstream) (tools map[string]str
 // never replaces what was accepted, and gate never calls it.
 func (a *app) acceptNew(ctx context.Context, project *source.Project, keep bool) {
 	for _, spec := range project.Upstreams() {
-		path := upstream.File(spec.Name)
-		if project.File(path) != nil {
-			continue
-		}
-		_, file, err := fetchTools(ctx, spec)
-		if err == nil {
-			if project.Add(path, file); keep {
-				if err = writeFile(a.path(path), file); err == nil {
-					a.err.Line("Accepted the tools of upstream %s into %s; review it and commit it.", spec.Name, path)
-				}
-			}
-		}
-		if err != nil {
-			a.err.Line("%s", err)
+		if err := a.acceptFirst(ctx, project, spec, keep); err != nil {
+			a.err.Lines("", err.Error())
 		}
 	}
+}
+
+func (a *app) acceptFirst(ctx context.Context, project *source.Project, spec bundle.Upstream, keep bool) error {
+	path := upstream.File(spec.Name)
+	if project.File(path) != nil {
+		return nil
+	}
+	_, file, err := a.fetchTools(ctx, project, spec)
+	if err != nil {
+		return err
+	}
+	if project.Add(path, file); !keep {
+		return nil
+	}
+	if err = writeFile(a.path(path), file); err == nil {
+		a.err.Line("Accepted the tools of upstream %s into %s; review it and commit it.", spec.Name, path)
+	}
+	return err
 }
 
 func (a *app) acceptCommand() *cobra.Command {
@@ -70,7 +85,7 @@ func (a *app) acceptCommand() *cobra.Command {
 			}
 			if len(names) == 0 {
 				if names = slices.Sorted(maps.Keys(specs)); len(names) == 0 {
-					return errors.New("shipyard.yaml names no upstream with a url")
+					return errors.New("shipyard.yaml names no upstream with a url or an app")
 				}
 			}
 			for _, name := range names {
@@ -97,7 +112,7 @@ func (a *app) acceptCommand() *cobra.Command {
 }
 
 func (a *app) accept(ctx context.Context, project *source.Project, spec bundle.Upstream) ([]string, error) {
-	now, file, err := fetchTools(ctx, spec)
+	now, file, err := a.fetchTools(ctx, project, spec)
 	if err != nil {
 		return nil, err
 	}

@@ -31,7 +31,7 @@ func (a *app) deployCommand() *cobra.Command {
 				return err
 			}
 			a.acceptNew(cmd.Context(), project, true)
-			if project.External[args[0]] == source.ByCommand && !hold {
+			if !hold && (project.External[args[0]] == source.ByCommand || project.UsesApps(args[0])) {
 				return a.deployFromHere(cmd.Context(), project, &flags, args[0])
 			}
 			return a.withServer(cmd.Context(), func(ctx context.Context, api apiclient.API) error {

@@ -26,6 +26,12 @@ type work = func(context.Context, apiclient.API) error
 
 // withStack runs the services in this process for as long as the work takes.
 func (a *app) withStack(ctx context.Context, concurrency int, do work) error {
+	return a.withServices(ctx, concurrency, func(ctx context.Context, services *stack.Stack) error {
+		return do(ctx, apiclient.New(services.Conn, ""))
+	})
+}
+
+func (a *app) withServices(ctx context.Context, concurrency int, do func(context.Context, *stack.Stack) error) error {
 	cfg, err := stack.ConfigFromEnv()
 	if err != nil {
 		return err
@@ -42,7 +48,7 @@ func (a *app) withStack(ctx context.Context, concurrency int, do work) error {
 		return &exit{exitInconclusive, err}
 	}
 	defer services.Stop()
-	if err = do(services.Context, apiclient.New(services.Conn, "")); err != nil && context.Cause(services.Context) != nil {
+	if err = do(services.Context, services); err != nil && context.Cause(services.Context) != nil {
 		return &exit{exitInconclusive, context.Cause(services.Context)}
 	}
 	return classify(err)

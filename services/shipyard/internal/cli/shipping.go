@@ -87,16 +87,16 @@ func (a *app) withPassedGate(
 	if err != nil {
 		return err
 	}
+	if project != nil {
+		a.acceptNew(cmd.Context(), project, true)
+	}
 	request := flags.request(name)
 	request.Project, request.ToShip = a.projectName(), true
 	return a.withEither(cmd.Context(), flags.concurrency, func(ctx context.Context, api apiclient.API) error {
 		if project == nil {
 			project = &source.Project{}
-		} else {
-			a.acceptNew(ctx, project, true)
-			if err := upload(ctx, api, project, request); err != nil {
-				return err
-			}
+		} else if err := upload(ctx, api, project, request); err != nil {
+			return err
 		}
 		started, err := api.StartGate(ctx, &registryv1.StartGateRequest{Request: request})
 		if err != nil {

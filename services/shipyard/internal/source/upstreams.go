@@ -9,14 +9,17 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
 )
 
-// Upstreams lists those of shipyard.yaml that have a URL. The bundler reports what is wrong with the others.
+// Upstreams lists those of shipyard.yaml that have a URL or an app. The bundler reports what is wrong with the others.
 func (p *Project) Upstreams() (upstreams []bundle.Upstream) {
 	for _, entry := range p.config().Upstreams {
-		spec := bundle.Upstream{Name: entry.Key.Value, URL: entry.Value.URL.Value, Headers: map[string]string{}}
+		spec := bundle.Upstream{
+			Name: entry.Key.Value, URL: entry.Value.URL.Value, App: entry.Value.App.Value,
+			Headers: map[string]string{},
+		}
 		for _, header := range entry.Value.Headers {
 			spec.Headers[header.Key.Value] = header.Value.Value
 		}
-		if spec.URL != "" && filepath.IsLocal(spec.Name) && filepath.Base(spec.Name) == spec.Name {
+		if spec.URL+spec.App != "" && filepath.IsLocal(spec.Name) && filepath.Base(spec.Name) == spec.Name {
 			upstreams = append(upstreams, spec)
 		}
 	}
