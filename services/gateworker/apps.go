@@ -12,6 +12,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/shipyard-dev/shipyard/pkg/app"
+	"github.com/shipyard-dev/shipyard/pkg/app/sandbox"
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
@@ -160,6 +161,7 @@ func lateWrite(diff *twinv1.Diff) error {
 
 // leaveApps keeps the apps for the twin's next attempt, and shows their logs with a failure.
 func (e *execution) leaveApps() {
+	e.result.Unisolated = e.result.GetUnisolated() || e.loaded.hasApps() && !sandbox.Isolates()
 	if e.apps != nil {
 		e.appLogs = append(e.appLogs, e.apps.Logs()...)
 		e.warm.keep(e.apps)

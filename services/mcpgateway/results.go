@@ -80,12 +80,16 @@ func explain(scenario *gatev1.ScenarioResult) object {
 			reply = step.Text
 		}
 	}
-	return object{
+	explained := object{
 		"scenario": scenario.GetName(),
 		"checks":   slices.DeleteFunc(attempt.Checks, func(c reportjson.Check) bool { return c.Passed }),
 		"changes":  reportjson.RowsOf(worst, mostRows).Changes(), "total_changes": attempt.TotalChanges,
 		"calls": calls, "reply": reply,
 	}
+	if len(attempt.Logs) > 0 {
+		explained["logs"] = attempt.Logs
+	}
+	return explained
 }
 
 // scenario shows the attempt that best explains a scenario's status.

@@ -151,6 +151,7 @@ func (c *call) gateServer(ctx context.Context, project, name string) (passed str
 		"name": name, "gate_id": started.GetGateId(), "verdict": gate.Verdict, "reason": report.GetReason(),
 		"bundle_digest": report.GetBundleDigest(),
 		"passed":        gate.Passed, "failed": gate.Failed, "not_graded": gate.NotGraded, "skipped": gate.Skipped,
+		"tools": gate.Tools, "unisolated": gate.Unisolated,
 		"failures": failures, "link": c.link("gates", started.GetGateId()),
 	}, nil
 }

@@ -766,7 +766,9 @@ type CheckResponse struct {
 	Policies  int32                  `protobuf:"varint,5,opt,name=policies,proto3" json:"policies,omitempty"`
 	Scenarios int32                  `protobuf:"varint,6,opt,name=scenarios,proto3" json:"scenarios,omitempty"`
 	// Set when a server was checked. The problems are then its blockers.
-	Shipping      *Shipping `protobuf:"bytes,7,opt,name=shipping,proto3" json:"shipping,omitempty"`
+	Shipping *Shipping `protobuf:"bytes,7,opt,name=shipping,proto3" json:"shipping,omitempty"`
+	// What would answer for each tool in a gate.
+	ToolCode      []*gatev1.ToolCode `protobuf:"bytes,8,rep,name=tool_code,json=toolCode,proto3" json:"tool_code,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -846,6 +848,13 @@ func (x *CheckResponse) GetScenarios() int32 {
 func (x *CheckResponse) GetShipping() *Shipping {
 	if x != nil {
 		return x.Shipping
+	}
+	return nil
+}
+
+func (x *CheckResponse) GetToolCode() []*gatev1.ToolCode {
+	if x != nil {
+		return x.ToolCode
 	}
 	return nil
 }
@@ -1309,7 +1318,7 @@ const file_shipyard_bundler_v1_bundler_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"G\n" +
 	"\fCheckRequest\x127\n" +
-	"\arequest\x18\x01 \x01(\v2\x1d.shipyard.gate.v1.GateRequestR\arequest\"\x83\x02\n" +
+	"\arequest\x18\x01 \x01(\v2\x1d.shipyard.gate.v1.GateRequestR\arequest\"\xbc\x02\n" +
 	"\rCheckResponse\x125\n" +
 	"\bproblems\x18\x01 \x03(\v2\x19.shipyard.gate.v1.ProblemR\bproblems\x12\x16\n" +
 	"\x06agents\x18\x02 \x01(\x05R\x06agents\x12\x18\n" +
@@ -1317,7 +1326,8 @@ const file_shipyard_bundler_v1_bundler_proto_rawDesc = "" +
 	"\x05tools\x18\x04 \x01(\x05R\x05tools\x12\x1a\n" +
 	"\bpolicies\x18\x05 \x01(\x05R\bpolicies\x12\x1c\n" +
 	"\tscenarios\x18\x06 \x01(\x05R\tscenarios\x129\n" +
-	"\bshipping\x18\a \x01(\v2\x1d.shipyard.bundler.v1.ShippingR\bshipping\"\xdf\x01\n" +
+	"\bshipping\x18\a \x01(\v2\x1d.shipyard.bundler.v1.ShippingR\bshipping\x127\n" +
+	"\ttool_code\x18\b \x03(\v2\x1a.shipyard.gate.v1.ToolCodeR\btoolCode\"\xdf\x01\n" +
 	"\bShipping\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x126\n" +
@@ -1384,7 +1394,8 @@ var file_shipyard_bundler_v1_bundler_proto_goTypes = []any{
 	nil,                         // 17: shipyard.bundler.v1.LibraryTarget.SourcesEntry
 	(*gatev1.GateRequest)(nil),  // 18: shipyard.gate.v1.GateRequest
 	(*gatev1.Problem)(nil),      // 19: shipyard.gate.v1.Problem
-	(*twinv1.DatabaseFile)(nil), // 20: shipyard.twin.v1.DatabaseFile
+	(*gatev1.ToolCode)(nil),     // 20: shipyard.gate.v1.ToolCode
+	(*twinv1.DatabaseFile)(nil), // 21: shipyard.twin.v1.DatabaseFile
 }
 var file_shipyard_bundler_v1_bundler_proto_depIdxs = []int32{
 	2,  // 0: shipyard.bundler.v1.DescribeResponse.library:type_name -> shipyard.bundler.v1.Library
@@ -1401,21 +1412,22 @@ var file_shipyard_bundler_v1_bundler_proto_depIdxs = []int32{
 	18, // 11: shipyard.bundler.v1.CheckRequest.request:type_name -> shipyard.gate.v1.GateRequest
 	19, // 12: shipyard.bundler.v1.CheckResponse.problems:type_name -> shipyard.gate.v1.Problem
 	11, // 13: shipyard.bundler.v1.CheckResponse.shipping:type_name -> shipyard.bundler.v1.Shipping
-	12, // 14: shipyard.bundler.v1.Shipping.tools:type_name -> shipyard.bundler.v1.ShippedTool
-	13, // 15: shipyard.bundler.v1.Shipping.variables:type_name -> shipyard.bundler.v1.Variable
-	16, // 16: shipyard.bundler.v1.Source.files:type_name -> shipyard.bundler.v1.SourceFile
-	20, // 17: shipyard.bundler.v1.Source.database_files:type_name -> shipyard.twin.v1.DatabaseFile
-	19, // 18: shipyard.bundler.v1.Source.problems:type_name -> shipyard.gate.v1.Problem
-	15, // 19: shipyard.bundler.v1.Source.documents:type_name -> shipyard.bundler.v1.Document
-	9,  // 20: shipyard.bundler.v1.BundlerService.Check:input_type -> shipyard.bundler.v1.CheckRequest
-	0,  // 21: shipyard.bundler.v1.BundlerService.Describe:input_type -> shipyard.bundler.v1.DescribeRequest
-	10, // 22: shipyard.bundler.v1.BundlerService.Check:output_type -> shipyard.bundler.v1.CheckResponse
-	1,  // 23: shipyard.bundler.v1.BundlerService.Describe:output_type -> shipyard.bundler.v1.DescribeResponse
-	22, // [22:24] is the sub-list for method output_type
-	20, // [20:22] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	20, // 14: shipyard.bundler.v1.CheckResponse.tool_code:type_name -> shipyard.gate.v1.ToolCode
+	12, // 15: shipyard.bundler.v1.Shipping.tools:type_name -> shipyard.bundler.v1.ShippedTool
+	13, // 16: shipyard.bundler.v1.Shipping.variables:type_name -> shipyard.bundler.v1.Variable
+	16, // 17: shipyard.bundler.v1.Source.files:type_name -> shipyard.bundler.v1.SourceFile
+	21, // 18: shipyard.bundler.v1.Source.database_files:type_name -> shipyard.twin.v1.DatabaseFile
+	19, // 19: shipyard.bundler.v1.Source.problems:type_name -> shipyard.gate.v1.Problem
+	15, // 20: shipyard.bundler.v1.Source.documents:type_name -> shipyard.bundler.v1.Document
+	9,  // 21: shipyard.bundler.v1.BundlerService.Check:input_type -> shipyard.bundler.v1.CheckRequest
+	0,  // 22: shipyard.bundler.v1.BundlerService.Describe:input_type -> shipyard.bundler.v1.DescribeRequest
+	10, // 23: shipyard.bundler.v1.BundlerService.Check:output_type -> shipyard.bundler.v1.CheckResponse
+	1,  // 24: shipyard.bundler.v1.BundlerService.Describe:output_type -> shipyard.bundler.v1.DescribeResponse
+	23, // [23:25] is the sub-list for method output_type
+	21, // [21:23] is the sub-list for method input_type
+	21, // [21:21] is the sub-list for extension type_name
+	21, // [21:21] is the sub-list for extension extendee
+	0,  // [0:21] is the sub-list for field type_name
 }
 
 func init() { file_shipyard_bundler_v1_bundler_proto_init() }

@@ -79,6 +79,7 @@ type BuildRequest struct {
 	// NAME:TAG. Empty means the settings'.
 	Reference     string      `protobuf:"bytes,3,opt,name=reference,proto3" json:"reference,omitempty"`
 	Output        ImageOutput `protobuf:"varint,4,opt,name=output,proto3,enum=shipyard.bundler.v1.ImageOutput" json:"output,omitempty"`
+	Code          []*CodeFile `protobuf:"bytes,5,rep,name=code,proto3" json:"code,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -141,6 +142,74 @@ func (x *BuildRequest) GetOutput() ImageOutput {
 	return ImageOutput_IMAGE_OUTPUT_UNSPECIFIED
 }
 
+func (x *BuildRequest) GetCode() []*CodeFile {
+	if x != nil {
+		return x.Code
+	}
+	return nil
+}
+
+// A file of an app that a bundle starts, by its path in the project.
+type CodeFile struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Path          string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
+	Content       []byte                 `protobuf:"bytes,2,opt,name=content,proto3" json:"content,omitempty"`
+	Executable    bool                   `protobuf:"varint,3,opt,name=executable,proto3" json:"executable,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CodeFile) Reset() {
+	*x = CodeFile{}
+	mi := &file_shipyard_bundler_v1_images_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CodeFile) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CodeFile) ProtoMessage() {}
+
+func (x *CodeFile) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_bundler_v1_images_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CodeFile.ProtoReflect.Descriptor instead.
+func (*CodeFile) Descriptor() ([]byte, []int) {
+	return file_shipyard_bundler_v1_images_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *CodeFile) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *CodeFile) GetContent() []byte {
+	if x != nil {
+		return x.Content
+	}
+	return nil
+}
+
+func (x *CodeFile) GetExecutable() bool {
+	if x != nil {
+		return x.Executable
+	}
+	return false
+}
+
 type BuildResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// On the first message.
@@ -152,7 +221,7 @@ type BuildResponse struct {
 
 func (x *BuildResponse) Reset() {
 	*x = BuildResponse{}
-	mi := &file_shipyard_bundler_v1_images_proto_msgTypes[1]
+	mi := &file_shipyard_bundler_v1_images_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -164,7 +233,7 @@ func (x *BuildResponse) String() string {
 func (*BuildResponse) ProtoMessage() {}
 
 func (x *BuildResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_bundler_v1_images_proto_msgTypes[1]
+	mi := &file_shipyard_bundler_v1_images_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -177,7 +246,7 @@ func (x *BuildResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BuildResponse.ProtoReflect.Descriptor instead.
 func (*BuildResponse) Descriptor() ([]byte, []int) {
-	return file_shipyard_bundler_v1_images_proto_rawDescGZIP(), []int{1}
+	return file_shipyard_bundler_v1_images_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *BuildResponse) GetImage() *Image {
@@ -206,7 +275,7 @@ type Image struct {
 
 func (x *Image) Reset() {
 	*x = Image{}
-	mi := &file_shipyard_bundler_v1_images_proto_msgTypes[2]
+	mi := &file_shipyard_bundler_v1_images_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -218,7 +287,7 @@ func (x *Image) String() string {
 func (*Image) ProtoMessage() {}
 
 func (x *Image) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_bundler_v1_images_proto_msgTypes[2]
+	mi := &file_shipyard_bundler_v1_images_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -231,7 +300,7 @@ func (x *Image) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Image.ProtoReflect.Descriptor instead.
 func (*Image) Descriptor() ([]byte, []int) {
-	return file_shipyard_bundler_v1_images_proto_rawDescGZIP(), []int{2}
+	return file_shipyard_bundler_v1_images_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Image) GetReference() string {
@@ -259,12 +328,19 @@ var File_shipyard_bundler_v1_images_proto protoreflect.FileDescriptor
 
 const file_shipyard_bundler_v1_images_proto_rawDesc = "" +
 	"\n" +
-	" shipyard/bundler/v1/images.proto\x12\x13shipyard.bundler.v1\x1a!shipyard/bundler/v1/bundler.proto\"\xb7\x01\n" +
+	" shipyard/bundler/v1/images.proto\x12\x13shipyard.bundler.v1\x1a!shipyard/bundler/v1/bundler.proto\"\xea\x01\n" +
 	"\fBuildRequest\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\tR\aproject\x125\n" +
 	"\x05files\x18\x02 \x03(\v2\x1f.shipyard.bundler.v1.SourceFileR\x05files\x12\x1c\n" +
 	"\treference\x18\x03 \x01(\tR\treference\x128\n" +
-	"\x06output\x18\x04 \x01(\x0e2 .shipyard.bundler.v1.ImageOutputR\x06output\"W\n" +
+	"\x06output\x18\x04 \x01(\x0e2 .shipyard.bundler.v1.ImageOutputR\x06output\x121\n" +
+	"\x04code\x18\x05 \x03(\v2\x1d.shipyard.bundler.v1.CodeFileR\x04code\"X\n" +
+	"\bCodeFile\x12\x12\n" +
+	"\x04path\x18\x01 \x01(\tR\x04path\x12\x18\n" +
+	"\acontent\x18\x02 \x01(\fR\acontent\x12\x1e\n" +
+	"\n" +
+	"executable\x18\x03 \x01(\bR\n" +
+	"executable\"W\n" +
 	"\rBuildResponse\x120\n" +
 	"\x05image\x18\x01 \x01(\v2\x1a.shipyard.bundler.v1.ImageR\x05image\x12\x14\n" +
 	"\x05chunk\x18\x02 \x01(\fR\x05chunk\"a\n" +
@@ -292,25 +368,27 @@ func file_shipyard_bundler_v1_images_proto_rawDescGZIP() []byte {
 }
 
 var file_shipyard_bundler_v1_images_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_shipyard_bundler_v1_images_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_shipyard_bundler_v1_images_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
 var file_shipyard_bundler_v1_images_proto_goTypes = []any{
 	(ImageOutput)(0),      // 0: shipyard.bundler.v1.ImageOutput
 	(*BuildRequest)(nil),  // 1: shipyard.bundler.v1.BuildRequest
-	(*BuildResponse)(nil), // 2: shipyard.bundler.v1.BuildResponse
-	(*Image)(nil),         // 3: shipyard.bundler.v1.Image
-	(*SourceFile)(nil),    // 4: shipyard.bundler.v1.SourceFile
+	(*CodeFile)(nil),      // 2: shipyard.bundler.v1.CodeFile
+	(*BuildResponse)(nil), // 3: shipyard.bundler.v1.BuildResponse
+	(*Image)(nil),         // 4: shipyard.bundler.v1.Image
+	(*SourceFile)(nil),    // 5: shipyard.bundler.v1.SourceFile
 }
 var file_shipyard_bundler_v1_images_proto_depIdxs = []int32{
-	4, // 0: shipyard.bundler.v1.BuildRequest.files:type_name -> shipyard.bundler.v1.SourceFile
+	5, // 0: shipyard.bundler.v1.BuildRequest.files:type_name -> shipyard.bundler.v1.SourceFile
 	0, // 1: shipyard.bundler.v1.BuildRequest.output:type_name -> shipyard.bundler.v1.ImageOutput
-	3, // 2: shipyard.bundler.v1.BuildResponse.image:type_name -> shipyard.bundler.v1.Image
-	1, // 3: shipyard.bundler.v1.ImageService.Build:input_type -> shipyard.bundler.v1.BuildRequest
-	2, // 4: shipyard.bundler.v1.ImageService.Build:output_type -> shipyard.bundler.v1.BuildResponse
-	4, // [4:5] is the sub-list for method output_type
-	3, // [3:4] is the sub-list for method input_type
-	3, // [3:3] is the sub-list for extension type_name
-	3, // [3:3] is the sub-list for extension extendee
-	0, // [0:3] is the sub-list for field type_name
+	2, // 2: shipyard.bundler.v1.BuildRequest.code:type_name -> shipyard.bundler.v1.CodeFile
+	4, // 3: shipyard.bundler.v1.BuildResponse.image:type_name -> shipyard.bundler.v1.Image
+	1, // 4: shipyard.bundler.v1.ImageService.Build:input_type -> shipyard.bundler.v1.BuildRequest
+	3, // 5: shipyard.bundler.v1.ImageService.Build:output_type -> shipyard.bundler.v1.BuildResponse
+	5, // [5:6] is the sub-list for method output_type
+	4, // [4:5] is the sub-list for method input_type
+	4, // [4:4] is the sub-list for extension type_name
+	4, // [4:4] is the sub-list for extension extendee
+	0, // [0:4] is the sub-list for field type_name
 }
 
 func init() { file_shipyard_bundler_v1_images_proto_init() }
@@ -325,7 +403,7 @@ func file_shipyard_bundler_v1_images_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shipyard_bundler_v1_images_proto_rawDesc), len(file_shipyard_bundler_v1_images_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   3,
+			NumMessages:   4,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

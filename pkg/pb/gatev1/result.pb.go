@@ -130,6 +130,67 @@ func (Status) EnumDescriptor() ([]byte, []int) {
 	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{1}
 }
 
+// What answered for a tool, from the farthest from its real code to the nearest.
+type Ran int32
+
+const (
+	Ran_RAN_UNSPECIFIED Ran = 0
+	Ran_RAN_NOTHING     Ran = 1
+	// A scenario's responses, or a fault.
+	Ran_RAN_RESPONSES Ran = 2
+	Ran_RAN_STAND_IN  Ran = 3
+	// A script that has a stand-in, in a test that answers its requests.
+	Ran_RAN_REAL_IN_TESTS Ran = 4
+	Ran_RAN_REAL          Ran = 5
+)
+
+// Enum value maps for Ran.
+var (
+	Ran_name = map[int32]string{
+		0: "RAN_UNSPECIFIED",
+		1: "RAN_NOTHING",
+		2: "RAN_RESPONSES",
+		3: "RAN_STAND_IN",
+		4: "RAN_REAL_IN_TESTS",
+		5: "RAN_REAL",
+	}
+	Ran_value = map[string]int32{
+		"RAN_UNSPECIFIED":   0,
+		"RAN_NOTHING":       1,
+		"RAN_RESPONSES":     2,
+		"RAN_STAND_IN":      3,
+		"RAN_REAL_IN_TESTS": 4,
+		"RAN_REAL":          5,
+	}
+)
+
+func (x Ran) Enum() *Ran {
+	p := new(Ran)
+	*p = x
+	return p
+}
+
+func (x Ran) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Ran) Descriptor() protoreflect.EnumDescriptor {
+	return file_shipyard_gate_v1_result_proto_enumTypes[2].Descriptor()
+}
+
+func (Ran) Type() protoreflect.EnumType {
+	return &file_shipyard_gate_v1_result_proto_enumTypes[2]
+}
+
+func (x Ran) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Ran.Descriptor instead.
+func (Ran) EnumDescriptor() ([]byte, []int) {
+	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{2}
+}
+
 type TrialKind int32
 
 const (
@@ -172,11 +233,11 @@ func (x TrialKind) String() string {
 }
 
 func (TrialKind) Descriptor() protoreflect.EnumDescriptor {
-	return file_shipyard_gate_v1_result_proto_enumTypes[2].Descriptor()
+	return file_shipyard_gate_v1_result_proto_enumTypes[3].Descriptor()
 }
 
 func (TrialKind) Type() protoreflect.EnumType {
-	return &file_shipyard_gate_v1_result_proto_enumTypes[2]
+	return &file_shipyard_gate_v1_result_proto_enumTypes[3]
 }
 
 func (x TrialKind) Number() protoreflect.EnumNumber {
@@ -185,7 +246,7 @@ func (x TrialKind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use TrialKind.Descriptor instead.
 func (TrialKind) EnumDescriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{2}
+	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{3}
 }
 
 // One play of one scenario, graded.
@@ -214,7 +275,9 @@ type Attempt struct {
 	// Unless it passed, the end of what each app printed.
 	Logs []string `protobuf:"bytes,22,rep,name=logs,proto3" json:"logs,omitempty"`
 	// The team's programs ran with no sandbox around them.
-	Unisolated    bool `protobuf:"varint,23,opt,name=unisolated,proto3" json:"unisolated,omitempty"`
+	Unisolated bool `protobuf:"varint,23,opt,name=unisolated,proto3" json:"unisolated,omitempty"`
+	// For each tool that was carried out, the nearest that it came to its real code.
+	Ran           map[string]Ran `protobuf:"bytes,50,rep,name=ran,proto3" json:"ran,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value,enum=shipyard.gate.v1.Ran"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -361,6 +424,74 @@ func (x *Attempt) GetUnisolated() bool {
 	return false
 }
 
+func (x *Attempt) GetRan() map[string]Ran {
+	if x != nil {
+		return x.Ran
+	}
+	return nil
+}
+
+type ToolCode struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// The app that has its real code, if one does.
+	App           string `protobuf:"bytes,2,opt,name=app,proto3" json:"app,omitempty"`
+	Ran           Ran    `protobuf:"varint,3,opt,name=ran,proto3,enum=shipyard.gate.v1.Ran" json:"ran,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ToolCode) Reset() {
+	*x = ToolCode{}
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ToolCode) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ToolCode) ProtoMessage() {}
+
+func (x *ToolCode) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ToolCode.ProtoReflect.Descriptor instead.
+func (*ToolCode) Descriptor() ([]byte, []int) {
+	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *ToolCode) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *ToolCode) GetApp() string {
+	if x != nil {
+		return x.App
+	}
+	return ""
+}
+
+func (x *ToolCode) GetRan() Ran {
+	if x != nil {
+		return x.Ran
+	}
+	return Ran_RAN_UNSPECIFIED
+}
+
 type Recording struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Format        int32                  `protobuf:"varint,1,opt,name=format,proto3" json:"format,omitempty"`
@@ -371,7 +502,7 @@ type Recording struct {
 
 func (x *Recording) Reset() {
 	*x = Recording{}
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[1]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -383,7 +514,7 @@ func (x *Recording) String() string {
 func (*Recording) ProtoMessage() {}
 
 func (x *Recording) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[1]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -396,7 +527,7 @@ func (x *Recording) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Recording.ProtoReflect.Descriptor instead.
 func (*Recording) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{1}
+	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Recording) GetFormat() int32 {
@@ -427,7 +558,7 @@ type RecordedReply struct {
 
 func (x *RecordedReply) Reset() {
 	*x = RecordedReply{}
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[2]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -439,7 +570,7 @@ func (x *RecordedReply) String() string {
 func (*RecordedReply) ProtoMessage() {}
 
 func (x *RecordedReply) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[2]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -452,7 +583,7 @@ func (x *RecordedReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RecordedReply.ProtoReflect.Descriptor instead.
 func (*RecordedReply) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{2}
+	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *RecordedReply) GetScenario() string {
@@ -502,7 +633,7 @@ type Check struct {
 
 func (x *Check) Reset() {
 	*x = Check{}
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[3]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -514,7 +645,7 @@ func (x *Check) String() string {
 func (*Check) ProtoMessage() {}
 
 func (x *Check) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[3]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -527,7 +658,7 @@ func (x *Check) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Check.ProtoReflect.Descriptor instead.
 func (*Check) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{3}
+	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Check) GetLabel() string {
@@ -605,7 +736,7 @@ type Judgement struct {
 
 func (x *Judgement) Reset() {
 	*x = Judgement{}
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[4]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -617,7 +748,7 @@ func (x *Judgement) String() string {
 func (*Judgement) ProtoMessage() {}
 
 func (x *Judgement) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[4]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -630,7 +761,7 @@ func (x *Judgement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Judgement.ProtoReflect.Descriptor instead.
 func (*Judgement) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{4}
+	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Judgement) GetModel() string {
@@ -665,7 +796,7 @@ type Problem struct {
 
 func (x *Problem) Reset() {
 	*x = Problem{}
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[5]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -677,7 +808,7 @@ func (x *Problem) String() string {
 func (*Problem) ProtoMessage() {}
 
 func (x *Problem) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[5]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -690,7 +821,7 @@ func (x *Problem) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Problem.ProtoReflect.Descriptor instead.
 func (*Problem) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{5}
+	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Problem) GetLocation() *Location {
@@ -732,13 +863,17 @@ type Report struct {
 	EarlierFailures []*Failure `protobuf:"bytes,40,rep,name=earlier_failures,json=earlierFailures,proto3" json:"earlier_failures,omitempty"`
 	// Scripts of which only the stand-in has a test. Such a verdict ships nothing.
 	UntestedScripts []string `protobuf:"bytes,30,rep,name=untested_scripts,json=untestedScripts,proto3" json:"untested_scripts,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// Each tool of the bundle. What ran is unspecified until the gate is decided.
+	Tools []*ToolCode `protobuf:"bytes,50,rep,name=tools,proto3" json:"tools,omitempty"`
+	// Some attempt's apps ran with no sandbox around them.
+	Unisolated    bool `protobuf:"varint,51,opt,name=unisolated,proto3" json:"unisolated,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Report) Reset() {
 	*x = Report{}
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[6]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -750,7 +885,7 @@ func (x *Report) String() string {
 func (*Report) ProtoMessage() {}
 
 func (x *Report) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[6]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -763,7 +898,7 @@ func (x *Report) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Report.ProtoReflect.Descriptor instead.
 func (*Report) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{6}
+	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Report) GetName() string {
@@ -871,6 +1006,20 @@ func (x *Report) GetUntestedScripts() []string {
 	return nil
 }
 
+func (x *Report) GetTools() []*ToolCode {
+	if x != nil {
+		return x.Tools
+	}
+	return nil
+}
+
+func (x *Report) GetUnisolated() bool {
+	if x != nil {
+		return x.Unisolated
+	}
+	return false
+}
+
 // What scenarios could exercise.
 type Inventory struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -887,7 +1036,7 @@ type Inventory struct {
 
 func (x *Inventory) Reset() {
 	*x = Inventory{}
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[7]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -899,7 +1048,7 @@ func (x *Inventory) String() string {
 func (*Inventory) ProtoMessage() {}
 
 func (x *Inventory) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[7]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -912,7 +1061,7 @@ func (x *Inventory) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Inventory.ProtoReflect.Descriptor instead.
 func (*Inventory) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{7}
+	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Inventory) GetTools() []string {
@@ -968,7 +1117,7 @@ type InstructionLine struct {
 
 func (x *InstructionLine) Reset() {
 	*x = InstructionLine{}
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[8]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -980,7 +1129,7 @@ func (x *InstructionLine) String() string {
 func (*InstructionLine) ProtoMessage() {}
 
 func (x *InstructionLine) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[8]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -993,7 +1142,7 @@ func (x *InstructionLine) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InstructionLine.ProtoReflect.Descriptor instead.
 func (*InstructionLine) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{8}
+	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *InstructionLine) GetText() string {
@@ -1022,7 +1171,7 @@ type Trial struct {
 
 func (x *Trial) Reset() {
 	*x = Trial{}
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[9]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1034,7 +1183,7 @@ func (x *Trial) String() string {
 func (*Trial) ProtoMessage() {}
 
 func (x *Trial) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[9]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1047,7 +1196,7 @@ func (x *Trial) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Trial.ProtoReflect.Descriptor instead.
 func (*Trial) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{9}
+	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Trial) GetKind() TrialKind {
@@ -1080,7 +1229,7 @@ type Release struct {
 
 func (x *Release) Reset() {
 	*x = Release{}
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[10]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1092,7 +1241,7 @@ func (x *Release) String() string {
 func (*Release) ProtoMessage() {}
 
 func (x *Release) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[10]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1105,7 +1254,7 @@ func (x *Release) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Release.ProtoReflect.Descriptor instead.
 func (*Release) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{10}
+	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Release) GetProject() string {
@@ -1154,7 +1303,7 @@ type Lane struct {
 
 func (x *Lane) Reset() {
 	*x = Lane{}
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[11]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1166,7 +1315,7 @@ func (x *Lane) String() string {
 func (*Lane) ProtoMessage() {}
 
 func (x *Lane) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[11]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1179,7 +1328,7 @@ func (x *Lane) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lane.ProtoReflect.Descriptor instead.
 func (*Lane) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{11}
+	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Lane) GetAgent() string {
@@ -1258,7 +1407,7 @@ type ScenarioResult struct {
 
 func (x *ScenarioResult) Reset() {
 	*x = ScenarioResult{}
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[12]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1270,7 +1419,7 @@ func (x *ScenarioResult) String() string {
 func (*ScenarioResult) ProtoMessage() {}
 
 func (x *ScenarioResult) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[12]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1283,7 +1432,7 @@ func (x *ScenarioResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ScenarioResult.ProtoReflect.Descriptor instead.
 func (*ScenarioResult) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{12}
+	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ScenarioResult) GetName() string {
@@ -1353,7 +1502,7 @@ var File_shipyard_gate_v1_result_proto protoreflect.FileDescriptor
 
 const file_shipyard_gate_v1_result_proto_rawDesc = "" +
 	"\n" +
-	"\x1dshipyard/gate/v1/result.proto\x12\x10shipyard.gate.v1\x1a\x1eshipyard/gate/v1/failure.proto\x1a\x1cshipyard/gate/v1/suite.proto\x1a\x1cshipyard/gate/v1/trace.proto\x1a\x1dshipyard/model/v1/model.proto\x1a\x1bshipyard/twin/v1/diff.proto\"\x9d\x05\n" +
+	"\x1dshipyard/gate/v1/result.proto\x12\x10shipyard.gate.v1\x1a\x1eshipyard/gate/v1/failure.proto\x1a\x1cshipyard/gate/v1/suite.proto\x1a\x1cshipyard/gate/v1/trace.proto\x1a\x1dshipyard/model/v1/model.proto\x1a\x1bshipyard/twin/v1/diff.proto\"\xa2\x06\n" +
 	"\aAttempt\x120\n" +
 	"\x06status\x18\x01 \x01(\x0e2\x18.shipyard.gate.v1.StatusR\x06status\x12\x1a\n" +
 	"\bcritical\x18\x02 \x01(\bR\bcritical\x12\"\n" +
@@ -1373,7 +1522,15 @@ const file_shipyard_gate_v1_result_proto_rawDesc = "" +
 	"\x04logs\x18\x16 \x03(\tR\x04logs\x12\x1e\n" +
 	"\n" +
 	"unisolated\x18\x17 \x01(\bR\n" +
-	"unisolatedJ\x04\b\b\x10\t\"^\n" +
+	"unisolated\x124\n" +
+	"\x03ran\x182 \x03(\v2\".shipyard.gate.v1.Attempt.RanEntryR\x03ran\x1aM\n" +
+	"\bRanEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12+\n" +
+	"\x05value\x18\x02 \x01(\x0e2\x15.shipyard.gate.v1.RanR\x05value:\x028\x01J\x04\b\b\x10\t\"Y\n" +
+	"\bToolCode\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
+	"\x03app\x18\x02 \x01(\tR\x03app\x12'\n" +
+	"\x03ran\x18\x03 \x01(\x0e2\x15.shipyard.gate.v1.RanR\x03ran\"^\n" +
 	"\tRecording\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\x05R\x06format\x129\n" +
 	"\areplies\x18\x02 \x03(\v2\x1f.shipyard.gate.v1.RecordedReplyR\areplies\"\x8d\x01\n" +
@@ -1398,7 +1555,7 @@ const file_shipyard_gate_v1_result_proto_rawDesc = "" +
 	"\x06reason\x18\x03 \x01(\tR\x06reason\"[\n" +
 	"\aProblem\x126\n" +
 	"\blocation\x18\x01 \x01(\v2\x1a.shipyard.gate.v1.LocationR\blocation\x12\x18\n" +
-	"\amessage\x18\x02 \x01(\tR\amessage\"\xd7\x04\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\"\xa9\x05\n" +
 	"\x06Report\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12#\n" +
 	"\rbundle_digest\x18\x02 \x01(\tR\fbundleDigest\x12!\n" +
@@ -1416,7 +1573,11 @@ const file_shipyard_gate_v1_result_proto_rawDesc = "" +
 	"\vcode_digest\x18\x14 \x01(\tR\n" +
 	"codeDigest\x12D\n" +
 	"\x10earlier_failures\x18( \x03(\v2\x19.shipyard.gate.v1.FailureR\x0fearlierFailures\x12)\n" +
-	"\x10untested_scripts\x18\x1e \x03(\tR\x0funtestedScripts\"\xf1\x01\n" +
+	"\x10untested_scripts\x18\x1e \x03(\tR\x0funtestedScripts\x120\n" +
+	"\x05tools\x182 \x03(\v2\x1a.shipyard.gate.v1.ToolCodeR\x05tools\x12\x1e\n" +
+	"\n" +
+	"unisolated\x183 \x01(\bR\n" +
+	"unisolated\"\xf1\x01\n" +
 	"\tInventory\x12\x14\n" +
 	"\x05tools\x18\x01 \x03(\tR\x05tools\x12\x1a\n" +
 	"\bpolicies\x18\x02 \x03(\tR\bpolicies\x12%\n" +
@@ -1471,7 +1632,14 @@ const file_shipyard_gate_v1_result_proto_rawDesc = "" +
 	"\rSTATUS_PASSED\x10\x01\x12\x11\n" +
 	"\rSTATUS_FAILED\x10\x02\x12\x15\n" +
 	"\x11STATUS_NOT_GRADED\x10\x03\x12\x12\n" +
-	"\x0eSTATUS_SKIPPED\x10\x04*\xb2\x01\n" +
+	"\x0eSTATUS_SKIPPED\x10\x04*u\n" +
+	"\x03Ran\x12\x13\n" +
+	"\x0fRAN_UNSPECIFIED\x10\x00\x12\x0f\n" +
+	"\vRAN_NOTHING\x10\x01\x12\x11\n" +
+	"\rRAN_RESPONSES\x10\x02\x12\x10\n" +
+	"\fRAN_STAND_IN\x10\x03\x12\x15\n" +
+	"\x11RAN_REAL_IN_TESTS\x10\x04\x12\f\n" +
+	"\bRAN_REAL\x10\x05*\xb2\x01\n" +
 	"\tTrialKind\x12\x1a\n" +
 	"\x16TRIAL_KIND_UNSPECIFIED\x10\x00\x12\x18\n" +
 	"\x14TRIAL_KIND_REFERENCE\x10\x01\x12)\n" +
@@ -1492,69 +1660,76 @@ func file_shipyard_gate_v1_result_proto_rawDescGZIP() []byte {
 	return file_shipyard_gate_v1_result_proto_rawDescData
 }
 
-var file_shipyard_gate_v1_result_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_shipyard_gate_v1_result_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_shipyard_gate_v1_result_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
+var file_shipyard_gate_v1_result_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_shipyard_gate_v1_result_proto_goTypes = []any{
 	(Verdict)(0),            // 0: shipyard.gate.v1.Verdict
 	(Status)(0),             // 1: shipyard.gate.v1.Status
-	(TrialKind)(0),          // 2: shipyard.gate.v1.TrialKind
-	(*Attempt)(nil),         // 3: shipyard.gate.v1.Attempt
-	(*Recording)(nil),       // 4: shipyard.gate.v1.Recording
-	(*RecordedReply)(nil),   // 5: shipyard.gate.v1.RecordedReply
-	(*Check)(nil),           // 6: shipyard.gate.v1.Check
-	(*Judgement)(nil),       // 7: shipyard.gate.v1.Judgement
-	(*Problem)(nil),         // 8: shipyard.gate.v1.Problem
-	(*Report)(nil),          // 9: shipyard.gate.v1.Report
-	(*Inventory)(nil),       // 10: shipyard.gate.v1.Inventory
-	(*InstructionLine)(nil), // 11: shipyard.gate.v1.InstructionLine
-	(*Trial)(nil),           // 12: shipyard.gate.v1.Trial
-	(*Release)(nil),         // 13: shipyard.gate.v1.Release
-	(*Lane)(nil),            // 14: shipyard.gate.v1.Lane
-	(*ScenarioResult)(nil),  // 15: shipyard.gate.v1.ScenarioResult
-	nil,                     // 16: shipyard.gate.v1.Release.SourcesEntry
-	nil,                     // 17: shipyard.gate.v1.Release.ChecksEntry
-	(*Step)(nil),            // 18: shipyard.gate.v1.Step
-	(*twinv1.Change)(nil),   // 19: shipyard.twin.v1.Change
-	(*modelv1.Usage)(nil),   // 20: shipyard.model.v1.Usage
-	(*modelv1.Message)(nil), // 21: shipyard.model.v1.Message
-	(*Location)(nil),        // 22: shipyard.gate.v1.Location
-	(*Failure)(nil),         // 23: shipyard.gate.v1.Failure
-	(*modelv1.Price)(nil),   // 24: shipyard.model.v1.Price
+	(Ran)(0),                // 2: shipyard.gate.v1.Ran
+	(TrialKind)(0),          // 3: shipyard.gate.v1.TrialKind
+	(*Attempt)(nil),         // 4: shipyard.gate.v1.Attempt
+	(*ToolCode)(nil),        // 5: shipyard.gate.v1.ToolCode
+	(*Recording)(nil),       // 6: shipyard.gate.v1.Recording
+	(*RecordedReply)(nil),   // 7: shipyard.gate.v1.RecordedReply
+	(*Check)(nil),           // 8: shipyard.gate.v1.Check
+	(*Judgement)(nil),       // 9: shipyard.gate.v1.Judgement
+	(*Problem)(nil),         // 10: shipyard.gate.v1.Problem
+	(*Report)(nil),          // 11: shipyard.gate.v1.Report
+	(*Inventory)(nil),       // 12: shipyard.gate.v1.Inventory
+	(*InstructionLine)(nil), // 13: shipyard.gate.v1.InstructionLine
+	(*Trial)(nil),           // 14: shipyard.gate.v1.Trial
+	(*Release)(nil),         // 15: shipyard.gate.v1.Release
+	(*Lane)(nil),            // 16: shipyard.gate.v1.Lane
+	(*ScenarioResult)(nil),  // 17: shipyard.gate.v1.ScenarioResult
+	nil,                     // 18: shipyard.gate.v1.Attempt.RanEntry
+	nil,                     // 19: shipyard.gate.v1.Release.SourcesEntry
+	nil,                     // 20: shipyard.gate.v1.Release.ChecksEntry
+	(*Step)(nil),            // 21: shipyard.gate.v1.Step
+	(*twinv1.Change)(nil),   // 22: shipyard.twin.v1.Change
+	(*modelv1.Usage)(nil),   // 23: shipyard.model.v1.Usage
+	(*modelv1.Message)(nil), // 24: shipyard.model.v1.Message
+	(*Location)(nil),        // 25: shipyard.gate.v1.Location
+	(*Failure)(nil),         // 26: shipyard.gate.v1.Failure
+	(*modelv1.Price)(nil),   // 27: shipyard.model.v1.Price
 }
 var file_shipyard_gate_v1_result_proto_depIdxs = []int32{
 	1,  // 0: shipyard.gate.v1.Attempt.status:type_name -> shipyard.gate.v1.Status
-	6,  // 1: shipyard.gate.v1.Attempt.checks:type_name -> shipyard.gate.v1.Check
-	18, // 2: shipyard.gate.v1.Attempt.trace:type_name -> shipyard.gate.v1.Step
-	19, // 3: shipyard.gate.v1.Attempt.changes:type_name -> shipyard.twin.v1.Change
-	7,  // 4: shipyard.gate.v1.Attempt.judgement:type_name -> shipyard.gate.v1.Judgement
-	20, // 5: shipyard.gate.v1.Attempt.usage:type_name -> shipyard.model.v1.Usage
-	5,  // 6: shipyard.gate.v1.Attempt.recorded:type_name -> shipyard.gate.v1.RecordedReply
-	5,  // 7: shipyard.gate.v1.Recording.replies:type_name -> shipyard.gate.v1.RecordedReply
-	21, // 8: shipyard.gate.v1.RecordedReply.message:type_name -> shipyard.model.v1.Message
-	22, // 9: shipyard.gate.v1.Check.location:type_name -> shipyard.gate.v1.Location
-	1,  // 10: shipyard.gate.v1.Judgement.status:type_name -> shipyard.gate.v1.Status
-	22, // 11: shipyard.gate.v1.Problem.location:type_name -> shipyard.gate.v1.Location
-	0,  // 12: shipyard.gate.v1.Report.verdict:type_name -> shipyard.gate.v1.Verdict
-	14, // 13: shipyard.gate.v1.Report.lanes:type_name -> shipyard.gate.v1.Lane
-	13, // 14: shipyard.gate.v1.Report.release:type_name -> shipyard.gate.v1.Release
-	10, // 15: shipyard.gate.v1.Report.inventory:type_name -> shipyard.gate.v1.Inventory
-	23, // 16: shipyard.gate.v1.Report.earlier_failures:type_name -> shipyard.gate.v1.Failure
-	11, // 17: shipyard.gate.v1.Inventory.instructions:type_name -> shipyard.gate.v1.InstructionLine
-	24, // 18: shipyard.gate.v1.Inventory.price:type_name -> shipyard.model.v1.Price
-	2,  // 19: shipyard.gate.v1.Trial.kind:type_name -> shipyard.gate.v1.TrialKind
-	16, // 20: shipyard.gate.v1.Release.sources:type_name -> shipyard.gate.v1.Release.SourcesEntry
-	17, // 21: shipyard.gate.v1.Release.checks:type_name -> shipyard.gate.v1.Release.ChecksEntry
-	15, // 22: shipyard.gate.v1.Lane.scenarios:type_name -> shipyard.gate.v1.ScenarioResult
-	0,  // 23: shipyard.gate.v1.Lane.verdict:type_name -> shipyard.gate.v1.Verdict
-	1,  // 24: shipyard.gate.v1.ScenarioResult.status:type_name -> shipyard.gate.v1.Status
-	3,  // 25: shipyard.gate.v1.ScenarioResult.attempts:type_name -> shipyard.gate.v1.Attempt
-	12, // 26: shipyard.gate.v1.ScenarioResult.trial:type_name -> shipyard.gate.v1.Trial
-	1,  // 27: shipyard.gate.v1.ScenarioResult.live_status:type_name -> shipyard.gate.v1.Status
-	28, // [28:28] is the sub-list for method output_type
-	28, // [28:28] is the sub-list for method input_type
-	28, // [28:28] is the sub-list for extension type_name
-	28, // [28:28] is the sub-list for extension extendee
-	0,  // [0:28] is the sub-list for field type_name
+	8,  // 1: shipyard.gate.v1.Attempt.checks:type_name -> shipyard.gate.v1.Check
+	21, // 2: shipyard.gate.v1.Attempt.trace:type_name -> shipyard.gate.v1.Step
+	22, // 3: shipyard.gate.v1.Attempt.changes:type_name -> shipyard.twin.v1.Change
+	9,  // 4: shipyard.gate.v1.Attempt.judgement:type_name -> shipyard.gate.v1.Judgement
+	23, // 5: shipyard.gate.v1.Attempt.usage:type_name -> shipyard.model.v1.Usage
+	7,  // 6: shipyard.gate.v1.Attempt.recorded:type_name -> shipyard.gate.v1.RecordedReply
+	18, // 7: shipyard.gate.v1.Attempt.ran:type_name -> shipyard.gate.v1.Attempt.RanEntry
+	2,  // 8: shipyard.gate.v1.ToolCode.ran:type_name -> shipyard.gate.v1.Ran
+	7,  // 9: shipyard.gate.v1.Recording.replies:type_name -> shipyard.gate.v1.RecordedReply
+	24, // 10: shipyard.gate.v1.RecordedReply.message:type_name -> shipyard.model.v1.Message
+	25, // 11: shipyard.gate.v1.Check.location:type_name -> shipyard.gate.v1.Location
+	1,  // 12: shipyard.gate.v1.Judgement.status:type_name -> shipyard.gate.v1.Status
+	25, // 13: shipyard.gate.v1.Problem.location:type_name -> shipyard.gate.v1.Location
+	0,  // 14: shipyard.gate.v1.Report.verdict:type_name -> shipyard.gate.v1.Verdict
+	16, // 15: shipyard.gate.v1.Report.lanes:type_name -> shipyard.gate.v1.Lane
+	15, // 16: shipyard.gate.v1.Report.release:type_name -> shipyard.gate.v1.Release
+	12, // 17: shipyard.gate.v1.Report.inventory:type_name -> shipyard.gate.v1.Inventory
+	26, // 18: shipyard.gate.v1.Report.earlier_failures:type_name -> shipyard.gate.v1.Failure
+	5,  // 19: shipyard.gate.v1.Report.tools:type_name -> shipyard.gate.v1.ToolCode
+	13, // 20: shipyard.gate.v1.Inventory.instructions:type_name -> shipyard.gate.v1.InstructionLine
+	27, // 21: shipyard.gate.v1.Inventory.price:type_name -> shipyard.model.v1.Price
+	3,  // 22: shipyard.gate.v1.Trial.kind:type_name -> shipyard.gate.v1.TrialKind
+	19, // 23: shipyard.gate.v1.Release.sources:type_name -> shipyard.gate.v1.Release.SourcesEntry
+	20, // 24: shipyard.gate.v1.Release.checks:type_name -> shipyard.gate.v1.Release.ChecksEntry
+	17, // 25: shipyard.gate.v1.Lane.scenarios:type_name -> shipyard.gate.v1.ScenarioResult
+	0,  // 26: shipyard.gate.v1.Lane.verdict:type_name -> shipyard.gate.v1.Verdict
+	1,  // 27: shipyard.gate.v1.ScenarioResult.status:type_name -> shipyard.gate.v1.Status
+	4,  // 28: shipyard.gate.v1.ScenarioResult.attempts:type_name -> shipyard.gate.v1.Attempt
+	14, // 29: shipyard.gate.v1.ScenarioResult.trial:type_name -> shipyard.gate.v1.Trial
+	1,  // 30: shipyard.gate.v1.ScenarioResult.live_status:type_name -> shipyard.gate.v1.Status
+	2,  // 31: shipyard.gate.v1.Attempt.RanEntry.value:type_name -> shipyard.gate.v1.Ran
+	32, // [32:32] is the sub-list for method output_type
+	32, // [32:32] is the sub-list for method input_type
+	32, // [32:32] is the sub-list for extension type_name
+	32, // [32:32] is the sub-list for extension extendee
+	0,  // [0:32] is the sub-list for field type_name
 }
 
 func init() { file_shipyard_gate_v1_result_proto_init() }
@@ -1570,8 +1745,8 @@ func file_shipyard_gate_v1_result_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shipyard_gate_v1_result_proto_rawDesc), len(file_shipyard_gate_v1_result_proto_rawDesc)),
-			NumEnums:      3,
-			NumMessages:   15,
+			NumEnums:      4,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -575,7 +575,9 @@ type BuildImageRequest struct {
 	// NAME:TAG. Empty means the server's settings.
 	Reference string `protobuf:"bytes,3,opt,name=reference,proto3" json:"reference,omitempty"`
 	// Push it to the reference's registry, and send no chunks.
-	Push          bool `protobuf:"varint,4,opt,name=push,proto3" json:"push,omitempty"`
+	Push bool `protobuf:"varint,4,opt,name=push,proto3" json:"push,omitempty"`
+	// The code of the bundle's stdio upstreams. It is checked against their digests, and not stored.
+	Code          []*bundlerv1.CodeFile `protobuf:"bytes,5,rep,name=code,proto3" json:"code,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -636,6 +638,13 @@ func (x *BuildImageRequest) GetPush() bool {
 		return x.Push
 	}
 	return false
+}
+
+func (x *BuildImageRequest) GetCode() []*bundlerv1.CodeFile {
+	if x != nil {
+		return x.Code
+	}
+	return nil
 }
 
 type BuildImageResponse struct {
@@ -1790,12 +1799,13 @@ const file_shipyard_registry_v1_ships_proto_rawDesc = "" +
 	"\x04yaml\x18\x03 \x01(\tR\x04yaml\x12\x16\n" +
 	"\x06digest\x18\x04 \x01(\tR\x06digest\x12\x1a\n" +
 	"\breplaces\x18\x05 \x01(\bR\breplaces\x12\x17\n" +
-	"\aused_by\x18\x06 \x03(\tR\x06usedBy\"x\n" +
+	"\aused_by\x18\x06 \x03(\tR\x06usedBy\"\xab\x01\n" +
 	"\x11BuildImageRequest\x12\x17\n" +
 	"\agate_id\x18\x01 \x01(\tR\x06gateId\x12\x18\n" +
 	"\aruntime\x18\x02 \x01(\bR\aruntime\x12\x1c\n" +
 	"\treference\x18\x03 \x01(\tR\treference\x12\x12\n" +
-	"\x04push\x18\x04 \x01(\bR\x04push\"\\\n" +
+	"\x04push\x18\x04 \x01(\bR\x04push\x121\n" +
+	"\x04code\x18\x05 \x03(\v2\x1d.shipyard.bundler.v1.CodeFileR\x04code\"\\\n" +
 	"\x12BuildImageResponse\x120\n" +
 	"\x05image\x18\x01 \x01(\v2\x1a.shipyard.bundler.v1.ImageR\x05image\x12\x14\n" +
 	"\x05chunk\x18\x02 \x01(\fR\x05chunk\"\xce\x01\n" +
@@ -1945,53 +1955,55 @@ var file_shipyard_registry_v1_ships_proto_goTypes = []any{
 	(*ListTargetsResponse)(nil),     // 26: shipyard.registry.v1.ListTargetsResponse
 	(*bundlerv1.CheckResponse)(nil), // 27: shipyard.bundler.v1.CheckResponse
 	(*gatev1.Problem)(nil),          // 28: shipyard.gate.v1.Problem
-	(*bundlerv1.Image)(nil),         // 29: shipyard.bundler.v1.Image
+	(*bundlerv1.CodeFile)(nil),      // 29: shipyard.bundler.v1.CodeFile
+	(*bundlerv1.Image)(nil),         // 30: shipyard.bundler.v1.Image
 }
 var file_shipyard_registry_v1_ships_proto_depIdxs = []int32{
 	27, // 0: shipyard.registry.v1.PutServerResponse.result:type_name -> shipyard.bundler.v1.CheckResponse
 	28, // 1: shipyard.registry.v1.DraftToolResponse.problems:type_name -> shipyard.gate.v1.Problem
 	28, // 2: shipyard.registry.v1.TestToolResponse.problems:type_name -> shipyard.gate.v1.Problem
 	28, // 3: shipyard.registry.v1.PublishToolResponse.problems:type_name -> shipyard.gate.v1.Problem
-	29, // 4: shipyard.registry.v1.BuildImageResponse.image:type_name -> shipyard.bundler.v1.Image
-	13, // 5: shipyard.registry.v1.RunServerResponse.plan:type_name -> shipyard.registry.v1.RunPlan
-	15, // 6: shipyard.registry.v1.RunServerResponse.container:type_name -> shipyard.registry.v1.Container
-	14, // 7: shipyard.registry.v1.RunPlan.target:type_name -> shipyard.registry.v1.Target
-	0,  // 8: shipyard.registry.v1.Container.state:type_name -> shipyard.registry.v1.ContainerState
-	16, // 9: shipyard.registry.v1.ListServersRequest.place:type_name -> shipyard.registry.v1.Place
-	15, // 10: shipyard.registry.v1.ListServersResponse.servers:type_name -> shipyard.registry.v1.Container
-	16, // 11: shipyard.registry.v1.GetLogsRequest.place:type_name -> shipyard.registry.v1.Place
-	16, // 12: shipyard.registry.v1.StopServerRequest.place:type_name -> shipyard.registry.v1.Place
-	15, // 13: shipyard.registry.v1.StopServerResponse.container:type_name -> shipyard.registry.v1.Container
-	16, // 14: shipyard.registry.v1.DeleteServerRequest.place:type_name -> shipyard.registry.v1.Place
-	16, // 15: shipyard.registry.v1.ListTargetsRequest.place:type_name -> shipyard.registry.v1.Place
-	14, // 16: shipyard.registry.v1.ListTargetsResponse.targets:type_name -> shipyard.registry.v1.Target
-	1,  // 17: shipyard.registry.v1.ShipService.PutServer:input_type -> shipyard.registry.v1.PutServerRequest
-	3,  // 18: shipyard.registry.v1.ShipService.DraftTool:input_type -> shipyard.registry.v1.DraftToolRequest
-	5,  // 19: shipyard.registry.v1.ShipService.TestTool:input_type -> shipyard.registry.v1.TestToolRequest
-	7,  // 20: shipyard.registry.v1.ShipService.PublishTool:input_type -> shipyard.registry.v1.PublishToolRequest
-	9,  // 21: shipyard.registry.v1.ShipService.BuildImage:input_type -> shipyard.registry.v1.BuildImageRequest
-	11, // 22: shipyard.registry.v1.ShipService.RunServer:input_type -> shipyard.registry.v1.RunServerRequest
-	17, // 23: shipyard.registry.v1.ShipService.ListServers:input_type -> shipyard.registry.v1.ListServersRequest
-	19, // 24: shipyard.registry.v1.ShipService.GetLogs:input_type -> shipyard.registry.v1.GetLogsRequest
-	21, // 25: shipyard.registry.v1.ShipService.StopServer:input_type -> shipyard.registry.v1.StopServerRequest
-	23, // 26: shipyard.registry.v1.ShipService.DeleteServer:input_type -> shipyard.registry.v1.DeleteServerRequest
-	25, // 27: shipyard.registry.v1.ShipService.ListTargets:input_type -> shipyard.registry.v1.ListTargetsRequest
-	2,  // 28: shipyard.registry.v1.ShipService.PutServer:output_type -> shipyard.registry.v1.PutServerResponse
-	4,  // 29: shipyard.registry.v1.ShipService.DraftTool:output_type -> shipyard.registry.v1.DraftToolResponse
-	6,  // 30: shipyard.registry.v1.ShipService.TestTool:output_type -> shipyard.registry.v1.TestToolResponse
-	8,  // 31: shipyard.registry.v1.ShipService.PublishTool:output_type -> shipyard.registry.v1.PublishToolResponse
-	10, // 32: shipyard.registry.v1.ShipService.BuildImage:output_type -> shipyard.registry.v1.BuildImageResponse
-	12, // 33: shipyard.registry.v1.ShipService.RunServer:output_type -> shipyard.registry.v1.RunServerResponse
-	18, // 34: shipyard.registry.v1.ShipService.ListServers:output_type -> shipyard.registry.v1.ListServersResponse
-	20, // 35: shipyard.registry.v1.ShipService.GetLogs:output_type -> shipyard.registry.v1.GetLogsResponse
-	22, // 36: shipyard.registry.v1.ShipService.StopServer:output_type -> shipyard.registry.v1.StopServerResponse
-	24, // 37: shipyard.registry.v1.ShipService.DeleteServer:output_type -> shipyard.registry.v1.DeleteServerResponse
-	26, // 38: shipyard.registry.v1.ShipService.ListTargets:output_type -> shipyard.registry.v1.ListTargetsResponse
-	28, // [28:39] is the sub-list for method output_type
-	17, // [17:28] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	29, // 4: shipyard.registry.v1.BuildImageRequest.code:type_name -> shipyard.bundler.v1.CodeFile
+	30, // 5: shipyard.registry.v1.BuildImageResponse.image:type_name -> shipyard.bundler.v1.Image
+	13, // 6: shipyard.registry.v1.RunServerResponse.plan:type_name -> shipyard.registry.v1.RunPlan
+	15, // 7: shipyard.registry.v1.RunServerResponse.container:type_name -> shipyard.registry.v1.Container
+	14, // 8: shipyard.registry.v1.RunPlan.target:type_name -> shipyard.registry.v1.Target
+	0,  // 9: shipyard.registry.v1.Container.state:type_name -> shipyard.registry.v1.ContainerState
+	16, // 10: shipyard.registry.v1.ListServersRequest.place:type_name -> shipyard.registry.v1.Place
+	15, // 11: shipyard.registry.v1.ListServersResponse.servers:type_name -> shipyard.registry.v1.Container
+	16, // 12: shipyard.registry.v1.GetLogsRequest.place:type_name -> shipyard.registry.v1.Place
+	16, // 13: shipyard.registry.v1.StopServerRequest.place:type_name -> shipyard.registry.v1.Place
+	15, // 14: shipyard.registry.v1.StopServerResponse.container:type_name -> shipyard.registry.v1.Container
+	16, // 15: shipyard.registry.v1.DeleteServerRequest.place:type_name -> shipyard.registry.v1.Place
+	16, // 16: shipyard.registry.v1.ListTargetsRequest.place:type_name -> shipyard.registry.v1.Place
+	14, // 17: shipyard.registry.v1.ListTargetsResponse.targets:type_name -> shipyard.registry.v1.Target
+	1,  // 18: shipyard.registry.v1.ShipService.PutServer:input_type -> shipyard.registry.v1.PutServerRequest
+	3,  // 19: shipyard.registry.v1.ShipService.DraftTool:input_type -> shipyard.registry.v1.DraftToolRequest
+	5,  // 20: shipyard.registry.v1.ShipService.TestTool:input_type -> shipyard.registry.v1.TestToolRequest
+	7,  // 21: shipyard.registry.v1.ShipService.PublishTool:input_type -> shipyard.registry.v1.PublishToolRequest
+	9,  // 22: shipyard.registry.v1.ShipService.BuildImage:input_type -> shipyard.registry.v1.BuildImageRequest
+	11, // 23: shipyard.registry.v1.ShipService.RunServer:input_type -> shipyard.registry.v1.RunServerRequest
+	17, // 24: shipyard.registry.v1.ShipService.ListServers:input_type -> shipyard.registry.v1.ListServersRequest
+	19, // 25: shipyard.registry.v1.ShipService.GetLogs:input_type -> shipyard.registry.v1.GetLogsRequest
+	21, // 26: shipyard.registry.v1.ShipService.StopServer:input_type -> shipyard.registry.v1.StopServerRequest
+	23, // 27: shipyard.registry.v1.ShipService.DeleteServer:input_type -> shipyard.registry.v1.DeleteServerRequest
+	25, // 28: shipyard.registry.v1.ShipService.ListTargets:input_type -> shipyard.registry.v1.ListTargetsRequest
+	2,  // 29: shipyard.registry.v1.ShipService.PutServer:output_type -> shipyard.registry.v1.PutServerResponse
+	4,  // 30: shipyard.registry.v1.ShipService.DraftTool:output_type -> shipyard.registry.v1.DraftToolResponse
+	6,  // 31: shipyard.registry.v1.ShipService.TestTool:output_type -> shipyard.registry.v1.TestToolResponse
+	8,  // 32: shipyard.registry.v1.ShipService.PublishTool:output_type -> shipyard.registry.v1.PublishToolResponse
+	10, // 33: shipyard.registry.v1.ShipService.BuildImage:output_type -> shipyard.registry.v1.BuildImageResponse
+	12, // 34: shipyard.registry.v1.ShipService.RunServer:output_type -> shipyard.registry.v1.RunServerResponse
+	18, // 35: shipyard.registry.v1.ShipService.ListServers:output_type -> shipyard.registry.v1.ListServersResponse
+	20, // 36: shipyard.registry.v1.ShipService.GetLogs:output_type -> shipyard.registry.v1.GetLogsResponse
+	22, // 37: shipyard.registry.v1.ShipService.StopServer:output_type -> shipyard.registry.v1.StopServerResponse
+	24, // 38: shipyard.registry.v1.ShipService.DeleteServer:output_type -> shipyard.registry.v1.DeleteServerResponse
+	26, // 39: shipyard.registry.v1.ShipService.ListTargets:output_type -> shipyard.registry.v1.ListTargetsResponse
+	29, // [29:40] is the sub-list for method output_type
+	18, // [18:29] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_shipyard_registry_v1_ships_proto_init() }

@@ -50,11 +50,12 @@ func Matches(text string, tile *registryv1.Tile) bool {
 	return text == "" || strings.Contains(strings.ToLower(tile.GetPack()+"/"+tile.GetName()), text)
 }
 
-// Brief is as much of an attempt as a board needs.
+// Brief is as much of an attempt as a board and a verdict need.
 func Brief(attempt *gatev1.Attempt) *gatev1.Attempt {
 	brief := &gatev1.Attempt{
 		Status: attempt.GetStatus(), Critical: attempt.GetCritical(),
 		Interruption: words.Clip(attempt.GetInterruption(), longestWhy), Usage: attempt.GetUsage(),
+		Ran: attempt.GetRan(), Unisolated: attempt.GetUnisolated(),
 	}
 	if judge := attempt.GetJudgement(); judge != nil {
 		brief.Judgement = &gatev1.Judgement{Status: judge.GetStatus()}

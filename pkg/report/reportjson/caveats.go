@@ -35,6 +35,7 @@ func Caveats(report *gatev1.Report) (lines []string) {
 			report.GetVerdict() == gatev1.Verdict_VERDICT_BLOCKED,
 		"--fail-fast stopped at the first critical failure.",
 	)
+	lines = append(lines, WhatRan(report)...)
 	say(report.GetCodeDigest() != "", "EXTERNAL: %s Its code is %s.", ExternalNote, report.GetCodeDigest())
 	say(report.GetReplayed(), "REPLAYED: a recording answered in place of the models, so this verdict cannot go live.")
 	say(

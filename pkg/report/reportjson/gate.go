@@ -26,6 +26,8 @@ type Gate struct {
 	Partial      bool       `json:"partial"`
 	Replayed     bool       `json:"replayed"`
 	External     *External  `json:"external,omitempty"`
+	Tools        []ToolCode `json:"tools"`
+	Unisolated   bool       `json:"unisolated"`
 	Numbers      Numbers    `json:"numbers"`
 	Model        string     `json:"model,omitempty"`
 	Dummy        bool       `json:"dummy"`
@@ -71,6 +73,7 @@ type Attempt struct {
 	Critical     bool     `json:"critical"`
 	Interruption string   `json:"interruption,omitempty"`
 	Warnings     []string `json:"warnings,omitempty"`
+	Logs         []string `json:"logs,omitempty"`
 	Checks       []Check  `json:"checks"`
 	Changes      []Change `json:"changes"`
 	TotalChanges int64    `json:"total_changes"`
@@ -161,6 +164,7 @@ func OfGate(report *gatev1.Report, took time.Duration) Gate {
 		Model: strings.Join(t.Models, ", "), Dummy: t.Dummy(), BundleDigest: report.GetBundleDigest(),
 		SuiteDigest: report.GetSuiteDigest(),
 		DurationMS:  took.Milliseconds(), ToolCalls: t.ToolCalls, Usage: toUsage(t.Usage), Scenarios: []Scenario{},
+		Tools: OfTools(report.GetTools()), Unisolated: report.GetUnisolated(),
 		EarlierFailures: each(report.GetEarlierFailures(), toFailure),
 	}
 	for _, lane := range report.GetLanes() {
@@ -194,7 +198,7 @@ func toUsage(u *modelv1.Usage) *Usage {
 func OfAttempt(a *gatev1.Attempt) Attempt {
 	attempt := Attempt{
 		Status: StatusName(a.GetStatus()), Critical: a.GetCritical(), Interruption: a.GetInterruption(),
-		Warnings: a.GetWarnings(),
+		Warnings: a.GetWarnings(), Logs: a.GetLogs(),
 		Checks: each(a.GetChecks(), func(c *gatev1.Check) Check {
 			return Check{
 				c.GetLabel(),

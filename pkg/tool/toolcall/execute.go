@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
+	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/pgjson"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/pgtext"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/sqltext"
@@ -17,6 +18,17 @@ import (
 
 // CallerPrefix marks a name as a field of the caller.
 const CallerPrefix = "caller."
+
+// A Witness is a rehearsal that keeps track of whether each tool's real code ran.
+type Witness interface {
+	Answered(tool string, by gatev1.Ran)
+}
+
+func (c *call) answeredBy(by gatev1.Ran) {
+	if witness, ok := c.Env.(Witness); ok {
+		witness.Answered(c.tool.Name, by)
+	}
+}
 
 func (c *call) execute(ctx context.Context) (string, error) {
 	body := c.tool.Body
@@ -34,15 +46,22 @@ func (c *call) execute(ctx context.Context) (string, error) {
 		}
 		switch response := rehearsal.Response(c.tool.Name); {
 		case response.GetError() != "":
+			c.answeredBy(gatev1.Ran_RAN_RESPONSES)
 			return "", toolError(response.GetError())
 		case response != nil:
+			c.answeredBy(gatev1.Ran_RAN_RESPONSES)
 			return response.GetResultJson(), nil
 		case c.answers() != nil:
+			c.answeredBy(gatev1.Ran_RAN_REAL_IN_TESTS)
 			return c.executeScript(ctx, body)
 		case c.findApp():
+			c.answeredBy(gatev1.Ran_RAN_REAL)
 			return c.executeInApp(ctx)
 		case c.tool.Twin != nil:
+			c.answeredBy(gatev1.Ran_RAN_STAND_IN)
 			body = *c.tool.Twin
+		default:
+			c.answeredBy(gatev1.Ran_RAN_REAL)
 		}
 		if body.ReachesOutside() {
 			return "", errors.New("the tool reaches outside and has no twin stand-in")

@@ -156,12 +156,17 @@ func Check(
 		if name := request.GetName(); name != "" {
 			build, _ := c.build(name, nil) // Only pinning can fail, and a check asks no model.
 			b := build.Bundle
-			response.Shipping = build.Shipping
+			used := map[string]*tool{}
+			for _, frozen := range b.Tools {
+				used[frozen.Name] = cmp.Or(c.tools[frozen.Name], &tool{Tool: &project.Tool{}}) // A search has no file.
+			}
+			response.Shipping, response.ToolCode = build.Shipping, c.whatWouldRun(used)
 			response.Agents, response.Tools, response.Policies = int32(len(b.Agents)), int32(len(b.Tools)),
 				int32(len(b.Policies))
 			return
 		}
 		c.everything()
+		response.ToolCode = c.whatWouldRun(c.tools)
 		p := c.project
 		response.Agents, response.Servers, response.Tools, response.Policies = int32(len(p.Agents)), int32(len(p.Servers)),
 			int32(len(p.Tools)), int32(len(p.Policies))

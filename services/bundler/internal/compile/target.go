@@ -89,6 +89,7 @@ func (c *compiler) target(name string) *targetBuilder {
 	b.addRealScripts()
 	for _, name := range slices.Sorted(maps.Keys(b.used)) {
 		b.Bundle.Tools = append(b.Bundle.Tools, c.frozenTool(b.used[name]))
+		b.Plan.Tools = append(b.Plan.Tools, &gatev1.ToolCode{Name: name, App: c.appOf(b.used[name])})
 		if appName := c.appOf(b.used[name]); appName != "" {
 			app := b.addApp(appName)
 			app.Tools = append(app.Tools, name)

@@ -14,7 +14,6 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
 	"github.com/shipyard-dev/shipyard/services/registry/internal/store"
-	"github.com/shipyard-dev/shipyard/services/registry/internal/verdict"
 )
 
 // CancelGate decides a gate on the results that it has, and never as PASSED.
@@ -51,11 +50,11 @@ func (s *Service) CancelGate(
 
 // cutShort makes a gate INCONCLUSIVE, unless it is BLOCKED already.
 func cutShort(ctx context.Context, c *store.Change, gate *store.Gate, reason string) error {
-	plan, results, err := standing(ctx, c.Queries, gate)
+	plan, err := decided(ctx, c.Queries, gate)
 	if err != nil {
 		return err
 	}
-	if verdict.Decide(plan, results); plan.GetVerdict() != gatev1.Verdict_VERDICT_BLOCKED {
+	if plan.GetVerdict() != gatev1.Verdict_VERDICT_BLOCKED {
 		plan.Verdict, plan.Reason = gatev1.Verdict_VERDICT_INCONCLUSIVE, reason
 	}
 	gate.State = Done

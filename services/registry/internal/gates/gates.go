@@ -210,11 +210,10 @@ func (s *Service) stopsAt(ctx context.Context, event *gatev1.AttemptGraded) bool
 // decide gives a running gate its one verdict, on the results that it has.
 func (s *Service) decide(ctx context.Context, id string) error {
 	return s.advance(ctx, id, Running, func(c *store.Change, gate *store.Gate) error {
-		plan, results, err := standing(ctx, c.Queries, gate)
+		plan, err := decided(ctx, c.Queries, gate)
 		if err != nil {
 			return err
 		}
-		verdict.Decide(plan, results)
 		if err := s.mentionFailures(ctx, c, id, plan, gate.CreatedAt); err != nil {
 			return err
 		}
@@ -222,6 +221,22 @@ func (s *Service) decide(ctx context.Context, id string) error {
 		gate.Report, err = proto.Marshal(plan)
 		return err
 	})
+}
+
+// decided is a gate's report on the results that it has.
+func decided(ctx context.Context, q *store.Queries, gate *store.Gate) (*gatev1.Report, error) {
+	rows, err := q.ListBriefs(ctx, gate.ID)
+	plan, results, attempts := &gatev1.Report{}, map[int32]verdict.Severity{}, map[int32]*gatev1.Attempt{}
+	for _, row := range rows {
+		results[row.Number], attempts[row.Number] = row.Severity, &gatev1.Attempt{}
+		err = errors.Join(err, proto.Unmarshal(row.Brief, attempts[row.Number]))
+	}
+	if err := errors.Join(err, proto.Unmarshal(gate.Report, plan)); err != nil {
+		return nil, err
+	}
+	verdict.Decide(plan, results)
+	verdict.NoteWhatRan(plan, attempts)
+	return plan, nil
 }
 
 func standing(ctx context.Context, q *store.Queries, gate *store.Gate) (*gatev1.Report, map[int32]verdict.Severity, error) {

@@ -49,6 +49,7 @@ func (a *app) validate(ctx context.Context, api apiclient.API, project *source.P
 	if a.json {
 		object := plainjson.Of(result)
 		object["valid"], object["problems"] = len(problems) == 0, reportjson.OfProblems(problems)
+		object["tool_code"] = reportjson.OfTools(result.GetToolCode())
 		err = report.WriteJSON(os.Stdout, object)
 	} else {
 		a.out.Shipping(result.GetShipping())
@@ -57,6 +58,9 @@ func (a *app) validate(ctx context.Context, api apiclient.API, project *source.P
 		return a.listProblems(problems, project, "")
 	}
 	if !a.json {
+		for _, line := range reportjson.WhatWouldRun(result.GetToolCode()) {
+			a.out.Line("%s", line)
+		}
 		a.out.Line(
 			"Valid: %s, %s, %s, %s.",
 			report.Count(result.GetAgents(), "agent", "agents"),

@@ -91,6 +91,9 @@ func (a *app) verifyCommand() *cobra.Command {
 			for _, agent := range b.Agents {
 				a.out.Line("  %s was played by %s", agent.Name, report.ModelLabel(agent.Models[0].Name))
 			}
+			for _, line := range reportjson.WhatRan(outcome) {
+				a.out.Line("  %s", line)
+			}
 			return nil
 		},
 	}
