@@ -121,7 +121,7 @@ func (p *Program) sameCode(dir string) error {
 func (p *Program) ended() error {
 	select {
 	case <-p.process.Exited:
-		return fmt.Errorf("it ended with %w", cmp.Or(p.process.Err, errors.New("exit status 0")))
+		return fmt.Errorf("it ended: %w", cmp.Or(p.process.Err, errors.New("exit status 0")))
 	default:
 		return nil
 	}

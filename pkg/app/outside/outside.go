@@ -43,7 +43,7 @@ func Serve(ctx context.Context, listener net.Listener, authority *Authority) *Pr
 		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
 			go func() {
 				defer conn.Close()
-				p.converse(conn, "")
+				p.converse(prompt(conn), "")
 			}()
 		}
 	}()

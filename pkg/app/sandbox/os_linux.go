@@ -59,22 +59,16 @@ func furnish(keep []string) error {
 // empty covers a folder, and puts back those of its own folders that hold a kept path.
 func empty(folder string, keep []string) error {
 	folder, err := filepath.EvalSymlinks(folder)
-	if err != nil {
-		return nil // It is not there.
+	if err != nil || folder == keep[0] { // It is not there, or the programs run in it.
+		return nil
 	}
 	kept := map[string]*os.File{}
-	for _, path := range keep {
-		resolved, _ := filepath.EvalSymlinks(path)
-		for _, path := range []string{path, resolved} {
-			if path == folder {
-				return nil
-			}
-			rest, inside := strings.CutPrefix(path, folder+"/")
-			top, _, _ := strings.Cut(rest, "/")
-			if top = filepath.Join(folder, top); inside && kept[top] == nil {
-				if kept[top], err = os.OpenFile(top, os.O_RDONLY|unix.O_DIRECTORY, 0); err != nil {
-					delete(kept, top)
-				}
+	for _, path := range withLinks(keep) {
+		rest, inside := strings.CutPrefix(path, folder+"/")
+		top, _, _ := strings.Cut(rest, "/")
+		if top = filepath.Join(folder, top); inside && kept[top] == nil {
+			if opened, err := os.OpenFile(top, os.O_RDONLY|unix.O_DIRECTORY, 0); err == nil {
+				kept[top] = opened
 			}
 		}
 	}
@@ -84,6 +78,17 @@ func empty(folder string, keep []string) error {
 		err = cmp.Or(err, os.Mkdir(top, 0o700), unix.Mount(source, top, "", unix.MS_BIND|unix.MS_REC, ""), opened.Close())
 	}
 	return err
+}
+
+// withLinks adds where each path, and each folder above it, really leads.
+func withLinks(paths []string) (all []string) {
+	for _, path := range paths {
+		for ; path != filepath.Dir(path); path = filepath.Dir(path) {
+			resolved, _ := filepath.EvalSymlinks(path)
+			all = append(all, path, resolved)
+		}
+	}
+	return all
 }
 
 // hideSockets covers each of the machine's Unix sockets that is still in sight.

@@ -11,6 +11,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"runtime"
 	"strings"
 	"sync"
 	"syscall"
@@ -18,6 +19,8 @@ import (
 
 // Override is the variable by which a machine that cannot isolate programs runs them all the same.
 const Override = "SHIPYARD_UNISOLATED_APPS"
+
+const firstPort = 20_400
 
 // Isolates reports whether this machine's programs are isolated.
 func Isolates() bool { return os.Getenv(Override) != "1" }
@@ -68,9 +71,13 @@ func New(dir string, ports int, keep []string) (s *Sandbox, err error) {
 	return s, nil
 }
 
-// freePorts are free on the machine too, for where the sandbox has no network of its own.
+// freePorts are the same each time in a network of the sandbox's own, since an app may quote its address.
 func freePorts(count int) (ports []int, err error) {
-	for range count {
+	for i := range count {
+		if runtime.GOOS == "linux" && Isolates() {
+			ports = append(ports, firstPort+i)
+			continue
+		}
 		listener, err := net.Listen("tcp4", "127.0.0.1:0")
 		if err != nil {
 			return nil, err
