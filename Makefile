@@ -40,6 +40,7 @@ test-install:
 
 test-agents: build
 	e2e/gate/external/run.sh
+	cd e2e && SHIPYARD_TEST_AGENTS=1 go test -count=1 -v -run Shop ./gate/apps
 
 test-docker: build
 	e2e/ship/docker/run.sh
@@ -106,5 +107,6 @@ lint: $(TOOLS)
 	.bin/buf format --diff --exit-code
 	.ci/lint-clients
 	e2e/gate/external/run.sh lint
+	e2e/gate/apps/lint.sh
 	go vet ./... && cd e2e && go vet -tags docker,conformance,install,browser ./...
 	.bin/golangci-lint run && cd e2e && ../.bin/golangci-lint run --build-tags docker,conformance,install,browser
