@@ -18,6 +18,10 @@ type App struct {
 	Restart bool     `json:"restart,omitempty"`
 	// Stdio means that it speaks MCP on its standard input and output.
 	Stdio bool `json:"stdio,omitempty"`
+	// Database means that the project has one, so the app is given the live one if the bundle starts it.
+	Database bool `json:"database,omitempty"`
+	// Dir is where its code was found and checked, in a bundle that was read from a folder.
+	Dir string `json:"-"`
 	// Tools names those whose calls it answers in a gate.
 	Tools []string `json:"tools,omitempty"`
 }

@@ -150,7 +150,7 @@ func (b *Bundle) NeedsDatabase() bool {
 
 // LiveURL is where a bundle that runs by itself finds its database. It is empty if it needs none.
 func (b *Bundle) LiveURL() string {
-	if !b.NeedsDatabase() {
+	if !b.NeedsDatabase() && !slices.ContainsFunc(b.LiveApps(), func(app App) bool { return app.Database }) {
 		return ""
 	}
 	return cmp.Or(b.Database.Live, "${DATABASE_URL}")
@@ -184,5 +184,5 @@ func (b *Bundle) Variables(more ...any) []Variable {
 	for _, tool := range b.Tools {
 		more = append(more, tool.HTTP, tool.Variables, tool.AllowHosts)
 	}
-	return VariablesIn(append(more, b.Upstreams)...)
+	return VariablesIn(append(more, b.Upstreams, b.appReferences())...)
 }

@@ -28,6 +28,9 @@ type Images struct {
 func (i Images) Build(request *bundlerv1.BuildRequest, stream bundlerv1.ImageService_BuildServer) error {
 	ctx := stream.Context()
 	plan, err := i.Config.Plan(ctx, request.GetProject(), bundle.FilesOf(request.GetFiles()), request.GetReference())
+	if err == nil {
+		err = plan.AddCode(request.GetCode())
+	}
 	if err != nil {
 		return status.Error(codes.InvalidArgument, err.Error())
 	}

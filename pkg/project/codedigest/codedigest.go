@@ -27,19 +27,24 @@ func AppFile(app string) string { return "code/apps/" + app }
 // Of digests the names and contents of the files under paths, which are relative to dir. It follows links.
 func Of(dir string, paths []string) (string, error) {
 	sums := map[string][32]byte{}
-	for _, name := range paths {
-		if err := add(sums, dir, path.Clean(name), 0); err != nil {
-			return "", err
-		}
+	if err := walkAll(dir, paths, func(name string, content Content) error {
+		sums[name] = sha256.Sum256(content.Bytes)
+		return nil
+	}); err != nil {
+		return "", err
 	}
 	if len(sums) == 0 {
 		return "", errors.New("it has no files")
 	}
+	return digestOf(sums), nil
+}
+
+func digestOf(sums map[string][32]byte) string {
 	var listing []byte
 	for _, name := range slices.Sorted(maps.Keys(sums)) {
 		listing = fmt.Appendf(listing, "%x %q\n", sums[name], name)
 	}
-	return fmt.Sprintf("sha256:%x", sha256.Sum256(listing)), nil
+	return fmt.Sprintf("sha256:%x", sha256.Sum256(listing))
 }
 
 func leftOut(name string) bool {
@@ -62,7 +67,16 @@ func Omitted(dir string, paths, command []string) string {
 	return ""
 }
 
-func add(sums map[string][32]byte, dir, name string, depth int) error {
+func walkAll(dir string, paths []string, visit func(name string, content Content) error) error {
+	for _, name := range paths {
+		if err := walk(dir, path.Clean(name), 0, visit); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func walk(dir, name string, depth int, visit func(name string, content Content) error) error {
 	full := filepath.Join(dir, name)
 	info, err := os.Stat(full)
 	var entries []fs.DirEntry
@@ -72,14 +86,15 @@ func add(sums map[string][32]byte, dir, name string, depth int) error {
 		err = fmt.Errorf("%s is nested deeper than the limit of %d", name, mostDepth)
 	case info.Mode().IsRegular():
 		var content []byte
-		content, err = os.ReadFile(full)
-		sums[name] = sha256.Sum256(content)
+		if content, err = os.ReadFile(full); err == nil {
+			err = visit(name, Content{content, info.Mode()&0o100 != 0})
+		}
 	case info.IsDir():
 		entries, err = os.ReadDir(full)
 	}
 	for _, entry := range entries {
 		if n := entry.Name(); err == nil && !leftOut(n) {
-			err = add(sums, dir, path.Join(name, n), depth+1)
+			err = walk(dir, path.Join(name, n), depth+1, visit)
 		}
 	}
 	return err

@@ -11,7 +11,6 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/mcp/mcpserve"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/livedb"
 	"github.com/shipyard-dev/shipyard/pkg/tool/outbound"
-	"github.com/shipyard-dev/shipyard/pkg/tool/upstream"
 )
 
 // A contribution is one kind of content.
@@ -104,16 +103,10 @@ func (s *Server) serveTool(o *offer) { o.withheld, o.call = s.tools[o.Name].with
 
 func (s *Server) verifyProxiedTools() error {
 	for _, spec := range s.bundle.Upstreams {
-		// A call lists the tools itself only if the probes have fallen behind.
-		client, err := upstream.New(spec, s.Getenv, 2*s.ProbeEvery)
+		client, d, err := s.reachUpstream(spec)
 		if err != nil {
 			return SettingError{err}
 		}
-		s.closers = append(s.closers, client.Close)
-		d := s.dependOn("upstream", spec.Name, func(ctx context.Context) finding {
-			_, err := client.Refresh(ctx)
-			return finding{down: err}
-		})
 		for _, frozen := range s.bundle.Tools {
 			if t := s.tools[frozen.Name]; frozen.Proxy != nil && frozen.Proxy.Upstream == spec.Name {
 				if frozen.Proxy.Accepted == nil {

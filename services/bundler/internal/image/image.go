@@ -25,6 +25,7 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/infra/blobs"
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
 	"github.com/shipyard-dev/shipyard/pkg/infra/version"
+	"github.com/shipyard-dev/shipyard/pkg/project/codedigest"
 )
 
 const (
@@ -51,6 +52,7 @@ type Plan struct {
 
 	cfg    Config
 	files  bundle.Files
+	code   codedigest.Files
 	bundle *bundle.Bundle
 }
 
@@ -91,14 +93,17 @@ func (p *Plan) Build(ctx context.Context) (v1.Image, error) {
 	if err != nil {
 		return nil, err
 	}
-	folders := []map[string][]byte{systemFiles()}
+	folders := []codedigest.Files{systemFiles()}
 	if p.cfg.Base != "" {
 		delete(folders[0], passwdFile)
 	}
 	if p.bundle != nil {
-		inside := map[string][]byte{}
+		inside := codedigest.Files{}
 		for path, content := range p.files {
-			inside[bundleDir+"/"+path] = content
+			inside[bundleDir+"/"+path] = codedigest.Content{Bytes: content}
+		}
+		for path, content := range p.code {
+			inside[bundleDir+"/"+bundle.CodeFolder+"/"+path] = content
 		}
 		folders = append(folders, inside)
 	}

@@ -26,6 +26,7 @@ import (
 	roots "golang.org/x/crypto/x509roots/fallback/bundle"
 
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
+	"github.com/shipyard-dev/shipyard/pkg/project/codedigest"
 )
 
 const (
@@ -37,17 +38,19 @@ const (
 var epoch = time.Unix(0, 0).UTC()
 
 // systemFiles has Mozilla's roots as they were compiled in, so they do not depend on the machine.
-func systemFiles() map[string][]byte {
+func systemFiles() codedigest.Files {
 	var certificates []byte
 	for root := range roots.Roots() {
 		if root.Constraint == nil { // PEM cannot say that a root is only partly trusted.
 			certificates = append(certificates, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: root.Certificate})...)
 		}
 	}
-	return map[string][]byte{
-		"/etc/ssl/certs/ca-certificates.crt": certificates,
-		bundle.ImageState + "/README":        []byte("Mount a volume here, and set SHIPYARD_STATE=" + bundle.ImageState + ".\n"),
-		passwdFile:                           []byte("nonroot:x:" + nonRoot + "::/nonexistent:/sbin/nologin\n"),
+	return codedigest.Files{
+		"/etc/ssl/certs/ca-certificates.crt": {Bytes: certificates},
+		bundle.ImageState + "/README": {
+			Bytes: []byte("Mount a volume here, and set SHIPYARD_STATE=" + bundle.ImageState + ".\n"),
+		},
+		passwdFile: {Bytes: []byte("nonroot:x:" + nonRoot + "::/nonexistent:/sbin/nologin\n")},
 	}
 }
 
@@ -84,14 +87,15 @@ func (a archive) add(name string, mode, size int64, content io.Reader) error {
 	return err
 }
 
-func filesLayer(files map[string][]byte) (v1.Layer, error) {
+func filesLayer(files codedigest.Files) (v1.Layer, error) {
 	return tarball.LayerFromOpener(func() (io.ReadCloser, error) {
 		r, w := io.Pipe()
 		go func() {
 			a := newArchive(w)
 			var err error
 			for _, name := range slices.Sorted(maps.Keys(files)) {
-				err = errors.Join(err, a.add(name, 0o644, int64(len(files[name])), bytes.NewReader(files[name])))
+				file := files[name]
+				err = errors.Join(err, a.add(name, int64(file.Mode()), int64(len(file.Bytes)), bytes.NewReader(file.Bytes)))
 			}
 			w.CloseWithError(errors.Join(err, a.Close()))
 		}()

@@ -37,8 +37,8 @@ func Files(b *bundle.Bundle) (bundle.Files, error) {
 	short := []rune(strings.Join(strings.Fields(b.Server.Description), " "))
 	data := map[string]any{
 		"Server": b.Server, "Offers": b.Offers(), "Requires": requires, "Runtime": version.Version,
-		"RegistryName": b.Server.RegistryName(),
-		"Image":        bundle.ImageName(b.Server.Name), "Short": string(short[:min(len(short), longestDescription)]),
+		"RegistryName": b.Server.RegistryName(), "Apps": b.LiveApps(),
+		"Image": bundle.ImageName(b.Server.Name), "Short": string(short[:min(len(short), longestDescription)]),
 	}
 	files := bundle.Files{}
 	for _, file := range txtar.Parse([]byte(templates)).Files {

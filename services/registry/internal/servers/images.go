@@ -81,6 +81,7 @@ func (s *Service) BuildImage(
 	ctx, token := stream.Context(), access.From(stream.Context())
 	build, action := &bundlerv1.BuildRequest{
 		Reference: request.GetReference(),
+		Code:      request.GetCode(),
 		Output:    bundlerv1.ImageOutput_IMAGE_OUTPUT_ARCHIVE,
 	}, "image.built"
 	if request.GetPush() {

@@ -45,7 +45,7 @@ func (a *app) exportCommand() *cobra.Command {
 			return a.withStack(cmd.Context(), flags.concurrency, func(ctx context.Context, api apiclient.API) error {
 				id, outcome, err := a.gate(ctx, api, project, request)
 				if err == nil && outcome.GetVerdict() == gatev1.Verdict_VERDICT_PASSED {
-					err = writeBundle(ctx, api, id, out)
+					err = a.writeBundle(ctx, api, id, out)
 				}
 				if err != nil {
 					return err
@@ -72,13 +72,20 @@ func useOf(outcome *gatev1.Report, dir string) string {
 	return "To serve it: shipyard run-bundle " + dir
 }
 
-func writeBundle(ctx context.Context, api apiclient.API, gateID, dir string) error {
+func (a *app) writeBundle(ctx context.Context, api apiclient.API, gateID, dir string) error {
 	response, err := api.GetBundle(ctx, &registryv1.GetBundleRequest{GateId: gateID})
+	if err != nil {
+		return err
+	}
+	code, err := a.codeToShip(response.GetFiles())
+	if err != nil {
+		return &exit{exitInvalid, err}
+	}
 	for _, file := range response.GetFiles() {
 		if !filepath.IsLocal(file.GetPath()) {
 			return fmt.Errorf("the bundle has a file outside its folder: %s", file.GetPath())
 		}
 		err = errors.Join(err, writeFile(filepath.Join(dir, file.GetPath()), file.GetContent()))
 	}
-	return err
+	return errors.Join(err, writeCode(dir, code))
 }

@@ -30,6 +30,9 @@ func (a *app) imageCommand() *cobra.Command {
 			}
 			build := func(ctx context.Context, api apiclient.API, gateID string) error {
 				request.GateId = gateID
+				if err := a.addCode(ctx, api, request); err != nil {
+					return err
+				}
 				return a.buildImage(ctx, api, request, out)
 			}
 			if request.GetRuntime() && len(args) == 0 {

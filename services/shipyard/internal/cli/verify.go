@@ -29,6 +29,9 @@ func readBundle(dir string) (files []*bundlerv1.SourceFile, err error) {
 	}
 	folder, size := os.DirFS(dir), int64(0)
 	err = fs.WalkDir(folder, ".", func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() && path == bundle.CodeFolder {
+			return fs.SkipDir // It goes by digests of its own, and may have a runtime in it.
+		}
 		if err != nil || entry.IsDir() {
 			return err
 		}
@@ -68,6 +71,9 @@ func verifyBundle(ctx context.Context, dir string) (*bundle.Bundle, *gatev1.Repo
 		files[file.GetPath()] = file.GetContent()
 	}
 	b, outcome, err := attest.Verify(ctx, trusted, files)
+	if err == nil {
+		err = checkCode(dir, b)
+	}
 	if err != nil {
 		return nil, nil, &exit{exitBlocked, err}
 	}
