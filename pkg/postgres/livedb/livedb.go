@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -32,8 +33,8 @@ var ErrBadURL = errors.New("the live database's URL is not one of Postgres")
 // A Pool is safe for concurrent use. Its errors never quote the URL.
 type Pool struct {
 	url func(context.Context) (string, error)
-	// inUse holds a token for each session that is lent or being cleared.
-	inUse chan struct{}
+	// places is replaced when the sessions that have them are found to be cut off.
+	places atomic.Pointer[places]
 
 	mu    sync.Mutex
 	idle  []idleSession
@@ -47,7 +48,8 @@ type idleSession struct {
 
 // New connects to nothing yet. It asks for the URL before each connection.
 func New(url func(context.Context) (string, error)) *Pool {
-	p := &Pool{url: url, inUse: make(chan struct{}, mostConnections)}
+	p := &Pool{url: url}
+	p.places.Store(newPlaces())
 	p.timer = time.AfterFunc(idleLimit, p.CloseIdle)
 	return p
 }
@@ -64,30 +66,28 @@ func (p *Pool) CloseIdle() {
 
 // Take lends a session. It is cleared with its commit, or else afterwards, so nothing passes between callers.
 func (p *Pool) Take(ctx context.Context) (conn *pgtext.Conn, done func(), err error) {
-	select {
-	case p.inUse <- struct{}{}:
-	case <-ctx.Done():
-		return nil, nil, ctx.Err()
+	place, err := p.awaitPlace(ctx)
+	if err != nil {
+		return nil, nil, err
 	}
 	if conn = p.reuse(ctx, trustedFor); conn == nil {
-		conn, err = p.connect(ctx)
+		conn, err = p.connectEagerly(ctx)
 	}
 	if err != nil {
-		<-p.inUse
+		<-place.taken
 		return nil, nil, err
+	}
+	release := func() {
+		p.giveBack(conn)
+		<-place.taken
 	}
 	return conn, func() {
 		if conn.Cleared() {
-			p.release(conn)
+			release()
 		} else {
-			go p.release(conn)
+			go release()
 		}
 	}, nil
-}
-
-func (p *Pool) release(conn *pgtext.Conn) {
-	p.giveBack(conn)
-	<-p.inUse
 }
 
 // TakeApart lends a session without waiting behind the calls, so that a busy database is not taken for a
