@@ -3,6 +3,7 @@ package serve
 import (
 	"cmp"
 	"context"
+	"log/slog"
 	"slices"
 
 	"google.golang.org/grpc/codes"
@@ -32,6 +33,7 @@ type Call struct {
 
 // Call makes a call in a run, which it then lets go. A run that has no holder is new, and is given its id.
 func (e *Engine) Call(opened *registryv1.OpenRunResponse, call Call) (result Result, err error) {
+	onRecord := false
 	err = e.hold(opened, call.Client, func(ctx context.Context, s *session) (string, error) {
 		if proto.Size(s.state()) > LargestRun {
 			return "", errLongRun
@@ -45,8 +47,14 @@ func (e *Engine) Call(opened *registryv1.OpenRunResponse, call Call) (result Res
 			step.Outcome, step.Result = gatev1.Outcome_OUTCOME_ERROR, status.Convert(err).Message()
 			return "failed", err
 		}
+		onRecord = step.GetCallId() != ""
 		return Summary(s.run.GetId(), s.talk.Trace, s.talk.Turn).GetOutcome(), nil
 	})
+	if err != nil && onRecord {
+		// The call may have taken effect, and a client that got an error would make it again.
+		slog.Error("the end of a call could not be stored", "tool", call.Tool, "error", err)
+		return result, nil
+	}
 	return result, err
 }
 
