@@ -95,3 +95,48 @@ func TestStateOutlastsTheProcess(t *testing.T) {
 	start(t, bundle, pay, "SHIPYARD_STATE=new/state").Want(t, 2, "in the bundle's folder")
 	start(t, bundle, pay, "SHIPYARD_MCP_TOKEN=one", "SHIPYARD_APPROVER_TOKEN=one").Want(t, 2, "must differ")
 }
+
+const checkedPayments = `
+-- tools/verify.yaml --
+{name: verify, description: Verifies., read_only: true, script: return true, tests: [{name: works, result: true}]}
+-- tools/close.yaml --
+{name: close, description: Closes., script: return true, tests: [{name: waits, error: Verify first}]}
+-- policies/verified.yaml --
+{name: verified, tools: [close], deny: "!run.calls.exists(c, c.tool == 'verify')", message: Verify first.}
+-- servers/payments.yaml --
+{name: payments, tools: [pay, verify, close]}
+`
+
+func TestStagingAndProductionInOneHomeStayApart(t *testing.T) {
+	t.Parallel()
+	bundle := export(t, harness.Project(t, payments, checkedPayments), "payments")
+	shared := []string{
+		"SHIPYARD_TRUSTED_KEY=" + harness.Run(t, bundle, "key").Stdout, speaks, "SHIPYARD_STATE=", "SHIPYARD_HOME=" + t.TempDir(),
+	}
+	var paid atomic.Int32
+	service := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		if strings.HasPrefix(r.URL.Path, "/production/") {
+			paid.Add(1)
+		}
+	}))
+	t.Cleanup(service.Close)
+	staging := serve(t, bundle, append(shared, "PAY_URL="+service.URL+"/staging")...)
+	production := serve(t, bundle, append(shared, "PAY_URL="+service.URL+"/production")...)
+	trying, paying := staging.connect(with2026, as("A"), nil), production.connect(with2026, as("A"), nil)
+
+	trying.ok("verify", `{}`)
+	trying.ok("close", `{}`)
+	paying.refused("close", `{}`, "Verify first")
+
+	trying.refused("pay", `{"amount": 500}`, "needs a person's approval")
+	paying.refused("pay", `{"amount": 500}`, "needs a person's approval")
+	pending := production.status().PendingCalls
+	if len(pending) != 2 {
+		t.Fatalf("the two requests became %d", len(pending))
+	}
+	approve := "/status/calls/" + pending[1].CallID + "/approve"
+	staging.fetch(http.MethodPost, approve, "", approver, http.StatusBadRequest)
+	if production.fetch(http.MethodPost, approve, "", approver, http.StatusOK); paid.Load() != 1 {
+		t.Errorf("production paid %d times", paid.Load())
+	}
+}

@@ -257,6 +257,7 @@ func (w *world) chat(runID, message string) (_ *runnerv1.Done, err error) {
 	if runID != "" {
 		if opened, err = w.subjects[w.replica].OpenRun(w.Context(), &registryv1.OpenRunRequest{
 			Token: &registryv1.Token{Name: w.token, SpeaksForCallers: true}, RunId: runID, CallerJson: w.caller,
+			Project: Project,
 		}); err != nil {
 			return nil, err
 		}

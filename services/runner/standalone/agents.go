@@ -152,7 +152,9 @@ func (a *servedAgent) play(ctx context.Context, call *mcpserve.Call, e *entry) (
 	message, id, err := mcpserve.ParseAsk(call.Arguments)
 	opened := a.newRun(call)
 	if err == nil && id != "" {
-		opened, err = a.state.OpenRun(ctx, &registryv1.OpenRunRequest{Token: &registryv1.Token{}, RunId: id, CallerJson: call.Caller})
+		opened, err = a.state.OpenRun(ctx, &registryv1.OpenRunRequest{
+			Token: &registryv1.Token{}, RunId: id, Project: a.deployment, CallerJson: call.Caller,
+		})
 	}
 	if err != nil {
 		return nil, err

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -35,7 +34,9 @@ type request struct {
 
 // newRun describes the run that a call starts. The server has one client's token, so nobody is named.
 func (s *Server) newRun(call *mcpserve.Call) *registryv1.OpenRunResponse {
-	return &registryv1.OpenRunResponse{Run: &registryv1.Run{Agent: s.bundle.Server.Name, CallerJson: call.Caller}}
+	return &registryv1.OpenRunResponse{
+		Run: &registryv1.Run{Project: s.deployment, Agent: s.bundle.Server.Name, CallerJson: call.Caller},
+	}
 }
 
 func (r *request) client(ctx context.Context) serve.Client {
@@ -59,11 +60,7 @@ func (s *Server) callTool(ctx context.Context, call *mcpserve.Call) (*mcp.CallTo
 		if err = errors.New(status.Convert(err).Message()); !r.logged {
 			s.logRefusal(call, err)
 		}
-		if !r.logged || result.Step.GetCallId() == "" {
-			return nil, err
-		}
-		// The call is on record and may have taken effect, so the client is owed its outcome.
-		slog.Error("the end of a call could not be stored", "tool", call.Tool, "error", err)
+		return nil, err
 	}
 	return mcpserve.ResultOf(result.Step, result.Passed), nil
 }

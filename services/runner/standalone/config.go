@@ -27,7 +27,9 @@ type Config struct {
 	// ApproverHash is that of the token which approves and settles calls, or nil.
 	ApproverHash []byte
 	// State is the folder or the Postgres URL where the state is kept.
-	State       string
+	State string
+	// StateChosen means that the operator named the place, so all servers that share it are one deployment.
+	StateChosen bool
 	ApprovalTTL time.Duration
 	// Caller is a JSON object, or empty.
 	Caller           string
@@ -85,7 +87,8 @@ func ConfigFromEnv(getenv func(string) string) (Config, error) {
 		ProbeEvery: duration("SHIPYARD_PROBE_INTERVAL", "30s"), RunWindow: duration("SHIPYARD_RUN_WINDOW", "1h"),
 		SessionIdle: duration("SHIPYARD_MCP_SESSION_IDLE", "30m"),
 		PublicURL:   get("SHIPYARD_PUBLIC_URL"), AuditLog: get("SHIPYARD_AUDIT_LOG"), Getenv: getenv,
-		State: get("SHIPYARD_STATE"), ApprovalTTL: duration("SHIPYARD_APPROVAL_TTL", "72h"),
+		State: get("SHIPYARD_STATE"), StateChosen: get("SHIPYARD_STATE") != "",
+		ApprovalTTL: duration("SHIPYARD_APPROVAL_TTL", "72h"),
 	}
 	tokenHash := func(name string) []byte {
 		token, given := get(name), get(name+"_SHA256")

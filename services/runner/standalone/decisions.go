@@ -35,7 +35,7 @@ func (s *Server) decide(ctx context.Context, id, word string) (*entry, error) {
 	case s.state == nil:
 		return nil, status.Errorf(codes.NotFound, "there is no call %.100q", id)
 	}
-	stored, err := s.state.Decide(id, decision.state)
+	stored, err := s.state.Decide(id, s.liveSystem(), decision.state)
 	if err != nil {
 		return nil, err
 	}

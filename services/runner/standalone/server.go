@@ -62,7 +62,9 @@ type Server struct {
 	// state is nil if the bundle needs none.
 	state     *state.Store
 	processID string
-	audit     *audit
+	// deployment keeps the runs of this server from those of others that share its state.
+	deployment string
+	audit      *audit
 }
 
 // A tool is one of the bundle's, whether clients or only agents call it.

@@ -43,6 +43,10 @@ func (s *Server) startEngine() (err error) {
 	if !s.compiled.NeedsState() {
 		return nil
 	}
+	// Staging and production may meet in one home by chance, and what was done on one must not count on the other.
+	if !s.StateChosen {
+		s.deployment = s.liveSystem()
+	}
 	if s.State == "" {
 		return badSetting("the bundle needs a place for its state, and there is no home; %s", stateRemedy)
 	}

@@ -81,6 +81,10 @@ func (t *tx) addCall(run *registryv1.Run, stored *registryv1.StoredCall, approva
 		return "", err
 	}
 	if call.GetState() == serve.Pending {
+		// A request that was made on another live system would not be carried out on this one.
+		equal = slices.DeleteFunc(equal, func(other *registryv1.StoredCall) bool {
+			return other.GetServing().GetProject() != stored.GetServing().GetProject()
+		})
 		if id := serve.Join(equal, run); id != "" {
 			return id, nil
 		}
@@ -143,7 +147,8 @@ func (s *Store) OpenCalls() (open []*registryv1.StoredCall, err error) {
 }
 
 // Decide records the approver's word: Approved or Denied for a pending call, Done or Failed for an unknown one.
-func (s *Store) Decide(id string, to registryv1.CallState) (stored *registryv1.StoredCall, err error) {
+// It approves only a call that was asked for on the approver's own live system.
+func (s *Store) Decide(id, liveSystem string, to registryv1.CallState) (stored *registryv1.StoredCall, err error) {
 	err = s.do(func(t *tx) error {
 		from, result := serve.Pending, serve.Settled[to]
 		if result != "" {
@@ -151,6 +156,9 @@ func (s *Store) Decide(id string, to registryv1.CallState) (stored *registryv1.S
 		}
 		if stored = t.call(id); stored.GetCall().GetState() != from {
 			return status.Errorf(codes.NotFound, "there is no %s call %.100q", serve.StateName(from), id)
+		}
+		if to == serve.Approved && stored.GetServing().GetProject() != liveSystem {
+			return status.Errorf(codes.InvalidArgument, "the call cannot be approved here: %v", serve.ErrElsewhere)
 		}
 		stored.Call.State, stored.Call.Result, stored.Result = to, result, result
 		t.putCall(stored, recordLife)

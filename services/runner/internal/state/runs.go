@@ -30,6 +30,7 @@ func (s *Store) OpenRun(
 		return s.do(func(t *tx) error {
 			found := t.get(keyOf("run", id), opened)
 			if request.GetToken() != nil && (opened.GetState().GetAgent() == "" ||
+				opened.GetRun().GetProject() != request.GetProject() ||
 				opened.GetRun().GetCallerJson() != request.GetCallerJson()) {
 				return errNoConversation
 			}
