@@ -138,22 +138,22 @@ func TestTheExportedDockerfileAndComposeFile(t *testing.T) {
 	settings := []string{"SHIPYARD_TRUSTED_KEY=" + harness.Run(t, dir, "key").Stdout, "SHIPYARD_MCP_TOKEN=" + token}
 
 	sh(t, out, "docker", "build", "--tag", "by-hand", ".")
-	id := sh(
-		t,
-		out,
-		append(
-			settings,
-			"docker",
-			"run",
-			"-d",
-			"-p",
-			"127.0.0.1:18282:18282",
-			"-e",
-			"SHIPYARD_TRUSTED_KEY",
-			"-e",
-			"SHIPYARD_MCP_TOKEN",
-			"by-hand",
-		)...)
+	byHand := append(
+		settings,
+		"docker",
+		"run",
+		"-p",
+		"127.0.0.1:18282:18282",
+		"-e",
+		"SHIPYARD_TRUSTED_KEY",
+		"-e",
+		"SHIPYARD_MCP_TOKEN",
+	)
+	if output, err := command(out, append(byHand, "--rm", "by-hand")...).CombinedOutput(); err == nil ||
+		!strings.Contains(string(output), "SHIPYARD_STATE") {
+		t.Errorf("with nowhere to keep its state: %v %s", err, output)
+	}
+	id := sh(t, out, append(byHand, "-d", "-v", "by-hand:/state", "-e", "SHIPYARD_STATE=/state", "by-hand")...)
 	wantAnswer(t, usualURL, token, "greet", "hello")
 	sh(t, out, "docker", "stop", id)
 	wantRefusal(t, usualURL, token)
@@ -163,6 +163,38 @@ func TestTheExportedDockerfileAndComposeFile(t *testing.T) {
 	wantAnswer(t, usualURL, token, "greet", "hello")
 	sh(t, out, append(compose, "down")...)
 	wantRefusal(t, usualURL, token)
+}
+
+func TestALimitOutlastsItsContainer(t *testing.T) {
+	dir := harness.Project(t, project, `
+-- shipyard.yaml --
+name: limited
+-- policies/once.yaml --
+{name: once, tools: [greet], max_calls_per_run: 1}
+-- servers/desk.yaml --
+{name: counter, tools: [greet]}`)
+	answers := []string{"hello", "limits these calls to 1"}
+	for _, want := range answers {
+		wantAnswer(t, usualURL, run(t, dir, "run", "counter"), "greet", want)
+		harness.Run(t, dir, "delete", "counter", "--yes").Want(t, 0)
+	}
+
+	harness.Run(t, dir, "image", "--runtime", "--out", "runtime.tar").Want(t, 0)
+	sh(t, dir, "docker", "load", "--input", "runtime.tar")
+	const token = "a-token-that-is-long-enough"
+	compose := []string{
+		"SHIPYARD_TRUSTED_KEY=" + harness.Run(t, dir, "key").Stdout, "SHIPYARD_MCP_TOKEN=" + token,
+		os.Getenv("SHIPYARD_TEST_COMPOSE"),
+	}
+	// Each version is exported to a new folder.
+	for i, folder := range []string{"first", "second"} {
+		out := filepath.Join(t.TempDir(), folder)
+		harness.Run(t, dir, "export", "counter", "--out", out).Want(t, 0)
+		sh(t, out, append(compose, "up", "--build", "--detach")...)
+		t.Cleanup(func() { sh(t, out, append(compose, "down")...) })
+		wantAnswer(t, usualURL, token, "greet", answers[i])
+		sh(t, out, append(compose, "down")...)
+	}
 }
 
 func TestTheDaemonlessImageOnStdio(t *testing.T) {
@@ -177,6 +209,8 @@ func TestTheDaemonlessImageOnStdio(t *testing.T) {
 		"--rm",
 		"-i",
 		"--read-only",
+		"--volume=on-stdio:/state",
+		"--env=SHIPYARD_STATE=/state",
 		"-e",
 		"SHIPYARD_TRUSTED_KEY",
 		"desk:2",
