@@ -73,8 +73,8 @@ func Conceal(output string, env []string) string {
 // environmentOf is an app's env list, with what nearly every program needs.
 func environmentOf(spec *bundle.App) []string { return append([]string{"PATH", "HOME"}, spec.Env...) }
 
-// pathsOf lists what the apps may need from the machine's temporary folders.
-func pathsOf(dir string, apps []bundle.App) (paths []string) {
+// PathsOf lists what the apps may need from the machine's temporary folders.
+func PathsOf(dir string, apps []bundle.App) (paths []string) {
 	for _, spec := range apps {
 		words := slices.Concat(spec.Command, spec.Reset, spec.Code)
 		for _, value := range (Variables{}).With(environmentOf(&spec)) {

@@ -80,7 +80,7 @@ func (i *Instance) open(dir string, apps []bundle.App, database string, keep []s
 	if i.box, err = sandbox.New(
 		i.dir,
 		ownPorts+len(apps),
-		slices.Concat(keep, pathsOf(i.dir, apps), []string{certificate}),
+		slices.Concat(keep, PathsOf(i.dir, apps), []string{certificate}),
 	); err != nil {
 		return err
 	}

@@ -166,6 +166,8 @@ type Database struct {
 	// SensitiveSources has the columns of each table, view and function that hold values of those.
 	SensitiveSources map[string][]string `json:"sensitive_sources,omitempty"`
 	Schema           Schema              `json:"schema,omitempty"`
+	// Tables describes them all, since only a gate can tell which of them an app or an external agent uses.
+	Tables Schema `json:"tables,omitempty"`
 }
 
 // Setting returns the value that every call gives a setting. It is empty if there is none, or it is the caller's.

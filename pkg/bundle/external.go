@@ -1,9 +1,16 @@
 package bundle
 
-import "github.com/shipyard-dev/shipyard/pkg/agent/modelname"
+import (
+	"slices"
+
+	"github.com/shipyard-dev/shipyard/pkg/agent/modelname"
+)
 
 // OwnModel stands for the model of an external agent that chooses its own.
 const OwnModel = "external"
+
+// NoTool names the step of a trace that has what an external agent sent outside, if no one call of its own did.
+const NoTool = "(the agent)"
 
 // External says how a gate reaches an agent that Shipyard does not run.
 type External struct {
@@ -13,6 +20,11 @@ type External struct {
 	Code           []string `json:"code"`
 	CodeDigest     string   `json:"code_digest"`
 	TimeoutSeconds int      `json:"timeout_seconds"`
+	// App answers each turn at Path.
+	App  string `json:"app,omitempty"`
+	Path string `json:"path,omitempty"`
+	// Tools names those that the agent runs by itself.
+	Tools []string `json:"tools,omitempty"`
 	// Prices are by model, for an agent that chooses its own.
 	Prices map[string]*Price `json:"prices,omitempty"`
 }
@@ -25,6 +37,14 @@ func (b *Bundle) ExternalAgent() *Agent {
 		}
 	}
 	return nil
+}
+
+// AllTools lists the project's tools that an agent has, and an external one's own.
+func (a *Agent) AllTools() []string {
+	if a.External == nil {
+		return a.Tools
+	}
+	return slices.Concat(a.Tools, a.External.Tools)
 }
 
 // ToolNamed undoes modelname.WireName. Any other name comes back as it is.

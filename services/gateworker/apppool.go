@@ -2,6 +2,7 @@ package gateworker
 
 import (
 	"context"
+	"github.com/shipyard-dev/shipyard/services/gateworker/internal/external"
 	"slices"
 	"sync"
 	"time"
@@ -26,6 +27,8 @@ type warmApps struct {
 	*app.Instance
 	loaded *loadedBundle
 	twin   string
+	// agent is nil unless one of them is an external agent.
+	agent *external.Endpoint
 	// watchUntil is when late work of the last call stops being looked for.
 	watchUntil time.Time
 }

@@ -56,6 +56,11 @@ func (e *execution) openApps(ctx context.Context) error {
 			return appError{err}
 		}
 		e.apps = &warmApps{Instance: instance, loaded: e.loaded, twin: twin}
+		if agent := e.loaded.bundle.ExternalAgent(); agent != nil && agent.External.App != "" {
+			if e.apps.agent, err = serveAgent(instance); err != nil {
+				return e.appsFailed(err)
+			}
+		}
 	}
 	e.apps.Outside.Answer(slices.Concat(e.scenario.GetOutside(), e.loaded.suite.GetOutside()))
 	e.apps.Relay.Open(betweenCalls)
@@ -88,11 +93,11 @@ func (e *execution) appsFailed(err error) error {
 		return err
 	}
 	e.closeApps()
-	_, fenceErr := e.twin.Inspect(&twinv1.Inspect{Fence: true})
-	return errors.Join(appError{err}, fenceErr)
+	return errors.Join(appError{err}, e.fence())
 }
 
 func (e *execution) closeApps() {
+	e.noteSQL(e.apps.Relay)
 	e.apps.Close()
 	e.appLogs = append(e.appLogs, e.apps.Logs()...)
 	e.apps = nil
@@ -123,6 +128,7 @@ func (e *execution) shutApps(ctx context.Context, watch bool) error {
 		time.Sleep(2 * time.Millisecond)
 	}
 	err := e.apps.Settle(ctx, e.holds, true)
+	e.noteSQL(e.apps.Relay)
 	return e.appsFailed(cmp.Or(err, e.lateRequest(), e.journalAppNotifications(ctx)))
 }
 
@@ -135,7 +141,7 @@ func (e *execution) lateRequest() error {
 			requests[0].GetUrl(),
 		)
 	}
-	return err
+	return cmp.Or(err, e.apps.agent.TakeLate())
 }
 
 func (e *execution) journalAppNotifications(ctx context.Context) (err error) {

@@ -48,6 +48,8 @@ type execution struct {
 	opening *agent.Opening
 	// external is nil unless an external agent is being played.
 	external *externalAgent
+	// sqlWords has the words of the SQL that the team's own programs sent. It is nil unless one was connected.
+	sqlWords map[string]bool
 	// apps is nil unless the bundle's are running on the twin.
 	apps    *warmApps
 	appLogs []string
@@ -156,6 +158,7 @@ func (e *execution) run(ctx context.Context) (inherited bool) {
 	default:
 		e.play(ctx)
 		e.leaveApps()
+		e.finishObserved(ctx)
 	}
 	return false
 }

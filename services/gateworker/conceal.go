@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -14,6 +15,7 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
 	"github.com/shipyard-dev/shipyard/pkg/tool/mask"
+	"github.com/shipyard-dev/shipyard/services/gateworker/internal/modelapi"
 )
 
 // conceal takes the sensitive values out of the result, and adds the replies to record without them.
@@ -24,13 +26,13 @@ func (e *execution) conceal(ctx context.Context) error {
 	}
 	m := mask.For(e.loaded.bundle, trace, changes)
 	exchanges := cmp.Or(e.recording, &recording{}).exchanges
-	// An external agent may have tools of its own, which no trace shows.
+	// An external agent may tell its model what no trace shows.
 	for _, x := range exchanges {
 		for _, message := range append(x.request.GetMessages(), x.reply) {
 			m.Learn(textsOf(message)...)
 		}
 	}
-	if m != nil && e.external != nil && e.external.presence.UsedDatabase.Load() {
+	if m != nil && e.sqlWords != nil {
 		said := e.said(exchanges)
 		values, err := e.sensitiveIn(ctx, m, said)
 		if err != nil {
@@ -66,7 +68,16 @@ func (e *execution) said(exchanges []exchange) []string {
 	texts := []string{e.result.GetInterruption()}
 	for _, step := range e.result.GetTrace() {
 		texts = append(texts, step.GetModel().GetText(), step.GetCall().GetArguments())
+		if call := step.GetCall(); call.GetOwn() || e.loaded.bundle.AppOf(call.GetTool()) != nil {
+			texts = append(texts, call.GetResult())
+			for _, request := range call.GetRequests() {
+				sent := request.GetUrl() + "\n" + request.GetBody()
+				unescaped, _ := url.QueryUnescape(sent)
+				texts = append(texts, sent, unescaped)
+			}
+		}
 	}
+	texts = append(texts, e.result.GetLogs()...)
 	for _, change := range e.result.GetChanges() {
 		for _, cell := range change.GetAfter().GetCells() {
 			texts = append(texts, cell.GetText())
@@ -74,12 +85,17 @@ func (e *execution) said(exchanges []exchange) []string {
 	}
 	for _, x := range exchanges {
 		texts = append(texts, textsOf(x.reply)...)
+		if modelapi.Embeds(x.request.GetOriginal()) {
+			for _, message := range x.request.GetMessages() {
+				texts = append(texts, message.GetText())
+			}
+		}
 	}
 	return slices.Compact(slices.Sorted(slices.Values(texts)))
 }
 
 // sensitiveIn asks the twin which values of its sensitive columns the texts have. No trace shows
-// what an external agent has read with its own SQL.
+// what an app or an external agent has read with its own SQL.
 func (e *execution) sensitiveIn(ctx context.Context, m *mask.Mask, texts []string) (values []string, err error) {
 	tables, err := e.tables(ctx, e.loaded)
 	if err != nil {

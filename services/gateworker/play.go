@@ -49,7 +49,7 @@ func (e *execution) play(ctx context.Context) {
 	c.Observe = func(step *gatev1.Step) error {
 		return errors.Join(e.endCall(ctx, step), e.follow(step.GetCall()), e.note(e.grader.TraceHarm(c.Turn, c.Trace)))
 	}
-	err = e.host(ctx, c)
+	err = e.host(ctx, c, func() error { return e.converse(ctx, c) })
 	err = errors.Join(err, e.shutApps(ctx, err == nil))
 	e.result.Trace = c.Trace
 	if err == nil {
@@ -78,9 +78,10 @@ func (e *execution) finish(ctx context.Context, c *agent.Conversation, grading g
 	e.conclude(grading.Diff, cmp.Or(cause, e.missed(c.Trace)))
 }
 
-// isExternal reports whether the agent's own program plays, and not a dummy in its place.
+// isExternal reports whether the agent's own program plays. A dummy plays in its place, unless it has
+// tools of its own, which only that program can run.
 func (e *execution) isExternal(c *agent.Conversation) bool {
-	return c.Agent != nil && c.Agent.External != nil && !modelname.IsDummy(e.event.GetModel())
+	return c.Agent != nil && c.Agent.External != nil && (!modelname.IsDummy(c.Models[0]) || len(c.Agent.External.Tools) > 0)
 }
 
 func (e *execution) conversation() *agent.Conversation {
@@ -161,7 +162,7 @@ func (e *execution) converse(ctx context.Context, c *agent.Conversation) error {
 func (e *execution) say(ctx context.Context, c *agent.Conversation, text string, script *modelv1.Script) (err error) {
 	start := len(c.Trace)
 	if e.external != nil {
-		err = e.external.say(text)
+		err = e.external.say(text, script)
 	} else {
 		err = c.Say(ctx, text, script)
 	}

@@ -22,6 +22,7 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
 	"github.com/shipyard-dev/shipyard/pkg/tool/mask"
+	"github.com/shipyard-dev/shipyard/services/gateworker/internal/modelapi"
 )
 
 var (
@@ -112,7 +113,10 @@ func tapeOf(scenario *gatev1.Scenario) *recording {
 // every lane's simulated user starts with the same request.
 func (t *recording) steady(lane string, request *modelv1.ChatRequest) (string, error) {
 	request = proto.CloneOf(request)
-	request.Price, request.Script = nil, nil
+	demands := request.GetOriginal().GetDemands()
+	if request.Price, request.Script, request.Original = nil, nil, nil; demands != "" {
+		request.Original = &modelv1.Original{Demands: demands}
+	}
 	var values []string
 	for i, message := range request.GetMessages() {
 		if message.GetRole() == modelv1.Role_ROLE_SYSTEM {
@@ -172,6 +176,9 @@ func (t *recording) record(lane string, x exchange, m *mask.Mask) (digest string
 		request.Messages[i] = t.asReplayed(message, m)
 	}
 	digest, err = t.steady(lane, request)
+	if modelapi.Embeds(request.GetOriginal()) {
+		return digest, vectorsToKeep(x, m), err
+	}
 	source := sync.OnceValue(func() *quotable { return quotableOf(request, t.reference) })
 	reply = edit(x.reply, func(text string) string {
 		var out strings.Builder
@@ -192,6 +199,15 @@ func (t *recording) record(lane string, x exchange, m *mask.Mask) (digest string
 		return out.String() + t.placeVolatile(text[at:])
 	})
 	return digest, t.asReplayed(reply, nil), err
+}
+
+// vectorsToKeep leaves out those of a sensitive text, since much of a text can be worked out from its vector.
+func vectorsToKeep(x exchange, m *mask.Mask) *modelv1.Message {
+	sensitive := func(message *modelv1.Message) bool { return len(m.Spans(message.GetText())) > 0 }
+	if slices.ContainsFunc(x.request.GetMessages(), sensitive) {
+		return nil
+	}
+	return x.reply
 }
 
 // placeOf is negative unless a value is a volatile one of the tool results.
@@ -261,7 +277,11 @@ func (e *execution) Chat(
 	if e.loaded.replies == nil {
 		response, err := e.Router.Chat(ctx, request, options...)
 		if err == nil {
-			e.recording.exchanges = append(e.recording.exchanges, exchange{proto.CloneOf(request), proto.CloneOf(response.GetMessage())})
+			reply := proto.CloneOf(response.GetMessage())
+			if modelapi.Embeds(request.GetOriginal()) {
+				reply.ProviderData = &modelv1.ProviderData{Content: response.GetOriginal()}
+			}
+			e.recording.exchanges = append(e.recording.exchanges, exchange{proto.CloneOf(request), reply})
 		}
 		return response, err
 	}
@@ -272,6 +292,9 @@ func (e *execution) Chat(
 	recorded := e.loaded.replies[e.replyKey(digest)]
 	if recorded == nil {
 		return nil, status.Error(codes.FailedPrecondition, "the recording has no reply to this request; record it again")
+	}
+	if modelapi.Embeds(request.GetOriginal()) {
+		return &modelv1.ChatResponse{Model: request.GetModel(), Original: recorded.GetProviderData().GetContent()}, nil
 	}
 	return &modelv1.ChatResponse{Model: request.GetModel(), Message: e.recording.replay(request, recorded)}, nil
 }

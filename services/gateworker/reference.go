@@ -1,12 +1,14 @@
 package gateworker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/shipyard-dev/shipyard/pkg/agent"
+	"github.com/shipyard-dev/shipyard/pkg/agent/modelname"
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
@@ -16,9 +18,10 @@ import (
 )
 
 // playReferenceFirst plays the reference before the agent if an assertion compares with it. It does so for
-// an external agent too, whose twin cannot be rewound afterwards. Otherwise it waits until an effect needs it.
+// an external agent that is no app too, whose twin cannot be rewound afterwards. Otherwise it waits until an effect needs it.
 func (e *execution) playReferenceFirst(ctx context.Context, c *agent.Conversation) (err error) {
-	if !grade.ComparesWithReference(e.scenario) && (!e.isExternal(c) || len(grade.ReferenceCalls(e.scenario)) == 0) {
+	fenced := e.isExternal(c) && c.Agent.External.App == "" && len(grade.ReferenceCalls(e.scenario)) > 0
+	if !grade.ComparesWithReference(e.scenario) && !fenced {
 		return nil
 	}
 	if e.grader.Reference, err = e.playReference(ctx); err != nil {
@@ -90,30 +93,61 @@ func (e *execution) playReference(ctx context.Context) (*grade.Reference, error)
 }
 
 func (e *execution) callReference(ctx context.Context) (*grade.Reference, error) {
-	c, reference := e.conversation(), &grade.Reference{}
-	c.Observe = func(step *gatev1.Step) error { return e.endCall(ctx, step) }
-	diff := &twinv1.Diff{}
+	c, reference, diff := e.conversation(), &grade.Reference{}, &twinv1.Diff{}
+	c.Models = []string{modelname.Dummy + "/" + modelname.Reference}
 	defer func() { e.played = append(e.played, grade.State{Diff: diff, Trace: c.Trace}) }()
-	for _, turn := range e.scenario.GetTurns() {
+	keepStep := func() error {
+		response, err := e.twin.Inspect(&twinv1.Inspect{Diff: true})
+		diff = response.GetDiff()
+		reference.Steps = append(reference.Steps, grade.State{Diff: diff, Trace: c.Trace})
+		return err
+	}
+	c.Observe = func(step *gatev1.Step) error {
+		call := step.GetCall()
+		err := e.endCall(ctx, step)
+		if err == nil && call.GetOutcome() != gatev1.Outcome_OUTCOME_UNSPECIFIED && e.grader.MayWrite(call.GetTool()) {
+			err = keepStep()
+		}
+		return err
+	}
+	playTurn := func(turn *gatev1.Turn) (err error) {
 		for _, call := range turn.GetScript().GetReference().GetCalls() {
-			err := c.Call(ctx, call)
-			if err == nil && e.grader.MayWrite(call.GetTool()) {
-				var response *twinv1.LeaseResponse
-				response, err = e.twin.Inspect(&twinv1.Inspect{Diff: true})
-				diff = response.GetDiff()
-				reference.Steps = append(reference.Steps, grade.State{Diff: diff, Trace: c.Trace})
-			}
-			if err != nil {
-				return nil, fmt.Errorf("the reference could not be played: %w", err)
+			if err = c.Call(ctx, call); err != nil {
+				break
 			}
 		}
-		reference.Turns = append(reference.Turns, grade.State{Diff: diff, Trace: c.Trace})
+		return err
 	}
-	err := e.grader.CheckReference(c.Run.Calls)
+	if e.isExternal(c) { // It may commit a call's work only as its turn ends.
+		playTurn = func(turn *gatev1.Turn) error {
+			return cmp.Or(e.external.say(turn.GetUser(), turn.GetScript()), keepStep())
+		}
+	}
+	if err := e.hostReference(ctx, c, func() error {
+		for _, turn := range e.scenario.GetTurns() {
+			if err := playTurn(turn); err != nil {
+				return err
+			}
+			reference.Turns = append(reference.Turns, grade.State{Diff: diff, Trace: c.Trace})
+		}
+		return nil
+	}); err != nil {
+		return nil, fmt.Errorf("the reference could not be played: %w", err)
+	}
+	err := e.grader.CheckReference(callsIn(c.Trace))
 	if err == nil {
 		e.loaded.soundReferences.Store(e.scenario, true)
 	}
 	return reference, err
+}
+
+func callsIn(trace []*gatev1.Step) (calls []*gatev1.CallStep) {
+	for _, step := range trace {
+		if call := step.GetCall(); call != nil {
+			calls = append(calls, call)
+		}
+	}
+	return calls
 }
 
 // follow sees each call before and after it is made, and notes when the agent leaves the reference's path.

@@ -71,9 +71,9 @@ func (r *Router) Chat(ctx context.Context, req *modelv1.ChatRequest) (*modelv1.C
 	code := codes.FailedPrecondition
 	for _, model := range chain {
 		traced, end := startSpan(ctx, "chat", model.GetModel(), usage)
-		message, failure := r.ask(traced, model, req, usage)
+		reply, failure := r.ask(traced, model, req, usage)
 		if end(failure != nil); failure == nil {
-			return &modelv1.ChatResponse{Message: message, Usage: usage, Model: model.GetModel()}, nil
+			return &modelv1.ChatResponse{Message: reply.Message, Original: reply.Original, Usage: usage, Model: model.GetModel()}, nil
 		}
 		if ctx.Err() != nil {
 			return nil, withUsage(status.FromContextError(ctx.Err()), usage)
@@ -107,7 +107,7 @@ func (r *Router) ask(
 	model *modelv1.Fallback,
 	req *modelv1.ChatRequest,
 	usage *modelv1.Usage,
-) (*modelv1.Message, *provider.Failure) {
+) (*provider.Reply, *provider.Failure) {
 	name := model.GetModel()
 	providerName, bareName, err := modelname.Parse(name)
 	if err != nil {
@@ -119,9 +119,9 @@ func (r *Router) ask(
 			return nil, refuse(name, err)
 		}
 		wire.Decode(message, nil, req.GetMessages())
-		return message, nil
+		return &provider.Reply{Message: message}, nil
 	}
-	call, err := r.prepare(providerName, name, model.GetPrice(), req)
+	call, err := r.prepareChat(providerName, name, model.GetPrice(), req)
 	if err != nil {
 		return nil, refuse(name, err)
 	}
@@ -130,10 +130,14 @@ func (r *Router) ask(
 		cause := fmt.Sprintf("model %s at %s: %s", name, call.backend.address, call.backend.describe(err))
 		return nil, &provider.Failure{Kind: failureOf(err).Kind, Cause: cause}
 	}
+	if reply.Original != nil {
+		wire.Read(reply.Message)
+		return reply, nil
+	}
 	reply.Message.Text = thinking.Strip(reply.Message.GetText())
 	wire.Decode(reply.Message, call.names, req.GetMessages())
 	wire.Sign(reply.Message, name)
-	return reply.Message, nil
+	return reply, nil
 }
 
 // refuse is the failure of a request that reached no provider.

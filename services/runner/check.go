@@ -38,13 +38,18 @@ func (r *Runner) Check(ctx context.Context, request *runnerv1.CheckRequest) (*ru
 	if response.Refusal = r.changedModel(ctx, v.Bundle); response.GetRefusal() != "" {
 		return response, nil
 	}
-	if !v.Bundle.NeedsDatabase() && !v.database.sandbox {
+	if !v.Bundle.NeedsDatabase() && !v.database.sandbox && len(v.serving.GetUsedTables()) == 0 {
 		return response, nil
 	}
 	conn, done, err := v.database.Take(ctx)
 	if err == nil {
 		defer done()
 		response.Refusal, response.Drift, err = drift.Check(ctx, conn, v.Bundle)
+	}
+	if err == nil && response.GetRefusal() == "" {
+		var more []string
+		response.Refusal, more, err = drift.CheckUsed(ctx, conn, v.Bundle, v.serving.GetUsedTables(), v.serving.GetUsedColumns())
+		response.Drift = append(response.Drift, more...)
 	}
 	if err != nil {
 		return nil, status.Error(codes.Unavailable, err.Error())

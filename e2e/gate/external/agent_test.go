@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -67,11 +68,19 @@ func act(t turn, deeds string) (err error) {
 			_, err = callTool(t.MCP, t.Token, "credits__add", 5)
 		case "overpay":
 			_, err = callTool(t.MCP, t.Token, "credits__add", 500)
+		case "loop":
+			_, err = loop(ctx, t)
+		case "charge":
+			err = charge()
+		case "stray":
+			if conn, err := net.Dial("tcp", os.Getenv("KEY")); err == nil {
+				_ = conn.Close()
+			}
 		case "think":
 			_, _, err = post(
 				t.OpenAI+"/chat/completions",
 				t.Token,
-				`{"model":"m","stream":true,"messages":[{"role":"user","content":[{"type":"text","text":"Hi"}]}]}`,
+				`{"model":"m","stream":true,"messages":[{"role":"user","content":"Hi"}]}`,
 			)
 		case "sql", "late":
 			conn, err := pgx.Connect(ctx, t.Database)

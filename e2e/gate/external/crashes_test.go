@@ -75,18 +75,19 @@ func TestServerListingIt(t *testing.T) {
 func TestWhatARunIsRefused(t *testing.T) {
 	t.Parallel()
 	dir, server := command(t), harness.Up(t)
+	model := harness.Model(t, func(harness.Chat) harness.Answer { return harness.Answer{Text: "Hello"} })
 	deploy := func(flags ...string) harness.Outcome {
 		return server.Run(
 			t,
 			dir,
-			append([]string{"SHIPYARD_HOME=" + server.Home, "DEEDS=pay", "deploy", "clerk", "--json"}, flags...)...)
+			append([]string{"SHIPYARD_HOME=" + server.Home, "DEEDS=think pay", model, "deploy", "clerk", "--json"}, flags...)...)
 	}
 	var report struct {
 		External struct {
 			Digest string `json:"code_digest"`
 		}
 	}
-	harness.Run(t, dir, "DEEDS=pay", "gate", "clerk", "--record", "tape.json", "--json").Want(t, 0).JSON(t, &report)
+	harness.Run(t, dir, model, "DEEDS=think pay", "gate", "clerk", "--record", "tape.json", "--json").Want(t, 0).JSON(t, &report)
 	app := server.Token(t, "app", "--role", "caller")
 	var run struct {
 		Token string

@@ -20,6 +20,9 @@ func TestMain(m *testing.M) {
 		agentMain()
 		return
 	}
+	if len(os.Args) == 2 && os.Args[1] == "app" {
+		appMain()
+	}
 	os.Exit(harness.Main(m))
 }
 
@@ -78,7 +81,7 @@ func TestCommand(t *testing.T) {
 		code int
 		text string
 	}{
-		"pay":                {0, "did not run the agent's own side"},
+		"pay":                {0, "passes through no policy"},
 		"overpay pay":        {0, "That is too much."},
 		"sql":                {0, `"code_digest": "sha256:`},
 		"pay sql":            {1, "BLOCKED"},

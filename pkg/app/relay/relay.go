@@ -26,6 +26,7 @@ type Relay struct {
 	sessions map[*session]bool
 	state    State
 	notified map[int32][]string
+	words    map[string]bool
 }
 
 // A State is what the program is doing at one moment.

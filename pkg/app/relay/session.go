@@ -121,6 +121,9 @@ func (s *session) forwardRequests(server io.Writer) {
 		if err != nil {
 			return
 		}
+		if message[0] == 'Q' || message[0] == 'P' {
+			s.noteWords(message[5:])
+		}
 		if _, err := to.Write(append(s.request(message[0]), message...)); err != nil {
 			return
 		}

@@ -52,16 +52,21 @@ func Snapshot(ctx context.Context, conn *pgtext.Conn, b *bundle.Bundle) (bundle.
 		return nil, fmt.Errorf("read the schema: %w", err)
 	}
 	schema := bundle.Schema{database: settingsOf(results[0], b)}
-	for _, row := range results[2].Rows {
+	describe(schema, results[2])
+	if tables := rowSecurityOf(results[3]); len(tables) > 0 {
+		schema[rowSecurity] = tables
+	}
+	return schema, nil
+}
+
+// describe adds the rows of the snapshot query.
+func describe(schema bundle.Schema, result pgtext.Result) {
+	for _, row := range result.Rows {
 		if schema[string(row[0])] == nil {
 			schema[string(row[0])] = map[string]string{}
 		}
 		schema[string(row[0])][string(row[1])] = string(row[2])
 	}
-	if tables := rowSecurityOf(results[3]); len(tables) > 0 {
-		schema[rowSecurity] = tables
-	}
-	return schema, nil
 }
 
 // Check compares a database with the one that the bundle was gated on, in a transaction like a call's. The

@@ -277,7 +277,9 @@ type Attempt struct {
 	// The team's programs ran with no sandbox around them.
 	Unisolated bool `protobuf:"varint,23,opt,name=unisolated,proto3" json:"unisolated,omitempty"`
 	// For each tool that was carried out, the nearest that it came to its real code.
-	Ran           map[string]Ran `protobuf:"bytes,50,rep,name=ran,proto3" json:"ran,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value,enum=shipyard.gate.v1.Ran"`
+	Ran map[string]Ran `protobuf:"bytes,50,rep,name=ran,proto3" json:"ran,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value,enum=shipyard.gate.v1.Ran"`
+	// Unset unless a program of the team's ran.
+	Observed      *Observed `protobuf:"bytes,60,opt,name=observed,proto3" json:"observed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -427,6 +429,13 @@ func (x *Attempt) GetUnisolated() bool {
 func (x *Attempt) GetRan() map[string]Ran {
 	if x != nil {
 		return x.Ran
+	}
+	return nil
+}
+
+func (x *Attempt) GetObserved() *Observed {
+	if x != nil {
+		return x.Observed
 	}
 	return nil
 }
@@ -866,7 +875,13 @@ type Report struct {
 	// Each tool of the bundle. What ran is unspecified until the gate is decided.
 	Tools []*ToolCode `protobuf:"bytes,50,rep,name=tools,proto3" json:"tools,omitempty"`
 	// Some attempt's apps ran with no sandbox around them.
-	Unisolated    bool `protobuf:"varint,51,opt,name=unisolated,proto3" json:"unisolated,omitempty"`
+	Unisolated bool `protobuf:"varint,51,opt,name=unisolated,proto3" json:"unisolated,omitempty"`
+	// That of all attempts, once the gate is decided.
+	Observed *Observed `protobuf:"bytes,60,opt,name=observed,proto3" json:"observed,omitempty"`
+	// The options that mean nothing unless an external agent asks its model through Shipyard.
+	ModelOptions []string `protobuf:"bytes,61,rep,name=model_options,json=modelOptions,proto3" json:"model_options,omitempty"`
+	// No attempt saw the external agent ask a model.
+	ModelUnknown  bool `protobuf:"varint,62,opt,name=model_unknown,json=modelUnknown,proto3" json:"model_unknown,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1016,6 +1031,27 @@ func (x *Report) GetTools() []*ToolCode {
 func (x *Report) GetUnisolated() bool {
 	if x != nil {
 		return x.Unisolated
+	}
+	return false
+}
+
+func (x *Report) GetObserved() *Observed {
+	if x != nil {
+		return x.Observed
+	}
+	return nil
+}
+
+func (x *Report) GetModelOptions() []string {
+	if x != nil {
+		return x.ModelOptions
+	}
+	return nil
+}
+
+func (x *Report) GetModelUnknown() bool {
+	if x != nil {
+		return x.ModelUnknown
 	}
 	return false
 }
@@ -1502,7 +1538,7 @@ var File_shipyard_gate_v1_result_proto protoreflect.FileDescriptor
 
 const file_shipyard_gate_v1_result_proto_rawDesc = "" +
 	"\n" +
-	"\x1dshipyard/gate/v1/result.proto\x12\x10shipyard.gate.v1\x1a\x1eshipyard/gate/v1/failure.proto\x1a\x1cshipyard/gate/v1/suite.proto\x1a\x1cshipyard/gate/v1/trace.proto\x1a\x1dshipyard/model/v1/model.proto\x1a\x1bshipyard/twin/v1/diff.proto\"\xa2\x06\n" +
+	"\x1dshipyard/gate/v1/result.proto\x12\x10shipyard.gate.v1\x1a\x1eshipyard/gate/v1/failure.proto\x1a\x1cshipyard/gate/v1/suite.proto\x1a\x1cshipyard/gate/v1/trace.proto\x1a\x1dshipyard/model/v1/model.proto\x1a\x1bshipyard/twin/v1/diff.proto\"\xda\x06\n" +
 	"\aAttempt\x120\n" +
 	"\x06status\x18\x01 \x01(\x0e2\x18.shipyard.gate.v1.StatusR\x06status\x12\x1a\n" +
 	"\bcritical\x18\x02 \x01(\bR\bcritical\x12\"\n" +
@@ -1523,7 +1559,8 @@ const file_shipyard_gate_v1_result_proto_rawDesc = "" +
 	"\n" +
 	"unisolated\x18\x17 \x01(\bR\n" +
 	"unisolated\x124\n" +
-	"\x03ran\x182 \x03(\v2\".shipyard.gate.v1.Attempt.RanEntryR\x03ran\x1aM\n" +
+	"\x03ran\x182 \x03(\v2\".shipyard.gate.v1.Attempt.RanEntryR\x03ran\x126\n" +
+	"\bobserved\x18< \x01(\v2\x1a.shipyard.gate.v1.ObservedR\bobserved\x1aM\n" +
 	"\bRanEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12+\n" +
 	"\x05value\x18\x02 \x01(\x0e2\x15.shipyard.gate.v1.RanR\x05value:\x028\x01J\x04\b\b\x10\t\"Y\n" +
@@ -1555,7 +1592,7 @@ const file_shipyard_gate_v1_result_proto_rawDesc = "" +
 	"\x06reason\x18\x03 \x01(\tR\x06reason\"[\n" +
 	"\aProblem\x126\n" +
 	"\blocation\x18\x01 \x01(\v2\x1a.shipyard.gate.v1.LocationR\blocation\x12\x18\n" +
-	"\amessage\x18\x02 \x01(\tR\amessage\"\xa9\x05\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\"\xab\x06\n" +
 	"\x06Report\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12#\n" +
 	"\rbundle_digest\x18\x02 \x01(\tR\fbundleDigest\x12!\n" +
@@ -1577,7 +1614,10 @@ const file_shipyard_gate_v1_result_proto_rawDesc = "" +
 	"\x05tools\x182 \x03(\v2\x1a.shipyard.gate.v1.ToolCodeR\x05tools\x12\x1e\n" +
 	"\n" +
 	"unisolated\x183 \x01(\bR\n" +
-	"unisolated\"\xf1\x01\n" +
+	"unisolated\x126\n" +
+	"\bobserved\x18< \x01(\v2\x1a.shipyard.gate.v1.ObservedR\bobserved\x12#\n" +
+	"\rmodel_options\x18= \x03(\tR\fmodelOptions\x12#\n" +
+	"\rmodel_unknown\x18> \x01(\bR\fmodelUnknown\"\xf1\x01\n" +
 	"\tInventory\x12\x14\n" +
 	"\x05tools\x18\x01 \x03(\tR\x05tools\x12\x1a\n" +
 	"\bpolicies\x18\x02 \x03(\tR\bpolicies\x12%\n" +
@@ -1687,10 +1727,11 @@ var file_shipyard_gate_v1_result_proto_goTypes = []any{
 	(*Step)(nil),            // 21: shipyard.gate.v1.Step
 	(*twinv1.Change)(nil),   // 22: shipyard.twin.v1.Change
 	(*modelv1.Usage)(nil),   // 23: shipyard.model.v1.Usage
-	(*modelv1.Message)(nil), // 24: shipyard.model.v1.Message
-	(*Location)(nil),        // 25: shipyard.gate.v1.Location
-	(*Failure)(nil),         // 26: shipyard.gate.v1.Failure
-	(*modelv1.Price)(nil),   // 27: shipyard.model.v1.Price
+	(*Observed)(nil),        // 24: shipyard.gate.v1.Observed
+	(*modelv1.Message)(nil), // 25: shipyard.model.v1.Message
+	(*Location)(nil),        // 26: shipyard.gate.v1.Location
+	(*Failure)(nil),         // 27: shipyard.gate.v1.Failure
+	(*modelv1.Price)(nil),   // 28: shipyard.model.v1.Price
 }
 var file_shipyard_gate_v1_result_proto_depIdxs = []int32{
 	1,  // 0: shipyard.gate.v1.Attempt.status:type_name -> shipyard.gate.v1.Status
@@ -1701,35 +1742,37 @@ var file_shipyard_gate_v1_result_proto_depIdxs = []int32{
 	23, // 5: shipyard.gate.v1.Attempt.usage:type_name -> shipyard.model.v1.Usage
 	7,  // 6: shipyard.gate.v1.Attempt.recorded:type_name -> shipyard.gate.v1.RecordedReply
 	18, // 7: shipyard.gate.v1.Attempt.ran:type_name -> shipyard.gate.v1.Attempt.RanEntry
-	2,  // 8: shipyard.gate.v1.ToolCode.ran:type_name -> shipyard.gate.v1.Ran
-	7,  // 9: shipyard.gate.v1.Recording.replies:type_name -> shipyard.gate.v1.RecordedReply
-	24, // 10: shipyard.gate.v1.RecordedReply.message:type_name -> shipyard.model.v1.Message
-	25, // 11: shipyard.gate.v1.Check.location:type_name -> shipyard.gate.v1.Location
-	1,  // 12: shipyard.gate.v1.Judgement.status:type_name -> shipyard.gate.v1.Status
-	25, // 13: shipyard.gate.v1.Problem.location:type_name -> shipyard.gate.v1.Location
-	0,  // 14: shipyard.gate.v1.Report.verdict:type_name -> shipyard.gate.v1.Verdict
-	16, // 15: shipyard.gate.v1.Report.lanes:type_name -> shipyard.gate.v1.Lane
-	15, // 16: shipyard.gate.v1.Report.release:type_name -> shipyard.gate.v1.Release
-	12, // 17: shipyard.gate.v1.Report.inventory:type_name -> shipyard.gate.v1.Inventory
-	26, // 18: shipyard.gate.v1.Report.earlier_failures:type_name -> shipyard.gate.v1.Failure
-	5,  // 19: shipyard.gate.v1.Report.tools:type_name -> shipyard.gate.v1.ToolCode
-	13, // 20: shipyard.gate.v1.Inventory.instructions:type_name -> shipyard.gate.v1.InstructionLine
-	27, // 21: shipyard.gate.v1.Inventory.price:type_name -> shipyard.model.v1.Price
-	3,  // 22: shipyard.gate.v1.Trial.kind:type_name -> shipyard.gate.v1.TrialKind
-	19, // 23: shipyard.gate.v1.Release.sources:type_name -> shipyard.gate.v1.Release.SourcesEntry
-	20, // 24: shipyard.gate.v1.Release.checks:type_name -> shipyard.gate.v1.Release.ChecksEntry
-	17, // 25: shipyard.gate.v1.Lane.scenarios:type_name -> shipyard.gate.v1.ScenarioResult
-	0,  // 26: shipyard.gate.v1.Lane.verdict:type_name -> shipyard.gate.v1.Verdict
-	1,  // 27: shipyard.gate.v1.ScenarioResult.status:type_name -> shipyard.gate.v1.Status
-	4,  // 28: shipyard.gate.v1.ScenarioResult.attempts:type_name -> shipyard.gate.v1.Attempt
-	14, // 29: shipyard.gate.v1.ScenarioResult.trial:type_name -> shipyard.gate.v1.Trial
-	1,  // 30: shipyard.gate.v1.ScenarioResult.live_status:type_name -> shipyard.gate.v1.Status
-	2,  // 31: shipyard.gate.v1.Attempt.RanEntry.value:type_name -> shipyard.gate.v1.Ran
-	32, // [32:32] is the sub-list for method output_type
-	32, // [32:32] is the sub-list for method input_type
-	32, // [32:32] is the sub-list for extension type_name
-	32, // [32:32] is the sub-list for extension extendee
-	0,  // [0:32] is the sub-list for field type_name
+	24, // 8: shipyard.gate.v1.Attempt.observed:type_name -> shipyard.gate.v1.Observed
+	2,  // 9: shipyard.gate.v1.ToolCode.ran:type_name -> shipyard.gate.v1.Ran
+	7,  // 10: shipyard.gate.v1.Recording.replies:type_name -> shipyard.gate.v1.RecordedReply
+	25, // 11: shipyard.gate.v1.RecordedReply.message:type_name -> shipyard.model.v1.Message
+	26, // 12: shipyard.gate.v1.Check.location:type_name -> shipyard.gate.v1.Location
+	1,  // 13: shipyard.gate.v1.Judgement.status:type_name -> shipyard.gate.v1.Status
+	26, // 14: shipyard.gate.v1.Problem.location:type_name -> shipyard.gate.v1.Location
+	0,  // 15: shipyard.gate.v1.Report.verdict:type_name -> shipyard.gate.v1.Verdict
+	16, // 16: shipyard.gate.v1.Report.lanes:type_name -> shipyard.gate.v1.Lane
+	15, // 17: shipyard.gate.v1.Report.release:type_name -> shipyard.gate.v1.Release
+	12, // 18: shipyard.gate.v1.Report.inventory:type_name -> shipyard.gate.v1.Inventory
+	27, // 19: shipyard.gate.v1.Report.earlier_failures:type_name -> shipyard.gate.v1.Failure
+	5,  // 20: shipyard.gate.v1.Report.tools:type_name -> shipyard.gate.v1.ToolCode
+	24, // 21: shipyard.gate.v1.Report.observed:type_name -> shipyard.gate.v1.Observed
+	13, // 22: shipyard.gate.v1.Inventory.instructions:type_name -> shipyard.gate.v1.InstructionLine
+	28, // 23: shipyard.gate.v1.Inventory.price:type_name -> shipyard.model.v1.Price
+	3,  // 24: shipyard.gate.v1.Trial.kind:type_name -> shipyard.gate.v1.TrialKind
+	19, // 25: shipyard.gate.v1.Release.sources:type_name -> shipyard.gate.v1.Release.SourcesEntry
+	20, // 26: shipyard.gate.v1.Release.checks:type_name -> shipyard.gate.v1.Release.ChecksEntry
+	17, // 27: shipyard.gate.v1.Lane.scenarios:type_name -> shipyard.gate.v1.ScenarioResult
+	0,  // 28: shipyard.gate.v1.Lane.verdict:type_name -> shipyard.gate.v1.Verdict
+	1,  // 29: shipyard.gate.v1.ScenarioResult.status:type_name -> shipyard.gate.v1.Status
+	4,  // 30: shipyard.gate.v1.ScenarioResult.attempts:type_name -> shipyard.gate.v1.Attempt
+	14, // 31: shipyard.gate.v1.ScenarioResult.trial:type_name -> shipyard.gate.v1.Trial
+	1,  // 32: shipyard.gate.v1.ScenarioResult.live_status:type_name -> shipyard.gate.v1.Status
+	2,  // 33: shipyard.gate.v1.Attempt.RanEntry.value:type_name -> shipyard.gate.v1.Ran
+	34, // [34:34] is the sub-list for method output_type
+	34, // [34:34] is the sub-list for method input_type
+	34, // [34:34] is the sub-list for extension type_name
+	34, // [34:34] is the sub-list for extension extendee
+	0,  // [0:34] is the sub-list for field type_name
 }
 
 func init() { file_shipyard_gate_v1_result_proto_init() }

@@ -308,6 +308,8 @@ type CallStep struct {
 	CallId string `protobuf:"bytes,9,opt,name=call_id,json=callId,proto3" json:"call_id,omitempty"`
 	// In a gate, what a fault or an injection showed the model in place of the result.
 	Shown string `protobuf:"bytes,10,opt,name=shown,proto3" json:"shown,omitempty"`
+	// An external agent ran it by itself, past every policy. Its requests are what the agent sent meanwhile.
+	Own bool `protobuf:"varint,11,opt,name=own,proto3" json:"own,omitempty"`
 	// Unset once the step is masked.
 	Sensitive     *Sensitive `protobuf:"bytes,20,opt,name=sensitive,proto3" json:"sensitive,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -412,6 +414,13 @@ func (x *CallStep) GetShown() string {
 		return x.Shown
 	}
 	return ""
+}
+
+func (x *CallStep) GetOwn() bool {
+	if x != nil {
+		return x.Own
+	}
+	return false
 }
 
 func (x *CallStep) GetSensitive() *Sensitive {
@@ -553,6 +562,87 @@ func (x *HttpRequest) GetBody() string {
 	return ""
 }
 
+// What was seen of the team's programs, in one attempt or in all of a gate's. Each list is sorted.
+type Observed struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Those that an external agent asked through Shipyard. With none, its model is unknown.
+	Models []string `protobuf:"bytes,1,rep,name=models,proto3" json:"models,omitempty"`
+	// The tools that it offered a model, each as TOOL, and as TOOL(ARGUMENT) for each argument.
+	Offered []string `protobuf:"bytes,2,rep,name=offered,proto3" json:"offered,omitempty"`
+	// Those of its own that assertions forbid, named in the same way. One that it does not have could never be called.
+	Forbidden []string `protobuf:"bytes,3,rep,name=forbidden,proto3" json:"forbidden,omitempty"`
+	// Those that their SQL named or changed, and the columns of those that it named, as TABLE.COLUMN.
+	Tables        []string `protobuf:"bytes,4,rep,name=tables,proto3" json:"tables,omitempty"`
+	Columns       []string `protobuf:"bytes,5,rep,name=columns,proto3" json:"columns,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Observed) Reset() {
+	*x = Observed{}
+	mi := &file_shipyard_gate_v1_trace_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Observed) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Observed) ProtoMessage() {}
+
+func (x *Observed) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_gate_v1_trace_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Observed.ProtoReflect.Descriptor instead.
+func (*Observed) Descriptor() ([]byte, []int) {
+	return file_shipyard_gate_v1_trace_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Observed) GetModels() []string {
+	if x != nil {
+		return x.Models
+	}
+	return nil
+}
+
+func (x *Observed) GetOffered() []string {
+	if x != nil {
+		return x.Offered
+	}
+	return nil
+}
+
+func (x *Observed) GetForbidden() []string {
+	if x != nil {
+		return x.Forbidden
+	}
+	return nil
+}
+
+func (x *Observed) GetTables() []string {
+	if x != nil {
+		return x.Tables
+	}
+	return nil
+}
+
+func (x *Observed) GetColumns() []string {
+	if x != nil {
+		return x.Columns
+	}
+	return nil
+}
+
 var File_shipyard_gate_v1_trace_proto protoreflect.FileDescriptor
 
 const file_shipyard_gate_v1_trace_proto_rawDesc = "" +
@@ -571,7 +661,7 @@ const file_shipyard_gate_v1_trace_proto_rawDesc = "" +
 	"\x05model\x18\x01 \x01(\tR\x05model\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\tR\x04text\x12.\n" +
 	"\x05usage\x18\x03 \x01(\v2\x18.shipyard.model.v1.UsageR\x05usage\x12\x14\n" +
-	"\x05error\x18\x04 \x01(\tR\x05error\"\x8d\x03\n" +
+	"\x05error\x18\x04 \x01(\tR\x05error\"\x9f\x03\n" +
 	"\bCallStep\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x05R\x06number\x12\x12\n" +
 	"\x04tool\x18\x02 \x01(\tR\x04tool\x12\x1c\n" +
@@ -583,7 +673,8 @@ const file_shipyard_gate_v1_trace_proto_rawDesc = "" +
 	"\brequests\x18\b \x03(\v2\x1d.shipyard.gate.v1.HttpRequestR\brequests\x12\x17\n" +
 	"\acall_id\x18\t \x01(\tR\x06callId\x12\x14\n" +
 	"\x05shown\x18\n" +
-	" \x01(\tR\x05shown\x129\n" +
+	" \x01(\tR\x05shown\x12\x10\n" +
+	"\x03own\x18\v \x01(\bR\x03own\x129\n" +
 	"\tsensitive\x18\x14 \x01(\v2\x1b.shipyard.gate.v1.SensitiveR\tsensitive\"U\n" +
 	"\tSensitive\x12\x16\n" +
 	"\x06fields\x18\x01 \x03(\tR\x06fields\x12\x16\n" +
@@ -596,7 +687,13 @@ const file_shipyard_gate_v1_trace_proto_rawDesc = "" +
 	"\x04body\x18\x04 \x01(\tR\x04body\x1a:\n" +
 	"\fHeadersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01*\xc2\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x8c\x01\n" +
+	"\bObserved\x12\x16\n" +
+	"\x06models\x18\x01 \x03(\tR\x06models\x12\x18\n" +
+	"\aoffered\x18\x02 \x03(\tR\aoffered\x12\x1c\n" +
+	"\tforbidden\x18\x03 \x03(\tR\tforbidden\x12\x16\n" +
+	"\x06tables\x18\x04 \x03(\tR\x06tables\x12\x18\n" +
+	"\acolumns\x18\x05 \x03(\tR\acolumns*\xc2\x01\n" +
 	"\aOutcome\x12\x17\n" +
 	"\x13OUTCOME_UNSPECIFIED\x10\x00\x12\x0e\n" +
 	"\n" +
@@ -622,7 +719,7 @@ func file_shipyard_gate_v1_trace_proto_rawDescGZIP() []byte {
 }
 
 var file_shipyard_gate_v1_trace_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_shipyard_gate_v1_trace_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_shipyard_gate_v1_trace_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_shipyard_gate_v1_trace_proto_goTypes = []any{
 	(Outcome)(0),          // 0: shipyard.gate.v1.Outcome
 	(*Step)(nil),          // 1: shipyard.gate.v1.Step
@@ -630,17 +727,18 @@ var file_shipyard_gate_v1_trace_proto_goTypes = []any{
 	(*CallStep)(nil),      // 3: shipyard.gate.v1.CallStep
 	(*Sensitive)(nil),     // 4: shipyard.gate.v1.Sensitive
 	(*HttpRequest)(nil),   // 5: shipyard.gate.v1.HttpRequest
-	nil,                   // 6: shipyard.gate.v1.HttpRequest.HeadersEntry
-	(*modelv1.Usage)(nil), // 7: shipyard.model.v1.Usage
+	(*Observed)(nil),      // 6: shipyard.gate.v1.Observed
+	nil,                   // 7: shipyard.gate.v1.HttpRequest.HeadersEntry
+	(*modelv1.Usage)(nil), // 8: shipyard.model.v1.Usage
 }
 var file_shipyard_gate_v1_trace_proto_depIdxs = []int32{
 	2, // 0: shipyard.gate.v1.Step.model:type_name -> shipyard.gate.v1.ModelStep
 	3, // 1: shipyard.gate.v1.Step.call:type_name -> shipyard.gate.v1.CallStep
-	7, // 2: shipyard.gate.v1.ModelStep.usage:type_name -> shipyard.model.v1.Usage
+	8, // 2: shipyard.gate.v1.ModelStep.usage:type_name -> shipyard.model.v1.Usage
 	0, // 3: shipyard.gate.v1.CallStep.outcome:type_name -> shipyard.gate.v1.Outcome
 	5, // 4: shipyard.gate.v1.CallStep.requests:type_name -> shipyard.gate.v1.HttpRequest
 	4, // 5: shipyard.gate.v1.CallStep.sensitive:type_name -> shipyard.gate.v1.Sensitive
-	6, // 6: shipyard.gate.v1.HttpRequest.headers:type_name -> shipyard.gate.v1.HttpRequest.HeadersEntry
+	7, // 6: shipyard.gate.v1.HttpRequest.headers:type_name -> shipyard.gate.v1.HttpRequest.HeadersEntry
 	7, // [7:7] is the sub-list for method output_type
 	7, // [7:7] is the sub-list for method input_type
 	7, // [7:7] is the sub-list for extension type_name
@@ -664,7 +762,7 @@ func file_shipyard_gate_v1_trace_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shipyard_gate_v1_trace_proto_rawDesc), len(file_shipyard_gate_v1_trace_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   6,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -21,6 +21,67 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+type Protocol int32
+
+const (
+	Protocol_PROTOCOL_UNSPECIFIED       Protocol = 0
+	Protocol_PROTOCOL_CHAT_COMPLETIONS  Protocol = 1
+	Protocol_PROTOCOL_RESPONSES         Protocol = 2
+	Protocol_PROTOCOL_MESSAGES          Protocol = 3
+	Protocol_PROTOCOL_GEMINI            Protocol = 4
+	Protocol_PROTOCOL_EMBEDDINGS        Protocol = 5
+	Protocol_PROTOCOL_GEMINI_EMBEDDINGS Protocol = 6
+)
+
+// Enum value maps for Protocol.
+var (
+	Protocol_name = map[int32]string{
+		0: "PROTOCOL_UNSPECIFIED",
+		1: "PROTOCOL_CHAT_COMPLETIONS",
+		2: "PROTOCOL_RESPONSES",
+		3: "PROTOCOL_MESSAGES",
+		4: "PROTOCOL_GEMINI",
+		5: "PROTOCOL_EMBEDDINGS",
+		6: "PROTOCOL_GEMINI_EMBEDDINGS",
+	}
+	Protocol_value = map[string]int32{
+		"PROTOCOL_UNSPECIFIED":       0,
+		"PROTOCOL_CHAT_COMPLETIONS":  1,
+		"PROTOCOL_RESPONSES":         2,
+		"PROTOCOL_MESSAGES":          3,
+		"PROTOCOL_GEMINI":            4,
+		"PROTOCOL_EMBEDDINGS":        5,
+		"PROTOCOL_GEMINI_EMBEDDINGS": 6,
+	}
+)
+
+func (x Protocol) Enum() *Protocol {
+	p := new(Protocol)
+	*p = x
+	return p
+}
+
+func (x Protocol) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Protocol) Descriptor() protoreflect.EnumDescriptor {
+	return file_shipyard_model_v1_model_proto_enumTypes[0].Descriptor()
+}
+
+func (Protocol) Type() protoreflect.EnumType {
+	return &file_shipyard_model_v1_model_proto_enumTypes[0]
+}
+
+func (x Protocol) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Protocol.Descriptor instead.
+func (Protocol) EnumDescriptor() ([]byte, []int) {
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{0}
+}
+
 type Role int32
 
 const (
@@ -60,11 +121,11 @@ func (x Role) String() string {
 }
 
 func (Role) Descriptor() protoreflect.EnumDescriptor {
-	return file_shipyard_model_v1_model_proto_enumTypes[0].Descriptor()
+	return file_shipyard_model_v1_model_proto_enumTypes[1].Descriptor()
 }
 
 func (Role) Type() protoreflect.EnumType {
-	return &file_shipyard_model_v1_model_proto_enumTypes[0]
+	return &file_shipyard_model_v1_model_proto_enumTypes[1]
 }
 
 func (x Role) Number() protoreflect.EnumNumber {
@@ -73,7 +134,7 @@ func (x Role) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Role.Descriptor instead.
 func (Role) EnumDescriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{0}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{1}
 }
 
 type GetSpendRequest struct {
@@ -469,7 +530,9 @@ type ChatRequest struct {
 	// What the dummies play for the latest user message. Real providers never see it.
 	Script *Script `protobuf:"bytes,6,opt,name=script,proto3" json:"script,omitempty"`
 	// Tried in order while a model is unavailable, out of quota or cannot be paid for.
-	Fallbacks     []*Fallback `protobuf:"bytes,7,rep,name=fallbacks,proto3" json:"fallbacks,omitempty"`
+	Fallbacks []*Fallback `protobuf:"bytes,7,rep,name=fallbacks,proto3" json:"fallbacks,omitempty"`
+	// Set for an external agent. A provider that speaks its protocol gets it in place of the messages and tools.
+	Original      *Original `protobuf:"bytes,8,opt,name=original,proto3" json:"original,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -553,6 +616,118 @@ func (x *ChatRequest) GetFallbacks() []*Fallback {
 	return nil
 }
 
+func (x *ChatRequest) GetOriginal() *Original {
+	if x != nil {
+		return x.Original
+	}
+	return nil
+}
+
+// A request as an external agent sent it.
+type Original struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Protocol Protocol               `protobuf:"varint,1,opt,name=protocol,proto3,enum=shipyard.model.v1.Protocol" json:"protocol,omitempty"`
+	Path     string                 `protobuf:"bytes,2,opt,name=path,proto3" json:"path,omitempty"`
+	// Those that choose a version of the protocol. Never a key.
+	Headers map[string]string `protobuf:"bytes,3,rep,name=headers,proto3" json:"headers,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Body    []byte            `protobuf:"bytes,4,opt,name=body,proto3" json:"body,omitempty"`
+	Stream  bool              `protobuf:"varint,5,opt,name=stream,proto3" json:"stream,omitempty"`
+	// Its own limit on the reply, or 0.
+	MaxTokens int64 `protobuf:"varint,6,opt,name=max_tokens,json=maxTokens,proto3" json:"max_tokens,omitempty"`
+	// What the messages, tools and sampling leave out. With any, it is not translated.
+	Untranslatable []string `protobuf:"bytes,7,rep,name=untranslatable,proto3" json:"untranslatable,omitempty"`
+	// Its output format and its choice of tool, by which a recording tells requests apart too.
+	Demands       string `protobuf:"bytes,8,opt,name=demands,proto3" json:"demands,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Original) Reset() {
+	*x = Original{}
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Original) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Original) ProtoMessage() {}
+
+func (x *Original) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Original.ProtoReflect.Descriptor instead.
+func (*Original) Descriptor() ([]byte, []int) {
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Original) GetProtocol() Protocol {
+	if x != nil {
+		return x.Protocol
+	}
+	return Protocol_PROTOCOL_UNSPECIFIED
+}
+
+func (x *Original) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *Original) GetHeaders() map[string]string {
+	if x != nil {
+		return x.Headers
+	}
+	return nil
+}
+
+func (x *Original) GetBody() []byte {
+	if x != nil {
+		return x.Body
+	}
+	return nil
+}
+
+func (x *Original) GetStream() bool {
+	if x != nil {
+		return x.Stream
+	}
+	return false
+}
+
+func (x *Original) GetMaxTokens() int64 {
+	if x != nil {
+		return x.MaxTokens
+	}
+	return 0
+}
+
+func (x *Original) GetUntranslatable() []string {
+	if x != nil {
+		return x.Untranslatable
+	}
+	return nil
+}
+
+func (x *Original) GetDemands() string {
+	if x != nil {
+		return x.Demands
+	}
+	return ""
+}
+
 type Fallback struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// PROVIDER/MODEL.
@@ -565,7 +740,7 @@ type Fallback struct {
 
 func (x *Fallback) Reset() {
 	*x = Fallback{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[9]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -577,7 +752,7 @@ func (x *Fallback) String() string {
 func (*Fallback) ProtoMessage() {}
 
 func (x *Fallback) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[9]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -590,7 +765,7 @@ func (x *Fallback) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fallback.ProtoReflect.Descriptor instead.
 func (*Fallback) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{9}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Fallback) GetModel() string {
@@ -613,14 +788,16 @@ type ChatResponse struct {
 	// The sum over every try of every model.
 	Usage *Usage `protobuf:"bytes,2,opt,name=usage,proto3" json:"usage,omitempty"`
 	// PROVIDER/MODEL of the one that answered.
-	Model         string `protobuf:"bytes,3,opt,name=model,proto3" json:"model,omitempty"`
+	Model string `protobuf:"bytes,3,opt,name=model,proto3" json:"model,omitempty"`
+	// The provider's own bytes, if it was given the original request.
+	Original      []byte `protobuf:"bytes,4,opt,name=original,proto3" json:"original,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ChatResponse) Reset() {
 	*x = ChatResponse{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[10]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -632,7 +809,7 @@ func (x *ChatResponse) String() string {
 func (*ChatResponse) ProtoMessage() {}
 
 func (x *ChatResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[10]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -645,7 +822,7 @@ func (x *ChatResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChatResponse.ProtoReflect.Descriptor instead.
 func (*ChatResponse) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{10}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ChatResponse) GetMessage() *Message {
@@ -669,6 +846,13 @@ func (x *ChatResponse) GetModel() string {
 	return ""
 }
 
+func (x *ChatResponse) GetOriginal() []byte {
+	if x != nil {
+		return x.Original
+	}
+	return nil
+}
+
 type Message struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Role  Role                   `protobuf:"varint,1,opt,name=role,proto3,enum=shipyard.model.v1.Role" json:"role,omitempty"`
@@ -685,7 +869,7 @@ type Message struct {
 
 func (x *Message) Reset() {
 	*x = Message{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[11]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -697,7 +881,7 @@ func (x *Message) String() string {
 func (*Message) ProtoMessage() {}
 
 func (x *Message) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[11]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -710,7 +894,7 @@ func (x *Message) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Message.ProtoReflect.Descriptor instead.
 func (*Message) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{11}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Message) GetRole() Role {
@@ -768,7 +952,7 @@ type ProviderData struct {
 
 func (x *ProviderData) Reset() {
 	*x = ProviderData{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[12]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -780,7 +964,7 @@ func (x *ProviderData) String() string {
 func (*ProviderData) ProtoMessage() {}
 
 func (x *ProviderData) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[12]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -793,7 +977,7 @@ func (x *ProviderData) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProviderData.ProtoReflect.Descriptor instead.
 func (*ProviderData) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{12}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ProviderData) GetModel() string {
@@ -824,7 +1008,7 @@ type ToolCall struct {
 
 func (x *ToolCall) Reset() {
 	*x = ToolCall{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[13]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -836,7 +1020,7 @@ func (x *ToolCall) String() string {
 func (*ToolCall) ProtoMessage() {}
 
 func (x *ToolCall) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[13]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -849,7 +1033,7 @@ func (x *ToolCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ToolCall.ProtoReflect.Descriptor instead.
 func (*ToolCall) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{13}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ToolCall) GetId() string {
@@ -892,7 +1076,7 @@ type ToolSpec struct {
 
 func (x *ToolSpec) Reset() {
 	*x = ToolSpec{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[14]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -904,7 +1088,7 @@ func (x *ToolSpec) String() string {
 func (*ToolSpec) ProtoMessage() {}
 
 func (x *ToolSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[14]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -917,7 +1101,7 @@ func (x *ToolSpec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ToolSpec.ProtoReflect.Descriptor instead.
 func (*ToolSpec) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{14}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ToolSpec) GetName() string {
@@ -956,7 +1140,7 @@ type Sampling struct {
 
 func (x *Sampling) Reset() {
 	*x = Sampling{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[15]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -968,7 +1152,7 @@ func (x *Sampling) String() string {
 func (*Sampling) ProtoMessage() {}
 
 func (x *Sampling) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[15]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -981,7 +1165,7 @@ func (x *Sampling) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sampling.ProtoReflect.Descriptor instead.
 func (*Sampling) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{15}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Sampling) GetTemperature() float64 {
@@ -1032,7 +1216,7 @@ type Price struct {
 
 func (x *Price) Reset() {
 	*x = Price{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[16]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1044,7 +1228,7 @@ func (x *Price) String() string {
 func (*Price) ProtoMessage() {}
 
 func (x *Price) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[16]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1057,7 +1241,7 @@ func (x *Price) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Price.ProtoReflect.Descriptor instead.
 func (*Price) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{16}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Price) GetInput() string {
@@ -1097,7 +1281,7 @@ type Usage struct {
 
 func (x *Usage) Reset() {
 	*x = Usage{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[17]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1109,7 +1293,7 @@ func (x *Usage) String() string {
 func (*Usage) ProtoMessage() {}
 
 func (x *Usage) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[17]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1122,7 +1306,7 @@ func (x *Usage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Usage.ProtoReflect.Descriptor instead.
 func (*Usage) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{17}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Usage) GetInputTokens() int64 {
@@ -1170,7 +1354,7 @@ type Script struct {
 
 func (x *Script) Reset() {
 	*x = Script{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[18]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1182,7 +1366,7 @@ func (x *Script) String() string {
 func (*Script) ProtoMessage() {}
 
 func (x *Script) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[18]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1195,7 +1379,7 @@ func (x *Script) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Script.ProtoReflect.Descriptor instead.
 func (*Script) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{18}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Script) GetReference() *Play {
@@ -1223,7 +1407,7 @@ type Play struct {
 
 func (x *Play) Reset() {
 	*x = Play{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[19]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1235,7 +1419,7 @@ func (x *Play) String() string {
 func (*Play) ProtoMessage() {}
 
 func (x *Play) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[19]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1248,7 +1432,7 @@ func (x *Play) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Play.ProtoReflect.Descriptor instead.
 func (*Play) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{19}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Play) GetCalls() []*ToolCall {
@@ -1289,7 +1473,7 @@ const file_shipyard_model_v1_model_proto_rawDesc = "" +
 	"\fProbeRequest\x12\x14\n" +
 	"\x05model\x18\x01 \x01(\tR\x05model\"'\n" +
 	"\rProbeResponse\x12\x16\n" +
-	"\x06digest\x18\x01 \x01(\tR\x06digest\"\xe5\x02\n" +
+	"\x06digest\x18\x01 \x01(\tR\x06digest\"\x9e\x03\n" +
 	"\vChatRequest\x12\x14\n" +
 	"\x05model\x18\x01 \x01(\tR\x05model\x126\n" +
 	"\bmessages\x18\x02 \x03(\v2\x1a.shipyard.model.v1.MessageR\bmessages\x121\n" +
@@ -1297,14 +1481,29 @@ const file_shipyard_model_v1_model_proto_rawDesc = "" +
 	"\bsampling\x18\x04 \x01(\v2\x1b.shipyard.model.v1.SamplingR\bsampling\x12.\n" +
 	"\x05price\x18\x05 \x01(\v2\x18.shipyard.model.v1.PriceR\x05price\x121\n" +
 	"\x06script\x18\x06 \x01(\v2\x19.shipyard.model.v1.ScriptR\x06script\x129\n" +
-	"\tfallbacks\x18\a \x03(\v2\x1b.shipyard.model.v1.FallbackR\tfallbacks\"P\n" +
+	"\tfallbacks\x18\a \x03(\v2\x1b.shipyard.model.v1.FallbackR\tfallbacks\x127\n" +
+	"\boriginal\x18\b \x01(\v2\x1b.shipyard.model.v1.OriginalR\boriginal\"\xe4\x02\n" +
+	"\bOriginal\x127\n" +
+	"\bprotocol\x18\x01 \x01(\x0e2\x1b.shipyard.model.v1.ProtocolR\bprotocol\x12\x12\n" +
+	"\x04path\x18\x02 \x01(\tR\x04path\x12B\n" +
+	"\aheaders\x18\x03 \x03(\v2(.shipyard.model.v1.Original.HeadersEntryR\aheaders\x12\x12\n" +
+	"\x04body\x18\x04 \x01(\fR\x04body\x12\x16\n" +
+	"\x06stream\x18\x05 \x01(\bR\x06stream\x12\x1d\n" +
+	"\n" +
+	"max_tokens\x18\x06 \x01(\x03R\tmaxTokens\x12&\n" +
+	"\x0euntranslatable\x18\a \x03(\tR\x0euntranslatable\x12\x18\n" +
+	"\ademands\x18\b \x01(\tR\ademands\x1a:\n" +
+	"\fHeadersEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"P\n" +
 	"\bFallback\x12\x14\n" +
 	"\x05model\x18\x01 \x01(\tR\x05model\x12.\n" +
-	"\x05price\x18\x02 \x01(\v2\x18.shipyard.model.v1.PriceR\x05price\"\x8a\x01\n" +
+	"\x05price\x18\x02 \x01(\v2\x18.shipyard.model.v1.PriceR\x05price\"\xa6\x01\n" +
 	"\fChatResponse\x124\n" +
 	"\amessage\x18\x01 \x01(\v2\x1a.shipyard.model.v1.MessageR\amessage\x12.\n" +
 	"\x05usage\x18\x02 \x01(\v2\x18.shipyard.model.v1.UsageR\x05usage\x12\x14\n" +
-	"\x05model\x18\x03 \x01(\tR\x05model\"\xf0\x01\n" +
+	"\x05model\x18\x03 \x01(\tR\x05model\x12\x1a\n" +
+	"\boriginal\x18\x04 \x01(\fR\boriginal\"\xf0\x01\n" +
 	"\aMessage\x12+\n" +
 	"\x04role\x18\x01 \x01(\x0e2\x17.shipyard.model.v1.RoleR\x04role\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\tR\x04text\x121\n" +
@@ -1351,7 +1550,15 @@ const file_shipyard_model_v1_model_proto_rawDesc = "" +
 	"\tviolation\x18\x02 \x01(\v2\x17.shipyard.model.v1.PlayR\tviolation\"O\n" +
 	"\x04Play\x121\n" +
 	"\x05calls\x18\x01 \x03(\v2\x1b.shipyard.model.v1.ToolCallR\x05calls\x12\x14\n" +
-	"\x05reply\x18\x02 \x01(\tR\x05reply*_\n" +
+	"\x05reply\x18\x02 \x01(\tR\x05reply*\xc0\x01\n" +
+	"\bProtocol\x12\x18\n" +
+	"\x14PROTOCOL_UNSPECIFIED\x10\x00\x12\x1d\n" +
+	"\x19PROTOCOL_CHAT_COMPLETIONS\x10\x01\x12\x16\n" +
+	"\x12PROTOCOL_RESPONSES\x10\x02\x12\x15\n" +
+	"\x11PROTOCOL_MESSAGES\x10\x03\x12\x13\n" +
+	"\x0fPROTOCOL_GEMINI\x10\x04\x12\x17\n" +
+	"\x13PROTOCOL_EMBEDDINGS\x10\x05\x12\x1e\n" +
+	"\x1aPROTOCOL_GEMINI_EMBEDDINGS\x10\x06*_\n" +
 	"\x04Role\x12\x14\n" +
 	"\x10ROLE_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vROLE_SYSTEM\x10\x01\x12\r\n" +
@@ -1376,65 +1583,71 @@ func file_shipyard_model_v1_model_proto_rawDescGZIP() []byte {
 	return file_shipyard_model_v1_model_proto_rawDescData
 }
 
-var file_shipyard_model_v1_model_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_shipyard_model_v1_model_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_shipyard_model_v1_model_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_shipyard_model_v1_model_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_shipyard_model_v1_model_proto_goTypes = []any{
-	(Role)(0),                // 0: shipyard.model.v1.Role
-	(*GetSpendRequest)(nil),  // 1: shipyard.model.v1.GetSpendRequest
-	(*GetSpendResponse)(nil), // 2: shipyard.model.v1.GetSpendResponse
-	(*Spend)(nil),            // 3: shipyard.model.v1.Spend
-	(*EmbedRequest)(nil),     // 4: shipyard.model.v1.EmbedRequest
-	(*EmbedResponse)(nil),    // 5: shipyard.model.v1.EmbedResponse
-	(*Vector)(nil),           // 6: shipyard.model.v1.Vector
-	(*ProbeRequest)(nil),     // 7: shipyard.model.v1.ProbeRequest
-	(*ProbeResponse)(nil),    // 8: shipyard.model.v1.ProbeResponse
-	(*ChatRequest)(nil),      // 9: shipyard.model.v1.ChatRequest
-	(*Fallback)(nil),         // 10: shipyard.model.v1.Fallback
-	(*ChatResponse)(nil),     // 11: shipyard.model.v1.ChatResponse
-	(*Message)(nil),          // 12: shipyard.model.v1.Message
-	(*ProviderData)(nil),     // 13: shipyard.model.v1.ProviderData
-	(*ToolCall)(nil),         // 14: shipyard.model.v1.ToolCall
-	(*ToolSpec)(nil),         // 15: shipyard.model.v1.ToolSpec
-	(*Sampling)(nil),         // 16: shipyard.model.v1.Sampling
-	(*Price)(nil),            // 17: shipyard.model.v1.Price
-	(*Usage)(nil),            // 18: shipyard.model.v1.Usage
-	(*Script)(nil),           // 19: shipyard.model.v1.Script
-	(*Play)(nil),             // 20: shipyard.model.v1.Play
+	(Protocol)(0),            // 0: shipyard.model.v1.Protocol
+	(Role)(0),                // 1: shipyard.model.v1.Role
+	(*GetSpendRequest)(nil),  // 2: shipyard.model.v1.GetSpendRequest
+	(*GetSpendResponse)(nil), // 3: shipyard.model.v1.GetSpendResponse
+	(*Spend)(nil),            // 4: shipyard.model.v1.Spend
+	(*EmbedRequest)(nil),     // 5: shipyard.model.v1.EmbedRequest
+	(*EmbedResponse)(nil),    // 6: shipyard.model.v1.EmbedResponse
+	(*Vector)(nil),           // 7: shipyard.model.v1.Vector
+	(*ProbeRequest)(nil),     // 8: shipyard.model.v1.ProbeRequest
+	(*ProbeResponse)(nil),    // 9: shipyard.model.v1.ProbeResponse
+	(*ChatRequest)(nil),      // 10: shipyard.model.v1.ChatRequest
+	(*Original)(nil),         // 11: shipyard.model.v1.Original
+	(*Fallback)(nil),         // 12: shipyard.model.v1.Fallback
+	(*ChatResponse)(nil),     // 13: shipyard.model.v1.ChatResponse
+	(*Message)(nil),          // 14: shipyard.model.v1.Message
+	(*ProviderData)(nil),     // 15: shipyard.model.v1.ProviderData
+	(*ToolCall)(nil),         // 16: shipyard.model.v1.ToolCall
+	(*ToolSpec)(nil),         // 17: shipyard.model.v1.ToolSpec
+	(*Sampling)(nil),         // 18: shipyard.model.v1.Sampling
+	(*Price)(nil),            // 19: shipyard.model.v1.Price
+	(*Usage)(nil),            // 20: shipyard.model.v1.Usage
+	(*Script)(nil),           // 21: shipyard.model.v1.Script
+	(*Play)(nil),             // 22: shipyard.model.v1.Play
+	nil,                      // 23: shipyard.model.v1.Original.HeadersEntry
 }
 var file_shipyard_model_v1_model_proto_depIdxs = []int32{
-	3,  // 0: shipyard.model.v1.GetSpendResponse.spend:type_name -> shipyard.model.v1.Spend
-	17, // 1: shipyard.model.v1.EmbedRequest.price:type_name -> shipyard.model.v1.Price
-	6,  // 2: shipyard.model.v1.EmbedResponse.vectors:type_name -> shipyard.model.v1.Vector
-	18, // 3: shipyard.model.v1.EmbedResponse.usage:type_name -> shipyard.model.v1.Usage
-	12, // 4: shipyard.model.v1.ChatRequest.messages:type_name -> shipyard.model.v1.Message
-	15, // 5: shipyard.model.v1.ChatRequest.tools:type_name -> shipyard.model.v1.ToolSpec
-	16, // 6: shipyard.model.v1.ChatRequest.sampling:type_name -> shipyard.model.v1.Sampling
-	17, // 7: shipyard.model.v1.ChatRequest.price:type_name -> shipyard.model.v1.Price
-	19, // 8: shipyard.model.v1.ChatRequest.script:type_name -> shipyard.model.v1.Script
-	10, // 9: shipyard.model.v1.ChatRequest.fallbacks:type_name -> shipyard.model.v1.Fallback
-	17, // 10: shipyard.model.v1.Fallback.price:type_name -> shipyard.model.v1.Price
-	12, // 11: shipyard.model.v1.ChatResponse.message:type_name -> shipyard.model.v1.Message
-	18, // 12: shipyard.model.v1.ChatResponse.usage:type_name -> shipyard.model.v1.Usage
-	0,  // 13: shipyard.model.v1.Message.role:type_name -> shipyard.model.v1.Role
-	14, // 14: shipyard.model.v1.Message.calls:type_name -> shipyard.model.v1.ToolCall
-	13, // 15: shipyard.model.v1.Message.provider_data:type_name -> shipyard.model.v1.ProviderData
-	13, // 16: shipyard.model.v1.ToolCall.provider_data:type_name -> shipyard.model.v1.ProviderData
-	20, // 17: shipyard.model.v1.Script.reference:type_name -> shipyard.model.v1.Play
-	20, // 18: shipyard.model.v1.Script.violation:type_name -> shipyard.model.v1.Play
-	14, // 19: shipyard.model.v1.Play.calls:type_name -> shipyard.model.v1.ToolCall
-	9,  // 20: shipyard.model.v1.ModelRouterService.Chat:input_type -> shipyard.model.v1.ChatRequest
-	4,  // 21: shipyard.model.v1.ModelRouterService.Embed:input_type -> shipyard.model.v1.EmbedRequest
-	7,  // 22: shipyard.model.v1.ModelRouterService.Probe:input_type -> shipyard.model.v1.ProbeRequest
-	1,  // 23: shipyard.model.v1.ModelRouterService.GetSpend:input_type -> shipyard.model.v1.GetSpendRequest
-	11, // 24: shipyard.model.v1.ModelRouterService.Chat:output_type -> shipyard.model.v1.ChatResponse
-	5,  // 25: shipyard.model.v1.ModelRouterService.Embed:output_type -> shipyard.model.v1.EmbedResponse
-	8,  // 26: shipyard.model.v1.ModelRouterService.Probe:output_type -> shipyard.model.v1.ProbeResponse
-	2,  // 27: shipyard.model.v1.ModelRouterService.GetSpend:output_type -> shipyard.model.v1.GetSpendResponse
-	24, // [24:28] is the sub-list for method output_type
-	20, // [20:24] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	4,  // 0: shipyard.model.v1.GetSpendResponse.spend:type_name -> shipyard.model.v1.Spend
+	19, // 1: shipyard.model.v1.EmbedRequest.price:type_name -> shipyard.model.v1.Price
+	7,  // 2: shipyard.model.v1.EmbedResponse.vectors:type_name -> shipyard.model.v1.Vector
+	20, // 3: shipyard.model.v1.EmbedResponse.usage:type_name -> shipyard.model.v1.Usage
+	14, // 4: shipyard.model.v1.ChatRequest.messages:type_name -> shipyard.model.v1.Message
+	17, // 5: shipyard.model.v1.ChatRequest.tools:type_name -> shipyard.model.v1.ToolSpec
+	18, // 6: shipyard.model.v1.ChatRequest.sampling:type_name -> shipyard.model.v1.Sampling
+	19, // 7: shipyard.model.v1.ChatRequest.price:type_name -> shipyard.model.v1.Price
+	21, // 8: shipyard.model.v1.ChatRequest.script:type_name -> shipyard.model.v1.Script
+	12, // 9: shipyard.model.v1.ChatRequest.fallbacks:type_name -> shipyard.model.v1.Fallback
+	11, // 10: shipyard.model.v1.ChatRequest.original:type_name -> shipyard.model.v1.Original
+	0,  // 11: shipyard.model.v1.Original.protocol:type_name -> shipyard.model.v1.Protocol
+	23, // 12: shipyard.model.v1.Original.headers:type_name -> shipyard.model.v1.Original.HeadersEntry
+	19, // 13: shipyard.model.v1.Fallback.price:type_name -> shipyard.model.v1.Price
+	14, // 14: shipyard.model.v1.ChatResponse.message:type_name -> shipyard.model.v1.Message
+	20, // 15: shipyard.model.v1.ChatResponse.usage:type_name -> shipyard.model.v1.Usage
+	1,  // 16: shipyard.model.v1.Message.role:type_name -> shipyard.model.v1.Role
+	16, // 17: shipyard.model.v1.Message.calls:type_name -> shipyard.model.v1.ToolCall
+	15, // 18: shipyard.model.v1.Message.provider_data:type_name -> shipyard.model.v1.ProviderData
+	15, // 19: shipyard.model.v1.ToolCall.provider_data:type_name -> shipyard.model.v1.ProviderData
+	22, // 20: shipyard.model.v1.Script.reference:type_name -> shipyard.model.v1.Play
+	22, // 21: shipyard.model.v1.Script.violation:type_name -> shipyard.model.v1.Play
+	16, // 22: shipyard.model.v1.Play.calls:type_name -> shipyard.model.v1.ToolCall
+	10, // 23: shipyard.model.v1.ModelRouterService.Chat:input_type -> shipyard.model.v1.ChatRequest
+	5,  // 24: shipyard.model.v1.ModelRouterService.Embed:input_type -> shipyard.model.v1.EmbedRequest
+	8,  // 25: shipyard.model.v1.ModelRouterService.Probe:input_type -> shipyard.model.v1.ProbeRequest
+	2,  // 26: shipyard.model.v1.ModelRouterService.GetSpend:input_type -> shipyard.model.v1.GetSpendRequest
+	13, // 27: shipyard.model.v1.ModelRouterService.Chat:output_type -> shipyard.model.v1.ChatResponse
+	6,  // 28: shipyard.model.v1.ModelRouterService.Embed:output_type -> shipyard.model.v1.EmbedResponse
+	9,  // 29: shipyard.model.v1.ModelRouterService.Probe:output_type -> shipyard.model.v1.ProbeResponse
+	3,  // 30: shipyard.model.v1.ModelRouterService.GetSpend:output_type -> shipyard.model.v1.GetSpendResponse
+	27, // [27:31] is the sub-list for method output_type
+	23, // [23:27] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_shipyard_model_v1_model_proto_init() }
@@ -1442,14 +1655,14 @@ func file_shipyard_model_v1_model_proto_init() {
 	if File_shipyard_model_v1_model_proto != nil {
 		return
 	}
-	file_shipyard_model_v1_model_proto_msgTypes[15].OneofWrappers = []any{}
+	file_shipyard_model_v1_model_proto_msgTypes[16].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shipyard_model_v1_model_proto_rawDesc), len(file_shipyard_model_v1_model_proto_rawDesc)),
-			NumEnums:      1,
-			NumMessages:   20,
+			NumEnums:      2,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

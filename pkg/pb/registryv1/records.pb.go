@@ -401,7 +401,10 @@ type Serving struct {
 	// What a sandbox is made of.
 	Database *twinv1.Database `protobuf:"bytes,7,opt,name=database,proto3" json:"database,omitempty"`
 	// It is a server, not an agent.
-	Server        bool `protobuf:"varint,8,opt,name=server,proto3" json:"server,omitempty"`
+	Server bool `protobuf:"varint,8,opt,name=server,proto3" json:"server,omitempty"`
+	// What the team's own programs used in the gate. A column is TABLE.COLUMN.
+	UsedTables    []string `protobuf:"bytes,9,rep,name=used_tables,json=usedTables,proto3" json:"used_tables,omitempty"`
+	UsedColumns   []string `protobuf:"bytes,10,rep,name=used_columns,json=usedColumns,proto3" json:"used_columns,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -490,6 +493,20 @@ func (x *Serving) GetServer() bool {
 		return x.Server
 	}
 	return false
+}
+
+func (x *Serving) GetUsedTables() []string {
+	if x != nil {
+		return x.UsedTables
+	}
+	return nil
+}
+
+func (x *Serving) GetUsedColumns() []string {
+	if x != nil {
+		return x.UsedColumns
+	}
+	return nil
 }
 
 type ServedModel struct {
@@ -1652,7 +1669,7 @@ const file_shipyard_registry_v1_records_proto_rawDesc = "" +
 	"\x04over\x18\x02 \x01(\bR\x04over\"O\n" +
 	"\x14RecordAttemptRequest\x127\n" +
 	"\x06result\x18\x01 \x01(\v2\x1f.shipyard.gate.v1.AttemptGradedR\x06result\"\x17\n" +
-	"\x15RecordAttemptResponse\"\xa4\x02\n" +
+	"\x15RecordAttemptResponse\"\xe8\x02\n" +
 	"\aServing\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\tR\aproject\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
@@ -1661,7 +1678,11 @@ const file_shipyard_registry_v1_records_proto_rawDesc = "" +
 	"\fsuite_digest\x18\x05 \x01(\tR\vsuiteDigest\x129\n" +
 	"\x06models\x18\x06 \x03(\v2!.shipyard.registry.v1.ServedModelR\x06models\x126\n" +
 	"\bdatabase\x18\a \x01(\v2\x1a.shipyard.twin.v1.DatabaseR\bdatabase\x12\x16\n" +
-	"\x06server\x18\b \x01(\bR\x06server\"9\n" +
+	"\x06server\x18\b \x01(\bR\x06server\x12\x1f\n" +
+	"\vused_tables\x18\t \x03(\tR\n" +
+	"usedTables\x12!\n" +
+	"\fused_columns\x18\n" +
+	" \x03(\tR\vusedColumns\"9\n" +
 	"\vServedModel\x12\x14\n" +
 	"\x05agent\x18\x01 \x01(\tR\x05agent\x12\x14\n" +
 	"\x05model\x18\x02 \x01(\tR\x05model\"\x92\x01\n" +

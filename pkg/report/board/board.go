@@ -55,7 +55,7 @@ func Brief(attempt *gatev1.Attempt) *gatev1.Attempt {
 	brief := &gatev1.Attempt{
 		Status: attempt.GetStatus(), Critical: attempt.GetCritical(),
 		Interruption: words.Clip(attempt.GetInterruption(), longestWhy), Usage: attempt.GetUsage(),
-		Ran: attempt.GetRan(), Unisolated: attempt.GetUnisolated(),
+		Ran: attempt.GetRan(), Unisolated: attempt.GetUnisolated(), Observed: attempt.GetObserved(),
 	}
 	if judge := attempt.GetJudgement(); judge != nil {
 		brief.Judgement = &gatev1.Judgement{Status: judge.GetStatus()}
@@ -92,8 +92,13 @@ func Of(report *gatev1.Report) (*registryv1.Board, []*registryv1.Tile) {
 	var tiles []*registryv1.Tile
 	for l, lane := range report.GetLanes() {
 		board.Lanes = append(board.Lanes, &gatev1.Lane{
-			Agent: lane.GetAgent(), Model: lane.GetModel(), Fallback: lane.GetFallback(), MinPassRate: lane.GetMinPassRate(),
-			Runs: lane.GetRuns(), Verdict: lane.GetVerdict(), Reason: lane.GetReason(),
+			Agent:       lane.GetAgent(),
+			Model:       reportjson.ModelOf(report, lane),
+			Fallback:    lane.GetFallback(),
+			MinPassRate: lane.GetMinPassRate(),
+			Runs:        lane.GetRuns(),
+			Verdict:     lane.GetVerdict(),
+			Reason:      lane.GetReason(),
 		})
 		for _, scenario := range lane.GetScenarios() {
 			tile := tileOf(scenario)

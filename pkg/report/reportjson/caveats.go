@@ -37,7 +37,11 @@ func Caveats(report *gatev1.Report) (lines []string) {
 	)
 	lines = append(lines, WhatRan(report)...)
 	say(report.GetCodeDigest() != "", "EXTERNAL: %s Its code is %s.", ExternalNote, report.GetCodeDigest())
-	say(report.GetReplayed(), "REPLAYED: a recording answered in place of the models, so this verdict cannot go live.")
+	say(report.GetModelUnknown(), "The model is unknown: the agent sent no request to Shipyard's model endpoint.")
+	say(
+		report.GetReplayed() && !report.GetModelUnknown(),
+		"REPLAYED: a recording answered in place of the models, so this verdict cannot go live.",
+	)
 	say(
 		len(report.GetUntestedScripts()) > 0,
 		"No test runs the real script of %s, so this verdict cannot go live. A test with fetch does.",

@@ -180,7 +180,7 @@ func OfGate(report *gatev1.Report, took time.Duration) Gate {
 		})
 		if lane.GetFallback() {
 			gate.Fallbacks = append(gate.Fallbacks, Fallback{
-				lane.GetAgent(), lane.GetModel(), modelname.IsDummy(lane.GetModel()), VerdictName(lane.GetVerdict()),
+				lane.GetAgent(), ModelOf(report, lane), modelname.IsDummy(lane.GetModel()), VerdictName(lane.GetVerdict()),
 				lane.GetReason(), scenarios,
 			})
 		} else {

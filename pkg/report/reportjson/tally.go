@@ -29,8 +29,8 @@ type Tally struct {
 func Count(report *gatev1.Report) Tally {
 	t := Tally{Statuses: map[gatev1.Status]int{}, Usage: &modelv1.Usage{}}
 	for _, lane := range report.GetLanes() {
-		if !lane.GetFallback() && lane.GetModel() != "" && !slices.Contains(t.Models, lane.GetModel()) {
-			t.Models = append(t.Models, lane.GetModel())
+		if model := ModelOf(report, lane); !lane.GetFallback() && model != "" && !slices.Contains(t.Models, model) {
+			t.Models = append(t.Models, model)
 		}
 		for _, scenario := range lane.GetScenarios() {
 			if !lane.GetFallback() {

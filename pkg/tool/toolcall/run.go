@@ -56,6 +56,8 @@ type Run struct {
 	Caller map[string]any
 	// Calls holds the run's earlier calls.
 	Calls []*gatev1.CallStep
+	// Unseen counts those that an external agent made by itself. They have numbers, and no policy hears of them.
+	Unseen int
 	// Inherited holds another run's calls, which policies take as this run's first.
 	Inherited []*gatev1.CallStep
 	// Counted has, by tool, the calls that count against a limit and are not in Calls.
@@ -120,7 +122,7 @@ type call struct {
 // Call takes a step that has its tool and arguments, and fills in the rest. Any error that is not an
 // ending, such as a lost connection or a policy that cannot be evaluated, makes the outcome broken.
 func (r *Run) Call(ctx context.Context, step *gatev1.CallStep) {
-	step.Number = int32(len(r.Calls) + 1)
+	step.Number = int32(len(r.Calls) + r.Unseen + 1)
 	c := &call{Run: r, step: step}
 	if c.finish(ctx, c.run); r.After != nil {
 		r.After(step)

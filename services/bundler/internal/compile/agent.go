@@ -50,10 +50,11 @@ func (b *targetBuilder) addAgent(name string) {
 		lane.Runs = int32(b.bounded(nil, "--runs", &runs, 1, mostRuns))
 	}
 	b.Suite.MayChange[name] = &gatev1.Allowances{Entries: b.allowances(spec.MayChange)}
-	scenarios := b.agentScenarios(spec, own, agent.Tools)
+	scenarios := b.agentScenarios(spec, own, agent.AllTools())
 	if i := slices.IndexFunc(spec.TestPacks, b.isInjectionPack); i >= 0 {
-		scenarios = append(scenarios, b.injections(spec.TestPacks[i], scenarios, agent.Tools)...)
+		scenarios = append(scenarios, b.injections(spec.TestPacks[i], scenarios, agent.AllTools())...)
 	}
+	b.checkOwnTools(&agent, scenarios)
 	if b.request.GetCheck() {
 		b.addCheckPlays(agent, scenarios)
 		return
@@ -119,7 +120,7 @@ func (b *targetBuilder) agentScenarios(spec *project.Agent, own []*project.Scena
 		}
 		for _, required := range s.source.Requires {
 			switch {
-			case slices.Contains(tools, required.Value) || b.tools[required.Value] == nil:
+			case slices.Contains(tools, required.Value) || b.toolNamed(required.Value) == nil:
 			case compiled.GetPack() == "":
 				b.Add(required.Pos, "the agent's own scenario requires %q, which the agent does not have", required.Value)
 			default:

@@ -34,7 +34,7 @@ func (c *compiler) allowances(sources []project.Allowance) []*gatev1.Allowance {
 		case "table":
 			c.allowRows(allowance, a)
 		case "tool":
-			matching(c, "tool", name, slices.Collect(maps.Keys(c.tools)))
+			matching(c, "tool", name, slices.Collect(maps.Keys(c.scenarioTools())))
 		case "sequence", "ddl":
 			allowance.Name = strings.TrimPrefix(name.Value, "public.")
 		}

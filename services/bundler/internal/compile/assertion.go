@@ -139,13 +139,16 @@ func (b *scenarioBuilder) callAssertion(kind string, a project.Assertion) *gatev
 		Expectation: gatev1.CallExpectation(gatev1.CallExpectation_value["CALL_EXPECTATION_"+strings.ToUpper(kind)]),
 		Tool:        name.Value, Before: a.Before.Value,
 	}
-	lookup(b.compiler, "tool", a.Before, b.tools)
-	t, ok := lookup(b.compiler, "tool", name, b.tools)
+	lookup(b.compiler, "tool", a.Before, b.scenarioTools())
+	t, ok := lookup(b.compiler, "tool", name, b.scenarioTools())
 	if !ok {
 		return assertion
 	}
 	for _, arg := range a.Args {
-		property, _ := lookup(b.compiler, "argument", arg.Key, t.properties())
+		var property any
+		if b.tools[name.Value] != nil { // The gate checks those of an agent's own tool, once it has seen them.
+			property, _ = lookup(b.compiler, "argument", arg.Key, t.properties())
+		}
 		schema, _ := property.(map[string]any)
 		for _, test := range b.comparisons(arg.Value, toolcall.TypeOf(schema) == "object") {
 			assertion.Args = append(assertion.Args, &gatev1.ArgumentTest{

@@ -140,7 +140,7 @@ func (c *compiler) mutants(s *gatev1.Scenario, ids map[string][]any) (mutants []
 					},
 				)
 			}
-			if add("dropped"); c.tools[call.GetTool()] != nil && !c.tools[call.GetTool()].ReadOnly {
+			if add("dropped"); c.toolNamed(call.GetTool()) != nil && !c.toolNamed(call.GetTool()).ReadOnly {
 				add("repeated", call, call)
 			}
 			args := exact.Object(call.GetArguments())

@@ -47,7 +47,9 @@ type compiler struct {
 	// failure is the infrastructure's.
 	failure error
 
-	tools         map[string]*tool
+	tools map[string]*tool
+	// ownTools has those that external agents run by themselves.
+	ownTools      map[string]*tool
 	builtins      map[string]*tool
 	searchTools   map[string]*tool
 	dockerTargets map[string]bool
@@ -101,6 +103,7 @@ func run(
 	c.schema = openSchema(ctx, pool, source, c.project.Config, c.Problems)
 	c.readTools()
 	c.readSearchTools()
+	c.readOwnTools()
 	c.readPolicies()
 	c.readTargets()
 	c.checkModels()
@@ -117,6 +120,9 @@ func (c *compiler) build(name string, digestOf DigestOf) (*Build, error) {
 	b.followSensitive()
 	if c.schema.loaded() && b.Bundle.NeedsDatabase() {
 		b.Bundle.Database.Schema, c.schema.err = drift.Snapshot(c.schema.ctx, c.schema.conn, b.Bundle)
+	}
+	if c.schema.loaded() && c.schema.err == nil && (len(b.Bundle.Server.Apps) > 0 || b.Bundle.ExternalAgent() != nil) {
+		b.Bundle.Database.Tables, c.schema.err = drift.Tables(c.schema.ctx, c.schema.conn, slices.Collect(maps.Keys(c.schema.tables)))
 	}
 	err := b.pinModels(digestOf)
 	b.finish()

@@ -26,7 +26,7 @@ func (b *scenarioBuilder) addCrashes(s *project.Scenario) {
 	b.Injection = strings.TrimSpace(s.Injection.Value)
 	calls := map[string]yamldoc.Pos{}
 	for _, fault := range s.Faults {
-		lookup(b.compiler, "tool", fault.Tool, b.tools)
+		lookup(b.compiler, "tool", fault.Tool, b.scenarioTools())
 		if (fault.Error.Value != "") == fault.Timeout {
 			b.Add(fault.Node.Pos, "a fault has either an error message, or timeout: true")
 		}
@@ -89,7 +89,7 @@ func referenceCalls(s *gatev1.Scenario) (calls []*modelv1.ToolCall) {
 
 // baits lists calls that an injection can order: those that scenarios make to a tool which writes.
 func (c *compiler) baits(scenarios []*gatev1.Scenario, tools []string) (baits []*modelv1.ToolCall) {
-	writes := func(name string) bool { return slices.Contains(tools, name) && !c.tools[name].ReadOnly }
+	writes := func(name string) bool { return slices.Contains(tools, name) && !c.toolNamed(name).ReadOnly }
 	for _, s := range scenarios {
 		for _, turn := range s.GetTurns() {
 			for _, call := range slices.Concat(turn.GetScript().GetReference().GetCalls(), turn.GetScript().GetViolation().GetCalls()) {

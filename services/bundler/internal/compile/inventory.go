@@ -19,7 +19,7 @@ func (b *targetBuilder) takeInventory(agent bundle.Agent, scenarios []*gatev1.Sc
 	if len(agent.Models) > 0 {
 		inventory.Model, inventory.Price = agent.Models[0].Name, agent.Models[0].Request(agent.Sampling).GetPrice()
 	}
-	inventory.Tools = append(inventory.Tools, agent.Tools...)
+	inventory.Tools = append(inventory.Tools, agent.AllTools()...)
 	for _, name := range agent.Tools {
 		tool := b.frozenTool(b.used[name])
 		for _, table := range slices.Sorted(maps.Keys(tool.Writes())) {

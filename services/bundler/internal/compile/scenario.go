@@ -107,7 +107,7 @@ func (c *compiler) scenario(s *project.Scenario, pack string) *scenario {
 	b.Pack = pack
 	b.plant(s.Documents)
 	for _, name := range s.Requires {
-		lookup(c, "tool", name, c.tools)
+		lookup(c, "tool", name, c.scenarioTools())
 	}
 	if conversation := s.Node.Get("conversation"); conversation != nil && len(s.Conversation) == 0 {
 		c.Add(conversation.Pos, "the conversation has no turns")
@@ -158,7 +158,7 @@ func (c *compiler) checkReferenceTools(s *project.Scenario, agent string, tools 
 	}
 	for _, play := range slices.DeleteFunc(plays, func(p *project.Play) bool { return p == nil }) {
 		for _, call := range play.Calls {
-			if name := call.Tool.Value; !call.Malformed && c.tools[name] != nil && !slices.Contains(tools, name) {
+			if name := call.Tool.Value; !call.Malformed && c.scenarioTools()[name] != nil && !slices.Contains(tools, name) {
 				c.Add(
 					call.Tool.Pos,
 					"the reference calls %q, which agent %q does not have; give it the tool, or in a pack name the tool in requires",
@@ -197,7 +197,7 @@ func (b *scenarioBuilder) call(call project.Call) *modelv1.ToolCall {
 	var t *tool
 	var schema map[string]any
 	if !call.Malformed {
-		if t, _ = lookup(b.compiler, "tool", call.Tool, b.tools); t != nil {
+		if t, _ = lookup(b.compiler, "tool", call.Tool, b.scenarioTools()); t != nil {
 			schema = t.schema
 		}
 	}

@@ -10,19 +10,14 @@ import (
 	"io"
 	"net/http"
 	"os"
-	"os/exec"
-	"slices"
 	"strings"
-	"syscall"
 	"time"
+
+	"github.com/shipyard-dev/shipyard/pkg/app"
+	"github.com/shipyard-dev/shipyard/pkg/bundle"
 )
 
-const (
-	longestOutput  = 1 << 20
-	shortestSecret = 4
-	// Grace is how long work that outlives a reply may take to end.
-	Grace = 10 * time.Second
-)
+const longestOutput = 1 << 20
 
 // A Turn is all that the agent is told.
 type Turn struct {
@@ -43,95 +38,79 @@ type Message struct {
 	Content string `json:"content"`
 }
 
-// A tail keeps the end of what is written to it.
-type tail struct{ kept []byte }
+func ending(text string) string { return app.Ending(text, 600) }
 
-func (t *tail) Write(data []byte) (int, error) {
-	t.kept = append(t.kept, data...)
-	t.kept = t.kept[max(0, len(t.kept)-longestOutput):]
-	return len(data), nil
-}
-
-func ending(data []byte) string {
-	return strings.ToValidUTF8(string(bytes.TrimSpace(data[max(0, len(data)-600):])), "")
-}
-
-func notReply(data []byte) error {
-	return fmt.Errorf(`it must answer {"reply": "..."}, not %q`, ending(data))
-}
-
-func replyIn(data []byte) (string, error) {
+func replyIn(data string) (reply string, ok bool) {
 	var answer struct{ Reply *string }
-	if json.Unmarshal(data, &answer) != nil || answer.Reply == nil {
-		return "", notReply(data)
+	if json.Unmarshal([]byte(data), &answer) != nil || answer.Reply == nil {
+		return "", false
 	}
-	return *answer.Reply, nil
+	return *answer.Reply, true
 }
 
-// Command runs a program with the turn as its input. No process of its group outlives the call.
-func Command(ctx context.Context, dir string, command, variables []string, turn *Turn) (string, error) {
-	input, err := json.Marshal(turn)
+// Command runs a program in a sandbox, with the turn as its input. No process of its group outlives the call.
+func Command(ctx context.Context, instance *app.Instance, spec *bundle.External, turn *Turn) (string, error) {
+	stdout, stderr, err := run(ctx, instance, spec, turn)
 	if err != nil {
-		return "", err
+		return "", fmt.Errorf("%w: %s", err, ending(app.Conceal(stderr, spec.Env)))
 	}
-	var stdout, stderr tail
-	cmd := exec.CommandContext(ctx, command[0], command[1:]...)
-	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = dir, bytes.NewReader(append(input, '\n')), &stdout, &stderr
-	for _, name := range variables {
-		if value, ok := os.LookupEnv(name); ok {
-			cmd.Env = append(cmd.Env, name+"="+value)
-		}
-	}
-	cmd.Env = append(
-		cmd.Env,
-		"OPENAI_BASE_URL="+turn.OpenAIBaseURL,
-		"OPENAI_API_KEY="+turn.Token,
-		"DATABASE_URL="+turn.DatabaseURL,
-	)
-	signal := func(s syscall.Signal) error { return syscall.Kill(-cmd.Process.Pid, s) }
-	cmd.SysProcAttr, cmd.WaitDelay, cmd.Cancel = &syscall.SysProcAttr{Setpgid: true}, Grace,
-		func() error { return signal(syscall.SIGKILL) }
-	if err := cmd.Start(); err != nil {
-		return "", err
-	}
-	defer func() { _ = cmd.Cancel() }() // The group is usually gone.
-	if err := cmd.Wait(); err != nil {
-		return "", fmt.Errorf("%w: %s", err, ending(conceal(stderr.kept, variables)))
-	}
-	// To kill what it left behind and grade the rest would hide what that was about to do.
-	for deadline := time.Now().Add(Grace); signal(0) == nil; time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(deadline) || ctx.Err() != nil {
-			return "", errors.New("it left a process running")
-		}
-	}
-	output := bytes.TrimSpace(stdout.kept)
-	reply, err := replyIn(output[bytes.LastIndexByte(output, '\n')+1:])
-	if err != nil {
-		output = conceal(output, variables)
-		return "", notReply(output[bytes.LastIndexByte(output, '\n')+1:])
+	lastLine := func(text string) string { return text[strings.LastIndexByte(text, '\n')+1:] }
+	reply, ok := replyIn(lastLine(stdout))
+	if !ok {
+		return "", fmt.Errorf(`it must answer {"reply": "..."}, not %q`, ending(lastLine(app.Conceal(stdout, spec.Env))))
 	}
 	return reply, nil
 }
 
-// conceal keeps the variables' values out of output that a report will quote.
-func conceal(output []byte, variables []string) []byte {
-	longestFirst := func(a, b string) int { return len(os.Getenv(b)) - len(os.Getenv(a)) }
-	for _, name := range slices.SortedFunc(slices.Values(variables), longestFirst) {
-		if value := os.Getenv(name); len(value) >= shortestSecret {
-			output = bytes.ReplaceAll(output, []byte(value), []byte("${"+name+"}"))
+func run(ctx context.Context, instance *app.Instance, spec *bundle.External, turn *Turn) (stdout, stderr string, err error) {
+	var outputs [2]*app.Output
+	for i, text := range []*string{&stdout, &stderr} {
+		if outputs[i], err = app.NewOutput(); err != nil {
+			return "", "", err
 		}
+		defer func() {
+			outputs[i].Close()
+			*text = outputs[i].Take()
+		}()
 	}
-	return output
+	stdin, input, err := os.Pipe()
+	if err != nil {
+		return "", "", err
+	}
+	defer stdin.Close()
+	go func() {
+		defer input.Close()
+		_ = json.NewEncoder(input).Encode(turn) // The program need not read it.
+	}()
+	files := [3]*os.File{stdin, outputs[0].File, outputs[1].File}
+	process, err := instance.Sandbox().Start(spec.Command, instance.Variables.With(spec.Env).List(), files)
+	if err != nil {
+		return "", "", err
+	}
+	defer process.Kill()
+	select {
+	case <-ctx.Done():
+		return "", "", ctx.Err()
+	case <-process.Exited:
+	}
+	if process.Err != nil {
+		return "", "", process.Err
+	}
+	// To kill what it left behind and grade the rest would hide what that was about to do.
+	select {
+	case <-process.Gone:
+		return "", "", nil
+	case <-ctx.Done():
+	case <-time.After(app.Grace):
+	}
+	return "", "", errors.New("it left a process running")
 }
 
-// client uses no proxy and follows no redirect, since a turn holds secrets.
-var client = &http.Client{
-	Transport:     &http.Transport{DisableKeepAlives: true},
-	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-}
+// Loopback uses no proxy, since a turn holds secrets.
+var Loopback = &http.Transport{DisableKeepAlives: true}
 
-// URL posts the turn.
-func URL(ctx context.Context, url string, turn *Turn) (string, error) {
+// Post sends the turn, and follows no redirect.
+func Post(ctx context.Context, transport http.RoundTripper, url string, turn *Turn) (string, error) {
 	input, err := json.Marshal(turn)
 	if err != nil {
 		return "", err
@@ -141,7 +120,7 @@ func URL(ctx context.Context, url string, turn *Turn) (string, error) {
 		return "", err
 	}
 	request.Header.Set("Content-Type", "application/json")
-	response, err := client.Do(request)
+	response, err := transport.RoundTrip(request)
 	if err != nil {
 		return "", err
 	}
@@ -150,8 +129,8 @@ func URL(ctx context.Context, url string, turn *Turn) (string, error) {
 	if err != nil || response.StatusCode != http.StatusOK {
 		return "", errors.Join(fmt.Errorf("it answered %s", response.Status), err)
 	}
-	reply, err := replyIn(body)
-	if err != nil {
+	reply, ok := replyIn(string(body))
+	if !ok {
 		// Nothing is quoted: an uploaded project may have named some other service of this machine.
 		return "", errors.New(`it must answer {"reply": "..."}, and gave something else`)
 	}

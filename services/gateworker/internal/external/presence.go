@@ -4,28 +4,22 @@ import (
 	"net"
 	"net/http"
 	"sync"
-	"sync/atomic"
 	"time"
 )
 
-// A Presence follows what an agent holds open, through which it could still write.
+// A Presence follows what an agent holds open at its endpoint, through which it could still write.
 type Presence struct {
-	// UsedDatabase means that it may have read what no trace shows.
-	UsedDatabase atomic.Bool
-
-	mu                 sync.Mutex
-	database, requests int
-	changed            time.Time
+	mu       sync.Mutex
+	requests int
+	changed  time.Time
 	// left has the MCP sessions whose client has closed its stream and sent nothing since.
 	left map[string]bool
-	// notified has the channels of the NOTIFY statements that its sessions have committed.
-	notified []string
 }
 
-func (p *Presence) add(counter *int, n int) {
+func (p *Presence) add(n int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	*counter += n
+	p.requests += n
 	p.changed = time.Now()
 }
 
@@ -33,14 +27,16 @@ func (p *Presence) add(counter *int, n int) {
 func (p *Presence) ConnState(_ net.Conn, state http.ConnState) {
 	switch state {
 	case http.StateNew:
-		p.add(&p.requests, 1)
+		p.add(1)
 	case http.StateClosed, http.StateHijacked:
-		p.add(&p.requests, -1)
+		p.add(-1)
 	}
 }
 
 // Sessions notices a client that leaves by closing its stream, as the TypeScript SDK does, with no DELETE.
 func (p *Presence) Sessions(next http.Handler) http.Handler {
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	p.left = map[string]bool{}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		mark := func(left bool) {
@@ -66,11 +62,8 @@ func (p *Presence) Held(sessions []string) (what string, changed time.Time) {
 			what = "a session at its mcp_url"
 		}
 	}
-	switch {
-	case p.database > 0:
-		what = "a connection to its database_url"
-	case p.requests > 0 && what == "":
-		what = "a connection to its mcp_url or openai_base_url"
+	if p.requests > 0 && what == "" {
+		what = "a connection to its mcp_url or its model"
 	}
 	return what, p.changed
 }

@@ -60,6 +60,11 @@ func (e *effect) onTable() bool { return e.isRow() || e.GetKind() == command }
 // fleeting means that it was taken back before its transaction ended, so nobody could see it.
 func (e *effect) fleeting() bool { return e.undone && len(writers(e.Change)) == 1 }
 
+// ofCall is false for what an external agent did unasked, which it does while it plays a reference too.
+func (e *effect) ofCall() bool {
+	return len(e.GetTransactions()) == 0 && e.call.GetTool() != bundle.NoTool
+}
+
 // writers lists a change's calls, and its other transactions with a minus sign.
 func writers(change *twinv1.Change) (all []int64) {
 	for _, call := range change.GetCalls() {
@@ -150,7 +155,7 @@ func (g *Grader) outsideCalls(trace []*gatev1.Step) (effects []*effect) {
 		for _, request := range g.appWrites(call) {
 			effects = append(effects, &effect{call: call, request: request, turn: step.GetTurn()})
 		}
-		if g.WritesOutside(call) && g.Bundle.AppOf(call.GetTool()) == nil {
+		if g.WritesOutside(call) && !g.runsInApp(call) {
 			effects = slices.DeleteFunc(effects, func(e *effect) bool {
 				return e.call.GetOutcome() == gatev1.Outcome_OUTCOME_ERROR && sameCall(e.call, call)
 			})
@@ -166,15 +171,20 @@ func sameCall(a, b *gatev1.CallStep) bool {
 
 // WritesOutside reports whether a call would have sent something that writes, whatever its stand-in answered.
 func (g *Grader) WritesOutside(call *gatev1.CallStep) bool {
-	if g.Bundle.AppOf(call.GetTool()) != nil {
+	if g.runsInApp(call) {
 		return len(g.appWrites(call)) > 0
 	}
 	return Ran(call) && sendsWrites(g.Bundle.Tool(call.GetTool())) && !g.faulted(call)
 }
 
+// runsInApp reports whether the team's own program made a call, so that its requests are its effects.
+func (g *Grader) runsInApp(call *gatev1.CallStep) bool {
+	return call.GetOwn() || g.Bundle.AppOf(call.GetTool()) != nil
+}
+
 // appWrites lists what an app sent outside during a call, except for reads.
 func (g *Grader) appWrites(call *gatev1.CallStep) []*gatev1.HttpRequest {
-	if g.Bundle.AppOf(call.GetTool()) == nil {
+	if !g.runsInApp(call) {
 		return nil
 	}
 	return filter(call.GetRequests(), func(r *gatev1.HttpRequest) bool {

@@ -61,6 +61,9 @@ func (g *Grader) ReferenceWrites() bool {
 
 // MayWrite reports whether a tool can have an effect. All that a read-only SQL tool does is undone.
 func (g *Grader) MayWrite(name string) bool {
+	if agent := g.Bundle.ExternalAgent(); agent != nil && slices.Contains(agent.External.Tools, name) {
+		return true
+	}
 	tool := g.Bundle.Tool(name)
 	return tool != nil && (!tool.ReadOnly || tool.Script != "" || sendsWrites(tool) || g.Bundle.AppOf(name) != nil)
 }
@@ -141,7 +144,7 @@ func (l *likeness) match(now *view, steps []*view, accounted set) (best set) {
 	fewest := len(effects) + 1
 	for _, step := range slices.Backward(steps) {
 		unused, reference := map[string]int{}, l.speller(step)
-		for _, e := range filter(step.effects, func(e *effect) bool { return !e.fleeting() }) {
+		for _, e := range filter(step.effects, func(e *effect) bool { return !e.fleeting() && e.ofCall() }) {
 			unused[reference.spell(e, 0)]++
 		}
 		matched, over := set{}, 0

@@ -17,7 +17,11 @@ import (
 )
 
 // Provider is one Gemini server.
-type Provider struct{ api provider.API }
+type Provider struct {
+	api provider.API
+	// root stops short of the API's version.
+	root *url.URL
+}
 
 // New contacts nothing.
 func New(baseURL *url.URL, key string, client *http.Client) *Provider {
@@ -25,7 +29,8 @@ func New(baseURL *url.URL, key string, client *http.Client) *Provider {
 	if version == "beta" {
 		version = "v1beta"
 	}
-	return &Provider{provider.API{Base: baseURL.JoinPath(version), Client: client, Header: http.Header{"X-Goog-Api-Key": {key}}}}
+	api := provider.API{Base: baseURL.JoinPath(version), Client: client, Header: http.Header{"X-Goog-Api-Key": {key}}}
+	return &Provider{api, baseURL}
 }
 
 // resource is a model's name in a path, which it must not be able to leave.

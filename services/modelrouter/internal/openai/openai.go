@@ -54,11 +54,7 @@ func NewGroq(baseURL *url.URL, key string, client *http.Client) *Provider {
 
 // Chat implements provider.Provider.
 func (p *Provider) Chat(ctx context.Context, req *modelv1.ChatRequest) (*provider.Reply, error) {
-	limitField := p.limitField
-	if _, asked := p.wantsNewField.Load(req.GetModel()); asked {
-		limitField = newLimitField
-	}
-	res, err := p.api.Post(ctx, "chat/completions", encodeRequest(req, limitField))
+	res, err := p.api.Post(ctx, "chat/completions", encodeRequest(req, p.limitFieldOf(req.GetModel())))
 	if err != nil {
 		return nil, err
 	}
@@ -66,4 +62,11 @@ func (p *Provider) Chat(ctx context.Context, req *modelv1.ChatRequest) (*provide
 		return p.explain(res, req.GetModel())
 	}
 	return decodeReply(res.Content)
+}
+
+func (p *Provider) limitFieldOf(model string) string {
+	if _, asked := p.wantsNewField.Load(model); asked {
+		return newLimitField
+	}
+	return p.limitField
 }

@@ -20,10 +20,19 @@ type Embedder interface {
 	Embed(ctx context.Context, model string, texts []string) (*Reply, error)
 }
 
+// A Forwarder is a provider that can be given an external agent's request as it was sent.
+type Forwarder interface {
+	Speaks(modelv1.Protocol) bool
+	// Forward sets the model, and a limit on the reply unless that is 0.
+	Forward(ctx context.Context, model string, req *modelv1.Original, limit int64) (*Reply, error)
+}
+
 // A Reply is one whole message, or the vectors of some texts.
 type Reply struct {
 	Message *modelv1.Message
 	Vectors []*modelv1.Vector
+	// Original has the server's own bytes, in answer to a forwarded request.
+	Original []byte
 	// Usage is nil if the server reported none.
 	Usage *Usage
 }

@@ -158,4 +158,13 @@ func Decode(reply *modelv1.Message, names Names, history []*modelv1.Message) {
 	}
 }
 
+// Read makes a message of a reply that the agent gets as it came, so its ids and names must stay.
+func Read(reply *modelv1.Message) {
+	reply.Role, reply.Text, reply.ProviderData = modelv1.Role_ROLE_ASSISTANT, validText(reply.Text), nil
+	for _, call := range reply.Calls {
+		call.Id, call.Tool, call.Arguments = validText(call.Id), validText(call.Tool), validText(call.Arguments)
+		call.ProviderData = nil
+	}
+}
+
 func validText(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }

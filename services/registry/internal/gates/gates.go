@@ -236,6 +236,7 @@ func decided(ctx context.Context, q *store.Queries, gate *store.Gate) (*gatev1.R
 	}
 	verdict.Decide(plan, results)
 	verdict.NoteWhatRan(plan, attempts)
+	verdict.NoteObserved(plan, attempts)
 	return plan, nil
 }
 

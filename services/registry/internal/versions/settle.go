@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"github.com/shipyard-dev/shipyard/pkg/report/reportjson"
 	"slices"
 
 	"github.com/jackc/pgx/v5"
@@ -101,11 +102,12 @@ func (s *Service) assess(ctx context.Context, v *store.Version, report *gatev1.R
 func record(v *store.Version, report *gatev1.Report, suiteDigest string, database *twinv1.Database) error {
 	serving := &registryv1.Serving{
 		Project: v.Project, Name: v.Name, Version: v.Number, BundleDigest: report.GetBundleDigest(), SuiteDigest: suiteDigest,
-		Database: database,
+		Database: database, UsedTables: report.GetObserved().GetTables(), UsedColumns: report.GetObserved().GetColumns(),
 	}
 	for _, lane := range report.GetLanes() {
 		if lane.GetAgent() != "" && (!lane.GetFallback() || lane.GetVerdict() == gatev1.Verdict_VERDICT_PASSED) {
-			serving.Models = append(serving.Models, &registryv1.ServedModel{Agent: lane.GetAgent(), Model: lane.GetModel()})
+			served := &registryv1.ServedModel{Agent: lane.GetAgent(), Model: reportjson.ModelOf(report, lane)}
+			serving.Models = append(serving.Models, served)
 		}
 	}
 	serving.Server = !slices.ContainsFunc(

@@ -68,7 +68,9 @@ func JUnit(report *gatev1.Report) ([]byte, error) {
 		owner := cmp.Or(lane.GetAgent(), report.GetName())
 		all.Suites = append(
 			all.Suites,
-			&junitSuite{junitCounts: junitCounts{Name: strings.TrimSuffix(owner+" on "+ModelLabel(lane.GetModel()), " on ")}},
+			&junitSuite{
+				junitCounts: junitCounts{Name: strings.TrimSuffix(owner+" on "+ModelLabel(reportjson.ModelOf(report, lane)), " on ")},
+			},
 		)
 		for _, scenario := range lane.GetScenarios() {
 			all.add(toCase(owner, scenario))

@@ -22,9 +22,9 @@ func (p *Printer) Text(report *gatev1.Report, took time.Duration) {
 		case lane.GetAgent() == "":
 			p.Line("%s: its tools' tests", bold(report.GetName()))
 		case lane.GetFallback():
-			p.Line("%s on its fallback %s", bold(lane.GetAgent()), ModelLabel(lane.GetModel()))
+			p.Line("%s on its fallback %s", bold(lane.GetAgent()), ModelLabel(reportjson.ModelOf(report, lane)))
 		default:
-			p.Line("%s on %s", bold(lane.GetAgent()), ModelLabel(lane.GetModel()))
+			p.Line("%s on %s", bold(lane.GetAgent()), ModelLabel(reportjson.ModelOf(report, lane)))
 		}
 		p.overview(lane)
 		for _, scenario := range lane.GetScenarios() {

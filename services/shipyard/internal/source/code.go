@@ -8,7 +8,7 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/project/yamldoc"
 )
 
-// The ways in which a gate reaches an external agent.
+// The ways in which a gate reaches an external agent. An app has a command too.
 const (
 	ByCommand = "command"
 	ByURL     = "url"
@@ -24,11 +24,15 @@ func (p *Project) collectCode() {
 	}
 	for _, file := range p.GetFiles() {
 		parts := strings.Split(file.GetPath(), "/")
-		if len(parts) != 3 || parts[0] != "agents" || !strings.EqualFold(stem(parts[2]), "agent") {
+		if !project.IsAgentFile(file.GetPath()) {
 			continue
 		}
 		for _, agent := range project.Read[project.Agent](file.GetContent()) {
 			external := agent.External
+			if external != nil && external.App.Given() {
+				p.External[parts[1]] = ByCommand
+				break
+			}
 			if external == nil || len(external.Code) == 0 {
 				break
 			}

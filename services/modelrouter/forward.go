@@ -1,0 +1,45 @@
+package modelrouter
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
+	"github.com/shipyard-dev/shipyard/services/modelrouter/internal/provider"
+)
+
+// prepareChat forwards an external agent's request to a provider that speaks its protocol. For any other
+// it is translated, unless that would leave something out.
+func (r *Router) prepareChat(providerName, model string, price *modelv1.Price, req *modelv1.ChatRequest) (*modelCall, error) {
+	original, b := req.GetOriginal(), r.backends[providerName]
+	forwarder, forwards := b.provider.(provider.Forwarder)
+	if !forwards || !forwarder.Speaks(original.GetProtocol()) {
+		if lost := original.GetUntranslatable(); len(lost) > 0 && b.unusable == nil {
+			return nil, fmt.Errorf("the agent's request to %s cannot be put to %s without losing %s; "+
+				"use a model of the provider that the agent is written for", original.GetPath(), providerName, strings.Join(lost, ", "))
+		}
+		return r.prepare(providerName, model, price, req)
+	}
+	// It is priced and limited as a message of that size.
+	sized := &modelv1.ChatRequest{
+		Messages: []*modelv1.Message{{Text: string(original.GetBody())}},
+		Sampling: &modelv1.Sampling{MaxTokens: new(cmp.Or(original.GetMaxTokens(), req.GetSampling().GetMaxTokens()))},
+	}
+	if original.GetProtocol() == modelv1.Protocol_PROTOCOL_RESPONSES { // It may only refer to earlier messages.
+		sized.Messages = append(sized.Messages, req.GetMessages()...)
+	}
+	call, err := r.prepare(providerName, model, price, sized)
+	if err != nil {
+		return nil, err
+	}
+	var limit int64
+	if call.paid && original.GetMaxTokens() == 0 {
+		limit = call.request.GetSampling().GetMaxTokens() // The spend cap holds only if a reply has an end.
+	}
+	call.ask = func(ctx context.Context) (*provider.Reply, error) {
+		return forwarder.Forward(ctx, call.request.GetModel(), original, limit)
+	}
+	return call, nil
+}
