@@ -172,7 +172,11 @@ func Check(
 			return
 		}
 		c.everything()
-		response.ToolCode = c.whatWouldRun(c.tools)
+		own := map[string]*tool{}
+		for _, source := range c.project.Tools {
+			own[source.Name.Value] = cmp.Or(c.tools[source.Name.Value], &tool{Tool: source})
+		}
+		response.ToolCode = c.whatWouldRun(own)
 		p := c.project
 		response.Agents, response.Servers, response.Tools, response.Policies = int32(len(p.Agents)), int32(len(p.Servers)),
 			int32(len(p.Tools)), int32(len(p.Policies))
