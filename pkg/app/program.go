@@ -129,28 +129,9 @@ func (p *Program) ended() error {
 
 // reset runs the app's command for forgetting what an attempt left in it.
 func (p *Program) reset(ctx context.Context) error {
-	nothing, err := os.Open(os.DevNull)
-	if err != nil {
-		return err
-	}
-	defer nothing.Close()
-	process, err := p.box.Start(
-		p.variables.Expand(p.spec.Reset...),
-		p.variables.List(),
-		[3]*os.File{nothing, p.log.File, p.log.File},
-	)
-	if err != nil {
-		return err
-	}
-	defer process.Kill()
-	select {
-	case <-process.Gone:
-		return process.Err
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(startLimit):
-		return fmt.Errorf("it did not end within %s", startLimit)
-	}
+	ctx, cancel := context.WithTimeoutCause(ctx, startLimit, fmt.Errorf("it did not end within %s", startLimit))
+	defer cancel()
+	return p.run(ctx, p.spec.Reset)
 }
 
 func (p *Program) get(ctx context.Context, path string) error {

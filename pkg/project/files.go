@@ -23,14 +23,16 @@ type Config struct {
 
 // Database says what a twin starts as, and how tools use it.
 type Database struct {
-	Schema     text        `yaml:"schema,required"`
-	Seed       text        `yaml:"seed"`
-	TwinSchema text        `yaml:"twin_schema"`
-	Collation  text        `yaml:"collation"`
-	Live       text        `yaml:"live"`
-	Session    Session     `yaml:"session"`
-	Sensitive  []text      `yaml:"sensitive"`
-	Ignore     []Allowance `yaml:"ignore"`
+	Schema         []DatabaseSource `yaml:"schema,required"`
+	Seed           []DatabaseSource `yaml:"seed"`
+	TwinSchema     []DatabaseSource `yaml:"twin_schema"`
+	Platform       text             `yaml:"platform"`
+	SkipExtensions []text           `yaml:"skip_extensions"`
+	Collation      text             `yaml:"collation"`
+	Live           text             `yaml:"live"`
+	Session        Session          `yaml:"session"`
+	Sensitive      []text           `yaml:"sensitive"`
+	Ignore         []Allowance      `yaml:"ignore"`
 }
 
 // Session is the role and settings of tools and facts.

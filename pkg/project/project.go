@@ -132,6 +132,16 @@ func Read[T any](content []byte) []*T {
 	return items[T](&Project{problems: &yamldoc.Problems{}}, []file{{Content: content}})
 }
 
+// ConfigOf is empty if a source has no shipyard.yaml that could be read.
+func ConfigOf(source *bundlerv1.Source) *Config {
+	for _, f := range source.GetFiles() {
+		if !strings.Contains(f.GetPath(), "/") {
+			return append(Read[Config](f.GetContent()), &Config{})[0]
+		}
+	}
+	return &Config{}
+}
+
 // one reads the item that has a file to itself.
 func one[T any](p *Project, files []file, name string) *T {
 	if len(files) > 1 {

@@ -106,7 +106,9 @@ func (r *Runner) readWritten(ctx context.Context, reader *rowReader, call *regis
 	opening := append(conn.Begin(pgtext.ReadCommitted), pgtext.SQL("set transaction read only"))
 	for name, value := range settings {
 		if field, ofCaller := strings.CutPrefix(value, toolcall.CallerPrefix); ofCaller {
-			value = exact.Text(caller[field])
+			if value = exact.Text(caller[field]); field == "*" {
+				value = exact.String(caller)
+			}
 		}
 		opening = append(opening, pgtext.SQL("select pg_catalog.set_config($1, $2, true)", name, value))
 	}

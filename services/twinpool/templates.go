@@ -99,7 +99,7 @@ func (p *Pool) build(name string, database *twinv1.Database) error {
 	var files []loader.File
 	for _, file := range database.GetFiles() {
 		files = append(files, loader.File{
-			Part: file.GetPart(), Path: file.GetPath(), InFolder: file.GetInFolder(),
+			Part: file.GetPart(), Path: file.GetPath(), InFolder: file.GetInFolder(), Entry: file.GetEntry(),
 			Open: func() (io.ReadCloser, error) { return p.files.Reader(p.ctx, file.GetDigest()) },
 		})
 	}
@@ -110,6 +110,7 @@ func (p *Pool) build(name string, database *twinv1.Database) error {
 	}
 	defer end()
 	return p.cluster.Build(p.ctx, name, loader.Target{
+		SkipExtensions: database.GetSkipExtensions(), Supabase: database.GetSupabase(),
 		SessionRole: database.GetSessionRole(), Collation: database.GetCollation(), AllowExtensions: p.cfg.AllowExtensions,
 		Settings: loader.Settings{loader.TimeZone: database.GetTimeZone(), loader.SearchPath: database.GetSearchPath()},
 	}, files)

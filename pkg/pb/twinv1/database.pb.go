@@ -200,9 +200,13 @@ type Database struct {
 	// The role that tools take, which must exist on the twin. Empty means the tables' owner.
 	SessionRole string `protobuf:"bytes,2,opt,name=session_role,json=sessionRole,proto3" json:"session_role,omitempty"`
 	// These come from the project's settings, and beat what its files say. Each may be empty.
-	TimeZone      string `protobuf:"bytes,3,opt,name=time_zone,json=timeZone,proto3" json:"time_zone,omitempty"`
-	SearchPath    string `protobuf:"bytes,4,opt,name=search_path,json=searchPath,proto3" json:"search_path,omitempty"`
-	Collation     string `protobuf:"bytes,5,opt,name=collation,proto3" json:"collation,omitempty"`
+	TimeZone   string `protobuf:"bytes,3,opt,name=time_zone,json=timeZone,proto3" json:"time_zone,omitempty"`
+	SearchPath string `protobuf:"bytes,4,opt,name=search_path,json=searchPath,proto3" json:"search_path,omitempty"`
+	Collation  string `protobuf:"bytes,5,opt,name=collation,proto3" json:"collation,omitempty"`
+	// Extensions that the files create, and twins do without.
+	SkipExtensions []string `protobuf:"bytes,6,rep,name=skip_extensions,json=skipExtensions,proto3" json:"skip_extensions,omitempty"`
+	// The files take Supabase's roles and schemas for granted.
+	Supabase      bool `protobuf:"varint,7,opt,name=supabase,proto3" json:"supabase,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -272,6 +276,20 @@ func (x *Database) GetCollation() string {
 	return ""
 }
 
+func (x *Database) GetSkipExtensions() []string {
+	if x != nil {
+		return x.SkipExtensions
+	}
+	return nil
+}
+
+func (x *Database) GetSupabase() bool {
+	if x != nil {
+		return x.Supabase
+	}
+	return false
+}
+
 type DatabaseFile struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Part  Part                   `protobuf:"varint,1,opt,name=part,proto3,enum=shipyard.twin.v1.Part" json:"part,omitempty"`
@@ -280,7 +298,9 @@ type DatabaseFile struct {
 	// The file's name in the file store.
 	Digest string `protobuf:"bytes,3,opt,name=digest,proto3" json:"digest,omitempty"`
 	// Found in a folder rather than named by itself.
-	InFolder      bool `protobuf:"varint,4,opt,name=in_folder,json=inFolder,proto3" json:"in_folder,omitempty"`
+	InFolder bool `protobuf:"varint,4,opt,name=in_folder,json=inFolder,proto3" json:"in_folder,omitempty"`
+	// Which entry of its part's list it comes from, counted from 0.
+	Entry         int32 `protobuf:"varint,5,opt,name=entry,proto3" json:"entry,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -341,6 +361,13 @@ func (x *DatabaseFile) GetInFolder() bool {
 		return x.InFolder
 	}
 	return false
+}
+
+func (x *DatabaseFile) GetEntry() int32 {
+	if x != nil {
+		return x.Entry
+	}
+	return 0
 }
 
 type Catalog struct {
@@ -709,19 +736,22 @@ var File_shipyard_twin_v1_database_proto protoreflect.FileDescriptor
 
 const file_shipyard_twin_v1_database_proto_rawDesc = "" +
 	"\n" +
-	"\x1fshipyard/twin/v1/database.proto\x12\x10shipyard.twin.v1\"\xbf\x01\n" +
+	"\x1fshipyard/twin/v1/database.proto\x12\x10shipyard.twin.v1\"\x84\x02\n" +
 	"\bDatabase\x124\n" +
 	"\x05files\x18\x01 \x03(\v2\x1e.shipyard.twin.v1.DatabaseFileR\x05files\x12!\n" +
 	"\fsession_role\x18\x02 \x01(\tR\vsessionRole\x12\x1b\n" +
 	"\ttime_zone\x18\x03 \x01(\tR\btimeZone\x12\x1f\n" +
 	"\vsearch_path\x18\x04 \x01(\tR\n" +
 	"searchPath\x12\x1c\n" +
-	"\tcollation\x18\x05 \x01(\tR\tcollation\"\x83\x01\n" +
+	"\tcollation\x18\x05 \x01(\tR\tcollation\x12'\n" +
+	"\x0fskip_extensions\x18\x06 \x03(\tR\x0eskipExtensions\x12\x1a\n" +
+	"\bsupabase\x18\a \x01(\bR\bsupabase\"\x99\x01\n" +
 	"\fDatabaseFile\x12*\n" +
 	"\x04part\x18\x01 \x01(\x0e2\x16.shipyard.twin.v1.PartR\x04part\x12\x12\n" +
 	"\x04path\x18\x02 \x01(\tR\x04path\x12\x16\n" +
 	"\x06digest\x18\x03 \x01(\tR\x06digest\x12\x1b\n" +
-	"\tin_folder\x18\x04 \x01(\bR\binFolder\"\xa1\x01\n" +
+	"\tin_folder\x18\x04 \x01(\bR\binFolder\x12\x14\n" +
+	"\x05entry\x18\x05 \x01(\x05R\x05entry\"\xa1\x01\n" +
 	"\aCatalog\x12/\n" +
 	"\x06tables\x18\x01 \x03(\v2\x17.shipyard.twin.v1.TableR\x06tables\x12\x1e\n" +
 	"\n" +

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -143,10 +144,16 @@ func (c *call) bind(query bundle.Query) (pgtext.Statement, error) {
 }
 
 // value looks up an argument, which is null if absent, or a caller's field, which must be there.
+// The field * is the whole caller.
 func (c *call) value(name string) (any, error) {
 	field, ofCaller := strings.CutPrefix(name, CallerPrefix)
 	if !ofCaller {
 		return c.args[name], nil
+	}
+	if field == "*" {
+		whole := map[string]any{}
+		maps.Copy(whole, c.Caller)
+		return whole, nil
 	}
 	if c.Caller[field] == nil {
 		return nil, fmt.Errorf("the caller has no %s", field)

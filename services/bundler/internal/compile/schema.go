@@ -57,10 +57,13 @@ func openSchema(
 ) *schema {
 	s := &schema{ctx: ctx, pool: pool, problems: problems, tables: map[string]*twinv1.Table{}, probes: map[[2]string][]probe{}}
 	s.session, s.database = config.Session(), config.TwinDatabase(source.GetDatabaseFiles())
+	if platform := config.Database.Platform; !slices.Contains([]string{"", project.Supabase, project.NoPlatform}, platform.Value) {
+		problems.Add(platform.Pos, "platform is %s or %s, not %q", project.Supabase, project.NoPlatform, platform.Value)
+	}
 	// A project with no database gets an empty one, but only if its settings could be read.
 	if len(source.GetDatabaseFiles()) == 0 && (config.Node == nil || config.Node.Get("database") != nil) {
-		if config.Database.Schema.Given() && len(source.GetProblems()) == 0 {
-			problems.Add(config.Database.Schema.Pos, "the schema's files were not sent with the project")
+		if len(config.Database.Schema) > 0 && len(source.GetProblems()) == 0 {
+			problems.Add(config.Database.Schema[0].Node.Pos, "the schema's files were not sent with the project")
 		}
 		return s
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
+	"github.com/shipyard-dev/shipyard/pkg/project"
 	"github.com/shipyard-dev/shipyard/services/registry/internal/scope"
 	"github.com/shipyard-dev/shipyard/services/registry/internal/store"
 )
@@ -52,7 +53,8 @@ func (s *Service) importBundle(ctx context.Context, request *registryv1.PromoteR
 		if err := s.Blobs.GetMessage(ctx, digest, source); err != nil {
 			return v, err
 		}
-		database = &twinv1.Database{Files: source.GetDatabaseFiles(), SessionRole: b.Database.Role}
+		database = project.ConfigOf(source).TwinDatabase(source.GetDatabaseFiles())
+		database.SessionRole = b.Database.Role
 	} else if !errors.Is(err, pgx.ErrNoRows) {
 		return v, err
 	}

@@ -75,7 +75,7 @@ func (a *app) acceptCommand() *cobra.Command {
 		Use:   "accept [UPSTREAM...]",
 		Short: "Accept the tools of upstream MCP servers as they are now",
 		RunE: func(cmd *cobra.Command, names []string) error {
-			project, err := source.Collect(a.dir)
+			project, err := a.collect(cmd.Context(), a.dir)
 			if err != nil {
 				return err
 			}

@@ -27,7 +27,7 @@ func (a *app) autoRun(ctx context.Context, api apiclient.API, services registry.
 	files := newRequest("")
 	var names []string
 	if source.Name(a.dir) != "" {
-		project, err := source.Collect(a.dir)
+		project, err := a.collect(ctx, a.dir)
 		if err == nil && slices.ContainsFunc(project.GetFiles(), mentionsAutoRun) {
 			if err = upload(ctx, api, project, files); err == nil {
 				names, err = services.HoldAutoRun(ctx, files)

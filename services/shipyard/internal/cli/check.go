@@ -49,7 +49,7 @@ func (a *app) checkCommand() *cobra.Command {
 		Short: "Test the scenarios themselves, with no model",
 		Args:  cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, names []string) error {
-			project, err := source.Collect(a.dir)
+			project, err := a.collect(cmd.Context(), a.dir)
 			if err != nil {
 				return err
 			}
@@ -119,7 +119,7 @@ func (a *app) coverageCommand() *cobra.Command {
 		Short: "Show the tools, policies, tables and instructions that no scenario exercises",
 		Args:  named("one agent"),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			project, err := source.Collect(a.dir)
+			project, err := a.collect(cmd.Context(), a.dir)
 			if err != nil {
 				return err
 			}

@@ -43,7 +43,7 @@ func (a *app) demoCommand() *cobra.Command {
 			if err := os.CopyFS(dir, examples.CreditUnion); err != nil {
 				return &exit{exitInconclusive, err}
 			}
-			project, err := source.Collect(dir)
+			project, err := a.collect(cmd.Context(), dir)
 			if err != nil {
 				return err
 			}

@@ -12,7 +12,6 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/api/plainjson"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
 	"github.com/shipyard-dev/shipyard/services/shipyard/internal/report"
-	"github.com/shipyard-dev/shipyard/services/shipyard/internal/source"
 )
 
 // writeDraft takes a new file in a folder that no gate reads.
@@ -32,7 +31,7 @@ func (a *app) generateCommand() *cobra.Command {
 		Short: "Have a model draft scenarios for the gaps, and keep those that pass check",
 		Args:  named("one agent"),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			project, err := source.Collect(a.dir)
+			project, err := a.collect(cmd.Context(), a.dir)
 			if err != nil {
 				return err
 			}

@@ -44,7 +44,7 @@ func (a *app) prepareGate(cmd *cobra.Command, flags *gateFlags, name string) (*s
 	if flags.failFast {
 		flags.first = a.lastFailures(name)
 	}
-	project, err := source.Collect(a.dir)
+	project, err := a.collect(cmd.Context(), a.dir)
 	if err == nil && flags.replay != "" {
 		flags.recordingDigest, err = addRecording(project, flags.replay)
 	}

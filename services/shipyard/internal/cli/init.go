@@ -19,6 +19,7 @@ import (
 
 func (a *app) initCommand() *cobra.Command {
 	var database string
+	var schemas []string
 	cmd := &cobra.Command{
 		Use:   "init [DIR]",
 		Short: "Start a project from the credit-union example, or from your database",
@@ -29,12 +30,15 @@ func (a *app) initCommand() *cobra.Command {
 				dir = a.path(args[0])
 			}
 			if !cmd.Flags().Changed("from-db") {
+				if len(schemas) > 0 {
+					return errors.New("--schema goes with --from-db")
+				}
 				return a.writeProject(dir, exampleFiles(), demoAgent)
 			}
 			if database == "" {
 				return errors.New("--from-db is empty")
 			}
-			files, err := starter.FromDatabase(cmd.Context(), database)
+			files, err := starter.FromDatabase(cmd.Context(), database, schemas)
 			if _, ok := errors.AsType[*starter.Unreachable](err); ok {
 				return &exit{exitInconclusive, err}
 			}
@@ -45,6 +49,7 @@ func (a *app) initCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVar(&database, "from-db", "", "read the schema, and no rows, of the database at `URL`")
+	cmd.Flags().StringSliceVar(&schemas, "schema", nil, "with --from-db, read only the schema `NAME`; repeat it for several")
 	return cmd
 }
 

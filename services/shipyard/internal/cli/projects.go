@@ -36,7 +36,7 @@ func (a *app) pushCommand() *cobra.Command {
 		Short: "Give the server the project's files, and change no live version",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			project, err := source.Collect(a.dir)
+			project, err := a.collect(cmd.Context(), a.dir)
 			if err != nil {
 				return err
 			}
@@ -62,7 +62,7 @@ func (a *app) pullCommand() *cobra.Command {
 		Short: "Write the agents, servers, tools and documents that were made through the API into the project's folder",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			project, err := source.Collect(a.dir)
+			project, err := a.collect(cmd.Context(), a.dir)
 			if err != nil {
 				return err
 			}

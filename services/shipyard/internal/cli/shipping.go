@@ -31,11 +31,11 @@ func (a *app) withEither(ctx context.Context, concurrency int, do work) error {
 }
 
 // folder is nil if the server's own files are to be used.
-func (a *app) folder() (*source.Project, error) {
+func (a *app) folder(ctx context.Context) (*source.Project, error) {
 	if name := source.Name(a.dir); namesServer() && (name == "" || a.projectName() != name) {
 		return nil, nil
 	}
-	return source.Collect(a.dir)
+	return a.collect(ctx, a.dir)
 }
 
 // placed is a command about a project's containers.
@@ -46,7 +46,7 @@ func (a *app) placed(
 ) *cobra.Command {
 	place := &registryv1.Place{}
 	cmd := &cobra.Command{Use: use, Short: short, Args: args, RunE: func(cmd *cobra.Command, args []string) error {
-		project, err := a.folder()
+		project, err := a.folder(cmd.Context())
 		if err != nil {
 			return err
 		}
@@ -83,7 +83,7 @@ func (a *app) withPassedGate(
 	if len(flags.only) > 0 {
 		return errors.New("a bundle is shipped only on its whole suite, so leave out --only")
 	}
-	project, err := a.folder()
+	project, err := a.folder(cmd.Context())
 	if err != nil {
 		return err
 	}

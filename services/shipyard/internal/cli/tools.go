@@ -39,7 +39,7 @@ func (a *app) toolsCommand() *cobra.Command {
 		Short: "Write tool files from an OpenAPI document or an upstream's list; a NAME may have *",
 		Args:  cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			project, err := source.Collect(a.dir)
+			project, err := a.collect(cmd.Context(), a.dir)
 			if err != nil {
 				return err
 			}

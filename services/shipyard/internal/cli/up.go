@@ -87,7 +87,7 @@ func (a *app) pushIfNew(ctx context.Context, api apiclient.API) {
 	if name == "" || err != nil || slices.Contains(known.GetProjects(), name) {
 		return
 	}
-	project, err := source.Collect(a.dir)
+	project, err := a.collect(ctx, a.dir)
 	if err == nil {
 		var problems []*gatev1.Problem
 		if problems, err = push(ctx, api, project); len(problems) > 0 {

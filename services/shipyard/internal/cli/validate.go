@@ -21,7 +21,7 @@ func (a *app) validateCommand() *cobra.Command {
 		Short: "Check the project's files against each other and the schema",
 		Args:  cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			project, err := source.Collect(a.dir)
+			project, err := a.collect(cmd.Context(), a.dir)
 			if err != nil {
 				return err
 			}

@@ -76,7 +76,7 @@ func (a *app) watchFiles(ctx context.Context, api apiclient.API, cmd *cobra.Comm
 			continue
 		}
 		seen = now
-		project, err := source.Collect(a.dir)
+		project, err := a.collect(cmd.Context(), a.dir)
 		if err == nil {
 			files, all := affected(played, digestsOf(project), name)
 			if !all && len(files) == 0 {

@@ -3,9 +3,11 @@ package source
 import (
 	"os"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/bmatcuk/doublestar/v4"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/shipyard-dev/shipyard/pkg/infra/blobs"
@@ -15,74 +17,100 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/project/yamldoc"
 )
 
-var databaseEndings = []string{".sql", ".csv", ".tsv", ".json", ".jsonl"}
+var databaseEndings = []string{".sql", ".sql.gz", ".csv", ".tsv", ".json", ".jsonl"}
 
-// config is empty if there is no shipyard.yaml that could be read.
-func (p *Project) config() *project.Config {
-	if len(p.GetFiles()) > 0 && !strings.Contains(p.GetFiles()[0].GetPath(), "/") {
-		if configs := project.Read[project.Config](p.GetFiles()[0].GetContent()); len(configs) > 0 {
-			return configs[0]
-		}
-	}
-	return &project.Config{}
-}
+func (p *Project) config() *project.Config { return project.ConfigOf(p.Source) }
 
 // collectDatabase adds the files that shipyard.yaml names.
 func (p *Project) collectDatabase() {
 	database := p.config().Database
-	p.addPart(twinv1.Part_PART_SCHEMA, database.Schema)
-	p.addPart(twinv1.Part_PART_TWIN_SCHEMA, database.TwinSchema)
-	p.addPart(twinv1.Part_PART_SEED, database.Seed)
+	for i, sources := range [][]project.DatabaseSource{database.Schema, database.TwinSchema, database.Seed} {
+		for entry, source := range sources {
+			p.addEntry(&twinv1.DatabaseFile{Part: twinv1.Part_PART_SCHEMA + twinv1.Part(i), Entry: int32(entry)}, source)
+		}
+	}
+	if p.digestDatabase(); p.databaseHasProblems() {
+		p.DatabaseFiles, p.Paths = nil, map[string]string{} // Half a database would only add misleading problems.
+	}
+}
 
-	errs := make([]error, len(p.GetDatabaseFiles()))
+// digestDatabase names the files that have no digest yet.
+func (p *Project) digestDatabase() {
+	files := slices.DeleteFunc(
+		slices.Clone(p.GetDatabaseFiles()),
+		func(f *twinv1.DatabaseFile) bool { return f.GetDigest() != "" },
+	)
+	errs := make([]error, len(files))
 	var hashing errgroup.Group
 	hashing.SetLimit(4)
-	for i, file := range p.GetDatabaseFiles() {
+	for i, file := range files {
 		hashing.Go(func() error {
 			file.Digest, errs[i] = DigestFile(p.locate(file.GetPath()))
 			return nil
 		})
 	}
 	_ = hashing.Wait() // Each error is in errs.
-	for i, file := range p.GetDatabaseFiles() {
+	for i, file := range files {
 		if p.Paths[file.GetDigest()] = p.locate(file.GetPath()); errs[i] != nil {
 			p.report(file.GetPath(), "cannot be read: %v", cause(errs[i]))
 		}
 	}
-	if slices.ContainsFunc(p.GetProblems(), concernsDatabase) {
-		p.DatabaseFiles, p.Paths = nil, map[string]string{} // Half a database would only add misleading problems.
+}
+
+func (p *Project) databaseHasProblems() bool {
+	return slices.ContainsFunc(p.GetProblems(), func(problem *gatev1.Problem) bool {
+		top, _, _ := strings.Cut(problem.GetLocation().GetPath(), "/")
+		return !slices.Contains(folders, top)
+	})
+}
+
+// addEntry takes a file that has only its part and entry.
+func (p *Project) addEntry(like *twinv1.DatabaseFile, source project.DatabaseSource) {
+	name := path.Clean(strings.ReplaceAll(source.Path.Value, `\`, "/"))
+	switch _, err := os.Stat(p.locate(name)); {
+	case len(source.Command) > 0:
+		p.addCommand(like, source)
+	case source.Path.Value == "" && source.Node.Kind == yamldoc.Map:
+		p.reportAt(source.Node.Pos, "this needs a path or a command")
+	case source.Path.Value == "":
+	case err != nil:
+		p.reportAt(source.Path.Pos, "%s cannot be read: %v", name, cause(err))
+	case isArchive(p.locate(name)):
+		like.Path = name
+		p.addArchive(like)
+	default:
+		before := len(p.GetDatabaseFiles())
+		if p.addFiles(like, name, yamldoc.Values(source.Skip)); len(p.GetDatabaseFiles()) == before {
+			p.reportAt(source.Path.Pos, "%s holds no file that ends in %s", name, strings.Join(databaseEndings, ", "))
+		}
 	}
 }
 
-func concernsDatabase(problem *gatev1.Problem) bool {
-	top, _, _ := strings.Cut(problem.GetLocation().GetPath(), "/")
-	return !slices.Contains(folders, top)
+func (p *Project) addFiles(like *twinv1.DatabaseFile, name string, skip []string) {
+	seed := like.GetPart() == twinv1.Part_PART_SEED
+	p.walk(name, 0, func(file string) {
+		lower := strings.ToLower(path.Base(file))
+		skips := func(glob string) bool { return doublestar.MatchUnvalidated(glob, strings.TrimPrefix(file, name+"/")) }
+		ends := func(ending string) bool { return strings.HasSuffix(lower, ending) }
+		switch {
+		case slices.ContainsFunc(skip, skips):
+		case file == name && !isProgram(file) || slices.ContainsFunc(databaseEndings, ends) || lower == "sqitch.plan":
+			p.DatabaseFiles = append(p.DatabaseFiles,
+				&twinv1.DatabaseFile{Part: like.GetPart(), Entry: like.GetEntry(), Path: file, InFolder: file != name})
+		case isProgram(file) && (file == name || numbered.MatchString(lower)):
+			p.report(file, "this is a program, which only its own tool can run; use {command: [...], code: [...]} in place "+
+				"of the path, or shipyard init --from-db, or if it changes no schema, {path: FOLDER, skip: [%s]}", path.Base(file))
+		case seed && slices.ContainsFunc([]string{".xlsx", ".xls", ".ods", ".yaml", ".yml", ".gz", ".dump"}, ends):
+			p.report(file, "this file would not be loaded; save it as one of %s", strings.Join(databaseEndings, ", "))
+		}
+	})
 }
 
-func (p *Project) addPart(part twinv1.Part, setting yamldoc.Text) {
-	if setting.Value == "" {
-		return
-	}
-	name, before := path.Clean(strings.ReplaceAll(setting.Value, `\`, "/")), len(p.GetDatabaseFiles())
-	complaint := "holds no file that ends in " + strings.Join(databaseEndings, ", ")
-	if _, err := os.Stat(p.locate(name)); err != nil {
-		complaint = "cannot be read: " + cause(err).Error()
-	} else {
-		p.walk(name, 0, func(file string) {
-			switch ending := strings.ToLower(path.Ext(file)); {
-			case file == name || slices.Contains(databaseEndings, ending):
-				p.DatabaseFiles = append(p.DatabaseFiles, &twinv1.DatabaseFile{Part: part, Path: file, InFolder: file != name})
-			case part == twinv1.Part_PART_SEED &&
-				slices.Contains([]string{".xlsx", ".xls", ".ods", ".yaml", ".yml", ".gz", ".dump"}, ending):
-				p.report(file, "this file would not be loaded; save it as one of %s", strings.Join(databaseEndings, ", "))
-			}
-		})
-	}
-	if len(p.GetDatabaseFiles()) == before {
-		p.report(p.GetFiles()[0].GetPath(), "%s %s", name, complaint)
-		at := p.GetProblems()[len(p.GetProblems())-1].GetLocation()
-		at.Line, at.Column = int32(setting.Line), int32(setting.Column)
-	}
+var numbered = regexp.MustCompile(`^(v?\d|r__)`)
+
+func isProgram(name string) bool {
+	return slices.Contains([]string{".go", ".py", ".rb", ".js", ".ts", ".java", ".kt", ".php", ".exs"}, path.Ext(name)) &&
+		!strings.HasSuffix(name, "_test.go")
 }
 
 // DigestFile names a file's content.

@@ -24,7 +24,7 @@ func TestTheSchemaIsFoundInEverySpelling(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		p, err := Collect(dir)
+		p, err := Collect(dir, nil)
 		if err != nil {
 			t.Fatal(err)
 		}

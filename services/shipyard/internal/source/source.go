@@ -19,6 +19,7 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/project/docpath"
+	"github.com/shipyard-dev/shipyard/pkg/project/yamldoc"
 	"github.com/shipyard-dev/shipyard/pkg/tool/upstream"
 )
 
@@ -38,18 +39,19 @@ type Project struct {
 	External map[string]string
 
 	dir          string
+	maker        Maker
 	bytes, files int
 }
 
 var folders = []string{"agents", "blocks", "packs", "policies", "servers", "tools", upstream.Folder, docpath.Folder}
 
 // Collect reads a project. An error means that there is none, or that it is too large.
-func Collect(dir string) (*Project, error) {
+func Collect(dir string, maker Maker) (*Project, error) {
 	entries, err := os.ReadDir(dir)
 	if err != nil {
 		return nil, err
 	}
-	p := &Project{Source: &bundlerv1.Source{}, Paths: map[string]string{}, dir: dir}
+	p := &Project{Source: &bundlerv1.Source{}, Paths: map[string]string{}, dir: dir, maker: maker}
 	for _, entry := range entries {
 		if name := entry.Name(); isConfig(name) {
 			p.read(name)
@@ -92,6 +94,13 @@ func (p *Project) report(name, format string, args ...any) {
 		Location: &gatev1.Location{Path: strings.ToValidUTF8(name, "?")},
 		Message:  strings.ToValidUTF8(fmt.Sprintf(format, args...), "?"),
 	})
+}
+
+// reportAt reports a problem in shipyard.yaml.
+func (p *Project) reportAt(at yamldoc.Pos, format string, args ...any) {
+	p.report(p.GetFiles()[0].GetPath(), format, args...)
+	location := p.GetProblems()[len(p.GetProblems())-1].GetLocation()
+	location.Line, location.Column = int32(at.Line), int32(at.Column)
 }
 
 func (p *Project) locate(name string) string {

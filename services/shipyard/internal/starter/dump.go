@@ -1,20 +1,15 @@
 package starter
 
 import (
-	"bytes"
 	"context"
-	"fmt"
-	"net/url"
-	"os"
-	"os/exec"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/shipyard-dev/shipyard/pkg/postgres/localpg"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/sqltext"
+	"github.com/shipyard-dev/shipyard/services/shipyard/internal/pgdump"
 )
 
 // A dump names roles but does not define them, and row-level security depends on how they are defined.
@@ -38,33 +33,11 @@ select format('ALTER DATABASE %I SET %s;', current_database(), setting) from unn
   (select 'search_path = ' || string_agg(quote_ident(name), ', ') from unnest(current_schemas(false)) name having array_agg(name::text) <> '{public}')
 ]) setting where setting is not null`
 
-var keywordPassword = regexp.MustCompile(`(^|\s)password\s*=\s*('(\\.|[^'\\])*'|\S*)`)
+// restrictLine has a random key, which would make each dump differ from the last.
+var restrictLine = regexp.MustCompile(`(?m)^\\(un)?restrict \w+\n`)
 
-// withoutPassword keeps the password off a command line, where other users could read it.
-func withoutPassword(address string) string {
-	u, err := url.Parse(address)
-	if err != nil || u.Scheme == "" {
-		return keywordPassword.ReplaceAllString(address, "")
-	}
-	if u.User != nil {
-		u.User = url.User(u.User.Username())
-	}
-	u.RawQuery = strings.Join(
-		slices.DeleteFunc(strings.Split(u.RawQuery, "&"), func(pair string) bool { return strings.HasPrefix(pair, "password=") }),
-		"&",
-	)
-	return u.String()
-}
-
-func dumpSchema(ctx context.Context, conn *pgx.Conn, address string) ([]byte, error) {
-	var major int
-	if err := conn.QueryRow(ctx, "select current_setting('server_version_num')::int / 10000").Scan(&major); err != nil {
-		return nil, err
-	}
-	program, err := localpg.FindClient(ctx, "pg_dump", major)
-	if err != nil {
-		return nil, err
-	}
+// DumpDatabase gives the roles, the settings and a pg_dump with the given options.
+func DumpDatabase(ctx context.Context, conn *pgx.Conn, address string, options ...string) ([]byte, error) {
 	rows, _ := conn.Query(ctx, rolesQuery)
 	roles, err := pgx.CollectRows(rows, pgx.RowTo[string])
 	if err != nil {
@@ -75,26 +48,11 @@ func dumpSchema(ctx context.Context, conn *pgx.Conn, address string) ([]byte, er
 	if err != nil {
 		return nil, err
 	}
-	var complaints bytes.Buffer
-	dump := exec.CommandContext(
-		ctx,
-		program,
-		"--schema-only",
-		"--no-password",
-		"--no-subscriptions",
-		"--no-publications",
-		"--no-tablespaces",
-		"--no-security-labels",
-		"--encoding=UTF8",
-		"--lock-wait-timeout=30s",
-		"--dbname="+withoutPassword(address),
-	)
-	dump.Env, dump.Stderr = append(os.Environ(), "PGPASSWORD="+conn.Config().Password), &complaints
-	output, err := dump.Output()
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w: %s", program, err, strings.TrimSpace(complaints.String()))
+	var output strings.Builder
+	if err := pgdump.Dump(ctx, &output, conn, address, options...); err != nil {
+		return nil, err
 	}
-	schema := string(output)
+	schema := restrictLine.ReplaceAllString(output.String(), "")
 	// A user mapping holds another server's password, and this file is meant for git.
 	for _, statement := range sqltext.Split(schema) {
 		if slices.Equal(sqltext.Keywords(statement.SQL, 3), []string{"CREATE", "USER", "MAPPING"}) {

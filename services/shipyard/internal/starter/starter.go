@@ -50,8 +50,8 @@ type tool struct {
 	Tool string
 }
 
-// FromDatabase returns a project's files by name.
-func FromDatabase(ctx context.Context, url string) (map[string][]byte, error) {
+// Connect reaches the user's database.
+func Connect(ctx context.Context, url string) (*pgx.Conn, error) {
 	cfg, err := pgx.ParseConfig(url)
 	if err != nil {
 		return nil, errors.New("--from-db needs a URL such as postgres://user@host/database") // The error would quote the password.
@@ -63,7 +63,21 @@ func FromDatabase(ctx context.Context, url string) (map[string][]byte, error) {
 	if err != nil {
 		return nil, &Unreachable{err}
 	}
+	return conn, nil
+}
+
+// FromDatabase returns a project's files by name. With no schemas it reads them all.
+func FromDatabase(ctx context.Context, url string, schemas []string) (map[string][]byte, error) {
+	conn, err := Connect(ctx, url)
+	if err != nil {
+		return nil, err
+	}
 	defer conn.Close(ctx)
+	cfg := conn.Config()
+	scope, err := scopeOf(ctx, conn, schemas)
+	if err != nil {
+		return nil, err
+	}
 	secrets, err := findSecrets(ctx, conn)
 	if err != nil {
 		return nil, &Unreachable{err}
@@ -75,7 +89,7 @@ func FromDatabase(ctx context.Context, url string) (map[string][]byte, error) {
 	if pgtext.Language(collation) == pgtext.ByteOrder {
 		collation = ""
 	}
-	rows, _ := conn.Query(ctx, tablesQuery, mostTools, secrets.ids)
+	rows, _ := conn.Query(ctx, tablesQuery, mostTools, secrets.ids, scope.withoutTools())
 	tables, err := pgx.CollectRows(rows, pgx.RowToStructByPos[table])
 	if err != nil {
 		return nil, &Unreachable{err}
@@ -83,7 +97,7 @@ func FromDatabase(ctx context.Context, url string) (map[string][]byte, error) {
 	if len(tables) == 0 {
 		return nil, fmt.Errorf("database %q has no tables", cfg.Database)
 	}
-	schema, err := dumpSchema(ctx, conn, url)
+	schema, err := scope.dump(ctx, conn, url)
 	if err != nil {
 		return nil, &Unreachable{err}
 	}
@@ -94,6 +108,7 @@ func FromDatabase(ctx context.Context, url string) (map[string][]byte, error) {
 		"Tools":     toolsFor(tables),
 		"Sensitive": secrets.names,
 		"Collation": collation,
+		"Supabase":  scope.supabase,
 	}
 	for _, file := range txtar.Parse([]byte(projectFiles)).Files {
 		var content bytes.Buffer

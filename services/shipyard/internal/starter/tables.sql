@@ -18,6 +18,7 @@ from pg_catalog.pg_class c
 join pg_catalog.pg_namespace n on n.oid = c.relnamespace
 left join (select confrelid, count(*) as references_to_it from pg_catalog.pg_constraint where contype = 'f' group by 1) f on f.confrelid = c.oid
 where c.relkind in ('r', 'p') and not c.relispartition and n.nspname !~ '^pg_' and n.nspname <> 'information_schema'
+  and n.nspname <> all ($3::text[])
   and c.relname !~* '^(schema_migrations|goose_db_version|flyway_schema_history|_prisma_migrations|ar_internal_metadata)$'
   and not exists (select from pg_catalog.pg_depend where classid = 'pg_class'::regclass and objid = c.oid and deptype = 'e')
 order by c.relforcerowsecurity, references_to_it desc nulls last, 1

@@ -22,7 +22,7 @@ import (
 )
 
 // templateFormat goes up when the same files would load or be catalogued differently.
-const templateFormat = 3
+const templateFormat = 4
 
 var buildDigest = blobs.Digest(fmt.Append(nil, templateFormat, journal.InstallSQL(""), everyRowSQL))
 

@@ -37,6 +37,12 @@ func readExtensions(ctx context.Context, admin *pgx.Conn, vouchedFor []string) (
 	return extensions, err
 }
 
+func (l *loader) skips(extension string) bool {
+	return slices.Contains(l.SkipExtensions, extension) || l.Supabase && slices.Contains(supabaseExtensions, extension)
+}
+
+const skipAdvice = "; if no table needs it, leave it out with database.skip_extensions"
+
 // extensionStatement handles statements on extensions and foreign-data wrappers. A refusal is
 // SQL that fails, because the statement may be in a branch of a block that is never taken.
 func (l *loader) extensionStatement(s *statement) step {
@@ -44,6 +50,8 @@ func (l *loader) extensionStatement(s *statement) step {
 	case s.starts("create foreign"):
 		return step{sql: call("create_wrapper", s.at(4).Value())}
 	case s.starts("drop foreign"), s.starts("alter") && s.at(3).Is("update"):
+		return step{}
+	case l.skips(s.at(s.skip(2, "if not exists", "if exists")).Value()):
 		return step{}
 	case !s.starts("create"):
 		return step{sql: s.sql}
@@ -63,10 +71,12 @@ func (l *loader) extensionStatement(s *statement) step {
 		return step{sql: call("create_wrapper", name)}
 	case available:
 		return step{sql: call("refuse", insufficientPrivilege, fmt.Sprintf(
-			"extension %q is not allowed on a twin: it needs a superuser, and is not known to stay inside the database", name))}
+			"extension %q is not allowed on a twin: it needs a superuser, and is not known to stay inside the database"+skipAdvice,
+			name,
+		))}
 	}
 	return step{sql: call("refuse", "0A000", fmt.Sprintf(
-		"extension %q is not installed in the Postgres %d that runs the twins; install it there, or use a Postgres that has it",
+		"extension %q is not installed in the Postgres %d that runs the twins; install it there, or use a Postgres that has it"+skipAdvice,
 		name,
 		l.version,
 	))}

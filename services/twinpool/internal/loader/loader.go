@@ -6,12 +6,15 @@
 package loader
 
 import (
+	"compress/gzip"
 	"context"
 	_ "embed"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
+	"strings"
 
 	"github.com/jackc/pgx/v5"
 
@@ -36,6 +39,10 @@ type Target struct {
 	Collation string
 	// AllowExtensions are untrusted extensions that the operator vouches for.
 	AllowExtensions []string
+	// SkipExtensions are left out.
+	SkipExtensions []string
+	// Supabase means that the files take its roles and schemas for granted.
+	Supabase bool
 }
 
 // File is one file of a schema or seed. Open may be called more than once.
@@ -43,7 +50,25 @@ type File struct {
 	Part     twinv1.Part
 	Path     string
 	InFolder bool
-	Open     func() (io.ReadCloser, error)
+	// Entry is the place of its path or command in its part's list.
+	Entry int32
+	Open  func() (io.ReadCloser, error)
+}
+
+// text opens a SQL file, which may be compressed.
+func (f File) text() (text io.Reader, done func(), err error) {
+	content, err := f.Open()
+	if err != nil {
+		return nil, nil, err
+	}
+	done = func() { _ = content.Close() }
+	if text = content; strings.HasSuffix(strings.ToLower(f.Path), ".gz") {
+		if text, err = gzip.NewReader(content); err != nil {
+			done()
+			return nil, nil, source.Failf(0, "this is not a gzip file: %v", err)
+		}
+	}
+	return source.Text(text), done, nil
 }
 
 // Result is what the files set up outside the database, which a copy of it does not carry.
@@ -76,9 +101,17 @@ func Load(ctx context.Context, target Target, files []File) (Result, error) {
 	if err := l.prepare(ctx); err != nil {
 		return Result{}, fmt.Errorf("prepare to load: %w", err)
 	}
-	for _, part := range []twinv1.Part{twinv1.Part_PART_SCHEMA, twinv1.Part_PART_TWIN_SCHEMA, twinv1.Part_PART_SEED} {
-		own := slices.DeleteFunc(slices.Clone(files), func(f File) bool { return f.Part != part })
-		if err := l.loadPart(ctx, own); err != nil {
+	prelude, err := l.prelude(files)
+	if err != nil {
+		return Result{}, err
+	}
+	entries := map[int64][]File{}
+	for _, file := range slices.Concat(prelude, files) {
+		place := int64(file.Part)<<32 + int64(file.Entry)
+		entries[place] = append(entries[place], file)
+	}
+	for _, place := range slices.Sorted(maps.Keys(entries)) {
+		if err := l.loadEntry(ctx, entries[place]); err != nil {
 			return Result{}, err
 		}
 	}
@@ -117,7 +150,7 @@ func (l *loader) prepare(ctx context.Context) (err error) {
 	return l.resetSession(ctx)
 }
 
-func (l *loader) loadPart(ctx context.Context, files []File) error {
+func (l *loader) loadEntry(ctx context.Context, files []File) error {
 	scripts, tables, err := arrange(files)
 	if err != nil {
 		return err

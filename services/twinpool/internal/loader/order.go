@@ -14,6 +14,7 @@ var (
 	flywayVersioned = regexp.MustCompile(`^([VUB])(\d+(?:[._]\d+)*)(?:__.*)?\.(?i:sql)$`)
 	flywayCallback  = regexp.MustCompile(`^(before|after)([A-Z][A-Za-z]+)(?:__.*)?\.sql$`)
 	downFile        = regexp.MustCompile(`(?i)(^|\.)down\.sql$`)
+	dieselFolder    = regexp.MustCompile(`^(\d{14}|\d{4}-\d\d-\d\d-[\d-]+)_`)
 	digitRun        = regexp.MustCompile(`\d+`)
 )
 
@@ -34,13 +35,20 @@ type migration struct {
 	flyway string
 }
 
-// arrange returns one part's SQL files in the order to run them, and its files of rows.
+// arrange returns one entry's SQL files in the order to run them, and its files of rows.
 func arrange(files []File) (scripts, tables []File, err error) {
-	slices.SortFunc(files, func(a, b File) int { return cmp.Compare(a.Path, b.Path) })
+	slices.SortStableFunc(files, func(a, b File) int { return cmp.Compare(a.Path, b.Path) })
+	if i := slices.IndexFunc(files, func(f File) bool { return path.Base(f.Path) == "sqitch.plan" }); i >= 0 {
+		scripts, err = bySqitchPlan(files[i], files)
+		return scripts, nil, err
+	}
+	if slices.ContainsFunc(files, ofDiesel) { // Diesel reads no other file.
+		files = slices.DeleteFunc(files, func(f File) bool { return path.Base(f.Path) != "up.sql" })
+	}
 	var migrations []migration
 	for _, file := range files {
 		base := path.Base(file.Path)
-		extension := strings.ToLower(path.Ext(base))
+		extension := path.Ext(strings.TrimSuffix(strings.ToLower(base), ".gz"))
 		rows := slices.Contains([]string{".csv", ".tsv", ".json", ".jsonl"}, extension)
 		switch {
 		case file.InFolder && (strings.HasPrefix(base, ".") || strings.HasPrefix(base, "~$")): // An editor's.
@@ -73,8 +81,12 @@ func arrange(files []File) (scripts, tables []File, err error) {
 	return scripts, tables, nil
 }
 
+func ofDiesel(file File) bool {
+	return file.InFolder && path.Base(file.Path) == "up.sql" && dieselFolder.MatchString(path.Base(path.Dir(file.Path)))
+}
+
 func classify(file File) migration {
-	base := path.Base(file.Path)
+	base := strings.TrimSuffix(path.Base(file.Path), ".gz")
 	m := migration{File: file, stage: versionedStage, key: byNumbers(file.Path)}
 	versioned, callback := flywayVersioned.FindStringSubmatch(base), flywayCallback.FindStringSubmatch(base)
 	switch {
@@ -95,6 +107,10 @@ func classify(file File) migration {
 		m.stage = neverRun
 	case base == "migration.sql": // Prisma compares its folders' names as text.
 		m.key = path.Dir(file.Path)
+	case ofDiesel(file):
+		// Diesel compares versions as text, without their hyphens.
+		version, name, _ := strings.Cut(path.Base(path.Dir(file.Path)), "_")
+		m.key = strings.ReplaceAll(version, "-", "") + " " + name
 	}
 	return m
 }

@@ -45,12 +45,12 @@ const (
 )
 
 func (l *loader) runScript(ctx context.Context, file File) error {
-	content, err := file.Open()
+	text, done, err := file.text()
 	if err != nil {
 		return err
 	}
-	defer func() { _ = content.Close() }()
-	r := &run{loader: l, script: source.NewScript(source.Text(content)), inFolder: file.InFolder}
+	defer done()
+	r := &run{loader: l, script: source.NewScript(text), inFolder: file.InFolder}
 	for {
 		statement, err := r.script.Next()
 		if errors.Is(err, io.EOF) {
@@ -105,9 +105,9 @@ func (r *run) play(ctx context.Context, statement sqltext.Statement) error {
 	case s.starts("copy") && (s.find(0, "from stdin") >= 0 || s.find(0, "from stdout") >= 0):
 		return r.copy(ctx, statement)
 	case s.starts("do"):
-		return locate(statement, r.runBlock(ctx, s))
+		return r.locate(statement, r.runBlock(ctx, s))
 	}
-	return locate(statement, r.runStep(ctx, r.translate(s)))
+	return r.locate(statement, r.runStep(ctx, r.translate(s)))
 }
 
 func (l *loader) runStep(ctx context.Context, step step) error {
@@ -174,7 +174,7 @@ func (r *run) flush(ctx context.Context) error {
 			succeeded++
 		}
 	}
-	return locate(queue[min(succeeded, len(queue)-1)], results.Close())
+	return r.locate(queue[min(succeeded, len(queue)-1)], results.Close())
 }
 
 func (r *run) copy(ctx context.Context, statement sqltext.Statement) error {
@@ -189,11 +189,15 @@ func (r *run) copy(ctx context.Context, statement sqltext.Statement) error {
 	if row, _ := source.CopyPosition(err); row > 0 {
 		return source.FromServer(data.Line+row-1, err)
 	}
-	return locate(statement, err)
+	return r.locate(statement, err)
 }
 
-// locate gives an error the line inside the statement that the server points at.
-func locate(statement sqltext.Statement, err error) error {
+func (l *loader) locate(statement sqltext.Statement, err error) error {
+	return l.advise(atLine(statement, err), err, statement.SQL)
+}
+
+// atLine gives an error the line inside the statement that the server points at.
+func atLine(statement sqltext.Statement, err error) error {
 	if failure, ok := errors.AsType[*Failure](err); ok {
 		failure.Line = statement.Line
 	}

@@ -13,7 +13,8 @@ const windowBytes = 256 << 10
 
 var (
 	// The comments with which goose, sql-migrate and dbmate divide a file.
-	marker = regexp.MustCompile(`(?i)^--\s*(?:\+goose\s+|\+migrate\s+|migrate:)(up|down|statementend)\b`)
+	marker      = regexp.MustCompile(`(?i)^--\s*(?:\+goose\s+|\+migrate\s+|migrate:)(up|down|statementend)\b`)
+	ternDivider = "---- create above / drop below ----"
 	// psql commands that change nothing in the database.
 	harmlessCommand = regexp.MustCompile(
 		`^\\((un)?restrict|c|connect|q?echo|warn|timing|pset|(un)?set\s+(ON_ERROR_STOP|VERBOSITY|ECHO|QUIET))(\s[^\\` + "`" +
@@ -54,7 +55,7 @@ func (s *Script) Next() (sqltext.Statement, error) {
 		statement := sqltext.Statement{SQL: text, Line: s.line}
 		switch {
 		case strings.Contains(text, "\x00"):
-			return statement, Failf(s.line, "this is not a text file; for a dump, use pg_dump --format=plain")
+			return statement, Failf(s.line, "this is not a text file; name an archive of pg_dump's by itself, not in a folder")
 		case stop.Kind == 0:
 			s.advance(len(s.window))
 		default:
@@ -95,6 +96,9 @@ func (s *Script) scan() (start, end int, stop sqltext.Token) {
 }
 
 func section(comment string) string {
+	if strings.HasPrefix(comment, ternDivider) {
+		return "down"
+	}
 	if match := marker.FindStringSubmatch(comment); match != nil {
 		return strings.ToLower(match[1])
 	}

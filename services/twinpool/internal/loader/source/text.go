@@ -3,6 +3,8 @@ package source
 
 import (
 	"bytes"
+	"compress/gzip"
+	"errors"
 	"io"
 
 	"golang.org/x/text/encoding/unicode"
@@ -30,6 +32,9 @@ func (l *limited) Read(p []byte) (int, error) {
 	n, err := l.r.Read(p)
 	if l.left -= int64(n); l.left < 0 {
 		return 0, Failf(0, "the file is larger than the limit of %d GiB", MaxFileBytes>>30)
+	}
+	if errors.Is(err, gzip.ErrChecksum) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return n, Failf(0, "the file is damaged or cut off")
 	}
 	return n, err
 }
