@@ -33,7 +33,7 @@ func contentOf(files []*bundlerv1.SourceFile, path string) string {
 
 func (c *compiler) frozenApp(name string) bundle.App {
 	source, app := c.project.Config.App(name), c.project.Config.Runnable(name)
-	app.CodeDigest, app.Database = c.codeDigest(codedigest.AppFile(name)), c.project.Config.Database.Schema.Given()
+	app.CodeDigest, app.Database = c.codeDigest(codedigest.AppFile(name)), len(c.project.Config.Database.Schema) > 0
 	if source.Node == nil {
 		return app
 	}
