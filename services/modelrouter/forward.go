@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"strings"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
 	"github.com/shipyard-dev/shipyard/services/modelrouter/internal/provider"
 )
@@ -22,13 +24,10 @@ func (r *Router) prepareChat(providerName, model string, price *modelv1.Price, r
 		}
 		return r.prepare(providerName, model, price, req)
 	}
-	// It is priced and limited as a message of that size.
+	// It is priced and limited as one message. The size counts the part of the conversation that only the provider holds.
 	sized := &modelv1.ChatRequest{
-		Messages: []*modelv1.Message{{Text: string(original.GetBody())}},
+		Messages: []*modelv1.Message{{Text: strings.Repeat(" ", proto.Size(req))}},
 		Sampling: &modelv1.Sampling{MaxTokens: new(cmp.Or(original.GetMaxTokens(), req.GetSampling().GetMaxTokens()))},
-	}
-	if original.GetProtocol() == modelv1.Protocol_PROTOCOL_RESPONSES { // It may only refer to earlier messages.
-		sized.Messages = append(sized.Messages, req.GetMessages()...)
 	}
 	call, err := r.prepare(providerName, model, price, sized)
 	if err != nil {

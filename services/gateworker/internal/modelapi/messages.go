@@ -12,9 +12,13 @@ import (
 
 // readMessages reads Anthropic's protocol.
 func readMessages(r *Request, body gjson.Result) {
-	r.loseOthers(body, "model stream metadata service_tier cache_control system messages tools temperature top_p max_tokens")
+	r.loseOthers(
+		body,
+		"model stream thread metadata service_tier cache_control system messages tools temperature top_p max_tokens",
+	)
 	r.sample(body.Get("temperature"), body.Get("top_p"), gjson.Result{}, body.Get("max_tokens"))
 	r.demand(body, "output_config", "output_format", "tool_choice")
+	r.Tools = r.resume(body.Get("thread.previous_message_id").Str)
 	if text := r.text(body.Get("system")); text != "" {
 		r.say(system, text)
 	}
@@ -26,6 +30,10 @@ func readMessages(r *Request, body gjson.Result) {
 			case "tool_result":
 				path := fmt.Sprintf("messages.%d.content.%d.content", i, j)
 				r.result(block.Get("tool_use_id").Str, r.text(block.Get("content")), path, block.Get("is_error").Bool())
+			case "tool_addition":
+				if r.lose("tool_addition"); block.Get("tool.definition").Exists() {
+					r.offerAnthropic(block.Get("tool.definition"))
+				}
 			case "thinking", "redacted_thinking": // Only the model that made it can read it.
 			default:
 				r.current(r.roleOf(message)).Text += r.text(block)
@@ -33,10 +41,14 @@ func readMessages(r *Request, body gjson.Result) {
 		}
 	}
 	for _, tool := range body.Get("tools").Array() {
-		r.refuseTool(!tool.Get("input_schema").Exists(), tool.Get("type").Str)
-		r.offer(tool, "input_schema")
+		r.offerAnthropic(tool)
 	}
 	r.refuseTool(body.Get("mcp_servers.0").Exists(), "mcp")
+}
+
+func (r *Request) offerAnthropic(tool gjson.Result) {
+	r.refuseTool(!tool.Get("input_schema").Exists(), tool.Get("type").Str)
+	r.offer(tool, "input_schema")
 }
 
 func writeMessages(r *Request, reply *modelv1.Message, usage *modelv1.Usage) (any, []object) {

@@ -89,7 +89,7 @@ type Request struct {
 	sampling modelv1.Sampling
 	history  *History
 	refusal  error
-	// inputAt is where the messages begin that a later request of the Responses API can continue.
+	// inputAt is where the messages begin that a later request can continue.
 	inputAt int
 	// calls numbers Gemini's, and dimensions is the length of an embedding.
 	calls      numbering

@@ -108,3 +108,18 @@ func TestResponsesMayReferToEarlierOnes(t *testing.T) {
 		}
 	}
 }
+
+func TestAThreadOfMessagesKeepsItsToolsAndItsConversation(t *testing.T) {
+	history := NewHistory()
+	r, _ := read(history, "/v1/messages", `{"stream":true,"thread":{"type":"create"},"system":"Rule",
+		"tools":[{"name":"pay","input_schema":{}}],"messages":[{"role":"user","content":"Hi"}]}`)
+	stream := string(r.Answer(&modelv1.ChatResponse{Message: &modelv1.Message{
+		Role: assistant, Calls: []*modelv1.ToolCall{{Id: "c", Tool: "pay", Arguments: "{}"}},
+	}}))
+	next, err := read(history, "/v1/messages", fmt.Sprintf(`{"thread":{"type":"continue","previous_message_id":%s},
+		"messages":[{"role":"user","content":[{"type":"tool_result","tool_use_id":"c","content":"ok"}]}]}`,
+		gjson.Get(stream[strings.Index(stream, "{"):], "message.id").Raw))
+	if err != nil || spell(next) != "1 Rule|2 Hi|3 pay{}|4 payok|" || len(next.Tools) != 1 {
+		t.Errorf("it reads as %s with %v: %v", spell(next), next.Tools, err)
+	}
+}

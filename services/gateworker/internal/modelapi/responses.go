@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/tidwall/gjson"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
 )
@@ -26,13 +25,7 @@ func readResponses(r *Request, body gjson.Result) {
 		r.say(system, instructions)
 	}
 	r.inputAt = len(r.Messages)
-	if id := body.Get("previous_response_id").Str; id != "" {
-		earlier, known := r.history.responses[id]
-		r.refuseIf(!known, "a previous_response_id from outside the attempt")
-		for _, message := range earlier {
-			r.Messages = append(r.Messages, proto.CloneOf(message))
-		}
-	}
+	r.resume(body.Get("previous_response_id").Str)
 	for i, item := range body.Get("input").Array() {
 		r.readItem(item, fmt.Sprintf("input.%d.output", i))
 	}
