@@ -28,6 +28,7 @@ func Formats() []Format {
 		format("shipyard", reflect.TypeFor[Config](), "shipyard"),
 		format("agent", reflect.TypeFor[Agent](), "agents/*/agent"),
 		format("scenario", reflect.TypeFor[[]Scenario](), "agents/*/scenarios/**/*", "packs/**/*"),
+		format("fixture", reflect.TypeFor[Fixture](), FixturesFolder+"/*"),
 		format("tool", reflect.TypeFor[[]Tool](), "tools/**/*"),
 		format("policy", reflect.TypeFor[[]Policy](), "policies/**/*"),
 		format("server", reflect.TypeFor[[]Server](), "servers/**/*"),

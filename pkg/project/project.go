@@ -40,6 +40,7 @@ type Project struct {
 	problems  *yamldoc.Problems
 	accepted  map[string]map[string]string
 	pipelines []*Pipeline
+	fixtures  map[string]file
 }
 
 // Open reads the shared files.
@@ -47,6 +48,7 @@ func Open(files []file, problems *yamldoc.Problems) *Project {
 	p := &Project{
 		problems: problems,
 		accepted: map[string]map[string]string{},
+		fixtures: map[string]file{},
 		Blocks:   map[string]string{},
 		Agents:   map[string][]file{},
 		Packs:    map[string][]file{},
@@ -57,6 +59,8 @@ func Open(files []file, problems *yamldoc.Problems) *Project {
 		switch top := parts[0]; {
 		case top == "blocks":
 			p.addBlock(f)
+		case top == FixturesFolder:
+			p.fixtures[strings.TrimSuffix(parts[len(parts)-1], path.Ext(f.GetPath()))] = f
 		case top == upstream.Folder:
 			var err error
 			if p.accepted[f.GetPath()], err = upstream.ParseAccepted(f.GetContent()); err != nil {

@@ -23,7 +23,7 @@ func (b *targetBuilder) addLanes(scenarios []*gatev1.Scenario, lane *gatev1.Lane
 			if s.GetAgent() != b.Plan.GetName() && s.GetAgent() != "" {
 				key += " of " + s.GetAgent()
 			}
-			b.Plan.Release.Checks[key] = b.fingerprints[position(s.GetLocation())] + b.allowedFingerprint(s.GetAgent())
+			b.Plan.Release.Checks[key] = b.fingerprints[position(s.GetLocation())] + b.allowedFingerprint(s.GetAgent()) + fixturesOf(s)
 		}
 		if b.names = append(b.names, s.GetName()); !b.chosen(s) {
 			b.Plan.Partial = true

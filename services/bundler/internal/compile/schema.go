@@ -36,8 +36,12 @@ type schema struct {
 	columns     map[string]bool
 	twin        *twins.Twin
 	// conn is nil if the database did not load.
-	conn   *pgtext.Conn
-	probes map[[2]string][]probe
+	conn     *pgtext.Conn
+	probes   map[[2]string][]probe
+	fixtures map[string]project.Fixture
+	rules    map[*twinv1.Table]*tableRules
+	// answers has the first row of each query that was asked of the seed.
+	answers map[string][]string
 	// err is the first failure of the infrastructure.
 	err error
 }
@@ -56,6 +60,7 @@ func openSchema(
 	problems *yamldoc.Problems,
 ) *schema {
 	s := &schema{ctx: ctx, pool: pool, problems: problems, tables: map[string]*twinv1.Table{}, probes: map[[2]string][]probe{}}
+	s.fixtures, s.rules, s.answers = map[string]project.Fixture{}, map[*twinv1.Table]*tableRules{}, map[string][]string{}
 	s.session, s.database = config.Session(), config.TwinDatabase(source.GetDatabaseFiles())
 	if platform := config.Database.Platform; !slices.Contains([]string{"", project.Supabase, project.NoPlatform}, platform.Value) {
 		problems.Add(platform.Pos, "platform is %s or %s, not %q", project.Supabase, project.NoPlatform, platform.Value)

@@ -19,6 +19,14 @@ type setupRow struct {
 	values map[string]node
 	// late names the columns that are filled in after every row exists, to break a cycle.
 	late []string
+	// filled has the columns that the scenario does not name, and linked those of them that point at a parent.
+	filled, linked map[string]bool
+	// made means that only another row's need for a parent put it there.
+	made, complete bool
+}
+
+func newSetupRow(at yamldoc.Pos, table *twinv1.Table) *setupRow {
+	return &setupRow{Pos: at, table: table, values: map[string]node{}, filled: map[string]bool{}, linked: map[string]bool{}}
 }
 
 // key identifies the row by some columns. It is empty unless the row gives them all.
@@ -34,37 +42,26 @@ func (r *setupRow) key(columns []string) string {
 	return key.String()
 }
 
-func (c *compiler) setup(tables []yamldoc.Entry[[]node]) []*gatev1.SetupStep {
-	var rows []*setupRow
-	keys := map[string]yamldoc.Pos{}
-	for _, entry := range tables {
-		table := c.schema.written(entry.Key)
-		for _, n := range entry.Value {
-			if table == nil {
-				break
-			}
-			row := c.setupRow(table, n)
-			if key := row.key(table.GetPrimaryKey()); key != "" {
-				if first, repeated := keys[table.GetName()+key]; repeated {
-					c.Add(n.Pos, "this row has the same primary key as the one on line %d", first.Line)
-				}
-				keys[table.GetName()+key] = n.Pos
-			}
-			rows = append(rows, row)
-		}
+// setup writes the rows first, and then runs the SQL.
+func (c *compiler) setup(entries []yamldoc.Entry[[]node]) []*gatev1.SetupStep {
+	parts := &setupParts{compiler: c, byKey: map[string]*setupRow{}}
+	parts.add(entries)
+	f := &filler{compiler: c, rows: slices.Clone(parts.rows), numbers: map[*twinv1.Column]int{}}
+	for _, row := range inForeignKeyOrder(parts.rows) {
+		f.complete(row)
 	}
 	var steps, late []*gatev1.SetupStep
-	for _, row := range inForeignKeyOrder(rows) {
+	for _, row := range inForeignKeyOrder(f.rows) {
 		steps = append(steps, c.write(row)...)
 		if len(row.late) > 0 {
 			late = append(late, c.update(row, row.late))
 		}
 	}
-	return append(steps, late...)
+	return slices.Concat(steps, late, parts.sql)
 }
 
 func (c *compiler) setupRow(table *twinv1.Table, n node) *setupRow {
-	row := &setupRow{Pos: n.Pos, table: table, values: map[string]node{}}
+	row := newSetupRow(n.Pos, table)
 	if n.Kind != yamldoc.Map {
 		c.Add(n.Pos, "a row must be a mapping of columns to values, but is %v", n.Kind)
 	}
@@ -119,7 +116,7 @@ func (c *compiler) write(row *setupRow) []*gatev1.SetupStep {
 			continue
 		}
 		names, values = append(names, pgtext.Ident(name)), append(values, insert.value(column, value))
-		if !slices.Contains(row.table.GetPrimaryKey(), name) {
+		if !slices.Contains(row.table.GetPrimaryKey(), name) && !row.filled[name] && !row.made {
 			updated = append(updated, name)
 		}
 		// Or a tool's insert would later be handed this id, and fail for a reason of our making.

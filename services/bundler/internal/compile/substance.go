@@ -30,7 +30,7 @@ func (b *targetBuilder) substance(s *gatev1.Scenario) string {
 	} else {
 		parts = append(parts, b.fingerprints[at]) // It is a search's test.
 	}
-	return fingerprint(exact.String(parts) + b.allowedFingerprint(s.GetAgent()))
+	return fingerprint(exact.String(parts) + b.allowedFingerprint(s.GetAgent()) + fixturesOf(s))
 }
 
 // graded is a scenario's JSON without the keys that no grade of a model depends on.

@@ -18,6 +18,7 @@ import (
 
 	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
+	"github.com/shipyard-dev/shipyard/pkg/project"
 	"github.com/shipyard-dev/shipyard/pkg/project/docpath"
 	"github.com/shipyard-dev/shipyard/pkg/project/yamldoc"
 	"github.com/shipyard-dev/shipyard/pkg/tool/upstream"
@@ -66,6 +67,8 @@ func Collect(dir string, maker Maker) (*Project, error) {
 	for _, entry := range entries {
 		if name := entry.Name(); slices.Contains(folders, name) {
 			p.walk(name, 0, p.addProjectFile)
+		} else if name == project.FixturesFolder {
+			p.collectFixtures()
 		} else {
 			p.checkStray(name, entries)
 		}
@@ -81,6 +84,17 @@ func Collect(dir string, maker Maker) (*Project, error) {
 		)
 	}
 	return p, nil
+}
+
+// collectFixtures reports nothing, since an application may keep its own fixtures there. A scenario misses what it names.
+func (p *Project) collectFixtures() {
+	entries, _ := os.ReadDir(p.locate(project.FixturesFolder))
+	for _, entry := range entries {
+		name := path.Join(project.FixturesFolder, entry.Name())
+		if info, err := os.Stat(p.locate(name)); err == nil && isYAML(name) && info.Mode().IsRegular() && info.Size() <= maxFile {
+			p.read(name)
+		}
+	}
 }
 
 func stem(name string) string { return strings.TrimSuffix(path.Base(name), path.Ext(name)) }
