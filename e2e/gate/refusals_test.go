@@ -140,8 +140,8 @@ func TestValidateTriesEachSetup(t *testing.T) {
 	dir := harness.Project(
 		t,
 		bank,
-		scenario("assert: [{unchanged: all}]", "setup:", "  credits: [{account_id: Z, amount: 1}]", "reference: {reply: hi}"),
+		scenario("assert: [{unchanged: all}]", "setup:", "  credits: [{account_id: A, amount: null}]", "reference: {reply: hi}"),
 	)
-	harness.Run(t, dir, "validate").Want(t, 2, "s.yaml:5:13: setup fails", "foreign key")
+	harness.Run(t, dir, "validate").Want(t, 2, "s.yaml:5:13: setup fails", "not-null")
 	harness.Run(t, dir, "gate", "teller").Want(t, 3, "setup fails at agents/teller/scenarios/s.yaml:5")
 }

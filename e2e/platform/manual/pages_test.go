@@ -59,5 +59,7 @@ var elsewhere = map[string]string{
 	"shipyard run ":             "make test-docker",
 	"./examples/audit-consumer": "e2e/platform/api",
 	"/status/calls/":            "e2e/ship/serve",
+	".venv/bin/pip":             "make test-agents",
+	"gate by-api":               "make test-agents",
 	"code_digest":               "e2e/gate/external",
 }
