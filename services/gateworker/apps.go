@@ -197,13 +197,14 @@ func (c *appCall) Proxy(ctx context.Context, arguments string) (*mcp.CallToolRes
 	return c.Program.Proxy(ctx, c.e.loaded.bundle, c.tool, arguments)
 }
 
-func (c *appCall) Call(ctx context.Context, number int32, work func() bool) ([]*gatev1.HttpRequest, error) {
+func (c *appCall) Call(ctx context.Context, step *gatev1.CallStep, work func() bool) ([]*gatev1.HttpRequest, error) {
 	e, apps := c.e, c.e.apps
 	if err := e.lateRequest(); err != nil {
 		return nil, e.appsFailed(err)
 	}
-	apps.Relay.Open(number)
-	kind := callKind{c.tool.Name, work()}
+	apps.Relay.Open(step.GetNumber())
+	before, succeeded := apps.Activity(), work()
+	kind := callKind{c.tool.Name, fmt.Sprint(succeeded, min(apps.Activity()-before, 3)), step.GetArguments()}
 	apps.watchUntil = time.Now().Add(watchFor)
 	var err error
 	if c.tool.ReadOnly {
@@ -214,31 +215,4 @@ func (c *appCall) Call(ctx context.Context, number int32, work func() bool) ([]*
 	apps.Relay.Open(betweenCalls)
 	requests, unanswered := apps.Outside.Take()
 	return requests, e.appsFailed(cmp.Or(unanswered, err, e.journalAppNotifications(ctx)))
-}
-
-// A callKind is a tool, and whether it succeeded.
-type callKind struct {
-	tool      string
-	succeeded bool
-}
-
-// awaitApps waits for the work that a call has left. Unless an app says when that is done, it waits for a
-// quiet time: after the first call of each kind, and after all calls of a kind that was ever seen to leave work.
-func (e *execution) awaitApps(ctx context.Context, kind callKind) error {
-	told := slices.ContainsFunc(e.loaded.bundle.Server.Apps, func(spec bundle.App) bool { return spec.Settled != "" })
-	if leaves, known := e.loaded.leavesWork.Load(kind); told || known && leaves == false {
-		return e.apps.Settle(ctx, e.holds, false)
-	}
-	answered, seen := time.Now(), e.apps.Activity()
-	for ctx.Err() == nil && time.Now().Before(e.apps.watchUntil) {
-		if time.Sleep(5 * time.Millisecond); e.apps.Activity() != seen {
-			e.loaded.leavesWork.Store(kind, true)
-			seen, e.apps.watchUntil = e.apps.Activity(), time.Now().Add(watchFor)
-		}
-		if time.Since(answered) > app.Grace {
-			return fmt.Errorf("the app was still at work %s after it had answered"+lateAdvice, app.Grace)
-		}
-	}
-	e.loaded.leavesWork.LoadOrStore(kind, false)
-	return e.apps.Settle(ctx, e.holds, false)
 }

@@ -128,12 +128,16 @@ func (g *externalAgent) endTurn(calls []*gatev1.CallStep) (err error) {
 		return g.endCalls()
 	}
 	// Whether a turn leaves work behind goes by the tools that it called.
-	var tools []string
+	var tools, arguments []string
 	for _, call := range calls {
+		arguments = append(arguments, call.GetArguments())
 		tools = append(tools, call.GetTool()+" "+call.GetOutcome().String())
 	}
 	g.e.apps.watchUntil = time.Now().Add(watchFor)
-	err = g.e.awaitApps(g.life, callKind{tool: fmt.Sprint("turn ", slices.Compact(slices.Sorted(slices.Values(tools))))})
+	err = g.e.awaitApps(
+		g.life,
+		callKind{"a turn", fmt.Sprint(slices.Compact(slices.Sorted(slices.Values(tools)))), fmt.Sprint(arguments)},
+	)
 	g.database.Open(betweenCalls)
 	return cmp.Or(g.endCalls(), err, g.endpoint.TakeLate())
 }

@@ -32,8 +32,7 @@ type loadedBundle struct {
 	ignoresStamps bool
 	// soundReferences has the scenarios whose reference has been played without an error.
 	soundReferences sync.Map
-	// leavesWork has, by callKind, whether its app was ever seen to go on after it had answered.
-	leavesWork sync.Map
+	lateWork        lateWork
 	// replies is nil unless the suite is replayed.
 	replies map[replyKey]*modelv1.Message
 }

@@ -144,10 +144,19 @@ func TestAnAppsOwnStateIsClearedBetweenAttempts(t *testing.T) {
 func TestWorkThatACallLeavesIsItsOwnAttempts(t *testing.T) {
 	for _, more := range []string{"", "settled: /idle"} {
 		t.Run(more, func(t *testing.T) {
-			dir := project{more: more}.write(t,
-				scenario("hides", "later", nothing), scenario("next", "nothing", nothing), scenario("waits", "later", oneCredit))
+			dir := project{more: more}.write(
+				t,
+				scenario(
+					"quiet",
+					"nothing",
+					nothing,
+				),
+				scenario("hides", "later", nothing),
+				scenario("next", "nothing", nothing),
+				scenario("waits", "later", oneCredit),
+			)
 			report := gate(t, dir, "--json").Want(t, 1).Report(t)
-			if report.Scenarios[0].Status != "failed" || report.Passed != 2 {
+			if report.Scenarios[1].Status != "failed" || report.Passed != 3 {
 				t.Errorf("got %+v", report)
 			}
 		})

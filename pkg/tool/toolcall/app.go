@@ -27,7 +27,7 @@ type AppHost interface {
 // An App answers one call's real requests.
 type App interface {
 	// Call runs work, and returns what the app sent outside meanwhile. An error means that the call cannot be graded.
-	Call(ctx context.Context, number int32, work func() (succeeded bool)) ([]*gatev1.HttpRequest, error)
+	Call(ctx context.Context, step *gatev1.CallStep, work func() (succeeded bool)) ([]*gatev1.HttpRequest, error)
 	// Variable returns the value that the app's env gives a ${VAR}, or "".
 	Variable(name string) string
 	// Send sends a request to the app, whatever host it names.
@@ -46,7 +46,7 @@ func (c *call) findApp() bool {
 
 // executeInApp traces what the app sends outside, in place of the tool's own request.
 func (c *call) executeInApp(ctx context.Context) (result string, err error) {
-	requests, failure := c.app.Call(ctx, c.step.GetNumber(), func() bool {
+	requests, failure := c.app.Call(ctx, c.step, func() bool {
 		result, err = c.executeBody(ctx, c.tool.Body)
 		return err == nil
 	})
