@@ -49,10 +49,11 @@ func Split(document string, sections []Section, chunkTokens int) []Chunk {
 	var chunks []Chunk
 	for _, section := range sections {
 		heading := shortened(tidy(section.Heading))
+		var open table
 		for rest := tidy(section.Text); rest != ""; {
-			end := cut(rest, chunkTokens)
-			chunks = append(chunks, Chunk{document, len(chunks), heading, section.Page, strings.TrimSpace(rest[:end])})
-			rest = strings.TrimSpace(rest[end:])
+			var text string
+			text, rest = open.next(rest, chunkTokens)
+			chunks = append(chunks, Chunk{document, len(chunks), heading, section.Page, text})
 		}
 	}
 	return chunks

@@ -15,6 +15,7 @@ func TestSplitLosesNothing(t *testing.T) {
 	pieces := rapid.OneOf(rapid.String(), rapid.SampledFrom([]string{" ", "\n\n", "\r\n", ". ", strings.Repeat("long", 90)}))
 	rapid.Check(t, func(t *rapid.T) {
 		text, tokens := strings.Join(rapid.SliceOf(pieces).Draw(t, "text"), ""), rapid.IntRange(1, 60).Draw(t, "tokens")
+		text = strings.ReplaceAll(text, "|", "/") // A table's header is repeated.
 		var joined string
 		for i, c := range search.Split("d", []search.Section{{Heading: "H", Page: 3, Text: text}}, tokens) {
 			if c.Ordinal != i || c.Heading != "H" || c.Page != 3 || c.Text == "" || !utf8.ValidString(c.Text) ||

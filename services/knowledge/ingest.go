@@ -174,7 +174,7 @@ func (in *ingest) read(ctx context.Context, file *knowledgev1.Document) (*docume
 		return nil, err
 	}
 	d.chunks = search.Split(d.Name, text.Sections, int(in.pipeline.GetChunkTokens()))
-	d.Chunks, d.Pages = int32(len(d.chunks)), int32(text.Pages)
+	d.Chunks, d.Pages, d.Warning = int32(len(d.chunks)), int32(text.Pages), text.Warning
 	return d, nil
 }
 
@@ -185,6 +185,7 @@ func (in *ingest) fingerprint(d *document) string {
 
 func (in *ingest) report(d *document) error {
 	progress := &knowledgev1.Progress{Document: d.Name, Error: d.Error, Chunks: d.Chunks, Embedded: int32(d.embedded)}
+	progress.Warning = d.Warning
 	switch {
 	case d.Error != "":
 		progress.State = knowledgev1.DocumentState_DOCUMENT_STATE_FAILED

@@ -54,7 +54,7 @@ func (c *call) knowledgeResult(project string, result object, err error) (object
 type addDocumentInput struct {
 	inProject
 	Pipeline string `json:"pipeline" jsonschema:"The pipeline's name."`
-	Name     string `json:"name" jsonschema:"A file's name, whose ending says the format: md, txt, html, json, pdf, docx or pptx."`
+	Name     string `json:"name" jsonschema:"A file's name, whose ending says the format: md, txt, html, json, csv, pdf, docx, pptx or xlsx."`
 	Text     string `json:"text,omitempty" jsonschema:"The content, if it is text."`
 	Base64   string `json:"base64,omitempty" jsonschema:"The content, if it is not."`
 }

@@ -448,7 +448,9 @@ type Progress struct {
 	Error  string `protobuf:"bytes,3,opt,name=error,proto3" json:"error,omitempty"`
 	Chunks int32  `protobuf:"varint,4,opt,name=chunks,proto3" json:"chunks,omitempty"`
 	// How many of the chunks went to the model.
-	Embedded      int32 `protobuf:"varint,5,opt,name=embedded,proto3" json:"embedded,omitempty"`
+	Embedded int32 `protobuf:"varint,5,opt,name=embedded,proto3" json:"embedded,omitempty"`
+	// What part of it could not be read.
+	Warning       string `protobuf:"bytes,6,opt,name=warning,proto3" json:"warning,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -516,6 +518,13 @@ func (x *Progress) GetEmbedded() int32 {
 		return x.Embedded
 	}
 	return 0
+}
+
+func (x *Progress) GetWarning() string {
+	if x != nil {
+		return x.Warning
+	}
+	return ""
 }
 
 type IngestResult struct {
@@ -599,7 +608,9 @@ type DocumentInfo struct {
 	// 0 where the format has no pages.
 	Pages int32 `protobuf:"varint,4,opt,name=pages,proto3" json:"pages,omitempty"`
 	// Why it was left out.
-	Error         string `protobuf:"bytes,5,opt,name=error,proto3" json:"error,omitempty"`
+	Error string `protobuf:"bytes,5,opt,name=error,proto3" json:"error,omitempty"`
+	// What part of it could not be read.
+	Warning       string `protobuf:"bytes,6,opt,name=warning,proto3" json:"warning,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -665,6 +676,13 @@ func (x *DocumentInfo) GetPages() int32 {
 func (x *DocumentInfo) GetError() string {
 	if x != nil {
 		return x.Error
+	}
+	return ""
+}
+
+func (x *DocumentInfo) GetWarning() string {
+	if x != nil {
+		return x.Warning
 	}
 	return ""
 }
@@ -970,26 +988,28 @@ const file_shipyard_knowledge_v1_knowledge_proto_rawDesc = "" +
 	"\x0eIngestResponse\x12=\n" +
 	"\bprogress\x18\x01 \x01(\v2\x1f.shipyard.knowledge.v1.ProgressH\x00R\bprogress\x12=\n" +
 	"\x06result\x18\x02 \x01(\v2#.shipyard.knowledge.v1.IngestResultH\x00R\x06resultB\a\n" +
-	"\x05event\"\xac\x01\n" +
+	"\x05event\"\xc6\x01\n" +
 	"\bProgress\x12\x1a\n" +
 	"\bdocument\x18\x01 \x01(\tR\bdocument\x12:\n" +
 	"\x05state\x18\x02 \x01(\x0e2$.shipyard.knowledge.v1.DocumentStateR\x05state\x12\x14\n" +
 	"\x05error\x18\x03 \x01(\tR\x05error\x12\x16\n" +
 	"\x06chunks\x18\x04 \x01(\x05R\x06chunks\x12\x1a\n" +
-	"\bembedded\x18\x05 \x01(\x05R\bembedded\"\xc3\x01\n" +
+	"\bembedded\x18\x05 \x01(\x05R\bembedded\x12\x18\n" +
+	"\awarning\x18\x06 \x01(\tR\awarning\"\xc3\x01\n" +
 	"\fIngestResult\x12A\n" +
 	"\tdocuments\x18\x01 \x03(\v2#.shipyard.knowledge.v1.DocumentInfoR\tdocuments\x12\x1e\n" +
 	"\n" +
 	"dimensions\x18\x02 \x01(\x05R\n" +
 	"dimensions\x12:\n" +
 	"\x06frozen\x18\x03 \x03(\v2\".shipyard.knowledge.v1.FrozenIndexR\x06frozen\x12\x14\n" +
-	"\x05state\x18\x04 \x01(\tR\x05state\"~\n" +
+	"\x05state\x18\x04 \x01(\tR\x05state\"\x98\x01\n" +
 	"\fDocumentInfo\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06sha256\x18\x02 \x01(\tR\x06sha256\x12\x16\n" +
 	"\x06chunks\x18\x03 \x01(\x05R\x06chunks\x12\x14\n" +
 	"\x05pages\x18\x04 \x01(\x05R\x05pages\x12\x14\n" +
-	"\x05error\x18\x05 \x01(\tR\x05error\"\x8c\x01\n" +
+	"\x05error\x18\x05 \x01(\tR\x05error\x12\x18\n" +
+	"\awarning\x18\x06 \x01(\tR\awarning\"\x8c\x01\n" +
 	"\vFrozenIndex\x12C\n" +
 	"\x05files\x18\x01 \x03(\v2-.shipyard.knowledge.v1.FrozenIndex.FilesEntryR\x05files\x1a8\n" +
 	"\n" +

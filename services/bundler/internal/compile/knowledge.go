@@ -132,6 +132,9 @@ func (c *compiler) freezeSearch(t *tool) {
 		s.Embedding.Digest = pipeline.GetEmbeddingDigest()
 	}
 	for _, document := range result.GetDocuments() {
+		if document.GetWarning() != "" && s.Documents[document.GetName()] != "" {
+			t.unread = append(t.unread, document.GetName()+": "+document.GetWarning())
+		}
 		if document.GetError() != "" && s.Documents[document.GetName()] != "" {
 			c.Add(yamldoc.Pos{Path: document.GetName()}, "%s", document.GetError())
 		}

@@ -61,6 +61,9 @@ func (b *targetBuilder) review(offer bundle.Offer) {
 	if most := b.Bundle.Server.MaxRisk; offer.Risk > most {
 		b.Add(b.server.MaxRisk.Pos, "%s has risk %s, which is over max_risk %s", offer.Name, offer.Risk, most)
 	}
+	if tool := b.used[offer.Name]; tool != nil {
+		b.Shipping.Warnings = append(b.Shipping.Warnings, tool.unread...)
+	}
 	if offer.Risk == "L5" && offer.Approval == "never" {
 		b.warn("%s has risk L5, and never asks for approval", offer.Name)
 	}

@@ -30,6 +30,8 @@ type tool struct {
 	tests         []*gatev1.Scenario
 	// search is nil unless the tool is made from documents.
 	search *searchSource
+	// unread says which parts of its documents cannot be searched.
+	unread []string
 }
 
 func (t *tool) properties() map[string]any {

@@ -24,6 +24,7 @@ func docx(content []byte) (Document, error) {
 	for _, style := range part.at("styles").children {
 		styles[style.attribute("styleId")] = style
 	}
+	styles.raise(main)
 	var outline search.Outline
 	styles.read(&outline, main.at("document", "body"))
 	for _, notes := range [][2]string{{"word/footnotes.xml", "Footnotes"}, {"word/endnotes.xml", "Endnotes"}} {
@@ -40,6 +41,19 @@ func docx(content []byte) (Document, error) {
 }
 
 type wordStyles map[string]*element
+
+// raise gives each run the vertical alignment of its style, unless it has its own.
+func (s wordStyles) raise(e *element) {
+	for _, child := range e.children {
+		s.raise(child)
+	}
+	if e.name != "rPr" {
+		return
+	}
+	if style := s[e.at("rStyle").attribute("val")]; style != nil {
+		e.children = append(e.children, style.at("rPr", "vertAlign"))
+	}
+}
 
 func (s wordStyles) read(outline *search.Outline, parent *element) {
 	for _, block := range parent.children {

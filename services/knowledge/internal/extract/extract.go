@@ -17,7 +17,7 @@ import (
 )
 
 // Version changes when the same file would give other sections, which makes stored ones stale.
-const Version = "1"
+const Version = "2"
 
 // Limits on one document.
 const (
@@ -40,6 +40,8 @@ var (
 type Document struct {
 	Sections []search.Section
 	Pages    int
+	// Warning says what was left out, as a clause about the file.
+	Warning string
 }
 
 // Extractor is safe for concurrent use. Its zero value is ready.
@@ -73,7 +75,11 @@ func (e *Extractor) Extract(ctx context.Context, name string, content []byte) (d
 	case ".pptx":
 		doc, err = pptx(content)
 	case ".html", ".htm", ".xhtml":
-		doc, err = decoded(content, htmlSections)
+		doc, err = htmlDocument(content)
+	case ".csv", ".tsv":
+		doc, err = decoded(content, csvSections)
+	case ".xlsx":
+		doc, err = xlsx(content)
 	case ".json":
 		doc, err = decoded(content, jsonSections)
 	case ".md", ".markdown":
@@ -81,7 +87,10 @@ func (e *Extractor) Extract(ctx context.Context, name string, content []byte) (d
 	case ".txt", ".text":
 		doc, err = decoded(content, plain)
 	default:
-		err = fmt.Errorf("its extension %q is not one of .pdf, .docx, .pptx, .html, .md, .json and .txt", path.Ext(name))
+		err = fmt.Errorf(
+			"its extension %q is not one of .pdf, .docx, .pptx, .xlsx, .csv, .tsv, .html, .md, .json and .txt",
+			path.Ext(name),
+		)
 	}
 	if err != nil {
 		return Document{}, err

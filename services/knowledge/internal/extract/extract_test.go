@@ -51,7 +51,7 @@ func TestFormats(t *testing.T) {
 		pages         int
 		want          []search.Section
 	}{
-		{"a.PDF", fixture(t, "fees.pdf"), 3, []search.Section{at("", 1, "Late fee: $25.00\r\nCafé cards are free."), at("", 3, "Wire $10")}},
+		{"a.PDF", fixture(t, "fees.pdf"), 3, []search.Section{at("", 1, "Late fee: $25.00\nCafé cards are free."), at("", 3, "Wire $10")}},
 		{"a.docx", fixture(t, "fees.docx"), 0, []search.Section{at("Fees > Late", 0, "It is $25\n\nWire | $10 | \nCard | $5 |"), at("Hours", 0, "Nine to five")}},
 		{"tracked.docx", word(t, "<p><del><r><t>$20</t></r></del><ins><r><t>$25</t></r></ins></p>", 0), 0, []search.Section{at("", 0, "$25")}},
 		{"a.pptx", fixture(t, "fees.pptx"), 2, []search.Section{at("Fees", 1, "It is $25"), at("Hours", 2, "Nine to five")}},

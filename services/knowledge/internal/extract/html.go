@@ -3,9 +3,12 @@ package extract
 import (
 	"fmt"
 	"regexp"
+	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/net/html"
+	"golang.org/x/net/html/charset"
 
 	"github.com/shipyard-dev/shipyard/pkg/search"
 )
@@ -14,6 +17,23 @@ var (
 	spaces     = regexp.MustCompile(`[\s\x{a0}]+`)
 	blankLines = regexp.MustCompile(` *\n\s*\n`)
 )
+
+func htmlDocument(content []byte) (Document, error) {
+	// The library takes a page that declares nothing for windows-1252, which is wrong for one in UTF-8.
+	if encoding, name, _ := charset.DetermineEncoding(content, ""); name != "utf-8" && !utf8.Valid(content) {
+		var err error
+		if content, err = encoding.NewDecoder().Bytes(content); err != nil {
+			return Document{}, fmt.Errorf("it is not %s text: %w", name, err)
+		}
+	}
+	return decoded(content, htmlSections)
+}
+
+// emptyCells stand for the columns that a cell spans, or that a row skips.
+func emptyCells(count string, less int) string {
+	n, _ := strconv.Atoi(count)
+	return strings.Repeat("| ", max(0, min(n, maxColumns)-less))
+}
 
 func htmlSections(text string) ([]search.Section, error) {
 	root, err := html.Parse(strings.NewReader(text))
@@ -73,6 +93,15 @@ func (p *htmlPage) walk(node *html.Node, depth int) error {
 			p.cells++
 			defer func() { p.cells-- }()
 			after = " | "
+			for _, attribute := range node.Attr {
+				if attribute.Key == "colspan" {
+					after += emptyCells(attribute.Val, 1)
+				}
+			}
+		case "sup":
+			if first := node.FirstChild; first != nil && raised(first.Data) != first.Data {
+				before = "^"
+			}
 		case "br", "tr", "li", "dt", "option":
 			before = "\n"
 		case "p", "div", "table", "ul", "ol", "dl", "dd", "blockquote", "section", "article", "header", "footer",

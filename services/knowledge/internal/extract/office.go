@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"strconv"
 	"strings"
 )
 
@@ -122,9 +123,26 @@ func (e *element) plainText() string {
 	return out.String()
 }
 
+// isSuperscript knows Word's way to say so, and PowerPoint's.
+func (e *element) isSuperscript() bool {
+	baseline, _ := strconv.Atoi(strings.TrimSuffix(e.at("rPr").attribute("baseline"), "%"))
+	return baseline > 0 || e.at("rPr", "vertAlign").attribute("val") == "superscript"
+}
+
 func (e *element) write(out *strings.Builder, afterParagraph string) {
+	if text, ok := e.equation(); ok {
+		out.WriteString(text)
+		return
+	}
 	var after string
 	switch e.name {
+	case "r":
+		if e.isSuperscript() {
+			out.WriteString(raised((&element{children: e.children}).plainText()))
+			return
+		}
+	case "gridBefore":
+		after = emptyCells(e.attribute("val"), 0)
 	case "del", "moveFrom", "Fallback", "pPr": // Fallback repeats its sibling, and pPr's tabs are tab stops.
 		return
 	case "t":
@@ -136,7 +154,7 @@ func (e *element) write(out *strings.Builder, afterParagraph string) {
 	case "br", "cr", "tr", "tbl":
 		after = "\n"
 	case "tc":
-		after, afterParagraph = "| ", " "
+		after, afterParagraph = "| "+emptyCells(e.at("tcPr", "gridSpan").attribute("val"), 1), " "
 	case "p":
 		after = afterParagraph
 	}

@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"io"
 	"runtime"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/klippa-app/go-pdfium"
+	"github.com/klippa-app/go-pdfium/enums"
 	pdferrors "github.com/klippa-app/go-pdfium/errors"
 	"github.com/klippa-app/go-pdfium/requests"
 	"github.com/klippa-app/go-pdfium/webassembly"
@@ -120,23 +122,56 @@ func readPDF(reader pdfium.Pdfium, content []byte) (Document, error) {
 		return Document{}, err
 	}
 	var outline search.Outline
+	var layout pdfLayout
+	var unread []string
 	size := 0
 	for i := range count.PageCount {
-		page, err := reader.GetPageText(
-			&requests.GetPageText{Page: requests.Page{ByIndex: &requests.PageByIndex{Document: file.Document, Index: i}}},
+		page := requests.Page{ByIndex: &requests.PageByIndex{Document: file.Document, Index: i}}
+		found, err := reader.GetPageTextStructured(
+			&requests.GetPageTextStructured{Page: page, Mode: requests.GetPageTextStructuredModeChars},
 		)
 		if err != nil {
 			return Document{}, fmt.Errorf("its page %d is damaged (%w)", i+1, err)
 		}
-		if size += len(page.Text); size > MaxTextBytes {
+		text := layout.page(pdfLines(found.Chars))
+		if size += len(text); size > MaxTextBytes {
 			return Document{}, errTooLong
 		}
+		if isPicture(reader, page, text) {
+			unread = append(unread, strconv.Itoa(i+1))
+		}
 		outline.Page(i + 1)
-		outline.Text(lineBreakHyphens.Replace(page.Text))
+		outline.Text(text)
 	}
-	sections := outline.Sections()
-	if len(sections) == 0 {
+	doc := Document{Sections: outline.Sections(), Pages: count.PageCount}
+	if len(doc.Sections) == 0 {
 		return Document{}, errors.New("it has no text, so it is scanned or blank; run it through OCR first")
 	}
-	return Document{Sections: sections, Pages: count.PageCount}, nil
+	if len(unread) > 0 {
+		doc.Warning = "these pages are images, which cannot be searched without OCR: " + strings.Join(unread, ", ")
+	}
+	return doc, nil
+}
+
+// isPicture is true for a page that shows something besides text, and has no more text than a page number.
+func isPicture(reader pdfium.Pdfium, page requests.Page, text string) bool {
+	const pageNumber = len("Page 100 of 100")
+	if len(text) > pageNumber {
+		return false
+	}
+	objects, err := reader.FPDFPage_CountObjects(&requests.FPDFPage_CountObjects{Page: page})
+	if err != nil || text == "" {
+		return err != nil || objects.Count > 0
+	}
+	for i := range objects.Count {
+		object, err := reader.FPDFPage_GetObject(&requests.FPDFPage_GetObject{Page: page, Index: i})
+		if err != nil {
+			return true
+		}
+		kind, err := reader.FPDFPageObj_GetType(&requests.FPDFPageObj_GetType{PageObject: object.PageObject})
+		if err != nil || kind.Type == enums.FPDF_PAGEOBJ_IMAGE {
+			return true
+		}
+	}
+	return false
 }

@@ -46,6 +46,9 @@ func (p *Printer) DocumentProgress(pipeline string, progress *knowledgev1.Progre
 		progress.GetError(),
 		fmt.Sprintf("%s, %d embedded", Count(progress.GetChunks(), "chunk", "chunks"), progress.GetEmbedded()),
 	)
+	if progress.GetWarning() != "" {
+		detail += "; " + progress.GetWarning()
+	}
 	p.Line("%-9s  %s  %s: %s", plainjson.Enum(progress.GetState()), pipeline, progress.GetDocument(), detail)
 }
 
