@@ -109,10 +109,11 @@ func TestOwnTools(t *testing.T) {
 				if c.file != "" {
 					replace(t, dir, c.file, c.old, c.with)
 				}
+				code, text := c.code, c.text
 				if c.bug == "silent" && kind == "app" { // Its reference is played only when it is needed.
-					c.code, c.text = 1, "(unknown)"
+					code, text = 1, "(unknown)"
 				}
-				harness.Run(t, dir, clerkModel(t, c.againOn), "BUG="+c.bug, "gate", "clerk", "--json").Want(t, c.code, c.text)
+				harness.Run(t, dir, clerkModel(t, c.againOn), "BUG="+c.bug, "gate", "clerk", "--json").Want(t, code, text)
 			})
 		}
 	}
