@@ -12,6 +12,7 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/runnerv1"
+	"github.com/shipyard-dev/shipyard/pkg/tool/mask/disguise"
 )
 
 type object = map[string]any
@@ -53,13 +54,13 @@ func FromRun(run *registryv1.GetRunResponse, written *runnerv1.WrittenRowsRespon
 		),
 	)
 
-	d := newDisguise()
-	d.learn("", scenario)
+	d := disguise.New()
+	d.Learn("", scenario)
 	for _, step := range run.GetTrace() {
 		result, _ := exact.Parse(step.GetCall().GetResult())
-		d.learn("", result)
+		d.Learn("", result)
 	}
-	hide := d.apply()
+	hide := d.Apply()
 	text := runHeader
 	if written.GetMissing() != "" {
 		text += "# - " + strings.Join(strings.Fields(written.GetMissing()), " ") + "\n"

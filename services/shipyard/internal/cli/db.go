@@ -15,7 +15,7 @@ import (
 
 func (a *app) dbCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "db", Short: "Read from your real database into the project"}
-	cmd.AddCommand(a.refreshCommand())
+	cmd.AddCommand(a.refreshCommand(), a.sampleCommand())
 	return cmd
 }
 

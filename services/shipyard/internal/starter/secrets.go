@@ -33,7 +33,8 @@ var (
 	plainColumn = regexp.MustCompile(`^(key|value|hash|digest|code)$`)
 )
 
-func looksSecret(table, column string) bool {
+// LooksSecret goes by the names of a table and its column.
+func LooksSecret(table, column string) bool {
 	snake := func(name string) string {
 		return notInName.ReplaceAllString(strings.ToLower(camelHump.ReplaceAllString(name, "${1}_$2")), "_")
 	}
@@ -50,7 +51,7 @@ func findSecrets(ctx context.Context, conn *pgx.Conn) (secrets, error) {
 	var id, table, column string
 	rows, _ := conn.Query(ctx, columnsQuery)
 	_, err := pgx.ForEachRow(rows, []any{&id, &table, &column}, func() error {
-		if looksSecret(table, column) {
+		if LooksSecret(table, column) {
 			found.names, found.ids = append(found.names, table+"."+column), append(found.ids, id)
 		}
 		return nil

@@ -14,7 +14,7 @@ func TestWhatLooksSecret(t *testing.T) {
 			products.code staff.secretary orders.shipping sessions.user_agent users.password_hint_shown monkeys.code`,
 	} {
 		for name := range strings.FieldsSeq(names) {
-			if table, column, _ := strings.Cut(name, "."); looksSecret(table, column) != want {
+			if table, column, _ := strings.Cut(name, "."); LooksSecret(table, column) != want {
 				t.Errorf("%s looks secret: %v, want %v", name, !want, want)
 			}
 		}

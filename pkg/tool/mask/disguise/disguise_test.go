@@ -1,4 +1,4 @@
-package draft
+package disguise
 
 import (
 	"fmt"
@@ -11,9 +11,9 @@ import (
 )
 
 func disguised(document string) map[string]any {
-	d := newDisguise()
-	d.learn("", exact.Object(document))
-	return d.apply()(exact.Object(document)).(map[string]any)
+	d := New()
+	d.Learn("", exact.Object(document))
+	return d.Apply()(exact.Object(document)).(map[string]any)
 }
 
 func TestWhatIsReplacedAndWhatStays(t *testing.T) {

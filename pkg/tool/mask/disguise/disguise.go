@@ -1,4 +1,5 @@
-package draft
+// Package disguise replaces personal values with made-up ones, for scenarios and samples.
+package disguise
 
 import (
 	"cmp"
@@ -38,42 +39,43 @@ var (
 // shortestNumber keeps a house number from being replaced in every amount.
 const shortestNumber = 4
 
-// A disguise gives each personal value one made-up value, wherever it appears and in any case. It goes by
+// A Disguise gives each personal value one made-up value, wherever it appears and in any case. It goes by
 // fields' names and values' shapes, so it cannot know a name that appears only in prose.
-type disguise struct {
+type Disguise struct {
 	// values are replaced whole, names word by word, and digits however they are grouped.
 	values, names, digits map[string]string
+	scrambled             map[string]string
 	// taken has the digits that were seen or made up, so that two numbers stay two.
 	taken  map[string]bool
 	random *rand.Rand
 }
 
-func newDisguise() disguise {
-	return disguise{
-		map[string]string{},
-		map[string]string{},
-		map[string]string{},
-		map[string]bool{},
-		rand.New(rand.NewPCG(1, 1)),
-	} //nolint:gosec // Nothing is secret, and a draft should repeat.
+// New returns a Disguise that knows no value yet.
+func New() Disguise {
+	return Disguise{
+		values: map[string]string{}, names: map[string]string{}, digits: map[string]string{},
+		scrambled: map[string]string{}, taken: map[string]bool{},
+		random: rand.New(rand.NewPCG(1, 1)), //nolint:gosec // No draw depends on a value, and a draft should repeat.
+	}
 }
 
-func (d disguise) learn(field string, value any) {
+// Learn finds the personal values in a JSON value, which stands under the given field.
+func (d Disguise) Learn(field string, value any) {
 	switch value := value.(type) {
 	case map[string]any:
 		for _, key := range slices.Sorted(maps.Keys(value)) {
-			d.learn(partOf(field, strings.ToLower(wordStart.ReplaceAllString(key, "${1}_$2"))), value[key])
+			d.Learn(partOf(field, Field(key)), value[key])
 		}
 	case []any:
 		for _, item := range value {
 			if _, isRow := item.(map[string]any); isRow && !strings.HasSuffix(field, "addresses") {
-				d.learn("", item)
+				d.Learn("", item)
 			} else {
-				d.learn(field, item)
+				d.Learn(field, item)
 			}
 		}
 	case json.Number:
-		if personalField.MatchString(field) && !isAbout(field) {
+		if IsPersonal(field) {
 			d.learnText(field, value.String())
 		}
 	case string:
@@ -95,7 +97,7 @@ func partOf(whole, part string) string {
 }
 
 // otherDigits keeps a number's grouping.
-func (d disguise) otherDigits(number string) string {
+func (d Disguise) otherDigits(number string) string {
 	actual := strings.Join(digit.FindAllString(number, -1), "")
 	for d.taken[actual] = true; d.digits[actual] == ""; {
 		madeUp := fmt.Sprint(1 + d.random.IntN(8))
@@ -113,7 +115,7 @@ func (d disguise) otherDigits(number string) string {
 	})
 }
 
-func (d disguise) learnText(field, text string) {
+func (d Disguise) learnText(field, text string) {
 	add := func(value, madeUp string) {
 		d.values[strings.ToLower(value)] = cmp.Or(d.values[strings.ToLower(value)], madeUp)
 	}
@@ -140,16 +142,24 @@ func (d disguise) learnText(field, text string) {
 			isName := !digit.MatchString(name) ||
 				strings.HasSuffix(field, "name") && strings.ContainsFunc(name, unicode.IsLetter)
 			if n, key := len(d.names), strings.ToLower(name); len(name) > 1 && isName && d.names[key] == "" {
-				d.names[key] = madeUpNames[n%len(madeUpNames)] + strings.Repeat("e", n/len(madeUpNames))
+				d.names[key] = madeUpNames[n%len(madeUpNames)] + letters(n/len(madeUpNames))
 			}
 		}
 	}
 }
 
+// letters spells 1 as a and 27 as aa, so that the thousandth name still fits its column.
+func letters(n int) (text string) {
+	for ; n > 0; n = (n - 1) / 26 {
+		text += string('a' + rune((n-1)%26))
+	}
+	return text
+}
+
 var endsInWord = regexp.MustCompile(`\w$`)
 
-// apply returns what disguises any JSON value.
-func (d disguise) apply() func(any) any {
+// Apply returns what disguises any JSON value.
+func (d Disguise) Apply() func(any) any {
 	// In one pass, with whole values before words, so that nothing made up is replaced again.
 	var patterns []string
 	for _, value := range slices.SortedFunc(maps.Keys(d.values), func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) }) {
