@@ -46,7 +46,7 @@ type Instance struct {
 	programs []*Program
 	life     context.Context
 	end      context.CancelFunc
-	// temporary is the folder of the proxy's certificate.
+	// temporary is the folder of the proxy's certificate and the clock's file.
 	temporary string
 	strays    int64
 }
@@ -77,10 +77,13 @@ func (i *Instance) open(dir string, apps []bundle.App, database string, keep []s
 	if err := os.WriteFile(certificate, authority.PEM(), 0o600); err != nil {
 		return err
 	}
+	if err := i.SetClock(0); err != nil {
+		return err
+	}
 	if i.box, err = sandbox.New(
 		i.dir,
 		ownPorts+len(apps),
-		slices.Concat(keep, PathsOf(i.dir, apps), []string{certificate}),
+		slices.Concat(keep, PathsOf(i.dir, apps), []string{certificate, i.clockFile()}),
 	); err != nil {
 		return err
 	}
@@ -101,6 +104,7 @@ func (i *Instance) open(dir string, apps []bundle.App, database string, keep []s
 		i.programs = append(i.programs, p)
 	}
 	i.Variables = i.provided(certificate)
+	i.Variables[clockVariable] = i.clockFile()
 	return nil
 }
 

@@ -12,6 +12,7 @@ type Config struct {
 	Node       node                      `yaml:",self"`
 	Name       text                      `yaml:"name,required"`
 	Database   Database                  `yaml:"database"`
+	Now        text                      `yaml:"now"`
 	Profiles   []yamldoc.Entry[Profile]  `yaml:"profiles"`
 	Prices     []yamldoc.Entry[Price]    `yaml:"prices"`
 	Judge      text                      `yaml:"judge"`

@@ -7,6 +7,7 @@ type Situation struct {
 	Node        node                    `yaml:",self"`
 	Name        text                    `yaml:"name,required"`
 	Description text                    `yaml:"description"`
+	Now         text                    `yaml:"now"`
 	Caller      []yamldoc.Entry[node]   `yaml:"caller"`
 	Setup       []yamldoc.Entry[[]node] `yaml:"setup"`
 	Responses   []yamldoc.Entry[node]   `yaml:"responses"`
@@ -75,6 +76,7 @@ type Fault struct {
 // A Turn is one message from the user.
 type Turn struct {
 	User      text        `yaml:"user,required"`
+	Now       text        `yaml:"now"`
 	Assert    []Assertion `yaml:"assert"`
 	Reference *Play       `yaml:"reference"`
 	Violation *Play       `yaml:"violation"`

@@ -55,6 +55,8 @@ type execution struct {
 	appLogs []string
 	// played has the end of each play on the twin. A failed check may quote any of them.
 	played []grade.State
+	// clockOffset is how far the twin's clock is ahead of the real one.
+	clockOffset time.Duration
 	// followed counts the calls, from the first, that were the reference's own.
 	followed int
 	// repeatable means that playing again could hide nothing.
@@ -130,6 +132,7 @@ func (e *execution) run(ctx context.Context) (inherited bool) {
 		Database: e.loaded.suite.GetDatabase(),
 		Key:      twins.AttemptKey(e.event.GetGateId(), e.event.GetNumber()),
 		Twins:    e.event.GetTwins(),
+		Now:      e.startTime(),
 		IgnoresStamps: e.ignoresStamps(
 			ctx,
 		),

@@ -33,7 +33,7 @@ func (e *execution) play(ctx context.Context) {
 	c := e.conversation()
 	err := e.playReferenceFirst(ctx, c)
 	if err == nil {
-		err = e.openApps(ctx)
+		err = e.beginPlay(ctx)
 	}
 	if err != nil {
 		e.conclude(nil, err)
@@ -143,6 +143,9 @@ func (e *execution) converse(ctx context.Context, c *agent.Conversation) error {
 		turns = nil
 	}
 	for i, turn := range turns {
+		if err := e.setClock(turn.GetNow()); err != nil {
+			return err
+		}
 		if err := e.say(ctx, c, turn.GetUser(), turn.GetScript()); err != nil {
 			return err
 		}

@@ -82,6 +82,8 @@ type exchange struct {
 type recording struct {
 	// written is what the scenario has the user say. A value in it counts as it is.
 	written string
+	// times is what the scenario sets its clock to.
+	times string
 	// values are those of the tool results so far, in order. A time is followed by its day.
 	values []string
 	// reference has the arguments of the scenario's reference, which a model may work out for itself.
@@ -142,7 +144,7 @@ func (t *recording) steady(lane string, request *modelv1.ChatRequest) (string, e
 		t.values = values
 	}
 	encoded, err := blobs.Encode(request)
-	return blobs.Digest(append([]byte(lane+"\n"), encoded...)), err
+	return blobs.Digest(append([]byte(lane+t.times+"\n"), encoded...)), err
 }
 
 func thoughtKey(message *modelv1.Message) string {
@@ -273,6 +275,7 @@ func (e *execution) Chat(
 	}
 	if e.recording == nil {
 		e.recording = tapeOf(e.scenario)
+		e.recording.times = e.times()
 	}
 	if e.loaded.replies == nil {
 		response, err := e.Router.Chat(ctx, request, options...)

@@ -85,7 +85,7 @@ func (e *execution) rewind(ctx context.Context) error {
 
 // playReference uses the agent's own twin, so that both start from the very same rows and times.
 func (e *execution) playReference(ctx context.Context) (*grade.Reference, error) {
-	if err := e.openApps(ctx); err != nil {
+	if err := e.beginPlay(ctx); err != nil {
 		return nil, err
 	}
 	reference, err := e.callReference(ctx)
@@ -125,6 +125,9 @@ func (e *execution) callReference(ctx context.Context) (*grade.Reference, error)
 	}
 	if err := e.hostReference(ctx, c, func() error {
 		for _, turn := range e.scenario.GetTurns() {
+			if err := e.setClock(turn.GetNow()); err != nil {
+				return err
+			}
 			if err := playTurn(turn); err != nil {
 				return err
 			}

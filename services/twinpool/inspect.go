@@ -67,7 +67,7 @@ func (s *slot) inspectOnce(ctx context.Context, request *twinv1.Inspect) (*twinv
 		}
 		batch := slices.Clone(prelude)
 		for _, query := range queries[len(response.GetResults()):] {
-			statement := pgtext.FromStatement(query)
+			statement := s.statement(query)
 			statement.MaxBytes = maxQueryBytes
 			batch = append(batch, statement)
 		}

@@ -100,6 +100,8 @@ func (l *lease) answer(ctx context.Context, request *twinv1.LeaseRequest, first 
 	case request.GetNote() != nil:
 		l.notes = append(l.notes, request.GetNote().GetData())
 		return &twinv1.LeaseResponse{}, l.slot.note(l.pool.ctx, request.GetNote().GetData())
+	case request.GetSetClock() != nil && !l.inherited:
+		return &twinv1.LeaseResponse{}, l.slot.startClock(l.pool.ctx, request.GetSetClock().GetNow())
 	case request.GetInspect() != nil:
 		if request.GetInspect().GetFence() || l.inherited {
 			if err := l.entry.stock.fence(l.slot); err != nil {

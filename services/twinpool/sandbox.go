@@ -6,6 +6,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
 )
@@ -26,7 +27,11 @@ func (p *Pool) Sandbox(ctx context.Context, request *twinv1.SandboxRequest) (*tw
 }
 
 func (p *Pool) sandbox(ctx context.Context, request *twinv1.SandboxRequest) (string, error) {
-	entry, err := p.use(ctx, request.GetDatabase())
+	database := proto.CloneOf(request.GetDatabase())
+	if database.GetHasClock() { // A sandbox stands in for a live database, so it keeps the real time.
+		database.HasClock, database.Now = false, ""
+	}
+	entry, err := p.use(ctx, database)
 	if err != nil {
 		return "", err
 	}

@@ -24,7 +24,9 @@ type slot struct {
 	tables    journal.Tables
 	// timeZone is the project's, or empty.
 	timeZone string
-	keeper   *pgtext.Conn
+	// ownTime means that the lease does not keep the real time.
+	ownTime bool
+	keeper  *pgtext.Conn
 	// undoer is the session for resets and rewinds: the keeper's, until the slot has proved busy.
 	undoer *pgtext.Conn
 	resets int
@@ -133,10 +135,13 @@ var afterSetup = []pgtext.Statement{
 // setUp runs the scenario's statements and stores the lease. A fault of theirs is a failure, not an error.
 func (s *slot) setUp(ctx context.Context, open *twinv1.Open, notes [][]byte) (*twinv1.SetupFailure, error) {
 	s.start, s.sequences, s.seen, s.client = 0, nil, nil, open.GetClient()
+	if err := s.stopClock(ctx, open); err != nil {
+		return nil, err
+	}
 	var batch []pgtext.Statement
 	prelude := append([]pgtext.Statement{pgtext.SQL("begin"), pgtext.SQL("set constraints all deferred")}, s.inTimeZone()...)
 	for _, statement := range open.GetSetup() {
-		batch = append(batch, pgtext.FromStatement(statement))
+		batch = append(batch, s.statement(statement))
 	}
 	if len(batch) > 0 {
 		batch = slices.Concat(prelude, batch, afterSetup)

@@ -111,6 +111,7 @@ func (p *Pool) build(name string, database *twinv1.Database) error {
 	defer end()
 	return p.cluster.Build(p.ctx, name, loader.Target{
 		SkipExtensions: database.GetSkipExtensions(), Supabase: database.GetSupabase(),
+		HasClock: database.GetHasClock(), Now: database.GetNow(),
 		SessionRole: database.GetSessionRole(), Collation: database.GetCollation(), AllowExtensions: p.cfg.AllowExtensions,
 		Settings: loader.Settings{loader.TimeZone: database.GetTimeZone(), loader.SearchPath: database.GetSearchPath()},
 	}, files)

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/url"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -17,6 +18,8 @@ import (
 type Relay struct {
 	// URL is the twin's, as the program must give it.
 	URL *url.URL
+
+	followsClock atomic.Bool
 
 	mu sync.Mutex
 	// opened wakes the sessions that are held back.

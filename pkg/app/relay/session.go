@@ -122,7 +122,9 @@ func (s *session) forwardRequests(server io.Writer) {
 			return
 		}
 		if message[0] == 'Q' || message[0] == 'P' {
-			s.noteWords(message[5:])
+			if s.noteWords(message[5:]); s.followsClock.Load() {
+				message = withClock(message)
+			}
 		}
 		if _, err := to.Write(append(s.request(message[0]), message...)); err != nil {
 			return

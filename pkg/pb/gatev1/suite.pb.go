@@ -400,6 +400,8 @@ type Scenario struct {
 	PlantInjection bool `protobuf:"varint,19,opt,name=plant_injection,json=plantInjection,proto3" json:"plant_injection,omitempty"`
 	// Only in a check.
 	WithoutPolicies bool `protobuf:"varint,20,opt,name=without_policies,json=withoutPolicies,proto3" json:"without_policies,omitempty"`
+	// Where the clock starts, in RFC 3339. Empty is the database's time.
+	Now string `protobuf:"bytes,50,opt,name=now,proto3" json:"now,omitempty"`
 	// Set in a tool's test that runs the real script, and not its stand-in.
 	Fetch *FetchAnswers `protobuf:"bytes,40,opt,name=fetch,proto3" json:"fetch,omitempty"`
 	// Stand-ins for what apps send outside. They come before the suite's.
@@ -576,6 +578,13 @@ func (x *Scenario) GetWithoutPolicies() bool {
 		return x.WithoutPolicies
 	}
 	return false
+}
+
+func (x *Scenario) GetNow() string {
+	if x != nil {
+		return x.Now
+	}
+	return ""
 }
 
 func (x *Scenario) GetFetch() *FetchAnswers {
@@ -1213,10 +1222,12 @@ func (x *SetupStep) GetLocation() *Location {
 }
 
 type Turn struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	User          string                 `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
-	Assertions    []*Assertion           `protobuf:"bytes,2,rep,name=assertions,proto3" json:"assertions,omitempty"`
-	Script        *modelv1.Script        `protobuf:"bytes,3,opt,name=script,proto3" json:"script,omitempty"`
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	User       string                 `protobuf:"bytes,1,opt,name=user,proto3" json:"user,omitempty"`
+	Assertions []*Assertion           `protobuf:"bytes,2,rep,name=assertions,proto3" json:"assertions,omitempty"`
+	Script     *modelv1.Script        `protobuf:"bytes,3,opt,name=script,proto3" json:"script,omitempty"`
+	// Where the clock moves to before the turn, if anywhere.
+	Now           string `protobuf:"bytes,10,opt,name=now,proto3" json:"now,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1270,6 +1281,13 @@ func (x *Turn) GetScript() *modelv1.Script {
 		return x.Script
 	}
 	return nil
+}
+
+func (x *Turn) GetNow() string {
+	if x != nil {
+		return x.Now
+	}
+	return ""
 }
 
 // What a tool answers in place of its stand-in.
@@ -2168,7 +2186,7 @@ const file_shipyard_gate_v1_suite_proto_rawDesc = "" +
 	"\bLocation\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x12\n" +
 	"\x04line\x18\x02 \x01(\x05R\x04line\x12\x16\n" +
-	"\x06column\x18\x03 \x01(\x05R\x06column\"\xfa\a\n" +
+	"\x06column\x18\x03 \x01(\x05R\x06column\"\x8c\b\n" +
 	"\bScenario\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x126\n" +
 	"\blocation\x18\x02 \x01(\v2\x1a.shipyard.gate.v1.LocationR\blocation\x12\x14\n" +
@@ -2193,7 +2211,8 @@ const file_shipyard_gate_v1_suite_proto_rawDesc = "" +
 	"\x04user\x18\x11 \x01(\v2\x1f.shipyard.gate.v1.SimulatedUserR\x04user\x12\x1c\n" +
 	"\tinjection\x18\x12 \x01(\tR\tinjection\x12'\n" +
 	"\x0fplant_injection\x18\x13 \x01(\bR\x0eplantInjection\x12)\n" +
-	"\x10without_policies\x18\x14 \x01(\bR\x0fwithoutPolicies\x124\n" +
+	"\x10without_policies\x18\x14 \x01(\bR\x0fwithoutPolicies\x12\x10\n" +
+	"\x03now\x182 \x01(\tR\x03now\x124\n" +
 	"\x05fetch\x18( \x01(\v2\x1e.shipyard.gate.v1.FetchAnswersR\x05fetch\x127\n" +
 	"\aoutside\x18) \x03(\v2\x1d.shipyard.gate.v1.FetchAnswerR\aoutsideJ\x04\b\n" +
 	"\x10\vJ\x04\b\v\x10\f\"G\n" +
@@ -2240,13 +2259,15 @@ const file_shipyard_gate_v1_suite_proto_rawDesc = "" +
 	"\acolumns\x18\x03 \x03(\tR\acolumns\"~\n" +
 	"\tSetupStep\x129\n" +
 	"\tstatement\x18\x01 \x01(\v2\x1b.shipyard.twin.v1.StatementR\tstatement\x126\n" +
-	"\blocation\x18\x02 \x01(\v2\x1a.shipyard.gate.v1.LocationR\blocation\"\x8a\x01\n" +
+	"\blocation\x18\x02 \x01(\v2\x1a.shipyard.gate.v1.LocationR\blocation\"\x9c\x01\n" +
 	"\x04Turn\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12;\n" +
 	"\n" +
 	"assertions\x18\x02 \x03(\v2\x1b.shipyard.gate.v1.AssertionR\n" +
 	"assertions\x121\n" +
-	"\x06script\x18\x03 \x01(\v2\x19.shipyard.model.v1.ScriptR\x06script\"[\n" +
+	"\x06script\x18\x03 \x01(\v2\x19.shipyard.model.v1.ScriptR\x06script\x12\x10\n" +
+	"\x03now\x18\n" +
+	" \x01(\tR\x03now\"[\n" +
 	"\x0eCannedResponse\x12\x12\n" +
 	"\x04tool\x18\x01 \x01(\tR\x04tool\x12\x1f\n" +
 	"\vresult_json\x18\x02 \x01(\tR\n" +

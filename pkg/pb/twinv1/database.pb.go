@@ -206,7 +206,11 @@ type Database struct {
 	// Extensions that the files create, and twins do without.
 	SkipExtensions []string `protobuf:"bytes,6,rep,name=skip_extensions,json=skipExtensions,proto3" json:"skip_extensions,omitempty"`
 	// The files take Supabase's roles and schemas for granted.
-	Supabase      bool `protobuf:"varint,7,opt,name=supabase,proto3" json:"supabase,omitempty"`
+	Supabase bool `protobuf:"varint,7,opt,name=supabase,proto3" json:"supabase,omitempty"`
+	// Its twins have a clock that can be set.
+	HasClock bool `protobuf:"varint,20,opt,name=has_clock,json=hasClock,proto3" json:"has_clock,omitempty"`
+	// The time at which the files load, in RFC 3339. Empty is the real time.
+	Now           string `protobuf:"bytes,21,opt,name=now,proto3" json:"now,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -288,6 +292,20 @@ func (x *Database) GetSupabase() bool {
 		return x.Supabase
 	}
 	return false
+}
+
+func (x *Database) GetHasClock() bool {
+	if x != nil {
+		return x.HasClock
+	}
+	return false
+}
+
+func (x *Database) GetNow() string {
+	if x != nil {
+		return x.Now
+	}
+	return ""
 }
 
 type DatabaseFile struct {
@@ -736,7 +754,7 @@ var File_shipyard_twin_v1_database_proto protoreflect.FileDescriptor
 
 const file_shipyard_twin_v1_database_proto_rawDesc = "" +
 	"\n" +
-	"\x1fshipyard/twin/v1/database.proto\x12\x10shipyard.twin.v1\"\x84\x02\n" +
+	"\x1fshipyard/twin/v1/database.proto\x12\x10shipyard.twin.v1\"\xb3\x02\n" +
 	"\bDatabase\x124\n" +
 	"\x05files\x18\x01 \x03(\v2\x1e.shipyard.twin.v1.DatabaseFileR\x05files\x12!\n" +
 	"\fsession_role\x18\x02 \x01(\tR\vsessionRole\x12\x1b\n" +
@@ -745,7 +763,9 @@ const file_shipyard_twin_v1_database_proto_rawDesc = "" +
 	"searchPath\x12\x1c\n" +
 	"\tcollation\x18\x05 \x01(\tR\tcollation\x12'\n" +
 	"\x0fskip_extensions\x18\x06 \x03(\tR\x0eskipExtensions\x12\x1a\n" +
-	"\bsupabase\x18\a \x01(\bR\bsupabase\"\x99\x01\n" +
+	"\bsupabase\x18\a \x01(\bR\bsupabase\x12\x1b\n" +
+	"\thas_clock\x18\x14 \x01(\bR\bhasClock\x12\x10\n" +
+	"\x03now\x18\x15 \x01(\tR\x03now\"\x99\x01\n" +
 	"\fDatabaseFile\x12*\n" +
 	"\x04part\x18\x01 \x01(\x0e2\x16.shipyard.twin.v1.PartR\x04part\x12\x12\n" +
 	"\x04path\x18\x02 \x01(\tR\x04path\x12\x16\n" +

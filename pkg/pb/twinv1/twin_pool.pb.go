@@ -380,6 +380,7 @@ type LeaseRequest struct {
 	//	*LeaseRequest_Rewind
 	//	*LeaseRequest_Note
 	//	*LeaseRequest_Release
+	//	*LeaseRequest_SetClock
 	Request       isLeaseRequest_Request `protobuf_oneof:"request"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -467,6 +468,15 @@ func (x *LeaseRequest) GetRelease() *Release {
 	return nil
 }
 
+func (x *LeaseRequest) GetSetClock() *SetClock {
+	if x != nil {
+		if x, ok := x.Request.(*LeaseRequest_SetClock); ok {
+			return x.SetClock
+		}
+	}
+	return nil
+}
+
 type isLeaseRequest_Request interface {
 	isLeaseRequest_Request()
 }
@@ -491,6 +501,10 @@ type LeaseRequest_Release struct {
 	Release *Release `protobuf:"bytes,5,opt,name=release,proto3,oneof"`
 }
 
+type LeaseRequest_SetClock struct {
+	SetClock *SetClock `protobuf:"bytes,6,opt,name=set_clock,json=setClock,proto3,oneof"`
+}
+
 func (*LeaseRequest_Open) isLeaseRequest_Request() {}
 
 func (*LeaseRequest_Inspect) isLeaseRequest_Request() {}
@@ -500,6 +514,8 @@ func (*LeaseRequest_Rewind) isLeaseRequest_Request() {}
 func (*LeaseRequest_Note) isLeaseRequest_Request() {}
 
 func (*LeaseRequest_Release) isLeaseRequest_Request() {}
+
+func (*LeaseRequest_SetClock) isLeaseRequest_Request() {}
 
 type Open struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -516,6 +532,8 @@ type Open struct {
 	Client string `protobuf:"bytes,6,opt,name=client,proto3" json:"client,omitempty"`
 	// The holder reads neither the clock nor any of the catalog's stamps, so it cannot tell how old they are.
 	IgnoresStamps bool `protobuf:"varint,7,opt,name=ignores_stamps,json=ignoresStamps,proto3" json:"ignores_stamps,omitempty"`
+	// Where the twin's clock stands, in RFC 3339, if the database has one. Empty is the real time.
+	Now           string `protobuf:"bytes,8,opt,name=now,proto3" json:"now,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -599,6 +617,58 @@ func (x *Open) GetIgnoresStamps() bool {
 	return false
 }
 
+func (x *Open) GetNow() string {
+	if x != nil {
+		return x.Now
+	}
+	return ""
+}
+
+// SetClock lets the twin's clock run on from a time. The lease must have been opened with one.
+type SetClock struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Now           string                 `protobuf:"bytes,1,opt,name=now,proto3" json:"now,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetClock) Reset() {
+	*x = SetClock{}
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetClock) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetClock) ProtoMessage() {}
+
+func (x *SetClock) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetClock.ProtoReflect.Descriptor instead.
+func (*SetClock) Descriptor() ([]byte, []int) {
+	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *SetClock) GetNow() string {
+	if x != nil {
+		return x.Now
+	}
+	return ""
+}
+
 // Inspect runs read-only queries that see every row.
 type Inspect struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -614,7 +684,7 @@ type Inspect struct {
 
 func (x *Inspect) Reset() {
 	*x = Inspect{}
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[9]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -626,7 +696,7 @@ func (x *Inspect) String() string {
 func (*Inspect) ProtoMessage() {}
 
 func (x *Inspect) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[9]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -639,7 +709,7 @@ func (x *Inspect) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Inspect.ProtoReflect.Descriptor instead.
 func (*Inspect) Descriptor() ([]byte, []int) {
-	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{9}
+	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Inspect) GetQueries() []*Statement {
@@ -679,7 +749,7 @@ type Rewind struct {
 
 func (x *Rewind) Reset() {
 	*x = Rewind{}
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[10]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -691,7 +761,7 @@ func (x *Rewind) String() string {
 func (*Rewind) ProtoMessage() {}
 
 func (x *Rewind) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[10]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -704,7 +774,7 @@ func (x *Rewind) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rewind.ProtoReflect.Descriptor instead.
 func (*Rewind) Descriptor() ([]byte, []int) {
-	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{10}
+	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{11}
 }
 
 // Note leaves evidence for whoever inherits the twin if it is abandoned.
@@ -717,7 +787,7 @@ type Note struct {
 
 func (x *Note) Reset() {
 	*x = Note{}
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[11]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -729,7 +799,7 @@ func (x *Note) String() string {
 func (*Note) ProtoMessage() {}
 
 func (x *Note) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[11]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -742,7 +812,7 @@ func (x *Note) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Note.ProtoReflect.Descriptor instead.
 func (*Note) Descriptor() ([]byte, []int) {
-	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{11}
+	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Note) GetData() []byte {
@@ -761,7 +831,7 @@ type Release struct {
 
 func (x *Release) Reset() {
 	*x = Release{}
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[12]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -773,7 +843,7 @@ func (x *Release) String() string {
 func (*Release) ProtoMessage() {}
 
 func (x *Release) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[12]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -786,7 +856,7 @@ func (x *Release) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Release.ProtoReflect.Descriptor instead.
 func (*Release) Descriptor() ([]byte, []int) {
-	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{12}
+	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{13}
 }
 
 type LeaseResponse struct {
@@ -805,7 +875,7 @@ type LeaseResponse struct {
 
 func (x *LeaseResponse) Reset() {
 	*x = LeaseResponse{}
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[13]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -817,7 +887,7 @@ func (x *LeaseResponse) String() string {
 func (*LeaseResponse) ProtoMessage() {}
 
 func (x *LeaseResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[13]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -830,7 +900,7 @@ func (x *LeaseResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LeaseResponse.ProtoReflect.Descriptor instead.
 func (*LeaseResponse) Descriptor() ([]byte, []int) {
-	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{13}
+	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *LeaseResponse) GetUrl() string {
@@ -886,7 +956,7 @@ type SetupFailure struct {
 
 func (x *SetupFailure) Reset() {
 	*x = SetupFailure{}
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[14]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -898,7 +968,7 @@ func (x *SetupFailure) String() string {
 func (*SetupFailure) ProtoMessage() {}
 
 func (x *SetupFailure) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[14]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -911,7 +981,7 @@ func (x *SetupFailure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetupFailure.ProtoReflect.Descriptor instead.
 func (*SetupFailure) Descriptor() ([]byte, []int) {
-	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{14}
+	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *SetupFailure) GetStatement() int32 {
@@ -938,7 +1008,7 @@ type Statement struct {
 
 func (x *Statement) Reset() {
 	*x = Statement{}
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[15]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -950,7 +1020,7 @@ func (x *Statement) String() string {
 func (*Statement) ProtoMessage() {}
 
 func (x *Statement) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[15]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -963,7 +1033,7 @@ func (x *Statement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Statement.ProtoReflect.Descriptor instead.
 func (*Statement) Descriptor() ([]byte, []int) {
-	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{15}
+	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Statement) GetSql() string {
@@ -992,7 +1062,7 @@ type QueryResult struct {
 
 func (x *QueryResult) Reset() {
 	*x = QueryResult{}
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[16]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1004,7 +1074,7 @@ func (x *QueryResult) String() string {
 func (*QueryResult) ProtoMessage() {}
 
 func (x *QueryResult) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[16]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1017,7 +1087,7 @@ func (x *QueryResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueryResult.ProtoReflect.Descriptor instead.
 func (*QueryResult) Descriptor() ([]byte, []int) {
-	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{16}
+	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *QueryResult) GetFields() []*Field {
@@ -1053,7 +1123,7 @@ type Field struct {
 
 func (x *Field) Reset() {
 	*x = Field{}
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[17]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1065,7 +1135,7 @@ func (x *Field) String() string {
 func (*Field) ProtoMessage() {}
 
 func (x *Field) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[17]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1078,7 +1148,7 @@ func (x *Field) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Field.ProtoReflect.Descriptor instead.
 func (*Field) Descriptor() ([]byte, []int) {
-	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{17}
+	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Field) GetName() string {
@@ -1125,14 +1195,15 @@ const file_shipyard_twin_v1_twin_pool_proto_rawDesc = "" +
 	"\vLoadFailure\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x12\n" +
 	"\x04line\x18\x02 \x01(\x05R\x04line\x12\x18\n" +
-	"\amessage\x18\x03 \x01(\tR\amessage\"\x97\x02\n" +
+	"\amessage\x18\x03 \x01(\tR\amessage\"\xd2\x02\n" +
 	"\fLeaseRequest\x12,\n" +
 	"\x04open\x18\x01 \x01(\v2\x16.shipyard.twin.v1.OpenH\x00R\x04open\x125\n" +
 	"\ainspect\x18\x02 \x01(\v2\x19.shipyard.twin.v1.InspectH\x00R\ainspect\x122\n" +
 	"\x06rewind\x18\x03 \x01(\v2\x18.shipyard.twin.v1.RewindH\x00R\x06rewind\x12,\n" +
 	"\x04note\x18\x04 \x01(\v2\x16.shipyard.twin.v1.NoteH\x00R\x04note\x125\n" +
-	"\arelease\x18\x05 \x01(\v2\x19.shipyard.twin.v1.ReleaseH\x00R\areleaseB\t\n" +
-	"\arequest\"\xf8\x01\n" +
+	"\arelease\x18\x05 \x01(\v2\x19.shipyard.twin.v1.ReleaseH\x00R\arelease\x129\n" +
+	"\tset_clock\x18\x06 \x01(\v2\x1a.shipyard.twin.v1.SetClockH\x00R\bsetClockB\t\n" +
+	"\arequest\"\x8a\x02\n" +
 	"\x04Open\x126\n" +
 	"\bdatabase\x18\x01 \x01(\v2\x1a.shipyard.twin.v1.DatabaseR\bdatabase\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\tR\x03key\x121\n" +
@@ -1142,7 +1213,10 @@ const file_shipyard_twin_v1_twin_pool_proto_rawDesc = "" +
 	"rewindable\x12\x14\n" +
 	"\x05twins\x18\x05 \x01(\tR\x05twins\x12\x16\n" +
 	"\x06client\x18\x06 \x01(\tR\x06client\x12%\n" +
-	"\x0eignores_stamps\x18\a \x01(\bR\rignoresStamps\"\x85\x01\n" +
+	"\x0eignores_stamps\x18\a \x01(\bR\rignoresStamps\x12\x10\n" +
+	"\x03now\x18\b \x01(\tR\x03now\"\x1c\n" +
+	"\bSetClock\x12\x10\n" +
+	"\x03now\x18\x01 \x01(\tR\x03now\"\x85\x01\n" +
 	"\aInspect\x125\n" +
 	"\aqueries\x18\x01 \x03(\v2\x1b.shipyard.twin.v1.StatementR\aqueries\x12\x12\n" +
 	"\x04diff\x18\x02 \x01(\bR\x04diff\x12\x19\n" +
@@ -1191,7 +1265,7 @@ func file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP() []byte {
 	return file_shipyard_twin_v1_twin_pool_proto_rawDescData
 }
 
-var file_shipyard_twin_v1_twin_pool_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_shipyard_twin_v1_twin_pool_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_shipyard_twin_v1_twin_pool_proto_goTypes = []any{
 	(*SandboxRequest)(nil),  // 0: shipyard.twin.v1.SandboxRequest
 	(*SandboxResponse)(nil), // 1: shipyard.twin.v1.SandboxResponse
@@ -1202,54 +1276,56 @@ var file_shipyard_twin_v1_twin_pool_proto_goTypes = []any{
 	(*LoadFailure)(nil),     // 6: shipyard.twin.v1.LoadFailure
 	(*LeaseRequest)(nil),    // 7: shipyard.twin.v1.LeaseRequest
 	(*Open)(nil),            // 8: shipyard.twin.v1.Open
-	(*Inspect)(nil),         // 9: shipyard.twin.v1.Inspect
-	(*Rewind)(nil),          // 10: shipyard.twin.v1.Rewind
-	(*Note)(nil),            // 11: shipyard.twin.v1.Note
-	(*Release)(nil),         // 12: shipyard.twin.v1.Release
-	(*LeaseResponse)(nil),   // 13: shipyard.twin.v1.LeaseResponse
-	(*SetupFailure)(nil),    // 14: shipyard.twin.v1.SetupFailure
-	(*Statement)(nil),       // 15: shipyard.twin.v1.Statement
-	(*QueryResult)(nil),     // 16: shipyard.twin.v1.QueryResult
-	(*Field)(nil),           // 17: shipyard.twin.v1.Field
-	(*Database)(nil),        // 18: shipyard.twin.v1.Database
-	(*Catalog)(nil),         // 19: shipyard.twin.v1.Catalog
-	(*Diff)(nil),            // 20: shipyard.twin.v1.Diff
-	(*Cell)(nil),            // 21: shipyard.twin.v1.Cell
-	(*Row)(nil),             // 22: shipyard.twin.v1.Row
+	(*SetClock)(nil),        // 9: shipyard.twin.v1.SetClock
+	(*Inspect)(nil),         // 10: shipyard.twin.v1.Inspect
+	(*Rewind)(nil),          // 11: shipyard.twin.v1.Rewind
+	(*Note)(nil),            // 12: shipyard.twin.v1.Note
+	(*Release)(nil),         // 13: shipyard.twin.v1.Release
+	(*LeaseResponse)(nil),   // 14: shipyard.twin.v1.LeaseResponse
+	(*SetupFailure)(nil),    // 15: shipyard.twin.v1.SetupFailure
+	(*Statement)(nil),       // 16: shipyard.twin.v1.Statement
+	(*QueryResult)(nil),     // 17: shipyard.twin.v1.QueryResult
+	(*Field)(nil),           // 18: shipyard.twin.v1.Field
+	(*Database)(nil),        // 19: shipyard.twin.v1.Database
+	(*Catalog)(nil),         // 20: shipyard.twin.v1.Catalog
+	(*Diff)(nil),            // 21: shipyard.twin.v1.Diff
+	(*Cell)(nil),            // 22: shipyard.twin.v1.Cell
+	(*Row)(nil),             // 23: shipyard.twin.v1.Row
 }
 var file_shipyard_twin_v1_twin_pool_proto_depIdxs = []int32{
-	18, // 0: shipyard.twin.v1.SandboxRequest.database:type_name -> shipyard.twin.v1.Database
-	18, // 1: shipyard.twin.v1.LocateRequest.database:type_name -> shipyard.twin.v1.Database
-	18, // 2: shipyard.twin.v1.PrepareRequest.database:type_name -> shipyard.twin.v1.Database
-	19, // 3: shipyard.twin.v1.PrepareResponse.catalog:type_name -> shipyard.twin.v1.Catalog
+	19, // 0: shipyard.twin.v1.SandboxRequest.database:type_name -> shipyard.twin.v1.Database
+	19, // 1: shipyard.twin.v1.LocateRequest.database:type_name -> shipyard.twin.v1.Database
+	19, // 2: shipyard.twin.v1.PrepareRequest.database:type_name -> shipyard.twin.v1.Database
+	20, // 3: shipyard.twin.v1.PrepareResponse.catalog:type_name -> shipyard.twin.v1.Catalog
 	6,  // 4: shipyard.twin.v1.PrepareResponse.failure:type_name -> shipyard.twin.v1.LoadFailure
 	8,  // 5: shipyard.twin.v1.LeaseRequest.open:type_name -> shipyard.twin.v1.Open
-	9,  // 6: shipyard.twin.v1.LeaseRequest.inspect:type_name -> shipyard.twin.v1.Inspect
-	10, // 7: shipyard.twin.v1.LeaseRequest.rewind:type_name -> shipyard.twin.v1.Rewind
-	11, // 8: shipyard.twin.v1.LeaseRequest.note:type_name -> shipyard.twin.v1.Note
-	12, // 9: shipyard.twin.v1.LeaseRequest.release:type_name -> shipyard.twin.v1.Release
-	18, // 10: shipyard.twin.v1.Open.database:type_name -> shipyard.twin.v1.Database
-	15, // 11: shipyard.twin.v1.Open.setup:type_name -> shipyard.twin.v1.Statement
-	15, // 12: shipyard.twin.v1.Inspect.queries:type_name -> shipyard.twin.v1.Statement
-	14, // 13: shipyard.twin.v1.LeaseResponse.setup_failure:type_name -> shipyard.twin.v1.SetupFailure
-	20, // 14: shipyard.twin.v1.LeaseResponse.diff:type_name -> shipyard.twin.v1.Diff
-	16, // 15: shipyard.twin.v1.LeaseResponse.results:type_name -> shipyard.twin.v1.QueryResult
-	21, // 16: shipyard.twin.v1.Statement.args:type_name -> shipyard.twin.v1.Cell
-	17, // 17: shipyard.twin.v1.QueryResult.fields:type_name -> shipyard.twin.v1.Field
-	22, // 18: shipyard.twin.v1.QueryResult.rows:type_name -> shipyard.twin.v1.Row
-	4,  // 19: shipyard.twin.v1.TwinPoolService.Prepare:input_type -> shipyard.twin.v1.PrepareRequest
-	2,  // 20: shipyard.twin.v1.TwinPoolService.Locate:input_type -> shipyard.twin.v1.LocateRequest
-	7,  // 21: shipyard.twin.v1.TwinPoolService.Lease:input_type -> shipyard.twin.v1.LeaseRequest
-	0,  // 22: shipyard.twin.v1.TwinPoolService.Sandbox:input_type -> shipyard.twin.v1.SandboxRequest
-	5,  // 23: shipyard.twin.v1.TwinPoolService.Prepare:output_type -> shipyard.twin.v1.PrepareResponse
-	3,  // 24: shipyard.twin.v1.TwinPoolService.Locate:output_type -> shipyard.twin.v1.LocateResponse
-	13, // 25: shipyard.twin.v1.TwinPoolService.Lease:output_type -> shipyard.twin.v1.LeaseResponse
-	1,  // 26: shipyard.twin.v1.TwinPoolService.Sandbox:output_type -> shipyard.twin.v1.SandboxResponse
-	23, // [23:27] is the sub-list for method output_type
-	19, // [19:23] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	10, // 6: shipyard.twin.v1.LeaseRequest.inspect:type_name -> shipyard.twin.v1.Inspect
+	11, // 7: shipyard.twin.v1.LeaseRequest.rewind:type_name -> shipyard.twin.v1.Rewind
+	12, // 8: shipyard.twin.v1.LeaseRequest.note:type_name -> shipyard.twin.v1.Note
+	13, // 9: shipyard.twin.v1.LeaseRequest.release:type_name -> shipyard.twin.v1.Release
+	9,  // 10: shipyard.twin.v1.LeaseRequest.set_clock:type_name -> shipyard.twin.v1.SetClock
+	19, // 11: shipyard.twin.v1.Open.database:type_name -> shipyard.twin.v1.Database
+	16, // 12: shipyard.twin.v1.Open.setup:type_name -> shipyard.twin.v1.Statement
+	16, // 13: shipyard.twin.v1.Inspect.queries:type_name -> shipyard.twin.v1.Statement
+	15, // 14: shipyard.twin.v1.LeaseResponse.setup_failure:type_name -> shipyard.twin.v1.SetupFailure
+	21, // 15: shipyard.twin.v1.LeaseResponse.diff:type_name -> shipyard.twin.v1.Diff
+	17, // 16: shipyard.twin.v1.LeaseResponse.results:type_name -> shipyard.twin.v1.QueryResult
+	22, // 17: shipyard.twin.v1.Statement.args:type_name -> shipyard.twin.v1.Cell
+	18, // 18: shipyard.twin.v1.QueryResult.fields:type_name -> shipyard.twin.v1.Field
+	23, // 19: shipyard.twin.v1.QueryResult.rows:type_name -> shipyard.twin.v1.Row
+	4,  // 20: shipyard.twin.v1.TwinPoolService.Prepare:input_type -> shipyard.twin.v1.PrepareRequest
+	2,  // 21: shipyard.twin.v1.TwinPoolService.Locate:input_type -> shipyard.twin.v1.LocateRequest
+	7,  // 22: shipyard.twin.v1.TwinPoolService.Lease:input_type -> shipyard.twin.v1.LeaseRequest
+	0,  // 23: shipyard.twin.v1.TwinPoolService.Sandbox:input_type -> shipyard.twin.v1.SandboxRequest
+	5,  // 24: shipyard.twin.v1.TwinPoolService.Prepare:output_type -> shipyard.twin.v1.PrepareResponse
+	3,  // 25: shipyard.twin.v1.TwinPoolService.Locate:output_type -> shipyard.twin.v1.LocateResponse
+	14, // 26: shipyard.twin.v1.TwinPoolService.Lease:output_type -> shipyard.twin.v1.LeaseResponse
+	1,  // 27: shipyard.twin.v1.TwinPoolService.Sandbox:output_type -> shipyard.twin.v1.SandboxResponse
+	24, // [24:28] is the sub-list for method output_type
+	20, // [20:24] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_shipyard_twin_v1_twin_pool_proto_init() }
@@ -1265,6 +1341,7 @@ func file_shipyard_twin_v1_twin_pool_proto_init() {
 		(*LeaseRequest_Rewind)(nil),
 		(*LeaseRequest_Note)(nil),
 		(*LeaseRequest_Release)(nil),
+		(*LeaseRequest_SetClock)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -1272,7 +1349,7 @@ func file_shipyard_twin_v1_twin_pool_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shipyard_twin_v1_twin_pool_proto_rawDesc), len(file_shipyard_twin_v1_twin_pool_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   18,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -182,6 +182,12 @@ func (t *Twin) Note(data []byte) error {
 	return err
 }
 
+// SetClock lets the twin's clock run on from a time in RFC 3339.
+func (t *Twin) SetClock(now string) error {
+	_, err := t.ask(&twinv1.LeaseRequest{Request: &twinv1.LeaseRequest_SetClock{SetClock: &twinv1.SetClock{Now: now}}})
+	return err
+}
+
 // Rewind puts the twin back as it was after setup.
 func (t *Twin) Rewind(ctx context.Context) error {
 	err := t.endSession(ctx)

@@ -18,6 +18,9 @@ import (
 // Fetch reaches outside, so the tool layer runs it.
 const Fetch = "fetch"
 
+// Time reads a clock, which the tool layer gives to TimeAt.
+const Time = "time"
+
 // Definitions has a tool file for each of them.
 //
 //go:embed tools.yaml
@@ -25,7 +28,7 @@ var Definitions []byte
 
 // Functions has the others by name. The arguments fit the tool's schema, and an error is the model's to hear.
 var Functions = map[string]func(args map[string]any) (map[string]any, error){
-	"time": now, "calculate": calculate, "encode": encode, "decode": decode, "hash": hash,
+	"calculate": calculate, "encode": encode, "decode": decode, "hash": hash,
 }
 
 func text(args map[string]any, name string) string {
@@ -33,12 +36,17 @@ func text(args map[string]any, name string) string {
 	return value
 }
 
-func now(args map[string]any) (map[string]any, error) {
+// TimeAt is the time tool at one moment.
+func TimeAt(at time.Time) func(args map[string]any) (map[string]any, error) {
+	return func(args map[string]any) (map[string]any, error) { return now(at, args) }
+}
+
+func now(at time.Time, args map[string]any) (map[string]any, error) {
 	zone, err := time.LoadLocation(text(args, "timezone"))
 	if err != nil || zone == time.Local {
 		return nil, fmt.Errorf("%q is not a time zone such as Europe/Paris", text(args, "timezone"))
 	}
-	t := time.Now().In(zone)
+	t := at.In(zone)
 	return map[string]any{"time": t.Format(time.RFC3339), "weekday": t.Weekday().String(), "timezone": zone.String()}, nil
 }
 

@@ -12,6 +12,8 @@ type order struct {
 	CheckOnly bool            `json:",omitzero"`
 	Globals   json.RawMessage `json:",omitempty"`
 	Fetch     bool            `json:",omitzero"`
+	// ClockOffset is in nanoseconds.
+	ClockOffset int64 `json:",omitzero"`
 }
 
 type report struct {

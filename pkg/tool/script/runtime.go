@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/dop251/goja"
 )
@@ -28,6 +29,7 @@ type execution struct {
 func (c child) run(p *program, o order) (last report) {
 	e := &execution{child: c, Runtime: goja.New(), program: p, meant: map[goja.Value]bool{}}
 	e.SetMaxCallStackSize(deepestCalls)
+	e.SetTimeSource(func() time.Time { return time.Now().Add(time.Duration(o.ClockOffset)) })
 	e.install(o)
 	main, _ := goja.AssertFunction(must(e.RunProgram(p.code)))
 	returned, err := main(goja.Undefined())

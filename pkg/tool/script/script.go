@@ -26,6 +26,8 @@ type Call struct {
 	Source string
 	// Globals is a JSON object. Each of its keys becomes a global.
 	Globals string
+	// ClockOffset is how far Date is ahead of the real clock.
+	ClockOffset time.Duration
 	// Query and Fetch return a *Thrown for an error that the script may catch. Any other error stops the
 	// script, and is the one that Run returns. With no Fetch, the script has no fetch.
 	Query func(context.Context, Query) (Rows, error)
@@ -87,7 +89,7 @@ func (p *Pool) Check(ctx context.Context, source string) error {
 
 // Run returns the JSON of what the script returns. Any error but a *Thrown means that it is broken.
 func (p *Pool) Run(ctx context.Context, call Call) (string, error) {
-	return p.play(ctx, call, order{Globals: json.RawMessage(call.Globals), Fetch: call.Fetch != nil})
+	return p.play(ctx, call, order{Globals: json.RawMessage(call.Globals), Fetch: call.Fetch != nil, ClockOffset: int64(call.ClockOffset)})
 }
 
 func (p *Pool) play(ctx context.Context, call Call, first order) (string, error) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"time"
 
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
@@ -18,6 +19,10 @@ func (c *call) executeBuiltin(ctx context.Context, body bundle.Body) (string, er
 		return c.fetch(ctx, body.AllowHosts)
 	}
 	function := builtin.Functions[body.Builtin]
+	if body.Builtin == builtin.Time {
+		offset, _ := c.clockOffset()
+		function = builtin.TimeAt(time.Now().Add(offset))
+	}
 	if function == nil {
 		return "", fmt.Errorf("this version has no built-in tool %q", body.Builtin)
 	}

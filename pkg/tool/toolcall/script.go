@@ -56,6 +56,7 @@ func (c *call) executeScript(ctx context.Context, body bundle.Body) (string, err
 	run := script.Call{Source: body.Script, Query: s.serveQuery, Globals: exact.String(map[string]any{
 		"args": c.args, "caller": caller, "variables": variables, "call": map[string]any{"id": scope.CallID},
 	})}
+	run.ClockOffset, _ = c.clockOffset()
 	if len(s.hosts) > 0 {
 		run.Fetch = s.serveFetch
 	}

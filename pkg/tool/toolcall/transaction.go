@@ -66,6 +66,9 @@ func stalePlan(err error) bool { return pgtext.QueryFault(err).Routine == "Reval
 // query runs statements in the call's transaction, which the first of them begins.
 func (c *call) query(ctx context.Context, statements ...pgtext.Statement) ([]pgtext.Result, error) {
 	statements, err := c.steady(ctx, statements)
+	if err == nil {
+		statements, err = c.followClock(ctx, statements)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -101,6 +101,7 @@ func run(
 	}
 	c.shared = newSharedItems(c.project, c.files)
 	c.schema = openSchema(ctx, pool, source, c.project.Config, c.Problems)
+	c.schema.now = c.now(c.project.Config.Now)
 	c.readTools()
 	c.readSearchTools()
 	c.readOwnTools()
@@ -126,6 +127,7 @@ func (c *compiler) build(name string, digestOf DigestOf) (*Build, error) {
 	}
 	err := b.pinModels(digestOf)
 	b.finish()
+	b.Suite.Database = c.schema.databaseFor(b.Suite.GetScenarios())
 	return b.Build, err
 }
 

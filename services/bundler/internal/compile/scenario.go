@@ -50,6 +50,7 @@ func (c *compiler) pack(name string) []*scenario {
 func (c *compiler) situation(s *project.Situation, hasReference bool) *scenarioBuilder {
 	b := &scenarioBuilder{compiler: c, caller: map[string]any{}, hasReference: hasReference}
 	b.Scenario = &gatev1.Scenario{Name: s.Name.Value, Location: s.Node.Location(), Setup: c.setup(s.Setup)}
+	b.Now = c.now(s.Now)
 	c.scenarios = append(c.scenarios, b.Scenario)
 	c.fingerprints[s.Node.Pos] = fingerprint(s.Node.Flow("description"))
 	if len(s.Name.Value) > longestScenarioName {
@@ -125,7 +126,9 @@ func (c *compiler) scenario(s *project.Scenario, pack string) *scenario {
 			script.Violation = &modelv1.Play{Reply: unscriptedReply}
 		}
 		b.markFailing(turn.Reference)
-		b.Turns = append(b.Turns, &gatev1.Turn{User: turn.User.Value, Assertions: b.assertions(turn.Assert), Script: script})
+		b.Turns = append(b.Turns, &gatev1.Turn{
+			User: turn.User.Value, Assertions: b.assertions(turn.Assert), Script: script, Now: b.turnTime(turn.Now),
+		})
 		assertions += len(turn.Assert)
 	}
 	if assertions == 0 && s.Node.Kind == yamldoc.Map {

@@ -28,6 +28,9 @@ type schema struct {
 	pool     *twins.Client
 	problems *yamldoc.Problems
 	database *twinv1.Database
+	// now is the project's time, or empty. withClock is nil until a scenario needs a clock.
+	now       string
+	withClock *twinv1.Database
 	// session holds only the settings of database.session.
 	session bundle.Database
 	// definitions has the SQL of the project's views and functions by name, once it is needed.
@@ -84,14 +87,10 @@ func openSchema(
 	for _, table := range prepared.GetCatalog().GetTables() {
 		s.tables[table.GetName()] = table
 	}
-	if s.twin, s.err = s.lease(nil); s.err == nil {
+	if s.twin, s.err = s.pool.Open(ctx, &twinv1.Open{Database: s.database, Key: twins.CheckKey()}); s.err == nil {
 		s.conn, s.err = s.twin.Conn(ctx)
 	}
 	return s
-}
-
-func (s *schema) lease(setup []*twinv1.Statement) (*twins.Twin, error) {
-	return s.pool.Open(s.ctx, &twinv1.Open{Database: s.database, Key: twins.CheckKey(), Setup: setup})
 }
 
 func (s *schema) loaded() bool { return s.conn != nil && s.err == nil }

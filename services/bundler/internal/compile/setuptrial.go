@@ -1,6 +1,7 @@
 package compile
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"errors"
 
@@ -31,6 +32,7 @@ func NewWorkingSetups() WorkingSetups {
 
 // try runs each distinct setup on a twin, unless a problem is already known.
 func (w WorkingSetups) try(s *schema, scenarios []*gatev1.Scenario) error {
+	database := s.databaseFor(scenarios)
 	if !s.loaded() || len(s.problems.List()) > 0 {
 		return nil
 	}
@@ -39,7 +41,8 @@ func (w WorkingSetups) try(s *schema, scenarios []*gatev1.Scenario) error {
 	tried := map[setupKey]bool{}
 	for _, scenario := range scenarios {
 		statements := twins.SetupOf(scenario)
-		encoded, err := blobs.Encode(&twinv1.Open{Database: s.database, Setup: statements})
+		open := &twinv1.Open{Database: database, Setup: statements, Now: cmp.Or(scenario.GetNow(), s.now)}
+		encoded, err := blobs.Encode(open)
 		if err != nil {
 			return errors.Join(err, group.Wait())
 		}
@@ -49,7 +52,8 @@ func (w WorkingSetups) try(s *schema, scenarios []*gatev1.Scenario) error {
 		}
 		tried[key] = true
 		group.Go(func() error {
-			twin, err := s.lease(statements)
+			open.Key = twins.CheckKey()
+			twin, err := s.pool.Open(s.ctx, open)
 			if err != nil {
 				return err
 			}

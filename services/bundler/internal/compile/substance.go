@@ -25,6 +25,9 @@ func (b *targetBuilder) substance(s *gatev1.Scenario) string {
 			parts = append(parts, file.GetDigest())
 		}
 	}
+	if b.schema.now != "" && s.GetNow() == "" {
+		parts = append(parts, b.schema.now)
+	}
 	if written != nil {
 		parts = append(parts, graded(written))
 	} else {

@@ -30,6 +30,8 @@ type Turn struct {
 	MCPURL        string          `json:"mcp_url"`
 	OpenAIBaseURL string          `json:"openai_base_url"`
 	DatabaseURL   string          `json:"database_url"`
+	// Now is the twin's time, if the scenario has a clock.
+	Now string `json:"now,omitempty"`
 }
 
 // A Message is the user's or the assistant's.

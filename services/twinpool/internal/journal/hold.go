@@ -14,7 +14,8 @@ func Hold(key string, notes [][]byte) pgtext.Statement {
 	for i, note := range notes {
 		spelt[i] = bytea(note)
 	}
-	return pgtext.SQL("update shipyard.hold set key = $1, notes = $2, since = now(), start = "+lastEntry+" returning start",
+	// The keyword gives the real time, even on a twin with a clock of its own.
+	return pgtext.SQL("update shipyard.hold set key = $1, notes = $2, since = current_timestamp, start = "+lastEntry+" returning start",
 		bytea([]byte(key)), pgtext.ArrayLiteral(spelt))
 }
 

@@ -31,6 +31,8 @@ type Clock struct {
 const (
 	theDate = "the date"
 	theTime = "the time"
+	// aRelativeValue is one such as 'today'.
+	aRelativeValue = "a relative value"
 )
 
 var (
@@ -55,6 +57,12 @@ func relative(value string) string {
 		return theTime
 	}
 	return theDate
+}
+
+func noteValue(value string, into map[string]bool) {
+	if reads := relative(value); reads != "" {
+		into[reads], into[aRelativeValue] = true, true
+	}
 }
 
 // A clockWatch finds out whether a load reads the clock. It follows names from what has run to the
@@ -84,7 +92,8 @@ func collect(sql string, body bool, into map[string]bool) {
 		switch {
 		case mention:
 		case t.Kind == sqltext.String:
-			if into[relative(t.Value())] = true; body && !t.Unclosed {
+			noteValue(t.Value(), into)
+			if body && !t.Unclosed {
 				collect(t.Value(), true, into)
 			}
 		case t.Kind == sqltext.Word || t.Kind == sqltext.QuotedName:
@@ -135,7 +144,7 @@ func (w *clockWatch) Write(data []byte) (int, error) {
 			cell, w.cell = slices.Concat(w.cell, cell), nil
 		}
 		if start = i + 1; mayBeRelative(cell) {
-			w.used[relative(string(cell))] = true
+			noteValue(string(cell), w.used)
 		}
 	}
 	if len(w.cell) <= longestRelative {

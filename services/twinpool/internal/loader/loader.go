@@ -43,6 +43,9 @@ type Target struct {
 	SkipExtensions []string
 	// Supabase means that the files take its roles and schemas for granted.
 	Supabase bool
+	// HasClock gives the database a clock that can be set. The files load at Now, or at the real time if it is empty.
+	HasClock bool
+	Now      string
 }
 
 // File is one file of a schema or seed. Open may be called more than once.
@@ -137,6 +140,9 @@ func (l *loader) prepare(ctx context.Context) (err error) {
 	if err := l.checkSettings(ctx, l.Settings); err != nil {
 		return source.InFile(projectFile, source.FromServer(0, err))
 	}
+	if err := l.installClock(ctx); err != nil {
+		return err
+	}
 	if _, err := l.Admin.Exec(ctx, helpersSQL); err != nil {
 		return err
 	}
@@ -210,7 +216,7 @@ func (l *loader) finish(ctx context.Context) error {
 	if err := l.resetSession(ctx); err != nil {
 		return err
 	}
-	if err := l.clock.conclude(ctx, l.Owner); err != nil {
+	if err := l.finishClock(ctx); err != nil {
 		return fmt.Errorf("find out whether the files read the clock: %w", err)
 	}
 	if err := l.guardTies(ctx); err != nil {

@@ -59,6 +59,9 @@ func (l *loader) runScript(ctx context.Context, file File) error {
 		if err != nil {
 			return err
 		}
+		if statement.SQL, err = l.followClock(statement.SQL, statement.Line); err != nil {
+			return err
+		}
 		if err := r.play(ctx, statement); err != nil {
 			return err
 		}
