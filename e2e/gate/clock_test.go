@@ -38,7 +38,9 @@ insert into visits (day) values (current_date - 1), (date 'yesterday');
   sql: select current_date, 'tomorrow'::date as next, age(timestamp '2024-02-01')::text, clock_timestamp()::date as wall
   tests:
     - {name: sql, result: [{current_date: "2024-02-29", next: "2024-03-01", age: 28 days, wall: "2024-02-29"}]}
-    - {name: own, now: 2020-01-01 01:00+02, result: [{current_date: "2019-12-31"}]}
+    - name: own
+      now: 2024-02-03 01:00+02
+      result: [{current_date: "2024-02-02", next: "2024-02-03", age: 1 day, wall: "2024-02-02"}]
 - name: argument
   description: Take a day.
   input: {properties: {day: {type: string}, word: {type: string}}}
@@ -57,6 +59,8 @@ name: closed
 tools: [visit]
 facts: {weekday: select extract(isodow from current_date)::int}
 deny: facts.weekday > 5
+-- servers/desk.yaml --
+{name: desk, tools: [times, argument, script, touch]}
 -- agents/clerk/agent.yaml --
 {name: clerk, goal: Help., profile: main, tools: [visit, times, argument, script, touch, builtin.time]}
 -- agents/clerk/scenarios/s.yaml --
@@ -73,7 +77,7 @@ conversation:
 assert:
   - {table: visits, change: inserted, where: {day: 2024-03-01}, count: 1}
   - {blocked: visit}
-  - {same_as_reference: true}
+  - {same_as_reference: true, ignore: [at, stamped]}
 `
 
 func TestClock(t *testing.T) {
@@ -81,10 +85,27 @@ func TestClock(t *testing.T) {
 	dir := harness.Project(t, office)
 	harness.Run(t, dir, "validate").Want(t, 0)
 	harness.Run(t, dir, "gate", "clerk").Want(t, 0)
+	harness.Run(t, dir, "gate", "desk").Want(t, 0, "5 passed")
 
 	harness.Write(t, dir, file("agents/clerk/scenarios/s.yaml", "name: s", "conversation: [{user: hi}]",
 		"reference: {calls: [{tool: builtin.time, args: {timezone: Asia/Tokyo}}], reply: Hello.}", "assert: [{unchanged: all}]"))
 	harness.Run(t, dir, "gate", "clerk", "--json").Want(t, 0, "2024-03-01T08:30")
+}
+
+func TestTheClockIsNoPartOfWhatShips(t *testing.T) {
+	t.Parallel()
+	const server = "-- servers/desk.yaml --\n{name: desk, tools: [clear]}\n-- tools/clear.yaml --\n" +
+		"{name: clear, description: Clear., sql: delete from todays where id in (select id from visits where day > current_date),\n" +
+		" tests: [{name: none, assert: [{unchanged: all}]}]}\n"
+	digest := func(project string) string {
+		outcome := harness.Run(t, harness.Project(t, project, server, file("agents/clerk/scenarios/s.yaml",
+			"{name: s, conversation: [{user: hi}], assert: [{unchanged: all}]}")), "gate", "desk").Want(t, 0, "bundle sha256:")
+		_, digest, _ := strings.Cut(outcome.Stdout, "bundle sha256:")
+		return digest[:12]
+	}
+	if with, without := digest(office), digest(strings.Replace(office, "now: 2024-02-29T23:30:00Z", "", 1)); with != without {
+		t.Errorf("the bundle is %s with a clock, and %s without", with, without)
+	}
 }
 
 func TestAScenarioWithNoClockKeepsTheRealTime(t *testing.T) {
@@ -98,12 +119,12 @@ func TestAScenarioWithNoClockKeepsTheRealTime(t *testing.T) {
 
 func TestWhatTheClockCannotHoldForIsRefused(t *testing.T) {
 	for name, tc := range map[string]struct{ old, new, want string }{
-		"no zone":        {"2024-02-29T23:30:00Z", "2024-02-29T23:30:00", "with a time and its zone"},
-		"going back":     {"2024-03-02T10:00:00Z", "2024-03-01T00:00:00Z", "can only move the clock on"},
-		"no start":       {"now: 2024-02-29T23:30:00Z", "", "start it with now"},
-		"in a function":  {"localtimestamp(0)", "'now'", "give it a cast"},
-		"in a seed":      {"date 'yesterday'", "'yesterday'", "filled from the real clock"},
-		"in a tool":      {"where day = @day", "where day = @day and day < 'today'", "give it a cast"},
+		"no zone":         {"2024-02-29T23:30:00Z", "2024-02-29T23:30:00", "with a time and its zone"},
+		"going back":      {"2024-03-02T10:00:00Z", "2024-03-01T00:00:00Z", "can only move the clock on"},
+		"no start":        {"now: 2024-02-29T23:30:00Z", "", "start it with now"},
+		"in a function":   {"localtimestamp(0)", "'now'", "give it a cast"},
+		"in a seed":       {"date 'yesterday'", "'yesterday'", "filled from the real clock"},
+		"in a tool":       {"visits default values", "visits (day) values ('today')", "give it a cast"},
 		"in an assertion": {"'2024-02-29')", "'today')", "give it a cast"},
 	} {
 		t.Run(name, func(t *testing.T) {

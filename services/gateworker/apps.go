@@ -62,6 +62,9 @@ func (e *execution) openApps(ctx context.Context) error {
 			}
 		}
 	}
+	if err := e.shareClock(e.apps.Instance, e.apps.Relay); err != nil {
+		return e.appsFailed(err)
+	}
 	e.apps.Outside.Answer(slices.Concat(e.scenario.GetOutside(), e.loaded.suite.GetOutside()))
 	e.apps.Relay.Open(betweenCalls)
 	started, err := e.apps.Prepare(ctx)

@@ -165,7 +165,12 @@ func (g *externalAgent) say(text string, script *modelv1.Script) error {
 	g.turn.Messages = append(g.turn.Messages, external.Message{Role: "user", Content: text})
 	g.played = append(g.played, &modelv1.Message{Role: modelv1.Role_ROLE_USER})
 	start := len(g.c.Trace)
-	if err := cmp.Or(g.record(&gatev1.Step{Kind: &gatev1.Step_User{User: text}}), g.sameCode(), g.tellTime(), g.beginTurn()); err != nil {
+	if err := cmp.Or(
+		g.record(&gatev1.Step{Kind: &gatev1.Step_User{User: text}}),
+		g.sameCode(),
+		g.tellTime(),
+		g.beginTurn(),
+	); err != nil {
 		return err
 	}
 	reply, err := g.ask()

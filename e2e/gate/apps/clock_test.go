@@ -1,17 +1,17 @@
 package apps
 
 import (
-"encoding/json"
-"errors"
-"fmt"
-"log"
-"net/http"
-"os"
-"strings"
-"testing"
-"time"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log"
+	"net/http"
+	"os"
+	"strings"
+	"testing"
+	"time"
 
-"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5"
 
 	"github.com/shipyard-dev/shipyard/e2e/internal/harness"
 )
@@ -21,7 +21,7 @@ const diary = `
 -- shipyard.yaml --
 name: diary
 database: {schema: schema.sql}
-profiles: {main: dummy/reference}
+profiles: {main: openai/unused}
 apps: {diary: {command: [SELF, app, diary], code: [schema.sql], ready: /healthz}}
 -- schema.sql --
 create table days (id serial primary key, by_file date, by_turn date, by_sql date);
@@ -51,8 +51,7 @@ func TestAWarmAppIsToldTheTime(t *testing.T) {
 		t.Fatal(err)
 	}
 	dir := harness.Project(t, strings.Replace(diary, "SELF", self, 1))
-	model := harness.Model(t, func(harness.Chat) harness.Answer { return harness.Answer{Text: "Done."} })
-	harness.Run(t, dir, model, "SHIPYARD_MAX_APPS=1", "gate", "writer", "--model", "openai/any", "--runs", "1").Want(t, 0)
+	harness.Run(t, dir, "SHIPYARD_MAX_APPS=1", "gate", "writer", "--runs", "1").Want(t, 0, "2 passed")
 }
 
 func init() {
@@ -76,6 +75,11 @@ func writeDays(r *http.Request) error {
 		return err
 	}
 	defer conn.Close(r.Context())
-	_, err = conn.Exec(r.Context(), "insert into days values (default, $1, $2, current_date)", time.Now().Add(offset).UTC(), turn.Now)
+	_, err = conn.Exec(
+		r.Context(),
+		"insert into days values (default, $1, $2, current_date)",
+		time.Now().Add(offset).UTC(),
+		turn.Now,
+	)
 	return err
 }

@@ -89,7 +89,11 @@ func (p *Pool) Check(ctx context.Context, source string) error {
 
 // Run returns the JSON of what the script returns. Any error but a *Thrown means that it is broken.
 func (p *Pool) Run(ctx context.Context, call Call) (string, error) {
-	return p.play(ctx, call, order{Globals: json.RawMessage(call.Globals), Fetch: call.Fetch != nil, ClockOffset: int64(call.ClockOffset)})
+	return p.play(
+		ctx,
+		call,
+		order{Globals: json.RawMessage(call.Globals), Fetch: call.Fetch != nil, ClockOffset: int64(call.ClockOffset)},
+	)
 }
 
 func (p *Pool) play(ctx context.Context, call Call, first order) (string, error) {

@@ -15,8 +15,11 @@ func Hold(key string, notes [][]byte) pgtext.Statement {
 		spelt[i] = bytea(note)
 	}
 	// The keyword gives the real time, even on a twin with a clock of its own.
-	return pgtext.SQL("update shipyard.hold set key = $1, notes = $2, since = current_timestamp, start = "+lastEntry+" returning start",
-		bytea([]byte(key)), pgtext.ArrayLiteral(spelt))
+	return pgtext.SQL(
+		"update shipyard.hold set key = $1, notes = $2, since = current_timestamp, start = "+lastEntry+" returning start",
+		bytea([]byte(key)),
+		pgtext.ArrayLiteral(spelt),
+	)
 }
 
 // MoveStart moves the start mark to the journal's end, and selects it.

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/shipyard-dev/shipyard/pkg/postgres/pgtext"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/sqltext"
 )
 
@@ -127,7 +128,5 @@ func (s *statement) edited() string {
 	return out.String() + s.sql[copied:]
 }
 
-var literalEscaper = strings.NewReplacer(`\`, `\\`, `'`, `''`)
-
 // literal quotes text in the form that means the same under every setting.
-func literal(text string) string { return "E'" + literalEscaper.Replace(text) + "'" }
+func literal(text string) string { return pgtext.Literal(text) }
