@@ -41,6 +41,10 @@ func (a *app) sampleCommand() *cobra.Command {
 			if _, err := os.Lstat(a.path(path)); err == nil {
 				return fmt.Errorf("%s exists; remove it, or choose another name with --out or --fixture", path)
 			}
+			config := source.Config(a.dir)
+			if !config.Name.Given() {
+				return errors.New("shipyard.yaml cannot be read, so its sensitive columns are unknown; run shipyard validate")
+			}
 			url, err := a.realDatabase(database)
 			if err != nil {
 				return err
@@ -52,7 +56,7 @@ func (a *app) sampleCommand() *cobra.Command {
 				return err
 			}
 			defer conn.Close(cmd.Context())
-			request.Table, request.Sensitive = args[0], yamldoc.Values(source.Config(a.dir).Database.Sensitive)
+			request.Table, request.Sensitive = args[0], yamldoc.Values(config.Database.Sensitive)
 			taken, err := dbsample.Take(cmd.Context(), conn, request)
 			if err != nil {
 				return err

@@ -77,6 +77,8 @@ func (r *replacer) treatment(c *column) int {
 		return asked
 	case r.sensitive[c],
 		privateColumn.MatchString(field),
+		// The id of a session or a token is often the secret itself.
+		category != "N" && field == "id" && starter.LooksSecret(c.table.Name, "key"),
 		category != "B" && disguise.IsBirth(field),
 		mayBeSecret && (starter.LooksSecret(c.table.Name, c.Name) || disguise.IsPersonal(field)),
 		isText && disguise.IsName(field):

@@ -25,6 +25,7 @@ create table orders (
 create table early partition of orders for values from (0) to (2);
 create table late partition of orders for values from (2) to (9);
 create table lines (of_order int references orders, amount int);
+create table sessions (id uuid primary key, login varchar(8) references people);
 create table odd (word text check (word like 'x-%'));
 insert into lands values ('NZ');
 insert into people (login, gender, ip, land) values ('chief77', 'unknown', '10.9.8.1', 'NZ'), ('other55', 'unknown', '10.9.8.2', 'NZ');
@@ -34,6 +35,7 @@ insert into people values ('okaf99', 'Inez Okafor', 'io@mail.test', '1984-07-19'
 insert into orders values (1, 'okaf99', 'paid', 12.50, 'Inez wants it at the mill; call 202-555-0143', 'next day', 'IO@mail.test', 2025550143),
   (2, 'other55', 'paid', 1, '', 'slow', null, null);
 insert into lines values (1, 5), (1, 5), (2, 6);
+insert into sessions values ('bbbbbbbb-1111-4111-8111-fedcbafedcba', 'okaf99');
 insert into odd values ('x-ray')`
 
 func TestTake(t *testing.T) {
@@ -52,7 +54,7 @@ func TestTake(t *testing.T) {
 	}
 	text := strings.ToLower(exact.String(got.Rows))
 	for private := range strings.FieldsSeq(`okaf inez mail.test 1984 hush 4821 2025550143 female 10.9.8 herons 6865726f
-		diabetic abcdefabcdef 77665544 731.5 51.507 chief77 mill`) {
+		diabetic abcdefabcdef fedcbafedcba 77665544 731.5 51.507 chief77 mill`) {
 		if strings.Contains(text, private) {
 			t.Errorf("%s remains in %s", private, text)
 		}
