@@ -49,6 +49,9 @@ func TestSchemasAcceptWhatTheLoaderDoes(t *testing.T) {
 		if format.Name == "server" {
 			contents = append(contents, "{name: desk, tools: [a], knowledge: [b, {source: c, top_k: 2}], port: 80, auto_run: true}")
 		}
+		if format.Name == "fixture" {
+			contents = append(contents, "{members: [{id: 1}], fixture: gold, sql: [select 1]}")
+		}
 		_ = fs.WalkDir(examples.CreditUnion, ".", func(name string, _ fs.DirEntry, _ error) error {
 			if content, _ := fs.ReadFile(examples.CreditUnion, name); docpath.Matches(format.Globs[0], name) {
 				contents = append(contents, string(content))

@@ -39,6 +39,10 @@ func (s *shop) do(how string) (string, error) {
 	switch verb, address, _ := strings.Cut(how, " "); verb {
 	case "credit":
 		return "done", s.credit()
+	case "credit-and-take-back":
+		_ = s.credit()
+		_, err := s.pool.Exec(context.Background(), "delete from credits")
+		return "done", err
 	case "pay-twice":
 		_ = pay(address)
 		fallthrough

@@ -196,6 +196,7 @@ func TestWhatAnAppSendsIsAnEffect(t *testing.T) {
 		scenario("own stand-in", "pay http://mail.example/send", "outside: [{url: /send}], assert: [{requested: {url: /send}}]"),
 		scenario("only the call", "pay"+refund, "assert: [{called: by_http}]"),
 		scenario("twice", "pay-twice"+refund, requested), twice,
+		scenario("taken back", "credit-and-take-back", nothing),
 		scenario("notify", "notify", nothing))
 	for i, s := range gate(t, dir, "--json").Want(t, 1).Report(t).Scenarios {
 		if want := map[bool]string{true: "passed", false: "failed"}[i < 2]; s.Status != want {

@@ -44,6 +44,8 @@ type effect struct {
 	turn    int32
 	// undone means that the row was put back later.
 	undone bool
+	// inApp means that an app wrote it, whose one call may commit many times.
+	inApp bool
 	// omitted counts the writes that it stands for, if the diff was too large to list them.
 	omitted int64
 	// ignoredColumns has those that database.ignore covers in this row.
@@ -58,7 +60,7 @@ func (e *effect) isRow() bool {
 func (e *effect) onTable() bool { return e.isRow() || e.GetKind() == command }
 
 // fleeting means that it was taken back before its transaction ended, so nobody could see it.
-func (e *effect) fleeting() bool { return e.undone && len(writers(e.Change)) == 1 }
+func (e *effect) fleeting() bool { return e.undone && !e.inApp && len(writers(e.Change)) == 1 }
 
 // ofCall is false for what an external agent did unasked, which it does while it plays a reference too.
 func (e *effect) ofCall() bool {
@@ -120,7 +122,8 @@ func (g *Grader) effectsOf(state State) ([]*effect, error) {
 		effects = append(effects, &effect{Change: change})
 	}
 	for _, change := range state.Diff.GetUndone() {
-		effects = append(effects, &effect{Change: change, undone: true})
+		inApp := slices.ContainsFunc(callsOf(change, state.Trace), g.runsInApp)
+		effects = append(effects, &effect{Change: change, undone: true, inApp: inApp})
 	}
 	for _, omitted := range state.Diff.GetOmitted() {
 		effects = append(effects, &effect{Change: omitted.GetLike(), omitted: omitted.GetWrites()})
