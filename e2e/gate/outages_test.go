@@ -155,6 +155,7 @@ func TestAFallbackIsGatedButDoesNotDecide(t *testing.T) {
 		t.Errorf("the summary leaves the fallback out: %v\n%s", err, summary)
 	}
 	harness.Run(t, dir, "SHIPYARD_MAIN_MODEL=dummy/idle", "gate", "teller").Want(t, 1, "teller on dummy/idle")
+	harness.Run(t, dir, "gate", "teller", "--model", "dummy/idle", "--model", "dummy/reference").Want(t, 2, "given twice")
 }
 
 func TestAModelsTextStaysText(t *testing.T) {

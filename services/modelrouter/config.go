@@ -59,7 +59,7 @@ func ConfigFromEnv(getenv func(string) string) (Config, error) {
 	cfg.OpenAI.Key = key("OPENAI_API_KEY")
 	cfg.Groq.Key = key("GROQ_API_KEY")
 	cfg.Anthropic.Key = key("ANTHROPIC_API_KEY")
-	cfg.Google.Key = cmp.Or(key("GOOGLE_API_KEY"), key("GEMINI_API_KEY"))
+	cfg.Google.Key = cmp.Or(key("GOOGLE_API_KEY"), key("GEMINI_API_KEY"), key("GOOGLE_GENERATIVE_AI_API_KEY"))
 	err := errors.Join(
 		read(getenv, "OLLAMA_HOST", parseOllamaHost, &cfg.OllamaHost),
 		read(getenv, "OPENAI_BASE_URL", parseURL, &cfg.OpenAI.BaseURL),

@@ -7,7 +7,7 @@ var variables = map[string][]string{
 	"openai":    {"OPENAI_API_KEY", "OPENAI_BASE_URL"},
 	"groq":      {"GROQ_API_KEY", "GROQ_BASE_URL"},
 	"anthropic": {"ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"},
-	"google":    {"GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_GEMINI_BASE_URL"},
+	"google":    {"GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY", "GOOGLE_GEMINI_BASE_URL"},
 }
 
 // Variables lists those by which a model's provider is reached.

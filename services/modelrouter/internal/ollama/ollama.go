@@ -84,7 +84,7 @@ func explain(res *http.Response, err error, model string) (*provider.Reply, erro
 		detail = err.Error()
 	}
 	switch {
-	case strings.Contains(detail, "error parsing tool call"):
+	case provider.IsBadCall(detail):
 		return provider.Malformed(detail, nil), nil
 	case strings.Contains(detail, "exceeds the context length"):
 		return nil, provider.StatusFailure(res, detail+"; raise context_tokens if the model allows").Reclass(provider.CutOff)

@@ -27,7 +27,7 @@ type completion struct {
 }
 
 type replyMessage struct {
-	Content   string
+	Content   content
 	Refusal   string
 	ToolCalls []struct {
 		ID       string
@@ -36,6 +36,20 @@ type replyMessage struct {
 			Arguments json.RawMessage
 		}
 	} `json:"tool_calls"`
+}
+
+// content is text, or a list of parts, of which only the text is for the user.
+type content string
+
+func (c *content) UnmarshalJSON(data []byte) error {
+	value := gjson.ParseBytes(data)
+	if !value.IsArray() {
+		return json.Unmarshal(data, (*string)(c))
+	}
+	for _, part := range value.Get(`#(type=="text")#.text`).Array() {
+		*c += content(part.Str)
+	}
+	return nil
 }
 
 func decodeReply(body []byte) (*provider.Reply, error) {
@@ -76,7 +90,7 @@ func decodeReply(body []byte) (*provider.Reply, error) {
 }
 
 func (m *replyMessage) decode() *modelv1.Message {
-	out := &modelv1.Message{Text: cmp.Or(m.Content, m.Refusal)}
+	out := &modelv1.Message{Text: cmp.Or(string(m.Content), m.Refusal)}
 	for _, call := range m.ToolCalls {
 		// Arguments should be a string of JSON, but some servers send the object itself.
 		var arguments string
@@ -95,7 +109,7 @@ func (p *Provider) explain(res *provider.Response, model string) (*provider.Repl
 	detail := cmp.Or(problem.Get("message").Str, problem.Str, string(res.Content))
 	failure := provider.StatusFailure(res.Response, detail)
 	switch {
-	case code == "tool_use_failed" || strings.Contains(detail, "error parsing tool call"):
+	case code == "tool_use_failed" || provider.IsBadCall(detail):
 		return provider.Malformed(cmp.Or(problem.Get("failed_generation").String(), detail), nil), nil
 	case code == "insufficient_quota" || kind == "insufficient_quota" || code == "blocked_api_access":
 		return nil, failure.Reclass(provider.Quota)

@@ -4,6 +4,7 @@ package provider
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"time"
 
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
@@ -105,6 +106,13 @@ const malformedTool = "(malformed call)"
 func MalformedCall(text string) *modelv1.ToolCall {
 	return &modelv1.ToolCall{Tool: malformedTool, Arguments: text}
 }
+
+// badCallErrors are how Ollama's parsers say, with status 500, that they could not read a model's call.
+var badCallErrors = regexp.MustCompile(
+	`error parsing tool call|^failed to parse JSON|^empty function name|^XML syntax error|^expected element type`)
+
+// IsBadCall reports whether a server's error is about what the model wrote, and so no outage.
+func IsBadCall(detail string) bool { return badCallErrors.MatchString(detail) }
 
 // Malformed is a reply that holds only a MalformedCall.
 func Malformed(text string, usage *Usage) *Reply {

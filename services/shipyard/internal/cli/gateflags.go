@@ -25,7 +25,13 @@ type gateFlags struct {
 }
 
 func (f *gateFlags) add(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&f.model, "model", "", "play with `PROVIDER/MODEL` in place of the profile's")
+	cmd.Flags().Func("model", "play with `PROVIDER/MODEL` in place of the profile's", func(model string) error {
+		if f.model != "" {
+			return errors.New("a gate plays one model, and --model is given twice")
+		}
+		f.model = model
+		return nil
+	})
 	cmd.Flags().Int32Var(&f.runs, "runs", 0, "play each scenario `N` times")
 	cmd.Flags().IntVar(&f.concurrency, "concurrency", 0, "play `N` attempts at once (default 16)")
 	cmd.Flags().StringArrayVar(&f.only, "only", nil, "play only the scenarios that match `GLOB`, or PACK/GLOB; may be repeated")
