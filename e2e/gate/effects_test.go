@@ -27,7 +27,7 @@ create materialized view total as select sum(balance) from users;
 insert into users (id, name, balance) values (1, 'Ann', 100), (2, 'Bob', 200), (3, 'Cy', 300);
 insert into credits (user_id, amount) values (2, 7);
 insert into history values (1, 'old');
-insert into sessions (user_id) values (2);
+insert into sessions (id, user_id) values ('14a838f0-8618-4705-b70c-663cc577ac05', 2);
 -- tools/tools.yaml --
 - {name: sql, description: d, input: {properties: {q: {type: string}}}, script: 'for (const s of args.q.split(";")) db.query(s); return 1'}
 - name: pay

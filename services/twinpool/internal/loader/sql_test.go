@@ -31,7 +31,7 @@ func TestFailuresNameTheirLine(t *testing.T) {
 		"the helper, directly":  {"select pg_shipyard_load.install_extension('pageinspect', 'public')", "1", "not allowed"},
 		"a catalogue's trigger": {"alter table pg_class disable trigger all", "1", "must be owner"},
 		"circular roles":        {"grant ca to cb;\ngrant cb to ca", "2", "is a member of"},
-		"a custom-format dump":  {"PGDMP\x01\x0e\x00\x04", "1", "--format=plain"},
+		"a custom-format dump":  {"PGDMP\x01\x0e\x00\x04", "1", "by itself, not in a folder"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, err := Load(t.Context(), newTarget(t), files("schema.sql", tc.sql))
