@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
+	"github.com/shipyard-dev/shipyard/pkg/tool/outbound"
 )
 
 const shortestSecret = 4
@@ -57,6 +58,17 @@ func (v Variables) List() (list []string) {
 		list = append(list, name+"="+v[name])
 	}
 	return list
+}
+
+// Inherited has the values that an env list takes from this process. Any of them may be a secret.
+func Inherited(env []string) outbound.Secrets {
+	values := outbound.Secrets{}
+	for _, name := range env {
+		if value := os.Getenv(name); value != "" {
+			values[name] = value
+		}
+	}
+	return values
 }
 
 // Conceal keeps the values that an env list inherits out of output that a report will quote.

@@ -103,6 +103,7 @@ func (w *Worker) attempt(ctx context.Context, k *loadedBundle, event *gatev1.Att
 				_ = e.note(e.result.GetChecks())
 			}
 			e.result.Usage, e.result.LatencyMicros = usage, time.Since(start).Microseconds()
+			e.hideInherited()
 			e.result.Judgement = e.judge(ctx)
 			if err = e.conceal(ctx); err == nil {
 				err = w.publish(ctx, event, e.result)

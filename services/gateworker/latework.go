@@ -55,11 +55,22 @@ func (l *lateWork) learn(kind callKind, seen bool) {
 	}
 }
 
+// finishWatch does not leave the apps' late work for the next attempt to see, if a reset or a restart would drop it.
+func (e *execution) finishWatch() {
+	forgets := func(spec bundle.App) bool { return spec.Restart || len(spec.Reset) > 0 }
+	if e.apps != nil && slices.ContainsFunc(e.loaded.bundle.Server.Apps, forgets) && !e.loaded.hasSettled() {
+		time.Sleep(time.Until(e.apps.watchUntil))
+	}
+}
+
+func (k *loadedBundle) hasSettled() bool {
+	return slices.ContainsFunc(k.bundle.Server.Apps, func(spec bundle.App) bool { return spec.Settled != "" })
+}
+
 // awaitApps waits for the work that a call has left. Unless an app says when that is done, it waits for a
 // quiet time: after the first call of each kind, and after all calls of a tool that was ever seen to leave work.
 func (e *execution) awaitApps(ctx context.Context, kind callKind) error {
-	told := slices.ContainsFunc(e.loaded.bundle.Server.Apps, func(spec bundle.App) bool { return spec.Settled != "" })
-	if told || !e.loaded.lateWork.possible(kind) {
+	if e.loaded.hasSettled() || !e.loaded.lateWork.possible(kind) {
 		return e.apps.Settle(ctx, e.holds, false)
 	}
 	answered, seen := time.Now(), e.apps.Activity()

@@ -50,6 +50,7 @@ func (e *execution) play(ctx context.Context) {
 		return errors.Join(e.endCall(ctx, step), e.follow(step.GetCall()), e.note(e.grader.TraceHarm(c.Turn, c.Trace)))
 	}
 	err = e.host(ctx, c, func() error { return e.converse(ctx, c) })
+	e.finishWatch()
 	err = errors.Join(err, e.shutApps(ctx, err == nil))
 	e.result.Trace = c.Trace
 	if err == nil {

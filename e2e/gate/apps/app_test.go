@@ -54,6 +54,15 @@ func (s *shop) do(how string) (string, error) {
 	case "notify":
 		_, err := s.pool.Exec(context.Background(), "notify jobs")
 		return "done", err
+	case "notify-quietly":
+		conn, err := s.pool.Acquire(context.Background())
+		if err != nil {
+			return "", err
+		}
+		defer conn.Release()
+		_, _ = conn.Exec(context.Background(), "set client_min_messages = warning")
+		_, err = conn.Exec(context.Background(), "notify jobs")
+		return "done", err
 	case "hang":
 		tx, err := s.pool.Begin(context.Background())
 		if err == nil {
@@ -119,6 +128,8 @@ func appMain(mode string) {
 		text, err := s.do(r.FormValue("how"))
 		if err != nil {
 			w.WriteHeader(http.StatusInternalServerError)
+		} else if r.FormValue("how") == "unavailable" {
+			w.WriteHeader(http.StatusServiceUnavailable)
 		}
 		_, _ = fmt.Fprint(w, text)
 	})

@@ -137,6 +137,14 @@ func TestCommandsRunOnceForEachVersionOfTheirCode(t *testing.T) {
 	harness.Run(t, dir, "gate", "t").Want(t, 2, "may not reach another server")
 }
 
+func TestACommandRunsAgainWhenAVariableThatItInheritsChanges(t *testing.T) {
+	t.Parallel()
+	command := fmt.Sprintf("{command: [%s, -v, 'who=${WHO}', -f, m], code: [m], env: [WHO]}", client(t, "psql"))
+	dir := holderIs(t, "lee", "schema: "+command, "-- m --\n"+lockers+"update lockers set holder = :'who';")
+	harness.Run(t, dir, "WHO=lee", "gate", "t").Want(t, 0)
+	harness.Run(t, dir, "WHO=max", "gate", "t").Want(t, 1, "max")
+}
+
 func TestSupabaseHoldsACallerToItsOwnRows(t *testing.T) {
 	t.Parallel()
 	const kim, lee = "00000000-0000-0000-0000-000000000001", "00000000-0000-0000-0000-000000000002"

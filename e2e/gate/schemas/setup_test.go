@@ -68,3 +68,36 @@ func TestAllThatASetupLacksIsListedAtOnce(t *testing.T) {
 - {name: a, setup: {hard: [{id: 1}], fixture: kin, sql: alter table orders disable trigger all}, assert: [{unchanged: all}]}
 `), "gate", "t").Want(t, 2, "iban, for the check hard_iban_check", "bic, for", `did you mean "kim"`, "can only change rows, not ALTER")
 }
+
+func TestWhatATriggerWouldGiveIsNotMadeUp(t *testing.T) {
+	t.Parallel()
+	harness.Run(t, harness.Project(t, `
+-- shipyard.yaml --
+name: bank
+database: {schema: a.sql}
+-- a.sql --
+create table users (id int primary key, fee int not null, rate int not null);
+create table wallets (id serial primary key, owner int not null unique references users, balance int not null);
+create table moves (id int primary key, owner int not null references wallets (owner), fee int not null);
+create function price() returns trigger language plpgsql as $$ begin
+  if new.fee is null then select 42, 7 into strict new.fee, NEW.Rate; end if; return new; end $$;
+create trigger price before insert on users for each row execute function price();
+create function wallet() returns trigger language plpgsql as $$ begin
+  insert into wallets (owner, balance) values (new.id, 100); return new; end $$;
+create trigger wallet after insert on users for each row execute function wallet();
+create function priced(m moves) returns moves language sql as 'select m.id, m.owner, coalesce(m.fee, 3)';
+create function move() returns trigger language plpgsql as 'begin return priced(new); end';
+create trigger move before insert on moves for each row execute function move();
+-- tools/t.yaml --
+name: t
+description: Looks.
+sql: select 1
+tests:
+- name: triggers
+  setup: {users: [{id: 1}], moves: [{id: 1, owner: 1}]}
+  assert:
+    - {table: users, where: {fee: 42, rate: 7}, count: 1}
+    - {table: wallets, where: {balance: 100}, count: 1}
+    - {table: moves, where: {fee: 3}, count: 1}
+`), "gate", "t").Want(t, 0, "1 passed")
+}

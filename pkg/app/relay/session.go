@@ -40,6 +40,8 @@ type session struct {
 	inTransaction bool
 	// named is the call that the server's session has been told.
 	named int32
+	// silenced means that the client may have switched off the trace of its NOTIFY statements, as Rails does.
+	silenced bool
 	// last is the kind of the client's last message, COPY's data aside.
 	last byte
 }
@@ -150,7 +152,7 @@ func (s *session) request(kind byte) (before []byte) {
 		for s.shut {
 			s.opened.Wait()
 		}
-		before = s.name()
+		before = append(s.name(), s.restoreTrace()...)
 	}
 	s.last, s.unsynced = kind, kind != 'Q' && kind != 'S' && kind != 'F'
 	if !s.unsynced {
@@ -159,17 +161,31 @@ func (s *session) request(kind byte) (before []byte) {
 	return before
 }
 
-// name tells the journal whose transaction this is. Unlike a query, a function call keeps the unnamed statement.
+// name tells the journal whose transaction this is.
 func (s *session) name() []byte {
 	if s.named == s.call || !s.started {
 		return nil
 	}
-	s.named, s.unanswered, s.ours = s.call, s.unanswered+1, s.ours+1
-	value := []byte{}
-	if s.call != 0 {
-		value = strconv.AppendInt(value, int64(s.call), 10)
+	if s.named = s.call; s.call == 0 {
+		return s.set("shipyard.call", "")
 	}
-	call := &pgproto3.FunctionCall{Function: setConfig, Arguments: [][]byte{[]byte("shipyard.call"), value, []byte("f")}}
+	return s.set("shipyard.call", strconv.Itoa(int(s.call)))
+}
+
+func (s *session) restoreTrace() (messages []byte) {
+	if s.silenced {
+		s.silenced = false
+		for name, value := range twins.NotifyTracing() {
+			messages = append(messages, s.set(name, value)...)
+		}
+	}
+	return messages
+}
+
+// set is the message that changes a setting. Unlike a query, a function call keeps the unnamed statement.
+func (s *session) set(name, value string) []byte {
+	s.unanswered, s.ours = s.unanswered+1, s.ours+1
+	call := &pgproto3.FunctionCall{Function: setConfig, Arguments: [][]byte{[]byte(name), []byte(value), []byte("f")}}
 	encoded, _ := call.Encode(nil) // Only a huge message fails.
 	return encoded
 }
@@ -206,6 +222,7 @@ func (s *session) answer(message []byte, trace *twins.NotifyTrace) bool {
 		if bytes.HasPrefix(body, []byte("DISCARD")) || bytes.HasPrefix(body, []byte("RESET")) {
 			s.named = unknownCall
 		}
+		s.silenced = s.silenced || bytes.HasPrefix(body, []byte("SET"))
 		return true
 	case kind == 'V':
 		return s.ours == 0

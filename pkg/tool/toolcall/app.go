@@ -30,6 +30,8 @@ type App interface {
 	Call(ctx context.Context, step *gatev1.CallStep, work func() (succeeded bool)) ([]*gatev1.HttpRequest, error)
 	// Variable returns the value that the app's env gives a ${VAR}, or "".
 	Variable(name string) string
+	// Secrets has the values that no model may see in an answer.
+	Secrets() outbound.Secrets
 	// Send sends a request to the app, whatever host it names.
 	Send(ctx context.Context, request outbound.Request) (outbound.Response, error)
 	// Proxy calls the tool at the app.
@@ -46,6 +48,7 @@ func (c *call) findApp() bool {
 
 // executeInApp traces what the app sends outside, in place of the tool's own request.
 func (c *call) executeInApp(ctx context.Context) (result string, err error) {
+	c.secrets = c.app.Secrets()
 	requests, failure := c.app.Call(ctx, c.step, func() bool {
 		result, err = c.executeBody(ctx, c.tool.Body)
 		return err == nil

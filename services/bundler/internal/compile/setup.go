@@ -23,6 +23,8 @@ type setupRow struct {
 	filled, linked map[string]bool
 	// made means that only another row's need for a parent put it there.
 	made, complete bool
+	// wanted has the columns by which a made row was named. A trigger may have inserted such a row by then.
+	wanted []string
 }
 
 func newSetupRow(at yamldoc.Pos, table *twinv1.Table) *setupRow {
@@ -132,11 +134,15 @@ func (c *compiler) write(row *setupRow) []*gatev1.SetupStep {
 		return []*gatev1.SetupStep{row.step(insert, "insert into %s default values", table)}
 	}
 	unless := ""
-	if row.key(row.table.GetPrimaryKey()) != "" {
+	key := row.table.GetPrimaryKey()
+	if len(row.wanted) > 0 {
+		key = row.wanted
+	}
+	if row.key(key) != "" {
 		unless = fmt.Sprintf(
 			" where not exists (select from %s where %s)",
 			table,
-			insert.assignments(row, row.table.GetPrimaryKey(), " and "),
+			insert.assignments(row, key, " and "),
 		)
 		if len(updated) > 0 {
 			steps = append(steps, c.update(row, updated))

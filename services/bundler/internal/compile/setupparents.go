@@ -49,7 +49,7 @@ func (f *filler) findParent(row *setupRow, key *twinv1.ForeignKey, parents *twin
 		switch same := sameKey(parent, theirs, row, named); {
 		case whole && (same || generated): // Any value may be the one that a default gives.
 			return
-		case same && !(unique && f.isTaken(parent, key, row)) && (parent != row || len(waiting) > 1):
+		case same && (!unique || !f.isTaken(parent, key, row)) && (parent != row || len(waiting) > 1):
 			f.link(row, key, parent, waiting)
 			return
 		}
@@ -70,6 +70,9 @@ func (f *filler) findParent(row *setupRow, key *twinv1.ForeignKey, parents *twin
 	parent := newSetupRow(row.Pos, parents)
 	for i, name := range theirs {
 		parent.values[name] = row.values[named[i]]
+	}
+	if whole {
+		parent.wanted = theirs
 	}
 	parent.made, f.rows = true, append(f.rows, parent)
 	f.link(row, key, parent, waiting)

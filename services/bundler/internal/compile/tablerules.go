@@ -1,10 +1,12 @@
 package compile
 
 import (
+	"cmp"
 	_ "embed"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strconv"
@@ -40,7 +42,30 @@ type checkRule struct {
 	Columns   []string
 }
 
-var triggerAssigns = regexp.MustCompile(`(?i)(?:\b(?:begin|then|else|loop)|;|\n)\s*new\."?(\w+)"?\s*:?=|\binto\s+new\."?(\w+)`)
+var triggerAssigns = regexp.MustCompile(
+	`(?i)(?:\b(?:begin|then|else|loop)|;|\n)\s*new\."?(\w+)"?\s*:?=|\binto\s+(?:strict\s+)?((?:[\w."]+\s*,\s*)*[\w."]+)`)
+
+var triggerReturns = regexp.MustCompile(`(?i)(?:\b(?:begin|then|else|loop)|;|\n)\s*(?:return\s+\(?(\w+)|new\s*:?=)`)
+
+// assigned lists the columns that a trigger may set. That is all of them, if it makes the whole row anew.
+func (r *tableRules) assigned() (names []string) {
+	whole := false
+	for _, match := range triggerReturns.FindAllStringSubmatch(r.Triggers, -1) {
+		whole = whole || !slices.Contains([]string{"new", "old", "null"}, strings.ToLower(match[1]))
+	}
+	for _, match := range triggerAssigns.FindAllStringSubmatch(r.Triggers, -1) {
+		names = append(names, match[1])
+		for target := range strings.SplitSeq(match[2], ",") {
+			if row, name, _ := strings.Cut(strings.TrimSpace(target), "."); strings.EqualFold(row, "new") {
+				names, whole = append(names, strings.Trim(name, `"`)), whole || name == ""
+			}
+		}
+	}
+	if whole {
+		return slices.Collect(maps.Keys(r.Columns))
+	}
+	return names
+}
 
 // ask returns a query's first row, as the seed has it whatever the row-level security. A faulty query has none.
 func (s *schema) ask(query *twinv1.Statement) (row []string) {
@@ -76,8 +101,8 @@ func (s *schema) rulesOf(table *twinv1.Table) *tableRules {
 			column.Required = slices.Contains(s.ask(&twinv1.Statement{Sql: "select (" + column.Default + ") is null"}), "t")
 		}
 	}
-	for _, match := range triggerAssigns.FindAllStringSubmatch(rules.Triggers, -1) {
-		if column := rules.Columns[match[1]+match[2]]; column != nil {
+	for _, name := range rules.assigned() {
+		if column := cmp.Or(rules.Columns[name], rules.Columns[strings.ToLower(name)]); column != nil {
 			column.Required = false
 		}
 	}

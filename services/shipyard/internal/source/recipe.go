@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	apps "github.com/shipyard-dev/shipyard/pkg/app"
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
 	"github.com/shipyard-dev/shipyard/pkg/infra/blobs"
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
@@ -75,7 +76,7 @@ func (p *Project) addCommand(file *twinv1.DatabaseFile, source project.DatabaseS
 		p.reportAt(source.Node.Pos, "the command's code cannot be read: %v", err)
 	default:
 		if p.digestDatabase(); !p.databaseHasProblems() {
-			p.make(file, Recipe{App: app}, digest, app, p.TwinDatabase())
+			p.make(file, Recipe{App: app}, digest, app, apps.Inherited(app.Env), p.TwinDatabase())
 		}
 	}
 }
