@@ -16,6 +16,7 @@ profiles: {main: dummy/reference}
 invariants:
   - {label: No future visit, sql: select id from visits where day > current_date or day > '2025-01-01'}
 -- schema.sql --
+create role visitor;
 create extension moddatetime;
 create table visits (
   id serial primary key, day date default current_date, at timestamptz default now(), old date default ('now'::text)::date,
@@ -65,7 +66,9 @@ deny: facts.weekday > 5
 {name: clerk, goal: Help., profile: main, tools: [visit, times, argument, script, touch, builtin.time]}
 -- agents/clerk/scenarios/s.yaml --
 name: month end
-setup: {visits: [{day: {days_ago: 2}}, {day: yesterday}]}
+setup:
+  visits: [{day: {days_ago: 2}}, {day: yesterday}]
+  sql: update visits set day = current_date - 1 where id = 1
 conversation:
   - user: Visit.
     reference: {calls: [{tool: visit}], reply: Done.}

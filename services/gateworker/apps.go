@@ -17,6 +17,7 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/pgtext"
+	"github.com/shipyard-dev/shipyard/pkg/postgres/sqlclock"
 	"github.com/shipyard-dev/shipyard/pkg/tool/toolcall"
 )
 
@@ -111,6 +112,11 @@ func (e *execution) holds(ctx context.Context, sql string) (bool, error) {
 	conn, err := e.twin.Conn(ctx)
 	if err != nil {
 		return false, err
+	}
+	if e.startTime() != "" {
+		if sql, err = sqlclock.Rewrite(sql, nil); err != nil {
+			return false, err
+		}
 	}
 	results, err := conn.Run(ctx, pgtext.SQL(sql))
 	if err != nil {

@@ -26,40 +26,47 @@ func Relative(value string) bool { return len(value) < 60 && relative.MatchStrin
 // Rewrite returns SQL that follows the clock, given its arguments. Its error names a value such as 'today'
 // that has no cast, and so may be text or a date. The rest is rewritten even then.
 func Rewrite(sql string, args [][]byte) (rewritten string, err error) {
+	return rewrite(sql, args, false)
+}
+
+// RewriteDefinition is Rewrite for a statement of a schema or a seed. The error is only for a value
+// in a function, since any other is read once, as the statement runs.
+func RewriteDefinition(sql string) (rewritten string, err error) {
+	if rewritten, err = Rewrite(sql, nil); err != nil && !definesFunction(sqltext.Tree(sql)) {
+		err = nil
+	}
+	return rewritten, err
+}
+
+func rewrite(sql string, args [][]byte, inBody bool) (string, error) {
 	if !mayRead.MatchString(sql) {
 		return sql, nil
 	}
-	r := &rewriter{sql: sql, args: args}
-	nodes := sqltext.Tree(sql)
-	r.executes = nodes.Find(1, "execute") < len(nodes)
-	r.walk(nodes)
+	r, nodes := &rewriter{sql: sql, args: args}, sqltext.Tree(sql)
+	r.executes = inBody && nodes.Find(0, "execute") < len(nodes)
+	for _, statement := range nodes.Split(";") {
+		r.walk(statement)
+	}
 	return r.result(), r.untyped
 }
 
-// RewriteDefinition is Rewrite for a statement of a schema or a seed, which may hold a body of code.
-// The error is only for a value in a function, since any other is read once, as the statement runs.
-func RewriteDefinition(sql string) (rewritten string, err error) {
-	if !mayRead.MatchString(sql) {
-		return sql, nil
+func definesFunction(nodes sqltext.Nodes) bool {
+	at := nodes.Find(0, "function", "procedure")
+	return at < len(nodes) && nodes.Keyword(at-1, "create", "replace")
+}
+
+// isBody reports whether the string at i is the SQL or PL/pgSQL of a function or a DO block.
+func isBody(nodes sqltext.Nodes, i int) bool {
+	if !nodes.At(i-1).Is("do") && !nodes.At(i-3).Is("do") && (!nodes.At(i-1).Is("as") || !definesFunction(nodes)) {
+		return false
 	}
-	r, nodes := &rewriter{sql: sql}, sqltext.Tree(sql)
-	isBlock := nodes.At(0).Is("do")
-	isFunction := nodes.At(0).Is("create") && min(nodes.Find(0, "function", "procedure"), 4) < min(len(nodes), 4)
 	language := strings.ToLower(nodes.At(nodes.Find(0, "language") + 1).Value())
-	r.isBody = func(n sqltext.Nodes, i int) bool {
-		return &n[0] == &nodes[0] && slices.Contains([]string{"", "sql", "plpgsql"}, language) &&
-			(isBlock || isFunction && n.At(i-1).Is("as"))
-	}
-	if r.walk(nodes); isFunction {
-		err = r.untyped
-	}
-	return r.result(), err
+	return slices.Contains([]string{"", "sql", "plpgsql"}, language)
 }
 
 type rewriter struct {
-	sql    string
-	args   [][]byte
-	isBody func(nodes sqltext.Nodes, i int) bool
+	sql  string
+	args [][]byte
 	// executes means that it is a body with EXECUTE, so any of its strings may be SQL.
 	executes bool
 	out      strings.Builder
@@ -82,7 +89,7 @@ func (r *rewriter) walk(nodes sqltext.Nodes) {
 			r.walk(node.Inside)
 		case node.Kind == sqltext.Word && slices.ContainsFunc(keywords, node.Is):
 			r.keyword(nodes, i)
-		case node.Kind == sqltext.String && !node.Unclosed && r.isBody != nil && r.isBody(nodes, i):
+		case node.Kind == sqltext.String && !node.Unclosed && isBody(nodes, i):
 			r.body(node)
 		case node.Kind == sqltext.String && Relative(node.Value()):
 			r.value(nodes, i, i)
@@ -109,7 +116,7 @@ func (r *rewriter) keyword(nodes sqltext.Nodes, i int) {
 }
 
 func (r *rewriter) body(node sqltext.Node) {
-	body, err := Rewrite(node.Value(), nil)
+	body, err := rewrite(node.Value(), nil, true)
 	if err != nil {
 		r.untyped = err
 	}

@@ -13,6 +13,8 @@ func TestRewrite(t *testing.T) {
 		"select cast('tomorrow 09:00' as date)":   "select cast(shipyard_time('tomorrow 09:00') as date)",
 		"select ('now'::text)::date":              "select (shipyard_time('now')::text)::date",
 		"select $1::date, $1::text, $2::date":     "select shipyard_time($1)::date, $1::text, $2::date",
+		"select 1; do $$ begin create function f() returns date as $f$ select current_date $f$; end $$": "select 1; do  " +
+			`E' begin create function f() returns date as  E'' select "current_date"() ''; end '`,
 
 		"select 'current_date', t.current_date, 1 as current_date -- current_date": "",
 		"select 'today'::text, 'now playing', 'today'::period":                     "",

@@ -74,7 +74,8 @@ func (b *scenarioBuilder) turnTime(given text) string {
 }
 
 // databaseFor gives the twins a clock if the scenarios need one. The compiler's own twin never has one,
-// so what a bundle records of the schema is the team's own.
+// so what a bundle records of the schema is the team's own. That twin must be released first, since a
+// load waits for every twin that uses roles.
 func (s *schema) databaseFor(scenarios []*gatev1.Scenario) *twinv1.Database {
 	hasNow := func(scenario *gatev1.Scenario) bool { return scenario.GetNow() != "" }
 	if !s.loaded() || s.now == "" && !slices.ContainsFunc(scenarios, hasNow) {

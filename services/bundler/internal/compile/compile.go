@@ -127,7 +127,6 @@ func (c *compiler) build(name string, digestOf DigestOf) (*Build, error) {
 	}
 	err := b.pinModels(digestOf)
 	b.finish()
-	b.Suite.Database = c.schema.databaseFor(b.Suite.GetScenarios())
 	return b.Build, err
 }
 
@@ -146,6 +145,10 @@ func Gate(
 		build, pinErr = c.build(request.GetName(), digestOf)
 		c.refuseUntestedScripts(build.Plan)
 	})
+	if err == nil {
+		build.Suite.Database = c.schema.databaseFor(build.Suite.GetScenarios())
+		err = c.schema.err
+	}
 	build.Problems = c.List()
 	return build, errors.Join(err, pinErr)
 }
