@@ -205,7 +205,7 @@ func TestASetupThatWorkedIsTriedAgainOnANewSchema(t *testing.T) {
 		),
 	)
 	w.want("push", 0)
-	w.write(file("schema.sql", schema, "delete from accounts where id = 'B';"))
+	w.write(file("schema.sql", schema, "alter table credits add check (amount <> 5);"))
 	for range 2 {
 		w.want("push", 2, "owed.yaml:1", "setup fails")
 	}

@@ -69,6 +69,8 @@ func (s *shop) do(how string) (string, error) {
 			_, err = tx.Exec(context.Background(), "insert into credits (amount) values (5)")
 		}
 		return "done", err
+	case "sqlite":
+		return "done", os.WriteFile("data/dev.sqlite3", []byte("written"), 0o600)
 	case "crash":
 		os.Exit(7)
 	case "fail":

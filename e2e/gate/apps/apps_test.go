@@ -232,3 +232,12 @@ func TestAnAppsCodeIsInTheDigest(t *testing.T) {
 		t.Error("other code has the same digest")
 	}
 }
+
+func TestAnAppCannotWriteADevelopmentDatabase(t *testing.T) {
+	dir := project{}.write(t, scenario("s", "sqlite", nothing))
+	harness.Write(t, dir, "-- data/dev.sqlite3 --\nkept")
+	gate(t, dir).Want(t, 3, "status 500")
+	if content, _ := os.ReadFile(filepath.Join(dir, "data/dev.sqlite3")); string(content) != "kept\n" {
+		t.Errorf("the file has %q", content)
+	}
+}

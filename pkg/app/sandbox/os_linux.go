@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -46,7 +47,7 @@ func furnish(keep []string) error {
 			return fmt.Errorf("hide %s: %w", folder, err)
 		}
 	}
-	if err := hideSockets(); err != nil {
+	if err := cmp.Or(hideSockets(), protectDatabases(keep[0])); err != nil {
 		return err
 	}
 	// A container that masks parts of /proc allows neither of these, and programs do without them.
@@ -106,6 +107,28 @@ func hideSockets() error {
 		}
 	}
 	return err
+}
+
+// protectDatabases makes the SQLite files near the top of a project read-only. Frameworks fall back on
+// one for development, and no network stands in the way of that.
+func protectDatabases(dir string) error {
+	const deepest = 3
+	return fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || name == "." {
+			return nil // What cannot be listed here is no database of the project's.
+		}
+		if base := entry.Name(); entry.IsDir() && (base[0] == '.' || base == "node_modules" || strings.Count(name, "/") >= deepest) {
+			return fs.SkipDir
+		}
+		if !entry.Type().IsRegular() || !slices.Contains([]string{".db", ".sqlite", ".sqlite3"}, filepath.Ext(name)) {
+			return nil
+		}
+		path := filepath.Join(dir, name)
+		if err := unix.Mount(path, path, "", unix.MS_BIND, ""); err != nil {
+			return err
+		}
+		return unix.MountSetattr(unix.AT_FDCWD, path, 0, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY})
+	})
 }
 
 func raiseLoopback() error {

@@ -20,7 +20,8 @@ func TestACallThatOllamaCannotParseIsNoOutage(t *testing.T) {
 		"failed to parse JSON: unexpected end": true, "XML syntax error on line 1": true, "the runner has stopped": false,
 	} {
 		body := []byte(`{"error": {"message": "` + detail + `"}}`)
-		reply, _ := (&Provider{}).explain(&provider.Response{Response: &http.Response{StatusCode: 500}, Content: body}, "qwen3")
+		failed := &http.Response{StatusCode: http.StatusInternalServerError}
+		reply, _ := (&Provider{}).explain(&provider.Response{Response: failed, Content: body}, "qwen3")
 		if (reply != nil) != malformed {
 			t.Errorf("%s gives %v", detail, reply)
 		}
