@@ -106,7 +106,8 @@ func someDatabase(t *testing.T) string {
 	must(t, err)
 	defer conn.Close(t.Context())
 	_, err = conn.Exec(t.Context(), `create table shows (id bigint generated always as identity primary key, title text not null);
-		create table tickets (code text primary key, show_id bigint not null references shows, price numeric(8,2) not null)`)
+		create table tickets (code text primary key, show_id bigint not null references shows, price numeric(8,2) not null);
+		insert into shows overriding system value values (7, 'Hamlet'); insert into tickets values ('A1', 7, 20)`)
 	must(t, err)
 	return pg.URL()
 }

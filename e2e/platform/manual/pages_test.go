@@ -24,6 +24,7 @@ var pages = map[string]page{
 		says:   []string{"VERDICT_PASSED", "run_id"},
 	},
 	"docs/audit.md":      {before: deployed, says: []string{"version."}},
+	"docs/fixtures.md":   {says: []string{"2 rows of 2 tables"}},
 	"docs/mcp.md":        {before: up},
 	"docs/operations.md": {before: deployed, fill: []string{"shipyard restore", "SHIPYARD_HOME=$HOME/new shipyard restore"}},
 	"docs/platform.md": {
