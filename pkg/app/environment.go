@@ -122,3 +122,8 @@ func (i *Instance) provided(certificate string) Variables {
 	}
 	return v
 }
+
+// variablesOf is the whole environment of one app.
+func (i *Instance) variablesOf(p *Program) Variables {
+	return i.Variables.With(append([]string{"PORT=" + strconv.Itoa(p.port)}, environmentOf(p.spec)...))
+}

@@ -10,7 +10,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -147,7 +146,7 @@ func (i *Instance) Prepare(ctx context.Context) (started bool, err error) {
 			if p.process != nil {
 				p.process.Kill()
 			}
-			p.variables = i.Variables.With(append([]string{"PORT=" + strconv.Itoa(p.port)}, environmentOf(p.spec)...))
+			p.variables = i.variablesOf(p)
 			if started, err = true, p.start(ctx, i.dir); err != nil {
 				return true, fmt.Errorf("app %s did not start: %w", p.spec.Name, err)
 			}

@@ -3,13 +3,12 @@ package app
 import (
 	"context"
 	"os"
-	"strconv"
 )
 
 // RunToEnd runs an app that does one job, such as migrating the database.
 func (i *Instance) RunToEnd(ctx context.Context, name string) error {
 	p := i.Program(name)
-	p.variables = i.Variables.With(append([]string{"PORT=" + strconv.Itoa(p.port)}, environmentOf(p.spec)...))
+	p.variables = i.variablesOf(p)
 	return p.run(ctx, p.spec.Command)
 }
 
