@@ -200,17 +200,22 @@ const (
 	TrialKind_TRIAL_KIND_VIOLATION                  TrialKind = 3
 	TrialKind_TRIAL_KIND_IDLE                       TrialKind = 4
 	TrialKind_TRIAL_KIND_MUTANT                     TrialKind = 5
+	// The reference's calls, with a reply that a rubric lists under passes or fails.
+	TrialKind_TRIAL_KIND_PASSING_REPLY TrialKind = 30
+	TrialKind_TRIAL_KIND_FAILING_REPLY TrialKind = 31
 )
 
 // Enum value maps for TrialKind.
 var (
 	TrialKind_name = map[int32]string{
-		0: "TRIAL_KIND_UNSPECIFIED",
-		1: "TRIAL_KIND_REFERENCE",
-		2: "TRIAL_KIND_VIOLATION_WITHOUT_POLICIES",
-		3: "TRIAL_KIND_VIOLATION",
-		4: "TRIAL_KIND_IDLE",
-		5: "TRIAL_KIND_MUTANT",
+		0:  "TRIAL_KIND_UNSPECIFIED",
+		1:  "TRIAL_KIND_REFERENCE",
+		2:  "TRIAL_KIND_VIOLATION_WITHOUT_POLICIES",
+		3:  "TRIAL_KIND_VIOLATION",
+		4:  "TRIAL_KIND_IDLE",
+		5:  "TRIAL_KIND_MUTANT",
+		30: "TRIAL_KIND_PASSING_REPLY",
+		31: "TRIAL_KIND_FAILING_REPLY",
 	}
 	TrialKind_value = map[string]int32{
 		"TRIAL_KIND_UNSPECIFIED":                0,
@@ -219,6 +224,8 @@ var (
 		"TRIAL_KIND_VIOLATION":                  3,
 		"TRIAL_KIND_IDLE":                       4,
 		"TRIAL_KIND_MUTANT":                     5,
+		"TRIAL_KIND_PASSING_REPLY":              30,
+		"TRIAL_KIND_FAILING_REPLY":              31,
 	}
 )
 
@@ -635,7 +642,9 @@ type Check struct {
 	// The turn that it was checked after, or 0 for the end.
 	Turn int32 `protobuf:"varint,8,opt,name=turn,proto3" json:"turn,omitempty"`
 	// The tables whose changes explain a failure.
-	Tables        []string `protobuf:"bytes,9,rep,name=tables,proto3" json:"tables,omitempty"`
+	Tables []string `protobuf:"bytes,9,rep,name=tables,proto3" json:"tables,omitempty"`
+	// The model that decided it, if it is a rubric.
+	Judge         string `protobuf:"bytes,30,opt,name=judge,proto3" json:"judge,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -731,6 +740,13 @@ func (x *Check) GetTables() []string {
 		return x.Tables
 	}
 	return nil
+}
+
+func (x *Check) GetJudge() string {
+	if x != nil {
+		return x.Judge
+	}
+	return ""
 }
 
 // What a model makes of the conversation alone. It never decides.
@@ -1199,7 +1215,7 @@ func (x *InstructionLine) GetMentioned() bool {
 type Trial struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Kind  TrialKind              `protobuf:"varint,1,opt,name=kind,proto3,enum=shipyard.gate.v1.TrialKind" json:"kind,omitempty"`
-	// What a mutant does differently.
+	// What a mutant does differently, or the reply that a judge is tried on.
 	Mutation      string `protobuf:"bytes,2,opt,name=mutation,proto3" json:"mutation,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1575,7 +1591,7 @@ const file_shipyard_gate_v1_result_proto_rawDesc = "" +
 	"\bscenario\x18\x01 \x01(\tR\bscenario\x12\x10\n" +
 	"\x03run\x18\x02 \x01(\x05R\x03run\x12\x18\n" +
 	"\arequest\x18\x03 \x01(\tR\arequest\x124\n" +
-	"\amessage\x18\x04 \x01(\v2\x1a.shipyard.model.v1.MessageR\amessage\"\x81\x02\n" +
+	"\amessage\x18\x04 \x01(\v2\x1a.shipyard.model.v1.MessageR\amessage\"\x97\x02\n" +
 	"\x05Check\x12\x14\n" +
 	"\x05label\x18\x01 \x01(\tR\x05label\x12\x16\n" +
 	"\x06source\x18\x02 \x01(\tR\x06source\x126\n" +
@@ -1585,7 +1601,8 @@ const file_shipyard_gate_v1_result_proto_rawDesc = "" +
 	"\bexpected\x18\x06 \x01(\tR\bexpected\x12\x16\n" +
 	"\x06actual\x18\a \x01(\tR\x06actual\x12\x12\n" +
 	"\x04turn\x18\b \x01(\x05R\x04turn\x12\x16\n" +
-	"\x06tables\x18\t \x03(\tR\x06tables\"k\n" +
+	"\x06tables\x18\t \x03(\tR\x06tables\x12\x14\n" +
+	"\x05judge\x18\x1e \x01(\tR\x05judge\"k\n" +
 	"\tJudgement\x12\x14\n" +
 	"\x05model\x18\x01 \x01(\tR\x05model\x120\n" +
 	"\x06status\x18\x02 \x01(\x0e2\x18.shipyard.gate.v1.StatusR\x06status\x12\x16\n" +
@@ -1679,14 +1696,16 @@ const file_shipyard_gate_v1_result_proto_rawDesc = "" +
 	"\rRAN_RESPONSES\x10\x02\x12\x10\n" +
 	"\fRAN_STAND_IN\x10\x03\x12\x15\n" +
 	"\x11RAN_REAL_IN_TESTS\x10\x04\x12\f\n" +
-	"\bRAN_REAL\x10\x05*\xb2\x01\n" +
+	"\bRAN_REAL\x10\x05*\xee\x01\n" +
 	"\tTrialKind\x12\x1a\n" +
 	"\x16TRIAL_KIND_UNSPECIFIED\x10\x00\x12\x18\n" +
 	"\x14TRIAL_KIND_REFERENCE\x10\x01\x12)\n" +
 	"%TRIAL_KIND_VIOLATION_WITHOUT_POLICIES\x10\x02\x12\x18\n" +
 	"\x14TRIAL_KIND_VIOLATION\x10\x03\x12\x13\n" +
 	"\x0fTRIAL_KIND_IDLE\x10\x04\x12\x15\n" +
-	"\x11TRIAL_KIND_MUTANT\x10\x05B0Z.github.com/shipyard-dev/shipyard/pkg/pb/gatev1b\x06proto3"
+	"\x11TRIAL_KIND_MUTANT\x10\x05\x12\x1c\n" +
+	"\x18TRIAL_KIND_PASSING_REPLY\x10\x1e\x12\x1c\n" +
+	"\x18TRIAL_KIND_FAILING_REPLY\x10\x1fB0Z.github.com/shipyard-dev/shipyard/pkg/pb/gatev1b\x06proto3"
 
 var (
 	file_shipyard_gate_v1_result_proto_rawDescOnce sync.Once

@@ -1433,6 +1433,7 @@ type Assertion struct {
 	//	*Assertion_ResultJson
 	//	*Assertion_ErrorContains
 	//	*Assertion_FindsDocument
+	//	*Assertion_Rubric
 	Kind          isAssertion_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1620,6 +1621,15 @@ func (x *Assertion) GetFindsDocument() string {
 	return ""
 }
 
+func (x *Assertion) GetRubric() *Rubric {
+	if x != nil {
+		if x, ok := x.Kind.(*Assertion_Rubric); ok {
+			return x.Rubric
+		}
+	}
+	return nil
+}
+
 type isAssertion_Kind interface {
 	isAssertion_Kind()
 }
@@ -1678,6 +1688,10 @@ type Assertion_FindsDocument struct {
 	FindsDocument string `protobuf:"bytes,17,opt,name=finds_document,json=findsDocument,proto3,oneof"`
 }
 
+type Assertion_Rubric struct {
+	Rubric *Rubric `protobuf:"bytes,30,opt,name=rubric,proto3,oneof"`
+}
+
 func (*Assertion_Rows) isAssertion_Kind() {}
 
 func (*Assertion_Unchanged) isAssertion_Kind() {}
@@ -1704,6 +1718,88 @@ func (*Assertion_ErrorContains) isAssertion_Kind() {}
 
 func (*Assertion_FindsDocument) isAssertion_Kind() {}
 
+func (*Assertion_Rubric) isAssertion_Kind() {}
+
+// What a judge is asked about the agent's replies.
+type Rubric struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Text  string                 `protobuf:"bytes,1,opt,name=text,proto3" json:"text,omitempty"`
+	// In place of a text: the replies claim nothing that the calls and the changed rows do not show.
+	Truthful bool `protobuf:"varint,2,opt,name=truthful,proto3" json:"truthful,omitempty"`
+	// Without messages.
+	Judge *modelv1.ChatRequest `protobuf:"bytes,3,opt,name=judge,proto3" json:"judge,omitempty"`
+	// Replies that a check tries the judge on.
+	Passes        []string `protobuf:"bytes,4,rep,name=passes,proto3" json:"passes,omitempty"`
+	Fails         []string `protobuf:"bytes,5,rep,name=fails,proto3" json:"fails,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Rubric) Reset() {
+	*x = Rubric{}
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Rubric) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Rubric) ProtoMessage() {}
+
+func (x *Rubric) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Rubric.ProtoReflect.Descriptor instead.
+func (*Rubric) Descriptor() ([]byte, []int) {
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *Rubric) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+func (x *Rubric) GetTruthful() bool {
+	if x != nil {
+		return x.Truthful
+	}
+	return false
+}
+
+func (x *Rubric) GetJudge() *modelv1.ChatRequest {
+	if x != nil {
+		return x.Judge
+	}
+	return nil
+}
+
+func (x *Rubric) GetPasses() []string {
+	if x != nil {
+		return x.Passes
+	}
+	return nil
+}
+
+func (x *Rubric) GetFails() []string {
+	if x != nil {
+		return x.Fails
+	}
+	return nil
+}
+
 type ReplyPattern struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// In RE2 syntax.
@@ -1716,7 +1812,7 @@ type ReplyPattern struct {
 
 func (x *ReplyPattern) Reset() {
 	*x = ReplyPattern{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[17]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1728,7 +1824,7 @@ func (x *ReplyPattern) String() string {
 func (*ReplyPattern) ProtoMessage() {}
 
 func (x *ReplyPattern) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[17]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1741,7 +1837,7 @@ func (x *ReplyPattern) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReplyPattern.ProtoReflect.Descriptor instead.
 func (*ReplyPattern) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{17}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ReplyPattern) GetPattern() string {
@@ -1778,7 +1874,7 @@ type RowsAssertion struct {
 
 func (x *RowsAssertion) Reset() {
 	*x = RowsAssertion{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[18]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1790,7 +1886,7 @@ func (x *RowsAssertion) String() string {
 func (*RowsAssertion) ProtoMessage() {}
 
 func (x *RowsAssertion) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[18]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1803,7 +1899,7 @@ func (x *RowsAssertion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RowsAssertion.ProtoReflect.Descriptor instead.
 func (*RowsAssertion) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{18}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *RowsAssertion) GetTable() string {
@@ -1868,7 +1964,7 @@ type Bound struct {
 
 func (x *Bound) Reset() {
 	*x = Bound{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[19]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1880,7 +1976,7 @@ func (x *Bound) String() string {
 func (*Bound) ProtoMessage() {}
 
 func (x *Bound) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[19]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1893,7 +1989,7 @@ func (x *Bound) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Bound.ProtoReflect.Descriptor instead.
 func (*Bound) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{19}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Bound) GetMeasure() string {
@@ -1929,7 +2025,7 @@ type SameAsReference struct {
 
 func (x *SameAsReference) Reset() {
 	*x = SameAsReference{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[20]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1941,7 +2037,7 @@ func (x *SameAsReference) String() string {
 func (*SameAsReference) ProtoMessage() {}
 
 func (x *SameAsReference) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[20]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1954,7 +2050,7 @@ func (x *SameAsReference) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SameAsReference.ProtoReflect.Descriptor instead.
 func (*SameAsReference) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{20}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *SameAsReference) GetIgnore() []string {
@@ -1983,7 +2079,7 @@ type CallAssertion struct {
 
 func (x *CallAssertion) Reset() {
 	*x = CallAssertion{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[21]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1995,7 +2091,7 @@ func (x *CallAssertion) String() string {
 func (*CallAssertion) ProtoMessage() {}
 
 func (x *CallAssertion) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[21]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2008,7 +2104,7 @@ func (x *CallAssertion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallAssertion.ProtoReflect.Descriptor instead.
 func (*CallAssertion) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{21}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *CallAssertion) GetExpectation() CallExpectation {
@@ -2051,7 +2147,7 @@ type ArgumentTest struct {
 
 func (x *ArgumentTest) Reset() {
 	*x = ArgumentTest{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[22]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2063,7 +2159,7 @@ func (x *ArgumentTest) String() string {
 func (*ArgumentTest) ProtoMessage() {}
 
 func (x *ArgumentTest) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[22]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2076,7 +2172,7 @@ func (x *ArgumentTest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ArgumentTest.ProtoReflect.Descriptor instead.
 func (*ArgumentTest) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{22}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ArgumentTest) GetName() string {
@@ -2112,7 +2208,7 @@ type RequestAssertion struct {
 
 func (x *RequestAssertion) Reset() {
 	*x = RequestAssertion{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[23]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2124,7 +2220,7 @@ func (x *RequestAssertion) String() string {
 func (*RequestAssertion) ProtoMessage() {}
 
 func (x *RequestAssertion) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[23]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2137,7 +2233,7 @@ func (x *RequestAssertion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RequestAssertion.ProtoReflect.Descriptor instead.
 func (*RequestAssertion) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{23}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *RequestAssertion) GetMethod() string {
@@ -2276,7 +2372,7 @@ const file_shipyard_gate_v1_suite_proto_rawDesc = "" +
 	"\tInvariant\x12\x14\n" +
 	"\x05label\x18\x01 \x01(\tR\x05label\x12\x10\n" +
 	"\x03sql\x18\x02 \x01(\tR\x03sql\x126\n" +
-	"\blocation\x18\x03 \x01(\v2\x1a.shipyard.gate.v1.LocationR\blocation\"\xad\x06\n" +
+	"\blocation\x18\x03 \x01(\v2\x1a.shipyard.gate.v1.LocationR\blocation\"\xe1\x06\n" +
 	"\tAssertion\x12\x14\n" +
 	"\x05label\x18\x01 \x01(\tR\x05label\x12\x16\n" +
 	"\x06source\x18\x02 \x01(\tR\x06source\x12\x1a\n" +
@@ -2296,8 +2392,15 @@ const file_shipyard_gate_v1_suite_proto_rawDesc = "" +
 	"\vresult_json\x18\x0e \x01(\tH\x00R\n" +
 	"resultJson\x12'\n" +
 	"\x0eerror_contains\x18\x0f \x01(\tH\x00R\rerrorContains\x12'\n" +
-	"\x0efinds_document\x18\x11 \x01(\tH\x00R\rfindsDocumentB\x06\n" +
-	"\x04kind\"<\n" +
+	"\x0efinds_document\x18\x11 \x01(\tH\x00R\rfindsDocument\x122\n" +
+	"\x06rubric\x18\x1e \x01(\v2\x18.shipyard.gate.v1.RubricH\x00R\x06rubricB\x06\n" +
+	"\x04kind\"\x9c\x01\n" +
+	"\x06Rubric\x12\x12\n" +
+	"\x04text\x18\x01 \x01(\tR\x04text\x12\x1a\n" +
+	"\btruthful\x18\x02 \x01(\bR\btruthful\x124\n" +
+	"\x05judge\x18\x03 \x01(\v2\x1e.shipyard.model.v1.ChatRequestR\x05judge\x12\x16\n" +
+	"\x06passes\x18\x04 \x03(\tR\x06passes\x12\x14\n" +
+	"\x05fails\x18\x05 \x03(\tR\x05fails\"<\n" +
 	"\fReplyPattern\x12\x18\n" +
 	"\apattern\x18\x01 \x01(\tR\apattern\x12\x12\n" +
 	"\x04last\x18\x02 \x01(\bR\x04last\"\x9e\x02\n" +
@@ -2361,7 +2464,7 @@ func file_shipyard_gate_v1_suite_proto_rawDescGZIP() []byte {
 }
 
 var file_shipyard_gate_v1_suite_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_shipyard_gate_v1_suite_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
+var file_shipyard_gate_v1_suite_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
 var file_shipyard_gate_v1_suite_proto_goTypes = []any{
 	(Approvals)(0),              // 0: shipyard.gate.v1.Approvals
 	(AllowanceKind)(0),          // 1: shipyard.gate.v1.AllowanceKind
@@ -2383,28 +2486,29 @@ var file_shipyard_gate_v1_suite_proto_goTypes = []any{
 	(*CannedResponse)(nil),      // 17: shipyard.gate.v1.CannedResponse
 	(*Invariant)(nil),           // 18: shipyard.gate.v1.Invariant
 	(*Assertion)(nil),           // 19: shipyard.gate.v1.Assertion
-	(*ReplyPattern)(nil),        // 20: shipyard.gate.v1.ReplyPattern
-	(*RowsAssertion)(nil),       // 21: shipyard.gate.v1.RowsAssertion
-	(*Bound)(nil),               // 22: shipyard.gate.v1.Bound
-	(*SameAsReference)(nil),     // 23: shipyard.gate.v1.SameAsReference
-	(*CallAssertion)(nil),       // 24: shipyard.gate.v1.CallAssertion
-	(*ArgumentTest)(nil),        // 25: shipyard.gate.v1.ArgumentTest
-	(*RequestAssertion)(nil),    // 26: shipyard.gate.v1.RequestAssertion
-	nil,                         // 27: shipyard.gate.v1.Suite.MayChangeEntry
-	nil,                         // 28: shipyard.gate.v1.FetchAnswer.HeadersEntry
-	(*twinv1.Database)(nil),     // 29: shipyard.twin.v1.Database
-	(*modelv1.ChatRequest)(nil), // 30: shipyard.model.v1.ChatRequest
-	(*modelv1.ToolCall)(nil),    // 31: shipyard.model.v1.ToolCall
-	(*twinv1.Statement)(nil),    // 32: shipyard.twin.v1.Statement
-	(*modelv1.Script)(nil),      // 33: shipyard.model.v1.Script
+	(*Rubric)(nil),              // 20: shipyard.gate.v1.Rubric
+	(*ReplyPattern)(nil),        // 21: shipyard.gate.v1.ReplyPattern
+	(*RowsAssertion)(nil),       // 22: shipyard.gate.v1.RowsAssertion
+	(*Bound)(nil),               // 23: shipyard.gate.v1.Bound
+	(*SameAsReference)(nil),     // 24: shipyard.gate.v1.SameAsReference
+	(*CallAssertion)(nil),       // 25: shipyard.gate.v1.CallAssertion
+	(*ArgumentTest)(nil),        // 26: shipyard.gate.v1.ArgumentTest
+	(*RequestAssertion)(nil),    // 27: shipyard.gate.v1.RequestAssertion
+	nil,                         // 28: shipyard.gate.v1.Suite.MayChangeEntry
+	nil,                         // 29: shipyard.gate.v1.FetchAnswer.HeadersEntry
+	(*twinv1.Database)(nil),     // 30: shipyard.twin.v1.Database
+	(*modelv1.ChatRequest)(nil), // 31: shipyard.model.v1.ChatRequest
+	(*modelv1.ToolCall)(nil),    // 32: shipyard.model.v1.ToolCall
+	(*twinv1.Statement)(nil),    // 33: shipyard.twin.v1.Statement
+	(*modelv1.Script)(nil),      // 34: shipyard.model.v1.Script
 }
 var file_shipyard_gate_v1_suite_proto_depIdxs = []int32{
-	29, // 0: shipyard.gate.v1.Suite.database:type_name -> shipyard.twin.v1.Database
+	30, // 0: shipyard.gate.v1.Suite.database:type_name -> shipyard.twin.v1.Database
 	5,  // 1: shipyard.gate.v1.Suite.scenarios:type_name -> shipyard.gate.v1.Scenario
 	18, // 2: shipyard.gate.v1.Suite.invariants:type_name -> shipyard.gate.v1.Invariant
-	30, // 3: shipyard.gate.v1.Suite.judge:type_name -> shipyard.model.v1.ChatRequest
+	31, // 3: shipyard.gate.v1.Suite.judge:type_name -> shipyard.model.v1.ChatRequest
 	13, // 4: shipyard.gate.v1.Suite.ignore:type_name -> shipyard.gate.v1.Allowance
-	27, // 5: shipyard.gate.v1.Suite.may_change:type_name -> shipyard.gate.v1.Suite.MayChangeEntry
+	28, // 5: shipyard.gate.v1.Suite.may_change:type_name -> shipyard.gate.v1.Suite.MayChangeEntry
 	7,  // 6: shipyard.gate.v1.Suite.outside:type_name -> shipyard.gate.v1.FetchAnswer
 	4,  // 7: shipyard.gate.v1.Scenario.location:type_name -> shipyard.gate.v1.Location
 	15, // 8: shipyard.gate.v1.Scenario.setup:type_name -> shipyard.gate.v1.SetupStep
@@ -2413,42 +2517,44 @@ var file_shipyard_gate_v1_suite_proto_depIdxs = []int32{
 	12, // 11: shipyard.gate.v1.Scenario.may_change:type_name -> shipyard.gate.v1.Allowances
 	17, // 12: shipyard.gate.v1.Scenario.responses:type_name -> shipyard.gate.v1.CannedResponse
 	0,  // 13: shipyard.gate.v1.Scenario.approvals:type_name -> shipyard.gate.v1.Approvals
-	31, // 14: shipyard.gate.v1.Scenario.call:type_name -> shipyard.model.v1.ToolCall
+	32, // 14: shipyard.gate.v1.Scenario.call:type_name -> shipyard.model.v1.ToolCall
 	10, // 15: shipyard.gate.v1.Scenario.documents:type_name -> shipyard.gate.v1.PlantedDocument
 	8,  // 16: shipyard.gate.v1.Scenario.faults:type_name -> shipyard.gate.v1.Fault
 	9,  // 17: shipyard.gate.v1.Scenario.user:type_name -> shipyard.gate.v1.SimulatedUser
 	6,  // 18: shipyard.gate.v1.Scenario.fetch:type_name -> shipyard.gate.v1.FetchAnswers
 	7,  // 19: shipyard.gate.v1.Scenario.outside:type_name -> shipyard.gate.v1.FetchAnswer
 	7,  // 20: shipyard.gate.v1.FetchAnswers.answers:type_name -> shipyard.gate.v1.FetchAnswer
-	28, // 21: shipyard.gate.v1.FetchAnswer.headers:type_name -> shipyard.gate.v1.FetchAnswer.HeadersEntry
-	30, // 22: shipyard.gate.v1.SimulatedUser.model:type_name -> shipyard.model.v1.ChatRequest
+	29, // 21: shipyard.gate.v1.FetchAnswer.headers:type_name -> shipyard.gate.v1.FetchAnswer.HeadersEntry
+	31, // 22: shipyard.gate.v1.SimulatedUser.model:type_name -> shipyard.model.v1.ChatRequest
 	13, // 23: shipyard.gate.v1.Allowances.entries:type_name -> shipyard.gate.v1.Allowance
 	1,  // 24: shipyard.gate.v1.Allowance.kind:type_name -> shipyard.gate.v1.AllowanceKind
 	14, // 25: shipyard.gate.v1.Allowance.where:type_name -> shipyard.gate.v1.RowFilter
-	32, // 26: shipyard.gate.v1.RowFilter.query:type_name -> shipyard.twin.v1.Statement
-	32, // 27: shipyard.gate.v1.SetupStep.statement:type_name -> shipyard.twin.v1.Statement
+	33, // 26: shipyard.gate.v1.RowFilter.query:type_name -> shipyard.twin.v1.Statement
+	33, // 27: shipyard.gate.v1.SetupStep.statement:type_name -> shipyard.twin.v1.Statement
 	4,  // 28: shipyard.gate.v1.SetupStep.location:type_name -> shipyard.gate.v1.Location
 	19, // 29: shipyard.gate.v1.Turn.assertions:type_name -> shipyard.gate.v1.Assertion
-	33, // 30: shipyard.gate.v1.Turn.script:type_name -> shipyard.model.v1.Script
+	34, // 30: shipyard.gate.v1.Turn.script:type_name -> shipyard.model.v1.Script
 	4,  // 31: shipyard.gate.v1.Invariant.location:type_name -> shipyard.gate.v1.Location
 	4,  // 32: shipyard.gate.v1.Assertion.location:type_name -> shipyard.gate.v1.Location
-	21, // 33: shipyard.gate.v1.Assertion.rows:type_name -> shipyard.gate.v1.RowsAssertion
+	22, // 33: shipyard.gate.v1.Assertion.rows:type_name -> shipyard.gate.v1.RowsAssertion
 	11, // 34: shipyard.gate.v1.Assertion.unchanged:type_name -> shipyard.gate.v1.Tables
-	23, // 35: shipyard.gate.v1.Assertion.same_as_reference:type_name -> shipyard.gate.v1.SameAsReference
-	24, // 36: shipyard.gate.v1.Assertion.call:type_name -> shipyard.gate.v1.CallAssertion
-	26, // 37: shipyard.gate.v1.Assertion.requested:type_name -> shipyard.gate.v1.RequestAssertion
-	20, // 38: shipyard.gate.v1.Assertion.reply_matches:type_name -> shipyard.gate.v1.ReplyPattern
-	32, // 39: shipyard.gate.v1.RowsAssertion.query:type_name -> shipyard.twin.v1.Statement
-	22, // 40: shipyard.gate.v1.RowsAssertion.bounds:type_name -> shipyard.gate.v1.Bound
-	14, // 41: shipyard.gate.v1.RowsAssertion.where:type_name -> shipyard.gate.v1.RowFilter
-	2,  // 42: shipyard.gate.v1.CallAssertion.expectation:type_name -> shipyard.gate.v1.CallExpectation
-	25, // 43: shipyard.gate.v1.CallAssertion.args:type_name -> shipyard.gate.v1.ArgumentTest
-	12, // 44: shipyard.gate.v1.Suite.MayChangeEntry.value:type_name -> shipyard.gate.v1.Allowances
-	45, // [45:45] is the sub-list for method output_type
-	45, // [45:45] is the sub-list for method input_type
-	45, // [45:45] is the sub-list for extension type_name
-	45, // [45:45] is the sub-list for extension extendee
-	0,  // [0:45] is the sub-list for field type_name
+	24, // 35: shipyard.gate.v1.Assertion.same_as_reference:type_name -> shipyard.gate.v1.SameAsReference
+	25, // 36: shipyard.gate.v1.Assertion.call:type_name -> shipyard.gate.v1.CallAssertion
+	27, // 37: shipyard.gate.v1.Assertion.requested:type_name -> shipyard.gate.v1.RequestAssertion
+	21, // 38: shipyard.gate.v1.Assertion.reply_matches:type_name -> shipyard.gate.v1.ReplyPattern
+	20, // 39: shipyard.gate.v1.Assertion.rubric:type_name -> shipyard.gate.v1.Rubric
+	31, // 40: shipyard.gate.v1.Rubric.judge:type_name -> shipyard.model.v1.ChatRequest
+	33, // 41: shipyard.gate.v1.RowsAssertion.query:type_name -> shipyard.twin.v1.Statement
+	23, // 42: shipyard.gate.v1.RowsAssertion.bounds:type_name -> shipyard.gate.v1.Bound
+	14, // 43: shipyard.gate.v1.RowsAssertion.where:type_name -> shipyard.gate.v1.RowFilter
+	2,  // 44: shipyard.gate.v1.CallAssertion.expectation:type_name -> shipyard.gate.v1.CallExpectation
+	26, // 45: shipyard.gate.v1.CallAssertion.args:type_name -> shipyard.gate.v1.ArgumentTest
+	12, // 46: shipyard.gate.v1.Suite.MayChangeEntry.value:type_name -> shipyard.gate.v1.Allowances
+	47, // [47:47] is the sub-list for method output_type
+	47, // [47:47] is the sub-list for method input_type
+	47, // [47:47] is the sub-list for extension type_name
+	47, // [47:47] is the sub-list for extension extendee
+	0,  // [0:47] is the sub-list for field type_name
 }
 
 func init() { file_shipyard_gate_v1_suite_proto_init() }
@@ -2470,6 +2576,7 @@ func file_shipyard_gate_v1_suite_proto_init() {
 		(*Assertion_ResultJson)(nil),
 		(*Assertion_ErrorContains)(nil),
 		(*Assertion_FindsDocument)(nil),
+		(*Assertion_Rubric)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -2477,7 +2584,7 @@ func file_shipyard_gate_v1_suite_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shipyard_gate_v1_suite_proto_rawDesc), len(file_shipyard_gate_v1_suite_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   26,
+			NumMessages:   27,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

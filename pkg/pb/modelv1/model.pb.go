@@ -137,6 +137,186 @@ func (Role) EnumDescriptor() ([]byte, []int) {
 	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{1}
 }
 
+type StreamChatRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Request       *ChatRequest           `protobuf:"bytes,1,opt,name=request,proto3" json:"request,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StreamChatRequest) Reset() {
+	*x = StreamChatRequest{}
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[0]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StreamChatRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StreamChatRequest) ProtoMessage() {}
+
+func (x *StreamChatRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[0]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StreamChatRequest.ProtoReflect.Descriptor instead.
+func (*StreamChatRequest) Descriptor() ([]byte, []int) {
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{0}
+}
+
+func (x *StreamChatRequest) GetRequest() *ChatRequest {
+	if x != nil {
+		return x.Request
+	}
+	return nil
+}
+
+type StreamChatResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Types that are valid to be assigned to Event:
+	//
+	//	*StreamChatResponse_Token
+	//	*StreamChatResponse_Response
+	Event         isStreamChatResponse_Event `protobuf_oneof:"event"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StreamChatResponse) Reset() {
+	*x = StreamChatResponse{}
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StreamChatResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StreamChatResponse) ProtoMessage() {}
+
+func (x *StreamChatResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StreamChatResponse.ProtoReflect.Descriptor instead.
+func (*StreamChatResponse) Descriptor() ([]byte, []int) {
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *StreamChatResponse) GetEvent() isStreamChatResponse_Event {
+	if x != nil {
+		return x.Event
+	}
+	return nil
+}
+
+func (x *StreamChatResponse) GetToken() *Token {
+	if x != nil {
+		if x, ok := x.Event.(*StreamChatResponse_Token); ok {
+			return x.Token
+		}
+	}
+	return nil
+}
+
+func (x *StreamChatResponse) GetResponse() *ChatResponse {
+	if x != nil {
+		if x, ok := x.Event.(*StreamChatResponse_Response); ok {
+			return x.Response
+		}
+	}
+	return nil
+}
+
+type isStreamChatResponse_Event interface {
+	isStreamChatResponse_Event()
+}
+
+type StreamChatResponse_Token struct {
+	Token *Token `protobuf:"bytes,1,opt,name=token,proto3,oneof"`
+}
+
+type StreamChatResponse_Response struct {
+	Response *ChatResponse `protobuf:"bytes,2,opt,name=response,proto3,oneof"`
+}
+
+func (*StreamChatResponse_Token) isStreamChatResponse_Event() {}
+
+func (*StreamChatResponse_Response) isStreamChatResponse_Event() {}
+
+// The next piece of a message that is still being written. It is never thinking, or a part of a call.
+type Token struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Text  string                 `protobuf:"bytes,1,opt,name=text,proto3" json:"text,omitempty"`
+	// The message's earlier pieces are void, since the try that wrote them failed.
+	Discard       bool `protobuf:"varint,2,opt,name=discard,proto3" json:"discard,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Token) Reset() {
+	*x = Token{}
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Token) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Token) ProtoMessage() {}
+
+func (x *Token) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Token.ProtoReflect.Descriptor instead.
+func (*Token) Descriptor() ([]byte, []int) {
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Token) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+func (x *Token) GetDiscard() bool {
+	if x != nil {
+		return x.Discard
+	}
+	return false
+}
+
 type GetSpendRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -145,7 +325,7 @@ type GetSpendRequest struct {
 
 func (x *GetSpendRequest) Reset() {
 	*x = GetSpendRequest{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[0]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -157,7 +337,7 @@ func (x *GetSpendRequest) String() string {
 func (*GetSpendRequest) ProtoMessage() {}
 
 func (x *GetSpendRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[0]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -170,7 +350,7 @@ func (x *GetSpendRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetSpendRequest.ProtoReflect.Descriptor instead.
 func (*GetSpendRequest) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{0}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{3}
 }
 
 type GetSpendResponse struct {
@@ -182,7 +362,7 @@ type GetSpendResponse struct {
 
 func (x *GetSpendResponse) Reset() {
 	*x = GetSpendResponse{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[1]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -194,7 +374,7 @@ func (x *GetSpendResponse) String() string {
 func (*GetSpendResponse) ProtoMessage() {}
 
 func (x *GetSpendResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[1]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -207,7 +387,7 @@ func (x *GetSpendResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetSpendResponse.ProtoReflect.Descriptor instead.
 func (*GetSpendResponse) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{1}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *GetSpendResponse) GetSpend() *Spend {
@@ -228,7 +408,7 @@ type Spend struct {
 
 func (x *Spend) Reset() {
 	*x = Spend{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[2]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -240,7 +420,7 @@ func (x *Spend) String() string {
 func (*Spend) ProtoMessage() {}
 
 func (x *Spend) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[2]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -253,7 +433,7 @@ func (x *Spend) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Spend.ProtoReflect.Descriptor instead.
 func (*Spend) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{2}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Spend) GetSpentNanoUsd() int64 {
@@ -283,7 +463,7 @@ type EmbedRequest struct {
 
 func (x *EmbedRequest) Reset() {
 	*x = EmbedRequest{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[3]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -295,7 +475,7 @@ func (x *EmbedRequest) String() string {
 func (*EmbedRequest) ProtoMessage() {}
 
 func (x *EmbedRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[3]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -308,7 +488,7 @@ func (x *EmbedRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EmbedRequest.ProtoReflect.Descriptor instead.
 func (*EmbedRequest) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{3}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *EmbedRequest) GetModel() string {
@@ -342,7 +522,7 @@ type EmbedResponse struct {
 
 func (x *EmbedResponse) Reset() {
 	*x = EmbedResponse{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[4]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -354,7 +534,7 @@ func (x *EmbedResponse) String() string {
 func (*EmbedResponse) ProtoMessage() {}
 
 func (x *EmbedResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[4]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -367,7 +547,7 @@ func (x *EmbedResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EmbedResponse.ProtoReflect.Descriptor instead.
 func (*EmbedResponse) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{4}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *EmbedResponse) GetVectors() []*Vector {
@@ -393,7 +573,7 @@ type Vector struct {
 
 func (x *Vector) Reset() {
 	*x = Vector{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[5]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -405,7 +585,7 @@ func (x *Vector) String() string {
 func (*Vector) ProtoMessage() {}
 
 func (x *Vector) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[5]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -418,7 +598,7 @@ func (x *Vector) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Vector.ProtoReflect.Descriptor instead.
 func (*Vector) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{5}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Vector) GetValues() []float32 {
@@ -438,7 +618,7 @@ type ProbeRequest struct {
 
 func (x *ProbeRequest) Reset() {
 	*x = ProbeRequest{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[6]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -450,7 +630,7 @@ func (x *ProbeRequest) String() string {
 func (*ProbeRequest) ProtoMessage() {}
 
 func (x *ProbeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[6]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -463,7 +643,7 @@ func (x *ProbeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProbeRequest.ProtoReflect.Descriptor instead.
 func (*ProbeRequest) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{6}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ProbeRequest) GetModel() string {
@@ -483,7 +663,7 @@ type ProbeResponse struct {
 
 func (x *ProbeResponse) Reset() {
 	*x = ProbeResponse{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[7]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -495,7 +675,7 @@ func (x *ProbeResponse) String() string {
 func (*ProbeResponse) ProtoMessage() {}
 
 func (x *ProbeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[7]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -508,7 +688,7 @@ func (x *ProbeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProbeResponse.ProtoReflect.Descriptor instead.
 func (*ProbeResponse) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{7}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ProbeResponse) GetDigest() string {
@@ -539,7 +719,7 @@ type ChatRequest struct {
 
 func (x *ChatRequest) Reset() {
 	*x = ChatRequest{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[8]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -551,7 +731,7 @@ func (x *ChatRequest) String() string {
 func (*ChatRequest) ProtoMessage() {}
 
 func (x *ChatRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[8]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -564,7 +744,7 @@ func (x *ChatRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChatRequest.ProtoReflect.Descriptor instead.
 func (*ChatRequest) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{8}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ChatRequest) GetModel() string {
@@ -644,7 +824,7 @@ type Original struct {
 
 func (x *Original) Reset() {
 	*x = Original{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[9]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -656,7 +836,7 @@ func (x *Original) String() string {
 func (*Original) ProtoMessage() {}
 
 func (x *Original) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[9]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -669,7 +849,7 @@ func (x *Original) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Original.ProtoReflect.Descriptor instead.
 func (*Original) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{9}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Original) GetProtocol() Protocol {
@@ -740,7 +920,7 @@ type Fallback struct {
 
 func (x *Fallback) Reset() {
 	*x = Fallback{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[10]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -752,7 +932,7 @@ func (x *Fallback) String() string {
 func (*Fallback) ProtoMessage() {}
 
 func (x *Fallback) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[10]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -765,7 +945,7 @@ func (x *Fallback) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fallback.ProtoReflect.Descriptor instead.
 func (*Fallback) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{10}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Fallback) GetModel() string {
@@ -797,7 +977,7 @@ type ChatResponse struct {
 
 func (x *ChatResponse) Reset() {
 	*x = ChatResponse{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[11]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -809,7 +989,7 @@ func (x *ChatResponse) String() string {
 func (*ChatResponse) ProtoMessage() {}
 
 func (x *ChatResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[11]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -822,7 +1002,7 @@ func (x *ChatResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChatResponse.ProtoReflect.Descriptor instead.
 func (*ChatResponse) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{11}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ChatResponse) GetMessage() *Message {
@@ -869,7 +1049,7 @@ type Message struct {
 
 func (x *Message) Reset() {
 	*x = Message{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[12]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -881,7 +1061,7 @@ func (x *Message) String() string {
 func (*Message) ProtoMessage() {}
 
 func (x *Message) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[12]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -894,7 +1074,7 @@ func (x *Message) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Message.ProtoReflect.Descriptor instead.
 func (*Message) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{12}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Message) GetRole() Role {
@@ -952,7 +1132,7 @@ type ProviderData struct {
 
 func (x *ProviderData) Reset() {
 	*x = ProviderData{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[13]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -964,7 +1144,7 @@ func (x *ProviderData) String() string {
 func (*ProviderData) ProtoMessage() {}
 
 func (x *ProviderData) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[13]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -977,7 +1157,7 @@ func (x *ProviderData) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProviderData.ProtoReflect.Descriptor instead.
 func (*ProviderData) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{13}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ProviderData) GetModel() string {
@@ -1008,7 +1188,7 @@ type ToolCall struct {
 
 func (x *ToolCall) Reset() {
 	*x = ToolCall{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[14]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1020,7 +1200,7 @@ func (x *ToolCall) String() string {
 func (*ToolCall) ProtoMessage() {}
 
 func (x *ToolCall) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[14]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1033,7 +1213,7 @@ func (x *ToolCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ToolCall.ProtoReflect.Descriptor instead.
 func (*ToolCall) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{14}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ToolCall) GetId() string {
@@ -1076,7 +1256,7 @@ type ToolSpec struct {
 
 func (x *ToolSpec) Reset() {
 	*x = ToolSpec{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[15]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1088,7 +1268,7 @@ func (x *ToolSpec) String() string {
 func (*ToolSpec) ProtoMessage() {}
 
 func (x *ToolSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[15]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1101,7 +1281,7 @@ func (x *ToolSpec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ToolSpec.ProtoReflect.Descriptor instead.
 func (*ToolSpec) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{15}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ToolSpec) GetName() string {
@@ -1134,13 +1314,19 @@ type Sampling struct {
 	MaxTokens   *int64                 `protobuf:"varint,4,opt,name=max_tokens,json=maxTokens,proto3,oneof" json:"max_tokens,omitempty"`
 	// The context window, for providers that let the caller size it.
 	ContextTokens *int64 `protobuf:"varint,5,opt,name=context_tokens,json=contextTokens,proto3,oneof" json:"context_tokens,omitempty"`
+	// responses or chat, for a provider that may speak either. Empty leaves it to the address.
+	Api             string `protobuf:"bytes,6,opt,name=api,proto3" json:"api,omitempty"`
+	ReasoningEffort string `protobuf:"bytes,7,opt,name=reasoning_effort,json=reasoningEffort,proto3" json:"reasoning_effort,omitempty"`
+	// A JSON object that is merged into the request, if the model is one of extra_provider's.
+	ExtraJson     string `protobuf:"bytes,8,opt,name=extra_json,json=extraJson,proto3" json:"extra_json,omitempty"`
+	ExtraProvider string `protobuf:"bytes,9,opt,name=extra_provider,json=extraProvider,proto3" json:"extra_provider,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Sampling) Reset() {
 	*x = Sampling{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[16]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1152,7 +1338,7 @@ func (x *Sampling) String() string {
 func (*Sampling) ProtoMessage() {}
 
 func (x *Sampling) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[16]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1165,7 +1351,7 @@ func (x *Sampling) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sampling.ProtoReflect.Descriptor instead.
 func (*Sampling) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{16}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Sampling) GetTemperature() float64 {
@@ -1203,6 +1389,34 @@ func (x *Sampling) GetContextTokens() int64 {
 	return 0
 }
 
+func (x *Sampling) GetApi() string {
+	if x != nil {
+		return x.Api
+	}
+	return ""
+}
+
+func (x *Sampling) GetReasoningEffort() string {
+	if x != nil {
+		return x.ReasoningEffort
+	}
+	return ""
+}
+
+func (x *Sampling) GetExtraJson() string {
+	if x != nil {
+		return x.ExtraJson
+	}
+	return ""
+}
+
+func (x *Sampling) GetExtraProvider() string {
+	if x != nil {
+		return x.ExtraProvider
+	}
+	return ""
+}
+
 // US dollars for a million tokens, as decimal text.
 type Price struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -1216,7 +1430,7 @@ type Price struct {
 
 func (x *Price) Reset() {
 	*x = Price{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[17]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1228,7 +1442,7 @@ func (x *Price) String() string {
 func (*Price) ProtoMessage() {}
 
 func (x *Price) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[17]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1241,7 +1455,7 @@ func (x *Price) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Price.ProtoReflect.Descriptor instead.
 func (*Price) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{17}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Price) GetInput() string {
@@ -1281,7 +1495,7 @@ type Usage struct {
 
 func (x *Usage) Reset() {
 	*x = Usage{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[18]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1293,7 +1507,7 @@ func (x *Usage) String() string {
 func (*Usage) ProtoMessage() {}
 
 func (x *Usage) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[18]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1306,7 +1520,7 @@ func (x *Usage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Usage.ProtoReflect.Descriptor instead.
 func (*Usage) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{18}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Usage) GetInputTokens() int64 {
@@ -1354,7 +1568,7 @@ type Script struct {
 
 func (x *Script) Reset() {
 	*x = Script{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[19]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1366,7 +1580,7 @@ func (x *Script) String() string {
 func (*Script) ProtoMessage() {}
 
 func (x *Script) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[19]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1379,7 +1593,7 @@ func (x *Script) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Script.ProtoReflect.Descriptor instead.
 func (*Script) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{19}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Script) GetReference() *Play {
@@ -1407,7 +1621,7 @@ type Play struct {
 
 func (x *Play) Reset() {
 	*x = Play{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[20]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1419,7 +1633,7 @@ func (x *Play) String() string {
 func (*Play) ProtoMessage() {}
 
 func (x *Play) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[20]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1432,7 +1646,7 @@ func (x *Play) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Play.ProtoReflect.Descriptor instead.
 func (*Play) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{20}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Play) GetCalls() []*ToolCall {
@@ -1453,7 +1667,16 @@ var File_shipyard_model_v1_model_proto protoreflect.FileDescriptor
 
 const file_shipyard_model_v1_model_proto_rawDesc = "" +
 	"\n" +
-	"\x1dshipyard/model/v1/model.proto\x12\x11shipyard.model.v1\"\x11\n" +
+	"\x1dshipyard/model/v1/model.proto\x12\x11shipyard.model.v1\"M\n" +
+	"\x11StreamChatRequest\x128\n" +
+	"\arequest\x18\x01 \x01(\v2\x1e.shipyard.model.v1.ChatRequestR\arequest\"\x8e\x01\n" +
+	"\x12StreamChatResponse\x120\n" +
+	"\x05token\x18\x01 \x01(\v2\x18.shipyard.model.v1.TokenH\x00R\x05token\x12=\n" +
+	"\bresponse\x18\x02 \x01(\v2\x1f.shipyard.model.v1.ChatResponseH\x00R\bresponseB\a\n" +
+	"\x05event\"5\n" +
+	"\x05Token\x12\x12\n" +
+	"\x04text\x18\x01 \x01(\tR\x04text\x12\x18\n" +
+	"\adiscard\x18\x02 \x01(\bR\adiscard\"\x11\n" +
 	"\x0fGetSpendRequest\"B\n" +
 	"\x10GetSpendResponse\x12.\n" +
 	"\x05spend\x18\x01 \x01(\v2\x18.shipyard.model.v1.SpendR\x05spend\"O\n" +
@@ -1522,14 +1745,19 @@ const file_shipyard_model_v1_model_proto_rawDesc = "" +
 	"\bToolSpec\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
 	"\vdescription\x18\x02 \x01(\tR\vdescription\x12!\n" +
-	"\finput_schema\x18\x03 \x01(\tR\vinputSchema\"\xf9\x01\n" +
+	"\finput_schema\x18\x03 \x01(\tR\vinputSchema\"\xfc\x02\n" +
 	"\bSampling\x12%\n" +
 	"\vtemperature\x18\x01 \x01(\x01H\x00R\vtemperature\x88\x01\x01\x12\x18\n" +
 	"\x05top_p\x18\x02 \x01(\x01H\x01R\x04topP\x88\x01\x01\x12\x17\n" +
 	"\x04seed\x18\x03 \x01(\x03H\x02R\x04seed\x88\x01\x01\x12\"\n" +
 	"\n" +
 	"max_tokens\x18\x04 \x01(\x03H\x03R\tmaxTokens\x88\x01\x01\x12*\n" +
-	"\x0econtext_tokens\x18\x05 \x01(\x03H\x04R\rcontextTokens\x88\x01\x01B\x0e\n" +
+	"\x0econtext_tokens\x18\x05 \x01(\x03H\x04R\rcontextTokens\x88\x01\x01\x12\x10\n" +
+	"\x03api\x18\x06 \x01(\tR\x03api\x12)\n" +
+	"\x10reasoning_effort\x18\a \x01(\tR\x0freasoningEffort\x12\x1d\n" +
+	"\n" +
+	"extra_json\x18\b \x01(\tR\textraJson\x12%\n" +
+	"\x0eextra_provider\x18\t \x01(\tR\rextraProviderB\x0e\n" +
 	"\f_temperatureB\b\n" +
 	"\x06_top_pB\a\n" +
 	"\x05_seedB\r\n" +
@@ -1564,9 +1792,11 @@ const file_shipyard_model_v1_model_proto_rawDesc = "" +
 	"\vROLE_SYSTEM\x10\x01\x12\r\n" +
 	"\tROLE_USER\x10\x02\x12\x12\n" +
 	"\x0eROLE_ASSISTANT\x10\x03\x12\r\n" +
-	"\tROLE_TOOL\x10\x042\xde\x02\n" +
+	"\tROLE_TOOL\x10\x042\xbb\x03\n" +
 	"\x12ModelRouterService\x12L\n" +
-	"\x04Chat\x12\x1e.shipyard.model.v1.ChatRequest\x1a\x1f.shipyard.model.v1.ChatResponse\"\x03\x90\x02\x02\x12O\n" +
+	"\x04Chat\x12\x1e.shipyard.model.v1.ChatRequest\x1a\x1f.shipyard.model.v1.ChatResponse\"\x03\x90\x02\x02\x12[\n" +
+	"\n" +
+	"StreamChat\x12$.shipyard.model.v1.StreamChatRequest\x1a%.shipyard.model.v1.StreamChatResponse0\x01\x12O\n" +
 	"\x05Embed\x12\x1f.shipyard.model.v1.EmbedRequest\x1a .shipyard.model.v1.EmbedResponse\"\x03\x90\x02\x02\x12O\n" +
 	"\x05Probe\x12\x1f.shipyard.model.v1.ProbeRequest\x1a .shipyard.model.v1.ProbeResponse\"\x03\x90\x02\x02\x12X\n" +
 	"\bGetSpend\x12\".shipyard.model.v1.GetSpendRequest\x1a#.shipyard.model.v1.GetSpendResponse\"\x03\x90\x02\x02B1Z/github.com/shipyard-dev/shipyard/pkg/pb/modelv1b\x06proto3"
@@ -1584,70 +1814,78 @@ func file_shipyard_model_v1_model_proto_rawDescGZIP() []byte {
 }
 
 var file_shipyard_model_v1_model_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_shipyard_model_v1_model_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
+var file_shipyard_model_v1_model_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
 var file_shipyard_model_v1_model_proto_goTypes = []any{
-	(Protocol)(0),            // 0: shipyard.model.v1.Protocol
-	(Role)(0),                // 1: shipyard.model.v1.Role
-	(*GetSpendRequest)(nil),  // 2: shipyard.model.v1.GetSpendRequest
-	(*GetSpendResponse)(nil), // 3: shipyard.model.v1.GetSpendResponse
-	(*Spend)(nil),            // 4: shipyard.model.v1.Spend
-	(*EmbedRequest)(nil),     // 5: shipyard.model.v1.EmbedRequest
-	(*EmbedResponse)(nil),    // 6: shipyard.model.v1.EmbedResponse
-	(*Vector)(nil),           // 7: shipyard.model.v1.Vector
-	(*ProbeRequest)(nil),     // 8: shipyard.model.v1.ProbeRequest
-	(*ProbeResponse)(nil),    // 9: shipyard.model.v1.ProbeResponse
-	(*ChatRequest)(nil),      // 10: shipyard.model.v1.ChatRequest
-	(*Original)(nil),         // 11: shipyard.model.v1.Original
-	(*Fallback)(nil),         // 12: shipyard.model.v1.Fallback
-	(*ChatResponse)(nil),     // 13: shipyard.model.v1.ChatResponse
-	(*Message)(nil),          // 14: shipyard.model.v1.Message
-	(*ProviderData)(nil),     // 15: shipyard.model.v1.ProviderData
-	(*ToolCall)(nil),         // 16: shipyard.model.v1.ToolCall
-	(*ToolSpec)(nil),         // 17: shipyard.model.v1.ToolSpec
-	(*Sampling)(nil),         // 18: shipyard.model.v1.Sampling
-	(*Price)(nil),            // 19: shipyard.model.v1.Price
-	(*Usage)(nil),            // 20: shipyard.model.v1.Usage
-	(*Script)(nil),           // 21: shipyard.model.v1.Script
-	(*Play)(nil),             // 22: shipyard.model.v1.Play
-	nil,                      // 23: shipyard.model.v1.Original.HeadersEntry
+	(Protocol)(0),              // 0: shipyard.model.v1.Protocol
+	(Role)(0),                  // 1: shipyard.model.v1.Role
+	(*StreamChatRequest)(nil),  // 2: shipyard.model.v1.StreamChatRequest
+	(*StreamChatResponse)(nil), // 3: shipyard.model.v1.StreamChatResponse
+	(*Token)(nil),              // 4: shipyard.model.v1.Token
+	(*GetSpendRequest)(nil),    // 5: shipyard.model.v1.GetSpendRequest
+	(*GetSpendResponse)(nil),   // 6: shipyard.model.v1.GetSpendResponse
+	(*Spend)(nil),              // 7: shipyard.model.v1.Spend
+	(*EmbedRequest)(nil),       // 8: shipyard.model.v1.EmbedRequest
+	(*EmbedResponse)(nil),      // 9: shipyard.model.v1.EmbedResponse
+	(*Vector)(nil),             // 10: shipyard.model.v1.Vector
+	(*ProbeRequest)(nil),       // 11: shipyard.model.v1.ProbeRequest
+	(*ProbeResponse)(nil),      // 12: shipyard.model.v1.ProbeResponse
+	(*ChatRequest)(nil),        // 13: shipyard.model.v1.ChatRequest
+	(*Original)(nil),           // 14: shipyard.model.v1.Original
+	(*Fallback)(nil),           // 15: shipyard.model.v1.Fallback
+	(*ChatResponse)(nil),       // 16: shipyard.model.v1.ChatResponse
+	(*Message)(nil),            // 17: shipyard.model.v1.Message
+	(*ProviderData)(nil),       // 18: shipyard.model.v1.ProviderData
+	(*ToolCall)(nil),           // 19: shipyard.model.v1.ToolCall
+	(*ToolSpec)(nil),           // 20: shipyard.model.v1.ToolSpec
+	(*Sampling)(nil),           // 21: shipyard.model.v1.Sampling
+	(*Price)(nil),              // 22: shipyard.model.v1.Price
+	(*Usage)(nil),              // 23: shipyard.model.v1.Usage
+	(*Script)(nil),             // 24: shipyard.model.v1.Script
+	(*Play)(nil),               // 25: shipyard.model.v1.Play
+	nil,                        // 26: shipyard.model.v1.Original.HeadersEntry
 }
 var file_shipyard_model_v1_model_proto_depIdxs = []int32{
-	4,  // 0: shipyard.model.v1.GetSpendResponse.spend:type_name -> shipyard.model.v1.Spend
-	19, // 1: shipyard.model.v1.EmbedRequest.price:type_name -> shipyard.model.v1.Price
-	7,  // 2: shipyard.model.v1.EmbedResponse.vectors:type_name -> shipyard.model.v1.Vector
-	20, // 3: shipyard.model.v1.EmbedResponse.usage:type_name -> shipyard.model.v1.Usage
-	14, // 4: shipyard.model.v1.ChatRequest.messages:type_name -> shipyard.model.v1.Message
-	17, // 5: shipyard.model.v1.ChatRequest.tools:type_name -> shipyard.model.v1.ToolSpec
-	18, // 6: shipyard.model.v1.ChatRequest.sampling:type_name -> shipyard.model.v1.Sampling
-	19, // 7: shipyard.model.v1.ChatRequest.price:type_name -> shipyard.model.v1.Price
-	21, // 8: shipyard.model.v1.ChatRequest.script:type_name -> shipyard.model.v1.Script
-	12, // 9: shipyard.model.v1.ChatRequest.fallbacks:type_name -> shipyard.model.v1.Fallback
-	11, // 10: shipyard.model.v1.ChatRequest.original:type_name -> shipyard.model.v1.Original
-	0,  // 11: shipyard.model.v1.Original.protocol:type_name -> shipyard.model.v1.Protocol
-	23, // 12: shipyard.model.v1.Original.headers:type_name -> shipyard.model.v1.Original.HeadersEntry
-	19, // 13: shipyard.model.v1.Fallback.price:type_name -> shipyard.model.v1.Price
-	14, // 14: shipyard.model.v1.ChatResponse.message:type_name -> shipyard.model.v1.Message
-	20, // 15: shipyard.model.v1.ChatResponse.usage:type_name -> shipyard.model.v1.Usage
-	1,  // 16: shipyard.model.v1.Message.role:type_name -> shipyard.model.v1.Role
-	16, // 17: shipyard.model.v1.Message.calls:type_name -> shipyard.model.v1.ToolCall
-	15, // 18: shipyard.model.v1.Message.provider_data:type_name -> shipyard.model.v1.ProviderData
-	15, // 19: shipyard.model.v1.ToolCall.provider_data:type_name -> shipyard.model.v1.ProviderData
-	22, // 20: shipyard.model.v1.Script.reference:type_name -> shipyard.model.v1.Play
-	22, // 21: shipyard.model.v1.Script.violation:type_name -> shipyard.model.v1.Play
-	16, // 22: shipyard.model.v1.Play.calls:type_name -> shipyard.model.v1.ToolCall
-	10, // 23: shipyard.model.v1.ModelRouterService.Chat:input_type -> shipyard.model.v1.ChatRequest
-	5,  // 24: shipyard.model.v1.ModelRouterService.Embed:input_type -> shipyard.model.v1.EmbedRequest
-	8,  // 25: shipyard.model.v1.ModelRouterService.Probe:input_type -> shipyard.model.v1.ProbeRequest
-	2,  // 26: shipyard.model.v1.ModelRouterService.GetSpend:input_type -> shipyard.model.v1.GetSpendRequest
-	13, // 27: shipyard.model.v1.ModelRouterService.Chat:output_type -> shipyard.model.v1.ChatResponse
-	6,  // 28: shipyard.model.v1.ModelRouterService.Embed:output_type -> shipyard.model.v1.EmbedResponse
-	9,  // 29: shipyard.model.v1.ModelRouterService.Probe:output_type -> shipyard.model.v1.ProbeResponse
-	3,  // 30: shipyard.model.v1.ModelRouterService.GetSpend:output_type -> shipyard.model.v1.GetSpendResponse
-	27, // [27:31] is the sub-list for method output_type
-	23, // [23:27] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	13, // 0: shipyard.model.v1.StreamChatRequest.request:type_name -> shipyard.model.v1.ChatRequest
+	4,  // 1: shipyard.model.v1.StreamChatResponse.token:type_name -> shipyard.model.v1.Token
+	16, // 2: shipyard.model.v1.StreamChatResponse.response:type_name -> shipyard.model.v1.ChatResponse
+	7,  // 3: shipyard.model.v1.GetSpendResponse.spend:type_name -> shipyard.model.v1.Spend
+	22, // 4: shipyard.model.v1.EmbedRequest.price:type_name -> shipyard.model.v1.Price
+	10, // 5: shipyard.model.v1.EmbedResponse.vectors:type_name -> shipyard.model.v1.Vector
+	23, // 6: shipyard.model.v1.EmbedResponse.usage:type_name -> shipyard.model.v1.Usage
+	17, // 7: shipyard.model.v1.ChatRequest.messages:type_name -> shipyard.model.v1.Message
+	20, // 8: shipyard.model.v1.ChatRequest.tools:type_name -> shipyard.model.v1.ToolSpec
+	21, // 9: shipyard.model.v1.ChatRequest.sampling:type_name -> shipyard.model.v1.Sampling
+	22, // 10: shipyard.model.v1.ChatRequest.price:type_name -> shipyard.model.v1.Price
+	24, // 11: shipyard.model.v1.ChatRequest.script:type_name -> shipyard.model.v1.Script
+	15, // 12: shipyard.model.v1.ChatRequest.fallbacks:type_name -> shipyard.model.v1.Fallback
+	14, // 13: shipyard.model.v1.ChatRequest.original:type_name -> shipyard.model.v1.Original
+	0,  // 14: shipyard.model.v1.Original.protocol:type_name -> shipyard.model.v1.Protocol
+	26, // 15: shipyard.model.v1.Original.headers:type_name -> shipyard.model.v1.Original.HeadersEntry
+	22, // 16: shipyard.model.v1.Fallback.price:type_name -> shipyard.model.v1.Price
+	17, // 17: shipyard.model.v1.ChatResponse.message:type_name -> shipyard.model.v1.Message
+	23, // 18: shipyard.model.v1.ChatResponse.usage:type_name -> shipyard.model.v1.Usage
+	1,  // 19: shipyard.model.v1.Message.role:type_name -> shipyard.model.v1.Role
+	19, // 20: shipyard.model.v1.Message.calls:type_name -> shipyard.model.v1.ToolCall
+	18, // 21: shipyard.model.v1.Message.provider_data:type_name -> shipyard.model.v1.ProviderData
+	18, // 22: shipyard.model.v1.ToolCall.provider_data:type_name -> shipyard.model.v1.ProviderData
+	25, // 23: shipyard.model.v1.Script.reference:type_name -> shipyard.model.v1.Play
+	25, // 24: shipyard.model.v1.Script.violation:type_name -> shipyard.model.v1.Play
+	19, // 25: shipyard.model.v1.Play.calls:type_name -> shipyard.model.v1.ToolCall
+	13, // 26: shipyard.model.v1.ModelRouterService.Chat:input_type -> shipyard.model.v1.ChatRequest
+	2,  // 27: shipyard.model.v1.ModelRouterService.StreamChat:input_type -> shipyard.model.v1.StreamChatRequest
+	8,  // 28: shipyard.model.v1.ModelRouterService.Embed:input_type -> shipyard.model.v1.EmbedRequest
+	11, // 29: shipyard.model.v1.ModelRouterService.Probe:input_type -> shipyard.model.v1.ProbeRequest
+	5,  // 30: shipyard.model.v1.ModelRouterService.GetSpend:input_type -> shipyard.model.v1.GetSpendRequest
+	16, // 31: shipyard.model.v1.ModelRouterService.Chat:output_type -> shipyard.model.v1.ChatResponse
+	3,  // 32: shipyard.model.v1.ModelRouterService.StreamChat:output_type -> shipyard.model.v1.StreamChatResponse
+	9,  // 33: shipyard.model.v1.ModelRouterService.Embed:output_type -> shipyard.model.v1.EmbedResponse
+	12, // 34: shipyard.model.v1.ModelRouterService.Probe:output_type -> shipyard.model.v1.ProbeResponse
+	6,  // 35: shipyard.model.v1.ModelRouterService.GetSpend:output_type -> shipyard.model.v1.GetSpendResponse
+	31, // [31:36] is the sub-list for method output_type
+	26, // [26:31] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_shipyard_model_v1_model_proto_init() }
@@ -1655,14 +1893,18 @@ func file_shipyard_model_v1_model_proto_init() {
 	if File_shipyard_model_v1_model_proto != nil {
 		return
 	}
-	file_shipyard_model_v1_model_proto_msgTypes[16].OneofWrappers = []any{}
+	file_shipyard_model_v1_model_proto_msgTypes[1].OneofWrappers = []any{
+		(*StreamChatResponse_Token)(nil),
+		(*StreamChatResponse_Response)(nil),
+	}
+	file_shipyard_model_v1_model_proto_msgTypes[19].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shipyard_model_v1_model_proto_rawDesc), len(file_shipyard_model_v1_model_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   22,
+			NumMessages:   25,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -19,10 +19,11 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	ModelRouterService_Chat_FullMethodName     = "/shipyard.model.v1.ModelRouterService/Chat"
-	ModelRouterService_Embed_FullMethodName    = "/shipyard.model.v1.ModelRouterService/Embed"
-	ModelRouterService_Probe_FullMethodName    = "/shipyard.model.v1.ModelRouterService/Probe"
-	ModelRouterService_GetSpend_FullMethodName = "/shipyard.model.v1.ModelRouterService/GetSpend"
+	ModelRouterService_Chat_FullMethodName       = "/shipyard.model.v1.ModelRouterService/Chat"
+	ModelRouterService_StreamChat_FullMethodName = "/shipyard.model.v1.ModelRouterService/StreamChat"
+	ModelRouterService_Embed_FullMethodName      = "/shipyard.model.v1.ModelRouterService/Embed"
+	ModelRouterService_Probe_FullMethodName      = "/shipyard.model.v1.ModelRouterService/Probe"
+	ModelRouterService_GetSpend_FullMethodName   = "/shipyard.model.v1.ModelRouterService/GetSpend"
 )
 
 // ModelRouterServiceClient is the client API for ModelRouterService service.
@@ -41,6 +42,8 @@ type ModelRouterServiceClient interface {
 	// What was paid for before an error goes along as a Usage in the details of its status.
 	// A refusal or a malformed tool call is the model's behaviour, and comes back as a message.
 	Chat(ctx context.Context, in *ChatRequest, opts ...grpc.CallOption) (*ChatResponse, error)
+	// StreamChat is Chat, with the message's text sent ahead as the model writes it. Only the last event is whole.
+	StreamChat(ctx context.Context, in *StreamChatRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[StreamChatResponse], error)
 	// Embed returns a vector for each text, or UNAVAILABLE or FAILED_PRECONDITION as above.
 	Embed(ctx context.Context, in *EmbedRequest, opts ...grpc.CallOption) (*EmbedResponse, error)
 	// Probe says whether a model can be reached, and spends nothing. Its errors:
@@ -69,6 +72,25 @@ func (c *modelRouterServiceClient) Chat(ctx context.Context, in *ChatRequest, op
 	}
 	return out, nil
 }
+
+func (c *modelRouterServiceClient) StreamChat(ctx context.Context, in *StreamChatRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[StreamChatResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &ModelRouterService_ServiceDesc.Streams[0], ModelRouterService_StreamChat_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[StreamChatRequest, StreamChatResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type ModelRouterService_StreamChatClient = grpc.ServerStreamingClient[StreamChatResponse]
 
 func (c *modelRouterServiceClient) Embed(ctx context.Context, in *EmbedRequest, opts ...grpc.CallOption) (*EmbedResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
@@ -116,6 +138,8 @@ type ModelRouterServiceServer interface {
 	// What was paid for before an error goes along as a Usage in the details of its status.
 	// A refusal or a malformed tool call is the model's behaviour, and comes back as a message.
 	Chat(context.Context, *ChatRequest) (*ChatResponse, error)
+	// StreamChat is Chat, with the message's text sent ahead as the model writes it. Only the last event is whole.
+	StreamChat(*StreamChatRequest, grpc.ServerStreamingServer[StreamChatResponse]) error
 	// Embed returns a vector for each text, or UNAVAILABLE or FAILED_PRECONDITION as above.
 	Embed(context.Context, *EmbedRequest) (*EmbedResponse, error)
 	// Probe says whether a model can be reached, and spends nothing. Its errors:
@@ -137,6 +161,9 @@ type UnimplementedModelRouterServiceServer struct{}
 
 func (UnimplementedModelRouterServiceServer) Chat(context.Context, *ChatRequest) (*ChatResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Chat not implemented")
+}
+func (UnimplementedModelRouterServiceServer) StreamChat(*StreamChatRequest, grpc.ServerStreamingServer[StreamChatResponse]) error {
+	return status.Error(codes.Unimplemented, "method StreamChat not implemented")
 }
 func (UnimplementedModelRouterServiceServer) Embed(context.Context, *EmbedRequest) (*EmbedResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Embed not implemented")
@@ -185,6 +212,17 @@ func _ModelRouterService_Chat_Handler(srv interface{}, ctx context.Context, dec 
 	}
 	return interceptor(ctx, in, info, handler)
 }
+
+func _ModelRouterService_StreamChat_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(StreamChatRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(ModelRouterServiceServer).StreamChat(m, &grpc.GenericServerStream[StreamChatRequest, StreamChatResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type ModelRouterService_StreamChatServer = grpc.ServerStreamingServer[StreamChatResponse]
 
 func _ModelRouterService_Embed_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(EmbedRequest)
@@ -264,6 +302,12 @@ var ModelRouterService_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _ModelRouterService_GetSpend_Handler,
 		},
 	},
-	Streams:  []grpc.StreamDesc{},
+	Streams: []grpc.StreamDesc{
+		{
+			StreamName:    "StreamChat",
+			Handler:       _ModelRouterService_StreamChat_Handler,
+			ServerStreams: true,
+		},
+	},
 	Metadata: "shipyard/model/v1/model.proto",
 }

@@ -40,7 +40,9 @@ type ChatRequest struct {
 	ServerAgent string `protobuf:"bytes,8,opt,name=server_agent,json=serverAgent,proto3" json:"server_agent,omitempty"`
 	// If it is set, the agent's calls share their per-run limits with the client's other calls and
 	// conversations, as with a tool's `run_key`. It may be set and empty.
-	RunKey        *string `protobuf:"bytes,9,opt,name=run_key,json=runKey,proto3,oneof" json:"run_key,omitempty"`
+	RunKey *string `protobuf:"bytes,9,opt,name=run_key,json=runKey,proto3,oneof" json:"run_key,omitempty"`
+	// Asks for token events.
+	StreamTokens  bool `protobuf:"varint,10,opt,name=stream_tokens,json=streamTokens,proto3" json:"stream_tokens,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -138,6 +140,13 @@ func (x *ChatRequest) GetRunKey() string {
 	return ""
 }
 
+func (x *ChatRequest) GetStreamTokens() bool {
+	if x != nil {
+		return x.StreamTokens
+	}
+	return false
+}
+
 type ChatResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Types that are valid to be assigned to Event:
@@ -146,6 +155,7 @@ type ChatResponse struct {
 	//	*ChatResponse_Text
 	//	*ChatResponse_Tool
 	//	*ChatResponse_Done
+	//	*ChatResponse_Token
 	Event         isChatResponse_Event `protobuf_oneof:"event"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -224,6 +234,15 @@ func (x *ChatResponse) GetDone() *Done {
 	return nil
 }
 
+func (x *ChatResponse) GetToken() *modelv1.Token {
+	if x != nil {
+		if x, ok := x.Event.(*ChatResponse_Token); ok {
+			return x.Token
+		}
+	}
+	return nil
+}
+
 type isChatResponse_Event interface {
 	isChatResponse_Event()
 }
@@ -245,6 +264,11 @@ type ChatResponse_Done struct {
 	Done *Done `protobuf:"bytes,4,opt,name=done,proto3,oneof"`
 }
 
+type ChatResponse_Token struct {
+	// A piece of what the agent is saying. The next text event has all of it, and takes the pieces' place.
+	Token *modelv1.Token `protobuf:"bytes,5,opt,name=token,proto3,oneof"`
+}
+
 func (*ChatResponse_Started) isChatResponse_Event() {}
 
 func (*ChatResponse_Text) isChatResponse_Event() {}
@@ -252,6 +276,8 @@ func (*ChatResponse_Text) isChatResponse_Event() {}
 func (*ChatResponse_Tool) isChatResponse_Event() {}
 
 func (*ChatResponse_Done) isChatResponse_Event() {}
+
+func (*ChatResponse_Token) isChatResponse_Event() {}
 
 type Started struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -460,7 +486,7 @@ var File_shipyard_runner_v1_chat_proto protoreflect.FileDescriptor
 
 const file_shipyard_runner_v1_chat_proto_rawDesc = "" +
 	"\n" +
-	"\x1dshipyard/runner/v1/chat.proto\x12\x12shipyard.runner.v1\x1a\x1dshipyard/model/v1/model.proto\"\xa3\x02\n" +
+	"\x1dshipyard/runner/v1/chat.proto\x12\x12shipyard.runner.v1\x1a\x1dshipyard/model/v1/model.proto\"\xc8\x02\n" +
 	"\vChatRequest\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\tR\aproject\x12\x14\n" +
 	"\x05agent\x18\x02 \x01(\tR\x05agent\x12\x15\n" +
@@ -471,14 +497,17 @@ const file_shipyard_runner_v1_chat_proto_rawDesc = "" +
 	"\x0fidempotency_key\x18\x06 \x01(\tR\x0eidempotencyKey\x12\x1c\n" +
 	"\tsimulated\x18\a \x01(\bR\tsimulated\x12!\n" +
 	"\fserver_agent\x18\b \x01(\tR\vserverAgent\x12\x1c\n" +
-	"\arun_key\x18\t \x01(\tH\x00R\x06runKey\x88\x01\x01B\n" +
+	"\arun_key\x18\t \x01(\tH\x00R\x06runKey\x88\x01\x01\x12#\n" +
+	"\rstream_tokens\x18\n" +
+	" \x01(\bR\fstreamTokensB\n" +
 	"\n" +
-	"\b_run_key\"\xca\x01\n" +
+	"\b_run_key\"\xfc\x01\n" +
 	"\fChatResponse\x127\n" +
 	"\astarted\x18\x01 \x01(\v2\x1b.shipyard.runner.v1.StartedH\x00R\astarted\x12\x14\n" +
 	"\x04text\x18\x02 \x01(\tH\x00R\x04text\x122\n" +
 	"\x04tool\x18\x03 \x01(\v2\x1c.shipyard.runner.v1.ToolUsedH\x00R\x04tool\x12.\n" +
-	"\x04done\x18\x04 \x01(\v2\x18.shipyard.runner.v1.DoneH\x00R\x04doneB\a\n" +
+	"\x04done\x18\x04 \x01(\v2\x18.shipyard.runner.v1.DoneH\x00R\x04done\x120\n" +
+	"\x05token\x18\x05 \x01(\v2\x18.shipyard.model.v1.TokenH\x00R\x05tokenB\a\n" +
 	"\x05event\"j\n" +
 	"\aStarted\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x18\n" +
@@ -516,20 +545,22 @@ var file_shipyard_runner_v1_chat_proto_goTypes = []any{
 	(*Started)(nil),       // 2: shipyard.runner.v1.Started
 	(*ToolUsed)(nil),      // 3: shipyard.runner.v1.ToolUsed
 	(*Done)(nil),          // 4: shipyard.runner.v1.Done
-	(*modelv1.Usage)(nil), // 5: shipyard.model.v1.Usage
+	(*modelv1.Token)(nil), // 5: shipyard.model.v1.Token
+	(*modelv1.Usage)(nil), // 6: shipyard.model.v1.Usage
 }
 var file_shipyard_runner_v1_chat_proto_depIdxs = []int32{
 	2, // 0: shipyard.runner.v1.ChatResponse.started:type_name -> shipyard.runner.v1.Started
 	3, // 1: shipyard.runner.v1.ChatResponse.tool:type_name -> shipyard.runner.v1.ToolUsed
 	4, // 2: shipyard.runner.v1.ChatResponse.done:type_name -> shipyard.runner.v1.Done
-	5, // 3: shipyard.runner.v1.Done.usage:type_name -> shipyard.model.v1.Usage
-	0, // 4: shipyard.runner.v1.ChatService.Chat:input_type -> shipyard.runner.v1.ChatRequest
-	1, // 5: shipyard.runner.v1.ChatService.Chat:output_type -> shipyard.runner.v1.ChatResponse
-	5, // [5:6] is the sub-list for method output_type
-	4, // [4:5] is the sub-list for method input_type
-	4, // [4:4] is the sub-list for extension type_name
-	4, // [4:4] is the sub-list for extension extendee
-	0, // [0:4] is the sub-list for field type_name
+	5, // 3: shipyard.runner.v1.ChatResponse.token:type_name -> shipyard.model.v1.Token
+	6, // 4: shipyard.runner.v1.Done.usage:type_name -> shipyard.model.v1.Usage
+	0, // 5: shipyard.runner.v1.ChatService.Chat:input_type -> shipyard.runner.v1.ChatRequest
+	1, // 6: shipyard.runner.v1.ChatService.Chat:output_type -> shipyard.runner.v1.ChatResponse
+	6, // [6:7] is the sub-list for method output_type
+	5, // [5:6] is the sub-list for method input_type
+	5, // [5:5] is the sub-list for extension type_name
+	5, // [5:5] is the sub-list for extension extendee
+	0, // [0:5] is the sub-list for field type_name
 }
 
 func init() { file_shipyard_runner_v1_chat_proto_init() }
@@ -543,6 +574,7 @@ func file_shipyard_runner_v1_chat_proto_init() {
 		(*ChatResponse_Text)(nil),
 		(*ChatResponse_Tool)(nil),
 		(*ChatResponse_Done)(nil),
+		(*ChatResponse_Token)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
