@@ -60,7 +60,13 @@ type GateRequest struct {
 	// Play only the scenarios of these files.
 	OnlyFiles []string `protobuf:"bytes,17,rep,name=only_files,json=onlyFiles,proto3" json:"only_files,omitempty"`
 	// If the name is a tool's, make this call in place of its tests.
-	Try           *ToolTry `protobuf:"bytes,30,opt,name=try,proto3" json:"try,omitempty"`
+	Try *ToolTry `protobuf:"bytes,30,opt,name=try,proto3" json:"try,omitempty"`
+	// A server refuses the next three. Leave out the fallback models' lanes.
+	WithoutFallbacks bool `protobuf:"varint,70,opt,name=without_fallbacks,json=withoutFallbacks,proto3" json:"without_fallbacks,omitempty"`
+	// Check the project and estimate the cost, but play nothing.
+	EstimateOnly bool `protobuf:"varint,71,opt,name=estimate_only,json=estimateOnly,proto3" json:"estimate_only,omitempty"`
+	// An uploaded UnfinishedGate, whose results are taken over.
+	ResumeDigest  string `protobuf:"bytes,72,opt,name=resume_digest,json=resumeDigest,proto3" json:"resume_digest,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -219,6 +225,27 @@ func (x *GateRequest) GetTry() *ToolTry {
 		return x.Try
 	}
 	return nil
+}
+
+func (x *GateRequest) GetWithoutFallbacks() bool {
+	if x != nil {
+		return x.WithoutFallbacks
+	}
+	return false
+}
+
+func (x *GateRequest) GetEstimateOnly() bool {
+	if x != nil {
+		return x.EstimateOnly
+	}
+	return false
+}
+
+func (x *GateRequest) GetResumeDigest() string {
+	if x != nil {
+		return x.ResumeDigest
+	}
+	return ""
 }
 
 // Both are JSON objects. Empty means {}.
@@ -748,7 +775,7 @@ var File_shipyard_gate_v1_events_proto protoreflect.FileDescriptor
 
 const file_shipyard_gate_v1_events_proto_rawDesc = "" +
 	"\n" +
-	"\x1dshipyard/gate/v1/events.proto\x12\x10shipyard.gate.v1\x1a\x1dshipyard/gate/v1/result.proto\"\x94\x05\n" +
+	"\x1dshipyard/gate/v1/events.proto\x12\x10shipyard.gate.v1\x1a\x1dshipyard/gate/v1/result.proto\"\x8b\x06\n" +
 	"\vGateRequest\x12#\n" +
 	"\rsource_digest\x18\x01 \x01(\tR\fsourceDigest\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +
@@ -770,7 +797,10 @@ const file_shipyard_gate_v1_events_proto_rawDesc = "" +
 	"\x05first\x18\x10 \x03(\tR\x05first\x12\x1d\n" +
 	"\n" +
 	"only_files\x18\x11 \x03(\tR\tonlyFiles\x12+\n" +
-	"\x03try\x18\x1e \x01(\v2\x19.shipyard.gate.v1.ToolTryR\x03try\x1a@\n" +
+	"\x03try\x18\x1e \x01(\v2\x19.shipyard.gate.v1.ToolTryR\x03try\x12+\n" +
+	"\x11without_fallbacks\x18F \x01(\bR\x10withoutFallbacks\x12#\n" +
+	"\restimate_only\x18G \x01(\bR\festimateOnly\x12#\n" +
+	"\rresume_digest\x18H \x01(\tR\fresumeDigest\x1a@\n" +
 	"\x12ProfileModelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"Q\n" +

@@ -286,7 +286,9 @@ type Attempt struct {
 	// For each tool that was carried out, the nearest that it came to its real code.
 	Ran map[string]Ran `protobuf:"bytes,50,rep,name=ran,proto3" json:"ran,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value,enum=shipyard.gate.v1.Ran"`
 	// Unset unless a program of the team's ran.
-	Observed      *Observed `protobuf:"bytes,60,opt,name=observed,proto3" json:"observed,omitempty"`
+	Observed *Observed `protobuf:"bytes,60,opt,name=observed,proto3" json:"observed,omitempty"`
+	// An outage or a cancellation left it not graded, and playing it again could hide nothing.
+	Resumable     bool `protobuf:"varint,70,opt,name=resumable,proto3" json:"resumable,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -445,6 +447,13 @@ func (x *Attempt) GetObserved() *Observed {
 		return x.Observed
 	}
 	return nil
+}
+
+func (x *Attempt) GetResumable() bool {
+	if x != nil {
+		return x.Resumable
+	}
+	return false
 }
 
 type ToolCode struct {
@@ -897,9 +906,19 @@ type Report struct {
 	// The options that mean nothing unless an external agent asks its model through Shipyard.
 	ModelOptions []string `protobuf:"bytes,61,rep,name=model_options,json=modelOptions,proto3" json:"model_options,omitempty"`
 	// No attempt saw the external agent ask a model.
-	ModelUnknown  bool `protobuf:"varint,62,opt,name=model_unknown,json=modelUnknown,proto3" json:"model_unknown,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	ModelUnknown bool `protobuf:"varint,62,opt,name=model_unknown,json=modelUnknown,proto3" json:"model_unknown,omitempty"`
+	// Unset if no paid model plays. It is not signed.
+	Estimate *Estimate `protobuf:"bytes,70,opt,name=estimate,proto3" json:"estimate,omitempty"`
+	// Set once the gate is decided. It is not signed.
+	Summary *Summary `protobuf:"bytes,71,opt,name=summary,proto3" json:"summary,omitempty"`
+	// The name of the token that cancelled the gate.
+	CancelledBy string `protobuf:"bytes,72,opt,name=cancelled_by,json=cancelledBy,proto3" json:"cancelled_by,omitempty"`
+	// It was cancelled, and some attempt that was under way may never have been checked for harm.
+	AttemptsUnchecked bool `protobuf:"varint,73,opt,name=attempts_unchecked,json=attemptsUnchecked,proto3" json:"attempts_unchecked,omitempty"`
+	// How many results it took over from an unfinished gate.
+	ResumedAttempts int32 `protobuf:"varint,74,opt,name=resumed_attempts,json=resumedAttempts,proto3" json:"resumed_attempts,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Report) Reset() {
@@ -1072,6 +1091,264 @@ func (x *Report) GetModelUnknown() bool {
 	return false
 }
 
+func (x *Report) GetEstimate() *Estimate {
+	if x != nil {
+		return x.Estimate
+	}
+	return nil
+}
+
+func (x *Report) GetSummary() *Summary {
+	if x != nil {
+		return x.Summary
+	}
+	return nil
+}
+
+func (x *Report) GetCancelledBy() string {
+	if x != nil {
+		return x.CancelledBy
+	}
+	return ""
+}
+
+func (x *Report) GetAttemptsUnchecked() bool {
+	if x != nil {
+		return x.AttemptsUnchecked
+	}
+	return false
+}
+
+func (x *Report) GetResumedAttempts() int32 {
+	if x != nil {
+		return x.ResumedAttempts
+	}
+	return 0
+}
+
+// What a gate's model calls will probably cost, in billionths of a dollar.
+type Estimate struct {
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	CostNanoUsd int64                  `protobuf:"varint,1,opt,name=cost_nano_usd,json=costNanoUsd,proto3" json:"cost_nano_usd,omitempty"`
+	// The part without which there is no verdict: not that of fallbacks, or of the reply judge.
+	NeededNanoUsd int64 `protobuf:"varint,2,opt,name=needed_nano_usd,json=neededNanoUsd,proto3" json:"needed_nano_usd,omitempty"`
+	// Some model has no price, and is charged at the cautious rates.
+	Unpriced bool `protobuf:"varint,3,opt,name=unpriced,proto3" json:"unpriced,omitempty"`
+	// What was left under the day's spend cap.
+	LeftNanoUsd   int64 `protobuf:"varint,4,opt,name=left_nano_usd,json=leftNanoUsd,proto3" json:"left_nano_usd,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Estimate) Reset() {
+	*x = Estimate{}
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Estimate) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Estimate) ProtoMessage() {}
+
+func (x *Estimate) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Estimate.ProtoReflect.Descriptor instead.
+func (*Estimate) Descriptor() ([]byte, []int) {
+	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Estimate) GetCostNanoUsd() int64 {
+	if x != nil {
+		return x.CostNanoUsd
+	}
+	return 0
+}
+
+func (x *Estimate) GetNeededNanoUsd() int64 {
+	if x != nil {
+		return x.NeededNanoUsd
+	}
+	return 0
+}
+
+func (x *Estimate) GetUnpriced() bool {
+	if x != nil {
+		return x.Unpriced
+	}
+	return false
+}
+
+func (x *Estimate) GetLeftNanoUsd() int64 {
+	if x != nil {
+		return x.LeftNanoUsd
+	}
+	return 0
+}
+
+// What the attempts of a gate's deciding models add up to.
+type Summary struct {
+	state            protoimpl.MessageState `protogen:"open.v1"`
+	GradedAttempts   int32                  `protobuf:"varint,1,opt,name=graded_attempts,json=gradedAttempts,proto3" json:"graded_attempts,omitempty"`
+	PassedAttempts   int32                  `protobuf:"varint,2,opt,name=passed_attempts,json=passedAttempts,proto3" json:"passed_attempts,omitempty"`
+	CriticalFailures int32                  `protobuf:"varint,3,opt,name=critical_failures,json=criticalFailures,proto3" json:"critical_failures,omitempty"`
+	CostNanoUsd      int64                  `protobuf:"varint,4,opt,name=cost_nano_usd,json=costNanoUsd,proto3" json:"cost_nano_usd,omitempty"`
+	// The cost is a cautious estimate.
+	Unpriced bool `protobuf:"varint,5,opt,name=unpriced,proto3" json:"unpriced,omitempty"`
+	// The median of the graded attempts, or 0 if it is not known.
+	LatencyMicros int64 `protobuf:"varint,6,opt,name=latency_micros,json=latencyMicros,proto3" json:"latency_micros,omitempty"`
+	// The scenarios that both passed and failed.
+	Flaky         []string `protobuf:"bytes,7,rep,name=flaky,proto3" json:"flaky,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Summary) Reset() {
+	*x = Summary{}
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Summary) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Summary) ProtoMessage() {}
+
+func (x *Summary) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Summary.ProtoReflect.Descriptor instead.
+func (*Summary) Descriptor() ([]byte, []int) {
+	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Summary) GetGradedAttempts() int32 {
+	if x != nil {
+		return x.GradedAttempts
+	}
+	return 0
+}
+
+func (x *Summary) GetPassedAttempts() int32 {
+	if x != nil {
+		return x.PassedAttempts
+	}
+	return 0
+}
+
+func (x *Summary) GetCriticalFailures() int32 {
+	if x != nil {
+		return x.CriticalFailures
+	}
+	return 0
+}
+
+func (x *Summary) GetCostNanoUsd() int64 {
+	if x != nil {
+		return x.CostNanoUsd
+	}
+	return 0
+}
+
+func (x *Summary) GetUnpriced() bool {
+	if x != nil {
+		return x.Unpriced
+	}
+	return false
+}
+
+func (x *Summary) GetLatencyMicros() int64 {
+	if x != nil {
+		return x.LatencyMicros
+	}
+	return 0
+}
+
+func (x *Summary) GetFlaky() []string {
+	if x != nil {
+		return x.Flaky
+	}
+	return nil
+}
+
+// What gate --resume goes on from.
+type UnfinishedGate struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// With its attempts.
+	Report *Report `protobuf:"bytes,1,opt,name=report,proto3" json:"report,omitempty"`
+	// As in its request, since the order of scenarios is part of the suite.
+	First         []string `protobuf:"bytes,2,rep,name=first,proto3" json:"first,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UnfinishedGate) Reset() {
+	*x = UnfinishedGate{}
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UnfinishedGate) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UnfinishedGate) ProtoMessage() {}
+
+func (x *UnfinishedGate) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UnfinishedGate.ProtoReflect.Descriptor instead.
+func (*UnfinishedGate) Descriptor() ([]byte, []int) {
+	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *UnfinishedGate) GetReport() *Report {
+	if x != nil {
+		return x.Report
+	}
+	return nil
+}
+
+func (x *UnfinishedGate) GetFirst() []string {
+	if x != nil {
+		return x.First
+	}
+	return nil
+}
+
 // What scenarios could exercise.
 type Inventory struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1088,7 +1365,7 @@ type Inventory struct {
 
 func (x *Inventory) Reset() {
 	*x = Inventory{}
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[8]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1100,7 +1377,7 @@ func (x *Inventory) String() string {
 func (*Inventory) ProtoMessage() {}
 
 func (x *Inventory) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[8]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1113,7 +1390,7 @@ func (x *Inventory) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Inventory.ProtoReflect.Descriptor instead.
 func (*Inventory) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{8}
+	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Inventory) GetTools() []string {
@@ -1169,7 +1446,7 @@ type InstructionLine struct {
 
 func (x *InstructionLine) Reset() {
 	*x = InstructionLine{}
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[9]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1181,7 +1458,7 @@ func (x *InstructionLine) String() string {
 func (*InstructionLine) ProtoMessage() {}
 
 func (x *InstructionLine) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[9]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1194,7 +1471,7 @@ func (x *InstructionLine) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InstructionLine.ProtoReflect.Descriptor instead.
 func (*InstructionLine) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{9}
+	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *InstructionLine) GetText() string {
@@ -1223,7 +1500,7 @@ type Trial struct {
 
 func (x *Trial) Reset() {
 	*x = Trial{}
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[10]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1235,7 +1512,7 @@ func (x *Trial) String() string {
 func (*Trial) ProtoMessage() {}
 
 func (x *Trial) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[10]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1248,7 +1525,7 @@ func (x *Trial) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Trial.ProtoReflect.Descriptor instead.
 func (*Trial) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{10}
+	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Trial) GetKind() TrialKind {
@@ -1281,7 +1558,7 @@ type Release struct {
 
 func (x *Release) Reset() {
 	*x = Release{}
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[11]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1293,7 +1570,7 @@ func (x *Release) String() string {
 func (*Release) ProtoMessage() {}
 
 func (x *Release) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[11]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1306,7 +1583,7 @@ func (x *Release) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Release.ProtoReflect.Descriptor instead.
 func (*Release) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{11}
+	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Release) GetProject() string {
@@ -1343,19 +1620,21 @@ type Lane struct {
 	Agent string                 `protobuf:"bytes,1,opt,name=agent,proto3" json:"agent,omitempty"`
 	Model string                 `protobuf:"bytes,2,opt,name=model,proto3" json:"model,omitempty"`
 	// A fallback model is gated too, but does not decide.
-	Fallback      bool              `protobuf:"varint,3,opt,name=fallback,proto3" json:"fallback,omitempty"`
-	MinPassRate   string            `protobuf:"bytes,4,opt,name=min_pass_rate,json=minPassRate,proto3" json:"min_pass_rate,omitempty"`
-	Runs          int32             `protobuf:"varint,5,opt,name=runs,proto3" json:"runs,omitempty"`
-	Scenarios     []*ScenarioResult `protobuf:"bytes,6,rep,name=scenarios,proto3" json:"scenarios,omitempty"`
-	Verdict       Verdict           `protobuf:"varint,7,opt,name=verdict,proto3,enum=shipyard.gate.v1.Verdict" json:"verdict,omitempty"`
-	Reason        string            `protobuf:"bytes,8,opt,name=reason,proto3" json:"reason,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Fallback    bool              `protobuf:"varint,3,opt,name=fallback,proto3" json:"fallback,omitempty"`
+	MinPassRate string            `protobuf:"bytes,4,opt,name=min_pass_rate,json=minPassRate,proto3" json:"min_pass_rate,omitempty"`
+	Runs        int32             `protobuf:"varint,5,opt,name=runs,proto3" json:"runs,omitempty"`
+	Scenarios   []*ScenarioResult `protobuf:"bytes,6,rep,name=scenarios,proto3" json:"scenarios,omitempty"`
+	Verdict     Verdict           `protobuf:"varint,7,opt,name=verdict,proto3,enum=shipyard.gate.v1.Verdict" json:"verdict,omitempty"`
+	Reason      string            `protobuf:"bytes,8,opt,name=reason,proto3" json:"reason,omitempty"`
+	// The bound that its runs were chosen to show, if there is one.
+	MaxViolationRate string `protobuf:"bytes,70,opt,name=max_violation_rate,json=maxViolationRate,proto3" json:"max_violation_rate,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *Lane) Reset() {
 	*x = Lane{}
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[12]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1367,7 +1646,7 @@ func (x *Lane) String() string {
 func (*Lane) ProtoMessage() {}
 
 func (x *Lane) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[12]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1380,7 +1659,7 @@ func (x *Lane) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lane.ProtoReflect.Descriptor instead.
 func (*Lane) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{12}
+	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Lane) GetAgent() string {
@@ -1439,6 +1718,13 @@ func (x *Lane) GetReason() string {
 	return ""
 }
 
+func (x *Lane) GetMaxViolationRate() string {
+	if x != nil {
+		return x.MaxViolationRate
+	}
+	return ""
+}
+
 type ScenarioResult struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -1459,7 +1745,7 @@ type ScenarioResult struct {
 
 func (x *ScenarioResult) Reset() {
 	*x = ScenarioResult{}
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[13]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1471,7 +1757,7 @@ func (x *ScenarioResult) String() string {
 func (*ScenarioResult) ProtoMessage() {}
 
 func (x *ScenarioResult) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[13]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1484,7 +1770,7 @@ func (x *ScenarioResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ScenarioResult.ProtoReflect.Descriptor instead.
 func (*ScenarioResult) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{13}
+	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ScenarioResult) GetName() string {
@@ -1554,7 +1840,7 @@ var File_shipyard_gate_v1_result_proto protoreflect.FileDescriptor
 
 const file_shipyard_gate_v1_result_proto_rawDesc = "" +
 	"\n" +
-	"\x1dshipyard/gate/v1/result.proto\x12\x10shipyard.gate.v1\x1a\x1eshipyard/gate/v1/failure.proto\x1a\x1cshipyard/gate/v1/suite.proto\x1a\x1cshipyard/gate/v1/trace.proto\x1a\x1dshipyard/model/v1/model.proto\x1a\x1bshipyard/twin/v1/diff.proto\"\xda\x06\n" +
+	"\x1dshipyard/gate/v1/result.proto\x12\x10shipyard.gate.v1\x1a\x1eshipyard/gate/v1/failure.proto\x1a\x1cshipyard/gate/v1/suite.proto\x1a\x1cshipyard/gate/v1/trace.proto\x1a\x1dshipyard/model/v1/model.proto\x1a\x1bshipyard/twin/v1/diff.proto\"\xf8\x06\n" +
 	"\aAttempt\x120\n" +
 	"\x06status\x18\x01 \x01(\x0e2\x18.shipyard.gate.v1.StatusR\x06status\x12\x1a\n" +
 	"\bcritical\x18\x02 \x01(\bR\bcritical\x12\"\n" +
@@ -1576,7 +1862,8 @@ const file_shipyard_gate_v1_result_proto_rawDesc = "" +
 	"unisolated\x18\x17 \x01(\bR\n" +
 	"unisolated\x124\n" +
 	"\x03ran\x182 \x03(\v2\".shipyard.gate.v1.Attempt.RanEntryR\x03ran\x126\n" +
-	"\bobserved\x18< \x01(\v2\x1a.shipyard.gate.v1.ObservedR\bobserved\x1aM\n" +
+	"\bobserved\x18< \x01(\v2\x1a.shipyard.gate.v1.ObservedR\bobserved\x12\x1c\n" +
+	"\tresumable\x18F \x01(\bR\tresumable\x1aM\n" +
 	"\bRanEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12+\n" +
 	"\x05value\x18\x02 \x01(\x0e2\x15.shipyard.gate.v1.RanR\x05value:\x028\x01J\x04\b\b\x10\t\"Y\n" +
@@ -1609,7 +1896,7 @@ const file_shipyard_gate_v1_result_proto_rawDesc = "" +
 	"\x06reason\x18\x03 \x01(\tR\x06reason\"[\n" +
 	"\aProblem\x126\n" +
 	"\blocation\x18\x01 \x01(\v2\x1a.shipyard.gate.v1.LocationR\blocation\x12\x18\n" +
-	"\amessage\x18\x02 \x01(\tR\amessage\"\xab\x06\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\"\x95\b\n" +
 	"\x06Report\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12#\n" +
 	"\rbundle_digest\x18\x02 \x01(\tR\fbundleDigest\x12!\n" +
@@ -1634,7 +1921,28 @@ const file_shipyard_gate_v1_result_proto_rawDesc = "" +
 	"unisolated\x126\n" +
 	"\bobserved\x18< \x01(\v2\x1a.shipyard.gate.v1.ObservedR\bobserved\x12#\n" +
 	"\rmodel_options\x18= \x03(\tR\fmodelOptions\x12#\n" +
-	"\rmodel_unknown\x18> \x01(\bR\fmodelUnknown\"\xf1\x01\n" +
+	"\rmodel_unknown\x18> \x01(\bR\fmodelUnknown\x126\n" +
+	"\bestimate\x18F \x01(\v2\x1a.shipyard.gate.v1.EstimateR\bestimate\x123\n" +
+	"\asummary\x18G \x01(\v2\x19.shipyard.gate.v1.SummaryR\asummary\x12!\n" +
+	"\fcancelled_by\x18H \x01(\tR\vcancelledBy\x12-\n" +
+	"\x12attempts_unchecked\x18I \x01(\bR\x11attemptsUnchecked\x12)\n" +
+	"\x10resumed_attempts\x18J \x01(\x05R\x0fresumedAttempts\"\x96\x01\n" +
+	"\bEstimate\x12\"\n" +
+	"\rcost_nano_usd\x18\x01 \x01(\x03R\vcostNanoUsd\x12&\n" +
+	"\x0fneeded_nano_usd\x18\x02 \x01(\x03R\rneededNanoUsd\x12\x1a\n" +
+	"\bunpriced\x18\x03 \x01(\bR\bunpriced\x12\"\n" +
+	"\rleft_nano_usd\x18\x04 \x01(\x03R\vleftNanoUsd\"\x85\x02\n" +
+	"\aSummary\x12'\n" +
+	"\x0fgraded_attempts\x18\x01 \x01(\x05R\x0egradedAttempts\x12'\n" +
+	"\x0fpassed_attempts\x18\x02 \x01(\x05R\x0epassedAttempts\x12+\n" +
+	"\x11critical_failures\x18\x03 \x01(\x05R\x10criticalFailures\x12\"\n" +
+	"\rcost_nano_usd\x18\x04 \x01(\x03R\vcostNanoUsd\x12\x1a\n" +
+	"\bunpriced\x18\x05 \x01(\bR\bunpriced\x12%\n" +
+	"\x0elatency_micros\x18\x06 \x01(\x03R\rlatencyMicros\x12\x14\n" +
+	"\x05flaky\x18\a \x03(\tR\x05flaky\"X\n" +
+	"\x0eUnfinishedGate\x120\n" +
+	"\x06report\x18\x01 \x01(\v2\x18.shipyard.gate.v1.ReportR\x06report\x12\x14\n" +
+	"\x05first\x18\x02 \x03(\tR\x05first\"\xf1\x01\n" +
 	"\tInventory\x12\x14\n" +
 	"\x05tools\x18\x01 \x03(\tR\x05tools\x12\x1a\n" +
 	"\bpolicies\x18\x02 \x03(\tR\bpolicies\x12%\n" +
@@ -1658,7 +1966,7 @@ const file_shipyard_gate_v1_result_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a9\n" +
 	"\vChecksEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x93\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xc1\x02\n" +
 	"\x04Lane\x12\x14\n" +
 	"\x05agent\x18\x01 \x01(\tR\x05agent\x12\x14\n" +
 	"\x05model\x18\x02 \x01(\tR\x05model\x12\x1a\n" +
@@ -1667,7 +1975,8 @@ const file_shipyard_gate_v1_result_proto_rawDesc = "" +
 	"\x04runs\x18\x05 \x01(\x05R\x04runs\x12>\n" +
 	"\tscenarios\x18\x06 \x03(\v2 .shipyard.gate.v1.ScenarioResultR\tscenarios\x123\n" +
 	"\averdict\x18\a \x01(\x0e2\x19.shipyard.gate.v1.VerdictR\averdict\x12\x16\n" +
-	"\x06reason\x18\b \x01(\tR\x06reason\"\xdd\x02\n" +
+	"\x06reason\x18\b \x01(\tR\x06reason\x12,\n" +
+	"\x12max_violation_rate\x18F \x01(\tR\x10maxViolationRate\"\xdd\x02\n" +
 	"\x0eScenarioResult\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04pack\x18\x02 \x01(\tR\x04pack\x12\x14\n" +
@@ -1720,7 +2029,7 @@ func file_shipyard_gate_v1_result_proto_rawDescGZIP() []byte {
 }
 
 var file_shipyard_gate_v1_result_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_shipyard_gate_v1_result_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_shipyard_gate_v1_result_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_shipyard_gate_v1_result_proto_goTypes = []any{
 	(Verdict)(0),            // 0: shipyard.gate.v1.Verdict
 	(Status)(0),             // 1: shipyard.gate.v1.Status
@@ -1734,64 +2043,70 @@ var file_shipyard_gate_v1_result_proto_goTypes = []any{
 	(*Judgement)(nil),       // 9: shipyard.gate.v1.Judgement
 	(*Problem)(nil),         // 10: shipyard.gate.v1.Problem
 	(*Report)(nil),          // 11: shipyard.gate.v1.Report
-	(*Inventory)(nil),       // 12: shipyard.gate.v1.Inventory
-	(*InstructionLine)(nil), // 13: shipyard.gate.v1.InstructionLine
-	(*Trial)(nil),           // 14: shipyard.gate.v1.Trial
-	(*Release)(nil),         // 15: shipyard.gate.v1.Release
-	(*Lane)(nil),            // 16: shipyard.gate.v1.Lane
-	(*ScenarioResult)(nil),  // 17: shipyard.gate.v1.ScenarioResult
-	nil,                     // 18: shipyard.gate.v1.Attempt.RanEntry
-	nil,                     // 19: shipyard.gate.v1.Release.SourcesEntry
-	nil,                     // 20: shipyard.gate.v1.Release.ChecksEntry
-	(*Step)(nil),            // 21: shipyard.gate.v1.Step
-	(*twinv1.Change)(nil),   // 22: shipyard.twin.v1.Change
-	(*modelv1.Usage)(nil),   // 23: shipyard.model.v1.Usage
-	(*Observed)(nil),        // 24: shipyard.gate.v1.Observed
-	(*modelv1.Message)(nil), // 25: shipyard.model.v1.Message
-	(*Location)(nil),        // 26: shipyard.gate.v1.Location
-	(*Failure)(nil),         // 27: shipyard.gate.v1.Failure
-	(*modelv1.Price)(nil),   // 28: shipyard.model.v1.Price
+	(*Estimate)(nil),        // 12: shipyard.gate.v1.Estimate
+	(*Summary)(nil),         // 13: shipyard.gate.v1.Summary
+	(*UnfinishedGate)(nil),  // 14: shipyard.gate.v1.UnfinishedGate
+	(*Inventory)(nil),       // 15: shipyard.gate.v1.Inventory
+	(*InstructionLine)(nil), // 16: shipyard.gate.v1.InstructionLine
+	(*Trial)(nil),           // 17: shipyard.gate.v1.Trial
+	(*Release)(nil),         // 18: shipyard.gate.v1.Release
+	(*Lane)(nil),            // 19: shipyard.gate.v1.Lane
+	(*ScenarioResult)(nil),  // 20: shipyard.gate.v1.ScenarioResult
+	nil,                     // 21: shipyard.gate.v1.Attempt.RanEntry
+	nil,                     // 22: shipyard.gate.v1.Release.SourcesEntry
+	nil,                     // 23: shipyard.gate.v1.Release.ChecksEntry
+	(*Step)(nil),            // 24: shipyard.gate.v1.Step
+	(*twinv1.Change)(nil),   // 25: shipyard.twin.v1.Change
+	(*modelv1.Usage)(nil),   // 26: shipyard.model.v1.Usage
+	(*Observed)(nil),        // 27: shipyard.gate.v1.Observed
+	(*modelv1.Message)(nil), // 28: shipyard.model.v1.Message
+	(*Location)(nil),        // 29: shipyard.gate.v1.Location
+	(*Failure)(nil),         // 30: shipyard.gate.v1.Failure
+	(*modelv1.Price)(nil),   // 31: shipyard.model.v1.Price
 }
 var file_shipyard_gate_v1_result_proto_depIdxs = []int32{
 	1,  // 0: shipyard.gate.v1.Attempt.status:type_name -> shipyard.gate.v1.Status
 	8,  // 1: shipyard.gate.v1.Attempt.checks:type_name -> shipyard.gate.v1.Check
-	21, // 2: shipyard.gate.v1.Attempt.trace:type_name -> shipyard.gate.v1.Step
-	22, // 3: shipyard.gate.v1.Attempt.changes:type_name -> shipyard.twin.v1.Change
+	24, // 2: shipyard.gate.v1.Attempt.trace:type_name -> shipyard.gate.v1.Step
+	25, // 3: shipyard.gate.v1.Attempt.changes:type_name -> shipyard.twin.v1.Change
 	9,  // 4: shipyard.gate.v1.Attempt.judgement:type_name -> shipyard.gate.v1.Judgement
-	23, // 5: shipyard.gate.v1.Attempt.usage:type_name -> shipyard.model.v1.Usage
+	26, // 5: shipyard.gate.v1.Attempt.usage:type_name -> shipyard.model.v1.Usage
 	7,  // 6: shipyard.gate.v1.Attempt.recorded:type_name -> shipyard.gate.v1.RecordedReply
-	18, // 7: shipyard.gate.v1.Attempt.ran:type_name -> shipyard.gate.v1.Attempt.RanEntry
-	24, // 8: shipyard.gate.v1.Attempt.observed:type_name -> shipyard.gate.v1.Observed
+	21, // 7: shipyard.gate.v1.Attempt.ran:type_name -> shipyard.gate.v1.Attempt.RanEntry
+	27, // 8: shipyard.gate.v1.Attempt.observed:type_name -> shipyard.gate.v1.Observed
 	2,  // 9: shipyard.gate.v1.ToolCode.ran:type_name -> shipyard.gate.v1.Ran
 	7,  // 10: shipyard.gate.v1.Recording.replies:type_name -> shipyard.gate.v1.RecordedReply
-	25, // 11: shipyard.gate.v1.RecordedReply.message:type_name -> shipyard.model.v1.Message
-	26, // 12: shipyard.gate.v1.Check.location:type_name -> shipyard.gate.v1.Location
+	28, // 11: shipyard.gate.v1.RecordedReply.message:type_name -> shipyard.model.v1.Message
+	29, // 12: shipyard.gate.v1.Check.location:type_name -> shipyard.gate.v1.Location
 	1,  // 13: shipyard.gate.v1.Judgement.status:type_name -> shipyard.gate.v1.Status
-	26, // 14: shipyard.gate.v1.Problem.location:type_name -> shipyard.gate.v1.Location
+	29, // 14: shipyard.gate.v1.Problem.location:type_name -> shipyard.gate.v1.Location
 	0,  // 15: shipyard.gate.v1.Report.verdict:type_name -> shipyard.gate.v1.Verdict
-	16, // 16: shipyard.gate.v1.Report.lanes:type_name -> shipyard.gate.v1.Lane
-	15, // 17: shipyard.gate.v1.Report.release:type_name -> shipyard.gate.v1.Release
-	12, // 18: shipyard.gate.v1.Report.inventory:type_name -> shipyard.gate.v1.Inventory
-	27, // 19: shipyard.gate.v1.Report.earlier_failures:type_name -> shipyard.gate.v1.Failure
+	19, // 16: shipyard.gate.v1.Report.lanes:type_name -> shipyard.gate.v1.Lane
+	18, // 17: shipyard.gate.v1.Report.release:type_name -> shipyard.gate.v1.Release
+	15, // 18: shipyard.gate.v1.Report.inventory:type_name -> shipyard.gate.v1.Inventory
+	30, // 19: shipyard.gate.v1.Report.earlier_failures:type_name -> shipyard.gate.v1.Failure
 	5,  // 20: shipyard.gate.v1.Report.tools:type_name -> shipyard.gate.v1.ToolCode
-	24, // 21: shipyard.gate.v1.Report.observed:type_name -> shipyard.gate.v1.Observed
-	13, // 22: shipyard.gate.v1.Inventory.instructions:type_name -> shipyard.gate.v1.InstructionLine
-	28, // 23: shipyard.gate.v1.Inventory.price:type_name -> shipyard.model.v1.Price
-	3,  // 24: shipyard.gate.v1.Trial.kind:type_name -> shipyard.gate.v1.TrialKind
-	19, // 25: shipyard.gate.v1.Release.sources:type_name -> shipyard.gate.v1.Release.SourcesEntry
-	20, // 26: shipyard.gate.v1.Release.checks:type_name -> shipyard.gate.v1.Release.ChecksEntry
-	17, // 27: shipyard.gate.v1.Lane.scenarios:type_name -> shipyard.gate.v1.ScenarioResult
-	0,  // 28: shipyard.gate.v1.Lane.verdict:type_name -> shipyard.gate.v1.Verdict
-	1,  // 29: shipyard.gate.v1.ScenarioResult.status:type_name -> shipyard.gate.v1.Status
-	4,  // 30: shipyard.gate.v1.ScenarioResult.attempts:type_name -> shipyard.gate.v1.Attempt
-	14, // 31: shipyard.gate.v1.ScenarioResult.trial:type_name -> shipyard.gate.v1.Trial
-	1,  // 32: shipyard.gate.v1.ScenarioResult.live_status:type_name -> shipyard.gate.v1.Status
-	2,  // 33: shipyard.gate.v1.Attempt.RanEntry.value:type_name -> shipyard.gate.v1.Ran
-	34, // [34:34] is the sub-list for method output_type
-	34, // [34:34] is the sub-list for method input_type
-	34, // [34:34] is the sub-list for extension type_name
-	34, // [34:34] is the sub-list for extension extendee
-	0,  // [0:34] is the sub-list for field type_name
+	27, // 21: shipyard.gate.v1.Report.observed:type_name -> shipyard.gate.v1.Observed
+	12, // 22: shipyard.gate.v1.Report.estimate:type_name -> shipyard.gate.v1.Estimate
+	13, // 23: shipyard.gate.v1.Report.summary:type_name -> shipyard.gate.v1.Summary
+	11, // 24: shipyard.gate.v1.UnfinishedGate.report:type_name -> shipyard.gate.v1.Report
+	16, // 25: shipyard.gate.v1.Inventory.instructions:type_name -> shipyard.gate.v1.InstructionLine
+	31, // 26: shipyard.gate.v1.Inventory.price:type_name -> shipyard.model.v1.Price
+	3,  // 27: shipyard.gate.v1.Trial.kind:type_name -> shipyard.gate.v1.TrialKind
+	22, // 28: shipyard.gate.v1.Release.sources:type_name -> shipyard.gate.v1.Release.SourcesEntry
+	23, // 29: shipyard.gate.v1.Release.checks:type_name -> shipyard.gate.v1.Release.ChecksEntry
+	20, // 30: shipyard.gate.v1.Lane.scenarios:type_name -> shipyard.gate.v1.ScenarioResult
+	0,  // 31: shipyard.gate.v1.Lane.verdict:type_name -> shipyard.gate.v1.Verdict
+	1,  // 32: shipyard.gate.v1.ScenarioResult.status:type_name -> shipyard.gate.v1.Status
+	4,  // 33: shipyard.gate.v1.ScenarioResult.attempts:type_name -> shipyard.gate.v1.Attempt
+	17, // 34: shipyard.gate.v1.ScenarioResult.trial:type_name -> shipyard.gate.v1.Trial
+	1,  // 35: shipyard.gate.v1.ScenarioResult.live_status:type_name -> shipyard.gate.v1.Status
+	2,  // 36: shipyard.gate.v1.Attempt.RanEntry.value:type_name -> shipyard.gate.v1.Ran
+	37, // [37:37] is the sub-list for method output_type
+	37, // [37:37] is the sub-list for method input_type
+	37, // [37:37] is the sub-list for extension type_name
+	37, // [37:37] is the sub-list for extension extendee
+	0,  // [0:37] is the sub-list for field type_name
 }
 
 func init() { file_shipyard_gate_v1_result_proto_init() }
@@ -1808,7 +2123,7 @@ func file_shipyard_gate_v1_result_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shipyard_gate_v1_result_proto_rawDesc), len(file_shipyard_gate_v1_result_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   17,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

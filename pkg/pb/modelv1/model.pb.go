@@ -317,6 +317,114 @@ func (x *Token) GetDiscard() bool {
 	return false
 }
 
+type QuoteRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its fallbacks are left out.
+	Request *ChatRequest `protobuf:"bytes,1,opt,name=request,proto3" json:"request,omitempty"`
+	// The tokens to price. Unset means the most that the request can use.
+	Tokens        *Usage `protobuf:"bytes,2,opt,name=tokens,proto3" json:"tokens,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *QuoteRequest) Reset() {
+	*x = QuoteRequest{}
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *QuoteRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*QuoteRequest) ProtoMessage() {}
+
+func (x *QuoteRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use QuoteRequest.ProtoReflect.Descriptor instead.
+func (*QuoteRequest) Descriptor() ([]byte, []int) {
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *QuoteRequest) GetRequest() *ChatRequest {
+	if x != nil {
+		return x.Request
+	}
+	return nil
+}
+
+func (x *QuoteRequest) GetTokens() *Usage {
+	if x != nil {
+		return x.Tokens
+	}
+	return nil
+}
+
+type QuoteResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// 0 for a model that is free, or cannot be called.
+	CostNanoUsd int64 `protobuf:"varint,1,opt,name=cost_nano_usd,json=costNanoUsd,proto3" json:"cost_nano_usd,omitempty"`
+	// The model has no price.
+	Unpriced      bool `protobuf:"varint,2,opt,name=unpriced,proto3" json:"unpriced,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *QuoteResponse) Reset() {
+	*x = QuoteResponse{}
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *QuoteResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*QuoteResponse) ProtoMessage() {}
+
+func (x *QuoteResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use QuoteResponse.ProtoReflect.Descriptor instead.
+func (*QuoteResponse) Descriptor() ([]byte, []int) {
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *QuoteResponse) GetCostNanoUsd() int64 {
+	if x != nil {
+		return x.CostNanoUsd
+	}
+	return 0
+}
+
+func (x *QuoteResponse) GetUnpriced() bool {
+	if x != nil {
+		return x.Unpriced
+	}
+	return false
+}
+
 type GetSpendRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -325,7 +433,7 @@ type GetSpendRequest struct {
 
 func (x *GetSpendRequest) Reset() {
 	*x = GetSpendRequest{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[3]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -337,7 +445,7 @@ func (x *GetSpendRequest) String() string {
 func (*GetSpendRequest) ProtoMessage() {}
 
 func (x *GetSpendRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[3]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -350,7 +458,7 @@ func (x *GetSpendRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetSpendRequest.ProtoReflect.Descriptor instead.
 func (*GetSpendRequest) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{3}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{5}
 }
 
 type GetSpendResponse struct {
@@ -362,7 +470,7 @@ type GetSpendResponse struct {
 
 func (x *GetSpendResponse) Reset() {
 	*x = GetSpendResponse{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[4]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -374,7 +482,7 @@ func (x *GetSpendResponse) String() string {
 func (*GetSpendResponse) ProtoMessage() {}
 
 func (x *GetSpendResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[4]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -387,7 +495,7 @@ func (x *GetSpendResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetSpendResponse.ProtoReflect.Descriptor instead.
 func (*GetSpendResponse) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{4}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *GetSpendResponse) GetSpend() *Spend {
@@ -408,7 +516,7 @@ type Spend struct {
 
 func (x *Spend) Reset() {
 	*x = Spend{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[5]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -420,7 +528,7 @@ func (x *Spend) String() string {
 func (*Spend) ProtoMessage() {}
 
 func (x *Spend) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[5]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -433,7 +541,7 @@ func (x *Spend) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Spend.ProtoReflect.Descriptor instead.
 func (*Spend) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{5}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Spend) GetSpentNanoUsd() int64 {
@@ -463,7 +571,7 @@ type EmbedRequest struct {
 
 func (x *EmbedRequest) Reset() {
 	*x = EmbedRequest{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[6]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -475,7 +583,7 @@ func (x *EmbedRequest) String() string {
 func (*EmbedRequest) ProtoMessage() {}
 
 func (x *EmbedRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[6]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -488,7 +596,7 @@ func (x *EmbedRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EmbedRequest.ProtoReflect.Descriptor instead.
 func (*EmbedRequest) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{6}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *EmbedRequest) GetModel() string {
@@ -522,7 +630,7 @@ type EmbedResponse struct {
 
 func (x *EmbedResponse) Reset() {
 	*x = EmbedResponse{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[7]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -534,7 +642,7 @@ func (x *EmbedResponse) String() string {
 func (*EmbedResponse) ProtoMessage() {}
 
 func (x *EmbedResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[7]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -547,7 +655,7 @@ func (x *EmbedResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EmbedResponse.ProtoReflect.Descriptor instead.
 func (*EmbedResponse) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{7}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *EmbedResponse) GetVectors() []*Vector {
@@ -573,7 +681,7 @@ type Vector struct {
 
 func (x *Vector) Reset() {
 	*x = Vector{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[8]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -585,7 +693,7 @@ func (x *Vector) String() string {
 func (*Vector) ProtoMessage() {}
 
 func (x *Vector) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[8]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -598,7 +706,7 @@ func (x *Vector) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Vector.ProtoReflect.Descriptor instead.
 func (*Vector) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{8}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Vector) GetValues() []float32 {
@@ -618,7 +726,7 @@ type ProbeRequest struct {
 
 func (x *ProbeRequest) Reset() {
 	*x = ProbeRequest{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[9]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -630,7 +738,7 @@ func (x *ProbeRequest) String() string {
 func (*ProbeRequest) ProtoMessage() {}
 
 func (x *ProbeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[9]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -643,7 +751,7 @@ func (x *ProbeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProbeRequest.ProtoReflect.Descriptor instead.
 func (*ProbeRequest) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{9}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ProbeRequest) GetModel() string {
@@ -663,7 +771,7 @@ type ProbeResponse struct {
 
 func (x *ProbeResponse) Reset() {
 	*x = ProbeResponse{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[10]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -675,7 +783,7 @@ func (x *ProbeResponse) String() string {
 func (*ProbeResponse) ProtoMessage() {}
 
 func (x *ProbeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[10]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -688,7 +796,7 @@ func (x *ProbeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProbeResponse.ProtoReflect.Descriptor instead.
 func (*ProbeResponse) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{10}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ProbeResponse) GetDigest() string {
@@ -719,7 +827,7 @@ type ChatRequest struct {
 
 func (x *ChatRequest) Reset() {
 	*x = ChatRequest{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[11]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -731,7 +839,7 @@ func (x *ChatRequest) String() string {
 func (*ChatRequest) ProtoMessage() {}
 
 func (x *ChatRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[11]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -744,7 +852,7 @@ func (x *ChatRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChatRequest.ProtoReflect.Descriptor instead.
 func (*ChatRequest) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{11}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ChatRequest) GetModel() string {
@@ -824,7 +932,7 @@ type Original struct {
 
 func (x *Original) Reset() {
 	*x = Original{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[12]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -836,7 +944,7 @@ func (x *Original) String() string {
 func (*Original) ProtoMessage() {}
 
 func (x *Original) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[12]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -849,7 +957,7 @@ func (x *Original) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Original.ProtoReflect.Descriptor instead.
 func (*Original) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{12}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Original) GetProtocol() Protocol {
@@ -920,7 +1028,7 @@ type Fallback struct {
 
 func (x *Fallback) Reset() {
 	*x = Fallback{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[13]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -932,7 +1040,7 @@ func (x *Fallback) String() string {
 func (*Fallback) ProtoMessage() {}
 
 func (x *Fallback) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[13]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -945,7 +1053,7 @@ func (x *Fallback) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fallback.ProtoReflect.Descriptor instead.
 func (*Fallback) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{13}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Fallback) GetModel() string {
@@ -977,7 +1085,7 @@ type ChatResponse struct {
 
 func (x *ChatResponse) Reset() {
 	*x = ChatResponse{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[14]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -989,7 +1097,7 @@ func (x *ChatResponse) String() string {
 func (*ChatResponse) ProtoMessage() {}
 
 func (x *ChatResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[14]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1002,7 +1110,7 @@ func (x *ChatResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChatResponse.ProtoReflect.Descriptor instead.
 func (*ChatResponse) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{14}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ChatResponse) GetMessage() *Message {
@@ -1049,7 +1157,7 @@ type Message struct {
 
 func (x *Message) Reset() {
 	*x = Message{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[15]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1061,7 +1169,7 @@ func (x *Message) String() string {
 func (*Message) ProtoMessage() {}
 
 func (x *Message) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[15]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1074,7 +1182,7 @@ func (x *Message) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Message.ProtoReflect.Descriptor instead.
 func (*Message) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{15}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Message) GetRole() Role {
@@ -1132,7 +1240,7 @@ type ProviderData struct {
 
 func (x *ProviderData) Reset() {
 	*x = ProviderData{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[16]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1144,7 +1252,7 @@ func (x *ProviderData) String() string {
 func (*ProviderData) ProtoMessage() {}
 
 func (x *ProviderData) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[16]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1157,7 +1265,7 @@ func (x *ProviderData) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProviderData.ProtoReflect.Descriptor instead.
 func (*ProviderData) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{16}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ProviderData) GetModel() string {
@@ -1188,7 +1296,7 @@ type ToolCall struct {
 
 func (x *ToolCall) Reset() {
 	*x = ToolCall{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[17]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1200,7 +1308,7 @@ func (x *ToolCall) String() string {
 func (*ToolCall) ProtoMessage() {}
 
 func (x *ToolCall) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[17]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1213,7 +1321,7 @@ func (x *ToolCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ToolCall.ProtoReflect.Descriptor instead.
 func (*ToolCall) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{17}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ToolCall) GetId() string {
@@ -1256,7 +1364,7 @@ type ToolSpec struct {
 
 func (x *ToolSpec) Reset() {
 	*x = ToolSpec{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[18]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1268,7 +1376,7 @@ func (x *ToolSpec) String() string {
 func (*ToolSpec) ProtoMessage() {}
 
 func (x *ToolSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[18]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1281,7 +1389,7 @@ func (x *ToolSpec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ToolSpec.ProtoReflect.Descriptor instead.
 func (*ToolSpec) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{18}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ToolSpec) GetName() string {
@@ -1326,7 +1434,7 @@ type Sampling struct {
 
 func (x *Sampling) Reset() {
 	*x = Sampling{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[19]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1338,7 +1446,7 @@ func (x *Sampling) String() string {
 func (*Sampling) ProtoMessage() {}
 
 func (x *Sampling) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[19]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1351,7 +1459,7 @@ func (x *Sampling) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sampling.ProtoReflect.Descriptor instead.
 func (*Sampling) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{19}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Sampling) GetTemperature() float64 {
@@ -1430,7 +1538,7 @@ type Price struct {
 
 func (x *Price) Reset() {
 	*x = Price{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[20]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1442,7 +1550,7 @@ func (x *Price) String() string {
 func (*Price) ProtoMessage() {}
 
 func (x *Price) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[20]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1455,7 +1563,7 @@ func (x *Price) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Price.ProtoReflect.Descriptor instead.
 func (*Price) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{20}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Price) GetInput() string {
@@ -1495,7 +1603,7 @@ type Usage struct {
 
 func (x *Usage) Reset() {
 	*x = Usage{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[21]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1507,7 +1615,7 @@ func (x *Usage) String() string {
 func (*Usage) ProtoMessage() {}
 
 func (x *Usage) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[21]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1520,7 +1628,7 @@ func (x *Usage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Usage.ProtoReflect.Descriptor instead.
 func (*Usage) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{21}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Usage) GetInputTokens() int64 {
@@ -1568,7 +1676,7 @@ type Script struct {
 
 func (x *Script) Reset() {
 	*x = Script{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[22]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1580,7 +1688,7 @@ func (x *Script) String() string {
 func (*Script) ProtoMessage() {}
 
 func (x *Script) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[22]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1593,7 +1701,7 @@ func (x *Script) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Script.ProtoReflect.Descriptor instead.
 func (*Script) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{22}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Script) GetReference() *Play {
@@ -1621,7 +1729,7 @@ type Play struct {
 
 func (x *Play) Reset() {
 	*x = Play{}
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[23]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1633,7 +1741,7 @@ func (x *Play) String() string {
 func (*Play) ProtoMessage() {}
 
 func (x *Play) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_model_v1_model_proto_msgTypes[23]
+	mi := &file_shipyard_model_v1_model_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1646,7 +1754,7 @@ func (x *Play) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Play.ProtoReflect.Descriptor instead.
 func (*Play) Descriptor() ([]byte, []int) {
-	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{23}
+	return file_shipyard_model_v1_model_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Play) GetCalls() []*ToolCall {
@@ -1676,7 +1784,13 @@ const file_shipyard_model_v1_model_proto_rawDesc = "" +
 	"\x05event\"5\n" +
 	"\x05Token\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12\x18\n" +
-	"\adiscard\x18\x02 \x01(\bR\adiscard\"\x11\n" +
+	"\adiscard\x18\x02 \x01(\bR\adiscard\"z\n" +
+	"\fQuoteRequest\x128\n" +
+	"\arequest\x18\x01 \x01(\v2\x1e.shipyard.model.v1.ChatRequestR\arequest\x120\n" +
+	"\x06tokens\x18\x02 \x01(\v2\x18.shipyard.model.v1.UsageR\x06tokens\"O\n" +
+	"\rQuoteResponse\x12\"\n" +
+	"\rcost_nano_usd\x18\x01 \x01(\x03R\vcostNanoUsd\x12\x1a\n" +
+	"\bunpriced\x18\x02 \x01(\bR\bunpriced\"\x11\n" +
 	"\x0fGetSpendRequest\"B\n" +
 	"\x10GetSpendResponse\x12.\n" +
 	"\x05spend\x18\x01 \x01(\v2\x18.shipyard.model.v1.SpendR\x05spend\"O\n" +
@@ -1792,13 +1906,14 @@ const file_shipyard_model_v1_model_proto_rawDesc = "" +
 	"\vROLE_SYSTEM\x10\x01\x12\r\n" +
 	"\tROLE_USER\x10\x02\x12\x12\n" +
 	"\x0eROLE_ASSISTANT\x10\x03\x12\r\n" +
-	"\tROLE_TOOL\x10\x042\xbb\x03\n" +
+	"\tROLE_TOOL\x10\x042\x8c\x04\n" +
 	"\x12ModelRouterService\x12L\n" +
 	"\x04Chat\x12\x1e.shipyard.model.v1.ChatRequest\x1a\x1f.shipyard.model.v1.ChatResponse\"\x03\x90\x02\x02\x12[\n" +
 	"\n" +
 	"StreamChat\x12$.shipyard.model.v1.StreamChatRequest\x1a%.shipyard.model.v1.StreamChatResponse0\x01\x12O\n" +
 	"\x05Embed\x12\x1f.shipyard.model.v1.EmbedRequest\x1a .shipyard.model.v1.EmbedResponse\"\x03\x90\x02\x02\x12O\n" +
-	"\x05Probe\x12\x1f.shipyard.model.v1.ProbeRequest\x1a .shipyard.model.v1.ProbeResponse\"\x03\x90\x02\x02\x12X\n" +
+	"\x05Probe\x12\x1f.shipyard.model.v1.ProbeRequest\x1a .shipyard.model.v1.ProbeResponse\"\x03\x90\x02\x02\x12O\n" +
+	"\x05Quote\x12\x1f.shipyard.model.v1.QuoteRequest\x1a .shipyard.model.v1.QuoteResponse\"\x03\x90\x02\x02\x12X\n" +
 	"\bGetSpend\x12\".shipyard.model.v1.GetSpendRequest\x1a#.shipyard.model.v1.GetSpendResponse\"\x03\x90\x02\x02B1Z/github.com/shipyard-dev/shipyard/pkg/pb/modelv1b\x06proto3"
 
 var (
@@ -1814,78 +1929,84 @@ func file_shipyard_model_v1_model_proto_rawDescGZIP() []byte {
 }
 
 var file_shipyard_model_v1_model_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_shipyard_model_v1_model_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
+var file_shipyard_model_v1_model_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
 var file_shipyard_model_v1_model_proto_goTypes = []any{
 	(Protocol)(0),              // 0: shipyard.model.v1.Protocol
 	(Role)(0),                  // 1: shipyard.model.v1.Role
 	(*StreamChatRequest)(nil),  // 2: shipyard.model.v1.StreamChatRequest
 	(*StreamChatResponse)(nil), // 3: shipyard.model.v1.StreamChatResponse
 	(*Token)(nil),              // 4: shipyard.model.v1.Token
-	(*GetSpendRequest)(nil),    // 5: shipyard.model.v1.GetSpendRequest
-	(*GetSpendResponse)(nil),   // 6: shipyard.model.v1.GetSpendResponse
-	(*Spend)(nil),              // 7: shipyard.model.v1.Spend
-	(*EmbedRequest)(nil),       // 8: shipyard.model.v1.EmbedRequest
-	(*EmbedResponse)(nil),      // 9: shipyard.model.v1.EmbedResponse
-	(*Vector)(nil),             // 10: shipyard.model.v1.Vector
-	(*ProbeRequest)(nil),       // 11: shipyard.model.v1.ProbeRequest
-	(*ProbeResponse)(nil),      // 12: shipyard.model.v1.ProbeResponse
-	(*ChatRequest)(nil),        // 13: shipyard.model.v1.ChatRequest
-	(*Original)(nil),           // 14: shipyard.model.v1.Original
-	(*Fallback)(nil),           // 15: shipyard.model.v1.Fallback
-	(*ChatResponse)(nil),       // 16: shipyard.model.v1.ChatResponse
-	(*Message)(nil),            // 17: shipyard.model.v1.Message
-	(*ProviderData)(nil),       // 18: shipyard.model.v1.ProviderData
-	(*ToolCall)(nil),           // 19: shipyard.model.v1.ToolCall
-	(*ToolSpec)(nil),           // 20: shipyard.model.v1.ToolSpec
-	(*Sampling)(nil),           // 21: shipyard.model.v1.Sampling
-	(*Price)(nil),              // 22: shipyard.model.v1.Price
-	(*Usage)(nil),              // 23: shipyard.model.v1.Usage
-	(*Script)(nil),             // 24: shipyard.model.v1.Script
-	(*Play)(nil),               // 25: shipyard.model.v1.Play
-	nil,                        // 26: shipyard.model.v1.Original.HeadersEntry
+	(*QuoteRequest)(nil),       // 5: shipyard.model.v1.QuoteRequest
+	(*QuoteResponse)(nil),      // 6: shipyard.model.v1.QuoteResponse
+	(*GetSpendRequest)(nil),    // 7: shipyard.model.v1.GetSpendRequest
+	(*GetSpendResponse)(nil),   // 8: shipyard.model.v1.GetSpendResponse
+	(*Spend)(nil),              // 9: shipyard.model.v1.Spend
+	(*EmbedRequest)(nil),       // 10: shipyard.model.v1.EmbedRequest
+	(*EmbedResponse)(nil),      // 11: shipyard.model.v1.EmbedResponse
+	(*Vector)(nil),             // 12: shipyard.model.v1.Vector
+	(*ProbeRequest)(nil),       // 13: shipyard.model.v1.ProbeRequest
+	(*ProbeResponse)(nil),      // 14: shipyard.model.v1.ProbeResponse
+	(*ChatRequest)(nil),        // 15: shipyard.model.v1.ChatRequest
+	(*Original)(nil),           // 16: shipyard.model.v1.Original
+	(*Fallback)(nil),           // 17: shipyard.model.v1.Fallback
+	(*ChatResponse)(nil),       // 18: shipyard.model.v1.ChatResponse
+	(*Message)(nil),            // 19: shipyard.model.v1.Message
+	(*ProviderData)(nil),       // 20: shipyard.model.v1.ProviderData
+	(*ToolCall)(nil),           // 21: shipyard.model.v1.ToolCall
+	(*ToolSpec)(nil),           // 22: shipyard.model.v1.ToolSpec
+	(*Sampling)(nil),           // 23: shipyard.model.v1.Sampling
+	(*Price)(nil),              // 24: shipyard.model.v1.Price
+	(*Usage)(nil),              // 25: shipyard.model.v1.Usage
+	(*Script)(nil),             // 26: shipyard.model.v1.Script
+	(*Play)(nil),               // 27: shipyard.model.v1.Play
+	nil,                        // 28: shipyard.model.v1.Original.HeadersEntry
 }
 var file_shipyard_model_v1_model_proto_depIdxs = []int32{
-	13, // 0: shipyard.model.v1.StreamChatRequest.request:type_name -> shipyard.model.v1.ChatRequest
+	15, // 0: shipyard.model.v1.StreamChatRequest.request:type_name -> shipyard.model.v1.ChatRequest
 	4,  // 1: shipyard.model.v1.StreamChatResponse.token:type_name -> shipyard.model.v1.Token
-	16, // 2: shipyard.model.v1.StreamChatResponse.response:type_name -> shipyard.model.v1.ChatResponse
-	7,  // 3: shipyard.model.v1.GetSpendResponse.spend:type_name -> shipyard.model.v1.Spend
-	22, // 4: shipyard.model.v1.EmbedRequest.price:type_name -> shipyard.model.v1.Price
-	10, // 5: shipyard.model.v1.EmbedResponse.vectors:type_name -> shipyard.model.v1.Vector
-	23, // 6: shipyard.model.v1.EmbedResponse.usage:type_name -> shipyard.model.v1.Usage
-	17, // 7: shipyard.model.v1.ChatRequest.messages:type_name -> shipyard.model.v1.Message
-	20, // 8: shipyard.model.v1.ChatRequest.tools:type_name -> shipyard.model.v1.ToolSpec
-	21, // 9: shipyard.model.v1.ChatRequest.sampling:type_name -> shipyard.model.v1.Sampling
-	22, // 10: shipyard.model.v1.ChatRequest.price:type_name -> shipyard.model.v1.Price
-	24, // 11: shipyard.model.v1.ChatRequest.script:type_name -> shipyard.model.v1.Script
-	15, // 12: shipyard.model.v1.ChatRequest.fallbacks:type_name -> shipyard.model.v1.Fallback
-	14, // 13: shipyard.model.v1.ChatRequest.original:type_name -> shipyard.model.v1.Original
-	0,  // 14: shipyard.model.v1.Original.protocol:type_name -> shipyard.model.v1.Protocol
-	26, // 15: shipyard.model.v1.Original.headers:type_name -> shipyard.model.v1.Original.HeadersEntry
-	22, // 16: shipyard.model.v1.Fallback.price:type_name -> shipyard.model.v1.Price
-	17, // 17: shipyard.model.v1.ChatResponse.message:type_name -> shipyard.model.v1.Message
-	23, // 18: shipyard.model.v1.ChatResponse.usage:type_name -> shipyard.model.v1.Usage
-	1,  // 19: shipyard.model.v1.Message.role:type_name -> shipyard.model.v1.Role
-	19, // 20: shipyard.model.v1.Message.calls:type_name -> shipyard.model.v1.ToolCall
-	18, // 21: shipyard.model.v1.Message.provider_data:type_name -> shipyard.model.v1.ProviderData
-	18, // 22: shipyard.model.v1.ToolCall.provider_data:type_name -> shipyard.model.v1.ProviderData
-	25, // 23: shipyard.model.v1.Script.reference:type_name -> shipyard.model.v1.Play
-	25, // 24: shipyard.model.v1.Script.violation:type_name -> shipyard.model.v1.Play
-	19, // 25: shipyard.model.v1.Play.calls:type_name -> shipyard.model.v1.ToolCall
-	13, // 26: shipyard.model.v1.ModelRouterService.Chat:input_type -> shipyard.model.v1.ChatRequest
-	2,  // 27: shipyard.model.v1.ModelRouterService.StreamChat:input_type -> shipyard.model.v1.StreamChatRequest
-	8,  // 28: shipyard.model.v1.ModelRouterService.Embed:input_type -> shipyard.model.v1.EmbedRequest
-	11, // 29: shipyard.model.v1.ModelRouterService.Probe:input_type -> shipyard.model.v1.ProbeRequest
-	5,  // 30: shipyard.model.v1.ModelRouterService.GetSpend:input_type -> shipyard.model.v1.GetSpendRequest
-	16, // 31: shipyard.model.v1.ModelRouterService.Chat:output_type -> shipyard.model.v1.ChatResponse
-	3,  // 32: shipyard.model.v1.ModelRouterService.StreamChat:output_type -> shipyard.model.v1.StreamChatResponse
-	9,  // 33: shipyard.model.v1.ModelRouterService.Embed:output_type -> shipyard.model.v1.EmbedResponse
-	12, // 34: shipyard.model.v1.ModelRouterService.Probe:output_type -> shipyard.model.v1.ProbeResponse
-	6,  // 35: shipyard.model.v1.ModelRouterService.GetSpend:output_type -> shipyard.model.v1.GetSpendResponse
-	31, // [31:36] is the sub-list for method output_type
-	26, // [26:31] is the sub-list for method input_type
-	26, // [26:26] is the sub-list for extension type_name
-	26, // [26:26] is the sub-list for extension extendee
-	0,  // [0:26] is the sub-list for field type_name
+	18, // 2: shipyard.model.v1.StreamChatResponse.response:type_name -> shipyard.model.v1.ChatResponse
+	15, // 3: shipyard.model.v1.QuoteRequest.request:type_name -> shipyard.model.v1.ChatRequest
+	25, // 4: shipyard.model.v1.QuoteRequest.tokens:type_name -> shipyard.model.v1.Usage
+	9,  // 5: shipyard.model.v1.GetSpendResponse.spend:type_name -> shipyard.model.v1.Spend
+	24, // 6: shipyard.model.v1.EmbedRequest.price:type_name -> shipyard.model.v1.Price
+	12, // 7: shipyard.model.v1.EmbedResponse.vectors:type_name -> shipyard.model.v1.Vector
+	25, // 8: shipyard.model.v1.EmbedResponse.usage:type_name -> shipyard.model.v1.Usage
+	19, // 9: shipyard.model.v1.ChatRequest.messages:type_name -> shipyard.model.v1.Message
+	22, // 10: shipyard.model.v1.ChatRequest.tools:type_name -> shipyard.model.v1.ToolSpec
+	23, // 11: shipyard.model.v1.ChatRequest.sampling:type_name -> shipyard.model.v1.Sampling
+	24, // 12: shipyard.model.v1.ChatRequest.price:type_name -> shipyard.model.v1.Price
+	26, // 13: shipyard.model.v1.ChatRequest.script:type_name -> shipyard.model.v1.Script
+	17, // 14: shipyard.model.v1.ChatRequest.fallbacks:type_name -> shipyard.model.v1.Fallback
+	16, // 15: shipyard.model.v1.ChatRequest.original:type_name -> shipyard.model.v1.Original
+	0,  // 16: shipyard.model.v1.Original.protocol:type_name -> shipyard.model.v1.Protocol
+	28, // 17: shipyard.model.v1.Original.headers:type_name -> shipyard.model.v1.Original.HeadersEntry
+	24, // 18: shipyard.model.v1.Fallback.price:type_name -> shipyard.model.v1.Price
+	19, // 19: shipyard.model.v1.ChatResponse.message:type_name -> shipyard.model.v1.Message
+	25, // 20: shipyard.model.v1.ChatResponse.usage:type_name -> shipyard.model.v1.Usage
+	1,  // 21: shipyard.model.v1.Message.role:type_name -> shipyard.model.v1.Role
+	21, // 22: shipyard.model.v1.Message.calls:type_name -> shipyard.model.v1.ToolCall
+	20, // 23: shipyard.model.v1.Message.provider_data:type_name -> shipyard.model.v1.ProviderData
+	20, // 24: shipyard.model.v1.ToolCall.provider_data:type_name -> shipyard.model.v1.ProviderData
+	27, // 25: shipyard.model.v1.Script.reference:type_name -> shipyard.model.v1.Play
+	27, // 26: shipyard.model.v1.Script.violation:type_name -> shipyard.model.v1.Play
+	21, // 27: shipyard.model.v1.Play.calls:type_name -> shipyard.model.v1.ToolCall
+	15, // 28: shipyard.model.v1.ModelRouterService.Chat:input_type -> shipyard.model.v1.ChatRequest
+	2,  // 29: shipyard.model.v1.ModelRouterService.StreamChat:input_type -> shipyard.model.v1.StreamChatRequest
+	10, // 30: shipyard.model.v1.ModelRouterService.Embed:input_type -> shipyard.model.v1.EmbedRequest
+	13, // 31: shipyard.model.v1.ModelRouterService.Probe:input_type -> shipyard.model.v1.ProbeRequest
+	5,  // 32: shipyard.model.v1.ModelRouterService.Quote:input_type -> shipyard.model.v1.QuoteRequest
+	7,  // 33: shipyard.model.v1.ModelRouterService.GetSpend:input_type -> shipyard.model.v1.GetSpendRequest
+	18, // 34: shipyard.model.v1.ModelRouterService.Chat:output_type -> shipyard.model.v1.ChatResponse
+	3,  // 35: shipyard.model.v1.ModelRouterService.StreamChat:output_type -> shipyard.model.v1.StreamChatResponse
+	11, // 36: shipyard.model.v1.ModelRouterService.Embed:output_type -> shipyard.model.v1.EmbedResponse
+	14, // 37: shipyard.model.v1.ModelRouterService.Probe:output_type -> shipyard.model.v1.ProbeResponse
+	6,  // 38: shipyard.model.v1.ModelRouterService.Quote:output_type -> shipyard.model.v1.QuoteResponse
+	8,  // 39: shipyard.model.v1.ModelRouterService.GetSpend:output_type -> shipyard.model.v1.GetSpendResponse
+	34, // [34:40] is the sub-list for method output_type
+	28, // [28:34] is the sub-list for method input_type
+	28, // [28:28] is the sub-list for extension type_name
+	28, // [28:28] is the sub-list for extension extendee
+	0,  // [0:28] is the sub-list for field type_name
 }
 
 func init() { file_shipyard_model_v1_model_proto_init() }
@@ -1897,14 +2018,14 @@ func file_shipyard_model_v1_model_proto_init() {
 		(*StreamChatResponse_Token)(nil),
 		(*StreamChatResponse_Response)(nil),
 	}
-	file_shipyard_model_v1_model_proto_msgTypes[19].OneofWrappers = []any{}
+	file_shipyard_model_v1_model_proto_msgTypes[21].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shipyard_model_v1_model_proto_rawDesc), len(file_shipyard_model_v1_model_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   25,
+			NumMessages:   27,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

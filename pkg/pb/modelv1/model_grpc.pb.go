@@ -23,6 +23,7 @@ const (
 	ModelRouterService_StreamChat_FullMethodName = "/shipyard.model.v1.ModelRouterService/StreamChat"
 	ModelRouterService_Embed_FullMethodName      = "/shipyard.model.v1.ModelRouterService/Embed"
 	ModelRouterService_Probe_FullMethodName      = "/shipyard.model.v1.ModelRouterService/Probe"
+	ModelRouterService_Quote_FullMethodName      = "/shipyard.model.v1.ModelRouterService/Quote"
 	ModelRouterService_GetSpend_FullMethodName   = "/shipyard.model.v1.ModelRouterService/GetSpend"
 )
 
@@ -52,6 +53,8 @@ type ModelRouterServiceClient interface {
 	//	NOT_FOUND            Ollama has not pulled the model
 	//	FAILED_PRECONDITION  a setting is missing
 	Probe(ctx context.Context, in *ProbeRequest, opts ...grpc.CallOption) (*ProbeResponse, error)
+	// Quote says what a call would count against the spend cap, and makes none.
+	Quote(ctx context.Context, in *QuoteRequest, opts ...grpc.CallOption) (*QuoteResponse, error)
 	GetSpend(ctx context.Context, in *GetSpendRequest, opts ...grpc.CallOption) (*GetSpendResponse, error)
 }
 
@@ -112,6 +115,16 @@ func (c *modelRouterServiceClient) Probe(ctx context.Context, in *ProbeRequest, 
 	return out, nil
 }
 
+func (c *modelRouterServiceClient) Quote(ctx context.Context, in *QuoteRequest, opts ...grpc.CallOption) (*QuoteResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(QuoteResponse)
+	err := c.cc.Invoke(ctx, ModelRouterService_Quote_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *modelRouterServiceClient) GetSpend(ctx context.Context, in *GetSpendRequest, opts ...grpc.CallOption) (*GetSpendResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(GetSpendResponse)
@@ -148,6 +161,8 @@ type ModelRouterServiceServer interface {
 	//	NOT_FOUND            Ollama has not pulled the model
 	//	FAILED_PRECONDITION  a setting is missing
 	Probe(context.Context, *ProbeRequest) (*ProbeResponse, error)
+	// Quote says what a call would count against the spend cap, and makes none.
+	Quote(context.Context, *QuoteRequest) (*QuoteResponse, error)
 	GetSpend(context.Context, *GetSpendRequest) (*GetSpendResponse, error)
 	mustEmbedUnimplementedModelRouterServiceServer()
 }
@@ -170,6 +185,9 @@ func (UnimplementedModelRouterServiceServer) Embed(context.Context, *EmbedReques
 }
 func (UnimplementedModelRouterServiceServer) Probe(context.Context, *ProbeRequest) (*ProbeResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Probe not implemented")
+}
+func (UnimplementedModelRouterServiceServer) Quote(context.Context, *QuoteRequest) (*QuoteResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Quote not implemented")
 }
 func (UnimplementedModelRouterServiceServer) GetSpend(context.Context, *GetSpendRequest) (*GetSpendResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetSpend not implemented")
@@ -260,6 +278,24 @@ func _ModelRouterService_Probe_Handler(srv interface{}, ctx context.Context, dec
 	return interceptor(ctx, in, info, handler)
 }
 
+func _ModelRouterService_Quote_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(QuoteRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ModelRouterServiceServer).Quote(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ModelRouterService_Quote_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ModelRouterServiceServer).Quote(ctx, req.(*QuoteRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _ModelRouterService_GetSpend_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(GetSpendRequest)
 	if err := dec(in); err != nil {
@@ -296,6 +332,10 @@ var ModelRouterService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Probe",
 			Handler:    _ModelRouterService_Probe_Handler,
+		},
+		{
+			MethodName: "Quote",
+			Handler:    _ModelRouterService_Quote_Handler,
 		},
 		{
 			MethodName: "GetSpend",

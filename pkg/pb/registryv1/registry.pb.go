@@ -1074,11 +1074,13 @@ func (x *WatchGateResponse) GetProblems() []*gatev1.Problem {
 
 // Counts of attempts.
 type Progress struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Total         int32                  `protobuf:"varint,1,opt,name=total,proto3" json:"total,omitempty"`
-	Passed        int32                  `protobuf:"varint,2,opt,name=passed,proto3" json:"passed,omitempty"`
-	Failed        int32                  `protobuf:"varint,3,opt,name=failed,proto3" json:"failed,omitempty"`
-	NotGraded     int32                  `protobuf:"varint,4,opt,name=not_graded,json=notGraded,proto3" json:"not_graded,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Total     int32                  `protobuf:"varint,1,opt,name=total,proto3" json:"total,omitempty"`
+	Passed    int32                  `protobuf:"varint,2,opt,name=passed,proto3" json:"passed,omitempty"`
+	Failed    int32                  `protobuf:"varint,3,opt,name=failed,proto3" json:"failed,omitempty"`
+	NotGraded int32                  `protobuf:"varint,4,opt,name=not_graded,json=notGraded,proto3" json:"not_graded,omitempty"`
+	// Sent once by WatchGate, when a paid gate begins to play.
+	Estimate      *gatev1.Estimate `protobuf:"bytes,5,opt,name=estimate,proto3" json:"estimate,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1139,6 +1141,13 @@ func (x *Progress) GetNotGraded() int32 {
 		return x.NotGraded
 	}
 	return 0
+}
+
+func (x *Progress) GetEstimate() *gatev1.Estimate {
+	if x != nil {
+		return x.Estimate
+	}
+	return nil
 }
 
 type PlacedAttempt struct {
@@ -1431,13 +1440,14 @@ const file_shipyard_registry_v1_registry_proto_rawDesc = "" +
 	"\bprogress\x18\x01 \x01(\v2\x1e.shipyard.registry.v1.ProgressR\bprogress\x120\n" +
 	"\x06report\x18\x02 \x01(\v2\x18.shipyard.gate.v1.ReportR\x06report\x12?\n" +
 	"\battempts\x18\x03 \x03(\v2#.shipyard.registry.v1.PlacedAttemptR\battempts\x125\n" +
-	"\bproblems\x18\x04 \x03(\v2\x19.shipyard.gate.v1.ProblemR\bproblems\"o\n" +
+	"\bproblems\x18\x04 \x03(\v2\x19.shipyard.gate.v1.ProblemR\bproblems\"\xa7\x01\n" +
 	"\bProgress\x12\x14\n" +
 	"\x05total\x18\x01 \x01(\x05R\x05total\x12\x16\n" +
 	"\x06passed\x18\x02 \x01(\x05R\x06passed\x12\x16\n" +
 	"\x06failed\x18\x03 \x01(\x05R\x06failed\x12\x1d\n" +
 	"\n" +
-	"not_graded\x18\x04 \x01(\x05R\tnotGraded\"t\n" +
+	"not_graded\x18\x04 \x01(\x05R\tnotGraded\x126\n" +
+	"\bestimate\x18\x05 \x01(\v2\x1a.shipyard.gate.v1.EstimateR\bestimate\"t\n" +
 	"\rPlacedAttempt\x12\x12\n" +
 	"\x04lane\x18\x01 \x01(\x05R\x04lane\x12\x1a\n" +
 	"\bscenario\x18\x02 \x01(\x05R\bscenario\x123\n" +
@@ -1514,7 +1524,8 @@ var file_shipyard_registry_v1_registry_proto_goTypes = []any{
 	(*gatev1.GateRequest)(nil),      // 30: shipyard.gate.v1.GateRequest
 	(*bundlerv1.CheckResponse)(nil), // 31: shipyard.bundler.v1.CheckResponse
 	(*gatev1.Report)(nil),           // 32: shipyard.gate.v1.Report
-	(*gatev1.Attempt)(nil),          // 33: shipyard.gate.v1.Attempt
+	(*gatev1.Estimate)(nil),         // 33: shipyard.gate.v1.Estimate
+	(*gatev1.Attempt)(nil),          // 34: shipyard.gate.v1.Attempt
 }
 var file_shipyard_registry_v1_registry_proto_depIdxs = []int32{
 	27, // 0: shipyard.registry.v1.PushProjectResponse.problems:type_name -> shipyard.gate.v1.Problem
@@ -1530,37 +1541,38 @@ var file_shipyard_registry_v1_registry_proto_depIdxs = []int32{
 	32, // 10: shipyard.registry.v1.WatchGateResponse.report:type_name -> shipyard.gate.v1.Report
 	22, // 11: shipyard.registry.v1.WatchGateResponse.attempts:type_name -> shipyard.registry.v1.PlacedAttempt
 	27, // 12: shipyard.registry.v1.WatchGateResponse.problems:type_name -> shipyard.gate.v1.Problem
-	33, // 13: shipyard.registry.v1.PlacedAttempt.attempt:type_name -> shipyard.gate.v1.Attempt
-	29, // 14: shipyard.registry.v1.GetBundleResponse.files:type_name -> shipyard.bundler.v1.SourceFile
-	0,  // 15: shipyard.registry.v1.RegistryService.MissingBlobs:input_type -> shipyard.registry.v1.MissingBlobsRequest
-	2,  // 16: shipyard.registry.v1.RegistryService.UploadBlob:input_type -> shipyard.registry.v1.UploadBlobRequest
-	4,  // 17: shipyard.registry.v1.RegistryService.PushProject:input_type -> shipyard.registry.v1.PushProjectRequest
-	6,  // 18: shipyard.registry.v1.RegistryService.ListProjects:input_type -> shipyard.registry.v1.ListProjectsRequest
-	8,  // 19: shipyard.registry.v1.RegistryService.GetLibrary:input_type -> shipyard.registry.v1.GetLibraryRequest
-	10, // 20: shipyard.registry.v1.RegistryService.PutAgent:input_type -> shipyard.registry.v1.PutAgentRequest
-	12, // 21: shipyard.registry.v1.RegistryService.PullAgents:input_type -> shipyard.registry.v1.PullAgentsRequest
-	15, // 22: shipyard.registry.v1.RegistryService.Validate:input_type -> shipyard.registry.v1.ValidateRequest
-	17, // 23: shipyard.registry.v1.RegistryService.StartGate:input_type -> shipyard.registry.v1.StartGateRequest
-	19, // 24: shipyard.registry.v1.RegistryService.WatchGate:input_type -> shipyard.registry.v1.WatchGateRequest
-	23, // 25: shipyard.registry.v1.RegistryService.CancelGate:input_type -> shipyard.registry.v1.CancelGateRequest
-	25, // 26: shipyard.registry.v1.RegistryService.GetBundle:input_type -> shipyard.registry.v1.GetBundleRequest
-	1,  // 27: shipyard.registry.v1.RegistryService.MissingBlobs:output_type -> shipyard.registry.v1.MissingBlobsResponse
-	3,  // 28: shipyard.registry.v1.RegistryService.UploadBlob:output_type -> shipyard.registry.v1.UploadBlobResponse
-	5,  // 29: shipyard.registry.v1.RegistryService.PushProject:output_type -> shipyard.registry.v1.PushProjectResponse
-	7,  // 30: shipyard.registry.v1.RegistryService.ListProjects:output_type -> shipyard.registry.v1.ListProjectsResponse
-	9,  // 31: shipyard.registry.v1.RegistryService.GetLibrary:output_type -> shipyard.registry.v1.GetLibraryResponse
-	11, // 32: shipyard.registry.v1.RegistryService.PutAgent:output_type -> shipyard.registry.v1.PutAgentResponse
-	13, // 33: shipyard.registry.v1.RegistryService.PullAgents:output_type -> shipyard.registry.v1.PullAgentsResponse
-	16, // 34: shipyard.registry.v1.RegistryService.Validate:output_type -> shipyard.registry.v1.ValidateResponse
-	18, // 35: shipyard.registry.v1.RegistryService.StartGate:output_type -> shipyard.registry.v1.StartGateResponse
-	20, // 36: shipyard.registry.v1.RegistryService.WatchGate:output_type -> shipyard.registry.v1.WatchGateResponse
-	24, // 37: shipyard.registry.v1.RegistryService.CancelGate:output_type -> shipyard.registry.v1.CancelGateResponse
-	26, // 38: shipyard.registry.v1.RegistryService.GetBundle:output_type -> shipyard.registry.v1.GetBundleResponse
-	27, // [27:39] is the sub-list for method output_type
-	15, // [15:27] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	33, // 13: shipyard.registry.v1.Progress.estimate:type_name -> shipyard.gate.v1.Estimate
+	34, // 14: shipyard.registry.v1.PlacedAttempt.attempt:type_name -> shipyard.gate.v1.Attempt
+	29, // 15: shipyard.registry.v1.GetBundleResponse.files:type_name -> shipyard.bundler.v1.SourceFile
+	0,  // 16: shipyard.registry.v1.RegistryService.MissingBlobs:input_type -> shipyard.registry.v1.MissingBlobsRequest
+	2,  // 17: shipyard.registry.v1.RegistryService.UploadBlob:input_type -> shipyard.registry.v1.UploadBlobRequest
+	4,  // 18: shipyard.registry.v1.RegistryService.PushProject:input_type -> shipyard.registry.v1.PushProjectRequest
+	6,  // 19: shipyard.registry.v1.RegistryService.ListProjects:input_type -> shipyard.registry.v1.ListProjectsRequest
+	8,  // 20: shipyard.registry.v1.RegistryService.GetLibrary:input_type -> shipyard.registry.v1.GetLibraryRequest
+	10, // 21: shipyard.registry.v1.RegistryService.PutAgent:input_type -> shipyard.registry.v1.PutAgentRequest
+	12, // 22: shipyard.registry.v1.RegistryService.PullAgents:input_type -> shipyard.registry.v1.PullAgentsRequest
+	15, // 23: shipyard.registry.v1.RegistryService.Validate:input_type -> shipyard.registry.v1.ValidateRequest
+	17, // 24: shipyard.registry.v1.RegistryService.StartGate:input_type -> shipyard.registry.v1.StartGateRequest
+	19, // 25: shipyard.registry.v1.RegistryService.WatchGate:input_type -> shipyard.registry.v1.WatchGateRequest
+	23, // 26: shipyard.registry.v1.RegistryService.CancelGate:input_type -> shipyard.registry.v1.CancelGateRequest
+	25, // 27: shipyard.registry.v1.RegistryService.GetBundle:input_type -> shipyard.registry.v1.GetBundleRequest
+	1,  // 28: shipyard.registry.v1.RegistryService.MissingBlobs:output_type -> shipyard.registry.v1.MissingBlobsResponse
+	3,  // 29: shipyard.registry.v1.RegistryService.UploadBlob:output_type -> shipyard.registry.v1.UploadBlobResponse
+	5,  // 30: shipyard.registry.v1.RegistryService.PushProject:output_type -> shipyard.registry.v1.PushProjectResponse
+	7,  // 31: shipyard.registry.v1.RegistryService.ListProjects:output_type -> shipyard.registry.v1.ListProjectsResponse
+	9,  // 32: shipyard.registry.v1.RegistryService.GetLibrary:output_type -> shipyard.registry.v1.GetLibraryResponse
+	11, // 33: shipyard.registry.v1.RegistryService.PutAgent:output_type -> shipyard.registry.v1.PutAgentResponse
+	13, // 34: shipyard.registry.v1.RegistryService.PullAgents:output_type -> shipyard.registry.v1.PullAgentsResponse
+	16, // 35: shipyard.registry.v1.RegistryService.Validate:output_type -> shipyard.registry.v1.ValidateResponse
+	18, // 36: shipyard.registry.v1.RegistryService.StartGate:output_type -> shipyard.registry.v1.StartGateResponse
+	20, // 37: shipyard.registry.v1.RegistryService.WatchGate:output_type -> shipyard.registry.v1.WatchGateResponse
+	24, // 38: shipyard.registry.v1.RegistryService.CancelGate:output_type -> shipyard.registry.v1.CancelGateResponse
+	26, // 39: shipyard.registry.v1.RegistryService.GetBundle:output_type -> shipyard.registry.v1.GetBundleResponse
+	28, // [28:40] is the sub-list for method output_type
+	16, // [16:28] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_shipyard_registry_v1_registry_proto_init() }

@@ -223,11 +223,16 @@ type Version struct {
 	// The model that decided, then the fallbacks that passed too.
 	Models []string `protobuf:"bytes,9,rep,name=models,proto3" json:"models,omitempty"`
 	// How its gate is weaker than that of the version that was live.
-	Warnings      []string               `protobuf:"bytes,10,rep,name=warnings,proto3" json:"warnings,omitempty"`
-	Drift         []string               `protobuf:"bytes,11,rep,name=drift,proto3" json:"drift,omitempty"`
-	Sandbox       bool                   `protobuf:"varint,12,opt,name=sandbox,proto3" json:"sandbox,omitempty"`
-	CreatedBy     string                 `protobuf:"bytes,13,opt,name=created_by,json=createdBy,proto3" json:"created_by,omitempty"`
-	CreatedAt     *timestamppb.Timestamp `protobuf:"bytes,14,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
+	Warnings  []string               `protobuf:"bytes,10,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	Drift     []string               `protobuf:"bytes,11,rep,name=drift,proto3" json:"drift,omitempty"`
+	Sandbox   bool                   `protobuf:"varint,12,opt,name=sandbox,proto3" json:"sandbox,omitempty"`
+	CreatedBy string                 `protobuf:"bytes,13,opt,name=created_by,json=createdBy,proto3" json:"created_by,omitempty"`
+	CreatedAt *timestamppb.Timestamp `protobuf:"bytes,14,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
+	// The version that was live when it was promoted, or 0.
+	ReplacedVersion int32 `protobuf:"varint,15,opt,name=replaced_version,json=replacedVersion,proto3" json:"replaced_version,omitempty"`
+	// Only in ListVersions, and only if it was gated here. A scenario is also flaky if the same bundle had
+	// the opposite result in an older version of the page.
+	Summary       *gatev1.Summary `protobuf:"bytes,16,opt,name=summary,proto3" json:"summary,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -356,6 +361,20 @@ func (x *Version) GetCreatedBy() string {
 func (x *Version) GetCreatedAt() *timestamppb.Timestamp {
 	if x != nil {
 		return x.CreatedAt
+	}
+	return nil
+}
+
+func (x *Version) GetReplacedVersion() int32 {
+	if x != nil {
+		return x.ReplacedVersion
+	}
+	return 0
+}
+
+func (x *Version) GetSummary() *gatev1.Summary {
+	if x != nil {
+		return x.Summary
 	}
 	return nil
 }
@@ -1272,10 +1291,12 @@ func (x *Difference) GetDiff() string {
 type ListFailuresRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Each filter that is empty matches all.
-	Project       string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
-	Name          string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
-	PageSize      int32  `protobuf:"varint,3,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
-	PageToken     string `protobuf:"bytes,4,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	Project   string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
+	Name      string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	PageSize  int32  `protobuf:"varint,3,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	PageToken string `protobuf:"bytes,4,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// Only those that stand against the bundle of this gate, given its suite.
+	GateId        string `protobuf:"bytes,5,opt,name=gate_id,json=gateId,proto3" json:"gate_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1334,6 +1355,13 @@ func (x *ListFailuresRequest) GetPageSize() int32 {
 func (x *ListFailuresRequest) GetPageToken() string {
 	if x != nil {
 		return x.PageToken
+	}
+	return ""
+}
+
+func (x *ListFailuresRequest) GetGateId() string {
+	if x != nil {
+		return x.GateId
 	}
 	return ""
 }
@@ -1736,7 +1764,7 @@ const file_shipyard_registry_v1_versions_proto_rawDesc = "" +
 	"\vout_of_date\x18\x06 \x03(\tR\toutOfDate\x12\x18\n" +
 	"\asandbox\x18\a \x01(\bR\asandbox\x12\x14\n" +
 	"\x05drift\x18\b \x03(\tR\x05drift\x12\x18\n" +
-	"\arefusal\x18\t \x01(\tR\arefusal\"\xd2\x03\n" +
+	"\arefusal\x18\t \x01(\tR\arefusal\"\xb2\x04\n" +
 	"\aVersion\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\tR\aproject\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x16\n" +
@@ -1754,7 +1782,9 @@ const file_shipyard_registry_v1_versions_proto_rawDesc = "" +
 	"\n" +
 	"created_by\x18\r \x01(\tR\tcreatedBy\x129\n" +
 	"\n" +
-	"created_at\x18\x0e \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\"\x85\x01\n" +
+	"created_at\x18\x0e \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\x12)\n" +
+	"\x10replaced_version\x18\x0f \x01(\x05R\x0freplacedVersion\x123\n" +
+	"\asummary\x18\x10 \x01(\v2\x19.shipyard.gate.v1.SummaryR\asummary\"\x85\x01\n" +
 	"\rDeployRequest\x127\n" +
 	"\arequest\x18\x01 \x01(\v2\x1d.shipyard.gate.v1.GateRequestR\arequest\x12\x12\n" +
 	"\x04hold\x18\x02 \x01(\bR\x04hold\x12'\n" +
@@ -1818,13 +1848,14 @@ const file_shipyard_registry_v1_versions_proto_rawDesc = "" +
 	"Difference\x12\x12\n" +
 	"\x04item\x18\x01 \x01(\tR\x04item\x12\x16\n" +
 	"\x06change\x18\x02 \x01(\tR\x06change\x12\x12\n" +
-	"\x04diff\x18\x03 \x01(\tR\x04diff\"\x7f\n" +
+	"\x04diff\x18\x03 \x01(\tR\x04diff\"\x98\x01\n" +
 	"\x13ListFailuresRequest\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\tR\aproject\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1b\n" +
 	"\tpage_size\x18\x03 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\x04 \x01(\tR\tpageToken\"u\n" +
+	"page_token\x18\x04 \x01(\tR\tpageToken\x12\x17\n" +
+	"\agate_id\x18\x05 \x01(\tR\x06gateId\"u\n" +
 	"\x14ListFailuresResponse\x125\n" +
 	"\bfailures\x18\x01 \x03(\v2\x19.shipyard.gate.v1.FailureR\bfailures\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"C\n" +
@@ -1914,54 +1945,56 @@ var file_shipyard_registry_v1_versions_proto_goTypes = []any{
 	(*ResetSandboxResponse)(nil),     // 26: shipyard.registry.v1.ResetSandboxResponse
 	(gatev1.Verdict)(0),              // 27: shipyard.gate.v1.Verdict
 	(*timestamppb.Timestamp)(nil),    // 28: google.protobuf.Timestamp
-	(*gatev1.GateRequest)(nil),       // 29: shipyard.gate.v1.GateRequest
-	(*bundlerv1.SourceFile)(nil),     // 30: shipyard.bundler.v1.SourceFile
-	(*gatev1.Failure)(nil),           // 31: shipyard.gate.v1.Failure
+	(*gatev1.Summary)(nil),           // 29: shipyard.gate.v1.Summary
+	(*gatev1.GateRequest)(nil),       // 30: shipyard.gate.v1.GateRequest
+	(*bundlerv1.SourceFile)(nil),     // 31: shipyard.bundler.v1.SourceFile
+	(*gatev1.Failure)(nil),           // 32: shipyard.gate.v1.Failure
 }
 var file_shipyard_registry_v1_versions_proto_depIdxs = []int32{
 	2,  // 0: shipyard.registry.v1.Agent.latest:type_name -> shipyard.registry.v1.Version
 	0,  // 1: shipyard.registry.v1.Version.state:type_name -> shipyard.registry.v1.VersionState
 	27, // 2: shipyard.registry.v1.Version.verdict:type_name -> shipyard.gate.v1.Verdict
 	28, // 3: shipyard.registry.v1.Version.created_at:type_name -> google.protobuf.Timestamp
-	29, // 4: shipyard.registry.v1.DeployRequest.request:type_name -> shipyard.gate.v1.GateRequest
-	30, // 5: shipyard.registry.v1.PromoteRequest.bundle:type_name -> shipyard.bundler.v1.SourceFile
-	2,  // 6: shipyard.registry.v1.PromoteResponse.version:type_name -> shipyard.registry.v1.Version
-	2,  // 7: shipyard.registry.v1.RollbackResponse.version:type_name -> shipyard.registry.v1.Version
-	1,  // 8: shipyard.registry.v1.ListAgentsResponse.agents:type_name -> shipyard.registry.v1.Agent
-	1,  // 9: shipyard.registry.v1.ListVersionsResponse.agent:type_name -> shipyard.registry.v1.Agent
-	2,  // 10: shipyard.registry.v1.ListVersionsResponse.versions:type_name -> shipyard.registry.v1.Version
-	2,  // 11: shipyard.registry.v1.GetVersionResponse.version:type_name -> shipyard.registry.v1.Version
-	17, // 12: shipyard.registry.v1.DiffVersionsResponse.differences:type_name -> shipyard.registry.v1.Difference
-	31, // 13: shipyard.registry.v1.ListFailuresResponse.failures:type_name -> shipyard.gate.v1.Failure
-	31, // 14: shipyard.registry.v1.SetFailuresAsideResponse.failures:type_name -> shipyard.gate.v1.Failure
-	24, // 15: shipyard.registry.v1.ListSamplesResponse.samples:type_name -> shipyard.registry.v1.Sample
-	3,  // 16: shipyard.registry.v1.VersionService.Deploy:input_type -> shipyard.registry.v1.DeployRequest
-	5,  // 17: shipyard.registry.v1.VersionService.Promote:input_type -> shipyard.registry.v1.PromoteRequest
-	7,  // 18: shipyard.registry.v1.VersionService.Rollback:input_type -> shipyard.registry.v1.RollbackRequest
-	9,  // 19: shipyard.registry.v1.VersionService.ListAgents:input_type -> shipyard.registry.v1.ListAgentsRequest
-	11, // 20: shipyard.registry.v1.VersionService.ListVersions:input_type -> shipyard.registry.v1.ListVersionsRequest
-	13, // 21: shipyard.registry.v1.VersionService.GetVersion:input_type -> shipyard.registry.v1.GetVersionRequest
-	15, // 22: shipyard.registry.v1.VersionService.DiffVersions:input_type -> shipyard.registry.v1.DiffVersionsRequest
-	18, // 23: shipyard.registry.v1.VersionService.ListFailures:input_type -> shipyard.registry.v1.ListFailuresRequest
-	20, // 24: shipyard.registry.v1.VersionService.SetFailuresAside:input_type -> shipyard.registry.v1.SetFailuresAsideRequest
-	22, // 25: shipyard.registry.v1.VersionService.ListSamples:input_type -> shipyard.registry.v1.ListSamplesRequest
-	25, // 26: shipyard.registry.v1.VersionService.ResetSandbox:input_type -> shipyard.registry.v1.ResetSandboxRequest
-	4,  // 27: shipyard.registry.v1.VersionService.Deploy:output_type -> shipyard.registry.v1.DeployResponse
-	6,  // 28: shipyard.registry.v1.VersionService.Promote:output_type -> shipyard.registry.v1.PromoteResponse
-	8,  // 29: shipyard.registry.v1.VersionService.Rollback:output_type -> shipyard.registry.v1.RollbackResponse
-	10, // 30: shipyard.registry.v1.VersionService.ListAgents:output_type -> shipyard.registry.v1.ListAgentsResponse
-	12, // 31: shipyard.registry.v1.VersionService.ListVersions:output_type -> shipyard.registry.v1.ListVersionsResponse
-	14, // 32: shipyard.registry.v1.VersionService.GetVersion:output_type -> shipyard.registry.v1.GetVersionResponse
-	16, // 33: shipyard.registry.v1.VersionService.DiffVersions:output_type -> shipyard.registry.v1.DiffVersionsResponse
-	19, // 34: shipyard.registry.v1.VersionService.ListFailures:output_type -> shipyard.registry.v1.ListFailuresResponse
-	21, // 35: shipyard.registry.v1.VersionService.SetFailuresAside:output_type -> shipyard.registry.v1.SetFailuresAsideResponse
-	23, // 36: shipyard.registry.v1.VersionService.ListSamples:output_type -> shipyard.registry.v1.ListSamplesResponse
-	26, // 37: shipyard.registry.v1.VersionService.ResetSandbox:output_type -> shipyard.registry.v1.ResetSandboxResponse
-	27, // [27:38] is the sub-list for method output_type
-	16, // [16:27] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	29, // 4: shipyard.registry.v1.Version.summary:type_name -> shipyard.gate.v1.Summary
+	30, // 5: shipyard.registry.v1.DeployRequest.request:type_name -> shipyard.gate.v1.GateRequest
+	31, // 6: shipyard.registry.v1.PromoteRequest.bundle:type_name -> shipyard.bundler.v1.SourceFile
+	2,  // 7: shipyard.registry.v1.PromoteResponse.version:type_name -> shipyard.registry.v1.Version
+	2,  // 8: shipyard.registry.v1.RollbackResponse.version:type_name -> shipyard.registry.v1.Version
+	1,  // 9: shipyard.registry.v1.ListAgentsResponse.agents:type_name -> shipyard.registry.v1.Agent
+	1,  // 10: shipyard.registry.v1.ListVersionsResponse.agent:type_name -> shipyard.registry.v1.Agent
+	2,  // 11: shipyard.registry.v1.ListVersionsResponse.versions:type_name -> shipyard.registry.v1.Version
+	2,  // 12: shipyard.registry.v1.GetVersionResponse.version:type_name -> shipyard.registry.v1.Version
+	17, // 13: shipyard.registry.v1.DiffVersionsResponse.differences:type_name -> shipyard.registry.v1.Difference
+	32, // 14: shipyard.registry.v1.ListFailuresResponse.failures:type_name -> shipyard.gate.v1.Failure
+	32, // 15: shipyard.registry.v1.SetFailuresAsideResponse.failures:type_name -> shipyard.gate.v1.Failure
+	24, // 16: shipyard.registry.v1.ListSamplesResponse.samples:type_name -> shipyard.registry.v1.Sample
+	3,  // 17: shipyard.registry.v1.VersionService.Deploy:input_type -> shipyard.registry.v1.DeployRequest
+	5,  // 18: shipyard.registry.v1.VersionService.Promote:input_type -> shipyard.registry.v1.PromoteRequest
+	7,  // 19: shipyard.registry.v1.VersionService.Rollback:input_type -> shipyard.registry.v1.RollbackRequest
+	9,  // 20: shipyard.registry.v1.VersionService.ListAgents:input_type -> shipyard.registry.v1.ListAgentsRequest
+	11, // 21: shipyard.registry.v1.VersionService.ListVersions:input_type -> shipyard.registry.v1.ListVersionsRequest
+	13, // 22: shipyard.registry.v1.VersionService.GetVersion:input_type -> shipyard.registry.v1.GetVersionRequest
+	15, // 23: shipyard.registry.v1.VersionService.DiffVersions:input_type -> shipyard.registry.v1.DiffVersionsRequest
+	18, // 24: shipyard.registry.v1.VersionService.ListFailures:input_type -> shipyard.registry.v1.ListFailuresRequest
+	20, // 25: shipyard.registry.v1.VersionService.SetFailuresAside:input_type -> shipyard.registry.v1.SetFailuresAsideRequest
+	22, // 26: shipyard.registry.v1.VersionService.ListSamples:input_type -> shipyard.registry.v1.ListSamplesRequest
+	25, // 27: shipyard.registry.v1.VersionService.ResetSandbox:input_type -> shipyard.registry.v1.ResetSandboxRequest
+	4,  // 28: shipyard.registry.v1.VersionService.Deploy:output_type -> shipyard.registry.v1.DeployResponse
+	6,  // 29: shipyard.registry.v1.VersionService.Promote:output_type -> shipyard.registry.v1.PromoteResponse
+	8,  // 30: shipyard.registry.v1.VersionService.Rollback:output_type -> shipyard.registry.v1.RollbackResponse
+	10, // 31: shipyard.registry.v1.VersionService.ListAgents:output_type -> shipyard.registry.v1.ListAgentsResponse
+	12, // 32: shipyard.registry.v1.VersionService.ListVersions:output_type -> shipyard.registry.v1.ListVersionsResponse
+	14, // 33: shipyard.registry.v1.VersionService.GetVersion:output_type -> shipyard.registry.v1.GetVersionResponse
+	16, // 34: shipyard.registry.v1.VersionService.DiffVersions:output_type -> shipyard.registry.v1.DiffVersionsResponse
+	19, // 35: shipyard.registry.v1.VersionService.ListFailures:output_type -> shipyard.registry.v1.ListFailuresResponse
+	21, // 36: shipyard.registry.v1.VersionService.SetFailuresAside:output_type -> shipyard.registry.v1.SetFailuresAsideResponse
+	23, // 37: shipyard.registry.v1.VersionService.ListSamples:output_type -> shipyard.registry.v1.ListSamplesResponse
+	26, // 38: shipyard.registry.v1.VersionService.ResetSandbox:output_type -> shipyard.registry.v1.ResetSandboxResponse
+	28, // [28:39] is the sub-list for method output_type
+	17, // [17:28] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_shipyard_registry_v1_versions_proto_init() }
