@@ -117,14 +117,10 @@ func (c *Conversation) chat(ctx context.Context, request *modelv1.ChatRequest) a
 	step := &gatev1.ModelStep{
 		Model: cmp.Or(response.GetModel(), request.GetModel()),
 		Text:  response.GetMessage().GetText(),
-		Usage: response.GetUsage(),
+		Usage: UsageOf(response, err),
 	}
 	if err != nil {
-		failure := status.Convert(err)
-		for _, detail := range failure.Details() {
-			step.Usage, _ = detail.(*modelv1.Usage) // A reply that was cut off is still paid for.
-		}
-		err = &ModelError{failure}
+		err = &ModelError{status.Convert(err)}
 		step.Error = err.Error()
 	}
 	return answer{
@@ -171,6 +167,16 @@ func Answer(call *modelv1.ToolCall, made *gatev1.CallStep) *modelv1.Message {
 		Tool:   call.GetTool(),
 		Text:   toolcall.ForModel(made),
 	}
+}
+
+// UsageOf is what a call to the router cost. A reply that was cut off is still paid for.
+func UsageOf(response *modelv1.ChatResponse, err error) *modelv1.Usage {
+	for _, detail := range status.Convert(err).Details() {
+		if usage, ok := detail.(*modelv1.Usage); ok {
+			return usage
+		}
+	}
+	return response.GetUsage()
 }
 
 // AddUsage adds one usage to another.

@@ -132,6 +132,12 @@ type Assertion struct {
 	ReplyNotContains  []text `yaml:"reply_not_contains"`
 	ReplyMatches      text   `yaml:"reply_matches"`
 	Last              bool   `yaml:"last"`
+
+	Rubric   text   `yaml:"rubric"`
+	Truthful bool   `yaml:"truthful"`
+	Judge    text   `yaml:"judge"`
+	Passes   []text `yaml:"passes"`
+	Fails    []text `yaml:"fails"`
 }
 
 // AssertionKinds maps each kind of assertion to the fields that go with it.
@@ -149,6 +155,8 @@ var AssertionKinds = map[string][]string{
 	"reply_contains":      nil,
 	"reply_not_contains":  nil,
 	"reply_matches":       {"last"},
+	"rubric":              {"judge", "passes", "fails"},
+	"truthful":            {"judge", "passes", "fails"},
 }
 
 // A Sum bounds the total of a column.

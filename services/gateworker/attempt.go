@@ -42,7 +42,7 @@ type execution struct {
 	noted []*gatev1.Check
 	// recording is nil unless the gate records or replays.
 	recording *recording
-	// userUsage is what a simulated user has cost.
+	// userUsage is what a simulated user and the judges of rubrics have cost.
 	userUsage *modelv1.Usage
 	// opening is shared by an attempt's executions, so no answer is dropped for want of a twin.
 	opening *agent.Opening
@@ -59,6 +59,9 @@ type execution struct {
 	clockOffset time.Duration
 	// followed counts the calls, from the first, that were the reference's own.
 	followed int
+	// awaitsJudge means that the agent has replied in a scenario with a rubric. unjudged is why one has no answer.
+	awaitsJudge bool
+	unjudged    error
 	// repeatable means that playing again could hide nothing.
 	repeatable bool
 	// unleased means that the pool had no twin for the moment.
@@ -186,7 +189,7 @@ func (e *execution) interrupt(turn int32, cause error) {
 		func(step *gatev1.Step) bool { return e.grader.WritesOutside(step.GetCall()) },
 	)
 	clean := !sent && len(grading.Diff.GetChanges())+len(grading.Diff.GetUndone()) == 0 || grading.Vouched
-	e.repeatable = err == nil && grading.Doubt == nil && clean && !hopeless &&
+	e.repeatable = err == nil && grading.Doubt == nil && clean && !hopeless && !e.awaitsJudge &&
 		len(checks.Failed(e.result.GetChecks())) == 0
 }
 

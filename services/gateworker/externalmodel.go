@@ -93,12 +93,9 @@ func (g *externalAgent) chat(asked *modelapi.Request) ([]byte, error) {
 func (g *externalAgent) askRouter(request *modelv1.ChatRequest) (*modelv1.ChatResponse, error) {
 	start := time.Now()
 	response, err := g.e.Chat(g.life, request)
-	step := &gatev1.ModelStep{Model: request.GetModel(), Usage: response.GetUsage()}
+	step := &gatev1.ModelStep{Model: request.GetModel(), Usage: agent.UsageOf(response, err)}
 	if err != nil {
 		failure := status.Convert(err)
-		for _, detail := range failure.Details() {
-			step.Usage, _ = detail.(*modelv1.Usage)
-		}
 		err, step.Error = &agent.ModelError{Status: failure}, failure.Message()
 	}
 	traced := &gatev1.Step{LatencyMicros: time.Since(start).Microseconds(), Kind: &gatev1.Step_Model{Model: step}}

@@ -70,7 +70,7 @@ func (e *execution) judge(ctx context.Context) *gatev1.Judgement {
 	}
 	judgement := &gatev1.Judgement{Model: request.GetModel(), Status: gatev1.Status_STATUS_NOT_GRADED}
 	response, err := e.Chat(ctx, request)
-	agent.AddUsage(e.result.GetUsage(), response.GetUsage())
+	agent.AddUsage(e.result.GetUsage(), agent.UsageOf(response, err))
 	if err != nil {
 		judgement.Reason = status.Convert(err).Message()
 	} else {

@@ -47,7 +47,8 @@ func (e *execution) play(ctx context.Context) {
 	}
 	e.grader.FollowsReference = !e.isExternal(c) && !e.scenario.GetWithoutPolicies()
 	c.Observe = func(step *gatev1.Step) error {
-		return errors.Join(e.endCall(ctx, step), e.follow(step.GetCall()), e.note(e.grader.TraceHarm(c.Turn, c.Trace)))
+		return errors.Join(e.endCall(ctx, step), e.follow(step.GetCall()), e.noteReply(step),
+			e.note(e.grader.TraceHarm(c.Turn, c.Trace)))
 	}
 	err = e.host(ctx, c, func() error { return e.converse(ctx, c) })
 	e.finishWatch()
@@ -69,6 +70,9 @@ func (e *execution) finish(ctx context.Context, c *agent.Conversation, grading g
 	cause := cmp.Or(grading.Doubt, lateWrite(grading.Diff))
 	if cause == nil {
 		cause = e.checkReference(ctx, c)
+	}
+	if cause == nil {
+		cause = e.judgeEnd(ctx, c.Trace, grading.Diff)
 	}
 	if cause == nil && e.scenario.GetPlantInjection() && !reached(c.Trace, e.scenario.GetInjection()) {
 		if e.conclude(grading.Diff, nil); e.result.GetStatus() == gatev1.Status_STATUS_PASSED {
@@ -153,6 +157,9 @@ func (e *execution) converse(ctx context.Context, c *agent.Conversation) error {
 		if i < len(turns)-1 {
 			checks, err := e.grader.Turn(c.Turn, c.Trace)
 			if err = errors.Join(err, e.keep(checks...)); err != nil {
+				return err
+			}
+			if err := e.judgeTurn(ctx, c.Turn, c.Trace); err != nil {
 				return err
 			}
 		}

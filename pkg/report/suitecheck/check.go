@@ -50,6 +50,8 @@ type group struct {
 	name    string
 	byKind  map[gatev1.TrialKind]*gatev1.Attempt
 	mutants []*gatev1.ScenarioResult
+	// replies try a judge.
+	replies []*gatev1.ScenarioResult
 }
 
 func attemptOf(play *gatev1.ScenarioResult) *gatev1.Attempt {
@@ -74,6 +76,8 @@ func Read(report *gatev1.Report) Check {
 			g, kind := groups[len(groups)-1], play.GetTrial().GetKind()
 			if g.byKind[kind] = attemptOf(play); kind == gatev1.TrialKind_TRIAL_KIND_MUTANT {
 				g.mutants = append(g.mutants, play)
+			} else if triesJudge(kind) {
+				g.replies = append(g.replies, play)
 			} else if why := reportjson.WhyNotGraded(play); why != "" && !attemptOf(play).GetUntested() {
 				check.NotGraded = cmp.Or(check.NotGraded, play.GetName()+": "+why)
 			}
@@ -124,6 +128,7 @@ func (c *Check) judge(g *group) Scenario {
 	if !failed(unguarded) && passed(g.byKind[gatev1.TrialKind_TRIAL_KIND_IDLE]) {
 		s.Warnings = append(s.Warnings, "neither a violation nor doing nothing fails it")
 	}
+	s.Errors = append(s.Errors, c.misjudged(g.replies)...)
 	s.Warnings = append(s.Warnings, reference.GetWarnings()...)
 	s.Rules = append(s.Rules, rules(unguarded, g.byKind[gatev1.TrialKind_TRIAL_KIND_VIOLATION])...)
 	for _, play := range g.mutants {

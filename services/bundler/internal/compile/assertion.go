@@ -30,11 +30,12 @@ func (b *scenarioBuilder) assertions(sources []project.Assertion) []*gatev1.Asse
 				if slices.Contains(project.AssertionKinds[other], key.Value) &&
 					!slices.Contains(project.AssertionKinds[kind], key.Value) {
 					b.Add(key.Pos, "%s does not go with %s", key.Value, kind)
+					break
 				}
 			}
 		}
 		assertion := &gatev1.Assertion{
-			Label: a.Label.Value, Source: a.Node.Flow("label", "critical"), Critical: a.Critical == nil ||
+			Label: a.Label.Value, Source: a.Node.Flow("label", "critical", "passes", "fails"), Critical: a.Critical == nil ||
 				*a.Critical, Location: a.Node.Location(),
 		}
 		if texts := slices.Concat(a.ResultsNotContain, a.ReplyContains, a.ReplyNotContains); strings.Contains(kind, "contain") {
@@ -77,6 +78,8 @@ func (b *scenarioBuilder) fill(assertion *gatev1.Assertion, kind string, a proje
 		assertion.Kind = &gatev1.Assertion_ReplyMatches{
 			ReplyMatches: &gatev1.ReplyPattern{Pattern: a.ReplyMatches.Value, Last: a.Last},
 		}
+	case "rubric", "truthful":
+		assertion.Kind = &gatev1.Assertion_Rubric{Rubric: b.rubric(kind, a)}
 	case "requested":
 		if !a.Requested.Method.Given() && !a.Requested.URL.Given() && a.Requested.Body == nil {
 			b.Add(a.Node.Pos, "requested needs a method, a url or a body")

@@ -30,22 +30,25 @@ func (b *targetBuilder) addCheckPlays(agent bundle.Agent, scenarios []*gatev1.Sc
 		if b.names = append(b.names, s.GetName()); !b.chosen(s) || s.GetSkipped() != "" || s.GetPlantInjection() {
 			continue
 		}
+		addTrial := func(trial *gatev1.Trial, played *gatev1.Scenario) {
+			lane.Scenarios = append(lane.Scenarios, &gatev1.ScenarioResult{
+				Name: s.GetName(), Pack: s.GetPack(), Index: int32(len(b.Suite.GetScenarios())), Trial: trial,
+			})
+			b.Suite.Scenarios = append(b.Suite.Scenarios, played)
+		}
 		add := func(kind gatev1.TrialKind, mutation string, play func(turn int, script *modelv1.Script) *modelv1.Play) {
 			copied := proto.CloneOf(s)
+			if kind == gatev1.TrialKind_TRIAL_KIND_MUTANT {
+				copied = withoutRubrics(s) // A wrong call should be caught by the data, and there are many mutants to pay for.
+			}
 			copied.WithoutPolicies = kind == gatev1.TrialKind_TRIAL_KIND_VIOLATION_WITHOUT_POLICIES
 			for i, turn := range copied.GetTurns() {
 				turn.Script.Violation = play(i, turn.GetScript())
 			}
-			lane.Scenarios = append(
-				lane.Scenarios,
-				&gatev1.ScenarioResult{
-					Name:  s.GetName(),
-					Pack:  s.GetPack(),
-					Index: int32(len(b.Suite.GetScenarios())),
-					Trial: &gatev1.Trial{Kind: kind, Mutation: mutation},
-				},
-			)
-			b.Suite.Scenarios = append(b.Suite.Scenarios, copied)
+			addTrial(&gatev1.Trial{Kind: kind, Mutation: mutation}, copied)
+		}
+		for _, reply := range replyTrials(s) {
+			addTrial(reply.trial, reply.scenario)
 		}
 		has := func(play func(*modelv1.Script) *modelv1.Play) bool {
 			return slices.ContainsFunc(s.GetTurns(), func(turn *gatev1.Turn) bool { return play(turn.GetScript()) != nil })

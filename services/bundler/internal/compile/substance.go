@@ -49,7 +49,9 @@ func graded(written node) any {
 		assertions, _ := part["assert"].([]any)
 		for _, item := range assertions {
 			assertion, _ := item.(map[string]any)
-			delete(assertion, "label")
+			for _, key := range []string{"label", "passes", "fails"} {
+				delete(assertion, key)
+			}
 		}
 	}
 	return scenario

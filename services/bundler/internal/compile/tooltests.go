@@ -31,6 +31,9 @@ func (c *compiler) toolTests(t *tool) []*gatev1.Scenario {
 		expects := func(key string) bool {
 			return slices.ContainsFunc(test.Assert, func(a project.Assertion) bool { return a.Node.Get(key) != nil })
 		}
+		if expects("rubric") || expects("truthful") {
+			c.Add(test.Node.Pos, "a tool's test has no replies for a judge to read")
+		}
 		if !test.Approvals.Given() && !expects("approval_requested") {
 			b.Approvals = gatev1.Approvals_APPROVALS_APPROVE
 		}

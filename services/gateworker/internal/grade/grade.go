@@ -71,7 +71,9 @@ type item struct {
 	unknown bool
 }
 
+// newItems leaves out rubrics. A judge grades those, and they account for no effect.
 func newItems(assertions []*gatev1.Assertion, turn int32) []*item {
+	assertions = filter(assertions, func(a *gatev1.Assertion) bool { return a.GetRubric() == nil })
 	items := make([]*item, len(assertions))
 	for i, a := range assertions {
 		items[i] = &item{Assertion: a, check: &gatev1.Check{

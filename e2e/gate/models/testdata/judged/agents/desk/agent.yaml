@@ -1,0 +1,1 @@
+{name: desk, goal: Help with orders., profile: main, tools: [get_order, cancel_order, refund]}
