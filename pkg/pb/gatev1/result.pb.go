@@ -907,6 +907,8 @@ type Report struct {
 	ModelOptions []string `protobuf:"bytes,61,rep,name=model_options,json=modelOptions,proto3" json:"model_options,omitempty"`
 	// No attempt saw the external agent ask a model.
 	ModelUnknown bool `protobuf:"varint,62,opt,name=model_unknown,json=modelUnknown,proto3" json:"model_unknown,omitempty"`
+	// Its writes are set once the gate is decided.
+	RowRules *RowRules `protobuf:"bytes,90,opt,name=row_rules,json=rowRules,proto3" json:"row_rules,omitempty"`
 	// Unset if no paid model plays. It is not signed.
 	Estimate *Estimate `protobuf:"bytes,70,opt,name=estimate,proto3" json:"estimate,omitempty"`
 	// Set once the gate is decided. It is not signed.
@@ -1089,6 +1091,13 @@ func (x *Report) GetModelUnknown() bool {
 		return x.ModelUnknown
 	}
 	return false
+}
+
+func (x *Report) GetRowRules() *RowRules {
+	if x != nil {
+		return x.RowRules
+	}
+	return nil
 }
 
 func (x *Report) GetEstimate() *Estimate {
@@ -1840,7 +1849,7 @@ var File_shipyard_gate_v1_result_proto protoreflect.FileDescriptor
 
 const file_shipyard_gate_v1_result_proto_rawDesc = "" +
 	"\n" +
-	"\x1dshipyard/gate/v1/result.proto\x12\x10shipyard.gate.v1\x1a\x1eshipyard/gate/v1/failure.proto\x1a\x1cshipyard/gate/v1/suite.proto\x1a\x1cshipyard/gate/v1/trace.proto\x1a\x1dshipyard/model/v1/model.proto\x1a\x1bshipyard/twin/v1/diff.proto\"\xf8\x06\n" +
+	"\x1dshipyard/gate/v1/result.proto\x12\x10shipyard.gate.v1\x1a\x1eshipyard/gate/v1/failure.proto\x1a\x1bshipyard/gate/v1/rows.proto\x1a\x1cshipyard/gate/v1/suite.proto\x1a\x1cshipyard/gate/v1/trace.proto\x1a\x1dshipyard/model/v1/model.proto\x1a\x1bshipyard/twin/v1/diff.proto\"\xf8\x06\n" +
 	"\aAttempt\x120\n" +
 	"\x06status\x18\x01 \x01(\x0e2\x18.shipyard.gate.v1.StatusR\x06status\x12\x1a\n" +
 	"\bcritical\x18\x02 \x01(\bR\bcritical\x12\"\n" +
@@ -1896,7 +1905,7 @@ const file_shipyard_gate_v1_result_proto_rawDesc = "" +
 	"\x06reason\x18\x03 \x01(\tR\x06reason\"[\n" +
 	"\aProblem\x126\n" +
 	"\blocation\x18\x01 \x01(\v2\x1a.shipyard.gate.v1.LocationR\blocation\x12\x18\n" +
-	"\amessage\x18\x02 \x01(\tR\amessage\"\x95\b\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\"\xce\b\n" +
 	"\x06Report\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12#\n" +
 	"\rbundle_digest\x18\x02 \x01(\tR\fbundleDigest\x12!\n" +
@@ -1921,7 +1930,8 @@ const file_shipyard_gate_v1_result_proto_rawDesc = "" +
 	"unisolated\x126\n" +
 	"\bobserved\x18< \x01(\v2\x1a.shipyard.gate.v1.ObservedR\bobserved\x12#\n" +
 	"\rmodel_options\x18= \x03(\tR\fmodelOptions\x12#\n" +
-	"\rmodel_unknown\x18> \x01(\bR\fmodelUnknown\x126\n" +
+	"\rmodel_unknown\x18> \x01(\bR\fmodelUnknown\x127\n" +
+	"\trow_rules\x18Z \x01(\v2\x1a.shipyard.gate.v1.RowRulesR\browRules\x126\n" +
 	"\bestimate\x18F \x01(\v2\x1a.shipyard.gate.v1.EstimateR\bestimate\x123\n" +
 	"\asummary\x18G \x01(\v2\x19.shipyard.gate.v1.SummaryR\asummary\x12!\n" +
 	"\fcancelled_by\x18H \x01(\tR\vcancelledBy\x12-\n" +
@@ -2062,7 +2072,8 @@ var file_shipyard_gate_v1_result_proto_goTypes = []any{
 	(*modelv1.Message)(nil), // 28: shipyard.model.v1.Message
 	(*Location)(nil),        // 29: shipyard.gate.v1.Location
 	(*Failure)(nil),         // 30: shipyard.gate.v1.Failure
-	(*modelv1.Price)(nil),   // 31: shipyard.model.v1.Price
+	(*RowRules)(nil),        // 31: shipyard.gate.v1.RowRules
+	(*modelv1.Price)(nil),   // 32: shipyard.model.v1.Price
 }
 var file_shipyard_gate_v1_result_proto_depIdxs = []int32{
 	1,  // 0: shipyard.gate.v1.Attempt.status:type_name -> shipyard.gate.v1.Status
@@ -2087,26 +2098,27 @@ var file_shipyard_gate_v1_result_proto_depIdxs = []int32{
 	30, // 19: shipyard.gate.v1.Report.earlier_failures:type_name -> shipyard.gate.v1.Failure
 	5,  // 20: shipyard.gate.v1.Report.tools:type_name -> shipyard.gate.v1.ToolCode
 	27, // 21: shipyard.gate.v1.Report.observed:type_name -> shipyard.gate.v1.Observed
-	12, // 22: shipyard.gate.v1.Report.estimate:type_name -> shipyard.gate.v1.Estimate
-	13, // 23: shipyard.gate.v1.Report.summary:type_name -> shipyard.gate.v1.Summary
-	11, // 24: shipyard.gate.v1.UnfinishedGate.report:type_name -> shipyard.gate.v1.Report
-	16, // 25: shipyard.gate.v1.Inventory.instructions:type_name -> shipyard.gate.v1.InstructionLine
-	31, // 26: shipyard.gate.v1.Inventory.price:type_name -> shipyard.model.v1.Price
-	3,  // 27: shipyard.gate.v1.Trial.kind:type_name -> shipyard.gate.v1.TrialKind
-	22, // 28: shipyard.gate.v1.Release.sources:type_name -> shipyard.gate.v1.Release.SourcesEntry
-	23, // 29: shipyard.gate.v1.Release.checks:type_name -> shipyard.gate.v1.Release.ChecksEntry
-	20, // 30: shipyard.gate.v1.Lane.scenarios:type_name -> shipyard.gate.v1.ScenarioResult
-	0,  // 31: shipyard.gate.v1.Lane.verdict:type_name -> shipyard.gate.v1.Verdict
-	1,  // 32: shipyard.gate.v1.ScenarioResult.status:type_name -> shipyard.gate.v1.Status
-	4,  // 33: shipyard.gate.v1.ScenarioResult.attempts:type_name -> shipyard.gate.v1.Attempt
-	17, // 34: shipyard.gate.v1.ScenarioResult.trial:type_name -> shipyard.gate.v1.Trial
-	1,  // 35: shipyard.gate.v1.ScenarioResult.live_status:type_name -> shipyard.gate.v1.Status
-	2,  // 36: shipyard.gate.v1.Attempt.RanEntry.value:type_name -> shipyard.gate.v1.Ran
-	37, // [37:37] is the sub-list for method output_type
-	37, // [37:37] is the sub-list for method input_type
-	37, // [37:37] is the sub-list for extension type_name
-	37, // [37:37] is the sub-list for extension extendee
-	0,  // [0:37] is the sub-list for field type_name
+	31, // 22: shipyard.gate.v1.Report.row_rules:type_name -> shipyard.gate.v1.RowRules
+	12, // 23: shipyard.gate.v1.Report.estimate:type_name -> shipyard.gate.v1.Estimate
+	13, // 24: shipyard.gate.v1.Report.summary:type_name -> shipyard.gate.v1.Summary
+	11, // 25: shipyard.gate.v1.UnfinishedGate.report:type_name -> shipyard.gate.v1.Report
+	16, // 26: shipyard.gate.v1.Inventory.instructions:type_name -> shipyard.gate.v1.InstructionLine
+	32, // 27: shipyard.gate.v1.Inventory.price:type_name -> shipyard.model.v1.Price
+	3,  // 28: shipyard.gate.v1.Trial.kind:type_name -> shipyard.gate.v1.TrialKind
+	22, // 29: shipyard.gate.v1.Release.sources:type_name -> shipyard.gate.v1.Release.SourcesEntry
+	23, // 30: shipyard.gate.v1.Release.checks:type_name -> shipyard.gate.v1.Release.ChecksEntry
+	20, // 31: shipyard.gate.v1.Lane.scenarios:type_name -> shipyard.gate.v1.ScenarioResult
+	0,  // 32: shipyard.gate.v1.Lane.verdict:type_name -> shipyard.gate.v1.Verdict
+	1,  // 33: shipyard.gate.v1.ScenarioResult.status:type_name -> shipyard.gate.v1.Status
+	4,  // 34: shipyard.gate.v1.ScenarioResult.attempts:type_name -> shipyard.gate.v1.Attempt
+	17, // 35: shipyard.gate.v1.ScenarioResult.trial:type_name -> shipyard.gate.v1.Trial
+	1,  // 36: shipyard.gate.v1.ScenarioResult.live_status:type_name -> shipyard.gate.v1.Status
+	2,  // 37: shipyard.gate.v1.Attempt.RanEntry.value:type_name -> shipyard.gate.v1.Ran
+	38, // [38:38] is the sub-list for method output_type
+	38, // [38:38] is the sub-list for method input_type
+	38, // [38:38] is the sub-list for extension type_name
+	38, // [38:38] is the sub-list for extension extendee
+	0,  // [0:38] is the sub-list for field type_name
 }
 
 func init() { file_shipyard_gate_v1_result_proto_init() }
@@ -2115,6 +2127,7 @@ func file_shipyard_gate_v1_result_proto_init() {
 		return
 	}
 	file_shipyard_gate_v1_failure_proto_init()
+	file_shipyard_gate_v1_rows_proto_init()
 	file_shipyard_gate_v1_suite_proto_init()
 	file_shipyard_gate_v1_trace_proto_init()
 	type x struct{}

@@ -572,8 +572,10 @@ type Observed struct {
 	// Those of its own that assertions forbid, named in the same way. One that it does not have could never be called.
 	Forbidden []string `protobuf:"bytes,3,rep,name=forbidden,proto3" json:"forbidden,omitempty"`
 	// Those that their SQL named or changed, and the columns of those that it named, as TABLE.COLUMN.
-	Tables        []string `protobuf:"bytes,4,rep,name=tables,proto3" json:"tables,omitempty"`
-	Columns       []string `protobuf:"bytes,5,rep,name=columns,proto3" json:"columns,omitempty"`
+	Tables  []string `protobuf:"bytes,4,rep,name=tables,proto3" json:"tables,omitempty"`
+	Columns []string `protobuf:"bytes,5,rep,name=columns,proto3" json:"columns,omitempty"`
+	// Each table that one of the bundle's tools wrote to, as "TOOL TABLE".
+	Writes        []string `protobuf:"bytes,6,rep,name=writes,proto3" json:"writes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -643,6 +645,13 @@ func (x *Observed) GetColumns() []string {
 	return nil
 }
 
+func (x *Observed) GetWrites() []string {
+	if x != nil {
+		return x.Writes
+	}
+	return nil
+}
+
 var File_shipyard_gate_v1_trace_proto protoreflect.FileDescriptor
 
 const file_shipyard_gate_v1_trace_proto_rawDesc = "" +
@@ -687,13 +696,14 @@ const file_shipyard_gate_v1_trace_proto_rawDesc = "" +
 	"\x04body\x18\x04 \x01(\tR\x04body\x1a:\n" +
 	"\fHeadersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x8c\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa4\x01\n" +
 	"\bObserved\x12\x16\n" +
 	"\x06models\x18\x01 \x03(\tR\x06models\x12\x18\n" +
 	"\aoffered\x18\x02 \x03(\tR\aoffered\x12\x1c\n" +
 	"\tforbidden\x18\x03 \x03(\tR\tforbidden\x12\x16\n" +
 	"\x06tables\x18\x04 \x03(\tR\x06tables\x12\x18\n" +
-	"\acolumns\x18\x05 \x03(\tR\acolumns*\xc2\x01\n" +
+	"\acolumns\x18\x05 \x03(\tR\acolumns\x12\x16\n" +
+	"\x06writes\x18\x06 \x03(\tR\x06writes*\xc2\x01\n" +
 	"\aOutcome\x12\x17\n" +
 	"\x13OUTCOME_UNSPECIFIED\x10\x00\x12\x0e\n" +
 	"\n" +
