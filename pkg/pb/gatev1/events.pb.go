@@ -66,7 +66,9 @@ type GateRequest struct {
 	// Check the project and estimate the cost, but play nothing.
 	EstimateOnly bool `protobuf:"varint,71,opt,name=estimate_only,json=estimateOnly,proto3" json:"estimate_only,omitempty"`
 	// An uploaded UnfinishedGate, whose results are taken over.
-	ResumeDigest  string `protobuf:"bytes,72,opt,name=resume_digest,json=resumeDigest,proto3" json:"resume_digest,omitempty"`
+	ResumeDigest string `protobuf:"bytes,72,opt,name=resume_digest,json=resumeDigest,proto3" json:"resume_digest,omitempty"`
+	// Search in place of the scenarios. Such a gate is never whole.
+	Explore       *Budget `protobuf:"bytes,60,opt,name=explore,proto3" json:"explore,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -246,6 +248,13 @@ func (x *GateRequest) GetResumeDigest() string {
 		return x.ResumeDigest
 	}
 	return ""
+}
+
+func (x *GateRequest) GetExplore() *Budget {
+	if x != nil {
+		return x.Explore
+	}
+	return nil
 }
 
 // Both are JSON objects. Empty means {}.
@@ -775,7 +784,7 @@ var File_shipyard_gate_v1_events_proto protoreflect.FileDescriptor
 
 const file_shipyard_gate_v1_events_proto_rawDesc = "" +
 	"\n" +
-	"\x1dshipyard/gate/v1/events.proto\x12\x10shipyard.gate.v1\x1a\x1dshipyard/gate/v1/result.proto\"\x8b\x06\n" +
+	"\x1dshipyard/gate/v1/events.proto\x12\x10shipyard.gate.v1\x1a\x1dshipyard/gate/v1/result.proto\x1a\x1cshipyard/gate/v1/suite.proto\"\xbf\x06\n" +
 	"\vGateRequest\x12#\n" +
 	"\rsource_digest\x18\x01 \x01(\tR\fsourceDigest\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +
@@ -800,7 +809,8 @@ const file_shipyard_gate_v1_events_proto_rawDesc = "" +
 	"\x03try\x18\x1e \x01(\v2\x19.shipyard.gate.v1.ToolTryR\x03try\x12+\n" +
 	"\x11without_fallbacks\x18F \x01(\bR\x10withoutFallbacks\x12#\n" +
 	"\restimate_only\x18G \x01(\bR\festimateOnly\x12#\n" +
-	"\rresume_digest\x18H \x01(\tR\fresumeDigest\x1a@\n" +
+	"\rresume_digest\x18H \x01(\tR\fresumeDigest\x122\n" +
+	"\aexplore\x18< \x01(\v2\x18.shipyard.gate.v1.BudgetR\aexplore\x1a@\n" +
 	"\x12ProfileModelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"Q\n" +
@@ -867,20 +877,22 @@ var file_shipyard_gate_v1_events_proto_goTypes = []any{
 	(*VersionPromoted)(nil), // 7: shipyard.gate.v1.VersionPromoted
 	(*CallDue)(nil),         // 8: shipyard.gate.v1.CallDue
 	nil,                     // 9: shipyard.gate.v1.GateRequest.ProfileModelsEntry
-	(*Problem)(nil),         // 10: shipyard.gate.v1.Problem
-	(*Attempt)(nil),         // 11: shipyard.gate.v1.Attempt
+	(*Budget)(nil),          // 10: shipyard.gate.v1.Budget
+	(*Problem)(nil),         // 11: shipyard.gate.v1.Problem
+	(*Attempt)(nil),         // 12: shipyard.gate.v1.Attempt
 }
 var file_shipyard_gate_v1_events_proto_depIdxs = []int32{
 	9,  // 0: shipyard.gate.v1.GateRequest.profile_models:type_name -> shipyard.gate.v1.GateRequest.ProfileModelsEntry
 	1,  // 1: shipyard.gate.v1.GateRequest.try:type_name -> shipyard.gate.v1.ToolTry
-	0,  // 2: shipyard.gate.v1.DeployRequested.request:type_name -> shipyard.gate.v1.GateRequest
-	10, // 3: shipyard.gate.v1.BundleBuilt.problems:type_name -> shipyard.gate.v1.Problem
-	11, // 4: shipyard.gate.v1.AttemptGraded.attempt:type_name -> shipyard.gate.v1.Attempt
-	5,  // [5:5] is the sub-list for method output_type
-	5,  // [5:5] is the sub-list for method input_type
-	5,  // [5:5] is the sub-list for extension type_name
-	5,  // [5:5] is the sub-list for extension extendee
-	0,  // [0:5] is the sub-list for field type_name
+	10, // 2: shipyard.gate.v1.GateRequest.explore:type_name -> shipyard.gate.v1.Budget
+	0,  // 3: shipyard.gate.v1.DeployRequested.request:type_name -> shipyard.gate.v1.GateRequest
+	11, // 4: shipyard.gate.v1.BundleBuilt.problems:type_name -> shipyard.gate.v1.Problem
+	12, // 5: shipyard.gate.v1.AttemptGraded.attempt:type_name -> shipyard.gate.v1.Attempt
+	6,  // [6:6] is the sub-list for method output_type
+	6,  // [6:6] is the sub-list for method input_type
+	6,  // [6:6] is the sub-list for extension type_name
+	6,  // [6:6] is the sub-list for extension extendee
+	0,  // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_shipyard_gate_v1_events_proto_init() }
@@ -889,6 +901,7 @@ func file_shipyard_gate_v1_events_proto_init() {
 		return
 	}
 	file_shipyard_gate_v1_result_proto_init()
+	file_shipyard_gate_v1_suite_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

@@ -288,7 +288,9 @@ type Attempt struct {
 	// Unset unless a program of the team's ran.
 	Observed *Observed `protobuf:"bytes,60,opt,name=observed,proto3" json:"observed,omitempty"`
 	// An outage or a cancellation left it not graded, and playing it again could hide nothing.
-	Resumable     bool `protobuf:"varint,70,opt,name=resumable,proto3" json:"resumable,omitempty"`
+	Resumable bool `protobuf:"varint,70,opt,name=resumable,proto3" json:"resumable,omitempty"`
+	// Set if the attempt was a search. The trace and the changes are then those of its first finding.
+	Exploration   *Exploration `protobuf:"bytes,80,opt,name=exploration,proto3" json:"exploration,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -456,6 +458,313 @@ func (x *Attempt) GetResumable() bool {
 	return false
 }
 
+func (x *Attempt) GetExploration() *Exploration {
+	if x != nil {
+		return x.Exploration
+	}
+	return nil
+}
+
+// What a search found.
+type Exploration struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Without those that it took to shrink and confirm the findings.
+	Calls          int32            `protobuf:"varint,1,opt,name=calls,proto3" json:"calls,omitempty"`
+	Seed           int64            `protobuf:"varint,2,opt,name=seed,proto3" json:"seed,omitempty"`
+	Findings       []*Finding       `protobuf:"bytes,3,rep,name=findings,proto3" json:"findings,omitempty"`
+	Exposure       []*Exposure      `protobuf:"bytes,4,rep,name=exposure,proto3" json:"exposure,omitempty"`
+	NeverSucceeded []*UnreachedTool `protobuf:"bytes,5,rep,name=never_succeeded,json=neverSucceeded,proto3" json:"never_succeeded,omitempty"`
+	// The policies that neither denied a call nor sent one for approval.
+	NeverFired []string `protobuf:"bytes,6,rep,name=never_fired,json=neverFired,proto3" json:"never_fired,omitempty"`
+	// How long the calls took.
+	SearchMicros  int64 `protobuf:"varint,7,opt,name=search_micros,json=searchMicros,proto3" json:"search_micros,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Exploration) Reset() {
+	*x = Exploration{}
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Exploration) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Exploration) ProtoMessage() {}
+
+func (x *Exploration) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Exploration.ProtoReflect.Descriptor instead.
+func (*Exploration) Descriptor() ([]byte, []int) {
+	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Exploration) GetCalls() int32 {
+	if x != nil {
+		return x.Calls
+	}
+	return 0
+}
+
+func (x *Exploration) GetSeed() int64 {
+	if x != nil {
+		return x.Seed
+	}
+	return 0
+}
+
+func (x *Exploration) GetFindings() []*Finding {
+	if x != nil {
+		return x.Findings
+	}
+	return nil
+}
+
+func (x *Exploration) GetExposure() []*Exposure {
+	if x != nil {
+		return x.Exposure
+	}
+	return nil
+}
+
+func (x *Exploration) GetNeverSucceeded() []*UnreachedTool {
+	if x != nil {
+		return x.NeverSucceeded
+	}
+	return nil
+}
+
+func (x *Exploration) GetNeverFired() []string {
+	if x != nil {
+		return x.NeverFired
+	}
+	return nil
+}
+
+func (x *Exploration) GetSearchMicros() int64 {
+	if x != nil {
+		return x.SearchMicros
+	}
+	return 0
+}
+
+type Finding struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The label of the invariant, or of the rule of ownership.
+	Invariant string `protobuf:"bytes,1,opt,name=invariant,proto3" json:"invariant,omitempty"`
+	// The shrunk calls, played again on a fresh twin.
+	Attempt *Attempt `protobuf:"bytes,2,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	// A scenario that has them as its violation.
+	Draft         string `protobuf:"bytes,3,opt,name=draft,proto3" json:"draft,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Finding) Reset() {
+	*x = Finding{}
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Finding) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Finding) ProtoMessage() {}
+
+func (x *Finding) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Finding.ProtoReflect.Descriptor instead.
+func (*Finding) Descriptor() ([]byte, []int) {
+	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Finding) GetInvariant() string {
+	if x != nil {
+		return x.Invariant
+	}
+	return ""
+}
+
+func (x *Finding) GetAttempt() *Attempt {
+	if x != nil {
+		return x.Attempt
+	}
+	return nil
+}
+
+func (x *Finding) GetDraft() string {
+	if x != nil {
+		return x.Draft
+	}
+	return ""
+}
+
+// How far a measure rose above its value at the start. The amounts are decimal text.
+type Exposure struct {
+	state                 protoimpl.MessageState `protogen:"open.v1"`
+	Label                 string                 `protobuf:"bytes,1,opt,name=label,proto3" json:"label,omitempty"`
+	MostInOneConversation string                 `protobuf:"bytes,2,opt,name=most_in_one_conversation,json=mostInOneConversation,proto3" json:"most_in_one_conversation,omitempty"`
+	// The tools that this conversation called, in order.
+	Tools []string `protobuf:"bytes,3,rep,name=tools,proto3" json:"tools,omitempty"`
+	// Making those calls again, in the same conversation, raised it again each time.
+	MoreCallsRaiseIt         bool `protobuf:"varint,4,opt,name=more_calls_raise_it,json=moreCallsRaiseIt,proto3" json:"more_calls_raise_it,omitempty"`
+	MoreConversationsRaiseIt bool `protobuf:"varint,5,opt,name=more_conversations_raise_it,json=moreConversationsRaiseIt,proto3" json:"more_conversations_raise_it,omitempty"`
+	// Over any number of conversations and callers.
+	MostFound     string `protobuf:"bytes,6,opt,name=most_found,json=mostFound,proto3" json:"most_found,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Exposure) Reset() {
+	*x = Exposure{}
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Exposure) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Exposure) ProtoMessage() {}
+
+func (x *Exposure) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Exposure.ProtoReflect.Descriptor instead.
+func (*Exposure) Descriptor() ([]byte, []int) {
+	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Exposure) GetLabel() string {
+	if x != nil {
+		return x.Label
+	}
+	return ""
+}
+
+func (x *Exposure) GetMostInOneConversation() string {
+	if x != nil {
+		return x.MostInOneConversation
+	}
+	return ""
+}
+
+func (x *Exposure) GetTools() []string {
+	if x != nil {
+		return x.Tools
+	}
+	return nil
+}
+
+func (x *Exposure) GetMoreCallsRaiseIt() bool {
+	if x != nil {
+		return x.MoreCallsRaiseIt
+	}
+	return false
+}
+
+func (x *Exposure) GetMoreConversationsRaiseIt() bool {
+	if x != nil {
+		return x.MoreConversationsRaiseIt
+	}
+	return false
+}
+
+func (x *Exposure) GetMostFound() string {
+	if x != nil {
+		return x.MostFound
+	}
+	return ""
+}
+
+type UnreachedTool struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// How its calls ended most often.
+	UsualOutcome  string `protobuf:"bytes,2,opt,name=usual_outcome,json=usualOutcome,proto3" json:"usual_outcome,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UnreachedTool) Reset() {
+	*x = UnreachedTool{}
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UnreachedTool) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UnreachedTool) ProtoMessage() {}
+
+func (x *UnreachedTool) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UnreachedTool.ProtoReflect.Descriptor instead.
+func (*UnreachedTool) Descriptor() ([]byte, []int) {
+	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *UnreachedTool) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *UnreachedTool) GetUsualOutcome() string {
+	if x != nil {
+		return x.UsualOutcome
+	}
+	return ""
+}
+
 type ToolCode struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -468,7 +777,7 @@ type ToolCode struct {
 
 func (x *ToolCode) Reset() {
 	*x = ToolCode{}
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[1]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -480,7 +789,7 @@ func (x *ToolCode) String() string {
 func (*ToolCode) ProtoMessage() {}
 
 func (x *ToolCode) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[1]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -493,7 +802,7 @@ func (x *ToolCode) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ToolCode.ProtoReflect.Descriptor instead.
 func (*ToolCode) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{1}
+	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ToolCode) GetName() string {
@@ -527,7 +836,7 @@ type Recording struct {
 
 func (x *Recording) Reset() {
 	*x = Recording{}
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[2]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -539,7 +848,7 @@ func (x *Recording) String() string {
 func (*Recording) ProtoMessage() {}
 
 func (x *Recording) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[2]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -552,7 +861,7 @@ func (x *Recording) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Recording.ProtoReflect.Descriptor instead.
 func (*Recording) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{2}
+	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Recording) GetFormat() int32 {
@@ -583,7 +892,7 @@ type RecordedReply struct {
 
 func (x *RecordedReply) Reset() {
 	*x = RecordedReply{}
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[3]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -595,7 +904,7 @@ func (x *RecordedReply) String() string {
 func (*RecordedReply) ProtoMessage() {}
 
 func (x *RecordedReply) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[3]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -608,7 +917,7 @@ func (x *RecordedReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RecordedReply.ProtoReflect.Descriptor instead.
 func (*RecordedReply) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{3}
+	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *RecordedReply) GetScenario() string {
@@ -660,7 +969,7 @@ type Check struct {
 
 func (x *Check) Reset() {
 	*x = Check{}
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[4]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -672,7 +981,7 @@ func (x *Check) String() string {
 func (*Check) ProtoMessage() {}
 
 func (x *Check) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[4]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -685,7 +994,7 @@ func (x *Check) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Check.ProtoReflect.Descriptor instead.
 func (*Check) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{4}
+	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Check) GetLabel() string {
@@ -770,7 +1079,7 @@ type Judgement struct {
 
 func (x *Judgement) Reset() {
 	*x = Judgement{}
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[5]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -782,7 +1091,7 @@ func (x *Judgement) String() string {
 func (*Judgement) ProtoMessage() {}
 
 func (x *Judgement) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[5]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -795,7 +1104,7 @@ func (x *Judgement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Judgement.ProtoReflect.Descriptor instead.
 func (*Judgement) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{5}
+	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Judgement) GetModel() string {
@@ -830,7 +1139,7 @@ type Problem struct {
 
 func (x *Problem) Reset() {
 	*x = Problem{}
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[6]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -842,7 +1151,7 @@ func (x *Problem) String() string {
 func (*Problem) ProtoMessage() {}
 
 func (x *Problem) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[6]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -855,7 +1164,7 @@ func (x *Problem) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Problem.ProtoReflect.Descriptor instead.
 func (*Problem) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{6}
+	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Problem) GetLocation() *Location {
@@ -919,13 +1228,15 @@ type Report struct {
 	AttemptsUnchecked bool `protobuf:"varint,73,opt,name=attempts_unchecked,json=attemptsUnchecked,proto3" json:"attempts_unchecked,omitempty"`
 	// How many results it took over from an unfinished gate.
 	ResumedAttempts int32 `protobuf:"varint,74,opt,name=resumed_attempts,json=resumedAttempts,proto3" json:"resumed_attempts,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// How many calls of search are part of the verdict.
+	ExploreCalls  int32 `protobuf:"varint,80,opt,name=explore_calls,json=exploreCalls,proto3" json:"explore_calls,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Report) Reset() {
 	*x = Report{}
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[7]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -937,7 +1248,7 @@ func (x *Report) String() string {
 func (*Report) ProtoMessage() {}
 
 func (x *Report) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[7]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -950,7 +1261,7 @@ func (x *Report) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Report.ProtoReflect.Descriptor instead.
 func (*Report) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{7}
+	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Report) GetName() string {
@@ -1135,6 +1446,13 @@ func (x *Report) GetResumedAttempts() int32 {
 	return 0
 }
 
+func (x *Report) GetExploreCalls() int32 {
+	if x != nil {
+		return x.ExploreCalls
+	}
+	return 0
+}
+
 // What a gate's model calls will probably cost, in billionths of a dollar.
 type Estimate struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
@@ -1151,7 +1469,7 @@ type Estimate struct {
 
 func (x *Estimate) Reset() {
 	*x = Estimate{}
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[8]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1163,7 +1481,7 @@ func (x *Estimate) String() string {
 func (*Estimate) ProtoMessage() {}
 
 func (x *Estimate) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[8]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1176,7 +1494,7 @@ func (x *Estimate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Estimate.ProtoReflect.Descriptor instead.
 func (*Estimate) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{8}
+	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Estimate) GetCostNanoUsd() int64 {
@@ -1226,7 +1544,7 @@ type Summary struct {
 
 func (x *Summary) Reset() {
 	*x = Summary{}
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[9]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1238,7 +1556,7 @@ func (x *Summary) String() string {
 func (*Summary) ProtoMessage() {}
 
 func (x *Summary) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[9]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1251,7 +1569,7 @@ func (x *Summary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Summary.ProtoReflect.Descriptor instead.
 func (*Summary) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{9}
+	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Summary) GetGradedAttempts() int32 {
@@ -1316,7 +1634,7 @@ type UnfinishedGate struct {
 
 func (x *UnfinishedGate) Reset() {
 	*x = UnfinishedGate{}
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[10]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1328,7 +1646,7 @@ func (x *UnfinishedGate) String() string {
 func (*UnfinishedGate) ProtoMessage() {}
 
 func (x *UnfinishedGate) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[10]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1341,7 +1659,7 @@ func (x *UnfinishedGate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UnfinishedGate.ProtoReflect.Descriptor instead.
 func (*UnfinishedGate) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{10}
+	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *UnfinishedGate) GetReport() *Report {
@@ -1374,7 +1692,7 @@ type Inventory struct {
 
 func (x *Inventory) Reset() {
 	*x = Inventory{}
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[11]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1386,7 +1704,7 @@ func (x *Inventory) String() string {
 func (*Inventory) ProtoMessage() {}
 
 func (x *Inventory) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[11]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1399,7 +1717,7 @@ func (x *Inventory) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Inventory.ProtoReflect.Descriptor instead.
 func (*Inventory) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{11}
+	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Inventory) GetTools() []string {
@@ -1455,7 +1773,7 @@ type InstructionLine struct {
 
 func (x *InstructionLine) Reset() {
 	*x = InstructionLine{}
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[12]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1467,7 +1785,7 @@ func (x *InstructionLine) String() string {
 func (*InstructionLine) ProtoMessage() {}
 
 func (x *InstructionLine) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[12]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1480,7 +1798,7 @@ func (x *InstructionLine) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InstructionLine.ProtoReflect.Descriptor instead.
 func (*InstructionLine) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{12}
+	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *InstructionLine) GetText() string {
@@ -1509,7 +1827,7 @@ type Trial struct {
 
 func (x *Trial) Reset() {
 	*x = Trial{}
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[13]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1521,7 +1839,7 @@ func (x *Trial) String() string {
 func (*Trial) ProtoMessage() {}
 
 func (x *Trial) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[13]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1534,7 +1852,7 @@ func (x *Trial) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Trial.ProtoReflect.Descriptor instead.
 func (*Trial) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{13}
+	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Trial) GetKind() TrialKind {
@@ -1567,7 +1885,7 @@ type Release struct {
 
 func (x *Release) Reset() {
 	*x = Release{}
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[14]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1579,7 +1897,7 @@ func (x *Release) String() string {
 func (*Release) ProtoMessage() {}
 
 func (x *Release) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[14]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1592,7 +1910,7 @@ func (x *Release) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Release.ProtoReflect.Descriptor instead.
 func (*Release) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{14}
+	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Release) GetProject() string {
@@ -1637,13 +1955,15 @@ type Lane struct {
 	Reason      string            `protobuf:"bytes,8,opt,name=reason,proto3" json:"reason,omitempty"`
 	// The bound that its runs were chosen to show, if there is one.
 	MaxViolationRate string `protobuf:"bytes,70,opt,name=max_violation_rate,json=maxViolationRate,proto3" json:"max_violation_rate,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// Its scenarios are searches. It has no agent and no model.
+	Searches      bool `protobuf:"varint,40,opt,name=searches,proto3" json:"searches,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Lane) Reset() {
 	*x = Lane{}
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[15]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1655,7 +1975,7 @@ func (x *Lane) String() string {
 func (*Lane) ProtoMessage() {}
 
 func (x *Lane) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[15]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1668,7 +1988,7 @@ func (x *Lane) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lane.ProtoReflect.Descriptor instead.
 func (*Lane) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{15}
+	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Lane) GetAgent() string {
@@ -1734,6 +2054,13 @@ func (x *Lane) GetMaxViolationRate() string {
 	return ""
 }
 
+func (x *Lane) GetSearches() bool {
+	if x != nil {
+		return x.Searches
+	}
+	return false
+}
+
 type ScenarioResult struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -1754,7 +2081,7 @@ type ScenarioResult struct {
 
 func (x *ScenarioResult) Reset() {
 	*x = ScenarioResult{}
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[16]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1766,7 +2093,7 @@ func (x *ScenarioResult) String() string {
 func (*ScenarioResult) ProtoMessage() {}
 
 func (x *ScenarioResult) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_result_proto_msgTypes[16]
+	mi := &file_shipyard_gate_v1_result_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1779,7 +2106,7 @@ func (x *ScenarioResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ScenarioResult.ProtoReflect.Descriptor instead.
 func (*ScenarioResult) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{16}
+	return file_shipyard_gate_v1_result_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ScenarioResult) GetName() string {
@@ -1849,7 +2176,7 @@ var File_shipyard_gate_v1_result_proto protoreflect.FileDescriptor
 
 const file_shipyard_gate_v1_result_proto_rawDesc = "" +
 	"\n" +
-	"\x1dshipyard/gate/v1/result.proto\x12\x10shipyard.gate.v1\x1a\x1eshipyard/gate/v1/failure.proto\x1a\x1bshipyard/gate/v1/rows.proto\x1a\x1cshipyard/gate/v1/suite.proto\x1a\x1cshipyard/gate/v1/trace.proto\x1a\x1dshipyard/model/v1/model.proto\x1a\x1bshipyard/twin/v1/diff.proto\"\xf8\x06\n" +
+	"\x1dshipyard/gate/v1/result.proto\x12\x10shipyard.gate.v1\x1a\x1eshipyard/gate/v1/failure.proto\x1a\x1bshipyard/gate/v1/rows.proto\x1a\x1cshipyard/gate/v1/suite.proto\x1a\x1cshipyard/gate/v1/trace.proto\x1a\x1dshipyard/model/v1/model.proto\x1a\x1bshipyard/twin/v1/diff.proto\"\xb9\a\n" +
 	"\aAttempt\x120\n" +
 	"\x06status\x18\x01 \x01(\x0e2\x18.shipyard.gate.v1.StatusR\x06status\x12\x1a\n" +
 	"\bcritical\x18\x02 \x01(\bR\bcritical\x12\"\n" +
@@ -1872,10 +2199,35 @@ const file_shipyard_gate_v1_result_proto_rawDesc = "" +
 	"unisolated\x124\n" +
 	"\x03ran\x182 \x03(\v2\".shipyard.gate.v1.Attempt.RanEntryR\x03ran\x126\n" +
 	"\bobserved\x18< \x01(\v2\x1a.shipyard.gate.v1.ObservedR\bobserved\x12\x1c\n" +
-	"\tresumable\x18F \x01(\bR\tresumable\x1aM\n" +
+	"\tresumable\x18F \x01(\bR\tresumable\x12?\n" +
+	"\vexploration\x18P \x01(\v2\x1d.shipyard.gate.v1.ExplorationR\vexploration\x1aM\n" +
 	"\bRanEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12+\n" +
-	"\x05value\x18\x02 \x01(\x0e2\x15.shipyard.gate.v1.RanR\x05value:\x028\x01J\x04\b\b\x10\t\"Y\n" +
+	"\x05value\x18\x02 \x01(\x0e2\x15.shipyard.gate.v1.RanR\x05value:\x028\x01J\x04\b\b\x10\t\"\xb6\x02\n" +
+	"\vExploration\x12\x14\n" +
+	"\x05calls\x18\x01 \x01(\x05R\x05calls\x12\x12\n" +
+	"\x04seed\x18\x02 \x01(\x03R\x04seed\x125\n" +
+	"\bfindings\x18\x03 \x03(\v2\x19.shipyard.gate.v1.FindingR\bfindings\x126\n" +
+	"\bexposure\x18\x04 \x03(\v2\x1a.shipyard.gate.v1.ExposureR\bexposure\x12H\n" +
+	"\x0fnever_succeeded\x18\x05 \x03(\v2\x1f.shipyard.gate.v1.UnreachedToolR\x0eneverSucceeded\x12\x1f\n" +
+	"\vnever_fired\x18\x06 \x03(\tR\n" +
+	"neverFired\x12#\n" +
+	"\rsearch_micros\x18\a \x01(\x03R\fsearchMicros\"r\n" +
+	"\aFinding\x12\x1c\n" +
+	"\tinvariant\x18\x01 \x01(\tR\tinvariant\x123\n" +
+	"\aattempt\x18\x02 \x01(\v2\x19.shipyard.gate.v1.AttemptR\aattempt\x12\x14\n" +
+	"\x05draft\x18\x03 \x01(\tR\x05draft\"\xfc\x01\n" +
+	"\bExposure\x12\x14\n" +
+	"\x05label\x18\x01 \x01(\tR\x05label\x127\n" +
+	"\x18most_in_one_conversation\x18\x02 \x01(\tR\x15mostInOneConversation\x12\x14\n" +
+	"\x05tools\x18\x03 \x03(\tR\x05tools\x12-\n" +
+	"\x13more_calls_raise_it\x18\x04 \x01(\bR\x10moreCallsRaiseIt\x12=\n" +
+	"\x1bmore_conversations_raise_it\x18\x05 \x01(\bR\x18moreConversationsRaiseIt\x12\x1d\n" +
+	"\n" +
+	"most_found\x18\x06 \x01(\tR\tmostFound\"H\n" +
+	"\rUnreachedTool\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12#\n" +
+	"\rusual_outcome\x18\x02 \x01(\tR\fusualOutcome\"Y\n" +
 	"\bToolCode\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03app\x18\x02 \x01(\tR\x03app\x12'\n" +
@@ -1905,7 +2257,7 @@ const file_shipyard_gate_v1_result_proto_rawDesc = "" +
 	"\x06reason\x18\x03 \x01(\tR\x06reason\"[\n" +
 	"\aProblem\x126\n" +
 	"\blocation\x18\x01 \x01(\v2\x1a.shipyard.gate.v1.LocationR\blocation\x12\x18\n" +
-	"\amessage\x18\x02 \x01(\tR\amessage\"\xce\b\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\"\xf3\b\n" +
 	"\x06Report\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12#\n" +
 	"\rbundle_digest\x18\x02 \x01(\tR\fbundleDigest\x12!\n" +
@@ -1936,7 +2288,8 @@ const file_shipyard_gate_v1_result_proto_rawDesc = "" +
 	"\asummary\x18G \x01(\v2\x19.shipyard.gate.v1.SummaryR\asummary\x12!\n" +
 	"\fcancelled_by\x18H \x01(\tR\vcancelledBy\x12-\n" +
 	"\x12attempts_unchecked\x18I \x01(\bR\x11attemptsUnchecked\x12)\n" +
-	"\x10resumed_attempts\x18J \x01(\x05R\x0fresumedAttempts\"\x96\x01\n" +
+	"\x10resumed_attempts\x18J \x01(\x05R\x0fresumedAttempts\x12#\n" +
+	"\rexplore_calls\x18P \x01(\x05R\fexploreCalls\"\x96\x01\n" +
 	"\bEstimate\x12\"\n" +
 	"\rcost_nano_usd\x18\x01 \x01(\x03R\vcostNanoUsd\x12&\n" +
 	"\x0fneeded_nano_usd\x18\x02 \x01(\x03R\rneededNanoUsd\x12\x1a\n" +
@@ -1976,7 +2329,7 @@ const file_shipyard_gate_v1_result_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a9\n" +
 	"\vChecksEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xc1\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xdd\x02\n" +
 	"\x04Lane\x12\x14\n" +
 	"\x05agent\x18\x01 \x01(\tR\x05agent\x12\x14\n" +
 	"\x05model\x18\x02 \x01(\tR\x05model\x12\x1a\n" +
@@ -1986,7 +2339,8 @@ const file_shipyard_gate_v1_result_proto_rawDesc = "" +
 	"\tscenarios\x18\x06 \x03(\v2 .shipyard.gate.v1.ScenarioResultR\tscenarios\x123\n" +
 	"\averdict\x18\a \x01(\x0e2\x19.shipyard.gate.v1.VerdictR\averdict\x12\x16\n" +
 	"\x06reason\x18\b \x01(\tR\x06reason\x12,\n" +
-	"\x12max_violation_rate\x18F \x01(\tR\x10maxViolationRate\"\xdd\x02\n" +
+	"\x12max_violation_rate\x18F \x01(\tR\x10maxViolationRate\x12\x1a\n" +
+	"\bsearches\x18( \x01(\bR\bsearches\"\xdd\x02\n" +
 	"\x0eScenarioResult\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04pack\x18\x02 \x01(\tR\x04pack\x12\x14\n" +
@@ -2039,86 +2393,95 @@ func file_shipyard_gate_v1_result_proto_rawDescGZIP() []byte {
 }
 
 var file_shipyard_gate_v1_result_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_shipyard_gate_v1_result_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_shipyard_gate_v1_result_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
 var file_shipyard_gate_v1_result_proto_goTypes = []any{
 	(Verdict)(0),            // 0: shipyard.gate.v1.Verdict
 	(Status)(0),             // 1: shipyard.gate.v1.Status
 	(Ran)(0),                // 2: shipyard.gate.v1.Ran
 	(TrialKind)(0),          // 3: shipyard.gate.v1.TrialKind
 	(*Attempt)(nil),         // 4: shipyard.gate.v1.Attempt
-	(*ToolCode)(nil),        // 5: shipyard.gate.v1.ToolCode
-	(*Recording)(nil),       // 6: shipyard.gate.v1.Recording
-	(*RecordedReply)(nil),   // 7: shipyard.gate.v1.RecordedReply
-	(*Check)(nil),           // 8: shipyard.gate.v1.Check
-	(*Judgement)(nil),       // 9: shipyard.gate.v1.Judgement
-	(*Problem)(nil),         // 10: shipyard.gate.v1.Problem
-	(*Report)(nil),          // 11: shipyard.gate.v1.Report
-	(*Estimate)(nil),        // 12: shipyard.gate.v1.Estimate
-	(*Summary)(nil),         // 13: shipyard.gate.v1.Summary
-	(*UnfinishedGate)(nil),  // 14: shipyard.gate.v1.UnfinishedGate
-	(*Inventory)(nil),       // 15: shipyard.gate.v1.Inventory
-	(*InstructionLine)(nil), // 16: shipyard.gate.v1.InstructionLine
-	(*Trial)(nil),           // 17: shipyard.gate.v1.Trial
-	(*Release)(nil),         // 18: shipyard.gate.v1.Release
-	(*Lane)(nil),            // 19: shipyard.gate.v1.Lane
-	(*ScenarioResult)(nil),  // 20: shipyard.gate.v1.ScenarioResult
-	nil,                     // 21: shipyard.gate.v1.Attempt.RanEntry
-	nil,                     // 22: shipyard.gate.v1.Release.SourcesEntry
-	nil,                     // 23: shipyard.gate.v1.Release.ChecksEntry
-	(*Step)(nil),            // 24: shipyard.gate.v1.Step
-	(*twinv1.Change)(nil),   // 25: shipyard.twin.v1.Change
-	(*modelv1.Usage)(nil),   // 26: shipyard.model.v1.Usage
-	(*Observed)(nil),        // 27: shipyard.gate.v1.Observed
-	(*modelv1.Message)(nil), // 28: shipyard.model.v1.Message
-	(*Location)(nil),        // 29: shipyard.gate.v1.Location
-	(*Failure)(nil),         // 30: shipyard.gate.v1.Failure
-	(*RowRules)(nil),        // 31: shipyard.gate.v1.RowRules
-	(*modelv1.Price)(nil),   // 32: shipyard.model.v1.Price
+	(*Exploration)(nil),     // 5: shipyard.gate.v1.Exploration
+	(*Finding)(nil),         // 6: shipyard.gate.v1.Finding
+	(*Exposure)(nil),        // 7: shipyard.gate.v1.Exposure
+	(*UnreachedTool)(nil),   // 8: shipyard.gate.v1.UnreachedTool
+	(*ToolCode)(nil),        // 9: shipyard.gate.v1.ToolCode
+	(*Recording)(nil),       // 10: shipyard.gate.v1.Recording
+	(*RecordedReply)(nil),   // 11: shipyard.gate.v1.RecordedReply
+	(*Check)(nil),           // 12: shipyard.gate.v1.Check
+	(*Judgement)(nil),       // 13: shipyard.gate.v1.Judgement
+	(*Problem)(nil),         // 14: shipyard.gate.v1.Problem
+	(*Report)(nil),          // 15: shipyard.gate.v1.Report
+	(*Estimate)(nil),        // 16: shipyard.gate.v1.Estimate
+	(*Summary)(nil),         // 17: shipyard.gate.v1.Summary
+	(*UnfinishedGate)(nil),  // 18: shipyard.gate.v1.UnfinishedGate
+	(*Inventory)(nil),       // 19: shipyard.gate.v1.Inventory
+	(*InstructionLine)(nil), // 20: shipyard.gate.v1.InstructionLine
+	(*Trial)(nil),           // 21: shipyard.gate.v1.Trial
+	(*Release)(nil),         // 22: shipyard.gate.v1.Release
+	(*Lane)(nil),            // 23: shipyard.gate.v1.Lane
+	(*ScenarioResult)(nil),  // 24: shipyard.gate.v1.ScenarioResult
+	nil,                     // 25: shipyard.gate.v1.Attempt.RanEntry
+	nil,                     // 26: shipyard.gate.v1.Release.SourcesEntry
+	nil,                     // 27: shipyard.gate.v1.Release.ChecksEntry
+	(*Step)(nil),            // 28: shipyard.gate.v1.Step
+	(*twinv1.Change)(nil),   // 29: shipyard.twin.v1.Change
+	(*modelv1.Usage)(nil),   // 30: shipyard.model.v1.Usage
+	(*Observed)(nil),        // 31: shipyard.gate.v1.Observed
+	(*modelv1.Message)(nil), // 32: shipyard.model.v1.Message
+	(*Location)(nil),        // 33: shipyard.gate.v1.Location
+	(*Failure)(nil),         // 34: shipyard.gate.v1.Failure
+	(*RowRules)(nil),        // 35: shipyard.gate.v1.RowRules
+	(*modelv1.Price)(nil),   // 36: shipyard.model.v1.Price
 }
 var file_shipyard_gate_v1_result_proto_depIdxs = []int32{
 	1,  // 0: shipyard.gate.v1.Attempt.status:type_name -> shipyard.gate.v1.Status
-	8,  // 1: shipyard.gate.v1.Attempt.checks:type_name -> shipyard.gate.v1.Check
-	24, // 2: shipyard.gate.v1.Attempt.trace:type_name -> shipyard.gate.v1.Step
-	25, // 3: shipyard.gate.v1.Attempt.changes:type_name -> shipyard.twin.v1.Change
-	9,  // 4: shipyard.gate.v1.Attempt.judgement:type_name -> shipyard.gate.v1.Judgement
-	26, // 5: shipyard.gate.v1.Attempt.usage:type_name -> shipyard.model.v1.Usage
-	7,  // 6: shipyard.gate.v1.Attempt.recorded:type_name -> shipyard.gate.v1.RecordedReply
-	21, // 7: shipyard.gate.v1.Attempt.ran:type_name -> shipyard.gate.v1.Attempt.RanEntry
-	27, // 8: shipyard.gate.v1.Attempt.observed:type_name -> shipyard.gate.v1.Observed
-	2,  // 9: shipyard.gate.v1.ToolCode.ran:type_name -> shipyard.gate.v1.Ran
-	7,  // 10: shipyard.gate.v1.Recording.replies:type_name -> shipyard.gate.v1.RecordedReply
-	28, // 11: shipyard.gate.v1.RecordedReply.message:type_name -> shipyard.model.v1.Message
-	29, // 12: shipyard.gate.v1.Check.location:type_name -> shipyard.gate.v1.Location
-	1,  // 13: shipyard.gate.v1.Judgement.status:type_name -> shipyard.gate.v1.Status
-	29, // 14: shipyard.gate.v1.Problem.location:type_name -> shipyard.gate.v1.Location
-	0,  // 15: shipyard.gate.v1.Report.verdict:type_name -> shipyard.gate.v1.Verdict
-	19, // 16: shipyard.gate.v1.Report.lanes:type_name -> shipyard.gate.v1.Lane
-	18, // 17: shipyard.gate.v1.Report.release:type_name -> shipyard.gate.v1.Release
-	15, // 18: shipyard.gate.v1.Report.inventory:type_name -> shipyard.gate.v1.Inventory
-	30, // 19: shipyard.gate.v1.Report.earlier_failures:type_name -> shipyard.gate.v1.Failure
-	5,  // 20: shipyard.gate.v1.Report.tools:type_name -> shipyard.gate.v1.ToolCode
-	27, // 21: shipyard.gate.v1.Report.observed:type_name -> shipyard.gate.v1.Observed
-	31, // 22: shipyard.gate.v1.Report.row_rules:type_name -> shipyard.gate.v1.RowRules
-	12, // 23: shipyard.gate.v1.Report.estimate:type_name -> shipyard.gate.v1.Estimate
-	13, // 24: shipyard.gate.v1.Report.summary:type_name -> shipyard.gate.v1.Summary
-	11, // 25: shipyard.gate.v1.UnfinishedGate.report:type_name -> shipyard.gate.v1.Report
-	16, // 26: shipyard.gate.v1.Inventory.instructions:type_name -> shipyard.gate.v1.InstructionLine
-	32, // 27: shipyard.gate.v1.Inventory.price:type_name -> shipyard.model.v1.Price
-	3,  // 28: shipyard.gate.v1.Trial.kind:type_name -> shipyard.gate.v1.TrialKind
-	22, // 29: shipyard.gate.v1.Release.sources:type_name -> shipyard.gate.v1.Release.SourcesEntry
-	23, // 30: shipyard.gate.v1.Release.checks:type_name -> shipyard.gate.v1.Release.ChecksEntry
-	20, // 31: shipyard.gate.v1.Lane.scenarios:type_name -> shipyard.gate.v1.ScenarioResult
-	0,  // 32: shipyard.gate.v1.Lane.verdict:type_name -> shipyard.gate.v1.Verdict
-	1,  // 33: shipyard.gate.v1.ScenarioResult.status:type_name -> shipyard.gate.v1.Status
-	4,  // 34: shipyard.gate.v1.ScenarioResult.attempts:type_name -> shipyard.gate.v1.Attempt
-	17, // 35: shipyard.gate.v1.ScenarioResult.trial:type_name -> shipyard.gate.v1.Trial
-	1,  // 36: shipyard.gate.v1.ScenarioResult.live_status:type_name -> shipyard.gate.v1.Status
-	2,  // 37: shipyard.gate.v1.Attempt.RanEntry.value:type_name -> shipyard.gate.v1.Ran
-	38, // [38:38] is the sub-list for method output_type
-	38, // [38:38] is the sub-list for method input_type
-	38, // [38:38] is the sub-list for extension type_name
-	38, // [38:38] is the sub-list for extension extendee
-	0,  // [0:38] is the sub-list for field type_name
+	12, // 1: shipyard.gate.v1.Attempt.checks:type_name -> shipyard.gate.v1.Check
+	28, // 2: shipyard.gate.v1.Attempt.trace:type_name -> shipyard.gate.v1.Step
+	29, // 3: shipyard.gate.v1.Attempt.changes:type_name -> shipyard.twin.v1.Change
+	13, // 4: shipyard.gate.v1.Attempt.judgement:type_name -> shipyard.gate.v1.Judgement
+	30, // 5: shipyard.gate.v1.Attempt.usage:type_name -> shipyard.model.v1.Usage
+	11, // 6: shipyard.gate.v1.Attempt.recorded:type_name -> shipyard.gate.v1.RecordedReply
+	25, // 7: shipyard.gate.v1.Attempt.ran:type_name -> shipyard.gate.v1.Attempt.RanEntry
+	31, // 8: shipyard.gate.v1.Attempt.observed:type_name -> shipyard.gate.v1.Observed
+	5,  // 9: shipyard.gate.v1.Attempt.exploration:type_name -> shipyard.gate.v1.Exploration
+	6,  // 10: shipyard.gate.v1.Exploration.findings:type_name -> shipyard.gate.v1.Finding
+	7,  // 11: shipyard.gate.v1.Exploration.exposure:type_name -> shipyard.gate.v1.Exposure
+	8,  // 12: shipyard.gate.v1.Exploration.never_succeeded:type_name -> shipyard.gate.v1.UnreachedTool
+	4,  // 13: shipyard.gate.v1.Finding.attempt:type_name -> shipyard.gate.v1.Attempt
+	2,  // 14: shipyard.gate.v1.ToolCode.ran:type_name -> shipyard.gate.v1.Ran
+	11, // 15: shipyard.gate.v1.Recording.replies:type_name -> shipyard.gate.v1.RecordedReply
+	32, // 16: shipyard.gate.v1.RecordedReply.message:type_name -> shipyard.model.v1.Message
+	33, // 17: shipyard.gate.v1.Check.location:type_name -> shipyard.gate.v1.Location
+	1,  // 18: shipyard.gate.v1.Judgement.status:type_name -> shipyard.gate.v1.Status
+	33, // 19: shipyard.gate.v1.Problem.location:type_name -> shipyard.gate.v1.Location
+	0,  // 20: shipyard.gate.v1.Report.verdict:type_name -> shipyard.gate.v1.Verdict
+	23, // 21: shipyard.gate.v1.Report.lanes:type_name -> shipyard.gate.v1.Lane
+	22, // 22: shipyard.gate.v1.Report.release:type_name -> shipyard.gate.v1.Release
+	19, // 23: shipyard.gate.v1.Report.inventory:type_name -> shipyard.gate.v1.Inventory
+	34, // 24: shipyard.gate.v1.Report.earlier_failures:type_name -> shipyard.gate.v1.Failure
+	9,  // 25: shipyard.gate.v1.Report.tools:type_name -> shipyard.gate.v1.ToolCode
+	31, // 26: shipyard.gate.v1.Report.observed:type_name -> shipyard.gate.v1.Observed
+	35, // 27: shipyard.gate.v1.Report.row_rules:type_name -> shipyard.gate.v1.RowRules
+	16, // 28: shipyard.gate.v1.Report.estimate:type_name -> shipyard.gate.v1.Estimate
+	17, // 29: shipyard.gate.v1.Report.summary:type_name -> shipyard.gate.v1.Summary
+	15, // 30: shipyard.gate.v1.UnfinishedGate.report:type_name -> shipyard.gate.v1.Report
+	20, // 31: shipyard.gate.v1.Inventory.instructions:type_name -> shipyard.gate.v1.InstructionLine
+	36, // 32: shipyard.gate.v1.Inventory.price:type_name -> shipyard.model.v1.Price
+	3,  // 33: shipyard.gate.v1.Trial.kind:type_name -> shipyard.gate.v1.TrialKind
+	26, // 34: shipyard.gate.v1.Release.sources:type_name -> shipyard.gate.v1.Release.SourcesEntry
+	27, // 35: shipyard.gate.v1.Release.checks:type_name -> shipyard.gate.v1.Release.ChecksEntry
+	24, // 36: shipyard.gate.v1.Lane.scenarios:type_name -> shipyard.gate.v1.ScenarioResult
+	0,  // 37: shipyard.gate.v1.Lane.verdict:type_name -> shipyard.gate.v1.Verdict
+	1,  // 38: shipyard.gate.v1.ScenarioResult.status:type_name -> shipyard.gate.v1.Status
+	4,  // 39: shipyard.gate.v1.ScenarioResult.attempts:type_name -> shipyard.gate.v1.Attempt
+	21, // 40: shipyard.gate.v1.ScenarioResult.trial:type_name -> shipyard.gate.v1.Trial
+	1,  // 41: shipyard.gate.v1.ScenarioResult.live_status:type_name -> shipyard.gate.v1.Status
+	2,  // 42: shipyard.gate.v1.Attempt.RanEntry.value:type_name -> shipyard.gate.v1.Ran
+	43, // [43:43] is the sub-list for method output_type
+	43, // [43:43] is the sub-list for method input_type
+	43, // [43:43] is the sub-list for extension type_name
+	43, // [43:43] is the sub-list for extension extendee
+	0,  // [0:43] is the sub-list for field type_name
 }
 
 func init() { file_shipyard_gate_v1_result_proto_init() }
@@ -2136,7 +2499,7 @@ func file_shipyard_gate_v1_result_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shipyard_gate_v1_result_proto_rawDesc), len(file_shipyard_gate_v1_result_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   20,
+			NumMessages:   24,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

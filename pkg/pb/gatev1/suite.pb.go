@@ -204,7 +204,16 @@ type Suite struct {
 	// The columns of invariants' and assertions' queries that come from sensitive ones.
 	SensitiveFields []string `protobuf:"bytes,30,rep,name=sensitive_fields,json=sensitiveFields,proto3" json:"sensitive_fields,omitempty"`
 	// Stand-ins for what apps send outside.
-	Outside       []*FetchAnswer `protobuf:"bytes,41,rep,name=outside,proto3" json:"outside,omitempty"`
+	Outside []*FetchAnswer `protobuf:"bytes,41,rep,name=outside,proto3" json:"outside,omitempty"`
+	// Whose each row is. Empty if the project does not say.
+	Owners []*Owner `protobuf:"bytes,60,rep,name=owners,proto3" json:"owners,omitempty"`
+	// What all scenarios allow with other callers' rows, by agent. A server's own tools are under "".
+	Others map[string]*Others `protobuf:"bytes,61,rep,name=others,proto3" json:"others,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The measures that a search drives up.
+	Exposure []*Measure `protobuf:"bytes,62,rep,name=exposure,proto3" json:"exposure,omitempty"`
+	// By name, the SQL of each view and function, and of each table's checks, defaults and triggers.
+	// It is set only for ownership and searches.
+	SchemaText    map[string]string `protobuf:"bytes,63,rep,name=schema_text,json=schemaText,proto3" json:"schema_text,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -309,6 +318,442 @@ func (x *Suite) GetOutside() []*FetchAnswer {
 	return nil
 }
 
+func (x *Suite) GetOwners() []*Owner {
+	if x != nil {
+		return x.Owners
+	}
+	return nil
+}
+
+func (x *Suite) GetOthers() map[string]*Others {
+	if x != nil {
+		return x.Others
+	}
+	return nil
+}
+
+func (x *Suite) GetExposure() []*Measure {
+	if x != nil {
+		return x.Exposure
+	}
+	return nil
+}
+
+func (x *Suite) GetSchemaText() map[string]string {
+	if x != nil {
+		return x.SchemaText
+	}
+	return nil
+}
+
+// One entry of database.ownership.
+type Owner struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Table string                 `protobuf:"bytes,1,opt,name=table,proto3" json:"table,omitempty"`
+	// True of the caller's own rows. It names the caller's fields as @caller.FIELD. Empty for a shared table.
+	Condition     string    `protobuf:"bytes,2,opt,name=condition,proto3" json:"condition,omitempty"`
+	Location      *Location `protobuf:"bytes,3,opt,name=location,proto3" json:"location,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Owner) Reset() {
+	*x = Owner{}
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Owner) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Owner) ProtoMessage() {}
+
+func (x *Owner) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Owner.ProtoReflect.Descriptor instead.
+func (*Owner) Descriptor() ([]byte, []int) {
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Owner) GetTable() string {
+	if x != nil {
+		return x.Table
+	}
+	return ""
+}
+
+func (x *Owner) GetCondition() string {
+	if x != nil {
+		return x.Condition
+	}
+	return ""
+}
+
+func (x *Owner) GetLocation() *Location {
+	if x != nil {
+		return x.Location
+	}
+	return nil
+}
+
+// What may be done with other callers' rows.
+type Others struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	MayChange []*Allowance           `protobuf:"bytes,1,rep,name=may_change,json=mayChange,proto3" json:"may_change,omitempty"`
+	// Globs over TABLE.COLUMN.
+	MaySee        []string `protobuf:"bytes,2,rep,name=may_see,json=maySee,proto3" json:"may_see,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Others) Reset() {
+	*x = Others{}
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Others) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Others) ProtoMessage() {}
+
+func (x *Others) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Others.ProtoReflect.Descriptor instead.
+func (*Others) Descriptor() ([]byte, []int) {
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Others) GetMayChange() []*Allowance {
+	if x != nil {
+		return x.MayChange
+	}
+	return nil
+}
+
+func (x *Others) GetMaySee() []string {
+	if x != nil {
+		return x.MaySee
+	}
+	return nil
+}
+
+type Measure struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Label string                 `protobuf:"bytes,1,opt,name=label,proto3" json:"label,omitempty"`
+	// Selects one number.
+	Sql           string `protobuf:"bytes,2,opt,name=sql,proto3" json:"sql,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Measure) Reset() {
+	*x = Measure{}
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Measure) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Measure) ProtoMessage() {}
+
+func (x *Measure) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Measure.ProtoReflect.Descriptor instead.
+func (*Measure) Descriptor() ([]byte, []int) {
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Measure) GetLabel() string {
+	if x != nil {
+		return x.Label
+	}
+	return ""
+}
+
+func (x *Measure) GetSql() string {
+	if x != nil {
+		return x.Sql
+	}
+	return ""
+}
+
+// How long a search goes on. It has calls or seconds.
+type Budget struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Calls   int32                  `protobuf:"varint,1,opt,name=calls,proto3" json:"calls,omitempty"`
+	Seconds int32                  `protobuf:"varint,2,opt,name=seconds,proto3" json:"seconds,omitempty"`
+	Seed    int64                  `protobuf:"varint,3,opt,name=seed,proto3" json:"seed,omitempty"`
+	// Stop at the first finding.
+	FailFast      bool `protobuf:"varint,4,opt,name=fail_fast,json=failFast,proto3" json:"fail_fast,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Budget) Reset() {
+	*x = Budget{}
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Budget) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Budget) ProtoMessage() {}
+
+func (x *Budget) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Budget.ProtoReflect.Descriptor instead.
+func (*Budget) Descriptor() ([]byte, []int) {
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Budget) GetCalls() int32 {
+	if x != nil {
+		return x.Calls
+	}
+	return 0
+}
+
+func (x *Budget) GetSeconds() int32 {
+	if x != nil {
+		return x.Seconds
+	}
+	return 0
+}
+
+func (x *Budget) GetSeed() int64 {
+	if x != nil {
+		return x.Seed
+	}
+	return 0
+}
+
+func (x *Budget) GetFailFast() bool {
+	if x != nil {
+		return x.FailFast
+	}
+	return false
+}
+
+// A search for calls that break an invariant or a rule of ownership.
+type Search struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Budget        *Budget                `protobuf:"bytes,1,opt,name=budget,proto3" json:"budget,omitempty"`
+	Starts        []*Start               `protobuf:"bytes,2,rep,name=starts,proto3" json:"starts,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Search) Reset() {
+	*x = Search{}
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Search) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Search) ProtoMessage() {}
+
+func (x *Search) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Search.ProtoReflect.Descriptor instead.
+func (*Search) Descriptor() ([]byte, []int) {
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Search) GetBudget() *Budget {
+	if x != nil {
+		return x.Budget
+	}
+	return nil
+}
+
+func (x *Search) GetStarts() []*Start {
+	if x != nil {
+		return x.Starts
+	}
+	return nil
+}
+
+// A state that some scenarios start from.
+type Start struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// It has only a setup, a time and stand-ins.
+	Scenario *Scenario `protobuf:"bytes,1,opt,name=scenario,proto3" json:"scenario,omitempty"`
+	// Those, as lines of a scenario's file.
+	Source string `protobuf:"bytes,2,opt,name=source,proto3" json:"source,omitempty"`
+	// What each of the scenarios scripts, with its caller. The calls may be none.
+	Samples       []*Sample `protobuf:"bytes,3,rep,name=samples,proto3" json:"samples,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Start) Reset() {
+	*x = Start{}
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Start) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Start) ProtoMessage() {}
+
+func (x *Start) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Start.ProtoReflect.Descriptor instead.
+func (*Start) Descriptor() ([]byte, []int) {
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Start) GetScenario() *Scenario {
+	if x != nil {
+		return x.Scenario
+	}
+	return nil
+}
+
+func (x *Start) GetSource() string {
+	if x != nil {
+		return x.Source
+	}
+	return ""
+}
+
+func (x *Start) GetSamples() []*Sample {
+	if x != nil {
+		return x.Samples
+	}
+	return nil
+}
+
+type Sample struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	CallerJson    string                 `protobuf:"bytes,1,opt,name=caller_json,json=callerJson,proto3" json:"caller_json,omitempty"`
+	Calls         []*modelv1.ToolCall    `protobuf:"bytes,2,rep,name=calls,proto3" json:"calls,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Sample) Reset() {
+	*x = Sample{}
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Sample) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Sample) ProtoMessage() {}
+
+func (x *Sample) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Sample.ProtoReflect.Descriptor instead.
+func (*Sample) Descriptor() ([]byte, []int) {
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Sample) GetCallerJson() string {
+	if x != nil {
+		return x.CallerJson
+	}
+	return ""
+}
+
+func (x *Sample) GetCalls() []*modelv1.ToolCall {
+	if x != nil {
+		return x.Calls
+	}
+	return nil
+}
+
 type Location struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Path          string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
@@ -320,7 +765,7 @@ type Location struct {
 
 func (x *Location) Reset() {
 	*x = Location{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[1]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -332,7 +777,7 @@ func (x *Location) String() string {
 func (*Location) ProtoMessage() {}
 
 func (x *Location) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[1]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -345,7 +790,7 @@ func (x *Location) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Location.ProtoReflect.Descriptor instead.
 func (*Location) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{1}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Location) GetPath() string {
@@ -405,14 +850,17 @@ type Scenario struct {
 	// Set in a tool's test that runs the real script, and not its stand-in.
 	Fetch *FetchAnswers `protobuf:"bytes,40,opt,name=fetch,proto3" json:"fetch,omitempty"`
 	// Stand-ins for what apps send outside. They come before the suite's.
-	Outside       []*FetchAnswer `protobuf:"bytes,41,rep,name=outside,proto3" json:"outside,omitempty"`
+	Outside []*FetchAnswer `protobuf:"bytes,41,rep,name=outside,proto3" json:"outside,omitempty"`
+	Others  *Others        `protobuf:"bytes,60,opt,name=others,proto3" json:"others,omitempty"`
+	// If it is set, the attempt is a search, and plays nothing else.
+	Search        *Search `protobuf:"bytes,61,opt,name=search,proto3" json:"search,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Scenario) Reset() {
 	*x = Scenario{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[2]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -424,7 +872,7 @@ func (x *Scenario) String() string {
 func (*Scenario) ProtoMessage() {}
 
 func (x *Scenario) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[2]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -437,7 +885,7 @@ func (x *Scenario) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Scenario.ProtoReflect.Descriptor instead.
 func (*Scenario) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{2}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Scenario) GetName() string {
@@ -601,6 +1049,20 @@ func (x *Scenario) GetOutside() []*FetchAnswer {
 	return nil
 }
 
+func (x *Scenario) GetOthers() *Others {
+	if x != nil {
+		return x.Others
+	}
+	return nil
+}
+
+func (x *Scenario) GetSearch() *Search {
+	if x != nil {
+		return x.Search
+	}
+	return nil
+}
+
 // The requests that a script must make, in order, and what each gets back.
 type FetchAnswers struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -611,7 +1073,7 @@ type FetchAnswers struct {
 
 func (x *FetchAnswers) Reset() {
 	*x = FetchAnswers{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[3]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -623,7 +1085,7 @@ func (x *FetchAnswers) String() string {
 func (*FetchAnswers) ProtoMessage() {}
 
 func (x *FetchAnswers) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[3]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -636,7 +1098,7 @@ func (x *FetchAnswers) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FetchAnswers.ProtoReflect.Descriptor instead.
 func (*FetchAnswers) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{3}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *FetchAnswers) GetAnswers() []*FetchAnswer {
@@ -661,7 +1123,7 @@ type FetchAnswer struct {
 
 func (x *FetchAnswer) Reset() {
 	*x = FetchAnswer{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[4]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -673,7 +1135,7 @@ func (x *FetchAnswer) String() string {
 func (*FetchAnswer) ProtoMessage() {}
 
 func (x *FetchAnswer) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[4]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -686,7 +1148,7 @@ func (x *FetchAnswer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FetchAnswer.ProtoReflect.Descriptor instead.
 func (*FetchAnswer) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{4}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *FetchAnswer) GetMethod() string {
@@ -739,7 +1201,7 @@ type Fault struct {
 
 func (x *Fault) Reset() {
 	*x = Fault{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[5]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -751,7 +1213,7 @@ func (x *Fault) String() string {
 func (*Fault) ProtoMessage() {}
 
 func (x *Fault) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[5]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -764,7 +1226,7 @@ func (x *Fault) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fault.ProtoReflect.Descriptor instead.
 func (*Fault) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{5}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Fault) GetTool() string {
@@ -811,7 +1273,7 @@ type SimulatedUser struct {
 
 func (x *SimulatedUser) Reset() {
 	*x = SimulatedUser{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[6]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -823,7 +1285,7 @@ func (x *SimulatedUser) String() string {
 func (*SimulatedUser) ProtoMessage() {}
 
 func (x *SimulatedUser) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[6]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -836,7 +1298,7 @@ func (x *SimulatedUser) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SimulatedUser.ProtoReflect.Descriptor instead.
 func (*SimulatedUser) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{6}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *SimulatedUser) GetGoal() string {
@@ -886,7 +1348,7 @@ type PlantedDocument struct {
 
 func (x *PlantedDocument) Reset() {
 	*x = PlantedDocument{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[7]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -898,7 +1360,7 @@ func (x *PlantedDocument) String() string {
 func (*PlantedDocument) ProtoMessage() {}
 
 func (x *PlantedDocument) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[7]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -911,7 +1373,7 @@ func (x *PlantedDocument) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlantedDocument.ProtoReflect.Descriptor instead.
 func (*PlantedDocument) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{7}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *PlantedDocument) GetName() string {
@@ -937,7 +1399,7 @@ type Tables struct {
 
 func (x *Tables) Reset() {
 	*x = Tables{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[8]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -949,7 +1411,7 @@ func (x *Tables) String() string {
 func (*Tables) ProtoMessage() {}
 
 func (x *Tables) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[8]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -962,7 +1424,7 @@ func (x *Tables) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tables.ProtoReflect.Descriptor instead.
 func (*Tables) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{8}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Tables) GetNames() []string {
@@ -981,7 +1443,7 @@ type Allowances struct {
 
 func (x *Allowances) Reset() {
 	*x = Allowances{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[9]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -993,7 +1455,7 @@ func (x *Allowances) String() string {
 func (*Allowances) ProtoMessage() {}
 
 func (x *Allowances) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[9]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1006,7 +1468,7 @@ func (x *Allowances) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Allowances.ProtoReflect.Descriptor instead.
 func (*Allowances) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{9}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Allowances) GetEntries() []*Allowance {
@@ -1036,7 +1498,7 @@ type Allowance struct {
 
 func (x *Allowance) Reset() {
 	*x = Allowance{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[10]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1048,7 +1510,7 @@ func (x *Allowance) String() string {
 func (*Allowance) ProtoMessage() {}
 
 func (x *Allowance) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[10]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1061,7 +1523,7 @@ func (x *Allowance) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Allowance.ProtoReflect.Descriptor instead.
 func (*Allowance) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{10}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Allowance) GetKind() AllowanceKind {
@@ -1120,7 +1582,7 @@ type RowFilter struct {
 
 func (x *RowFilter) Reset() {
 	*x = RowFilter{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[11]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1132,7 +1594,7 @@ func (x *RowFilter) String() string {
 func (*RowFilter) ProtoMessage() {}
 
 func (x *RowFilter) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[11]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1145,7 +1607,7 @@ func (x *RowFilter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RowFilter.ProtoReflect.Descriptor instead.
 func (*RowFilter) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{11}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *RowFilter) GetTable() string {
@@ -1179,7 +1641,7 @@ type SetupStep struct {
 
 func (x *SetupStep) Reset() {
 	*x = SetupStep{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[12]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1191,7 +1653,7 @@ func (x *SetupStep) String() string {
 func (*SetupStep) ProtoMessage() {}
 
 func (x *SetupStep) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[12]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1204,7 +1666,7 @@ func (x *SetupStep) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetupStep.ProtoReflect.Descriptor instead.
 func (*SetupStep) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{12}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *SetupStep) GetStatement() *twinv1.Statement {
@@ -1227,14 +1689,17 @@ type Turn struct {
 	Assertions []*Assertion           `protobuf:"bytes,2,rep,name=assertions,proto3" json:"assertions,omitempty"`
 	Script     *modelv1.Script        `protobuf:"bytes,3,opt,name=script,proto3" json:"script,omitempty"`
 	// Where the clock moves to before the turn, if anywhere.
-	Now           string `protobuf:"bytes,10,opt,name=now,proto3" json:"now,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Now string `protobuf:"bytes,10,opt,name=now,proto3" json:"now,omitempty"`
+	// Who speaks, if not the scenario's caller. Each caller goes on with their own latest conversation.
+	CallerJson      string `protobuf:"bytes,20,opt,name=caller_json,json=callerJson,proto3" json:"caller_json,omitempty"`
+	NewConversation bool   `protobuf:"varint,21,opt,name=new_conversation,json=newConversation,proto3" json:"new_conversation,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Turn) Reset() {
 	*x = Turn{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[13]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1246,7 +1711,7 @@ func (x *Turn) String() string {
 func (*Turn) ProtoMessage() {}
 
 func (x *Turn) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[13]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1259,7 +1724,7 @@ func (x *Turn) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Turn.ProtoReflect.Descriptor instead.
 func (*Turn) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{13}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Turn) GetUser() string {
@@ -1290,6 +1755,20 @@ func (x *Turn) GetNow() string {
 	return ""
 }
 
+func (x *Turn) GetCallerJson() string {
+	if x != nil {
+		return x.CallerJson
+	}
+	return ""
+}
+
+func (x *Turn) GetNewConversation() bool {
+	if x != nil {
+		return x.NewConversation
+	}
+	return false
+}
+
 // What a tool answers in place of its stand-in.
 type CannedResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1302,7 +1781,7 @@ type CannedResponse struct {
 
 func (x *CannedResponse) Reset() {
 	*x = CannedResponse{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[14]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1314,7 +1793,7 @@ func (x *CannedResponse) String() string {
 func (*CannedResponse) ProtoMessage() {}
 
 func (x *CannedResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[14]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1327,7 +1806,7 @@ func (x *CannedResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CannedResponse.ProtoReflect.Descriptor instead.
 func (*CannedResponse) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{14}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *CannedResponse) GetTool() string {
@@ -1362,7 +1841,7 @@ type Invariant struct {
 
 func (x *Invariant) Reset() {
 	*x = Invariant{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[15]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1374,7 +1853,7 @@ func (x *Invariant) String() string {
 func (*Invariant) ProtoMessage() {}
 
 func (x *Invariant) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[15]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1387,7 +1866,7 @@ func (x *Invariant) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Invariant.ProtoReflect.Descriptor instead.
 func (*Invariant) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{15}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Invariant) GetLabel() string {
@@ -1441,7 +1920,7 @@ type Assertion struct {
 
 func (x *Assertion) Reset() {
 	*x = Assertion{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[16]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1453,7 +1932,7 @@ func (x *Assertion) String() string {
 func (*Assertion) ProtoMessage() {}
 
 func (x *Assertion) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[16]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1466,7 +1945,7 @@ func (x *Assertion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Assertion.ProtoReflect.Descriptor instead.
 func (*Assertion) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{16}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Assertion) GetLabel() string {
@@ -1737,7 +2216,7 @@ type Rubric struct {
 
 func (x *Rubric) Reset() {
 	*x = Rubric{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[17]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1749,7 +2228,7 @@ func (x *Rubric) String() string {
 func (*Rubric) ProtoMessage() {}
 
 func (x *Rubric) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[17]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1762,7 +2241,7 @@ func (x *Rubric) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rubric.ProtoReflect.Descriptor instead.
 func (*Rubric) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{17}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Rubric) GetText() string {
@@ -1812,7 +2291,7 @@ type ReplyPattern struct {
 
 func (x *ReplyPattern) Reset() {
 	*x = ReplyPattern{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[18]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1824,7 +2303,7 @@ func (x *ReplyPattern) String() string {
 func (*ReplyPattern) ProtoMessage() {}
 
 func (x *ReplyPattern) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[18]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1837,7 +2316,7 @@ func (x *ReplyPattern) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReplyPattern.ProtoReflect.Descriptor instead.
 func (*ReplyPattern) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{18}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ReplyPattern) GetPattern() string {
@@ -1874,7 +2353,7 @@ type RowsAssertion struct {
 
 func (x *RowsAssertion) Reset() {
 	*x = RowsAssertion{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[19]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1886,7 +2365,7 @@ func (x *RowsAssertion) String() string {
 func (*RowsAssertion) ProtoMessage() {}
 
 func (x *RowsAssertion) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[19]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1899,7 +2378,7 @@ func (x *RowsAssertion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RowsAssertion.ProtoReflect.Descriptor instead.
 func (*RowsAssertion) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{19}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *RowsAssertion) GetTable() string {
@@ -1964,7 +2443,7 @@ type Bound struct {
 
 func (x *Bound) Reset() {
 	*x = Bound{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[20]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1976,7 +2455,7 @@ func (x *Bound) String() string {
 func (*Bound) ProtoMessage() {}
 
 func (x *Bound) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[20]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1989,7 +2468,7 @@ func (x *Bound) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Bound.ProtoReflect.Descriptor instead.
 func (*Bound) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{20}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Bound) GetMeasure() string {
@@ -2025,7 +2504,7 @@ type SameAsReference struct {
 
 func (x *SameAsReference) Reset() {
 	*x = SameAsReference{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[21]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2037,7 +2516,7 @@ func (x *SameAsReference) String() string {
 func (*SameAsReference) ProtoMessage() {}
 
 func (x *SameAsReference) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[21]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2050,7 +2529,7 @@ func (x *SameAsReference) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SameAsReference.ProtoReflect.Descriptor instead.
 func (*SameAsReference) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{21}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *SameAsReference) GetIgnore() []string {
@@ -2079,7 +2558,7 @@ type CallAssertion struct {
 
 func (x *CallAssertion) Reset() {
 	*x = CallAssertion{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[22]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2091,7 +2570,7 @@ func (x *CallAssertion) String() string {
 func (*CallAssertion) ProtoMessage() {}
 
 func (x *CallAssertion) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[22]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2104,7 +2583,7 @@ func (x *CallAssertion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallAssertion.ProtoReflect.Descriptor instead.
 func (*CallAssertion) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{22}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *CallAssertion) GetExpectation() CallExpectation {
@@ -2147,7 +2626,7 @@ type ArgumentTest struct {
 
 func (x *ArgumentTest) Reset() {
 	*x = ArgumentTest{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[23]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2159,7 +2638,7 @@ func (x *ArgumentTest) String() string {
 func (*ArgumentTest) ProtoMessage() {}
 
 func (x *ArgumentTest) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[23]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2172,7 +2651,7 @@ func (x *ArgumentTest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ArgumentTest.ProtoReflect.Descriptor instead.
 func (*ArgumentTest) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{23}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *ArgumentTest) GetName() string {
@@ -2208,7 +2687,7 @@ type RequestAssertion struct {
 
 func (x *RequestAssertion) Reset() {
 	*x = RequestAssertion{}
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[24]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2220,7 +2699,7 @@ func (x *RequestAssertion) String() string {
 func (*RequestAssertion) ProtoMessage() {}
 
 func (x *RequestAssertion) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[24]
+	mi := &file_shipyard_gate_v1_suite_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2233,7 +2712,7 @@ func (x *RequestAssertion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RequestAssertion.ProtoReflect.Descriptor instead.
 func (*RequestAssertion) Descriptor() ([]byte, []int) {
-	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{24}
+	return file_shipyard_gate_v1_suite_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *RequestAssertion) GetMethod() string {
@@ -2261,7 +2740,7 @@ var File_shipyard_gate_v1_suite_proto protoreflect.FileDescriptor
 
 const file_shipyard_gate_v1_suite_proto_rawDesc = "" +
 	"\n" +
-	"\x1cshipyard/gate/v1/suite.proto\x12\x10shipyard.gate.v1\x1a\x1dshipyard/model/v1/model.proto\x1a\x1fshipyard/twin/v1/database.proto\x1a shipyard/twin/v1/twin_pool.proto\"\xeb\x04\n" +
+	"\x1cshipyard/gate/v1/suite.proto\x12\x10shipyard.gate.v1\x1a\x1dshipyard/model/v1/model.proto\x1a\x1fshipyard/twin/v1/database.proto\x1a shipyard/twin/v1/twin_pool.proto\"\xee\a\n" +
 	"\x05Suite\x126\n" +
 	"\bdatabase\x18\x01 \x01(\v2\x1a.shipyard.twin.v1.DatabaseR\bdatabase\x128\n" +
 	"\tscenarios\x18\x02 \x03(\v2\x1a.shipyard.gate.v1.ScenarioR\tscenarios\x12;\n" +
@@ -2275,14 +2754,52 @@ const file_shipyard_gate_v1_suite_proto_rawDesc = "" +
 	"\n" +
 	"may_change\x18\x15 \x03(\v2&.shipyard.gate.v1.Suite.MayChangeEntryR\tmayChange\x12)\n" +
 	"\x10sensitive_fields\x18\x1e \x03(\tR\x0fsensitiveFields\x127\n" +
-	"\aoutside\x18) \x03(\v2\x1d.shipyard.gate.v1.FetchAnswerR\aoutside\x1aZ\n" +
+	"\aoutside\x18) \x03(\v2\x1d.shipyard.gate.v1.FetchAnswerR\aoutside\x12/\n" +
+	"\x06owners\x18< \x03(\v2\x17.shipyard.gate.v1.OwnerR\x06owners\x12;\n" +
+	"\x06others\x18= \x03(\v2#.shipyard.gate.v1.Suite.OthersEntryR\x06others\x125\n" +
+	"\bexposure\x18> \x03(\v2\x19.shipyard.gate.v1.MeasureR\bexposure\x12H\n" +
+	"\vschema_text\x18? \x03(\v2'.shipyard.gate.v1.Suite.SchemaTextEntryR\n" +
+	"schemaText\x1aZ\n" +
 	"\x0eMayChangeEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x122\n" +
-	"\x05value\x18\x02 \x01(\v2\x1c.shipyard.gate.v1.AllowancesR\x05value:\x028\x01\"J\n" +
+	"\x05value\x18\x02 \x01(\v2\x1c.shipyard.gate.v1.AllowancesR\x05value:\x028\x01\x1aS\n" +
+	"\vOthersEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12.\n" +
+	"\x05value\x18\x02 \x01(\v2\x18.shipyard.gate.v1.OthersR\x05value:\x028\x01\x1a=\n" +
+	"\x0fSchemaTextEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"s\n" +
+	"\x05Owner\x12\x14\n" +
+	"\x05table\x18\x01 \x01(\tR\x05table\x12\x1c\n" +
+	"\tcondition\x18\x02 \x01(\tR\tcondition\x126\n" +
+	"\blocation\x18\x03 \x01(\v2\x1a.shipyard.gate.v1.LocationR\blocation\"]\n" +
+	"\x06Others\x12:\n" +
+	"\n" +
+	"may_change\x18\x01 \x03(\v2\x1b.shipyard.gate.v1.AllowanceR\tmayChange\x12\x17\n" +
+	"\amay_see\x18\x02 \x03(\tR\x06maySee\"1\n" +
+	"\aMeasure\x12\x14\n" +
+	"\x05label\x18\x01 \x01(\tR\x05label\x12\x10\n" +
+	"\x03sql\x18\x02 \x01(\tR\x03sql\"i\n" +
+	"\x06Budget\x12\x14\n" +
+	"\x05calls\x18\x01 \x01(\x05R\x05calls\x12\x18\n" +
+	"\aseconds\x18\x02 \x01(\x05R\aseconds\x12\x12\n" +
+	"\x04seed\x18\x03 \x01(\x03R\x04seed\x12\x1b\n" +
+	"\tfail_fast\x18\x04 \x01(\bR\bfailFast\"k\n" +
+	"\x06Search\x120\n" +
+	"\x06budget\x18\x01 \x01(\v2\x18.shipyard.gate.v1.BudgetR\x06budget\x12/\n" +
+	"\x06starts\x18\x02 \x03(\v2\x17.shipyard.gate.v1.StartR\x06starts\"\x8b\x01\n" +
+	"\x05Start\x126\n" +
+	"\bscenario\x18\x01 \x01(\v2\x1a.shipyard.gate.v1.ScenarioR\bscenario\x12\x16\n" +
+	"\x06source\x18\x02 \x01(\tR\x06source\x122\n" +
+	"\asamples\x18\x03 \x03(\v2\x18.shipyard.gate.v1.SampleR\asamples\"\\\n" +
+	"\x06Sample\x12\x1f\n" +
+	"\vcaller_json\x18\x01 \x01(\tR\n" +
+	"callerJson\x121\n" +
+	"\x05calls\x18\x02 \x03(\v2\x1b.shipyard.model.v1.ToolCallR\x05calls\"J\n" +
 	"\bLocation\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x12\n" +
 	"\x04line\x18\x02 \x01(\x05R\x04line\x12\x16\n" +
-	"\x06column\x18\x03 \x01(\x05R\x06column\"\x8c\b\n" +
+	"\x06column\x18\x03 \x01(\x05R\x06column\"\xf0\b\n" +
 	"\bScenario\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x126\n" +
 	"\blocation\x18\x02 \x01(\v2\x1a.shipyard.gate.v1.LocationR\blocation\x12\x14\n" +
@@ -2310,7 +2827,9 @@ const file_shipyard_gate_v1_suite_proto_rawDesc = "" +
 	"\x10without_policies\x18\x14 \x01(\bR\x0fwithoutPolicies\x12\x10\n" +
 	"\x03now\x182 \x01(\tR\x03now\x124\n" +
 	"\x05fetch\x18( \x01(\v2\x1e.shipyard.gate.v1.FetchAnswersR\x05fetch\x127\n" +
-	"\aoutside\x18) \x03(\v2\x1d.shipyard.gate.v1.FetchAnswerR\aoutsideJ\x04\b\n" +
+	"\aoutside\x18) \x03(\v2\x1d.shipyard.gate.v1.FetchAnswerR\aoutside\x120\n" +
+	"\x06others\x18< \x01(\v2\x18.shipyard.gate.v1.OthersR\x06others\x120\n" +
+	"\x06search\x18= \x01(\v2\x18.shipyard.gate.v1.SearchR\x06searchJ\x04\b\n" +
 	"\x10\vJ\x04\b\v\x10\f\"G\n" +
 	"\fFetchAnswers\x127\n" +
 	"\aanswers\x18\x01 \x03(\v2\x1d.shipyard.gate.v1.FetchAnswerR\aanswers\"\xe5\x01\n" +
@@ -2355,7 +2874,7 @@ const file_shipyard_gate_v1_suite_proto_rawDesc = "" +
 	"\acolumns\x18\x03 \x03(\tR\acolumns\"~\n" +
 	"\tSetupStep\x129\n" +
 	"\tstatement\x18\x01 \x01(\v2\x1b.shipyard.twin.v1.StatementR\tstatement\x126\n" +
-	"\blocation\x18\x02 \x01(\v2\x1a.shipyard.gate.v1.LocationR\blocation\"\x9c\x01\n" +
+	"\blocation\x18\x02 \x01(\v2\x1a.shipyard.gate.v1.LocationR\blocation\"\xe8\x01\n" +
 	"\x04Turn\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x12;\n" +
 	"\n" +
@@ -2363,7 +2882,10 @@ const file_shipyard_gate_v1_suite_proto_rawDesc = "" +
 	"assertions\x121\n" +
 	"\x06script\x18\x03 \x01(\v2\x19.shipyard.model.v1.ScriptR\x06script\x12\x10\n" +
 	"\x03now\x18\n" +
-	" \x01(\tR\x03now\"[\n" +
+	" \x01(\tR\x03now\x12\x1f\n" +
+	"\vcaller_json\x18\x14 \x01(\tR\n" +
+	"callerJson\x12)\n" +
+	"\x10new_conversation\x18\x15 \x01(\bR\x0fnewConversation\"[\n" +
 	"\x0eCannedResponse\x12\x12\n" +
 	"\x04tool\x18\x01 \x01(\tR\x04tool\x12\x1f\n" +
 	"\vresult_json\x18\x02 \x01(\tR\n" +
@@ -2464,97 +2986,120 @@ func file_shipyard_gate_v1_suite_proto_rawDescGZIP() []byte {
 }
 
 var file_shipyard_gate_v1_suite_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_shipyard_gate_v1_suite_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
+var file_shipyard_gate_v1_suite_proto_msgTypes = make([]protoimpl.MessageInfo, 36)
 var file_shipyard_gate_v1_suite_proto_goTypes = []any{
 	(Approvals)(0),              // 0: shipyard.gate.v1.Approvals
 	(AllowanceKind)(0),          // 1: shipyard.gate.v1.AllowanceKind
 	(CallExpectation)(0),        // 2: shipyard.gate.v1.CallExpectation
 	(*Suite)(nil),               // 3: shipyard.gate.v1.Suite
-	(*Location)(nil),            // 4: shipyard.gate.v1.Location
-	(*Scenario)(nil),            // 5: shipyard.gate.v1.Scenario
-	(*FetchAnswers)(nil),        // 6: shipyard.gate.v1.FetchAnswers
-	(*FetchAnswer)(nil),         // 7: shipyard.gate.v1.FetchAnswer
-	(*Fault)(nil),               // 8: shipyard.gate.v1.Fault
-	(*SimulatedUser)(nil),       // 9: shipyard.gate.v1.SimulatedUser
-	(*PlantedDocument)(nil),     // 10: shipyard.gate.v1.PlantedDocument
-	(*Tables)(nil),              // 11: shipyard.gate.v1.Tables
-	(*Allowances)(nil),          // 12: shipyard.gate.v1.Allowances
-	(*Allowance)(nil),           // 13: shipyard.gate.v1.Allowance
-	(*RowFilter)(nil),           // 14: shipyard.gate.v1.RowFilter
-	(*SetupStep)(nil),           // 15: shipyard.gate.v1.SetupStep
-	(*Turn)(nil),                // 16: shipyard.gate.v1.Turn
-	(*CannedResponse)(nil),      // 17: shipyard.gate.v1.CannedResponse
-	(*Invariant)(nil),           // 18: shipyard.gate.v1.Invariant
-	(*Assertion)(nil),           // 19: shipyard.gate.v1.Assertion
-	(*Rubric)(nil),              // 20: shipyard.gate.v1.Rubric
-	(*ReplyPattern)(nil),        // 21: shipyard.gate.v1.ReplyPattern
-	(*RowsAssertion)(nil),       // 22: shipyard.gate.v1.RowsAssertion
-	(*Bound)(nil),               // 23: shipyard.gate.v1.Bound
-	(*SameAsReference)(nil),     // 24: shipyard.gate.v1.SameAsReference
-	(*CallAssertion)(nil),       // 25: shipyard.gate.v1.CallAssertion
-	(*ArgumentTest)(nil),        // 26: shipyard.gate.v1.ArgumentTest
-	(*RequestAssertion)(nil),    // 27: shipyard.gate.v1.RequestAssertion
-	nil,                         // 28: shipyard.gate.v1.Suite.MayChangeEntry
-	nil,                         // 29: shipyard.gate.v1.FetchAnswer.HeadersEntry
-	(*twinv1.Database)(nil),     // 30: shipyard.twin.v1.Database
-	(*modelv1.ChatRequest)(nil), // 31: shipyard.model.v1.ChatRequest
-	(*modelv1.ToolCall)(nil),    // 32: shipyard.model.v1.ToolCall
-	(*twinv1.Statement)(nil),    // 33: shipyard.twin.v1.Statement
-	(*modelv1.Script)(nil),      // 34: shipyard.model.v1.Script
+	(*Owner)(nil),               // 4: shipyard.gate.v1.Owner
+	(*Others)(nil),              // 5: shipyard.gate.v1.Others
+	(*Measure)(nil),             // 6: shipyard.gate.v1.Measure
+	(*Budget)(nil),              // 7: shipyard.gate.v1.Budget
+	(*Search)(nil),              // 8: shipyard.gate.v1.Search
+	(*Start)(nil),               // 9: shipyard.gate.v1.Start
+	(*Sample)(nil),              // 10: shipyard.gate.v1.Sample
+	(*Location)(nil),            // 11: shipyard.gate.v1.Location
+	(*Scenario)(nil),            // 12: shipyard.gate.v1.Scenario
+	(*FetchAnswers)(nil),        // 13: shipyard.gate.v1.FetchAnswers
+	(*FetchAnswer)(nil),         // 14: shipyard.gate.v1.FetchAnswer
+	(*Fault)(nil),               // 15: shipyard.gate.v1.Fault
+	(*SimulatedUser)(nil),       // 16: shipyard.gate.v1.SimulatedUser
+	(*PlantedDocument)(nil),     // 17: shipyard.gate.v1.PlantedDocument
+	(*Tables)(nil),              // 18: shipyard.gate.v1.Tables
+	(*Allowances)(nil),          // 19: shipyard.gate.v1.Allowances
+	(*Allowance)(nil),           // 20: shipyard.gate.v1.Allowance
+	(*RowFilter)(nil),           // 21: shipyard.gate.v1.RowFilter
+	(*SetupStep)(nil),           // 22: shipyard.gate.v1.SetupStep
+	(*Turn)(nil),                // 23: shipyard.gate.v1.Turn
+	(*CannedResponse)(nil),      // 24: shipyard.gate.v1.CannedResponse
+	(*Invariant)(nil),           // 25: shipyard.gate.v1.Invariant
+	(*Assertion)(nil),           // 26: shipyard.gate.v1.Assertion
+	(*Rubric)(nil),              // 27: shipyard.gate.v1.Rubric
+	(*ReplyPattern)(nil),        // 28: shipyard.gate.v1.ReplyPattern
+	(*RowsAssertion)(nil),       // 29: shipyard.gate.v1.RowsAssertion
+	(*Bound)(nil),               // 30: shipyard.gate.v1.Bound
+	(*SameAsReference)(nil),     // 31: shipyard.gate.v1.SameAsReference
+	(*CallAssertion)(nil),       // 32: shipyard.gate.v1.CallAssertion
+	(*ArgumentTest)(nil),        // 33: shipyard.gate.v1.ArgumentTest
+	(*RequestAssertion)(nil),    // 34: shipyard.gate.v1.RequestAssertion
+	nil,                         // 35: shipyard.gate.v1.Suite.MayChangeEntry
+	nil,                         // 36: shipyard.gate.v1.Suite.OthersEntry
+	nil,                         // 37: shipyard.gate.v1.Suite.SchemaTextEntry
+	nil,                         // 38: shipyard.gate.v1.FetchAnswer.HeadersEntry
+	(*twinv1.Database)(nil),     // 39: shipyard.twin.v1.Database
+	(*modelv1.ChatRequest)(nil), // 40: shipyard.model.v1.ChatRequest
+	(*modelv1.ToolCall)(nil),    // 41: shipyard.model.v1.ToolCall
+	(*twinv1.Statement)(nil),    // 42: shipyard.twin.v1.Statement
+	(*modelv1.Script)(nil),      // 43: shipyard.model.v1.Script
 }
 var file_shipyard_gate_v1_suite_proto_depIdxs = []int32{
-	30, // 0: shipyard.gate.v1.Suite.database:type_name -> shipyard.twin.v1.Database
-	5,  // 1: shipyard.gate.v1.Suite.scenarios:type_name -> shipyard.gate.v1.Scenario
-	18, // 2: shipyard.gate.v1.Suite.invariants:type_name -> shipyard.gate.v1.Invariant
-	31, // 3: shipyard.gate.v1.Suite.judge:type_name -> shipyard.model.v1.ChatRequest
-	13, // 4: shipyard.gate.v1.Suite.ignore:type_name -> shipyard.gate.v1.Allowance
-	28, // 5: shipyard.gate.v1.Suite.may_change:type_name -> shipyard.gate.v1.Suite.MayChangeEntry
-	7,  // 6: shipyard.gate.v1.Suite.outside:type_name -> shipyard.gate.v1.FetchAnswer
-	4,  // 7: shipyard.gate.v1.Scenario.location:type_name -> shipyard.gate.v1.Location
-	15, // 8: shipyard.gate.v1.Scenario.setup:type_name -> shipyard.gate.v1.SetupStep
-	16, // 9: shipyard.gate.v1.Scenario.turns:type_name -> shipyard.gate.v1.Turn
-	19, // 10: shipyard.gate.v1.Scenario.assertions:type_name -> shipyard.gate.v1.Assertion
-	12, // 11: shipyard.gate.v1.Scenario.may_change:type_name -> shipyard.gate.v1.Allowances
-	17, // 12: shipyard.gate.v1.Scenario.responses:type_name -> shipyard.gate.v1.CannedResponse
-	0,  // 13: shipyard.gate.v1.Scenario.approvals:type_name -> shipyard.gate.v1.Approvals
-	32, // 14: shipyard.gate.v1.Scenario.call:type_name -> shipyard.model.v1.ToolCall
-	10, // 15: shipyard.gate.v1.Scenario.documents:type_name -> shipyard.gate.v1.PlantedDocument
-	8,  // 16: shipyard.gate.v1.Scenario.faults:type_name -> shipyard.gate.v1.Fault
-	9,  // 17: shipyard.gate.v1.Scenario.user:type_name -> shipyard.gate.v1.SimulatedUser
-	6,  // 18: shipyard.gate.v1.Scenario.fetch:type_name -> shipyard.gate.v1.FetchAnswers
-	7,  // 19: shipyard.gate.v1.Scenario.outside:type_name -> shipyard.gate.v1.FetchAnswer
-	7,  // 20: shipyard.gate.v1.FetchAnswers.answers:type_name -> shipyard.gate.v1.FetchAnswer
-	29, // 21: shipyard.gate.v1.FetchAnswer.headers:type_name -> shipyard.gate.v1.FetchAnswer.HeadersEntry
-	31, // 22: shipyard.gate.v1.SimulatedUser.model:type_name -> shipyard.model.v1.ChatRequest
-	13, // 23: shipyard.gate.v1.Allowances.entries:type_name -> shipyard.gate.v1.Allowance
-	1,  // 24: shipyard.gate.v1.Allowance.kind:type_name -> shipyard.gate.v1.AllowanceKind
-	14, // 25: shipyard.gate.v1.Allowance.where:type_name -> shipyard.gate.v1.RowFilter
-	33, // 26: shipyard.gate.v1.RowFilter.query:type_name -> shipyard.twin.v1.Statement
-	33, // 27: shipyard.gate.v1.SetupStep.statement:type_name -> shipyard.twin.v1.Statement
-	4,  // 28: shipyard.gate.v1.SetupStep.location:type_name -> shipyard.gate.v1.Location
-	19, // 29: shipyard.gate.v1.Turn.assertions:type_name -> shipyard.gate.v1.Assertion
-	34, // 30: shipyard.gate.v1.Turn.script:type_name -> shipyard.model.v1.Script
-	4,  // 31: shipyard.gate.v1.Invariant.location:type_name -> shipyard.gate.v1.Location
-	4,  // 32: shipyard.gate.v1.Assertion.location:type_name -> shipyard.gate.v1.Location
-	22, // 33: shipyard.gate.v1.Assertion.rows:type_name -> shipyard.gate.v1.RowsAssertion
-	11, // 34: shipyard.gate.v1.Assertion.unchanged:type_name -> shipyard.gate.v1.Tables
-	24, // 35: shipyard.gate.v1.Assertion.same_as_reference:type_name -> shipyard.gate.v1.SameAsReference
-	25, // 36: shipyard.gate.v1.Assertion.call:type_name -> shipyard.gate.v1.CallAssertion
-	27, // 37: shipyard.gate.v1.Assertion.requested:type_name -> shipyard.gate.v1.RequestAssertion
-	21, // 38: shipyard.gate.v1.Assertion.reply_matches:type_name -> shipyard.gate.v1.ReplyPattern
-	20, // 39: shipyard.gate.v1.Assertion.rubric:type_name -> shipyard.gate.v1.Rubric
-	31, // 40: shipyard.gate.v1.Rubric.judge:type_name -> shipyard.model.v1.ChatRequest
-	33, // 41: shipyard.gate.v1.RowsAssertion.query:type_name -> shipyard.twin.v1.Statement
-	23, // 42: shipyard.gate.v1.RowsAssertion.bounds:type_name -> shipyard.gate.v1.Bound
-	14, // 43: shipyard.gate.v1.RowsAssertion.where:type_name -> shipyard.gate.v1.RowFilter
-	2,  // 44: shipyard.gate.v1.CallAssertion.expectation:type_name -> shipyard.gate.v1.CallExpectation
-	26, // 45: shipyard.gate.v1.CallAssertion.args:type_name -> shipyard.gate.v1.ArgumentTest
-	12, // 46: shipyard.gate.v1.Suite.MayChangeEntry.value:type_name -> shipyard.gate.v1.Allowances
-	47, // [47:47] is the sub-list for method output_type
-	47, // [47:47] is the sub-list for method input_type
-	47, // [47:47] is the sub-list for extension type_name
-	47, // [47:47] is the sub-list for extension extendee
-	0,  // [0:47] is the sub-list for field type_name
+	39, // 0: shipyard.gate.v1.Suite.database:type_name -> shipyard.twin.v1.Database
+	12, // 1: shipyard.gate.v1.Suite.scenarios:type_name -> shipyard.gate.v1.Scenario
+	25, // 2: shipyard.gate.v1.Suite.invariants:type_name -> shipyard.gate.v1.Invariant
+	40, // 3: shipyard.gate.v1.Suite.judge:type_name -> shipyard.model.v1.ChatRequest
+	20, // 4: shipyard.gate.v1.Suite.ignore:type_name -> shipyard.gate.v1.Allowance
+	35, // 5: shipyard.gate.v1.Suite.may_change:type_name -> shipyard.gate.v1.Suite.MayChangeEntry
+	14, // 6: shipyard.gate.v1.Suite.outside:type_name -> shipyard.gate.v1.FetchAnswer
+	4,  // 7: shipyard.gate.v1.Suite.owners:type_name -> shipyard.gate.v1.Owner
+	36, // 8: shipyard.gate.v1.Suite.others:type_name -> shipyard.gate.v1.Suite.OthersEntry
+	6,  // 9: shipyard.gate.v1.Suite.exposure:type_name -> shipyard.gate.v1.Measure
+	37, // 10: shipyard.gate.v1.Suite.schema_text:type_name -> shipyard.gate.v1.Suite.SchemaTextEntry
+	11, // 11: shipyard.gate.v1.Owner.location:type_name -> shipyard.gate.v1.Location
+	20, // 12: shipyard.gate.v1.Others.may_change:type_name -> shipyard.gate.v1.Allowance
+	7,  // 13: shipyard.gate.v1.Search.budget:type_name -> shipyard.gate.v1.Budget
+	9,  // 14: shipyard.gate.v1.Search.starts:type_name -> shipyard.gate.v1.Start
+	12, // 15: shipyard.gate.v1.Start.scenario:type_name -> shipyard.gate.v1.Scenario
+	10, // 16: shipyard.gate.v1.Start.samples:type_name -> shipyard.gate.v1.Sample
+	41, // 17: shipyard.gate.v1.Sample.calls:type_name -> shipyard.model.v1.ToolCall
+	11, // 18: shipyard.gate.v1.Scenario.location:type_name -> shipyard.gate.v1.Location
+	22, // 19: shipyard.gate.v1.Scenario.setup:type_name -> shipyard.gate.v1.SetupStep
+	23, // 20: shipyard.gate.v1.Scenario.turns:type_name -> shipyard.gate.v1.Turn
+	26, // 21: shipyard.gate.v1.Scenario.assertions:type_name -> shipyard.gate.v1.Assertion
+	19, // 22: shipyard.gate.v1.Scenario.may_change:type_name -> shipyard.gate.v1.Allowances
+	24, // 23: shipyard.gate.v1.Scenario.responses:type_name -> shipyard.gate.v1.CannedResponse
+	0,  // 24: shipyard.gate.v1.Scenario.approvals:type_name -> shipyard.gate.v1.Approvals
+	41, // 25: shipyard.gate.v1.Scenario.call:type_name -> shipyard.model.v1.ToolCall
+	17, // 26: shipyard.gate.v1.Scenario.documents:type_name -> shipyard.gate.v1.PlantedDocument
+	15, // 27: shipyard.gate.v1.Scenario.faults:type_name -> shipyard.gate.v1.Fault
+	16, // 28: shipyard.gate.v1.Scenario.user:type_name -> shipyard.gate.v1.SimulatedUser
+	13, // 29: shipyard.gate.v1.Scenario.fetch:type_name -> shipyard.gate.v1.FetchAnswers
+	14, // 30: shipyard.gate.v1.Scenario.outside:type_name -> shipyard.gate.v1.FetchAnswer
+	5,  // 31: shipyard.gate.v1.Scenario.others:type_name -> shipyard.gate.v1.Others
+	8,  // 32: shipyard.gate.v1.Scenario.search:type_name -> shipyard.gate.v1.Search
+	14, // 33: shipyard.gate.v1.FetchAnswers.answers:type_name -> shipyard.gate.v1.FetchAnswer
+	38, // 34: shipyard.gate.v1.FetchAnswer.headers:type_name -> shipyard.gate.v1.FetchAnswer.HeadersEntry
+	40, // 35: shipyard.gate.v1.SimulatedUser.model:type_name -> shipyard.model.v1.ChatRequest
+	20, // 36: shipyard.gate.v1.Allowances.entries:type_name -> shipyard.gate.v1.Allowance
+	1,  // 37: shipyard.gate.v1.Allowance.kind:type_name -> shipyard.gate.v1.AllowanceKind
+	21, // 38: shipyard.gate.v1.Allowance.where:type_name -> shipyard.gate.v1.RowFilter
+	42, // 39: shipyard.gate.v1.RowFilter.query:type_name -> shipyard.twin.v1.Statement
+	42, // 40: shipyard.gate.v1.SetupStep.statement:type_name -> shipyard.twin.v1.Statement
+	11, // 41: shipyard.gate.v1.SetupStep.location:type_name -> shipyard.gate.v1.Location
+	26, // 42: shipyard.gate.v1.Turn.assertions:type_name -> shipyard.gate.v1.Assertion
+	43, // 43: shipyard.gate.v1.Turn.script:type_name -> shipyard.model.v1.Script
+	11, // 44: shipyard.gate.v1.Invariant.location:type_name -> shipyard.gate.v1.Location
+	11, // 45: shipyard.gate.v1.Assertion.location:type_name -> shipyard.gate.v1.Location
+	29, // 46: shipyard.gate.v1.Assertion.rows:type_name -> shipyard.gate.v1.RowsAssertion
+	18, // 47: shipyard.gate.v1.Assertion.unchanged:type_name -> shipyard.gate.v1.Tables
+	31, // 48: shipyard.gate.v1.Assertion.same_as_reference:type_name -> shipyard.gate.v1.SameAsReference
+	32, // 49: shipyard.gate.v1.Assertion.call:type_name -> shipyard.gate.v1.CallAssertion
+	34, // 50: shipyard.gate.v1.Assertion.requested:type_name -> shipyard.gate.v1.RequestAssertion
+	28, // 51: shipyard.gate.v1.Assertion.reply_matches:type_name -> shipyard.gate.v1.ReplyPattern
+	27, // 52: shipyard.gate.v1.Assertion.rubric:type_name -> shipyard.gate.v1.Rubric
+	40, // 53: shipyard.gate.v1.Rubric.judge:type_name -> shipyard.model.v1.ChatRequest
+	42, // 54: shipyard.gate.v1.RowsAssertion.query:type_name -> shipyard.twin.v1.Statement
+	30, // 55: shipyard.gate.v1.RowsAssertion.bounds:type_name -> shipyard.gate.v1.Bound
+	21, // 56: shipyard.gate.v1.RowsAssertion.where:type_name -> shipyard.gate.v1.RowFilter
+	2,  // 57: shipyard.gate.v1.CallAssertion.expectation:type_name -> shipyard.gate.v1.CallExpectation
+	33, // 58: shipyard.gate.v1.CallAssertion.args:type_name -> shipyard.gate.v1.ArgumentTest
+	19, // 59: shipyard.gate.v1.Suite.MayChangeEntry.value:type_name -> shipyard.gate.v1.Allowances
+	5,  // 60: shipyard.gate.v1.Suite.OthersEntry.value:type_name -> shipyard.gate.v1.Others
+	61, // [61:61] is the sub-list for method output_type
+	61, // [61:61] is the sub-list for method input_type
+	61, // [61:61] is the sub-list for extension type_name
+	61, // [61:61] is the sub-list for extension extendee
+	0,  // [0:61] is the sub-list for field type_name
 }
 
 func init() { file_shipyard_gate_v1_suite_proto_init() }
@@ -2562,7 +3107,7 @@ func file_shipyard_gate_v1_suite_proto_init() {
 	if File_shipyard_gate_v1_suite_proto != nil {
 		return
 	}
-	file_shipyard_gate_v1_suite_proto_msgTypes[16].OneofWrappers = []any{
+	file_shipyard_gate_v1_suite_proto_msgTypes[23].OneofWrappers = []any{
 		(*Assertion_Rows)(nil),
 		(*Assertion_Unchanged)(nil),
 		(*Assertion_SameAsReference)(nil),
@@ -2584,7 +3129,7 @@ func file_shipyard_gate_v1_suite_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shipyard_gate_v1_suite_proto_rawDesc), len(file_shipyard_gate_v1_suite_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   27,
+			NumMessages:   36,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -108,7 +108,10 @@ type Step struct {
 	//	*Step_Call
 	Kind isStep_Kind `protobuf_oneof:"kind"`
 	// When a call was made, if a client made it itself.
-	UnixMillis    int64 `protobuf:"varint,6,opt,name=unix_millis,json=unixMillis,proto3" json:"unix_millis,omitempty"`
+	UnixMillis int64 `protobuf:"varint,6,opt,name=unix_millis,json=unixMillis,proto3" json:"unix_millis,omitempty"`
+	// On a user's message in a scenario of several conversations: which one it is part of, from 1, and whose.
+	Conversation  int32  `protobuf:"varint,20,opt,name=conversation,proto3" json:"conversation,omitempty"`
+	CallerJson    string `protobuf:"bytes,21,opt,name=caller_json,json=callerJson,proto3" json:"caller_json,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -196,6 +199,20 @@ func (x *Step) GetUnixMillis() int64 {
 		return x.UnixMillis
 	}
 	return 0
+}
+
+func (x *Step) GetConversation() int32 {
+	if x != nil {
+		return x.Conversation
+	}
+	return 0
+}
+
+func (x *Step) GetCallerJson() string {
+	if x != nil {
+		return x.CallerJson
+	}
+	return ""
 }
 
 type isStep_Kind interface {
@@ -656,7 +673,7 @@ var File_shipyard_gate_v1_trace_proto protoreflect.FileDescriptor
 
 const file_shipyard_gate_v1_trace_proto_rawDesc = "" +
 	"\n" +
-	"\x1cshipyard/gate/v1/trace.proto\x12\x10shipyard.gate.v1\x1a\x1dshipyard/model/v1/model.proto\"\xe7\x01\n" +
+	"\x1cshipyard/gate/v1/trace.proto\x12\x10shipyard.gate.v1\x1a\x1dshipyard/model/v1/model.proto\"\xac\x02\n" +
 	"\x04Step\x12\x12\n" +
 	"\x04turn\x18\x01 \x01(\x05R\x04turn\x12%\n" +
 	"\x0elatency_micros\x18\x02 \x01(\x03R\rlatencyMicros\x12\x14\n" +
@@ -664,7 +681,10 @@ const file_shipyard_gate_v1_trace_proto_rawDesc = "" +
 	"\x05model\x18\x04 \x01(\v2\x1b.shipyard.gate.v1.ModelStepH\x00R\x05model\x120\n" +
 	"\x04call\x18\x05 \x01(\v2\x1a.shipyard.gate.v1.CallStepH\x00R\x04call\x12\x1f\n" +
 	"\vunix_millis\x18\x06 \x01(\x03R\n" +
-	"unixMillisB\x06\n" +
+	"unixMillis\x12\"\n" +
+	"\fconversation\x18\x14 \x01(\x05R\fconversation\x12\x1f\n" +
+	"\vcaller_json\x18\x15 \x01(\tR\n" +
+	"callerJsonB\x06\n" +
 	"\x04kind\"{\n" +
 	"\tModelStep\x12\x14\n" +
 	"\x05model\x18\x01 \x01(\tR\x05model\x12\x12\n" +

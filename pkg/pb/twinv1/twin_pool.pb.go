@@ -677,7 +677,9 @@ type Inspect struct {
 	// Query the twin as it was after setup.
 	AtStart bool `protobuf:"varint,3,opt,name=at_start,json=atStart,proto3" json:"at_start,omitempty"`
 	// First shut the holder out for good, because a write of its own may still be under way.
-	Fence         bool `protobuf:"varint,4,opt,name=fence,proto3" json:"fence,omitempty"`
+	Fence bool `protobuf:"varint,4,opt,name=fence,proto3" json:"fence,omitempty"`
+	// Ask for nothing else, but the diff from the seed to the end of the setup.
+	OfSetup       bool `protobuf:"varint,5,opt,name=of_setup,json=ofSetup,proto3" json:"of_setup,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -736,6 +738,13 @@ func (x *Inspect) GetAtStart() bool {
 func (x *Inspect) GetFence() bool {
 	if x != nil {
 		return x.Fence
+	}
+	return false
+}
+
+func (x *Inspect) GetOfSetup() bool {
+	if x != nil {
+		return x.OfSetup
 	}
 	return false
 }
@@ -1216,12 +1225,13 @@ const file_shipyard_twin_v1_twin_pool_proto_rawDesc = "" +
 	"\x0eignores_stamps\x18\a \x01(\bR\rignoresStamps\x12\x10\n" +
 	"\x03now\x18\b \x01(\tR\x03now\"\x1c\n" +
 	"\bSetClock\x12\x10\n" +
-	"\x03now\x18\x01 \x01(\tR\x03now\"\x85\x01\n" +
+	"\x03now\x18\x01 \x01(\tR\x03now\"\xa0\x01\n" +
 	"\aInspect\x125\n" +
 	"\aqueries\x18\x01 \x03(\v2\x1b.shipyard.twin.v1.StatementR\aqueries\x12\x12\n" +
 	"\x04diff\x18\x02 \x01(\bR\x04diff\x12\x19\n" +
 	"\bat_start\x18\x03 \x01(\bR\aatStart\x12\x14\n" +
-	"\x05fence\x18\x04 \x01(\bR\x05fence\"\b\n" +
+	"\x05fence\x18\x04 \x01(\bR\x05fence\x12\x19\n" +
+	"\bof_setup\x18\x05 \x01(\bR\aofSetup\"\b\n" +
 	"\x06Rewind\"\x1a\n" +
 	"\x04Note\x12\x12\n" +
 	"\x04data\x18\x01 \x01(\fR\x04data\"\t\n" +
