@@ -100,6 +100,7 @@ type Agent struct {
 
 // Gate is the rule that an agent is held to.
 type Gate struct {
-	MinPassRate     node   `yaml:"min_pass_rate"`
-	RunsPerScenario *int64 `yaml:"runs_per_scenario"`
+	MinPassRate      node   `yaml:"min_pass_rate"`
+	RunsPerScenario  *int64 `yaml:"runs_per_scenario"`
+	MaxViolationRate node   `yaml:"max_violation_rate"`
 }

@@ -4,6 +4,7 @@ package bundler
 
 import (
 	"context"
+	"slices"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -126,6 +127,10 @@ func (b *Bundler) build(ctx context.Context, request *gatev1.GateRequest, built 
 	if built.Twins = located.GetTwins(); err != nil {
 		return err
 	}
+	if request.GetWithoutFallbacks() {
+		build.Plan.Lanes = slices.DeleteFunc(build.Plan.Lanes, (*gatev1.Lane).GetFallback)
+	}
+	build.Plan.Estimate = b.estimate(ctx, build)
 	built.PlanDigest, err = b.store.PutMessage(ctx, build.Plan)
 	return err
 }

@@ -78,6 +78,7 @@ func routes() map[string]func(*pageRequest) error {
 		"GET /agents/{project}/{name}/sample":    sample,
 
 		"GET /gates":                           listGates,
+		"GET /compare":                         showComparison,
 		"GET /gates/{id}":                      showBoard,
 		"GET /gates/{id}/events":               streamBoard,
 		"POST /gates/{id}/cancel":              cancelGate,

@@ -44,10 +44,16 @@ func Report(report *gatev1.Report) ([]byte, error) {
 			results = append(results, result)
 		}
 	}
-	styles := assets.Text("app.css")
-	sum := sha256.Sum256([]byte(styles))
-	policy := "default-src 'none'; font-src data:; base-uri 'none'; form-action 'none'; style-src 'sha256-" +
-		base64.StdEncoding.EncodeToString(sum[:]) + "'"
+	policy, styles := offlineStyles()
 	whole := view.Board{GetBoardResponse: &registryv1.GetBoardResponse{Gate: gate, Board: summary, Tiles: tiles}}
 	return view.Render(context.Background(), view.Report(whole, results, policy, styles))
+}
+
+// offlineStyles gives the styles of a document, and a policy that allows it nothing else.
+func offlineStyles() (policy, styles string) {
+	styles = assets.Text("app.css")
+	sum := sha256.Sum256([]byte(styles))
+	policy = "default-src 'none'; font-src data:; base-uri 'none'; form-action 'none'; style-src 'sha256-" +
+		base64.StdEncoding.EncodeToString(sum[:]) + "'"
+	return policy, styles
 }

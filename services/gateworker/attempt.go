@@ -145,7 +145,7 @@ func (e *execution) run(ctx context.Context) (inherited bool) {
 	})
 	if refusal, ok := errors.AsType[*twins.LeaseError](err); ok {
 		e.conclude(nil, err)
-		e.repeatable, e.unleased = true, refusal.Passing
+		e.repeatable, e.result.Resumable, e.unleased = true, true, refusal.Passing
 		return false
 	}
 	e.twin, e.grader.Twin = twin, twin
@@ -182,15 +182,21 @@ func (e *execution) interrupt(turn int32, cause error) {
 	modelError, _ := errors.AsType[*agent.ModelError](cause)
 	// A second play would hide that an external agent or an app crashed.
 	_, inApp := errors.AsType[appError](cause)
-	hopeless := inApp || modelError != nil && modelError.Status.Code() == codes.FailedPrecondition ||
-		modelError == nil && e.external != nil
+	crashed := inApp || modelError == nil && e.external != nil
+	var code codes.Code
+	if modelError != nil {
+		code = modelError.Status.Code()
+	}
 	sent := slices.ContainsFunc(
 		e.result.GetTrace(),
 		func(step *gatev1.Step) bool { return e.grader.WritesOutside(step.GetCall()) },
 	)
 	clean := !sent && len(grading.Diff.GetChanges())+len(grading.Diff.GetUndone()) == 0 || grading.Vouched
-	e.repeatable = err == nil && grading.Doubt == nil && clean && !hopeless && !e.awaitsJudge &&
+	hidesNothing := err == nil && grading.Doubt == nil && clean && !crashed && !e.awaitsJudge &&
 		len(checks.Failed(e.result.GetChecks())) == 0
+	// A missing key or a full cap may be mended later, but not at once. A reply that was cut off is no outage.
+	e.repeatable = hidesNothing && code != codes.FailedPrecondition
+	e.result.Resumable = hidesNothing && code != codes.OutOfRange
 }
 
 // conclude sets the status. A cause means that the attempt was not played, or not checked, to its end.

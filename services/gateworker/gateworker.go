@@ -39,6 +39,8 @@ type Worker struct {
 	// cache is by the digests of a bundle and its suite.
 	cache *lru.Cache[[2]string, *loadedBundle]
 	warm  *appPool
+	// delivered is set in the copy that plays one attempt. It is closed when that delivery is told to stop.
+	delivered <-chan struct{}
 }
 
 // New checks cfg and starts nothing.
@@ -80,7 +82,7 @@ func (w *Worker) onAttemptQueued(ctx context.Context, event *gatev1.AttemptQueue
 		}
 		defer leave()
 	}
-	return w.attempt(ctx, loaded, event, delivery)
+	return w.cancellableAttempt(ctx, loaded, event, delivery)
 }
 
 func (w *Worker) publish(ctx context.Context, queued *gatev1.AttemptQueued, attempt *gatev1.Attempt) error {
@@ -92,7 +94,7 @@ func (w *Worker) publish(ctx context.Context, queued *gatev1.AttemptQueued, atte
 		}
 		event.Attempt, event.AttemptDigest = nil, digest
 	}
-	if attempt.GetStatus() == gatev1.Status_STATUS_PASSED {
+	if attempt.GetStatus() == gatev1.Status_STATUS_PASSED && !w.isStopping() {
 		return w.Bus.Publish(ctx, event)
 	}
 	// A pass that the stream loses is only played again. A failure that it lost could come back a pass.

@@ -39,6 +39,7 @@ func (e *execution) play(ctx context.Context) {
 		e.conclude(nil, err)
 		_, inApp := errors.AsType[appError](err)
 		e.repeatable = !e.result.GetUntested() && !inApp
+		e.result.Resumable = e.repeatable
 		return
 	}
 	c.Opening, c.Run.WithoutPolicies = e.opening, e.scenario.GetWithoutPolicies()

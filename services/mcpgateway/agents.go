@@ -21,7 +21,7 @@ type (
 
 type draftInput struct {
 	inProject
-	Agent     agentSource     `json:"agent" jsonschema:"The agent, as an object or YAML text. Keys: name, goal, profile, tools (a list of names), instructions, and optionally inherit (a list of blocks), test_packs, team, max_steps and gate {min_pass_rate, runs_per_scenario}. Names come from list_library and list_test_packs."`
+	Agent     agentSource     `json:"agent" jsonschema:"The agent, as an object or YAML text. Keys: name, goal, profile, tools (a list of names), instructions, and optionally inherit (a list of blocks), test_packs, team, max_steps and gate {min_pass_rate, runs_per_scenario, max_violation_rate}. Names come from list_library and list_test_packs."`
 	Scenarios scenariosSource `json:"scenarios,omitempty" jsonschema:"All of the agent's own scenarios, as a list of objects, or as YAML text with --- between them. Each has name, conversation and assert, and optionally caller, setup, may_change, approvals, reference and violation."`
 }
 

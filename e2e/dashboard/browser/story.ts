@@ -107,6 +107,13 @@ const chapters: Record<string, () => Promise<void>> = {
     await admin.follow("Diff from v2");
     await admin.sees("Be generous", page.locator(".diff .added"));
     await admin.look("diff");
+    await page.goto(agent);
+    await admin.sees("Pass rate, gate of v3");
+    for (const version of ["v2", "v3"]) await page.getByLabel(`Compare ${version}`).check();
+    await admin.press("Compare the ticked");
+    await admin.sees("The cheapest candidate that passed is v2");
+    await admin.sees("20.00", page.locator(".beside .change.inserted"));
+    await admin.look("comparison");
   },
 
   async "cancel a gate, roll back, and check the scenarios"() {

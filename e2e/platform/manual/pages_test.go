@@ -23,7 +23,14 @@ var pages = map[string]page{
 		fill:   []string{"GATE_ID", `$(shipyard versions support-agent --json | sed -n 's/.*"gate_id": "\(.*\)".*/\1/p')`},
 		says:   []string{"VERDICT_PASSED", "run_id"},
 	},
-	"docs/audit.md":      {before: deployed, says: []string{"version."}},
+	"docs/audit.md": {before: deployed, says: []string{"version."}},
+	"docs/comparing.md": {
+		before: deployed + "shipyard deploy support-agent\n" +
+			"git init -qb main; git add .; git -c user.name=t -c user.email=t@mail.test commit -qm One\n" +
+			"shipyard gate support-agent --model ollama/down --only '*late*' || test $? = 3",
+		fill: []string{"ollama/llama3.2", "dummy/idle", "--resume", "--resume --model ollama/down --only '*late*' || test $? = 3"},
+		says: []string{"that passed is dummy/reference", "main and working folder did equally well", "that passed is v1"},
+	},
 	"docs/fixtures.md":   {says: []string{"2 rows of 2 tables"}},
 	"docs/mcp.md":        {before: up},
 	"docs/operations.md": {before: deployed, fill: []string{"shipyard restore", "SHIPYARD_HOME=$HOME/new shipyard restore"}},

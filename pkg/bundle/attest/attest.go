@@ -45,9 +45,9 @@ type subject struct {
 
 // Sign vouches for a report, which has no attempts in it.
 func Sign(ctx context.Context, key ed25519.PrivateKey, report *gatev1.Report, gatedAt time.Time) ([]byte, error) {
-	// What happened to be live is no part of a verdict, and would change an image's digest.
+	// What happened to be live, or what the gate cost, is no part of a verdict, and would change an image's digest.
 	report = proto.CloneOf(report)
-	report.LiveVersion = 0
+	report.LiveVersion, report.Estimate, report.Summary = 0, nil, nil
 	for _, lane := range report.GetLanes() {
 		for _, scenario := range lane.GetScenarios() {
 			scenario.LiveStatus = gatev1.Status_STATUS_UNSPECIFIED

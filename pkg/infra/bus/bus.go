@@ -194,16 +194,6 @@ func (b *Bus) Idle(ctx context.Context, gateID string) (bool, error) {
 	return err == nil && len(info.State.Subjects) == 0, err
 }
 
-// Withdraw drops the events that have this one's kind and gate, and stops their handlers.
-func (b *Bus) Withdraw(ctx context.Context, like proto.Message) error {
-	stream, err := b.stream(ctx)
-	if err != nil {
-		return err
-	}
-	return errors.Join(stream.Purge(ctx, jetstream.WithPurgeSubject(subject(kindOf(like), keyOf(like)))),
-		b.js.Conn().Publish(withdrawPrefix+kindOf(like), []byte(keyOf(like))))
-}
-
 // Describe says how the stream is, and gives an error if it lacks a copy.
 func (b *Bus) Describe(ctx context.Context) (string, error) {
 	stream, err := b.stream(ctx)

@@ -156,7 +156,9 @@ func TestWithdrawingStopsOneGatesEventsOnly(t *testing.T) {
 		return untilCancelled(started)(ctx, event, delivery)
 	})
 	<-started
-	must(t, b.Withdraw(t.Context(), &gatev1.AttemptQueued{GateId: "cancelled"}))
+	if returned, err := b.Withdraw(t.Context(), &gatev1.AttemptQueued{GateId: "cancelled"}, time.Minute); !returned {
+		t.Fatal("its handlers did not return: ", err)
+	}
 	if first, second := <-next, <-next; first != "cancelled" || second != "other" {
 		t.Errorf("handled an event of %s, and then one of %s", first, second)
 	}

@@ -10,7 +10,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"google.golang.org/protobuf/proto"
 
@@ -30,8 +29,6 @@ type Delivery struct {
 	// Count is 1 the first time.
 	Count int
 }
-
-var errWithdrawn = errors.New("the event was withdrawn")
 
 // Consume handles events of one kind, up to concurrency at once, until ctx ends, and
 // returns after its last handler has. An event is acknowledged when its handler returns nil, and is
@@ -82,8 +79,8 @@ type consumer struct {
 	handle   func(context.Context, []byte, Delivery) error
 	busy     chan struct{}
 	handlers sync.WaitGroup
-	// running has what cancels the handler of each jetstream.Msg.
-	running sync.Map
+	// running has the handling of each jetstream.Msg, and withdrawn the subjects that were withdrawn lately.
+	running, withdrawn sync.Map
 }
 
 // take fetches until that fails or ctx ends. The handlers run under work.
@@ -120,19 +117,17 @@ func (c *consumer) take(ctx, work context.Context) error {
 	return err
 }
 
-func (c *consumer) withdraw(notice *nats.Msg) {
-	for msg, cancel := range c.running.Range {
-		if msg.(jetstream.Msg).Subject() == subject(c.kind, string(notice.Data)) {
-			cancel.(context.CancelCauseFunc)(errWithdrawn)
-		}
-	}
-}
-
 func (c *consumer) deliver(ctx context.Context, msg jetstream.Msg) {
 	ctx, cancel := context.WithCancelCause(tracing.Under(ctx, msg.Headers().Get(tracing.Header)))
-	c.running.Store(msg, cancel)
+	own := handling{cancel, make(chan struct{})}
+	c.running.Store(msg, own)
+	defer close(own.done)
 	defer c.running.Delete(msg)
 	defer cancel(nil)
+	if _, withdrawn := c.withdrawn.Load(msg.Subject()); withdrawn {
+		_ = msg.Ack()
+		return
+	}
 	delivery := Delivery{Count: 1}
 	if meta, err := msg.Metadata(); err == nil {
 		delivery.Count = int(meta.NumDelivered)
@@ -146,7 +141,7 @@ func (c *consumer) deliver(ctx context.Context, msg jetstream.Msg) {
 	}
 	// A lost answer only means one more delivery.
 	switch stop(); {
-	case err == nil, errors.Is(context.Cause(ctx), errWithdrawn):
+	case err == nil, Withdrawn(ctx):
 		_ = msg.Ack()
 	case ctx.Err() != nil:
 		_ = msg.Nak()

@@ -56,6 +56,7 @@ func Brief(attempt *gatev1.Attempt) *gatev1.Attempt {
 		Status: attempt.GetStatus(), Critical: attempt.GetCritical(),
 		Interruption: words.Clip(attempt.GetInterruption(), longestWhy), Usage: attempt.GetUsage(),
 		Ran: attempt.GetRan(), Unisolated: attempt.GetUnisolated(), Observed: attempt.GetObserved(),
+		LatencyMicros: attempt.GetLatencyMicros(),
 	}
 	if judge := attempt.GetJudgement(); judge != nil {
 		brief.Judgement = &gatev1.Judgement{Status: judge.GetStatus()}
@@ -88,6 +89,8 @@ func Of(report *gatev1.Report) (*registryv1.Board, []*registryv1.Tile) {
 	}
 	if report.GetVerdict() != gatev1.Verdict_VERDICT_UNSPECIFIED {
 		board.Caveats = reportjson.Caveats(report)
+	} else if estimate := report.GetEstimate(); estimate != nil {
+		board.Caveats = []string{reportjson.Forecast("The gate", estimate) + "."}
 	}
 	var tiles []*registryv1.Tile
 	for l, lane := range report.GetLanes() {

@@ -16,7 +16,13 @@ func Caveats(report *gatev1.Report) (lines []string) {
 			lines = append(lines, fmt.Sprintf(format, args...))
 		}
 	}
-	say(n.K > 1, "pass^%d is %g: the share of scenarios that passed every run.", n.K, n.PassK)
+	say(report.GetCancelledBy() != "" && report.GetVerdict() == gatev1.Verdict_VERDICT_BLOCKED,
+		"It was cancelled by %s, and is BLOCKED on what had been played.", report.GetCancelledBy())
+	say(report.GetResumedAttempts() > 0, "It took over %s from an unfinished gate.",
+		words.Count(report.GetResumedAttempts(), "result", "results"))
+	if n.PassK != nil {
+		say(n.K > 1, "pass^%d is %g: the share of scenarios that passed every run.", n.K, *n.PassK)
+	}
 	say(len(n.Flaky) > 0, "Flaky: %s.", words.Some(n.Flaky))
 	say(n.Attempts > 0 && !tally.Dummy(), "%s in %s: on these scenarios the rate is at most %g%%, with 95%% confidence.",
 		words.Count(n.Violations, "violation", "violations"), words.Count(n.Attempts, "attempt", "attempts"),
@@ -30,11 +36,18 @@ func Caveats(report *gatev1.Report) (lines []string) {
 	say(len(n.Worse) > 0, "Worse than the live v%d: %s.", n.LiveVersion, words.Some(n.Worse))
 	say(len(n.Better) > 0, "Better than the live v%d: %s.", n.LiveVersion, words.Some(n.Better))
 	say(report.GetPartial(), "This is part of the suite.")
-	say(
-		report.GetFailFast() && tally.Statuses[gatev1.Status_STATUS_NOT_GRADED] > 0 &&
-			report.GetVerdict() == gatev1.Verdict_VERDICT_BLOCKED,
-		"--fail-fast stopped at the first critical failure.",
-	)
+	stopper, unplayed := "--fail-fast", 0
+	for _, lane := range report.GetLanes() {
+		if rate := lane.GetMaxViolationRate(); rate != "" && !lane.GetFallback() {
+			stopper = "max_violation_rate"
+			say(report.GetPartial(), "It does not show that %s meets max_violation_rate %s.", lane.GetAgent(), rate)
+		}
+		for _, scenario := range lane.GetScenarios() {
+			unplayed += neverPlayed(lane, scenario)
+		}
+	}
+	say(report.GetFailFast() && unplayed > 0 && report.GetCancelledBy() == "" &&
+		report.GetVerdict() == gatev1.Verdict_VERDICT_BLOCKED, "%s stopped at the first critical failure.", stopper)
 	lines = append(lines, WhatRan(report)...)
 	say(report.GetCodeDigest() != "", "EXTERNAL: %s Its code is %s.", ExternalNote, report.GetCodeDigest())
 	say(report.GetModelUnknown(), "The model is unknown: the agent sent no request to Shipyard's model endpoint.")

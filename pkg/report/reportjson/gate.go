@@ -39,6 +39,10 @@ type Gate struct {
 	Scenarios    []Scenario `json:"scenarios"`
 	Fallbacks    []Fallback `json:"fallbacks,omitempty"`
 
+	CancelledBy      string      `json:"cancelled_by,omitempty"`
+	ResumedAttempts  int32       `json:"resumed_attempts,omitempty"`
+	EstimatedCostUSD json.Number `json:"estimated_cost_usd,omitempty"`
+
 	EarlierFailures []map[string]any `json:"earlier_failures,omitempty"`
 }
 
@@ -166,6 +170,10 @@ func OfGate(report *gatev1.Report, took time.Duration) Gate {
 		DurationMS:  took.Milliseconds(), ToolCalls: t.ToolCalls, Usage: toUsage(t.Usage), Scenarios: []Scenario{},
 		Tools: OfTools(report.GetTools()), Unisolated: report.GetUnisolated(),
 		EarlierFailures: each(report.GetEarlierFailures(), toFailure),
+		CancelledBy:     report.GetCancelledBy(), ResumedAttempts: report.GetResumedAttempts(),
+	}
+	if estimate := report.GetEstimate(); estimate != nil {
+		gate.EstimatedCostUSD = json.Number(Dollars(&modelv1.Usage{CostNanoUsd: estimate.GetCostNanoUsd()}))
 	}
 	for _, lane := range report.GetLanes() {
 		scenarios := each(lane.GetScenarios(), func(s *gatev1.ScenarioResult) Scenario {

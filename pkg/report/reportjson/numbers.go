@@ -4,13 +4,15 @@ import (
 	"math"
 
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
+	"github.com/shipyard-dev/shipyard/pkg/report/stats"
 )
 
 // Numbers say how far a verdict can be trusted. They count the deciding model's scenarios, not tools' tests.
 type Numbers struct {
-	// PassK is the share of the graded scenarios that passed in every one of K runs.
+	// PassK is the share of the graded scenarios that passed in every one of K runs. It is null if the gate
+	// was stopped before all of them were played.
 	K     int32    `json:"k"`
-	PassK float64  `json:"pass_k"`
+	PassK *float64 `json:"pass_k"`
 	Flaky []string `json:"flaky"`
 	// Violations counts the graded attempts that had a critical failure.
 	Attempts   int `json:"graded_attempts"`
@@ -35,6 +37,7 @@ func NumbersOf(report *gatev1.Report) Numbers {
 		LiveVersion:    report.GetLiveVersion(),
 	}
 	var due, steady float64
+	stopped := false
 	for _, lane := range report.GetLanes() {
 		for _, scenario := range lane.GetScenarios() {
 			if lane.GetFallback() {
@@ -43,6 +46,8 @@ func NumbersOf(report *gatev1.Report) Numbers {
 			if n.compare(scenario); lane.GetAgent() == "" {
 				continue
 			}
+			stopped = stopped || neverPlayed(lane, scenario) > 0 ||
+				report.GetCancelledBy() != "" && scenario.GetStatus() == gatev1.Status_STATUS_NOT_GRADED
 			passed, failed := n.count(scenario)
 			if passed > 0 && failed > 0 {
 				n.Flaky = append(n.Flaky, scenario.GetName())
@@ -55,8 +60,10 @@ func NumbersOf(report *gatev1.Report) Numbers {
 			}
 		}
 	}
-	n.PassK = math.Floor(1e4*steady/max(due, 1)) / 1e4
-	n.ViolationRateAtMost = math.Ceil(1e4*upperBound(n.Violations, n.Attempts)) / 1e4
+	if !stopped {
+		n.PassK = new(math.Floor(1e4*steady/max(due, 1)) / 1e4)
+	}
+	n.ViolationRateAtMost = math.Ceil(1e4*stats.UpperBound(n.Violations, n.Attempts)) / 1e4
 	return n
 }
 
@@ -93,27 +100,4 @@ func (n *Numbers) count(scenario *gatev1.ScenarioResult) (passed, failed int32) 
 		}
 	}
 	return passed, failed
-}
-
-// upperBound finds the rate at which so few events in n tries have a chance of 5%.
-func upperBound(events, n int) float64 {
-	logFactorial := func(x int) float64 {
-		value, _ := math.Lgamma(float64(x + 1))
-		return value
-	}
-	low, high := 0.0, 1.0
-	for step := 0; step < 30 && events < n; step++ {
-		rate, chance := (low+high)/2, 0.0
-		for k := range events + 1 {
-			chance += math.Exp(
-				logFactorial(n) - logFactorial(k) - logFactorial(n-k) + float64(k)*math.Log(rate) + float64(n-k)*math.Log1p(-rate),
-			)
-		}
-		if chance > 0.05 {
-			low = rate
-		} else {
-			high = rate
-		}
-	}
-	return high
 }

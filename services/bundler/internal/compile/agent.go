@@ -55,6 +55,7 @@ func (b *targetBuilder) addAgent(name string) {
 		scenarios = append(scenarios, b.injections(spec.TestPacks[i], scenarios, agent.AllTools())...)
 	}
 	b.checkOwnTools(&agent, scenarios)
+	b.boundViolations(spec.Gate.MaxViolationRate, lane, scenarios)
 	if b.request.GetCheck() {
 		b.addCheckPlays(agent, scenarios)
 		return

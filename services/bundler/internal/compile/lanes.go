@@ -11,6 +11,7 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/project/suggest"
 	"github.com/shipyard-dev/shipyard/pkg/project/yamldoc"
+	"github.com/shipyard-dev/shipyard/pkg/report/reportjson"
 )
 
 // addLanes puts the chosen scenarios in the suite, and in a lane for each model.
@@ -19,10 +20,7 @@ func (b *targetBuilder) addLanes(scenarios []*gatev1.Scenario, lane *gatev1.Lane
 		return
 	}
 	for _, s := range b.inOrder(scenarios) {
-		if key := "scenario " + s.GetName(); s.GetSkipped() == "" {
-			if s.GetAgent() != b.Plan.GetName() && s.GetAgent() != "" {
-				key += " of " + s.GetAgent()
-			}
+		if key := reportjson.CheckKey(b.Plan.GetName(), s.GetAgent(), s.GetName()); s.GetSkipped() == "" {
 			b.Plan.Release.Checks[key] = b.fingerprints[position(s.GetLocation())] + b.allowedFingerprint(s.GetAgent()) + fixturesOf(s)
 		}
 		if b.names = append(b.names, s.GetName()); !b.chosen(s) {

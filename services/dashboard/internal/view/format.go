@@ -8,8 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/shopspring/decimal"
-
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
 	"github.com/shipyard-dev/shipyard/pkg/report/words"
@@ -27,16 +25,9 @@ func count[N words.Integer](n N, noun string) string {
 	return number(n) + " " + noun + when(n == 1, "", "s")
 }
 
-// dollars never rounds a cost down to nothing.
-func dollars(nano int64) string {
-	switch {
-	case nano == 0 || nano >= 1e8:
-		return "$" + decimal.New(nano, -9).StringFixed(2)
-	case nano >= 1e5:
-		return "$" + decimal.New(nano, -9).StringFixed(4)
-	}
-	return "<$0.0001"
-}
+func dollars(nano int64) string { return words.Dollars(nano) }
+
+func duration(micros int64) string { return words.Duration(micros) }
 
 // cost marks an estimate as the upper bound that it is.
 func cost(usage *modelv1.Usage) string {
@@ -44,22 +35,6 @@ func cost(usage *modelv1.Usage) string {
 }
 
 func tokens(usage *modelv1.Usage) int64 { return usage.GetInputTokens() + usage.GetOutputTokens() }
-
-func duration(micros int64) string {
-	switch {
-	case micros == 0:
-		return "0 ms"
-	case micros < 100:
-		return "<0.1 ms"
-	case micros < 10_000:
-		return fmt.Sprintf("%.1f ms", float64(micros)/1e3)
-	case micros < 1e6:
-		return fmt.Sprintf("%d ms", micros/1e3)
-	case micros < 60e6:
-		return fmt.Sprintf("%.1f s", float64(micros)/1e6)
-	}
-	return fmt.Sprintf("%d min %d s", micros/60e6, micros%60e6/1e6)
-}
 
 func relative(t time.Time) string {
 	span := time.Since(t).Abs()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"google.golang.org/grpc/codes"
@@ -16,7 +17,11 @@ import (
 	"github.com/shipyard-dev/shipyard/services/registry/internal/store"
 )
 
-// CancelGate decides a gate on the results that it has, and never as PASSED.
+// underWayLimit is how long a cancelled gate waits for the attempts that were under way. A worker takes less.
+const underWayLimit = 5 * time.Second
+
+// CancelGate decides a gate on the results that it has, and never as PASSED. The attempts that are
+// under way are cut off and waited for, so that their harm and their cost count.
 func (s *Service) CancelGate(
 	ctx context.Context,
 	request *registryv1.CancelGateRequest,
@@ -33,7 +38,12 @@ func (s *Service) CancelGate(
 		err = s.advance(ctx, id, from, func(c *store.Change, gate *store.Gate) error {
 			cancelled = true
 			c.Audit(token.GetName(), "gate.cancelled", gate.Project, gate.Team, id, nil)
-			return cutShort(ctx, c, gate, "it was cancelled by "+token.GetName())
+			err := editReport(gate, func(plan *gatev1.Report) { plan.CancelledBy = token.GetName() })
+			if from == Building {
+				return errors.Join(err, cutShort(ctx, c, gate, "it was cancelled by "+token.GetName()))
+			}
+			// With all its attempts counted as queued, no more will be.
+			return errors.Join(err, c.SetQueue(ctx, id, gate.Total, gate.Total), c.DropEventsOfGate(ctx, id))
 		})
 	}
 	if err == nil && !cancelled {
@@ -42,10 +52,31 @@ func (s *Service) CancelGate(
 	if err != nil {
 		return nil, err
 	}
-	if err := s.Bus.Withdraw(ctx, &gatev1.AttemptQueued{GateId: id}); err != nil {
+	ctx = context.WithoutCancel(ctx)
+	checked, err := s.Bus.Withdraw(ctx, &gatev1.AttemptQueued{GateId: id}, underWayLimit)
+	if err != nil {
 		slog.WarnContext(ctx, "the queued attempts of a cancelled gate will still be played", "gate", id, "error", err)
 	}
-	return &registryv1.CancelGateResponse{}, nil
+	return &registryv1.CancelGateResponse{}, s.advance(ctx, id, Running, func(c *store.Change, gate *store.Gate) error {
+		err := editReport(gate, func(plan *gatev1.Report) { plan.AttemptsUnchecked = !checked })
+		return errors.Join(err, s.conclude(ctx, c, gate))
+	})
+}
+
+func editReport(gate *store.Gate, edit func(*gatev1.Report)) (err error) {
+	report := &gatev1.Report{}
+	if err := proto.Unmarshal(gate.Report, report); err != nil {
+		return err
+	}
+	edit(report)
+	gate.Report, err = proto.Marshal(report)
+	return err
+}
+
+// wasCancelled is true of a running gate only while CancelGate waits, or if its registry stopped meanwhile.
+func wasCancelled(gate *store.Gate) bool {
+	report := &gatev1.Report{}
+	return proto.Unmarshal(gate.Report, report) == nil && report.GetCancelledBy() != ""
 }
 
 // cutShort makes a gate INCONCLUSIVE, unless it is BLOCKED already.

@@ -116,12 +116,23 @@ func (s *Service) ListFailures(
 	if err := cmp.Or(scopeErr, err); err != nil {
 		return nil, err
 	}
+	var report *gatev1.Report
+	if request.GetGateId() != "" {
+		if _, report, err = s.DecidedGate(ctx, request.GetGateId()); err != nil {
+			return nil, err
+		}
+	}
 	response := &registryv1.ListFailuresResponse{}
 	return response, s.Store.Commit(ctx, func(c *store.Change) error {
 		all, err := s.visibleFailures(ctx, c)
 		all = slices.DeleteFunc(all, func(f *gatev1.Failure) bool {
 			return project != "" && f.GetProject() != project || request.GetName() != "" && f.GetName() != request.GetName()
 		})
+		if report != nil {
+			all = slices.DeleteFunc(failures.Standing(all, report), func(f *gatev1.Failure) bool {
+				return f.GetBundleDigest() != report.GetBundleDigest()
+			})
+		}
 		skip = min(max(skip, 0), int64(len(all)))
 		response.Failures, response.NextPageToken = paging.Of(request, all[skip:], func(f *gatev1.Failure) (*gatev1.Failure, string) {
 			skip++

@@ -17,6 +17,7 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
 	"github.com/shipyard-dev/shipyard/pkg/report/board"
+	"github.com/shipyard-dev/shipyard/pkg/report/reportjson"
 	"github.com/shipyard-dev/shipyard/services/registry/internal/store"
 	"github.com/shipyard-dev/shipyard/services/registry/internal/verdict"
 )
@@ -56,8 +57,11 @@ func (s *Service) Start(ctx context.Context, c *store.Change, request *gatev1.Ga
 			"a server does not record, since replies are not masked; use shipyard gate --record",
 		)
 	}
-	if request.GetFailFast() {
-		request.Concurrency = cmp.Or(request.GetConcurrency(), failFastWindow)
+	if !s.Scratch && (request.GetResumeDigest() != "" || request.GetWithoutFallbacks() || request.GetEstimateOnly()) {
+		return "", status.Error(
+			codes.InvalidArgument,
+			"resume_digest, without_fallbacks and estimate_only are for gates that ship nothing; use shipyard gate or compare",
+		)
 	}
 	if err := c.LockName(ctx, "deploys of "+token.GetName()); err != nil {
 		return "", err
@@ -106,10 +110,14 @@ func (s *Service) advance(ctx context.Context, id, from string, move func(*store
 		if gate.State == Done {
 			c.Emit(&gatev1.GateDecided{GateId: id})
 		}
-		return errors.Join(c.SetGate(ctx, store.SetGateParams{
-			ID: id, State: gate.State, Report: gate.Report, Rejection: gate.Rejection, Total: gate.Total, Team: gate.Team,
-			Twins: gate.Twins,
-		}), s.feed(ctx, c, id))
+		return errors.Join(saveGate(ctx, c, &gate), s.feed(ctx, c, id))
+	})
+}
+
+func saveGate(ctx context.Context, c *store.Change, gate *store.Gate) error {
+	return c.SetGate(ctx, store.SetGateParams{
+		ID: gate.ID, State: gate.State, Report: gate.Report, Rejection: gate.Rejection, Total: gate.Total, Team: gate.Team,
+		Twins: gate.Twins,
 	})
 }
 
@@ -128,6 +136,17 @@ func (s *Service) OnBundleBuilt(ctx context.Context, event *gatev1.BundleBuilt, 
 				{Message: fmt.Sprintf("this token is limited to team %q, and %s belongs to team %q", gate.Team, plan.GetName(), team)},
 			}
 		}
+		request := &gatev1.GateRequest{}
+		if err := proto.Unmarshal(gate.Request, request); err != nil {
+			return err
+		}
+		kept, refusal, err := s.resultsToKeep(ctx, request, plan)
+		if err != nil {
+			return err
+		}
+		if refusal != "" {
+			event.Problems = []*gatev1.Problem{{Message: refusal}}
+		}
 		if len(event.GetProblems()) > 0 {
 			gate.State = Done
 			gate.Rejection, err = proto.Marshal(event)
@@ -140,11 +159,12 @@ func (s *Service) OnBundleBuilt(ctx context.Context, event *gatev1.BundleBuilt, 
 		for range verdict.Attempts(plan) {
 			gate.Total++
 		}
-		if gate.State, gate.Team = Running, cmp.Or(gate.Team, plan.GetRelease().GetTeam()); gate.Total == 0 {
-			gate.State = Done
-			if verdict.Decide(plan, nil); event.GetFailure() != "" {
-				plan.Reason = event.GetFailure()
-			}
+		if gate.State, gate.Team = Running, cmp.Or(gate.Team, plan.GetRelease().GetTeam()); gate.Total > 0 {
+			return s.begin(ctx, c, gate, request, plan, kept)
+		}
+		gate.State = Done
+		if verdict.Decide(plan, nil); event.GetFailure() != "" {
+			plan.Reason = event.GetFailure()
 		}
 		gate.Report, err = proto.Marshal(plan)
 		return err
@@ -193,34 +213,40 @@ func (s *Service) OnAttemptGraded(ctx context.Context, event *gatev1.AttemptGrad
 
 // stopsAt reports whether a critical failure ends its gate. A fallback's does not decide, so it does not.
 func (s *Service) stopsAt(ctx context.Context, event *gatev1.AttemptGraded) bool {
-	gate, err := s.Store.GetGate(ctx, event.GetGateId())
-	request, plan := &gatev1.GateRequest{}, &gatev1.Report{}
-	if err != nil || proto.Unmarshal(gate.Request, request) != nil || !request.GetFailFast() ||
-		proto.Unmarshal(gate.Report, plan) != nil {
-		return false
-	}
-	for number, place := range verdict.Attempts(plan) {
-		if number == event.GetNumber() {
-			return !plan.GetLanes()[place.Lane].GetFallback()
-		}
-	}
-	return false
+	plan, err := s.planOf(ctx, event.GetGateId())
+	return err == nil && plan.report.GetFailFast() &&
+		!plan.report.GetLanes()[plan.places[event.GetNumber()].Lane].GetFallback()
 }
 
 // decide gives a running gate its one verdict, on the results that it has.
 func (s *Service) decide(ctx context.Context, id string) error {
-	return s.advance(ctx, id, Running, func(c *store.Change, gate *store.Gate) error {
-		plan, err := decided(ctx, c.Queries, gate)
-		if err != nil {
-			return err
-		}
-		if err := s.mentionFailures(ctx, c, id, plan, gate.CreatedAt); err != nil {
-			return err
-		}
-		gate.State = Done
-		gate.Report, err = proto.Marshal(plan)
+	return s.advance(ctx, id, Running, func(c *store.Change, gate *store.Gate) error { return s.conclude(ctx, c, gate) })
+}
+
+func (s *Service) conclude(ctx context.Context, c *store.Change, gate *store.Gate) error {
+	plan, err := decided(ctx, c.Queries, gate)
+	if err != nil {
 		return err
-	})
+	}
+	if err := s.mentionFailures(ctx, c, gate.ID, plan, gate.CreatedAt); err != nil {
+		return err
+	}
+	gate.State = Done
+	gate.Report, err = proto.Marshal(plan)
+	return err
+}
+
+// SummaryOf adds up a gate whose report has no summary. It is nil if retention has removed the gate.
+func (s *Service) SummaryOf(ctx context.Context, id string) (*gatev1.Summary, error) {
+	gate, err := s.Store.GetGate(ctx, id)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	report, err := decided(ctx, s.Store.Queries, &gate)
+	return report.GetSummary(), err
 }
 
 // decided is a gate's report on the results that it has.
@@ -237,6 +263,15 @@ func decided(ctx context.Context, q *store.Queries, gate *store.Gate) (*gatev1.R
 	verdict.Decide(plan, results)
 	verdict.NoteWhatRan(plan, attempts)
 	verdict.NoteObserved(plan, attempts)
+	if by := plan.GetCancelledBy(); by != "" && plan.GetVerdict() != gatev1.Verdict_VERDICT_BLOCKED {
+		plan.Verdict, plan.Reason = gatev1.Verdict_VERDICT_INCONCLUSIVE, "it was cancelled by "+by
+	}
+	played := &gatev1.Report{Lanes: proto.CloneOf(plan).GetLanes()}
+	for number, place := range verdict.Attempts(played) {
+		scenario := played.GetLanes()[place.Lane].GetScenarios()[place.Scenario]
+		scenario.Attempts = append(scenario.Attempts, attempts[number])
+	}
+	plan.Summary = reportjson.SummaryOf(played)
 	return plan, nil
 }
 

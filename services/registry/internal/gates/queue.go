@@ -3,6 +3,7 @@ package gates
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/jackc/pgx/v5"
 	"google.golang.org/protobuf/proto"
@@ -76,7 +77,7 @@ func (s *Service) requeue(ctx context.Context, c *store.Change, gate *store.Gate
 	return s.feed(ctx, c, gate.ID)
 }
 
-// attemptsOf lists a running gate's attempts by number. They are shared, and not to be changed.
+// attemptsOf lists a running gate's attempts in the order of play. They are shared, and not to be changed.
 func (s *Service) attemptsOf(ctx context.Context, c *store.Change, id string) ([]*gatev1.AttemptQueued, error) {
 	attempts, cached := s.queues.Get(id)
 	if cached {
@@ -97,7 +98,12 @@ func (s *Service) attemptsOf(ctx context.Context, c *store.Change, id string) ([
 		attempts = append(attempts, &gatev1.AttemptQueued{
 			GateId: id, Number: number, BundleDigest: plan.GetBundleDigest(), SuiteDigest: plan.GetSuiteDigest(),
 			Scenario: lane.GetScenarios()[place.Scenario].GetIndex(), Model: lane.GetModel(), Run: run, Twins: gate.Twins,
+			Requeued: plan.GetResumedAttempts() > 0, // It may have a result already.
 		})
+	}
+	if plan.GetFailFast() {
+		// Every scenario has a first run before any has a second, so that a failure shows as early as it can.
+		slices.SortStableFunc(attempts, func(a, b *gatev1.AttemptQueued) int { return int(a.GetRun() - b.GetRun()) })
 	}
 	// Until something is queued the plan is not committed, and a second build may replace it.
 	if gate.Queued > 0 {

@@ -51,7 +51,7 @@ func (s *Service) revive(ctx context.Context, id string, stallAfter time.Duratio
 		})
 	case gate.State == Building && hopeless:
 		return s.OnBundleBuilt(ctx, &gatev1.BundleBuilt{GateId: id, Failure: "no bundler answered"}, bus.Delivery{})
-	case gate.State == Running && (hopeless || gate.Passed+gate.Failed+gate.NotGraded == gate.Total):
+	case gate.State == Running && (hopeless || wasCancelled(&gate) || gate.Passed+gate.Failed+gate.NotGraded == gate.Total):
 		return s.decide(ctx, id)
 	}
 	slog.InfoContext(ctx, "queueing a gate's work again", "gate", id)

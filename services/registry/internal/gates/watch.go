@@ -30,7 +30,7 @@ func (s *Service) WatchGate(request *registryv1.WatchGateRequest, stream registr
 }
 
 func (s *Service) follow(ctx context.Context, id string, send func(*registryv1.WatchGateResponse) error) error {
-	for {
+	for forecast := false; ; {
 		changed := s.Moved.Next()
 		now, err := s.Store.GetProgress(ctx, id)
 		if errors.Is(err, pgx.ErrNoRows) || err == nil && !access.Sees(access.From(ctx), now.Project, now.Team) {
@@ -40,6 +40,13 @@ func (s *Service) follow(ctx context.Context, id string, send func(*registryv1.W
 			return err
 		}
 		progress := &registryv1.Progress{Total: now.Total, Passed: now.Passed, Failed: now.Failed, NotGraded: now.NotGraded}
+		if !forecast && (now.State == Running || now.Passed+now.Failed+now.NotGraded > 0) {
+			plan, err := s.planOf(ctx, id)
+			if err != nil {
+				return err
+			}
+			forecast, progress.Estimate = true, plan.report.GetEstimate()
+		}
 		if err := send(&registryv1.WatchGateResponse{Progress: progress}); err != nil {
 			return err
 		}

@@ -190,6 +190,15 @@ func (q *Queries) IsRunning(ctx context.Context, id string) (bool, error) {
 	return exists, err
 }
 
+const limitConcurrency = `-- name: LimitConcurrency :exec
+update gates set concurrency = $2 where id = $1 and concurrency = 0
+`
+
+func (q *Queries) LimitConcurrency(ctx context.Context, iD string, concurrency int32) error {
+	_, err := q.db.Exec(ctx, limitConcurrency, iD, concurrency)
+	return err
+}
+
 const listAttempts = `-- name: ListAttempts :many
 select number, result from attempts where gate_id = $1 and number >= $2 order by number limit $3
 `

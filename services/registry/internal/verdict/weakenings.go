@@ -49,7 +49,12 @@ func Weakenings(before, after *gatev1.Report) []string {
 			if rate(is).LessThan(rate(was)) {
 				warnings = append(warnings, fmt.Sprintf("lowers min_pass_rate from %s to %s", rate(was), rate(is)))
 			}
-			if is.GetRuns() < was.GetRuns() {
+			if violationRate(is).GreaterThan(violationRate(was)) {
+				warnings = append(warnings,
+					fmt.Sprintf("raises max_violation_rate from %s to %s", violationRate(was), violationRate(is)))
+			}
+			// Under a bound, more scenarios need fewer runs each.
+			if is.GetRuns() < was.GetRuns() && (is.GetMaxViolationRate() == "" || len(is.GetScenarios()) <= len(was.GetScenarios())) {
 				warnings = append(warnings, fmt.Sprintf("lowers runs_per_scenario from %d to %d", was.GetRuns(), is.GetRuns()))
 			}
 		}
@@ -61,6 +66,14 @@ func policies(report *gatev1.Report) map[string]string {
 	sources := maps.Clone(report.GetRelease().GetSources())
 	maps.DeleteFunc(sources, func(name, _ string) bool { return !strings.HasPrefix(name, "policy ") })
 	return sources
+}
+
+// violationRate is 1 for a lane that has no bound.
+func violationRate(lane *gatev1.Lane) decimal.Decimal {
+	if rate, err := decimal.NewFromString(lane.GetMaxViolationRate()); err == nil {
+		return rate
+	}
+	return decimal.NewFromInt(1)
 }
 
 // rate is the strictest if it cannot be read.

@@ -39,7 +39,18 @@ func (s *Service) DiffVersions(
 		return nil, err
 	}
 	response := &registryv1.DiffVersionsResponse{}
-	for _, item := range projects.Differing(from.items, to.items) {
+	differing, checks := projects.Differing(from.items, to.items), map[string]bool{}
+	for _, item := range differing {
+		if from.report.GetRelease().GetChecks()[item]+to.report.GetRelease().GetChecks()[item] != "" {
+			checks[item] = true
+		}
+	}
+	fromTexts, fromErr := s.checkTexts(ctx, from.report, checks)
+	toTexts, toErr := s.checkTexts(ctx, to.report, checks)
+	if err := errors.Join(fromErr, toErr); err != nil {
+		return nil, err
+	}
+	for _, item := range differing {
 		before, after := from.items[item], to.items[item]
 		difference := &registryv1.Difference{Item: item, Change: "changed"}
 		switch {
@@ -48,8 +59,12 @@ func (s *Service) DiffVersions(
 		case after == "":
 			difference.Change = "removed"
 		}
-		// A check is only a fingerprint, which has no line end.
-		if strings.HasSuffix(before+after, "\n") {
+		// A check is a fingerprint, and its text may not be known on both sides.
+		known := !checks[item] || (before == "") == (fromTexts[item] == "") && (after == "") == (toTexts[item] == "")
+		if checks[item] {
+			before, after = fromTexts[item], toTexts[item]
+		}
+		if known {
 			_, difference.Diff, _ = strings.Cut(string(diff.Diff(from.name, []byte(before), to.name, []byte(after))), "\n")
 		}
 		response.Differences = append(response.Differences, difference)
@@ -59,8 +74,9 @@ func (s *Service) DiffVersions(
 
 // A spelling has the text of each item of a version.
 type spelling struct {
-	name  string
-	items map[string]string
+	name   string
+	items  map[string]string
+	report *gatev1.Report
 }
 
 func (s *Service) spell(ctx context.Context, agent store.Agent, number int32) (spelling, error) {
@@ -76,7 +92,7 @@ func (s *Service) spell(ctx context.Context, agent store.Agent, number int32) (s
 	if err != nil {
 		return spelling{}, err
 	}
-	spelt := spelling{fmt.Sprint("v", v.Number), map[string]string{}}
+	spelt := spelling{fmt.Sprint("v", v.Number), map[string]string{}, report}
 	add := func(item string, value any) {
 		var text strings.Builder
 		encoder := json.NewEncoder(&text)
@@ -106,6 +122,9 @@ func (s *Service) spell(ctx context.Context, agent store.Agent, number int32) (s
 				lane.GetMinPassRate(),
 				lane.GetRuns(),
 			)
+			if rate := lane.GetMaxViolationRate(); rate != "" {
+				spelt.items["gate of "+lane.GetAgent()] += "max_violation_rate: " + rate + "\n"
+			}
 		}
 	}
 	for check, fingerprint := range report.GetRelease().GetChecks() {

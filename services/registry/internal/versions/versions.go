@@ -46,7 +46,7 @@ func Describe(v store.Version) *registryv1.Version {
 		Verdict: gatev1.Verdict(v.Verdict),
 		Reason:  v.Reason, GateId: v.GateID, BundleDigest: serving.GetBundleDigest(), Models: modelsOf(serving),
 		Warnings: v.Warnings, Drift: v.Drift, Sandbox: v.Sandbox, CreatedBy: v.CreatedBy,
-		CreatedAt: timestamppb.New(v.CreatedAt),
+		CreatedAt: timestamppb.New(v.CreatedAt), ReplacedVersion: v.Replaced,
 	}
 }
 
@@ -153,7 +153,7 @@ func (s *Service) ListVersions(
 		rows,
 		func(v store.Version) (*registryv1.Version, string) { return Describe(v), paging.Token(int64(v.Number)) },
 	)
-	return response, viewer.err
+	return response, errors.Join(viewer.err, s.addSummaries(ctx, response.GetVersions(), rows))
 }
 
 // GetVersion describes one version.

@@ -54,7 +54,7 @@ func (a *app) prepareGate(cmd *cobra.Command, flags *gateFlags, name string) (*s
 func (a *app) gateCommand() *cobra.Command {
 	var flags gateFlags
 	var record string
-	var watch bool
+	var watch, resume bool
 	cmd := &cobra.Command{
 		Use:   "gate NAME",
 		Short: "Play an agent's scenarios, or a server's tests, and give a verdict",
@@ -68,13 +68,13 @@ func (a *app) gateCommand() *cobra.Command {
 			if cmd.Flags().Changed("record") && record == "" {
 				return errors.New("--record is empty")
 			}
-			return a.withStack(cmd.Context(), flags.concurrency, func(ctx context.Context, api apiclient.API) error {
+			return a.withInterruptibleStack(cmd.Context(), flags.concurrency, func(ctx context.Context, api apiclient.API) error {
 				if watch {
 					return a.watchFiles(ctx, api, cmd, &flags, args[0])
 				}
 				request := flags.request(args[0])
 				request.Record = record != ""
-				_, outcome, err := a.gate(ctx, api, project, request)
+				outcome, err := a.resumableGate(ctx, api, project, request, resume)
 				if err != nil {
 					return err
 				}
@@ -85,8 +85,9 @@ func (a *app) gateCommand() *cobra.Command {
 	flags.add(cmd)
 	cmd.Flags().StringVar(&record, "record", "", "keep the models' replies in `FILE`")
 	cmd.Flags().BoolVar(&watch, "watch", false, "stay, and play again what each saved file affects")
-	cmd.MarkFlagsMutuallyExclusive("record", "replay")
-	cmd.MarkFlagsMutuallyExclusive("record", "watch")
+	cmd.Flags().BoolVar(&resume, "resume", false, "play only what an outage or Ctrl-C left ungraded in the last such gate")
+	cmd.MarkFlagsMutuallyExclusive("record", "replay", "resume")
+	cmd.MarkFlagsMutuallyExclusive("record", "watch", "resume")
 	return cmd
 }
 
@@ -141,7 +142,7 @@ func (a *app) writeReports(flags *gateFlags, outcome *gatev1.Report) (err error)
 	)
 }
 
-func writeReport(flag, name string, render func(*gatev1.Report) ([]byte, error), outcome *gatev1.Report) error {
+func writeReport[T any](flag, name string, render func(T) ([]byte, error), outcome T) error {
 	if name == "" {
 		return nil
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/api/plainjson"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
+	"github.com/shipyard-dev/shipyard/pkg/report/reportjson"
 )
 
 // table lines its columns up. With no rows it says what to do instead.
@@ -92,13 +93,15 @@ func (p *Printer) Versions(all *registryv1.ListVersionsResponse) {
 	table(
 		p,
 		"It has not been deployed.",
-		"VERSION STATE VERDICT MODEL BY AT NOTES",
+		"VERSION STATE VERDICT PASS-RATE COST/ATTEMPT LATENCY MODEL BY AT NOTES",
 		all.GetVersions(),
 		func(v *registryv1.Version) []string {
 			notes := strings.TrimPrefix(strings.Join(append([]string{v.GetReason()}, v.GetWarnings()...), "; "), "; ")
 			return []string{
 				versionName(v.GetNumber()), strings.Replace(plainjson.Enum(v.GetState()), "live", "LIVE", 1),
 				cmp.Or(plainjson.Enum(v.GetVerdict()), "-"),
+				reportjson.PassRate.Spell(v.GetSummary()), reportjson.CostPerAttempt.Spell(v.GetSummary()),
+				reportjson.Latency.Spell(v.GetSummary()),
 				strings.Join(v.GetModels(), ", "), v.GetCreatedBy(), when(v.GetCreatedAt()), clip(notes, 200),
 			}
 		},
@@ -106,6 +109,7 @@ func (p *Printer) Versions(all *registryv1.ListVersionsResponse) {
 	for _, note := range agentNotes(all.GetAgent()) {
 		p.Line("%s: %s", versionName(all.GetAgent().GetLiveVersion()), yellow(note))
 	}
+	p.trend(reportjson.TrendOf(all.GetVersions()))
 }
 
 // Differences shows a diff between versions.

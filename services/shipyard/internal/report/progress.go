@@ -4,6 +4,8 @@ import (
 	"strings"
 
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
+	"github.com/shipyard-dev/shipyard/pkg/report/reportjson"
+	"github.com/shipyard-dev/shipyard/pkg/report/words"
 )
 
 const barWidth = 24
@@ -18,6 +20,11 @@ func (p *Printer) Status(format string, args ...any) {
 
 // Progress shows how far a gate has got.
 func (p *Printer) Progress(now *registryv1.Progress) {
+	if estimate := now.GetEstimate(); estimate.GetCostNanoUsd() > 0 {
+		p.Status("")
+		p.Line("%s. The daily spend cap has %s left.",
+			reportjson.Forecast("The gate", estimate), words.Dollars(estimate.GetLeftNanoUsd()))
+	}
 	if now.GetTotal() == 0 {
 		p.Status("Preparing the twins and checking the project")
 		return

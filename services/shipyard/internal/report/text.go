@@ -141,7 +141,7 @@ func (p *Printer) verdict(report *gatev1.Report, took time.Duration) {
 		facts = append(
 			facts,
 			Count(tokens, "token", "tokens"),
-			"at most about $"+reportjson.Dollars(t.Usage)+" (the model is not in prices)",
+			"at most about $"+reportjson.Dollars(t.Usage)+" (the model is not in prices, or a call was cut off)",
 		)
 	} else if tokens > 0 {
 		facts = append(facts, Count(tokens, "token", "tokens"), "$"+reportjson.Dollars(t.Usage))

@@ -51,6 +51,9 @@ from gates g where g.id = $1 and g.state = 'running' for update of g;
 -- name: SetQueue :exec
 update gates set queued = $2, refill_at = $3 where id = $1;
 
+-- name: LimitConcurrency :exec
+update gates set concurrency = $2 where id = $1 and concurrency = 0;
+
 -- name: ListSeverities :many
 select number, severity from attempts where gate_id = $1;
 
