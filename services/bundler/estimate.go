@@ -101,6 +101,9 @@ func (all *purchases) addLane(build *compile.Build, agent *bundle.Agent, lane *g
 		scenario := build.Suite.GetScenarios()[planned.GetIndex()]
 		var said int64
 		ask := func(request *modelv1.ChatRequest, needed bool, prompt, output int64) {
+			if most := request.GetSampling().GetMaxTokens(); most > 0 {
+				output = min(output, most)
+			}
 			all.add(request, needed, runs*(prompt+said), runs*output)
 		}
 		answer := func(calls int) {

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/shipyard-dev/shipyard/pkg/api/apiclient"
@@ -55,9 +57,11 @@ func (a *app) interruptibleGate(
 	ctx, stop := context.WithTimeout(context.WithoutCancel(ctx), cancelLimit)
 	defer stop()
 	a.err.Status("Checking the attempts that were under way")
-	_, _ = api.CancelGate(ctx, &registryv1.CancelGateRequest{GateId: id}) // It may just have ended by itself.
-	outcome, _, _ = apiclient.Watch(ctx, api, id, func(*registryv1.Progress) {})
-	a.err.Status("")
+	defer a.err.Status("")
+	_, cancelErr := api.CancelGate(ctx, &registryv1.CancelGateRequest{GateId: id})
+	if justEnded := status.Code(cancelErr) == codes.FailedPrecondition; cancelErr == nil || justEnded {
+		outcome, _, _ = apiclient.Watch(ctx, api, id, func(*registryv1.Progress) {})
+	}
 	return outcome, err
 }
 
