@@ -66,6 +66,12 @@ type Sampling struct {
 	Seed          *int64   `json:"seed,omitempty"`
 	MaxTokens     *int64   `json:"max_tokens,omitempty"`
 	ContextTokens *int64   `json:"context_tokens,omitempty"`
+
+	API             string `json:"api,omitempty"`
+	ReasoningEffort string `json:"reasoning_effort,omitempty"`
+	// Extra is an object of other parameters, which only ExtraProvider's models are sent.
+	Extra         json.RawMessage `json:"extra,omitempty"`
+	ExtraProvider string          `json:"extra_provider,omitempty"`
 }
 
 // A Tool is something that a model may call.

@@ -12,6 +12,11 @@ func (m Model) Request(s Sampling) *modelv1.ChatRequest {
 			Seed:          s.Seed,
 			MaxTokens:     s.MaxTokens,
 			ContextTokens: s.ContextTokens,
+
+			Api:             s.API,
+			ReasoningEffort: s.ReasoningEffort,
+			ExtraJson:       string(s.Extra),
+			ExtraProvider:   s.ExtraProvider,
 		},
 	}
 	if m.Price != nil {

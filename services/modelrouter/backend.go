@@ -28,7 +28,7 @@ type backend struct {
 	provider provider.Provider
 	// unusable says which setting is missing, if one is.
 	unusable error
-	address  string
+	address  *url.URL
 	key      string
 	// free means that no bill comes, even if a project states a price.
 	free               bool
@@ -50,7 +50,9 @@ var providers = map[string]func(Config) *backend{
 		if cfg.OpenAI == (Endpoint{}) {
 			return lacking("OPENAI_API_KEY, or OPENAI_BASE_URL for a server that needs no key")
 		}
-		return hosted(cfg, cfg.OpenAI, "api.openai.com", "/v1", openai.New)
+		b := hosted(cfg, cfg.OpenAI, "api.openai.com", "/v1", openai.New)
+		b.chargesCacheWrites = true
+		return b
 	},
 	modelname.Groq: func(cfg Config) *backend {
 		if cfg.Groq.Key == "" {
@@ -91,7 +93,7 @@ func hosted[P provider.Provider](
 func newBackend(cfg Config, address *url.URL, concurrency int) *backend {
 	concurrency = cmp.Or(cfg.Concurrency, concurrency)
 	return &backend{
-		address: address.String(),
+		address: address,
 		timeout: cmp.Or(cfg.Timeout, defaultTimeout),
 		client:  provider.NewHTTPClient(concurrency),
 		slots:   slots.New(concurrency),

@@ -35,12 +35,12 @@ func BenchmarkChat(b *testing.B) {
 			}
 		}
 		chat(b)
-		b.Run(d.name+"/router", func(b *testing.B) {
+		b.Run(d.name+d.api+"/router", func(b *testing.B) {
 			for b.Loop() {
 				chat(b)
 			}
 		})
-		b.Run(d.name+"/bare", func(b *testing.B) {
+		b.Run(d.name+d.api+"/bare", func(b *testing.B) {
 			for b.Loop() {
 				res, err := s.Client().Post(s.URL, "application/json", bytes.NewReader(*sent.Load()))
 				if err != nil {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"net/url"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -62,7 +63,7 @@ func ConfigFromEnv(getenv func(string) string) (Config, error) {
 	cfg.Google.Key = cmp.Or(key("GOOGLE_API_KEY"), key("GEMINI_API_KEY"), key("GOOGLE_GENERATIVE_AI_API_KEY"))
 	err := errors.Join(
 		read(getenv, "OLLAMA_HOST", parseOllamaHost, &cfg.OllamaHost),
-		read(getenv, "OPENAI_BASE_URL", parseURL, &cfg.OpenAI.BaseURL),
+		read(getenv, "OPENAI_BASE_URL", parseOpenAIURL, &cfg.OpenAI.BaseURL),
 		read(getenv, "GROQ_BASE_URL", parseURL, &cfg.Groq.BaseURL),
 		read(getenv, "ANTHROPIC_BASE_URL", parseURL, &cfg.Anthropic.BaseURL),
 		read(getenv, "GOOGLE_GEMINI_BASE_URL", parseURL, &cfg.Google.BaseURL),
@@ -142,6 +143,17 @@ func parseURL(text string) (*url.URL, error) {
 		return nil, errors.New("may not hold a user, password, query or fragment")
 	}
 	return u, nil
+}
+
+var azureVersion = regexp.MustCompile(`\?(api-version=[\w.-]{1,40})$`)
+
+// parseOpenAIURL takes the one query that Azure needs.
+func parseOpenAIURL(text string) (*url.URL, error) {
+	u, err := parseURL(azureVersion.ReplaceAllString(text, ""))
+	if version := azureVersion.FindStringSubmatch(text); err == nil && version != nil {
+		u.RawQuery = version[1]
+	}
+	return u, err
 }
 
 // parseOllamaHost takes Ollama's own short forms too: host, host:port and :port.

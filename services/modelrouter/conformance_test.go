@@ -18,11 +18,11 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
 )
 
-var dialects = []dialect{ollamaDialect, openAIDialect, groqDialect, anthropicDialect, googleDialect}
+var dialects = []dialect{ollamaDialect, openAIDialect, responsesDialect, groqDialect, anthropicDialect, googleDialect}
 
 func everyProvider(t *testing.T, test func(*testing.T, dialect)) {
 	for _, d := range dialects {
-		t.Run(d.name, func(t *testing.T) {
+		t.Run(d.name+d.api, func(t *testing.T) {
 			t.Parallel()
 			test(t, d)
 		})
@@ -93,7 +93,7 @@ func TestOnlyGivenSamplingIsSent(t *testing.T) {
 		router, s := d.start(t, d.say("Hi."))
 		req := d.request()
 		req.Tools, req.Sampling = nil,
-			&modelv1.Sampling{Temperature: new(0.0), Seed: new(int64(7)), MaxTokens: new(int64(50))}
+			&modelv1.Sampling{Api: d.api, Temperature: new(0.0), Seed: new(int64(7)), MaxTokens: new(int64(50))}
 		step(t, router, req)
 		wants := maps.Clone(d.sampling)
 		wants[d.maxTokens] = "50"
@@ -194,7 +194,7 @@ func TestCachedAndThinkingTokens(t *testing.T) {
 		req := d.request()
 		req.Price = &modelv1.Price{Input: "0.15", Output: "0.60", CachedInput: "0.075"}
 		want := &modelv1.Usage{InputTokens: 1000, OutputTokens: 7, CachedInputTokens: 400, CostNanoUsd: 600*150 + 400*75 + 7*600}
-		if d.name == "anthropic" {
+		if d.name != "ollama" && d.name != "google" {
 			want.CostNanoUsd += 200 * 150 / 4 // Writing to its cache costs a quarter more.
 		}
 		if got := step(t, router, req).Usage; !proto.Equal(got, want) {
@@ -228,7 +228,7 @@ func TestAnyModelContinuesAnyOthersConversation(t *testing.T) {
 			step(t, router, req)
 			req.Messages = append(req.Messages, &modelv1.Message{Role: modelv1.Role_ROLE_USER})
 			step(t, router, req)
-			req.Model = second.request().Model
+			req.Model, req.Sampling = second.request().Model, second.request().Sampling
 			if first.name != second.name {
 				req.Messages[2].ProviderData = &modelv1.ProviderData{Model: first.name + "/org/m",
 					Content: []byte(`[{"thinking":{"type":"thinking"},"signature":"foreign"}]`)}

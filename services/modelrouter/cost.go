@@ -27,7 +27,7 @@ type rates struct{ input, cachedInput, output decimal.Decimal }
 var (
 	// cautiousRates are charged for a paid model that has no price.
 	cautiousRates = rates{decimal.NewFromInt(5), decimal.NewFromInt(5), decimal.NewFromInt(25)}
-	// cacheWriteFactor is Anthropic's, for its five-minute cache.
+	// cacheWriteFactor is OpenAI's, and Anthropic's for its five-minute cache.
 	cacheWriteFactor = decimal.New(125, -2)
 )
 

@@ -42,7 +42,7 @@ var openAIDialect = dialect{
 	noQuota: respond(429, `{"error":{"type":"insufficient_quota","code":"credit_balance_exhausted"}}`),
 	limited: retryAfter,
 	cached: `{"choices":[{"finish_reason":"stop","message":{"content":"Hi"}}],"usage":{"prompt_tokens":1000,"completion_tokens":7,
-		"prompt_tokens_details":{"cached_tokens":400},"completion_tokens_details":{"reasoning_tokens":5}}}`,
+		"prompt_tokens_details":{"cached_tokens":400,"cache_write_tokens":200},"completion_tokens_details":{"reasoning_tokens":5}}}`,
 	keyHeader: "Authorization",
 	tool:      "tools.0.function", arguments: "messages.2.tool_calls.0.function.arguments", maxTokens: "max_tokens",
 	sampling: map[string]string{"temperature": "0", "seed": "7", "top_p": ""},

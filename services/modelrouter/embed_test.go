@@ -47,6 +47,7 @@ func TestEmbeddingFailures(t *testing.T) {
 		want  codes.Code
 	}{
 		"too long":        {"openai/e", respond(400, `{"error":{"message":"This model's maximum context length is 8192 tokens"}}`), codes.OutOfRange},
+		"one too long":    {"openai/e", respond(400, `{"error":{"message":"Invalid 'input[3]': maximum input length is 8192 tokens."}}`), codes.OutOfRange},
 		"too long, again": {"google/e", respond(400, `{"error":{"message":"The input exceeds the maximum number of tokens"}}`), codes.OutOfRange},
 		"a vector short":  {"google/e", respond(200, `{"embeddings":[]}`), codes.FailedPrecondition},
 		"down":            {"google/e", respond(503, `{}`), codes.Unavailable},

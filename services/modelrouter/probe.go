@@ -52,7 +52,7 @@ func (r *Router) Probe(ctx context.Context, req *modelv1.ProbeRequest) (*modelv1
 
 // reach sends no key. Any answer shows that the server is there, except that of a gateway with nothing behind it.
 func (b *backend) reach(ctx context.Context) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, b.address+"/models", nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, b.address.JoinPath("models").String(), nil)
 	if err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"sync"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -29,6 +30,8 @@ type Router struct {
 	retrier                            *retry.Retrier
 	ledger                             *ledger.Ledger
 	requestsPerMinute, tokensPerMinute map[string]int
+	// startsPlainly has a bool for each habit that has given a reply.
+	startsPlainly sync.Map
 }
 
 // New starts nothing and contacts nothing. A provider that lacks a setting fails when it is called.
@@ -65,13 +68,18 @@ func (r *Router) Close() {
 
 // Chat returns the next message of the first model in the chain that can give one. It leaves req unchanged.
 func (r *Router) Chat(ctx context.Context, req *modelv1.ChatRequest) (*modelv1.ChatResponse, error) {
+	return r.chat(ctx, req, nil)
+}
+
+// chat sends the text ahead if send is set.
+func (r *Router) chat(ctx context.Context, req *modelv1.ChatRequest, send func(*modelv1.Token)) (*modelv1.ChatResponse, error) {
 	chain := append([]*modelv1.Fallback{{Model: req.GetModel(), Price: req.GetPrice()}}, req.GetFallbacks()...)
 	usage := &modelv1.Usage{}
 	var causes []string
 	code := codes.FailedPrecondition
 	for _, model := range chain {
 		traced, end := startSpan(ctx, "chat", model.GetModel(), usage)
-		reply, failure := r.ask(traced, model, req, usage)
+		reply, failure := r.ask(traced, model, req, usage, send)
 		if end(failure != nil); failure == nil {
 			return &modelv1.ChatResponse{Message: reply.Message, Original: reply.Original, Usage: usage, Model: model.GetModel()}, nil
 		}
@@ -107,6 +115,7 @@ func (r *Router) ask(
 	model *modelv1.Fallback,
 	req *modelv1.ChatRequest,
 	usage *modelv1.Usage,
+	send func(*modelv1.Token),
 ) (*provider.Reply, *provider.Failure) {
 	name := model.GetModel()
 	providerName, bareName, err := modelname.Parse(name)
@@ -125,6 +134,9 @@ func (r *Router) ask(
 	if err != nil {
 		return nil, refuse(name, err)
 	}
+	if send != nil && req.GetOriginal() == nil {
+		r.streamed(call, send)
+	}
 	reply, err := r.persist(ctx, call, usage)
 	if err != nil {
 		cause := fmt.Sprintf("model %s at %s: %s", name, call.backend.address, call.backend.describe(err))
@@ -134,6 +146,7 @@ func (r *Router) ask(
 		wire.Read(reply.Message)
 		return reply, nil
 	}
+	r.learnHabit(call, reply.Message.GetText())
 	reply.Message.Text = thinking.Strip(reply.Message.GetText())
 	wire.Decode(reply.Message, call.names, req.GetMessages())
 	wire.Sign(reply.Message, name)

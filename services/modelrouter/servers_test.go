@@ -33,8 +33,10 @@ type turn struct {
 // A dialect is one provider's format, and the rules that its real server enforces.
 type dialect struct {
 	name, path string
-	check      func(body gjson.Result) error
-	encode     func(turn) string
+	// api is what a profile must say to get it.
+	api    string
+	check  func(body gjson.Result) error
+	encode func(turn) string
 	// problem formats an error message.
 	problem                   string
 	badCall, tooLong, noQuota http.HandlerFunc
@@ -87,7 +89,8 @@ func (d dialect) serve(t *testing.T, steps ...http.HandlerFunc) *server {
 	s.Server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		raw, _ := io.ReadAll(r.Body)
 		body := gjson.ParseBytes(raw)
-		if err := d.check(body); err != nil || !json.Valid(raw) || r.Method != http.MethodPost || r.URL.Path != d.path {
+		path := strings.Replace(r.URL.RequestURI(), ":streamGenerateContent?alt=sse", ":generateContent", 1)
+		if err := d.check(body); err != nil || !json.Valid(raw) || r.Method != http.MethodPost || path != d.path {
 			t.Errorf("%s %s is refused: %v\n%s", r.Method, r.URL, err, raw)
 		}
 		if key := r.Header.Get(d.keyHeader); d.keyHeader != "" && strings.TrimPrefix(key, "Bearer ") != testKey {
@@ -142,7 +145,8 @@ func (d dialect) start(t *testing.T, steps ...http.HandlerFunc) (*Router, *serve
 
 func (d dialect) request() *modelv1.ChatRequest {
 	return &modelv1.ChatRequest{
-		Model: d.name + "/org/m",
+		Model:    d.name + "/org/m",
+		Sampling: &modelv1.Sampling{Api: d.api},
 		Messages: []*modelv1.Message{
 			{Role: modelv1.Role_ROLE_SYSTEM, Text: "Help members."},
 			{Role: modelv1.Role_ROLE_USER, Text: "What is my balance?"},

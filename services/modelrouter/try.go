@@ -49,7 +49,9 @@ func (r *Router) prepare(providerName, model string, price *modelv1.Price, req *
 	if err := cmp.Or(c.backend.unusable, priceErr, encodeErr); err != nil {
 		return nil, err
 	}
-	c.ask = func(ctx context.Context) (*provider.Reply, error) { return c.backend.provider.Chat(ctx, c.request) }
+	c.ask = func(ctx context.Context) (*provider.Reply, error) {
+		return c.backend.provider.Chat(ctx, c.request, nil)
+	}
 	c.paid = !c.backend.free && !c.rates.free()
 	c.claim = ledger.Claim{Model: model, Limits: r.limits(providerName, model), Patience: retry.MaxRetryAfter}
 	if !c.paid && len(c.claim.Limits) == 0 {
@@ -62,7 +64,7 @@ func (r *Router) prepare(providerName, model string, price *modelv1.Price, req *
 	c.claim.Tokens = worst.InputTokens + worst.OutputTokens
 	if c.paid {
 		c.claim.Cost = c.rates.cost(worst)
-		c.request.Sampling = cmp.Or(proto.CloneOf(req.GetSampling()), &modelv1.Sampling{})
+		c.request.Sampling = cmp.Or(proto.CloneOf(c.request.GetSampling()), &modelv1.Sampling{})
 		c.request.Sampling.MaxTokens = &worst.OutputTokens // What makes the bound true.
 	}
 	return c, nil

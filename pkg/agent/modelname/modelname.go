@@ -19,6 +19,12 @@ const (
 	Dummy     = "dummy"
 )
 
+// The APIs that a profile can choose for OpenAI and the servers that copy it.
+const (
+	ChatAPI      = "chat"
+	ResponsesAPI = "responses"
+)
+
 // The models of the Dummy provider.
 const (
 	Reference = "reference"

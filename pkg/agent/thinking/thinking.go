@@ -18,8 +18,8 @@ func Strip(text string) string {
 		return text
 	}
 	reply := text
-	if first := tag.FindStringSubmatch(reply); first != nil && first[1] == "/" {
-		_, reply, _ = strings.Cut(reply, first[0])
+	if OpenedByPrompt(reply) {
+		reply = reply[closing.FindStringIndex(reply)[1]:]
 	}
 	for block := leading.FindStringSubmatch(reply); block != nil; block = leading.FindStringSubmatch(reply) {
 		reply = reply[len(block[0]):]

@@ -32,15 +32,22 @@ func New(baseURL *url.URL, key string, client *http.Client) *Provider {
 }
 
 // Chat implements provider.Provider.
-func (p *Provider) Chat(ctx context.Context, req *modelv1.ChatRequest) (*provider.Reply, error) {
-	res, err := p.api.Post(ctx, "v1/messages", encodeRequest(req))
+func (p *Provider) Chat(ctx context.Context, req *modelv1.ChatRequest, onText func(string)) (*provider.Reply, error) {
+	body := encodeRequest(req)
+	if onText != nil {
+		body["stream"] = true
+	}
+	watch := provider.Watch(onText, func(event gjson.Result) string {
+		return event.Get("content_block.text").Str + event.Get("delta.text").Str
+	})
+	res, err := p.api.Ask(ctx, p.api.Base.JoinPath("v1/messages"), body, req.GetSampling().GetExtraJson(), watch)
 	if err != nil {
 		return nil, err
 	}
 	if res.StatusCode != http.StatusOK {
 		return nil, explain(res)
 	}
-	return decodeReply(res.Content)
+	return res.Read(joinEvents, decodeReply)
 }
 
 // outOfMoney matches the 400s for an empty balance and for a limit that the account set itself.

@@ -34,7 +34,7 @@ func (p *Provider) Forward(ctx context.Context, model string, req *modelv1.Origi
 func joinEvents(events []gjson.Result) string {
 	var message string
 	var order []int64
-	blocks, deltas := map[int64]gjson.Result{}, map[int64][]string{}
+	blocks, deltas := map[int64]gjson.Result{}, map[int64][]gjson.Result{}
 	for _, event := range events {
 		switch index := event.Get("index").Int(); event.Get("type").Str {
 		case "message_start":
@@ -42,9 +42,12 @@ func joinEvents(events []gjson.Result) string {
 		case "content_block_start":
 			order, blocks[index] = append(order, index), event.Get("content_block")
 		case "content_block_delta":
-			deltas[index] = append(deltas[index], event.Get("delta.text").Str, event.Get("delta.partial_json").Str)
+			deltas[index] = append(deltas[index], event.Get("delta"))
 		case "message_delta":
 			message = exact.Set(message, "stop_reason", exact.String(event.Get("delta.stop_reason").Str))
+			if details := event.Get("delta.stop_details"); details.Exists() {
+				message = exact.Set(message, "stop_details", details.Raw)
+			}
 			for name, count := range event.Get("usage").Map() {
 				if count.Type == gjson.Number {
 					message = exact.Set(message, "usage."+name, count.Raw)
@@ -53,7 +56,7 @@ func joinEvents(events []gjson.Result) string {
 		case "message_stop":
 			content := make([]string, len(order))
 			for i, index := range order {
-				content[i] = joinBlock(blocks[index], strings.Join(deltas[index], ""))
+				content[i] = joinBlock(blocks[index], deltas[index])
 			}
 			return exact.Set(message, "content", "["+strings.Join(content, ",")+"]")
 		}
@@ -61,14 +64,27 @@ func joinEvents(events []gjson.Result) string {
 	return ""
 }
 
-func joinBlock(start gjson.Result, added string) string {
-	switch kind := start.Get("type").Str; {
-	case kind == "text":
-		return exact.Set(start.Raw, "text", exact.String(start.Get("text").Str+added))
-	case kind != "tool_use" || added == "":
-		return start.Raw
-	case !gjson.Valid(added):
-		added = exact.String(added)
+func joinBlock(start gjson.Result, deltas []gjson.Result) string {
+	grown := func(field string) string {
+		var text strings.Builder
+		text.WriteString(start.Get(field).Str)
+		for _, delta := range deltas {
+			text.WriteString(delta.Get(field).Str)
+		}
+		return text.String()
 	}
-	return exact.Set(start.Raw, "input", added)
+	block := start.Raw
+	for _, field := range []string{"text", "thinking", "signature"} {
+		if text := grown(field); text != "" {
+			block = exact.Set(block, field, exact.String(text))
+		}
+	}
+	switch input := grown("partial_json"); {
+	case input == "":
+		return block
+	case !gjson.Valid(input):
+		return exact.Set(block, "input", exact.String(input))
+	default:
+		return exact.Set(block, "input", input)
+	}
 }

@@ -42,6 +42,11 @@ func encodeRequest(req *modelv1.ChatRequest) map[string]any {
 	if len(req.GetTools()) > 0 {
 		body["tools"] = encodeTools(req.GetTools())
 	}
+	if effort := req.GetSampling().GetReasoningEffort(); effort == "none" {
+		body["thinking"] = object{"type": "disabled"}
+	} else if effort != "" {
+		body["output_config"] = object{"effort": effort}
+	}
 	return body
 }
 

@@ -55,7 +55,7 @@ func joinChunks(chunks []gjson.Result) string {
 		for _, part := range chunk.Get("candidates.0.content.parts").Array() {
 			parts = append(parts, part.Raw)
 		}
-		for _, path := range []string{"candidates.0.finishReason", "promptFeedback", "usageMetadata"} {
+		for _, path := range []string{"candidates.0.finishReason", "candidates.0.finishMessage", "promptFeedback", "usageMetadata"} {
 			if latest := chunk.Get(path); latest.Exists() {
 				whole = exact.Set(whole, path, latest.Raw)
 			}

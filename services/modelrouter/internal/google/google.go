@@ -45,7 +45,7 @@ func resource(model string) (string, error) {
 }
 
 // Chat implements provider.Provider.
-func (p *Provider) Chat(ctx context.Context, req *modelv1.ChatRequest) (*provider.Reply, error) {
+func (p *Provider) Chat(ctx context.Context, req *modelv1.ChatRequest, onText func(string)) (*provider.Reply, error) {
 	model, err := resource(req.GetModel())
 	if err != nil {
 		return nil, err
@@ -54,14 +54,28 @@ func (p *Provider) Chat(ctx context.Context, req *modelv1.ChatRequest) (*provide
 	if err != nil {
 		return nil, provider.Fail(provider.Permanent, "%v", err)
 	}
-	res, err := p.api.Post(ctx, model+":generateContent", body)
+	to := p.api.Base.JoinPath(model + ":generateContent")
+	if onText != nil {
+		to = p.api.Base.JoinPath(model + ":streamGenerateContent")
+		to.RawQuery = "alt=sse"
+	}
+	res, err := p.api.Ask(ctx, to, body, req.GetSampling().GetExtraJson(), provider.Watch(onText, textOf))
 	if err != nil {
 		return nil, err
 	}
 	if res.StatusCode != http.StatusOK {
 		return nil, explain(res)
 	}
-	return decodeReply(res.Content)
+	return res.Read(joinChunks, decodeReply)
+}
+
+func textOf(chunk gjson.Result) (text string) {
+	for _, part := range chunk.Get("candidates.0.content.parts").Array() {
+		if !part.Get("thought").Bool() {
+			text += part.Get("text").Str
+		}
+	}
+	return text
 }
 
 // explain goes by the error's details, because a minute's limit and a day's have the same words.

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"regexp"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -47,6 +48,11 @@ func encodeRequest(req *modelv1.ChatRequest) (object, error) {
 	if topP, ok := settings["top_p"]; ok {
 		settings["topP"] = topP
 		delete(settings, "top_p")
+	}
+	if effort := req.GetSampling().GetReasoningEffort(); effort == "none" {
+		settings["thinkingConfig"] = object{"thinkingBudget": 0}
+	} else if effort != "" {
+		settings["thinkingConfig"] = object{"thinkingLevel": strings.ToUpper(effort)}
 	}
 	system, contents := encodeMessages(req.GetMessages())
 	body := object{"contents": contents, "generationConfig": settings}

@@ -2,6 +2,7 @@ package ollama
 
 import (
 	"context"
+	"encoding/json"
 	"net/http"
 	"strings"
 
@@ -14,15 +15,19 @@ import (
 // Embed implements provider.Embedder. A text that is too long for the model is embedded by its start,
 // and keywords still find the rest: one dense chunk or long query must not stop a whole pipeline.
 func (p *Provider) Embed(ctx context.Context, model string, texts []string) (*provider.Reply, error) {
-	client, seen := p.recorded()
-	response, err := client.Embed(ctx, &api.EmbedRequest{Model: model, Input: texts, Truncate: new(true)})
+	res, err := p.api.Post(ctx, "api/embed", &api.EmbedRequest{Model: model, Input: texts, Truncate: new(true)})
 	switch {
-	case seen.response == nil:
+	case err != nil:
 		return nil, err
-	case err != nil && strings.Contains(err.Error(), "does not support embeddings"):
-		return nil, provider.Fail(provider.Permanent, "%v", err)
-	case err != nil || seen.response.StatusCode != http.StatusOK:
-		return explain(seen.response, err, model)
+	case res.StatusCode == http.StatusOK:
+	case strings.Contains(detailOf(res), "does not support embeddings"):
+		return nil, provider.Fail(provider.Permanent, "%s", detailOf(res))
+	default:
+		return explain(res.Response, detailOf(res), model)
+	}
+	var response api.EmbedResponse
+	if err := json.Unmarshal(res.Content, &response); err != nil {
+		return nil, provider.Fail(provider.Transient, "the reply cannot be read: %v", err)
 	}
 	reply := &provider.Reply{Usage: &provider.Usage{InputTokens: int64(response.PromptEvalCount)}}
 	for _, values := range response.Embeddings {

@@ -3,46 +3,61 @@
 package ollama
 
 import (
+	"bytes"
+	"cmp"
 	"context"
-	"errors"
+	"encoding/json"
 	"net/http"
 	"net/url"
 	"strings"
 
 	"github.com/ollama/ollama/api"
+	"github.com/tidwall/gjson"
 
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
 	"github.com/shipyard-dev/shipyard/services/modelrouter/internal/provider"
 )
 
-// Provider is one Ollama server.
-type Provider struct {
-	host   *url.URL
-	client *http.Client
-}
+// Provider is one Ollama server. It has the types of Ollama's own client and not its chat call,
+// which allocates 8 MB each time.
+type Provider struct{ api provider.API }
 
 // New contacts nothing.
 func New(host *url.URL, client *http.Client) *Provider {
-	return &Provider{host: host, client: client}
+	return &Provider{provider.API{Base: host, Client: client}}
 }
 
 // Chat implements provider.Provider.
-func (p *Provider) Chat(ctx context.Context, req *modelv1.ChatRequest) (*provider.Reply, error) {
-	client, seen := p.recorded()
-	var reply reply
-	err := client.Chat(ctx, encodeRequest(req), reply.add)
-	switch {
-	case seen.response == nil:
+func (p *Provider) Chat(ctx context.Context, req *modelv1.ChatRequest, onText func(string)) (*provider.Reply, error) {
+	watch := provider.Watch(onText, func(part gjson.Result) string { return part.Get("message.content").Str })
+	body := encodeRequest(req, onText != nil)
+	res, err := p.api.Ask(ctx, p.api.Base.JoinPath("api/chat"), body, req.GetSampling().GetExtraJson(), watch)
+	if err != nil {
 		return nil, err
-	case err == nil && seen.response.StatusCode == http.StatusOK:
-		return reply.finish(len(req.GetTools()) > 0)
 	}
-	return explain(seen.response, err, req.GetModel())
+	if res.StatusCode != http.StatusOK {
+		return explain(res.Response, detailOf(res), req.GetModel())
+	}
+	var reply reply
+	for parts := json.NewDecoder(bytes.NewReader(res.Content)); parts.More(); {
+		var part struct {
+			api.ChatResponse
+			Error string
+		}
+		if err := parts.Decode(&part); err != nil {
+			part.Error = err.Error()
+		}
+		if part.Error != "" {
+			return explain(res.Response, part.Error, req.GetModel())
+		}
+		reply.add(part.ChatResponse)
+	}
+	return reply.finish(len(req.GetTools()) > 0)
 }
 
 // Digest is that of a model, or empty if it has not been pulled.
 func (p *Provider) Digest(ctx context.Context, model string) (string, error) {
-	list, err := api.NewClient(p.host, p.client).List(ctx)
+	list, err := api.NewClient(p.api.Base, p.api.Client).List(ctx)
 	if err != nil {
 		return "", err
 	}
@@ -54,35 +69,13 @@ func (p *Provider) Digest(ctx context.Context, model string) (string, error) {
 	return "", nil
 }
 
-// responseRecorder keeps the status and headers. The client hides the headers, and takes an error
-// status with an empty body for success.
-type responseRecorder struct {
-	next     http.RoundTripper
-	response *http.Response
-}
-
-func (p *Provider) recorded() (*api.Client, *responseRecorder) {
-	seen := &responseRecorder{next: p.client.Transport}
-	client := *p.client
-	client.Transport = seen
-	return api.NewClient(p.host, &client), seen
-}
-
-func (r *responseRecorder) RoundTrip(req *http.Request) (*http.Response, error) {
-	res, err := r.next.RoundTrip(req)
-	r.response = res
-	return res, err
+func detailOf(res *provider.Response) string {
+	return cmp.Or(gjson.GetBytes(res.Content, "error").Str, string(res.Content))
 }
 
 // explain goes by the error's words first, because the same error can come with any status or
 // inside a stream.
-func explain(res *http.Response, err error, model string) (*provider.Reply, error) {
-	var detail string
-	if status, ok := errors.AsType[api.StatusError](err); ok {
-		detail = status.ErrorMessage
-	} else if err != nil {
-		detail = err.Error()
-	}
+func explain(res *http.Response, detail, model string) (*provider.Reply, error) {
 	switch {
 	case provider.IsBadCall(detail):
 		return provider.Malformed(detail, nil), nil

@@ -12,7 +12,7 @@ import (
 // silentTokens is the most that a model spends on saying nothing: white space and an end marker.
 const silentTokens = 4
 
-// reply gathers the parts of a response. There is one, unless a proxy streams regardless.
+// reply gathers the parts of a response. There is one, unless it is streamed.
 type reply struct {
 	text    strings.Builder
 	calls   []*modelv1.ToolCall
@@ -20,7 +20,7 @@ type reply struct {
 	last    api.ChatResponse
 }
 
-func (r *reply) add(part api.ChatResponse) error {
+func (r *reply) add(part api.ChatResponse) {
 	r.text.WriteString(part.Message.Content)
 	r.thought = r.thought || part.Message.Thinking != ""
 	for _, call := range part.Message.ToolCalls {
@@ -30,7 +30,6 @@ func (r *reply) add(part api.ChatResponse) error {
 		)
 	}
 	r.last = part
-	return nil
 }
 
 func (r *reply) finish(hadTools bool) (*provider.Reply, error) {

@@ -15,14 +15,19 @@ import (
 // defaultContextTokens replaces the server's default, which varies with the machine.
 const defaultContextTokens = 8192
 
-func encodeRequest(req *modelv1.ChatRequest) *api.ChatRequest {
+func encodeRequest(req *modelv1.ChatRequest, stream bool) *api.ChatRequest {
 	out := &api.ChatRequest{
 		Model:   req.GetModel(),
 		Options: map[string]any{"num_ctx": cmp.Or(req.GetSampling().GetContextTokens(), defaultContextTokens)},
-		Stream:  new(false),
+		Stream:  &stream,
 		// Left on, these drop the start of a long conversation and still report success.
 		Truncate: new(false),
 		Shift:    new(false),
+	}
+	if effort := req.GetSampling().GetReasoningEffort(); effort == "none" {
+		out.Think = &api.ThinkValue{Value: false}
+	} else if effort != "" {
+		out.Think = &api.ThinkValue{Value: effort}
 	}
 	provider.AddSampling(out.Options, req.GetSampling(), "num_predict")
 	for _, message := range req.GetMessages() {

@@ -1,14 +1,10 @@
 package openai
 
 import (
-	"cmp"
 	"context"
-	"maps"
 	"net/http"
 	"regexp"
-	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -35,7 +31,7 @@ func (p *Provider) Forward(ctx context.Context, model string, req *modelv1.Origi
 	limitField, join, decode, hideUsage := p.limitFieldOf(model), joinChunks, decodeReply, false
 	switch req.GetProtocol() {
 	case modelv1.Protocol_PROTOCOL_RESPONSES:
-		limitField, join, decode = "max_output_tokens", lastResponse, decodeResponse
+		limitField, join, decode = "max_output_tokens", lastResponse, responseDecoder(max(limit, req.GetMaxTokens()))
 	case modelv1.Protocol_PROTOCOL_EMBEDDINGS:
 		decode = decodeEmbeddingUsage
 	default:
@@ -47,7 +43,7 @@ func (p *Provider) Forward(ctx context.Context, model string, req *modelv1.Origi
 	if limit > 0 {
 		body = exact.Set(body, limitField, strconv.FormatInt(limit, 10))
 	}
-	res, err := p.api.Forward(ctx, p.api.Base.JoinPath(paths[req.GetProtocol()]), req.GetHeaders(), body)
+	res, err := p.api.Forward(ctx, p.address(paths[req.GetProtocol()]), req.GetHeaders(), body)
 	if err != nil {
 		return nil, err
 	}
@@ -59,44 +55,6 @@ func (p *Provider) Forward(ctx context.Context, model string, req *modelv1.Origi
 		reply.Original = usageChunk.ReplaceAll(reply.Original, nil)
 	}
 	return reply, err
-}
-
-func joinChunks(chunks []gjson.Result) string {
-	type call struct {
-		id, name  string
-		arguments strings.Builder
-	}
-	var content, refusal strings.Builder
-	calls, finish, usage := map[int64]*call{}, "", "null"
-	for _, chunk := range chunks {
-		if u := chunk.Get("usage"); u.IsObject() {
-			usage = u.Raw
-		}
-		choice := chunk.Get("choices.0")
-		if choice.Get("index").Int() != 0 {
-			continue
-		}
-		finish = cmp.Or(choice.Get("finish_reason").Str, finish)
-		content.WriteString(choice.Get("delta.content").Str)
-		refusal.WriteString(choice.Get("delta.refusal").Str)
-		for _, part := range choice.Get("delta.tool_calls").Array() {
-			index, id := part.Get("index").Int(), part.Get("id").Str
-			if c := calls[index]; c != nil && id != "" && c.id != "" && id != c.id {
-				calls[int64(-1000+len(calls))], calls[index] = c, nil // Some servers give every call one index.
-			}
-			c := cmp.Or(calls[index], &call{})
-			c.id, c.name, calls[index] = cmp.Or(c.id, id), cmp.Or(c.name, part.Get("function.name").Str), c
-			c.arguments.WriteString(part.Get("function.arguments").Str)
-		}
-	}
-	type object = map[string]any
-	var listed []object
-	for _, index := range slices.Sorted(maps.Keys(calls)) {
-		c := calls[index]
-		listed = append(listed, object{"id": c.id, "function": object{"name": c.name, "arguments": c.arguments.String()}})
-	}
-	message := object{"content": content.String(), "refusal": refusal.String(), "tool_calls": listed}
-	return exact.Set(exact.String(object{"choices": []object{{"finish_reason": finish, "message": message}}}), "usage", usage)
 }
 
 func decodeEmbeddingUsage(body []byte) (*provider.Reply, error) {

@@ -3,7 +3,10 @@ package openai
 import (
 	"cmp"
 	"encoding/json"
+	"maps"
 	"net/http"
+	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -18,24 +21,31 @@ type completion struct {
 		Message      *replyMessage
 	}
 	Usage *struct {
-		Prompt     uint32 `json:"prompt_tokens"`
-		Completion uint32 `json:"completion_tokens"`
-		Details    struct {
-			Cached uint32 `json:"cached_tokens"`
-		} `json:"prompt_tokens_details"`
+		Prompt     uint32       `json:"prompt_tokens"`
+		Completion uint32       `json:"completion_tokens"`
+		Details    inputDetails `json:"prompt_tokens_details"`
+	}
+}
+
+// inputDetails are parts of the input's tokens.
+type inputDetails struct {
+	Cached  uint32 `json:"cached_tokens"`
+	Written uint32 `json:"cache_write_tokens"`
+}
+
+func usageOf(input, output uint32, details inputDetails) *provider.Usage {
+	cached := min(details.Cached, input)
+	return &provider.Usage{
+		InputTokens: int64(input), OutputTokens: int64(output),
+		CachedInputTokens: int64(cached), CacheWriteTokens: int64(min(details.Written, input-cached)),
 	}
 }
 
 type replyMessage struct {
 	Content   content
 	Refusal   string
-	ToolCalls []struct {
-		ID       string
-		Function struct {
-			Name      string
-			Arguments json.RawMessage
-		}
-	} `json:"tool_calls"`
+	ToolCalls []map[string]json.RawMessage `json:"tool_calls"`
+	reasoning
 }
 
 // content is text, or a list of parts, of which only the text is for the user.
@@ -46,10 +56,18 @@ func (c *content) UnmarshalJSON(data []byte) error {
 	if !value.IsArray() {
 		return json.Unmarshal(data, (*string)(c))
 	}
-	for _, part := range value.Get(`#(type=="text")#.text`).Array() {
-		*c += content(part.Str)
-	}
+	*c = content(textOf(value))
 	return nil
+}
+
+func textOf(content gjson.Result) string {
+	text := content.Str
+	if content.IsArray() {
+		for _, part := range content.Get(`#(type=="text")#.text`).Array() {
+			text += part.Str
+		}
+	}
+	return text
 }
 
 func decodeReply(body []byte) (*provider.Reply, error) {
@@ -62,11 +80,7 @@ func decodeReply(body []byte) (*provider.Reply, error) {
 	}
 	var usage *provider.Usage
 	if u := reply.Usage; u != nil {
-		usage = &provider.Usage{
-			InputTokens:       int64(u.Prompt),
-			OutputTokens:      int64(u.Completion),
-			CachedInputTokens: int64(u.Details.Cached),
-		}
+		usage = usageOf(u.Prompt, u.Completion, u.Details)
 	}
 	choice := reply.Choices[0]
 	switch choice.FinishReason {
@@ -91,15 +105,47 @@ func decodeReply(body []byte) (*provider.Reply, error) {
 
 func (m *replyMessage) decode() *modelv1.Message {
 	out := &modelv1.Message{Text: cmp.Or(string(m.Content), m.Refusal)}
-	for _, call := range m.ToolCalls {
+	if m.Text != nil || len(m.Details) > 0 {
+		out.ProviderData = providerData(m.reasoning)
+	}
+	for _, fields := range m.ToolCalls {
 		// Arguments should be a string of JSON, but some servers send the object itself.
-		var arguments string
-		if json.Unmarshal(call.Function.Arguments, &arguments) != nil {
-			arguments = string(call.Function.Arguments)
+		called := gjson.ParseBytes(fields["function"])
+		call := &modelv1.ToolCall{
+			Id: gjson.ParseBytes(fields["id"]).Str, Tool: called.Get("name").Str, Arguments: called.Get("arguments").String(),
 		}
-		out.Calls = append(out.Calls, &modelv1.ToolCall{Id: call.ID, Tool: call.Function.Name, Arguments: arguments})
+		// What is left is the call's own, such as the signature in Gemini's extra_content.
+		maps.DeleteFunc(fields, func(name string, value json.RawMessage) bool {
+			return slices.Contains([]string{"id", "type", "function", "index"}, name) || string(value) == "null"
+		})
+		if len(fields) > 0 {
+			call.ProviderData = providerData(fields)
+		}
+		out.Calls = append(out.Calls, call)
 	}
 	return out
+}
+
+func providerData(value any) *modelv1.ProviderData {
+	encoded, _ := json.Marshal(value) // Its parts were valid JSON a moment ago.
+	return &modelv1.ProviderData{Content: encoded}
+}
+
+// tooLong matches how OpenAI, vLLM and llama.cpp refuse a conversation, or a text to embed, for its length.
+var tooLong = regexp.MustCompile(`(?i)maximum (context|input) length|input (\(\d+ tokens\) )?is too large to process`)
+
+// wishIn reads what a refusal asks for, if a second request can give it.
+func wishIn(detail string) string {
+	switch {
+	case strings.Contains(detail, "'max_tokens'") && strings.Contains(detail, "Use '"+newLimitField):
+		return newLimitField
+	case strings.Contains(detail, "Encrypted content is not supported"):
+		return noEncryptedReasoning
+	case strings.Contains(detail, "reasoning_content") &&
+		(strings.Contains(detail, "passed back") || strings.Contains(strings.ToLower(detail), "missing")):
+		return reasoningOnEveryCall
+	}
+	return ""
 }
 
 // explain classes an error response. Servers differ in its shape, so any body will do.
@@ -116,15 +162,15 @@ func (p *Provider) explain(res *provider.Response, model string) (*provider.Repl
 	case res.StatusCode == http.StatusRequestEntityTooLarge && code == "rate_limit_exceeded":
 		failure.Cause = "one request, with its max_tokens, exceeds the allowance for a minute: " + failure.Cause
 		return nil, failure.Reclass(provider.Quota)
-	case code == "context_length_exceeded" || kind == "exceed_context_size_error" ||
-		strings.Contains(detail, "maximum context length"):
+	case code == "context_length_exceeded" || kind == "exceed_context_size_error" || tooLong.MatchString(detail):
 		return nil, failure.Reclass(provider.CutOff)
 	case res.StatusCode == http.StatusUnauthorized:
 		return nil, provider.KeyFailure(res.Response, p.keyVariable)
-	case res.StatusCode == http.StatusBadRequest && strings.Contains(detail, "'max_tokens'") &&
-		strings.Contains(detail, "Use '"+newLimitField):
-		p.wantsNewField.Store(model, true)
+	case res.StatusCode == http.StatusBadRequest && wishIn(detail) != "":
+		p.wishes.Store(wish{model, wishIn(detail)}, true)
 		failure.Kind = provider.Transient
+	case strings.Contains(detail, "v1/responses"):
+		failure.Cause = "set api: responses in its profile: " + failure.Cause
 	case res.StatusCode == statusNoCapacity:
 		failure.Kind = provider.Transient
 	}

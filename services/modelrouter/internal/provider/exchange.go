@@ -10,13 +10,15 @@ import (
 	"net/http"
 	"net/url"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/shipyard-dev/shipyard/pkg/infra/version"
 )
 
 const (
 	maxResponseBytes = 8 << 20
-	// maxForwardedBytes is larger, since a stream wraps each token in an event.
-	maxForwardedBytes = 48 << 20
+	// maxStreamBytes is larger, since a stream wraps each token in an event.
+	maxStreamBytes = 48 << 20
 )
 
 // An API is a hosted provider's address, and the headers that it wants with every request.
@@ -34,19 +36,37 @@ type Response struct {
 
 // Post sends a body as JSON, and returns the server's own bytes, whatever the status.
 func (a API) Post(ctx context.Context, path string, body any) (*Response, error) {
+	return a.Ask(ctx, a.Base.JoinPath(path), body, "", nil)
+}
+
+// Ask is Post with a profile's extra parameters. If watch is set, it sees each event of the answer as that arrives.
+func (a API) Ask(ctx context.Context, to *url.URL, body any, extra string, watch func(gjson.Result)) (*Response, error) {
 	encoded, err := json.Marshal(body)
+	if err == nil && extra != "" {
+		encoded, err = merge(encoded, []byte(extra))
+	}
 	if err != nil {
 		return nil, Fail(Permanent, "encode the request: %v", err)
 	}
-	return a.send(ctx, a.Base.JoinPath(path), nil, encoded, maxResponseBytes)
+	if watch != nil {
+		return a.send(ctx, to, nil, encoded, maxStreamBytes, &eventWriter{watch: watch})
+	}
+	return a.send(ctx, to, nil, encoded, maxResponseBytes, io.Discard)
 }
 
 // Forward is Post for an agent's own bytes and headers, whose answer may be a stream.
 func (a API) Forward(ctx context.Context, to *url.URL, headers map[string]string, body string) (*Response, error) {
-	return a.send(ctx, to, headers, []byte(body), maxForwardedBytes)
+	return a.send(ctx, to, headers, []byte(body), maxStreamBytes, io.Discard)
 }
 
-func (a API) send(ctx context.Context, to *url.URL, headers map[string]string, body []byte, limit int) (*Response, error) {
+func (a API) send(
+	ctx context.Context,
+	to *url.URL,
+	headers map[string]string,
+	body []byte,
+	limit int,
+	watcher io.Writer,
+) (*Response, error) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, to.String(), bytes.NewReader(body))
 	if err != nil {
 		return nil, Fail(Permanent, "encode the request: %v", err)
@@ -65,7 +85,7 @@ func (a API) send(ctx context.Context, to *url.URL, headers map[string]string, b
 		return nil, err
 	}
 	defer func() { _ = res.Body.Close() }()
-	content, err := io.ReadAll(io.LimitReader(res.Body, int64(limit)+1))
+	content, err := io.ReadAll(io.TeeReader(io.LimitReader(res.Body, int64(limit)+1), watcher))
 	switch {
 	case res.StatusCode != http.StatusOK:
 	case err != nil:

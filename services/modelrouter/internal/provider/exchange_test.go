@@ -39,7 +39,7 @@ func TestRequestsAreAddressedAsTheMakersDo(t *testing.T) {
 		{gemini(""), "%2e%2e/m", ""},
 	} {
 		got = ""
-		if _, err := c.provider.Chat(t.Context(), &modelv1.ChatRequest{Model: c.model}); got != c.want {
+		if _, err := c.provider.Chat(t.Context(), &modelv1.ChatRequest{Model: c.model}, nil); got != c.want {
 			t.Errorf("%s: got %q (%v), want %q", c.model, got, err, c.want)
 		}
 	}

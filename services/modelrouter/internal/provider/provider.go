@@ -13,7 +13,8 @@ import (
 // A Provider makes one try at a request and never repeats it.
 type Provider interface {
 	// Chat takes a request from wire.Encode. An error that is not a *Failure is taken to be Transient.
-	Chat(ctx context.Context, req *modelv1.ChatRequest) (*Reply, error)
+	// If onText is set, it asks for a stream, and gives onText each piece of the text as it comes.
+	Chat(ctx context.Context, req *modelv1.ChatRequest, onText func(string)) (*Reply, error)
 }
 
 // An Embedder is a provider that has embedding models.
@@ -36,6 +37,8 @@ type Reply struct {
 	Original []byte
 	// Usage is nil if the server reported none.
 	Usage *Usage
+	// standIn means that the server's bytes hold an error, and the message stands for that.
+	standIn bool
 }
 
 // Usage is the tokens of one try, in sums that mean the same for every provider.

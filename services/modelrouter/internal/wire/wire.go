@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/shipyard-dev/shipyard/pkg/agent/modelname"
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
@@ -22,14 +23,18 @@ type Names map[string]string
 
 // Encode returns req as a provider takes it: the bare model name, legal tool names, and a JSON
 // object for every schema and every earlier call's arguments. Provider data goes only to the
-// model that made it. The name is PROVIDER/MODEL. It leaves req unchanged.
+// model that made it, and extra parameters only to their provider. The name is PROVIDER/MODEL. It leaves req unchanged.
 func Encode(name string, req *modelv1.ChatRequest) (*modelv1.ChatRequest, Names, error) {
-	_, model, _ := strings.Cut(name, "/")
+	provider, model, _ := strings.Cut(name, "/")
 	out := &modelv1.ChatRequest{
 		Model:    model,
 		Sampling: req.GetSampling(),
 		Tools:    make([]*modelv1.ToolSpec, len(req.GetTools())),
 		Messages: make([]*modelv1.Message, len(req.GetMessages())),
+	}
+	if out.Sampling.GetExtraJson() != "" && out.Sampling.GetExtraProvider() != provider {
+		out.Sampling = proto.CloneOf(out.Sampling)
+		out.Sampling.ExtraJson = ""
 	}
 	names := make(Names, len(out.Tools))
 	for i, tool := range req.GetTools() {
