@@ -57,7 +57,9 @@ func (r *Runner) Chat(request *runnerv1.ChatRequest, stream runnerv1.ChatService
 				return play, err
 			}
 			_ = stream.Send(started(opened.GetRun(), v.dummy()))
-			play.Models = v.models(a.Name)
+			if play.Models = v.models(a.Name); request.GetStreamTokens() {
+				play.Router = tokenRouter{r.Router, stream}
+			}
 			play.Script, err = r.script(ctx, v, opened.GetRun().GetCallerJson(), request.GetMessage())
 			return play, err
 		},

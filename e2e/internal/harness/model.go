@@ -12,6 +12,7 @@ import (
 // A Chat is a request to the model server.
 type Chat struct {
 	Model    string
+	Stream   bool
 	Messages []struct{ Role, Content string }
 }
 
@@ -45,6 +46,8 @@ type Answer struct {
 	// Finish replaces the usual finish reason, and Status makes the answer an HTTP error.
 	Finish string
 	Status int
+	// Midway, if set, makes the answer to a request for a stream come word by word. It is called after the second word.
+	Midway func()
 }
 
 // Model serves OpenAI's Chat Completions on loopback, and returns the variable that points at it.
@@ -72,6 +75,10 @@ func Model(t testing.TB, answer func(Chat) Answer) string {
 		if a.Finish != "" {
 			finish = a.Finish
 		}
+		if chat.Stream && a.Midway != nil {
+			stream(w, a, message["tool_calls"], finish)
+			return
+		}
 		_ = json.NewEncoder(w).Encode(map[string]any{
 			"id": "reply", "object": "chat.completion", "created": 1, "model": chat.Model,
 			"choices": []any{map[string]any{"index": 0, "message": message, "finish_reason": finish}},
@@ -80,4 +87,19 @@ func Model(t testing.TB, answer func(Chat) Answer) string {
 	}))
 	t.Cleanup(server.Close)
 	return "OPENAI_BASE_URL=" + server.URL
+}
+
+func stream(w http.ResponseWriter, a Answer, calls any, finish string) {
+	w.Header().Set("Content-Type", "text/event-stream")
+	send := func(choice map[string]any) {
+		chunk, _ := json.Marshal(map[string]any{"choices": []any{choice}})
+		fmt.Fprintf(w, "data: %s\n\n", chunk)
+		_ = http.NewResponseController(w).Flush()
+	}
+	for i, word := range strings.SplitAfter(a.Text, " ") {
+		if send(map[string]any{"delta": map[string]any{"content": word}}); i == 1 {
+			a.Midway()
+		}
+	}
+	send(map[string]any{"delta": map[string]any{"tool_calls": calls}, "finish_reason": finish})
 }

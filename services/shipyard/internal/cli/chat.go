@@ -145,7 +145,9 @@ func (c *conversation) turn(ctx context.Context, message string) error {
 
 // say shows a turn's steps as they happen, and returns the turn as JSON.
 func (c *conversation) say(ctx context.Context, message string) (map[string]any, error) {
-	c.request.Message = message
+	speech := &report.Speech{To: c.said}
+	defer speech.Abandon()
+	c.request.Message, c.request.StreamTokens = message, speech.Live()
 	turn, err := apiclient.Chat(ctx, c.api, c.request, func(event *runnerv1.ChatResponse) {
 		switch started := event.GetStarted(); {
 		case started != nil && started.GetVersion() != c.version:
@@ -153,8 +155,10 @@ func (c *conversation) say(ctx context.Context, message string) (map[string]any,
 			c.done.Started(c.request.GetAgent(), started)
 		case event.GetTool() != nil:
 			c.done.ToolUsed(event.GetTool())
+		case event.GetToken() != nil:
+			speech.Token(event.GetToken())
 		case event.GetText() != "":
-			c.said.Lines("", event.GetText())
+			speech.End(event.GetText())
 		}
 	})
 	c.request.RunId = turn.Done.GetRunId()
