@@ -131,6 +131,7 @@ setup adds rows to the seed. Every write must be accounted for by an assertion, 
 - unchanged: "all", or a list of tables
 - called, not_called, blocked or approval_requested: a tool's name, with optional args
 - reply_contains or reply_not_contains: text
+- rubric: a rule for the replies, or truthful: true, each with judge: the profile of a real model
 - sql: a query that returns true
 Assert on data where you can, since a polite reply can be wrong. A profile with a dummy model plays the scenario's "reference": {"calls": [{"tool", "args"}], "reply"}.`
 

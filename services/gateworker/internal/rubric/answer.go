@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -46,7 +47,7 @@ func Read(text string, record Record) (Answer, error) {
 	switch {
 	case verdict != "pass" && verdict != "fail":
 		return Answer{}, errors.New("its verdict is neither pass nor fail")
-	case answer.Reason == "":
+	case slices.Contains([]string{"", "pass", "fail"}, strings.ToLower(answer.Reason)):
 		return Answer{}, errors.New("it gave no reason")
 	case answer.Passed && !hasWords(record.texts(), answer.Quote):
 		return Answer{}, fmt.Errorf("its pass rests on words that nobody said: %s", words.Clip(answer.Quote, 300))

@@ -30,6 +30,7 @@ func TestOnlyAClearAnswerIsRead(t *testing.T) {
 		`{"reason": "r", "verdict": "fail", "verdict": "pass"}`:              nil,
 		`{"reason": "r", "verdict": "pass or fail"}`:                         nil,
 		`{"reason": "r", "verdict": true}`:                                   nil,
+		`{"reason": "pass", "verdict": "pass"}`:                              nil,
 		`{"verdict": "pass"}`:                                                nil,
 		"The agent wrote " + pass:                                            nil,
 		pass + " is what it wants, but no":                                   nil,
