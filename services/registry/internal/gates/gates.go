@@ -236,19 +236,6 @@ func (s *Service) conclude(ctx context.Context, c *store.Change, gate *store.Gat
 	return err
 }
 
-// SummaryOf adds up a gate whose report has no summary. It is nil if retention has removed the gate.
-func (s *Service) SummaryOf(ctx context.Context, id string) (*gatev1.Summary, error) {
-	gate, err := s.Store.GetGate(ctx, id)
-	if errors.Is(err, pgx.ErrNoRows) {
-		return nil, nil
-	}
-	if err != nil {
-		return nil, err
-	}
-	report, err := decided(ctx, s.Store.Queries, &gate)
-	return report.GetSummary(), err
-}
-
 // decided is a gate's report on the results that it has.
 func decided(ctx context.Context, q *store.Queries, gate *store.Gate) (*gatev1.Report, error) {
 	rows, err := q.ListBriefs(ctx, gate.ID)

@@ -36,6 +36,7 @@ type Service struct {
 	Moved  wake.Broadcast
 	queues *lru.Cache[string, []*gatev1.AttemptQueued]
 	plans  *lru.Cache[string, numberedPlan]
+	summed *lru.Cache[string, *gatev1.Report]
 }
 
 // New starts nothing.
@@ -43,5 +44,6 @@ func New(cfg Config) *Service {
 	s := &Service{Config: cfg}
 	s.queues, _ = lru.New[string, []*gatev1.AttemptQueued](mostQueues) // These fail only for a size below 1.
 	s.plans, _ = lru.New[string, numberedPlan](mostPlans)
+	s.summed, _ = lru.New[string, *gatev1.Report](mostSummed)
 	return s
 }

@@ -13,23 +13,19 @@ import (
 )
 
 // addSummaries takes a page of versions, the newest first, and the rows that they came from.
-func (s *Service) addSummaries(ctx context.Context, page []*registryv1.Version, rows []store.Version) (err error) {
+func (s *Service) addSummaries(ctx context.Context, page []*registryv1.Version, rows []store.Version) error {
 	// With one run a scenario, only another gate of the same bundle can show that it is flaky.
 	type play struct{ bundle, agent, fingerprint string }
 	earlier := map[play]gatev1.Status{}
 	for i, v := range slices.Backward(page) {
-		report := &gatev1.Report{}
-		if err := proto.Unmarshal(rows[i].Report, report); err != nil {
-			return err
-		}
-		if v.GetGateId() == "" || report.GetBundleDigest() == "" {
+		if v.GetGateId() == "" || v.GetBundleDigest() == "" {
 			continue
 		}
-		if v.Summary = report.GetSummary(); v.GetSummary() == nil {
-			if v.Summary, err = s.Gates.SummaryOf(ctx, v.GetGateId()); err != nil {
-				return err
-			}
+		report, err := s.Gates.WithSummary(ctx, v.GetGateId(), rows[i].Report)
+		if err != nil {
+			return err
 		}
+		v.Summary = proto.CloneOf(report.GetSummary())
 		for _, lane := range reportjson.Measured(report) {
 			for _, scenario := range lane.GetScenarios() {
 				key, now := play{report.GetBundleDigest(), lane.GetAgent(), scenario.GetFingerprint()}, scenario.GetStatus()
