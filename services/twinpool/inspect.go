@@ -8,8 +8,8 @@ import (
 	"slices"
 
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
+	"github.com/shipyard-dev/shipyard/pkg/postgres/journal"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/pgtext"
-	"github.com/shipyard-dev/shipyard/services/twinpool/internal/journal"
 )
 
 const maxQueryBytes = 64 << 20

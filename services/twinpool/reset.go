@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/shipyard-dev/shipyard/pkg/postgres/journal"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/pgtext"
-	"github.com/shipyard-dev/shipyard/services/twinpool/internal/journal"
 )
 
 // vacuumEvery, in journal entries, keeps dead rows from slowing a slot that lives for months.

@@ -22,11 +22,11 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/infra/blobs"
 	"github.com/shipyard-dev/shipyard/pkg/infra/blobs/blobstest"
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
+	"github.com/shipyard-dev/shipyard/pkg/postgres/journal"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/localpg/pgtest"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/pgtext"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/twins"
 	"github.com/shipyard-dev/shipyard/services/twinpool"
-	"github.com/shipyard-dev/shipyard/services/twinpool/internal/journal"
 )
 
 func TestMain(m *testing.M) {

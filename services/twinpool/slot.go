@@ -9,8 +9,8 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
+	"github.com/shipyard-dev/shipyard/pkg/postgres/journal"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/pgtext"
-	"github.com/shipyard-dev/shipyard/services/twinpool/internal/journal"
 )
 
 var errJournalLost = errors.New("the twin's Postgres crashed, and its journal may have lost changes")

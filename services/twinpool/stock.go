@@ -7,8 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/shipyard-dev/shipyard/pkg/postgres/journal"
 	"github.com/shipyard-dev/shipyard/services/twinpool/internal/cluster"
-	"github.com/shipyard-dev/shipyard/services/twinpool/internal/journal"
 )
 
 const (

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
+	"github.com/shipyard-dev/shipyard/pkg/postgres/journal"
 	"github.com/shipyard-dev/shipyard/services/twinpool/internal/cluster"
-	"github.com/shipyard-dev/shipyard/services/twinpool/internal/journal"
 	"github.com/shipyard-dev/shipyard/services/twinpool/internal/loader"
 )
 

@@ -4,7 +4,7 @@ with tables as (
          'table ' || case n.nspname when 'public' then c.relname::text else n.nspname || '.' || c.relname end as name
   from pg_class c join pg_namespace n on n.oid = c.relnamespace
   where c.relname = any($1::name[]) and c.relkind in ('r', 'p', 'v', 'm', 'f')
-    and n.nspname !~ '^pg_' and n.nspname not in ('information_schema', 'shipyard')
+    and n.nspname !~ '^pg_' and n.nspname not in ('information_schema', 'shipyard', 'shipyard_journal')
 ), functions as not materialized (
   -- A function that a twin has guarded against ties begins with the digest of its own body.
   select oid, proname, pronamespace, proargtypes,
@@ -24,7 +24,7 @@ where not exists (select from pg_constraint where conrelid = indrelid and conind
 union all
 select name, 'trigger ' || tgname, format('type %s, body %s', tgtype, digest)
 from tables join pg_trigger on tgrelid = tables.oid and not tgisinternal and tgenabled in ('O', 'A')
-join functions p on p.oid = tgfoid and p.pronamespace::regnamespace::text <> 'shipyard'
+join functions p on p.oid = tgfoid and p.pronamespace::regnamespace::text not in ('shipyard', 'shipyard_journal')
 union all
 select name, 'row-level security', case when relforcerowsecurity then 'forced' else 'on' end from tables where relrowsecurity
 union all
@@ -34,5 +34,5 @@ from tables join pg_policy p on polrelid = tables.oid and polname <> '!shipyard'
 union all
 select 'function ' || proname, format('body for (%s)', oidvectortypes(proargtypes)), digest
 from functions p
-where proname = any($1::name[]) and pronamespace::regnamespace::text not in ('pg_catalog', 'information_schema', 'shipyard')
+where proname = any($1::name[]) and pronamespace::regnamespace::text not in ('pg_catalog', 'information_schema', 'shipyard', 'shipyard_journal')
   and not exists (select from pg_depend where classid = 'pg_proc'::regclass and objid = p.oid and deptype = 'e')

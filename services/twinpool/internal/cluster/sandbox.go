@@ -5,11 +5,20 @@ import (
 	"errors"
 
 	"github.com/shipyard-dev/shipyard/pkg/infra/blobs"
+	"github.com/shipyard-dev/shipyard/pkg/postgres/liverows"
 )
 
 const sandboxMark = "_box_"
 
-// Sandbox makes a project's clone without a journal, unless it is there and is not to be reset.
+// sandboxSQL puts a live database's journal in the place of a twin's. The twin's table stays and takes no
+// entries, since pg_notify and setval name it.
+var sandboxSQL = `set session_replication_role = replica;
+	drop function shipyard.record_command, shipyard.record cascade;
+	create function shipyard.discard() returns trigger language plpgsql as 'begin return null; end';
+	create trigger discard before insert on shipyard.journal for each row execute function shipyard.discard();
+` + liverows.InstallSQL("public", nil)
+
+// Sandbox makes a project's lasting clone, unless it is there and is not to be reset.
 func (c *Cluster) Sandbox(ctx context.Context, t *Template, project string, reset bool) (name string, made bool, err error) {
 	name = t.Name + sandboxMark + blobs.Digest([]byte(project))[len("sha256:"):][:16]
 	existing, err := c.names(ctx, "select datname from pg_database where datname = $1", name)
@@ -25,10 +34,7 @@ func (c *Cluster) Sandbox(ctx context.Context, t *Template, project string, rese
 	if err != nil {
 		return name, false, err
 	}
-	_, err = admin.Exec(
-		ctx,
-		"set session_replication_role = replica; drop function shipyard.record_command, shipyard.record cascade; drop table shipyard.journal cascade",
-	)
+	_, err = admin.Exec(ctx, sandboxSQL)
 	if err := errors.Join(err, admin.Close(ctx), c.disconnect(ctx, slot, ""), c.DropSlot(ctx, name)); err != nil {
 		return name, false, err
 	}

@@ -17,14 +17,13 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/pgtext"
 	"github.com/shipyard-dev/shipyard/services/twinpool/internal/catalog"
-	"github.com/shipyard-dev/shipyard/services/twinpool/internal/journal"
 	"github.com/shipyard-dev/shipyard/services/twinpool/internal/loader"
 )
 
 // templateFormat goes up when the same files would load or be catalogued differently.
 const templateFormat = 4
 
-var buildDigest = blobs.Digest(fmt.Append(nil, templateFormat, journal.InstallSQL(""), everyRowSQL))
+var buildDigest = blobs.Digest(fmt.Append(nil, templateFormat, installJournal(""), everyRowSQL, sandboxSQL))
 
 // A Template is a loaded database that slots are cloned from. Its name begins the name of every
 // database and role that belongs to it.
@@ -148,7 +147,7 @@ func (c *Cluster) load(ctx context.Context, name string, target loader.Target, f
 
 func (c *Cluster) seal(ctx context.Context, name string, admin *pgx.Conn, loaded loader.Result) error {
 	// Freezing now spares every clone the work of marking its rows as visible.
-	for _, sql := range []string{"set search_path = pg_catalog; set timezone = 'UTC'", journal.InstallSQL(keeperOf(name)), seeEveryRow(keeperOf(name)), "vacuum (freeze, analyze)"} {
+	for _, sql := range []string{"set search_path = pg_catalog; set timezone = 'UTC'", installJournal(keeperOf(name)), seeEveryRow(keeperOf(name)), "vacuum (freeze, analyze)"} {
 		if _, err := admin.Exec(ctx, sql); err != nil {
 			return fmt.Errorf("install the journal: %w", err)
 		}

@@ -1,13 +1,6 @@
 package journal
 
-import (
-	_ "embed"
-
-	"github.com/shipyard-dev/shipyard/pkg/postgres/pgtext"
-)
-
-//go:embed roles.sql
-var installRoles string
+import "github.com/shipyard-dev/shipyard/pkg/postgres/pgtext"
 
 // RememberLogin notes the password that the slot's role has been given.
 var RememberLogin = pgtext.SQL("update shipyard.first_login set password = (table shipyard.login)")

@@ -1,4 +1,6 @@
 -- Run by the superuser in a loaded template. :keeper is the role that reads and undoes the journal.
+-- A dump of a live database may have brought that one's journal along.
+drop schema if exists shipyard_journal cascade;
 create schema shipyard;
 grant usage on schema shipyard to :keeper;
 
@@ -33,21 +35,12 @@ create view shipyard.standing as select (
 grant all on shipyard.canary, shipyard.hold, shipyard.sequences, shipyard.setval_used, shipyard.last_set to :keeper;
 grant select on shipyard.standing to :keeper;
 
--- The settings fix the text form of a row, whatever the writing session has set.
 create function shipyard.record() returns trigger language plpgsql security definer
-  set search_path = pg_catalog, pg_temp set datestyle = 'ISO, MDY' set intervalstyle = postgres
-  set timezone = 'UTC' set extra_float_digits = 1 set bytea_output = hex
+  :spell_alike
 as $$
 begin
-  if tg_op = 'UPDATE' then
-    insert into shipyard.journal (op, relid, old, new, tid) values
-      ('U', tg_relid, textin(record_out(old)), textin(record_out(new)), new.ctid);
-  elsif tg_op = 'INSERT' then
-    insert into shipyard.journal (op, relid, new, tid, statement) values
-      ('I', tg_relid, textin(record_out(new)), new.ctid, new.cmin);
-  elsif tg_op = 'DELETE' then
-    insert into shipyard.journal (op, relid, old, statement) values ('D', tg_relid, textin(record_out(old)), old.cmax);
-  else
+  :record_row
+  if tg_op = 'TRUNCATE' then
     -- A row trigger sees a virtual column as null.
     execute format($q$insert into shipyard.journal (op, relid, old)
       select 'D', $1, textin(record_out(row(%s))) from only %s t$q$,

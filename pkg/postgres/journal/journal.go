@@ -1,5 +1,5 @@
-// Package journal records every change to a twin, and turns that record into a diff or an undo.
-// Both cost what was changed, whatever the size of the data.
+// Package journal turns the entries that a trigger has recorded, on a twin or live, into a diff. It also reads and
+// rewinds a twin's whole journal. All of that costs what was changed, whatever the size of the data.
 package journal
 
 import (
@@ -26,12 +26,18 @@ const (
 // ErrTooLarge means that a journal can only be sampled.
 var ErrTooLarge = errors.New("there is too much to undo")
 
-//go:embed install.sql
-var install string
+//go:embed record.sql
+var recordRow string
 
-// InstallSQL adds the journal to a loaded template. Only the keeper role can read or change it.
-func InstallSQL(keeper string) string {
-	return strings.ReplaceAll(install+installRoles, ":keeper", pgtext.Ident(keeper))
+// spellAlike fixes the text form of a row in a function, whatever the writing session has set.
+const spellAlike = `set search_path = pg_catalog, pg_temp set datestyle = 'ISO, MDY' set intervalstyle = postgres
+  set timezone = 'UTC' set extra_float_digits = 1 set bytea_output = hex`
+
+// Expand completes the SQL that installs a journal. It fills in :spell_alike, a function's settings, and
+// :record_row, the part of a trigger that adds an entry to the table. Each insert there ends with returning.
+func Expand(sql, table, returning string) string {
+	record := strings.NewReplacer(":journal", table, ":returning", returning).Replace(strings.TrimSpace(recordRow))
+	return strings.NewReplacer(":spell_alike", spellAlike, ":record_row", record).Replace(sql)
 }
 
 // Settings make a session spell rows as the journal does.
