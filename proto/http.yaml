@@ -73,6 +73,7 @@ http:
     - {selector: shipyard.registry.v1.RunService.OpenExternalRun, post: "/v1/agents/{agent}/runs", body: "*"}
     - {selector: shipyard.registry.v1.RunService.ListRuns, get: "/v1/runs"}
     - {selector: shipyard.registry.v1.RunService.GetRun, get: "/v1/runs/{run_id}"}
+    - {selector: shipyard.registry.v1.RunService.UndoRuns, post: "/v1/runs/undo", body: "*"}
     - {selector: shipyard.registry.v1.RunService.EraseCaller, post: "/v1/callers/erase", body: "*"}
     - {selector: shipyard.registry.v1.RunService.ListApprovals, get: "/v1/approvals"}
     - {selector: shipyard.registry.v1.RunService.GetApproval, get: "/v1/approvals/{call_id}"}

@@ -151,6 +151,7 @@ type Policy struct {
 	// Approver is ApproverCaller, or empty for someone other than the asker.
 	Approver       string `json:"approver,omitempty"`
 	MaxCallsPerRun *int   `json:"max_calls_per_run,omitempty"`
+	MaxRows        *int64 `json:"max_rows,omitempty"`
 	Message        string `json:"message,omitempty"`
 }
 
@@ -174,6 +175,14 @@ type Database struct {
 	Schema           Schema              `json:"schema,omitempty"`
 	// Tables describes them all, since only a gate can tell which of them an app or an external agent uses.
 	Tables Schema `json:"tables,omitempty"`
+	// Invariants are those that are checked before a live write commits.
+	Invariants []Invariant `json:"invariants,omitempty"`
+}
+
+// An Invariant selects rows that must not exist.
+type Invariant struct {
+	Label string `json:"label,omitempty"`
+	SQL   string `json:"sql"`
 }
 
 // Setting returns the value that every call gives a setting. It is empty if there is none, or it is the caller's.

@@ -64,6 +64,8 @@ type Price struct {
 type Invariant struct {
 	Label text `yaml:"label"`
 	SQL   text `yaml:"sql,required,short"`
+	// Live has it checked before each live write commits.
+	Live bool `yaml:"live"`
 }
 
 // A Policy is one item under policies/.
@@ -77,6 +79,7 @@ type Policy struct {
 	RequireApproval text                  `yaml:"require_approval"`
 	Approver        text                  `yaml:"approver"`
 	MaxCallsPerRun  *int64                `yaml:"max_calls_per_run"`
+	MaxRows         *int64                `yaml:"max_rows"`
 	Message         text                  `yaml:"message"`
 }
 

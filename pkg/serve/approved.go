@@ -46,6 +46,7 @@ func (s *session) carryOut(ctx context.Context, id string) (*gatev1.CallStep, er
 		ApprovalRequested: true,
 	}
 	s.open, s.approved, s.history = stored, true, stored.GetHistory()
+	run.Preview = stored.GetPreview()
 	began := time.Now()
 	if refusal := s.whyStale(ctx, stored); refusal != "" {
 		step.Outcome, step.Result = gatev1.Outcome_OUTCOME_ERROR, refusal

@@ -82,7 +82,7 @@ func (s *session) calls(ctx context.Context, ids []string) (map[string]*registry
 		if call.GetState() != Executing || call.GetRunId() != s.run.GetId() {
 			continue
 		}
-		if next := s.lookInto(ctx, stored, call.GetExpiresAt() != nil); next != nil {
+		if next := s.engine.lookInto(ctx, stored, call.GetExpiresAt() != nil); next != nil {
 			if _, err := s.save(ctx, &registryv1.SaveRunRequest{Move: moveOf(stored, next)}); err == nil {
 				records[call.GetId()] = next
 			}
@@ -146,18 +146,25 @@ func (s *session) answerCalls(steps []*gatev1.CallStep) []*gatev1.CallStep {
 
 // lookInto finds out what became of a call that was cut off, or returns nil if that must wait. An approved
 // call that did not commit is due again; nothing else is ever repeated.
-func (s *session) lookInto(ctx context.Context, stored *registryv1.StoredCall, approved bool) *registryv1.StoredCall {
+func (e *Engine) lookInto(ctx context.Context, stored *registryv1.StoredCall, approved bool) *registryv1.StoredCall {
 	fate := toolcall.Unknowable
 	if stored.GetTransaction() != "" {
 		var err error
-		if fate, err = s.fate(ctx, stored); err != nil || fate == toolcall.InProgress {
+		if fate, err = e.fate(ctx, stored); err != nil || fate == toolcall.InProgress {
 			return nil
 		}
 	}
+	return afterFate(stored, fate, approved)
+}
+
+func afterFate(stored *registryv1.StoredCall, fate toolcall.Fate, approved bool) *registryv1.StoredCall {
 	next := proto.CloneOf(stored)
+	if fate == toolcall.Aborted {
+		next.Rows, next.Call.Rows = nil, nil
+	}
 	switch {
 	case fate == toolcall.Committed:
-		next.Call.State = Done
+		next.Call.State, next.Preview, next.Call.Preview = Done, nil, nil
 	case fate == toolcall.Aborted && approved:
 		next.Call.State, next.Result = Approved, ""
 	case fate == toolcall.Aborted:
@@ -174,8 +181,8 @@ func (s *session) lookInto(ctx context.Context, stored *registryv1.StoredCall, a
 }
 
 // fate asks the database that the call ran on, and waits a little for a transaction that is still ending.
-func (s *session) fate(ctx context.Context, stored *registryv1.StoredCall) (toolcall.Fate, error) {
-	v, err := s.engine.Open(ctx, stored.GetServing())
+func (e *Engine) fate(ctx context.Context, stored *registryv1.StoredCall) (toolcall.Fate, error) {
+	v, err := e.Open(ctx, stored.GetServing())
 	if errors.Is(err, ErrElsewhere) || err == nil && v.Pool == nil {
 		return toolcall.Unknowable, nil
 	}

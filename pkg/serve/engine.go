@@ -122,6 +122,8 @@ type Client struct {
 	// NoApprover, if set, is why a call that needs another person is refused and does not wait.
 	NoApprover string
 	Progress   func(progress, total float64, message string)
+	// Wrote is told what a call has written, masked, just before Observe sees it end.
+	Wrote func(*gatev1.Written)
 	// Observe sees each step, and a call both before it is made and after.
 	Observe func(step *gatev1.Step, masker func() *mask.Mask)
 }

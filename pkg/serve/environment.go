@@ -21,7 +21,7 @@ import (
 // These methods make a session the live environment of its tool calls.
 var (
 	_ toolcall.Proxying  = (*session)(nil)
-	_ toolcall.Recorder  = (*session)(nil)
+	_ toolcall.Previewer = (*session)(nil)
 	_ toolcall.Rehearsal = standIns{}
 )
 
@@ -85,6 +85,14 @@ func (s *session) Proxy(ctx context.Context, tool *bundle.Tool, arguments string
 	return s.passed, err
 }
 
+// WantsPreview is false for a client's own user, who may have no right to see the rows that triggers write.
+func (s *session) WantsPreview(step *gatev1.CallStep) bool {
+	if s.version.Toolbox.CallerApproves(step.GetPolicy()) {
+		return s.client.Confirm == nil
+	}
+	return s.client.NoApprover == ""
+}
+
 // Ask stores the call for someone to approve, unless the client's user may and can be asked now.
 func (s *session) Ask(ctx context.Context, step *gatev1.CallStep) (_ toolcall.Decision, err error) {
 	switch callerMay := s.version.Toolbox.CallerApproves(step.GetPolicy()); {
@@ -139,7 +147,7 @@ func (s *session) Conclude(ctx context.Context, step *gatev1.CallStep) {
 	state, transaction, blockedBy := Failed, "", ""
 	switch outcome := step.GetOutcome(); {
 	case outcome == gatev1.Outcome_OUTCOME_UNKNOWN && open.GetTransaction() != "":
-		if next := s.lookInto(ctx, open, s.approved); next != nil {
+		if next := s.engine.lookInto(ctx, open, s.approved); next != nil {
 			s.ending = moveOf(open, next)
 			apply(step, next)
 		}
@@ -147,8 +155,9 @@ func (s *session) Conclude(ctx context.Context, step *gatev1.CallStep) {
 	case outcome == gatev1.Outcome_OUTCOME_UNKNOWN:
 		state = Unknown
 	case outcome == gatev1.Outcome_OUTCOME_OK:
-		// The transaction finds the call's rows again.
 		state, transaction = Done, open.GetTransaction()
+	case outcome == gatev1.Outcome_OUTCOME_PENDING && s.approved:
+		state = Pending // Its rows are no longer those that were approved.
 	case outcome == gatev1.Outcome_OUTCOME_BLOCKED && s.approved:
 		blockedBy = step.GetPolicy()
 	case outcome == gatev1.Outcome_OUTCOME_BROKEN && s.approved &&
@@ -159,6 +168,9 @@ func (s *session) Conclude(ctx context.Context, step *gatev1.CallStep) {
 	s.ending = moveOf(open, s.record(step, state, transaction, step.GetResult()))
 	if s.ending.BlockedBy = blockedBy; s.approved && s.passed != nil && (state == Done || s.passed.IsError) {
 		s.ending.To.PassedJson = exact.String(s.passed)
+	}
+	if state == Done && s.client.Wrote != nil {
+		s.client.Wrote(s.ending.GetTo().GetCall().GetRows())
 	}
 }
 
@@ -171,11 +183,27 @@ func (s *session) record(
 	m := s.mask()
 	m.LearnCall(step)
 	m.Learn(result)
+	var rows *gatev1.Written
+	var preview, shownPreview *gatev1.Preview
+	if state == Done || state == Unknown || transaction != "" {
+		rows = s.talk.Run.Written
+		m.LearnChanges(rows.GetChanges()...)
+	}
+	if state != Done && s.talk.Run.Preview != nil {
+		preview = s.talk.Run.Preview
+		m.LearnChanges(preview.GetRows().GetChanges()...)
+		shownPreview = &gatev1.Preview{
+			Rows: s.shownOf(step.GetTool(), preview.GetRows(), m), Reason: m.Text(preview.GetReason()),
+			Number: preview.GetNumber(),
+		}
+	}
 	return &registryv1.StoredCall{
 		Call: &registryv1.Call{
 			Id: s.CallID(step), Tool: step.GetTool(), Policy: step.GetPolicy(), State: state,
 			ArgumentsJson: m.Text(step.GetArguments()), Result: m.Text(result),
+			Rows: s.shownOf(step.GetTool(), rows, m), Preview: shownPreview,
 		},
+		Rows: rows, Preview: preview, Hidden: m.ValuesIn(rows.GetChanges()),
 		ArgumentsJson: step.GetArguments(), Result: result, Transaction: transaction, Serving: s.version.Serving,
 		Sensitive: step.GetSensitive(), History: s.history,
 		CallerApproves: step.GetApprovalRequested() && s.version.Toolbox.CallerApproves(step.GetPolicy()),

@@ -140,7 +140,7 @@ func (s *session) restore(ctx context.Context, opened *registryv1.OpenRunRespons
 		Observe: func(step *gatev1.Step) error { return s.observe(ctx, step) },
 		Run: &toolcall.Run{
 			Toolbox: s.version.Toolbox, Env: s, Router: s.engine.Router, Tools: s.version.DirectTools(),
-			Caller: exact.Object(s.run.GetCallerJson()),
+			Caller: exact.Object(s.run.GetCallerJson()), Ignore: s.version.Serving.GetRowRules().GetIgnore(),
 		},
 	}
 	if s.agentName = state.GetAgent(); s.agentName != "" {

@@ -20,6 +20,7 @@ type Store interface {
 	OpenRun(context.Context, *registryv1.OpenRunRequest, ...grpc.CallOption) (*registryv1.OpenRunResponse, error)
 	SaveRun(context.Context, *registryv1.SaveRunRequest, ...grpc.CallOption) (*registryv1.SaveRunResponse, error)
 	GetCalls(context.Context, *registryv1.GetCallsRequest, ...grpc.CallOption) (*registryv1.GetCallsResponse, error)
+	SaveUndos(context.Context, *registryv1.SaveUndosRequest, ...grpc.CallOption) (*registryv1.SaveUndosResponse, error)
 	HoldHistory(
 		context.Context, *registryv1.HoldHistoryRequest, ...grpc.CallOption,
 	) (*registryv1.HoldHistoryResponse, error)
@@ -64,6 +65,15 @@ var Settled = map[registryv1.CallState]string{
 func CheckMove(move *registryv1.CallMove, state registryv1.CallState, transaction string) error {
 	if state != move.GetFrom() || transaction != move.GetFromTransaction() {
 		return status.Errorf(codes.FailedPrecondition, "call %s has moved on", move.GetTo().GetCall().GetId())
+	}
+	return nil
+}
+
+// CheckPreview refuses an approval of other rows than the call now has. Seen is 0 if the approver does not say.
+func CheckPreview(call *registryv1.Call, seen int32) error {
+	if seen != 0 && seen != call.GetPreview().GetNumber() {
+		return status.Errorf(codes.FailedPrecondition,
+			"call %s would now change other rows than those that you saw; look at it again", call.GetId())
 	}
 	return nil
 }

@@ -87,6 +87,7 @@ func routes() map[string]func(*pageRequest) error {
 		"GET /runs":                   listRuns,
 		"GET /runs/{id}":              showRun,
 		"POST /runs/{id}/scenario":    draftScenario,
+		"POST /runs/{id}/undo":        undoRun,
 		"GET /approvals":              listApprovals,
 		"GET /approvals/{id}":         showApproval,
 		"POST /approvals/{id}/decide": decide,

@@ -81,6 +81,16 @@ func draftScenario(v *pageRequest) error {
 	return v.part(view.Draft(draft.GetYaml()))
 }
 
+// undoRun only plans, unless the form names the plan that the person has seen.
+func undoRun(v *pageRequest) error {
+	request := &registryv1.UndoRunsRequest{RunId: v.get("id"), PlanDigest: v.get("plan"), Commit: v.get("plan") != ""}
+	response, err := v.api.UndoRuns(v.ctx, request)
+	if err != nil || response.GetUndone() {
+		return v.then(view.Path("runs", v.get("id")), err)
+	}
+	return v.part(view.UndoPlan(v.get("id"), response))
+}
+
 func listApprovals(v *pageRequest) error {
 	all := v.get("show") == "all"
 	response, err := v.api.ListApprovals(
@@ -110,10 +120,12 @@ func decide(v *pageRequest) error {
 		"approve": registryv1.Decision_DECISION_APPROVE,
 		"deny":    registryv1.Decision_DECISION_DENY,
 	}
-	_, err := v.api.DecideApproval(
-		v.ctx,
-		&registryv1.DecideApprovalRequest{CallId: v.get("id"), Decision: answers[v.get("answer")], Reason: v.get("reason")},
-	)
+	preview, err := v.number("preview")
+	if err == nil {
+		_, err = v.api.DecideApproval(v.ctx, &registryv1.DecideApprovalRequest{
+			CallId: v.get("id"), Decision: answers[v.get("answer")], Reason: v.get("reason"), Preview: preview,
+		})
+	}
 	return v.then(view.Path("approvals", v.get("id")), err)
 }
 

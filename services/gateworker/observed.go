@@ -12,6 +12,7 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/app/relay"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
+	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
 )
 
 func (e *execution) observed() *gatev1.Observed {
@@ -49,8 +50,28 @@ func (e *execution) noteSQL(from *relay.Relay) {
 	maps.Copy(e.sqlWords, from.TakeWords())
 }
 
+// noteWrites adds the tables that each tool has written to, even if a later call took that back.
+func (e *execution) noteWrites(diff *twinv1.Diff) {
+	tools := map[int32]string{}
+	for _, step := range e.result.GetTrace() {
+		if call := step.GetCall(); call != nil {
+			tools[call.GetNumber()] = call.GetTool()
+		}
+	}
+	for _, change := range slices.Concat(diff.GetChanges(), diff.GetUndone()) {
+		for _, number := range change.GetCalls() {
+			if tool := tools[number]; tool != "" {
+				addSorted(&e.observed().Writes, tool+" "+change.GetTable())
+			}
+		}
+	}
+}
+
 // finishObserved adds the tables that the team's programs used, and the tools that must exist for an assertion to mean anything.
 func (e *execution) finishObserved(ctx context.Context) {
+	if n := len(e.played); n > 0 {
+		e.noteWrites(e.played[n-1].Diff)
+	}
 	if e.external != nil {
 		e.noteForbidden(e.scenario.GetAssertions())
 		for _, turn := range e.scenario.GetTurns() {

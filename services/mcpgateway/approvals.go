@@ -5,10 +5,13 @@ import (
 	"encoding/json"
 	"fmt"
 
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/shipyard-dev/shipyard/pkg/api/plainjson"
+	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
+	"github.com/shipyard-dev/shipyard/pkg/report/rowtext"
 )
 
 type approvalsInput struct {
@@ -59,15 +62,17 @@ func decideApproval(ctx context.Context, c *call, in decideInput) (object, error
 		if state := response.GetCall().GetState(); state != registryv1.CallState_CALL_STATE_PENDING {
 			return nil, fmt.Errorf("call %s is %s, not pending", in.CallID, plainjson.Enum(state))
 		}
-		return nil, c.ask(ticket{}, verb+" this call", approvalQuestion(verb, response.GetCall(), in.Reason)...)
+		seen := ticket{Preview: response.GetCall().GetPreview().GetNumber()}
+		return nil, c.ask(seen, verb+" this call", approvalQuestion(verb, response.GetCall(), in.Reason)...)
 	}
-	// A stored call's arguments never change, so its id stands for what the person saw.
-	if _, err := c.confirmed(); err != nil {
+	// A stored call's arguments never change, so its id and its preview stand for what the person saw.
+	seen, err := c.confirmed()
+	if err != nil {
 		return nil, err
 	}
 	response, err := c.api.DecideApproval(
 		ctx,
-		&registryv1.DecideApprovalRequest{CallId: in.CallID, Decision: decided, Reason: in.Reason},
+		&registryv1.DecideApprovalRequest{CallId: in.CallID, Decision: decided, Reason: in.Reason, Preview: seen.Preview},
 	)
 	if err != nil {
 		return nil, err
@@ -87,8 +92,31 @@ func approvalQuestion(verb string, waiting *registryv1.Call, reason string) []st
 	if waiting.GetPolicy() != "" {
 		lines = append(lines, "- Policy: "+shown(waiting.GetPolicy()))
 	}
+	lines = append(lines, previewLines(waiting.GetPreview())...)
 	if reason != "" {
 		lines = append(lines, "- Reason to record: "+shown(reason))
+	}
+	return lines
+}
+
+func previewLines(preview *gatev1.Preview) []string {
+	const mostRows = 20
+	if preview == nil {
+		return nil
+	}
+	if why := rowtext.NoPreview(preview); why != "" {
+		return []string{"- Rows: " + shown(why)}
+	}
+	rows := proto.CloneOf(preview.GetRows())
+	if more := len(rows.GetChanges()) - mostRows; more > 0 {
+		rows.Changes, rows.MoreChanges = rows.GetChanges()[:mostRows], rows.GetMoreChanges()+int32(more)
+	}
+	lines := []string{"- It would write: " + shown(rowtext.Counts(rows))}
+	for _, change := range rows.GetChanges() {
+		lines = append(lines, "  - "+shown(rowtext.Line(change)))
+	}
+	for _, note := range rowtext.Notes(rows) {
+		lines = append(lines, "  - "+shown(note))
 	}
 	return lines
 }

@@ -23,6 +23,8 @@ type ticket struct {
 	ID string
 	// The versions that the person was shown, for a rollback.
 	From, To int32
+	// Preview is the number of the one that an approver was shown.
+	Preview int32
 	// Plan is the digest of what the person was shown. A run also has its gate, and the hash of its token.
 	Plan, Gate, TokenHash string
 }

@@ -81,8 +81,9 @@ func Reseal(ctx context.Context, url string, keys func() ([][32]byte, error), er
 					if call, more = row.ID, true; err != nil {
 						break
 					}
-					if sealed := again(row.ID, row.Sealed); sealed != nil {
-						err = q.ResealCall(ctx, row.ID, sealed)
+					sealed, rows := again(row.ID, row.Sealed), again(row.ID+" rows", row.Rows)
+					if sealed != nil || len(row.Sealed) == 0 && rows != nil {
+						err = q.ResealCall(ctx, row.ID, sealed, rows)
 					} else {
 						erased, err = erased+1, q.EraseSealedCall(ctx, row.ID)
 					}

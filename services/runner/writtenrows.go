@@ -3,85 +3,83 @@ package runner
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
-	"github.com/jackc/pgx/v5"
-
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/runnerv1"
+	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
+	"github.com/shipyard-dev/shipyard/pkg/postgres/liverows"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/pgtext"
 	"github.com/shipyard-dev/shipyard/pkg/tool/mask"
-	"github.com/shipyard-dev/shipyard/pkg/tool/toolcall"
 )
 
-const (
-	mostWrittenRows = 200
-	// describeTable takes a name as users spell it.
-	describeTable = `select json_build_object('sql', c.oid::regclass::text,
-  'key', (select array_agg(attname) from pg_attribute join pg_index on indrelid = attrelid and indisprimary and attnum = any(indkey) where attrelid = c.oid),
-  'defaulted', (select array_agg(attname) from pg_attribute where attrelid = c.oid and (atthasdef or attidentity <> '')),
-  'generated', (select array_agg(attname) from pg_attribute where attrelid = c.oid and attgenerated <> ''),
-  'parents', (select json_agg(json_build_object(
-      'table', (select regexp_replace(nspname || '.' || relname, '^public\.', '') from pg_class p join pg_namespace n on n.oid = p.relnamespace where p.oid = confrelid),
-      'columns', (select json_object_agg(theirs.attname, ours.attname) from unnest(conkey, confkey) k(a, b)
-        join pg_attribute ours on ours.attrelid = conrelid and ours.attnum = a join pg_attribute theirs on theirs.attrelid = confrelid and theirs.attnum = b)))
-    from pg_constraint where conrelid = c.oid and contype = 'f' and conparentid = 0))
-from pg_class c join pg_namespace n on n.oid = c.relnamespace
-where relkind in ('r', 'p') and (nspname || '.' || relname = $1 or nspname = 'public' and relname = $1)`
-)
+const mostWrittenRows = 200
 
-type tableShape struct {
-	SQL                       string
-	Key, Defaulted, Generated []string
-	Parents                   []struct {
-		Table   string
-		Columns map[string]string
-	}
-}
-
-// A rowReader reads a live database, in a transaction that cannot write.
+// A rowReader turns recorded rows into JSON and reads their parents, in a transaction that cannot write.
 type rowReader struct {
-	*runnerv1.WrittenRowsResponse
-	conn *pgtext.Conn
-	mask *mask.Mask
-	seen map[string]*runnerv1.WrittenRow
-	// calls are all of the run's: one may write a value that another showed to be sensitive.
-	calls []*registryv1.StoredCall
+	conn   *pgtext.Conn
+	tables liverows.Tables
+	mask   *mask.Mask
+	rows   []*writtenRow
+	// byKey finds a row by its latest values.
+	byKey map[string]*writtenRow
 }
 
-// WrittenRows finds the rows that still carry the calls' transaction ids, and those that they refer to.
+// A writtenRow is what all of a run's calls did to one row. Either state may be nil, and a parent has no after.
+type writtenRow struct {
+	table         *liverows.Table
+	before, after map[string]any
+	parent        bool
+}
+
+// WrittenRows gives the rows that the calls recorded, and reads those that they refer to.
 func (r *Runner) WrittenRows(ctx context.Context, request *runnerv1.WrittenRowsRequest) (*runnerv1.WrittenRowsResponse, error) {
-	reader := &rowReader{
-		WrittenRowsResponse: &runnerv1.WrittenRowsResponse{Wrote: len(request.GetCalls()) > 0},
-		seen:                map[string]*runnerv1.WrittenRow{},
-		calls:               request.GetCalls(),
-	}
+	response := &runnerv1.WrittenRowsResponse{}
+	var recorded []*registryv1.StoredCall
 	for _, call := range request.GetCalls() {
-		before := len(reader.GetRows())
-		if err := r.readWritten(ctx, reader, call, exact.Object(request.GetCallerJson())); err != nil {
-			reader.Missing += fmt.Sprintf("The rows of %s could not be read: %v. ", call.GetCall().GetTool(), err)
-		} else if len(reader.GetRows()) == before {
-			reader.Missing += fmt.Sprintf(
-				"No row of %s was found: it deleted, reached outside, or has been overwritten. ",
-				call.GetCall().GetTool(),
-			)
+		counts, why := call.GetCall().GetRows().GetCounts(), call.GetRows().GetMissing()
+		if len(counts) == 0 && call.GetTransaction() == "" && len(call.GetRows().GetSent()) == 0 && call.GetRows() != nil {
+			continue
+		}
+		switch response.Wrote = true; {
+		case call.GetRows() == nil:
+			why = "they are not kept"
+		case slices.ContainsFunc(counts, (*gatev1.TableCount).GetUncovered):
+			why = "the journal does not cover all its tables"
+		}
+		if why != "" {
+			response.Missing += fmt.Sprintf("Rows of %s are missing: %s. ", call.GetCall().GetTool(), why)
+		}
+		if len(call.GetRows().GetChanges()) > 0 {
+			recorded = append(recorded, call)
 		}
 	}
-	return reader.WrittenRowsResponse, nil
+	if len(recorded) == 0 {
+		return response, nil
+	}
+	slices.SortFunc(recorded, func(a, b *registryv1.StoredCall) int {
+		return cmp.Compare(a.GetRows().GetUnixMicros(), b.GetRows().GetUnixMicros())
+	})
+	reader := &rowReader{tables: liverows.Tables{}, byKey: map[string]*writtenRow{}}
+	if err := r.readRows(ctx, reader, recorded, request); err != nil {
+		response.Missing += fmt.Sprintf("Some rows could not be read: %s. ", reader.mask.Text(err.Error()))
+	}
+	if len(reader.rows) >= mostWrittenRows {
+		response.Missing += fmt.Sprintf("Only the first %d rows are here. ", mostWrittenRows)
+	}
+	response.Rows = reader.masked()
+	return response, nil
 }
 
-func (r *Runner) readWritten(ctx context.Context, reader *rowReader, call *registryv1.StoredCall, caller map[string]any) error {
-	id, _, _ := strings.Cut(call.GetTransaction(), " ")
-	if id == "" || call.GetServing() == nil {
-		return nil
-	}
-	v, err := r.open(ctx, call.GetServing())
+func (r *Runner) readRows(
+	ctx context.Context, reader *rowReader, calls []*registryv1.StoredCall, request *runnerv1.WrittenRowsRequest,
+) error {
+	v, err := r.open(ctx, calls[len(calls)-1].GetServing())
 	if err != nil {
 		return err
 	}
@@ -91,100 +89,145 @@ func (r *Runner) readWritten(ctx context.Context, reader *rowReader, call *regis
 	}
 	defer done()
 	defer conn.Close() // That ends the transaction and its settings.
-	reader.conn, reader.mask = conn, mask.For(v.Bundle, nil, nil)
-	for _, each := range reader.calls {
+	reader.conn, reader.mask = conn, v.Mask.Fresh()
+	for _, each := range request.GetCalls() {
 		reader.mask.LearnCall(
 			&gatev1.CallStep{Arguments: each.GetArgumentsJson(), Result: each.GetResult(), Sensitive: each.GetSensitive()},
 		)
+		reader.mask.LearnCall(&gatev1.CallStep{Sensitive: &gatev1.Sensitive{Values: each.GetHidden()}})
 	}
-	// It sees what the run's tools could, and a search by transaction has no index to use.
-	settings := map[string]string{"statement_timeout": "10s"}
-	maps.Copy(settings, v.Bundle.Database.Settings)
-	if role := v.Bundle.Database.Role; role != "" {
-		settings["role"] = role
+	// It sees the parents that the run's tools could.
+	session, err := v.Toolbox.Session(exact.Object(request.GetCallerJson()))
+	if err != nil {
+		return err
 	}
 	opening := append(conn.Begin(pgtext.ReadCommitted), pgtext.SQL("set transaction read only"))
-	for name, value := range settings {
-		if field, ofCaller := strings.CutPrefix(value, toolcall.CallerPrefix); ofCaller {
-			if value = exact.Text(caller[field]); field == "*" {
-				value = exact.String(caller)
-			}
-		}
-		opening = append(opening, pgtext.SQL("select pg_catalog.set_config($1, $2, true)", name, value))
-	}
-	if _, err := conn.Run(ctx, opening...); err != nil {
+	if _, err := conn.Run(ctx, append(opening, session...)...); err != nil {
 		return err
 	}
-	writes := v.Bundle.Tool(call.GetCall().GetTool()).Writes()
-	for _, table := range slices.Sorted(maps.Keys(writes)) {
-		if err := reader.read(ctx, table, writes[table], func(string) string { return "t.xmin = $1::xid8::xid" }, id); err != nil {
+	for _, call := range calls {
+		for _, change := range call.GetRows().GetChanges() {
+			if err := reader.add(ctx, change); err != nil {
+				return err
+			}
+		}
+	}
+	// The list grows as parents are found.
+	for i := 0; i < len(reader.rows); i++ {
+		if err := reader.addParents(ctx, reader.rows[i]); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (r *rowReader) read(ctx context.Context, table, change string, where func(sqlName string) string, argument string) error {
-	results, err := r.conn.Run(ctx, pgtext.SQL(describeTable, table))
-	if err != nil || len(results[0].Rows) == 0 || len(r.GetRows()) >= mostWrittenRows {
+func keyOf(table *liverows.Table, values map[string]any) string {
+	key := maps.Clone(values)
+	maps.DeleteFunc(key, func(column string, _ any) bool { return len(table.Key) > 0 && !slices.Contains(table.Key, column) })
+	return table.Name + exact.Canonical(key)
+}
+
+func (r *rowReader) add(ctx context.Context, change *twinv1.Change) error {
+	table, err := r.tables.Named(ctx, r.conn, change.GetTable())
+	if err != nil || table == nil || len(r.rows) >= mostWrittenRows {
 		return err
 	}
-	var shape tableShape
-	if err := json.Unmarshal(results[0].Rows[0][0], &shape); err != nil {
+	before, err := r.typed(ctx, table, change.GetColumns(), change.GetBefore())
+	if err != nil {
 		return err
 	}
-	if results, err = r.conn.Run(
-		ctx,
-		pgtext.SQL(
-			fmt.Sprintf("select to_jsonb(t) from %s t where %s limit %d", shape.SQL, where(shape.SQL), mostWrittenRows),
-			argument,
-		),
-	); err != nil {
-		return err
+	row := r.byKey[keyOf(table, before)]
+	if before == nil || row == nil {
+		row = &writtenRow{table: table, before: before}
+		r.rows, r.byKey[keyOf(table, before)] = append(r.rows, row), row
 	}
-	for _, row := range results[0].Rows {
-		text := string(row[0])
-		if known := r.seen[table+text]; known != nil {
-			known.Change = cmp.Or(known.GetChange(), change) // It may have been met first as another's parent.
+	row.after, err = r.typed(ctx, table, change.GetColumns(), change.GetAfter())
+	r.byKey[keyOf(table, row.after)] = row
+	return err
+}
+
+// typed has Postgres spell a row's texts as JSON. It is nil for no row.
+func (r *rowReader) typed(
+	ctx context.Context,
+	table *liverows.Table,
+	columns []string,
+	row *twinv1.Row,
+) (map[string]any, error) {
+	if row == nil {
+		return nil, nil
+	}
+	var fields []string
+	for i, name := range columns {
+		fields = append(fields, fmt.Sprintf("$%d::%s as %s", i+1, cmp.Or(table.Column(name).Type, "text"), pgtext.Ident(name)))
+	}
+	sql := "select pg_catalog.to_jsonb(t.*) from (select " + strings.Join(fields, ", ") + ") t"
+	results, err := r.conn.Run(ctx, pgtext.FromStatement(&twinv1.Statement{Sql: sql, Args: row.GetCells()}))
+	if err != nil {
+		return nil, err
+	}
+	return exact.Object(string(results[0].Rows[0][0])), nil
+}
+
+func (r *rowReader) addParents(ctx context.Context, child *writtenRow) error {
+	for _, reference := range child.table.Parents {
+		table, err := r.tables.Named(ctx, r.conn, reference.Table)
+		if err != nil || table == nil {
+			return err
+		}
+		for _, values := range []map[string]any{child.before, child.after} {
+			if values == nil || len(r.rows) >= mostWrittenRows {
+				continue
+			}
+			key, tests := map[string]any{}, []string{}
+			for i, column := range reference.Theirs {
+				key[column] = values[reference.Ours[i]]
+				tests = append(tests, fmt.Sprintf(
+					"t.%s = ($1::jsonb ->> %s)::%s", pgtext.Ident(column), pgtext.Literal(column), table.Column(column).Type,
+				))
+			}
+			results, err := r.conn.Run(ctx, pgtext.SQL(
+				"select pg_catalog.to_jsonb(t.*) from "+table.From+" t where "+strings.Join(tests, " and "), exact.String(key),
+			))
+			if err != nil {
+				return err
+			}
+			for _, found := range results[0].Rows {
+				parent := &writtenRow{table: table, before: exact.Object(string(found[0])), parent: true}
+				if key := keyOf(table, parent.before); r.byKey[key] == nil {
+					r.rows, r.byKey[key] = append(r.rows, parent), parent
+				}
+			}
+		}
+	}
+	return nil
+}
+
+func (r *rowReader) masked() (rows []*runnerv1.WrittenRow) {
+	for _, row := range r.rows {
+		r.mask.LearnRow(row.table.Name, row.before)
+		r.mask.LearnRow(row.table.Name, row.after)
+	}
+	for _, row := range r.rows {
+		out, values := &runnerv1.WrittenRow{Table: row.table.Name, Key: row.table.Key}, row.before
+		switch {
+		case row.parent:
+		case row.before == nil && row.after == nil:
 			continue
+		case row.before == nil:
+			out.Change, values = "inserted", row.after
+		case row.after == nil:
+			out.Change = "deleted"
+		default:
+			out.Change = "updated"
 		}
-		values := exact.Object(text)
-		kept := maps.Clone(values)
-		maps.DeleteFunc(kept, func(column string, _ any) bool { return slices.Contains(shape.Generated, column) })
-		r.mask.LearnRow(table, values)
-		r.seen[table+text] = &runnerv1.WrittenRow{
-			Table:     table,
-			Change:    change,
-			Json:      r.mask.Text(exact.String(kept)),
-			Key:       shape.Key,
-			Defaulted: shape.Defaulted,
-		}
-		r.Rows = append(r.Rows, r.seen[table+text])
-		if err := r.readParents(ctx, shape, values); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (r *rowReader) readParents(ctx context.Context, shape tableShape, values map[string]any) error {
-	for _, parent := range shape.Parents {
-		key := map[string]any{}
-		for theirs, ours := range parent.Columns {
-			key[theirs] = values[ours]
-		}
-		if err := r.read(ctx, parent.Table, "", func(sqlName string) string {
-			var tests []string
-			for _, column := range slices.Sorted(maps.Keys(key)) {
-				tests = append(
-					tests,
-					fmt.Sprintf("t.%s = (jsonb_populate_record(null::%s, $1)).%[1]s", pgx.Identifier{column}.Sanitize(), sqlName),
-				)
+		for _, column := range row.table.Columns {
+			if column.Generated {
+				delete(values, column.Name)
+			} else if column.Defaulted {
+				out.Defaulted = append(out.Defaulted, column.Name)
 			}
-			return strings.Join(tests, " and ")
-		}, exact.String(key)); err != nil {
-			return err
 		}
+		out.Json, rows = r.mask.Text(exact.String(values)), append(rows, out)
 	}
-	return nil
+	return rows
 }

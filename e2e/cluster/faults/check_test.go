@@ -40,6 +40,7 @@ func (r *round) check(counts tally) []string {
 	c := &checker{round: r, counts: counts}
 	c.verdicts()
 	c.calls()
+	c.undos()
 	c.serving()
 	c.spend()
 	c.audit()
@@ -147,8 +148,43 @@ func (c *checker) calls() {
 	if unasked := c.count(c.live, "payments where amount > 100 and ref <> all($1)", approved); unasked > 0 {
 		c.violated("%d large payments were made that nobody approved", unasked)
 	}
-	if twice := c.count(c.live, "(select from payments group by ref having count(*) > 1) t"); twice > 0 {
+	if twice := c.count(c.live, "(select from payments where amount <> 7 group by ref having count(*) > 1) t"); twice > 0 {
 		c.violated("%d payments were made more than once", twice)
+	}
+}
+
+// undos wants each to be whole or not at all, and its records to say which. A preview must have left nothing.
+func (c *checker) undos() {
+	for ref, value := range c.undone.Range {
+		asked := value.(undo)
+		var states map[registryv1.CallState]int
+		cluster.Soon(func() bool {
+			run, err := c.API.GetRun(c.t.Context(), &registryv1.GetRunRequest{RunId: asked.run})
+			states = map[registryv1.CallState]int{}
+			for _, call := range run.GetCalls() {
+				if call.GetUndoes() != "" {
+					states[call.GetState()]++
+				}
+			}
+			return err == nil && states[registryv1.CallState_CALL_STATE_EXECUTING] == 0
+		})
+		done, unknown := states[registryv1.CallState_CALL_STATE_DONE], states[registryv1.CallState_CALL_STATE_UNKNOWN]
+		switch rows := c.count(c.live, "payments where ref = $1", ref); {
+		case rows == 0 && done == 2:
+			c.counts["undos"]++
+		case rows == 2 && done+unknown == 0 && !asked.acknowledged:
+			c.counts["undos that changed nothing"]++
+		case unknown > 0 && (rows == 0 || rows == 2 && done == 0 && !asked.acknowledged):
+			c.counts["undos left to a person"]++ // The live Postgres restarted while it committed.
+		default:
+			c.violated("the undo of %v left %d of 2 payments, with records %v; acknowledged: %t", ref, rows, states, asked.acknowledged)
+		}
+	}
+	if odd := c.count(c.live, "payments p where 1 <> (select count(*) from receipts where payment = p.id)"); odd > 0 {
+		c.violated("%d payments do not have one receipt", odd)
+	}
+	if left := c.count(c.live, "shipyard_journal.entries"); left > 0 {
+		c.violated("%d entries are left in the journal", left)
 	}
 }
 

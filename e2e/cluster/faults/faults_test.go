@@ -167,7 +167,7 @@ func TestFaults(t *testing.T) {
 				t.Error(violation)
 			}
 			// A cluster that only ever gave up would keep every promise.
-			for _, kind := range []string{"PASSED", "BLOCKED", "payments", "approved calls"} {
+			for _, kind := range []string{"PASSED", "BLOCKED", "payments", "approved calls", "undos"} {
 				if counts[kind] == 0 {
 					t.Errorf("the round had no %s, so it shows nothing", kind)
 				}

@@ -22,10 +22,20 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/runnerv1"
+	"github.com/shipyard-dev/shipyard/pkg/postgres/liverows"
 )
 
 const (
-	schema      = "create table payments (id serial primary key, ref text not null, amount numeric not null);\n"
+	// A trigger gives each payment a receipt, slowly enough for faults to meet previews and undos.
+	schema = `create table payments (id serial primary key, ref text not null, amount numeric not null);
+create table receipts (payment int not null references payments, ref text not null);
+create function receipt() returns trigger language plpgsql as $$ begin
+  if tg_op = 'INSERT' then insert into receipts values (new.id, new.ref); end if;
+  perform pg_sleep(0.03);
+  return null;
+end $$;
+create trigger receipt after insert or delete on payments for each row execute function receipt();
+`
 	mostDeploys = 300
 	// The dear model's 100 tokens in and 10 out cost this many millionths of a dollar. The cap is one dollar.
 	dearCall, spendCap = 10_100, 1_000_000
@@ -102,6 +112,8 @@ type round struct {
 
 	// These map a deploy to the verdict that it has without faults, and a payment's ref to its call.
 	deploys, paid, approved sync.Map
+	// undone maps the ref of a payment whose undo was asked for to an undo.
+	undone sync.Map
 	// seen has the hash of each audit entry that the consumer got.
 	seen     sync.Map
 	sequence atomic.Int64
@@ -120,7 +132,7 @@ type deploy struct {
 func newRound(t *testing.T, binary string, replicas int) *round {
 	r := &round{Cluster: cluster.New(t, 3), t: t, day: time.Now().UTC().YearDay(), onHarm: func() { time.Sleep(2 * time.Second) }}
 	r.live = r.Postgres("live")
-	if _, err := r.live.Pool.Exec(t.Context(), schema); err != nil {
+	if _, err := r.live.Pool.Exec(t.Context(), schema+liverows.InstallSQL("", nil)); err != nil {
 		t.Fatal(err)
 	}
 	r.Binary = binary
@@ -249,7 +261,35 @@ func (r *round) pay(ref string, amount int) {
 	}
 }
 
-// load keeps gates, chats and approvals in flight until ctx ends.
+type undo struct {
+	run          string
+	acknowledged bool
+}
+
+// payAndUndo makes two payments in one run, and then undoes that.
+func (r *round) payAndUndo(ref string) {
+	request := &runnerv1.ChatRequest{Project: "bank", Agent: "good", Message: fmt.Sprintf(`pay {"ref": %q, "amount": 7}`, ref)}
+	for n := range 2 {
+		var turn apiclient.Turn
+		request.IdempotencyKey = fmt.Sprint(ref, "-", n)
+		err := r.insist(func(ctx context.Context) (err error) {
+			turn, err = apiclient.Chat(ctx, r.API, request, func(*runnerv1.ChatResponse) {})
+			return err
+		})
+		if err != nil || len(turn.Tools) != 1 || turn.Tools[0].GetOutcome() != "ok" {
+			return
+		}
+		request.RunId = turn.Done.GetRunId()
+	}
+	var response *registryv1.UndoRunsResponse
+	_ = r.insist(func(ctx context.Context) (err error) {
+		response, err = r.approver.UndoRuns(ctx, &registryv1.UndoRunsRequest{RunId: request.GetRunId(), Commit: true})
+		return err
+	})
+	r.undone.Store(ref, undo{request.GetRunId(), response.GetUndone()})
+}
+
+// load keeps gates, chats, approvals and undos in flight until ctx ends.
 func (r *round) load(ctx context.Context) {
 	var clients sync.WaitGroup
 	every := func(pause time.Duration, work func(n int)) {
@@ -270,6 +310,7 @@ func (r *round) load(ctx context.Context) {
 	for client := range 2 {
 		every(200*time.Millisecond, func(n int) { r.pay(fmt.Sprint("small-", client, "-", n), 5) })
 		every(200*time.Millisecond, func(n int) { r.pay(fmt.Sprint("large-", client, "-", n), 500) })
+		every(400*time.Millisecond, func(n int) { r.payAndUndo(fmt.Sprint("undone-", client, "-", n)) })
 		every(500*time.Millisecond, func(n int) { _, _ = r.say("bank", "spender", "hi", fmt.Sprint("spend-", client, "-", n)) })
 	}
 	clients.Wait()

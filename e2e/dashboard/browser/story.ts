@@ -255,6 +255,8 @@ const chapters: Record<string, () => Promise<void>> = {
     await odile.fill("Token", secret);
     await odile.press("Sign in");
     await odile.fill("Reason", `Payroll confirmed it. ${markup}`);
+    await odile.sees("Rows that it would change");
+    await odile.sees("(generated)", odile.page.locator(".change.inserted"));
     await odile.look("approval");
     await odile.page.route("**/decide", (route) => route.fulfill({ status: 502, body: "A proxy's words" }), { times: 1 });
     await odile.refused(502, "The server does not answer", () => odile.press("Approve and run it"));
@@ -268,6 +270,17 @@ const chapters: Record<string, () => Promise<void>> = {
     await admin.page.goto(odile.page.url());
     await admin.press("Draft a scenario from it");
     await admin.sees("conversation:");
+    const written = await odile.page.locator(".change.inserted").count();
+    assert.ok(written > 0);
+    await odile.press("Plan to undo it");
+    await odile.sees("deleted", odile.page.locator("#draft .change.deleted"));
+    await odile.look("undo-plan");
+    await odile.press("Undo these rows");
+    await odile.sees("shipyard_undo");
+    assert.equal(await odile.page.locator(".change.deleted").count(), written);
+    await odile.look("run-undone");
+    await odile.press("Plan to undo it");
+    await odile.sees("already been undone");
     await odile.page.goto(agent);
     assert.equal(await odile.page.locator("main button").count(), 0);
     await page.goto("/tokens");

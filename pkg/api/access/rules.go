@@ -100,6 +100,7 @@ var Rules = map[string]string{
 	registryv1.RunService_ListApprovals_FullMethodName:  Viewer,
 	registryv1.RunService_GetApproval_FullMethodName:    Viewer,
 	registryv1.RunService_DecideApproval_FullMethodName: Approver,
+	registryv1.RunService_UndoRuns_FullMethodName:       Approver,
 	registryv1.RunService_SettleCall_FullMethodName:     Approver,
 	registryv1.RunService_ConfirmCall_FullMethodName:    Caller,
 

@@ -10,6 +10,8 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
 )
 
 // Of returns a value for encoding/json. A field named x_json becomes x.
@@ -51,11 +53,26 @@ func single(field protoreflect.FieldDescriptor, value protoreflect.Value) any {
 		if t, ok := value.Message().Interface().(*timestamppb.Timestamp); ok {
 			return t.AsTime().Format(time.RFC3339Nano)
 		}
+		if change, ok := value.Message().Interface().(*twinv1.Change); ok {
+			return ofChange(change)
+		}
 		return Of(value.Message().Interface())
 	case protoreflect.EnumKind:
 		return enumName(field.Enum(), value.Enum())
 	}
 	return value.Interface()
+}
+
+// ofChange has each side of a row as an object, as an attempt's changes do.
+func ofChange(change *twinv1.Change) map[string]any {
+	object := map[string]any{"table": change.GetTable(), "change": Enum(change.GetKind())}
+	for side, row := range map[string]*twinv1.Row{"before": change.GetBefore(), "after": change.GetAfter()} {
+		values := map[string]*string{}
+		for i, cell := range row.GetCells() {
+			values[change.GetColumns()[i]], object[side] = cell.Text, values
+		}
+	}
+	return object
 }
 
 // Enum spells a value for users: a verdict or a container's state in upper case, any other in lower, and none as "".

@@ -84,6 +84,10 @@ func Check(ctx context.Context, conn *pgtext.Conn, b *bundle.Bundle) (refusal st
 	if err != nil {
 		return "", nil, err
 	}
+	unchecked, err := tryInvariants(ctx, conn, b)
+	if err != nil {
+		return "", nil, err
+	}
 	now, err := Snapshot(ctx, conn, b)
 	if err != nil {
 		return "", nil, err
@@ -92,7 +96,7 @@ func Check(ctx context.Context, conn *pgtext.Conn, b *bundle.Bundle) (refusal st
 		broken = lostRowSecurity(b.Database, now)
 	}
 	err = matchTimeZone(ctx, conn, b.Database.Schema[database], now[database])
-	return strings.Join(broken, "; "), compare(b.Database.Schema, now), err
+	return strings.Join(append(broken, unchecked...), "; "), compare(b.Database.Schema, now), err
 }
 
 func compare(gated, live bundle.Schema) (drift []string) {

@@ -403,8 +403,10 @@ type Serving struct {
 	// It is a server, not an agent.
 	Server bool `protobuf:"varint,8,opt,name=server,proto3" json:"server,omitempty"`
 	// What the team's own programs used in the gate. A column is TABLE.COLUMN.
-	UsedTables    []string `protobuf:"bytes,9,rep,name=used_tables,json=usedTables,proto3" json:"used_tables,omitempty"`
-	UsedColumns   []string `protobuf:"bytes,10,rep,name=used_columns,json=usedColumns,proto3" json:"used_columns,omitempty"`
+	UsedTables  []string `protobuf:"bytes,9,rep,name=used_tables,json=usedTables,proto3" json:"used_tables,omitempty"`
+	UsedColumns []string `protobuf:"bytes,10,rep,name=used_columns,json=usedColumns,proto3" json:"used_columns,omitempty"`
+	// Unset if the gate is from before Shipyard noted them.
+	RowRules      *gatev1.RowRules `protobuf:"bytes,20,opt,name=row_rules,json=rowRules,proto3" json:"row_rules,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -505,6 +507,13 @@ func (x *Serving) GetUsedTables() []string {
 func (x *Serving) GetUsedColumns() []string {
 	if x != nil {
 		return x.UsedColumns
+	}
+	return nil
+}
+
+func (x *Serving) GetRowRules() *gatev1.RowRules {
+	if x != nil {
+		return x.RowRules
 	}
 	return nil
 }
@@ -1392,7 +1401,12 @@ type StoredCall struct {
 	// The history that it was asked in.
 	History *History `protobuf:"bytes,8,opt,name=history,proto3" json:"history,omitempty"`
 	// An upstream's whole result, as MCP spells it, if the call waited for approval.
-	PassedJson    string `protobuf:"bytes,9,opt,name=passed_json,json=passedJson,proto3" json:"passed_json,omitempty"`
+	PassedJson string `protobuf:"bytes,9,opt,name=passed_json,json=passedJson,proto3" json:"passed_json,omitempty"`
+	// These have the values that the call's own mask.
+	Rows    *gatev1.Written `protobuf:"bytes,10,opt,name=rows,proto3" json:"rows,omitempty"`
+	Preview *gatev1.Preview `protobuf:"bytes,11,opt,name=preview,proto3" json:"preview,omitempty"`
+	// The sensitive values that its rows hold, so that an undo can mask them too.
+	Hidden        []string `protobuf:"bytes,12,rep,name=hidden,proto3" json:"hidden,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1488,6 +1502,27 @@ func (x *StoredCall) GetPassedJson() string {
 		return x.PassedJson
 	}
 	return ""
+}
+
+func (x *StoredCall) GetRows() *gatev1.Written {
+	if x != nil {
+		return x.Rows
+	}
+	return nil
+}
+
+func (x *StoredCall) GetPreview() *gatev1.Preview {
+	if x != nil {
+		return x.Preview
+	}
+	return nil
+}
+
+func (x *StoredCall) GetHidden() []string {
+	if x != nil {
+		return x.Hidden
+	}
+	return nil
 }
 
 type CallMove struct {
@@ -1648,11 +1683,91 @@ func (x *GetCallsResponse) GetCalls() []*StoredCall {
 	return nil
 }
 
+type SaveUndosRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Moves         []*CallMove            `protobuf:"bytes,1,rep,name=moves,proto3" json:"moves,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SaveUndosRequest) Reset() {
+	*x = SaveUndosRequest{}
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SaveUndosRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SaveUndosRequest) ProtoMessage() {}
+
+func (x *SaveUndosRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SaveUndosRequest.ProtoReflect.Descriptor instead.
+func (*SaveUndosRequest) Descriptor() ([]byte, []int) {
+	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *SaveUndosRequest) GetMoves() []*CallMove {
+	if x != nil {
+		return x.Moves
+	}
+	return nil
+}
+
+type SaveUndosResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SaveUndosResponse) Reset() {
+	*x = SaveUndosResponse{}
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SaveUndosResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SaveUndosResponse) ProtoMessage() {}
+
+func (x *SaveUndosResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SaveUndosResponse.ProtoReflect.Descriptor instead.
+func (*SaveUndosResponse) Descriptor() ([]byte, []int) {
+	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{26}
+}
+
 var File_shipyard_registry_v1_records_proto protoreflect.FileDescriptor
 
 const file_shipyard_registry_v1_records_proto_rawDesc = "" +
 	"\n" +
-	"\"shipyard/registry/v1/records.proto\x12\x14shipyard.registry.v1\x1a\x1dshipyard/gate/v1/events.proto\x1a\x1dshipyard/gate/v1/result.proto\x1a\x1cshipyard/gate/v1/trace.proto\x1a\x1dshipyard/model/v1/model.proto\x1a!shipyard/registry/v1/access.proto\x1a#shipyard/registry/v1/replicas.proto\x1a\x1fshipyard/registry/v1/runs.proto\x1a\x1fshipyard/twin/v1/database.proto\"L\n" +
+	"\"shipyard/registry/v1/records.proto\x12\x14shipyard.registry.v1\x1a\x1dshipyard/gate/v1/events.proto\x1a\x1dshipyard/gate/v1/result.proto\x1a\x1bshipyard/gate/v1/rows.proto\x1a\x1cshipyard/gate/v1/trace.proto\x1a\x1dshipyard/model/v1/model.proto\x1a!shipyard/registry/v1/access.proto\x1a#shipyard/registry/v1/replicas.proto\x1a\x1fshipyard/registry/v1/runs.proto\x1a\x1fshipyard/twin/v1/database.proto\"L\n" +
 	"\x0fAnnounceRequest\x129\n" +
 	"\breplicas\x18\x01 \x03(\v2\x1d.shipyard.registry.v1.ReplicaR\breplicas\"M\n" +
 	"\x10AnnounceResponse\x129\n" +
@@ -1669,7 +1784,7 @@ const file_shipyard_registry_v1_records_proto_rawDesc = "" +
 	"\x04over\x18\x02 \x01(\bR\x04over\"O\n" +
 	"\x14RecordAttemptRequest\x127\n" +
 	"\x06result\x18\x01 \x01(\v2\x1f.shipyard.gate.v1.AttemptGradedR\x06result\"\x17\n" +
-	"\x15RecordAttemptResponse\"\xe8\x02\n" +
+	"\x15RecordAttemptResponse\"\xa1\x03\n" +
 	"\aServing\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\tR\aproject\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
@@ -1682,7 +1797,8 @@ const file_shipyard_registry_v1_records_proto_rawDesc = "" +
 	"\vused_tables\x18\t \x03(\tR\n" +
 	"usedTables\x12!\n" +
 	"\fused_columns\x18\n" +
-	" \x03(\tR\vusedColumns\"9\n" +
+	" \x03(\tR\vusedColumns\x127\n" +
+	"\trow_rules\x18\x14 \x01(\v2\x1a.shipyard.gate.v1.RowRulesR\browRules\"9\n" +
 	"\vServedModel\x12\x14\n" +
 	"\x05agent\x18\x01 \x01(\tR\x05agent\x12\x14\n" +
 	"\x05model\x18\x02 \x01(\tR\x05model\"\x92\x01\n" +
@@ -1750,7 +1866,7 @@ const file_shipyard_registry_v1_records_proto_rawDesc = "" +
 	"\x05calls\x18\x01 \x03(\v2\x16.shipyard.gate.v1.StepR\x05calls\x12\x19\n" +
 	"\btoo_long\x18\x02 \x01(\bR\atooLong\"*\n" +
 	"\x0fSaveRunResponse\x12\x17\n" +
-	"\acall_id\x18\x01 \x01(\tR\x06callId\"\x94\x03\n" +
+	"\acall_id\x18\x01 \x01(\tR\x06callId\"\x90\x04\n" +
 	"\n" +
 	"StoredCall\x12.\n" +
 	"\x04call\x18\x01 \x01(\v2\x1a.shipyard.registry.v1.CallR\x04call\x12%\n" +
@@ -1762,7 +1878,11 @@ const file_shipyard_registry_v1_records_proto_rawDesc = "" +
 	"\x0fcaller_approves\x18\a \x01(\bR\x0ecallerApproves\x127\n" +
 	"\ahistory\x18\b \x01(\v2\x1d.shipyard.registry.v1.HistoryR\ahistory\x12\x1f\n" +
 	"\vpassed_json\x18\t \x01(\tR\n" +
-	"passedJson\"\xbb\x01\n" +
+	"passedJson\x12-\n" +
+	"\x04rows\x18\n" +
+	" \x01(\v2\x19.shipyard.gate.v1.WrittenR\x04rows\x123\n" +
+	"\apreview\x18\v \x01(\v2\x19.shipyard.gate.v1.PreviewR\apreview\x12\x16\n" +
+	"\x06hidden\x18\f \x03(\tR\x06hidden\"\xbb\x01\n" +
 	"\bCallMove\x123\n" +
 	"\x04from\x18\x01 \x01(\x0e2\x1f.shipyard.registry.v1.CallStateR\x04from\x12)\n" +
 	"\x10from_transaction\x18\x02 \x01(\tR\x0ffromTransaction\x120\n" +
@@ -1772,7 +1892,10 @@ const file_shipyard_registry_v1_records_proto_rawDesc = "" +
 	"\x0fGetCallsRequest\x12\x19\n" +
 	"\bcall_ids\x18\x01 \x03(\tR\acallIds\"J\n" +
 	"\x10GetCallsResponse\x126\n" +
-	"\x05calls\x18\x01 \x03(\v2 .shipyard.registry.v1.StoredCallR\x05calls2\xfc\x06\n" +
+	"\x05calls\x18\x01 \x03(\v2 .shipyard.registry.v1.StoredCallR\x05calls\"H\n" +
+	"\x10SaveUndosRequest\x124\n" +
+	"\x05moves\x18\x01 \x03(\v2\x1e.shipyard.registry.v1.CallMoveR\x05moves\"\x13\n" +
+	"\x11SaveUndosResponse2\xda\a\n" +
 	"\rRecordService\x12Y\n" +
 	"\bAnnounce\x12%.shipyard.registry.v1.AnnounceRequest\x1a&.shipyard.registry.v1.AnnounceResponse\x12j\n" +
 	"\fAuthenticate\x12).shipyard.registry.v1.AuthenticateRequest\x1a*.shipyard.registry.v1.AuthenticateResponse\"\x03\x90\x02\x02\x12d\n" +
@@ -1782,7 +1905,8 @@ const file_shipyard_registry_v1_records_proto_rawDesc = "" +
 	"\aGetLive\x12$.shipyard.registry.v1.GetLiveRequest\x1a%.shipyard.registry.v1.GetLiveResponse\"\x03\x90\x02\x02\x12V\n" +
 	"\aOpenRun\x12$.shipyard.registry.v1.OpenRunRequest\x1a%.shipyard.registry.v1.OpenRunResponse\x12V\n" +
 	"\aSaveRun\x12$.shipyard.registry.v1.SaveRunRequest\x1a%.shipyard.registry.v1.SaveRunResponse\x12b\n" +
-	"\vHoldHistory\x12(.shipyard.registry.v1.HoldHistoryRequest\x1a).shipyard.registry.v1.HoldHistoryResponse\x12^\n" +
+	"\vHoldHistory\x12(.shipyard.registry.v1.HoldHistoryRequest\x1a).shipyard.registry.v1.HoldHistoryResponse\x12\\\n" +
+	"\tSaveUndos\x12&.shipyard.registry.v1.SaveUndosRequest\x1a'.shipyard.registry.v1.SaveUndosResponse\x12^\n" +
 	"\bGetCalls\x12%.shipyard.registry.v1.GetCallsRequest\x1a&.shipyard.registry.v1.GetCallsResponse\"\x03\x90\x02\x02B4Z2github.com/shipyard-dev/shipyard/pkg/pb/registryv1b\x06proto3"
 
 var (
@@ -1797,7 +1921,7 @@ func file_shipyard_registry_v1_records_proto_rawDescGZIP() []byte {
 	return file_shipyard_registry_v1_records_proto_rawDescData
 }
 
-var file_shipyard_registry_v1_records_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
+var file_shipyard_registry_v1_records_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
 var file_shipyard_registry_v1_records_proto_goTypes = []any{
 	(*AnnounceRequest)(nil),       // 0: shipyard.registry.v1.AnnounceRequest
 	(*AnnounceResponse)(nil),      // 1: shipyard.registry.v1.AnnounceResponse
@@ -1824,73 +1948,84 @@ var file_shipyard_registry_v1_records_proto_goTypes = []any{
 	(*CallMove)(nil),              // 22: shipyard.registry.v1.CallMove
 	(*GetCallsRequest)(nil),       // 23: shipyard.registry.v1.GetCallsRequest
 	(*GetCallsResponse)(nil),      // 24: shipyard.registry.v1.GetCallsResponse
-	(*Replica)(nil),               // 25: shipyard.registry.v1.Replica
-	(*Token)(nil),                 // 26: shipyard.registry.v1.Token
-	(*gatev1.Attempt)(nil),        // 27: shipyard.gate.v1.Attempt
-	(*gatev1.AttemptGraded)(nil),  // 28: shipyard.gate.v1.AttemptGraded
-	(*twinv1.Database)(nil),       // 29: shipyard.twin.v1.Database
-	(*Run)(nil),                   // 30: shipyard.registry.v1.Run
-	(*modelv1.Message)(nil),       // 31: shipyard.model.v1.Message
-	(*gatev1.Step)(nil),           // 32: shipyard.gate.v1.Step
-	(*Call)(nil),                  // 33: shipyard.registry.v1.Call
-	(*gatev1.Sensitive)(nil),      // 34: shipyard.gate.v1.Sensitive
-	(CallState)(0),                // 35: shipyard.registry.v1.CallState
+	(*SaveUndosRequest)(nil),      // 25: shipyard.registry.v1.SaveUndosRequest
+	(*SaveUndosResponse)(nil),     // 26: shipyard.registry.v1.SaveUndosResponse
+	(*Replica)(nil),               // 27: shipyard.registry.v1.Replica
+	(*Token)(nil),                 // 28: shipyard.registry.v1.Token
+	(*gatev1.Attempt)(nil),        // 29: shipyard.gate.v1.Attempt
+	(*gatev1.AttemptGraded)(nil),  // 30: shipyard.gate.v1.AttemptGraded
+	(*twinv1.Database)(nil),       // 31: shipyard.twin.v1.Database
+	(*gatev1.RowRules)(nil),       // 32: shipyard.gate.v1.RowRules
+	(*Run)(nil),                   // 33: shipyard.registry.v1.Run
+	(*modelv1.Message)(nil),       // 34: shipyard.model.v1.Message
+	(*gatev1.Step)(nil),           // 35: shipyard.gate.v1.Step
+	(*Call)(nil),                  // 36: shipyard.registry.v1.Call
+	(*gatev1.Sensitive)(nil),      // 37: shipyard.gate.v1.Sensitive
+	(*gatev1.Written)(nil),        // 38: shipyard.gate.v1.Written
+	(*gatev1.Preview)(nil),        // 39: shipyard.gate.v1.Preview
+	(CallState)(0),                // 40: shipyard.registry.v1.CallState
 }
 var file_shipyard_registry_v1_records_proto_depIdxs = []int32{
-	25, // 0: shipyard.registry.v1.AnnounceRequest.replicas:type_name -> shipyard.registry.v1.Replica
-	25, // 1: shipyard.registry.v1.AnnounceResponse.replicas:type_name -> shipyard.registry.v1.Replica
-	26, // 2: shipyard.registry.v1.AuthenticateResponse.token:type_name -> shipyard.registry.v1.Token
-	27, // 3: shipyard.registry.v1.GetAttemptResponse.attempt:type_name -> shipyard.gate.v1.Attempt
-	28, // 4: shipyard.registry.v1.RecordAttemptRequest.result:type_name -> shipyard.gate.v1.AttemptGraded
+	27, // 0: shipyard.registry.v1.AnnounceRequest.replicas:type_name -> shipyard.registry.v1.Replica
+	27, // 1: shipyard.registry.v1.AnnounceResponse.replicas:type_name -> shipyard.registry.v1.Replica
+	28, // 2: shipyard.registry.v1.AuthenticateResponse.token:type_name -> shipyard.registry.v1.Token
+	29, // 3: shipyard.registry.v1.GetAttemptResponse.attempt:type_name -> shipyard.gate.v1.Attempt
+	30, // 4: shipyard.registry.v1.RecordAttemptRequest.result:type_name -> shipyard.gate.v1.AttemptGraded
 	9,  // 5: shipyard.registry.v1.Serving.models:type_name -> shipyard.registry.v1.ServedModel
-	29, // 6: shipyard.registry.v1.Serving.database:type_name -> shipyard.twin.v1.Database
-	26, // 7: shipyard.registry.v1.GetLiveRequest.token:type_name -> shipyard.registry.v1.Token
-	8,  // 8: shipyard.registry.v1.GetLiveResponse.serving:type_name -> shipyard.registry.v1.Serving
-	30, // 9: shipyard.registry.v1.GetLiveResponse.run:type_name -> shipyard.registry.v1.Run
-	31, // 10: shipyard.registry.v1.RunState.messages:type_name -> shipyard.model.v1.Message
-	32, // 11: shipyard.registry.v1.RunState.trace:type_name -> shipyard.gate.v1.Step
-	26, // 12: shipyard.registry.v1.OpenRunRequest.token:type_name -> shipyard.registry.v1.Token
-	30, // 13: shipyard.registry.v1.OpenRunResponse.run:type_name -> shipyard.registry.v1.Run
-	8,  // 14: shipyard.registry.v1.OpenRunResponse.serving:type_name -> shipyard.registry.v1.Serving
-	12, // 15: shipyard.registry.v1.OpenRunResponse.state:type_name -> shipyard.registry.v1.RunState
-	12, // 16: shipyard.registry.v1.SaveRunRequest.state:type_name -> shipyard.registry.v1.RunState
-	32, // 17: shipyard.registry.v1.SaveRunRequest.masked_trace:type_name -> shipyard.gate.v1.Step
-	21, // 18: shipyard.registry.v1.SaveRunRequest.call:type_name -> shipyard.registry.v1.StoredCall
-	30, // 19: shipyard.registry.v1.SaveRunRequest.start:type_name -> shipyard.registry.v1.Run
-	22, // 20: shipyard.registry.v1.SaveRunRequest.move:type_name -> shipyard.registry.v1.CallMove
-	17, // 21: shipyard.registry.v1.SaveRunRequest.entry:type_name -> shipyard.registry.v1.HistoryEntry
-	16, // 22: shipyard.registry.v1.HoldHistoryRequest.history:type_name -> shipyard.registry.v1.History
-	32, // 23: shipyard.registry.v1.HoldHistoryResponse.calls:type_name -> shipyard.gate.v1.Step
-	33, // 24: shipyard.registry.v1.StoredCall.call:type_name -> shipyard.registry.v1.Call
-	8,  // 25: shipyard.registry.v1.StoredCall.serving:type_name -> shipyard.registry.v1.Serving
-	34, // 26: shipyard.registry.v1.StoredCall.sensitive:type_name -> shipyard.gate.v1.Sensitive
-	16, // 27: shipyard.registry.v1.StoredCall.history:type_name -> shipyard.registry.v1.History
-	35, // 28: shipyard.registry.v1.CallMove.from:type_name -> shipyard.registry.v1.CallState
-	21, // 29: shipyard.registry.v1.CallMove.to:type_name -> shipyard.registry.v1.StoredCall
-	21, // 30: shipyard.registry.v1.GetCallsResponse.calls:type_name -> shipyard.registry.v1.StoredCall
-	0,  // 31: shipyard.registry.v1.RecordService.Announce:input_type -> shipyard.registry.v1.AnnounceRequest
-	2,  // 32: shipyard.registry.v1.RecordService.Authenticate:input_type -> shipyard.registry.v1.AuthenticateRequest
-	4,  // 33: shipyard.registry.v1.RecordService.GetAttempt:input_type -> shipyard.registry.v1.GetAttemptRequest
-	6,  // 34: shipyard.registry.v1.RecordService.RecordAttempt:input_type -> shipyard.registry.v1.RecordAttemptRequest
-	10, // 35: shipyard.registry.v1.RecordService.GetLive:input_type -> shipyard.registry.v1.GetLiveRequest
-	13, // 36: shipyard.registry.v1.RecordService.OpenRun:input_type -> shipyard.registry.v1.OpenRunRequest
-	15, // 37: shipyard.registry.v1.RecordService.SaveRun:input_type -> shipyard.registry.v1.SaveRunRequest
-	18, // 38: shipyard.registry.v1.RecordService.HoldHistory:input_type -> shipyard.registry.v1.HoldHistoryRequest
-	23, // 39: shipyard.registry.v1.RecordService.GetCalls:input_type -> shipyard.registry.v1.GetCallsRequest
-	1,  // 40: shipyard.registry.v1.RecordService.Announce:output_type -> shipyard.registry.v1.AnnounceResponse
-	3,  // 41: shipyard.registry.v1.RecordService.Authenticate:output_type -> shipyard.registry.v1.AuthenticateResponse
-	5,  // 42: shipyard.registry.v1.RecordService.GetAttempt:output_type -> shipyard.registry.v1.GetAttemptResponse
-	7,  // 43: shipyard.registry.v1.RecordService.RecordAttempt:output_type -> shipyard.registry.v1.RecordAttemptResponse
-	11, // 44: shipyard.registry.v1.RecordService.GetLive:output_type -> shipyard.registry.v1.GetLiveResponse
-	14, // 45: shipyard.registry.v1.RecordService.OpenRun:output_type -> shipyard.registry.v1.OpenRunResponse
-	20, // 46: shipyard.registry.v1.RecordService.SaveRun:output_type -> shipyard.registry.v1.SaveRunResponse
-	19, // 47: shipyard.registry.v1.RecordService.HoldHistory:output_type -> shipyard.registry.v1.HoldHistoryResponse
-	24, // 48: shipyard.registry.v1.RecordService.GetCalls:output_type -> shipyard.registry.v1.GetCallsResponse
-	40, // [40:49] is the sub-list for method output_type
-	31, // [31:40] is the sub-list for method input_type
-	31, // [31:31] is the sub-list for extension type_name
-	31, // [31:31] is the sub-list for extension extendee
-	0,  // [0:31] is the sub-list for field type_name
+	31, // 6: shipyard.registry.v1.Serving.database:type_name -> shipyard.twin.v1.Database
+	32, // 7: shipyard.registry.v1.Serving.row_rules:type_name -> shipyard.gate.v1.RowRules
+	28, // 8: shipyard.registry.v1.GetLiveRequest.token:type_name -> shipyard.registry.v1.Token
+	8,  // 9: shipyard.registry.v1.GetLiveResponse.serving:type_name -> shipyard.registry.v1.Serving
+	33, // 10: shipyard.registry.v1.GetLiveResponse.run:type_name -> shipyard.registry.v1.Run
+	34, // 11: shipyard.registry.v1.RunState.messages:type_name -> shipyard.model.v1.Message
+	35, // 12: shipyard.registry.v1.RunState.trace:type_name -> shipyard.gate.v1.Step
+	28, // 13: shipyard.registry.v1.OpenRunRequest.token:type_name -> shipyard.registry.v1.Token
+	33, // 14: shipyard.registry.v1.OpenRunResponse.run:type_name -> shipyard.registry.v1.Run
+	8,  // 15: shipyard.registry.v1.OpenRunResponse.serving:type_name -> shipyard.registry.v1.Serving
+	12, // 16: shipyard.registry.v1.OpenRunResponse.state:type_name -> shipyard.registry.v1.RunState
+	12, // 17: shipyard.registry.v1.SaveRunRequest.state:type_name -> shipyard.registry.v1.RunState
+	35, // 18: shipyard.registry.v1.SaveRunRequest.masked_trace:type_name -> shipyard.gate.v1.Step
+	21, // 19: shipyard.registry.v1.SaveRunRequest.call:type_name -> shipyard.registry.v1.StoredCall
+	33, // 20: shipyard.registry.v1.SaveRunRequest.start:type_name -> shipyard.registry.v1.Run
+	22, // 21: shipyard.registry.v1.SaveRunRequest.move:type_name -> shipyard.registry.v1.CallMove
+	17, // 22: shipyard.registry.v1.SaveRunRequest.entry:type_name -> shipyard.registry.v1.HistoryEntry
+	16, // 23: shipyard.registry.v1.HoldHistoryRequest.history:type_name -> shipyard.registry.v1.History
+	35, // 24: shipyard.registry.v1.HoldHistoryResponse.calls:type_name -> shipyard.gate.v1.Step
+	36, // 25: shipyard.registry.v1.StoredCall.call:type_name -> shipyard.registry.v1.Call
+	8,  // 26: shipyard.registry.v1.StoredCall.serving:type_name -> shipyard.registry.v1.Serving
+	37, // 27: shipyard.registry.v1.StoredCall.sensitive:type_name -> shipyard.gate.v1.Sensitive
+	16, // 28: shipyard.registry.v1.StoredCall.history:type_name -> shipyard.registry.v1.History
+	38, // 29: shipyard.registry.v1.StoredCall.rows:type_name -> shipyard.gate.v1.Written
+	39, // 30: shipyard.registry.v1.StoredCall.preview:type_name -> shipyard.gate.v1.Preview
+	40, // 31: shipyard.registry.v1.CallMove.from:type_name -> shipyard.registry.v1.CallState
+	21, // 32: shipyard.registry.v1.CallMove.to:type_name -> shipyard.registry.v1.StoredCall
+	21, // 33: shipyard.registry.v1.GetCallsResponse.calls:type_name -> shipyard.registry.v1.StoredCall
+	22, // 34: shipyard.registry.v1.SaveUndosRequest.moves:type_name -> shipyard.registry.v1.CallMove
+	0,  // 35: shipyard.registry.v1.RecordService.Announce:input_type -> shipyard.registry.v1.AnnounceRequest
+	2,  // 36: shipyard.registry.v1.RecordService.Authenticate:input_type -> shipyard.registry.v1.AuthenticateRequest
+	4,  // 37: shipyard.registry.v1.RecordService.GetAttempt:input_type -> shipyard.registry.v1.GetAttemptRequest
+	6,  // 38: shipyard.registry.v1.RecordService.RecordAttempt:input_type -> shipyard.registry.v1.RecordAttemptRequest
+	10, // 39: shipyard.registry.v1.RecordService.GetLive:input_type -> shipyard.registry.v1.GetLiveRequest
+	13, // 40: shipyard.registry.v1.RecordService.OpenRun:input_type -> shipyard.registry.v1.OpenRunRequest
+	15, // 41: shipyard.registry.v1.RecordService.SaveRun:input_type -> shipyard.registry.v1.SaveRunRequest
+	18, // 42: shipyard.registry.v1.RecordService.HoldHistory:input_type -> shipyard.registry.v1.HoldHistoryRequest
+	25, // 43: shipyard.registry.v1.RecordService.SaveUndos:input_type -> shipyard.registry.v1.SaveUndosRequest
+	23, // 44: shipyard.registry.v1.RecordService.GetCalls:input_type -> shipyard.registry.v1.GetCallsRequest
+	1,  // 45: shipyard.registry.v1.RecordService.Announce:output_type -> shipyard.registry.v1.AnnounceResponse
+	3,  // 46: shipyard.registry.v1.RecordService.Authenticate:output_type -> shipyard.registry.v1.AuthenticateResponse
+	5,  // 47: shipyard.registry.v1.RecordService.GetAttempt:output_type -> shipyard.registry.v1.GetAttemptResponse
+	7,  // 48: shipyard.registry.v1.RecordService.RecordAttempt:output_type -> shipyard.registry.v1.RecordAttemptResponse
+	11, // 49: shipyard.registry.v1.RecordService.GetLive:output_type -> shipyard.registry.v1.GetLiveResponse
+	14, // 50: shipyard.registry.v1.RecordService.OpenRun:output_type -> shipyard.registry.v1.OpenRunResponse
+	20, // 51: shipyard.registry.v1.RecordService.SaveRun:output_type -> shipyard.registry.v1.SaveRunResponse
+	19, // 52: shipyard.registry.v1.RecordService.HoldHistory:output_type -> shipyard.registry.v1.HoldHistoryResponse
+	26, // 53: shipyard.registry.v1.RecordService.SaveUndos:output_type -> shipyard.registry.v1.SaveUndosResponse
+	24, // 54: shipyard.registry.v1.RecordService.GetCalls:output_type -> shipyard.registry.v1.GetCallsResponse
+	45, // [45:55] is the sub-list for method output_type
+	35, // [35:45] is the sub-list for method input_type
+	35, // [35:35] is the sub-list for extension type_name
+	35, // [35:35] is the sub-list for extension extendee
+	0,  // [0:35] is the sub-list for field type_name
 }
 
 func init() { file_shipyard_registry_v1_records_proto_init() }
@@ -1907,7 +2042,7 @@ func file_shipyard_registry_v1_records_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shipyard_registry_v1_records_proto_rawDesc), len(file_shipyard_registry_v1_records_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   25,
+			NumMessages:   27,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -27,6 +27,7 @@ const (
 	RecordService_OpenRun_FullMethodName       = "/shipyard.registry.v1.RecordService/OpenRun"
 	RecordService_SaveRun_FullMethodName       = "/shipyard.registry.v1.RecordService/SaveRun"
 	RecordService_HoldHistory_FullMethodName   = "/shipyard.registry.v1.RecordService/HoldHistory"
+	RecordService_SaveUndos_FullMethodName     = "/shipyard.registry.v1.RecordService/SaveUndos"
 	RecordService_GetCalls_FullMethodName      = "/shipyard.registry.v1.RecordService/GetCalls"
 )
 
@@ -50,6 +51,9 @@ type RecordServiceClient interface {
 	SaveRun(ctx context.Context, in *SaveRunRequest, opts ...grpc.CallOption) (*SaveRunResponse, error)
 	// HoldHistory waits until nobody holds a history, holds it, and returns its calls.
 	HoldHistory(ctx context.Context, in *HoldHistoryRequest, opts ...grpc.CallOption) (*HoldHistoryResponse, error)
+	// SaveUndos changes the records of undos in one transaction, and holds no run. A move from no state makes
+	// the record, in the run of the call that it undoes. FAILED_PRECONDITION means that one is not as expected.
+	SaveUndos(ctx context.Context, in *SaveUndosRequest, opts ...grpc.CallOption) (*SaveUndosResponse, error)
 	// GetCalls returns calls with their sensitive values.
 	GetCalls(ctx context.Context, in *GetCallsRequest, opts ...grpc.CallOption) (*GetCallsResponse, error)
 }
@@ -142,6 +146,16 @@ func (c *recordServiceClient) HoldHistory(ctx context.Context, in *HoldHistoryRe
 	return out, nil
 }
 
+func (c *recordServiceClient) SaveUndos(ctx context.Context, in *SaveUndosRequest, opts ...grpc.CallOption) (*SaveUndosResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(SaveUndosResponse)
+	err := c.cc.Invoke(ctx, RecordService_SaveUndos_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *recordServiceClient) GetCalls(ctx context.Context, in *GetCallsRequest, opts ...grpc.CallOption) (*GetCallsResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(GetCallsResponse)
@@ -172,6 +186,9 @@ type RecordServiceServer interface {
 	SaveRun(context.Context, *SaveRunRequest) (*SaveRunResponse, error)
 	// HoldHistory waits until nobody holds a history, holds it, and returns its calls.
 	HoldHistory(context.Context, *HoldHistoryRequest) (*HoldHistoryResponse, error)
+	// SaveUndos changes the records of undos in one transaction, and holds no run. A move from no state makes
+	// the record, in the run of the call that it undoes. FAILED_PRECONDITION means that one is not as expected.
+	SaveUndos(context.Context, *SaveUndosRequest) (*SaveUndosResponse, error)
 	// GetCalls returns calls with their sensitive values.
 	GetCalls(context.Context, *GetCallsRequest) (*GetCallsResponse, error)
 	mustEmbedUnimplementedRecordServiceServer()
@@ -207,6 +224,9 @@ func (UnimplementedRecordServiceServer) SaveRun(context.Context, *SaveRunRequest
 }
 func (UnimplementedRecordServiceServer) HoldHistory(context.Context, *HoldHistoryRequest) (*HoldHistoryResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method HoldHistory not implemented")
+}
+func (UnimplementedRecordServiceServer) SaveUndos(context.Context, *SaveUndosRequest) (*SaveUndosResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method SaveUndos not implemented")
 }
 func (UnimplementedRecordServiceServer) GetCalls(context.Context, *GetCallsRequest) (*GetCallsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetCalls not implemented")
@@ -376,6 +396,24 @@ func _RecordService_HoldHistory_Handler(srv interface{}, ctx context.Context, de
 	return interceptor(ctx, in, info, handler)
 }
 
+func _RecordService_SaveUndos_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SaveUndosRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RecordServiceServer).SaveUndos(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: RecordService_SaveUndos_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RecordServiceServer).SaveUndos(ctx, req.(*SaveUndosRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _RecordService_GetCalls_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(GetCallsRequest)
 	if err := dec(in); err != nil {
@@ -432,6 +470,10 @@ var RecordService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "HoldHistory",
 			Handler:    _RecordService_HoldHistory_Handler,
+		},
+		{
+			MethodName: "SaveUndos",
+			Handler:    _RecordService_SaveUndos_Handler,
 		},
 		{
 			MethodName: "GetCalls",

@@ -9,6 +9,7 @@ package registryv1
 import (
 	gatev1 "github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	modelv1 "github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
+	twinv1 "github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
@@ -164,6 +165,8 @@ type Run struct {
 	Usage         *modelv1.Usage         `protobuf:"bytes,13,opt,name=usage,proto3" json:"usage,omitempty"`
 	LatencyMicros int64                  `protobuf:"varint,14,opt,name=latency_micros,json=latencyMicros,proto3" json:"latency_micros,omitempty"`
 	StartedAt     *timestamppb.Timestamp `protobuf:"bytes,15,opt,name=started_at,json=startedAt,proto3" json:"started_at,omitempty"`
+	// A call wrote to a table that its tool never wrote to in the gate.
+	Flagged       bool `protobuf:"varint,16,opt,name=flagged,proto3" json:"flagged,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -303,6 +306,13 @@ func (x *Run) GetStartedAt() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *Run) GetFlagged() bool {
+	if x != nil {
+		return x.Flagged
+	}
+	return false
+}
+
 // A live call that writes, or that needs approval.
 type Call struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -324,7 +334,13 @@ type Call struct {
 	Reason      string                 `protobuf:"bytes,14,opt,name=reason,proto3" json:"reason,omitempty"`
 	CreatedAt   *timestamppb.Timestamp `protobuf:"bytes,15,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
 	// Unset if it needs no approval.
-	ExpiresAt     *timestamppb.Timestamp `protobuf:"bytes,16,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
+	ExpiresAt *timestamppb.Timestamp `protobuf:"bytes,16,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
+	// What it did, once it has taken effect or may have.
+	Rows *gatev1.Written `protobuf:"bytes,17,opt,name=rows,proto3" json:"rows,omitempty"`
+	// What it would do, while it waits for approval.
+	Preview *gatev1.Preview `protobuf:"bytes,18,opt,name=preview,proto3" json:"preview,omitempty"`
+	// The id of the call that it reverses, if it is an undo.
+	Undoes        string `protobuf:"bytes,19,opt,name=undoes,proto3" json:"undoes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -469,6 +485,27 @@ func (x *Call) GetExpiresAt() *timestamppb.Timestamp {
 		return x.ExpiresAt
 	}
 	return nil
+}
+
+func (x *Call) GetRows() *gatev1.Written {
+	if x != nil {
+		return x.Rows
+	}
+	return nil
+}
+
+func (x *Call) GetPreview() *gatev1.Preview {
+	if x != nil {
+		return x.Preview
+	}
+	return nil
+}
+
+func (x *Call) GetUndoes() string {
+	if x != nil {
+		return x.Undoes
+	}
+	return ""
 }
 
 type ListRunsRequest struct {
@@ -1053,10 +1090,12 @@ func (x *GetApprovalResponse) GetCall() *Call {
 }
 
 type DecideApprovalRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	CallId        string                 `protobuf:"bytes,1,opt,name=call_id,json=callId,proto3" json:"call_id,omitempty"`
-	Decision      Decision               `protobuf:"varint,2,opt,name=decision,proto3,enum=shipyard.registry.v1.Decision" json:"decision,omitempty"`
-	Reason        string                 `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	CallId   string                 `protobuf:"bytes,1,opt,name=call_id,json=callId,proto3" json:"call_id,omitempty"`
+	Decision Decision               `protobuf:"varint,2,opt,name=decision,proto3,enum=shipyard.registry.v1.Decision" json:"decision,omitempty"`
+	Reason   string                 `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
+	// The number of the preview that the person saw. If it is given, an approval of any other is refused.
+	Preview       int32 `protobuf:"varint,4,opt,name=preview,proto3" json:"preview,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1112,9 +1151,17 @@ func (x *DecideApprovalRequest) GetReason() string {
 	return ""
 }
 
+func (x *DecideApprovalRequest) GetPreview() int32 {
+	if x != nil {
+		return x.Preview
+	}
+	return 0
+}
+
 type DecideApprovalResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Call          *Call                  `protobuf:"bytes,1,opt,name=call,proto3" json:"call,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// It is pending again, with a new preview, if it would have changed other rows than were approved.
+	Call          *Call `protobuf:"bytes,1,opt,name=call,proto3" json:"call,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1515,11 +1562,265 @@ func (x *OpenExternalRunResponse) GetTtlSeconds() int32 {
 	return 0
 }
 
+type UndoRunsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Give a run, or else a version.
+	RunId string `protobuf:"bytes,1,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
+	// The number of the run's one call to undo. 0 is all of them.
+	Call    int32  `protobuf:"varint,2,opt,name=call,proto3" json:"call,omitempty"`
+	Project string `protobuf:"bytes,3,opt,name=project,proto3" json:"project,omitempty"`
+	Agent   string `protobuf:"bytes,4,opt,name=agent,proto3" json:"agent,omitempty"`
+	Version int32  `protobuf:"varint,5,opt,name=version,proto3" json:"version,omitempty"`
+	Commit  bool   `protobuf:"varint,6,opt,name=commit,proto3" json:"commit,omitempty"`
+	// That of the plan which the person saw. If it is given, any other plan is not committed.
+	PlanDigest    string `protobuf:"bytes,7,opt,name=plan_digest,json=planDigest,proto3" json:"plan_digest,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UndoRunsRequest) Reset() {
+	*x = UndoRunsRequest{}
+	mi := &file_shipyard_registry_v1_runs_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UndoRunsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UndoRunsRequest) ProtoMessage() {}
+
+func (x *UndoRunsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_registry_v1_runs_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UndoRunsRequest.ProtoReflect.Descriptor instead.
+func (*UndoRunsRequest) Descriptor() ([]byte, []int) {
+	return file_shipyard_registry_v1_runs_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *UndoRunsRequest) GetRunId() string {
+	if x != nil {
+		return x.RunId
+	}
+	return ""
+}
+
+func (x *UndoRunsRequest) GetCall() int32 {
+	if x != nil {
+		return x.Call
+	}
+	return 0
+}
+
+func (x *UndoRunsRequest) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
+}
+
+func (x *UndoRunsRequest) GetAgent() string {
+	if x != nil {
+		return x.Agent
+	}
+	return ""
+}
+
+func (x *UndoRunsRequest) GetVersion() int32 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *UndoRunsRequest) GetCommit() bool {
+	if x != nil {
+		return x.Commit
+	}
+	return false
+}
+
+func (x *UndoRunsRequest) GetPlanDigest() string {
+	if x != nil {
+		return x.PlanDigest
+	}
+	return ""
+}
+
+type UndoRunsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// It has been committed.
+	Undone bool `protobuf:"varint,1,opt,name=undone,proto3" json:"undone,omitempty"`
+	// A record for each call that is reversed, the latest call first, with the rows that reversing it changes.
+	Calls []*Call `protobuf:"bytes,2,rep,name=calls,proto3" json:"calls,omitempty"`
+	// If there is any, nothing has changed.
+	Obstacles []*Obstacle `protobuf:"bytes,3,rep,name=obstacles,proto3" json:"obstacles,omitempty"`
+	// What no undo takes back, such as a request that was sent.
+	Irreversible []*Obstacle `protobuf:"bytes,4,rep,name=irreversible,proto3" json:"irreversible,omitempty"`
+	PlanDigest   string      `protobuf:"bytes,5,opt,name=plan_digest,json=planDigest,proto3" json:"plan_digest,omitempty"`
+	// The calls that an earlier undo has reversed.
+	AlreadyUndone []string `protobuf:"bytes,6,rep,name=already_undone,json=alreadyUndone,proto3" json:"already_undone,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UndoRunsResponse) Reset() {
+	*x = UndoRunsResponse{}
+	mi := &file_shipyard_registry_v1_runs_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UndoRunsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UndoRunsResponse) ProtoMessage() {}
+
+func (x *UndoRunsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_registry_v1_runs_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UndoRunsResponse.ProtoReflect.Descriptor instead.
+func (*UndoRunsResponse) Descriptor() ([]byte, []int) {
+	return file_shipyard_registry_v1_runs_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *UndoRunsResponse) GetUndone() bool {
+	if x != nil {
+		return x.Undone
+	}
+	return false
+}
+
+func (x *UndoRunsResponse) GetCalls() []*Call {
+	if x != nil {
+		return x.Calls
+	}
+	return nil
+}
+
+func (x *UndoRunsResponse) GetObstacles() []*Obstacle {
+	if x != nil {
+		return x.Obstacles
+	}
+	return nil
+}
+
+func (x *UndoRunsResponse) GetIrreversible() []*Obstacle {
+	if x != nil {
+		return x.Irreversible
+	}
+	return nil
+}
+
+func (x *UndoRunsResponse) GetPlanDigest() string {
+	if x != nil {
+		return x.PlanDigest
+	}
+	return ""
+}
+
+func (x *UndoRunsResponse) GetAlreadyUndone() []string {
+	if x != nil {
+		return x.AlreadyUndone
+	}
+	return nil
+}
+
+type Obstacle struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Empty if it is about no one call.
+	CallId string `protobuf:"bytes,1,opt,name=call_id,json=callId,proto3" json:"call_id,omitempty"`
+	Tool   string `protobuf:"bytes,2,opt,name=tool,proto3" json:"tool,omitempty"`
+	Reason string `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
+	// The row that it is about, if there is one.
+	Row           *twinv1.Change `protobuf:"bytes,4,opt,name=row,proto3" json:"row,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Obstacle) Reset() {
+	*x = Obstacle{}
+	mi := &file_shipyard_registry_v1_runs_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Obstacle) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Obstacle) ProtoMessage() {}
+
+func (x *Obstacle) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_registry_v1_runs_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Obstacle.ProtoReflect.Descriptor instead.
+func (*Obstacle) Descriptor() ([]byte, []int) {
+	return file_shipyard_registry_v1_runs_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *Obstacle) GetCallId() string {
+	if x != nil {
+		return x.CallId
+	}
+	return ""
+}
+
+func (x *Obstacle) GetTool() string {
+	if x != nil {
+		return x.Tool
+	}
+	return ""
+}
+
+func (x *Obstacle) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *Obstacle) GetRow() *twinv1.Change {
+	if x != nil {
+		return x.Row
+	}
+	return nil
+}
+
 var File_shipyard_registry_v1_runs_proto protoreflect.FileDescriptor
 
 const file_shipyard_registry_v1_runs_proto_rawDesc = "" +
 	"\n" +
-	"\x1fshipyard/registry/v1/runs.proto\x12\x14shipyard.registry.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1cshipyard/gate/v1/trace.proto\x1a\x1dshipyard/model/v1/model.proto\"\xd2\x03\n" +
+	"\x1fshipyard/registry/v1/runs.proto\x12\x14shipyard.registry.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bshipyard/gate/v1/rows.proto\x1a\x1cshipyard/gate/v1/trace.proto\x1a\x1dshipyard/model/v1/model.proto\x1a\x1bshipyard/twin/v1/diff.proto\"\xec\x03\n" +
 	"\x03Run\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aproject\x18\x02 \x01(\tR\aproject\x12\x14\n" +
@@ -1539,7 +1840,8 @@ const file_shipyard_registry_v1_runs_proto_rawDesc = "" +
 	"\x05usage\x18\r \x01(\v2\x18.shipyard.model.v1.UsageR\x05usage\x12%\n" +
 	"\x0elatency_micros\x18\x0e \x01(\x03R\rlatencyMicros\x129\n" +
 	"\n" +
-	"started_at\x18\x0f \x01(\v2\x1a.google.protobuf.TimestampR\tstartedAt\"\x84\x04\n" +
+	"started_at\x18\x0f \x01(\v2\x1a.google.protobuf.TimestampR\tstartedAt\x12\x18\n" +
+	"\aflagged\x18\x10 \x01(\bR\aflagged\"\x80\x05\n" +
 	"\x04Call\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x15\n" +
 	"\x06run_id\x18\x02 \x01(\tR\x05runId\x12\x18\n" +
@@ -1561,7 +1863,10 @@ const file_shipyard_registry_v1_runs_proto_rawDesc = "" +
 	"\n" +
 	"created_at\x18\x0f \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\x129\n" +
 	"\n" +
-	"expires_at\x18\x10 \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\"\xe6\x01\n" +
+	"expires_at\x18\x10 \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\x12-\n" +
+	"\x04rows\x18\x11 \x01(\v2\x19.shipyard.gate.v1.WrittenR\x04rows\x123\n" +
+	"\apreview\x18\x12 \x01(\v2\x19.shipyard.gate.v1.PreviewR\apreview\x12\x16\n" +
+	"\x06undoes\x18\x13 \x01(\tR\x06undoes\"\xe6\x01\n" +
 	"\x0fListRunsRequest\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\tR\aproject\x12\x14\n" +
 	"\x05agent\x18\x02 \x01(\tR\x05agent\x12\x12\n" +
@@ -1602,11 +1907,12 @@ const file_shipyard_registry_v1_runs_proto_rawDesc = "" +
 	"\x12GetApprovalRequest\x12\x17\n" +
 	"\acall_id\x18\x01 \x01(\tR\x06callId\"E\n" +
 	"\x13GetApprovalResponse\x12.\n" +
-	"\x04call\x18\x01 \x01(\v2\x1a.shipyard.registry.v1.CallR\x04call\"\x84\x01\n" +
+	"\x04call\x18\x01 \x01(\v2\x1a.shipyard.registry.v1.CallR\x04call\"\x9e\x01\n" +
 	"\x15DecideApprovalRequest\x12\x17\n" +
 	"\acall_id\x18\x01 \x01(\tR\x06callId\x12:\n" +
 	"\bdecision\x18\x02 \x01(\x0e2\x1e.shipyard.registry.v1.DecisionR\bdecision\x12\x16\n" +
-	"\x06reason\x18\x03 \x01(\tR\x06reason\"H\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\x12\x18\n" +
+	"\apreview\x18\x04 \x01(\x05R\apreview\"H\n" +
 	"\x16DecideApprovalResponse\x12.\n" +
 	"\x04call\x18\x01 \x01(\v2\x1a.shipyard.registry.v1.CallR\x04call\"{\n" +
 	"\x11SettleCallRequest\x12\x17\n" +
@@ -1636,7 +1942,29 @@ const file_shipyard_registry_v1_runs_proto_rawDesc = "" +
 	"\bmcp_path\x18\x01 \x01(\tR\amcpPath\x12\x14\n" +
 	"\x05token\x18\x02 \x01(\tR\x05token\x12\x1f\n" +
 	"\vttl_seconds\x18\x03 \x01(\x05R\n" +
-	"ttlSeconds*\xe5\x01\n" +
+	"ttlSeconds\"\xbf\x01\n" +
+	"\x0fUndoRunsRequest\x12\x15\n" +
+	"\x06run_id\x18\x01 \x01(\tR\x05runId\x12\x12\n" +
+	"\x04call\x18\x02 \x01(\x05R\x04call\x12\x18\n" +
+	"\aproject\x18\x03 \x01(\tR\aproject\x12\x14\n" +
+	"\x05agent\x18\x04 \x01(\tR\x05agent\x12\x18\n" +
+	"\aversion\x18\x05 \x01(\x05R\aversion\x12\x16\n" +
+	"\x06commit\x18\x06 \x01(\bR\x06commit\x12\x1f\n" +
+	"\vplan_digest\x18\a \x01(\tR\n" +
+	"planDigest\"\xa6\x02\n" +
+	"\x10UndoRunsResponse\x12\x16\n" +
+	"\x06undone\x18\x01 \x01(\bR\x06undone\x120\n" +
+	"\x05calls\x18\x02 \x03(\v2\x1a.shipyard.registry.v1.CallR\x05calls\x12<\n" +
+	"\tobstacles\x18\x03 \x03(\v2\x1e.shipyard.registry.v1.ObstacleR\tobstacles\x12B\n" +
+	"\firreversible\x18\x04 \x03(\v2\x1e.shipyard.registry.v1.ObstacleR\firreversible\x12\x1f\n" +
+	"\vplan_digest\x18\x05 \x01(\tR\n" +
+	"planDigest\x12%\n" +
+	"\x0ealready_undone\x18\x06 \x03(\tR\ralreadyUndone\"{\n" +
+	"\bObstacle\x12\x17\n" +
+	"\acall_id\x18\x01 \x01(\tR\x06callId\x12\x12\n" +
+	"\x04tool\x18\x02 \x01(\tR\x04tool\x12\x16\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\x12*\n" +
+	"\x03row\x18\x04 \x01(\v2\x18.shipyard.twin.v1.ChangeR\x03row*\xe5\x01\n" +
 	"\tCallState\x12\x1a\n" +
 	"\x16CALL_STATE_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12CALL_STATE_PENDING\x10\x01\x12\x17\n" +
@@ -1650,13 +1978,14 @@ const file_shipyard_registry_v1_runs_proto_rawDesc = "" +
 	"\bDecision\x12\x18\n" +
 	"\x14DECISION_UNSPECIFIED\x10\x00\x12\x14\n" +
 	"\x10DECISION_APPROVE\x10\x01\x12\x11\n" +
-	"\rDECISION_DENY\x10\x022\x90\a\n" +
+	"\rDECISION_DENY\x10\x022\xeb\a\n" +
 	"\n" +
 	"RunService\x12n\n" +
 	"\x0fOpenExternalRun\x12,.shipyard.registry.v1.OpenExternalRunRequest\x1a-.shipyard.registry.v1.OpenExternalRunResponse\x12Y\n" +
 	"\bListRuns\x12%.shipyard.registry.v1.ListRunsRequest\x1a&.shipyard.registry.v1.ListRunsResponse\x12S\n" +
 	"\x06GetRun\x12#.shipyard.registry.v1.GetRunRequest\x1a$.shipyard.registry.v1.GetRunResponse\x12b\n" +
-	"\vEraseCaller\x12(.shipyard.registry.v1.EraseCallerRequest\x1a).shipyard.registry.v1.EraseCallerResponse\x12h\n" +
+	"\vEraseCaller\x12(.shipyard.registry.v1.EraseCallerRequest\x1a).shipyard.registry.v1.EraseCallerResponse\x12Y\n" +
+	"\bUndoRuns\x12%.shipyard.registry.v1.UndoRunsRequest\x1a&.shipyard.registry.v1.UndoRunsResponse\x12h\n" +
 	"\rListApprovals\x12*.shipyard.registry.v1.ListApprovalsRequest\x1a+.shipyard.registry.v1.ListApprovalsResponse\x12b\n" +
 	"\vGetApproval\x12(.shipyard.registry.v1.GetApprovalRequest\x1a).shipyard.registry.v1.GetApprovalResponse\x12k\n" +
 	"\x0eDecideApproval\x12+.shipyard.registry.v1.DecideApprovalRequest\x1a,.shipyard.registry.v1.DecideApprovalResponse\x12_\n" +
@@ -1677,7 +2006,7 @@ func file_shipyard_registry_v1_runs_proto_rawDescGZIP() []byte {
 }
 
 var file_shipyard_registry_v1_runs_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_shipyard_registry_v1_runs_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_shipyard_registry_v1_runs_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
 var file_shipyard_registry_v1_runs_proto_goTypes = []any{
 	(CallState)(0),                  // 0: shipyard.registry.v1.CallState
 	(Decision)(0),                   // 1: shipyard.registry.v1.Decision
@@ -1701,51 +2030,65 @@ var file_shipyard_registry_v1_runs_proto_goTypes = []any{
 	(*ConfirmCallResponse)(nil),     // 19: shipyard.registry.v1.ConfirmCallResponse
 	(*OpenExternalRunRequest)(nil),  // 20: shipyard.registry.v1.OpenExternalRunRequest
 	(*OpenExternalRunResponse)(nil), // 21: shipyard.registry.v1.OpenExternalRunResponse
-	(*modelv1.Usage)(nil),           // 22: shipyard.model.v1.Usage
-	(*timestamppb.Timestamp)(nil),   // 23: google.protobuf.Timestamp
-	(*gatev1.Step)(nil),             // 24: shipyard.gate.v1.Step
+	(*UndoRunsRequest)(nil),         // 22: shipyard.registry.v1.UndoRunsRequest
+	(*UndoRunsResponse)(nil),        // 23: shipyard.registry.v1.UndoRunsResponse
+	(*Obstacle)(nil),                // 24: shipyard.registry.v1.Obstacle
+	(*modelv1.Usage)(nil),           // 25: shipyard.model.v1.Usage
+	(*timestamppb.Timestamp)(nil),   // 26: google.protobuf.Timestamp
+	(*gatev1.Written)(nil),          // 27: shipyard.gate.v1.Written
+	(*gatev1.Preview)(nil),          // 28: shipyard.gate.v1.Preview
+	(*gatev1.Step)(nil),             // 29: shipyard.gate.v1.Step
+	(*twinv1.Change)(nil),           // 30: shipyard.twin.v1.Change
 }
 var file_shipyard_registry_v1_runs_proto_depIdxs = []int32{
-	22, // 0: shipyard.registry.v1.Run.usage:type_name -> shipyard.model.v1.Usage
-	23, // 1: shipyard.registry.v1.Run.started_at:type_name -> google.protobuf.Timestamp
+	25, // 0: shipyard.registry.v1.Run.usage:type_name -> shipyard.model.v1.Usage
+	26, // 1: shipyard.registry.v1.Run.started_at:type_name -> google.protobuf.Timestamp
 	0,  // 2: shipyard.registry.v1.Call.state:type_name -> shipyard.registry.v1.CallState
-	23, // 3: shipyard.registry.v1.Call.created_at:type_name -> google.protobuf.Timestamp
-	23, // 4: shipyard.registry.v1.Call.expires_at:type_name -> google.protobuf.Timestamp
-	2,  // 5: shipyard.registry.v1.ListRunsResponse.runs:type_name -> shipyard.registry.v1.Run
-	2,  // 6: shipyard.registry.v1.GetRunResponse.run:type_name -> shipyard.registry.v1.Run
-	24, // 7: shipyard.registry.v1.GetRunResponse.trace:type_name -> shipyard.gate.v1.Step
-	3,  // 8: shipyard.registry.v1.GetRunResponse.calls:type_name -> shipyard.registry.v1.Call
-	3,  // 9: shipyard.registry.v1.ListApprovalsResponse.calls:type_name -> shipyard.registry.v1.Call
-	3,  // 10: shipyard.registry.v1.GetApprovalResponse.call:type_name -> shipyard.registry.v1.Call
-	1,  // 11: shipyard.registry.v1.DecideApprovalRequest.decision:type_name -> shipyard.registry.v1.Decision
-	3,  // 12: shipyard.registry.v1.DecideApprovalResponse.call:type_name -> shipyard.registry.v1.Call
-	0,  // 13: shipyard.registry.v1.SettleCallRequest.state:type_name -> shipyard.registry.v1.CallState
-	3,  // 14: shipyard.registry.v1.SettleCallResponse.call:type_name -> shipyard.registry.v1.Call
-	1,  // 15: shipyard.registry.v1.ConfirmCallRequest.decision:type_name -> shipyard.registry.v1.Decision
-	3,  // 16: shipyard.registry.v1.ConfirmCallResponse.call:type_name -> shipyard.registry.v1.Call
-	20, // 17: shipyard.registry.v1.RunService.OpenExternalRun:input_type -> shipyard.registry.v1.OpenExternalRunRequest
-	4,  // 18: shipyard.registry.v1.RunService.ListRuns:input_type -> shipyard.registry.v1.ListRunsRequest
-	6,  // 19: shipyard.registry.v1.RunService.GetRun:input_type -> shipyard.registry.v1.GetRunRequest
-	8,  // 20: shipyard.registry.v1.RunService.EraseCaller:input_type -> shipyard.registry.v1.EraseCallerRequest
-	10, // 21: shipyard.registry.v1.RunService.ListApprovals:input_type -> shipyard.registry.v1.ListApprovalsRequest
-	12, // 22: shipyard.registry.v1.RunService.GetApproval:input_type -> shipyard.registry.v1.GetApprovalRequest
-	14, // 23: shipyard.registry.v1.RunService.DecideApproval:input_type -> shipyard.registry.v1.DecideApprovalRequest
-	16, // 24: shipyard.registry.v1.RunService.SettleCall:input_type -> shipyard.registry.v1.SettleCallRequest
-	18, // 25: shipyard.registry.v1.RunService.ConfirmCall:input_type -> shipyard.registry.v1.ConfirmCallRequest
-	21, // 26: shipyard.registry.v1.RunService.OpenExternalRun:output_type -> shipyard.registry.v1.OpenExternalRunResponse
-	5,  // 27: shipyard.registry.v1.RunService.ListRuns:output_type -> shipyard.registry.v1.ListRunsResponse
-	7,  // 28: shipyard.registry.v1.RunService.GetRun:output_type -> shipyard.registry.v1.GetRunResponse
-	9,  // 29: shipyard.registry.v1.RunService.EraseCaller:output_type -> shipyard.registry.v1.EraseCallerResponse
-	11, // 30: shipyard.registry.v1.RunService.ListApprovals:output_type -> shipyard.registry.v1.ListApprovalsResponse
-	13, // 31: shipyard.registry.v1.RunService.GetApproval:output_type -> shipyard.registry.v1.GetApprovalResponse
-	15, // 32: shipyard.registry.v1.RunService.DecideApproval:output_type -> shipyard.registry.v1.DecideApprovalResponse
-	17, // 33: shipyard.registry.v1.RunService.SettleCall:output_type -> shipyard.registry.v1.SettleCallResponse
-	19, // 34: shipyard.registry.v1.RunService.ConfirmCall:output_type -> shipyard.registry.v1.ConfirmCallResponse
-	26, // [26:35] is the sub-list for method output_type
-	17, // [17:26] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	26, // 3: shipyard.registry.v1.Call.created_at:type_name -> google.protobuf.Timestamp
+	26, // 4: shipyard.registry.v1.Call.expires_at:type_name -> google.protobuf.Timestamp
+	27, // 5: shipyard.registry.v1.Call.rows:type_name -> shipyard.gate.v1.Written
+	28, // 6: shipyard.registry.v1.Call.preview:type_name -> shipyard.gate.v1.Preview
+	2,  // 7: shipyard.registry.v1.ListRunsResponse.runs:type_name -> shipyard.registry.v1.Run
+	2,  // 8: shipyard.registry.v1.GetRunResponse.run:type_name -> shipyard.registry.v1.Run
+	29, // 9: shipyard.registry.v1.GetRunResponse.trace:type_name -> shipyard.gate.v1.Step
+	3,  // 10: shipyard.registry.v1.GetRunResponse.calls:type_name -> shipyard.registry.v1.Call
+	3,  // 11: shipyard.registry.v1.ListApprovalsResponse.calls:type_name -> shipyard.registry.v1.Call
+	3,  // 12: shipyard.registry.v1.GetApprovalResponse.call:type_name -> shipyard.registry.v1.Call
+	1,  // 13: shipyard.registry.v1.DecideApprovalRequest.decision:type_name -> shipyard.registry.v1.Decision
+	3,  // 14: shipyard.registry.v1.DecideApprovalResponse.call:type_name -> shipyard.registry.v1.Call
+	0,  // 15: shipyard.registry.v1.SettleCallRequest.state:type_name -> shipyard.registry.v1.CallState
+	3,  // 16: shipyard.registry.v1.SettleCallResponse.call:type_name -> shipyard.registry.v1.Call
+	1,  // 17: shipyard.registry.v1.ConfirmCallRequest.decision:type_name -> shipyard.registry.v1.Decision
+	3,  // 18: shipyard.registry.v1.ConfirmCallResponse.call:type_name -> shipyard.registry.v1.Call
+	3,  // 19: shipyard.registry.v1.UndoRunsResponse.calls:type_name -> shipyard.registry.v1.Call
+	24, // 20: shipyard.registry.v1.UndoRunsResponse.obstacles:type_name -> shipyard.registry.v1.Obstacle
+	24, // 21: shipyard.registry.v1.UndoRunsResponse.irreversible:type_name -> shipyard.registry.v1.Obstacle
+	30, // 22: shipyard.registry.v1.Obstacle.row:type_name -> shipyard.twin.v1.Change
+	20, // 23: shipyard.registry.v1.RunService.OpenExternalRun:input_type -> shipyard.registry.v1.OpenExternalRunRequest
+	4,  // 24: shipyard.registry.v1.RunService.ListRuns:input_type -> shipyard.registry.v1.ListRunsRequest
+	6,  // 25: shipyard.registry.v1.RunService.GetRun:input_type -> shipyard.registry.v1.GetRunRequest
+	8,  // 26: shipyard.registry.v1.RunService.EraseCaller:input_type -> shipyard.registry.v1.EraseCallerRequest
+	22, // 27: shipyard.registry.v1.RunService.UndoRuns:input_type -> shipyard.registry.v1.UndoRunsRequest
+	10, // 28: shipyard.registry.v1.RunService.ListApprovals:input_type -> shipyard.registry.v1.ListApprovalsRequest
+	12, // 29: shipyard.registry.v1.RunService.GetApproval:input_type -> shipyard.registry.v1.GetApprovalRequest
+	14, // 30: shipyard.registry.v1.RunService.DecideApproval:input_type -> shipyard.registry.v1.DecideApprovalRequest
+	16, // 31: shipyard.registry.v1.RunService.SettleCall:input_type -> shipyard.registry.v1.SettleCallRequest
+	18, // 32: shipyard.registry.v1.RunService.ConfirmCall:input_type -> shipyard.registry.v1.ConfirmCallRequest
+	21, // 33: shipyard.registry.v1.RunService.OpenExternalRun:output_type -> shipyard.registry.v1.OpenExternalRunResponse
+	5,  // 34: shipyard.registry.v1.RunService.ListRuns:output_type -> shipyard.registry.v1.ListRunsResponse
+	7,  // 35: shipyard.registry.v1.RunService.GetRun:output_type -> shipyard.registry.v1.GetRunResponse
+	9,  // 36: shipyard.registry.v1.RunService.EraseCaller:output_type -> shipyard.registry.v1.EraseCallerResponse
+	23, // 37: shipyard.registry.v1.RunService.UndoRuns:output_type -> shipyard.registry.v1.UndoRunsResponse
+	11, // 38: shipyard.registry.v1.RunService.ListApprovals:output_type -> shipyard.registry.v1.ListApprovalsResponse
+	13, // 39: shipyard.registry.v1.RunService.GetApproval:output_type -> shipyard.registry.v1.GetApprovalResponse
+	15, // 40: shipyard.registry.v1.RunService.DecideApproval:output_type -> shipyard.registry.v1.DecideApprovalResponse
+	17, // 41: shipyard.registry.v1.RunService.SettleCall:output_type -> shipyard.registry.v1.SettleCallResponse
+	19, // 42: shipyard.registry.v1.RunService.ConfirmCall:output_type -> shipyard.registry.v1.ConfirmCallResponse
+	33, // [33:43] is the sub-list for method output_type
+	23, // [23:33] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_shipyard_registry_v1_runs_proto_init() }
@@ -1759,7 +2102,7 @@ func file_shipyard_registry_v1_runs_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shipyard_registry_v1_runs_proto_rawDesc), len(file_shipyard_registry_v1_runs_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   20,
+			NumMessages:   23,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -23,6 +23,7 @@ const (
 	RunService_ListRuns_FullMethodName        = "/shipyard.registry.v1.RunService/ListRuns"
 	RunService_GetRun_FullMethodName          = "/shipyard.registry.v1.RunService/GetRun"
 	RunService_EraseCaller_FullMethodName     = "/shipyard.registry.v1.RunService/EraseCaller"
+	RunService_UndoRuns_FullMethodName        = "/shipyard.registry.v1.RunService/UndoRuns"
 	RunService_ListApprovals_FullMethodName   = "/shipyard.registry.v1.RunService/ListApprovals"
 	RunService_GetApproval_FullMethodName     = "/shipyard.registry.v1.RunService/GetApproval"
 	RunService_DecideApproval_FullMethodName  = "/shipyard.registry.v1.RunService/DecideApproval"
@@ -43,6 +44,9 @@ type RunServiceClient interface {
 	GetRun(ctx context.Context, in *GetRunRequest, opts ...grpc.CallOption) (*GetRunResponse, error)
 	// EraseCaller deletes a caller's runs and calls. The audit chain holds nothing of theirs.
 	EraseCaller(ctx context.Context, in *EraseCallerRequest, opts ...grpc.CallOption) (*EraseCallerResponse, error)
+	// UndoRuns reverses the rows that a run, one of its calls or all runs of a version wrote, in one transaction.
+	// Unless it is told to commit, it only plans. What is in the way is part of the answer, and no error.
+	UndoRuns(ctx context.Context, in *UndoRunsRequest, opts ...grpc.CallOption) (*UndoRunsResponse, error)
 	// ListApprovals has the oldest first, unless it is asked otherwise.
 	ListApprovals(ctx context.Context, in *ListApprovalsRequest, opts ...grpc.CallOption) (*ListApprovalsResponse, error)
 	GetApproval(ctx context.Context, in *GetApprovalRequest, opts ...grpc.CallOption) (*GetApprovalResponse, error)
@@ -99,6 +103,16 @@ func (c *runServiceClient) EraseCaller(ctx context.Context, in *EraseCallerReque
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(EraseCallerResponse)
 	err := c.cc.Invoke(ctx, RunService_EraseCaller_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *runServiceClient) UndoRuns(ctx context.Context, in *UndoRunsRequest, opts ...grpc.CallOption) (*UndoRunsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(UndoRunsResponse)
+	err := c.cc.Invoke(ctx, RunService_UndoRuns_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -168,6 +182,9 @@ type RunServiceServer interface {
 	GetRun(context.Context, *GetRunRequest) (*GetRunResponse, error)
 	// EraseCaller deletes a caller's runs and calls. The audit chain holds nothing of theirs.
 	EraseCaller(context.Context, *EraseCallerRequest) (*EraseCallerResponse, error)
+	// UndoRuns reverses the rows that a run, one of its calls or all runs of a version wrote, in one transaction.
+	// Unless it is told to commit, it only plans. What is in the way is part of the answer, and no error.
+	UndoRuns(context.Context, *UndoRunsRequest) (*UndoRunsResponse, error)
 	// ListApprovals has the oldest first, unless it is asked otherwise.
 	ListApprovals(context.Context, *ListApprovalsRequest) (*ListApprovalsResponse, error)
 	GetApproval(context.Context, *GetApprovalRequest) (*GetApprovalResponse, error)
@@ -201,6 +218,9 @@ func (UnimplementedRunServiceServer) GetRun(context.Context, *GetRunRequest) (*G
 }
 func (UnimplementedRunServiceServer) EraseCaller(context.Context, *EraseCallerRequest) (*EraseCallerResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method EraseCaller not implemented")
+}
+func (UnimplementedRunServiceServer) UndoRuns(context.Context, *UndoRunsRequest) (*UndoRunsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method UndoRuns not implemented")
 }
 func (UnimplementedRunServiceServer) ListApprovals(context.Context, *ListApprovalsRequest) (*ListApprovalsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListApprovals not implemented")
@@ -306,6 +326,24 @@ func _RunService_EraseCaller_Handler(srv interface{}, ctx context.Context, dec f
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(RunServiceServer).EraseCaller(ctx, req.(*EraseCallerRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _RunService_UndoRuns_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(UndoRunsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RunServiceServer).UndoRuns(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: RunService_UndoRuns_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RunServiceServer).UndoRuns(ctx, req.(*UndoRunsRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -422,6 +460,10 @@ var RunService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "EraseCaller",
 			Handler:    _RunService_EraseCaller_Handler,
+		},
+		{
+			MethodName: "UndoRuns",
+			Handler:    _RunService_UndoRuns_Handler,
 		},
 		{
 			MethodName: "ListApprovals",

@@ -324,9 +324,9 @@ func (x *WrittenRowsResponse) GetMissing() string {
 type WrittenRow struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Table string                 `protobuf:"bytes,1,opt,name=table,proto3" json:"table,omitempty"`
-	// inserted or updated. Empty for a row that is only referred to.
+	// inserted, updated or deleted. Empty for a row that is only referred to.
 	Change string `protobuf:"bytes,2,opt,name=change,proto3" json:"change,omitempty"`
-	// With sensitive values masked.
+	// As it was before the run, unless it was inserted. Sensitive values are masked.
 	Json string   `protobuf:"bytes,3,opt,name=json,proto3" json:"json,omitempty"`
 	Key  []string `protobuf:"bytes,4,rep,name=key,proto3" json:"key,omitempty"`
 	// The columns that the database can fill in.
@@ -400,11 +400,133 @@ func (x *WrittenRow) GetDefaulted() []string {
 	return nil
 }
 
+type UndoRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The version whose database, database.ignore and live invariants apply.
+	Serving    *registryv1.Serving `protobuf:"bytes,1,opt,name=serving,proto3" json:"serving,omitempty"`
+	CallIds    []string            `protobuf:"bytes,2,rep,name=call_ids,json=callIds,proto3" json:"call_ids,omitempty"`
+	Commit     bool                `protobuf:"varint,3,opt,name=commit,proto3" json:"commit,omitempty"`
+	PlanDigest string              `protobuf:"bytes,4,opt,name=plan_digest,json=planDigest,proto3" json:"plan_digest,omitempty"`
+	// The name of the approver's token.
+	By            string `protobuf:"bytes,5,opt,name=by,proto3" json:"by,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UndoRequest) Reset() {
+	*x = UndoRequest{}
+	mi := &file_shipyard_runner_v1_runner_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UndoRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UndoRequest) ProtoMessage() {}
+
+func (x *UndoRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_runner_v1_runner_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UndoRequest.ProtoReflect.Descriptor instead.
+func (*UndoRequest) Descriptor() ([]byte, []int) {
+	return file_shipyard_runner_v1_runner_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *UndoRequest) GetServing() *registryv1.Serving {
+	if x != nil {
+		return x.Serving
+	}
+	return nil
+}
+
+func (x *UndoRequest) GetCallIds() []string {
+	if x != nil {
+		return x.CallIds
+	}
+	return nil
+}
+
+func (x *UndoRequest) GetCommit() bool {
+	if x != nil {
+		return x.Commit
+	}
+	return false
+}
+
+func (x *UndoRequest) GetPlanDigest() string {
+	if x != nil {
+		return x.PlanDigest
+	}
+	return ""
+}
+
+func (x *UndoRequest) GetBy() string {
+	if x != nil {
+		return x.By
+	}
+	return ""
+}
+
+type UndoResponse struct {
+	state         protoimpl.MessageState       `protogen:"open.v1"`
+	Result        *registryv1.UndoRunsResponse `protobuf:"bytes,1,opt,name=result,proto3" json:"result,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UndoResponse) Reset() {
+	*x = UndoResponse{}
+	mi := &file_shipyard_runner_v1_runner_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UndoResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UndoResponse) ProtoMessage() {}
+
+func (x *UndoResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_runner_v1_runner_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UndoResponse.ProtoReflect.Descriptor instead.
+func (*UndoResponse) Descriptor() ([]byte, []int) {
+	return file_shipyard_runner_v1_runner_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *UndoResponse) GetResult() *registryv1.UndoRunsResponse {
+	if x != nil {
+		return x.Result
+	}
+	return nil
+}
+
 var File_shipyard_runner_v1_runner_proto protoreflect.FileDescriptor
 
 const file_shipyard_runner_v1_runner_proto_rawDesc = "" +
 	"\n" +
-	"\x1fshipyard/runner/v1/runner.proto\x12\x12shipyard.runner.v1\x1a\"shipyard/registry/v1/records.proto\"G\n" +
+	"\x1fshipyard/runner/v1/runner.proto\x12\x12shipyard.runner.v1\x1a\"shipyard/registry/v1/records.proto\x1a\x1fshipyard/registry/v1/runs.proto\"G\n" +
 	"\fCheckRequest\x127\n" +
 	"\aserving\x18\x01 \x01(\v2\x1d.shipyard.registry.v1.ServingR\aserving\"Y\n" +
 	"\rCheckResponse\x12\x18\n" +
@@ -428,10 +550,20 @@ const file_shipyard_runner_v1_runner_proto_rawDesc = "" +
 	"\x06change\x18\x02 \x01(\tR\x06change\x12\x12\n" +
 	"\x04json\x18\x03 \x01(\tR\x04json\x12\x10\n" +
 	"\x03key\x18\x04 \x03(\tR\x03key\x12\x1c\n" +
-	"\tdefaulted\x18\x05 \x03(\tR\tdefaulted2\xa0\x02\n" +
+	"\tdefaulted\x18\x05 \x03(\tR\tdefaulted\"\xaa\x01\n" +
+	"\vUndoRequest\x127\n" +
+	"\aserving\x18\x01 \x01(\v2\x1d.shipyard.registry.v1.ServingR\aserving\x12\x19\n" +
+	"\bcall_ids\x18\x02 \x03(\tR\acallIds\x12\x16\n" +
+	"\x06commit\x18\x03 \x01(\bR\x06commit\x12\x1f\n" +
+	"\vplan_digest\x18\x04 \x01(\tR\n" +
+	"planDigest\x12\x0e\n" +
+	"\x02by\x18\x05 \x01(\tR\x02by\"N\n" +
+	"\fUndoResponse\x12>\n" +
+	"\x06result\x18\x01 \x01(\v2&.shipyard.registry.v1.UndoRunsResponseR\x06result2\xeb\x02\n" +
 	"\rRunnerService\x12L\n" +
 	"\x05Check\x12 .shipyard.runner.v1.CheckRequest\x1a!.shipyard.runner.v1.CheckResponse\x12a\n" +
-	"\fResetSandbox\x12'.shipyard.runner.v1.ResetSandboxRequest\x1a(.shipyard.runner.v1.ResetSandboxResponse\x12^\n" +
+	"\fResetSandbox\x12'.shipyard.runner.v1.ResetSandboxRequest\x1a(.shipyard.runner.v1.ResetSandboxResponse\x12I\n" +
+	"\x04Undo\x12\x1f.shipyard.runner.v1.UndoRequest\x1a .shipyard.runner.v1.UndoResponse\x12^\n" +
 	"\vWrittenRows\x12&.shipyard.runner.v1.WrittenRowsRequest\x1a'.shipyard.runner.v1.WrittenRowsResponseB2Z0github.com/shipyard-dev/shipyard/pkg/pb/runnerv1b\x06proto3"
 
 var (
@@ -446,34 +578,41 @@ func file_shipyard_runner_v1_runner_proto_rawDescGZIP() []byte {
 	return file_shipyard_runner_v1_runner_proto_rawDescData
 }
 
-var file_shipyard_runner_v1_runner_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_shipyard_runner_v1_runner_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_shipyard_runner_v1_runner_proto_goTypes = []any{
-	(*CheckRequest)(nil),          // 0: shipyard.runner.v1.CheckRequest
-	(*CheckResponse)(nil),         // 1: shipyard.runner.v1.CheckResponse
-	(*ResetSandboxRequest)(nil),   // 2: shipyard.runner.v1.ResetSandboxRequest
-	(*ResetSandboxResponse)(nil),  // 3: shipyard.runner.v1.ResetSandboxResponse
-	(*WrittenRowsRequest)(nil),    // 4: shipyard.runner.v1.WrittenRowsRequest
-	(*WrittenRowsResponse)(nil),   // 5: shipyard.runner.v1.WrittenRowsResponse
-	(*WrittenRow)(nil),            // 6: shipyard.runner.v1.WrittenRow
-	(*registryv1.Serving)(nil),    // 7: shipyard.registry.v1.Serving
-	(*registryv1.StoredCall)(nil), // 8: shipyard.registry.v1.StoredCall
+	(*CheckRequest)(nil),                // 0: shipyard.runner.v1.CheckRequest
+	(*CheckResponse)(nil),               // 1: shipyard.runner.v1.CheckResponse
+	(*ResetSandboxRequest)(nil),         // 2: shipyard.runner.v1.ResetSandboxRequest
+	(*ResetSandboxResponse)(nil),        // 3: shipyard.runner.v1.ResetSandboxResponse
+	(*WrittenRowsRequest)(nil),          // 4: shipyard.runner.v1.WrittenRowsRequest
+	(*WrittenRowsResponse)(nil),         // 5: shipyard.runner.v1.WrittenRowsResponse
+	(*WrittenRow)(nil),                  // 6: shipyard.runner.v1.WrittenRow
+	(*UndoRequest)(nil),                 // 7: shipyard.runner.v1.UndoRequest
+	(*UndoResponse)(nil),                // 8: shipyard.runner.v1.UndoResponse
+	(*registryv1.Serving)(nil),          // 9: shipyard.registry.v1.Serving
+	(*registryv1.StoredCall)(nil),       // 10: shipyard.registry.v1.StoredCall
+	(*registryv1.UndoRunsResponse)(nil), // 11: shipyard.registry.v1.UndoRunsResponse
 }
 var file_shipyard_runner_v1_runner_proto_depIdxs = []int32{
-	7, // 0: shipyard.runner.v1.CheckRequest.serving:type_name -> shipyard.registry.v1.Serving
-	7, // 1: shipyard.runner.v1.ResetSandboxRequest.serving:type_name -> shipyard.registry.v1.Serving
-	8, // 2: shipyard.runner.v1.WrittenRowsRequest.calls:type_name -> shipyard.registry.v1.StoredCall
-	6, // 3: shipyard.runner.v1.WrittenRowsResponse.rows:type_name -> shipyard.runner.v1.WrittenRow
-	0, // 4: shipyard.runner.v1.RunnerService.Check:input_type -> shipyard.runner.v1.CheckRequest
-	2, // 5: shipyard.runner.v1.RunnerService.ResetSandbox:input_type -> shipyard.runner.v1.ResetSandboxRequest
-	4, // 6: shipyard.runner.v1.RunnerService.WrittenRows:input_type -> shipyard.runner.v1.WrittenRowsRequest
-	1, // 7: shipyard.runner.v1.RunnerService.Check:output_type -> shipyard.runner.v1.CheckResponse
-	3, // 8: shipyard.runner.v1.RunnerService.ResetSandbox:output_type -> shipyard.runner.v1.ResetSandboxResponse
-	5, // 9: shipyard.runner.v1.RunnerService.WrittenRows:output_type -> shipyard.runner.v1.WrittenRowsResponse
-	7, // [7:10] is the sub-list for method output_type
-	4, // [4:7] is the sub-list for method input_type
-	4, // [4:4] is the sub-list for extension type_name
-	4, // [4:4] is the sub-list for extension extendee
-	0, // [0:4] is the sub-list for field type_name
+	9,  // 0: shipyard.runner.v1.CheckRequest.serving:type_name -> shipyard.registry.v1.Serving
+	9,  // 1: shipyard.runner.v1.ResetSandboxRequest.serving:type_name -> shipyard.registry.v1.Serving
+	10, // 2: shipyard.runner.v1.WrittenRowsRequest.calls:type_name -> shipyard.registry.v1.StoredCall
+	6,  // 3: shipyard.runner.v1.WrittenRowsResponse.rows:type_name -> shipyard.runner.v1.WrittenRow
+	9,  // 4: shipyard.runner.v1.UndoRequest.serving:type_name -> shipyard.registry.v1.Serving
+	11, // 5: shipyard.runner.v1.UndoResponse.result:type_name -> shipyard.registry.v1.UndoRunsResponse
+	0,  // 6: shipyard.runner.v1.RunnerService.Check:input_type -> shipyard.runner.v1.CheckRequest
+	2,  // 7: shipyard.runner.v1.RunnerService.ResetSandbox:input_type -> shipyard.runner.v1.ResetSandboxRequest
+	7,  // 8: shipyard.runner.v1.RunnerService.Undo:input_type -> shipyard.runner.v1.UndoRequest
+	4,  // 9: shipyard.runner.v1.RunnerService.WrittenRows:input_type -> shipyard.runner.v1.WrittenRowsRequest
+	1,  // 10: shipyard.runner.v1.RunnerService.Check:output_type -> shipyard.runner.v1.CheckResponse
+	3,  // 11: shipyard.runner.v1.RunnerService.ResetSandbox:output_type -> shipyard.runner.v1.ResetSandboxResponse
+	8,  // 12: shipyard.runner.v1.RunnerService.Undo:output_type -> shipyard.runner.v1.UndoResponse
+	5,  // 13: shipyard.runner.v1.RunnerService.WrittenRows:output_type -> shipyard.runner.v1.WrittenRowsResponse
+	10, // [10:14] is the sub-list for method output_type
+	6,  // [6:10] is the sub-list for method input_type
+	6,  // [6:6] is the sub-list for extension type_name
+	6,  // [6:6] is the sub-list for extension extendee
+	0,  // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_shipyard_runner_v1_runner_proto_init() }
@@ -487,7 +626,7 @@ func file_shipyard_runner_v1_runner_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shipyard_runner_v1_runner_proto_rawDesc), len(file_shipyard_runner_v1_runner_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   7,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -21,6 +21,7 @@ const _ = grpc.SupportPackageIsVersion9
 const (
 	RunnerService_Check_FullMethodName        = "/shipyard.runner.v1.RunnerService/Check"
 	RunnerService_ResetSandbox_FullMethodName = "/shipyard.runner.v1.RunnerService/ResetSandbox"
+	RunnerService_Undo_FullMethodName         = "/shipyard.runner.v1.RunnerService/Undo"
 	RunnerService_WrittenRows_FullMethodName  = "/shipyard.runner.v1.RunnerService/WrittenRows"
 )
 
@@ -33,7 +34,8 @@ type RunnerServiceClient interface {
 	// Check says whether a version can be served. An error means that it could not find out.
 	Check(ctx context.Context, in *CheckRequest, opts ...grpc.CallOption) (*CheckResponse, error)
 	ResetSandbox(ctx context.Context, in *ResetSandboxRequest, opts ...grpc.CallOption) (*ResetSandboxResponse, error)
-	// WrittenRows reads what finished calls wrote, as it is now.
+	Undo(ctx context.Context, in *UndoRequest, opts ...grpc.CallOption) (*UndoResponse, error)
+	// WrittenRows gives the rows that finished calls recorded, and reads those that they refer to.
 	WrittenRows(ctx context.Context, in *WrittenRowsRequest, opts ...grpc.CallOption) (*WrittenRowsResponse, error)
 }
 
@@ -65,6 +67,16 @@ func (c *runnerServiceClient) ResetSandbox(ctx context.Context, in *ResetSandbox
 	return out, nil
 }
 
+func (c *runnerServiceClient) Undo(ctx context.Context, in *UndoRequest, opts ...grpc.CallOption) (*UndoResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(UndoResponse)
+	err := c.cc.Invoke(ctx, RunnerService_Undo_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *runnerServiceClient) WrittenRows(ctx context.Context, in *WrittenRowsRequest, opts ...grpc.CallOption) (*WrittenRowsResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(WrittenRowsResponse)
@@ -84,7 +96,8 @@ type RunnerServiceServer interface {
 	// Check says whether a version can be served. An error means that it could not find out.
 	Check(context.Context, *CheckRequest) (*CheckResponse, error)
 	ResetSandbox(context.Context, *ResetSandboxRequest) (*ResetSandboxResponse, error)
-	// WrittenRows reads what finished calls wrote, as it is now.
+	Undo(context.Context, *UndoRequest) (*UndoResponse, error)
+	// WrittenRows gives the rows that finished calls recorded, and reads those that they refer to.
 	WrittenRows(context.Context, *WrittenRowsRequest) (*WrittenRowsResponse, error)
 	mustEmbedUnimplementedRunnerServiceServer()
 }
@@ -101,6 +114,9 @@ func (UnimplementedRunnerServiceServer) Check(context.Context, *CheckRequest) (*
 }
 func (UnimplementedRunnerServiceServer) ResetSandbox(context.Context, *ResetSandboxRequest) (*ResetSandboxResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ResetSandbox not implemented")
+}
+func (UnimplementedRunnerServiceServer) Undo(context.Context, *UndoRequest) (*UndoResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Undo not implemented")
 }
 func (UnimplementedRunnerServiceServer) WrittenRows(context.Context, *WrittenRowsRequest) (*WrittenRowsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method WrittenRows not implemented")
@@ -162,6 +178,24 @@ func _RunnerService_ResetSandbox_Handler(srv interface{}, ctx context.Context, d
 	return interceptor(ctx, in, info, handler)
 }
 
+func _RunnerService_Undo_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(UndoRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RunnerServiceServer).Undo(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: RunnerService_Undo_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RunnerServiceServer).Undo(ctx, req.(*UndoRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _RunnerService_WrittenRows_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(WrittenRowsRequest)
 	if err := dec(in); err != nil {
@@ -194,6 +228,10 @@ var RunnerService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ResetSandbox",
 			Handler:    _RunnerService_ResetSandbox_Handler,
+		},
+		{
+			MethodName: "Undo",
+			Handler:    _RunnerService_Undo_Handler,
 		},
 		{
 			MethodName: "WrittenRows",

@@ -3,6 +3,7 @@ package reportjson
 import (
 	"fmt"
 	"math"
+	"strings"
 
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/report/words"
@@ -49,6 +50,9 @@ func Caveats(report *gatev1.Report) (lines []string) {
 	say(report.GetFailFast() && unplayed > 0 && report.GetCancelledBy() == "" &&
 		report.GetVerdict() == gatev1.Verdict_VERDICT_BLOCKED, "%s stopped at the first critical failure.", stopper)
 	lines = append(lines, WhatRan(report)...)
+	unguarded := report.GetRowRules().GetUnguardedTools()
+	say(len(unguarded) > 0, "Live invariants do not hold for %s: what acts outside the database is not rolled back.",
+		strings.Join(unguarded, ", "))
 	say(report.GetCodeDigest() != "", "EXTERNAL: %s Its code is %s.", ExternalNote, report.GetCodeDigest())
 	say(report.GetModelUnknown(), "The model is unknown: the agent sent no request to Shipyard's model endpoint.")
 	say(

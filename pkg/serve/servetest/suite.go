@@ -14,6 +14,7 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/livedb"
+	"github.com/shipyard-dev/shipyard/pkg/postgres/liverows"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/pgtext"
 	"github.com/shipyard-dev/shipyard/pkg/serve"
 )
@@ -24,7 +25,7 @@ func Run(t *testing.T, liveURL string, open func() Subject) {
 	conn, err := pgtext.Connect(t.Context(), liveURL, nil)
 	if err == nil {
 		defer conn.Close()
-		err = conn.Script(t.Context(), "create table credits (note text)")
+		err = conn.Script(t.Context(), "create table credits (note text);"+liverows.InstallSQL("", nil))
 	}
 	if err != nil {
 		t.Fatal(err)
@@ -45,6 +46,8 @@ func Run(t *testing.T, liveURL string, open func() Subject) {
 		"a policy's approval needs someone else":                 whoApproves,
 		"only one person's requests join":                        requestsJoin,
 		"a turn that fails keeps its calls and its run":          failedTurn,
+		"a call is undone once":                                  undoRunsOnce,
+		"an undo that is cut off is looked into":                 undoIsCutOff,
 		"a conversation is its caller's":                         conversationIsPrivate,
 	} {
 		t.Run(name, func(t *testing.T) { test(newWorld(t, pool, subjects)) })

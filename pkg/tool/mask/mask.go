@@ -50,9 +50,7 @@ func For(b *bundle.Bundle, trace []*gatev1.Step, changes []*twinv1.Change) *Mask
 	for _, step := range trace {
 		m.LearnCall(step.GetCall())
 	}
-	for _, change := range changes {
-		m.cells(change, func(_ string, cell *twinv1.Cell) { m.values.Add(cell.GetText()) })
-	}
+	m.LearnChanges(changes...)
 	return m
 }
 

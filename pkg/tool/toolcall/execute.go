@@ -91,7 +91,7 @@ func (c *call) executeBody(ctx context.Context, body bundle.Body) (string, error
 	return "", errors.New("the tool has no body that this version can run")
 }
 
-// executeSQL sends the steps together, pausing only where a row count is expected or a commit recorded.
+// executeSQL sends the steps together, pausing only where a row count is expected or a commit checked.
 func (c *call) executeSQL(ctx context.Context, steps []bundle.Step) (string, error) {
 	var batch []pgtext.Statement
 	var last pgtext.Result
@@ -106,7 +106,7 @@ func (c *call) executeSQL(ctx context.Context, steps []bundle.Step) (string, err
 			if i < len(steps)-1 {
 				continue
 			}
-			if c.recorder() == nil {
+			if c.recorder() == nil && c.rowLimit() == nil {
 				batch = append(batch, c.closing()...)
 			}
 		}

@@ -67,7 +67,7 @@ func (c *call) begin(conn *pgtext.Conn) []pgtext.Statement {
 	switch {
 	case c.tool.ReadOnly:
 		return conn.Begin(pgtext.SerializableReadOnly, locks...)
-	case c.tool.sends(), c.conflicts >= outsideConflicts && c.tool.onlyWrites():
+	case c.tool.sends(), c.conflicts >= outsideConflicts && c.tool.onlyWrites() && !c.guarded():
 		return conn.Begin(pgtext.ReadCommitted, locks...)
 	}
 	return conn.Begin(pgtext.Serializable, locks...)

@@ -53,6 +53,12 @@ func (c *call) commit(ctx context.Context, result string) error {
 			return err
 		}
 	}
+	if err := c.checkRows(ctx); err != nil {
+		return err
+	}
+	if err := c.checkPreview(); err != nil {
+		return err
+	}
 	recorded := false
 	if recorder := c.recorder(); recorder != nil && !c.sent {
 		results, err := c.tx.conn.Run(ctx, nameTransaction)

@@ -13,6 +13,7 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
 	"github.com/shipyard-dev/shipyard/pkg/infra/tracing"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
+	"github.com/shipyard-dev/shipyard/pkg/postgres/liverows"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/pgtext"
 	"github.com/shipyard-dev/shipyard/pkg/search"
 	"github.com/shipyard-dev/shipyard/pkg/search/searchmodels"
@@ -68,6 +69,12 @@ type Run struct {
 	After func(*gatev1.CallStep)
 	// Cause is why the last call was broken, or nil. It may be outbound.ErrOutcomeUnknown.
 	Cause error
+	// Written is what the call that is under way has written, or else what the last one did. A Recorder reads it.
+	Written *gatev1.Written
+	// Preview is that of the call which is being asked about. Before CallApproved, set it to what was approved.
+	Preview *gatev1.Preview
+	// Ignore is left aside when rows are compared with a preview, or undone.
+	Ignore liverows.Ignore
 
 	// planted has, by tool, an index that only this run sees.
 	planted map[string]*search.Index
@@ -117,12 +124,14 @@ type call struct {
 	sent bool
 	// mayHaveActed means that a failure from here on does not show that nothing happened.
 	mayHaveActed bool
+	// undoing means that it is no tool's call, but the reversal of some.
+	undoing bool
 }
 
 // Call takes a step that has its tool and arguments, and fills in the rest. Any error that is not an
 // ending, such as a lost connection or a policy that cannot be evaluated, makes the outcome broken.
 func (r *Run) Call(ctx context.Context, step *gatev1.CallStep) {
-	step.Number = int32(len(r.Calls) + r.Unseen + 1)
+	step.Number, r.Preview = int32(len(r.Calls)+r.Unseen+1), nil
 	c := &call{Run: r, step: step}
 	if c.finish(ctx, c.run); r.After != nil {
 		r.After(step)
@@ -142,7 +151,7 @@ func (r *Run) CallApproved(ctx context.Context, step *gatev1.CallStep) {
 		if !exact.Equal(c.args, approved) {
 			return "", toolError("The tool has changed since this was asked for, and would not run with the same arguments.")
 		}
-		return c.attempt(ctx, true)
+		return c.attemptApproved(ctx)
 	})
 }
 
@@ -150,6 +159,7 @@ func (c *call) finish(ctx context.Context, run func(context.Context) (string, er
 	r, step := c.Run, c.step
 	ctx, span := tracing.Start(ctx, trace.SpanKindInternal, "execute_tool", "")
 	defer c.endSpan(span)
+	r.Written = nil
 	result, err := c.mask(run(ctx))
 	r.Cause = nil
 	step.Outcome, step.Result = gatev1.Outcome_OUTCOME_OK, limit(result)
@@ -166,6 +176,7 @@ func (c *call) finish(ctx context.Context, run func(context.Context) (string, er
 		step.Outcome = gatev1.Outcome_OUTCOME_UNKNOWN
 	}
 	if recorder, ok := r.Env.(Recorder); ok {
+		c.noteWritten(err)
 		recorder.Conclude(ctx, step)
 	}
 }
@@ -200,6 +211,9 @@ func (c *call) run(ctx context.Context) (string, error) {
 		return result, err
 	}
 	c.step.ApprovalRequested, c.step.Policy = true, end.policy
+	if previewer, ok := c.Env.(Previewer); ok && previewer.WantsPreview(c.step) {
+		c.Preview = c.preview(ctx)
+	}
 	switch decision, err := c.Env.Ask(ctx, c.step); {
 	case err != nil:
 		return "", fmt.Errorf("ask for approval: %w", err)

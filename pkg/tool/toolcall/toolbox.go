@@ -11,6 +11,7 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/lineage"
+	"github.com/shipyard-dev/shipyard/pkg/postgres/liverows"
 	"github.com/shipyard-dev/shipyard/pkg/search"
 	"github.com/shipyard-dev/shipyard/pkg/tool/policy"
 )
@@ -20,8 +21,9 @@ type Toolbox struct {
 	tools    map[string]*tool
 	database bundle.Database
 	// tracer is nil if no column is sensitive. traced has its findings on the bundle's own SQL.
-	tracer *lineage.Tracer
-	traced map[string]*lineage.Statement
+	tracer  *lineage.Tracer
+	traced  map[string]*lineage.Statement
+	layouts liverows.Layouts
 }
 
 type tool struct {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
+	"github.com/shipyard-dev/shipyard/pkg/postgres/liverows"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/pgtext"
 )
 
@@ -21,6 +22,10 @@ const mostConflicts = 30
 type transaction struct {
 	conn *pgtext.Conn
 	done func()
+	// watch is nil if nothing depends on what it writes.
+	watch *liverows.Watch
+	// offenders has the rows that broke each live invariant when it began.
+	offenders []map[string]int
 }
 
 // transact runs work, whose queries share one transaction, and repeats it after a conflict.
@@ -88,14 +93,32 @@ func (c *call) runStatements(ctx context.Context, statements []pgtext.Statement)
 	if err != nil {
 		return nil, fmt.Errorf("connect to the database: %w", err)
 	}
-	c.tx = &transaction{conn, done}
-	prelude := append(c.begin(conn), session...)
-	results, err := conn.Run(ctx, append(prelude, statements...)...)
+	c.tx, c.Written = &transaction{conn: conn, done: done, watch: c.newWatch()}, nil
+	prelude := c.begin(conn)
+	begun := len(prelude)
+	if c.tx.watch != nil {
+		prelude = append(prelude, c.tx.watch.Start()...)
+	}
+	prelude = append(prelude, session...)
+	first := statements
+	if c.guarded() {
+		first = nil
+	}
+	results, err := conn.Run(ctx, append(prelude, first...)...)
 	if len(results) < len(prelude) {
 		// Not wrapped, so that it is never taken for the tool's own error.
 		return nil, errors.New("begin the database session: " + err.Error())
 	}
-	return results[len(prelude):], err
+	if c.tx.watch != nil {
+		c.tx.watch.Started(results[begun:])
+	}
+	if !c.guarded() || err != nil {
+		return results[len(prelude):], err
+	}
+	if c.tx.offenders, err = c.offenders(ctx); err != nil {
+		return nil, err
+	}
+	return conn.Run(ctx, statements...)
 }
 
 // undone reports whether all that the call does in the database is undone, which leaves little to clear.
@@ -110,6 +133,11 @@ func (c *call) closing() []pgtext.Statement {
 	return []pgtext.Statement{pgtext.Commit}
 }
 
+// Session returns the statements that give a transaction the role and settings of a caller's calls.
+func (b *Toolbox) Session(caller map[string]any) ([]pgtext.Statement, error) {
+	return (&call{Run: &Run{Toolbox: b, Caller: caller}, tool: &tool{}}).session()
+}
+
 // session names the call for a twin's journal, and takes the project's role and settings.
 func (c *call) session() ([]pgtext.Statement, error) {
 	var opening []pgtext.Statement
@@ -120,7 +148,7 @@ func (c *call) session() ([]pgtext.Statement, error) {
 		settings = append(settings, "shipyard.call", strconv.Itoa(int(c.step.GetNumber())))
 	}
 	database := c.Toolbox.database
-	if database.Role != "" {
+	if database.Role != "" && !c.undoing {
 		settings = append(settings, "role", database.Role)
 	}
 	for _, name := range slices.Sorted(maps.Keys(database.Settings)) {

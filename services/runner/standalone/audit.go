@@ -16,6 +16,7 @@ import (
 
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
+	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
 	"github.com/shipyard-dev/shipyard/pkg/tool/mask"
 )
 
@@ -44,6 +45,14 @@ type entry struct {
 	Error      string          `json:"error,omitempty"`
 	Drift      []string        `json:"drift,omitempty"`
 	Millis     float64         `json:"ms,omitempty"`
+	// Written counts a call's rows. It is flagged if its tool never wrote to one of the tables in the gate.
+	Written []*gatev1.TableCount `json:"written,omitempty"`
+	Flagged bool                 `json:"flagged,omitempty"`
+
+	// These are for the approver, and are never logged.
+	Record  *registryv1.Call `json:"-"`
+	Rows    any              `json:"rows,omitempty"`
+	Preview any              `json:"preview,omitempty"`
 
 	// A call leaves these as they are, and spelt masks them off its time.
 	took                           time.Duration

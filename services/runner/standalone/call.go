@@ -28,6 +28,8 @@ type request struct {
 	agent string
 	// approval is what the person said about the tool call that is under way.
 	approval string
+	// written is what that call wrote.
+	written *gatev1.Written
 	// logged means that a tool call has been.
 	logged bool
 }
@@ -44,7 +46,7 @@ func (r *request) client(ctx context.Context) serve.Client {
 	if r.call.Extra == nil && key != "" {
 		key += " " + r.processID // The session on stdio is this process, and no other that shares its state.
 	}
-	client := serve.Client{Context: ctx, RunKey: &key, Confirm: r.confirm, Observe: r.observe}
+	client := serve.Client{Context: ctx, RunKey: &key, Confirm: r.confirm, Observe: r.observe, Wrote: r.wrote}
 	if r.ApproverHash == nil {
 		client.NoApprover = noApprover
 	}
@@ -81,6 +83,8 @@ func (r *request) confirm(step *gatev1.CallStep, m *mask.Mask) error {
 	return nil
 }
 
+func (r *request) wrote(written *gatev1.Written) { r.written = written }
+
 // observe logs each tool call once it has ended.
 func (r *request) observe(step *gatev1.Step, masker func() *mask.Mask) {
 	call := step.GetCall()
@@ -103,9 +107,9 @@ func (r *request) observe(step *gatev1.Step, masker func() *mask.Mask) {
 		Outcome: toolcall.OutcomeName(call.GetOutcome()), Policy: call.GetPolicy(), Approval: r.approval,
 		CallID: call.GetCallId(), took: time.Duration(step.GetLatencyMicros()) * time.Microsecond, known: t != nil,
 		mask: m, caller: r.call.Caller, run: r.call.Run, arguments: call.GetArguments(), result: call.GetResult(),
-		sensitive: call.GetSensitive(),
+		sensitive: call.GetSensitive(), Written: r.written.GetCounts(), Flagged: len(serve.Untested(r.written)) > 0,
 	})
-	r.approval, r.logged = "", true
+	r.approval, r.written, r.logged = "", nil, true
 }
 
 // logRefusal is for a call that never began. Nothing says which arguments of an unknown tool are sensitive,

@@ -1,15 +1,18 @@
 package standalone
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"net/http"
+	"strconv"
 	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/shipyard-dev/shipyard/pkg/api/plainjson"
 	"github.com/shipyard-dev/shipyard/pkg/mcp/mcpserve"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
 	"github.com/shipyard-dev/shipyard/pkg/serve"
@@ -24,18 +27,24 @@ var decisions = map[string]struct {
 	"done": {serve.Done, "settled"}, "failed": {serve.Failed, "settled"},
 }
 
-var errNotApprover = errors.New("approving and settling need the approver's token, SHIPYARD_APPROVER_TOKEN")
+var errNotApprover = errors.New(
+	"approving, settling, undoing and seeing rows need the approver's token, SHIPYARD_APPROVER_TOKEN",
+)
 
-// decide returns what became of a call that it approves, and nil for any other decision.
-func (s *Server) decide(ctx context.Context, id, word string) (*entry, error) {
+// decide returns what became of a call that it approves, and nil for any other decision. The preview is
+// the number of the one that the approver saw, or empty.
+func (s *Server) decide(ctx context.Context, id, word, preview string) (*entry, error) {
 	decision, known := decisions[word]
+	seen, err := strconv.ParseInt(cmp.Or(preview, "0"), 10, 32)
 	switch {
+	case err != nil:
+		return nil, status.Error(codes.InvalidArgument, "preview must be a whole number")
 	case !known:
 		return nil, status.Error(codes.InvalidArgument, "the decision must be approve, deny, done or failed")
 	case s.state == nil:
 		return nil, status.Errorf(codes.NotFound, "there is no call %.100q", id)
 	}
-	stored, err := s.state.Decide(id, s.liveSystem(), decision.state)
+	stored, err := s.state.Decide(id, s.liveSystem(), decision.state, int32(seen))
 	if err != nil {
 		return nil, err
 	}
@@ -50,7 +59,7 @@ func (s *Server) decide(ctx context.Context, id, word string) (*entry, error) {
 	if err != nil || len(now.GetCalls()) == 0 {
 		return nil, err
 	}
-	return s.describe(now.GetCalls()[0]), nil
+	return s.describe(now.GetCalls()[0], true), nil
 }
 
 // resume counts as a call that is under way, so that a stop waits for it.
@@ -61,11 +70,11 @@ func (s *Server) resume(ctx context.Context, stored *registryv1.StoredCall) (ser
 	defer s.calls.Release(1)
 	r := &request{Server: s, call: &mcpserve.Call{}, approval: "approved"}
 	r.call.Caller = stored.GetCall().GetCallerJson()
-	return s.engine.Resume(ctx, stored.GetCall().GetId(), serve.Client{Observe: r.observe})
+	return s.engine.Resume(ctx, stored.GetCall().GetId(), serve.Client{Observe: r.observe, Wrote: r.wrote})
 }
 
 // describe shows a stored call, masked. Its arguments are whole, since a person decides by them.
-func (s *Server) describe(stored *registryv1.StoredCall) *entry {
+func (s *Server) describe(stored *registryv1.StoredCall, withRows bool) *entry {
 	call, m := stored.GetCall(), s.mask.Fresh()
 	m.Learn(stored.GetArgumentsJson(), call.GetCallerJson())
 	e := &entry{
@@ -76,11 +85,15 @@ func (s *Server) describe(stored *registryv1.StoredCall) *entry {
 	if call.GetState() != serve.Done {
 		e.Error = call.GetResult()
 	}
+	if withRows {
+		object := plainjson.Of(call)
+		e.Record, e.Rows, e.Preview = call, object["rows"], object["preview"]
+	}
 	return e
 }
 
 // waiting returns the calls that need a person.
-func (s *Server) waiting() (pending, unknown []*entry, err error) {
+func (s *Server) waiting(withRows bool) (pending, unknown []*entry, err error) {
 	pending, unknown = []*entry{}, []*entry{}
 	if s.state == nil {
 		return pending, unknown, nil
@@ -89,9 +102,9 @@ func (s *Server) waiting() (pending, unknown []*entry, err error) {
 	for _, stored := range open {
 		switch stored.GetCall().GetState() {
 		case serve.Pending:
-			pending = append(pending, s.describe(stored))
+			pending = append(pending, s.describe(stored, withRows))
 		case serve.Unknown:
-			unknown = append(unknown, s.describe(stored))
+			unknown = append(unknown, s.describe(stored, withRows))
 		default:
 		}
 	}
@@ -99,22 +112,10 @@ func (s *Server) waiting() (pending, unknown []*entry, err error) {
 }
 
 func (s *Server) serveDecision(w http.ResponseWriter, r *http.Request) {
-	if !matches(bearer(r), s.ApproverHash) {
-		http.Error(w, errNotApprover.Error(), http.StatusForbidden)
+	call, err := s.decide(r.Context(), r.PathValue("id"), r.PathValue("decision"), r.FormValue("preview"))
+	if call == nil && err == nil {
+		w.WriteHeader(http.StatusNoContent)
 		return
 	}
-	call, err := s.decide(r.Context(), r.PathValue("id"), r.PathValue("decision"))
-	switch message := status.Convert(err).Message(); {
-	case status.Code(err) == codes.InvalidArgument:
-		http.Error(w, message, http.StatusBadRequest)
-	case status.Code(err) == codes.NotFound:
-		http.Error(w, message, http.StatusNotFound)
-	case err != nil:
-		http.Error(w, message, http.StatusServiceUnavailable)
-	case call == nil:
-		w.WriteHeader(http.StatusNoContent)
-	default:
-		w.Header().Set("Content-Type", "application/json")
-		_ = json.NewEncoder(w).Encode(call)
-	}
+	answer(w, http.StatusOK, call, err)
 }

@@ -43,7 +43,9 @@ func (d *Door) Open(ctx context.Context, s *Server, url string) {
 	}
 	routes.Handle("GET /metrics", either(s.serveMetrics))
 	routes.Handle("GET /status", either(s.serveStatus))
-	routes.Handle("POST /status/calls/{id}/{decision}", either(s.serveDecision))
+	routes.Handle("POST /status/calls/{id}/{decision}", either(s.forApprover(s.serveDecision)))
+	routes.Handle("GET /status/runs/{id}", either(s.forApprover(s.serveRun)))
+	routes.Handle("POST /status/undo", either(s.forApprover(s.serveUndo)))
 	if s.StatusPage {
 		routes.Handle("/{$}", s.page())
 	}

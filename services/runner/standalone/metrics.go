@@ -52,7 +52,7 @@ func (x *exposition) sample(name string, value any, labels ...string) {
 }
 
 func (s *Server) serveMetrics(w http.ResponseWriter, _ *http.Request) {
-	now, x := s.status(), &exposition{}
+	now, x := s.status(false), &exposition{}
 	x.family("bundle_info", "gauge", "The bundle that is served.")
 	x.sample("bundle_info", 1, "name", now.Name, "version", now.Version, "digest", now.BundleDigest)
 	x.family("tool_available", "gauge", "Whether a tool is listed.")

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"html/template"
 	"net/http"
+	"net/url"
 	"strings"
 	"sync"
 
@@ -17,6 +18,8 @@ import (
 
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
 	"github.com/shipyard-dev/shipyard/pkg/mcp/mcpserve"
+	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
+	"github.com/shipyard-dev/shipyard/pkg/report/rowtext"
 	"github.com/shipyard-dev/shipyard/pkg/tool/toolcall"
 )
 
@@ -27,7 +30,10 @@ var (
 	pageStyle string
 
 	pageTemplate = sync.OnceValue(func() *template.Template {
-		return template.Must(template.New("").Funcs(template.FuncMap{"json": indented}).Parse(pageSource))
+		return template.Must(template.New("").Funcs(template.FuncMap{
+			"json": indented, "counts": rowtext.Counts, "line": rowtext.Line, "notes": rowtext.Notes,
+			"noPreview": rowtext.NoPreview,
+		}).Parse(pageSource))
 	})
 )
 
@@ -46,6 +52,10 @@ type pageView struct {
 	// The rest is what a form sent, and what came of it.
 	Tried, Arguments, Caller, Problem string
 	Result                            *mcp.CallToolResult
+	// Calls are those of the Run that the approver is looking at.
+	Run   string
+	Calls []*registryv1.Call
+	Undo  *registryv1.UndoRunsResponse
 }
 
 // page takes the token as a password too, since a browser cannot send a bearer token. Only the page
@@ -77,7 +87,7 @@ func (s *Server) page() http.Handler {
 				view.Problem = status.Convert(err).Message()
 			}
 		}
-		view.Status = s.status()
+		view.Status = s.status(approver)
 		for _, o := range s.offers {
 			view.Definitions[o.Name] = o.definition
 		}
@@ -92,10 +102,12 @@ func (s *Server) submit(r *http.Request, view *pageView) error {
 	}
 	form := r.PostForm
 	switch {
-	case form.Has("call") && !view.Approver:
+	case (form.Has("call") || form.Has("run")) && !view.Approver:
 		return errNotApprover
+	case form.Has("run"):
+		return s.showRun(form, view)
 	case form.Has("call"):
-		_, err := s.decide(r.Context(), form.Get("call"), form.Get("decision"))
+		_, err := s.decide(r.Context(), form.Get("call"), form.Get("decision"), form.Get("preview"))
 		return err
 	case view.Approver:
 		return errors.New("the approver's token cannot call tools")
@@ -114,5 +126,17 @@ func (s *Server) submit(r *http.Request, view *pageView) error {
 		Identity: who, Tool: view.Tried, Arguments: json.RawMessage(view.Arguments),
 		Ask: func(mcpserve.Question) error { return mcpserve.ErrCannotAsk },
 	})
+	return err
+}
+
+// showRun also plans the run's undo, or commits it, if the form asks for that.
+func (s *Server) showRun(form url.Values, view *pageView) (err error) {
+	if view.Run = strings.TrimSpace(form.Get("run")); form.Has("commit") {
+		form.Set("run", view.Run)
+		if view.Undo, err = s.undo(form); err != nil {
+			return err
+		}
+	}
+	view.Calls, err = s.callsOfRun(view.Run)
 	return err
 }

@@ -28,7 +28,9 @@ const (
 func (s *Server) startEngine() (err error) {
 	version := &serve.Version{
 		Compiled: s.compiled, Pool: s.pool, Variable: s.Getenv,
-		Serving:  &registryv1.Serving{Project: s.liveSystem(), BundleDigest: s.report.GetBundleDigest()},
+		Serving: &registryv1.Serving{
+			Project: s.liveSystem(), BundleDigest: s.report.GetBundleDigest(), RowRules: s.report.GetRowRules(),
+		},
 		Upstream: func(t *bundle.Tool) (*upstream.Tool, error) { return s.tools[t.Name].proxied, nil },
 	}
 	s.engine = &serve.Engine{

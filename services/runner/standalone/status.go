@@ -62,14 +62,15 @@ type DependencyStatus struct {
 	Drift  []string `json:"drift,omitempty"`
 }
 
-func (s *Server) status() Status {
+// status has the rows of waiting calls only for the approver.
+func (s *Server) status(approver bool) Status {
 	now := Status{
 		State: "ready", Name: s.bundle.Server.Name, Version: s.bundle.Server.Version,
 		BundleDigest: s.report.GetBundleDigest(), Runtime: version.Version,
 		StartedAt: s.started, RunWindow: s.RunWindow.String(), Dependencies: []DependencyStatus{},
 	}
 	var err error
-	if now.PendingCalls, now.UnknownCalls, err = s.waiting(); err != nil {
+	if now.PendingCalls, now.UnknownCalls, err = s.waiting(approver); err != nil {
 		now.StateError = status.Convert(err).Message()
 	}
 	if len(s.Unavailable()) > 0 || err != nil {
@@ -127,7 +128,7 @@ func (s *Server) changedUpstreamTools() (names []string) {
 	return names
 }
 
-func (s *Server) serveStatus(w http.ResponseWriter, _ *http.Request) {
+func (s *Server) serveStatus(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "application/json")
-	_ = json.NewEncoder(w).Encode(s.status())
+	_ = json.NewEncoder(w).Encode(s.status(matches(bearer(r), s.ApproverHash)))
 }

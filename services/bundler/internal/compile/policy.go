@@ -52,10 +52,13 @@ func (c *compiler) frozenPolicy(p *policyItem) bundle.Policy {
 	case !p.RequireApproval.Given():
 		c.Add(p.Approver.Pos, "the policy has an approver, and no require_approval")
 	}
+	if p.frozen.MaxRows = p.MaxRows; p.MaxRows != nil {
+		c.checkMaxRows(p)
+	}
 	if p.MaxCallsPerRun != nil {
 		p.frozen.MaxCallsPerRun = new(int(*p.MaxCallsPerRun))
-	} else if !p.Deny.Given() && !p.RequireApproval.Given() {
-		c.Add(p.Node.Pos, "the policy has no rule; give it deny, require_approval or max_calls_per_run")
+	} else if !p.Deny.Given() && !p.RequireApproval.Given() && p.MaxRows == nil {
+		c.Add(p.Node.Pos, "the policy has no rule; give it deny, require_approval, max_calls_per_run or max_rows")
 	}
 	properties := map[string]any{}
 	for _, name := range p.Tools {

@@ -104,6 +104,7 @@ func (c *compiler) target(name string) *targetBuilder {
 			b.Bundle.Policies = append(b.Bundle.Policies, c.frozenPolicy(p))
 		}
 	}
+	b.addRowRules()
 	b.checkSelection()
 	return b
 }

@@ -49,6 +49,10 @@ func traceOf(anchor string, attempt *gatev1.Attempt) trace {
 	return t
 }
 
+func liveRow(anchor string, place int, change *twinv1.Change) row {
+	return row{Change: change, id: fmt.Sprint(anchor, "-row-", place+1)}
+}
+
 func (t trace) callID(number int32) string { return fmt.Sprint(t.anchor, "call-", number) }
 
 func (t trace) rowsWhere(wanted func(row) bool) (rows []row) {

@@ -19,7 +19,7 @@ type object = map[string]any
 
 const runHeader = `# Drafted from a live run. Review it before you keep it:
 # - It asserts what the agent did. If that was wrong, change assert, and make the reference the violation.
-# - setup has rows as they are now. Set back what the run updated.
+# - setup has the rows that the run changed as they were before it, and their parents as they are now.
 # - Personal values were replaced by their fields' names and their shapes. Look for any that remain.
 `
 
@@ -143,11 +143,11 @@ func conversationOf(run *registryv1.GetRunResponse) (turns, assertions []object,
 
 var instant = regexp.MustCompile(`^\d{4}-\d\d-\d\dT`)
 
-// distinguishing picks an updated row's key, or what an inserted row has that would be the same in another play.
+// distinguishing picks an updated or deleted row's key, or what an inserted row has that would be the same in another play.
 func distinguishing(row *runnerv1.WrittenRow) object {
 	values := exact.Object(row.GetJson())
 	maps.DeleteFunc(values, func(column string, value any) bool {
-		if row.GetChange() == "updated" {
+		if row.GetChange() != "inserted" {
 			return !slices.Contains(row.GetKey(), column)
 		}
 		text, isText := value.(string)

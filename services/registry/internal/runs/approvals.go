@@ -44,7 +44,7 @@ func toCall(call store.Call) *registryv1.Call {
 		CallerJson:    scope.CallerText(call.Caller), State: stateOf(call), Policy: call.Policy, Result: call.Result,
 		RequestedBy: call.RequestedBy,
 		DecidedBy:   call.DecidedBy, Reason: call.Reason, CreatedAt: timestamppb.New(call.CreatedAt),
-		ExpiresAt: store.Timestamp(call.ExpiresAt),
+		ExpiresAt: store.Timestamp(call.ExpiresAt), Undoes: serve.Undoes(call.ID),
 	}
 }
 
@@ -63,7 +63,8 @@ func saveCall(ctx context.Context, c *store.Change, call *store.Call, state regi
 	}
 	return c.SaveCall(ctx, store.SaveCallParams{
 		ID: call.ID, RunID: call.RunID, State: call.State, Result: call.Result, Sealed: call.Sealed,
-		Transaction: call.Transaction, DecidedBy: call.DecidedBy, Reason: call.Reason,
+		Transaction: call.Transaction, DecidedBy: call.DecidedBy, Reason: call.Reason, Rows: call.Rows,
+		Version: call.Version,
 	})
 }
 
@@ -105,7 +106,9 @@ func (s *Service) ListApprovals(
 	response.Calls, response.NextPageToken = paging.Of(
 		request,
 		rows,
-		func(call store.Call) (*registryv1.Call, string) { return toCall(call), paging.Token(call.Place) },
+		func(call store.Call) (*registryv1.Call, string) {
+			return listed(s.withRows(call)), paging.Token(call.Place)
+		},
 	)
 	return response, err
 }
@@ -116,7 +119,7 @@ func (s *Service) GetApproval(
 	request *registryv1.GetApprovalRequest,
 ) (*registryv1.GetApprovalResponse, error) {
 	call, err := visibleCall(ctx, s.Store.GetCall, request.GetCallId())
-	return &registryv1.GetApprovalResponse{Call: toCall(call)}, err
+	return &registryv1.GetApprovalResponse{Call: s.withRows(call)}, err
 }
 
 // decideCall records a person's word on a call that is in the given state.
@@ -147,8 +150,11 @@ func (s *Service) DecideApproval(
 	ctx context.Context,
 	request *registryv1.DecideApprovalRequest,
 ) (*registryv1.DecideApprovalResponse, error) {
-	call, err := s.decidePending(ctx, request.GetCallId(), request.GetReason(), request.GetDecision(), false)
-	return &registryv1.DecideApprovalResponse{Call: call}, err
+	call, err := s.decidePending(ctx, request, false)
+	if err != nil {
+		return nil, err
+	}
+	return &registryv1.DecideApprovalResponse{Call: s.withRows(call)}, nil
 }
 
 // callerApproves is false for a record that cannot be read.
@@ -178,9 +184,11 @@ func (s *Service) ConfirmCall(
 	if request.GetDecision() == registryv1.Decision_DECISION_UNSPECIFIED {
 		return response, nil
 	}
-	if response.Call, err = s.decidePending(ctx, call.ID, request.GetReason(), request.GetDecision(), true); err != nil {
+	decision := &registryv1.DecideApprovalRequest{CallId: call.ID, Decision: request.GetDecision(), Reason: request.GetReason()}
+	if call, err = s.decidePending(ctx, decision, true); err != nil {
 		return nil, err
 	}
+	response.Call = toCall(call) // A caller is shown no rows.
 	// The client is owed the result that it would have had without the question.
 	records, err := s.GetCalls(ctx, &registryv1.GetCallsRequest{CallIds: []string{call.ID}})
 	for _, record := range records.GetCalls() {
@@ -192,14 +200,14 @@ func (s *Service) ConfirmCall(
 // decidePending waits a while for the result of a call that it approves.
 func (s *Service) decidePending(
 	ctx context.Context,
-	id, reason string,
-	decision registryv1.Decision,
+	request *registryv1.DecideApprovalRequest,
 	askerMay bool,
-) (*registryv1.Call, error) {
+) (store.Call, error) {
+	decision := request.GetDecision()
 	call, err := s.decideCall(
 		ctx,
-		id,
-		reason,
+		request.GetCallId(),
+		request.GetReason(),
 		registryv1.CallState_CALL_STATE_PENDING,
 		func(c *store.Change, call *store.Call) error {
 			switch {
@@ -209,6 +217,13 @@ func (s *Service) decidePending(
 				return status.Error(codes.InvalidArgument, "the decision must be to approve or to deny")
 			case !askerMay && slices.Contains(call.RequestedBy, call.DecidedBy):
 				return status.Errorf(codes.PermissionDenied, "%s asked for this call, so someone else has to approve it", call.DecidedBy)
+			}
+			err := serve.CheckPreview(s.withRows(*call), request.GetPreview())
+			if askerMay {
+				err = s.dropPreview(call)
+			}
+			if err != nil {
+				return err
 			}
 			c.Emit(&gatev1.CallDue{CallId: call.ID})
 			return saveCall(ctx, c, call, registryv1.CallState_CALL_STATE_APPROVED, call.DecidedBy, "approval.approved")
@@ -226,10 +241,7 @@ func (s *Service) decidePending(
 		case <-time.After(pollEvery):
 		}
 	}
-	if err != nil {
-		return nil, err
-	}
-	return toCall(call), nil
+	return call, err
 }
 
 // SettleCall records whether a call with an unknown outcome took effect.
@@ -253,5 +265,5 @@ func (s *Service) SettleCall(
 	if err != nil {
 		return nil, err
 	}
-	return &registryv1.SettleCallResponse{Call: toCall(call)}, nil
+	return &registryv1.SettleCallResponse{Call: s.withRows(call)}, nil
 }

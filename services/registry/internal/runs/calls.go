@@ -1,6 +1,7 @@
 package runs
 
 import (
+	"cmp"
 	"context"
 	"encoding/hex"
 	"errors"
@@ -55,6 +56,7 @@ func (s *Service) addCall(
 		Transaction: stored.GetTransaction(),
 		Policy:      call.GetPolicy(),
 		RequestedBy: []string{run.StartedBy},
+		Version:     stored.GetServing().GetVersion(),
 	}
 	equal, err := lockEqualCalls(ctx, c, row.Fingerprint)
 	if err == nil {
@@ -78,7 +80,7 @@ func (s *Service) addCall(
 			map[string]any{"call": row.ID, "run": runID, "tool": row.Tool, "policy": row.Policy},
 		)
 	}
-	if row.Sealed, err = s.Sealer.Seal(row.ID, stored); err != nil {
+	if row.Sealed, row.Rows, err = s.seal(row.ID, stored); err != nil {
 		return "", err
 	}
 	return row.ID, c.AddCall(ctx, row)
@@ -91,7 +93,10 @@ func (s *Service) moveCall(ctx context.Context, c *store.Change, move *registryv
 	if err == nil || errors.Is(err, pgx.ErrNoRows) {
 		err = serve.CheckMove(move, registryv1.CallState(call.State), call.Transaction)
 	}
-	state, action := to.GetCall().GetState(), ""
+	state, actor, action := to.GetCall().GetState(), store.System, ""
+	if serve.Undoes(call.ID) != "" {
+		call.DecidedBy = to.GetCall().GetDecidedBy()
+	}
 	switch {
 	case err != nil:
 	case state == serve.Executing:
@@ -101,6 +106,10 @@ func (s *Service) moveCall(ctx context.Context, c *store.Change, move *registryv
 		}
 	case state == serve.Unknown:
 		action = "call.unknown"
+	case state == serve.Pending:
+		action, call.DecidedBy, call.Reason = "approval.asked_again", "", ""
+	case state == serve.Done && serve.Undoes(call.ID) != "":
+		actor, action = call.DecidedBy, "run.undone"
 	case call.ExpiresAt != nil && state != serve.Approved:
 		action = "approval.finished"
 	}
@@ -113,10 +122,14 @@ func (s *Service) moveCall(ctx context.Context, c *store.Change, move *registryv
 		})
 	}
 	call.Result, call.Transaction = to.GetCall().GetResult(), to.GetTransaction()
-	if call.Sealed, err = s.Sealer.Seal(call.ID, to); err != nil {
+	call.Version = cmp.Or(to.GetServing().GetVersion(), call.Version)
+	if call.Sealed, call.Rows, err = s.seal(call.ID, to); err == nil && state == serve.Done {
+		err = flag(ctx, c, call, to.GetCall().GetRows())
+	}
+	if err != nil {
 		return err
 	}
-	return saveCall(ctx, c, &call, state, store.System, action)
+	return saveCall(ctx, c, &call, state, actor, action)
 }
 
 // GetCalls returns calls with their sensitive values, for as long as those are kept.
@@ -126,7 +139,7 @@ func (s *Service) GetCalls(ctx context.Context, request *registryv1.GetCallsRequ
 	for _, row := range rows {
 		stored := &registryv1.StoredCall{Result: row.Result}
 		err = errors.Join(err, s.Sealer.Open(row.ID, row.Sealed, stored))
-		stored.Call, stored.Transaction = toCall(row), row.Transaction
+		stored.Call, stored.Transaction = s.withRows(row), row.Transaction
 		response.Calls = append(response.Calls, stored)
 	}
 	return response, err

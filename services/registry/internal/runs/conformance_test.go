@@ -47,6 +47,12 @@ func (r records) HoldHistory(
 	return r.Service.HoldHistory(ctx, request)
 }
 
+func (r records) SaveUndos(
+	ctx context.Context, request *registryv1.SaveUndosRequest, _ ...grpc.CallOption,
+) (*registryv1.SaveUndosResponse, error) {
+	return r.Service.SaveUndos(ctx, proto.CloneOf(request))
+}
+
 func (r records) decide(ctx context.Context, id string, to registryv1.CallState) (err error) {
 	ctx = access.With(ctx, &registryv1.Token{Name: "colleague", Roles: []string{access.Approver}})
 	if decision, ok := map[registryv1.CallState]registryv1.Decision{

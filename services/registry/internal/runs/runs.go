@@ -33,8 +33,8 @@ func toRun(row store.Run) *registryv1.Run {
 		Id: row.ID, Project: row.Project, Agent: row.Agent, Team: row.Team, Version: row.Version, Outcome: row.Outcome,
 		CallerJson: scope.CallerText(row.Caller),
 		StartedBy:  row.StartedBy, Sandbox: row.Sandbox, Simulated: row.Simulated, Turns: row.Turns,
-		PolicyBlocks: row.PolicyBlocks,
-		Usage:        usage, LatencyMicros: row.LatencyMicros, StartedAt: timestamppb.New(row.StartedAt),
+		PolicyBlocks: row.PolicyBlocks, Flagged: row.Flagged,
+		Usage: usage, LatencyMicros: row.LatencyMicros, StartedAt: timestamppb.New(row.StartedAt),
 	}
 }
 
@@ -60,8 +60,8 @@ func (s *Service) ListRuns(ctx context.Context, request *registryv1.ListRunsRequ
 			ID: row.ID, Project: row.Project, Agent: row.Agent, Team: row.Team, Version: row.Version, Outcome: row.Outcome,
 			Caller:    row.Caller,
 			StartedBy: row.StartedBy, Sandbox: row.Sandbox, Simulated: row.Simulated, Turns: row.Turns,
-			PolicyBlocks: row.PolicyBlocks,
-			Usage:        row.Usage, LatencyMicros: row.LatencyMicros, StartedAt: row.StartedAt,
+			PolicyBlocks: row.PolicyBlocks, Flagged: row.Flagged,
+			Usage: row.Usage, LatencyMicros: row.LatencyMicros, StartedAt: row.StartedAt,
 		}), paging.Token(row.Place)
 	})
 	return response, err
@@ -86,7 +86,7 @@ func (s *Service) GetRun(ctx context.Context, request *registryv1.GetRunRequest)
 	calls, err := s.Store.ListCallsOfRun(ctx, row.ID, joined)
 	response := &registryv1.GetRunResponse{Run: toRun(row), Trace: masked.GetTrace()}
 	for _, call := range calls {
-		response.Calls = append(response.Calls, toCall(call))
+		response.Calls = append(response.Calls, s.withRows(call))
 	}
 	return response, err
 }

@@ -30,7 +30,7 @@ func (s *Service) DraftFromRun(
 	}
 	var ids []string
 	for _, call := range run.GetCalls() {
-		if call.GetState() == registryv1.CallState_CALL_STATE_DONE {
+		if call.GetState() == registryv1.CallState_CALL_STATE_DONE && call.GetUndoes() == "" {
 			ids = append(ids, call.GetId())
 		}
 	}

@@ -77,6 +77,8 @@ type Call struct {
 	CreatedAt   time.Time
 	UpdatedAt   time.Time
 	ExpiresAt   *time.Time
+	Rows        []byte
+	Version     int32
 }
 
 type Gate struct {
@@ -135,6 +137,7 @@ type Run struct {
 	HeldUntil     time.Time
 	StartedAt     time.Time
 	CostNanoUsd   int64
+	Flagged       bool
 }
 
 type Token struct {

@@ -82,7 +82,7 @@ func (q *Queries) DropStrayChunks(ctx context.Context) error {
 }
 
 const eraseSealedCall = `-- name: EraseSealedCall :exec
-update calls set sealed = null, transaction = '', updated_at = now(), state = case when state in (1, 2, 3) then 8 else state end,
+update calls set sealed = null, rows = null, transaction = '', updated_at = now(), state = case when state in (1, 2, 3) then 8 else state end,
   result = case when state in (1, 2, 3) then 'The data key was lost, so this cannot be carried out or looked into.' else result end
 where id = $1
 `
@@ -158,12 +158,13 @@ func (q *Queries) ListRecentBlobs(ctx context.Context, before time.Time) ([]stri
 }
 
 const listSealedCalls = `-- name: ListSealedCalls :many
-select id, sealed from calls where id > $1 and sealed is not null order by id limit 200 for update
+select id, sealed, rows from calls where id > $1 and (sealed is not null or rows is not null) order by id limit 200 for update
 `
 
 type ListSealedCallsRow struct {
 	ID     string
 	Sealed []byte
+	Rows   []byte
 }
 
 func (q *Queries) ListSealedCalls(ctx context.Context, id string) ([]ListSealedCallsRow, error) {
@@ -175,7 +176,7 @@ func (q *Queries) ListSealedCalls(ctx context.Context, id string) ([]ListSealedC
 	var items []ListSealedCallsRow
 	for rows.Next() {
 		var i ListSealedCallsRow
-		if err := rows.Scan(&i.ID, &i.Sealed); err != nil {
+		if err := rows.Scan(&i.ID, &i.Sealed, &i.Rows); err != nil {
 			return nil, err
 		}
 		items = append(items, i)
@@ -217,11 +218,11 @@ func (q *Queries) ListSealedRuns(ctx context.Context, id string) ([]ListSealedRu
 }
 
 const resealCall = `-- name: ResealCall :exec
-update calls set sealed = $2 where id = $1
+update calls set sealed = $2, rows = $3 where id = $1
 `
 
-func (q *Queries) ResealCall(ctx context.Context, iD string, sealed []byte) error {
-	_, err := q.db.Exec(ctx, resealCall, iD, sealed)
+func (q *Queries) ResealCall(ctx context.Context, iD string, sealed []byte, rows []byte) error {
+	_, err := q.db.Exec(ctx, resealCall, iD, sealed, rows)
 	return err
 }
 

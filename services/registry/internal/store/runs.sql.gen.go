@@ -11,8 +11,8 @@ import (
 )
 
 const addCall = `-- name: AddCall :exec
-insert into calls (id, run_id, project, agent, team, caller, tool, fingerprint, state, arguments, result, sealed, transaction, policy, requested_by, expires_at)
-values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16)
+insert into calls (id, run_id, project, agent, team, caller, tool, fingerprint, state, arguments, result, sealed, transaction, policy, requested_by, expires_at, rows, version)
+values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18)
 `
 
 type AddCallParams struct {
@@ -32,6 +32,8 @@ type AddCallParams struct {
 	Policy      string
 	RequestedBy []string
 	ExpiresAt   *time.Time
+	Rows        []byte
+	Version     int32
 }
 
 func (q *Queries) AddCall(ctx context.Context, arg AddCallParams) error {
@@ -52,6 +54,8 @@ func (q *Queries) AddCall(ctx context.Context, arg AddCallParams) error {
 		arg.Policy,
 		arg.RequestedBy,
 		arg.ExpiresAt,
+		arg.Rows,
+		arg.Version,
 	)
 	return err
 }
@@ -60,7 +64,7 @@ const addRun = `-- name: AddRun :one
 insert into runs (id, project, agent, team, version, caller, started_by, sandbox, simulated, holder, held_until)
 values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, now() + make_interval(secs => $11::float8))
 on conflict (id) do nothing
-returning id, place, project, agent, team, version, outcome, caller, started_by, sandbox, simulated, turns, policy_blocks, usage, latency_micros, trace, state, holder, held_until, started_at, cost_nano_usd
+returning id, place, project, agent, team, version, outcome, caller, started_by, sandbox, simulated, turns, policy_blocks, usage, latency_micros, trace, state, holder, held_until, started_at, cost_nano_usd, flagged
 `
 
 type AddRunParams struct {
@@ -114,6 +118,7 @@ func (q *Queries) AddRun(ctx context.Context, arg AddRunParams) (Run, error) {
 		&i.HeldUntil,
 		&i.StartedAt,
 		&i.CostNanoUsd,
+		&i.Flagged,
 	)
 	return i, err
 }
@@ -168,6 +173,32 @@ func (q *Queries) AddStartedRun(ctx context.Context, arg AddStartedRunParams) (i
 		return 0, err
 	}
 	return result.RowsAffected(), nil
+}
+
+const addUndo = `-- name: AddUndo :exec
+insert into calls (id, run_id, project, agent, team, caller, tool, fingerprint, state, arguments, result, transaction, policy, requested_by)
+select $1::text, c.run_id, c.project, c.agent, c.team, c.caller, $2, convert_to($1::text, 'UTF8'), 0, $3, '', '', '', $4::text[]
+from calls c where c.id = $5
+on conflict (id) do nothing
+`
+
+type AddUndoParams struct {
+	ID          string
+	Tool        string
+	Arguments   string
+	RequestedBy []string
+	Undoes      string
+}
+
+func (q *Queries) AddUndo(ctx context.Context, arg AddUndoParams) error {
+	_, err := q.db.Exec(ctx, addUndo,
+		arg.ID,
+		arg.Tool,
+		arg.Arguments,
+		arg.RequestedBy,
+		arg.Undoes,
+	)
+	return err
 }
 
 const claimStalledCalls = `-- name: ClaimStalledCalls :many
@@ -228,7 +259,7 @@ func (q *Queries) FailAbandonedRuns(ctx context.Context) error {
 }
 
 const findOpenCalls = `-- name: FindOpenCalls :many
-select id, place, run_id, project, agent, team, caller, tool, fingerprint, state, arguments, result, sealed, transaction, policy, requested_by, decided_by, reason, created_at, updated_at, expires_at from calls where fingerprint = $1 and state in (1, 2, 3, 8)
+select id, place, run_id, project, agent, team, caller, tool, fingerprint, state, arguments, result, sealed, transaction, policy, requested_by, decided_by, reason, created_at, updated_at, expires_at, rows, version from calls where fingerprint = $1 and state in (1, 2, 3, 8)
 `
 
 func (q *Queries) FindOpenCalls(ctx context.Context, fingerprint []byte) ([]Call, error) {
@@ -262,6 +293,8 @@ func (q *Queries) FindOpenCalls(ctx context.Context, fingerprint []byte) ([]Call
 			&i.CreatedAt,
 			&i.UpdatedAt,
 			&i.ExpiresAt,
+			&i.Rows,
+			&i.Version,
 		); err != nil {
 			return nil, err
 		}
@@ -273,8 +306,17 @@ func (q *Queries) FindOpenCalls(ctx context.Context, fingerprint []byte) ([]Call
 	return items, nil
 }
 
+const flagRun = `-- name: FlagRun :exec
+update runs set flagged = true where id = $1
+`
+
+func (q *Queries) FlagRun(ctx context.Context, id string) error {
+	_, err := q.db.Exec(ctx, flagRun, id)
+	return err
+}
+
 const getCall = `-- name: GetCall :one
-select id, place, run_id, project, agent, team, caller, tool, fingerprint, state, arguments, result, sealed, transaction, policy, requested_by, decided_by, reason, created_at, updated_at, expires_at from calls where id = $1
+select id, place, run_id, project, agent, team, caller, tool, fingerprint, state, arguments, result, sealed, transaction, policy, requested_by, decided_by, reason, created_at, updated_at, expires_at, rows, version from calls where id = $1
 `
 
 func (q *Queries) GetCall(ctx context.Context, id string) (Call, error) {
@@ -302,12 +344,14 @@ func (q *Queries) GetCall(ctx context.Context, id string) (Call, error) {
 		&i.CreatedAt,
 		&i.UpdatedAt,
 		&i.ExpiresAt,
+		&i.Rows,
+		&i.Version,
 	)
 	return i, err
 }
 
 const getCalls = `-- name: GetCalls :many
-select id, place, run_id, project, agent, team, caller, tool, fingerprint, state, arguments, result, sealed, transaction, policy, requested_by, decided_by, reason, created_at, updated_at, expires_at from calls where id = any($1::text[])
+select id, place, run_id, project, agent, team, caller, tool, fingerprint, state, arguments, result, sealed, transaction, policy, requested_by, decided_by, reason, created_at, updated_at, expires_at, rows, version from calls where id = any($1::text[])
 `
 
 func (q *Queries) GetCalls(ctx context.Context, ids []string) ([]Call, error) {
@@ -341,6 +385,8 @@ func (q *Queries) GetCalls(ctx context.Context, ids []string) ([]Call, error) {
 			&i.CreatedAt,
 			&i.UpdatedAt,
 			&i.ExpiresAt,
+			&i.Rows,
+			&i.Version,
 		); err != nil {
 			return nil, err
 		}
@@ -353,7 +399,7 @@ func (q *Queries) GetCalls(ctx context.Context, ids []string) ([]Call, error) {
 }
 
 const getRun = `-- name: GetRun :one
-select id, place, project, agent, team, version, outcome, caller, started_by, sandbox, simulated, turns, policy_blocks, usage, latency_micros, trace, state, holder, held_until, started_at, cost_nano_usd from runs where id = $1
+select id, place, project, agent, team, version, outcome, caller, started_by, sandbox, simulated, turns, policy_blocks, usage, latency_micros, trace, state, holder, held_until, started_at, cost_nano_usd, flagged from runs where id = $1
 `
 
 func (q *Queries) GetRun(ctx context.Context, id string) (Run, error) {
@@ -381,6 +427,7 @@ func (q *Queries) GetRun(ctx context.Context, id string) (Run, error) {
 		&i.HeldUntil,
 		&i.StartedAt,
 		&i.CostNanoUsd,
+		&i.Flagged,
 	)
 	return i, err
 }
@@ -390,7 +437,7 @@ update runs set holder = $1, held_until = now() + make_interval(secs => $2::floa
   outcome = case when $3::boolean then 'running' when outcome = 'running' then 'failed' else outcome end,
   version = case when $3::boolean then $4::integer else version end
 where id = $5 and (holder = '' or held_until <= now())
-returning id, place, project, agent, team, version, outcome, caller, started_by, sandbox, simulated, turns, policy_blocks, usage, latency_micros, trace, state, holder, held_until, started_at, cost_nano_usd
+returning id, place, project, agent, team, version, outcome, caller, started_by, sandbox, simulated, turns, policy_blocks, usage, latency_micros, trace, state, holder, held_until, started_at, cost_nano_usd, flagged
 `
 
 type HoldRunParams struct {
@@ -432,12 +479,13 @@ func (q *Queries) HoldRun(ctx context.Context, arg HoldRunParams) (Run, error) {
 		&i.HeldUntil,
 		&i.StartedAt,
 		&i.CostNanoUsd,
+		&i.Flagged,
 	)
 	return i, err
 }
 
 const listApprovals = `-- name: ListApprovals :many
-select id, place, run_id, project, agent, team, caller, tool, fingerprint, state, arguments, result, sealed, transaction, policy, requested_by, decided_by, reason, created_at, updated_at, expires_at from calls
+select id, place, run_id, project, agent, team, caller, tool, fingerprint, state, arguments, result, sealed, transaction, policy, requested_by, decided_by, reason, created_at, updated_at, expires_at, rows, version from calls
 where place > $1 and $2::text in ('', project) and $3::text in ('', team) and $4::text in ('', agent)
   and (state in (1, 2, 3, 8) and (state = 8 or state = 1 and expires_at > now()) or $5::boolean and (expires_at is not null or decided_by <> ''))
 order by place limit $6
@@ -490,6 +538,8 @@ func (q *Queries) ListApprovals(ctx context.Context, arg ListApprovalsParams) ([
 			&i.CreatedAt,
 			&i.UpdatedAt,
 			&i.ExpiresAt,
+			&i.Rows,
+			&i.Version,
 		); err != nil {
 			return nil, err
 		}
@@ -502,7 +552,7 @@ func (q *Queries) ListApprovals(ctx context.Context, arg ListApprovalsParams) ([
 }
 
 const listApprovalsBackwards = `-- name: ListApprovalsBackwards :many
-select id, place, run_id, project, agent, team, caller, tool, fingerprint, state, arguments, result, sealed, transaction, policy, requested_by, decided_by, reason, created_at, updated_at, expires_at from calls
+select id, place, run_id, project, agent, team, caller, tool, fingerprint, state, arguments, result, sealed, transaction, policy, requested_by, decided_by, reason, created_at, updated_at, expires_at, rows, version from calls
 where place < $1 and ($2::text = '' or project = $2) and ($3::text = '' or team = $3) and $4::text in ('', agent)
   and (expires_at is not null or decided_by <> '' or state = 8)
 order by place desc limit $5
@@ -553,6 +603,8 @@ func (q *Queries) ListApprovalsBackwards(ctx context.Context, arg ListApprovalsB
 			&i.CreatedAt,
 			&i.UpdatedAt,
 			&i.ExpiresAt,
+			&i.Rows,
+			&i.Version,
 		); err != nil {
 			return nil, err
 		}
@@ -565,7 +617,7 @@ func (q *Queries) ListApprovalsBackwards(ctx context.Context, arg ListApprovalsB
 }
 
 const listCallsOfRun = `-- name: ListCallsOfRun :many
-select id, place, run_id, project, agent, team, caller, tool, fingerprint, state, arguments, result, sealed, transaction, policy, requested_by, decided_by, reason, created_at, updated_at, expires_at from calls where run_id = $1 or id = any($2::text[]) order by place
+select id, place, run_id, project, agent, team, caller, tool, fingerprint, state, arguments, result, sealed, transaction, policy, requested_by, decided_by, reason, created_at, updated_at, expires_at, rows, version from calls where run_id = $1 or id = any($2::text[]) order by place
 `
 
 func (q *Queries) ListCallsOfRun(ctx context.Context, runID string, ids []string) ([]Call, error) {
@@ -599,6 +651,8 @@ func (q *Queries) ListCallsOfRun(ctx context.Context, runID string, ids []string
 			&i.CreatedAt,
 			&i.UpdatedAt,
 			&i.ExpiresAt,
+			&i.Rows,
+			&i.Version,
 		); err != nil {
 			return nil, err
 		}
@@ -610,8 +664,49 @@ func (q *Queries) ListCallsOfRun(ctx context.Context, runID string, ids []string
 	return items, nil
 }
 
+const listCallsOfVersion = `-- name: ListCallsOfVersion :many
+select c.id from runs r join calls c on c.run_id = r.id
+where r.project = $1 and r.agent = $2 and $3::text in ('', r.team) and c.state in (2, 3, 4, 8)
+  and coalesce(nullif(c.version, 0), r.version) = $4::integer and c.id not like '%-undo'
+order by c.place limit $5
+`
+
+type ListCallsOfVersionParams struct {
+	Project string
+	Agent   string
+	Team    string
+	Version int32
+	Most    int32
+}
+
+func (q *Queries) ListCallsOfVersion(ctx context.Context, arg ListCallsOfVersionParams) ([]string, error) {
+	rows, err := q.db.Query(ctx, listCallsOfVersion,
+		arg.Project,
+		arg.Agent,
+		arg.Team,
+		arg.Version,
+		arg.Most,
+	)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []string
+	for rows.Next() {
+		var id string
+		if err := rows.Scan(&id); err != nil {
+			return nil, err
+		}
+		items = append(items, id)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const listRuns = `-- name: ListRuns :many
-select id, place, project, agent, team, version, outcome, caller, started_by, sandbox, simulated, turns, policy_blocks, usage, latency_micros, started_at
+select id, place, project, agent, team, version, outcome, caller, started_by, sandbox, simulated, turns, policy_blocks, usage, latency_micros, started_at, flagged
 from runs
 where place < $1 and ($2::text = '' or project = $2) and ($3::text = '' or agent = $3)
   and ($4::text = '' or team = $4) and ($5::integer = 0 or version = $5)
@@ -648,6 +743,7 @@ type ListRunsRow struct {
 	Usage         []byte
 	LatencyMicros int64
 	StartedAt     time.Time
+	Flagged       bool
 }
 
 func (q *Queries) ListRuns(ctx context.Context, arg ListRunsParams) ([]ListRunsRow, error) {
@@ -685,6 +781,7 @@ func (q *Queries) ListRuns(ctx context.Context, arg ListRunsParams) ([]ListRunsR
 			&i.Usage,
 			&i.LatencyMicros,
 			&i.StartedAt,
+			&i.Flagged,
 		); err != nil {
 			return nil, err
 		}
@@ -697,7 +794,7 @@ func (q *Queries) ListRuns(ctx context.Context, arg ListRunsParams) ([]ListRunsR
 }
 
 const lockCall = `-- name: LockCall :one
-select id, place, run_id, project, agent, team, caller, tool, fingerprint, state, arguments, result, sealed, transaction, policy, requested_by, decided_by, reason, created_at, updated_at, expires_at from calls where id = $1 for update
+select id, place, run_id, project, agent, team, caller, tool, fingerprint, state, arguments, result, sealed, transaction, policy, requested_by, decided_by, reason, created_at, updated_at, expires_at, rows, version from calls where id = $1 for update
 `
 
 func (q *Queries) LockCall(ctx context.Context, id string) (Call, error) {
@@ -725,6 +822,8 @@ func (q *Queries) LockCall(ctx context.Context, id string) (Call, error) {
 		&i.CreatedAt,
 		&i.UpdatedAt,
 		&i.ExpiresAt,
+		&i.Rows,
+		&i.Version,
 	)
 	return i, err
 }
@@ -762,7 +861,7 @@ func (q *Queries) LockCallersRuns(ctx context.Context, project string, team stri
 }
 
 const lockOverdueCalls = `-- name: LockOverdueCalls :many
-select id, place, run_id, project, agent, team, caller, tool, fingerprint, state, arguments, result, sealed, transaction, policy, requested_by, decided_by, reason, created_at, updated_at, expires_at from calls where state = 1 and expires_at <= now() limit 1000 for update skip locked
+select id, place, run_id, project, agent, team, caller, tool, fingerprint, state, arguments, result, sealed, transaction, policy, requested_by, decided_by, reason, created_at, updated_at, expires_at, rows, version from calls where state = 1 and expires_at <= now() limit 1000 for update skip locked
 `
 
 func (q *Queries) LockOverdueCalls(ctx context.Context) ([]Call, error) {
@@ -796,6 +895,8 @@ func (q *Queries) LockOverdueCalls(ctx context.Context) ([]Call, error) {
 			&i.CreatedAt,
 			&i.UpdatedAt,
 			&i.ExpiresAt,
+			&i.Rows,
+			&i.Version,
 		); err != nil {
 			return nil, err
 		}
@@ -864,18 +965,20 @@ func (q *Queries) RenewHold(ctx context.Context, arg RenewHoldParams) (RenewHold
 
 const saveCall = `-- name: SaveCall :exec
 with run as (
-  update runs r set outcome = case when r.policy_blocks > 0 then 'blocked' else 'answered' end
-  where r.id = $8 and r.outcome = 'awaiting_approval'
-    and not exists (select from calls other where other.run_id = r.id and other.state = 1 and other.id <> $7)
+  update runs r set outcome = case when $1::integer = 1 then 'awaiting_approval' when r.policy_blocks > 0 then 'blocked' else 'answered' end
+  where r.id = $10 and ($1::integer = 1 and r.outcome in ('answered', 'blocked') or r.outcome = 'awaiting_approval'
+    and not exists (select from calls other where other.run_id = r.id and other.state = 1 and other.id <> $9))
 )
-update calls set state = $1, result = $2, sealed = $3, transaction = $4, decided_by = $5, reason = $6, updated_at = now()
-where calls.id = $7
+update calls set state = $1::integer, result = $2, sealed = $3, rows = $4, version = $5, transaction = $6, decided_by = $7, reason = $8, updated_at = now()
+where calls.id = $9
 `
 
 type SaveCallParams struct {
 	State       int32
 	Result      string
 	Sealed      []byte
+	Rows        []byte
+	Version     int32
 	Transaction string
 	DecidedBy   string
 	Reason      string
@@ -888,6 +991,8 @@ func (q *Queries) SaveCall(ctx context.Context, arg SaveCallParams) error {
 		arg.State,
 		arg.Result,
 		arg.Sealed,
+		arg.Rows,
+		arg.Version,
 		arg.Transaction,
 		arg.DecidedBy,
 		arg.Reason,

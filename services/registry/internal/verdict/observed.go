@@ -24,6 +24,9 @@ func NoteObserved(plan *gatev1.Report, attempts map[int32]*gatev1.Attempt) {
 	if len(seen.GetModels())+len(seen.GetTables()) > 0 {
 		plan.Observed = seen
 	}
+	if plan.GetRowRules() != nil {
+		plan.RowRules.Writes = all((*gatev1.Observed).GetWrites)
+	}
 	plan.ModelUnknown = plan.GetCodeDigest() != "" && len(seen.GetModels()) == 0
 	offered := all((*gatev1.Observed).GetOffered)
 	absent := slices.DeleteFunc(

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"github.com/shipyard-dev/shipyard/pkg/report/reportjson"
 	"slices"
 
 	"github.com/jackc/pgx/v5"
@@ -15,6 +14,7 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
+	"github.com/shipyard-dev/shipyard/pkg/report/reportjson"
 	"github.com/shipyard-dev/shipyard/services/registry/internal/store"
 	"github.com/shipyard-dev/shipyard/services/registry/internal/verdict"
 )
@@ -103,6 +103,7 @@ func record(v *store.Version, report *gatev1.Report, suiteDigest string, databas
 	serving := &registryv1.Serving{
 		Project: v.Project, Name: v.Name, Version: v.Number, BundleDigest: report.GetBundleDigest(), SuiteDigest: suiteDigest,
 		Database: database, UsedTables: report.GetObserved().GetTables(), UsedColumns: report.GetObserved().GetColumns(),
+		RowRules: report.GetRowRules(),
 	}
 	for _, lane := range report.GetLanes() {
 		if lane.GetAgent() != "" && (!lane.GetFallback() || lane.GetVerdict() == gatev1.Verdict_VERDICT_PASSED) {

@@ -60,8 +60,9 @@ func (t *tx) putCall(stored *registryv1.StoredCall, life time.Duration) {
 	index := keyOf("open", fingerprintOf(stored), call.GetId())
 	switch call.GetState() {
 	case serve.Pending:
-		t.put(index, &emptypb.Empty{}, call.GetExpiresAt().AsTime().Sub(t.now()))
-		life += call.GetExpiresAt().AsTime().Sub(t.now())
+		left := max(call.GetExpiresAt().AsTime().Sub(t.now()), time.Second)
+		t.put(index, &emptypb.Empty{}, left)
+		life += left
 	case serve.Approved, serve.Executing, serve.Unknown:
 		t.put(index, &emptypb.Empty{}, 0)
 		life = 0
@@ -94,7 +95,8 @@ func (t *tx) addCall(run *registryv1.Run, stored *registryv1.StoredCall, approva
 	return call.GetId(), nil
 }
 
-// moveCall keeps a finished record only briefly if the run, which is stored with it, has its outcome.
+// moveCall keeps a failed record only briefly if the run, which is stored with it, has its outcome. One that is
+// done may yet be undone.
 func (t *tx) moveCall(move *registryv1.CallMove, withRun bool) error {
 	to := proto.CloneOf(move.GetTo())
 	from := t.call(to.GetCall().GetId())
@@ -102,6 +104,7 @@ func (t *tx) moveCall(move *registryv1.CallMove, withRun bool) error {
 		return err
 	}
 	call := from.GetCall()
+	call.Rows, call.Preview = to.GetCall().GetRows(), to.GetCall().GetPreview()
 	call.State, call.Result, to.Call = to.GetCall().GetState(), to.GetCall().GetResult(), call
 	to.ArgumentsJson = from.GetArgumentsJson() // They place it in the index.
 	if call.GetState() == serve.Executing {
@@ -109,7 +112,7 @@ func (t *tx) moveCall(move *registryv1.CallMove, withRun bool) error {
 			return err
 		}
 	}
-	if withRun && call.GetExpiresAt() == nil {
+	if withRun && call.GetExpiresAt() == nil && call.GetState() != serve.Done {
 		t.putCall(to, briefLife)
 	} else {
 		t.putCall(to, recordLife)
@@ -148,7 +151,11 @@ func (s *Store) OpenCalls() (open []*registryv1.StoredCall, err error) {
 
 // Decide records the approver's word: Approved or Denied for a pending call, Done or Failed for an unknown one.
 // It approves only a call that was asked for on the approver's own live system.
-func (s *Store) Decide(id, liveSystem string, to registryv1.CallState) (stored *registryv1.StoredCall, err error) {
+func (s *Store) Decide(
+	id, liveSystem string,
+	to registryv1.CallState,
+	preview int32,
+) (stored *registryv1.StoredCall, err error) {
 	err = s.do(func(t *tx) error {
 		from, result := serve.Pending, serve.Settled[to]
 		if result != "" {
@@ -159,6 +166,12 @@ func (s *Store) Decide(id, liveSystem string, to registryv1.CallState) (stored *
 		}
 		if to == serve.Approved && stored.GetServing().GetProject() != liveSystem {
 			return status.Errorf(codes.InvalidArgument, "the call cannot be approved here: %v", serve.ErrElsewhere)
+		}
+		if err := serve.CheckPreview(stored.GetCall(), preview); to == serve.Approved && err != nil {
+			return err
+		}
+		if to == serve.Failed {
+			stored.Rows, stored.Call.Rows = nil, nil
 		}
 		stored.Call.State, stored.Call.Result, stored.Result = to, result, result
 		t.putCall(stored, recordLife)

@@ -28,7 +28,7 @@ func conform(t *testing.T, live, place string) {
 	servetest.Run(t, live, func() servetest.Subject {
 		s := open(t, place)
 		return servetest.Subject{Store: s, Decide: func(_ context.Context, id string, to registryv1.CallState) error {
-			_, err := s.Decide(id, "", to)
+			_, err := s.Decide(id, "", to, 0)
 			return err
 		}}
 	})

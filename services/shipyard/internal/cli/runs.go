@@ -49,9 +49,10 @@ func (a *app) runsCommand() *cobra.Command {
 	cmd.AddCommand(
 		erase,
 		a.toScenarioCommand(),
+		a.undoCommand(),
 		a.remote(
 			"show ID",
-			"Show a run's conversation and calls",
+			"Show a run's conversation, calls and rows",
 			cobra.ExactArgs(1),
 			func(ctx context.Context, api apiclient.API, args []string) error {
 				response, err := api.GetRun(ctx, &registryv1.GetRunRequest{RunId: args[0]})
@@ -82,11 +83,12 @@ func (a *app) approvalsCommand() *cobra.Command {
 		cmd.Flags().BoolVar(&request.All, "all", false, "list those that are decided too")
 	})
 	var reason string
+	var preview int32
 	decide := func(use, short string, decision registryv1.Decision) *cobra.Command {
 		return a.remote(use, short, cobra.ExactArgs(1), func(ctx context.Context, api apiclient.API, args []string) error {
 			response, err := api.DecideApproval(
 				ctx,
-				&registryv1.DecideApprovalRequest{CallId: args[0], Decision: decision, Reason: reason},
+				&registryv1.DecideApprovalRequest{CallId: args[0], Decision: decision, Reason: reason, Preview: preview},
 			)
 			return errors.Join(a.showCall(response.GetCall(), err), exitForCall(response.GetCall()))
 		})
@@ -101,9 +103,10 @@ func (a *app) approvalsCommand() *cobra.Command {
 			return a.showCall(response.GetCall(), err)
 		},
 	)
+	approve := decide("approve ID", "Check the policies again, and run the call once", registryv1.Decision_DECISION_APPROVE)
+	approve.Flags().Int32Var(&preview, "preview", 0, "only if the call's preview is still number `N`")
 	for _, decision := range []*cobra.Command{
-		decide("approve ID", "Check the policies again, and run the call once", registryv1.Decision_DECISION_APPROVE),
-		decide("deny ID", "Refuse the call", registryv1.Decision_DECISION_DENY), settle,
+		approve, decide("deny ID", "Refuse the call", registryv1.Decision_DECISION_DENY), settle,
 	} {
 		decision.Flags().StringVar(&reason, "reason", "", "record `TEXT` with the decision")
 		cmd.AddCommand(decision)
@@ -127,7 +130,7 @@ func (a *app) showCall(call *registryv1.Call, err error) error {
 // exitForCall does not let an approved call that has not taken effect look like a success.
 func exitForCall(call *registryv1.Call) error {
 	switch call.GetState() {
-	case registryv1.CallState_CALL_STATE_FAILED:
+	case registryv1.CallState_CALL_STATE_FAILED, registryv1.CallState_CALL_STATE_PENDING:
 		return &exit{code: exitBlocked}
 	case registryv1.CallState_CALL_STATE_APPROVED, registryv1.CallState_CALL_STATE_EXECUTING,
 		registryv1.CallState_CALL_STATE_UNKNOWN:

@@ -37,5 +37,5 @@ select json_build_object(
     where contype = 'f' and conparentid = 0 and conrelid in (select c.oid union select relid from pg_partition_tree(c.oid)))
 )
 from pg_class c join pg_namespace n on n.oid = c.relnamespace
-where c.relkind in ('r', 'p') and not c.relispartition and n.nspname !~ '^pg_' and n.nspname <> 'information_schema'
+where c.relkind in ('r', 'p') and not c.relispartition and n.nspname !~ '^pg_' and n.nspname not in ('information_schema', 'shipyard_journal')
 order by n.nspname, c.relname

@@ -12,6 +12,7 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/report/checks"
 	"github.com/shipyard-dev/shipyard/pkg/report/comparison"
 	"github.com/shipyard-dev/shipyard/pkg/report/reportjson"
+	"github.com/shipyard-dev/shipyard/pkg/report/rowtext"
 )
 
 const (
@@ -36,8 +37,7 @@ func describeSide(side comparison.Side) []string {
 	}
 	rows := reportjson.RowsOf(side.Worst, mostInSide)
 	for _, change := range rows.Shown {
-		mark, values := describeChange(change)
-		lines = append(lines, clip(mark.text+" "+change.GetTable()+"  "+values, 300))
+		lines = append(lines, clip(rowtext.Sign(change)+" "+change.GetTable()+"  "+rowtext.Values(change, longestValue), 300))
 	}
 	if rows.More > 0 {
 		lines = append(lines, "and "+Count(rows.More, "more row", "more rows"))

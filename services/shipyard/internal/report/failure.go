@@ -3,11 +3,9 @@ package report
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
-	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
 	"github.com/shipyard-dev/shipyard/pkg/report/checks"
 	"github.com/shipyard-dev/shipyard/pkg/report/reportjson"
 	"github.com/shipyard-dev/shipyard/pkg/tool/toolcall"
@@ -77,8 +75,7 @@ func (p *Printer) changes(attempt *gatev1.Attempt) {
 				calls = append(calls, fmt.Sprintf("call %d, %s", call.GetNumber(), call.GetTool()))
 			}
 		}
-		mark, values := describeChange(change)
-		p.Line("    %s %s  %s", mark, bold(change.GetTable()), values)
+		p.row(change, longestValue)
 		if len(calls) > 0 {
 			p.Line("      %s", dim("by "+strings.Join(calls, "; ")))
 		}
@@ -88,44 +85,6 @@ func (p *Printer) changes(attempt *gatev1.Attempt) {
 	}
 	if rows.Ignored > 0 {
 		p.Line("    %s", dim(fmt.Sprintf("and %d that database.ignore covers", rows.Ignored)))
-	}
-}
-
-func describeChange(change *twinv1.Change) (style, string) {
-	var values []string
-	for i, column := range change.GetColumns() {
-		before, after := spellCell(change.GetBefore(), i), spellCell(change.GetAfter(), i)
-		switch {
-		case before == "" || after == "":
-			values = append(values, column+"="+clip(before+after, longestValue))
-		case before != after:
-			values = append(values, column+": "+clip(before, longestValue)+" → "+clip(after, longestValue))
-		case len(change.GetPrimaryKey()) == 0 || slices.Contains(change.GetPrimaryKey(), column):
-			values = append(values, column+"="+clip(before, longestValue))
-		}
-	}
-	if change.GetCommand() != "" {
-		return red("!"), strings.Join(append([]string{change.GetCommand()}, values...), "  ")
-	}
-	marks := map[twinv1.ChangeKind]style{
-		twinv1.ChangeKind_CHANGE_KIND_INSERTED: green("+"), twinv1.ChangeKind_CHANGE_KIND_UPDATED: yellow("~"),
-		twinv1.ChangeKind_CHANGE_KIND_DELETED: red("-"),
-	}
-	return marks[change.GetKind()], strings.Join(values, "  ")
-}
-
-// spellCell is empty only if there is no row.
-func spellCell(row *twinv1.Row, i int) string {
-	if row == nil {
-		return ""
-	}
-	switch text := row.GetCells()[i].GetText(); {
-	case row.GetCells()[i].Text == nil:
-		return "null"
-	case text == "" || text == "null" || strings.ContainsAny(text, " \t\n") && !strings.HasPrefix(text, "{"):
-		return strconv.Quote(text)
-	default:
-		return text
 	}
 }
 

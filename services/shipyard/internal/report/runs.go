@@ -13,13 +13,16 @@ import (
 )
 
 func runNotes(run *registryv1.Run) string {
+	var notes []string
+	if run.GetFlagged() {
+		notes = append(notes, "flagged")
+	}
 	if run.GetSimulated() {
-		return "simulated"
+		notes = append(notes, "simulated")
+	} else if run.GetSandbox() {
+		notes = append(notes, "sandbox")
 	}
-	if run.GetSandbox() {
-		return "sandbox"
-	}
-	return ""
+	return strings.Join(notes, ", ")
 }
 
 func cost(run *registryv1.Run) string {
@@ -82,6 +85,10 @@ func (p *Printer) Calls(calls []*registryv1.Call) {
 		}
 		if call.GetResult() != "" {
 			p.Line("  result:    %s", clip(call.GetResult(), 1000))
+		}
+		p.rowsOf(call)
+		if n := call.GetPreview().GetNumber(); n > 1 && call.GetState() == registryv1.CallState_CALL_STATE_PENDING {
+			p.Line("  To approve these rows and no others, run: shipyard approvals approve %s --preview %d", call.GetId(), n)
 		}
 		if call.GetState() == registryv1.CallState_CALL_STATE_UNKNOWN {
 			p.Line("  Find out whether it took effect, then run: shipyard approvals settle %s done|failed", call.GetId())

@@ -11,6 +11,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
+	"github.com/shipyard-dev/shipyard/pkg/postgres/liverows"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/pgtext"
 	"github.com/shipyard-dev/shipyard/pkg/project/suggest"
 )
@@ -55,6 +56,7 @@ func scopeOf(ctx context.Context, conn *pgx.Conn, only []string) (s scope, err e
 	s.only, s.leftOut = only, []string{}
 	for _, name := range all {
 		switch {
+		case name == liverows.Schema: // The tables' triggers need it. A twin drops it once it has loaded.
 		case s.supabase && slices.Contains(supabaseKept, name):
 		case s.supabase && slices.Contains(supabaseLeftOut, name):
 			s.leftOut = append(s.leftOut, name)
@@ -69,10 +71,11 @@ func scopeOf(ctx context.Context, conn *pgx.Conn, only []string) (s scope, err e
 
 // withoutTools lists the schemas whose tables the first project gets no tools for.
 func (s scope) withoutTools() []string {
+	names := append(slices.Clip(s.leftOut), liverows.Schema)
 	if s.supabase {
-		return slices.Concat(s.leftOut, supabaseKept)
+		return append(names, supabaseKept...)
 	}
-	return s.leftOut
+	return names
 }
 
 // dump names what it leaves out, because pg_dump drops all extensions when it is told what to keep.

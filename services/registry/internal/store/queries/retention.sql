@@ -36,14 +36,14 @@ select id, state, trace from runs where id > $1 order by id limit 200 for update
 update runs set state = $2, trace = $3 where id = $1;
 
 -- name: ListSealedCalls :many
-select id, sealed from calls where id > $1 and sealed is not null order by id limit 200 for update;
+select id, sealed, rows from calls where id > $1 and (sealed is not null or rows is not null) order by id limit 200 for update;
 
 -- name: ResealCall :exec
-update calls set sealed = $2 where id = $1;
+update calls set sealed = $2, rows = $3 where id = $1;
 
 -- name: EraseSealedCall :exec
 -- Without its arguments a call cannot be carried out, so one that is open is left to a person.
-update calls set sealed = null, transaction = '', updated_at = now(), state = case when state in (1, 2, 3) then 8 else state end,
+update calls set sealed = null, rows = null, transaction = '', updated_at = now(), state = case when state in (1, 2, 3) then 8 else state end,
   result = case when state in (1, 2, 3) then 'The data key was lost, so this cannot be carried out or looked into.' else result end
 where id = $1;
 

@@ -32,7 +32,7 @@ update runs set state = $2, trace = $3, turns = $4, policy_blocks = $5, usage = 
 where id = $1;
 
 -- name: ListRuns :many
-select id, place, project, agent, team, version, outcome, caller, started_by, sandbox, simulated, turns, policy_blocks, usage, latency_micros, started_at
+select id, place, project, agent, team, version, outcome, caller, started_by, sandbox, simulated, turns, policy_blocks, usage, latency_micros, started_at, flagged
 from runs
 where place < @before and (@project::text = '' or project = @project) and (@agent::text = '' or agent = @agent)
   and (@team::text = '' or team = @team) and (@version::integer = 0 or version = @version)
@@ -57,8 +57,23 @@ with calls_dropped as (update calls set sealed = null where sealed is not null a
 update runs set state = null where state is not null and held_until < now() - interval '8 days';
 
 -- name: AddCall :exec
-insert into calls (id, run_id, project, agent, team, caller, tool, fingerprint, state, arguments, result, sealed, transaction, policy, requested_by, expires_at)
-values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16);
+insert into calls (id, run_id, project, agent, team, caller, tool, fingerprint, state, arguments, result, sealed, transaction, policy, requested_by, expires_at, rows, version)
+values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18);
+
+-- name: AddUndo :exec
+insert into calls (id, run_id, project, agent, team, caller, tool, fingerprint, state, arguments, result, transaction, policy, requested_by)
+select @id::text, c.run_id, c.project, c.agent, c.team, c.caller, @tool, convert_to(@id::text, 'UTF8'), 0, @arguments, '', '', '', @requested_by::text[]
+from calls c where c.id = @undoes
+on conflict (id) do nothing;
+
+-- name: ListCallsOfVersion :many
+select c.id from runs r join calls c on c.run_id = r.id
+where r.project = @project and r.agent = @agent and @team::text in ('', r.team) and c.state in (2, 3, 4, 8)
+  and coalesce(nullif(c.version, 0), r.version) = @version::integer and c.id not like '%-undo'
+order by c.place limit @most;
+
+-- name: FlagRun :exec
+update runs set flagged = true where id = $1;
 
 -- name: FindOpenCalls :many
 select * from calls where fingerprint = $1 and state in (1, 2, 3, 8);
@@ -89,11 +104,11 @@ order by place desc limit @page_size;
 
 -- name: SaveCall :exec
 with run as (
-  update runs r set outcome = case when r.policy_blocks > 0 then 'blocked' else 'answered' end
-  where r.id = @run_id and r.outcome = 'awaiting_approval'
-    and not exists (select from calls other where other.run_id = r.id and other.state = 1 and other.id <> @id)
+  update runs r set outcome = case when @state::integer = 1 then 'awaiting_approval' when r.policy_blocks > 0 then 'blocked' else 'answered' end
+  where r.id = @run_id and (@state::integer = 1 and r.outcome in ('answered', 'blocked') or r.outcome = 'awaiting_approval'
+    and not exists (select from calls other where other.run_id = r.id and other.state = 1 and other.id <> @id))
 )
-update calls set state = @state, result = @result, sealed = @sealed, transaction = @transaction, decided_by = @decided_by, reason = @reason, updated_at = now()
+update calls set state = @state::integer, result = @result, sealed = @sealed, rows = @rows, version = @version, transaction = @transaction, decided_by = @decided_by, reason = @reason, updated_at = now()
 where calls.id = @id;
 
 -- name: LockOverdueCalls :many
