@@ -51,6 +51,10 @@ type Profile struct {
 	Seed          *int64   `yaml:"seed"`
 	MaxTokens     *int64   `yaml:"max_tokens"`
 	ContextTokens *int64   `yaml:"context_tokens"`
+
+	API             text `yaml:"api"`
+	ReasoningEffort text `yaml:"reasoning_effort"`
+	Extra           node `yaml:"extra"`
 }
 
 // A Price is in US dollars for a million tokens.

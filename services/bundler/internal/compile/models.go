@@ -18,6 +18,7 @@ var notInVariable = regexp.MustCompile(`[^A-Z0-9]`)
 
 func (c *compiler) checkModels() {
 	for _, profile := range c.project.Config.Profiles {
+		c.checkProfile(profile.Value)
 		for _, name := range append([]text{profile.Value.Model}, profile.Value.Fallback...) {
 			if name.Given() {
 				c.model(name.Pos, name.Value)
@@ -83,13 +84,7 @@ func (c *compiler) profile(name text, override string) ([]bundle.Model, bundle.S
 			models = append(models, c.model(model.Pos, model.Value))
 		}
 	}
-	return models, bundle.Sampling{
-		Temperature:   profile.Temperature,
-		TopP:          profile.TopP,
-		Seed:          profile.Seed,
-		MaxTokens:     profile.MaxTokens,
-		ContextTokens: profile.ContextTokens,
-	}
+	return models, samplingOf(profile)
 }
 
 func (c *compiler) judge() *modelv1.ChatRequest {
