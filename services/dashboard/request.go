@@ -61,7 +61,9 @@ func (v *pageRequest) write(code int, component templ.Component) {
 		return
 	}
 	v.w.Header().Set("Content-Type", "text/html; charset=utf-8")
-	v.w.WriteHeader(code)
+	if code != http.StatusOK { // A chat's answer may have begun with tokens.
+		v.w.WriteHeader(code)
+	}
 	_, _ = v.w.Write(html) // The browser has gone.
 }
 

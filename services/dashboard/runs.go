@@ -42,10 +42,10 @@ func sample(v *pageRequest) error {
 func chat(v *pageRequest) error {
 	request := &runnerv1.ChatRequest{
 		Project: v.get("project"), Agent: v.get("name"), RunId: v.get("run"), Message: v.get("message"),
-		CallerJson: v.get("caller"), IdempotencyKey: v.get("key"),
+		CallerJson: v.get("caller"), IdempotencyKey: v.get("key"), StreamTokens: v.byHTMX(),
 	}
 	// Leaving the page must not cut a turn off half way.
-	turn, err := apiclient.Chat(context.WithoutCancel(v.ctx), v.api, request, func(*runnerv1.ChatResponse) {})
+	turn, err := apiclient.Chat(context.WithoutCancel(v.ctx), v.api, request, v.sendToken)
 	// A turn that failed is shown too. Its calls stand, and the next message must go on with its run.
 	if turn.Started == nil {
 		return err

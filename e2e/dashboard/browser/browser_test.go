@@ -104,7 +104,11 @@ func standIn(turns map[string]turn, held *atomic.Bool) func(harness.Chat) harnes
 			}
 		}
 		if script == nil {
-			return harness.Answer{Text: "You said: " + chat.Last("user")}
+			return harness.Answer{Text: "You said: " + chat.Last("user"), Midway: func() {
+				for held.Load() {
+					time.Sleep(20 * time.Millisecond)
+				}
+			}}
 		}
 		if chat.Step() >= len(script.Calls) {
 			return harness.Answer{Text: script.Reply}

@@ -231,7 +231,12 @@ const chapters: Record<string, () => Promise<void>> = {
     await page.locator("[name=caller][value*=account_id]").waitFor();
     await admin.fill("Caller", '{"account_id": "A-1008"}');
     await admin.fill("Message", markup);
+    await tellModel("hold");
     await page.keyboard.press("Enter");
+    await page.locator("#writing").getByText("You said:").waitFor();
+    await admin.look("chat-writing");
+    await tellModel("release");
+    await page.locator("#writing").waitFor({ state: "hidden" });
     await admin.sees(`You said: ${markup}`);
     await admin.fill("Message", "My employer moved payday this month. Can you push my next payment back by 10 days? It's account A-1008.");
     await admin.press("Send");

@@ -1,6 +1,7 @@
 // What every page has beyond htmx.
 import "htmx-ext-sse";
 import "./morph";
+import "./tokens";
 
 const notice = document.getElementById("notice");
 
