@@ -152,6 +152,7 @@ func TestTheDashboardInChromium(t *testing.T) {
 		t,
 		model,
 		"SHIPYARD_DOCKER="+docker,
+		"SHIPYARD_BUDGET_USD=100", // The usual cap would refuse the gate of the busy board.
 		"DATABASE_URL=postgres://127.0.0.1:1/bank",
 		"--grant",
 		"credit-union=DATABASE_URL",

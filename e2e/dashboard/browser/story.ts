@@ -287,7 +287,7 @@ const chapters: Record<string, () => Promise<void>> = {
     await odile.press("Plan to undo it");
     await odile.sees("already been undone");
     await odile.page.goto(agent);
-    assert.equal(await odile.page.locator("main button").count(), 0);
+    assert.deepEqual(await odile.page.locator("main button").allInnerTexts(), ["Compare the ticked"]);
     await page.goto("/tokens");
     await page.getByRole("row", { name: /odile/ }).getByRole("button", { name: "Revoke" }).click();
     await admin.sees("Revoked");
