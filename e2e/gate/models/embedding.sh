@@ -17,8 +17,7 @@ source "$(dirname "${BASH_SOURCE[0]}")/ollama.sh"
 
 [[ $# -gt 0 ]] || fail "usage: embedding.sh COMMAND [ARGUMENTS]"
 mkdir -p "$cache"
-find_ollama
-start_server
+start_ollama
 if ! ollama show "$EMBEDDING_MODEL" >/dev/null 2>&1; then
   download "$repository" "$weights" config.json modules.json sentence_bert_config.json \
     special_tokens_map.json tokenizer.json tokenizer_config.json model.safetensors

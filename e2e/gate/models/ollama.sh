@@ -6,32 +6,42 @@ fail() {
   exit 1
 }
 
-find_ollama() {
-  PATH=$PATH:$cache/ollama/bin
-  command -v ollama >/dev/null && return
-  command -v micromamba >/dev/null || fail "needs ollama on PATH, or micromamba to install it"
-  echo "Installing Ollama from conda-forge"
-  micromamba create -q -y -p "$cache/ollama" -c conda-forge 'ollama=*=cpu*'
+# find_program PROGRAM PACKAGE. Each gets a folder of its own: Ollama crashes beside llama.cpp's libraries.
+find_program() {
+  PATH=$PATH:$cache/$2/bin
+  command -v "$1" >/dev/null && return
+  command -v micromamba >/dev/null || fail "needs $1 on PATH, or micromamba to install it"
+  echo "Installing $2 from conda-forge"
+  micromamba create -q -y -p "$cache/$2" -c conda-forge "$2=*=cpu*"
 }
 
-start_server() {
-  local log=$cache/server.log
+servers=()
+stop_servers() {
+  kill "${servers[@]}" 2>/dev/null || true
+  wait "${servers[@]}" || true
+}
+
+# serve LOG COMMAND... starts a server until the script ends, and sets `address` once its log gives one.
+serve() {
+  local log=$1
   : >"$log"
-  # Port 0 lets the kernel choose. HOME keeps the key that Ollama generates out of the user's own.
-  HOME=$cache OLLAMA_MODELS=$cache/store OLLAMA_HOST=127.0.0.1:0 OLLAMA_NO_CLOUD=1 \
-    ollama serve >>"$log" 2>&1 &
-  server=$!
-  trap 'kill "$server" 2>/dev/null || true; wait "$server" || true' EXIT
-  for _ in $(seq 300); do
-    OLLAMA_HOST=$(sed -n 's/.*Listening on \(127\.0\.0\.1:[0-9]*\).*/\1/p' "$log")
-    if [[ -n $OLLAMA_HOST ]]; then
-      export OLLAMA_HOST
-      return
-    fi
-    kill -0 "$server" 2>/dev/null || break
+  "${@:2}" >>"$log" 2>&1 &
+  servers+=($!)
+  trap stop_servers EXIT
+  for _ in $(seq 1200); do
+    address=$(sed -n 's/.*[Ll]istening on \(http:\/\/\)\{0,1\}\(127\.0\.0\.1:[0-9]*\).*/\2/p' "$log")
+    [[ -n $address ]] && return
+    kill -0 $! 2>/dev/null || break
     sleep 0.1
   done
-  fail "ollama serve did not start; see $log"
+  fail "a server did not start; see $log"
+}
+
+start_ollama() {
+  find_program ollama ollama
+  # Port 0 lets the kernel choose. HOME keeps the key that Ollama generates out of the user's own.
+  serve "$cache/server.log" env HOME="$cache" OLLAMA_MODELS="$cache/store" OLLAMA_HOST=127.0.0.1:0 OLLAMA_NO_CLOUD=1 ollama serve
+  export OLLAMA_HOST=$address
 }
 
 # download REPOSITORY FOLDER FILE... fetches the files that are not there yet.
