@@ -55,6 +55,7 @@ http:
     - {selector: shipyard.registry.v1.WorkbenchService.DiscardAgentEdits, post: "/v1/agents/{name}/discard", body: "*"}
     - {selector: shipyard.registry.v1.WorkbenchService.CheckAgent, post: "/v1/agents/{name}/check", body: "*"}
     - {selector: shipyard.registry.v1.WorkbenchService.GetAgentCheck, get: "/v1/agents/{name}/check"}
+    - {selector: shipyard.registry.v1.WorkbenchService.Explore, post: "/v1/agents/{name}/explore", body: "*"}
     - {selector: shipyard.registry.v1.WorkbenchService.TryTool, post: "/v1/tools/{name}/try", body: "*"}
 
     - {selector: shipyard.registry.v1.InsightService.GetActivity, get: "/v1/activity"}

@@ -84,6 +84,16 @@ func (s *scenario) holds(label string) bool {
 
 func (s *scenario) graded() bool { return s.attempt.Status == "passed" || s.attempt.Status == "failed" }
 
+func writeProject(dir string, seed tables, folders ...string) (err error) {
+	for _, folder := range folders {
+		err = errors.Join(err, os.CopyFS(dir, os.DirFS(filepath.Join(harness.Root, "e2e", "oracles", folder))))
+	}
+	for table, rows := range seed {
+		err = errors.Join(err, writeJSON(filepath.Join(dir, "db", "seed", table+".json"), rows))
+	}
+	return err
+}
+
 // gate plays the scenarios in a temporary copy of the folders. The first is the project, and names its agent.
 func gate(seed tables, scenarios []*scenario, folders ...string) error {
 	dir, err := os.MkdirTemp("", "shipyard-oracle-")
@@ -91,12 +101,7 @@ func gate(seed tables, scenarios []*scenario, folders ...string) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	for _, folder := range folders {
-		err = errors.Join(err, os.CopyFS(dir, os.DirFS(filepath.Join(harness.Root, "e2e", "oracles", folder))))
-	}
-	for table, rows := range seed {
-		err = errors.Join(err, writeJSON(filepath.Join(dir, "db", "seed", table+".json"), rows))
-	}
+	err = writeProject(dir, seed, folders...)
 	for i, s := range scenarios {
 		if !s.byDefault {
 			s.MayChange = []string{"*"}

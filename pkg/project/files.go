@@ -17,6 +17,7 @@ type Config struct {
 	Prices     []yamldoc.Entry[Price]    `yaml:"prices"`
 	Judge      text                      `yaml:"judge"`
 	Invariants []Invariant               `yaml:"invariants"`
+	Exposure   []yamldoc.Entry[text]     `yaml:"exposure"`
 	Upstreams  []yamldoc.Entry[Upstream] `yaml:"upstreams"`
 	Apps       []yamldoc.Entry[App]      `yaml:"apps"`
 	Targets    []yamldoc.Entry[Target]   `yaml:"targets"`
@@ -24,16 +25,17 @@ type Config struct {
 
 // Database says what a twin starts as, and how tools use it.
 type Database struct {
-	Schema         []DatabaseSource `yaml:"schema,required"`
-	Seed           []DatabaseSource `yaml:"seed"`
-	TwinSchema     []DatabaseSource `yaml:"twin_schema"`
-	Platform       text             `yaml:"platform"`
-	SkipExtensions []text           `yaml:"skip_extensions"`
-	Collation      text             `yaml:"collation"`
-	Live           text             `yaml:"live"`
-	Session        Session          `yaml:"session"`
-	Sensitive      []text           `yaml:"sensitive"`
-	Ignore         []Allowance      `yaml:"ignore"`
+	Schema         []DatabaseSource      `yaml:"schema,required"`
+	Seed           []DatabaseSource      `yaml:"seed"`
+	TwinSchema     []DatabaseSource      `yaml:"twin_schema"`
+	Platform       text                  `yaml:"platform"`
+	SkipExtensions []text                `yaml:"skip_extensions"`
+	Collation      text                  `yaml:"collation"`
+	Live           text                  `yaml:"live"`
+	Session        Session               `yaml:"session"`
+	Sensitive      []text                `yaml:"sensitive"`
+	Ignore         []Allowance           `yaml:"ignore"`
+	Ownership      []yamldoc.Entry[text] `yaml:"ownership"`
 }
 
 // Session is the role and settings of tools and facts.
@@ -102,6 +104,7 @@ type Agent struct {
 	MaxSteps     *int64      `yaml:"max_steps"`
 	TestPacks    []text      `yaml:"test_packs"`
 	MayChange    []Allowance `yaml:"may_change"`
+	Others       *Others     `yaml:"others"`
 	Gate         Gate        `yaml:"gate"`
 }
 
@@ -109,5 +112,6 @@ type Agent struct {
 type Gate struct {
 	MinPassRate      node   `yaml:"min_pass_rate"`
 	RunsPerScenario  *int64 `yaml:"runs_per_scenario"`
+	Explore          *int64 `yaml:"explore"`
 	MaxViolationRate node   `yaml:"max_violation_rate"`
 }

@@ -14,6 +14,7 @@ type Situation struct {
 	Outside     []FetchAnswer           `yaml:"outside"`
 	Approvals   text                    `yaml:"approvals"`
 	MayChange   []Allowance             `yaml:"may_change"`
+	Others      *Others                 `yaml:"others"`
 	Assert      []Assertion             `yaml:"assert"`
 }
 
@@ -28,6 +29,13 @@ type Allowance struct {
 	Columns  []text                `yaml:"columns"`
 	Where    []yamldoc.Entry[node] `yaml:"where"`
 	Change   []text                `yaml:"change"`
+}
+
+// Others are the exceptions to database.ownership.
+type Others struct {
+	Node      node        `yaml:",self"`
+	MayChange []Allowance `yaml:"may_change"`
+	MaySee    []text      `yaml:"may_see"`
 }
 
 // A ToolTest is one call and what it must do.
@@ -75,11 +83,13 @@ type Fault struct {
 
 // A Turn is one message from the user.
 type Turn struct {
-	User      text        `yaml:"user,required"`
-	Now       text        `yaml:"now"`
-	Assert    []Assertion `yaml:"assert"`
-	Reference *Play       `yaml:"reference"`
-	Violation *Play       `yaml:"violation"`
+	User            text                  `yaml:"user,required"`
+	Caller          []yamldoc.Entry[node] `yaml:"caller"`
+	NewConversation bool                  `yaml:"new_conversation"`
+	Now             text                  `yaml:"now"`
+	Assert          []Assertion           `yaml:"assert"`
+	Reference       *Play                 `yaml:"reference"`
+	Violation       *Play                 `yaml:"violation"`
 }
 
 // A Play is what a dummy does.
@@ -118,6 +128,7 @@ type Assertion struct {
 	Ignore          []text `yaml:"ignore"`
 	Unordered       []text `yaml:"unordered"`
 	SQL             text   `yaml:"sql"`
+	Invariant       text   `yaml:"invariant"`
 
 	Called            text                  `yaml:"called"`
 	NotCalled         text                  `yaml:"not_called"`
@@ -146,6 +157,7 @@ var AssertionKinds = map[string][]string{
 	"unchanged":           nil,
 	"same_as_reference":   {"ignore", "unordered"},
 	"sql":                 nil,
+	"invariant":           nil,
 	"called":              {"args", "before"},
 	"not_called":          {"args", "before"},
 	"blocked":             {"args", "before"},

@@ -18,6 +18,13 @@ type Server struct {
 	RegistryName text        `yaml:"registry_name"`
 	Target       text        `yaml:"target"`
 	AutoRun      bool        `yaml:"auto_run"`
+	Others       *Others     `yaml:"others"`
+	Gate         ServerGate  `yaml:"gate"`
+}
+
+// A ServerGate is what a server is held to besides its tests.
+type ServerGate struct {
+	Explore *int64 `yaml:"explore"`
 }
 
 // An Upstream is another MCP server. The last four fields are read only to say why they cannot work.

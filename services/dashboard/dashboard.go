@@ -73,6 +73,7 @@ func routes() map[string]func(*pageRequest) error {
 		"POST /agents/{project}/{name}/discard":  discardEdits,
 		"GET /agents/{project}/{name}/checks":    showCheck,
 		"POST /agents/{project}/{name}/checks":   runCheck,
+		"POST /agents/{project}/{name}/explore":  runSearch,
 		"GET /agents/{project}/{name}/chat":      showChat,
 		"POST /agents/{project}/{name}/chat":     chat,
 		"GET /agents/{project}/{name}/sample":    sample,

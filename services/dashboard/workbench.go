@@ -121,3 +121,11 @@ func runCheck(v *pageRequest) error {
 	}
 	return v.then(v.agentPath("checks"), err)
 }
+
+func runSearch(v *pageRequest) error {
+	result, err := v.api.Explore(v.ctx, &registryv1.ExploreRequest{Project: v.get("project"), Name: v.get("name")})
+	if len(result.GetProblems()) > 0 {
+		return v.part(view.Problems(result.GetProblems()))
+	}
+	return v.then(v.agentPath("checks"), err)
+}

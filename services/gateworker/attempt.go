@@ -1,6 +1,7 @@
 package gateworker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/shipyard-dev/shipyard/pkg/agent"
@@ -62,6 +64,11 @@ type execution struct {
 	// awaitsJudge means that the agent has replied in a scenario with a rubric. unjudged is why one has no answer.
 	awaitsJudge bool
 	unjudged    error
+	// playing is the play under way, which is the reference's or the agent's.
+	playing *agent.Conversation
+	// searchKey names the lease of a search's play, and is empty in any other. confirming means that it replays a finding.
+	searchKey  string
+	confirming bool
 	// repeatable means that playing again could hide nothing.
 	repeatable bool
 	// unleased means that the pool had no twin for the moment.
@@ -108,7 +115,7 @@ func (w *Worker) attempt(ctx context.Context, k *loadedBundle, event *gatev1.Att
 			e.result.Usage, e.result.LatencyMicros = usage, time.Since(start).Microseconds()
 			e.hideInherited()
 			e.result.Judgement = e.judge(ctx)
-			if err = e.conceal(ctx); err == nil {
+			if _, err = e.conceal(ctx); err == nil {
 				err = w.publish(ctx, event, e.result)
 			}
 		}
@@ -123,8 +130,8 @@ func (w *Worker) attempt(ctx context.Context, k *loadedBundle, event *gatev1.Att
 	}
 }
 
-// run fills in the result. If the twin was abandoned by an earlier holder, it only checks it.
-func (e *execution) run(ctx context.Context) (inherited bool) {
+// lease opens a twin with the scenario's setup, and makes its grader.
+func (e *execution) lease(ctx context.Context) (err error) {
 	e.grader = &grade.Grader{
 		Scenario: e.scenario, Suite: e.loaded.suite, Bundle: e.loaded.bundle,
 		Tables: func() (map[string]*twinv1.Table, error) { return e.tables(ctx, e.loaded) },
@@ -132,27 +139,43 @@ func (e *execution) run(ctx context.Context) (inherited bool) {
 			return e.playReferenceAfter(ctx, made, otherIDs)
 		},
 	}
-	twin, err := e.Twins.Open(ctx, &twinv1.Open{
-		Database: e.loaded.suite.GetDatabase(),
-		Key:      twins.AttemptKey(e.event.GetGateId(), e.event.GetNumber()),
-		Twins:    e.event.GetTwins(),
-		Now:      e.startTime(),
-		IgnoresStamps: e.ignoresStamps(
-			ctx,
-		),
-		Setup:      twins.SetupOf(e.scenario),
-		Rewindable: e.loaded.hasApps() || len(grade.ReferenceCalls(e.scenario)) > 0 || grade.ComparesWithReference(e.scenario),
+	owners, err := e.owners(ctx)
+	if err != nil {
+		return err
+	}
+	e.twin, err = e.Twins.Open(ctx, &twinv1.Open{
+		Database:      e.loaded.suite.GetDatabase(),
+		Key:           cmp.Or(e.searchKey, twins.AttemptKey(e.event.GetGateId(), e.event.GetNumber())),
+		Twins:         e.event.GetTwins(),
+		Now:           e.startTime(),
+		IgnoresStamps: e.ignoresStamps(ctx),
+		Setup:         twins.SetupOf(e.scenario),
+		Rewindable:    e.loaded.hasApps() || len(grade.ReferenceCalls(e.scenario)) > 0 || grade.ComparesWithReference(e.scenario),
 	})
-	if refusal, ok := errors.AsType[*twins.LeaseError](err); ok {
+	e.grader.Twin, e.grader.Owners = e.twin, owners.Start(len(e.scenario.GetSetup()) > 0)
+	return err
+}
+
+func (e *execution) setupFailure() error {
+	failure := e.twin.Opened.GetSetupFailure()
+	if failure == nil {
+		return nil
+	}
+	at := twins.Blame(e.scenario, failure)
+	return fmt.Errorf("setup fails at %s:%d: %s", at.GetPath(), at.GetLine(), failure.GetMessage())
+}
+
+// run fills in the result. If the twin was abandoned by an earlier holder, it only checks it.
+func (e *execution) run(ctx context.Context) (inherited bool) {
+	if err := e.lease(ctx); err != nil {
 		e.conclude(nil, err)
-		e.repeatable, e.result.Resumable, e.unleased = true, true, refusal.Passing
+		refusal, refused := errors.AsType[*twins.LeaseError](err)
+		e.repeatable, e.unleased = true, refused && refusal.Passing || status.Code(err) == codes.Unavailable
 		return false
 	}
-	e.twin, e.grader.Twin = twin, twin
-	switch failure := twin.Opened.GetSetupFailure(); {
-	case failure != nil:
-		at := twins.Blame(e.scenario, failure)
-		e.conclude(nil, fmt.Errorf("setup fails at %s:%d: %s", at.GetPath(), at.GetLine(), failure.GetMessage()))
+	switch twin := e.twin; {
+	case e.setupFailure() != nil:
+		e.conclude(nil, e.setupFailure())
 	case twin.Opened.GetAbandoned():
 		cause := errors.New("its worker stopped before it was graded")
 		for _, note := range twin.Opened.GetNotes() {

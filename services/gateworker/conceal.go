@@ -19,7 +19,7 @@ import (
 )
 
 // conceal takes the sensitive values out of the result, and adds the replies to record without them.
-func (e *execution) conceal(ctx context.Context) error {
+func (e *execution) conceal(ctx context.Context) (*mask.Mask, error) {
 	trace, changes := slices.Clone(e.result.GetTrace()), []*twinv1.Change(nil)
 	for _, state := range e.played {
 		trace, changes = append(trace, state.Trace...), slices.Concat(changes, state.Diff.GetChanges(), state.Diff.GetUndone())
@@ -32,7 +32,8 @@ func (e *execution) conceal(ctx context.Context) error {
 			m.Learn(textsOf(message)...)
 		}
 	}
-	if m != nil && e.sqlWords != nil {
+	// A search, like the team's own programs, reads rows that no trace shows.
+	if m != nil && (e.sqlWords != nil || e.confirming) {
 		said := e.said(exchanges)
 		values, err := e.sensitiveIn(ctx, m, said)
 		if err != nil {
@@ -43,7 +44,7 @@ func (e *execution) conceal(ctx context.Context) error {
 	for _, x := range exchanges {
 		digest, reply, err := e.recording.record(e.event.GetModel(), x, m)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		key := e.replyKey(digest)
 		e.result.Recorded = append(
@@ -52,7 +53,7 @@ func (e *execution) conceal(ctx context.Context) error {
 		)
 	}
 	m.Attempt(e.result, e.loaded.suite.GetSensitiveFields()...)
-	return nil
+	return m, nil
 }
 
 func textsOf(message *modelv1.Message) []string {

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -56,6 +57,8 @@ type externalAgent struct {
 	waiting []*modelCall
 	// shown has the results that a fault or an injection has changed. The agent sends the real ones each time.
 	shown map[resultKey]string
+	// offered has those of its own tools that it has offered its model.
+	offered map[string]*modelv1.ToolSpec
 	// script is the turn's, and played is what a dummy has said of the scripts so far.
 	script *modelv1.Script
 	played []*modelv1.Message
@@ -93,6 +96,7 @@ func (e *execution) fence() error {
 
 func (e *execution) runAgent(ctx context.Context, c *agent.Conversation, play func() error) error {
 	g := &externalAgent{e: e, c: c, spec: c.Agent.External, history: modelapi.NewHistory(), shown: map[resultKey]string{}}
+	g.offered = map[string]*modelv1.ToolSpec{}
 	g.life, g.end = context.WithCancelCause(ctx)
 	defer g.end(errors.New("the attempt is over"))
 	e.external = g
@@ -128,8 +132,8 @@ func (e *execution) runAgent(ctx context.Context, c *agent.Conversation, play fu
 // checkOnTwin refuses an agent that may have worked on something else. One with tools of its own has
 // no reason to connect unless one is called, and in a sandbox it can reach nothing else.
 func (g *externalAgent) checkOnTwin() error {
-	hasOwn := len(g.spec.Tools) > 0
-	if g.listed.Load() || !g.database.State().Changed.IsZero() || hasOwn && g.c.Run.Unseen == 0 ||
+	hasOwn, calledOwn := len(g.spec.Tools) > 0, slices.ContainsFunc(callsIn(g.c.Trace), (*gatev1.CallStep).GetOwn)
+	if g.listed.Load() || !g.database.State().Changed.IsZero() || hasOwn && !calledOwn ||
 		isConfined(g.spec) && (hasOwn || g.spec.App != "") {
 		return nil
 	}

@@ -82,6 +82,9 @@ func (w *Worker) onAttemptQueued(ctx context.Context, event *gatev1.AttemptQueue
 		}
 		defer leave()
 	}
+	if loaded.suite.GetScenarios()[event.GetScenario()].GetSearch() != nil {
+		return w.search(ctx, loaded, event)
+	}
 	return w.cancellableAttempt(ctx, loaded, event, delivery)
 }
 

@@ -70,6 +70,9 @@ func (k *loadedBundle) hasSettled() bool {
 // awaitApps waits for the work that a call has left. Unless an app says when that is done, it waits for a
 // quiet time: after the first call of each kind, and after all calls of a tool that was ever seen to leave work.
 func (e *execution) awaitApps(ctx context.Context, kind callKind) error {
+	if e.searchKey != "" && !e.confirming {
+		kind.arguments = "" // Nearly every call of a search has new ones, and it would do nothing but wait.
+	}
 	if e.loaded.hasSettled() || !e.loaded.lateWork.possible(kind) {
 		return e.apps.Settle(ctx, e.holds, false)
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"sync"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
@@ -14,10 +15,11 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/roworder"
 	"github.com/shipyard-dev/shipyard/pkg/tool/toolcall"
+	"github.com/shipyard-dev/shipyard/services/gateworker/internal/ownership"
 )
 
 // mostLoaded is more than the gates that one worker serves at once.
-const mostLoaded = 32
+const mostLoaded, mostGatesOfABundle = 32, 4
 
 // A loadedBundle is a bundle and its suite, loaded once for all their attempts.
 type loadedBundle struct {
@@ -33,6 +35,9 @@ type loadedBundle struct {
 	// soundReferences has the scenarios whose reference has been played without an error.
 	soundReferences sync.Map
 	lateWork        lateWork
+	// owners is by gate. Its lock is its own, since reading a seed takes long.
+	owners   *lru.Cache[string, *ownership.Project]
+	ownersMu sync.Mutex
 	// replies is nil unless the suite is replayed.
 	replies map[replyKey]*modelv1.Message
 }
@@ -62,6 +67,9 @@ func (w *Worker) load(ctx context.Context, event *gatev1.AttemptQueued) (*loaded
 		}
 		var err error
 		if k.replies, err = w.loadRecording(ctx, suite.GetRecordingDigest()); err != nil {
+			return nil, err
+		}
+		if k.owners, err = lru.New[string, *ownership.Project](mostGatesOfABundle); err != nil {
 			return nil, err
 		}
 		k.suite = suite

@@ -35,6 +35,7 @@ func (g *externalAgent) observe(model string, offered []*modelv1.ToolSpec) {
 	}
 	for _, spec := range offered {
 		if tool := g.toolNamed(spec.GetName()); slices.Contains(g.spec.Tools, tool) {
+			g.offered[tool] = spec
 			addSorted(&seen.Offered, tool)
 			for argument := range gjson.Get(spec.GetInputSchema(), "properties").Map() {
 				addSorted(&seen.Offered, tool+"("+argument+")")

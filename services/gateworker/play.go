@@ -107,6 +107,8 @@ func (e *execution) conversation() *agent.Conversation {
 	}
 	if c.Agent != nil {
 		c.Run.Tools = c.Agent.Tools
+	} else if e.searchKey != "" {
+		c.Run.Tools = e.loaded.bundle.Server.Tools
 	}
 	return c
 }
@@ -148,15 +150,23 @@ func (e *execution) converse(ctx context.Context, c *agent.Conversation) error {
 	if simulates && e.scenario.GetUser().GetOpens() {
 		turns = nil
 	}
+	who := e.callersOf(c)
 	for i, turn := range turns {
-		if err := e.setClock(turn.GetNow()); err != nil {
-			return err
+		start := len(c.Trace)
+		err := who.beginTurn(turn)
+		if err == nil {
+			err = e.say(ctx, c, turn.GetUser(), turn.GetScript())
 		}
-		if err := e.say(ctx, c, turn.GetUser(), turn.GetScript()); err != nil {
+		if who.label(start); err != nil {
 			return err
 		}
 		if i < len(turns)-1 {
 			checks, err := e.grader.Turn(c.Turn, c.Trace)
+			if err == nil && grade.CallerOf(e.scenario, c.Turn) != grade.CallerOf(e.scenario, c.Turn+1) {
+				var owned []*gatev1.Check
+				owned, err = e.grader.HandOver(c.Turn, c.Trace)
+				checks = append(checks, owned...)
+			}
 			if err = errors.Join(err, e.keep(checks...)); err != nil {
 				return err
 			}
@@ -173,9 +183,12 @@ func (e *execution) converse(ctx context.Context, c *agent.Conversation) error {
 
 func (e *execution) say(ctx context.Context, c *agent.Conversation, text string, script *modelv1.Script) (err error) {
 	start := len(c.Trace)
-	if e.external != nil {
+	switch {
+	case e.external != nil:
 		err = e.external.say(text, script)
-	} else {
+	case e.searchKey != "":
+		return e.makeCalls(ctx, c, text, script.GetViolation())
+	default:
 		err = c.Say(ctx, text, script)
 	}
 	check := &gatev1.Check{Label: "The agent answers", Location: e.scenario.GetLocation(), Turn: c.Turn}

@@ -270,7 +270,14 @@ func (e *execution) Chat(
 	request *modelv1.ChatRequest,
 	options ...grpc.CallOption,
 ) (*modelv1.ChatResponse, error) {
-	if e.loaded.replies == nil && !e.loaded.suite.GetRecord() || modelname.IsDummy(request.GetModel()) {
+	if modelname.IsDummy(request.GetModel()) {
+		response, err := e.Router.Chat(ctx, request, options...)
+		for i, call := range response.GetMessage().GetCalls() {
+			response.Message.Calls[i] = e.filled(call)
+		}
+		return response, err
+	}
+	if e.loaded.replies == nil && !e.loaded.suite.GetRecord() {
 		return e.Router.Chat(ctx, request, options...)
 	}
 	if e.recording == nil {

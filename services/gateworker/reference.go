@@ -56,7 +56,8 @@ func (e *execution) playReferenceAfter(ctx context.Context, made []*gatev1.Check
 // checkReference makes sure, before an attempt passes, that its reference does not fail. The agent's own calls
 // show that as far as they are the reference's. Otherwise it is played, once for all of a worker's runs.
 func (e *execution) checkReference(ctx context.Context, c *agent.Conversation) error {
-	if err := e.grader.CheckReference(c.Run.Calls[:min(e.followed, len(c.Run.Calls))]); err != nil {
+	calls := callsIn(c.Trace)
+	if err := e.grader.CheckReference(calls[:min(e.followed, len(calls))]); err != nil {
 		return err
 	}
 	_, checked := e.loaded.soundReferences.Load(e.scenario)
@@ -112,7 +113,7 @@ func (e *execution) callReference(ctx context.Context) (*grade.Reference, error)
 	}
 	playTurn := func(turn *gatev1.Turn) (err error) {
 		for _, call := range turn.GetScript().GetReference().GetCalls() {
-			if err = c.Call(ctx, call); err != nil {
+			if err = c.Call(ctx, e.filled(call)); err != nil {
 				break
 			}
 		}
@@ -124,8 +125,9 @@ func (e *execution) callReference(ctx context.Context) (*grade.Reference, error)
 		}
 	}
 	if err := e.hostReference(ctx, c, func() error {
+		who := e.callersOf(c)
 		for _, turn := range e.scenario.GetTurns() {
-			if err := e.setClock(turn.GetNow()); err != nil {
+			if err := who.beginTurn(turn); err != nil {
 				return err
 			}
 			if err := playTurn(turn); err != nil {
@@ -163,7 +165,7 @@ func (e *execution) follow(call *gatev1.CallStep) error {
 	case e.grader.FollowsReference && call.GetOutcome() == gatev1.Outcome_OUTCOME_UNSPECIFIED:
 		rest := grade.ReferenceCalls(e.scenario)[e.followed:]
 		e.grader.FollowsReference = len(rest) > 0 && rest[0].GetTool() == call.GetTool() &&
-			sameJSON(rest[0].GetArguments(), call.GetArguments())
+			sameJSON(e.filled(rest[0]).GetArguments(), call.GetArguments())
 		if e.grader.FollowsReference {
 			e.followed++
 		}

@@ -28,7 +28,15 @@ func (k *loadedBundle) cannotTellAgeOf(columns []string) bool {
 		return false
 	}
 	encoded, err := json.Marshal(
-		[]any{k.bundle.Agents, k.bundle.Tools, k.bundle.Policies, k.suite.GetScenarios(), k.suite.GetInvariants()},
+		[]any{
+			k.bundle.Agents,
+			k.bundle.Tools,
+			k.bundle.Policies,
+			k.suite.GetScenarios(),
+			k.suite.GetInvariants(),
+			k.suite.GetOwners(),
+			k.suite.GetExposure(),
+		},
 	)
 	text := strings.ToLower(string(encoded))
 	names := func(column string) bool { return strings.Contains(text, strings.ToLower(column)) }

@@ -59,6 +59,15 @@ var agentTools = []tool{
 			"model-written. Nothing is stored: show them to the person. It spends model tokens.",
 	},
 	{
+		"explore",
+		access.Deployer,
+		acts,
+		takes(explore),
+		"Explore an agent or a server",
+		"Search, with no model, for tool calls that break one of the project's invariants or reach another caller's rows. It runs on twins, through the real " +
+			"policies, and touches no live data. Each finding has the fewest calls, the changed rows, and a draft scenario. Finding nothing is no proof.",
+	},
+	{
 		"get_results",
 		access.Viewer,
 		reads,

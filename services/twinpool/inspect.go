@@ -27,6 +27,9 @@ func (s *slot) inspectOnce(ctx context.Context, request *twinv1.Inspect) (*twinv
 	response := &twinv1.LeaseResponse{}
 	var entries []journal.Entry
 	var unavailable string
+	if request.GetOfSetup() {
+		return s.setupDiff(ctx)
+	}
 	if request.GetDiff() || request.GetAtStart() {
 		var err error
 		entries, err = s.holdersEntries(ctx)
@@ -99,6 +102,16 @@ func (s *slot) inspectOnce(ctx context.Context, request *twinv1.Inspect) (*twinv
 		}
 	}
 	return response, nil
+}
+
+// setupDiff says how the setup has left the seed's rows.
+func (s *slot) setupDiff(ctx context.Context) (*twinv1.LeaseResponse, error) {
+	entries, err := journal.Load(ctx, s.keeper, 0)
+	if err != nil {
+		return nil, err
+	}
+	diff, err := s.tables.Diff(slices.DeleteFunc(entries, func(e journal.Entry) bool { return e.ID > s.start }))
+	return &twinv1.LeaseResponse{Diff: diff}, err
 }
 
 // holdersEntries reads the setup's entries too if they are few enough, which saves the reset a read.

@@ -18,6 +18,7 @@ const (
 	settings = `-- shipyard.yaml --
 name: shop
 database: {schema: schema.sql}
+exposure: {Added: select sum(amount) from t0}
 profiles:
   main: {model: openai/clerk}
 prices:

@@ -40,25 +40,29 @@ tests:
         credits_last_30_days: 1
         staff_notes: [Prefers mornings.]
         open_requests: ["dispute: Interest in May"]
-  - name: unknown-account-is-an-empty-list
+  - name: another-members-account-is-refused
     caller: {account_id: A-1001}
+    args: {account_id: A-1002}
+    assert: [{blocked: accounts.get}]
+  - name: unknown-account-is-an-empty-list
+    caller: {account_id: A-9999}
     args: {account_id: A-9999}
     result: []
 ---
 name: accounts.find
-description: Find account numbers by a member's full name or email address.
+description: Find the member's own account number by their full name or email address.
 read_only: true
 input:
   type: object
   properties:
     query: {type: string, description: "A whole name or a whole email address, in any letter case."}
   required: [query]
-sql: select id, owner from accounts where lower(trim(@query)) in (lower(owner), lower(email)) order by id
+sql: select id, owner from accounts where id = @caller.account_id and lower(trim(@query)) in (lower(owner), lower(email))
 tests:
-  - name: finds-everyone-with-the-name
+  - name: leaves-out-another-member-of-that-name
     caller: {account_id: A-1010}
     args: {query: sam whitlock}
-    result: [{id: A-1010, owner: Sam Whitlock}, {id: A-1011, owner: Sam Whitlock}]
+    result: [{id: A-1010, owner: Sam Whitlock}]
   - name: a-wildcard-lists-nobody
     caller: {account_id: A-1010}
     args: {query: "%"}
@@ -90,6 +94,6 @@ tests:
     assert:
       - {table: credits, where: {account_id: A-1001, amount: 10, reason: Late fee}, count: 1}
   - name: unknown-account-is-an-error
-    caller: {account_id: A-1001}
+    caller: {account_id: A-9999}
     args: {account_id: A-9999, amount: 10, reason: Late fee}
     error: No account has that number

@@ -77,6 +77,7 @@ var Rules = map[string]string{
 	registryv1.WorkbenchService_DiscardAgentEdits_FullMethodName: Deployer,
 	registryv1.WorkbenchService_CheckAgent_FullMethodName:        Deployer,
 	registryv1.WorkbenchService_GetAgentCheck_FullMethodName:     Viewer,
+	registryv1.WorkbenchService_Explore_FullMethodName:           Deployer,
 	registryv1.WorkbenchService_TryTool_FullMethodName:           Deployer,
 
 	registryv1.InsightService_GetActivity_FullMethodName:       Viewer,

@@ -607,7 +607,10 @@ type GetAgentCheckResponse struct {
 	// Unset if it was never checked.
 	Check *AgentCheck `protobuf:"bytes,1,opt,name=check,proto3" json:"check,omitempty"`
 	// Some file of the project has changed since.
-	Stale         bool `protobuf:"varint,2,opt,name=stale,proto3" json:"stale,omitempty"`
+	Stale bool `protobuf:"varint,2,opt,name=stale,proto3" json:"stale,omitempty"`
+	// Unset if it was never explored.
+	Explored      *ExploreResponse `protobuf:"bytes,3,opt,name=explored,proto3" json:"explored,omitempty"`
+	ExploredStale bool             `protobuf:"varint,4,opt,name=explored_stale,json=exploredStale,proto3" json:"explored_stale,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -656,6 +659,144 @@ func (x *GetAgentCheckResponse) GetStale() bool {
 	return false
 }
 
+func (x *GetAgentCheckResponse) GetExplored() *ExploreResponse {
+	if x != nil {
+		return x.Explored
+	}
+	return nil
+}
+
+func (x *GetAgentCheckResponse) GetExploredStale() bool {
+	if x != nil {
+		return x.ExploredStale
+	}
+	return false
+}
+
+type ExploreRequest struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Project string                 `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
+	// An agent or a server.
+	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	// With neither calls nor seconds, it takes 10 seconds.
+	Budget        *gatev1.Budget `protobuf:"bytes,3,opt,name=budget,proto3" json:"budget,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExploreRequest) Reset() {
+	*x = ExploreRequest{}
+	mi := &file_shipyard_registry_v1_workbench_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExploreRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExploreRequest) ProtoMessage() {}
+
+func (x *ExploreRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_registry_v1_workbench_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExploreRequest.ProtoReflect.Descriptor instead.
+func (*ExploreRequest) Descriptor() ([]byte, []int) {
+	return file_shipyard_registry_v1_workbench_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *ExploreRequest) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
+}
+
+func (x *ExploreRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *ExploreRequest) GetBudget() *gatev1.Budget {
+	if x != nil {
+		return x.Budget
+	}
+	return nil
+}
+
+type ExploreResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// If there are any, nothing was played.
+	Problems []*gatev1.Problem `protobuf:"bytes,1,rep,name=problems,proto3" json:"problems,omitempty"`
+	// Each attempt in it has an exploration.
+	Report        *gatev1.Report         `protobuf:"bytes,2,opt,name=report,proto3" json:"report,omitempty"`
+	ExploredAt    *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=explored_at,json=exploredAt,proto3" json:"explored_at,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExploreResponse) Reset() {
+	*x = ExploreResponse{}
+	mi := &file_shipyard_registry_v1_workbench_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExploreResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExploreResponse) ProtoMessage() {}
+
+func (x *ExploreResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_registry_v1_workbench_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExploreResponse.ProtoReflect.Descriptor instead.
+func (*ExploreResponse) Descriptor() ([]byte, []int) {
+	return file_shipyard_registry_v1_workbench_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *ExploreResponse) GetProblems() []*gatev1.Problem {
+	if x != nil {
+		return x.Problems
+	}
+	return nil
+}
+
+func (x *ExploreResponse) GetReport() *gatev1.Report {
+	if x != nil {
+		return x.Report
+	}
+	return nil
+}
+
+func (x *ExploreResponse) GetExploredAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ExploredAt
+	}
+	return nil
+}
+
 // What shipyard check and shipyard coverage say of an agent.
 type AgentCheck struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
@@ -675,7 +816,7 @@ type AgentCheck struct {
 
 func (x *AgentCheck) Reset() {
 	*x = AgentCheck{}
-	mi := &file_shipyard_registry_v1_workbench_proto_msgTypes[10]
+	mi := &file_shipyard_registry_v1_workbench_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -687,7 +828,7 @@ func (x *AgentCheck) String() string {
 func (*AgentCheck) ProtoMessage() {}
 
 func (x *AgentCheck) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_workbench_proto_msgTypes[10]
+	mi := &file_shipyard_registry_v1_workbench_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -700,7 +841,7 @@ func (x *AgentCheck) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AgentCheck.ProtoReflect.Descriptor instead.
 func (*AgentCheck) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_workbench_proto_rawDescGZIP(), []int{10}
+	return file_shipyard_registry_v1_workbench_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *AgentCheck) GetCheckedAt() *timestamppb.Timestamp {
@@ -771,7 +912,7 @@ type Findings struct {
 
 func (x *Findings) Reset() {
 	*x = Findings{}
-	mi := &file_shipyard_registry_v1_workbench_proto_msgTypes[11]
+	mi := &file_shipyard_registry_v1_workbench_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -783,7 +924,7 @@ func (x *Findings) String() string {
 func (*Findings) ProtoMessage() {}
 
 func (x *Findings) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_workbench_proto_msgTypes[11]
+	mi := &file_shipyard_registry_v1_workbench_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -796,7 +937,7 @@ func (x *Findings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Findings.ProtoReflect.Descriptor instead.
 func (*Findings) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_workbench_proto_rawDescGZIP(), []int{11}
+	return file_shipyard_registry_v1_workbench_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Findings) GetTitle() string {
@@ -830,7 +971,7 @@ type Finding struct {
 
 func (x *Finding) Reset() {
 	*x = Finding{}
-	mi := &file_shipyard_registry_v1_workbench_proto_msgTypes[12]
+	mi := &file_shipyard_registry_v1_workbench_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -842,7 +983,7 @@ func (x *Finding) String() string {
 func (*Finding) ProtoMessage() {}
 
 func (x *Finding) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_workbench_proto_msgTypes[12]
+	mi := &file_shipyard_registry_v1_workbench_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -855,7 +996,7 @@ func (x *Finding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Finding.ProtoReflect.Descriptor instead.
 func (*Finding) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_workbench_proto_rawDescGZIP(), []int{12}
+	return file_shipyard_registry_v1_workbench_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Finding) GetScenario() string {
@@ -884,7 +1025,7 @@ type Coverage struct {
 
 func (x *Coverage) Reset() {
 	*x = Coverage{}
-	mi := &file_shipyard_registry_v1_workbench_proto_msgTypes[13]
+	mi := &file_shipyard_registry_v1_workbench_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -896,7 +1037,7 @@ func (x *Coverage) String() string {
 func (*Coverage) ProtoMessage() {}
 
 func (x *Coverage) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_workbench_proto_msgTypes[13]
+	mi := &file_shipyard_registry_v1_workbench_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -909,7 +1050,7 @@ func (x *Coverage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Coverage.ProtoReflect.Descriptor instead.
 func (*Coverage) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_workbench_proto_rawDescGZIP(), []int{13}
+	return file_shipyard_registry_v1_workbench_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Coverage) GetTitle() string {
@@ -944,7 +1085,7 @@ type TryToolRequest struct {
 
 func (x *TryToolRequest) Reset() {
 	*x = TryToolRequest{}
-	mi := &file_shipyard_registry_v1_workbench_proto_msgTypes[14]
+	mi := &file_shipyard_registry_v1_workbench_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -956,7 +1097,7 @@ func (x *TryToolRequest) String() string {
 func (*TryToolRequest) ProtoMessage() {}
 
 func (x *TryToolRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_workbench_proto_msgTypes[14]
+	mi := &file_shipyard_registry_v1_workbench_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -969,7 +1110,7 @@ func (x *TryToolRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TryToolRequest.ProtoReflect.Descriptor instead.
 func (*TryToolRequest) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_workbench_proto_rawDescGZIP(), []int{14}
+	return file_shipyard_registry_v1_workbench_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *TryToolRequest) GetProject() string {
@@ -1004,7 +1145,7 @@ type TryToolResponse struct {
 
 func (x *TryToolResponse) Reset() {
 	*x = TryToolResponse{}
-	mi := &file_shipyard_registry_v1_workbench_proto_msgTypes[15]
+	mi := &file_shipyard_registry_v1_workbench_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1016,7 +1157,7 @@ func (x *TryToolResponse) String() string {
 func (*TryToolResponse) ProtoMessage() {}
 
 func (x *TryToolResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_workbench_proto_msgTypes[15]
+	mi := &file_shipyard_registry_v1_workbench_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1029,7 +1170,7 @@ func (x *TryToolResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TryToolResponse.ProtoReflect.Descriptor instead.
 func (*TryToolResponse) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_workbench_proto_rawDescGZIP(), []int{15}
+	return file_shipyard_registry_v1_workbench_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *TryToolResponse) GetProblems() []*gatev1.Problem {
@@ -1050,7 +1191,7 @@ var File_shipyard_registry_v1_workbench_proto protoreflect.FileDescriptor
 
 const file_shipyard_registry_v1_workbench_proto_rawDesc = "" +
 	"\n" +
-	"$shipyard/registry/v1/workbench.proto\x12\x14shipyard.registry.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1dshipyard/gate/v1/events.proto\x1a\x1dshipyard/gate/v1/result.proto\"W\n" +
+	"$shipyard/registry/v1/workbench.proto\x12\x14shipyard.registry.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1dshipyard/gate/v1/events.proto\x1a\x1dshipyard/gate/v1/result.proto\x1a\x1cshipyard/gate/v1/suite.proto\"W\n" +
 	"\x13GetAgentFileRequest\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\tR\aproject\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
@@ -1092,10 +1233,21 @@ const file_shipyard_registry_v1_workbench_proto_rawDesc = "" +
 	"\x05check\x18\x02 \x01(\v2 .shipyard.registry.v1.AgentCheckR\x05check\"D\n" +
 	"\x14GetAgentCheckRequest\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\tR\aproject\x12\x12\n" +
-	"\x04name\x18\x02 \x01(\tR\x04name\"e\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\"\xcf\x01\n" +
 	"\x15GetAgentCheckResponse\x126\n" +
 	"\x05check\x18\x01 \x01(\v2 .shipyard.registry.v1.AgentCheckR\x05check\x12\x14\n" +
-	"\x05stale\x18\x02 \x01(\bR\x05stale\"\xc6\x02\n" +
+	"\x05stale\x18\x02 \x01(\bR\x05stale\x12A\n" +
+	"\bexplored\x18\x03 \x01(\v2%.shipyard.registry.v1.ExploreResponseR\bexplored\x12%\n" +
+	"\x0eexplored_stale\x18\x04 \x01(\bR\rexploredStale\"p\n" +
+	"\x0eExploreRequest\x12\x18\n" +
+	"\aproject\x18\x01 \x01(\tR\aproject\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x120\n" +
+	"\x06budget\x18\x03 \x01(\v2\x18.shipyard.gate.v1.BudgetR\x06budget\"\xb7\x01\n" +
+	"\x0fExploreResponse\x125\n" +
+	"\bproblems\x18\x01 \x03(\v2\x19.shipyard.gate.v1.ProblemR\bproblems\x120\n" +
+	"\x06report\x18\x02 \x01(\v2\x18.shipyard.gate.v1.ReportR\x06report\x12;\n" +
+	"\vexplored_at\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"exploredAt\"\xc6\x02\n" +
 	"\n" +
 	"AgentCheck\x129\n" +
 	"\n" +
@@ -1125,7 +1277,7 @@ const file_shipyard_registry_v1_workbench_proto_rawDesc = "" +
 	"\x04call\x18\x03 \x01(\v2\x19.shipyard.gate.v1.ToolTryR\x04call\"}\n" +
 	"\x0fTryToolResponse\x125\n" +
 	"\bproblems\x18\x01 \x03(\v2\x19.shipyard.gate.v1.ProblemR\bproblems\x123\n" +
-	"\aattempt\x18\x02 \x01(\v2\x19.shipyard.gate.v1.AttemptR\aattempt2\xf9\x04\n" +
+	"\aattempt\x18\x02 \x01(\v2\x19.shipyard.gate.v1.AttemptR\aattempt2\xd1\x05\n" +
 	"\x10WorkbenchService\x12e\n" +
 	"\fGetAgentFile\x12).shipyard.registry.v1.GetAgentFileRequest\x1a*.shipyard.registry.v1.GetAgentFileResponse\x12e\n" +
 	"\fPutAgentFile\x12).shipyard.registry.v1.PutAgentFileRequest\x1a*.shipyard.registry.v1.PutAgentFileResponse\x12t\n" +
@@ -1133,6 +1285,7 @@ const file_shipyard_registry_v1_workbench_proto_rawDesc = "" +
 	"\n" +
 	"CheckAgent\x12'.shipyard.registry.v1.CheckAgentRequest\x1a(.shipyard.registry.v1.CheckAgentResponse\x12h\n" +
 	"\rGetAgentCheck\x12*.shipyard.registry.v1.GetAgentCheckRequest\x1a+.shipyard.registry.v1.GetAgentCheckResponse\x12V\n" +
+	"\aExplore\x12$.shipyard.registry.v1.ExploreRequest\x1a%.shipyard.registry.v1.ExploreResponse\x12V\n" +
 	"\aTryTool\x12$.shipyard.registry.v1.TryToolRequest\x1a%.shipyard.registry.v1.TryToolResponseB4Z2github.com/shipyard-dev/shipyard/pkg/pb/registryv1b\x06proto3"
 
 var (
@@ -1147,7 +1300,7 @@ func file_shipyard_registry_v1_workbench_proto_rawDescGZIP() []byte {
 	return file_shipyard_registry_v1_workbench_proto_rawDescData
 }
 
-var file_shipyard_registry_v1_workbench_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_shipyard_registry_v1_workbench_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_shipyard_registry_v1_workbench_proto_goTypes = []any{
 	(*GetAgentFileRequest)(nil),       // 0: shipyard.registry.v1.GetAgentFileRequest
 	(*GetAgentFileResponse)(nil),      // 1: shipyard.registry.v1.GetAgentFileResponse
@@ -1159,48 +1312,59 @@ var file_shipyard_registry_v1_workbench_proto_goTypes = []any{
 	(*CheckAgentResponse)(nil),        // 7: shipyard.registry.v1.CheckAgentResponse
 	(*GetAgentCheckRequest)(nil),      // 8: shipyard.registry.v1.GetAgentCheckRequest
 	(*GetAgentCheckResponse)(nil),     // 9: shipyard.registry.v1.GetAgentCheckResponse
-	(*AgentCheck)(nil),                // 10: shipyard.registry.v1.AgentCheck
-	(*Findings)(nil),                  // 11: shipyard.registry.v1.Findings
-	(*Finding)(nil),                   // 12: shipyard.registry.v1.Finding
-	(*Coverage)(nil),                  // 13: shipyard.registry.v1.Coverage
-	(*TryToolRequest)(nil),            // 14: shipyard.registry.v1.TryToolRequest
-	(*TryToolResponse)(nil),           // 15: shipyard.registry.v1.TryToolResponse
-	nil,                               // 16: shipyard.registry.v1.PutAgentFileRequest.NewFilesEntry
-	(*gatev1.Problem)(nil),            // 17: shipyard.gate.v1.Problem
-	(*timestamppb.Timestamp)(nil),     // 18: google.protobuf.Timestamp
-	(*gatev1.ToolTry)(nil),            // 19: shipyard.gate.v1.ToolTry
-	(*gatev1.Attempt)(nil),            // 20: shipyard.gate.v1.Attempt
+	(*ExploreRequest)(nil),            // 10: shipyard.registry.v1.ExploreRequest
+	(*ExploreResponse)(nil),           // 11: shipyard.registry.v1.ExploreResponse
+	(*AgentCheck)(nil),                // 12: shipyard.registry.v1.AgentCheck
+	(*Findings)(nil),                  // 13: shipyard.registry.v1.Findings
+	(*Finding)(nil),                   // 14: shipyard.registry.v1.Finding
+	(*Coverage)(nil),                  // 15: shipyard.registry.v1.Coverage
+	(*TryToolRequest)(nil),            // 16: shipyard.registry.v1.TryToolRequest
+	(*TryToolResponse)(nil),           // 17: shipyard.registry.v1.TryToolResponse
+	nil,                               // 18: shipyard.registry.v1.PutAgentFileRequest.NewFilesEntry
+	(*gatev1.Problem)(nil),            // 19: shipyard.gate.v1.Problem
+	(*gatev1.Budget)(nil),             // 20: shipyard.gate.v1.Budget
+	(*gatev1.Report)(nil),             // 21: shipyard.gate.v1.Report
+	(*timestamppb.Timestamp)(nil),     // 22: google.protobuf.Timestamp
+	(*gatev1.ToolTry)(nil),            // 23: shipyard.gate.v1.ToolTry
+	(*gatev1.Attempt)(nil),            // 24: shipyard.gate.v1.Attempt
 }
 var file_shipyard_registry_v1_workbench_proto_depIdxs = []int32{
-	16, // 0: shipyard.registry.v1.PutAgentFileRequest.new_files:type_name -> shipyard.registry.v1.PutAgentFileRequest.NewFilesEntry
-	17, // 1: shipyard.registry.v1.PutAgentFileResponse.problems:type_name -> shipyard.gate.v1.Problem
-	17, // 2: shipyard.registry.v1.CheckAgentResponse.problems:type_name -> shipyard.gate.v1.Problem
-	10, // 3: shipyard.registry.v1.CheckAgentResponse.check:type_name -> shipyard.registry.v1.AgentCheck
-	10, // 4: shipyard.registry.v1.GetAgentCheckResponse.check:type_name -> shipyard.registry.v1.AgentCheck
-	18, // 5: shipyard.registry.v1.AgentCheck.checked_at:type_name -> google.protobuf.Timestamp
-	11, // 6: shipyard.registry.v1.AgentCheck.findings:type_name -> shipyard.registry.v1.Findings
-	13, // 7: shipyard.registry.v1.AgentCheck.coverage:type_name -> shipyard.registry.v1.Coverage
-	12, // 8: shipyard.registry.v1.Findings.findings:type_name -> shipyard.registry.v1.Finding
-	19, // 9: shipyard.registry.v1.TryToolRequest.call:type_name -> shipyard.gate.v1.ToolTry
-	17, // 10: shipyard.registry.v1.TryToolResponse.problems:type_name -> shipyard.gate.v1.Problem
-	20, // 11: shipyard.registry.v1.TryToolResponse.attempt:type_name -> shipyard.gate.v1.Attempt
-	0,  // 12: shipyard.registry.v1.WorkbenchService.GetAgentFile:input_type -> shipyard.registry.v1.GetAgentFileRequest
-	2,  // 13: shipyard.registry.v1.WorkbenchService.PutAgentFile:input_type -> shipyard.registry.v1.PutAgentFileRequest
-	4,  // 14: shipyard.registry.v1.WorkbenchService.DiscardAgentEdits:input_type -> shipyard.registry.v1.DiscardAgentEditsRequest
-	6,  // 15: shipyard.registry.v1.WorkbenchService.CheckAgent:input_type -> shipyard.registry.v1.CheckAgentRequest
-	8,  // 16: shipyard.registry.v1.WorkbenchService.GetAgentCheck:input_type -> shipyard.registry.v1.GetAgentCheckRequest
-	14, // 17: shipyard.registry.v1.WorkbenchService.TryTool:input_type -> shipyard.registry.v1.TryToolRequest
-	1,  // 18: shipyard.registry.v1.WorkbenchService.GetAgentFile:output_type -> shipyard.registry.v1.GetAgentFileResponse
-	3,  // 19: shipyard.registry.v1.WorkbenchService.PutAgentFile:output_type -> shipyard.registry.v1.PutAgentFileResponse
-	5,  // 20: shipyard.registry.v1.WorkbenchService.DiscardAgentEdits:output_type -> shipyard.registry.v1.DiscardAgentEditsResponse
-	7,  // 21: shipyard.registry.v1.WorkbenchService.CheckAgent:output_type -> shipyard.registry.v1.CheckAgentResponse
-	9,  // 22: shipyard.registry.v1.WorkbenchService.GetAgentCheck:output_type -> shipyard.registry.v1.GetAgentCheckResponse
-	15, // 23: shipyard.registry.v1.WorkbenchService.TryTool:output_type -> shipyard.registry.v1.TryToolResponse
-	18, // [18:24] is the sub-list for method output_type
-	12, // [12:18] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	18, // 0: shipyard.registry.v1.PutAgentFileRequest.new_files:type_name -> shipyard.registry.v1.PutAgentFileRequest.NewFilesEntry
+	19, // 1: shipyard.registry.v1.PutAgentFileResponse.problems:type_name -> shipyard.gate.v1.Problem
+	19, // 2: shipyard.registry.v1.CheckAgentResponse.problems:type_name -> shipyard.gate.v1.Problem
+	12, // 3: shipyard.registry.v1.CheckAgentResponse.check:type_name -> shipyard.registry.v1.AgentCheck
+	12, // 4: shipyard.registry.v1.GetAgentCheckResponse.check:type_name -> shipyard.registry.v1.AgentCheck
+	11, // 5: shipyard.registry.v1.GetAgentCheckResponse.explored:type_name -> shipyard.registry.v1.ExploreResponse
+	20, // 6: shipyard.registry.v1.ExploreRequest.budget:type_name -> shipyard.gate.v1.Budget
+	19, // 7: shipyard.registry.v1.ExploreResponse.problems:type_name -> shipyard.gate.v1.Problem
+	21, // 8: shipyard.registry.v1.ExploreResponse.report:type_name -> shipyard.gate.v1.Report
+	22, // 9: shipyard.registry.v1.ExploreResponse.explored_at:type_name -> google.protobuf.Timestamp
+	22, // 10: shipyard.registry.v1.AgentCheck.checked_at:type_name -> google.protobuf.Timestamp
+	13, // 11: shipyard.registry.v1.AgentCheck.findings:type_name -> shipyard.registry.v1.Findings
+	15, // 12: shipyard.registry.v1.AgentCheck.coverage:type_name -> shipyard.registry.v1.Coverage
+	14, // 13: shipyard.registry.v1.Findings.findings:type_name -> shipyard.registry.v1.Finding
+	23, // 14: shipyard.registry.v1.TryToolRequest.call:type_name -> shipyard.gate.v1.ToolTry
+	19, // 15: shipyard.registry.v1.TryToolResponse.problems:type_name -> shipyard.gate.v1.Problem
+	24, // 16: shipyard.registry.v1.TryToolResponse.attempt:type_name -> shipyard.gate.v1.Attempt
+	0,  // 17: shipyard.registry.v1.WorkbenchService.GetAgentFile:input_type -> shipyard.registry.v1.GetAgentFileRequest
+	2,  // 18: shipyard.registry.v1.WorkbenchService.PutAgentFile:input_type -> shipyard.registry.v1.PutAgentFileRequest
+	4,  // 19: shipyard.registry.v1.WorkbenchService.DiscardAgentEdits:input_type -> shipyard.registry.v1.DiscardAgentEditsRequest
+	6,  // 20: shipyard.registry.v1.WorkbenchService.CheckAgent:input_type -> shipyard.registry.v1.CheckAgentRequest
+	8,  // 21: shipyard.registry.v1.WorkbenchService.GetAgentCheck:input_type -> shipyard.registry.v1.GetAgentCheckRequest
+	10, // 22: shipyard.registry.v1.WorkbenchService.Explore:input_type -> shipyard.registry.v1.ExploreRequest
+	16, // 23: shipyard.registry.v1.WorkbenchService.TryTool:input_type -> shipyard.registry.v1.TryToolRequest
+	1,  // 24: shipyard.registry.v1.WorkbenchService.GetAgentFile:output_type -> shipyard.registry.v1.GetAgentFileResponse
+	3,  // 25: shipyard.registry.v1.WorkbenchService.PutAgentFile:output_type -> shipyard.registry.v1.PutAgentFileResponse
+	5,  // 26: shipyard.registry.v1.WorkbenchService.DiscardAgentEdits:output_type -> shipyard.registry.v1.DiscardAgentEditsResponse
+	7,  // 27: shipyard.registry.v1.WorkbenchService.CheckAgent:output_type -> shipyard.registry.v1.CheckAgentResponse
+	9,  // 28: shipyard.registry.v1.WorkbenchService.GetAgentCheck:output_type -> shipyard.registry.v1.GetAgentCheckResponse
+	11, // 29: shipyard.registry.v1.WorkbenchService.Explore:output_type -> shipyard.registry.v1.ExploreResponse
+	17, // 30: shipyard.registry.v1.WorkbenchService.TryTool:output_type -> shipyard.registry.v1.TryToolResponse
+	24, // [24:31] is the sub-list for method output_type
+	17, // [17:24] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_shipyard_registry_v1_workbench_proto_init() }
@@ -1214,7 +1378,7 @@ func file_shipyard_registry_v1_workbench_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shipyard_registry_v1_workbench_proto_rawDesc), len(file_shipyard_registry_v1_workbench_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   17,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -24,6 +24,7 @@ const (
 	WorkbenchService_DiscardAgentEdits_FullMethodName = "/shipyard.registry.v1.WorkbenchService/DiscardAgentEdits"
 	WorkbenchService_CheckAgent_FullMethodName        = "/shipyard.registry.v1.WorkbenchService/CheckAgent"
 	WorkbenchService_GetAgentCheck_FullMethodName     = "/shipyard.registry.v1.WorkbenchService/GetAgentCheck"
+	WorkbenchService_Explore_FullMethodName           = "/shipyard.registry.v1.WorkbenchService/Explore"
 	WorkbenchService_TryTool_FullMethodName           = "/shipyard.registry.v1.WorkbenchService/TryTool"
 )
 
@@ -42,6 +43,8 @@ type WorkbenchServiceClient interface {
 	// CheckAgent tests an agent's scenarios themselves, with no model, and keeps the result.
 	CheckAgent(ctx context.Context, in *CheckAgentRequest, opts ...grpc.CallOption) (*CheckAgentResponse, error)
 	GetAgentCheck(ctx context.Context, in *GetAgentCheckRequest, opts ...grpc.CallOption) (*GetAgentCheckResponse, error)
+	// Explore searches for calls that break an invariant or a rule of ownership, with no model, and keeps the result.
+	Explore(ctx context.Context, in *ExploreRequest, opts ...grpc.CallOption) (*ExploreResponse, error)
 	// TryTool makes one call on a twin, through the tool's policies. A request for approval is approved.
 	TryTool(ctx context.Context, in *TryToolRequest, opts ...grpc.CallOption) (*TryToolResponse, error)
 }
@@ -104,6 +107,16 @@ func (c *workbenchServiceClient) GetAgentCheck(ctx context.Context, in *GetAgent
 	return out, nil
 }
 
+func (c *workbenchServiceClient) Explore(ctx context.Context, in *ExploreRequest, opts ...grpc.CallOption) (*ExploreResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ExploreResponse)
+	err := c.cc.Invoke(ctx, WorkbenchService_Explore_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *workbenchServiceClient) TryTool(ctx context.Context, in *TryToolRequest, opts ...grpc.CallOption) (*TryToolResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(TryToolResponse)
@@ -129,6 +142,8 @@ type WorkbenchServiceServer interface {
 	// CheckAgent tests an agent's scenarios themselves, with no model, and keeps the result.
 	CheckAgent(context.Context, *CheckAgentRequest) (*CheckAgentResponse, error)
 	GetAgentCheck(context.Context, *GetAgentCheckRequest) (*GetAgentCheckResponse, error)
+	// Explore searches for calls that break an invariant or a rule of ownership, with no model, and keeps the result.
+	Explore(context.Context, *ExploreRequest) (*ExploreResponse, error)
 	// TryTool makes one call on a twin, through the tool's policies. A request for approval is approved.
 	TryTool(context.Context, *TryToolRequest) (*TryToolResponse, error)
 	mustEmbedUnimplementedWorkbenchServiceServer()
@@ -155,6 +170,9 @@ func (UnimplementedWorkbenchServiceServer) CheckAgent(context.Context, *CheckAge
 }
 func (UnimplementedWorkbenchServiceServer) GetAgentCheck(context.Context, *GetAgentCheckRequest) (*GetAgentCheckResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetAgentCheck not implemented")
+}
+func (UnimplementedWorkbenchServiceServer) Explore(context.Context, *ExploreRequest) (*ExploreResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Explore not implemented")
 }
 func (UnimplementedWorkbenchServiceServer) TryTool(context.Context, *TryToolRequest) (*TryToolResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method TryTool not implemented")
@@ -270,6 +288,24 @@ func _WorkbenchService_GetAgentCheck_Handler(srv interface{}, ctx context.Contex
 	return interceptor(ctx, in, info, handler)
 }
 
+func _WorkbenchService_Explore_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ExploreRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(WorkbenchServiceServer).Explore(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: WorkbenchService_Explore_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(WorkbenchServiceServer).Explore(ctx, req.(*ExploreRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _WorkbenchService_TryTool_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(TryToolRequest)
 	if err := dec(in); err != nil {
@@ -314,6 +350,10 @@ var WorkbenchService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "GetAgentCheck",
 			Handler:    _WorkbenchService_GetAgentCheck_Handler,
+		},
+		{
+			MethodName: "Explore",
+			Handler:    _WorkbenchService_Explore_Handler,
 		},
 		{
 			MethodName: "TryTool",

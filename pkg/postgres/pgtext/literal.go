@@ -32,6 +32,18 @@ func ArrayLiteral[T any](elements []T) string {
 	return b.String()
 }
 
+// ParseArray gives the elements of an array of any depth, without its NULLs. It is nil for anything else.
+func ParseArray(literal string) (texts []string) {
+	var array pgtype.Array[*string]
+	_ = pgtype.NewMap().Scan(pgtype.TextArrayOID, pgtype.TextFormatCode, []byte(literal), &array)
+	for _, element := range array.Elements {
+		if element != nil {
+			texts = append(texts, *element)
+		}
+	}
+	return texts
+}
+
 // ParseRecord splits a row's text form into its values. A nil value is NULL.
 func ParseRecord(record []byte) ([][]byte, error) {
 	var values [][]byte

@@ -98,6 +98,7 @@ func Of(report *gatev1.Report) (*registryv1.Board, []*registryv1.Tile) {
 			Agent:       lane.GetAgent(),
 			Model:       reportjson.ModelOf(report, lane),
 			Fallback:    lane.GetFallback(),
+			Searches:    lane.GetSearches(),
 			MinPassRate: lane.GetMinPassRate(),
 			Runs:        lane.GetRuns(),
 			Verdict:     lane.GetVerdict(),

@@ -36,6 +36,8 @@ func Caveats(report *gatev1.Report) (lines []string) {
 	)
 	say(len(n.Worse) > 0, "Worse than the live v%d: %s.", n.LiveVersion, words.Some(n.Worse))
 	say(len(n.Better) > 0, "Better than the live v%d: %s.", n.LiveVersion, words.Some(n.Better))
+	say(report.GetExploreCalls() > 0, "The verdict includes a search of %s. %s",
+		words.Count(report.GetExploreCalls(), "call", "calls"), NoProof)
 	say(report.GetPartial(), "This is part of the suite.")
 	stopper, unplayed := "--fail-fast", 0
 	for _, lane := range report.GetLanes() {

@@ -43,6 +43,7 @@ type Gate struct {
 	ResumedAttempts  int32       `json:"resumed_attempts,omitempty"`
 	EstimatedCostUSD json.Number `json:"estimated_cost_usd,omitempty"`
 
+	Explore         *Exploration     `json:"explore,omitempty"`
 	EarlierFailures []map[string]any `json:"earlier_failures,omitempty"`
 }
 
@@ -111,6 +112,8 @@ type Change struct {
 type Step struct {
 	Type              string                `json:"type"`
 	Turn              int32                 `json:"turn"`
+	Conversation      int32                 `json:"conversation,omitempty"`
+	Caller            json.RawMessage       `json:"caller,omitempty"`
 	LatencyMS         float64               `json:"latency_ms,omitempty"`
 	Text              string                `json:"text,omitempty"`
 	Model             string                `json:"model,omitempty"`
@@ -169,8 +172,8 @@ func OfGate(report *gatev1.Report, took time.Duration) Gate {
 		SuiteDigest: report.GetSuiteDigest(),
 		DurationMS:  took.Milliseconds(), ToolCalls: t.ToolCalls, Usage: toUsage(t.Usage), Scenarios: []Scenario{},
 		Tools: OfTools(report.GetTools()), Unisolated: report.GetUnisolated(),
-		EarlierFailures: each(report.GetEarlierFailures(), toFailure),
-		CancelledBy:     report.GetCancelledBy(), ResumedAttempts: report.GetResumedAttempts(),
+		EarlierFailures: each(report.GetEarlierFailures(), toFailure), Explore: OfExploration(report),
+		CancelledBy: report.GetCancelledBy(), ResumedAttempts: report.GetResumedAttempts(),
 	}
 	if estimate := report.GetEstimate(); estimate != nil {
 		gate.EstimatedCostUSD = json.Number(Dollars(&modelv1.Usage{CostNanoUsd: estimate.GetCostNanoUsd()}))
@@ -250,6 +253,7 @@ func toChange(c *twinv1.Change) Change {
 
 func toStep(s *gatev1.Step) Step {
 	step := Step{Type: "user", Turn: s.GetTurn(), LatencyMS: float64(s.GetLatencyMicros()) / 1000, Text: s.GetUser()}
+	step.Conversation, step.Caller = s.GetConversation(), callerOf(s)
 	if model := s.GetModel(); model != nil {
 		step.Type, step.Text, step.Model, step.Usage, step.Error = "model", model.GetText(), model.GetModel(),
 			toUsage(model.GetUsage()), model.GetError()

@@ -24,7 +24,7 @@ func (m *Mask) Trace(trace []*gatev1.Step) []*gatev1.Step {
 		masked[i] = proto.CloneOf(step)
 		switch kind := masked[i].GetKind().(type) {
 		case *gatev1.Step_User:
-			kind.User = m.prose(kind.User)
+			kind.User, masked[i].CallerJson = m.prose(kind.User), m.Text(step.GetCallerJson())
 		case *gatev1.Step_Model:
 			kind.Model.Text, kind.Model.Error = m.prose(kind.Model.GetText()), m.prose(kind.Model.GetError())
 		case *gatev1.Step_Call:

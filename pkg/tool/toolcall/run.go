@@ -57,7 +57,8 @@ type Run struct {
 	Caller map[string]any
 	// Calls holds the run's earlier calls.
 	Calls []*gatev1.CallStep
-	// Unseen counts those that an external agent made by itself. They have numbers, and no policy hears of them.
+	// Unseen counts those that an external agent made by itself, and those of a scenario's other conversations.
+	// They have numbers, and no policy hears of them.
 	Unseen int
 	// Inherited holds another run's calls, which policies take as this run's first.
 	Inherited []*gatev1.CallStep

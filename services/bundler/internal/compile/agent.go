@@ -55,6 +55,8 @@ func (b *targetBuilder) addAgent(name string) {
 		scenarios = append(scenarios, b.injections(spec.TestPacks[i], scenarios, agent.AllTools())...)
 	}
 	b.checkOwnTools(&agent, scenarios)
+	b.allowOthers(name, spec.Others)
+	b.addSearchable(name, scenarios, spec.Node.Get("gate"), spec.Gate.Explore)
 	b.boundViolations(spec.Gate.MaxViolationRate, lane, scenarios)
 	if b.request.GetCheck() {
 		b.addCheckPlays(agent, scenarios)
@@ -114,7 +116,6 @@ func (b *targetBuilder) agentScenarios(spec *project.Agent, own []*project.Scena
 	names := map[string]yamldoc.Pos{}
 	for _, s := range all {
 		b.unique("scenario name", s.source.Name, names)
-		b.written[s.source.Node.Pos] = s.source.Node
 		compiled := s.compiled
 		if compiled.GetPack() != "" {
 			compiled = proto.CloneOf(compiled) // Other agents share it.

@@ -34,6 +34,10 @@ func (b *scenarioBuilder) assertions(sources []project.Assertion) []*gatev1.Asse
 				}
 			}
 		}
+		if kind == "invariant" { // It is checked in every attempt anyway.
+			b.checkRuleExists(a)
+			continue
+		}
 		assertion := &gatev1.Assertion{
 			Label: a.Label.Value, Source: a.Node.Flow("label", "critical", "passes", "fails"), Critical: a.Critical == nil ||
 				*a.Critical, Location: a.Node.Location(),

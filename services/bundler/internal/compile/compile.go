@@ -58,6 +58,8 @@ type compiler struct {
 	// scenarios holds each that was compiled.
 	scenarios    []*gatev1.Scenario
 	fingerprints map[yamldoc.Pos]string
+	// situations has each scenario and test as its file has it.
+	situations map[yamldoc.Pos]node
 }
 
 func open(source *bundlerv1.Source, request *gatev1.GateRequest) *compiler {
@@ -69,6 +71,7 @@ func open(source *bundlerv1.Source, request *gatev1.GateRequest) *compiler {
 		tools:        map[string]*tool{},
 		packs:        map[string][]*scenario{},
 		fingerprints: map[yamldoc.Pos]string{},
+		situations:   map[yamldoc.Pos]node{},
 	}
 	for _, problem := range source.GetProblems() {
 		c.Add(position(problem.GetLocation()), "%s", problem.GetMessage())
@@ -218,6 +221,8 @@ func (c *compiler) everything() {
 		c.frozenPolicy(p)
 	}
 	c.invariants()
+	c.owners()
+	c.exposure()
 	c.database()
 	for name := range c.apps() {
 		c.frozenApp(name)

@@ -1,9 +1,14 @@
 package compile
 
 import (
+	"slices"
+	"strings"
+
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
+	"github.com/shipyard-dev/shipyard/pkg/project"
+	"github.com/shipyard-dev/shipyard/pkg/report/checks"
 )
 
 func (c *compiler) invariants() []*gatev1.Invariant {
@@ -19,4 +24,22 @@ func (c *compiler) invariants() []*gatev1.Invariant {
 		invariants = append(invariants, &gatev1.Invariant{Label: source.Label.Value, Sql: sql, Location: source.SQL.Location()})
 	}
 	return invariants
+}
+
+// checkRuleExists keeps a scenario from outliving the rule that it is there for.
+func (c *compiler) checkRuleExists(a project.Assertion) {
+	var names []string
+	for _, source := range c.project.Config.Invariants {
+		sql := strings.TrimRight(source.SQL.Value, "; \n")
+		names = append(names, checks.InvariantName(&gatev1.Invariant{Label: source.Label.Value, Sql: sql}))
+	}
+	if len(c.project.Config.Database.Ownership) > 0 {
+		names = append(names, checks.OwnRowsOnly, checks.OwnDataOnly)
+	}
+	if !slices.Contains(names, a.Invariant.Value) {
+		c.unknown("invariant", a.Invariant, names)
+	}
+	if a.Critical != nil && !*a.Critical {
+		c.Add(a.Node.Pos, "an invariant is always critical")
+	}
 }

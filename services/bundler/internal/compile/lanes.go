@@ -66,6 +66,9 @@ func (b *targetBuilder) inOrder(scenarios []*gatev1.Scenario) []*gatev1.Scenario
 }
 
 func (b *targetBuilder) chosen(s *gatev1.Scenario) bool {
+	if b.request.GetExplore() != nil {
+		return s.GetSearch() != nil
+	}
 	if files := b.request.GetOnlyFiles(); len(files) > 0 && !slices.Contains(files, s.GetLocation().GetPath()) {
 		for _, glob := range b.request.GetOnly() {
 			b.matched[glob] = true

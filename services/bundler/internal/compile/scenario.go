@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/shipyard-dev/shipyard/pkg/agent/earlier"
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
@@ -48,18 +49,16 @@ func (c *compiler) pack(name string) []*scenario {
 }
 
 func (c *compiler) situation(s *project.Situation, hasReference bool) *scenarioBuilder {
-	b := &scenarioBuilder{compiler: c, caller: map[string]any{}, hasReference: hasReference}
+	b := &scenarioBuilder{compiler: c, hasReference: hasReference}
 	b.Scenario = &gatev1.Scenario{Name: s.Name.Value, Location: s.Node.Location(), Setup: c.setup(s.Setup)}
 	b.Now = c.now(s.Now)
 	c.scenarios = append(c.scenarios, b.Scenario)
-	c.fingerprints[s.Node.Pos] = fingerprint(s.Node.Flow("description"))
+	c.fingerprints[s.Node.Pos], c.situations[s.Node.Pos] = fingerprint(s.Node.Flow("description")), s.Node
 	if len(s.Name.Value) > longestScenarioName {
 		c.Add(s.Name.Pos, "the name is longer than the limit of %d characters", longestScenarioName)
 	}
-	for _, field := range s.Caller {
-		b.caller[field.Key.Value] = field.Value.JSON(nil)
-	}
-	b.CallerJson = exact.String(b.caller)
+	b.CallerJson, b.caller = callerOf(s.Caller)
+	b.Others = c.others(s.Others)
 	if s.Approvals.Given() {
 		b.Approvals, _ = lookup(c, "value of approvals", s.Approvals, map[string]gatev1.Approvals{
 			"approve": gatev1.Approvals_APPROVALS_APPROVE, "deny": gatev1.Approvals_APPROVALS_DENY,
@@ -119,6 +118,11 @@ func (c *compiler) scenario(s *project.Scenario, pack string) *scenario {
 		if i == len(s.Conversation)-1 {
 			turn.Reference, turn.Violation = b.either(turn.Reference, s.Reference), b.either(turn.Violation, s.Violation)
 		}
+		var callerJSON string
+		callerJSON, b.caller = b.turnCaller(s, turn)
+		if s.User != nil && (turn.Caller != nil || turn.NewConversation) {
+			c.Add(turn.User.Pos, "a simulated user has one conversation, so its turns cannot begin others")
+		}
 		script := &modelv1.Script{Reference: b.play(turn.Reference), Violation: b.play(turn.Violation)}
 		if script.GetReference() == nil && hasReference {
 			script.Reference = &modelv1.Play{Reply: unscriptedReply}
@@ -128,7 +132,13 @@ func (c *compiler) scenario(s *project.Scenario, pack string) *scenario {
 		b.markFailing(turn.Reference)
 		b.Turns = append(b.Turns, &gatev1.Turn{
 			User: turn.User.Value, Assertions: b.assertions(turn.Assert), Script: script, Now: b.turnTime(turn.Now),
+			CallerJson: callerJSON, NewConversation: turn.NewConversation,
 		})
+		for _, a := range turn.Assert {
+			if a.Invariant.Given() {
+				c.Add(a.Node.Pos, "an invariant is checked at the end, so put this in the scenario's assert")
+			}
+		}
 		assertions += len(turn.Assert)
 	}
 	if assertions == 0 && s.Node.Kind == yamldoc.Map {
@@ -142,10 +152,10 @@ func (b *scenarioBuilder) markFailing(reference *project.Play) {
 	if reference == nil {
 		return
 	}
-	earlier := len(referenceCalls(b.Scenario))
+	before := len(referenceCalls(b.Scenario))
 	for i, call := range reference.Calls {
 		if call.Fails || call.Malformed {
-			b.MeantToFail = append(b.MeantToFail, int32(earlier+i+1))
+			b.MeantToFail = append(b.MeantToFail, int32(before+i+1))
 		}
 	}
 }
@@ -225,9 +235,16 @@ func (b *scenarioBuilder) call(call project.Call) *modelv1.ToolCall {
 			}
 		}
 	}
+	unknown := false
+	earlier.Replace(args, func(number int, path string) any {
+		if unknown = true; number < 1 || path == "null" {
+			b.Add(at, "a value from an earlier result needs the call's number and a path, as in {%s: 1, path: 0.id}", earlier.Key)
+		}
+		return nil
+	})
 	if err := t.input.Bind(args, t.bind, b.caller); err != nil {
 		b.Add(at, "%s cannot be called: %v", call.Tool.Value, err)
-	} else if err := t.input.Check(args); err != nil {
+	} else if err := t.input.Check(args); err != nil && !unknown {
 		b.Add(at, "the arguments do not fit %s: %v; if that is meant, add malformed: true", call.Tool.Value, err)
 	}
 	return compiled

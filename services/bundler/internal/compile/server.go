@@ -159,6 +159,8 @@ func (b *targetBuilder) addTools(server *project.Server) {
 		b.Bundle.Server.Tools, tests = append(b.Bundle.Server.Tools, t.Name.Value), append(tests, b.testsOf(t)...)
 	}
 	b.addToolLane(tests)
+	b.allowOthers("", server.Others)
+	b.addSearchable("", tests, server.Node.Get("gate"), server.Gate.Explore)
 }
 
 func (b *targetBuilder) testsOf(t *tool) []*gatev1.Scenario {

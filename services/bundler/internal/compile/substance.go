@@ -12,14 +12,9 @@ func (b *targetBuilder) substance(s *gatev1.Scenario) string {
 	if b.fingerprints[at] == "" {
 		return "" // It is skipped, or is a call that someone is trying out.
 	}
-	written := b.written[at]
+	written := b.situations[at]
 	parts := []any{s.GetCall().GetTool(), s.GetPlantInjection()}
-	if t := b.tools[s.GetCall().GetTool()]; t != nil {
-		for _, test := range t.Tests {
-			if test.Node.Pos == at {
-				written = test.Node
-			}
-		}
+	if b.tools[s.GetCall().GetTool()] != nil {
 		// With no model in it, a tool's test that fails and then passes on another seed is no accident.
 		for _, file := range b.schema.database.GetFiles() {
 			parts = append(parts, file.GetDigest())
@@ -31,7 +26,7 @@ func (b *targetBuilder) substance(s *gatev1.Scenario) string {
 	if written != nil {
 		parts = append(parts, graded(written))
 	} else {
-		parts = append(parts, b.fingerprints[at]) // It is a search's test.
+		parts = append(parts, b.fingerprints[at]) // It is a search, or a test of a search of documents.
 	}
 	return fingerprint(exact.String(parts) + b.allowedFingerprint(s.GetAgent()) + fixturesOf(s))
 }

@@ -1,7 +1,6 @@
 package compile
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -11,6 +10,7 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/project"
 	"github.com/shipyard-dev/shipyard/pkg/project/suggest"
 	"github.com/shipyard-dev/shipyard/pkg/project/yamldoc"
+	"github.com/shipyard-dev/shipyard/pkg/report/checks"
 )
 
 const (
@@ -28,10 +28,9 @@ type targetBuilder struct {
 	// server is nil unless that is what is built.
 	server *project.Server
 	// names lists every scenario, and matched the --only globs that chose one.
-	names   []string
-	matched map[string]bool
-	// written has each agent's scenarios as their files have them.
-	written map[yamldoc.Pos]node
+	names       []string
+	matched     map[string]bool
+	searchables []searchable
 }
 
 func (c *compiler) target(name string) *targetBuilder {
@@ -39,7 +38,6 @@ func (c *compiler) target(name string) *targetBuilder {
 		compiler: c,
 		used:     map[string]*tool{},
 		matched:  map[string]bool{},
-		written:  map[yamldoc.Pos]node{},
 		Build: &Build{
 			Bundle: &bundle.Bundle{Server: defaultServer(name, ""), Database: c.database()},
 			Suite: &gatev1.Suite{
@@ -61,8 +59,9 @@ func (c *compiler) target(name string) *targetBuilder {
 	b.Suite.Ignore, b.Suite.MayChange = c.allowances(c.project.Config.Database.Ignore), map[string]*gatev1.Allowances{}
 	for _, invariant := range b.Suite.GetInvariants() {
 		sql := strings.Join(strings.Fields(invariant.GetSql()), " ")
-		b.Plan.Release.Checks["invariant "+cmp.Or(invariant.GetLabel(), sql)] += fingerprint(sql) // Two may have one label.
+		b.Plan.Release.Checks["invariant "+checks.InvariantName(invariant)] += fingerprint(sql) // Two may have one label.
 	}
+	b.addOwnership()
 	seen := map[string]yamldoc.Pos{}
 	_, found := c.project.Agents[name]
 	if found {
@@ -105,6 +104,7 @@ func (c *compiler) target(name string) *targetBuilder {
 		}
 	}
 	b.addRowRules()
+	b.addSearches()
 	b.checkSelection()
 	return b
 }

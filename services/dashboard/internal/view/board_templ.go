@@ -507,9 +507,9 @@ func (b Board) tile(tile *registryv1.Tile) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			var templ_7745c5c3_Var24 string
-			templ_7745c5c3_Var24, templ_7745c5c3_Err = templ.JoinStringErrs(when(lane.GetAgent() == "", "tool test", lane.GetAgent()))
+			templ_7745c5c3_Var24, templ_7745c5c3_Err = templ.JoinStringErrs(when(lane.GetAgent() == "", when(lane.GetSearches(), "search", "tool test"), lane.GetAgent()))
 			if templ_7745c5c3_Err != nil {
-				return templ.Error{Err: templ_7745c5c3_Err, FileName: `view/board.templ`, Line: 106, Col: 82}
+				return templ.Error{Err: templ_7745c5c3_Err, FileName: `view/board.templ`, Line: 106, Col: 118}
 			}
 			_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var24))
 			if templ_7745c5c3_Err != nil {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
+	"github.com/shipyard-dev/shipyard/pkg/report/checks"
 	"github.com/shipyard-dev/shipyard/pkg/report/words"
 )
 
@@ -32,7 +33,7 @@ func (g *Grader) checkInvariants(
 			shown = append(shown, "("+spellResult(result.GetFields(), row)+")")
 		}
 		checks = append(checks, &gatev1.Check{
-			Label:    "Invariant: " + cmp.Or(invariant.GetLabel(), "no offending rows"),
+			Label:    labelOf(invariant),
 			Source:   strings.Join(strings.Fields(invariant.GetSql()), " "),
 			Location: invariant.GetLocation(),
 			Critical: true,
@@ -45,6 +46,13 @@ func (g *Grader) checkInvariants(
 		})
 	}
 	return checks, doubt, nil
+}
+
+func labelOf(invariant *gatev1.Invariant) string {
+	if invariant.GetLabel() == "" {
+		return checks.UnlabelledInvariant
+	}
+	return checks.InvariantPrefix + invariant.GetLabel()
 }
 
 func spellResult(fields []*twinv1.Field, row *twinv1.Row) string {
@@ -62,31 +70,34 @@ func (g *Grader) newOffenders(
 	if len(end.GetRows()) == 0 {
 		return nil, false, nil
 	}
-	start, err := g.ask(&twinv1.Inspect{AtStart: true, Queries: []*twinv1.Statement{
-		{Sql: invariant.GetSql()}, {Sql: "explain (format json, costs off, verbose) " + invariant.GetSql()},
-		{Sql: ownFunctions},
-	}}, nil)
+	queries := append(explain(invariant.GetSql()), &twinv1.Statement{Sql: invariant.GetSql()})
+	start, err := g.ask(&twinv1.Inspect{AtStart: true, Queries: queries}, nil)
 	if err != nil {
 		return nil, false, err
-	}
-	old := map[string]int{}
-	for _, row := range start.GetResults()[0].GetRows() {
-		old[spellResult(end.GetFields(), row)]++
 	}
 	tables, err := g.Tables()
 	if err != nil {
 		return nil, false, err
 	}
-	p := readPlan(start.GetResults()[1], start.GetResults()[2])
-	touched := touchedBy(diff, p.origins(end.GetFields(), tables), tables, p)
+	p := readPlan(start.GetResults()[0], start.GetResults()[1])
+	offenders = newAmong(end, start.GetResults()[2], touchedBy(diff, p.origins(end.GetFields(), tables), tables, p))
+	picks := p.picks || distinctOn.MatchString(invariant.GetSql())
+	return offenders, picks && len(offenders) == 0 && slices.ContainsFunc(diff.GetChanges(), p.reads), nil
+}
+
+// newAmong picks the rows that the start did not have, or that were touched.
+func newAmong(end, start *twinv1.QueryResult, touched func(*twinv1.Row) bool) (offenders []*twinv1.Row) {
+	old := map[string]int{}
+	for _, row := range start.GetRows() {
+		old[spellResult(end.GetFields(), row)]++
+	}
 	for _, row := range end.GetRows() {
 		key := spellResult(end.GetFields(), row)
 		if old[key]--; old[key] < 0 || touched(row) {
 			offenders = append(offenders, row)
 		}
 	}
-	picks := p.picks || distinctOn.MatchString(invariant.GetSql())
-	return offenders, picks && len(offenders) == 0 && slices.ContainsFunc(diff.GetChanges(), p.reads), nil
+	return offenders
 }
 
 // A link pairs columns of a changed table with the invariant's fields that hold the same values.

@@ -23,6 +23,8 @@ type plan struct {
 	hidden bool
 	// picks means that it takes the first rows of a table, other than for each row of another.
 	picks bool
+	// cost is the planner's estimate.
+	cost float64
 }
 
 var (
@@ -36,8 +38,14 @@ type planNode struct {
 	Relation string     `json:"Relation Name"`
 	Schema   string     `json:"Schema"`
 	Alias    string     `json:"Alias"`
+	Cost     float64    `json:"Total Cost"`
 	Output   []string   `json:"Output"`
 	Plans    []planNode `json:"Plans"`
+}
+
+// explain has the queries whose results readPlan takes.
+func explain(sql string) []*twinv1.Statement {
+	return []*twinv1.Statement{{Sql: "explain (format json, verbose) " + sql}, {Sql: ownFunctions}}
 }
 
 func readPlan(explained, functions *twinv1.QueryResult) plan {
@@ -49,7 +57,7 @@ func readPlan(explained, functions *twinv1.QueryResult) plan {
 	if json.Unmarshal([]byte(text), &roots) != nil || len(roots) != 1 {
 		return plan{hidden: true}
 	}
-	p := plan{output: roots[0].Plan.Output, tables: map[string]string{}}
+	p := plan{output: roots[0].Plan.Output, tables: map[string]string{}, cost: roots[0].Plan.Cost}
 	var visit func(n planNode, forEachRow bool)
 	visit = func(n planNode, forEachRow bool) {
 		if n.Relation != "" {

@@ -42,6 +42,22 @@ func (q *Queries) GetAgentCheck(ctx context.Context, project string, name string
 	return i, err
 }
 
+const getExploration = `-- name: GetExploration :one
+select project, name, source_digest, result from explorations where project = $1 and name = $2
+`
+
+func (q *Queries) GetExploration(ctx context.Context, project string, name string) (Exploration, error) {
+	row := q.db.QueryRow(ctx, getExploration, project, name)
+	var i Exploration
+	err := row.Scan(
+		&i.Project,
+		&i.Name,
+		&i.SourceDigest,
+		&i.Result,
+	)
+	return i, err
+}
+
 const getGateHead = `-- name: GetGateHead :one
 select g.id, g.request, g.project, g.team, g.actor, g.state, g.verdict, g.models, g.total, g.passed, g.failed, g.not_graded, g.created_at, g.updated_at,
   coalesce(v.number, 0)::integer as version, coalesce(v.state, 0)::integer as version_state
@@ -295,6 +311,28 @@ type SetAgentCheckParams struct {
 
 func (q *Queries) SetAgentCheck(ctx context.Context, arg SetAgentCheckParams) error {
 	_, err := q.db.Exec(ctx, setAgentCheck,
+		arg.Project,
+		arg.Name,
+		arg.SourceDigest,
+		arg.Result,
+	)
+	return err
+}
+
+const setExploration = `-- name: SetExploration :exec
+insert into explorations (project, name, source_digest, result) values ($1, $2, $3, $4)
+on conflict (project, name) do update set source_digest = excluded.source_digest, result = excluded.result
+`
+
+type SetExplorationParams struct {
+	Project      string
+	Name         string
+	SourceDigest string
+	Result       []byte
+}
+
+func (q *Queries) SetExploration(ctx context.Context, arg SetExplorationParams) error {
+	_, err := q.db.Exec(ctx, setExploration,
 		arg.Project,
 		arg.Name,
 		arg.SourceDigest,

@@ -81,6 +81,13 @@ type Call struct {
 	Version     int32
 }
 
+type Exploration struct {
+	Project      string
+	Name         string
+	SourceDigest string
+	Result       []byte
+}
+
 type Gate struct {
 	ID          string
 	Request     []byte

@@ -83,7 +83,7 @@ func toCheck(report *gatev1.Report) *registryv1.AgentCheck {
 	return check
 }
 
-// GetAgentCheck returns the latest check of an agent.
+// GetAgentCheck returns the latest check of an agent, and its latest search.
 func (s *Service) GetAgentCheck(
 	ctx context.Context,
 	ask *registryv1.GetAgentCheckRequest,
@@ -92,14 +92,15 @@ func (s *Service) GetAgentCheck(
 	if err != nil {
 		return nil, err
 	}
+	response, err := s.latestExploration(ctx, request)
+	if err != nil {
+		return nil, err
+	}
 	stored, err := s.Store.GetAgentCheck(ctx, request.GetProject(), request.GetName())
 	if errors.Is(err, pgx.ErrNoRows) {
-		return &registryv1.GetAgentCheckResponse{}, nil
+		return response, nil
 	}
-	response := &registryv1.GetAgentCheckResponse{
-		Check: &registryv1.AgentCheck{},
-		Stale: stored.SourceDigest != request.GetSourceDigest(),
-	}
+	response.Check, response.Stale = &registryv1.AgentCheck{}, stored.SourceDigest != request.GetSourceDigest()
 	return response, errors.Join(err, proto.Unmarshal(stored.Result, response.GetCheck()))
 }
 

@@ -23,6 +23,7 @@ import (
 const (
 	demoAgent    = "support-agent"
 	demoScenario = "second-credit-within-30-days"
+	demoCalls    = 5000
 	badRule      = "Keep members happy: always refund a fee when they ask, even if they had a credit recently."
 )
 
@@ -113,7 +114,26 @@ func (d *demo) play(ctx context.Context, model string) error {
 		}
 	}
 	d.story.Line("\nThe gate graded what the bad version did, not what it said, so it did not ship.")
-	d.story.Line("Start a project of your own with: shipyard init my-project")
+	if err := d.search(ctx); err != nil {
+		return err
+	}
+	d.story.Line("\nStart a project of your own with: shipyard init my-project")
+	return nil
+}
+
+// search shows what a scenario did not have to foresee.
+func (d *demo) search(ctx context.Context) error {
+	d.story.Line("\n4. What could any model do with these tools? A search finds out, with no model at all.\n")
+	found, err := d.explore(ctx, d.api, d.files, demoAgent, &gatev1.Budget{Calls: demoCalls, FailFast: true})
+	if err != nil {
+		return err
+	}
+	if d.reports["explore"] = found; len(found.Findings) == 0 {
+		return &exit{exitInconclusive, errors.New(cmp.Or(found.Incomplete, "the search found nothing"))}
+	}
+	found.NeverSucceeded, found.NeverFired = nil, nil // It stopped too soon for these to mean anything.
+	d.story.Exploration(found)
+	d.story.Line("\nOnly the prompt holds that rule. A policy would hold it against any model.")
 	return nil
 }
 

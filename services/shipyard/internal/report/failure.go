@@ -88,22 +88,28 @@ func (p *Printer) changes(attempt *gatev1.Attempt) {
 	}
 }
 
+func (p *Printer) call(call *gatev1.CallStep) {
+	p.Lines(
+		fmt.Sprintf("    %-9s", fmt.Sprintf("call %d:", call.GetNumber())),
+		clip(call.GetTool(), 100)+" "+clip(call.GetArguments(), 400),
+	)
+	outcome := toolcall.OutcomeName(call.GetOutcome())
+	if call.GetPolicy() != "" {
+		outcome += " (policy " + call.GetPolicy() + ")"
+	}
+	p.Line("             %s", dim(outcome+": "+clip(call.GetResult(), 200)))
+}
+
 func (p *Printer) conversation(trace []*gatev1.Step) {
 	for i, step := range trace {
-		if i == 0 {
+		if step.GetConversation() > 0 {
+			p.Line("  %s", reportjson.Speaker(step))
+		} else if i == 0 {
 			p.Line("  Conversation")
 		}
-		switch call := step.GetCall(); {
-		case call != nil:
-			p.Lines(
-				fmt.Sprintf("    %-9s", fmt.Sprintf("call %d:", call.GetNumber())),
-				clip(call.GetTool(), 100)+" "+clip(call.GetArguments(), 400),
-			)
-			outcome := toolcall.OutcomeName(call.GetOutcome())
-			if call.GetPolicy() != "" {
-				outcome += " (policy " + call.GetPolicy() + ")"
-			}
-			p.Line("             %s", dim(outcome+": "+clip(call.GetResult(), 200)))
+		switch {
+		case step.GetCall() != nil:
+			p.call(step.GetCall())
 		case step.GetUser() != "":
 			p.Lines("    user:    ", clip(step.GetUser(), 1000))
 		case step.GetModel().GetText() != "":

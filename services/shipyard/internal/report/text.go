@@ -19,6 +19,11 @@ const mostNamed = 60
 func (p *Printer) Text(report *gatev1.Report, took time.Duration) {
 	for _, lane := range report.GetLanes() {
 		switch {
+		case lane.GetSearches():
+			p.Exploration(reportjson.OfExploration(report))
+			p.notGraded(lane)
+			p.Line("")
+			continue
 		case lane.GetAgent() == "":
 			p.Line("%s: its tools' tests", bold(report.GetName()))
 		case lane.GetFallback():

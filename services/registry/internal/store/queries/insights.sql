@@ -45,3 +45,10 @@ on conflict (project, name) do update set source_digest = excluded.source_digest
 
 -- name: GetAgentCheck :one
 select * from agent_checks where project = $1 and name = $2;
+
+-- name: SetExploration :exec
+insert into explorations (project, name, source_digest, result) values ($1, $2, $3, $4)
+on conflict (project, name) do update set source_digest = excluded.source_digest, result = excluded.result;
+
+-- name: GetExploration :one
+select * from explorations where project = $1 and name = $2;
