@@ -41,6 +41,7 @@ func TestRealServers(t *testing.T) {
 					},
 				}
 			}
+			step(t, router, request("Say only: hello", 100)) // The router streams once it has seen how the model's text starts.
 			req := request("What is the balance of account 7?", 100)
 			req.Tools = []*modelv1.ToolSpec{{
 				Name: "accounts.balance", Description: "Gives an account's balance.",
