@@ -181,9 +181,9 @@ func TestRubricsThatCannotWorkAreRefused(t *testing.T) {
 	t.Parallel()
 	dir := deskWith(t, asksOnce+`assert:
   - {rubric: Is polite}
-  - {rubric: " ", judge: reviewr}
+  - {rubric: " ", judge: nobody}
   - {truthful: false, judge: reviewer, passes: [Hi], fails: [Hi]}
   - {called: refund, judge: reviewer}`)
-	harness.Run(t, dir, "validate").Want(t, 2, "rubric needs a judge", "rubric needs a rule", `unknown profile "reviewr"`,
+	harness.Run(t, dir, "validate").Want(t, 2, "rubric needs a judge", "rubric needs a rule", `unknown profile "nobody"`,
 		"truthful can only be true", "under passes too", "judge does not go with called")
 }
