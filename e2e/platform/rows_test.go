@@ -183,7 +183,7 @@ func TestAllRunsOfAVersionAreUndone(t *testing.T) {
 		}
 	}
 	w.want("runs undo --version 7 --agent teller", 2, "has no v7")
-	w.want("runs undo --version 2 --agent teller --yes", 0, "Undid 4 calls.")
+	w.want("runs undo --version 2 --yes", 0, "Undid 4 calls.")
 	w.wantRows("credits", 1)
 	w.wantRows("accounts where (id, balance) in (('A', 101), ('B', 50))", 2)
 }
@@ -199,4 +199,24 @@ func TestADumpWithTheJournalMakesATwin(t *testing.T) {
 	harness.Run(t, dir, "journal", "status", "--from-db", url).Want(t, 1, "does not cover: accounts, cards.")
 	harness.Run(t, dir, "init", "--from-db", url).Want(t, 0)
 	harness.Run(t, dir, "gate", "assistant").Want(t, 0)
+}
+
+func TestASandboxHasTheJournalAndIgnoresNoise(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, obedient)
+	w.write(
+		file(
+			"shipyard.yaml",
+			strings.Replace(section(bank, "shipyard.yaml"), `live: "${BANK_DB}"`, "ignore: [log, {notify: news}]", 1),
+		),
+		file("schema.sql", schema, `create table log (n bigserial);
+			create function log() returns trigger language plpgsql as $$ begin
+				insert into log default values; perform pg_notify('news', ''), setval('log_n_seq', 50); return null;
+			end $$;
+			create trigger log after insert or delete on credits for each row execute function log();`),
+	)
+	w.want("deploy teller", 0, "sandbox")
+	run := w.say("", `credit {"amount": 5}`).Done.GetRunId()
+	w.want("runs show "+run, 0, "+ credits  id=1", "+ log  n=1")
+	w.want("runs undo --yes "+run, 0, "- credits  id=1", "+ log  n=51", "Undid 1 call.")
 }

@@ -226,9 +226,9 @@ func (u *undoing) run(ctx context.Context, commit bool) error {
 		reversals[i] = &t.Reversal
 	}
 	run := &toolcall.Run{Toolbox: u.version.Toolbox, Env: u, Ignore: u.version.Serving.GetRowRules().GetIgnore()}
-	obstacle, err := run.Undo(ctx, reversals, commit)
+	committed, obstacle, err := run.Undo(ctx, reversals, commit)
 	if u.transaction != "" {
-		err = u.conclude(ctx, obstacle == "" && err == nil, err)
+		err = u.conclude(ctx, committed, err)
 	}
 	if status.Code(err) == codes.FailedPrecondition {
 		obstacle, err = "another undo of it is under way, or has just been made", nil

@@ -76,5 +76,8 @@ func TestRowsArePreviewedAndUndone(t *testing.T) {
 	has(t, ask(http.MethodGet, "/status/runs/"+id, "", http.StatusOK), `"change":"inserted"`, `"change":"deleted"`)
 	ask(http.MethodPost, "/status/undo", "commit=true&bundle="+s.status().BundleDigest, http.StatusOK)
 	wantRows("0")
-	has(t, s.stop(), `"written":[{"table":"credits","inserted":1}]`, `"event":"undone"`)
+
+	run(`create table copies (n int); create rule copy as on insert to credits do also insert into copies values (1)`)
+	c.ok("give", `{"amount": 2, "accounts": 1}`)
+	has(t, s.stop(), `"flagged":true`, `"written":[{"table":"credits","inserted":1}]`, `"event":"undone"`)
 }

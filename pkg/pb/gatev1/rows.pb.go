@@ -38,7 +38,9 @@ type Written struct {
 	// What it sent outside, such as "POST api.example.com".
 	Sent []string `protobuf:"bytes,6,rep,name=sent,proto3" json:"sent,omitempty"`
 	// By the database's clock, just before the commit. It orders the calls that wrote one row.
-	UnixMicros    int64 `protobuf:"varint,7,opt,name=unix_micros,json=unixMicros,proto3" json:"unix_micros,omitempty"`
+	UnixMicros int64 `protobuf:"varint,7,opt,name=unix_micros,json=unixMicros,proto3" json:"unix_micros,omitempty"`
+	// The date in the call's own time zone, in days since 1970.
+	Day           int32 `protobuf:"varint,8,opt,name=day,proto3" json:"day,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -118,6 +120,13 @@ func (x *Written) GetSent() []string {
 func (x *Written) GetUnixMicros() int64 {
 	if x != nil {
 		return x.UnixMicros
+	}
+	return 0
+}
+
+func (x *Written) GetDay() int32 {
+	if x != nil {
+		return x.Day
 	}
 	return 0
 }
@@ -350,7 +359,7 @@ var File_shipyard_gate_v1_rows_proto protoreflect.FileDescriptor
 
 const file_shipyard_gate_v1_rows_proto_rawDesc = "" +
 	"\n" +
-	"\x1bshipyard/gate/v1/rows.proto\x12\x10shipyard.gate.v1\x1a\x1cshipyard/gate/v1/suite.proto\x1a\x1bshipyard/twin/v1/diff.proto\"\xf9\x01\n" +
+	"\x1bshipyard/gate/v1/rows.proto\x12\x10shipyard.gate.v1\x1a\x1cshipyard/gate/v1/suite.proto\x1a\x1bshipyard/twin/v1/diff.proto\"\x8b\x02\n" +
 	"\aWritten\x124\n" +
 	"\x06counts\x18\x01 \x03(\v2\x1c.shipyard.gate.v1.TableCountR\x06counts\x122\n" +
 	"\achanges\x18\x02 \x03(\v2\x18.shipyard.twin.v1.ChangeR\achanges\x12!\n" +
@@ -359,7 +368,8 @@ const file_shipyard_gate_v1_rows_proto_rawDesc = "" +
 	"\x04note\x18\x05 \x01(\tR\x04note\x12\x12\n" +
 	"\x04sent\x18\x06 \x03(\tR\x04sent\x12\x1f\n" +
 	"\vunix_micros\x18\a \x01(\x03R\n" +
-	"unixMicros\"\xc2\x01\n" +
+	"unixMicros\x12\x10\n" +
+	"\x03day\x18\b \x01(\x05R\x03day\"\xc2\x01\n" +
 	"\n" +
 	"TableCount\x12\x14\n" +
 	"\x05table\x18\x01 \x01(\tR\x05table\x12\x1a\n" +

@@ -75,7 +75,10 @@ func Same(preview, made *gatev1.Written, ignore Ignore) bool {
 		!slices.EqualFunc(counts(preview), counts(made), func(a, b *gatev1.TableCount) bool { return proto.Equal(a, b) }) {
 		return false
 	}
-	c := comparison{ignore, time.UnixMicro(preview.GetUnixMicros()), time.UnixMicro(made.GetUnixMicros())}
+	c := comparison{
+		ignore: ignore, then: time.UnixMicro(preview.GetUnixMicros()), now: time.UnixMicro(made.GetUnixMicros()),
+		days: time.Duration(made.GetDay()-preview.GetDay()) * day,
+	}
 	left, unmatched := map[string][]*twinv1.Change{}, 0
 	for _, change := range preview.GetChanges() {
 		if !ignore.change(change) {
@@ -116,6 +119,8 @@ func keyOf(table string, columns, key []string, row *twinv1.Row) string {
 type comparison struct {
 	ignore    Ignore
 	then, now time.Time
+	// days is how far the date has moved in the call's time zone.
+	days time.Duration
 }
 
 func (c comparison) sameChange(seen, made *twinv1.Change) bool {
@@ -154,38 +159,42 @@ func (c comparison) sameValue(expected, got *twinv1.Cell) bool {
 		func(a, b string) bool { return a == b || a == Generated || c.movedWithClock(a, b) })
 }
 
-// movedWithClock reports whether a time is later than another by about as long as the approval took.
+const (
+	day = 24 * time.Hour
+	// slack allows for a call that reads the clock some time before its rows are stamped.
+	slack = time.Minute
+)
+
+// movedWithClock reports whether a time is later than another by as long as the approval took.
 func (c comparison) movedWithClock(earlier, later string) bool {
-	from, grain := c.parseTime(earlier)
-	to, otherGrain := c.parseTime(later)
-	if grain == 0 || otherGrain == 0 {
+	from, isTime := c.parseTime(earlier)
+	to, alsoTime := c.parseTime(later)
+	moved := to.Sub(from)
+	switch off := moved - c.now.Sub(c.then); {
+	case !isTime || !alsoTime:
 		return false
+	case moved == c.days || moved == c.now.Truncate(day).Sub(c.then.Truncate(day)):
+		return true // A date moves by whole days.
+	case from.Year() == 0:
+		return (off - off.Round(day)).Abs() <= slack // A time of day has no date.
+	default:
+		return moved > 0 && off.Abs() <= slack
 	}
-	// A call reads the clock before its statements, and its rows are stamped after them.
-	off := to.Sub(from) - c.now.Sub(c.then)
-	if from.Year() == 0 {
-		off -= off.Round(24 * time.Hour) // A time of day has no date.
-	}
-	return !to.Before(from) && off.Abs() <= max(grain, otherGrain) || from.Year() == 0 && off.Abs() <= grain
 }
 
-// parseTime also says how coarse the time is, which is 0 if the text is none.
-func (c comparison) parseTime(text string) (_ time.Time, grain time.Duration) {
-	const fine = time.Minute
+func (c comparison) parseTime(text string) (_ time.Time, isTime bool) {
 	spaced := strings.Replace(text, "T", " ", 1)
 	for _, layout := range []string{time.DateOnly, time.DateTime, time.DateTime + "Z07", time.DateTime + "Z07:00", time.TimeOnly} {
-		if t, err := time.Parse(layout, spaced); err == nil && layout == time.DateOnly {
-			return t, 24 * time.Hour
-		} else if err == nil {
-			return t, fine
+		if t, err := time.Parse(layout, spaced); err == nil {
+			return t, true
 		}
 	}
 	// Seconds or parts of them since 1970 count only if they are the present, since any number looks like one.
 	number, err := strconv.ParseFloat(text, 64)
 	for _, micros := range []float64{number * 1e6, number * 1e3, number} {
-		if t := time.UnixMicro(int64(micros)); err == nil && (t.Sub(c.then).Abs() < fine || t.Sub(c.now).Abs() < fine) {
-			return t, fine
+		if t := time.UnixMicro(int64(micros)); err == nil && (t.Sub(c.then).Abs() < slack || t.Sub(c.now).Abs() < slack) {
+			return t, true
 		}
 	}
-	return time.Time{}, 0
+	return time.Time{}, false
 }

@@ -44,7 +44,7 @@ const (
 		from (select ` + mayUse + ` as may offset 0) journal`
 	readState = `select pg_catalog.current_setting('shipyard.journal', true),
 		pg_catalog.current_setting('shipyard.journal_size', true),
-		(extract(epoch from pg_catalog.clock_timestamp()) * 1000000)::bigint`
+		(extract(epoch from pg_catalog.clock_timestamp()) * 1000000)::bigint, current_date - date '1970-01-01'`
 	// It has the columns that journal.Parse reads.
 	takeEntries = `select -place, op, relid, 1, old, new, null, statement
 		from shipyard_journal.take() with ordinality entries (op, relid, old, new, statement, place) order by place desc`
@@ -134,7 +134,7 @@ func (w *Watch) after(ctx context.Context, conn *pgtext.Conn, statements ...pgte
 		return nil, err
 	}
 	state := results[own+1].Rows[0]
-	written := &gatev1.Written{UnixMicros: integer(state[2]), Missing: w.Unusable}
+	written := &gatev1.Written{UnixMicros: integer(state[2]), Day: int32(integer(state[3])), Missing: w.Unusable}
 	tables := w.count(written, results[own])
 	switch {
 	case !w.Counting:

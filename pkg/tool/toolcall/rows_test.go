@@ -116,7 +116,7 @@ func (w *liveWorld) undo(commit bool, calls ...*gatev1.Written) string {
 	for _, rows := range calls {
 		reversals = append(reversals, &toolcall.Reversal{Rows: rows})
 	}
-	obstacles, err := w.run(false).Undo(w.t.Context(), reversals, commit)
+	committed, obstacles, err := w.run(false).Undo(w.t.Context(), reversals, commit)
 	if err != nil {
 		w.t.Fatal(err)
 	}
@@ -124,6 +124,9 @@ func (w *liveWorld) undo(commit bool, calls ...*gatev1.Written) string {
 		for _, obstacle := range each.Obstacles {
 			obstacles += obstacle.Reason + " " + rowtext.Line(obstacle.Row) + "\n"
 		}
+	}
+	if committed != (commit && obstacles == "") {
+		w.t.Fatalf("committed is %t, with this in the way: %s", committed, obstacles)
 	}
 	return obstacles
 }

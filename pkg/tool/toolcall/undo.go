@@ -25,7 +25,7 @@ type Reversal struct {
 //
 // It acts as the role that Shipyard logs in as, since a tool's role can seldom take back all that its triggers
 // wrote. The triggers see the settings of each call's caller.
-func (r *Run) Undo(ctx context.Context, reversals []*Reversal, commit bool) (obstacle string, err error) {
+func (r *Run) Undo(ctx context.Context, reversals []*Reversal, commit bool) (committed bool, obstacle string, err error) {
 	c := &call{Run: r, step: &gatev1.CallStep{}, tool: &tool{}, undoing: true}
 	_, err = c.transact(ctx, func() (string, error) {
 		if err := c.reverse(ctx, reversals); err != nil {
@@ -43,12 +43,12 @@ func (r *Run) Undo(ctx context.Context, reversals []*Reversal, commit bool) (obs
 		return "", errRolledBack
 	})
 	if end, ok := errors.AsType[*ending](err); ok {
-		return end.message, nil
+		return false, end.message, nil
 	}
 	if errors.Is(err, errRolledBack) {
-		return "", nil
+		return false, "", nil
 	}
-	return "", err
+	return err == nil, "", err
 }
 
 func (c *call) reverse(ctx context.Context, reversals []*Reversal) error {

@@ -24,6 +24,9 @@ func (a *app) undoCommand() *cobra.Command {
 			} else if len(args) > 0 {
 				request.RunId = args[0]
 			}
+			if request.GetVersion() != 0 && request.GetAgent() == "" {
+				request.Agent = onlyAgent(ctx, api, request.GetProject())
+			}
 			plan, err := api.UndoRuns(ctx, request)
 			if err != nil {
 				return err
@@ -52,11 +55,20 @@ func (a *app) undoCommand() *cobra.Command {
 	)
 	cmd.Flags().Int32Var(&request.Call, "call", 0, "only the run's call number `N`")
 	cmd.Flags().Int32Var(&request.Version, "version", 0, "all runs of version `N` of --agent")
-	cmd.Flags().StringVar(&request.Agent, "agent", "", "with --version, the agent or server `NAME`")
+	cmd.Flags().StringVar(&request.Agent, "agent", "", "with --version, the agent or server `NAME`, if there are several")
 	cmd.Flags().BoolVar(&yes, "yes", false, "do not ask")
 	cmd.Flags().BoolVar(&planOnly, "dry-run", false, "only show the plan")
 	cmd.MarkFlagsMutuallyExclusive("yes", "dry-run")
 	return cmd
+}
+
+// onlyAgent is empty unless the project has exactly one. The server then asks for a name.
+func onlyAgent(ctx context.Context, api apiclient.API, project string) string {
+	response, _ := api.ListAgents(ctx, &registryv1.ListAgentsRequest{Project: project, PageSize: 2})
+	if agents := response.GetAgents(); len(agents) == 1 {
+		return agents[0].GetName()
+	}
+	return ""
 }
 
 func (a *app) endUndo(undo *registryv1.UndoRunsResponse) error {
