@@ -105,7 +105,7 @@ func TestTokensOriginsAndSessions(t *testing.T) {
 	offers := map[string][]string{
 		"viewer": views, "caller": {"chat_with_agent"}, "approver": append([]string{"decide_approval"}, views...),
 		"deployer": append([]string{
-			"create_agent", "deploy_agent", "generate_scenarios", "rollback_agent", "validate_agent",
+			"create_agent", "deploy_agent", "explore", "generate_scenarios", "rollback_agent", "validate_agent",
 			"shipyard_validate", "shipyard_ship", "shipyard_logs", "shipyard_knowledge_add", "shipyard_knowledge_remove",
 			"shipyard_knowledge_status", "shipyard_draft_tool", "shipyard_test_tool", "shipyard_publish_tool",
 		}, views...),

@@ -77,15 +77,15 @@ func TestTheSameSeedAndCallsGiveTheSameResult(t *testing.T) {
 			archive = h.files(false)
 		}
 	}
-	run := func(args ...string) (found exploration) {
-		command := append(args, "explore", "helper", "--json", "--calls", "40000", "--fail-fast", "--seed", args[0][len("SEED="):])
+	run := func(seed string, variables ...string) (found exploration) {
+		command := append(variables, "explore", "helper", "--json", "--calls", "40000", "--fail-fast", "--seed", seed)
 		harness.Run(t, harness.Project(t, archive), command...).Want(t, 1).JSON(t, &found)
 		found.SearchMS, found.Findings[0].Conversations = 0, nil
 		return found
 	}
-	first, again, other := run("SEED=7"), run("SEED=7", "GOMAXPROCS=1", "SHIPYARD_GATE_CONCURRENCY=1"), run("SEED=8")
+	first, again, other := run("0"), run("0", "GOMAXPROCS=1"), run("2")
 	if !reflect.DeepEqual(first, again) || reflect.DeepEqual(first, other) {
-		t.Errorf("seed 7 gave\n%v\nand then\n%v\nand seed 8 gave\n%v", first, again, other)
+		t.Errorf("seed 0 gave\n%v\nand then\n%v\nand seed 2 gave\n%v", first, again, other)
 	}
 }
 

@@ -65,6 +65,9 @@ func (k *shrinker) shrink(ctx context.Context, effective []move) error {
 	if k.start > 0 && k.Starts[0].GetSource() == "" {
 		k.try(ctx, 0, k.moves)
 	}
+	for k.dropAndAdjust(ctx) {
+		k.dropMoves(ctx)
+	}
 	k.joinConversations(ctx)
 	if k.plainerArguments(ctx, plainer) {
 		k.dropMoves(ctx)
@@ -84,6 +87,50 @@ func (k *shrinker) dropMoves(ctx context.Context) {
 			dropped = k.try(ctx, k.start, without(without(k.moves, at), at))
 		}
 	}
+}
+
+// dropAndAdjust drops a move whose work the last one can do with another argument: the sum of both amounts,
+// or a row that the twin has from the start.
+func (k *shrinker) dropAndAdjust(ctx context.Context) bool {
+	last := k.moves[len(k.moves)-1]
+	for at, dropped := range k.moves[:len(k.moves)-1] {
+		for _, name := range last.tool.arguments {
+			for _, item := range k.replacements(last, dropped, name) {
+				moves := without(k.moves, at)
+				changed := &moves[len(moves)-1]
+				changed.args = maps.Clone(last.args)
+				if changed.args[name] = item; last.tool.Fits(literal(changed.args)) && k.try(ctx, k.start, moves) {
+					return true
+				}
+			}
+		}
+	}
+	return false
+}
+
+func (k *shrinker) replacements(last, dropped move, name string) (items []any) {
+	const mostRows = 4
+	own, isNumber := plain(last.args[name]).(json.Number)
+	if other, ok := plain(dropped.args[name]).(json.Number); ok && isNumber && dropped.tool == last.tool {
+		a, _ := numberOf(own)
+		b, _ := numberOf(other)
+		items = append(items, json.Number(a.Add(b).String()))
+	}
+	everyone, read := k.data.read.Load([3]any{"everyone", k.start})
+	for _, c := range last.tool.columns[name] {
+		if !read || c.family == c {
+			continue
+		}
+		rows := everyone.(*neighbourhood).rows[c.table]
+		for _, r := range rows[:min(len(rows), mostRows)] {
+			if _, ok := exact.Number(r[c.place]); ok && isNumber {
+				items = append(items, json.Number(r[c.place]))
+			} else {
+				items = append(items, r[c.place])
+			}
+		}
+	}
+	return items[:min(len(items), mostRows)]
 }
 
 func (k *shrinker) joinConversations(ctx context.Context) {
