@@ -64,13 +64,17 @@ func TestAKillInTheMiddleOfAGateGivesOneRightVerdict(t *testing.T) {
 	}
 }
 
-// stallCommits makes a commit that has written a card wait until the returned function is called.
+// stallCommits makes a commit that has written a card or a credit wait until the returned function is called.
+// Shipyard runs deferred triggers before it commits, but a held cursor is read by the commit itself.
 func (w *world) stallCommits() (release func()) {
-	w.sql(
-		`create function stall() returns trigger language plpgsql as $$ begin perform pg_advisory_xact_lock(7); return null; end $$;
-		create constraint trigger stall after insert on cards initially deferred for each row execute function stall();
-		create constraint trigger stall after insert on credits initially deferred for each row execute function stall()`,
-	)
+	return w.stall("execute 'declare stall cursor with hold for select pg_advisory_xact_lock(7)::text'")
+}
+
+// stall runs a statement after each insert or delete of a card or a credit, and holds the lock that it waits for.
+func (w *world) stall(statement string) (release func()) {
+	w.sql(`create function stall() returns trigger language plpgsql as $$ begin ` + statement + `; return null; end $$;
+		create trigger stall after insert or delete on cards for each row execute function stall();
+		create trigger stall after insert or delete on credits for each row execute function stall()`)
 	conn, err := w.live.Acquire(w.t.Context())
 	if err == nil {
 		_, err = conn.Exec(w.t.Context(), "select pg_advisory_lock(7)")

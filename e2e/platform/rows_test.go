@@ -8,9 +8,11 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/shipyard-dev/shipyard/e2e/internal/harness"
+	"github.com/shipyard-dev/shipyard/pkg/api/apiclient"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/runnerv1"
 )
@@ -219,4 +221,67 @@ func TestASandboxHasTheJournalAndIgnoresNoise(t *testing.T) {
 	run := w.say("", `credit {"amount": 5}`).Done.GetRunId()
 	w.want("runs show "+run, 0, "+ credits  id=1", "+ log  n=1")
 	w.want("runs undo --yes "+run, 0, "- credits  id=1", "+ log  n=51", "Undid 1 call.")
+}
+
+const waitForLock = "perform pg_advisory_xact_lock(7)"
+
+func TestAKillDuringAPreviewLeavesNothing(t *testing.T) {
+	t.Parallel()
+	w := withRows(t, true)
+	release, ended := w.stall(waitForLock), make(chan error)
+	go func() {
+		_, err := w.try(&runnerv1.ChatRequest{Message: `credit {"amount": 30}`})
+		ended <- err
+	}()
+	eventually(t, "it is being previewed", func() bool { return w.count(stalled) == 1 })
+	w.crash()
+	if release(); <-ended == nil {
+		t.Fatal("a turn that was cut off was acknowledged")
+	}
+	w.want("approvals", 0, "No call waits")
+	w.want("approvals show "+w.say("", `credit {"amount": 30}`).Tools[0].GetCallId(), 0, "balance: 100.00 → 130.00")
+	w.wantRows("credits", 0)
+	w.wantRows("shipyard_journal.entries", 0)
+}
+
+func TestAnUndoThatIsCutOffIsWholeOrNotAtAll(t *testing.T) {
+	t.Parallel()
+	for name, tc := range map[string]struct{ atCommit, commits bool }{
+		"half way": {}, "at a commit that goes through": {true, true}, "at a commit that does not": {true, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := withRows(t, true)
+			run := w.say("", `credit {"amount": 5}`).Done.GetRunId()
+			var release func()
+			if tc.atCommit {
+				release = w.stallCommits()
+			} else {
+				release = w.stall(waitForLock)
+			}
+			go func(api apiclient.API) {
+				_, _ = api.UndoRuns(t.Context(), &registryv1.UndoRunsRequest{RunId: run, Commit: true})
+			}(w.api)
+			eventually(t, "it is under way", func() bool { return w.count(stalled) == 1 })
+			if _ = w.Signal(syscall.SIGKILL); !tc.commits {
+				w.sql("select pg_terminate_backend(pid, 5000) from " + stalled)
+			}
+			release()
+			w.crash()
+			if tc.commits {
+				eventually(t, "it is looked into", func() bool {
+					return w.call(run+"-1-undo").GetState() == registryv1.CallState_CALL_STATE_DONE
+				})
+				w.want("runs undo --yes "+run, 1, "already been undone")
+			} else {
+				w.wantRows("credits, accounts where balance = 105", 1)
+				w.want("runs undo --yes "+run, 0, "Undid 1 call.")
+			}
+			w.wantRows("credits", 0)
+			w.wantRows("accounts where balance = 100", 1)
+			if undos := strings.Count(w.want("audit --action run.undone", 0).Stdout, "-undo"); undos != 1 {
+				t.Errorf("%d undos were audited", undos)
+			}
+		})
+	}
 }
