@@ -328,12 +328,21 @@ func (r *reversal) write(ctx context.Context, statements ...pgtext.Statement) er
 	}
 	r.requireWhole(written, "the undo")
 	r.counts = append(r.counts, written.GetCounts()...)
+	// A move to another partition may show as a delete and an insert, so deletes are followed first.
+	var others []*twinv1.Change
+	for _, change := range written.GetChanges() {
+		if change.GetAfter() == nil {
+			r.move(r.leave(change), nil)
+		} else {
+			others = append(others, change)
+		}
+	}
 	// One row may become what another was, so all leave their places before any arrives.
-	moved := make([]*row, len(written.GetChanges()))
-	for i, change := range written.GetChanges() {
+	moved := make([]*row, len(others))
+	for i, change := range others {
 		moved[i] = r.leave(change)
 	}
-	for i, change := range written.GetChanges() {
+	for i, change := range others {
 		r.move(moved[i], change.GetAfter())
 	}
 	return nil
