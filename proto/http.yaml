@@ -37,6 +37,7 @@ http:
     - {selector: shipyard.registry.v1.ShipService.ListServers, get: "/v1/servers"}
     - {selector: shipyard.registry.v1.ShipService.GetLogs, get: "/v1/servers/{name}/logs"}
     - {selector: shipyard.registry.v1.ShipService.StopServer, post: "/v1/servers/{name}/stop", body: "*"}
+    - {selector: shipyard.registry.v1.ShipService.StartServer, post: "/v1/servers/{name}/start", body: "*"}
     - {selector: shipyard.registry.v1.ShipService.DeleteServer, post: "/v1/servers/{name}/delete", body: "*"}
     - {selector: shipyard.registry.v1.ShipService.ListTargets, get: "/v1/targets"}
 

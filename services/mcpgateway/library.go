@@ -44,6 +44,9 @@ func listLibrary(ctx context.Context, c *call, in libraryInput) (object, error) 
 			known = append(known, item.GetName())
 			entry := object{"name": item.GetName(), "description": item.GetDescription()}
 			named := slices.Contains(in.Names, item.GetName())
+			if named && item.GetUsedByOthers() > 0 {
+				entry["used_by_others"] = item.GetUsedByOthers()
+			}
 			if named {
 				if entry["used_by"], entry["definition"] = item.GetUsedBy(), item.GetDefinition(); kind != "blocks" &&
 					json.Valid([]byte(item.GetDefinition())) {

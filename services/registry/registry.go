@@ -159,7 +159,7 @@ func assemble(cfg Config, s *store.Store, sealer seal.Sealer) *Registry {
 	r.authService = &auth.Service{Store: s, Sealer: sealer}
 	r.auditlogService = &auditlog.Service{Store: s, Streams: cfg.Audit, MaxAge: cfg.Retention.Stream}
 	r.filesService = &files.Service{Store: s, Blobs: r.Blobs, Scratch: cfg.Scratch}
-	r.insightsService = insights.New(s, cfg.Router)
+	r.insightsService = insights.New(s, cfg.Router, cfg.Runner)
 	r.runsService = &runs.Service{
 		Store: s, Blobs: r.Blobs, Sealer: sealer, Requests: requests, Runner: cfg.Runner, ApprovalTTL: cfg.ApprovalTTL,
 	}

@@ -85,7 +85,8 @@ func (r *Registry) ListServices(
 			&registryv1.Dependency{Name: dependency.name, Ok: err == nil, Detail: detail},
 		)
 	}
-	return response, nil
+	response.LiveDependencies, err = r.LiveDependencies(ctx, "", "")
+	return response, err
 }
 
 func (r *Registry) describePostgres(ctx context.Context) (string, error) {

@@ -16,11 +16,7 @@ const probeLimit = 5 * time.Second
 
 func (r *Runner) toolAvailable(v *version, name string) bool {
 	if v.Needs[name].Database && !r.answers(v.database, func(ctx context.Context) bool {
-		_, done, err := v.database.TakeApart(ctx)
-		if err == nil {
-			done()
-		}
-		return err == nil
+		return v.database.ping(ctx) == nil
 	}) {
 		return false
 	}
@@ -56,7 +52,11 @@ func (r *Runner) modelAnswers(model bundle.Model) bool {
 }
 
 // probes has the latest finding about each database, upstream and model that a client has asked after.
-type probes struct{ byDependency sync.Map }
+type probes struct {
+	byDependency sync.Map
+	// latest has those of Probe, which must be fresher.
+	latest sync.Map
+}
 
 type finding struct {
 	first   sync.Once

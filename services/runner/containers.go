@@ -114,6 +114,24 @@ func (c *Containers) Stop(ctx context.Context, request *runnerv1.StopRequest) (*
 	return &runnerv1.StopResponse{}, err
 }
 
+// Resume starts a stopped container again.
+func (c *Containers) Resume(ctx context.Context, request *runnerv1.ResumeRequest) (*runnerv1.ResumeResponse, error) {
+	defer c.lock(request.GetBerth())()
+	engine, found, err := c.existing(ctx, request.GetBerth())
+	if err != nil {
+		return nil, err
+	}
+	if found[0].Config.Labels[bundle.LabelDigest] != request.GetBundleDigest() {
+		return nil, status.Error(codes.Aborted, "nothing was started: the container has been replaced meanwhile")
+	}
+	now, err := engine.Resume(ctx, found[0])
+	if err != nil {
+		return nil, err
+	}
+	now.Target = request.GetBerth().GetTarget().GetName()
+	return &runnerv1.ResumeResponse{Container: now}, nil
+}
+
 // Remove takes the container's image too.
 func (c *Containers) Remove(ctx context.Context, request *runnerv1.RemoveRequest) (*runnerv1.RemoveResponse, error) {
 	defer c.lock(request.GetBerth())()

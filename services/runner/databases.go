@@ -23,6 +23,14 @@ type database struct {
 	sandbox bool
 }
 
+func (d *database) ping(ctx context.Context) error {
+	_, done, err := d.TakeApart(ctx)
+	if err == nil {
+		done()
+	}
+	return err
+}
+
 var noDatabase = &database{
 	Pool: livedb.New(func(context.Context) (string, error) { return "", errors.New("the project has no database") }),
 }

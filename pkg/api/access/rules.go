@@ -59,6 +59,7 @@ var Rules = map[string]string{
 	registryv1.ShipService_ListServers_FullMethodName:  Viewer,
 	registryv1.ShipService_GetLogs_FullMethodName:      Deployer,
 	registryv1.ShipService_StopServer_FullMethodName:   Admin,
+	registryv1.ShipService_StartServer_FullMethodName:  Admin,
 	registryv1.ShipService_DeleteServer_FullMethodName: Admin,
 	registryv1.ShipService_ListTargets_FullMethodName:  Viewer,
 

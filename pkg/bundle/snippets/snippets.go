@@ -10,8 +10,9 @@ import (
 
 // The placeholders.
 const (
-	Token  = "YOUR_TOKEN"
-	Folder = "/path/to/bundle"
+	Token   = "YOUR_TOKEN"
+	Folder  = "/path/to/bundle"
+	Program = "/path/to/shipyard"
 )
 
 // A Snippet is text for one client.
@@ -41,14 +42,21 @@ func all(name, claudeCode string, desktop object, codex string, cursor, vsCode o
 	}
 }
 
-// For has every client's snippet, and says what to put in place of the placeholder. An empty URL means stdio.
-func For(name, url string, stdio bool) (all []Snippet, note string) {
-	if stdio || url == "" {
-		return overStdio(name), fmt.Sprintf("Run shipyard export %s --out DIR, and put that folder's full path in place of %s. "+
-			"The client must also give it the variables that shipyard validate %[1]s lists, such as the database's URL.", name,
-			Folder)
-	}
+// HTTP has every client's snippet for a running server, and says what to put in place of the placeholder.
+func HTTP(name, url string) (all []Snippet, note string) {
 	return overHTTP(name, url), "Put the token that was shown when the server was run in place of " + Token + "."
+}
+
+// Stdio is HTTP for a bundle that the client starts. A client has its own PATH and home, so the settings
+// have the program's full path and the key that the bundle is verified with.
+func Stdio(name, program, trustedKey string) (all []Snippet, note string) {
+	note = fmt.Sprintf("Put the full path of the bundle's folder in place of %s. The client must also give it the "+
+		"variables that shipyard validate %s lists, such as the database's URL.", Folder, name)
+	if program == "" {
+		program = Program
+		note += " Put the full path of shipyard on the client's machine in place of " + Program + "."
+	}
+	return overStdio(name, program, strings.TrimSpace(trustedKey)), note
 }
 
 // overHTTP is for a running server.
@@ -78,16 +86,19 @@ func overHTTP(name, url string) []Snippet {
 	)
 }
 
-// overStdio is for an exported bundle, which the client starts.
-func overStdio(name string) []Snippet {
+func shellQuote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }
+
+func overStdio(name, program, trustedKey string) []Snippet {
+	const variable = "SHIPYARD_TRUSTED_KEY"
 	name = clientName(name)
-	args := []string{"run-bundle", Folder, "--stdio"}
-	command := object{"command": "shipyard", "args": args}
+	args, env := []string{"run-bundle", Folder, "--stdio"}, object{variable: trustedKey}
+	command := object{"command": program, "args": args, "env": env}
 	return all(name,
-		fmt.Sprintf("claude mcp add %s -- shipyard %s", name, strings.Join(args, " ")),
+		fmt.Sprintf("claude mcp add %s --env %s -- %s %s",
+			name, shellQuote(variable+"="+trustedKey), shellQuote(program), strings.Join(args, " ")),
 		command,
-		fmt.Sprintf("command = \"shipyard\"\nargs = [\"%s\"]", strings.Join(args, `", "`)),
+		fmt.Sprintf("command = %q\nargs = [\"%s\"]\nenv = { %s = %q }", program, strings.Join(args, `", "`), variable, trustedKey),
 		command,
-		object{"servers": object{name: object{"type": "stdio", "command": "shipyard", "args": args}}},
+		object{"servers": object{name: object{"type": "stdio", "command": program, "args": args, "env": env}}},
 	)
 }

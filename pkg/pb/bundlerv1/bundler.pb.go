@@ -128,8 +128,11 @@ type Library struct {
 	// Those under knowledge/ that no pipeline has.
 	LooseDocuments    []string            `protobuf:"bytes,11,rep,name=loose_documents,json=looseDocuments,proto3" json:"loose_documents,omitempty"`
 	SearchSuggestions []*SearchSuggestion `protobuf:"bytes,12,rep,name=search_suggestions,json=searchSuggestions,proto3" json:"search_suggestions,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// The servers and documents that came through the API and are not the folder's. Only the API can change them.
+	StoredServers   []string `protobuf:"bytes,13,rep,name=stored_servers,json=storedServers,proto3" json:"stored_servers,omitempty"`
+	StoredDocuments []string `protobuf:"bytes,14,rep,name=stored_documents,json=storedDocuments,proto3" json:"stored_documents,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Library) Reset() {
@@ -246,6 +249,20 @@ func (x *Library) GetSearchSuggestions() []*SearchSuggestion {
 	return nil
 }
 
+func (x *Library) GetStoredServers() []string {
+	if x != nil {
+		return x.StoredServers
+	}
+	return nil
+}
+
+func (x *Library) GetStoredDocuments() []string {
+	if x != nil {
+		return x.StoredDocuments
+	}
+	return nil
+}
+
 type LibraryPipeline struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
 	Name        string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -254,6 +271,7 @@ type LibraryPipeline struct {
 	Embedding     string   `protobuf:"bytes,3,opt,name=embedding,proto3" json:"embedding,omitempty"`
 	Documents     []string `protobuf:"bytes,4,rep,name=documents,proto3" json:"documents,omitempty"`
 	UsedBy        []string `protobuf:"bytes,5,rep,name=used_by,json=usedBy,proto3" json:"used_by,omitempty"`
+	UsedByOthers  int32    `protobuf:"varint,6,opt,name=used_by_others,json=usedByOthers,proto3" json:"used_by_others,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -321,6 +339,13 @@ func (x *LibraryPipeline) GetUsedBy() []string {
 		return x.UsedBy
 	}
 	return nil
+}
+
+func (x *LibraryPipeline) GetUsedByOthers() int32 {
+	if x != nil {
+		return x.UsedByOthers
+	}
+	return 0
 }
 
 // An entry for a server's `knowledge`.
@@ -453,7 +478,9 @@ type LibraryItem struct {
 	Definition string   `protobuf:"bytes,3,opt,name=definition,proto3" json:"definition,omitempty"`
 	UsedBy     []string `protobuf:"bytes,4,rep,name=used_by,json=usedBy,proto3" json:"used_by,omitempty"`
 	// A tool's, from L0 to L5.
-	Risk          string `protobuf:"bytes,5,opt,name=risk,proto3" json:"risk,omitempty"`
+	Risk string `protobuf:"bytes,5,opt,name=risk,proto3" json:"risk,omitempty"`
+	// How many more agents and servers use it, which the token cannot see.
+	UsedByOthers  int32 `protobuf:"varint,6,opt,name=used_by_others,json=usedByOthers,proto3" json:"used_by_others,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -523,6 +550,13 @@ func (x *LibraryItem) GetRisk() string {
 	return ""
 }
 
+func (x *LibraryItem) GetUsedByOthers() int32 {
+	if x != nil {
+		return x.UsedByOthers
+	}
+	return 0
+}
+
 type LibraryPack struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Name      string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -530,6 +564,7 @@ type LibraryPack struct {
 	// Every tool that one of its scenarios requires.
 	Requires      []string `protobuf:"bytes,3,rep,name=requires,proto3" json:"requires,omitempty"`
 	UsedBy        []string `protobuf:"bytes,4,rep,name=used_by,json=usedBy,proto3" json:"used_by,omitempty"`
+	UsedByOthers  int32    `protobuf:"varint,5,opt,name=used_by_others,json=usedByOthers,proto3" json:"used_by_others,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -590,6 +625,13 @@ func (x *LibraryPack) GetUsedBy() []string {
 		return x.UsedBy
 	}
 	return nil
+}
+
+func (x *LibraryPack) GetUsedByOthers() int32 {
+	if x != nil {
+		return x.UsedByOthers
+	}
+	return 0
 }
 
 type LibraryTarget struct {
@@ -1258,7 +1300,7 @@ const file_shipyard_bundler_v1_bundler_proto_rawDesc = "" +
 	"\x0fDescribeRequest\x12#\n" +
 	"\rsource_digest\x18\x01 \x01(\tR\fsourceDigest\"J\n" +
 	"\x10DescribeResponse\x126\n" +
-	"\alibrary\x18\x01 \x01(\v2\x1c.shipyard.bundler.v1.LibraryR\alibrary\"\xc0\x05\n" +
+	"\alibrary\x18\x01 \x01(\v2\x1c.shipyard.bundler.v1.LibraryR\alibrary\"\x92\x06\n" +
 	"\aLibrary\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\tR\aproject\x126\n" +
 	"\x05tools\x18\x02 \x03(\v2 .shipyard.bundler.v1.LibraryItemR\x05tools\x12<\n" +
@@ -1272,13 +1314,16 @@ const file_shipyard_bundler_v1_bundler_proto_rawDesc = "" +
 	"\tpipelines\x18\n" +
 	" \x03(\v2$.shipyard.bundler.v1.LibraryPipelineR\tpipelines\x12'\n" +
 	"\x0floose_documents\x18\v \x03(\tR\x0elooseDocuments\x12T\n" +
-	"\x12search_suggestions\x18\f \x03(\v2%.shipyard.bundler.v1.SearchSuggestionR\x11searchSuggestions\"\x9c\x01\n" +
+	"\x12search_suggestions\x18\f \x03(\v2%.shipyard.bundler.v1.SearchSuggestionR\x11searchSuggestions\x12%\n" +
+	"\x0estored_servers\x18\r \x03(\tR\rstoredServers\x12)\n" +
+	"\x10stored_documents\x18\x0e \x03(\tR\x0fstoredDocuments\"\xc2\x01\n" +
 	"\x0fLibraryPipeline\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
 	"\vdescription\x18\x02 \x01(\tR\vdescription\x12\x1c\n" +
 	"\tembedding\x18\x03 \x01(\tR\tembedding\x12\x1c\n" +
 	"\tdocuments\x18\x04 \x03(\tR\tdocuments\x12\x17\n" +
-	"\aused_by\x18\x05 \x03(\tR\x06usedBy\"i\n" +
+	"\aused_by\x18\x05 \x03(\tR\x06usedBy\x12$\n" +
+	"\x0eused_by_others\x18\x06 \x01(\x05R\fusedByOthers\"i\n" +
 	"\x10SearchSuggestion\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\tR\x06source\x12\x1b\n" +
 	"\ttool_name\x18\x02 \x01(\tR\btoolName\x12 \n" +
@@ -1286,7 +1331,7 @@ const file_shipyard_bundler_v1_bundler_proto_rawDesc = "" +
 	"\fDockerTarget\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x18\n" +
-	"\acontext\x18\x03 \x01(\tR\acontext\"\x90\x01\n" +
+	"\acontext\x18\x03 \x01(\tR\acontext\"\xb6\x01\n" +
 	"\vLibraryItem\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
 	"\vdescription\x18\x02 \x01(\tR\vdescription\x12\x1e\n" +
@@ -1294,12 +1339,14 @@ const file_shipyard_bundler_v1_bundler_proto_rawDesc = "" +
 	"definition\x18\x03 \x01(\tR\n" +
 	"definition\x12\x17\n" +
 	"\aused_by\x18\x04 \x03(\tR\x06usedBy\x12\x12\n" +
-	"\x04risk\x18\x05 \x01(\tR\x04risk\"t\n" +
+	"\x04risk\x18\x05 \x01(\tR\x04risk\x12$\n" +
+	"\x0eused_by_others\x18\x06 \x01(\x05R\fusedByOthers\"\x9a\x01\n" +
 	"\vLibraryPack\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1c\n" +
 	"\tscenarios\x18\x02 \x03(\tR\tscenarios\x12\x1a\n" +
 	"\brequires\x18\x03 \x03(\tR\brequires\x12\x17\n" +
-	"\aused_by\x18\x04 \x03(\tR\x06usedBy\"\xf6\x02\n" +
+	"\aused_by\x18\x04 \x03(\tR\x06usedBy\x12$\n" +
+	"\x0eused_by_others\x18\x05 \x01(\x05R\fusedByOthers\"\xf6\x02\n" +
 	"\rLibraryTarget\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04team\x18\x02 \x01(\tR\x04team\x12\x12\n" +

@@ -658,11 +658,17 @@ type ListAuditRequest struct {
 	Project string `protobuf:"bytes,1,opt,name=project,proto3" json:"project,omitempty"`
 	Subject string `protobuf:"bytes,2,opt,name=subject,proto3" json:"subject,omitempty"`
 	// The start of an action's name.
-	Action        string `protobuf:"bytes,3,opt,name=action,proto3" json:"action,omitempty"`
-	PageSize      int32  `protobuf:"varint,4,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
-	PageToken     string `protobuf:"bytes,5,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
-	Actor         string `protobuf:"bytes,6,opt,name=actor,proto3" json:"actor,omitempty"`
-	NewestFirst   bool   `protobuf:"varint,7,opt,name=newest_first,json=newestFirst,proto3" json:"newest_first,omitempty"`
+	Action      string `protobuf:"bytes,3,opt,name=action,proto3" json:"action,omitempty"`
+	PageSize    int32  `protobuf:"varint,4,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	PageToken   string `protobuf:"bytes,5,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	Actor       string `protobuf:"bytes,6,opt,name=actor,proto3" json:"actor,omitempty"`
+	NewestFirst bool   `protobuf:"varint,7,opt,name=newest_first,json=newestFirst,proto3" json:"newest_first,omitempty"`
+	// Only the entries whose detail names this run, or this call.
+	RunId  string `protobuf:"bytes,8,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
+	CallId string `protobuf:"bytes,9,opt,name=call_id,json=callId,proto3" json:"call_id,omitempty"`
+	// Only those from this time on, and before that one.
+	Since         *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=since,proto3" json:"since,omitempty"`
+	Before        *timestamppb.Timestamp `protobuf:"bytes,11,opt,name=before,proto3" json:"before,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -744,6 +750,34 @@ func (x *ListAuditRequest) GetNewestFirst() bool {
 		return x.NewestFirst
 	}
 	return false
+}
+
+func (x *ListAuditRequest) GetRunId() string {
+	if x != nil {
+		return x.RunId
+	}
+	return ""
+}
+
+func (x *ListAuditRequest) GetCallId() string {
+	if x != nil {
+		return x.CallId
+	}
+	return ""
+}
+
+func (x *ListAuditRequest) GetSince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Since
+	}
+	return nil
+}
+
+func (x *ListAuditRequest) GetBefore() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Before
+	}
+	return nil
 }
 
 type ListAuditResponse struct {
@@ -1005,7 +1039,7 @@ const file_shipyard_registry_v1_access_proto_rawDesc = "" +
 	"detailJson\x12#\n" +
 	"\rprevious_hash\x18\t \x01(\tR\fpreviousHash\x12\x12\n" +
 	"\x04hash\x18\n" +
-	" \x01(\tR\x04hash\"\xd3\x01\n" +
+	" \x01(\tR\x04hash\"\xe9\x02\n" +
 	"\x10ListAuditRequest\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\tR\aproject\x12\x18\n" +
 	"\asubject\x18\x02 \x01(\tR\asubject\x12\x16\n" +
@@ -1014,7 +1048,12 @@ const file_shipyard_registry_v1_access_proto_rawDesc = "" +
 	"\n" +
 	"page_token\x18\x05 \x01(\tR\tpageToken\x12\x14\n" +
 	"\x05actor\x18\x06 \x01(\tR\x05actor\x12!\n" +
-	"\fnewest_first\x18\a \x01(\bR\vnewestFirst\"\xbc\x01\n" +
+	"\fnewest_first\x18\a \x01(\bR\vnewestFirst\x12\x15\n" +
+	"\x06run_id\x18\b \x01(\tR\x05runId\x12\x17\n" +
+	"\acall_id\x18\t \x01(\tR\x06callId\x120\n" +
+	"\x05since\x18\n" +
+	" \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x122\n" +
+	"\x06before\x18\v \x01(\v2\x1a.google.protobuf.TimestampR\x06before\"\xbc\x01\n" +
 	"\x11ListAuditResponse\x12=\n" +
 	"\aentries\x18\x01 \x03(\v2#.shipyard.registry.v1.AuditRecordedR\aentries\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12#\n" +
@@ -1084,25 +1123,27 @@ var file_shipyard_registry_v1_access_proto_depIdxs = []int32{
 	0,  // 6: shipyard.registry.v1.ListTokensResponse.tokens:type_name -> shipyard.registry.v1.Token
 	0,  // 7: shipyard.registry.v1.RevokeTokenResponse.tokens:type_name -> shipyard.registry.v1.Token
 	14, // 8: shipyard.registry.v1.AuditRecorded.time:type_name -> google.protobuf.Timestamp
-	9,  // 9: shipyard.registry.v1.ListAuditResponse.entries:type_name -> shipyard.registry.v1.AuditRecorded
-	12, // 10: shipyard.registry.v1.RunTicket.run:type_name -> shipyard.registry.v1.RunGrant
-	1,  // 11: shipyard.registry.v1.AccessService.WhoAmI:input_type -> shipyard.registry.v1.WhoAmIRequest
-	3,  // 12: shipyard.registry.v1.AccessService.CreateToken:input_type -> shipyard.registry.v1.CreateTokenRequest
-	5,  // 13: shipyard.registry.v1.AccessService.ListTokens:input_type -> shipyard.registry.v1.ListTokensRequest
-	7,  // 14: shipyard.registry.v1.AccessService.RevokeToken:input_type -> shipyard.registry.v1.RevokeTokenRequest
-	10, // 15: shipyard.registry.v1.AccessService.ListAudit:input_type -> shipyard.registry.v1.ListAuditRequest
-	15, // 16: shipyard.registry.v1.AccessService.ListServices:input_type -> shipyard.registry.v1.ListServicesRequest
-	2,  // 17: shipyard.registry.v1.AccessService.WhoAmI:output_type -> shipyard.registry.v1.WhoAmIResponse
-	4,  // 18: shipyard.registry.v1.AccessService.CreateToken:output_type -> shipyard.registry.v1.CreateTokenResponse
-	6,  // 19: shipyard.registry.v1.AccessService.ListTokens:output_type -> shipyard.registry.v1.ListTokensResponse
-	8,  // 20: shipyard.registry.v1.AccessService.RevokeToken:output_type -> shipyard.registry.v1.RevokeTokenResponse
-	11, // 21: shipyard.registry.v1.AccessService.ListAudit:output_type -> shipyard.registry.v1.ListAuditResponse
-	16, // 22: shipyard.registry.v1.AccessService.ListServices:output_type -> shipyard.registry.v1.ListServicesResponse
-	17, // [17:23] is the sub-list for method output_type
-	11, // [11:17] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	14, // 9: shipyard.registry.v1.ListAuditRequest.since:type_name -> google.protobuf.Timestamp
+	14, // 10: shipyard.registry.v1.ListAuditRequest.before:type_name -> google.protobuf.Timestamp
+	9,  // 11: shipyard.registry.v1.ListAuditResponse.entries:type_name -> shipyard.registry.v1.AuditRecorded
+	12, // 12: shipyard.registry.v1.RunTicket.run:type_name -> shipyard.registry.v1.RunGrant
+	1,  // 13: shipyard.registry.v1.AccessService.WhoAmI:input_type -> shipyard.registry.v1.WhoAmIRequest
+	3,  // 14: shipyard.registry.v1.AccessService.CreateToken:input_type -> shipyard.registry.v1.CreateTokenRequest
+	5,  // 15: shipyard.registry.v1.AccessService.ListTokens:input_type -> shipyard.registry.v1.ListTokensRequest
+	7,  // 16: shipyard.registry.v1.AccessService.RevokeToken:input_type -> shipyard.registry.v1.RevokeTokenRequest
+	10, // 17: shipyard.registry.v1.AccessService.ListAudit:input_type -> shipyard.registry.v1.ListAuditRequest
+	15, // 18: shipyard.registry.v1.AccessService.ListServices:input_type -> shipyard.registry.v1.ListServicesRequest
+	2,  // 19: shipyard.registry.v1.AccessService.WhoAmI:output_type -> shipyard.registry.v1.WhoAmIResponse
+	4,  // 20: shipyard.registry.v1.AccessService.CreateToken:output_type -> shipyard.registry.v1.CreateTokenResponse
+	6,  // 21: shipyard.registry.v1.AccessService.ListTokens:output_type -> shipyard.registry.v1.ListTokensResponse
+	8,  // 22: shipyard.registry.v1.AccessService.RevokeToken:output_type -> shipyard.registry.v1.RevokeTokenResponse
+	11, // 23: shipyard.registry.v1.AccessService.ListAudit:output_type -> shipyard.registry.v1.ListAuditResponse
+	16, // 24: shipyard.registry.v1.AccessService.ListServices:output_type -> shipyard.registry.v1.ListServicesResponse
+	19, // [19:25] is the sub-list for method output_type
+	13, // [13:19] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_shipyard_registry_v1_access_proto_init() }

@@ -95,7 +95,9 @@ type GetActivityResponse struct {
 	// Of all those agents, one for each day.
 	Total []*Activity `protobuf:"bytes,3,rep,name=total,proto3" json:"total,omitempty"`
 	// Of the whole installation, so a token that is limited to a project or a team does not get it.
-	Spend         *modelv1.Spend `protobuf:"bytes,4,opt,name=spend,proto3" json:"spend,omitempty"`
+	Spend *modelv1.Spend `protobuf:"bytes,4,opt,name=spend,proto3" json:"spend,omitempty"`
+	// What the live versions need and that does not answer now.
+	Outages       []*Dependency `protobuf:"bytes,5,rep,name=outages,proto3" json:"outages,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -154,6 +156,13 @@ func (x *GetActivityResponse) GetTotal() []*Activity {
 func (x *GetActivityResponse) GetSpend() *modelv1.Spend {
 	if x != nil {
 		return x.Spend
+	}
+	return nil
+}
+
+func (x *GetActivityResponse) GetOutages() []*Dependency {
+	if x != nil {
+		return x.Outages
 	}
 	return nil
 }
@@ -227,6 +236,7 @@ type Activity struct {
 	CostNanoUsd   int64                  `protobuf:"varint,3,opt,name=cost_nano_usd,json=costNanoUsd,proto3" json:"cost_nano_usd,omitempty"`
 	LatencyMicros int64                  `protobuf:"varint,4,opt,name=latency_micros,json=latencyMicros,proto3" json:"latency_micros,omitempty"`
 	PolicyBlocks  int64                  `protobuf:"varint,5,opt,name=policy_blocks,json=policyBlocks,proto3" json:"policy_blocks,omitempty"`
+	FailedRuns    int64                  `protobuf:"varint,6,opt,name=failed_runs,json=failedRuns,proto3" json:"failed_runs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -292,6 +302,13 @@ func (x *Activity) GetLatencyMicros() int64 {
 func (x *Activity) GetPolicyBlocks() int64 {
 	if x != nil {
 		return x.PolicyBlocks
+	}
+	return 0
+}
+
+func (x *Activity) GetFailedRuns() int64 {
+	if x != nil {
+		return x.FailedRuns
 	}
 	return 0
 }
@@ -1175,26 +1192,29 @@ var File_shipyard_registry_v1_insights_proto protoreflect.FileDescriptor
 
 const file_shipyard_registry_v1_insights_proto_rawDesc = "" +
 	"\n" +
-	"#shipyard/registry/v1/insights.proto\x12\x14shipyard.registry.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1dshipyard/gate/v1/result.proto\x1a\x1dshipyard/model/v1/model.proto\x1a#shipyard/registry/v1/registry.proto\x1a#shipyard/registry/v1/versions.proto\"X\n" +
+	"#shipyard/registry/v1/insights.proto\x12\x14shipyard.registry.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1dshipyard/gate/v1/result.proto\x1a\x1dshipyard/model/v1/model.proto\x1a#shipyard/registry/v1/registry.proto\x1a#shipyard/registry/v1/replicas.proto\x1a#shipyard/registry/v1/versions.proto\"X\n" +
 	"\x12GetActivityRequest\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\tR\aproject\x12\x14\n" +
 	"\x05agent\x18\x02 \x01(\tR\x05agent\x12\x12\n" +
-	"\x04days\x18\x03 \x01(\x05R\x04days\"\xcc\x01\n" +
+	"\x04days\x18\x03 \x01(\x05R\x04days\"\x88\x02\n" +
 	"\x13GetActivityResponse\x12\x12\n" +
 	"\x04days\x18\x01 \x03(\tR\x04days\x12;\n" +
 	"\x06agents\x18\x02 \x03(\v2#.shipyard.registry.v1.AgentActivityR\x06agents\x124\n" +
 	"\x05total\x18\x03 \x03(\v2\x1e.shipyard.registry.v1.ActivityR\x05total\x12.\n" +
-	"\x05spend\x18\x04 \x01(\v2\x18.shipyard.model.v1.SpendR\x05spend\"s\n" +
+	"\x05spend\x18\x04 \x01(\v2\x18.shipyard.model.v1.SpendR\x05spend\x12:\n" +
+	"\aoutages\x18\x05 \x03(\v2 .shipyard.registry.v1.DependencyR\aoutages\"s\n" +
 	"\rAgentActivity\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\tR\aproject\x12\x14\n" +
 	"\x05agent\x18\x02 \x01(\tR\x05agent\x122\n" +
-	"\x04days\x18\x03 \x03(\v2\x1e.shipyard.registry.v1.ActivityR\x04days\"\xa4\x01\n" +
+	"\x04days\x18\x03 \x03(\v2\x1e.shipyard.registry.v1.ActivityR\x04days\"\xc5\x01\n" +
 	"\bActivity\x12\x12\n" +
 	"\x04runs\x18\x01 \x01(\x03R\x04runs\x12\x14\n" +
 	"\x05turns\x18\x02 \x01(\x03R\x05turns\x12\"\n" +
 	"\rcost_nano_usd\x18\x03 \x01(\x03R\vcostNanoUsd\x12%\n" +
 	"\x0elatency_micros\x18\x04 \x01(\x03R\rlatencyMicros\x12#\n" +
-	"\rpolicy_blocks\x18\x05 \x01(\x03R\fpolicyBlocks\"\xc6\x04\n" +
+	"\rpolicy_blocks\x18\x05 \x01(\x03R\fpolicyBlocks\x12\x1f\n" +
+	"\vfailed_runs\x18\x06 \x01(\x03R\n" +
+	"failedRuns\"\xc6\x04\n" +
 	"\x04Gate\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aproject\x18\x02 \x01(\tR\aproject\x12\x12\n" +
@@ -1318,59 +1338,61 @@ var file_shipyard_registry_v1_insights_proto_goTypes = []any{
 	(*GetScenarioResultResponse)(nil), // 12: shipyard.registry.v1.GetScenarioResultResponse
 	nil,                               // 13: shipyard.registry.v1.Board.FiltersEntry
 	(*modelv1.Spend)(nil),             // 14: shipyard.model.v1.Spend
-	(gatev1.Verdict)(0),               // 15: shipyard.gate.v1.Verdict
-	(*Progress)(nil),                  // 16: shipyard.registry.v1.Progress
-	(VersionState)(0),                 // 17: shipyard.registry.v1.VersionState
-	(*timestamppb.Timestamp)(nil),     // 18: google.protobuf.Timestamp
-	(*gatev1.Lane)(nil),               // 19: shipyard.gate.v1.Lane
-	(*modelv1.Usage)(nil),             // 20: shipyard.model.v1.Usage
-	(gatev1.Status)(0),                // 21: shipyard.gate.v1.Status
-	(*gatev1.Problem)(nil),            // 22: shipyard.gate.v1.Problem
-	(*Version)(nil),                   // 23: shipyard.registry.v1.Version
-	(*gatev1.Attempt)(nil),            // 24: shipyard.gate.v1.Attempt
+	(*Dependency)(nil),                // 15: shipyard.registry.v1.Dependency
+	(gatev1.Verdict)(0),               // 16: shipyard.gate.v1.Verdict
+	(*Progress)(nil),                  // 17: shipyard.registry.v1.Progress
+	(VersionState)(0),                 // 18: shipyard.registry.v1.VersionState
+	(*timestamppb.Timestamp)(nil),     // 19: google.protobuf.Timestamp
+	(*gatev1.Lane)(nil),               // 20: shipyard.gate.v1.Lane
+	(*modelv1.Usage)(nil),             // 21: shipyard.model.v1.Usage
+	(gatev1.Status)(0),                // 22: shipyard.gate.v1.Status
+	(*gatev1.Problem)(nil),            // 23: shipyard.gate.v1.Problem
+	(*Version)(nil),                   // 24: shipyard.registry.v1.Version
+	(*gatev1.Attempt)(nil),            // 25: shipyard.gate.v1.Attempt
 }
 var file_shipyard_registry_v1_insights_proto_depIdxs = []int32{
 	2,  // 0: shipyard.registry.v1.GetActivityResponse.agents:type_name -> shipyard.registry.v1.AgentActivity
 	3,  // 1: shipyard.registry.v1.GetActivityResponse.total:type_name -> shipyard.registry.v1.Activity
 	14, // 2: shipyard.registry.v1.GetActivityResponse.spend:type_name -> shipyard.model.v1.Spend
-	3,  // 3: shipyard.registry.v1.AgentActivity.days:type_name -> shipyard.registry.v1.Activity
-	15, // 4: shipyard.registry.v1.Gate.verdict:type_name -> shipyard.gate.v1.Verdict
-	16, // 5: shipyard.registry.v1.Gate.progress:type_name -> shipyard.registry.v1.Progress
-	17, // 6: shipyard.registry.v1.Gate.version_state:type_name -> shipyard.registry.v1.VersionState
-	18, // 7: shipyard.registry.v1.Gate.started_at:type_name -> google.protobuf.Timestamp
-	18, // 8: shipyard.registry.v1.Gate.updated_at:type_name -> google.protobuf.Timestamp
-	4,  // 9: shipyard.registry.v1.ListGatesResponse.gates:type_name -> shipyard.registry.v1.Gate
-	19, // 10: shipyard.registry.v1.Board.lanes:type_name -> shipyard.gate.v1.Lane
-	13, // 11: shipyard.registry.v1.Board.filters:type_name -> shipyard.registry.v1.Board.FiltersEntry
-	20, // 12: shipyard.registry.v1.Board.usage:type_name -> shipyard.model.v1.Usage
-	21, // 13: shipyard.registry.v1.Tile.status:type_name -> shipyard.gate.v1.Status
-	21, // 14: shipyard.registry.v1.Tile.runs:type_name -> shipyard.gate.v1.Status
-	21, // 15: shipyard.registry.v1.Tile.judge:type_name -> shipyard.gate.v1.Status
-	21, // 16: shipyard.registry.v1.Tile.live_status:type_name -> shipyard.gate.v1.Status
-	4,  // 17: shipyard.registry.v1.GetBoardResponse.gate:type_name -> shipyard.registry.v1.Gate
-	7,  // 18: shipyard.registry.v1.GetBoardResponse.board:type_name -> shipyard.registry.v1.Board
-	8,  // 19: shipyard.registry.v1.GetBoardResponse.tiles:type_name -> shipyard.registry.v1.Tile
-	22, // 20: shipyard.registry.v1.GetBoardResponse.problems:type_name -> shipyard.gate.v1.Problem
-	23, // 21: shipyard.registry.v1.GetBoardResponse.version:type_name -> shipyard.registry.v1.Version
-	4,  // 22: shipyard.registry.v1.GetScenarioResultResponse.gate:type_name -> shipyard.registry.v1.Gate
-	7,  // 23: shipyard.registry.v1.GetScenarioResultResponse.board:type_name -> shipyard.registry.v1.Board
-	8,  // 24: shipyard.registry.v1.GetScenarioResultResponse.tile:type_name -> shipyard.registry.v1.Tile
-	24, // 25: shipyard.registry.v1.GetScenarioResultResponse.attempt:type_name -> shipyard.gate.v1.Attempt
-	8,  // 26: shipyard.registry.v1.GetScenarioResultResponse.previous:type_name -> shipyard.registry.v1.Tile
-	8,  // 27: shipyard.registry.v1.GetScenarioResultResponse.next:type_name -> shipyard.registry.v1.Tile
-	0,  // 28: shipyard.registry.v1.InsightService.GetActivity:input_type -> shipyard.registry.v1.GetActivityRequest
-	5,  // 29: shipyard.registry.v1.InsightService.ListGates:input_type -> shipyard.registry.v1.ListGatesRequest
-	9,  // 30: shipyard.registry.v1.InsightService.GetBoard:input_type -> shipyard.registry.v1.GetBoardRequest
-	11, // 31: shipyard.registry.v1.InsightService.GetScenarioResult:input_type -> shipyard.registry.v1.GetScenarioResultRequest
-	1,  // 32: shipyard.registry.v1.InsightService.GetActivity:output_type -> shipyard.registry.v1.GetActivityResponse
-	6,  // 33: shipyard.registry.v1.InsightService.ListGates:output_type -> shipyard.registry.v1.ListGatesResponse
-	10, // 34: shipyard.registry.v1.InsightService.GetBoard:output_type -> shipyard.registry.v1.GetBoardResponse
-	12, // 35: shipyard.registry.v1.InsightService.GetScenarioResult:output_type -> shipyard.registry.v1.GetScenarioResultResponse
-	32, // [32:36] is the sub-list for method output_type
-	28, // [28:32] is the sub-list for method input_type
-	28, // [28:28] is the sub-list for extension type_name
-	28, // [28:28] is the sub-list for extension extendee
-	0,  // [0:28] is the sub-list for field type_name
+	15, // 3: shipyard.registry.v1.GetActivityResponse.outages:type_name -> shipyard.registry.v1.Dependency
+	3,  // 4: shipyard.registry.v1.AgentActivity.days:type_name -> shipyard.registry.v1.Activity
+	16, // 5: shipyard.registry.v1.Gate.verdict:type_name -> shipyard.gate.v1.Verdict
+	17, // 6: shipyard.registry.v1.Gate.progress:type_name -> shipyard.registry.v1.Progress
+	18, // 7: shipyard.registry.v1.Gate.version_state:type_name -> shipyard.registry.v1.VersionState
+	19, // 8: shipyard.registry.v1.Gate.started_at:type_name -> google.protobuf.Timestamp
+	19, // 9: shipyard.registry.v1.Gate.updated_at:type_name -> google.protobuf.Timestamp
+	4,  // 10: shipyard.registry.v1.ListGatesResponse.gates:type_name -> shipyard.registry.v1.Gate
+	20, // 11: shipyard.registry.v1.Board.lanes:type_name -> shipyard.gate.v1.Lane
+	13, // 12: shipyard.registry.v1.Board.filters:type_name -> shipyard.registry.v1.Board.FiltersEntry
+	21, // 13: shipyard.registry.v1.Board.usage:type_name -> shipyard.model.v1.Usage
+	22, // 14: shipyard.registry.v1.Tile.status:type_name -> shipyard.gate.v1.Status
+	22, // 15: shipyard.registry.v1.Tile.runs:type_name -> shipyard.gate.v1.Status
+	22, // 16: shipyard.registry.v1.Tile.judge:type_name -> shipyard.gate.v1.Status
+	22, // 17: shipyard.registry.v1.Tile.live_status:type_name -> shipyard.gate.v1.Status
+	4,  // 18: shipyard.registry.v1.GetBoardResponse.gate:type_name -> shipyard.registry.v1.Gate
+	7,  // 19: shipyard.registry.v1.GetBoardResponse.board:type_name -> shipyard.registry.v1.Board
+	8,  // 20: shipyard.registry.v1.GetBoardResponse.tiles:type_name -> shipyard.registry.v1.Tile
+	23, // 21: shipyard.registry.v1.GetBoardResponse.problems:type_name -> shipyard.gate.v1.Problem
+	24, // 22: shipyard.registry.v1.GetBoardResponse.version:type_name -> shipyard.registry.v1.Version
+	4,  // 23: shipyard.registry.v1.GetScenarioResultResponse.gate:type_name -> shipyard.registry.v1.Gate
+	7,  // 24: shipyard.registry.v1.GetScenarioResultResponse.board:type_name -> shipyard.registry.v1.Board
+	8,  // 25: shipyard.registry.v1.GetScenarioResultResponse.tile:type_name -> shipyard.registry.v1.Tile
+	25, // 26: shipyard.registry.v1.GetScenarioResultResponse.attempt:type_name -> shipyard.gate.v1.Attempt
+	8,  // 27: shipyard.registry.v1.GetScenarioResultResponse.previous:type_name -> shipyard.registry.v1.Tile
+	8,  // 28: shipyard.registry.v1.GetScenarioResultResponse.next:type_name -> shipyard.registry.v1.Tile
+	0,  // 29: shipyard.registry.v1.InsightService.GetActivity:input_type -> shipyard.registry.v1.GetActivityRequest
+	5,  // 30: shipyard.registry.v1.InsightService.ListGates:input_type -> shipyard.registry.v1.ListGatesRequest
+	9,  // 31: shipyard.registry.v1.InsightService.GetBoard:input_type -> shipyard.registry.v1.GetBoardRequest
+	11, // 32: shipyard.registry.v1.InsightService.GetScenarioResult:input_type -> shipyard.registry.v1.GetScenarioResultRequest
+	1,  // 33: shipyard.registry.v1.InsightService.GetActivity:output_type -> shipyard.registry.v1.GetActivityResponse
+	6,  // 34: shipyard.registry.v1.InsightService.ListGates:output_type -> shipyard.registry.v1.ListGatesResponse
+	10, // 35: shipyard.registry.v1.InsightService.GetBoard:output_type -> shipyard.registry.v1.GetBoardResponse
+	12, // 36: shipyard.registry.v1.InsightService.GetScenarioResult:output_type -> shipyard.registry.v1.GetScenarioResultResponse
+	33, // [33:37] is the sub-list for method output_type
+	29, // [29:33] is the sub-list for method input_type
+	29, // [29:29] is the sub-list for extension type_name
+	29, // [29:29] is the sub-list for extension extendee
+	0,  // [0:29] is the sub-list for field type_name
 }
 
 func init() { file_shipyard_registry_v1_insights_proto_init() }
@@ -1379,6 +1401,7 @@ func file_shipyard_registry_v1_insights_proto_init() {
 		return
 	}
 	file_shipyard_registry_v1_registry_proto_init()
+	file_shipyard_registry_v1_replicas_proto_init()
 	file_shipyard_registry_v1_versions_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -225,10 +225,12 @@ func (*ListServicesRequest) Descriptor() ([]byte, []int) {
 type ListServicesResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Every service, those with no replica too.
-	Services      []*ServiceStatus `protobuf:"bytes,1,rep,name=services,proto3" json:"services,omitempty"`
-	Dependencies  []*Dependency    `protobuf:"bytes,2,rep,name=dependencies,proto3" json:"dependencies,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Services     []*ServiceStatus `protobuf:"bytes,1,rep,name=services,proto3" json:"services,omitempty"`
+	Dependencies []*Dependency    `protobuf:"bytes,2,rep,name=dependencies,proto3" json:"dependencies,omitempty"`
+	// The databases, models and upstreams of the live versions that the token can see.
+	LiveDependencies []*Dependency `protobuf:"bytes,3,rep,name=live_dependencies,json=liveDependencies,proto3" json:"live_dependencies,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *ListServicesResponse) Reset() {
@@ -271,6 +273,13 @@ func (x *ListServicesResponse) GetServices() []*ServiceStatus {
 func (x *ListServicesResponse) GetDependencies() []*Dependency {
 	if x != nil {
 		return x.Dependencies
+	}
+	return nil
+}
+
+func (x *ListServicesResponse) GetLiveDependencies() []*Dependency {
+	if x != nil {
+		return x.LiveDependencies
 	}
 	return nil
 }
@@ -336,12 +345,14 @@ func (x *ServiceStatus) GetReplicas() []*Replica {
 	return nil
 }
 
-// Something that the services stand on.
+// Something that the services or live versions stand on.
 type Dependency struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	Ok            bool                   `protobuf:"varint,2,opt,name=ok,proto3" json:"ok,omitempty"`
-	Detail        string                 `protobuf:"bytes,3,opt,name=detail,proto3" json:"detail,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Name   string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Ok     bool                   `protobuf:"varint,2,opt,name=ok,proto3" json:"ok,omitempty"`
+	Detail string                 `protobuf:"bytes,3,opt,name=detail,proto3" json:"detail,omitempty"`
+	// The live agents and servers that need it, each as PROJECT/NAME.
+	UsedBy        []string `protobuf:"bytes,4,rep,name=used_by,json=usedBy,proto3" json:"used_by,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -397,6 +408,13 @@ func (x *Dependency) GetDetail() string {
 	return ""
 }
 
+func (x *Dependency) GetUsedBy() []string {
+	if x != nil {
+		return x.UsedBy
+	}
+	return nil
+}
+
 var File_shipyard_registry_v1_replicas_proto protoreflect.FileDescriptor
 
 const file_shipyard_registry_v1_replicas_proto_rawDesc = "" +
@@ -412,19 +430,21 @@ const file_shipyard_registry_v1_replicas_proto_rawDesc = "" +
 	"\aversion\x18\a \x01(\tR\aversion\x129\n" +
 	"\n" +
 	"started_at\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\tstartedAt\"\x15\n" +
-	"\x13ListServicesRequest\"\x9d\x01\n" +
+	"\x13ListServicesRequest\"\xec\x01\n" +
 	"\x14ListServicesResponse\x12?\n" +
 	"\bservices\x18\x01 \x03(\v2#.shipyard.registry.v1.ServiceStatusR\bservices\x12D\n" +
-	"\fdependencies\x18\x02 \x03(\v2 .shipyard.registry.v1.DependencyR\fdependencies\"t\n" +
+	"\fdependencies\x18\x02 \x03(\v2 .shipyard.registry.v1.DependencyR\fdependencies\x12M\n" +
+	"\x11live_dependencies\x18\x03 \x03(\v2 .shipyard.registry.v1.DependencyR\x10liveDependencies\"t\n" +
 	"\rServiceStatus\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05ready\x18\x02 \x01(\x05R\x05ready\x129\n" +
-	"\breplicas\x18\x03 \x03(\v2\x1d.shipyard.registry.v1.ReplicaR\breplicas\"H\n" +
+	"\breplicas\x18\x03 \x03(\v2\x1d.shipyard.registry.v1.ReplicaR\breplicas\"a\n" +
 	"\n" +
 	"Dependency\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x0e\n" +
 	"\x02ok\x18\x02 \x01(\bR\x02ok\x12\x16\n" +
-	"\x06detail\x18\x03 \x01(\tR\x06detail*\xb1\x01\n" +
+	"\x06detail\x18\x03 \x01(\tR\x06detail\x12\x17\n" +
+	"\aused_by\x18\x04 \x03(\tR\x06usedBy*\xb1\x01\n" +
 	"\fReplicaState\x12\x1d\n" +
 	"\x19REPLICA_STATE_UNSPECIFIED\x10\x00\x12\x1a\n" +
 	"\x16REPLICA_STATE_STARTING\x10\x01\x12\x17\n" +
@@ -461,12 +481,13 @@ var file_shipyard_registry_v1_replicas_proto_depIdxs = []int32{
 	6, // 1: shipyard.registry.v1.Replica.started_at:type_name -> google.protobuf.Timestamp
 	4, // 2: shipyard.registry.v1.ListServicesResponse.services:type_name -> shipyard.registry.v1.ServiceStatus
 	5, // 3: shipyard.registry.v1.ListServicesResponse.dependencies:type_name -> shipyard.registry.v1.Dependency
-	1, // 4: shipyard.registry.v1.ServiceStatus.replicas:type_name -> shipyard.registry.v1.Replica
-	5, // [5:5] is the sub-list for method output_type
-	5, // [5:5] is the sub-list for method input_type
-	5, // [5:5] is the sub-list for extension type_name
-	5, // [5:5] is the sub-list for extension extendee
-	0, // [0:5] is the sub-list for field type_name
+	5, // 4: shipyard.registry.v1.ListServicesResponse.live_dependencies:type_name -> shipyard.registry.v1.Dependency
+	1, // 5: shipyard.registry.v1.ServiceStatus.replicas:type_name -> shipyard.registry.v1.Replica
+	6, // [6:6] is the sub-list for method output_type
+	6, // [6:6] is the sub-list for method input_type
+	6, // [6:6] is the sub-list for extension type_name
+	6, // [6:6] is the sub-list for extension extendee
+	0, // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_shipyard_registry_v1_replicas_proto_init() }

@@ -51,8 +51,9 @@ type RunServiceClient interface {
 	ListApprovals(ctx context.Context, in *ListApprovalsRequest, opts ...grpc.CallOption) (*ListApprovalsResponse, error)
 	GetApproval(ctx context.Context, in *GetApprovalRequest, opts ...grpc.CallOption) (*GetApprovalResponse, error)
 	// DecideApproval is refused to whoever asked. Approving checks the policies again and runs the
-	// stored arguments once; it waits up to a minute for the result. Only the first decision counts,
-	// and a later one gets FAILED_PRECONDITION.
+	// stored arguments once; it waits up to a minute for the result. A call that meets an outage comes back
+	// at once, still approved and with the cause as its result, and is tried again. Only the first decision
+	// counts, and a later one gets FAILED_PRECONDITION.
 	DecideApproval(ctx context.Context, in *DecideApprovalRequest, opts ...grpc.CallOption) (*DecideApprovalResponse, error)
 	// SettleCall records what a person found out about a call whose outcome is unknown.
 	SettleCall(ctx context.Context, in *SettleCallRequest, opts ...grpc.CallOption) (*SettleCallResponse, error)
@@ -189,8 +190,9 @@ type RunServiceServer interface {
 	ListApprovals(context.Context, *ListApprovalsRequest) (*ListApprovalsResponse, error)
 	GetApproval(context.Context, *GetApprovalRequest) (*GetApprovalResponse, error)
 	// DecideApproval is refused to whoever asked. Approving checks the policies again and runs the
-	// stored arguments once; it waits up to a minute for the result. Only the first decision counts,
-	// and a later one gets FAILED_PRECONDITION.
+	// stored arguments once; it waits up to a minute for the result. A call that meets an outage comes back
+	// at once, still approved and with the cause as its result, and is tried again. Only the first decision
+	// counts, and a later one gets FAILED_PRECONDITION.
 	DecideApproval(context.Context, *DecideApprovalRequest) (*DecideApprovalResponse, error)
 	// SettleCall records what a person found out about a call whose outcome is unknown.
 	SettleCall(context.Context, *SettleCallRequest) (*SettleCallResponse, error)

@@ -1259,7 +1259,8 @@ func (x *Place) GetTarget() string {
 type ListServersRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Place *Place                 `protobuf:"bytes,1,opt,name=place,proto3" json:"place,omitempty"`
-	// Empty lists every server, and every other container of the project on their targets.
+	// Empty lists every server, and every other container of the project on their targets. Unless the place names
+	// a target, each server is also looked for wherever it was started. With a name, its own target comes first.
 	Name          string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1310,8 +1311,11 @@ func (x *ListServersRequest) GetName() string {
 }
 
 type ListServersResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Servers       []*Container           `protobuf:"bytes,1,rep,name=servers,proto3" json:"servers,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Servers []*Container           `protobuf:"bytes,1,rep,name=servers,proto3" json:"servers,omitempty"`
+	// Only with a name: its newest gate that passed for shipping, and the public key that verifies the bundle, as PEM.
+	GateId        string `protobuf:"bytes,2,opt,name=gate_id,json=gateId,proto3" json:"gate_id,omitempty"`
+	TrustedKey    string `protobuf:"bytes,3,opt,name=trusted_key,json=trustedKey,proto3" json:"trusted_key,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1351,6 +1355,20 @@ func (x *ListServersResponse) GetServers() []*Container {
 		return x.Servers
 	}
 	return nil
+}
+
+func (x *ListServersResponse) GetGateId() string {
+	if x != nil {
+		return x.GateId
+	}
+	return ""
+}
+
+func (x *ListServersResponse) GetTrustedKey() string {
+	if x != nil {
+		return x.TrustedKey
+	}
+	return ""
 }
 
 type GetLogsRequest struct {
@@ -1554,6 +1572,102 @@ func (x *StopServerResponse) GetContainer() *Container {
 	return nil
 }
 
+type StartServerRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Place         *Place                 `protobuf:"bytes,1,opt,name=place,proto3" json:"place,omitempty"`
+	Name          string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StartServerRequest) Reset() {
+	*x = StartServerRequest{}
+	mi := &file_shipyard_registry_v1_ships_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StartServerRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StartServerRequest) ProtoMessage() {}
+
+func (x *StartServerRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_registry_v1_ships_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StartServerRequest.ProtoReflect.Descriptor instead.
+func (*StartServerRequest) Descriptor() ([]byte, []int) {
+	return file_shipyard_registry_v1_ships_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *StartServerRequest) GetPlace() *Place {
+	if x != nil {
+		return x.Place
+	}
+	return nil
+}
+
+func (x *StartServerRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+type StartServerResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Container     *Container             `protobuf:"bytes,1,opt,name=container,proto3" json:"container,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StartServerResponse) Reset() {
+	*x = StartServerResponse{}
+	mi := &file_shipyard_registry_v1_ships_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StartServerResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StartServerResponse) ProtoMessage() {}
+
+func (x *StartServerResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_registry_v1_ships_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StartServerResponse.ProtoReflect.Descriptor instead.
+func (*StartServerResponse) Descriptor() ([]byte, []int) {
+	return file_shipyard_registry_v1_ships_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *StartServerResponse) GetContainer() *Container {
+	if x != nil {
+		return x.Container
+	}
+	return nil
+}
+
 type DeleteServerRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Place *Place                 `protobuf:"bytes,1,opt,name=place,proto3" json:"place,omitempty"`
@@ -1568,7 +1682,7 @@ type DeleteServerRequest struct {
 
 func (x *DeleteServerRequest) Reset() {
 	*x = DeleteServerRequest{}
-	mi := &file_shipyard_registry_v1_ships_proto_msgTypes[22]
+	mi := &file_shipyard_registry_v1_ships_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1580,7 +1694,7 @@ func (x *DeleteServerRequest) String() string {
 func (*DeleteServerRequest) ProtoMessage() {}
 
 func (x *DeleteServerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_ships_proto_msgTypes[22]
+	mi := &file_shipyard_registry_v1_ships_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1593,7 +1707,7 @@ func (x *DeleteServerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteServerRequest.ProtoReflect.Descriptor instead.
 func (*DeleteServerRequest) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_ships_proto_rawDescGZIP(), []int{22}
+	return file_shipyard_registry_v1_ships_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *DeleteServerRequest) GetPlace() *Place {
@@ -1634,7 +1748,7 @@ type DeleteServerResponse struct {
 
 func (x *DeleteServerResponse) Reset() {
 	*x = DeleteServerResponse{}
-	mi := &file_shipyard_registry_v1_ships_proto_msgTypes[23]
+	mi := &file_shipyard_registry_v1_ships_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1646,7 +1760,7 @@ func (x *DeleteServerResponse) String() string {
 func (*DeleteServerResponse) ProtoMessage() {}
 
 func (x *DeleteServerResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_ships_proto_msgTypes[23]
+	mi := &file_shipyard_registry_v1_ships_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1659,7 +1773,7 @@ func (x *DeleteServerResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteServerResponse.ProtoReflect.Descriptor instead.
 func (*DeleteServerResponse) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_ships_proto_rawDescGZIP(), []int{23}
+	return file_shipyard_registry_v1_ships_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *DeleteServerResponse) GetSteps() []string {
@@ -1685,7 +1799,7 @@ type ListTargetsRequest struct {
 
 func (x *ListTargetsRequest) Reset() {
 	*x = ListTargetsRequest{}
-	mi := &file_shipyard_registry_v1_ships_proto_msgTypes[24]
+	mi := &file_shipyard_registry_v1_ships_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1697,7 +1811,7 @@ func (x *ListTargetsRequest) String() string {
 func (*ListTargetsRequest) ProtoMessage() {}
 
 func (x *ListTargetsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_ships_proto_msgTypes[24]
+	mi := &file_shipyard_registry_v1_ships_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1710,7 +1824,7 @@ func (x *ListTargetsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTargetsRequest.ProtoReflect.Descriptor instead.
 func (*ListTargetsRequest) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_ships_proto_rawDescGZIP(), []int{24}
+	return file_shipyard_registry_v1_ships_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ListTargetsRequest) GetPlace() *Place {
@@ -1729,7 +1843,7 @@ type ListTargetsResponse struct {
 
 func (x *ListTargetsResponse) Reset() {
 	*x = ListTargetsResponse{}
-	mi := &file_shipyard_registry_v1_ships_proto_msgTypes[25]
+	mi := &file_shipyard_registry_v1_ships_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1741,7 +1855,7 @@ func (x *ListTargetsResponse) String() string {
 func (*ListTargetsResponse) ProtoMessage() {}
 
 func (x *ListTargetsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_ships_proto_msgTypes[25]
+	mi := &file_shipyard_registry_v1_ships_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1754,7 +1868,7 @@ func (x *ListTargetsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTargetsResponse.ProtoReflect.Descriptor instead.
 func (*ListTargetsResponse) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_ships_proto_rawDescGZIP(), []int{25}
+	return file_shipyard_registry_v1_ships_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *ListTargetsResponse) GetTargets() []*Target {
@@ -1860,9 +1974,12 @@ const file_shipyard_registry_v1_ships_proto_rawDesc = "" +
 	"\x06target\x18\x03 \x01(\tR\x06target\"[\n" +
 	"\x12ListServersRequest\x121\n" +
 	"\x05place\x18\x01 \x01(\v2\x1b.shipyard.registry.v1.PlaceR\x05place\x12\x12\n" +
-	"\x04name\x18\x02 \x01(\tR\x04name\"P\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\"\x8a\x01\n" +
 	"\x13ListServersResponse\x129\n" +
-	"\aservers\x18\x01 \x03(\v2\x1f.shipyard.registry.v1.ContainerR\aservers\"m\n" +
+	"\aservers\x18\x01 \x03(\v2\x1f.shipyard.registry.v1.ContainerR\aservers\x12\x17\n" +
+	"\agate_id\x18\x02 \x01(\tR\x06gateId\x12\x1f\n" +
+	"\vtrusted_key\x18\x03 \x01(\tR\n" +
+	"trustedKey\"m\n" +
 	"\x0eGetLogsRequest\x121\n" +
 	"\x05place\x18\x01 \x01(\v2\x1b.shipyard.registry.v1.PlaceR\x05place\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +
@@ -1873,6 +1990,11 @@ const file_shipyard_registry_v1_ships_proto_rawDesc = "" +
 	"\x05place\x18\x01 \x01(\v2\x1b.shipyard.registry.v1.PlaceR\x05place\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\"S\n" +
 	"\x12StopServerResponse\x12=\n" +
+	"\tcontainer\x18\x01 \x01(\v2\x1f.shipyard.registry.v1.ContainerR\tcontainer\"[\n" +
+	"\x12StartServerRequest\x121\n" +
+	"\x05place\x18\x01 \x01(\v2\x1b.shipyard.registry.v1.PlaceR\x05place\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\"T\n" +
+	"\x13StartServerResponse\x12=\n" +
 	"\tcontainer\x18\x01 \x01(\v2\x1f.shipyard.registry.v1.ContainerR\tcontainer\"\x96\x01\n" +
 	"\x13DeleteServerRequest\x121\n" +
 	"\x05place\x18\x01 \x01(\v2\x1b.shipyard.registry.v1.PlaceR\x05place\x12\x12\n" +
@@ -1895,7 +2017,7 @@ const file_shipyard_registry_v1_ships_proto_rawDesc = "" +
 	"\x17CONTAINER_STATE_RUNNING\x10\x03\x12\x1b\n" +
 	"\x17CONTAINER_STATE_STOPPED\x10\x04\x12\x1a\n" +
 	"\x16CONTAINER_STATE_FAILED\x10\x05\x12\x1b\n" +
-	"\x17CONTAINER_STATE_UNKNOWN\x10\x062\xb1\b\n" +
+	"\x17CONTAINER_STATE_UNKNOWN\x10\x062\x95\t\n" +
 	"\vShipService\x12\\\n" +
 	"\tPutServer\x12&.shipyard.registry.v1.PutServerRequest\x1a'.shipyard.registry.v1.PutServerResponse\x12\\\n" +
 	"\tDraftTool\x12&.shipyard.registry.v1.DraftToolRequest\x1a'.shipyard.registry.v1.DraftToolResponse\x12Y\n" +
@@ -1907,7 +2029,8 @@ const file_shipyard_registry_v1_ships_proto_rawDesc = "" +
 	"\vListServers\x12(.shipyard.registry.v1.ListServersRequest\x1a).shipyard.registry.v1.ListServersResponse\x12V\n" +
 	"\aGetLogs\x12$.shipyard.registry.v1.GetLogsRequest\x1a%.shipyard.registry.v1.GetLogsResponse\x12_\n" +
 	"\n" +
-	"StopServer\x12'.shipyard.registry.v1.StopServerRequest\x1a(.shipyard.registry.v1.StopServerResponse\x12e\n" +
+	"StopServer\x12'.shipyard.registry.v1.StopServerRequest\x1a(.shipyard.registry.v1.StopServerResponse\x12b\n" +
+	"\vStartServer\x12(.shipyard.registry.v1.StartServerRequest\x1a).shipyard.registry.v1.StartServerResponse\x12e\n" +
 	"\fDeleteServer\x12).shipyard.registry.v1.DeleteServerRequest\x1a*.shipyard.registry.v1.DeleteServerResponse\x12b\n" +
 	"\vListTargets\x12(.shipyard.registry.v1.ListTargetsRequest\x1a).shipyard.registry.v1.ListTargetsResponseB4Z2github.com/shipyard-dev/shipyard/pkg/pb/registryv1b\x06proto3"
 
@@ -1924,7 +2047,7 @@ func file_shipyard_registry_v1_ships_proto_rawDescGZIP() []byte {
 }
 
 var file_shipyard_registry_v1_ships_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_shipyard_registry_v1_ships_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
+var file_shipyard_registry_v1_ships_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
 var file_shipyard_registry_v1_ships_proto_goTypes = []any{
 	(ContainerState)(0),             // 0: shipyard.registry.v1.ContainerState
 	(*PutServerRequest)(nil),        // 1: shipyard.registry.v1.PutServerRequest
@@ -1949,22 +2072,24 @@ var file_shipyard_registry_v1_ships_proto_goTypes = []any{
 	(*GetLogsResponse)(nil),         // 20: shipyard.registry.v1.GetLogsResponse
 	(*StopServerRequest)(nil),       // 21: shipyard.registry.v1.StopServerRequest
 	(*StopServerResponse)(nil),      // 22: shipyard.registry.v1.StopServerResponse
-	(*DeleteServerRequest)(nil),     // 23: shipyard.registry.v1.DeleteServerRequest
-	(*DeleteServerResponse)(nil),    // 24: shipyard.registry.v1.DeleteServerResponse
-	(*ListTargetsRequest)(nil),      // 25: shipyard.registry.v1.ListTargetsRequest
-	(*ListTargetsResponse)(nil),     // 26: shipyard.registry.v1.ListTargetsResponse
-	(*bundlerv1.CheckResponse)(nil), // 27: shipyard.bundler.v1.CheckResponse
-	(*gatev1.Problem)(nil),          // 28: shipyard.gate.v1.Problem
-	(*bundlerv1.CodeFile)(nil),      // 29: shipyard.bundler.v1.CodeFile
-	(*bundlerv1.Image)(nil),         // 30: shipyard.bundler.v1.Image
+	(*StartServerRequest)(nil),      // 23: shipyard.registry.v1.StartServerRequest
+	(*StartServerResponse)(nil),     // 24: shipyard.registry.v1.StartServerResponse
+	(*DeleteServerRequest)(nil),     // 25: shipyard.registry.v1.DeleteServerRequest
+	(*DeleteServerResponse)(nil),    // 26: shipyard.registry.v1.DeleteServerResponse
+	(*ListTargetsRequest)(nil),      // 27: shipyard.registry.v1.ListTargetsRequest
+	(*ListTargetsResponse)(nil),     // 28: shipyard.registry.v1.ListTargetsResponse
+	(*bundlerv1.CheckResponse)(nil), // 29: shipyard.bundler.v1.CheckResponse
+	(*gatev1.Problem)(nil),          // 30: shipyard.gate.v1.Problem
+	(*bundlerv1.CodeFile)(nil),      // 31: shipyard.bundler.v1.CodeFile
+	(*bundlerv1.Image)(nil),         // 32: shipyard.bundler.v1.Image
 }
 var file_shipyard_registry_v1_ships_proto_depIdxs = []int32{
-	27, // 0: shipyard.registry.v1.PutServerResponse.result:type_name -> shipyard.bundler.v1.CheckResponse
-	28, // 1: shipyard.registry.v1.DraftToolResponse.problems:type_name -> shipyard.gate.v1.Problem
-	28, // 2: shipyard.registry.v1.TestToolResponse.problems:type_name -> shipyard.gate.v1.Problem
-	28, // 3: shipyard.registry.v1.PublishToolResponse.problems:type_name -> shipyard.gate.v1.Problem
-	29, // 4: shipyard.registry.v1.BuildImageRequest.code:type_name -> shipyard.bundler.v1.CodeFile
-	30, // 5: shipyard.registry.v1.BuildImageResponse.image:type_name -> shipyard.bundler.v1.Image
+	29, // 0: shipyard.registry.v1.PutServerResponse.result:type_name -> shipyard.bundler.v1.CheckResponse
+	30, // 1: shipyard.registry.v1.DraftToolResponse.problems:type_name -> shipyard.gate.v1.Problem
+	30, // 2: shipyard.registry.v1.TestToolResponse.problems:type_name -> shipyard.gate.v1.Problem
+	30, // 3: shipyard.registry.v1.PublishToolResponse.problems:type_name -> shipyard.gate.v1.Problem
+	31, // 4: shipyard.registry.v1.BuildImageRequest.code:type_name -> shipyard.bundler.v1.CodeFile
+	32, // 5: shipyard.registry.v1.BuildImageResponse.image:type_name -> shipyard.bundler.v1.Image
 	13, // 6: shipyard.registry.v1.RunServerResponse.plan:type_name -> shipyard.registry.v1.RunPlan
 	15, // 7: shipyard.registry.v1.RunServerResponse.container:type_name -> shipyard.registry.v1.Container
 	14, // 8: shipyard.registry.v1.RunPlan.target:type_name -> shipyard.registry.v1.Target
@@ -1974,36 +2099,40 @@ var file_shipyard_registry_v1_ships_proto_depIdxs = []int32{
 	16, // 12: shipyard.registry.v1.GetLogsRequest.place:type_name -> shipyard.registry.v1.Place
 	16, // 13: shipyard.registry.v1.StopServerRequest.place:type_name -> shipyard.registry.v1.Place
 	15, // 14: shipyard.registry.v1.StopServerResponse.container:type_name -> shipyard.registry.v1.Container
-	16, // 15: shipyard.registry.v1.DeleteServerRequest.place:type_name -> shipyard.registry.v1.Place
-	16, // 16: shipyard.registry.v1.ListTargetsRequest.place:type_name -> shipyard.registry.v1.Place
-	14, // 17: shipyard.registry.v1.ListTargetsResponse.targets:type_name -> shipyard.registry.v1.Target
-	1,  // 18: shipyard.registry.v1.ShipService.PutServer:input_type -> shipyard.registry.v1.PutServerRequest
-	3,  // 19: shipyard.registry.v1.ShipService.DraftTool:input_type -> shipyard.registry.v1.DraftToolRequest
-	5,  // 20: shipyard.registry.v1.ShipService.TestTool:input_type -> shipyard.registry.v1.TestToolRequest
-	7,  // 21: shipyard.registry.v1.ShipService.PublishTool:input_type -> shipyard.registry.v1.PublishToolRequest
-	9,  // 22: shipyard.registry.v1.ShipService.BuildImage:input_type -> shipyard.registry.v1.BuildImageRequest
-	11, // 23: shipyard.registry.v1.ShipService.RunServer:input_type -> shipyard.registry.v1.RunServerRequest
-	17, // 24: shipyard.registry.v1.ShipService.ListServers:input_type -> shipyard.registry.v1.ListServersRequest
-	19, // 25: shipyard.registry.v1.ShipService.GetLogs:input_type -> shipyard.registry.v1.GetLogsRequest
-	21, // 26: shipyard.registry.v1.ShipService.StopServer:input_type -> shipyard.registry.v1.StopServerRequest
-	23, // 27: shipyard.registry.v1.ShipService.DeleteServer:input_type -> shipyard.registry.v1.DeleteServerRequest
-	25, // 28: shipyard.registry.v1.ShipService.ListTargets:input_type -> shipyard.registry.v1.ListTargetsRequest
-	2,  // 29: shipyard.registry.v1.ShipService.PutServer:output_type -> shipyard.registry.v1.PutServerResponse
-	4,  // 30: shipyard.registry.v1.ShipService.DraftTool:output_type -> shipyard.registry.v1.DraftToolResponse
-	6,  // 31: shipyard.registry.v1.ShipService.TestTool:output_type -> shipyard.registry.v1.TestToolResponse
-	8,  // 32: shipyard.registry.v1.ShipService.PublishTool:output_type -> shipyard.registry.v1.PublishToolResponse
-	10, // 33: shipyard.registry.v1.ShipService.BuildImage:output_type -> shipyard.registry.v1.BuildImageResponse
-	12, // 34: shipyard.registry.v1.ShipService.RunServer:output_type -> shipyard.registry.v1.RunServerResponse
-	18, // 35: shipyard.registry.v1.ShipService.ListServers:output_type -> shipyard.registry.v1.ListServersResponse
-	20, // 36: shipyard.registry.v1.ShipService.GetLogs:output_type -> shipyard.registry.v1.GetLogsResponse
-	22, // 37: shipyard.registry.v1.ShipService.StopServer:output_type -> shipyard.registry.v1.StopServerResponse
-	24, // 38: shipyard.registry.v1.ShipService.DeleteServer:output_type -> shipyard.registry.v1.DeleteServerResponse
-	26, // 39: shipyard.registry.v1.ShipService.ListTargets:output_type -> shipyard.registry.v1.ListTargetsResponse
-	29, // [29:40] is the sub-list for method output_type
-	18, // [18:29] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	16, // 15: shipyard.registry.v1.StartServerRequest.place:type_name -> shipyard.registry.v1.Place
+	15, // 16: shipyard.registry.v1.StartServerResponse.container:type_name -> shipyard.registry.v1.Container
+	16, // 17: shipyard.registry.v1.DeleteServerRequest.place:type_name -> shipyard.registry.v1.Place
+	16, // 18: shipyard.registry.v1.ListTargetsRequest.place:type_name -> shipyard.registry.v1.Place
+	14, // 19: shipyard.registry.v1.ListTargetsResponse.targets:type_name -> shipyard.registry.v1.Target
+	1,  // 20: shipyard.registry.v1.ShipService.PutServer:input_type -> shipyard.registry.v1.PutServerRequest
+	3,  // 21: shipyard.registry.v1.ShipService.DraftTool:input_type -> shipyard.registry.v1.DraftToolRequest
+	5,  // 22: shipyard.registry.v1.ShipService.TestTool:input_type -> shipyard.registry.v1.TestToolRequest
+	7,  // 23: shipyard.registry.v1.ShipService.PublishTool:input_type -> shipyard.registry.v1.PublishToolRequest
+	9,  // 24: shipyard.registry.v1.ShipService.BuildImage:input_type -> shipyard.registry.v1.BuildImageRequest
+	11, // 25: shipyard.registry.v1.ShipService.RunServer:input_type -> shipyard.registry.v1.RunServerRequest
+	17, // 26: shipyard.registry.v1.ShipService.ListServers:input_type -> shipyard.registry.v1.ListServersRequest
+	19, // 27: shipyard.registry.v1.ShipService.GetLogs:input_type -> shipyard.registry.v1.GetLogsRequest
+	21, // 28: shipyard.registry.v1.ShipService.StopServer:input_type -> shipyard.registry.v1.StopServerRequest
+	23, // 29: shipyard.registry.v1.ShipService.StartServer:input_type -> shipyard.registry.v1.StartServerRequest
+	25, // 30: shipyard.registry.v1.ShipService.DeleteServer:input_type -> shipyard.registry.v1.DeleteServerRequest
+	27, // 31: shipyard.registry.v1.ShipService.ListTargets:input_type -> shipyard.registry.v1.ListTargetsRequest
+	2,  // 32: shipyard.registry.v1.ShipService.PutServer:output_type -> shipyard.registry.v1.PutServerResponse
+	4,  // 33: shipyard.registry.v1.ShipService.DraftTool:output_type -> shipyard.registry.v1.DraftToolResponse
+	6,  // 34: shipyard.registry.v1.ShipService.TestTool:output_type -> shipyard.registry.v1.TestToolResponse
+	8,  // 35: shipyard.registry.v1.ShipService.PublishTool:output_type -> shipyard.registry.v1.PublishToolResponse
+	10, // 36: shipyard.registry.v1.ShipService.BuildImage:output_type -> shipyard.registry.v1.BuildImageResponse
+	12, // 37: shipyard.registry.v1.ShipService.RunServer:output_type -> shipyard.registry.v1.RunServerResponse
+	18, // 38: shipyard.registry.v1.ShipService.ListServers:output_type -> shipyard.registry.v1.ListServersResponse
+	20, // 39: shipyard.registry.v1.ShipService.GetLogs:output_type -> shipyard.registry.v1.GetLogsResponse
+	22, // 40: shipyard.registry.v1.ShipService.StopServer:output_type -> shipyard.registry.v1.StopServerResponse
+	24, // 41: shipyard.registry.v1.ShipService.StartServer:output_type -> shipyard.registry.v1.StartServerResponse
+	26, // 42: shipyard.registry.v1.ShipService.DeleteServer:output_type -> shipyard.registry.v1.DeleteServerResponse
+	28, // 43: shipyard.registry.v1.ShipService.ListTargets:output_type -> shipyard.registry.v1.ListTargetsResponse
+	32, // [32:44] is the sub-list for method output_type
+	20, // [20:32] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_shipyard_registry_v1_ships_proto_init() }
@@ -2017,7 +2146,7 @@ func file_shipyard_registry_v1_ships_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shipyard_registry_v1_ships_proto_rawDesc), len(file_shipyard_registry_v1_ships_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   26,
+			NumMessages:   28,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -28,6 +28,7 @@ const (
 	ShipService_ListServers_FullMethodName  = "/shipyard.registry.v1.ShipService/ListServers"
 	ShipService_GetLogs_FullMethodName      = "/shipyard.registry.v1.ShipService/GetLogs"
 	ShipService_StopServer_FullMethodName   = "/shipyard.registry.v1.ShipService/StopServer"
+	ShipService_StartServer_FullMethodName  = "/shipyard.registry.v1.ShipService/StartServer"
 	ShipService_DeleteServer_FullMethodName = "/shipyard.registry.v1.ShipService/DeleteServer"
 	ShipService_ListTargets_FullMethodName  = "/shipyard.registry.v1.ShipService/ListTargets"
 )
@@ -56,7 +57,10 @@ type ShipServiceClient interface {
 	ListServers(ctx context.Context, in *ListServersRequest, opts ...grpc.CallOption) (*ListServersResponse, error)
 	GetLogs(ctx context.Context, in *GetLogsRequest, opts ...grpc.CallOption) (*GetLogsResponse, error)
 	StopServer(ctx context.Context, in *StopServerRequest, opts ...grpc.CallOption) (*StopServerResponse, error)
-	// DeleteServer removes a server's container and image, and the server itself if it was put.
+	// StartServer starts a stopped container again, with its token, unless its bundle may no longer ship.
+	StartServer(ctx context.Context, in *StartServerRequest, opts ...grpc.CallOption) (*StartServerResponse, error)
+	// DeleteServer removes a server's containers and images wherever it was started, and the server itself if it
+	// was put. For a server of the project's folder, a place that names a target keeps it to that one.
 	DeleteServer(ctx context.Context, in *DeleteServerRequest, opts ...grpc.CallOption) (*DeleteServerResponse, error)
 	ListTargets(ctx context.Context, in *ListTargetsRequest, opts ...grpc.CallOption) (*ListTargetsResponse, error)
 }
@@ -168,6 +172,16 @@ func (c *shipServiceClient) StopServer(ctx context.Context, in *StopServerReques
 	return out, nil
 }
 
+func (c *shipServiceClient) StartServer(ctx context.Context, in *StartServerRequest, opts ...grpc.CallOption) (*StartServerResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(StartServerResponse)
+	err := c.cc.Invoke(ctx, ShipService_StartServer_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *shipServiceClient) DeleteServer(ctx context.Context, in *DeleteServerRequest, opts ...grpc.CallOption) (*DeleteServerResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(DeleteServerResponse)
@@ -212,7 +226,10 @@ type ShipServiceServer interface {
 	ListServers(context.Context, *ListServersRequest) (*ListServersResponse, error)
 	GetLogs(context.Context, *GetLogsRequest) (*GetLogsResponse, error)
 	StopServer(context.Context, *StopServerRequest) (*StopServerResponse, error)
-	// DeleteServer removes a server's container and image, and the server itself if it was put.
+	// StartServer starts a stopped container again, with its token, unless its bundle may no longer ship.
+	StartServer(context.Context, *StartServerRequest) (*StartServerResponse, error)
+	// DeleteServer removes a server's containers and images wherever it was started, and the server itself if it
+	// was put. For a server of the project's folder, a place that names a target keeps it to that one.
 	DeleteServer(context.Context, *DeleteServerRequest) (*DeleteServerResponse, error)
 	ListTargets(context.Context, *ListTargetsRequest) (*ListTargetsResponse, error)
 	mustEmbedUnimplementedShipServiceServer()
@@ -251,6 +268,9 @@ func (UnimplementedShipServiceServer) GetLogs(context.Context, *GetLogsRequest) 
 }
 func (UnimplementedShipServiceServer) StopServer(context.Context, *StopServerRequest) (*StopServerResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method StopServer not implemented")
+}
+func (UnimplementedShipServiceServer) StartServer(context.Context, *StartServerRequest) (*StartServerResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method StartServer not implemented")
 }
 func (UnimplementedShipServiceServer) DeleteServer(context.Context, *DeleteServerRequest) (*DeleteServerResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method DeleteServer not implemented")
@@ -434,6 +454,24 @@ func _ShipService_StopServer_Handler(srv interface{}, ctx context.Context, dec f
 	return interceptor(ctx, in, info, handler)
 }
 
+func _ShipService_StartServer_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(StartServerRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ShipServiceServer).StartServer(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ShipService_StartServer_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ShipServiceServer).StartServer(ctx, req.(*StartServerRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _ShipService_DeleteServer_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(DeleteServerRequest)
 	if err := dec(in); err != nil {
@@ -508,6 +546,10 @@ var ShipService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "StopServer",
 			Handler:    _ShipService_StopServer_Handler,
+		},
+		{
+			MethodName: "StartServer",
+			Handler:    _ShipService_StartServer_Handler,
 		},
 		{
 			MethodName: "DeleteServer",

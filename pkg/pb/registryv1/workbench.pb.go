@@ -210,7 +210,9 @@ type PutAgentFileRequest struct {
 	// Check it and store nothing.
 	ValidateOnly bool `protobuf:"varint,6,opt,name=validate_only,json=validateOnly,proto3" json:"validate_only,omitempty"`
 	// More files to add, by path, where the agent has none yet. A new agent is not valid without a scenario.
-	NewFiles      map[string]string `protobuf:"bytes,7,rep,name=new_files,json=newFiles,proto3" json:"new_files,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	NewFiles map[string]string `protobuf:"bytes,7,rep,name=new_files,json=newFiles,proto3" json:"new_files,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Remove the file, which must be one under scenarios/.
+	Remove        bool `protobuf:"varint,8,opt,name=remove,proto3" json:"remove,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -294,12 +296,21 @@ func (x *PutAgentFileRequest) GetNewFiles() map[string]string {
 	return nil
 }
 
+func (x *PutAgentFileRequest) GetRemove() bool {
+	if x != nil {
+		return x.Remove
+	}
+	return false
+}
+
 type PutAgentFileResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// If there are any, nothing was changed.
 	Problems []*gatev1.Problem `protobuf:"bytes,1,rep,name=problems,proto3" json:"problems,omitempty"`
 	// Its own and its packs'.
-	Scenarios     int32 `protobuf:"varint,2,opt,name=scenarios,proto3" json:"scenarios,omitempty"`
+	Scenarios int32 `protobuf:"varint,2,opt,name=scenarios,proto3" json:"scenarios,omitempty"`
+	// Of the file as it was saved, for the next save.
+	Digest        string `protobuf:"bytes,3,opt,name=digest,proto3" json:"digest,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -346,6 +357,13 @@ func (x *PutAgentFileResponse) GetScenarios() int32 {
 		return x.Scenarios
 	}
 	return 0
+}
+
+func (x *PutAgentFileResponse) GetDigest() string {
+	if x != nil {
+		return x.Digest
+	}
+	return ""
 }
 
 type DiscardAgentEditsRequest struct {
@@ -904,7 +922,7 @@ type Findings struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Title string                 `protobuf:"bytes,1,opt,name=title,proto3" json:"title,omitempty"`
 	Total int32                  `protobuf:"varint,2,opt,name=total,proto3" json:"total,omitempty"`
-	// The first 50.
+	// All of them. A check that an earlier release kept has the first 50.
 	Findings      []*Finding `protobuf:"bytes,3,rep,name=findings,proto3" json:"findings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1205,7 +1223,7 @@ const file_shipyard_registry_v1_workbench_proto_rawDesc = "" +
 	"\bunpulled\x18\x06 \x01(\bR\bunpulled\x12\x1b\n" +
 	"\tin_folder\x18\a \x01(\bR\binFolder\x12\x1c\n" +
 	"\tconflicts\x18\b \x03(\tR\tconflicts\x12#\n" +
-	"\rconflict_diff\x18\t \x01(\tR\fconflictDiff\"\xc1\x02\n" +
+	"\rconflict_diff\x18\t \x01(\tR\fconflictDiff\"\xd9\x02\n" +
 	"\x13PutAgentFileRequest\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\tR\aproject\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
@@ -1213,13 +1231,15 @@ const file_shipyard_registry_v1_workbench_proto_rawDesc = "" +
 	"\acontent\x18\x04 \x01(\tR\acontent\x12\x16\n" +
 	"\x06digest\x18\x05 \x01(\tR\x06digest\x12#\n" +
 	"\rvalidate_only\x18\x06 \x01(\bR\fvalidateOnly\x12T\n" +
-	"\tnew_files\x18\a \x03(\v27.shipyard.registry.v1.PutAgentFileRequest.NewFilesEntryR\bnewFiles\x1a;\n" +
+	"\tnew_files\x18\a \x03(\v27.shipyard.registry.v1.PutAgentFileRequest.NewFilesEntryR\bnewFiles\x12\x16\n" +
+	"\x06remove\x18\b \x01(\bR\x06remove\x1a;\n" +
 	"\rNewFilesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"k\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x83\x01\n" +
 	"\x14PutAgentFileResponse\x125\n" +
 	"\bproblems\x18\x01 \x03(\v2\x19.shipyard.gate.v1.ProblemR\bproblems\x12\x1c\n" +
-	"\tscenarios\x18\x02 \x01(\x05R\tscenarios\"\\\n" +
+	"\tscenarios\x18\x02 \x01(\x05R\tscenarios\x12\x16\n" +
+	"\x06digest\x18\x03 \x01(\tR\x06digest\"\\\n" +
 	"\x18DiscardAgentEditsRequest\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\tR\aproject\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +

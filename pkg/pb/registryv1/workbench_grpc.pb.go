@@ -35,7 +35,7 @@ const (
 // Work on the files that the server has, with no folder at hand. No live version changes.
 type WorkbenchServiceClient interface {
 	GetAgentFile(ctx context.Context, in *GetAgentFileRequest, opts ...grpc.CallOption) (*GetAgentFileResponse, error)
-	// PutAgentFile checks an agent with one file changed or added, and keeps that file. The
+	// PutAgentFile checks an agent with one file changed, added or removed, and keeps that change. The
 	// agent may be one of the project's folder, which then cannot deploy it until it has been pulled.
 	PutAgentFile(ctx context.Context, in *PutAgentFileRequest, opts ...grpc.CallOption) (*PutAgentFileResponse, error)
 	// DiscardAgentEdits goes back to the files of the project's folder.
@@ -134,7 +134,7 @@ func (c *workbenchServiceClient) TryTool(ctx context.Context, in *TryToolRequest
 // Work on the files that the server has, with no folder at hand. No live version changes.
 type WorkbenchServiceServer interface {
 	GetAgentFile(context.Context, *GetAgentFileRequest) (*GetAgentFileResponse, error)
-	// PutAgentFile checks an agent with one file changed or added, and keeps that file. The
+	// PutAgentFile checks an agent with one file changed, added or removed, and keeps that change. The
 	// agent may be one of the project's folder, which then cannot deploy it until it has been pulled.
 	PutAgentFile(context.Context, *PutAgentFileRequest) (*PutAgentFileResponse, error)
 	// DiscardAgentEdits goes back to the files of the project's folder.

@@ -543,6 +543,103 @@ func (*StopResponse) Descriptor() ([]byte, []int) {
 	return file_shipyard_runner_v1_containers_proto_rawDescGZIP(), []int{9}
 }
 
+type ResumeRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Berth *Berth                 `protobuf:"bytes,1,opt,name=berth,proto3" json:"berth,omitempty"`
+	// The request is refused if the container has another bundle.
+	BundleDigest  string `protobuf:"bytes,2,opt,name=bundle_digest,json=bundleDigest,proto3" json:"bundle_digest,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ResumeRequest) Reset() {
+	*x = ResumeRequest{}
+	mi := &file_shipyard_runner_v1_containers_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResumeRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResumeRequest) ProtoMessage() {}
+
+func (x *ResumeRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_runner_v1_containers_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResumeRequest.ProtoReflect.Descriptor instead.
+func (*ResumeRequest) Descriptor() ([]byte, []int) {
+	return file_shipyard_runner_v1_containers_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *ResumeRequest) GetBerth() *Berth {
+	if x != nil {
+		return x.Berth
+	}
+	return nil
+}
+
+func (x *ResumeRequest) GetBundleDigest() string {
+	if x != nil {
+		return x.BundleDigest
+	}
+	return ""
+}
+
+type ResumeResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Container     *registryv1.Container  `protobuf:"bytes,1,opt,name=container,proto3" json:"container,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ResumeResponse) Reset() {
+	*x = ResumeResponse{}
+	mi := &file_shipyard_runner_v1_containers_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResumeResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResumeResponse) ProtoMessage() {}
+
+func (x *ResumeResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_runner_v1_containers_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResumeResponse.ProtoReflect.Descriptor instead.
+func (*ResumeResponse) Descriptor() ([]byte, []int) {
+	return file_shipyard_runner_v1_containers_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *ResumeResponse) GetContainer() *registryv1.Container {
+	if x != nil {
+		return x.Container
+	}
+	return nil
+}
+
 type RemoveRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Berth         *Berth                 `protobuf:"bytes,1,opt,name=berth,proto3" json:"berth,omitempty"`
@@ -552,7 +649,7 @@ type RemoveRequest struct {
 
 func (x *RemoveRequest) Reset() {
 	*x = RemoveRequest{}
-	mi := &file_shipyard_runner_v1_containers_proto_msgTypes[10]
+	mi := &file_shipyard_runner_v1_containers_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -564,7 +661,7 @@ func (x *RemoveRequest) String() string {
 func (*RemoveRequest) ProtoMessage() {}
 
 func (x *RemoveRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_runner_v1_containers_proto_msgTypes[10]
+	mi := &file_shipyard_runner_v1_containers_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -577,7 +674,7 @@ func (x *RemoveRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveRequest.ProtoReflect.Descriptor instead.
 func (*RemoveRequest) Descriptor() ([]byte, []int) {
-	return file_shipyard_runner_v1_containers_proto_rawDescGZIP(), []int{10}
+	return file_shipyard_runner_v1_containers_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *RemoveRequest) GetBerth() *Berth {
@@ -595,7 +692,7 @@ type RemoveResponse struct {
 
 func (x *RemoveResponse) Reset() {
 	*x = RemoveResponse{}
-	mi := &file_shipyard_runner_v1_containers_proto_msgTypes[11]
+	mi := &file_shipyard_runner_v1_containers_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -607,7 +704,7 @@ func (x *RemoveResponse) String() string {
 func (*RemoveResponse) ProtoMessage() {}
 
 func (x *RemoveResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_runner_v1_containers_proto_msgTypes[11]
+	mi := &file_shipyard_runner_v1_containers_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -620,7 +717,7 @@ func (x *RemoveResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveResponse.ProtoReflect.Descriptor instead.
 func (*RemoveResponse) Descriptor() ([]byte, []int) {
-	return file_shipyard_runner_v1_containers_proto_rawDescGZIP(), []int{11}
+	return file_shipyard_runner_v1_containers_proto_rawDescGZIP(), []int{13}
 }
 
 type PingRequest struct {
@@ -632,7 +729,7 @@ type PingRequest struct {
 
 func (x *PingRequest) Reset() {
 	*x = PingRequest{}
-	mi := &file_shipyard_runner_v1_containers_proto_msgTypes[12]
+	mi := &file_shipyard_runner_v1_containers_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -644,7 +741,7 @@ func (x *PingRequest) String() string {
 func (*PingRequest) ProtoMessage() {}
 
 func (x *PingRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_runner_v1_containers_proto_msgTypes[12]
+	mi := &file_shipyard_runner_v1_containers_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -657,7 +754,7 @@ func (x *PingRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PingRequest.ProtoReflect.Descriptor instead.
 func (*PingRequest) Descriptor() ([]byte, []int) {
-	return file_shipyard_runner_v1_containers_proto_rawDescGZIP(), []int{12}
+	return file_shipyard_runner_v1_containers_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *PingRequest) GetTarget() *bundlerv1.DockerTarget {
@@ -676,7 +773,7 @@ type PingResponse struct {
 
 func (x *PingResponse) Reset() {
 	*x = PingResponse{}
-	mi := &file_shipyard_runner_v1_containers_proto_msgTypes[13]
+	mi := &file_shipyard_runner_v1_containers_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -688,7 +785,7 @@ func (x *PingResponse) String() string {
 func (*PingResponse) ProtoMessage() {}
 
 func (x *PingResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_runner_v1_containers_proto_msgTypes[13]
+	mi := &file_shipyard_runner_v1_containers_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -701,7 +798,7 @@ func (x *PingResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PingResponse.ProtoReflect.Descriptor instead.
 func (*PingResponse) Descriptor() ([]byte, []int) {
-	return file_shipyard_runner_v1_containers_proto_rawDescGZIP(), []int{13}
+	return file_shipyard_runner_v1_containers_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *PingResponse) GetTarget() *registryv1.Target {
@@ -751,19 +848,25 @@ const file_shipyard_runner_v1_containers_proto_rawDesc = "" +
 	"\x05lines\x18\x01 \x03(\tR\x05lines\">\n" +
 	"\vStopRequest\x12/\n" +
 	"\x05berth\x18\x01 \x01(\v2\x19.shipyard.runner.v1.BerthR\x05berth\"\x0e\n" +
-	"\fStopResponse\"@\n" +
+	"\fStopResponse\"e\n" +
+	"\rResumeRequest\x12/\n" +
+	"\x05berth\x18\x01 \x01(\v2\x19.shipyard.runner.v1.BerthR\x05berth\x12#\n" +
+	"\rbundle_digest\x18\x02 \x01(\tR\fbundleDigest\"O\n" +
+	"\x0eResumeResponse\x12=\n" +
+	"\tcontainer\x18\x01 \x01(\v2\x1f.shipyard.registry.v1.ContainerR\tcontainer\"@\n" +
 	"\rRemoveRequest\x12/\n" +
 	"\x05berth\x18\x01 \x01(\v2\x19.shipyard.runner.v1.BerthR\x05berth\"\x10\n" +
 	"\x0eRemoveResponse\"H\n" +
 	"\vPingRequest\x129\n" +
 	"\x06target\x18\x01 \x01(\v2!.shipyard.bundler.v1.DockerTargetR\x06target\"D\n" +
 	"\fPingResponse\x124\n" +
-	"\x06target\x18\x01 \x01(\v2\x1c.shipyard.registry.v1.TargetR\x06target2\xe6\x03\n" +
+	"\x06target\x18\x01 \x01(\v2\x1c.shipyard.registry.v1.TargetR\x06target2\xb7\x04\n" +
 	"\x10ContainerService\x12L\n" +
 	"\x05Start\x12 .shipyard.runner.v1.StartRequest\x1a!.shipyard.runner.v1.StartResponse\x12R\n" +
 	"\aInspect\x12\".shipyard.runner.v1.InspectRequest\x1a#.shipyard.runner.v1.InspectResponse\x12I\n" +
 	"\x04Logs\x12\x1f.shipyard.runner.v1.LogsRequest\x1a .shipyard.runner.v1.LogsResponse\x12I\n" +
 	"\x04Stop\x12\x1f.shipyard.runner.v1.StopRequest\x1a .shipyard.runner.v1.StopResponse\x12O\n" +
+	"\x06Resume\x12!.shipyard.runner.v1.ResumeRequest\x1a\".shipyard.runner.v1.ResumeResponse\x12O\n" +
 	"\x06Remove\x12!.shipyard.runner.v1.RemoveRequest\x1a\".shipyard.runner.v1.RemoveResponse\x12I\n" +
 	"\x04Ping\x12\x1f.shipyard.runner.v1.PingRequest\x1a .shipyard.runner.v1.PingResponseB2Z0github.com/shipyard-dev/shipyard/pkg/pb/runnerv1b\x06proto3"
 
@@ -779,7 +882,7 @@ func file_shipyard_runner_v1_containers_proto_rawDescGZIP() []byte {
 	return file_shipyard_runner_v1_containers_proto_rawDescData
 }
 
-var file_shipyard_runner_v1_containers_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_shipyard_runner_v1_containers_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_shipyard_runner_v1_containers_proto_goTypes = []any{
 	(*Berth)(nil),                        // 0: shipyard.runner.v1.Berth
 	(*StartRequest)(nil),                 // 1: shipyard.runner.v1.StartRequest
@@ -791,50 +894,56 @@ var file_shipyard_runner_v1_containers_proto_goTypes = []any{
 	(*LogsResponse)(nil),                 // 7: shipyard.runner.v1.LogsResponse
 	(*StopRequest)(nil),                  // 8: shipyard.runner.v1.StopRequest
 	(*StopResponse)(nil),                 // 9: shipyard.runner.v1.StopResponse
-	(*RemoveRequest)(nil),                // 10: shipyard.runner.v1.RemoveRequest
-	(*RemoveResponse)(nil),               // 11: shipyard.runner.v1.RemoveResponse
-	(*PingRequest)(nil),                  // 12: shipyard.runner.v1.PingRequest
-	(*PingResponse)(nil),                 // 13: shipyard.runner.v1.PingResponse
-	nil,                                  // 14: shipyard.runner.v1.Inspected.SourcesEntry
-	(*bundlerv1.DockerTarget)(nil),       // 15: shipyard.bundler.v1.DockerTarget
-	(*registryv1.RunServerRequest)(nil),  // 16: shipyard.registry.v1.RunServerRequest
-	(*bundlerv1.SourceFile)(nil),         // 17: shipyard.bundler.v1.SourceFile
-	(*registryv1.RunServerResponse)(nil), // 18: shipyard.registry.v1.RunServerResponse
-	(*registryv1.Container)(nil),         // 19: shipyard.registry.v1.Container
-	(*registryv1.Target)(nil),            // 20: shipyard.registry.v1.Target
+	(*ResumeRequest)(nil),                // 10: shipyard.runner.v1.ResumeRequest
+	(*ResumeResponse)(nil),               // 11: shipyard.runner.v1.ResumeResponse
+	(*RemoveRequest)(nil),                // 12: shipyard.runner.v1.RemoveRequest
+	(*RemoveResponse)(nil),               // 13: shipyard.runner.v1.RemoveResponse
+	(*PingRequest)(nil),                  // 14: shipyard.runner.v1.PingRequest
+	(*PingResponse)(nil),                 // 15: shipyard.runner.v1.PingResponse
+	nil,                                  // 16: shipyard.runner.v1.Inspected.SourcesEntry
+	(*bundlerv1.DockerTarget)(nil),       // 17: shipyard.bundler.v1.DockerTarget
+	(*registryv1.RunServerRequest)(nil),  // 18: shipyard.registry.v1.RunServerRequest
+	(*bundlerv1.SourceFile)(nil),         // 19: shipyard.bundler.v1.SourceFile
+	(*registryv1.RunServerResponse)(nil), // 20: shipyard.registry.v1.RunServerResponse
+	(*registryv1.Container)(nil),         // 21: shipyard.registry.v1.Container
+	(*registryv1.Target)(nil),            // 22: shipyard.registry.v1.Target
 }
 var file_shipyard_runner_v1_containers_proto_depIdxs = []int32{
-	15, // 0: shipyard.runner.v1.Berth.target:type_name -> shipyard.bundler.v1.DockerTarget
+	17, // 0: shipyard.runner.v1.Berth.target:type_name -> shipyard.bundler.v1.DockerTarget
 	0,  // 1: shipyard.runner.v1.StartRequest.berth:type_name -> shipyard.runner.v1.Berth
-	16, // 2: shipyard.runner.v1.StartRequest.options:type_name -> shipyard.registry.v1.RunServerRequest
-	17, // 3: shipyard.runner.v1.StartRequest.files:type_name -> shipyard.bundler.v1.SourceFile
-	18, // 4: shipyard.runner.v1.StartResponse.result:type_name -> shipyard.registry.v1.RunServerResponse
+	18, // 2: shipyard.runner.v1.StartRequest.options:type_name -> shipyard.registry.v1.RunServerRequest
+	19, // 3: shipyard.runner.v1.StartRequest.files:type_name -> shipyard.bundler.v1.SourceFile
+	20, // 4: shipyard.runner.v1.StartResponse.result:type_name -> shipyard.registry.v1.RunServerResponse
 	0,  // 5: shipyard.runner.v1.InspectRequest.berth:type_name -> shipyard.runner.v1.Berth
 	5,  // 6: shipyard.runner.v1.InspectResponse.containers:type_name -> shipyard.runner.v1.Inspected
-	19, // 7: shipyard.runner.v1.Inspected.container:type_name -> shipyard.registry.v1.Container
-	14, // 8: shipyard.runner.v1.Inspected.sources:type_name -> shipyard.runner.v1.Inspected.SourcesEntry
+	21, // 7: shipyard.runner.v1.Inspected.container:type_name -> shipyard.registry.v1.Container
+	16, // 8: shipyard.runner.v1.Inspected.sources:type_name -> shipyard.runner.v1.Inspected.SourcesEntry
 	0,  // 9: shipyard.runner.v1.LogsRequest.berth:type_name -> shipyard.runner.v1.Berth
 	0,  // 10: shipyard.runner.v1.StopRequest.berth:type_name -> shipyard.runner.v1.Berth
-	0,  // 11: shipyard.runner.v1.RemoveRequest.berth:type_name -> shipyard.runner.v1.Berth
-	15, // 12: shipyard.runner.v1.PingRequest.target:type_name -> shipyard.bundler.v1.DockerTarget
-	20, // 13: shipyard.runner.v1.PingResponse.target:type_name -> shipyard.registry.v1.Target
-	1,  // 14: shipyard.runner.v1.ContainerService.Start:input_type -> shipyard.runner.v1.StartRequest
-	3,  // 15: shipyard.runner.v1.ContainerService.Inspect:input_type -> shipyard.runner.v1.InspectRequest
-	6,  // 16: shipyard.runner.v1.ContainerService.Logs:input_type -> shipyard.runner.v1.LogsRequest
-	8,  // 17: shipyard.runner.v1.ContainerService.Stop:input_type -> shipyard.runner.v1.StopRequest
-	10, // 18: shipyard.runner.v1.ContainerService.Remove:input_type -> shipyard.runner.v1.RemoveRequest
-	12, // 19: shipyard.runner.v1.ContainerService.Ping:input_type -> shipyard.runner.v1.PingRequest
-	2,  // 20: shipyard.runner.v1.ContainerService.Start:output_type -> shipyard.runner.v1.StartResponse
-	4,  // 21: shipyard.runner.v1.ContainerService.Inspect:output_type -> shipyard.runner.v1.InspectResponse
-	7,  // 22: shipyard.runner.v1.ContainerService.Logs:output_type -> shipyard.runner.v1.LogsResponse
-	9,  // 23: shipyard.runner.v1.ContainerService.Stop:output_type -> shipyard.runner.v1.StopResponse
-	11, // 24: shipyard.runner.v1.ContainerService.Remove:output_type -> shipyard.runner.v1.RemoveResponse
-	13, // 25: shipyard.runner.v1.ContainerService.Ping:output_type -> shipyard.runner.v1.PingResponse
-	20, // [20:26] is the sub-list for method output_type
-	14, // [14:20] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	0,  // 11: shipyard.runner.v1.ResumeRequest.berth:type_name -> shipyard.runner.v1.Berth
+	21, // 12: shipyard.runner.v1.ResumeResponse.container:type_name -> shipyard.registry.v1.Container
+	0,  // 13: shipyard.runner.v1.RemoveRequest.berth:type_name -> shipyard.runner.v1.Berth
+	17, // 14: shipyard.runner.v1.PingRequest.target:type_name -> shipyard.bundler.v1.DockerTarget
+	22, // 15: shipyard.runner.v1.PingResponse.target:type_name -> shipyard.registry.v1.Target
+	1,  // 16: shipyard.runner.v1.ContainerService.Start:input_type -> shipyard.runner.v1.StartRequest
+	3,  // 17: shipyard.runner.v1.ContainerService.Inspect:input_type -> shipyard.runner.v1.InspectRequest
+	6,  // 18: shipyard.runner.v1.ContainerService.Logs:input_type -> shipyard.runner.v1.LogsRequest
+	8,  // 19: shipyard.runner.v1.ContainerService.Stop:input_type -> shipyard.runner.v1.StopRequest
+	10, // 20: shipyard.runner.v1.ContainerService.Resume:input_type -> shipyard.runner.v1.ResumeRequest
+	12, // 21: shipyard.runner.v1.ContainerService.Remove:input_type -> shipyard.runner.v1.RemoveRequest
+	14, // 22: shipyard.runner.v1.ContainerService.Ping:input_type -> shipyard.runner.v1.PingRequest
+	2,  // 23: shipyard.runner.v1.ContainerService.Start:output_type -> shipyard.runner.v1.StartResponse
+	4,  // 24: shipyard.runner.v1.ContainerService.Inspect:output_type -> shipyard.runner.v1.InspectResponse
+	7,  // 25: shipyard.runner.v1.ContainerService.Logs:output_type -> shipyard.runner.v1.LogsResponse
+	9,  // 26: shipyard.runner.v1.ContainerService.Stop:output_type -> shipyard.runner.v1.StopResponse
+	11, // 27: shipyard.runner.v1.ContainerService.Resume:output_type -> shipyard.runner.v1.ResumeResponse
+	13, // 28: shipyard.runner.v1.ContainerService.Remove:output_type -> shipyard.runner.v1.RemoveResponse
+	15, // 29: shipyard.runner.v1.ContainerService.Ping:output_type -> shipyard.runner.v1.PingResponse
+	23, // [23:30] is the sub-list for method output_type
+	16, // [16:23] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_shipyard_runner_v1_containers_proto_init() }
@@ -848,7 +957,7 @@ func file_shipyard_runner_v1_containers_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shipyard_runner_v1_containers_proto_rawDesc), len(file_shipyard_runner_v1_containers_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   15,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -23,6 +23,7 @@ const (
 	ContainerService_Inspect_FullMethodName = "/shipyard.runner.v1.ContainerService/Inspect"
 	ContainerService_Logs_FullMethodName    = "/shipyard.runner.v1.ContainerService/Logs"
 	ContainerService_Stop_FullMethodName    = "/shipyard.runner.v1.ContainerService/Stop"
+	ContainerService_Resume_FullMethodName  = "/shipyard.runner.v1.ContainerService/Resume"
 	ContainerService_Remove_FullMethodName  = "/shipyard.runner.v1.ContainerService/Remove"
 	ContainerService_Ping_FullMethodName    = "/shipyard.runner.v1.ContainerService/Ping"
 )
@@ -37,6 +38,8 @@ type ContainerServiceClient interface {
 	Inspect(ctx context.Context, in *InspectRequest, opts ...grpc.CallOption) (*InspectResponse, error)
 	Logs(ctx context.Context, in *LogsRequest, opts ...grpc.CallOption) (*LogsResponse, error)
 	Stop(ctx context.Context, in *StopRequest, opts ...grpc.CallOption) (*StopResponse, error)
+	// Resume starts a stopped container again, and waits until it serves.
+	Resume(ctx context.Context, in *ResumeRequest, opts ...grpc.CallOption) (*ResumeResponse, error)
 	Remove(ctx context.Context, in *RemoveRequest, opts ...grpc.CallOption) (*RemoveResponse, error)
 	Ping(ctx context.Context, in *PingRequest, opts ...grpc.CallOption) (*PingResponse, error)
 }
@@ -89,6 +92,16 @@ func (c *containerServiceClient) Stop(ctx context.Context, in *StopRequest, opts
 	return out, nil
 }
 
+func (c *containerServiceClient) Resume(ctx context.Context, in *ResumeRequest, opts ...grpc.CallOption) (*ResumeResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ResumeResponse)
+	err := c.cc.Invoke(ctx, ContainerService_Resume_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *containerServiceClient) Remove(ctx context.Context, in *RemoveRequest, opts ...grpc.CallOption) (*RemoveResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(RemoveResponse)
@@ -119,6 +132,8 @@ type ContainerServiceServer interface {
 	Inspect(context.Context, *InspectRequest) (*InspectResponse, error)
 	Logs(context.Context, *LogsRequest) (*LogsResponse, error)
 	Stop(context.Context, *StopRequest) (*StopResponse, error)
+	// Resume starts a stopped container again, and waits until it serves.
+	Resume(context.Context, *ResumeRequest) (*ResumeResponse, error)
 	Remove(context.Context, *RemoveRequest) (*RemoveResponse, error)
 	Ping(context.Context, *PingRequest) (*PingResponse, error)
 	mustEmbedUnimplementedContainerServiceServer()
@@ -142,6 +157,9 @@ func (UnimplementedContainerServiceServer) Logs(context.Context, *LogsRequest) (
 }
 func (UnimplementedContainerServiceServer) Stop(context.Context, *StopRequest) (*StopResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Stop not implemented")
+}
+func (UnimplementedContainerServiceServer) Resume(context.Context, *ResumeRequest) (*ResumeResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Resume not implemented")
 }
 func (UnimplementedContainerServiceServer) Remove(context.Context, *RemoveRequest) (*RemoveResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Remove not implemented")
@@ -242,6 +260,24 @@ func _ContainerService_Stop_Handler(srv interface{}, ctx context.Context, dec fu
 	return interceptor(ctx, in, info, handler)
 }
 
+func _ContainerService_Resume_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ResumeRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ContainerServiceServer).Resume(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ContainerService_Resume_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ContainerServiceServer).Resume(ctx, req.(*ResumeRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _ContainerService_Remove_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(RemoveRequest)
 	if err := dec(in); err != nil {
@@ -300,6 +336,10 @@ var ContainerService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Stop",
 			Handler:    _ContainerService_Stop_Handler,
+		},
+		{
+			MethodName: "Resume",
+			Handler:    _ContainerService_Resume_Handler,
 		},
 		{
 			MethodName: "Remove",

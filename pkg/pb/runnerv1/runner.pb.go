@@ -127,6 +127,94 @@ func (x *CheckResponse) GetSandbox() bool {
 	return false
 }
 
+type ProbeRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Servings      []*registryv1.Serving  `protobuf:"bytes,1,rep,name=servings,proto3" json:"servings,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ProbeRequest) Reset() {
+	*x = ProbeRequest{}
+	mi := &file_shipyard_runner_v1_runner_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ProbeRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ProbeRequest) ProtoMessage() {}
+
+func (x *ProbeRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_runner_v1_runner_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ProbeRequest.ProtoReflect.Descriptor instead.
+func (*ProbeRequest) Descriptor() ([]byte, []int) {
+	return file_shipyard_runner_v1_runner_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *ProbeRequest) GetServings() []*registryv1.Serving {
+	if x != nil {
+		return x.Servings
+	}
+	return nil
+}
+
+type ProbeResponse struct {
+	state         protoimpl.MessageState   `protogen:"open.v1"`
+	Dependencies  []*registryv1.Dependency `protobuf:"bytes,1,rep,name=dependencies,proto3" json:"dependencies,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ProbeResponse) Reset() {
+	*x = ProbeResponse{}
+	mi := &file_shipyard_runner_v1_runner_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ProbeResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ProbeResponse) ProtoMessage() {}
+
+func (x *ProbeResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_runner_v1_runner_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ProbeResponse.ProtoReflect.Descriptor instead.
+func (*ProbeResponse) Descriptor() ([]byte, []int) {
+	return file_shipyard_runner_v1_runner_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *ProbeResponse) GetDependencies() []*registryv1.Dependency {
+	if x != nil {
+		return x.Dependencies
+	}
+	return nil
+}
+
 type ResetSandboxRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Serving       *registryv1.Serving    `protobuf:"bytes,1,opt,name=serving,proto3" json:"serving,omitempty"`
@@ -136,7 +224,7 @@ type ResetSandboxRequest struct {
 
 func (x *ResetSandboxRequest) Reset() {
 	*x = ResetSandboxRequest{}
-	mi := &file_shipyard_runner_v1_runner_proto_msgTypes[2]
+	mi := &file_shipyard_runner_v1_runner_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -148,7 +236,7 @@ func (x *ResetSandboxRequest) String() string {
 func (*ResetSandboxRequest) ProtoMessage() {}
 
 func (x *ResetSandboxRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_runner_v1_runner_proto_msgTypes[2]
+	mi := &file_shipyard_runner_v1_runner_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -161,7 +249,7 @@ func (x *ResetSandboxRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResetSandboxRequest.ProtoReflect.Descriptor instead.
 func (*ResetSandboxRequest) Descriptor() ([]byte, []int) {
-	return file_shipyard_runner_v1_runner_proto_rawDescGZIP(), []int{2}
+	return file_shipyard_runner_v1_runner_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *ResetSandboxRequest) GetServing() *registryv1.Serving {
@@ -179,7 +267,7 @@ type ResetSandboxResponse struct {
 
 func (x *ResetSandboxResponse) Reset() {
 	*x = ResetSandboxResponse{}
-	mi := &file_shipyard_runner_v1_runner_proto_msgTypes[3]
+	mi := &file_shipyard_runner_v1_runner_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -191,7 +279,7 @@ func (x *ResetSandboxResponse) String() string {
 func (*ResetSandboxResponse) ProtoMessage() {}
 
 func (x *ResetSandboxResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_runner_v1_runner_proto_msgTypes[3]
+	mi := &file_shipyard_runner_v1_runner_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -204,7 +292,7 @@ func (x *ResetSandboxResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResetSandboxResponse.ProtoReflect.Descriptor instead.
 func (*ResetSandboxResponse) Descriptor() ([]byte, []int) {
-	return file_shipyard_runner_v1_runner_proto_rawDescGZIP(), []int{3}
+	return file_shipyard_runner_v1_runner_proto_rawDescGZIP(), []int{5}
 }
 
 type WrittenRowsRequest struct {
@@ -217,7 +305,7 @@ type WrittenRowsRequest struct {
 
 func (x *WrittenRowsRequest) Reset() {
 	*x = WrittenRowsRequest{}
-	mi := &file_shipyard_runner_v1_runner_proto_msgTypes[4]
+	mi := &file_shipyard_runner_v1_runner_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -229,7 +317,7 @@ func (x *WrittenRowsRequest) String() string {
 func (*WrittenRowsRequest) ProtoMessage() {}
 
 func (x *WrittenRowsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_runner_v1_runner_proto_msgTypes[4]
+	mi := &file_shipyard_runner_v1_runner_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -242,7 +330,7 @@ func (x *WrittenRowsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WrittenRowsRequest.ProtoReflect.Descriptor instead.
 func (*WrittenRowsRequest) Descriptor() ([]byte, []int) {
-	return file_shipyard_runner_v1_runner_proto_rawDescGZIP(), []int{4}
+	return file_shipyard_runner_v1_runner_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *WrittenRowsRequest) GetCalls() []*registryv1.StoredCall {
@@ -272,7 +360,7 @@ type WrittenRowsResponse struct {
 
 func (x *WrittenRowsResponse) Reset() {
 	*x = WrittenRowsResponse{}
-	mi := &file_shipyard_runner_v1_runner_proto_msgTypes[5]
+	mi := &file_shipyard_runner_v1_runner_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -284,7 +372,7 @@ func (x *WrittenRowsResponse) String() string {
 func (*WrittenRowsResponse) ProtoMessage() {}
 
 func (x *WrittenRowsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_runner_v1_runner_proto_msgTypes[5]
+	mi := &file_shipyard_runner_v1_runner_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -297,7 +385,7 @@ func (x *WrittenRowsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WrittenRowsResponse.ProtoReflect.Descriptor instead.
 func (*WrittenRowsResponse) Descriptor() ([]byte, []int) {
-	return file_shipyard_runner_v1_runner_proto_rawDescGZIP(), []int{5}
+	return file_shipyard_runner_v1_runner_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *WrittenRowsResponse) GetRows() []*WrittenRow {
@@ -337,7 +425,7 @@ type WrittenRow struct {
 
 func (x *WrittenRow) Reset() {
 	*x = WrittenRow{}
-	mi := &file_shipyard_runner_v1_runner_proto_msgTypes[6]
+	mi := &file_shipyard_runner_v1_runner_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -349,7 +437,7 @@ func (x *WrittenRow) String() string {
 func (*WrittenRow) ProtoMessage() {}
 
 func (x *WrittenRow) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_runner_v1_runner_proto_msgTypes[6]
+	mi := &file_shipyard_runner_v1_runner_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -362,7 +450,7 @@ func (x *WrittenRow) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WrittenRow.ProtoReflect.Descriptor instead.
 func (*WrittenRow) Descriptor() ([]byte, []int) {
-	return file_shipyard_runner_v1_runner_proto_rawDescGZIP(), []int{6}
+	return file_shipyard_runner_v1_runner_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *WrittenRow) GetTable() string {
@@ -415,7 +503,7 @@ type UndoRequest struct {
 
 func (x *UndoRequest) Reset() {
 	*x = UndoRequest{}
-	mi := &file_shipyard_runner_v1_runner_proto_msgTypes[7]
+	mi := &file_shipyard_runner_v1_runner_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -427,7 +515,7 @@ func (x *UndoRequest) String() string {
 func (*UndoRequest) ProtoMessage() {}
 
 func (x *UndoRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_runner_v1_runner_proto_msgTypes[7]
+	mi := &file_shipyard_runner_v1_runner_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -440,7 +528,7 @@ func (x *UndoRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UndoRequest.ProtoReflect.Descriptor instead.
 func (*UndoRequest) Descriptor() ([]byte, []int) {
-	return file_shipyard_runner_v1_runner_proto_rawDescGZIP(), []int{7}
+	return file_shipyard_runner_v1_runner_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *UndoRequest) GetServing() *registryv1.Serving {
@@ -487,7 +575,7 @@ type UndoResponse struct {
 
 func (x *UndoResponse) Reset() {
 	*x = UndoResponse{}
-	mi := &file_shipyard_runner_v1_runner_proto_msgTypes[8]
+	mi := &file_shipyard_runner_v1_runner_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -499,7 +587,7 @@ func (x *UndoResponse) String() string {
 func (*UndoResponse) ProtoMessage() {}
 
 func (x *UndoResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_runner_v1_runner_proto_msgTypes[8]
+	mi := &file_shipyard_runner_v1_runner_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -512,7 +600,7 @@ func (x *UndoResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UndoResponse.ProtoReflect.Descriptor instead.
 func (*UndoResponse) Descriptor() ([]byte, []int) {
-	return file_shipyard_runner_v1_runner_proto_rawDescGZIP(), []int{8}
+	return file_shipyard_runner_v1_runner_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *UndoResponse) GetResult() *registryv1.UndoRunsResponse {
@@ -526,13 +614,17 @@ var File_shipyard_runner_v1_runner_proto protoreflect.FileDescriptor
 
 const file_shipyard_runner_v1_runner_proto_rawDesc = "" +
 	"\n" +
-	"\x1fshipyard/runner/v1/runner.proto\x12\x12shipyard.runner.v1\x1a\"shipyard/registry/v1/records.proto\x1a\x1fshipyard/registry/v1/runs.proto\"G\n" +
+	"\x1fshipyard/runner/v1/runner.proto\x12\x12shipyard.runner.v1\x1a\"shipyard/registry/v1/records.proto\x1a#shipyard/registry/v1/replicas.proto\x1a\x1fshipyard/registry/v1/runs.proto\"G\n" +
 	"\fCheckRequest\x127\n" +
 	"\aserving\x18\x01 \x01(\v2\x1d.shipyard.registry.v1.ServingR\aserving\"Y\n" +
 	"\rCheckResponse\x12\x18\n" +
 	"\arefusal\x18\x01 \x01(\tR\arefusal\x12\x14\n" +
 	"\x05drift\x18\x02 \x03(\tR\x05drift\x12\x18\n" +
-	"\asandbox\x18\x03 \x01(\bR\asandbox\"N\n" +
+	"\asandbox\x18\x03 \x01(\bR\asandbox\"I\n" +
+	"\fProbeRequest\x129\n" +
+	"\bservings\x18\x01 \x03(\v2\x1d.shipyard.registry.v1.ServingR\bservings\"U\n" +
+	"\rProbeResponse\x12D\n" +
+	"\fdependencies\x18\x01 \x03(\v2 .shipyard.registry.v1.DependencyR\fdependencies\"N\n" +
 	"\x13ResetSandboxRequest\x127\n" +
 	"\aserving\x18\x01 \x01(\v2\x1d.shipyard.registry.v1.ServingR\aserving\"\x16\n" +
 	"\x14ResetSandboxResponse\"m\n" +
@@ -559,9 +651,10 @@ const file_shipyard_runner_v1_runner_proto_rawDesc = "" +
 	"planDigest\x12\x0e\n" +
 	"\x02by\x18\x05 \x01(\tR\x02by\"N\n" +
 	"\fUndoResponse\x12>\n" +
-	"\x06result\x18\x01 \x01(\v2&.shipyard.registry.v1.UndoRunsResponseR\x06result2\xeb\x02\n" +
+	"\x06result\x18\x01 \x01(\v2&.shipyard.registry.v1.UndoRunsResponseR\x06result2\xbe\x03\n" +
 	"\rRunnerService\x12L\n" +
-	"\x05Check\x12 .shipyard.runner.v1.CheckRequest\x1a!.shipyard.runner.v1.CheckResponse\x12a\n" +
+	"\x05Check\x12 .shipyard.runner.v1.CheckRequest\x1a!.shipyard.runner.v1.CheckResponse\x12Q\n" +
+	"\x05Probe\x12 .shipyard.runner.v1.ProbeRequest\x1a!.shipyard.runner.v1.ProbeResponse\"\x03\x90\x02\x02\x12a\n" +
 	"\fResetSandbox\x12'.shipyard.runner.v1.ResetSandboxRequest\x1a(.shipyard.runner.v1.ResetSandboxResponse\x12I\n" +
 	"\x04Undo\x12\x1f.shipyard.runner.v1.UndoRequest\x1a .shipyard.runner.v1.UndoResponse\x12^\n" +
 	"\vWrittenRows\x12&.shipyard.runner.v1.WrittenRowsRequest\x1a'.shipyard.runner.v1.WrittenRowsResponseB2Z0github.com/shipyard-dev/shipyard/pkg/pb/runnerv1b\x06proto3"
@@ -578,41 +671,48 @@ func file_shipyard_runner_v1_runner_proto_rawDescGZIP() []byte {
 	return file_shipyard_runner_v1_runner_proto_rawDescData
 }
 
-var file_shipyard_runner_v1_runner_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_shipyard_runner_v1_runner_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_shipyard_runner_v1_runner_proto_goTypes = []any{
 	(*CheckRequest)(nil),                // 0: shipyard.runner.v1.CheckRequest
 	(*CheckResponse)(nil),               // 1: shipyard.runner.v1.CheckResponse
-	(*ResetSandboxRequest)(nil),         // 2: shipyard.runner.v1.ResetSandboxRequest
-	(*ResetSandboxResponse)(nil),        // 3: shipyard.runner.v1.ResetSandboxResponse
-	(*WrittenRowsRequest)(nil),          // 4: shipyard.runner.v1.WrittenRowsRequest
-	(*WrittenRowsResponse)(nil),         // 5: shipyard.runner.v1.WrittenRowsResponse
-	(*WrittenRow)(nil),                  // 6: shipyard.runner.v1.WrittenRow
-	(*UndoRequest)(nil),                 // 7: shipyard.runner.v1.UndoRequest
-	(*UndoResponse)(nil),                // 8: shipyard.runner.v1.UndoResponse
-	(*registryv1.Serving)(nil),          // 9: shipyard.registry.v1.Serving
-	(*registryv1.StoredCall)(nil),       // 10: shipyard.registry.v1.StoredCall
-	(*registryv1.UndoRunsResponse)(nil), // 11: shipyard.registry.v1.UndoRunsResponse
+	(*ProbeRequest)(nil),                // 2: shipyard.runner.v1.ProbeRequest
+	(*ProbeResponse)(nil),               // 3: shipyard.runner.v1.ProbeResponse
+	(*ResetSandboxRequest)(nil),         // 4: shipyard.runner.v1.ResetSandboxRequest
+	(*ResetSandboxResponse)(nil),        // 5: shipyard.runner.v1.ResetSandboxResponse
+	(*WrittenRowsRequest)(nil),          // 6: shipyard.runner.v1.WrittenRowsRequest
+	(*WrittenRowsResponse)(nil),         // 7: shipyard.runner.v1.WrittenRowsResponse
+	(*WrittenRow)(nil),                  // 8: shipyard.runner.v1.WrittenRow
+	(*UndoRequest)(nil),                 // 9: shipyard.runner.v1.UndoRequest
+	(*UndoResponse)(nil),                // 10: shipyard.runner.v1.UndoResponse
+	(*registryv1.Serving)(nil),          // 11: shipyard.registry.v1.Serving
+	(*registryv1.Dependency)(nil),       // 12: shipyard.registry.v1.Dependency
+	(*registryv1.StoredCall)(nil),       // 13: shipyard.registry.v1.StoredCall
+	(*registryv1.UndoRunsResponse)(nil), // 14: shipyard.registry.v1.UndoRunsResponse
 }
 var file_shipyard_runner_v1_runner_proto_depIdxs = []int32{
-	9,  // 0: shipyard.runner.v1.CheckRequest.serving:type_name -> shipyard.registry.v1.Serving
-	9,  // 1: shipyard.runner.v1.ResetSandboxRequest.serving:type_name -> shipyard.registry.v1.Serving
-	10, // 2: shipyard.runner.v1.WrittenRowsRequest.calls:type_name -> shipyard.registry.v1.StoredCall
-	6,  // 3: shipyard.runner.v1.WrittenRowsResponse.rows:type_name -> shipyard.runner.v1.WrittenRow
-	9,  // 4: shipyard.runner.v1.UndoRequest.serving:type_name -> shipyard.registry.v1.Serving
-	11, // 5: shipyard.runner.v1.UndoResponse.result:type_name -> shipyard.registry.v1.UndoRunsResponse
-	0,  // 6: shipyard.runner.v1.RunnerService.Check:input_type -> shipyard.runner.v1.CheckRequest
-	2,  // 7: shipyard.runner.v1.RunnerService.ResetSandbox:input_type -> shipyard.runner.v1.ResetSandboxRequest
-	7,  // 8: shipyard.runner.v1.RunnerService.Undo:input_type -> shipyard.runner.v1.UndoRequest
-	4,  // 9: shipyard.runner.v1.RunnerService.WrittenRows:input_type -> shipyard.runner.v1.WrittenRowsRequest
-	1,  // 10: shipyard.runner.v1.RunnerService.Check:output_type -> shipyard.runner.v1.CheckResponse
-	3,  // 11: shipyard.runner.v1.RunnerService.ResetSandbox:output_type -> shipyard.runner.v1.ResetSandboxResponse
-	8,  // 12: shipyard.runner.v1.RunnerService.Undo:output_type -> shipyard.runner.v1.UndoResponse
-	5,  // 13: shipyard.runner.v1.RunnerService.WrittenRows:output_type -> shipyard.runner.v1.WrittenRowsResponse
-	10, // [10:14] is the sub-list for method output_type
-	6,  // [6:10] is the sub-list for method input_type
-	6,  // [6:6] is the sub-list for extension type_name
-	6,  // [6:6] is the sub-list for extension extendee
-	0,  // [0:6] is the sub-list for field type_name
+	11, // 0: shipyard.runner.v1.CheckRequest.serving:type_name -> shipyard.registry.v1.Serving
+	11, // 1: shipyard.runner.v1.ProbeRequest.servings:type_name -> shipyard.registry.v1.Serving
+	12, // 2: shipyard.runner.v1.ProbeResponse.dependencies:type_name -> shipyard.registry.v1.Dependency
+	11, // 3: shipyard.runner.v1.ResetSandboxRequest.serving:type_name -> shipyard.registry.v1.Serving
+	13, // 4: shipyard.runner.v1.WrittenRowsRequest.calls:type_name -> shipyard.registry.v1.StoredCall
+	8,  // 5: shipyard.runner.v1.WrittenRowsResponse.rows:type_name -> shipyard.runner.v1.WrittenRow
+	11, // 6: shipyard.runner.v1.UndoRequest.serving:type_name -> shipyard.registry.v1.Serving
+	14, // 7: shipyard.runner.v1.UndoResponse.result:type_name -> shipyard.registry.v1.UndoRunsResponse
+	0,  // 8: shipyard.runner.v1.RunnerService.Check:input_type -> shipyard.runner.v1.CheckRequest
+	2,  // 9: shipyard.runner.v1.RunnerService.Probe:input_type -> shipyard.runner.v1.ProbeRequest
+	4,  // 10: shipyard.runner.v1.RunnerService.ResetSandbox:input_type -> shipyard.runner.v1.ResetSandboxRequest
+	9,  // 11: shipyard.runner.v1.RunnerService.Undo:input_type -> shipyard.runner.v1.UndoRequest
+	6,  // 12: shipyard.runner.v1.RunnerService.WrittenRows:input_type -> shipyard.runner.v1.WrittenRowsRequest
+	1,  // 13: shipyard.runner.v1.RunnerService.Check:output_type -> shipyard.runner.v1.CheckResponse
+	3,  // 14: shipyard.runner.v1.RunnerService.Probe:output_type -> shipyard.runner.v1.ProbeResponse
+	5,  // 15: shipyard.runner.v1.RunnerService.ResetSandbox:output_type -> shipyard.runner.v1.ResetSandboxResponse
+	10, // 16: shipyard.runner.v1.RunnerService.Undo:output_type -> shipyard.runner.v1.UndoResponse
+	7,  // 17: shipyard.runner.v1.RunnerService.WrittenRows:output_type -> shipyard.runner.v1.WrittenRowsResponse
+	13, // [13:18] is the sub-list for method output_type
+	8,  // [8:13] is the sub-list for method input_type
+	8,  // [8:8] is the sub-list for extension type_name
+	8,  // [8:8] is the sub-list for extension extendee
+	0,  // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_shipyard_runner_v1_runner_proto_init() }
@@ -626,7 +726,7 @@ func file_shipyard_runner_v1_runner_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shipyard_runner_v1_runner_proto_rawDesc), len(file_shipyard_runner_v1_runner_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   9,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

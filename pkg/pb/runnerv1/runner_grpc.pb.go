@@ -20,6 +20,7 @@ const _ = grpc.SupportPackageIsVersion9
 
 const (
 	RunnerService_Check_FullMethodName        = "/shipyard.runner.v1.RunnerService/Check"
+	RunnerService_Probe_FullMethodName        = "/shipyard.runner.v1.RunnerService/Probe"
 	RunnerService_ResetSandbox_FullMethodName = "/shipyard.runner.v1.RunnerService/ResetSandbox"
 	RunnerService_Undo_FullMethodName         = "/shipyard.runner.v1.RunnerService/Undo"
 	RunnerService_WrittenRows_FullMethodName  = "/shipyard.runner.v1.RunnerService/WrittenRows"
@@ -33,6 +34,8 @@ const (
 type RunnerServiceClient interface {
 	// Check says whether a version can be served. An error means that it could not find out.
 	Check(ctx context.Context, in *CheckRequest, opts ...grpc.CallOption) (*CheckResponse, error)
+	// Probe asks the databases, models and upstreams of live versions whether they answer. It spends nothing.
+	Probe(ctx context.Context, in *ProbeRequest, opts ...grpc.CallOption) (*ProbeResponse, error)
 	ResetSandbox(ctx context.Context, in *ResetSandboxRequest, opts ...grpc.CallOption) (*ResetSandboxResponse, error)
 	Undo(ctx context.Context, in *UndoRequest, opts ...grpc.CallOption) (*UndoResponse, error)
 	// WrittenRows gives the rows that finished calls recorded, and reads those that they refer to.
@@ -51,6 +54,16 @@ func (c *runnerServiceClient) Check(ctx context.Context, in *CheckRequest, opts 
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(CheckResponse)
 	err := c.cc.Invoke(ctx, RunnerService_Check_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *runnerServiceClient) Probe(ctx context.Context, in *ProbeRequest, opts ...grpc.CallOption) (*ProbeResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ProbeResponse)
+	err := c.cc.Invoke(ctx, RunnerService_Probe_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -95,6 +108,8 @@ func (c *runnerServiceClient) WrittenRows(ctx context.Context, in *WrittenRowsRe
 type RunnerServiceServer interface {
 	// Check says whether a version can be served. An error means that it could not find out.
 	Check(context.Context, *CheckRequest) (*CheckResponse, error)
+	// Probe asks the databases, models and upstreams of live versions whether they answer. It spends nothing.
+	Probe(context.Context, *ProbeRequest) (*ProbeResponse, error)
 	ResetSandbox(context.Context, *ResetSandboxRequest) (*ResetSandboxResponse, error)
 	Undo(context.Context, *UndoRequest) (*UndoResponse, error)
 	// WrittenRows gives the rows that finished calls recorded, and reads those that they refer to.
@@ -111,6 +126,9 @@ type UnimplementedRunnerServiceServer struct{}
 
 func (UnimplementedRunnerServiceServer) Check(context.Context, *CheckRequest) (*CheckResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Check not implemented")
+}
+func (UnimplementedRunnerServiceServer) Probe(context.Context, *ProbeRequest) (*ProbeResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Probe not implemented")
 }
 func (UnimplementedRunnerServiceServer) ResetSandbox(context.Context, *ResetSandboxRequest) (*ResetSandboxResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ResetSandbox not implemented")
@@ -156,6 +174,24 @@ func _RunnerService_Check_Handler(srv interface{}, ctx context.Context, dec func
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(RunnerServiceServer).Check(ctx, req.(*CheckRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _RunnerService_Probe_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ProbeRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RunnerServiceServer).Probe(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: RunnerService_Probe_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RunnerServiceServer).Probe(ctx, req.(*ProbeRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -224,6 +260,10 @@ var RunnerService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Check",
 			Handler:    _RunnerService_Check_Handler,
+		},
+		{
+			MethodName: "Probe",
+			Handler:    _RunnerService_Probe_Handler,
 		},
 		{
 			MethodName: "ResetSandbox",

@@ -76,10 +76,10 @@ func (c Config) report(format string, args ...any) {
 
 // Server is a running Postgres, on a cluster that no other process uses.
 type Server struct {
-	cluster *cluster
-	process *process
-	url     string
-	stop    func() error
+	cluster      *cluster
+	process      *process
+	url, sockets string
+	stop         func() error
 }
 
 // Start returns once the server accepts connections. ctx bounds the start alone:
@@ -136,15 +136,34 @@ func serve(ctx context.Context, c *cluster) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Every process of a server holds the cluster's lock, so this file can only be stale.
-	if err := os.RemoveAll(c.path(pidFile)); err != nil {
-		return nil, err
-	}
 	sockets, err := os.MkdirTemp(socketParent, "shipyard-pg-")
 	if err != nil {
 		return nil, err
 	}
-	if err := c.owner.give(sockets); err != nil {
+	s := &Server{cluster: c, url: connectionURL(sockets, string(password)), sockets: sockets}
+	if s.process, err = launch(ctx, c, sockets); err != nil {
+		return nil, err
+	}
+	s.stop = sync.OnceValue(func() error { return errors.Join(s.process.stop(), c.release()) })
+	return s, nil
+}
+
+// Restart starts a server that has ended again, at the same URL. It must not overlap Done or Stop.
+func (s *Server) Restart(ctx context.Context) error {
+	if err := os.Mkdir(s.sockets, 0o700); err != nil {
+		return err
+	}
+	p, err := launch(ctx, s.cluster, s.sockets)
+	if err == nil {
+		s.process = p
+	}
+	return err
+}
+
+// launch takes over an empty folder for the socket, which goes when Postgres ends.
+func launch(ctx context.Context, c *cluster, sockets string) (*process, error) {
+	// Every process of a server holds the cluster's lock, so the pid file can only be stale.
+	if err := errors.Join(os.RemoveAll(c.path(pidFile)), c.owner.give(sockets)); err != nil {
 		return nil, errors.Join(err, os.Remove(sockets))
 	}
 	args := []string{"-D", c.serverPath(dataDir), "-k", sockets}
@@ -179,12 +198,7 @@ func serve(ctx context.Context, c *cluster) (*Server, error) {
 		_ = p.stop() // Its exit status adds nothing to err.
 		return nil, err
 	}
-	return &Server{
-		cluster: c,
-		process: p,
-		url:     connectionURL(sockets, string(password)),
-		stop:    sync.OnceValue(func() error { return errors.Join(p.stop(), c.release()) }),
-	}, nil
+	return p, nil
 }
 
 // awaitReady reads the status in the server's pid file, which is cheaper than trying to connect.

@@ -2,6 +2,8 @@ package standalone
 
 import (
 	"cmp"
+	"context"
+	"crypto/rand"
 	"crypto/sha256"
 	_ "embed"
 	"encoding/base64"
@@ -47,6 +49,8 @@ type pageView struct {
 	Style       template.CSS
 	Definitions map[string]*mcp.Tool
 	AsksCaller  bool
+	// Page tells a form that is sent twice from the same form on a later page.
+	Page string
 	// An Approver decides on calls, and cannot make one.
 	Approver bool
 	// The rest is what a form sent, and what came of it.
@@ -64,6 +68,7 @@ func (s *Server) page() http.Handler {
 	sum := sha256.Sum256([]byte(pageStyle))
 	policy := "default-src 'none'; style-src 'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) +
 		"'; form-action 'self'; frame-ancestors 'none'; base-uri 'none'"
+	forms := newAnswers()
 	return http.NewCrossOriginProtection().Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Security-Policy", policy)
 		w.Header().Set("Cache-Control", "no-store")
@@ -75,19 +80,26 @@ func (s *Server) page() http.Handler {
 			http.Error(w, "sign in with any user name, and the server's token as the password", http.StatusUnauthorized)
 			return
 		}
-		view := &pageView{
-			Style:       template.CSS(pageStyle),
-			Definitions: map[string]*mcp.Tool{},
-			AsksCaller:  s.SpeaksForCallers,
-			Approver:    approver,
+		view := pageView{Style: template.CSS(pageStyle), AsksCaller: s.SpeaksForCallers, Approver: approver}
+		r.Body = http.MaxBytesReader(w, r.Body, 4*toolcall.MaxArguments)
+		// A second click ends the first request, and takes its answer.
+		carryOut := func() pageView {
+			view.Problem = status.Convert(s.submit(context.WithoutCancel(r.Context()), r.PostForm, &view)).Message()
+			return view
 		}
-		if r.Method == http.MethodPost {
-			r.Body = http.MaxBytesReader(w, r.Body, 4*toolcall.MaxArguments)
-			if err := s.submit(r, view); err != nil {
-				view.Problem = status.Convert(err).Message()
-			}
+		switch err := r.ParseForm(); {
+		case err != nil:
+			view.Problem = err.Error()
+		case r.Method != http.MethodPost:
+			view = forms.fill(r.Form.Get("answer"), view)
+		case r.PostForm.Has("page"):
+			w.Header().Set("Location", "?answer="+forms.take(r.PostForm, approver, carryOut))
+			w.WriteHeader(http.StatusSeeOther)
+			return
+		default: // It is not from a page, so nothing will reload it.
+			view = carryOut()
 		}
-		view.Status = s.status(approver)
+		view.Status, view.Definitions, view.Page = s.status(approver), map[string]*mcp.Tool{}, rand.Text()
 		for _, o := range s.offers {
 			view.Definitions[o.Name] = o.definition
 		}
@@ -96,18 +108,14 @@ func (s *Server) page() http.Handler {
 	}))
 }
 
-func (s *Server) submit(r *http.Request, view *pageView) error {
-	if err := r.ParseForm(); err != nil {
-		return err
-	}
-	form := r.PostForm
+func (s *Server) submit(ctx context.Context, form url.Values, view *pageView) error {
 	switch {
 	case (form.Has("call") || form.Has("run")) && !view.Approver:
 		return errNotApprover
 	case form.Has("run"):
 		return s.showRun(form, view)
 	case form.Has("call"):
-		_, err := s.decide(r.Context(), form.Get("call"), form.Get("decision"), form.Get("preview"))
+		_, err := s.decide(ctx, form.Get("call"), form.Get("decision"), form.Get("preview"))
 		return err
 	case view.Approver:
 		return errors.New("the approver's token cannot call tools")
@@ -122,7 +130,7 @@ func (s *Server) submit(r *http.Request, view *pageView) error {
 	if err != nil {
 		return err
 	}
-	view.Result, err = s.Call(r.Context(), &mcpserve.Call{
+	view.Result, err = s.Call(ctx, &mcpserve.Call{
 		Identity: who, Tool: view.Tried, Arguments: json.RawMessage(view.Arguments),
 		Ask: func(mcpserve.Question) error { return mcpserve.ErrCannotAsk },
 	})

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"math"
+	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -22,6 +23,13 @@ func toEntry(row store.Audit) *registryv1.AuditRecorded {
 	}
 }
 
+func timeOf(t *timestamppb.Timestamp) *time.Time {
+	if t == nil {
+		return nil
+	}
+	return new(t.AsTime())
+}
+
 // ListAudit lists the entries within the token's scope.
 func (s *Service) ListAudit(ctx context.Context, request *registryv1.ListAuditRequest) (*registryv1.ListAuditResponse, error) {
 	project, team, err := scope.Narrow(access.From(ctx), request.GetProject(), "")
@@ -37,15 +45,18 @@ func (s *Service) ListAudit(ctx context.Context, request *registryv1.ListAuditRe
 		return nil, err
 	}
 	var rows []store.Audit
+	since, until := timeOf(request.GetSince()), timeOf(request.GetBefore())
 	if request.GetNewestFirst() {
 		rows, err = s.Store.Replanned.ListAuditBackwards(ctx, store.ListAuditBackwardsParams{
 			Before: cmp.Or(after, math.MaxInt64), Project: project, Team: team, Subject: request.GetSubject(),
 			Action: request.GetAction(), Actor: request.GetActor(), PageSize: paging.Size(request) + 1,
+			RunID: request.GetRunId(), CallID: request.GetCallId(), Since: since, Until: until,
 		})
 	} else {
-		rows, err = s.Store.ListAudit(ctx, store.ListAuditParams{
+		rows, err = s.Store.Replanned.ListAudit(ctx, store.ListAuditParams{
 			After: after, Project: project, Team: team, Subject: request.GetSubject(), Action: request.GetAction(),
 			Actor: request.GetActor(), PageSize: paging.Size(request) + 1,
+			RunID: request.GetRunId(), CallID: request.GetCallId(), Since: since, Until: until,
 		})
 	}
 	response := &registryv1.ListAuditResponse{HeadSequence: head.Sequence, HeadHash: head.Hash}

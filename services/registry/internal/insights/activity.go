@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"slices"
+	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgtype"
@@ -66,13 +68,26 @@ func (s *Service) GetActivity(
 		for _, sum := range []*registryv1.Activity{agent.GetDays()[day], response.GetTotal()[day]} {
 			sum.Runs, sum.Turns, sum.PolicyBlocks = sum.Runs+row.Runs, sum.Turns+row.Turns, sum.PolicyBlocks+row.PolicyBlocks
 			sum.CostNanoUsd, sum.LatencyMicros = sum.CostNanoUsd+row.CostNanoUsd, sum.LatencyMicros+row.LatencyMicros
+			sum.FailedRuns += row.FailedRuns
 		}
 	}
+	var reading sync.WaitGroup
 	if token.GetProject()+token.GetTeam() == "" {
-		ledger, err := s.Router.GetSpend(ctx, &modelv1.GetSpendRequest{})
-		if response.Spend = ledger.GetSpend(); err != nil {
-			slog.Warn("the registry could not read the spend", "error", err)
-		}
+		reading.Go(func() { response.Spend = s.spend(ctx) })
 	}
-	return response, err
+	live, liveErr := s.LiveDependencies(ctx, project, request.GetAgent())
+	reading.Wait()
+	response.Outages = slices.DeleteFunc(live, (*registryv1.Dependency).GetOk)
+	return response, cmp.Or(err, liveErr)
+}
+
+// spend is nil if the model router does not answer.
+func (s *Service) spend(ctx context.Context) *modelv1.Spend {
+	ctx, cancel := context.WithTimeout(ctx, routerLimit)
+	defer cancel()
+	ledger, err := s.Router.GetSpend(ctx, &modelv1.GetSpendRequest{})
+	if err != nil {
+		slog.Warn("the registry could not read the spend", "error", err)
+	}
+	return ledger.GetSpend()
 }

@@ -15,7 +15,7 @@ import (
 func TestABoardFollowsItsGateAndIsOnlyItsTeams(t *testing.T) {
 	w := rt.New(t)
 	w.PushTeller()
-	s, id := insights.New(w.Store, nil), w.Start()
+	s, id := insights.New(w.Store, nil, nil), w.Start()
 	want := func(filter, tiles string, verdict gatev1.Verdict) {
 		t.Helper()
 		var names []string

@@ -5,6 +5,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
+	"github.com/shipyard-dev/shipyard/pkg/pb/runnerv1"
 	"github.com/shipyard-dev/shipyard/services/registry/internal/store"
 )
 
@@ -15,13 +16,14 @@ const mostBoards = 32
 type Service struct {
 	Store  *store.Store
 	Router modelv1.ModelRouterServiceClient
+	Runner runnerv1.RunnerServiceClient
 
 	// boards has each gate's latest layout.
 	boards *lru.Cache[string, *layout]
 }
 
 // New starts nothing.
-func New(s *store.Store, router modelv1.ModelRouterServiceClient) *Service {
+func New(s *store.Store, router modelv1.ModelRouterServiceClient, runner runnerv1.RunnerServiceClient) *Service {
 	boards, _ := lru.New[string, *layout](mostBoards) // It fails only for a size below 1.
-	return &Service{Store: s, Router: router, boards: boards}
+	return &Service{Store: s, Router: router, Runner: runner, boards: boards}
 }

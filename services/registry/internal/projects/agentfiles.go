@@ -170,7 +170,7 @@ var errEditedMeanwhile = status.Error(
 	"nothing was saved: someone has changed the agent since this file was read; copy your text, and read the file again",
 )
 
-// PutAgentFile checks an agent with one file changed, and keeps that file. Saving one that is in conflict settles it.
+// PutAgentFile checks an agent with one file changed or removed, and keeps that. Saving one that is in conflict settles it.
 func (s *Service) PutAgentFile(
 	ctx context.Context,
 	request *registryv1.PutAgentFileRequest,
@@ -180,10 +180,16 @@ func (s *Service) PutAgentFile(
 	if err := cmp.Or(err, checkEditable(request.GetPath()), checkEditable(added...)); err != nil {
 		return nil, err
 	}
+	if request.GetRemove() && request.GetPath() == agentFile {
+		return nil, status.Errorf(codes.InvalidArgument, "an agent cannot be without its %s", agentFile)
+	}
+	edit := w.edit(request.GetPath(), request.GetContent())
+	if request.GetRemove() {
+		edit.Removed, edit.Content = true, []byte{}
+	}
 	var changes []store.AgentEdit
 	// Saving a folder's file as it is must not keep that folder from deploying, and saving a text twice is no conflict.
-	if edit := w.edit(request.GetPath(), request.GetContent()); !w.files.Has(edit) ||
-		slices.Contains(w.conflicts(), request.GetPath()) {
+	if !w.files.Has(edit) || slices.Contains(w.conflicts(), request.GetPath()) {
 		if w.digest(request.GetPath()) != request.GetDigest() && !request.GetValidateOnly() {
 			return nil, errEditedMeanwhile
 		}
@@ -204,7 +210,9 @@ func (s *Service) PutAgentFile(
 		}
 		return err
 	})
-	return &registryv1.PutAgentFileResponse{Problems: put.GetProblems(), Scenarios: put.GetScenarios()}, err
+	return &registryv1.PutAgentFileResponse{
+		Problems: put.GetProblems(), Scenarios: put.GetScenarios(), Digest: w.files.Digest(edit.Path),
+	}, err
 }
 
 // DiscardAgentEdits never drops the only copy of an agent, unless the folder has had the agent and dropped it.

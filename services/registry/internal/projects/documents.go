@@ -215,25 +215,47 @@ func (s *Service) AddDocuments(
 	if err != nil {
 		return err
 	}
-	return s.index(
-		ctx,
-		&bundlerv1.PipelineAt{Project: files.GetProject(), SourceDigest: digest, Name: request.GetPipeline()},
-		func(progress *knowledgev1.Progress) error {
-			item, ours := FindItem(items, DocumentItem, progress.GetDocument())
-			if !ours {
-				return nil
-			}
-			if progress.GetState() != knowledgev1.DocumentState_DOCUMENT_STATE_FAILED {
-				if err := s.Store.Commit(ctx, func(c *store.Change) error {
-					c.Audit(access.From(ctx).GetName(), "document.added", item.Project, "", item.Name, map[string]any{"digest": item.Yaml})
-					return PutItem(ctx, c, item)
-				}); err != nil {
-					return err
-				}
-			}
-			return stream.Send(&registryv1.AddDocumentsResponse{Progress: progress})
-		},
-	)
+	library, err := s.Describe(ctx, digest)
+	if err != nil {
+		return err
+	}
+	for _, item := range items {
+		if other := namesake(library, item.Name); other != "" {
+			const refusal = "%s differs from %s only in letter case; give it that name to replace it, or another"
+			return status.Errorf(codes.AlreadyExists, refusal, path.Base(item.Name), other)
+		}
+	}
+	var readable []store.PutItem
+	var results []*knowledgev1.Progress
+	at := &bundlerv1.PipelineAt{Project: files.GetProject(), SourceDigest: digest, Name: request.GetPipeline()}
+	err = s.index(ctx, at, func(progress *knowledgev1.Progress) error {
+		item, ours := FindItem(items, DocumentItem, progress.GetDocument())
+		if ours {
+			results = append(results, progress)
+		}
+		if ours && progress.GetState() != knowledgev1.DocumentState_DOCUMENT_STATE_FAILED {
+			readable = append(readable, item)
+		}
+		return nil
+	})
+	if err == nil && len(readable) > 0 {
+		err = s.putDocuments(ctx, files.GetProject(), readable)
+	}
+	for i := 0; i < len(results) && err == nil; i++ {
+		err = stream.Send(&registryv1.AddDocumentsResponse{Progress: results[i]})
+	}
+	return err
+}
+
+func (s *Service) putDocuments(ctx context.Context, project string, items []store.PutItem) error {
+	add := func(digest string) (string, error) { return s.WithItems(ctx, digest, items...) }
+	return s.changeDocuments(ctx, project, add, func(c *store.Change) (err error) {
+		for _, item := range items {
+			c.Audit(access.From(ctx).GetName(), "document.added", project, "", item.Name, map[string]any{"digest": item.Yaml})
+			err = errors.Join(err, PutItem(ctx, c, item))
+		}
+		return err
+	})
 }
 
 // RemoveDocument removes one that was added through the API. The next search no longer finds it.
@@ -245,24 +267,44 @@ func (s *Service) RemoveDocument(
 	if err != nil {
 		return nil, err
 	}
-	library, err := s.Describe(ctx, files.GetSourceDigest())
+	project, digest, err := s.storedSource(ctx, files.GetProject())
 	if err != nil {
 		return nil, err
 	}
-	name, err := docpath.Find(request.GetDocument(), documentsIn(library))
+	folder, err := s.Describe(ctx, digest)
+	items, itemsErr := s.Store.ListPutItems(ctx, project)
+	if err := errors.Join(err, itemsErr); err != nil {
+		return nil, err
+	}
+	// A namesake in the folder may hide one that is stored, which can still be removed.
+	known := documentsIn(folder)
+	for _, item := range items {
+		if item.Kind == DocumentItem && !slices.Contains(known, item.Name) {
+			known = append(known, item.Name)
+		}
+	}
+	name, err := docpath.Find(request.GetDocument(), known)
 	if err != nil {
 		return nil, status.Error(codes.NotFound, err.Error())
 	}
-	err = s.RefuseFolders(ctx, store.PutItem{Project: files.GetProject(), Kind: DocumentItem, Name: name})
-	if status.Code(err) == codes.AlreadyExists {
+	if slices.Contains(documentsIn(folder), name) {
 		return nil, status.Errorf(codes.InvalidArgument, "%s is kept in the project's folder; remove it there, and push", name)
-	} else if err != nil {
-		return nil, err
 	}
-	return &registryv1.RemoveDocumentResponse{Document: name}, s.Store.Commit(ctx, func(c *store.Change) error {
-		items, err := c.ListPutItems(ctx, files.GetProject())
-		item, _ := FindItem(items, DocumentItem, name)
-		c.Audit(access.From(ctx).GetName(), "document.removed", files.GetProject(), "", name, nil)
-		return errors.Join(err, DropItem(ctx, c, item))
-	})
+	remove := func(digest string) (string, error) {
+		return s.EditSource(ctx, digest, func(source *bundlerv1.Source) {
+			source.Documents = slices.DeleteFunc(source.GetDocuments(), func(d *bundlerv1.Document) bool { return d.GetPath() == name })
+		})
+	}
+	item, _ := FindItem(items, DocumentItem, name)
+	return &registryv1.RemoveDocumentResponse{
+			Document: name,
+		}, s.changeDocuments(
+			ctx,
+			project,
+			remove,
+			func(c *store.Change) error {
+				c.Audit(access.From(ctx).GetName(), "document.removed", project, "", name, nil)
+				return DropItem(ctx, c, item)
+			},
+		)
 }

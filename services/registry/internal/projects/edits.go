@@ -136,17 +136,17 @@ func (s *Service) PullAgents(
 	})
 	unwritten := map[string]bool{}
 	for _, edit := range all {
+		for _, base := range edit.Bases {
+			if base != "" {
+				response.Bases = append(response.Bases, &registryv1.FileBase{Path: edit.Path, Digest: base})
+			}
+		}
 		if edit.Removed {
 			response.Removed = append(response.Removed, edit.Path)
 			continue
 		}
 		file := &bundlerv1.SourceFile{Path: edit.Path, Content: edit.Content}
 		response.Files = append(response.Files, file)
-		for _, base := range edit.Bases {
-			if base != "" {
-				response.Bases = append(response.Bases, &registryv1.FileBase{Path: edit.Path, Digest: base})
-			}
-		}
 		if !slices.ContainsFunc(
 			request.GetWritten(),
 			func(written *bundlerv1.SourceFile) bool { return proto.Equal(written, file) },

@@ -1,6 +1,7 @@
 package projects
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -85,7 +86,7 @@ func defines(library *bundlerv1.Library, item store.PutItem) bool {
 	case ServerItem:
 		return TargetIn(library, item.Name) != nil
 	case DocumentItem:
-		return slices.Contains(documentsIn(library), item.Name)
+		return slices.Contains(documentsIn(library), item.Name) || namesake(library, item.Name) != ""
 	}
 	return ToolIn(library, item.Name) != nil
 }
@@ -127,20 +128,23 @@ func (s *Service) WithItems(ctx context.Context, digest string, items ...store.P
 	})
 }
 
-// overlayItems adds what was put, but for the names that the folder has itself.
-func (s *Service) overlayItems(ctx context.Context, project, digest string) (string, error) {
+// storedItems lists what was put, but for the names that the folder has itself.
+func (s *Service) storedItems(ctx context.Context, project, digest string) ([]store.PutItem, error) {
 	items, err := s.Store.ListPutItems(ctx, project)
 	if err != nil || len(items) == 0 {
-		return digest, err
+		return nil, err
 	}
 	folder, err := s.Describe(ctx, digest)
+	return slices.DeleteFunc(inForce(items), func(item store.PutItem) bool { return defines(folder, item) }), err
+}
+
+// overlayItems adds those to the folder's files.
+func (s *Service) overlayItems(ctx context.Context, project, digest string) (string, error) {
+	items, err := s.storedItems(ctx, project, digest)
 	if err != nil {
 		return "", err
 	}
-	return s.WithItems(
-		ctx,
-		digest,
-		slices.DeleteFunc(inForce(items), func(item store.PutItem) bool { return defines(folder, item) })...)
+	return s.WithItems(ctx, digest, items...)
 }
 
 // RefuseFolders keeps the API from replacing what the project's folder has.
@@ -151,10 +155,14 @@ func (s *Service) RefuseFolders(ctx context.Context, item store.PutItem) error {
 	}
 	folder, err := s.Describe(ctx, digest)
 	if err == nil && defines(folder, item) {
+		kept := item.Name
+		if item.Kind == DocumentItem {
+			kept = cmp.Or(namesake(folder, item.Name), kept)
+		}
 		err = status.Errorf(
 			codes.AlreadyExists,
 			"%s is kept in the project's folder; change it there, or choose another name",
-			item.Name,
+			kept,
 		)
 	}
 	return err

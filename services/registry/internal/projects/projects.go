@@ -92,8 +92,12 @@ func (s *Service) PushProject(
 		ctx,
 		&bundlerv1.CheckRequest{Request: &gatev1.GateRequest{Project: request.GetProject(), SourceDigest: request.GetSourceDigest()}},
 	)
-	if err != nil || len(result.GetProblems()) > 0 {
-		return &registryv1.PushProjectResponse{Problems: result.GetProblems()}, err
+	problems := result.GetProblems()
+	if err == nil && len(problems) == 0 {
+		problems, err = s.problemsWithDocuments(ctx, request.GetProject(), request.GetSourceDigest())
+	}
+	if err != nil || len(problems) > 0 {
+		return &registryv1.PushProjectResponse{Problems: problems}, err
 	}
 	return &registryv1.PushProjectResponse{}, s.Store.Commit(ctx, func(c *store.Change) error {
 		c.Audit(token.GetName(), "project.pushed", request.GetProject(), "", request.GetProject(), nil)
@@ -153,17 +157,20 @@ func (s *Service) GetLibrary(
 	for _, target := range library.GetTargets() {
 		visible[target.GetName()] = true
 	}
-	hidden := func(name string) bool { return !visible[name] }
+	hide := func(users []string) (shown []string, others int32) {
+		shown = slices.DeleteFunc(users, func(name string) bool { return !visible[name] })
+		return shown, int32(len(users) - len(shown))
+	}
 	for _, item := range slices.Concat(library.GetTools(), library.GetPolicies(), library.GetBlocks(), library.GetProfiles()) {
-		item.UsedBy = slices.DeleteFunc(item.GetUsedBy(), hidden)
+		item.UsedBy, item.UsedByOthers = hide(item.GetUsedBy())
 	}
 	for _, pack := range library.GetPacks() {
-		pack.UsedBy = slices.DeleteFunc(pack.GetUsedBy(), hidden)
+		pack.UsedBy, pack.UsedByOthers = hide(pack.GetUsedBy())
 	}
 	for _, pipeline := range library.GetPipelines() {
-		pipeline.UsedBy = slices.DeleteFunc(pipeline.GetUsedBy(), hidden)
+		pipeline.UsedBy, pipeline.UsedByOthers = hide(pipeline.GetUsedBy())
 	}
-	return &registryv1.GetLibraryResponse{Library: library}, nil
+	return &registryv1.GetLibraryResponse{Library: library}, s.markStored(ctx, request.GetProject(), library)
 }
 
 // Library describes a project's stored files, with what was put laid over them.

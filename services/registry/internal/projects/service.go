@@ -2,6 +2,8 @@
 package projects
 
 import (
+	"sync"
+
 	"github.com/shipyard-dev/shipyard/pkg/infra/blobs"
 	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
 	"github.com/shipyard-dev/shipyard/services/registry/internal/store"
@@ -19,6 +21,8 @@ type Config struct {
 type Service struct {
 	Config
 	sources *sourceCache
+	// changingDocuments keeps two changes that are each valid from being stored unchecked together.
+	changingDocuments sync.Mutex
 }
 
 // New starts nothing.

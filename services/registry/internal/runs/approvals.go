@@ -61,11 +61,19 @@ func saveCall(ctx context.Context, c *store.Change, call *store.Call, state regi
 			map[string]any{"call": call.ID, "run": call.RunID, "tool": call.Tool, "state": serve.StateName(state)},
 		)
 	}
-	return c.SaveCall(ctx, store.SaveCallParams{
-		ID: call.ID, RunID: call.RunID, State: call.State, Result: call.Result, Sealed: call.Sealed,
+	err := c.SaveCall(ctx, store.SaveCallParams{
+		ID: call.ID, State: call.State, Result: call.Result, Sealed: call.Sealed,
 		Transaction: call.Transaction, DecidedBy: call.DecidedBy, Reason: call.Reason, Rows: call.Rows,
 		Version: call.Version,
 	})
+	if err != nil || call.ExpiresAt == nil {
+		return err
+	}
+	waiting, err := c.ListRunsOfApproval(ctx, call.ID)
+	if err != nil {
+		return err
+	}
+	return c.EndWaiting(ctx, waiting)
 }
 
 func visibleCall(ctx context.Context, read func(context.Context, string) (store.Call, error), id string) (store.Call, error) {
@@ -225,6 +233,7 @@ func (s *Service) decidePending(
 			if err != nil {
 				return err
 			}
+			call.Result = ""
 			c.Emit(&gatev1.CallDue{CallId: call.ID})
 			return saveCall(ctx, c, call, registryv1.CallState_CALL_STATE_APPROVED, call.DecidedBy, "approval.approved")
 		},
@@ -232,8 +241,9 @@ func (s *Service) decidePending(
 	for deadline := time.Now().Add(resultWait); err == nil && time.Now().Before(deadline); {
 		moved := s.callsMoved.Next()
 		call, err = s.Store.GetCall(ctx, call.ID)
-		if state := stateOf(call); state != registryv1.CallState_CALL_STATE_APPROVED &&
-			state != registryv1.CallState_CALL_STATE_EXECUTING {
+		// An approved call has a result once it has met an outage, which may last.
+		state := stateOf(call)
+		if underWay := state == serve.Executing || state == serve.Approved && call.Result == ""; !underWay {
 			break
 		}
 		select {

@@ -68,7 +68,7 @@ func (s *Service) addCall(
 	if call.GetState() == registryv1.CallState_CALL_STATE_PENDING {
 		asking := &registryv1.Run{Id: runID, Agent: run.Agent, StartedBy: run.StartedBy, CallerJson: scope.CallerText(run.Caller)}
 		if id := serve.Join(equal, asking); id != "" {
-			return id, nil
+			return id, c.JoinCall(ctx, id, runID)
 		}
 		row.ExpiresAt = new(time.Now().Add(s.ApprovalTTL))
 		c.Audit(

@@ -94,7 +94,10 @@ func (s *Service) save(ctx context.Context, c *store.Change, request *registryv1
 	}
 	saved, err := s.columnsOf(request)
 	saved.PolicyBlocks = blocks
-	return callID, errors.Join(err, c.SaveRun(ctx, saved))
+	if err = errors.Join(err, c.SaveRun(ctx, saved)); err == nil && saved.Outcome == "awaiting_approval" {
+		err = c.EndWaiting(ctx, []string{saved.ID}) // Its call may have been decided while the turn went on.
+	}
+	return callID, err
 }
 
 // addRun stores a new run, either whole or empty and held. It does nothing if the run is there.

@@ -31,5 +31,15 @@ func (s *Service) Sweep(ctx context.Context, stallAfter time.Duration) error {
 			}
 			return err
 		}),
+		s.endWaiting(ctx),
 	)
+}
+
+// endWaiting is for the runs that were busy when their last call was decided.
+func (s *Service) endWaiting(ctx context.Context) error {
+	ids, err := s.Store.ListRunsThatWaitForNothing(ctx)
+	if err != nil || len(ids) == 0 {
+		return err
+	}
+	return s.Store.EndWaiting(ctx, ids)
 }

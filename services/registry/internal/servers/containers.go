@@ -3,18 +3,15 @@ package servers
 import (
 	"context"
 	"encoding/hex"
-	"fmt"
+	"errors"
 	"slices"
-	"strings"
 
+	"github.com/jackc/pgx/v5"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/shipyard-dev/shipyard/pkg/api/access"
-	"github.com/shipyard-dev/shipyard/pkg/infra/blobs"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/runnerv1"
-	"github.com/shipyard-dev/shipyard/services/registry/internal/projects"
 	"github.com/shipyard-dev/shipyard/services/registry/internal/store"
 )
 
@@ -51,11 +48,14 @@ func (s *Service) runServer(
 	if err != nil {
 		return nil, err
 	}
-	_, berth, err := s.berth(
+	h, berth, err := s.berth(
 		ctx,
 		&registryv1.Place{Project: c.request.GetProject(), SourceDigest: c.request.GetSourceDigest(), Target: request.GetTarget()},
 		c.report.GetName(),
 	)
+	if err == nil {
+		_, err = h.engine(berth.GetTarget().GetName())
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -71,19 +71,27 @@ func (s *Service) runServer(
 		TrustedKey:   string(key),
 		AutoRun:      autoRun,
 	}
-	if !request.GetDryRun() {
-		// First, so that no container can have started without an entry.
-		err = s.record(ctx, "server.run", berth.GetProject(), c.report.GetRelease().GetTeam(), berth.GetName(), map[string]any{
-			"bundle": start.GetBundleDigest(), "gate": request.GetGateId(), "target": berth.GetTarget().GetName(),
-		})
+	if request.GetDryRun() {
+		return s.Containers.Start(ctx, start)
 	}
+	// These come first, so that no container can have started without an entry, or in a place that is not known.
+	if err := s.record(ctx, "server.run", berth.GetProject(), c.report.GetRelease().GetTeam(), berth.GetName(), map[string]any{
+		"bundle": start.GetBundleDigest(), "gate": request.GetGateId(), "target": berth.GetTarget().GetName(),
+	}); err != nil {
+		return nil, err
+	}
+	added, err := s.Store.AddServerPlace(ctx, store.AddServerPlaceParams(placeOf(berth)))
 	if err != nil {
 		return nil, err
 	}
-	return s.Containers.Start(ctx, start)
+	response, err := s.Containers.Start(ctx, start)
+	if added > 0 && status.Code(err) == codes.FailedPrecondition { // Its plan had blockers, so nothing was started.
+		_ = s.Store.DropServerPlace(ctx, store.DropServerPlaceParams(placeOf(berth))) // It would only be looked at in vain.
+	}
+	return response, err
 }
 
-// changeable finds a container that the API may stop or delete.
+// changeable finds a container that the API may stop or start.
 func (s *Service) changeable(
 	ctx context.Context,
 	place *registryv1.Place,
@@ -117,72 +125,42 @@ func (s *Service) StopServer(
 	if err != nil {
 		return nil, err
 	}
-	return &registryv1.StopServerResponse{Container: s.survey(ctx, h, berth, berth.GetName())[0]}, nil
+	return &registryv1.StopServerResponse{Container: s.containersOf(ctx, h, berth.GetName(), berth.GetTarget().GetName())[0]}, nil
 }
 
-// DeleteServer removes a server's container and image, and the server itself if it was put.
-func (s *Service) DeleteServer(
+// StartServer makes the checks of a new run, since the bundle may have failed a critical check meanwhile.
+func (s *Service) StartServer(
 	ctx context.Context,
-	request *registryv1.DeleteServerRequest,
-) (*registryv1.DeleteServerResponse, error) {
+	request *registryv1.StartServerRequest,
+) (*registryv1.StartServerResponse, error) {
 	h, berth, err := s.changeable(ctx, request.GetPlace(), request.GetName())
 	if err != nil {
 		return nil, err
 	}
-	items, err := s.Store.ListPutItems(ctx, h.GetProject())
+	name, target := berth.GetName(), berth.GetTarget().GetName()
+	now := s.containersOf(ctx, h, name, target)[0]
+	switch now.GetState() {
+	case unknown:
+		return nil, status.Errorf(codes.Unavailable, "nothing was started: %s", now.GetReason())
+	case absent:
+		return nil, status.Errorf(codes.NotFound, "%s has no container on target %s", name, target)
+	}
+	gate, err := s.Store.GetGateOfContainer(ctx, h.GetProject(), name, now.GetBundleDigest())
+	if err == nil {
+		_, err = s.cargo(ctx, gate)
+	}
+	if errors.Is(err, pgx.ErrNoRows) || status.Code(err) == codes.NotFound {
+		err = status.Errorf(codes.FailedPrecondition, "this server does not have the gate of that container; run %s again", name)
+	}
+	if err == nil {
+		detail := map[string]any{"bundle": now.GetBundleDigest(), "gate": gate, "target": target}
+		err = s.record(ctx, "server.started", h.GetProject(), h.team(name), name, detail)
+	}
 	if err != nil {
 		return nil, err
 	}
-	item, put := projects.FindItem(items, projects.ServerItem, berth.GetName())
-	now, response := s.survey(ctx, h, berth, berth.GetName())[0], &registryv1.DeleteServerResponse{}
-	switch {
-	case now.GetState() == unknown && put:
-		response.Steps = []string{fmt.Sprintf("leave any container on target %s, whose engine does not answer", now.GetTarget())}
-	case now.GetState() == unknown:
-		return nil, status.Errorf(codes.Unavailable, "nothing was deleted: %s", now.GetReason())
-	case now.GetState() != absent:
-		response.Steps = []string{
-			fmt.Sprintf(
-				"remove the container of %s on target %s, with its logs and its image %s",
-				now.GetName(),
-				now.GetTarget(),
-				now.GetImage(),
-			),
-		}
-	case !put:
-		return nil, status.Errorf(
-			codes.NotFound,
-			"%s has no container on target %s, and was not made through the API; a server in the project's folder is deleted there",
-			now.GetName(),
-			now.GetTarget(),
-		)
-	}
-	if put {
-		response.Steps = append(response.Steps, fmt.Sprintf("remove the server %s from project %s", item.Name, item.Project))
-	}
-	if response.PlanDigest = blobs.Digest([]byte(strings.Join(response.GetSteps(), "\n") + item.Yaml)); request.GetDryRun() {
-		return response, nil
-	}
-	if request.GetPlanDigest() != "" && request.GetPlanDigest() != response.GetPlanDigest() {
-		return nil, status.Error(codes.Aborted, "nothing was deleted: the server has changed since the plan was shown")
-	}
-	if now.GetState() != unknown && now.GetState() != absent {
-		if _, err := s.Containers.Remove(ctx, &runnerv1.RemoveRequest{Berth: berth}); err != nil {
-			return nil, err
-		}
-	}
-	ctx = context.WithoutCancel(ctx)
-	return response, s.Store.Commit(ctx, func(c *store.Change) error {
-		c.Audit(
-			access.From(ctx).GetName(),
-			"server.deleted",
-			h.GetProject(),
-			h.team(now.GetName()),
-			now.GetName(),
-			map[string]any{"steps": response.GetSteps()},
-		)
-		return projects.DropItem(ctx, c, item)
-	})
+	resumed, err := s.Containers.Resume(ctx, &runnerv1.ResumeRequest{Berth: berth, BundleDigest: now.GetBundleDigest()})
+	return &registryv1.StartServerResponse{Container: resumed.GetContainer()}, err
 }
 
 const mostLogLines = 10_000

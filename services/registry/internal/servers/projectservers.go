@@ -3,6 +3,7 @@ package servers
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -10,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/shipyard-dev/shipyard/pkg/api/access"
 	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
@@ -19,6 +21,7 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/project/suggest"
 	"github.com/shipyard-dev/shipyard/services/registry/internal/projects"
 	"github.com/shipyard-dev/shipyard/services/registry/internal/scope"
+	"github.com/shipyard-dev/shipyard/services/registry/internal/store"
 )
 
 const (
@@ -33,6 +36,8 @@ type projectServers struct {
 	*bundlerv1.Library
 	// owners has the team of each name that the registry knows of, if a team's token brought its own files.
 	owners map[string]string
+	// started has each place where one of its servers may have a container.
+	started []store.ServerPlace
 }
 
 func (s *Service) projectServers(ctx context.Context, place *registryv1.Place) (projectServers, error) {
@@ -52,6 +57,9 @@ func (s *Service) projectServers(ctx context.Context, place *registryv1.Place) (
 		)
 	}
 	h := projectServers{Library: library}
+	if err == nil {
+		h.started, err = s.Store.ListServerPlaces(ctx, library.GetProject())
+	}
 	if err == nil && place.GetSourceDigest() != "" && access.From(ctx).GetTeam() != "" {
 		var names []string
 		for _, target := range library.GetTargets() {
@@ -92,38 +100,54 @@ func (h projectServers) engine(name string) (*bundlerv1.DockerTarget, error) {
 	)
 }
 
-func (s *Service) berth(
-	ctx context.Context,
-	place *registryv1.Place,
-	name string,
-) (h projectServers, berth *runnerv1.Berth, err error) {
+// openServer is projectServers for a token that may see a server, and a place whose target, if it names one, is known.
+func (s *Service) openServer(ctx context.Context, place *registryv1.Place, name string) (h projectServers, err error) {
 	if err := scope.CheckName(name); err != nil {
-		return h, nil, err
+		return h, err
 	}
 	if h, err = s.projectServers(ctx, place); err != nil {
-		return h, nil, err
+		return h, err
 	}
 	if token := access.From(ctx); !access.Sees(token, h.GetProject(), h.team(name)) {
-		return h, nil, scope.OutOfScope(token)
+		return h, scope.OutOfScope(token)
 	}
-	berth = &runnerv1.Berth{Project: h.GetProject(), Name: name}
-	berth.Target, err = h.engine(cmp.Or(place.GetTarget(), projects.TargetIn(h.Library, name).GetDockerTarget(), localTarget))
+	if place.GetTarget() != "" {
+		_, err = h.knownEngine(place.GetTarget())
+	}
+	return h, err
+}
+
+func (h projectServers) berth(target, name string) (*runnerv1.Berth, error) {
+	engine, err := h.knownEngine(target)
+	return &runnerv1.Berth{Project: h.GetProject(), Name: name, Target: engine}, err
+}
+
+func (s *Service) berth(ctx context.Context, place *registryv1.Place, name string) (projectServers, *runnerv1.Berth, error) {
+	h, err := s.openServer(ctx, place, name)
+	if err != nil {
+		return h, nil, err
+	}
+	berth, err := h.berth(cmp.Or(place.GetTarget(), h.ownTarget(name)), name)
 	return h, berth, err
 }
 
-// survey describes the containers that an engine has for a berth, and each expected server that has none.
+// survey describes the containers on a target, of one server or else of all, and each expected server that has none.
 func (s *Service) survey(
 	ctx context.Context,
 	h projectServers,
-	berth *runnerv1.Berth,
+	target, only string,
 	expected ...string,
 ) (servers []*registryv1.Container) {
-	inspected, err := s.Containers.Inspect(ctx, &runnerv1.InspectRequest{Berth: berth})
+	var inspected *runnerv1.InspectResponse
+	berth, err := h.berth(target, only)
+	if err == nil {
+		inspected, err = s.Containers.Inspect(ctx, &runnerv1.InspectRequest{Berth: berth})
+	}
 	for _, found := range inspected.GetContainers() {
 		server := found.GetContainer()
-		if target := projects.TargetIn(h.Library, server.GetName()); target != nil {
+		if file := projects.TargetIn(h.Library, server.GetName()); file != nil {
 			server.Changed = slices.Compact(
-				slices.Sorted(slices.Values(append(projects.Differing(found.GetSources(), target.GetSources()), server.GetChanged()...))),
+				slices.Sorted(slices.Values(append(projects.Differing(found.GetSources(), file.GetSources()), server.GetChanged()...))),
 			)
 		} else {
 			server.Changed = []string{"server " + server.GetName()}
@@ -134,7 +158,7 @@ func (s *Service) survey(
 		if slices.ContainsFunc(servers, func(s *registryv1.Container) bool { return s.GetName() == name }) {
 			continue
 		}
-		server := &registryv1.Container{Project: h.GetProject(), Name: name, Target: berth.GetTarget().GetName(), State: absent}
+		server := &registryv1.Container{Project: h.GetProject(), Name: name, Target: target, State: absent}
 		if err != nil {
 			server.State, server.Reason = unknown, status.Convert(err).Message()
 		}
@@ -162,35 +186,65 @@ func (s *Service) ListServers(
 	if err != nil {
 		return nil, err
 	}
-	expected := map[string][]string{cmp.Or(place.GetTarget(), localTarget): nil}
-	for _, server := range h.GetTargets() {
-		if engine := cmp.Or(place.GetTarget(), server.GetDockerTarget(), localTarget); server.GetServer() {
-			expected[engine] = append(expected[engine], server.GetName())
+	if place.GetTarget() != "" {
+		if _, err := h.knownEngine(place.GetTarget()); err != nil {
+			return nil, err
 		}
 	}
-	var asking errgroup.Group
+	home := func(name string) string { return cmp.Or(place.GetTarget(), h.ownTarget(name)) }
+	expected := map[string][]string{cmp.Or(place.GetTarget(), localTarget): nil}
+	for _, server := range h.GetTargets() {
+		if name := server.GetName(); server.GetServer() {
+			expected[home(name)] = append(expected[home(name)], name)
+		}
+	}
+	for _, started := range h.started {
+		if engine := h.engineAt(started); engine != nil && place.GetTarget() == "" {
+			expected[engine.GetName()] = append(expected[engine.GetName()], started.Name)
+		}
+	}
+	servers := slices.DeleteFunc(s.surveyAll(ctx, h, "", expected), func(c *registryv1.Container) bool {
+		belongs := projects.TargetIn(h.Library, c.GetName()).GetServer() && c.GetTarget() == home(c.GetName())
+		return c.GetState() == absent && !belongs || !access.Sees(access.From(ctx), h.GetProject(), h.team(c.GetName()))
+	})
+	return &registryv1.ListServersResponse{Servers: servers}, nil
+}
+
+// surveyAll asks each target that is a key of expected, all at the same time.
+func (s *Service) surveyAll(
+	ctx context.Context,
+	h projectServers,
+	only string,
+	expected map[string][]string,
+) (servers []*registryv1.Container) {
+	var asking sync.WaitGroup
 	var mu sync.Mutex
-	response := &registryv1.ListServersResponse{}
-	for name, servers := range expected {
-		asking.Go(func() error {
-			engine, err := h.engine(name)
-			if err == nil {
-				found := s.survey(ctx, h, &runnerv1.Berth{Target: engine, Project: h.GetProject()}, servers...)
-				mu.Lock()
-				defer mu.Unlock()
-				response.Servers = append(response.Servers, found...)
-			}
-			return err
+	for target, names := range expected {
+		asking.Go(func() {
+			found := s.survey(ctx, h, target, only, names...)
+			mu.Lock()
+			defer mu.Unlock()
+			servers = append(servers, found...)
 		})
 	}
-	err = asking.Wait()
-	response.Servers = slices.DeleteFunc(response.GetServers(), func(s *registryv1.Container) bool {
-		return !access.Sees(access.From(ctx), h.GetProject(), h.team(s.GetName()))
-	})
-	slices.SortFunc(response.GetServers(), func(a, b *registryv1.Container) int {
+	asking.Wait()
+	slices.SortFunc(servers, func(a, b *registryv1.Container) int {
 		return cmp.Or(cmp.Compare(a.GetName(), b.GetName()), cmp.Compare(a.GetTarget(), b.GetTarget()))
 	})
-	return response, err
+	return servers
+}
+
+// containersOf describes a server on each of the targets, with the first target's first.
+func (s *Service) containersOf(ctx context.Context, h projectServers, name string, targets ...string) []*registryv1.Container {
+	expected := map[string][]string{}
+	for _, target := range targets {
+		expected[target] = []string{name}
+	}
+	all := s.surveyAll(ctx, h, name, expected)
+	slices.SortStableFunc(all, func(a, b *registryv1.Container) int {
+		return slices.Index(targets, a.GetTarget()) - slices.Index(targets, b.GetTarget())
+	})
+	return all
 }
 
 func (s *Service) oneServer(
@@ -198,12 +252,20 @@ func (s *Service) oneServer(
 	place *registryv1.Place,
 	name string,
 ) (*registryv1.ListServersResponse, error) {
-	h, berth, err := s.berth(ctx, place, name)
+	h, err := s.openServer(ctx, place, name)
 	if err != nil {
 		return nil, err
 	}
-	servers := s.survey(ctx, h, berth, name)
-	if projects.TargetIn(h.Library, name) == nil && servers[0].GetBundleDigest() == "" {
+	targets := []string{place.GetTarget()}
+	if place.GetTarget() == "" {
+		targets = append([]string{h.ownTarget(name)}, h.startedOn(name)...)
+	}
+	inFiles := projects.TargetIn(h.Library, name) != nil
+	servers := slices.DeleteFunc(s.containersOf(ctx, h, name, targets...), func(c *registryv1.Container) bool {
+		mayExist := c.GetState() == unknown && slices.Contains(h.startedOn(name), c.GetTarget())
+		return c.GetBundleDigest() == "" && !mayExist && (!inFiles || c.GetTarget() != targets[0])
+	})
+	if len(servers) == 0 {
 		var names []string
 		for _, target := range h.GetTargets() {
 			if access.Sees(access.From(ctx), h.GetProject(), h.team(target.GetName())) {
@@ -212,7 +274,29 @@ func (s *Service) oneServer(
 		}
 		return nil, status.Errorf(codes.NotFound, "there is no server %q%s", name, suggest.Hint(name, names))
 	}
-	return &registryv1.ListServersResponse{Servers: servers}, nil
+	response := &registryv1.ListServersResponse{Servers: servers}
+	response.GateId, err = s.newestGate(ctx, h.GetProject(), name)
+	if s.Keys.CanSign() {
+		key, keyErr := s.Keys.PublicPEM()
+		response.TrustedKey, err = string(key), errors.Join(err, keyErr)
+	}
+	return response, err
+}
+
+// newestGate is empty unless the server has passed a whole gate for shipping.
+func (s *Service) newestGate(ctx context.Context, project, name string) (string, error) {
+	passed, err := s.Store.ListPassedGates(ctx, project, int32(gatev1.Verdict_VERDICT_PASSED), name)
+	for _, gate := range passed {
+		r := &gatev1.GateRequest{}
+		if err := proto.Unmarshal(gate.Request, r); err != nil {
+			return "", err
+		}
+		whole := !r.GetToolsOnly() && !r.GetCheck() && len(r.GetOnly())+len(r.GetOnlyFiles()) == 0
+		if r.GetName() == name && r.GetToShip() && whole {
+			return gate.ID, nil
+		}
+	}
+	return "", err
 }
 
 // ListTargets asks every engine of a project whether it answers.

@@ -138,7 +138,9 @@ const listAudit = `-- name: ListAudit :many
 select sequence, at, actor, action, project, team, subject, detail, previous_hash, hash from audit
 where sequence > $1 and $2::text in ('', project) and $3::text in ('', team) and $4::text in ('', subject) and starts_with(action, $5)
   and $6::text in ('', actor)
-order by sequence limit $7
+  and ($7::text = '' or substring(detail, '"run":"([^"]*)"') = $7) and ($8::text = '' or substring(detail, '"call":"([^"]*)"') = $8)
+  and ($9::timestamptz is null or at >= $9) and ($10::timestamptz is null or at < $10)
+order by sequence limit $11
 `
 
 type ListAuditParams struct {
@@ -148,6 +150,10 @@ type ListAuditParams struct {
 	Subject  string
 	Action   string
 	Actor    string
+	RunID    string
+	CallID   string
+	Since    *time.Time
+	Until    *time.Time
 	PageSize int32
 }
 
@@ -159,6 +165,10 @@ func (q *Queries) ListAudit(ctx context.Context, arg ListAuditParams) ([]Audit, 
 		arg.Subject,
 		arg.Action,
 		arg.Actor,
+		arg.RunID,
+		arg.CallID,
+		arg.Since,
+		arg.Until,
 		arg.PageSize,
 	)
 	if err != nil {
@@ -194,7 +204,9 @@ const listAuditBackwards = `-- name: ListAuditBackwards :many
 select sequence, at, actor, action, project, team, subject, detail, previous_hash, hash from audit
 where sequence < $1 and ($2::text = '' or project = $2) and ($3::text = '' or team = $3)
   and ($4::text = '' or subject = $4) and ($5::text = '' or actor = $5) and ($6::text = '' or starts_with(action, $6))
-order by sequence desc limit $7
+  and ($7::text = '' or substring(detail, '"run":"([^"]*)"') = $7) and ($8::text = '' or substring(detail, '"call":"([^"]*)"') = $8)
+  and ($9::timestamptz is null or at >= $9) and ($10::timestamptz is null or at < $10)
+order by sequence desc limit $11
 `
 
 type ListAuditBackwardsParams struct {
@@ -204,6 +216,10 @@ type ListAuditBackwardsParams struct {
 	Subject  string
 	Actor    string
 	Action   string
+	RunID    string
+	CallID   string
+	Since    *time.Time
+	Until    *time.Time
 	PageSize int32
 }
 
@@ -215,6 +231,10 @@ func (q *Queries) ListAuditBackwards(ctx context.Context, arg ListAuditBackwards
 		arg.Subject,
 		arg.Actor,
 		arg.Action,
+		arg.RunID,
+		arg.CallID,
+		arg.Since,
+		arg.Until,
 		arg.PageSize,
 	)
 	if err != nil {

@@ -13,12 +13,13 @@ import (
 )
 
 const foldActivity = `-- name: FoldActivity :exec
-with taken as (delete from activity_changes returning day, project, agent, team, runs, turns, cost_nano_usd, latency_micros, policy_blocks)
+with taken as (delete from activity_changes returning day, project, agent, team, runs, turns, cost_nano_usd, latency_micros, policy_blocks, failed_runs)
 insert into activity as a
-select day, project, agent, team, sum(runs), sum(turns), sum(cost_nano_usd), sum(latency_micros), sum(policy_blocks) from taken group by 1, 2, 3, 4 order by 1, 2, 3, 4
+select day, project, agent, team, sum(runs), sum(turns), sum(cost_nano_usd), sum(latency_micros), sum(policy_blocks), sum(failed_runs) from taken group by 1, 2, 3, 4 order by 1, 2, 3, 4
 on conflict (day, project, agent, team) do update set
   runs = a.runs + excluded.runs, turns = a.turns + excluded.turns, cost_nano_usd = a.cost_nano_usd + excluded.cost_nano_usd,
-  latency_micros = a.latency_micros + excluded.latency_micros, policy_blocks = a.policy_blocks + excluded.policy_blocks
+  latency_micros = a.latency_micros + excluded.latency_micros, policy_blocks = a.policy_blocks + excluded.policy_blocks,
+  failed_runs = a.failed_runs + excluded.failed_runs
 `
 
 func (q *Queries) FoldActivity(ctx context.Context) error {
@@ -109,8 +110,9 @@ func (q *Queries) GetGateHead(ctx context.Context, id string) (GetGateHeadRow, e
 
 const listActivity = `-- name: ListActivity :many
 select project, agent, (day - $1::date)::integer as place, sum(runs)::bigint as runs, sum(turns)::bigint as turns,
-  sum(cost_nano_usd)::bigint as cost_nano_usd, sum(latency_micros)::bigint as latency_micros, sum(policy_blocks)::bigint as policy_blocks
-from (select day, project, agent, team, runs, turns, cost_nano_usd, latency_micros, policy_blocks from activity union all select day, project, agent, team, runs, turns, cost_nano_usd, latency_micros, policy_blocks from activity_changes) a
+  sum(cost_nano_usd)::bigint as cost_nano_usd, sum(latency_micros)::bigint as latency_micros, sum(policy_blocks)::bigint as policy_blocks,
+  sum(failed_runs)::bigint as failed_runs
+from (select day, project, agent, team, runs, turns, cost_nano_usd, latency_micros, policy_blocks, failed_runs from activity union all select day, project, agent, team, runs, turns, cost_nano_usd, latency_micros, policy_blocks, failed_runs from activity_changes) a
 where day >= $1::date and $2::text in ('', project) and $3::text in ('', team) and $4::text in ('', agent)
 group by project, agent, day order by project, agent
 `
@@ -131,6 +133,7 @@ type ListActivityRow struct {
 	CostNanoUsd   int64
 	LatencyMicros int64
 	PolicyBlocks  int64
+	FailedRuns    int64
 }
 
 func (q *Queries) ListActivity(ctx context.Context, arg ListActivityParams) ([]ListActivityRow, error) {
@@ -156,6 +159,7 @@ func (q *Queries) ListActivity(ctx context.Context, arg ListActivityParams) ([]L
 			&i.CostNanoUsd,
 			&i.LatencyMicros,
 			&i.PolicyBlocks,
+			&i.FailedRuns,
 		); err != nil {
 			return nil, err
 		}

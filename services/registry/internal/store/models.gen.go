@@ -147,6 +147,14 @@ type Run struct {
 	Flagged       bool
 }
 
+type ServerPlace struct {
+	Project string
+	Name    string
+	Target  string
+	Host    string
+	Context string
+}
+
 type Token struct {
 	ID               string
 	Place            int64

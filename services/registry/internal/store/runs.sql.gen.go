@@ -249,6 +249,23 @@ func (q *Queries) DropIdleSecrets(ctx context.Context) error {
 	return err
 }
 
+const endWaiting = `-- name: EndWaiting :exec
+update runs r set outcome = case
+  when exists (select from run_approvals a where a.run_id = r.id and a.state in (5, 8)) then 'failed'
+  when r.policy_blocks > 0 then 'blocked' else 'answered' end
+where r.id in (
+  select w.id from runs w where w.id = any($1::text[]) and w.outcome = 'awaiting_approval'
+    and not exists (select from run_approvals a where a.run_id = w.id and a.state in (1, 2, 3))
+  for no key update of w skip locked
+)
+`
+
+// It leaves a locked run to the sweeper, since whoever has it may be waiting for one of these calls.
+func (q *Queries) EndWaiting(ctx context.Context, ids []string) error {
+	_, err := q.db.Exec(ctx, endWaiting, ids)
+	return err
+}
+
 const failAbandonedRuns = `-- name: FailAbandonedRuns :exec
 update runs set outcome = 'failed' where outcome = 'running' and held_until < now()
 `
@@ -482,6 +499,15 @@ func (q *Queries) HoldRun(ctx context.Context, arg HoldRunParams) (Run, error) {
 		&i.Flagged,
 	)
 	return i, err
+}
+
+const joinCall = `-- name: JoinCall :exec
+insert into joined_calls (call_id, run_id) values ($1, $2) on conflict do nothing
+`
+
+func (q *Queries) JoinCall(ctx context.Context, callID string, runID string) error {
+	_, err := q.db.Exec(ctx, joinCall, callID, runID)
+	return err
 }
 
 const listApprovals = `-- name: ListApprovals :many
@@ -793,6 +819,54 @@ func (q *Queries) ListRuns(ctx context.Context, arg ListRunsParams) ([]ListRunsR
 	return items, nil
 }
 
+const listRunsOfApproval = `-- name: ListRunsOfApproval :many
+select run_id from run_approvals where call_id = $1
+`
+
+func (q *Queries) ListRunsOfApproval(ctx context.Context, callID string) ([]string, error) {
+	rows, err := q.db.Query(ctx, listRunsOfApproval, callID)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []string
+	for rows.Next() {
+		var run_id string
+		if err := rows.Scan(&run_id); err != nil {
+			return nil, err
+		}
+		items = append(items, run_id)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const listRunsThatWaitForNothing = `-- name: ListRunsThatWaitForNothing :many
+select id from runs r where outcome = 'awaiting_approval' and not exists (select from run_approvals a where a.run_id = r.id and a.state in (1, 2, 3))
+`
+
+func (q *Queries) ListRunsThatWaitForNothing(ctx context.Context) ([]string, error) {
+	rows, err := q.db.Query(ctx, listRunsThatWaitForNothing)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []string
+	for rows.Next() {
+		var id string
+		if err := rows.Scan(&id); err != nil {
+			return nil, err
+		}
+		items = append(items, id)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const lockCall = `-- name: LockCall :one
 select id, place, run_id, project, agent, team, caller, tool, fingerprint, state, arguments, result, sealed, transaction, policy, requested_by, decided_by, reason, created_at, updated_at, expires_at, rows, version from calls where id = $1 for update
 `
@@ -964,11 +1038,6 @@ func (q *Queries) RenewHold(ctx context.Context, arg RenewHoldParams) (RenewHold
 }
 
 const saveCall = `-- name: SaveCall :exec
-with run as (
-  update runs r set outcome = case when $1::integer = 1 then 'awaiting_approval' when r.policy_blocks > 0 then 'blocked' else 'answered' end
-  where r.id = $10 and ($1::integer = 1 and r.outcome in ('answered', 'blocked') or r.outcome = 'awaiting_approval'
-    and not exists (select from calls other where other.run_id = r.id and other.state = 1 and other.id <> $9))
-)
 update calls set state = $1::integer, result = $2, sealed = $3, rows = $4, version = $5, transaction = $6, decided_by = $7, reason = $8, updated_at = now()
 where calls.id = $9
 `
@@ -983,7 +1052,6 @@ type SaveCallParams struct {
 	DecidedBy   string
 	Reason      string
 	ID          string
-	RunID       string
 }
 
 func (q *Queries) SaveCall(ctx context.Context, arg SaveCallParams) error {
@@ -997,7 +1065,6 @@ func (q *Queries) SaveCall(ctx context.Context, arg SaveCallParams) error {
 		arg.DecidedBy,
 		arg.Reason,
 		arg.ID,
-		arg.RunID,
 	)
 	return err
 }

@@ -19,8 +19,6 @@ import (
 	"github.com/shipyard-dev/shipyard/services/registry/internal/store"
 )
 
-const mostFindings = 50
-
 // checkOf makes the request for the check of an agent that the token can see.
 func (s *Service) checkOf(ctx context.Context, project, name string) (*gatev1.GateRequest, error) {
 	request, err := s.Projects.Complete(ctx, &gatev1.GateRequest{Project: project, Name: name, Check: true})
@@ -69,7 +67,7 @@ func toCheck(report *gatev1.Report) *registryv1.AgentCheck {
 	}
 	for _, section := range read.Sections() {
 		findings := &registryv1.Findings{Title: section.Title, Total: int32(len(section.Findings))}
-		for _, finding := range section.Findings[:min(len(section.Findings), mostFindings)] {
+		for _, finding := range section.Findings {
 			findings.Findings = append(findings.Findings, &registryv1.Finding{Scenario: finding.Scenario, Text: finding.Text})
 		}
 		check.Findings = append(check.Findings, findings)

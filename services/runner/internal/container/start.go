@@ -117,8 +117,28 @@ func (e Engine) start(ctx context.Context, s Spec, old []*Container) (*Container
 		c.env = append(c.env, name+"="+value)
 	}
 	// A refused start can still leave a container, which says why.
+	_, refusal := e.run(context.WithoutCancel(ctx), c, s.Args()...)
+	return e.await(ctx, s, old, refusal)
+}
+
+// Resume starts a stopped container again, and waits until it serves.
+func (e Engine) Resume(ctx context.Context, c *Container) (*registryv1.Container, error) {
 	lasting := context.WithoutCancel(ctx)
-	_, refusal := e.run(lasting, c, s.Args()...)
+	_, now, err := e.await(
+		ctx,
+		Spec{Project: c.Config.Labels[labelProject], Server: c.Server()},
+		nil,
+		e.act(lasting, "start", c.ID),
+	)
+	if now.GetState() == Failed {
+		err = errors.Join(err, e.Stop(lasting, c.ID)) // Or Docker would go on restarting it.
+	}
+	return now, err
+}
+
+// await waits for the server's container that is not one of the old ones to serve or fail.
+func (e Engine) await(ctx context.Context, s Spec, old []*Container, refusal error) (*Container, *registryv1.Container, error) {
+	lasting := context.WithoutCancel(ctx)
 	for deadline := time.Now().Add(startLimit); ; time.Sleep(pollEvery) {
 		all, err := e.List(lasting, s.Project, s.Server)
 		all = slices.DeleteFunc(all, func(c *Container) bool {

@@ -114,7 +114,8 @@ Exit codes: 0 done or PASSED; 1 BLOCKED, or a check failed; 2 invalid input; 3 I
 	}{
 		{"With no server:", []*cobra.Command{a.initCommand(), a.dbCommand(), a.journalCommand(), a.demoCommand(), a.validateCommand(), a.checkCommand(), a.exploreCommand(), a.coverageCommand(), a.generateCommand(), a.gateCommand(), a.compareCommand(), a.exportCommand(), a.verifyCommand(), a.runBundleCommand(), a.keyCommand(), a.acceptCommand(), a.toolsCommand(), a.schemasCommand()}},
 		{"Images and containers, by themselves or at SHIPYARD_URL:", []*cobra.Command{
-			a.imageCommand(), a.runCommand(), a.statusCommand(), a.logsCommand(), a.stopCommand(), a.deleteCommand(),
+			a.imageCommand(), a.runCommand(), a.statusCommand(), a.logsCommand(), a.stopCommand(),
+			a.startCommand(), a.deleteCommand(),
 			a.targetsCommand(), a.connectCommand(), a.readyCommand(),
 		}},
 		{"Versions, on a server:", []*cobra.Command{

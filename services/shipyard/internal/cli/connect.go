@@ -25,7 +25,13 @@ func (a *app) connectCommand() *cobra.Command {
 				return err
 			}
 			url := response.GetServers()[0].GetUrl()
-			all, note := snippets.For(name, url, stdio)
+			all, note := snippets.HTTP(name, url)
+			if stdio || url == "" {
+				program, _ := os.Executable() // Without it, the settings have a placeholder.
+				all, note = snippets.Stdio(name, program, response.GetTrustedKey())
+				note = "Download the bundle from the server's page in the dashboard, or in the project's folder run " +
+					"shipyard export " + name + " --out DIR, after shipyard pull if it was made on a server. " + note
+			}
 			var clients []string
 			chosen := slices.DeleteFunc(all, func(s snippets.Snippet) bool {
 				clients = append(clients, s.Client)

@@ -59,11 +59,26 @@ func (a *app) stopCommand() *cobra.Command {
 		})
 }
 
+func (a *app) startCommand() *cobra.Command {
+	return a.placed("start NAME", "Start a server's stopped container again, with the same token", named("one server"),
+		func(ctx context.Context, api apiclient.API, place *registryv1.Place, name string) error {
+			response, err := api.StartServer(ctx, &registryv1.StartServerRequest{Place: place, Name: name})
+			if err != nil {
+				return err
+			}
+			err = a.print(response, func() { a.out.Containers(response.GetContainer()) })
+			if response.GetContainer().GetState() != registryv1.ContainerState_CONTAINER_STATE_RUNNING {
+				return &exit{exitBlocked, err}
+			}
+			return err
+		})
+}
+
 func (a *app) deleteCommand() *cobra.Command {
 	var yes bool
 	cmd := a.placed(
 		"delete NAME",
-		"Remove a server's container and image, and the server if it was made through the API",
+		"Remove a server's containers and images, and the server if it was made through the API",
 		named("one server"),
 		func(ctx context.Context, api apiclient.API, place *registryv1.Place, name string) error {
 			request := &registryv1.DeleteServerRequest{Place: place, Name: name, DryRun: true}

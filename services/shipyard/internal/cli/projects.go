@@ -96,7 +96,8 @@ func (a *app) pull(ctx context.Context, api apiclient.API, project string, force
 		if _, err := os.Lstat(a.path(path)); err != nil || !filepath.IsLocal(path) {
 			continue
 		}
-		if !force {
+		mine, err := os.ReadFile(a.path(path))
+		if !force && (err != nil || !replaceable(mine, &bundlerv1.SourceFile{Path: path}, response.GetBases())) {
 			return &exit{
 				exitInvalid,
 				fmt.Errorf("%s is not in the server's copy of its agent, so nothing was written; --force removes it", path),

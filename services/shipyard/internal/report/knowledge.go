@@ -16,6 +16,10 @@ import (
 func (p *Printer) Documents(list *registryv1.ListDocumentsResponse) {
 	var rows [][]string
 	for _, pipeline := range list.GetPipelines() {
+		users := pipeline.GetUsedBy()
+		if n := pipeline.GetUsedByOthers(); n > 0 {
+			users = append(users, Count(int(n), "other", "others"))
+		}
 		for _, document := range pipeline.GetDocuments() {
 			rows = append(
 				rows,
@@ -23,7 +27,7 @@ func (p *Printer) Documents(list *registryv1.ListDocumentsResponse) {
 					pipeline.GetName(),
 					document,
 					cmp.Or(pipeline.GetEmbedding(), "none"),
-					cmp.Or(strings.Join(pipeline.GetUsedBy(), ","), "-"),
+					cmp.Or(strings.Join(users, ","), "-"),
 				},
 			)
 		}

@@ -86,6 +86,9 @@ func (p *Printer) Calls(calls []*registryv1.Call) {
 		if call.GetResult() != "" {
 			p.Line("  result:    %s", clip(call.GetResult(), 1000))
 		}
+		if call.GetState() == registryv1.CallState_CALL_STATE_APPROVED {
+			p.Line("  It has not been carried out yet, and will be tried again. It needs no second approval.")
+		}
 		p.rowsOf(call)
 		if n := call.GetPreview().GetNumber(); n > 1 && call.GetState() == registryv1.CallState_CALL_STATE_PENDING {
 			p.Line("  To approve these rows and no others, run: shipyard approvals approve %s --preview %d", call.GetId(), n)

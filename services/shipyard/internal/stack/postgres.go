@@ -5,14 +5,20 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/localpg"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/pgtext"
+	"github.com/shipyard-dev/shipyard/services/shipyard/internal/mesh"
 )
+
+const restartPause = 5 * time.Second
 
 // libpqVariables are meant for the operator's own databases. No project may borrow them.
 const libpqVariables = `PGHOST PGPORT PGDATABASE PGUSER PGPASSWORD PGAPPNAME PGCONNECT_TIMEOUT PGSSLMODE PGSSLKEY PGSSLCERT PGSSLPASSWORD PGSSLSNI
@@ -33,7 +39,12 @@ func (s *Stack) startPostgres(ctx context.Context, cfg localpg.Config) (*localpg
 	if err != nil {
 		return nil, err
 	}
-	s.onStop(func() { _ = pg.Stop() }) // A crash is reported by the loop below.
+	s.onStop(func() { _ = pg.Stop() }) // A crash is reported by watchPostgres.
+	return pg, nil
+}
+
+// watchPostgres stops the process if its records' Postgres ends.
+func (s *Stack) watchPostgres(pg *localpg.Server) {
 	s.run("the local Postgres", func(ctx context.Context) error {
 		select {
 		case <-pg.Done():
@@ -42,7 +53,36 @@ func (s *Stack) startPostgres(ctx context.Context, cfg localpg.Config) (*localpg
 			return nil
 		}
 	})
-	return pg, nil
+}
+
+// keepTwinsUp starts the twins' Postgres again whenever it ends. Live agents go on meanwhile, and the twin pool
+// shows as down.
+func (s *Stack) keepTwinsUp(pg *localpg.Server) loop {
+	show := func(state registryv1.ReplicaState) {
+		s.presence.change(mesh.TwinPool, func(r *registryv1.Replica) { r.State = state })
+	}
+	return func(ctx context.Context) error {
+		for {
+			select {
+			case <-pg.Done():
+			case <-ctx.Done():
+				return nil
+			}
+			slog.Warn("the twins' Postgres has ended, and is started again")
+			show(registryv1.ReplicaState_REPLICA_STATE_STARTING)
+			err := pg.Restart(ctx)
+			if err == nil {
+				show(registryv1.ReplicaState_REPLICA_STATE_READY)
+				continue
+			}
+			slog.Error("the twins' Postgres did not start", "error", err)
+			select {
+			case <-time.After(restartPause):
+			case <-ctx.Done():
+				return nil
+			}
+		}
+	}
 }
 
 const registryDatabase = "/registry"

@@ -33,7 +33,7 @@ func Start(ctx context.Context, cfg Config) (*Stack, error) {
 }
 
 func (s *Stack) startAll() error {
-	embedded, err := s.startBase()
+	embedded, twins, err := s.startBase()
 	if err != nil {
 		return err
 	}
@@ -76,6 +76,7 @@ func (s *Stack) startAll() error {
 			return err
 		}
 		s.run("announcing", s.presence.keepUp)
+		s.run("the twins' Postgres", s.keepTwinsUp(twins))
 	}
 	for i, name := range names {
 		s.run("the "+name, loops[i])
@@ -86,31 +87,31 @@ func (s *Stack) startAll() error {
 }
 
 // startBase starts what the services stand on. The registry and the twins share a Postgres unless the stack is lasting.
-func (s *Stack) startBase() (embedded *embeddedNATS, err error) {
+func (s *Stack) startBase() (embedded *embeddedNATS, twins *localpg.Server, err error) {
 	twinsCfg, natsDir := localpg.Config{Home: s.cfg.Home, Progress: s.cfg.Progress}, filepath.Join(s.cfg.Home, "nats")
 	var records *localpg.Server
 	if s.cfg.Lasting {
 		if records, err = s.startPostgres(s.Context, s.cfg.recordsPostgres()); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		if _, err := s.cfg.Folder().Make(keys.Data); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		twinsCfg.Name = "twins"
 	}
-	twins, err := s.startPostgres(s.Context, twinsCfg)
-	if err != nil {
-		return nil, err
+	if twins, err = s.startPostgres(s.Context, twinsCfg); err != nil {
+		return nil, nil, err
 	}
 	if !s.cfg.Lasting {
 		records, natsDir = twins, filepath.Join(twins.Dir(), "nats")
 	}
+	s.watchPostgres(records)
 	s.cfg.DatabaseURL, s.cfg.TwinsURL = registryURL(records.URL()), twins.URL()
 	embedded, work, err := s.startNATS(natsDir)
 	if err == nil {
 		err = s.openBus(work)
 	}
-	return embedded, err
+	return embedded, twins, err
 }
 
 func (s *Stack) openBus(conn *nats.Conn) (err error) {

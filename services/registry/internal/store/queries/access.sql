@@ -31,6 +31,8 @@ insert into audit (sequence, at, actor, action, project, team, subject, detail, 
 select * from audit
 where sequence > @after and @project::text in ('', project) and @team::text in ('', team) and @subject::text in ('', subject) and starts_with(action, @action)
   and @actor::text in ('', actor)
+  and (@run_id::text = '' or substring(detail, '"run":"([^"]*)"') = @run_id) and (@call_id::text = '' or substring(detail, '"call":"([^"]*)"') = @call_id)
+  and (sqlc.narg(since)::timestamptz is null or at >= sqlc.narg(since)) and (sqlc.narg(until)::timestamptz is null or at < sqlc.narg(until))
 order by sequence limit @page_size;
 
 -- name: ListContainerTeams :many
@@ -41,4 +43,6 @@ order by subject, sequence desc;
 select * from audit
 where sequence < @before and (@project::text = '' or project = @project) and (@team::text = '' or team = @team)
   and (@subject::text = '' or subject = @subject) and (@actor::text = '' or actor = @actor) and (@action::text = '' or starts_with(action, @action))
+  and (@run_id::text = '' or substring(detail, '"run":"([^"]*)"') = @run_id) and (@call_id::text = '' or substring(detail, '"call":"([^"]*)"') = @call_id)
+  and (sqlc.narg(since)::timestamptz is null or at >= sqlc.narg(since)) and (sqlc.narg(until)::timestamptz is null or at < sqlc.narg(until))
 order by sequence desc limit @page_size;

@@ -78,5 +78,5 @@ returning *;
 -- name: ForgetEverything :exec
 with a as (delete from outbox), b as (delete from versions), c as (delete from agents), d as (delete from agent_edits), i as (delete from put_items),
   e as (delete from projects), f as (delete from runs), g as (delete from audit), h as (update audit_head set sequence = 0, hash = ''),
-  j as (delete from activity_changes), k as (delete from activity), l as (delete from failures)
+  j as (delete from activity_changes), k as (delete from activity), l as (delete from failures), places as (delete from server_places)
 delete from gates;

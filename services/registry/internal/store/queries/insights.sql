@@ -1,14 +1,16 @@
 -- name: FoldActivity :exec
 with taken as (delete from activity_changes returning *)
 insert into activity as a
-select day, project, agent, team, sum(runs), sum(turns), sum(cost_nano_usd), sum(latency_micros), sum(policy_blocks) from taken group by 1, 2, 3, 4 order by 1, 2, 3, 4
+select day, project, agent, team, sum(runs), sum(turns), sum(cost_nano_usd), sum(latency_micros), sum(policy_blocks), sum(failed_runs) from taken group by 1, 2, 3, 4 order by 1, 2, 3, 4
 on conflict (day, project, agent, team) do update set
   runs = a.runs + excluded.runs, turns = a.turns + excluded.turns, cost_nano_usd = a.cost_nano_usd + excluded.cost_nano_usd,
-  latency_micros = a.latency_micros + excluded.latency_micros, policy_blocks = a.policy_blocks + excluded.policy_blocks;
+  latency_micros = a.latency_micros + excluded.latency_micros, policy_blocks = a.policy_blocks + excluded.policy_blocks,
+  failed_runs = a.failed_runs + excluded.failed_runs;
 
 -- name: ListActivity :many
 select project, agent, (day - @first::date)::integer as place, sum(runs)::bigint as runs, sum(turns)::bigint as turns,
-  sum(cost_nano_usd)::bigint as cost_nano_usd, sum(latency_micros)::bigint as latency_micros, sum(policy_blocks)::bigint as policy_blocks
+  sum(cost_nano_usd)::bigint as cost_nano_usd, sum(latency_micros)::bigint as latency_micros, sum(policy_blocks)::bigint as policy_blocks,
+  sum(failed_runs)::bigint as failed_runs
 from (select * from activity union all select * from activity_changes) a
 where day >= @first::date and @project::text in ('', project) and @team::text in ('', team) and @agent::text in ('', agent)
 group by project, agent, day order by project, agent;

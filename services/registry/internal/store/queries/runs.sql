@@ -103,13 +103,28 @@ where place < @before and (@project::text = '' or project = @project) and (@team
 order by place desc limit @page_size;
 
 -- name: SaveCall :exec
-with run as (
-  update runs r set outcome = case when @state::integer = 1 then 'awaiting_approval' when r.policy_blocks > 0 then 'blocked' else 'answered' end
-  where r.id = @run_id and (@state::integer = 1 and r.outcome in ('answered', 'blocked') or r.outcome = 'awaiting_approval'
-    and not exists (select from calls other where other.run_id = r.id and other.state = 1 and other.id <> @id))
-)
 update calls set state = @state::integer, result = @result, sealed = @sealed, rows = @rows, version = @version, transaction = @transaction, decided_by = @decided_by, reason = @reason, updated_at = now()
 where calls.id = @id;
+
+-- name: JoinCall :exec
+insert into joined_calls (call_id, run_id) values ($1, $2) on conflict do nothing;
+
+-- name: ListRunsOfApproval :many
+select run_id from run_approvals where call_id = $1;
+
+-- name: ListRunsThatWaitForNothing :many
+select id from runs r where outcome = 'awaiting_approval' and not exists (select from run_approvals a where a.run_id = r.id and a.state in (1, 2, 3));
+
+-- name: EndWaiting :exec
+-- It leaves a locked run to the sweeper, since whoever has it may be waiting for one of these calls.
+update runs r set outcome = case
+  when exists (select from run_approvals a where a.run_id = r.id and a.state in (5, 8)) then 'failed'
+  when r.policy_blocks > 0 then 'blocked' else 'answered' end
+where r.id in (
+  select w.id from runs w where w.id = any(@ids::text[]) and w.outcome = 'awaiting_approval'
+    and not exists (select from run_approvals a where a.run_id = w.id and a.state in (1, 2, 3))
+  for no key update of w skip locked
+);
 
 -- name: LockOverdueCalls :many
 select * from calls where state = 1 and expires_at <= now() limit 1000 for update skip locked;
