@@ -30,6 +30,11 @@ func (s *slot) inspectOnce(ctx context.Context, request *twinv1.Inspect) (*twinv
 	if request.GetOfSetup() {
 		return s.setupDiff(ctx)
 	}
+	if request.GetDiff() && !request.GetAtStart() {
+		if response, err := s.inspectTogether(ctx, request.GetQueries()); response != nil || err != nil {
+			return response, err
+		}
+	}
 	if request.GetDiff() || request.GetAtStart() {
 		var err error
 		entries, err = s.holdersEntries(ctx)
@@ -47,7 +52,7 @@ func (s *slot) inspectOnce(ctx context.Context, request *twinv1.Inspect) (*twinv
 			return nil, err
 		}
 	}
-	prelude := append([]pgtext.Statement{pgtext.SQL("begin read only")}, s.inTimeZone()...)
+	prelude := s.readOnly()
 	if request.GetAtStart() {
 		// The start is reached by an undo that is proven, and rolled back.
 		undo, err := s.tables.Undo(entries)
@@ -68,12 +73,7 @@ func (s *slot) inspectOnce(ctx context.Context, request *twinv1.Inspect) (*twinv
 			response.Results = append(response.Results, &twinv1.QueryResult{Error: unavailable})
 			continue
 		}
-		batch := slices.Clone(prelude)
-		for _, query := range queries[len(response.GetResults()):] {
-			statement := s.statement(query)
-			statement.MaxBytes = maxQueryBytes
-			batch = append(batch, statement)
-		}
+		batch := slices.Concat(prelude, s.queries(queries[len(response.GetResults()):]))
 		results, err := s.keeper.Run(ctx, append(batch, pgtext.SQL("rollback"))...)
 		if request.GetAtStart() && len(results) >= len(prelude) {
 			if _, unproven := proven(results[len(prelude)-1]); unproven != nil {
@@ -102,6 +102,43 @@ func (s *slot) inspectOnce(ctx context.Context, request *twinv1.Inspect) (*twinv
 		}
 	}
 	return response, nil
+}
+
+func (s *slot) readOnly() []pgtext.Statement {
+	return append([]pgtext.Statement{pgtext.SQL("begin read only")}, s.inTimeZone()...)
+}
+
+func (s *slot) queries(given []*twinv1.Statement) []pgtext.Statement {
+	statements := make([]pgtext.Statement, len(given))
+	for i, query := range given {
+		statements[i] = s.statement(query)
+		statements[i].MaxBytes = maxQueryBytes
+	}
+	return statements
+}
+
+// inspectTogether reads the diff and answers the queries in one round trip. It returns nil if a query
+// fails or the journal is too large, which take more.
+func (s *slot) inspectTogether(ctx context.Context, queries []*twinv1.Statement) (*twinv1.LeaseResponse, error) {
+	before := slices.Concat(journal.Loading(0), s.readOnly())
+	results, err := s.keeper.Run(ctx, slices.Concat(before, s.queries(queries), []pgtext.Statement{pgtext.SQL("rollback")})...)
+	if pgtext.QueryFault(err) != nil {
+		return nil, s.keeper.Rollback(ctx)
+	}
+	if err != nil {
+		return nil, errors.Join(err, s.keeper.Rollback(ctx))
+	}
+	if s.seen, err = journal.Loaded(results); errors.Is(err, journal.ErrTooLarge) {
+		return nil, nil
+	}
+	response := &twinv1.LeaseResponse{}
+	if err == nil {
+		response.Diff, err = s.tables.Diff(journal.After(s.seen, s.start))
+	}
+	for _, result := range results[len(before) : len(results)-1] {
+		response.Results = append(response.Results, s.wrap(result))
+	}
+	return response, err
 }
 
 // setupDiff says how the setup has left the seed's rows.

@@ -102,6 +102,8 @@ func (l *lease) answer(ctx context.Context, request *twinv1.LeaseRequest, first 
 		return &twinv1.LeaseResponse{}, l.slot.note(l.pool.ctx, request.GetNote().GetData())
 	case request.GetSetClock() != nil && !l.inherited:
 		return &twinv1.LeaseResponse{}, l.slot.startClock(l.pool.ctx, request.GetSetClock().GetNow())
+	case request.GetTrySetups() != nil && !l.inherited && len(l.open.GetSetup()) == 0:
+		return l.slot.trySetups(l.pool.ctx, request.GetTrySetups().GetSetups())
 	case request.GetInspect() != nil:
 		if request.GetInspect().GetFence() || l.inherited {
 			if err := l.entry.stock.fence(l.slot); err != nil {

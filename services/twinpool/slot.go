@@ -125,6 +125,10 @@ func (s *slot) close() {
 	}
 }
 
+func (s *slot) beforeSetup() []pgtext.Statement {
+	return append([]pgtext.Statement{pgtext.SQL("begin"), pgtext.SQL("set constraints all deferred")}, s.inTimeZone()...)
+}
+
 // afterSetup clears what the user's triggers may have left in the keeper's session.
 var afterSetup = []pgtext.Statement{
 	pgtext.SQL("commit"), pgtext.SQL("reset role"), pgtext.SQL("reset all"), pgtext.SQL("discard temp"),
@@ -139,7 +143,7 @@ func (s *slot) setUp(ctx context.Context, open *twinv1.Open, notes [][]byte) (*t
 		return nil, err
 	}
 	var batch []pgtext.Statement
-	prelude := append([]pgtext.Statement{pgtext.SQL("begin"), pgtext.SQL("set constraints all deferred")}, s.inTimeZone()...)
+	prelude := s.beforeSetup()
 	for _, statement := range open.GetSetup() {
 		batch = append(batch, s.statement(statement))
 	}

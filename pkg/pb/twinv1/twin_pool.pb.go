@@ -381,6 +381,7 @@ type LeaseRequest struct {
 	//	*LeaseRequest_Note
 	//	*LeaseRequest_Release
 	//	*LeaseRequest_SetClock
+	//	*LeaseRequest_TrySetups
 	Request       isLeaseRequest_Request `protobuf_oneof:"request"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -477,6 +478,15 @@ func (x *LeaseRequest) GetSetClock() *SetClock {
 	return nil
 }
 
+func (x *LeaseRequest) GetTrySetups() *TrySetups {
+	if x != nil {
+		if x, ok := x.Request.(*LeaseRequest_TrySetups); ok {
+			return x.TrySetups
+		}
+	}
+	return nil
+}
+
 type isLeaseRequest_Request interface {
 	isLeaseRequest_Request()
 }
@@ -505,6 +515,10 @@ type LeaseRequest_SetClock struct {
 	SetClock *SetClock `protobuf:"bytes,6,opt,name=set_clock,json=setClock,proto3,oneof"`
 }
 
+type LeaseRequest_TrySetups struct {
+	TrySetups *TrySetups `protobuf:"bytes,7,opt,name=try_setups,json=trySetups,proto3,oneof"`
+}
+
 func (*LeaseRequest_Open) isLeaseRequest_Request() {}
 
 func (*LeaseRequest_Inspect) isLeaseRequest_Request() {}
@@ -516,6 +530,8 @@ func (*LeaseRequest_Note) isLeaseRequest_Request() {}
 func (*LeaseRequest_Release) isLeaseRequest_Request() {}
 
 func (*LeaseRequest_SetClock) isLeaseRequest_Request() {}
+
+func (*LeaseRequest_TrySetups) isLeaseRequest_Request() {}
 
 type Open struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -749,6 +765,95 @@ func (x *Inspect) GetOfSetup() bool {
 	return false
 }
 
+// TrySetups runs each setup by itself, and keeps none of them. It is for a lease that was opened with no setup.
+type TrySetups struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Setups        []*Setup               `protobuf:"bytes,1,rep,name=setups,proto3" json:"setups,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TrySetups) Reset() {
+	*x = TrySetups{}
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TrySetups) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TrySetups) ProtoMessage() {}
+
+func (x *TrySetups) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TrySetups.ProtoReflect.Descriptor instead.
+func (*TrySetups) Descriptor() ([]byte, []int) {
+	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *TrySetups) GetSetups() []*Setup {
+	if x != nil {
+		return x.Setups
+	}
+	return nil
+}
+
+type Setup struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Statements    []*Statement           `protobuf:"bytes,1,rep,name=statements,proto3" json:"statements,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Setup) Reset() {
+	*x = Setup{}
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Setup) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Setup) ProtoMessage() {}
+
+func (x *Setup) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Setup.ProtoReflect.Descriptor instead.
+func (*Setup) Descriptor() ([]byte, []int) {
+	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *Setup) GetStatements() []*Statement {
+	if x != nil {
+		return x.Statements
+	}
+	return nil
+}
+
 // Rewind puts the twin back as it was after setup. The URL may change.
 type Rewind struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -758,7 +863,7 @@ type Rewind struct {
 
 func (x *Rewind) Reset() {
 	*x = Rewind{}
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[11]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -770,7 +875,7 @@ func (x *Rewind) String() string {
 func (*Rewind) ProtoMessage() {}
 
 func (x *Rewind) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[11]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -783,7 +888,7 @@ func (x *Rewind) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rewind.ProtoReflect.Descriptor instead.
 func (*Rewind) Descriptor() ([]byte, []int) {
-	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{11}
+	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{13}
 }
 
 // Note leaves evidence for whoever inherits the twin if it is abandoned.
@@ -796,7 +901,7 @@ type Note struct {
 
 func (x *Note) Reset() {
 	*x = Note{}
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[12]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -808,7 +913,7 @@ func (x *Note) String() string {
 func (*Note) ProtoMessage() {}
 
 func (x *Note) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[12]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -821,7 +926,7 @@ func (x *Note) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Note.ProtoReflect.Descriptor instead.
 func (*Note) Descriptor() ([]byte, []int) {
-	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{12}
+	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Note) GetData() []byte {
@@ -840,7 +945,7 @@ type Release struct {
 
 func (x *Release) Reset() {
 	*x = Release{}
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[13]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -852,7 +957,7 @@ func (x *Release) String() string {
 func (*Release) ProtoMessage() {}
 
 func (x *Release) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[13]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -865,7 +970,7 @@ func (x *Release) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Release.ProtoReflect.Descriptor instead.
 func (*Release) Descriptor() ([]byte, []int) {
-	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{13}
+	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{15}
 }
 
 type LeaseResponse struct {
@@ -873,18 +978,19 @@ type LeaseResponse struct {
 	Url   string                 `protobuf:"bytes,1,opt,name=url,proto3" json:"url,omitempty"`
 	// The twin is as an earlier holder of the key left it. It can be inspected and released, and
 	// rewound once it has a note.
-	Abandoned     bool           `protobuf:"varint,2,opt,name=abandoned,proto3" json:"abandoned,omitempty"`
-	Notes         [][]byte       `protobuf:"bytes,3,rep,name=notes,proto3" json:"notes,omitempty"`
-	SetupFailure  *SetupFailure  `protobuf:"bytes,4,opt,name=setup_failure,json=setupFailure,proto3" json:"setup_failure,omitempty"`
-	Diff          *Diff          `protobuf:"bytes,5,opt,name=diff,proto3" json:"diff,omitempty"`
-	Results       []*QueryResult `protobuf:"bytes,6,rep,name=results,proto3" json:"results,omitempty"`
+	Abandoned     bool            `protobuf:"varint,2,opt,name=abandoned,proto3" json:"abandoned,omitempty"`
+	Notes         [][]byte        `protobuf:"bytes,3,rep,name=notes,proto3" json:"notes,omitempty"`
+	SetupFailure  *SetupFailure   `protobuf:"bytes,4,opt,name=setup_failure,json=setupFailure,proto3" json:"setup_failure,omitempty"`
+	Diff          *Diff           `protobuf:"bytes,5,opt,name=diff,proto3" json:"diff,omitempty"`
+	Results       []*QueryResult  `protobuf:"bytes,6,rep,name=results,proto3" json:"results,omitempty"`
+	FailedSetups  []*SetupFailure `protobuf:"bytes,7,rep,name=failed_setups,json=failedSetups,proto3" json:"failed_setups,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *LeaseResponse) Reset() {
 	*x = LeaseResponse{}
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[14]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -896,7 +1002,7 @@ func (x *LeaseResponse) String() string {
 func (*LeaseResponse) ProtoMessage() {}
 
 func (x *LeaseResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[14]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -909,7 +1015,7 @@ func (x *LeaseResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LeaseResponse.ProtoReflect.Descriptor instead.
 func (*LeaseResponse) Descriptor() ([]byte, []int) {
-	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{14}
+	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *LeaseResponse) GetUrl() string {
@@ -954,18 +1060,27 @@ func (x *LeaseResponse) GetResults() []*QueryResult {
 	return nil
 }
 
+func (x *LeaseResponse) GetFailedSetups() []*SetupFailure {
+	if x != nil {
+		return x.FailedSetups
+	}
+	return nil
+}
+
 type SetupFailure struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// An index into Open.setup, or its length for a constraint that failed at commit.
-	Statement     int32  `protobuf:"varint,1,opt,name=statement,proto3" json:"statement,omitempty"`
-	Message       string `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
+	Statement int32  `protobuf:"varint,1,opt,name=statement,proto3" json:"statement,omitempty"`
+	Message   string `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
+	// An index into TrySetups.setups.
+	Setup         int32 `protobuf:"varint,3,opt,name=setup,proto3" json:"setup,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *SetupFailure) Reset() {
 	*x = SetupFailure{}
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[15]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -977,7 +1092,7 @@ func (x *SetupFailure) String() string {
 func (*SetupFailure) ProtoMessage() {}
 
 func (x *SetupFailure) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[15]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -990,7 +1105,7 @@ func (x *SetupFailure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetupFailure.ProtoReflect.Descriptor instead.
 func (*SetupFailure) Descriptor() ([]byte, []int) {
-	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{15}
+	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *SetupFailure) GetStatement() int32 {
@@ -1007,6 +1122,13 @@ func (x *SetupFailure) GetMessage() string {
 	return ""
 }
 
+func (x *SetupFailure) GetSetup() int32 {
+	if x != nil {
+		return x.Setup
+	}
+	return 0
+}
+
 type Statement struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Sql           string                 `protobuf:"bytes,1,opt,name=sql,proto3" json:"sql,omitempty"`
@@ -1017,7 +1139,7 @@ type Statement struct {
 
 func (x *Statement) Reset() {
 	*x = Statement{}
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[16]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1029,7 +1151,7 @@ func (x *Statement) String() string {
 func (*Statement) ProtoMessage() {}
 
 func (x *Statement) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[16]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1042,7 +1164,7 @@ func (x *Statement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Statement.ProtoReflect.Descriptor instead.
 func (*Statement) Descriptor() ([]byte, []int) {
-	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{16}
+	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Statement) GetSql() string {
@@ -1071,7 +1193,7 @@ type QueryResult struct {
 
 func (x *QueryResult) Reset() {
 	*x = QueryResult{}
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[17]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1083,7 +1205,7 @@ func (x *QueryResult) String() string {
 func (*QueryResult) ProtoMessage() {}
 
 func (x *QueryResult) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[17]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1096,7 +1218,7 @@ func (x *QueryResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueryResult.ProtoReflect.Descriptor instead.
 func (*QueryResult) Descriptor() ([]byte, []int) {
-	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{17}
+	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *QueryResult) GetFields() []*Field {
@@ -1132,7 +1254,7 @@ type Field struct {
 
 func (x *Field) Reset() {
 	*x = Field{}
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[18]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1144,7 +1266,7 @@ func (x *Field) String() string {
 func (*Field) ProtoMessage() {}
 
 func (x *Field) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[18]
+	mi := &file_shipyard_twin_v1_twin_pool_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1157,7 +1279,7 @@ func (x *Field) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Field.ProtoReflect.Descriptor instead.
 func (*Field) Descriptor() ([]byte, []int) {
-	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{18}
+	return file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Field) GetName() string {
@@ -1204,14 +1326,16 @@ const file_shipyard_twin_v1_twin_pool_proto_rawDesc = "" +
 	"\vLoadFailure\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x12\n" +
 	"\x04line\x18\x02 \x01(\x05R\x04line\x12\x18\n" +
-	"\amessage\x18\x03 \x01(\tR\amessage\"\xd2\x02\n" +
+	"\amessage\x18\x03 \x01(\tR\amessage\"\x90\x03\n" +
 	"\fLeaseRequest\x12,\n" +
 	"\x04open\x18\x01 \x01(\v2\x16.shipyard.twin.v1.OpenH\x00R\x04open\x125\n" +
 	"\ainspect\x18\x02 \x01(\v2\x19.shipyard.twin.v1.InspectH\x00R\ainspect\x122\n" +
 	"\x06rewind\x18\x03 \x01(\v2\x18.shipyard.twin.v1.RewindH\x00R\x06rewind\x12,\n" +
 	"\x04note\x18\x04 \x01(\v2\x16.shipyard.twin.v1.NoteH\x00R\x04note\x125\n" +
 	"\arelease\x18\x05 \x01(\v2\x19.shipyard.twin.v1.ReleaseH\x00R\arelease\x129\n" +
-	"\tset_clock\x18\x06 \x01(\v2\x1a.shipyard.twin.v1.SetClockH\x00R\bsetClockB\t\n" +
+	"\tset_clock\x18\x06 \x01(\v2\x1a.shipyard.twin.v1.SetClockH\x00R\bsetClock\x12<\n" +
+	"\n" +
+	"try_setups\x18\a \x01(\v2\x1b.shipyard.twin.v1.TrySetupsH\x00R\ttrySetupsB\t\n" +
 	"\arequest\"\x8a\x02\n" +
 	"\x04Open\x126\n" +
 	"\bdatabase\x18\x01 \x01(\v2\x1a.shipyard.twin.v1.DatabaseR\bdatabase\x12\x10\n" +
@@ -1231,21 +1355,29 @@ const file_shipyard_twin_v1_twin_pool_proto_rawDesc = "" +
 	"\x04diff\x18\x02 \x01(\bR\x04diff\x12\x19\n" +
 	"\bat_start\x18\x03 \x01(\bR\aatStart\x12\x14\n" +
 	"\x05fence\x18\x04 \x01(\bR\x05fence\x12\x19\n" +
-	"\bof_setup\x18\x05 \x01(\bR\aofSetup\"\b\n" +
+	"\bof_setup\x18\x05 \x01(\bR\aofSetup\"<\n" +
+	"\tTrySetups\x12/\n" +
+	"\x06setups\x18\x01 \x03(\v2\x17.shipyard.twin.v1.SetupR\x06setups\"D\n" +
+	"\x05Setup\x12;\n" +
+	"\n" +
+	"statements\x18\x01 \x03(\v2\x1b.shipyard.twin.v1.StatementR\n" +
+	"statements\"\b\n" +
 	"\x06Rewind\"\x1a\n" +
 	"\x04Note\x12\x12\n" +
 	"\x04data\x18\x01 \x01(\fR\x04data\"\t\n" +
-	"\aRelease\"\xff\x01\n" +
+	"\aRelease\"\xc4\x02\n" +
 	"\rLeaseResponse\x12\x10\n" +
 	"\x03url\x18\x01 \x01(\tR\x03url\x12\x1c\n" +
 	"\tabandoned\x18\x02 \x01(\bR\tabandoned\x12\x14\n" +
 	"\x05notes\x18\x03 \x03(\fR\x05notes\x12C\n" +
 	"\rsetup_failure\x18\x04 \x01(\v2\x1e.shipyard.twin.v1.SetupFailureR\fsetupFailure\x12*\n" +
 	"\x04diff\x18\x05 \x01(\v2\x16.shipyard.twin.v1.DiffR\x04diff\x127\n" +
-	"\aresults\x18\x06 \x03(\v2\x1d.shipyard.twin.v1.QueryResultR\aresults\"F\n" +
+	"\aresults\x18\x06 \x03(\v2\x1d.shipyard.twin.v1.QueryResultR\aresults\x12C\n" +
+	"\rfailed_setups\x18\a \x03(\v2\x1e.shipyard.twin.v1.SetupFailureR\ffailedSetups\"\\\n" +
 	"\fSetupFailure\x12\x1c\n" +
 	"\tstatement\x18\x01 \x01(\x05R\tstatement\x12\x18\n" +
-	"\amessage\x18\x02 \x01(\tR\amessage\"I\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\x12\x14\n" +
+	"\x05setup\x18\x03 \x01(\x05R\x05setup\"I\n" +
 	"\tStatement\x12\x10\n" +
 	"\x03sql\x18\x01 \x01(\tR\x03sql\x12*\n" +
 	"\x04args\x18\x02 \x03(\v2\x16.shipyard.twin.v1.CellR\x04args\"\x7f\n" +
@@ -1275,7 +1407,7 @@ func file_shipyard_twin_v1_twin_pool_proto_rawDescGZIP() []byte {
 	return file_shipyard_twin_v1_twin_pool_proto_rawDescData
 }
 
-var file_shipyard_twin_v1_twin_pool_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_shipyard_twin_v1_twin_pool_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_shipyard_twin_v1_twin_pool_proto_goTypes = []any{
 	(*SandboxRequest)(nil),  // 0: shipyard.twin.v1.SandboxRequest
 	(*SandboxResponse)(nil), // 1: shipyard.twin.v1.SandboxResponse
@@ -1288,54 +1420,60 @@ var file_shipyard_twin_v1_twin_pool_proto_goTypes = []any{
 	(*Open)(nil),            // 8: shipyard.twin.v1.Open
 	(*SetClock)(nil),        // 9: shipyard.twin.v1.SetClock
 	(*Inspect)(nil),         // 10: shipyard.twin.v1.Inspect
-	(*Rewind)(nil),          // 11: shipyard.twin.v1.Rewind
-	(*Note)(nil),            // 12: shipyard.twin.v1.Note
-	(*Release)(nil),         // 13: shipyard.twin.v1.Release
-	(*LeaseResponse)(nil),   // 14: shipyard.twin.v1.LeaseResponse
-	(*SetupFailure)(nil),    // 15: shipyard.twin.v1.SetupFailure
-	(*Statement)(nil),       // 16: shipyard.twin.v1.Statement
-	(*QueryResult)(nil),     // 17: shipyard.twin.v1.QueryResult
-	(*Field)(nil),           // 18: shipyard.twin.v1.Field
-	(*Database)(nil),        // 19: shipyard.twin.v1.Database
-	(*Catalog)(nil),         // 20: shipyard.twin.v1.Catalog
-	(*Diff)(nil),            // 21: shipyard.twin.v1.Diff
-	(*Cell)(nil),            // 22: shipyard.twin.v1.Cell
-	(*Row)(nil),             // 23: shipyard.twin.v1.Row
+	(*TrySetups)(nil),       // 11: shipyard.twin.v1.TrySetups
+	(*Setup)(nil),           // 12: shipyard.twin.v1.Setup
+	(*Rewind)(nil),          // 13: shipyard.twin.v1.Rewind
+	(*Note)(nil),            // 14: shipyard.twin.v1.Note
+	(*Release)(nil),         // 15: shipyard.twin.v1.Release
+	(*LeaseResponse)(nil),   // 16: shipyard.twin.v1.LeaseResponse
+	(*SetupFailure)(nil),    // 17: shipyard.twin.v1.SetupFailure
+	(*Statement)(nil),       // 18: shipyard.twin.v1.Statement
+	(*QueryResult)(nil),     // 19: shipyard.twin.v1.QueryResult
+	(*Field)(nil),           // 20: shipyard.twin.v1.Field
+	(*Database)(nil),        // 21: shipyard.twin.v1.Database
+	(*Catalog)(nil),         // 22: shipyard.twin.v1.Catalog
+	(*Diff)(nil),            // 23: shipyard.twin.v1.Diff
+	(*Cell)(nil),            // 24: shipyard.twin.v1.Cell
+	(*Row)(nil),             // 25: shipyard.twin.v1.Row
 }
 var file_shipyard_twin_v1_twin_pool_proto_depIdxs = []int32{
-	19, // 0: shipyard.twin.v1.SandboxRequest.database:type_name -> shipyard.twin.v1.Database
-	19, // 1: shipyard.twin.v1.LocateRequest.database:type_name -> shipyard.twin.v1.Database
-	19, // 2: shipyard.twin.v1.PrepareRequest.database:type_name -> shipyard.twin.v1.Database
-	20, // 3: shipyard.twin.v1.PrepareResponse.catalog:type_name -> shipyard.twin.v1.Catalog
+	21, // 0: shipyard.twin.v1.SandboxRequest.database:type_name -> shipyard.twin.v1.Database
+	21, // 1: shipyard.twin.v1.LocateRequest.database:type_name -> shipyard.twin.v1.Database
+	21, // 2: shipyard.twin.v1.PrepareRequest.database:type_name -> shipyard.twin.v1.Database
+	22, // 3: shipyard.twin.v1.PrepareResponse.catalog:type_name -> shipyard.twin.v1.Catalog
 	6,  // 4: shipyard.twin.v1.PrepareResponse.failure:type_name -> shipyard.twin.v1.LoadFailure
 	8,  // 5: shipyard.twin.v1.LeaseRequest.open:type_name -> shipyard.twin.v1.Open
 	10, // 6: shipyard.twin.v1.LeaseRequest.inspect:type_name -> shipyard.twin.v1.Inspect
-	11, // 7: shipyard.twin.v1.LeaseRequest.rewind:type_name -> shipyard.twin.v1.Rewind
-	12, // 8: shipyard.twin.v1.LeaseRequest.note:type_name -> shipyard.twin.v1.Note
-	13, // 9: shipyard.twin.v1.LeaseRequest.release:type_name -> shipyard.twin.v1.Release
+	13, // 7: shipyard.twin.v1.LeaseRequest.rewind:type_name -> shipyard.twin.v1.Rewind
+	14, // 8: shipyard.twin.v1.LeaseRequest.note:type_name -> shipyard.twin.v1.Note
+	15, // 9: shipyard.twin.v1.LeaseRequest.release:type_name -> shipyard.twin.v1.Release
 	9,  // 10: shipyard.twin.v1.LeaseRequest.set_clock:type_name -> shipyard.twin.v1.SetClock
-	19, // 11: shipyard.twin.v1.Open.database:type_name -> shipyard.twin.v1.Database
-	16, // 12: shipyard.twin.v1.Open.setup:type_name -> shipyard.twin.v1.Statement
-	16, // 13: shipyard.twin.v1.Inspect.queries:type_name -> shipyard.twin.v1.Statement
-	15, // 14: shipyard.twin.v1.LeaseResponse.setup_failure:type_name -> shipyard.twin.v1.SetupFailure
-	21, // 15: shipyard.twin.v1.LeaseResponse.diff:type_name -> shipyard.twin.v1.Diff
-	17, // 16: shipyard.twin.v1.LeaseResponse.results:type_name -> shipyard.twin.v1.QueryResult
-	22, // 17: shipyard.twin.v1.Statement.args:type_name -> shipyard.twin.v1.Cell
-	18, // 18: shipyard.twin.v1.QueryResult.fields:type_name -> shipyard.twin.v1.Field
-	23, // 19: shipyard.twin.v1.QueryResult.rows:type_name -> shipyard.twin.v1.Row
-	4,  // 20: shipyard.twin.v1.TwinPoolService.Prepare:input_type -> shipyard.twin.v1.PrepareRequest
-	2,  // 21: shipyard.twin.v1.TwinPoolService.Locate:input_type -> shipyard.twin.v1.LocateRequest
-	7,  // 22: shipyard.twin.v1.TwinPoolService.Lease:input_type -> shipyard.twin.v1.LeaseRequest
-	0,  // 23: shipyard.twin.v1.TwinPoolService.Sandbox:input_type -> shipyard.twin.v1.SandboxRequest
-	5,  // 24: shipyard.twin.v1.TwinPoolService.Prepare:output_type -> shipyard.twin.v1.PrepareResponse
-	3,  // 25: shipyard.twin.v1.TwinPoolService.Locate:output_type -> shipyard.twin.v1.LocateResponse
-	14, // 26: shipyard.twin.v1.TwinPoolService.Lease:output_type -> shipyard.twin.v1.LeaseResponse
-	1,  // 27: shipyard.twin.v1.TwinPoolService.Sandbox:output_type -> shipyard.twin.v1.SandboxResponse
-	24, // [24:28] is the sub-list for method output_type
-	20, // [20:24] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	11, // 11: shipyard.twin.v1.LeaseRequest.try_setups:type_name -> shipyard.twin.v1.TrySetups
+	21, // 12: shipyard.twin.v1.Open.database:type_name -> shipyard.twin.v1.Database
+	18, // 13: shipyard.twin.v1.Open.setup:type_name -> shipyard.twin.v1.Statement
+	18, // 14: shipyard.twin.v1.Inspect.queries:type_name -> shipyard.twin.v1.Statement
+	12, // 15: shipyard.twin.v1.TrySetups.setups:type_name -> shipyard.twin.v1.Setup
+	18, // 16: shipyard.twin.v1.Setup.statements:type_name -> shipyard.twin.v1.Statement
+	17, // 17: shipyard.twin.v1.LeaseResponse.setup_failure:type_name -> shipyard.twin.v1.SetupFailure
+	23, // 18: shipyard.twin.v1.LeaseResponse.diff:type_name -> shipyard.twin.v1.Diff
+	19, // 19: shipyard.twin.v1.LeaseResponse.results:type_name -> shipyard.twin.v1.QueryResult
+	17, // 20: shipyard.twin.v1.LeaseResponse.failed_setups:type_name -> shipyard.twin.v1.SetupFailure
+	24, // 21: shipyard.twin.v1.Statement.args:type_name -> shipyard.twin.v1.Cell
+	20, // 22: shipyard.twin.v1.QueryResult.fields:type_name -> shipyard.twin.v1.Field
+	25, // 23: shipyard.twin.v1.QueryResult.rows:type_name -> shipyard.twin.v1.Row
+	4,  // 24: shipyard.twin.v1.TwinPoolService.Prepare:input_type -> shipyard.twin.v1.PrepareRequest
+	2,  // 25: shipyard.twin.v1.TwinPoolService.Locate:input_type -> shipyard.twin.v1.LocateRequest
+	7,  // 26: shipyard.twin.v1.TwinPoolService.Lease:input_type -> shipyard.twin.v1.LeaseRequest
+	0,  // 27: shipyard.twin.v1.TwinPoolService.Sandbox:input_type -> shipyard.twin.v1.SandboxRequest
+	5,  // 28: shipyard.twin.v1.TwinPoolService.Prepare:output_type -> shipyard.twin.v1.PrepareResponse
+	3,  // 29: shipyard.twin.v1.TwinPoolService.Locate:output_type -> shipyard.twin.v1.LocateResponse
+	16, // 30: shipyard.twin.v1.TwinPoolService.Lease:output_type -> shipyard.twin.v1.LeaseResponse
+	1,  // 31: shipyard.twin.v1.TwinPoolService.Sandbox:output_type -> shipyard.twin.v1.SandboxResponse
+	28, // [28:32] is the sub-list for method output_type
+	24, // [24:28] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_shipyard_twin_v1_twin_pool_proto_init() }
@@ -1352,6 +1490,7 @@ func file_shipyard_twin_v1_twin_pool_proto_init() {
 		(*LeaseRequest_Note)(nil),
 		(*LeaseRequest_Release)(nil),
 		(*LeaseRequest_SetClock)(nil),
+		(*LeaseRequest_TrySetups)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -1359,7 +1498,7 @@ func file_shipyard_twin_v1_twin_pool_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shipyard_twin_v1_twin_pool_proto_rawDesc), len(file_shipyard_twin_v1_twin_pool_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   19,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -87,12 +87,22 @@ func Read(after int64) pgtext.Statement {
 // Load returns what Read selects, or ErrTooLarge. Its last entry may stand for a sequence that was set
 // in a transaction which rolled back.
 func Load(ctx context.Context, conn *pgtext.Conn, after int64) ([]Entry, error) {
-	read := Read(after)
-	read.SQL, read.MaxBytes = read.SQL+" limit "+strconv.Itoa(mostEntries+1), mostBytes
-	results, err := conn.Run(ctx, read, roleCommands, lastSet)
+	results, err := conn.Run(ctx, Loading(after)...)
 	if err != nil {
 		return nil, err
 	}
+	return Loaded(results)
+}
+
+// Loading has Load's statements, for a caller that sends them with others.
+func Loading(after int64) []pgtext.Statement {
+	read := Read(after)
+	read.SQL, read.MaxBytes = read.SQL+" limit "+strconv.Itoa(mostEntries+1), mostBytes
+	return []pgtext.Statement{read, roleCommands, lastSet}
+}
+
+// Loaded takes the results of Loading.
+func Loaded(results []pgtext.Result) ([]Entry, error) {
 	if results[0].Cut || results[0].Count > mostEntries {
 		return nil, ErrTooLarge
 	}

@@ -176,6 +176,14 @@ func (t *Twin) Inspect(request *twinv1.Inspect) (*twinv1.LeaseResponse, error) {
 	return t.ask(&twinv1.LeaseRequest{Request: &twinv1.LeaseRequest_Inspect{Inspect: request}})
 }
 
+// TrySetups returns the failures among some setups, and leaves the twin as it was.
+func (t *Twin) TrySetups(setups []*twinv1.Setup) ([]*twinv1.SetupFailure, error) {
+	response, err := t.ask(
+		&twinv1.LeaseRequest{Request: &twinv1.LeaseRequest_TrySetups{TrySetups: &twinv1.TrySetups{Setups: setups}}},
+	)
+	return response.GetFailedSetups(), err
+}
+
 // Note leaves evidence for whoever inherits the twin.
 func (t *Twin) Note(data []byte) error {
 	_, err := t.ask(&twinv1.LeaseRequest{Request: &twinv1.LeaseRequest_Note{Note: &twinv1.Note{Data: data}}})
