@@ -35,8 +35,9 @@ import (
 	"github.com/shipyard-dev/shipyard/services/registry/internal/workbench"
 )
 
-// Results of one gate take its row lock in turn, so more handlers would only add connections.
-const handlers = 2
+// Events of one gate take its row lock in turn, so more handlers would only add connections. Passes need none
+// while they wait for their batch.
+const handlers, passesAtOnce = 2, 64
 
 // foldEvery is how often runs are added to the sums of activity.
 const foldEvery = 5 * time.Second
@@ -205,7 +206,7 @@ func (r *Registry) Run(ctx context.Context) error {
 	cleaner := &retention.Service{Store: r.store, Policy: r.cfg.Retention}
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return bus.Consume(ctx, r.cfg.Bus, handlers, r.OnBundleBuilt) })
-	group.Go(func() error { return bus.Consume(ctx, r.cfg.Bus, handlers, r.OnAttemptGraded) })
+	group.Go(func() error { return bus.Consume(ctx, r.cfg.Bus, passesAtOnce, r.OnAttemptGraded) })
 	group.Go(func() error { return bus.Consume(ctx, r.cfg.Bus, 2*handlers, r.OnGateDecided) })
 	group.Go(func() error { return repeat(ctx, "relay the outbox", time.Second, r.store.Enqueued(), relay) })
 	group.Go(func() error {

@@ -171,46 +171,6 @@ func (s *Service) OnBundleBuilt(ctx context.Context, event *gatev1.BundleBuilt, 
 	})
 }
 
-// RecordAttempt returns once the result is in Postgres.
-func (s *Service) RecordAttempt(
-	ctx context.Context,
-	request *registryv1.RecordAttemptRequest,
-) (*registryv1.RecordAttemptResponse, error) {
-	return &registryv1.RecordAttemptResponse{}, s.OnAttemptGraded(ctx, request.GetResult(), bus.Delivery{})
-}
-
-// OnAttemptGraded stores a result, and decides the gate if that was the last one that it needed.
-func (s *Service) OnAttemptGraded(ctx context.Context, event *gatev1.AttemptGraded, _ bus.Delivery) error {
-	if event.GetAttempt() == nil {
-		event.Attempt = &gatev1.Attempt{}
-		if err := s.Blobs.GetMessage(ctx, event.GetAttemptDigest(), event.GetAttempt()); err != nil {
-			return err
-		}
-	}
-	if event.GetAttempt().GetCritical() {
-		if err := s.rememberFailure(ctx, event); err != nil {
-			return err
-		}
-	}
-	result, err := proto.Marshal(event.GetAttempt())
-	if err != nil {
-		return err
-	}
-	now, err := s.Store.RecordAttempt(ctx, store.RecordAttemptParams{
-		GateID: event.GetGateId(), Number: event.GetNumber(), Severity: verdict.SeverityOf(event.GetAttempt()),
-		Result: result, Brief: briefOf(event.GetAttempt()),
-	})
-	switch {
-	case errors.Is(err, pgx.ErrNoRows):
-		return nil
-	case now.Complete, err == nil && event.GetAttempt().GetCritical() && s.stopsAt(ctx, event):
-		return s.decide(ctx, event.GetGateId())
-	case now.MoreIsDue:
-		return s.Store.Commit(ctx, func(c *store.Change) error { return s.feed(ctx, c, event.GetGateId()) })
-	}
-	return err
-}
-
 // stopsAt reports whether a critical failure ends its gate. A fallback's does not decide, so it does not.
 func (s *Service) stopsAt(ctx context.Context, event *gatev1.AttemptGraded) bool {
 	plan, err := s.planOf(ctx, event.GetGateId())

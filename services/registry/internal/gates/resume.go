@@ -2,7 +2,6 @@ package gates
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	"google.golang.org/protobuf/proto"
@@ -56,14 +55,14 @@ func takeOver(ctx context.Context, c *store.Change, gate *store.Gate, kept map[i
 	if err := saveGate(ctx, c, gate); err != nil {
 		return err
 	}
+	rows := store.RecordAttemptsParams{GateID: gate.ID}
 	for number, attempt := range kept {
-		result, encodeErr := proto.Marshal(attempt)
-		_, err := c.RecordAttempt(ctx, store.RecordAttemptParams{
-			GateID: gate.ID, Number: number, Severity: verdict.SeverityOf(attempt), Result: result, Brief: briefOf(attempt),
-		})
-		if err := errors.Join(encodeErr, err); err != nil {
+		result, err := proto.Marshal(attempt)
+		if err != nil {
 			return err
 		}
+		addResult(&rows, number, attempt, result)
 	}
-	return nil
+	_, err := c.RecordAttempts(ctx, rows)
+	return err
 }

@@ -34,6 +34,7 @@ type Service struct {
 	Config
 	// Moved wakes those who watch a gate.
 	Moved  wake.Broadcast
+	passes passBatches
 	queues *lru.Cache[string, []*gatev1.AttemptQueued]
 	plans  *lru.Cache[string, numberedPlan]
 	summed *lru.Cache[string, *gatev1.Report]

@@ -359,12 +359,16 @@ func (q *Queries) LockQueue(ctx context.Context, id string) (LockQueueRow, error
 	return i, err
 }
 
-const recordAttempt = `-- name: RecordAttempt :one
+const recordAttempts = `-- name: RecordAttempts :one
 with gate as (
-  select g.id from gates g where g.id = $1 and g.state = 'running' and $2::integer between 0 and g.total - 1 for update
+  select g.id, g.total as attempts from gates g where g.id = $1 and g.state = 'running' for update
+), given as (
+  select unnest($2::integer[]) as number, unnest($3::integer[]) as severity,
+    unnest($4::bytea[]) as result, unnest($5::bytea[]) as brief
 ), stored as (
   insert into attempts as a (gate_id, number, severity, result, brief)
-  select gate.id, $2, $3, $4, $5 from gate
+  select distinct on (number) gate.id, number, severity, result, brief from gate, given
+  where number between 0 and gate.attempts - 1 order by number, severity desc
   on conflict (gate_id, number) do update set severity = excluded.severity, result = excluded.result, brief = excluded.brief
   where excluded.severity > a.severity
   returning a.severity, xmax = 0 as first
@@ -379,29 +383,29 @@ returning (passed + failed + not_graded = total)::boolean as complete,
   (queued < total and passed + failed + not_graded >= refill_at)::boolean as more_is_due
 `
 
-type RecordAttemptParams struct {
-	GateID   string
-	Number   int32
-	Severity int32
-	Result   []byte
-	Brief    []byte
+type RecordAttemptsParams struct {
+	GateID     string
+	Numbers    []int32
+	Severities []int32
+	Results    [][]byte
+	Briefs     [][]byte
 }
 
-type RecordAttemptRow struct {
+type RecordAttemptsRow struct {
 	Complete  bool
 	MoreIsDue bool
 }
 
 // Returns no row unless the gate is running. The lock keeps a late result from passing the verdict.
-func (q *Queries) RecordAttempt(ctx context.Context, arg RecordAttemptParams) (RecordAttemptRow, error) {
-	row := q.db.QueryRow(ctx, recordAttempt,
+func (q *Queries) RecordAttempts(ctx context.Context, arg RecordAttemptsParams) (RecordAttemptsRow, error) {
+	row := q.db.QueryRow(ctx, recordAttempts,
 		arg.GateID,
-		arg.Number,
-		arg.Severity,
-		arg.Result,
-		arg.Brief,
+		arg.Numbers,
+		arg.Severities,
+		arg.Results,
+		arg.Briefs,
 	)
-	var i RecordAttemptRow
+	var i RecordAttemptsRow
 	err := row.Scan(&i.Complete, &i.MoreIsDue)
 	return i, err
 }

@@ -58,7 +58,8 @@ func (m *Metrics) call(method string, err error, start time.Time) {
 	m.calls.WithLabelValues(strings.TrimPrefix(method, "/"), status.Code(err).String()).Observe(time.Since(start).Seconds())
 }
 
-func (m *Metrics) unary(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+// Unary is an interceptor that counts calls, and a model's tokens and cost.
+func (m *Metrics) Unary(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
 	start := time.Now()
 	response, err := handle(ctx, request)
 	m.call(info.FullMethod, err, start)
@@ -70,7 +71,8 @@ func (m *Metrics) unary(ctx context.Context, request any, info *grpc.UnaryServer
 	return response, err
 }
 
-func (m *Metrics) stream(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
+// Stream is an interceptor that counts streams.
+func (m *Metrics) Stream(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
 	start := time.Now()
 	err := handle(server, stream)
 	// The front takes any name for a method, and a stranger must not be able to add labels.

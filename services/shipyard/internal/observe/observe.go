@@ -112,23 +112,31 @@ func (o *Observer) grpcTracing() []otelgrpc.Option {
 	}
 }
 
+// Tracers carry a trace from a client to the service that it calls. They are nil if nothing is traced.
+func (o *Observer) Tracers() (client, server stats.Handler) {
+	if o.traces == nil {
+		return nil, nil
+	}
+	return otelgrpc.NewClientHandler(o.grpcTracing()...), otelgrpc.NewServerHandler(o.grpcTracing()...)
+}
+
 // ServerOptions trace and count the calls that a server takes.
 func (o *Observer) ServerOptions() (options []grpc.ServerOption) {
-	if o.traces != nil {
-		options = append(options, grpc.StatsHandler(otelgrpc.NewServerHandler(o.grpcTracing()...)))
+	if _, tracer := o.Tracers(); tracer != nil {
+		options = append(options, grpc.StatsHandler(tracer))
 	}
 	if o.Metrics != nil {
-		options = append(options, grpc.ChainUnaryInterceptor(o.Metrics.unary), grpc.ChainStreamInterceptor(o.Metrics.stream))
+		options = append(options, grpc.ChainUnaryInterceptor(o.Metrics.Unary), grpc.ChainStreamInterceptor(o.Metrics.Stream))
 	}
 	return options
 }
 
-// DialOptions carry a trace to the service that is called.
+// DialOptions trace the calls that a client makes.
 func (o *Observer) DialOptions() []grpc.DialOption {
-	if o.traces == nil {
-		return nil
+	if tracer, _ := o.Tracers(); tracer != nil {
+		return []grpc.DialOption{grpc.WithStatsHandler(tracer)}
 	}
-	return []grpc.DialOption{grpc.WithStatsHandler(otelgrpc.NewClientHandler(o.grpcTracing()...))}
+	return nil
 }
 
 // Event is a bus's Around.

@@ -21,6 +21,7 @@ import (
 	"google.golang.org/grpc/test/bufconn"
 
 	"github.com/shipyard-dev/shipyard/pkg/api/access"
+	"github.com/shipyard-dev/shipyard/services/shipyard/internal/direct"
 )
 
 const (
@@ -66,6 +67,27 @@ func (s *Stack) newLink(options ...grpc.ServerOption) (l *link, err error) {
 		s.onStop(func() { _ = l.conn.Close() })
 	}
 	return l, err
+}
+
+// newDirectLink joins the services of this process. Nothing outside it can reach them.
+func (s *Stack) newDirectLink(workers int) *direct.Link {
+	options := direct.Options{Unary: classifyUnary, Stream: classifyStream, Workers: workers}
+	options.ClientStats, options.ServerStats = s.Observer.Tracers()
+	if m := s.Observer.Metrics; m != nil {
+		options.Unary = func(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+			return m.Unary(ctx, request, info, func(ctx context.Context, request any) (any, error) {
+				return classifyUnary(ctx, request, info, handle)
+			})
+		}
+		options.Stream = func(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
+			return m.Stream(server, stream, info, func(server any, stream grpc.ServerStream) error {
+				return classifyStream(server, stream, info, handle)
+			})
+		}
+	}
+	link := direct.New(options)
+	s.onStop(link.Close)
+	return link
 }
 
 // serve follows the registering of services.

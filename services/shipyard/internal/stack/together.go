@@ -38,18 +38,15 @@ func (s *Stack) startAll() error {
 		return err
 	}
 	// A worker keeps its stack, which a new goroutine would grow again for each call.
-	workers := grpc.NumStreamWorkers(uint32(max(32, 2*s.cfg.Concurrency)))
-	internal, err := s.newLink(workers)
-	if err != nil {
-		return err
-	}
-	public, err := s.newLink(append(s.publicOptions(), workers)...)
+	workers := max(32, 2*s.cfg.Concurrency)
+	internal := s.newDirectLink(workers)
+	public, err := s.newLink(append(s.publicOptions(), grpc.NumStreamWorkers(uint32(workers)))...)
 	if err != nil {
 		return err
 	}
 	describeAPI(public.Server)
 	s.internal, s.public, s.API, s.Conn = internal, public, public.Server, public.conn
-	s.reach(internal.conn)
+	s.reach(internal)
 	s.presence = newPresence(mesh.Services, "", func(ctx context.Context, request *registryv1.AnnounceRequest) error {
 		_, err := s.records().Announce(ctx, request)
 		return err
@@ -68,7 +65,8 @@ func (s *Stack) startAll() error {
 	if err := opening.Wait(); err != nil {
 		return err
 	}
-	s.serve(internal.Server, internal.listener)
+	internal.Open()
+	s.onStop(internal.Close) // Its handlers must end before the services that they use.
 	s.onStop(s.interrupt)
 	if s.cfg.Lasting {
 		s.presence.become(registryv1.ReplicaState_REPLICA_STATE_READY)

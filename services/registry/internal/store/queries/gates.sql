@@ -22,13 +22,17 @@ from gates where id = $1;
 -- name: SetGate :exec
 update gates set state = $2, report = $3, rejection = $4, total = $5, team = $6, twins = $7, sweeps = 0, updated_at = now() where id = $1;
 
--- name: RecordAttempt :one
+-- name: RecordAttempts :one
 -- Returns no row unless the gate is running. The lock keeps a late result from passing the verdict.
 with gate as (
-  select g.id from gates g where g.id = @gate_id and g.state = 'running' and @number::integer between 0 and g.total - 1 for update
+  select g.id, g.total as attempts from gates g where g.id = @gate_id and g.state = 'running' for update
+), given as (
+  select unnest(@numbers::integer[]) as number, unnest(@severities::integer[]) as severity,
+    unnest(@results::bytea[]) as result, unnest(@briefs::bytea[]) as brief
 ), stored as (
   insert into attempts as a (gate_id, number, severity, result, brief)
-  select gate.id, @number, @severity, @result, @brief from gate
+  select distinct on (number) gate.id, number, severity, result, brief from gate, given
+  where number between 0 and gate.attempts - 1 order by number, severity desc
   on conflict (gate_id, number) do update set severity = excluded.severity, result = excluded.result, brief = excluded.brief
   where excluded.severity > a.severity
   returning a.severity, xmax = 0 as first
