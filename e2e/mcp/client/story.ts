@@ -29,7 +29,7 @@ assert.ok(url && revision && name && makerToken && approverToken);
 const maker = await Connection.open(url, revision, { Authorization: `Bearer ${makerToken}`, "Shipyard-Caller": '{"account": "A-7"}' });
 const approver = await Connection.open(url, revision, { Authorization: `Bearer ${approverToken}` });
 
-assert.equal((await maker.client.listTools()).tools.length, 28);
+assert.equal((await maker.client.listTools()).tools.length, 29);
 const library = await maker.call<{ tools: { name: string }[] }>("list_library", {});
 const { packs } = await maker.call<{ packs: { name: string }[] }>("list_test_packs", {});
 const agent = {
