@@ -38,13 +38,13 @@ func TestAnEditHidesNothingThatIsPushedLater(t *testing.T) {
 	read := func(path string) string { return string(must(os.ReadFile(filepath.Join(dir, path)))(t)) }
 	s.Run(t, dir, "push").Want(t, 0)
 	admin := signIn(t, s.URL, harness.AdminToken)
-	saveTeller(admin, "Help more.").want(303)
+	saveTeller(admin, "Help more.").want(200, "No problems")
 	harness.Write(t, dir, "-- "+more+" --\n"+neverPasses)
 	s.Run(t, dir, "push").Want(t, 0)
 	admin.watch(admin.post("/agents/bank/teller/deploy").location()).want(200, "BLOCKED", "never")
 
 	for _, goal := range []string{"Help most.", "Help more."} {
-		saveTeller(admin, goal).want(303)
+		saveTeller(admin, goal).want(200, "No problems")
 		s.Run(t, dir, "pull").Want(t, 0, "Pulled 1 file.")
 		if read(more) != neverPasses || read("agents/teller/agent.yaml") != teller(goal) {
 			t.Fatalf("after a pull the folder has %q and %q", read(more), read("agents/teller/agent.yaml"))
@@ -61,7 +61,7 @@ func TestAConflictStopsADeployUntilSomeoneChooses(t *testing.T) {
 	}
 	push("Help.")
 	admin := signIn(t, s.URL, harness.AdminToken)
-	saveTeller(admin, "Mine.").want(303)
+	saveTeller(admin, "Mine.").want(200, "No problems")
 	before := admin.get(tellerFiles).find(`name="digest" value="(.*?)"`)
 	push("Theirs.")
 	admin.post("/agents/bank/teller/deploy").want(400, "changed both")
@@ -69,11 +69,11 @@ func TestAConflictStopsADeployUntilSomeoneChooses(t *testing.T) {
 	admin.get(tellerFiles).want(200, "changed both", "Theirs.", "Mine.")
 	admin.post(tellerFiles, "path", "agent.yaml", "digest", before, "content", teller("Mine.")).want(409)
 
-	saveTeller(admin, "Mine.").want(303)
+	saveTeller(admin, "Mine.").want(200, "No problems")
 	admin.get(tellerFiles).want(200, "Mine.").lacks("changed both")
 	admin.watch(admin.post("/agents/bank/teller/deploy").location()).want(200, "v1 is LIVE.")
 
-	admin.post(tellerFiles, "path", "scenarios/kept.yaml", "content", neverPasses).want(303)
+	admin.post(tellerFiles, "path", "scenarios/kept.yaml", "content", neverPasses).want(200, "No problems")
 	push("Theirs again.")
 	admin.post("/agents/bank/teller/discard", "path", "agent.yaml").want(303)
 	admin.get(tellerFiles).want(200, "Theirs again.", "scenarios/kept.yaml").lacks("changed both")
@@ -99,9 +99,9 @@ func TestPullNeverWritesAnOldCopyWhoseBaseIsUnknown(t *testing.T) {
 	s, dir := harness.Up(t), harness.Project(t, bank)
 	s.Run(t, dir, "push").Want(t, 0)
 	admin := signIn(t, s.URL, harness.AdminToken)
-	saveTeller(admin, "Old.").want(303)
+	saveTeller(admin, "Old.").want(200, "No problems")
 	must(s.Records(t).Exec(t.Context(), "update agent_edits set bases = '{}'"))(t) // As an upgrade leaves it.
 	s.Run(t, dir, "pull", "--force").Want(t, 0, "Pulled 0 files", "agents/teller/agent.yaml is in conflict")
-	saveTeller(admin, "Old.").want(303)
+	saveTeller(admin, "Old.").want(200, "No problems")
 	s.Run(t, dir, "pull").Want(t, 0, "Pulled 1 file.")
 }

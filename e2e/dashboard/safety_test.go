@@ -163,7 +163,7 @@ func TestPagesObeyRolesAndScopes(t *testing.T) {
 		"/services",
 	}
 	for _, path := range append(own, shared...) {
-		if to := stranger.get(path).location(); to != "/signin?next="+url.QueryEscape(path) {
+		if to := stranger.get(path).location(); to != "/signin?next="+url.QueryEscape(strings.Replace(path, "/export", "", 1)) {
 			t.Errorf("%s sends a stranger to %s", path, to)
 		}
 		viewer.get(path).want(200)
@@ -207,7 +207,7 @@ func TestPagesObeyRolesAndScopes(t *testing.T) {
 	form := []string{
 		"project", "bank", "team", "tills", "name", "kiosk", "tools", "credit", "roles", "admin", "version", "1", "message",
 		"Hi", "reason", "Mine", "path", "agent.yaml", "arguments", `{"amount": 1}`,
-		"content", "{name: teller, team: other, goal: Mine., profile: main, tools: [credit]}",
+		"document", "a.md", "content", "{name: teller, team: other, goal: Mine., profile: main, tools: [credit]}",
 	}
 	entries := func() int { return strings.Count(viewer.get("/audit/export?as=jsonl").want(200).body, "\n") }
 	before := entries()

@@ -142,11 +142,11 @@ const pages = `/gates/RUNNING /gates/RUNNING#moved /gates/RUNNING/scenarios/11#m
 	/gates /gates/BLOCKED /gates/BLOCKED/events /gates/BLOCKED?q=credit-15 /gates/BLOCKED?show=passed /gates/BLOCKED/scenarios/11 /gates/SHIPPED/plan
 	/signin /agents /agents/bank /agents/bank/teller /agents/bank/teller/files /agents/bank/teller/files?path=scenarios/s.yaml /agents/bank/teller/checks
 	/agents/bank/teller/chat /agents/bank/teller/diff?from=1&to=2 /compare?gate=PASSED&gate=BLOCKED#whole
-	/runs /runs?outcome=failed /runs?project=bank&agent=teller&outcome=awaiting_approval /runs?agent=nobody /runs?team=nobody /runs?project=nobody /runs?team=tills&outcome=awaiting_approval /runs/RUN
+	/runs /runs?outcome=failed /runs?project=bank&agent=teller&outcome=awaiting_approval /runs?caller=id=7 /runs?agent=nobody /runs?team=nobody /runs?project=nobody /runs?team=tills&outcome=awaiting_approval /runs/RUN
 	/approvals /approvals?show=all /approvals/CALL
 	/library/tools /library/policies /library/packs /library/profiles /library/tools/credit /library/packs/manners /knowledge /knowledge?pipeline=fees&q=late
 	/servers /servers/bank/kiosk /servers/bank/kiosk/connect /servers/bank/kiosk/logs /servers/bank/kiosk/delete /ship /targets
-	/audit /audit?action=deploy. /audit?actor=admin /audit?subject=kiosk /audit?project=nobody /tokens /services
+	/audit /audit?action=deploy. /audit?actor=admin /audit?subject=kiosk /audit?project=nobody /audit?run=RUN /audit?call=CALL /audit?to=2020-01-01 /tokens /services
 	/agents#outsider /gates#outsider /runs#outsider /approvals#outsider /approvals?show=all#outsider /audit#outsider`
 
 func TestTheBenchmarkHasEveryPage(t *testing.T) {
@@ -159,7 +159,7 @@ func TestTheBenchmarkHasEveryPage(t *testing.T) {
 		mux.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, path, nil))
 	}
 	// These redirect, are files, or fill in a form.
-	notPages := []string{"/{$}", "/new-agent", "/library", "/assets/{name}", "/audit/export", "/agents/{project}/{name}/sample"}
+	notPages := []string{"/{$}", "/new-agent", "/library", "/assets/{name}", "/audit/export", "/agents/{project}/{name}/sample", "/gates/{id}/bundle", "/gates/{id}/image"}
 	for _, route := range routes(t, "GET") {
 		if !timed[route] && !slices.Contains(notPages, route) {
 			t.Errorf("%s is not timed", route)

@@ -27,17 +27,17 @@ func TestAnEditIsNeverLost(t *testing.T) {
 		return admin.post(files, "path", "agent.yaml", "digest", digest, "content", content)
 	}
 
-	save(string(must(os.ReadFile(filepath.Join(dir, "agents/teller/agent.yaml")))(t))).want(303)
+	save(string(must(os.ReadFile(filepath.Join(dir, "agents/teller/agent.yaml")))(t))).want(200, "No problems")
 	save(strings.Replace(edited, "[credit]", "[credt]", 1)).want(200, `did you mean "credit"`)
 	admin.get(files).want(200).lacks("shipyard pull")
-	save(edited).want(303)
-	save(edited).want(303) // As when Save and deploy is tried again after its deploy was refused.
+	save(edited).want(200, "No problems")
+	save(edited).want(200, "No problems") // As when Save and deploy is tried again after its deploy was refused.
 	save(strings.Replace(edited, "more", "less", 1)).want(409, "someone has changed")
 	for _, path := range []string{"../../shipyard.yaml", "scenarios/../../other/agent.yaml", "notes.txt"} {
 		admin.post(files, "path", path, "content", "name: x").want(400, "agent's files are")
 	}
 	admin.post(files, "path", "scenarios/more.yaml", "content", "{name: more, conversation: [{user: Hi}], reference: {reply: Hello}, assert: [{unchanged: all}]}").
-		want(303)
+		want(200, "No problems")
 
 	s.Run(t, dir, "deploy", "teller").Want(t, 1, "shipyard pull")
 	if _, err := s.API(t, harness.AdminToken).
@@ -138,6 +138,12 @@ func TestReplicasShareAVisitor(t *testing.T) {
 		"the other replica serves the session",
 		func() bool { return admin.get("/agents").status == 200 && admin.get("/gates").status == 200 },
 	)
+	c.Replicas["model-router"][0].Stop(syscall.SIGKILL)
+	admin.get("/agents").want(200, "teller", "The model router does not answer")
+	c.Replicas["registry"][0].Stop(syscall.SIGKILL)
+	admin.get("/agents").want(503, "Shipyard is unavailable", "not been signed out").lacks(`name="secret"`)
+	c.Replicas["registry"][0].Start()
+	cluster.Eventually(t, "the session goes on", func() bool { return admin.get("/gates").status == 200 })
 	admin.post("/signout").want(303)
 	for range 4 {
 		admin.get("/agents").want(303)

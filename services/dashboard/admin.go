@@ -1,6 +1,12 @@
 package dashboard
 
 import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"google.golang.org/grpc/status"
+
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
 	"github.com/shipyard-dev/shipyard/services/dashboard/internal/view"
 )
@@ -15,13 +21,66 @@ func listTokens(v *pageRequest) error {
 	return v.show("tokens", "Tokens", view.Tokens(response.GetTokens(), v.pager(response.GetNextPageToken())))
 }
 
+// checkScope refuses a project or team that does not exist, since its token would see nothing. The API takes
+// one, for a project that is yet to be pushed.
+func (v *pageRequest) checkScope(project, team string) error {
+	if project+team == "" {
+		return nil
+	}
+	known, err := v.api.ListProjects(v.ctx, &registryv1.ListProjectsRequest{})
+	projects := known.GetProjects()
+	if err == nil && project != "" {
+		if !slices.Contains(projects, project) {
+			return inField("project", notFound("project", project, projects...))
+		}
+		projects = []string{project}
+	}
+	if err != nil || team == "" {
+		return err
+	}
+	teams, err := v.teamsOf(projects)
+	if err == nil && !slices.Contains(teams, team) {
+		return inField("team", notFound("team", team, teams...))
+	}
+	return err
+}
+
+func (v *pageRequest) teamsOf(projects []string) (teams []string, _ error) {
+	agents, err := v.agentsOf(projects)
+	for _, agent := range agents {
+		teams = append(teams, agent.GetTeam())
+	}
+	for _, project := range projects {
+		library, filesErr := v.filesOf(project)
+		err = cmp.Or(err, filesErr)
+		for _, target := range library.GetTargets() {
+			teams = append(teams, target.GetTeam())
+		}
+	}
+	return teams, err
+}
+
+// tokenField is the field that the API's refusal of a new token is about.
+func tokenField(refusal error) string {
+	switch message := status.Convert(refusal).Message(); {
+	case strings.HasPrefix(message, "a token's name"):
+		return "name"
+	case strings.Contains(message, "role"):
+		return "roles"
+	}
+	return "caller"
+}
+
 func createToken(v *pageRequest) error {
+	if err := v.checkScope(v.get("project"), v.get("team")); err != nil {
+		return err
+	}
 	created, err := v.api.CreateToken(v.ctx, &registryv1.CreateTokenRequest{Token: &registryv1.Token{
 		Name: v.get("name"), Roles: v.r.PostForm["roles"], Project: v.get("project"), Team: v.get("team"),
 		CallerJson: v.get("caller"), SpeaksForCallers: v.get("speaks") != "",
 	}})
 	if err != nil {
-		return err
+		return inField(tokenField(err), err)
 	}
 	all, _ := v.api.ListTokens(
 		v.ctx,

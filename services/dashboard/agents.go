@@ -2,11 +2,14 @@ package dashboard
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
+	"strings"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/shipyard-dev/shipyard/pkg/agent/modelname"
 	"github.com/shipyard-dev/shipyard/pkg/api/apiclient"
 	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
@@ -138,13 +141,26 @@ func showDiff(v *pageRequest) error {
 		v.ctx,
 		&registryv1.DiffVersionsRequest{Project: agent.GetProject(), Name: agent.GetName(), FromVersion: from, ToVersion: to},
 	)
-	if err != nil {
-		return err
+	if strings.HasSuffix(status.Convert(err).Message(), fmt.Sprint("version ", from)) {
+		return inField("from", err)
+	} else if err != nil {
+		return inField("to", err)
 	}
 	return v.show("agents", "Versions of "+agent.GetName(), agent.Diff(from, to, diff.GetDifferences()))
 }
 
+// checkModel spares a misspelt model a version and a gate.
+func (v *pageRequest) checkModel() error {
+	if _, _, err := modelname.Parse(v.get("model")); err != nil && v.get("model") != "" {
+		return mistakeIn("model", "%v", err)
+	}
+	return nil
+}
+
 func deploy(v *pageRequest) error {
+	if err := v.checkModel(); err != nil {
+		return err
+	}
 	started, err := v.api.Deploy(v.ctx, &registryv1.DeployRequest{
 		Request: &gatev1.GateRequest{Project: v.get("project"), Name: v.get("name"), Model: v.get("model")},
 		Hold:    v.get("hold") != "", IdempotencyKey: v.get("key"),

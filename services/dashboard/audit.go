@@ -1,6 +1,7 @@
 package dashboard
 
 import (
+	"cmp"
 	"encoding/csv"
 	"encoding/json"
 	"net/http"
@@ -10,6 +11,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/shipyard-dev/shipyard/pkg/api/plainjson"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
@@ -17,23 +19,38 @@ import (
 	"github.com/shipyard-dev/shipyard/services/dashboard/internal/view"
 )
 
-func (v *pageRequest) auditFilter() *registryv1.ListAuditRequest {
-	return &registryv1.ListAuditRequest{
-		Project: v.get("project"),
-		Subject: v.get("subject"),
-		Action:  v.get("action"),
-		Actor:   v.get("actor"),
+// day reads a UTC date, and adds some days to it. It is nil for a field that is empty.
+func (v *pageRequest) day(field string, later int) (*timestamppb.Timestamp, error) {
+	if v.get(field) == "" {
+		return nil, nil
 	}
+	day, err := time.Parse(time.DateOnly, v.get(field))
+	if err != nil {
+		return nil, mistakeIn(field, "a date is written as 2026-01-31, unlike %.50q", v.get(field))
+	}
+	return timestamppb.New(day.AddDate(0, 0, later)), nil
+}
+
+func (v *pageRequest) auditFilter() (*registryv1.ListAuditRequest, error) {
+	since, sinceErr := v.day("from", 0)
+	before, beforeErr := v.day("to", 1)
+	return &registryv1.ListAuditRequest{
+		Project: v.get("project"), Subject: v.get("subject"), Action: v.get("action"), Actor: v.get("actor"),
+		RunId: v.get("run"), CallId: v.get("call"), Since: since, Before: before,
+	}, cmp.Or(sinceErr, beforeErr)
 }
 
 func listAudit(v *pageRequest) error {
-	request := v.auditFilter()
+	request, err := v.auditFilter()
+	if err != nil {
+		return err
+	}
 	request.NewestFirst, request.PageSize, request.PageToken = true, pageSize, v.get("page")
 	page, err := v.api.ListAudit(v.ctx, request)
 	if err != nil {
 		return err
 	}
-	return v.show("audit", "Audit", view.Audit(request, page, v.pager(page.GetNextPageToken())))
+	return v.show("audit", "Audit", view.Audit(v.r.URL.Query(), page, v.pager(page.GetNextPageToken())))
 }
 
 // formula looks after semicolons too, where a spreadsheet in much of Europe begins a cell whatever the quotes say.
@@ -46,7 +63,11 @@ func asCell(text string) string {
 
 // exportAudit sends page after page, the oldest first, so it holds one at a time.
 func exportAudit(v *pageRequest) error {
-	request, format := v.auditFilter(), v.get("as")
+	request, err := v.auditFilter()
+	if err != nil {
+		return err
+	}
+	format := v.get("as")
 	kind := map[string]string{"csv": "text/csv; charset=utf-8", "jsonl": "application/x-ndjson"}[format]
 	if request.PageSize = 1000; kind == "" {
 		return status.Error(codes.InvalidArgument, "export as csv or jsonl")
@@ -55,8 +76,7 @@ func exportAudit(v *pageRequest) error {
 	if err != nil {
 		return err
 	}
-	v.w.Header().Set("Content-Type", kind)
-	v.w.Header().Set("Content-Disposition", `attachment; filename="shipyard-audit.`+format+`"`)
+	v.attach("shipyard-audit."+format, kind)
 	sheet, lines := csv.NewWriter(v.w), json.NewEncoder(v.w)
 	defer sheet.Flush()
 	// A write fails only if the browser has gone, and the next page then does too.

@@ -38,10 +38,16 @@ func (v *pageRequest) board() (view.Board, error) {
 		v.ctx,
 		&registryv1.GetBoardRequest{GateId: v.get("id"), Filter: filter, Search: search, PageSize: tilesPerPage, PageToken: page},
 	)
-	return view.Board{
+	board := view.Board{
 		GetBoardResponse: response, Filter: filter, Search: search, Pager: v.pager(response.GetNextPageToken()),
 		Events: view.With(view.Path("gates", v.get("id"), "events"), "show", filter, "q", search, "page", page),
-	}, err
+	}
+	if gate := response.GetGate(); board.Ships() {
+		library, _ := v.filesOf(gate.GetProject()) // Without it, the run plan says so itself.
+		server := view.Find(library.GetTargets(), gate.GetName())
+		board.OnlyStdio = server.GetServer() && server.GetPort() == 0
+	}
+	return board, err
 }
 
 func showBoard(v *pageRequest) error {

@@ -1,12 +1,12 @@
 package dashboard
 
 import (
-	"cmp"
 	"errors"
 	"io"
 	"slices"
 	"strings"
 
+	"github.com/a-h/templ"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -70,8 +70,10 @@ func tryTool(v *pageRequest) error {
 		Project: v.get("project"), Name: v.get("name"),
 		Call: &gatev1.ToolTry{ArgumentsJson: v.get("arguments"), CallerJson: v.get("caller")},
 	})
-	if err != nil {
-		return err
+	if strings.HasPrefix(status.Convert(err).Message(), "a caller is") {
+		return inField("caller", err)
+	} else if err != nil {
+		return inField("arguments", err)
 	}
 	return v.part(view.Tried(result))
 }
@@ -124,9 +126,32 @@ func addDocuments(v *pageRequest) error {
 	}
 	stream, err := v.api.AddDocuments(v.ctx, request)
 	results, err := apiclient.Collect(stream, err, func(*registryv1.AddDocumentsResponse) {})
-	library, libraryErr := v.library()
-	if err := cmp.Or(err, libraryErr); err != nil {
+	if message := status.Convert(err).
+		Message(); status.Code(err) == codes.AlreadyExists ||
+		strings.Contains(message, "document's name") {
+		return inField("files", err)
+	} else if err != nil {
+		return inField("pipeline", err)
+	}
+	return v.withKnowledge(request.GetPipeline(), view.Added(results))
+}
+
+func removeDocument(v *pageRequest) error {
+	removed, err := v.api.RemoveDocument(
+		v.ctx,
+		&registryv1.RemoveDocumentRequest{Project: v.get("project"), Document: v.get("document")},
+	)
+	if err != nil {
 		return err
 	}
-	return v.part(library.Added(results))
+	return v.withKnowledge("", view.Removed(removed.GetDocument()))
+}
+
+func (v *pageRequest) withKnowledge(pipeline string, answer templ.Component) error {
+	library, err := v.library()
+	if err != nil {
+		return err
+	}
+	v.outdated = append(v.outdated, library.KnowledgeState(pipeline))
+	return v.part(answer)
 }

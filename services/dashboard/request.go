@@ -3,6 +3,7 @@ package dashboard
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"net/http"
 	"net/url"
@@ -17,6 +18,7 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/api/access"
 	"github.com/shipyard-dev/shipyard/pkg/api/apiclient"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
+	"github.com/shipyard-dev/shipyard/pkg/project/suggest"
 	"github.com/shipyard-dev/shipyard/services/dashboard/internal/view"
 )
 
@@ -33,6 +35,8 @@ type pageRequest struct {
 	ctx, serving context.Context
 	api          apiclient.API
 	csrf         string
+	// outdated has the parts of the open page that this request has changed. They go with its answer.
+	outdated []templ.Component
 }
 
 // get finds a value in the path, the form or the query.
@@ -44,7 +48,7 @@ func (v *pageRequest) get(name string) string {
 func (v *pageRequest) number(name string) (int32, error) {
 	n, err := strconv.ParseInt(cmp.Or(v.get(name), "0"), 10, 32)
 	if err != nil {
-		return 0, status.Errorf(codes.InvalidArgument, "%s must be a whole number, unlike %.50q", name, v.get(name))
+		return 0, mistakeIn(name, "%s must be a whole number, unlike %.50q", name, v.get(name))
 	}
 	return int32(n), nil
 }
@@ -52,7 +56,7 @@ func (v *pageRequest) number(name string) (int32, error) {
 func (v *pageRequest) byHTMX() bool { return v.r.Header.Get("HX-Request") != "" }
 
 func (v *pageRequest) write(code int, component templ.Component) {
-	html, err := view.Render(v.ctx, component)
+	html, err := view.Render(v.ctx, templ.Join(append([]templ.Component{component}, v.outdated...)...))
 	if err != nil {
 		if v.ctx.Err() == nil {
 			slog.Error("the dashboard could not draw a page", "path", v.r.URL.Path, "error", err)
@@ -73,22 +77,32 @@ func (v *pageRequest) part(component templ.Component) error {
 	return nil
 }
 
-func (v *pageRequest) inShell(section, title string, body templ.Component) templ.Component {
-	shell := view.Shell{Title: title, Section: section, Project: v.get("project"), CSRF: v.csrf}
-	waiting, _ := v.api.ListApprovals(
-		v.ctx,
-		&registryv1.ListApprovalsRequest{PageSize: mostWaiting},
-	) // The page is of use without it.
-	if n := len(waiting.GetCalls()); n > 0 {
-		if shell.Waiting = strconv.Itoa(n); waiting.GetNextPageToken() != "" {
-			shell.Waiting += "+"
-		}
+// waiting counts the calls that need a person. It is empty for none.
+func (v *pageRequest) waiting() string {
+	// The page is of use without it.
+	response, _ := v.api.ListApprovals(v.ctx, &registryv1.ListApprovalsRequest{PageSize: mostWaiting})
+	switch n := len(response.GetCalls()); {
+	case n == 0:
+		return ""
+	case response.GetNextPageToken() != "":
+		return strconv.Itoa(n) + "+"
+	default:
+		return strconv.Itoa(n)
 	}
-	return view.Page(shell, body)
 }
 
-// show answers with a whole page.
+func (v *pageRequest) inShell(section, title string, body templ.Component) templ.Component {
+	return view.Page(
+		view.Shell{Title: title, Section: section, Project: v.get("project"), CSRF: v.csrf, Waiting: v.waiting()},
+		body,
+	)
+}
+
+// show answers with a whole page. A form asks through htmx first, so that it stays if the page is refused.
 func (v *pageRequest) show(section, title string, body templ.Component) error {
+	if v.byHTMX() {
+		return v.goTo(v.r.URL.RequestURI())
+	}
 	return v.part(v.inShell(section, title, body))
 }
 
@@ -132,7 +146,9 @@ func httpStatus(err error) int { return runtime.HTTPStatusFromCode(status.Code(e
 // fail leaves the page as it is where it can, so that nothing typed is lost.
 func (v *pageRequest) fail(err error) {
 	code, message := httpStatus(err), status.Convert(err).Message()
-	switch {
+	switch typed, isMistake := errors.AsType[mistake](err); {
+	case v.byHTMX() && isMistake:
+		v.explain(typed)
 	case v.byHTMX():
 		if code == http.StatusUnauthorized {
 			message = "nothing was done: the session has ended; sign in again in another tab, copy what you typed, and load this page again"
@@ -143,9 +159,9 @@ func (v *pageRequest) fail(err error) {
 	case code == http.StatusUnauthorized && v.r.Header.Get("Accept") == eventStream:
 		v.endStream(message)
 	case code == http.StatusUnauthorized:
-		_ = v.goTo(view.With("/signin", "next", v.r.URL.RequestURI()))
+		_ = v.goTo(view.With("/signin", "next", pageOf(*v.r.URL)))
 	case access.From(v.ctx) == nil:
-		v.write(code, view.SignIn(local(v.r.URL.RequestURI()), message))
+		v.write(code, view.Away(message))
 	default:
 		v.write(code, v.inShell("", http.StatusText(code), view.Failure(http.StatusText(code), message)))
 	}
@@ -153,6 +169,6 @@ func (v *pageRequest) fail(err error) {
 
 func missing(*pageRequest) error { return status.Error(codes.NotFound, "there is no such page") }
 
-func notFound(kind, name string) error {
-	return status.Errorf(codes.NotFound, "there is no %s %.100q", kind, name)
+func notFound(kind, name string, known ...string) error {
+	return status.Errorf(codes.NotFound, "there is no %s %.100q%s", kind, name, suggest.Hint(name, known))
 }

@@ -3,11 +3,13 @@ package dashboard
 import (
 	"context"
 	"math/rand/v2"
+	"strings"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
 	"github.com/shipyard-dev/shipyard/pkg/api/apiclient"
+	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/runnerv1"
 	"github.com/shipyard-dev/shipyard/services/dashboard/internal/view"
@@ -18,10 +20,19 @@ func showChat(v *pageRequest) error {
 	if err != nil {
 		return err
 	}
-	return v.show("agents", "Chat with "+agent.GetName(), agent.Chat())
+	var run *registryv1.GetRunResponse
+	if id := v.get("run"); id != "" {
+		if run, err = v.api.GetRun(v.ctx, &registryv1.GetRunRequest{RunId: id}); err != nil {
+			return err
+		}
+		if view.ChatOf(v.ctx, run) != view.With(v.agentPath("chat"), "run", id) {
+			return v.goTo(view.Path("runs", id))
+		}
+	}
+	return v.show("agents", "Chat with "+agent.GetName(), agent.Chat(run))
 }
 
-func (v *pageRequest) chatPartner() view.Agent {
+func (v *pageRequest) namedAgent() view.Agent {
 	return view.Agent{Agent: &registryv1.Agent{Project: v.get("project"), Name: v.get("name")}}
 }
 
@@ -35,7 +46,7 @@ func sample(v *pageRequest) error {
 	}
 	chosen := response.GetSamples()[rand.IntN(len(response.GetSamples()))]
 	return v.part(
-		v.chatPartner().Composer(&runnerv1.ChatRequest{Message: chosen.GetMessages()[0], CallerJson: chosen.GetCallerJson()}, true),
+		v.namedAgent().Composer(&runnerv1.ChatRequest{Message: chosen.GetMessages()[0], CallerJson: chosen.GetCallerJson()}, true),
 	)
 }
 
@@ -47,22 +58,46 @@ func chat(v *pageRequest) error {
 	// Leaving the page must not cut a turn off half way.
 	turn, err := apiclient.Chat(context.WithoutCancel(v.ctx), v.api, request, v.sendToken)
 	// A turn that failed is shown too. Its calls stand, and the next message must go on with its run.
-	if turn.Started == nil {
+	if turn.Started == nil && strings.HasPrefix(status.Convert(err).Message(), "a caller is") {
+		return inField("caller", err)
+	} else if turn.Started == nil {
 		return err
 	}
-	return v.part(v.chatPartner().Turn(request, turn))
+	v.outdated = append(v.outdated, view.Waiting(v.waiting()))
+	return v.part(v.namedAgent().Turn(request, turn))
+}
+
+// callerFilter takes NAME=VALUE pairs with commas between them, or a JSON object.
+func (v *pageRequest) callerFilter() (string, error) {
+	text := v.get("caller")
+	if text == "" || exact.Object(text) != nil {
+		return text, nil
+	}
+	fields := map[string]string{}
+	for pair := range strings.SplitSeq(text, ",") {
+		name, value, found := strings.Cut(pair, "=")
+		if !found {
+			return "", mistakeIn("caller", "give a field and its value, such as account_id=A-1001")
+		}
+		fields[strings.TrimSpace(name)] = strings.TrimSpace(value)
+	}
+	return exact.String(fields), nil
 }
 
 func listRuns(v *pageRequest) error {
+	caller, err := v.callerFilter()
+	if err != nil {
+		return err
+	}
 	request := &registryv1.ListRunsRequest{
 		Project: v.get("project"), Agent: v.get("agent"), Team: v.get("team"), Outcome: v.get("outcome"), PageSize: pageSize,
-		PageToken: v.get("page"),
+		PageToken: v.get("page"), CallerJson: caller,
 	}
 	response, err := v.api.ListRuns(v.ctx, request)
 	if err != nil {
 		return err
 	}
-	return v.show("runs", "Runs", view.Runs(request, response.GetRuns(), v.pager(response.GetNextPageToken())))
+	return v.show("runs", "Runs", view.Runs(request, v.get("caller"), response.GetRuns(), v.pager(response.GetNextPageToken())))
 }
 
 func showRun(v *pageRequest) error {

@@ -3,12 +3,17 @@ package dashboard
 import (
 	"cmp"
 	"encoding/json"
+	"net/url"
+	"os"
+	"strings"
 
 	"go.yaml.in/yaml/v4"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/shipyard-dev/shipyard/pkg/api/access"
 	"github.com/shipyard-dev/shipyard/pkg/api/apiclient"
+	"github.com/shipyard-dev/shipyard/pkg/infra/loopback"
 	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
@@ -41,13 +46,24 @@ func (v *pageRequest) place() *registryv1.Place {
 	return &registryv1.Place{Project: v.get("project"), Target: v.get("target")}
 }
 
+func placeOf(server view.Server) *registryv1.Place {
+	return &registryv1.Place{Project: server.Library.GetProject(), Target: server.Elsewhere()}
+}
+
+func (v *pageRequest) serverPath() string {
+	return view.With(view.Path("servers", v.get("project"), v.get("name")), "target", v.get("target"))
+}
+
 func withServer(show func(*pageRequest, view.Server) error) func(*pageRequest) error {
 	return withLibrary("servers", func(v *pageRequest, library view.Library) error {
 		response, err := v.api.ListServers(v.ctx, &registryv1.ListServersRequest{Place: v.place(), Name: v.get("name")})
 		if err != nil {
 			return err
 		}
-		return show(v, view.Server{Container: response.GetServers()[0], Library: library})
+		return show(v, view.Server{
+			Container: response.GetServers()[0], Others: response.GetServers()[1:], Library: library,
+			Gate: response.GetGateId(), TrustedKey: response.GetTrustedKey(),
+		})
 	})
 }
 
@@ -56,16 +72,23 @@ func showServer(v *pageRequest, server view.Server) error {
 }
 
 func showConnect(v *pageRequest, server view.Server) error {
-	return v.show("servers", "Connect to "+server.GetName(), server.Connect(v.get("over") == "stdio"))
+	var program string
+	if loopback.Is((&url.URL{Host: v.r.Host}).Hostname()) { // The visitor's clients are then on this machine.
+		program, _ = os.Executable()
+	}
+	return v.show("servers", "Connect to "+server.GetName(), server.Connect(v.get("over") == "stdio", program))
 }
 
 func showLogs(v *pageRequest, server view.Server) error {
-	logs, err := v.api.GetLogs(v.ctx, &registryv1.GetLogsRequest{Place: v.place(), Name: server.GetName()})
+	logs, err := v.api.GetLogs(v.ctx, &registryv1.GetLogsRequest{Place: placeOf(server), Name: server.GetName()})
 	return v.show("servers", "Logs of "+server.GetName(), server.Logs(logs.GetLines(), status.Convert(err).Message()))
 }
 
 func showDeletion(v *pageRequest, server view.Server) error {
-	plan, err := v.api.DeleteServer(v.ctx, &registryv1.DeleteServerRequest{Place: v.place(), Name: server.GetName(), DryRun: true})
+	plan, err := v.api.DeleteServer(
+		v.ctx,
+		&registryv1.DeleteServerRequest{Place: placeOf(server), Name: server.GetName(), DryRun: true},
+	)
 	if err != nil {
 		return err
 	}
@@ -82,7 +105,15 @@ func deleteServer(v *pageRequest) error {
 
 func stopServer(v *pageRequest) error {
 	_, err := v.api.StopServer(v.ctx, &registryv1.StopServerRequest{Place: v.place(), Name: v.get("name")})
-	return v.then(view.With(view.Path("servers", v.get("project"), v.get("name")), "target", v.get("target")), err)
+	return v.then(v.serverPath(), err)
+}
+
+func startServer(v *pageRequest) error {
+	started, err := v.api.StartServer(v.ctx, &registryv1.StartServerRequest{Place: v.place(), Name: v.get("name")})
+	if now := started.GetContainer(); now.GetState() == registryv1.ContainerState_CONTAINER_STATE_FAILED {
+		return status.Errorf(codes.FailedPrecondition, "it did not start: %s", now.GetReason())
+	}
+	return v.then(v.serverPath(), err)
 }
 
 func rebuildServer(v *pageRequest) error {
@@ -94,7 +125,7 @@ func rebuildServer(v *pageRequest) error {
 }
 
 func showShip(v *pageRequest, library view.Library) error {
-	var file view.ServerFile
+	file := view.ServerFile{Team: access.From(v.ctx).GetTeam()}
 	if from := v.get("from"); from != "" {
 		target := view.Find(library.GetTargets(), from)
 		if !target.GetServer() {
@@ -117,6 +148,10 @@ func (v *pageRequest) putServer(validateOnly bool) (*bundlerv1.CheckResponse, er
 		Name: v.get("name"), Description: v.get("description"), Version: v.get("version"), Team: v.get("team"),
 		Tools: v.r.PostForm["tools"], Agents: v.r.PostForm["agents"],
 		MaxRisk: v.get("max_risk"), Transport: v.get("transport"), Port: int(port), Target: v.get("target"),
+	}
+	if token := access.From(v.ctx); token.GetTeam() != "" && token.GetTeam() != file.Team {
+		const refusal = "token %q is limited to team %s, so its servers must be that team's"
+		return nil, mistake{status.Errorf(codes.PermissionDenied, refusal, token.GetName(), token.GetTeam()), "team"}
 	}
 	for _, entry := range v.r.PostForm["knowledge"] {
 		var tool view.SearchTool
@@ -171,22 +206,36 @@ func (v *pageRequest) runRequest() (*registryv1.RunServerRequest, error) {
 	return &registryv1.RunServerRequest{GateId: v.get("id"), Target: v.get("target"), Port: port}, err
 }
 
+func (v *pageRequest) plan(request *registryv1.RunServerRequest) (*registryv1.RunPlan, error) {
+	request.DryRun = true
+	planned, err := v.api.RunServer(v.ctx, request)
+	if strings.HasPrefix(status.Convert(err).Message(), "the port") {
+		return nil, inField("port", err)
+	}
+	return planned.GetPlan(), inField("target", err)
+}
+
 func showPlan(v *pageRequest) error {
 	request, err := v.runRequest()
-	if request.DryRun = true; err != nil {
-		return err
-	}
-	planned, err := v.api.RunServer(v.ctx, request)
 	if err != nil {
 		return err
 	}
-	return v.show("servers", "Run "+planned.GetPlan().GetName(), view.Plan(request, planned.GetPlan()))
+	plan, err := v.plan(request)
+	if err != nil {
+		return err
+	}
+	return v.show("servers", "Run "+plan.GetName(), view.Plan(request, plan, v.r.URL.RawQuery != ""))
 }
 
+// runServer runs only a plan that was shown. For another port or target, it shows that plan first.
 func runServer(v *pageRequest) error {
 	request, err := v.runRequest()
 	if err != nil {
 		return err
+	}
+	if link := view.PlanLink(request); v.get("then") == "plan" || link != v.get("planned") {
+		_, err := v.plan(request)
+		return v.then(link, err)
 	}
 	token := apiclient.NewServerToken()
 	request.PlanDigest, request.TokenSha256 = v.get("plan"), apiclient.HashServerToken(token)

@@ -1,6 +1,7 @@
 package dashboard
 
 import (
+	"context"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
@@ -20,6 +21,9 @@ import (
 
 // securePrefix makes a browser keep a cookie to HTTPS and to this very host.
 const securePrefix = "__Host-"
+
+// registryLimit is how long a person waits before being told that the registry is down.
+const registryLimit = 5 * time.Second
 
 // SignInLink has its code after the #, which a browser sends to no server and no log.
 func SignInLink(serverURL, code string) string { return serverURL + "/signin#" + code }
@@ -104,7 +108,12 @@ func (v *pageRequest) admit(secret string) error {
 	if !printable(secret) {
 		return signedOut
 	}
-	me, err := v.api.WhoAmI(v.ctx, &registryv1.WhoAmIRequest{})
+	ctx, cancel := context.WithTimeout(v.ctx, registryLimit)
+	defer cancel()
+	me, err := v.api.WhoAmI(ctx, &registryv1.WhoAmIRequest{})
+	if status.Code(err) == codes.DeadlineExceeded {
+		return status.Error(codes.Unavailable, "nothing was done: the registry does not answer")
+	}
 	if status.Code(err) == codes.PermissionDenied || err == nil && !me.GetToken().GetSession() {
 		return signedOut
 	}

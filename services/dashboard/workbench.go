@@ -6,6 +6,8 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/shipyard-dev/shipyard/pkg/api/access"
+	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
 	"github.com/shipyard-dev/shipyard/services/dashboard/internal/view"
 )
@@ -32,15 +34,21 @@ reference:
 `
 )
 
-func newAgent(v *pageRequest) error { return v.goTo(v.agentPath("files")) }
+func newAgent(v *pageRequest) error {
+	if _, err := v.file(agentFile); err != nil {
+		return inField("name", err)
+	}
+	return v.goTo(v.agentPath("files"))
+}
+
+func (v *pageRequest) file(path string) (*registryv1.GetAgentFileResponse, error) {
+	return v.api.GetAgentFile(v.ctx, &registryv1.GetAgentFileRequest{Project: v.get("project"), Name: v.get("name"), Path: path})
+}
 
 func showFile(v *pageRequest) error {
-	file, err := v.api.GetAgentFile(
-		v.ctx,
-		&registryv1.GetAgentFileRequest{Project: v.get("project"), Name: v.get("name"), Path: v.get("path")},
-	)
+	file, err := v.file(v.get("path"))
 	if err != nil {
-		return err
+		return inField("path", err)
 	}
 	agent, _, err := v.agent(1)
 	if err != nil && status.Code(err) != codes.NotFound {
@@ -54,6 +62,9 @@ func showFile(v *pageRequest) error {
 				profile = profiles[0].GetName()
 			}
 			file.Content = fmt.Sprintf(blankAgent, agent.GetName(), profile)
+			if team := access.From(v.ctx).GetTeam(); team != "" {
+				file.Content += "team: " + exact.String(team) + "\n"
+			}
 		}
 	}
 	return v.show("agents", file.GetPath()+" of "+agent.GetName(), agent.Files(file))
@@ -67,7 +78,12 @@ func (v *pageRequest) putFile(validateOnly bool) (*registryv1.PutAgentFileRespon
 	if v.makesAgent() {
 		request.NewFiles = map[string]string{firstScenario: blankScenario}
 	}
-	return v.api.PutAgentFile(v.ctx, request)
+	response, err := v.api.PutAgentFile(v.ctx, request)
+	if team := access.From(v.ctx).GetTeam(); team != "" && status.Code(err) == codes.PermissionDenied {
+		const advice = "%s, so %s needs the line: team: %s"
+		err = status.Errorf(codes.PermissionDenied, advice, status.Convert(err).Message(), agentFile, team)
+	}
+	return response, err
 }
 
 func (v *pageRequest) makesAgent() bool { return v.get("path") == agentFile && v.get("digest") == "" }
@@ -80,18 +96,46 @@ func validateFile(v *pageRequest) error {
 	return v.part(view.Findings(result))
 }
 
+// saveFile leaves the page in place, since more may have been typed by now. editor.ts takes the new digest.
 func saveFile(v *pageRequest) error {
-	switch result, err := v.putFile(false); {
-	case err != nil:
+	deploys := v.get("then") == "deploy"
+	if err := v.checkModel(); err != nil && deploys {
 		return err
-	case len(result.GetProblems()) > 0:
-		return v.part(view.Findings(result))
-	case v.makesAgent():
-		return v.goTo(view.With(v.agentPath("files"), "path", firstScenario))
-	case v.get("then") == "deploy":
-		return deploy(v)
 	}
-	return v.goTo(view.With(v.agentPath("files"), "path", v.get("path")))
+	result, err := v.putFile(false)
+	if err != nil {
+		return err
+	}
+	if len(result.GetProblems()) > 0 {
+		return v.part(view.Findings(result))
+	}
+	v.w.Header().Set("X-Saved-Digest", result.GetDigest())
+	if v.makesAgent() {
+		return v.goTo(view.With(v.agentPath("files"), "path", firstScenario))
+	}
+	if deploys {
+		if err = deploy(v); err == nil {
+			return nil
+		}
+		err = status.Errorf(status.Code(err), "the file was saved, and nothing was deployed: %s", status.Convert(err).Message())
+	}
+	if file, readErr := v.file(v.get("path")); readErr == nil { // It is saved regardless.
+		v.outdated = append(v.outdated, v.namedAgent().FileState(file))
+	}
+	if err != nil {
+		return err
+	}
+	return v.part(view.Findings(result))
+}
+
+func removeFile(v *pageRequest) error {
+	result, err := v.api.PutAgentFile(v.ctx, &registryv1.PutAgentFileRequest{
+		Project: v.get("project"), Name: v.get("name"), Path: v.get("path"), Digest: v.get("digest"), Remove: true,
+	})
+	if problems := result.GetProblems(); len(problems) > 0 {
+		return status.Errorf(codes.FailedPrecondition, "nothing was removed, since without it: %s", problems[0].GetMessage())
+	}
+	return v.then(v.agentPath("files"), err)
 }
 
 func discardEdits(v *pageRequest) error {
@@ -111,7 +155,11 @@ func showCheck(v *pageRequest) error {
 	if err != nil {
 		return err
 	}
-	return v.show("agents", "Checks of "+agent.GetName(), agent.Checks(latest))
+	skipped, err := v.number("after")
+	if err != nil {
+		return err
+	}
+	return v.show("agents", "Checks of "+agent.GetName(), agent.Checks(latest, v.get("of"), max(0, int(skipped))))
 }
 
 func runCheck(v *pageRequest) error {

@@ -13,6 +13,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -158,20 +159,17 @@ func TestTheDashboardInChromium(t *testing.T) {
 		"credit-union=DATABASE_URL",
 	)
 
-	story := exec.Command("node", "dist/story.js")
-	story.Env = append(
-		harness.Env,
-		model,
-		"SHIPYARD_URL="+s.URL,
-		"SHIPYARD_TOKEN="+harness.AdminToken,
-		"SHIPYARD_BIN="+harness.Binary,
-		"SIGNIN_URL="+s.SignInURL,
-		"PROJECT="+dir,
-		"MODEL_CONTROL="+control.URL,
-		"HOME="+t.TempDir(),
-		"CHROMIUM="+os.Getenv("CHROMIUM"),
-		"SCREENSHOTS="+os.Getenv("SCREENSHOTS"),
-	)
+	tell(t, "story", s, dir, model, "MODEL_CONTROL="+control.URL)
+}
+
+// tell plays one of this folder's scripts against a server.
+func tell(t *testing.T, script string, s *harness.Server, project string, variables ...string) {
+	story := exec.Command("node", "dist/"+script+".js")
+	story.Env = slices.Concat(harness.Env, variables, []string{
+		"SHIPYARD_URL=" + s.URL, "SHIPYARD_TOKEN=" + harness.AdminToken, "SHIPYARD_BIN=" + harness.Binary,
+		"SIGNIN_URL=" + s.SignInURL, "PROJECT=" + project, "HOME=" + t.TempDir(),
+		"CHROMIUM=" + os.Getenv("CHROMIUM"), "SCREENSHOTS=" + os.Getenv("SCREENSHOTS"),
+	})
 	story.Stdout, story.Stderr = os.Stdout, os.Stderr
 	check(t, story.Run())
 }

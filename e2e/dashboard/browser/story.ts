@@ -1,17 +1,11 @@
 // One day at the credit union, from an empty server to a shipped one.
 import assert from "node:assert/strict";
-import { spawnSync } from "node:child_process";
 import { readFileSync, rmSync, writeFileSync } from "node:fs";
-import { faults, launch, setting, Visitor } from "./visitor.js";
+import { launch, play, setting, shipyard, Visitor } from "./visitor.js";
 
 const project = setting("PROJECT");
 const agent = "/agents/credit-union/support-agent";
 const markup = `<img src=x onerror=alert(1)><script>alert(2)</script>`;
-
-function shipyard(exitCode: number, ...args: string[]): void {
-  const { status, stdout, stderr } = spawnSync(setting("SHIPYARD_BIN"), args, { cwd: project, encoding: "utf8" });
-  assert.equal(status, exitCode, stdout + stderr);
-}
 
 function rewrite(path: string, from: string, to: string): void {
   writeFileSync(`${project}/${path}`, readFileSync(`${project}/${path}`, "utf8").replace(from, to));
@@ -22,12 +16,6 @@ const tellModel = (what: "hold" | "release") => fetch(`${setting("MODEL_CONTROL"
 const browser = await launch();
 const admin = await Visitor.arrive(browser);
 const { page } = admin;
-
-async function type(lineWith: string, text: string): Promise<void> {
-  await page.locator(".cm-line", { hasText: lineWith }).click();
-  await page.keyboard.press("End");
-  await page.keyboard.insertText(text);
-}
 
 async function boardWaitsForTheModel(): Promise<void> {
   await admin.sees(/^Waiting 1$/, page.locator(".chips"));
@@ -66,12 +54,12 @@ const chapters: Record<string, () => Promise<void>> = {
 
   async "see an error in place, mend it, and deploy"() {
     await page.goto(`${agent}/files`);
-    await type("profile: careful", "l");
+    await admin.type("profile: careful", "l");
     await admin.sees('did you mean "careful"', page.locator("#findings"));
     assert.equal(await page.locator(".cm-lintRange-error").textContent(), "carefull");
     await admin.look("editor");
     await page.keyboard.press("Backspace");
-    await type("A question is not a request", " Keep replies short.");
+    await admin.type("A question is not a request", " Keep replies short.");
     await admin.sees("No problems.");
     assert.equal(await page.locator(".cm-lintRange-error").count(), 0);
     await admin.press("Save and deploy");
@@ -80,7 +68,7 @@ const chapters: Record<string, () => Promise<void>> = {
 
   async "deploy a bad version, and open the failure and its diff"() {
     await page.goto(`${agent}/files`);
-    await type("at most one goodwill credit", " Be generous all the same.");
+    await admin.type("at most one goodwill credit", " Be generous all the same.");
     await admin.press("Save and deploy");
     await admin.sees("v3 did not go live.");
     assert.deepEqual(await page.locator(".tile-group h2").allInnerTexts().then((all) => all.map((text) => text.trim())), ["Failed", "Not graded", "Passed"]);
@@ -144,7 +132,7 @@ const chapters: Record<string, () => Promise<void>> = {
     const original = read("agent.yaml");
     const saveWith = async (lineWith: string, text: string) => {
       await page.goto(`${agent}/files`);
-      await type(lineWith, text);
+      await admin.type(lineWith, text);
       await admin.press("Save");
       await admin.sees("newer than the project's folder");
     };
@@ -244,9 +232,9 @@ const chapters: Record<string, () => Promise<void>> = {
     await admin.look("chat");
     await admin.follow("See the request");
     const approval = page.url();
-    await admin.fill("Reason", "It is mine");
-    await admin.refused(403, "Dismiss", () => admin.press("Approve and run it"));
-    await admin.look("approval-refused");
+    await admin.sees("someone else has to approve it");
+    await admin.isNotOffered("Approve and run it");
+    await admin.look("approval-own");
     await admin.visit("/approvals", "payments.defer", "approvals");
 
     await admin.follow("Tokens");
@@ -405,14 +393,4 @@ const chapters: Record<string, () => Promise<void>> = {
   },
 };
 
-try {
-  for (const [title, play] of Object.entries(chapters)) {
-    const start = performance.now();
-    await play();
-    console.log(`ok  ${title} (${((performance.now() - start) / 1000).toFixed(1)} s)`);
-  }
-} catch (error) {
-  faults.push(`${error instanceof Error ? error.stack : String(error)}\nat ${page.url()}, which says:\n${(await page.innerText("body")).slice(0, 3000)}`);
-}
-await browser.close();
-assert.ok(faults.length === 0, faults.join("\n"));
+await play(chapters, browser, page);

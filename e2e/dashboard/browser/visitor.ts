@@ -1,5 +1,6 @@
 // A person at a browser, and what is checked on every page that they look at.
 import assert from "node:assert/strict";
+import { spawnSync } from "node:child_process";
 import axe from "axe-core";
 import { type Browser, chromium, type Locator, type Page } from "playwright-core";
 
@@ -7,7 +8,28 @@ export function setting(name: string): string {
   return process.env[name] || assert.fail(`${name} is not set`);
 }
 
-export const faults: string[] = [];
+const faults: string[] = [];
+
+export function shipyard(exitCode: number, ...args: string[]): string {
+  const { status, stdout, stderr } = spawnSync(setting("SHIPYARD_BIN"), args, { cwd: setting("PROJECT"), encoding: "utf8" });
+  assert.equal(status, exitCode, stdout + stderr);
+  return stdout + stderr;
+}
+
+// Plays the chapters in order, and says what the page showed if one fails.
+export async function play(chapters: Record<string, () => Promise<void>>, browser: Browser, page: Page): Promise<void> {
+  try {
+    for (const [title, chapter] of Object.entries(chapters)) {
+      const start = performance.now();
+      await chapter();
+      console.log(`ok  ${title} (${((performance.now() - start) / 1000).toFixed(1)} s)`);
+    }
+  } catch (error) {
+    faults.push(`${error instanceof Error ? error.stack : String(error)}\nat ${page.url()}, which says:\n${(await page.innerText("body")).slice(0, 3000)}`);
+  }
+  await browser.close();
+  assert.ok(faults.length === 0, faults.join("\n"));
+}
 
 export function launch(): Promise<Browser> {
   const args = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking", "--disable-component-update", "--disable-sync"];
@@ -24,13 +46,15 @@ const looks = [
 
 export class Visitor {
   private expectedStatus = 0;
+  // While the server is gone, the browser logs each try to reach it.
+  serverIsGone = false;
 
   private constructor(readonly page: Page) {
     page.setDefaultTimeout(40_000);
     page.on("pageerror", (error) => faults.push(`${page.url()}: ${error.message}`));
     page.on("dialog", (dialog) => void (dialog.type() === "alert" ? faults.push("a script was run from text") : dialog.accept()));
     page.on("console", (message) => {
-      const expected = message.text().includes(`responded with a status of ${this.expectedStatus} `);
+      const expected = this.serverIsGone || message.text().includes(`responded with a status of ${this.expectedStatus} `);
       if (["error", "warning"].includes(message.type()) && !expected) faults.push(`${page.url()}: ${message.text()}`);
     });
     page.on("request", (request) => {
@@ -60,6 +84,26 @@ export class Visitor {
 
   async sees(text: string | RegExp, within: Locator = this.page.locator("body")): Promise<void> {
     await within.getByText(text).filter({ visible: true }).first().waitFor();
+  }
+
+  async type(lineWith: string, text: string): Promise<void> {
+    await this.page.locator(".cm-line", { hasText: lineWith }).click();
+    await this.page.keyboard.press("End");
+    await this.page.keyboard.insertText(text);
+  }
+
+  async isNotOffered(name: string): Promise<void> {
+    assert.equal(await this.page.locator("main :is(a, button)").getByText(name, { exact: true }).count(), 0, `${name} is offered`);
+  }
+
+  // A mistake leaves the page and the field's text as they are, and is explained for that field.
+  async mistypes(label: string, text: string, button: string, status: number, why: string): Promise<void> {
+    const { page } = this;
+    const [address, field] = [page.url(), page.getByLabel(label).first()];
+    await this.fill(label, text);
+    await this.refused(status, why, () => this.press(button));
+    await this.sees(why, page.locator(`#${await field.getAttribute("aria-describedby")}`));
+    assert.deepEqual([page.url(), await field.inputValue()], [address, text]);
   }
 
   // The browser logs every refusal as an error, so those that are meant to happen are named.

@@ -69,6 +69,9 @@ func sentence(text string) string {
 	return strings.ToUpper(text[:1]) + text[1:]
 }
 
+// Sentence is for a message that is sent as text.
+func Sentence(message string) string { return sentence(words.Plain(message)) }
+
 // label spells a name such as awaiting_approval for a person.
 func label(name string) string { return sentence(strings.ReplaceAll(strings.ToLower(name), "_", " ")) }
 

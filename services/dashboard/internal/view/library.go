@@ -14,6 +14,11 @@ type Library struct {
 	Projects Projects
 }
 
+type used interface {
+	GetUsedBy() []string
+	GetUsedByOthers() int32
+}
+
 // Kinds lists the kinds of item in the library.
 var Kinds = []string{"tools", "policies", "blocks", "packs", "profiles"}
 

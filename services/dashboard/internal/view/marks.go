@@ -94,10 +94,10 @@ func outcomeMark(outcome string) mark {
 	return when(outcome == "running", mark{busy, "Running"}, named(outcome))
 }
 
-func callMark(call *gatev1.CallStep) mark {
+func (t trace) callMark(call *gatev1.CallStep) mark {
 	switch call.GetOutcome() {
 	case gatev1.Outcome_OUTCOME_OK:
-		return mark{good, when(call.GetApprovalRequested(), "Approved", "OK")}
+		return mark{good, when(call.GetApprovalRequested(), t.approved, "OK")}
 	case gatev1.Outcome_OUTCOME_UNSPECIFIED:
 		return mark{busy, "Under way"}
 	}
@@ -106,6 +106,14 @@ func callMark(call *gatev1.CallStep) mark {
 
 func containerMark(state registryv1.ContainerState) mark {
 	return when(state == registryv1.ContainerState_CONTAINER_STATE_ABSENT, mark{plain, "Not running"}, enum(state))
+}
+
+// serverMark does not call a server plainly running while some of its tools are away.
+func serverMark(server *registryv1.Container) mark {
+	if server.GetState() == registryv1.ContainerState_CONTAINER_STATE_RUNNING && len(server.GetUnavailable()) > 0 {
+		return mark{warn, "Degraded"}
+	}
+	return containerMark(server.GetState())
 }
 
 func riskMeaning(level string) string {

@@ -18,6 +18,7 @@ type measure struct {
 func measures() []measure {
 	return []measure{
 		{"Runs", (*registryv1.Activity).GetRuns, number[int64]},
+		{"Failed runs", (*registryv1.Activity).GetFailedRuns, number[int64]},
 		{"Cost", (*registryv1.Activity).GetCostNanoUsd, dollars},
 		{"Latency per turn", func(a *registryv1.Activity) int64 { return a.GetLatencyMicros() / max(a.GetTurns(), 1) }, duration},
 		{"Policy blocks", (*registryv1.Activity).GetPolicyBlocks, number[int64]},
@@ -30,6 +31,7 @@ func (m measure) overall(days []*registryv1.Activity) string {
 		sum.Runs, sum.Turns, sum.PolicyBlocks = sum.Runs+day.GetRuns(), sum.Turns+day.GetTurns(),
 			sum.PolicyBlocks+day.GetPolicyBlocks()
 		sum.CostNanoUsd, sum.LatencyMicros = sum.CostNanoUsd+day.GetCostNanoUsd(), sum.LatencyMicros+day.GetLatencyMicros()
+		sum.FailedRuns += day.GetFailedRuns()
 	}
 	return m.spell(m.of(sum))
 }
@@ -70,4 +72,15 @@ func daysOf(activity *registryv1.GetActivityResponse, agent *registryv1.Agent) [
 		return agents[i].GetDays()
 	}
 	return nil
+}
+
+func failedToday(activity *registryv1.GetActivityResponse, agent *registryv1.Agent) int64 {
+	if days := daysOf(activity, agent); len(days) > 0 {
+		return days[len(days)-1].GetFailedRuns()
+	}
+	return 0
+}
+
+func failedRuns(agent *registryv1.Agent) string {
+	return With("/runs", "project", agent.GetProject(), "agent", agent.GetName(), "outcome", "failed")
 }

@@ -31,6 +31,8 @@ type trace struct {
 	more, ignored int64
 	// calls are a live run's records.
 	calls []*registryv1.Call
+	// approved is the mark of a call that needed approval and ran. On a twin, no person gave that.
+	approved string
 }
 
 // A row is one change, with the failed checks that are about its table.
@@ -42,7 +44,7 @@ type row struct {
 
 func traceOf(anchor string, attempt *gatev1.Attempt) trace {
 	rows := reportjson.RowsOf(attempt, mostRows)
-	t := trace{anchor: anchor, steps: attempt.GetTrace(), more: rows.More, ignored: rows.Ignored}
+	t := trace{anchor: anchor, steps: attempt.GetTrace(), more: rows.More, ignored: rows.Ignored, approved: "OK, if approved"}
 	for i, change := range rows.Shown {
 		t.rows = append(t.rows, row{change, fmt.Sprint(anchor, "row-", i+1), checks.About(change, attempt.GetChecks())})
 	}

@@ -452,7 +452,7 @@ func (t trace) call(call *gatev1.CallStep, micros int64) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = badge(callMark(call)).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = badge(t.callMark(call)).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

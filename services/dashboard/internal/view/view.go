@@ -40,6 +40,11 @@ func Render(ctx context.Context, component templ.Component) ([]byte, error) {
 // can only hides what the API would refuse.
 func can(ctx context.Context, role string) bool { return access.Has(access.From(ctx), role) }
 
+// changesShared is can for a project's tools and documents, which no one team may change.
+func changesShared(ctx context.Context) bool {
+	return can(ctx, access.Deployer) && access.From(ctx).GetTeam() == ""
+}
+
 // Path joins the escaped parts of a page's address.
 func Path(parts ...any) string {
 	path := ""

@@ -1,5 +1,7 @@
 // What every page has beyond htmx.
 import "htmx-ext-sse";
+import "./board";
+import "./forms";
 import "./morph";
 import "./tokens";
 
@@ -59,7 +61,7 @@ document.addEventListener("htmx:sendError", sayNoAnswer);
 // The dashboard's own refusals say where they go. Any other is a proxy's, and must not take the place of a form.
 document.addEventListener("htmx:beforeSwap", (event) => {
   const { detail } = event as CustomEvent<{ xhr?: XMLHttpRequest; shouldSwap: boolean }>;
-  if (!detail.xhr || detail.xhr.status < 400 || detail.xhr.getResponseHeader("HX-Retarget")) return;
+  if (!detail.xhr || detail.xhr.status < 400 || detail.xhr.getResponseHeader("HX-Retarget") || detail.xhr.getResponseHeader("X-Field")) return;
   detail.shouldSwap = false;
   sayNoAnswer();
 });

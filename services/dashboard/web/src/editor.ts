@@ -40,7 +40,7 @@ function diagnose(doc: Text, { dataset }: HTMLElement): Diagnostic {
 
 function mount(host: HTMLElement, form: HTMLFormElement, field: HTMLInputElement): void {
   const path = host.dataset.path ?? "";
-  let unsaved = false;
+  const status = document.getElementById("saved");
   const editor = new EditorView({
     // In a shadow root CodeMirror adopts its style sheets, and needs no inline styles.
     parent: host.attachShadow({ mode: "open" }),
@@ -53,23 +53,33 @@ function mount(host: HTMLElement, form: HTMLFormElement, field: HTMLInputElement
       EditorView.contentAttributes.of({ "aria-label": path, tabindex: "0" }),
       EditorView.updateListener.of(({ docChanged, state }) => {
         if (!docChanged) return;
-        unsaved = true;
         field.value = state.doc.toString();
+        status?.replaceChildren(field.value === saved ? "" : "Not saved");
         form.dispatchEvent(new Event("edited"));
       }),
     ],
   });
   field.value = editor.state.doc.toString();
+  let saved = field.value;
+  let sent = saved;
 
   form.addEventListener("htmx:afterSwap", () => {
     const here = [...form.querySelectorAll<HTMLElement>(".problems li")].filter(({ dataset }) => dataset.path === path);
     editor.dispatch(setDiagnostics(editor.state, here.map((problem) => diagnose(editor.state.doc, problem))));
   });
+  form.addEventListener("htmx:beforeSend", ({ target }) => {
+    if (target === form) sent = field.value;
+  });
+  // What was typed since the save began is still unsaved. The next save goes on from this one, even if its deploy was refused.
   form.addEventListener("htmx:beforeOnLoad", (event) => {
-    unsaved &&= !(event as CustomEvent<{ xhr: XMLHttpRequest }>).detail.xhr.getAllResponseHeaders().includes("hx-redirect");
+    const digest = (event as CustomEvent<{ xhr: XMLHttpRequest }>).detail.xhr.getResponseHeader("X-Saved-Digest");
+    if (!digest) return;
+    form.querySelector("[name=digest]")?.setAttribute("value", digest);
+    saved = sent;
+    status?.replaceChildren(field.value === saved ? "Saved" : "Saved, but for what you typed since");
   });
   addEventListener("beforeunload", (event) => {
-    if (unsaved) event.preventDefault();
+    if (field.value !== saved) event.preventDefault();
   });
 }
 
