@@ -89,3 +89,5 @@ http:
     - {selector: shipyard.registry.v1.AccessService.RevokeToken, delete: "/v1/tokens/{token}"}
     - {selector: shipyard.registry.v1.AccessService.ListAudit, get: "/v1/audit"}
     - {selector: shipyard.registry.v1.AccessService.ListServices, get: "/v1/services"}
+    - {selector: shipyard.registry.v1.AccessService.ListFailedDeliveries, get: "/v1/deliveries/failed"}
+    - {selector: shipyard.registry.v1.AccessService.RetryDelivery, post: "/v1/deliveries/{id}/retry", body: "*"}

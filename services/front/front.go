@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
+
+	"github.com/shipyard-dev/shipyard/pkg/api/signin"
 )
 
 // Address is where the front listens, unless that is set.
@@ -103,6 +105,8 @@ type Backend struct {
 	Conn grpc.ClientConnInterface
 	// Routes has the rest of HTTP, by the patterns of http.ServeMux.
 	Routes map[string]http.Handler
+	// SignIn has the provider that clients are told to get their tokens from.
+	SignIn signin.Config
 }
 
 // Serve answers until ctx ends, and then gives the requests under way a little time. Every surface but
@@ -118,6 +122,7 @@ func (f *Front) Serve(ctx context.Context, backend Backend) error {
 	for pattern, handler := range backend.Routes {
 		routes.Handle(pattern, handler)
 	}
+	advertised := backend.SignIn.Advertise(routes)
 	return f.ServeHandler(ctx, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.ProtoMajor == 2 && strings.HasPrefix(r.Header.Get("Content-Type"), "application/grpc") {
 			backend.API.ServeHTTP(w, r)
@@ -125,7 +130,7 @@ func (f *Front) Serve(ctx context.Context, backend Backend) error {
 		}
 		r.Body = http.MaxBytesReader(w, r.Body, maxBody)
 		w.Header().Set("X-Content-Type-Options", "nosniff")
-		routes.ServeHTTP(w, r)
+		advertised.ServeHTTP(w, r)
 	}))
 }
 

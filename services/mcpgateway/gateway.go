@@ -4,8 +4,6 @@ package mcpgateway
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"net/http"
 	"slices"
 
@@ -52,10 +50,7 @@ func New(conn grpc.ClientConnInterface, cfg Config) http.Handler {
 }
 
 func (g *gateway) guard(next http.Handler) http.Handler {
-	return mcpserve.CheckOrigin(
-		[]string{g.ServerURL, g.PublicURL},
-		auth.RequireBearerToken(g.identify, &auth.RequireBearerTokenOptions{AllowMissingExpiration: true})(next),
-	)
+	return mcpserve.CheckOrigin([]string{g.ServerURL, g.PublicURL}, mcpserve.RequireToken(g.identify, next))
 }
 
 // An identity is a request's token, and the API as that token sees it.
@@ -66,20 +61,22 @@ type identity struct {
 
 // identify asks the API unless the runner is about to, so that a revocation holds at once. The SDK binds a
 // session to the UserID.
-func (g *gateway) identify(ctx context.Context, secret string, _ *http.Request) (*auth.TokenInfo, error) {
+func (g *gateway) identify(ctx context.Context, secret string, r *http.Request) (*auth.TokenInfo, error) {
 	if found := admitted(ctx); found != nil {
 		return found.token, nil
 	}
 	if slices.ContainsFunc([]byte(secret), func(b byte) bool { return b < ' ' || b > '~' }) {
-		return nil, auth.ErrInvalidToken // gRPC could not send it.
+		return nil, status.Error(codes.Unauthenticated, "invalid token") // gRPC could not send it.
 	}
 	api := apiclient.New(g.conn, secret)
 	who, err := api.WhoAmI(ctx, &registryv1.WhoAmIRequest{})
 	switch {
-	case status.Code(err) == codes.Unauthenticated:
-		return nil, fmt.Errorf("%w: %s", auth.ErrInvalidToken, status.Convert(err).Message())
+	case status.Code(err) == codes.Unauthenticated, status.Code(err) == codes.PermissionDenied:
+		return nil, err
 	case err != nil:
-		return nil, errors.New("the token could not be checked")
+		return nil, status.Error(codes.Unavailable, "the token could not be checked")
+	case who.GetToken().GetOnlyAgent() != "" && who.GetToken().GetOnlyAgent() != r.PathValue("name"):
+		return nil, status.Error(codes.Unauthenticated, "the access token is for another endpoint")
 	}
 	return &auth.TokenInfo{UserID: who.GetToken().GetId(), Extra: map[string]any{"identity": identity{who.GetToken(), api}}}, nil
 }

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
 
+	"github.com/shipyard-dev/shipyard/pkg/api/signin"
 	"github.com/shipyard-dev/shipyard/pkg/bundle/attest"
 	"github.com/shipyard-dev/shipyard/pkg/infra/blobs"
 	"github.com/shipyard-dev/shipyard/pkg/infra/bus"
@@ -25,6 +26,7 @@ import (
 	"github.com/shipyard-dev/shipyard/services/registry/internal/gates"
 	"github.com/shipyard-dev/shipyard/services/registry/internal/idempotency"
 	"github.com/shipyard-dev/shipyard/services/registry/internal/insights"
+	"github.com/shipyard-dev/shipyard/services/registry/internal/notify"
 	"github.com/shipyard-dev/shipyard/services/registry/internal/projects"
 	"github.com/shipyard-dev/shipyard/services/registry/internal/retention"
 	"github.com/shipyard-dev/shipyard/services/registry/internal/runs"
@@ -58,8 +60,10 @@ type Config struct {
 	MaxDeploysPerHour int
 	Keys              attest.Keys
 	// DataKeys encrypt conversations and calls. It is asked each time, so that they can be rotated.
-	DataKeys  func() ([][32]byte, error)
-	Retention Retention
+	DataKeys      func() ([][32]byte, error)
+	Retention     Retention
+	SignIn        signin.Config
+	Notifications Notifications
 	// Services names those that the platform needs.
 	Services []string
 
@@ -90,6 +94,7 @@ type (
 	filesService     = files.Service
 	gatesService     = gates.Service
 	insightsService  = insights.Service
+	notifyService    = notify.Service
 	projectsService  = projects.Service
 	runsService      = runs.Service
 	serversService   = servers.Service
@@ -104,6 +109,7 @@ type Registry struct {
 	*filesService
 	*gatesService
 	*insightsService
+	*notifyService
 	*projectsService
 	*runsService
 	*serversService
@@ -157,7 +163,11 @@ func Open(ctx context.Context, cfg Config) (*Registry, error) {
 func assemble(cfg Config, s *store.Store, sealer seal.Sealer) *Registry {
 	r := &Registry{cfg: cfg, Blobs: blobs.New(store.Files{Queries: s.Queries}), store: s, sealer: sealer}
 	requests := idempotency.Requests{Store: s, Sealer: sealer}
-	r.authService = &auth.Service{Store: s, Sealer: sealer}
+	r.authService = &auth.Service{Store: s, Sealer: sealer, Provider: signin.New(cfg.SignIn)}
+	r.notifyService = &notify.Service{Config: cfg.Notifications, Store: s, Router: cfg.Router}
+	if len(cfg.Notifications.Destinations) > 0 && !cfg.Scratch {
+		s.OnAudit = r.OnAudit
+	}
 	r.auditlogService = &auditlog.Service{Store: s, Streams: cfg.Audit, MaxAge: cfg.Retention.Stream}
 	r.filesService = &files.Service{Store: s, Blobs: r.Blobs, Scratch: cfg.Scratch}
 	r.insightsService = insights.New(s, cfg.Router, cfg.Runner)
@@ -224,6 +234,7 @@ func (r *Registry) Run(ctx context.Context) error {
 	group.Go(func() error {
 		return repeat(ctx, "apply retention", min(r.cfg.Retention.Every, time.Minute), nil, cleaner.Apply)
 	})
+	r.startNotifying(ctx, group)
 	return group.Wait()
 }
 

@@ -108,6 +108,11 @@ func TestEverythingHasARule(t *testing.T) {
 		tokens[role] = roleToken(t, s, role)
 	}
 
+	// These come before any token, so REST, which reads no stranger's body, has no route for them.
+	signingIn := []string{
+		registryv1.SessionService_BeginSignIn_FullMethodName, registryv1.SessionService_FinishSignIn_FullMethodName,
+	}
+
 	t.Run("gRPC", func(t *testing.T) {
 		methods := reflectMethods(t, conn)
 		if ruled := slices.Sorted(maps.Keys(access.Rules)); !slices.Equal(methods, ruled) {
@@ -115,7 +120,8 @@ func TestEverythingHasARule(t *testing.T) {
 		}
 		for _, method := range methods {
 			rule := access.Rules[method]
-			if holders[rule] == nil || (rule == access.Anyone) != strings.HasPrefix(method, "/grpc.health.v1.Health/") {
+			open := strings.HasPrefix(method, "/grpc.health.v1.Health/") || slices.Contains(signingIn, method)
+			if holders[rule] == nil || (rule == access.Anyone) != open {
 				t.Errorf("%s has the rule %q", method, rule)
 			}
 			for who, token := range tokens {
@@ -158,7 +164,7 @@ func TestEverythingHasARule(t *testing.T) {
 		// An operation is named Service_Method.
 		unrouted := map[string]string{}
 		for method, rule := range access.Rules {
-			if strings.HasPrefix(method, "/shipyard.") {
+			if strings.HasPrefix(method, "/shipyard.") && !slices.Contains(signingIn, method) {
 				unrouted[strings.ReplaceAll(method[strings.LastIndex(method, ".")+1:], "/", "_")] = rule
 			}
 		}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -31,6 +32,11 @@ func Has(token *registryv1.Token, role string) bool {
 	return !token.GetSignInCode() && slices.ContainsFunc(token.GetRoles(), func(held string) bool {
 		return held == role || held == Admin || role == Viewer && (held == Deployer || held == Approver)
 	})
+}
+
+// Expired reports whether a token's time is over.
+func Expired(token *registryv1.Token) bool {
+	return token.GetExpiresAt() != nil && token.GetExpiresAt().AsTime().Before(time.Now())
 }
 
 // SeesProject reports whether a project is within a token's scope.

@@ -89,6 +89,8 @@ var Rules = map[string]string{
 	registryv1.SessionService_CreateSignInCode_FullMethodName: Viewer,
 	registryv1.SessionService_OpenSession_FullMethodName:      Viewer,
 	registryv1.SessionService_CloseSession_FullMethodName:     AnyToken,
+	registryv1.SessionService_BeginSignIn_FullMethodName:      Anyone,
+	registryv1.SessionService_FinishSignIn_FullMethodName:     Anyone,
 
 	runnerv1.ChatService_Chat_FullMethodName:      Caller,
 	runnerv1.ToolService_ListTools_FullMethodName: Caller,
@@ -112,6 +114,9 @@ var Rules = map[string]string{
 	registryv1.AccessService_RevokeToken_FullMethodName:  Admin,
 	registryv1.AccessService_ListServices_FullMethodName: Viewer,
 	registryv1.AccessService_ListAudit_FullMethodName:    Viewer,
+
+	registryv1.AccessService_ListFailedDeliveries_FullMethodName: Viewer,
+	registryv1.AccessService_RetryDelivery_FullMethodName:        Admin,
 }
 
 // forRuns is all that the token of an external agent's run may do. It cannot confirm its own calls.

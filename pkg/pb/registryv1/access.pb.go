@@ -38,6 +38,15 @@ type Token struct {
 	SpeaksForCallers bool                   `protobuf:"varint,7,opt,name=speaks_for_callers,json=speaksForCallers,proto3" json:"speaks_for_callers,omitempty"`
 	CreatedAt        *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
 	RevokedAt        *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=revoked_at,json=revokedAt,proto3" json:"revoked_at,omitempty"`
+	// Unset if it lasts until it is revoked.
+	ExpiresAt *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
+	// The signed-in person who got it or created it, directly or through other tokens. Only the server sets these.
+	Person   string `protobuf:"bytes,11,opt,name=person,proto3" json:"person,omitempty"`
+	PersonId string `protobuf:"bytes,12,opt,name=person_id,json=personId,proto3" json:"person_id,omitempty"`
+	// It came from a sign-in at the provider.
+	SignedIn bool `protobuf:"varint,13,opt,name=signed_in,json=signedIn,proto3" json:"signed_in,omitempty"`
+	// Set on an access token that was issued for one live name's MCP endpoint.
+	OnlyAgent string `protobuf:"bytes,14,opt,name=only_agent,json=onlyAgent,proto3" json:"only_agent,omitempty"`
 	// Only on the token of one run of an external agent.
 	Run *RunGrant `protobuf:"bytes,20,opt,name=run,proto3" json:"run,omitempty"`
 	// The request carried a session of this token, or a code that can only open one.
@@ -138,6 +147,41 @@ func (x *Token) GetRevokedAt() *timestamppb.Timestamp {
 		return x.RevokedAt
 	}
 	return nil
+}
+
+func (x *Token) GetExpiresAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ExpiresAt
+	}
+	return nil
+}
+
+func (x *Token) GetPerson() string {
+	if x != nil {
+		return x.Person
+	}
+	return ""
+}
+
+func (x *Token) GetPersonId() string {
+	if x != nil {
+		return x.PersonId
+	}
+	return ""
+}
+
+func (x *Token) GetSignedIn() bool {
+	if x != nil {
+		return x.SignedIn
+	}
+	return false
+}
+
+func (x *Token) GetOnlyAgent() string {
+	if x != nil {
+		return x.OnlyAgent
+	}
+	return ""
 }
 
 func (x *Token) GetRun() *RunGrant {
@@ -990,7 +1034,7 @@ var File_shipyard_registry_v1_access_proto protoreflect.FileDescriptor
 
 const file_shipyard_registry_v1_access_proto_rawDesc = "" +
 	"\n" +
-	"!shipyard/registry/v1/access.proto\x12\x14shipyard.registry.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a#shipyard/registry/v1/replicas.proto\"\xa2\x03\n" +
+	"!shipyard/registry/v1/access.proto\x12\x14shipyard.registry.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a(shipyard/registry/v1/notifications.proto\x1a#shipyard/registry/v1/replicas.proto\"\xce\x04\n" +
 	"\x05Token\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +
@@ -1003,7 +1047,15 @@ const file_shipyard_registry_v1_access_proto_rawDesc = "" +
 	"\n" +
 	"created_at\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\x129\n" +
 	"\n" +
-	"revoked_at\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\trevokedAt\x120\n" +
+	"revoked_at\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\trevokedAt\x129\n" +
+	"\n" +
+	"expires_at\x18\n" +
+	" \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\x12\x16\n" +
+	"\x06person\x18\v \x01(\tR\x06person\x12\x1b\n" +
+	"\tperson_id\x18\f \x01(\tR\bpersonId\x12\x1b\n" +
+	"\tsigned_in\x18\r \x01(\bR\bsignedIn\x12\x1d\n" +
+	"\n" +
+	"only_agent\x18\x0e \x01(\tR\tonlyAgent\x120\n" +
 	"\x03run\x18\x14 \x01(\v2\x1e.shipyard.registry.v1.RunGrantR\x03run\x12\x18\n" +
 	"\asession\x18\x15 \x01(\bR\asession\x12 \n" +
 	"\fsign_in_code\x18\x16 \x01(\bR\n" +
@@ -1071,7 +1123,7 @@ const file_shipyard_registry_v1_access_proto_rawDesc = "" +
 	"callerJson\x12#\n" +
 	"\ropener_secret\x18\x04 \x01(\tR\fopenerSecret\x12\x1f\n" +
 	"\vexpire_unix\x18\x05 \x01(\x03R\n" +
-	"expireUnix2\xd7\x04\n" +
+	"expireUnix2\xc0\x06\n" +
 	"\rAccessService\x12X\n" +
 	"\x06WhoAmI\x12#.shipyard.registry.v1.WhoAmIRequest\x1a$.shipyard.registry.v1.WhoAmIResponse\"\x03\x90\x02\x02\x12b\n" +
 	"\vCreateToken\x12(.shipyard.registry.v1.CreateTokenRequest\x1a).shipyard.registry.v1.CreateTokenResponse\x12_\n" +
@@ -1079,7 +1131,9 @@ const file_shipyard_registry_v1_access_proto_rawDesc = "" +
 	"ListTokens\x12'.shipyard.registry.v1.ListTokensRequest\x1a(.shipyard.registry.v1.ListTokensResponse\x12b\n" +
 	"\vRevokeToken\x12(.shipyard.registry.v1.RevokeTokenRequest\x1a).shipyard.registry.v1.RevokeTokenResponse\x12\\\n" +
 	"\tListAudit\x12&.shipyard.registry.v1.ListAuditRequest\x1a'.shipyard.registry.v1.ListAuditResponse\x12e\n" +
-	"\fListServices\x12).shipyard.registry.v1.ListServicesRequest\x1a*.shipyard.registry.v1.ListServicesResponseB4Z2github.com/shipyard-dev/shipyard/pkg/pb/registryv1b\x06proto3"
+	"\fListServices\x12).shipyard.registry.v1.ListServicesRequest\x1a*.shipyard.registry.v1.ListServicesResponse\x12}\n" +
+	"\x14ListFailedDeliveries\x121.shipyard.registry.v1.ListFailedDeliveriesRequest\x1a2.shipyard.registry.v1.ListFailedDeliveriesResponse\x12h\n" +
+	"\rRetryDelivery\x12*.shipyard.registry.v1.RetryDeliveryRequest\x1a+.shipyard.registry.v1.RetryDeliveryResponseB4Z2github.com/shipyard-dev/shipyard/pkg/pb/registryv1b\x06proto3"
 
 var (
 	file_shipyard_registry_v1_access_proto_rawDescOnce sync.Once
@@ -1095,55 +1149,64 @@ func file_shipyard_registry_v1_access_proto_rawDescGZIP() []byte {
 
 var file_shipyard_registry_v1_access_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_shipyard_registry_v1_access_proto_goTypes = []any{
-	(*Token)(nil),                 // 0: shipyard.registry.v1.Token
-	(*WhoAmIRequest)(nil),         // 1: shipyard.registry.v1.WhoAmIRequest
-	(*WhoAmIResponse)(nil),        // 2: shipyard.registry.v1.WhoAmIResponse
-	(*CreateTokenRequest)(nil),    // 3: shipyard.registry.v1.CreateTokenRequest
-	(*CreateTokenResponse)(nil),   // 4: shipyard.registry.v1.CreateTokenResponse
-	(*ListTokensRequest)(nil),     // 5: shipyard.registry.v1.ListTokensRequest
-	(*ListTokensResponse)(nil),    // 6: shipyard.registry.v1.ListTokensResponse
-	(*RevokeTokenRequest)(nil),    // 7: shipyard.registry.v1.RevokeTokenRequest
-	(*RevokeTokenResponse)(nil),   // 8: shipyard.registry.v1.RevokeTokenResponse
-	(*AuditRecorded)(nil),         // 9: shipyard.registry.v1.AuditRecorded
-	(*ListAuditRequest)(nil),      // 10: shipyard.registry.v1.ListAuditRequest
-	(*ListAuditResponse)(nil),     // 11: shipyard.registry.v1.ListAuditResponse
-	(*RunGrant)(nil),              // 12: shipyard.registry.v1.RunGrant
-	(*RunTicket)(nil),             // 13: shipyard.registry.v1.RunTicket
-	(*timestamppb.Timestamp)(nil), // 14: google.protobuf.Timestamp
-	(*ListServicesRequest)(nil),   // 15: shipyard.registry.v1.ListServicesRequest
-	(*ListServicesResponse)(nil),  // 16: shipyard.registry.v1.ListServicesResponse
+	(*Token)(nil),                        // 0: shipyard.registry.v1.Token
+	(*WhoAmIRequest)(nil),                // 1: shipyard.registry.v1.WhoAmIRequest
+	(*WhoAmIResponse)(nil),               // 2: shipyard.registry.v1.WhoAmIResponse
+	(*CreateTokenRequest)(nil),           // 3: shipyard.registry.v1.CreateTokenRequest
+	(*CreateTokenResponse)(nil),          // 4: shipyard.registry.v1.CreateTokenResponse
+	(*ListTokensRequest)(nil),            // 5: shipyard.registry.v1.ListTokensRequest
+	(*ListTokensResponse)(nil),           // 6: shipyard.registry.v1.ListTokensResponse
+	(*RevokeTokenRequest)(nil),           // 7: shipyard.registry.v1.RevokeTokenRequest
+	(*RevokeTokenResponse)(nil),          // 8: shipyard.registry.v1.RevokeTokenResponse
+	(*AuditRecorded)(nil),                // 9: shipyard.registry.v1.AuditRecorded
+	(*ListAuditRequest)(nil),             // 10: shipyard.registry.v1.ListAuditRequest
+	(*ListAuditResponse)(nil),            // 11: shipyard.registry.v1.ListAuditResponse
+	(*RunGrant)(nil),                     // 12: shipyard.registry.v1.RunGrant
+	(*RunTicket)(nil),                    // 13: shipyard.registry.v1.RunTicket
+	(*timestamppb.Timestamp)(nil),        // 14: google.protobuf.Timestamp
+	(*ListServicesRequest)(nil),          // 15: shipyard.registry.v1.ListServicesRequest
+	(*ListFailedDeliveriesRequest)(nil),  // 16: shipyard.registry.v1.ListFailedDeliveriesRequest
+	(*RetryDeliveryRequest)(nil),         // 17: shipyard.registry.v1.RetryDeliveryRequest
+	(*ListServicesResponse)(nil),         // 18: shipyard.registry.v1.ListServicesResponse
+	(*ListFailedDeliveriesResponse)(nil), // 19: shipyard.registry.v1.ListFailedDeliveriesResponse
+	(*RetryDeliveryResponse)(nil),        // 20: shipyard.registry.v1.RetryDeliveryResponse
 }
 var file_shipyard_registry_v1_access_proto_depIdxs = []int32{
 	14, // 0: shipyard.registry.v1.Token.created_at:type_name -> google.protobuf.Timestamp
 	14, // 1: shipyard.registry.v1.Token.revoked_at:type_name -> google.protobuf.Timestamp
-	12, // 2: shipyard.registry.v1.Token.run:type_name -> shipyard.registry.v1.RunGrant
-	0,  // 3: shipyard.registry.v1.WhoAmIResponse.token:type_name -> shipyard.registry.v1.Token
-	0,  // 4: shipyard.registry.v1.CreateTokenRequest.token:type_name -> shipyard.registry.v1.Token
-	0,  // 5: shipyard.registry.v1.CreateTokenResponse.token:type_name -> shipyard.registry.v1.Token
-	0,  // 6: shipyard.registry.v1.ListTokensResponse.tokens:type_name -> shipyard.registry.v1.Token
-	0,  // 7: shipyard.registry.v1.RevokeTokenResponse.tokens:type_name -> shipyard.registry.v1.Token
-	14, // 8: shipyard.registry.v1.AuditRecorded.time:type_name -> google.protobuf.Timestamp
-	14, // 9: shipyard.registry.v1.ListAuditRequest.since:type_name -> google.protobuf.Timestamp
-	14, // 10: shipyard.registry.v1.ListAuditRequest.before:type_name -> google.protobuf.Timestamp
-	9,  // 11: shipyard.registry.v1.ListAuditResponse.entries:type_name -> shipyard.registry.v1.AuditRecorded
-	12, // 12: shipyard.registry.v1.RunTicket.run:type_name -> shipyard.registry.v1.RunGrant
-	1,  // 13: shipyard.registry.v1.AccessService.WhoAmI:input_type -> shipyard.registry.v1.WhoAmIRequest
-	3,  // 14: shipyard.registry.v1.AccessService.CreateToken:input_type -> shipyard.registry.v1.CreateTokenRequest
-	5,  // 15: shipyard.registry.v1.AccessService.ListTokens:input_type -> shipyard.registry.v1.ListTokensRequest
-	7,  // 16: shipyard.registry.v1.AccessService.RevokeToken:input_type -> shipyard.registry.v1.RevokeTokenRequest
-	10, // 17: shipyard.registry.v1.AccessService.ListAudit:input_type -> shipyard.registry.v1.ListAuditRequest
-	15, // 18: shipyard.registry.v1.AccessService.ListServices:input_type -> shipyard.registry.v1.ListServicesRequest
-	2,  // 19: shipyard.registry.v1.AccessService.WhoAmI:output_type -> shipyard.registry.v1.WhoAmIResponse
-	4,  // 20: shipyard.registry.v1.AccessService.CreateToken:output_type -> shipyard.registry.v1.CreateTokenResponse
-	6,  // 21: shipyard.registry.v1.AccessService.ListTokens:output_type -> shipyard.registry.v1.ListTokensResponse
-	8,  // 22: shipyard.registry.v1.AccessService.RevokeToken:output_type -> shipyard.registry.v1.RevokeTokenResponse
-	11, // 23: shipyard.registry.v1.AccessService.ListAudit:output_type -> shipyard.registry.v1.ListAuditResponse
-	16, // 24: shipyard.registry.v1.AccessService.ListServices:output_type -> shipyard.registry.v1.ListServicesResponse
-	19, // [19:25] is the sub-list for method output_type
-	13, // [13:19] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	14, // 2: shipyard.registry.v1.Token.expires_at:type_name -> google.protobuf.Timestamp
+	12, // 3: shipyard.registry.v1.Token.run:type_name -> shipyard.registry.v1.RunGrant
+	0,  // 4: shipyard.registry.v1.WhoAmIResponse.token:type_name -> shipyard.registry.v1.Token
+	0,  // 5: shipyard.registry.v1.CreateTokenRequest.token:type_name -> shipyard.registry.v1.Token
+	0,  // 6: shipyard.registry.v1.CreateTokenResponse.token:type_name -> shipyard.registry.v1.Token
+	0,  // 7: shipyard.registry.v1.ListTokensResponse.tokens:type_name -> shipyard.registry.v1.Token
+	0,  // 8: shipyard.registry.v1.RevokeTokenResponse.tokens:type_name -> shipyard.registry.v1.Token
+	14, // 9: shipyard.registry.v1.AuditRecorded.time:type_name -> google.protobuf.Timestamp
+	14, // 10: shipyard.registry.v1.ListAuditRequest.since:type_name -> google.protobuf.Timestamp
+	14, // 11: shipyard.registry.v1.ListAuditRequest.before:type_name -> google.protobuf.Timestamp
+	9,  // 12: shipyard.registry.v1.ListAuditResponse.entries:type_name -> shipyard.registry.v1.AuditRecorded
+	12, // 13: shipyard.registry.v1.RunTicket.run:type_name -> shipyard.registry.v1.RunGrant
+	1,  // 14: shipyard.registry.v1.AccessService.WhoAmI:input_type -> shipyard.registry.v1.WhoAmIRequest
+	3,  // 15: shipyard.registry.v1.AccessService.CreateToken:input_type -> shipyard.registry.v1.CreateTokenRequest
+	5,  // 16: shipyard.registry.v1.AccessService.ListTokens:input_type -> shipyard.registry.v1.ListTokensRequest
+	7,  // 17: shipyard.registry.v1.AccessService.RevokeToken:input_type -> shipyard.registry.v1.RevokeTokenRequest
+	10, // 18: shipyard.registry.v1.AccessService.ListAudit:input_type -> shipyard.registry.v1.ListAuditRequest
+	15, // 19: shipyard.registry.v1.AccessService.ListServices:input_type -> shipyard.registry.v1.ListServicesRequest
+	16, // 20: shipyard.registry.v1.AccessService.ListFailedDeliveries:input_type -> shipyard.registry.v1.ListFailedDeliveriesRequest
+	17, // 21: shipyard.registry.v1.AccessService.RetryDelivery:input_type -> shipyard.registry.v1.RetryDeliveryRequest
+	2,  // 22: shipyard.registry.v1.AccessService.WhoAmI:output_type -> shipyard.registry.v1.WhoAmIResponse
+	4,  // 23: shipyard.registry.v1.AccessService.CreateToken:output_type -> shipyard.registry.v1.CreateTokenResponse
+	6,  // 24: shipyard.registry.v1.AccessService.ListTokens:output_type -> shipyard.registry.v1.ListTokensResponse
+	8,  // 25: shipyard.registry.v1.AccessService.RevokeToken:output_type -> shipyard.registry.v1.RevokeTokenResponse
+	11, // 26: shipyard.registry.v1.AccessService.ListAudit:output_type -> shipyard.registry.v1.ListAuditResponse
+	18, // 27: shipyard.registry.v1.AccessService.ListServices:output_type -> shipyard.registry.v1.ListServicesResponse
+	19, // 28: shipyard.registry.v1.AccessService.ListFailedDeliveries:output_type -> shipyard.registry.v1.ListFailedDeliveriesResponse
+	20, // 29: shipyard.registry.v1.AccessService.RetryDelivery:output_type -> shipyard.registry.v1.RetryDeliveryResponse
+	22, // [22:30] is the sub-list for method output_type
+	14, // [14:22] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_shipyard_registry_v1_access_proto_init() }
@@ -1151,6 +1214,7 @@ func file_shipyard_registry_v1_access_proto_init() {
 	if File_shipyard_registry_v1_access_proto != nil {
 		return
 	}
+	file_shipyard_registry_v1_notifications_proto_init()
 	file_shipyard_registry_v1_replicas_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -19,12 +19,14 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	AccessService_WhoAmI_FullMethodName       = "/shipyard.registry.v1.AccessService/WhoAmI"
-	AccessService_CreateToken_FullMethodName  = "/shipyard.registry.v1.AccessService/CreateToken"
-	AccessService_ListTokens_FullMethodName   = "/shipyard.registry.v1.AccessService/ListTokens"
-	AccessService_RevokeToken_FullMethodName  = "/shipyard.registry.v1.AccessService/RevokeToken"
-	AccessService_ListAudit_FullMethodName    = "/shipyard.registry.v1.AccessService/ListAudit"
-	AccessService_ListServices_FullMethodName = "/shipyard.registry.v1.AccessService/ListServices"
+	AccessService_WhoAmI_FullMethodName               = "/shipyard.registry.v1.AccessService/WhoAmI"
+	AccessService_CreateToken_FullMethodName          = "/shipyard.registry.v1.AccessService/CreateToken"
+	AccessService_ListTokens_FullMethodName           = "/shipyard.registry.v1.AccessService/ListTokens"
+	AccessService_RevokeToken_FullMethodName          = "/shipyard.registry.v1.AccessService/RevokeToken"
+	AccessService_ListAudit_FullMethodName            = "/shipyard.registry.v1.AccessService/ListAudit"
+	AccessService_ListServices_FullMethodName         = "/shipyard.registry.v1.AccessService/ListServices"
+	AccessService_ListFailedDeliveries_FullMethodName = "/shipyard.registry.v1.AccessService/ListFailedDeliveries"
+	AccessService_RetryDelivery_FullMethodName        = "/shipyard.registry.v1.AccessService/RetryDelivery"
 )
 
 // AccessServiceClient is the client API for AccessService service.
@@ -43,6 +45,10 @@ type AccessServiceClient interface {
 	ListAudit(ctx context.Context, in *ListAuditRequest, opts ...grpc.CallOption) (*ListAuditResponse, error)
 	// ListServices says how each service is, and what they stand on.
 	ListServices(ctx context.Context, in *ListServicesRequest, opts ...grpc.CallOption) (*ListServicesResponse, error)
+	// ListFailedDeliveries has the notifications whose latest try failed, newest first.
+	ListFailedDeliveries(ctx context.Context, in *ListFailedDeliveriesRequest, opts ...grpc.CallOption) (*ListFailedDeliveriesResponse, error)
+	// RetryDelivery asks for another try now, and does not wait for it.
+	RetryDelivery(ctx context.Context, in *RetryDeliveryRequest, opts ...grpc.CallOption) (*RetryDeliveryResponse, error)
 }
 
 type accessServiceClient struct {
@@ -113,6 +119,26 @@ func (c *accessServiceClient) ListServices(ctx context.Context, in *ListServices
 	return out, nil
 }
 
+func (c *accessServiceClient) ListFailedDeliveries(ctx context.Context, in *ListFailedDeliveriesRequest, opts ...grpc.CallOption) (*ListFailedDeliveriesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListFailedDeliveriesResponse)
+	err := c.cc.Invoke(ctx, AccessService_ListFailedDeliveries_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *accessServiceClient) RetryDelivery(ctx context.Context, in *RetryDeliveryRequest, opts ...grpc.CallOption) (*RetryDeliveryResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(RetryDeliveryResponse)
+	err := c.cc.Invoke(ctx, AccessService_RetryDelivery_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // AccessServiceServer is the server API for AccessService service.
 // All implementations must embed UnimplementedAccessServiceServer
 // for forward compatibility.
@@ -129,6 +155,10 @@ type AccessServiceServer interface {
 	ListAudit(context.Context, *ListAuditRequest) (*ListAuditResponse, error)
 	// ListServices says how each service is, and what they stand on.
 	ListServices(context.Context, *ListServicesRequest) (*ListServicesResponse, error)
+	// ListFailedDeliveries has the notifications whose latest try failed, newest first.
+	ListFailedDeliveries(context.Context, *ListFailedDeliveriesRequest) (*ListFailedDeliveriesResponse, error)
+	// RetryDelivery asks for another try now, and does not wait for it.
+	RetryDelivery(context.Context, *RetryDeliveryRequest) (*RetryDeliveryResponse, error)
 	mustEmbedUnimplementedAccessServiceServer()
 }
 
@@ -156,6 +186,12 @@ func (UnimplementedAccessServiceServer) ListAudit(context.Context, *ListAuditReq
 }
 func (UnimplementedAccessServiceServer) ListServices(context.Context, *ListServicesRequest) (*ListServicesResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListServices not implemented")
+}
+func (UnimplementedAccessServiceServer) ListFailedDeliveries(context.Context, *ListFailedDeliveriesRequest) (*ListFailedDeliveriesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListFailedDeliveries not implemented")
+}
+func (UnimplementedAccessServiceServer) RetryDelivery(context.Context, *RetryDeliveryRequest) (*RetryDeliveryResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method RetryDelivery not implemented")
 }
 func (UnimplementedAccessServiceServer) mustEmbedUnimplementedAccessServiceServer() {}
 func (UnimplementedAccessServiceServer) testEmbeddedByValue()                       {}
@@ -286,6 +322,42 @@ func _AccessService_ListServices_Handler(srv interface{}, ctx context.Context, d
 	return interceptor(ctx, in, info, handler)
 }
 
+func _AccessService_ListFailedDeliveries_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListFailedDeliveriesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AccessServiceServer).ListFailedDeliveries(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AccessService_ListFailedDeliveries_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AccessServiceServer).ListFailedDeliveries(ctx, req.(*ListFailedDeliveriesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _AccessService_RetryDelivery_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RetryDeliveryRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AccessServiceServer).RetryDelivery(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AccessService_RetryDelivery_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AccessServiceServer).RetryDelivery(ctx, req.(*RetryDeliveryRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // AccessService_ServiceDesc is the grpc.ServiceDesc for AccessService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -316,6 +388,14 @@ var AccessService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ListServices",
 			Handler:    _AccessService_ListServices_Handler,
+		},
+		{
+			MethodName: "ListFailedDeliveries",
+			Handler:    _AccessService_ListFailedDeliveries_Handler,
+		},
+		{
+			MethodName: "RetryDelivery",
+			Handler:    _AccessService_RetryDelivery_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

@@ -340,7 +340,9 @@ type Call struct {
 	// What it would do, while it waits for approval.
 	Preview *gatev1.Preview `protobuf:"bytes,18,opt,name=preview,proto3" json:"preview,omitempty"`
 	// The id of the call that it reverses, if it is an undo.
-	Undoes        string `protobuf:"bytes,19,opt,name=undoes,proto3" json:"undoes,omitempty"`
+	Undoes string `protobuf:"bytes,19,opt,name=undoes,proto3" json:"undoes,omitempty"`
+	// The names and ids of the signed-in people behind the tokens that asked. They cannot approve it.
+	People        []string `protobuf:"bytes,25,rep,name=people,proto3" json:"people,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -506,6 +508,13 @@ func (x *Call) GetUndoes() string {
 		return x.Undoes
 	}
 	return ""
+}
+
+func (x *Call) GetPeople() []string {
+	if x != nil {
+		return x.People
+	}
+	return nil
 }
 
 type ListRunsRequest struct {
@@ -1841,7 +1850,7 @@ const file_shipyard_registry_v1_runs_proto_rawDesc = "" +
 	"\x0elatency_micros\x18\x0e \x01(\x03R\rlatencyMicros\x129\n" +
 	"\n" +
 	"started_at\x18\x0f \x01(\v2\x1a.google.protobuf.TimestampR\tstartedAt\x12\x18\n" +
-	"\aflagged\x18\x10 \x01(\bR\aflagged\"\x80\x05\n" +
+	"\aflagged\x18\x10 \x01(\bR\aflagged\"\x98\x05\n" +
 	"\x04Call\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x15\n" +
 	"\x06run_id\x18\x02 \x01(\tR\x05runId\x12\x18\n" +
@@ -1866,7 +1875,8 @@ const file_shipyard_registry_v1_runs_proto_rawDesc = "" +
 	"expires_at\x18\x10 \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\x12-\n" +
 	"\x04rows\x18\x11 \x01(\v2\x19.shipyard.gate.v1.WrittenR\x04rows\x123\n" +
 	"\apreview\x18\x12 \x01(\v2\x19.shipyard.gate.v1.PreviewR\apreview\x12\x16\n" +
-	"\x06undoes\x18\x13 \x01(\tR\x06undoes\"\xe6\x01\n" +
+	"\x06undoes\x18\x13 \x01(\tR\x06undoes\x12\x16\n" +
+	"\x06people\x18\x19 \x03(\tR\x06people\"\xe6\x01\n" +
 	"\x0fListRunsRequest\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\tR\aproject\x12\x14\n" +
 	"\x05agent\x18\x02 \x01(\tR\x05agent\x12\x12\n" +

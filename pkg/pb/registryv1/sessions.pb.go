@@ -271,11 +271,239 @@ func (*CloseSessionResponse) Descriptor() ([]byte, []int) {
 	return file_shipyard_registry_v1_sessions_proto_rawDescGZIP(), []int{5}
 }
 
+type BeginSignInRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	State string                 `protobuf:"bytes,1,opt,name=state,proto3" json:"state,omitempty"`
+	// PKCE's, by the method S256. With none, the answer has no url.
+	Challenge     string `protobuf:"bytes,2,opt,name=challenge,proto3" json:"challenge,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BeginSignInRequest) Reset() {
+	*x = BeginSignInRequest{}
+	mi := &file_shipyard_registry_v1_sessions_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BeginSignInRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BeginSignInRequest) ProtoMessage() {}
+
+func (x *BeginSignInRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_registry_v1_sessions_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BeginSignInRequest.ProtoReflect.Descriptor instead.
+func (*BeginSignInRequest) Descriptor() ([]byte, []int) {
+	return file_shipyard_registry_v1_sessions_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *BeginSignInRequest) GetState() string {
+	if x != nil {
+		return x.State
+	}
+	return ""
+}
+
+func (x *BeginSignInRequest) GetChallenge() string {
+	if x != nil {
+		return x.Challenge
+	}
+	return ""
+}
+
+type BeginSignInResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Where the provider sends people back to. It is empty if the server has no provider.
+	PublicUrl string `protobuf:"bytes,1,opt,name=public_url,json=publicUrl,proto3" json:"public_url,omitempty"`
+	// The provider's page.
+	Url           string `protobuf:"bytes,2,opt,name=url,proto3" json:"url,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BeginSignInResponse) Reset() {
+	*x = BeginSignInResponse{}
+	mi := &file_shipyard_registry_v1_sessions_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BeginSignInResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BeginSignInResponse) ProtoMessage() {}
+
+func (x *BeginSignInResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_registry_v1_sessions_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BeginSignInResponse.ProtoReflect.Descriptor instead.
+func (*BeginSignInResponse) Descriptor() ([]byte, []int) {
+	return file_shipyard_registry_v1_sessions_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *BeginSignInResponse) GetPublicUrl() string {
+	if x != nil {
+		return x.PublicUrl
+	}
+	return ""
+}
+
+func (x *BeginSignInResponse) GetUrl() string {
+	if x != nil {
+		return x.Url
+	}
+	return ""
+}
+
+type FinishSignInRequest struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Code     string                 `protobuf:"bytes,1,opt,name=code,proto3" json:"code,omitempty"`
+	Verifier string                 `protobuf:"bytes,2,opt,name=verifier,proto3" json:"verifier,omitempty"`
+	// These choose among the scopes that the person's groups have.
+	Project       string `protobuf:"bytes,3,opt,name=project,proto3" json:"project,omitempty"`
+	Team          string `protobuf:"bytes,4,opt,name=team,proto3" json:"team,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FinishSignInRequest) Reset() {
+	*x = FinishSignInRequest{}
+	mi := &file_shipyard_registry_v1_sessions_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FinishSignInRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FinishSignInRequest) ProtoMessage() {}
+
+func (x *FinishSignInRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_registry_v1_sessions_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FinishSignInRequest.ProtoReflect.Descriptor instead.
+func (*FinishSignInRequest) Descriptor() ([]byte, []int) {
+	return file_shipyard_registry_v1_sessions_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *FinishSignInRequest) GetCode() string {
+	if x != nil {
+		return x.Code
+	}
+	return ""
+}
+
+func (x *FinishSignInRequest) GetVerifier() string {
+	if x != nil {
+		return x.Verifier
+	}
+	return ""
+}
+
+func (x *FinishSignInRequest) GetProject() string {
+	if x != nil {
+		return x.Project
+	}
+	return ""
+}
+
+func (x *FinishSignInRequest) GetTeam() string {
+	if x != nil {
+		return x.Team
+	}
+	return ""
+}
+
+type FinishSignInResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Token         *Token                 `protobuf:"bytes,1,opt,name=token,proto3" json:"token,omitempty"`
+	Secret        string                 `protobuf:"bytes,2,opt,name=secret,proto3" json:"secret,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FinishSignInResponse) Reset() {
+	*x = FinishSignInResponse{}
+	mi := &file_shipyard_registry_v1_sessions_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FinishSignInResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FinishSignInResponse) ProtoMessage() {}
+
+func (x *FinishSignInResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_registry_v1_sessions_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FinishSignInResponse.ProtoReflect.Descriptor instead.
+func (*FinishSignInResponse) Descriptor() ([]byte, []int) {
+	return file_shipyard_registry_v1_sessions_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *FinishSignInResponse) GetToken() *Token {
+	if x != nil {
+		return x.Token
+	}
+	return nil
+}
+
+func (x *FinishSignInResponse) GetSecret() string {
+	if x != nil {
+		return x.Secret
+	}
+	return ""
+}
+
 var File_shipyard_registry_v1_sessions_proto protoreflect.FileDescriptor
 
 const file_shipyard_registry_v1_sessions_proto_rawDesc = "" +
 	"\n" +
-	"#shipyard/registry/v1/sessions.proto\x12\x14shipyard.registry.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x19\n" +
+	"#shipyard/registry/v1/sessions.proto\x12\x14shipyard.registry.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a!shipyard/registry/v1/access.proto\"\x19\n" +
 	"\x17CreateSignInCodeRequest\"i\n" +
 	"\x18CreateSignInCodeResponse\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\tR\x04code\x129\n" +
@@ -287,11 +515,28 @@ const file_shipyard_registry_v1_sessions_proto_rawDesc = "" +
 	"\n" +
 	"expires_at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\"\x15\n" +
 	"\x13CloseSessionRequest\"\x16\n" +
-	"\x14CloseSessionResponse2\xce\x02\n" +
+	"\x14CloseSessionResponse\"H\n" +
+	"\x12BeginSignInRequest\x12\x14\n" +
+	"\x05state\x18\x01 \x01(\tR\x05state\x12\x1c\n" +
+	"\tchallenge\x18\x02 \x01(\tR\tchallenge\"F\n" +
+	"\x13BeginSignInResponse\x12\x1d\n" +
+	"\n" +
+	"public_url\x18\x01 \x01(\tR\tpublicUrl\x12\x10\n" +
+	"\x03url\x18\x02 \x01(\tR\x03url\"s\n" +
+	"\x13FinishSignInRequest\x12\x12\n" +
+	"\x04code\x18\x01 \x01(\tR\x04code\x12\x1a\n" +
+	"\bverifier\x18\x02 \x01(\tR\bverifier\x12\x18\n" +
+	"\aproject\x18\x03 \x01(\tR\aproject\x12\x12\n" +
+	"\x04team\x18\x04 \x01(\tR\x04team\"a\n" +
+	"\x14FinishSignInResponse\x121\n" +
+	"\x05token\x18\x01 \x01(\v2\x1b.shipyard.registry.v1.TokenR\x05token\x12\x16\n" +
+	"\x06secret\x18\x02 \x01(\tR\x06secret2\x99\x04\n" +
 	"\x0eSessionService\x12q\n" +
 	"\x10CreateSignInCode\x12-.shipyard.registry.v1.CreateSignInCodeRequest\x1a..shipyard.registry.v1.CreateSignInCodeResponse\x12b\n" +
 	"\vOpenSession\x12(.shipyard.registry.v1.OpenSessionRequest\x1a).shipyard.registry.v1.OpenSessionResponse\x12e\n" +
-	"\fCloseSession\x12).shipyard.registry.v1.CloseSessionRequest\x1a*.shipyard.registry.v1.CloseSessionResponseB4Z2github.com/shipyard-dev/shipyard/pkg/pb/registryv1b\x06proto3"
+	"\fCloseSession\x12).shipyard.registry.v1.CloseSessionRequest\x1a*.shipyard.registry.v1.CloseSessionResponse\x12b\n" +
+	"\vBeginSignIn\x12(.shipyard.registry.v1.BeginSignInRequest\x1a).shipyard.registry.v1.BeginSignInResponse\x12e\n" +
+	"\fFinishSignIn\x12).shipyard.registry.v1.FinishSignInRequest\x1a*.shipyard.registry.v1.FinishSignInResponseB4Z2github.com/shipyard-dev/shipyard/pkg/pb/registryv1b\x06proto3"
 
 var (
 	file_shipyard_registry_v1_sessions_proto_rawDescOnce sync.Once
@@ -305,7 +550,7 @@ func file_shipyard_registry_v1_sessions_proto_rawDescGZIP() []byte {
 	return file_shipyard_registry_v1_sessions_proto_rawDescData
 }
 
-var file_shipyard_registry_v1_sessions_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_shipyard_registry_v1_sessions_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_shipyard_registry_v1_sessions_proto_goTypes = []any{
 	(*CreateSignInCodeRequest)(nil),  // 0: shipyard.registry.v1.CreateSignInCodeRequest
 	(*CreateSignInCodeResponse)(nil), // 1: shipyard.registry.v1.CreateSignInCodeResponse
@@ -313,22 +558,32 @@ var file_shipyard_registry_v1_sessions_proto_goTypes = []any{
 	(*OpenSessionResponse)(nil),      // 3: shipyard.registry.v1.OpenSessionResponse
 	(*CloseSessionRequest)(nil),      // 4: shipyard.registry.v1.CloseSessionRequest
 	(*CloseSessionResponse)(nil),     // 5: shipyard.registry.v1.CloseSessionResponse
-	(*timestamppb.Timestamp)(nil),    // 6: google.protobuf.Timestamp
+	(*BeginSignInRequest)(nil),       // 6: shipyard.registry.v1.BeginSignInRequest
+	(*BeginSignInResponse)(nil),      // 7: shipyard.registry.v1.BeginSignInResponse
+	(*FinishSignInRequest)(nil),      // 8: shipyard.registry.v1.FinishSignInRequest
+	(*FinishSignInResponse)(nil),     // 9: shipyard.registry.v1.FinishSignInResponse
+	(*timestamppb.Timestamp)(nil),    // 10: google.protobuf.Timestamp
+	(*Token)(nil),                    // 11: shipyard.registry.v1.Token
 }
 var file_shipyard_registry_v1_sessions_proto_depIdxs = []int32{
-	6, // 0: shipyard.registry.v1.CreateSignInCodeResponse.expires_at:type_name -> google.protobuf.Timestamp
-	6, // 1: shipyard.registry.v1.OpenSessionResponse.expires_at:type_name -> google.protobuf.Timestamp
-	0, // 2: shipyard.registry.v1.SessionService.CreateSignInCode:input_type -> shipyard.registry.v1.CreateSignInCodeRequest
-	2, // 3: shipyard.registry.v1.SessionService.OpenSession:input_type -> shipyard.registry.v1.OpenSessionRequest
-	4, // 4: shipyard.registry.v1.SessionService.CloseSession:input_type -> shipyard.registry.v1.CloseSessionRequest
-	1, // 5: shipyard.registry.v1.SessionService.CreateSignInCode:output_type -> shipyard.registry.v1.CreateSignInCodeResponse
-	3, // 6: shipyard.registry.v1.SessionService.OpenSession:output_type -> shipyard.registry.v1.OpenSessionResponse
-	5, // 7: shipyard.registry.v1.SessionService.CloseSession:output_type -> shipyard.registry.v1.CloseSessionResponse
-	5, // [5:8] is the sub-list for method output_type
-	2, // [2:5] is the sub-list for method input_type
-	2, // [2:2] is the sub-list for extension type_name
-	2, // [2:2] is the sub-list for extension extendee
-	0, // [0:2] is the sub-list for field type_name
+	10, // 0: shipyard.registry.v1.CreateSignInCodeResponse.expires_at:type_name -> google.protobuf.Timestamp
+	10, // 1: shipyard.registry.v1.OpenSessionResponse.expires_at:type_name -> google.protobuf.Timestamp
+	11, // 2: shipyard.registry.v1.FinishSignInResponse.token:type_name -> shipyard.registry.v1.Token
+	0,  // 3: shipyard.registry.v1.SessionService.CreateSignInCode:input_type -> shipyard.registry.v1.CreateSignInCodeRequest
+	2,  // 4: shipyard.registry.v1.SessionService.OpenSession:input_type -> shipyard.registry.v1.OpenSessionRequest
+	4,  // 5: shipyard.registry.v1.SessionService.CloseSession:input_type -> shipyard.registry.v1.CloseSessionRequest
+	6,  // 6: shipyard.registry.v1.SessionService.BeginSignIn:input_type -> shipyard.registry.v1.BeginSignInRequest
+	8,  // 7: shipyard.registry.v1.SessionService.FinishSignIn:input_type -> shipyard.registry.v1.FinishSignInRequest
+	1,  // 8: shipyard.registry.v1.SessionService.CreateSignInCode:output_type -> shipyard.registry.v1.CreateSignInCodeResponse
+	3,  // 9: shipyard.registry.v1.SessionService.OpenSession:output_type -> shipyard.registry.v1.OpenSessionResponse
+	5,  // 10: shipyard.registry.v1.SessionService.CloseSession:output_type -> shipyard.registry.v1.CloseSessionResponse
+	7,  // 11: shipyard.registry.v1.SessionService.BeginSignIn:output_type -> shipyard.registry.v1.BeginSignInResponse
+	9,  // 12: shipyard.registry.v1.SessionService.FinishSignIn:output_type -> shipyard.registry.v1.FinishSignInResponse
+	8,  // [8:13] is the sub-list for method output_type
+	3,  // [3:8] is the sub-list for method input_type
+	3,  // [3:3] is the sub-list for extension type_name
+	3,  // [3:3] is the sub-list for extension extendee
+	0,  // [0:3] is the sub-list for field type_name
 }
 
 func init() { file_shipyard_registry_v1_sessions_proto_init() }
@@ -336,13 +591,14 @@ func file_shipyard_registry_v1_sessions_proto_init() {
 	if File_shipyard_registry_v1_sessions_proto != nil {
 		return
 	}
+	file_shipyard_registry_v1_access_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shipyard_registry_v1_sessions_proto_rawDesc), len(file_shipyard_registry_v1_sessions_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   6,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -22,6 +22,8 @@ const (
 	SessionService_CreateSignInCode_FullMethodName = "/shipyard.registry.v1.SessionService/CreateSignInCode"
 	SessionService_OpenSession_FullMethodName      = "/shipyard.registry.v1.SessionService/OpenSession"
 	SessionService_CloseSession_FullMethodName     = "/shipyard.registry.v1.SessionService/CloseSession"
+	SessionService_BeginSignIn_FullMethodName      = "/shipyard.registry.v1.SessionService/BeginSignIn"
+	SessionService_FinishSignIn_FullMethodName     = "/shipyard.registry.v1.SessionService/FinishSignIn"
 )
 
 // SessionServiceClient is the client API for SessionService service.
@@ -35,8 +37,12 @@ type SessionServiceClient interface {
 	CreateSignInCode(ctx context.Context, in *CreateSignInCodeRequest, opts ...grpc.CallOption) (*CreateSignInCodeResponse, error)
 	// OpenSession is called with a token or a sign-in code. A session cannot open another.
 	OpenSession(ctx context.Context, in *OpenSessionRequest, opts ...grpc.CallOption) (*OpenSessionResponse, error)
-	// CloseSession ends the session that it is called with.
+	// CloseSession ends the session, or the sign-in's token, that it is called with.
 	CloseSession(ctx context.Context, in *CloseSessionRequest, opts ...grpc.CallOption) (*CloseSessionResponse, error)
+	// BeginSignIn says where a person signs in at the company's provider. It needs no token.
+	BeginSignIn(ctx context.Context, in *BeginSignInRequest, opts ...grpc.CallOption) (*BeginSignInResponse, error)
+	// FinishSignIn trades the provider's code for a token that expires. It needs no token.
+	FinishSignIn(ctx context.Context, in *FinishSignInRequest, opts ...grpc.CallOption) (*FinishSignInResponse, error)
 }
 
 type sessionServiceClient struct {
@@ -77,6 +83,26 @@ func (c *sessionServiceClient) CloseSession(ctx context.Context, in *CloseSessio
 	return out, nil
 }
 
+func (c *sessionServiceClient) BeginSignIn(ctx context.Context, in *BeginSignInRequest, opts ...grpc.CallOption) (*BeginSignInResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(BeginSignInResponse)
+	err := c.cc.Invoke(ctx, SessionService_BeginSignIn_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *sessionServiceClient) FinishSignIn(ctx context.Context, in *FinishSignInRequest, opts ...grpc.CallOption) (*FinishSignInResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(FinishSignInResponse)
+	err := c.cc.Invoke(ctx, SessionService_FinishSignIn_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // SessionServiceServer is the server API for SessionService service.
 // All implementations must embed UnimplementedSessionServiceServer
 // for forward compatibility.
@@ -88,8 +114,12 @@ type SessionServiceServer interface {
 	CreateSignInCode(context.Context, *CreateSignInCodeRequest) (*CreateSignInCodeResponse, error)
 	// OpenSession is called with a token or a sign-in code. A session cannot open another.
 	OpenSession(context.Context, *OpenSessionRequest) (*OpenSessionResponse, error)
-	// CloseSession ends the session that it is called with.
+	// CloseSession ends the session, or the sign-in's token, that it is called with.
 	CloseSession(context.Context, *CloseSessionRequest) (*CloseSessionResponse, error)
+	// BeginSignIn says where a person signs in at the company's provider. It needs no token.
+	BeginSignIn(context.Context, *BeginSignInRequest) (*BeginSignInResponse, error)
+	// FinishSignIn trades the provider's code for a token that expires. It needs no token.
+	FinishSignIn(context.Context, *FinishSignInRequest) (*FinishSignInResponse, error)
 	mustEmbedUnimplementedSessionServiceServer()
 }
 
@@ -108,6 +138,12 @@ func (UnimplementedSessionServiceServer) OpenSession(context.Context, *OpenSessi
 }
 func (UnimplementedSessionServiceServer) CloseSession(context.Context, *CloseSessionRequest) (*CloseSessionResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method CloseSession not implemented")
+}
+func (UnimplementedSessionServiceServer) BeginSignIn(context.Context, *BeginSignInRequest) (*BeginSignInResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method BeginSignIn not implemented")
+}
+func (UnimplementedSessionServiceServer) FinishSignIn(context.Context, *FinishSignInRequest) (*FinishSignInResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method FinishSignIn not implemented")
 }
 func (UnimplementedSessionServiceServer) mustEmbedUnimplementedSessionServiceServer() {}
 func (UnimplementedSessionServiceServer) testEmbeddedByValue()                        {}
@@ -184,6 +220,42 @@ func _SessionService_CloseSession_Handler(srv interface{}, ctx context.Context, 
 	return interceptor(ctx, in, info, handler)
 }
 
+func _SessionService_BeginSignIn_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(BeginSignInRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SessionServiceServer).BeginSignIn(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: SessionService_BeginSignIn_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SessionServiceServer).BeginSignIn(ctx, req.(*BeginSignInRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _SessionService_FinishSignIn_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(FinishSignInRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SessionServiceServer).FinishSignIn(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: SessionService_FinishSignIn_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SessionServiceServer).FinishSignIn(ctx, req.(*FinishSignInRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // SessionService_ServiceDesc is the grpc.ServiceDesc for SessionService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -202,6 +274,14 @@ var SessionService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "CloseSession",
 			Handler:    _SessionService_CloseSession_Handler,
+		},
+		{
+			MethodName: "BeginSignIn",
+			Handler:    _SessionService_BeginSignIn_Handler,
+		},
+		{
+			MethodName: "FinishSignIn",
+			Handler:    _SessionService_FinishSignIn_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

@@ -36,6 +36,7 @@ type entry struct {
 	Dependency string          `json:"dependency,omitempty"`
 	Outcome    string          `json:"outcome"`
 	Agent      string          `json:"agent,omitempty"`
+	Person     string          `json:"person,omitempty"`
 	Arguments  json.RawMessage `json:"arguments,omitempty"`
 	Caller     json.RawMessage `json:"caller,omitempty"`
 	Run        string          `json:"run,omitempty"`

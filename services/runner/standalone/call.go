@@ -34,10 +34,13 @@ type request struct {
 	logged bool
 }
 
-// newRun describes the run that a call starts. The server has one client's token, so nobody is named.
+// newRun describes the run that a call starts. Nobody is named for the server's own token.
 func (s *Server) newRun(call *mcpserve.Call) *registryv1.OpenRunResponse {
 	return &registryv1.OpenRunResponse{
-		Run: &registryv1.Run{Project: s.deployment, Agent: s.bundle.Server.Name, CallerJson: call.Caller},
+		Run: &registryv1.Run{
+			Project: s.deployment, Agent: s.bundle.Server.Name, CallerJson: call.Caller,
+			StartedBy: call.Principal,
+		},
 	}
 }
 
@@ -103,7 +106,7 @@ func (r *request) observe(step *gatev1.Step, masker func() *mask.Mask) {
 		m = masker()
 	}
 	r.audit.add(&entry{
-		Time: time.Now(), Event: "call", Tool: call.GetTool(), Agent: r.agent,
+		Time: time.Now(), Event: "call", Tool: call.GetTool(), Agent: r.agent, Person: r.call.Principal,
 		Outcome: toolcall.OutcomeName(call.GetOutcome()), Policy: call.GetPolicy(), Approval: r.approval,
 		CallID: call.GetCallId(), took: time.Duration(step.GetLatencyMicros()) * time.Microsecond, known: t != nil,
 		mask: m, caller: r.call.Caller, run: r.call.Run, arguments: call.GetArguments(), result: call.GetResult(),
@@ -120,6 +123,7 @@ func (s *Server) logRefusal(call *mcpserve.Call, cause error) {
 		Event:     "call",
 		Tool:      fmt.Sprintf("%.128s", call.Tool),
 		Outcome:   "invalid",
+		Person:    call.Principal,
 		mask:      s.mask.Fresh(),
 		caller:    call.Caller,
 		run:       call.Run,

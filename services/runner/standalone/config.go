@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/shipyard-dev/shipyard/pkg/api/signin"
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
 	"github.com/shipyard-dev/shipyard/services/runner/internal/state"
 )
@@ -26,6 +27,8 @@ type Config struct {
 	TokenHash []byte
 	// ApproverHash is that of the token which approves and settles calls, or nil.
 	ApproverHash []byte
+	// SignIn has the provider whose access tokens clients may send.
+	SignIn signin.Config
 	// State is the folder or the Postgres URL where the state is kept.
 	State string
 	// StateChosen means that the operator named the place, so all servers that share it are one deployment.
@@ -115,6 +118,11 @@ func ConfigFromEnv(getenv func(string) string) (Config, error) {
 		cfg.PublicURL == "" || err == nil && public.Host != "",
 		"SHIPYARD_PUBLIC_URL must be an address such as https://tools.example.com",
 	)
+	cfg.SignIn, err = signin.ConfigFromEnv(getenv)
+	problems = append(problems, err)
+	for _, m := range cfg.SignIn.Mappings {
+		check(m.Project == "", "SHIPYARD_OIDC_ROLES limits %s to a project, and a bundle has none; take out the @", m.Group)
+	}
 	if cfg.Caller != "" {
 		cfg.Caller, err = parseCaller("SHIPYARD_CALLER", cfg.Caller)
 		problems = append(problems, err)

@@ -69,7 +69,7 @@ func (s *Server) resume(ctx context.Context, stored *registryv1.StoredCall) (ser
 	}
 	defer s.calls.Release(1)
 	r := &request{Server: s, call: &mcpserve.Call{}, approval: "approved"}
-	r.call.Caller = stored.GetCall().GetCallerJson()
+	r.call.Caller, r.call.Principal = stored.GetCall().GetCallerJson(), cmp.Or(stored.GetCall().GetRequestedBy()...)
 	return s.engine.Resume(ctx, stored.GetCall().GetId(), serve.Client{Observe: r.observe, Wrote: r.wrote})
 }
 
@@ -79,7 +79,7 @@ func (s *Server) describe(stored *registryv1.StoredCall, withRows bool) *entry {
 	m.Learn(stored.GetArgumentsJson(), call.GetCallerJson())
 	e := &entry{
 		Time: call.GetCreatedAt().AsTime(), Event: "call", Tool: call.GetTool(), CallID: call.GetId(),
-		Outcome: serve.StateName(call.GetState()), Policy: call.GetPolicy(),
+		Outcome: serve.StateName(call.GetState()), Policy: call.GetPolicy(), Person: cmp.Or(call.GetRequestedBy()...),
 		Arguments: json.RawMessage(call.GetArgumentsJson()), Caller: json.RawMessage(m.Text(call.GetCallerJson())),
 	}
 	if call.GetState() != serve.Done {

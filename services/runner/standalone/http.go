@@ -30,16 +30,17 @@ func (d *Door) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // Open serves a server that listens at a URL. Its clients' streams end with ctx.
 func (d *Door) Open(ctx context.Context, s *Server, url string) {
 	own := []string{url, strings.Replace(url, "//127.0.0.1:", "//localhost:", 1), s.PublicURL}
-	guard := func(next http.Handler, hashes ...[]byte) http.Handler {
-		return mcpserve.CheckOrigin(own, requireBearer(next, hashes))
+	either := func(next http.HandlerFunc) http.Handler {
+		return mcpserve.CheckOrigin(own, requireBearer(next, [][]byte{s.TokenHash, s.ApproverHash}))
 	}
-	either := func(next http.HandlerFunc) http.Handler { return guard(next, s.TokenHash, s.ApproverHash) }
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET /readyz", s.serveReady)
 	// A bundle for stdio has a port only for its approver.
 	if s.bundle.Server.Transport != "stdio" {
 		limits := mcpserve.Limits{SessionsPerToken: mostSessions, SessionIdle: s.SessionIdle, Streams: ctx}
-		routes.Handle("/mcp", guard(s.MCP.Handler(limits), s.TokenHash))
+		endpoint := mcpserve.CheckOrigin(own, s.admitClients(s.MCP.Handler(limits)))
+		routes.Handle("/mcp", s.SignIn.Advertise(endpoint))
+		routes.Handle("/.well-known/", s.SignIn.Advertise(http.NotFoundHandler()))
 	}
 	routes.Handle("GET /metrics", either(s.serveMetrics))
 	routes.Handle("GET /status", either(s.serveStatus))

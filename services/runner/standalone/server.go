@@ -157,7 +157,7 @@ func (s *Server) compile() (err error) {
 
 func (s *Server) checkCaller() error {
 	i := slices.IndexFunc(s.bundle.Tools, func(t bundle.Tool) bool { return s.tools[t.Name].Caller })
-	if i < 0 || s.Caller != "" || s.SpeaksForCallers && !s.Stdio {
+	if i < 0 || s.Caller != "" || !s.Stdio && (s.SpeaksForCallers || len(s.SignIn.Caller) > 0) {
 		return nil
 	}
 	return badSetting("tool %s needs a caller, and nothing says who that is; set SHIPYARD_CALLER, or, for HTTP alone, "+
@@ -170,8 +170,14 @@ func (s *Server) identify(request *mcp.RequestExtra) (who mcpserve.Identity, err
 	if request == nil {
 		return who, nil
 	}
+	person := personOf(request)
+	if who.Principal = person.GetName(); person != nil && len(s.SignIn.Caller) > 0 {
+		who.Caller = person.GetCallerJson()
+	}
 	switch named := request.Header.Values(mcpserve.CallerHeader); {
 	case len(named) == 0:
+	case person != nil:
+		err = fmt.Errorf("a person's access token cannot send the %s header", mcpserve.CallerHeader)
 	case !s.SpeaksForCallers:
 		err = fmt.Errorf("this server takes no %s header, because SHIPYARD_MCP_SPEAKS_FOR_CALLERS is not 1", mcpserve.CallerHeader)
 	default:

@@ -2,6 +2,7 @@
 package auth
 
 import (
+	"github.com/shipyard-dev/shipyard/pkg/api/signin"
 	"github.com/shipyard-dev/shipyard/services/registry/internal/seal"
 	"github.com/shipyard-dev/shipyard/services/registry/internal/store"
 )
@@ -10,4 +11,6 @@ import (
 type Service struct {
 	Store  *store.Store
 	Sealer seal.Sealer
+	// Provider is nil unless the operator set one.
+	Provider *signin.Provider
 }

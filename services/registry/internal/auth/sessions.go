@@ -48,6 +48,12 @@ func addSession(
 	if token.GetSession() {
 		return "", nil, status.Error(codes.FailedPrecondition, "a session cannot prolong itself; use its token")
 	}
+	if token.GetId() == token.GetPersonId() && token.GetId() != "" {
+		return "", nil, status.Error(codes.FailedPrecondition, "the provider's access token opens no session; sign in instead")
+	}
+	if end := token.GetExpiresAt(); end != nil {
+		life = min(life, time.Until(end.AsTime()))
+	}
 	secret = sessionPrefix + strings.ToLower(rand.Text())
 	expires, err := c.AddSession(
 		ctx,
@@ -92,12 +98,19 @@ func (s *Service) OpenSession(ctx context.Context, _ *registryv1.OpenSessionRequ
 	})
 }
 
-// CloseSession ends the request's own session.
+// CloseSession ends the request's own session, or the token of its sign-in.
 func (s *Service) CloseSession(
 	ctx context.Context,
 	_ *registryv1.CloseSessionRequest,
 ) (*registryv1.CloseSessionResponse, error) {
-	if !access.From(ctx).GetSession() {
+	switch token := access.From(ctx); {
+	case token.GetSession():
+	case token.GetSignedIn():
+		return &registryv1.CloseSessionResponse{}, s.Store.Commit(ctx, func(c *store.Change) error {
+			_, err := revoke(ctx, c, token.GetId())
+			return err
+		})
+	default:
 		return nil, status.Error(codes.InvalidArgument, "this is a token, not a session; revoke it to end it")
 	}
 	_, err := s.Store.DropSession(ctx, hashOf(access.Secret(ctx)))

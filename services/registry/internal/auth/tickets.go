@@ -32,5 +32,6 @@ func (s *Service) authenticateRun(ctx context.Context, secret string) (*registry
 		Id: opener.GetId() + "/" + ticket.GetRun().GetKey(), Name: opener.GetName(), Team: opener.GetTeam(),
 		Roles:   []string{access.Caller},
 		Project: ticket.GetProject(), CallerJson: ticket.GetCallerJson(), Run: ticket.GetRun(),
+		Person: opener.GetPerson(), PersonId: opener.GetPersonId(),
 	}}, nil
 }

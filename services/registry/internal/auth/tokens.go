@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"google.golang.org/grpc/codes"
@@ -36,6 +37,7 @@ func toToken(t store.Token) *registryv1.Token {
 	return &registryv1.Token{
 		Id: t.ID, Name: t.Name, Roles: t.Roles, Project: t.Project, Team: t.Team, CallerJson: t.Caller,
 		SpeaksForCallers: t.SpeaksForCallers, CreatedAt: timestamppb.New(t.CreatedAt), RevokedAt: store.Timestamp(t.RevokedAt),
+		ExpiresAt: store.Timestamp(t.ExpiresAt), Person: t.Person, PersonId: t.PersonID, SignedIn: t.SignedIn,
 	}
 }
 
@@ -54,8 +56,12 @@ func (s *Service) Authenticate(
 		return s.authenticateSession(ctx, request.GetSecret())
 	}
 	token, err := s.Store.FindToken(ctx, hashOf(request.GetSecret()))
+	if errors.Is(err, pgx.ErrNoRows) && s.Provider.Reads(request.GetSecret()) {
+		person, err := s.Provider.Accept(ctx, request.GetSecret())
+		return &registryv1.AuthenticateResponse{Token: person}, err
+	}
 	if errors.Is(err, pgx.ErrNoRows) {
-		return nil, status.Error(codes.Unauthenticated, "the token is unknown, or has been revoked")
+		return nil, status.Error(codes.Unauthenticated, "the token is unknown, or has been revoked or has expired")
 	}
 	if err != nil {
 		return nil, status.Error(codes.Unavailable, "the token could not be checked")
@@ -110,6 +116,8 @@ func (s *Service) CreateToken(
 		)
 	case token.GetCallerJson() != "" && token.GetSpeaksForCallers():
 		return nil, status.Error(codes.InvalidArgument, "a token either has its own caller or speaks for callers")
+	case token.GetExpiresAt() != nil && (!token.GetExpiresAt().IsValid() || token.GetExpiresAt().AsTime().Before(time.Now())):
+		return nil, status.Error(codes.InvalidArgument, "a token's expiry must be in the future")
 	}
 	for _, role := range token.GetRoles() {
 		if !slices.Contains(access.Roles, role) {
@@ -125,6 +133,8 @@ func (s *Service) CreateToken(
 	if token.Project, token.Team, err = scope.Narrow(admin, token.GetProject(), token.GetTeam()); err != nil {
 		return nil, err
 	}
+	// Otherwise a person could approve their own call with a token of another name.
+	token.Person, token.PersonId, token.SignedIn = admin.GetPerson(), admin.GetPersonId(), false
 	response := &registryv1.CreateTokenResponse{Secret: NewSecret()}
 	response.Token, err = s.addToken(ctx, admin.GetName(), response.GetSecret(), token)
 	return response, err
@@ -132,20 +142,29 @@ func (s *Service) CreateToken(
 
 func (s *Service) addToken(ctx context.Context, actor, secret string, token *registryv1.Token) (*registryv1.Token, error) {
 	var added store.Token
+	var expiry *time.Time
+	if token.GetExpiresAt() != nil {
+		expiry = new(token.GetExpiresAt().AsTime())
+	}
+	action := "token.created"
+	if token.GetSignedIn() {
+		action = "person.signed_in"
+	}
 	err := s.Store.Commit(ctx, func(c *store.Change) (err error) {
 		added, err = c.AddToken(ctx, store.AddTokenParams{
 			ID: store.NewID(), Hash: hashOf(secret), Name: token.GetName(), Roles: token.GetRoles(), Project: token.GetProject(),
 			Team:   token.GetTeam(),
 			Caller: token.GetCallerJson(), SpeaksForCallers: token.GetSpeaksForCallers(),
+			ExpiresAt: expiry, Person: token.GetPerson(), PersonID: token.GetPersonId(), SignedIn: token.GetSignedIn(),
 		})
-		c.Audit(
-			actor,
-			"token.created",
-			added.Project,
-			added.Team,
-			added.Name,
-			map[string]any{"id": added.ID, "roles": added.Roles, "speaks_for_callers": added.SpeaksForCallers},
-		)
+		detail := map[string]any{"id": added.ID, "roles": added.Roles, "speaks_for_callers": added.SpeaksForCallers}
+		if expiry != nil {
+			detail["expires_at"] = expiry.Format(time.RFC3339)
+		}
+		if added.Person != "" {
+			detail["person"] = added.Person
+		}
+		c.Audit(actor, action, added.Project, added.Team, added.Name, detail)
 		return err
 	})
 	return toToken(added), err
@@ -178,26 +197,31 @@ func (s *Service) RevokeToken(
 	ctx context.Context,
 	request *registryv1.RevokeTokenRequest,
 ) (*registryv1.RevokeTokenResponse, error) {
-	admin, response := access.From(ctx), &registryv1.RevokeTokenResponse{}
-	return response, s.Store.Commit(ctx, func(c *store.Change) error {
+	response := &registryv1.RevokeTokenResponse{}
+	return response, s.Store.Commit(ctx, func(c *store.Change) (err error) {
 		if err := c.LockName(ctx, "tokens"); err != nil {
 			return err
 		}
-		revoked, err := c.RevokeTokens(ctx, request.GetToken(), admin.GetProject(), admin.GetTeam())
-		if err != nil {
+		if response.Tokens, err = revoke(ctx, c, request.GetToken()); err != nil {
 			return err
 		}
-		if len(revoked) == 0 {
+		if len(response.GetTokens()) == 0 {
 			return status.Error(codes.NotFound, "no token in use has that id or name")
-		}
-		for _, token := range revoked {
-			response.Tokens = append(response.Tokens, toToken(token))
-			c.Audit(admin.GetName(), "token.revoked", token.Project, token.Team, token.Name, map[string]any{"id": token.ID})
 		}
 		admins, err := c.CountAdmins(ctx)
 		if admins == 0 && err == nil {
-			return status.Error(codes.FailedPrecondition, "that would leave no admin; create another admin token first")
+			return status.Error(codes.FailedPrecondition, "that would leave no admin; create another admin token first, with no expiry")
 		}
 		return err
 	})
+}
+
+func revoke(ctx context.Context, c *store.Change, idOrName string) (revoked []*registryv1.Token, _ error) {
+	actor := access.From(ctx)
+	rows, err := c.RevokeTokens(ctx, idOrName, actor.GetProject(), actor.GetTeam())
+	for _, token := range rows {
+		revoked = append(revoked, toToken(token))
+		c.Audit(actor.GetName(), "token.revoked", token.Project, token.Team, token.Name, map[string]any{"id": token.ID})
+	}
+	return revoked, err
 }

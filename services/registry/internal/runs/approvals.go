@@ -42,8 +42,8 @@ func toCall(call store.Call) *registryv1.Call {
 		Id: call.ID, RunId: call.RunID, Project: call.Project, Agent: call.Agent, Team: call.Team, Tool: call.Tool,
 		ArgumentsJson: call.Arguments,
 		CallerJson:    scope.CallerText(call.Caller), State: stateOf(call), Policy: call.Policy, Result: call.Result,
-		RequestedBy: call.RequestedBy,
-		DecidedBy:   call.DecidedBy, Reason: call.Reason, CreatedAt: timestamppb.New(call.CreatedAt),
+		RequestedBy: call.RequestedBy, People: call.People,
+		DecidedBy: call.DecidedBy, Reason: call.Reason, CreatedAt: timestamppb.New(call.CreatedAt),
 		ExpiresAt: store.Timestamp(call.ExpiresAt), Undoes: serve.Undoes(call.ID),
 	}
 }
@@ -223,8 +223,9 @@ func (s *Service) decidePending(
 				return saveCall(ctx, c, call, registryv1.CallState_CALL_STATE_DENIED, call.DecidedBy, "approval.denied")
 			case decision != registryv1.Decision_DECISION_APPROVE:
 				return status.Error(codes.InvalidArgument, "the decision must be to approve or to deny")
-			case !askerMay && slices.Contains(call.RequestedBy, call.DecidedBy):
-				return status.Errorf(codes.PermissionDenied, "%s asked for this call, so someone else has to approve it", call.DecidedBy)
+			case !askerMay && access.Asked(access.From(ctx), toCall(*call)):
+				return status.Errorf(codes.PermissionDenied, "%s asked for this call, so someone else has to approve it",
+					cmp.Or(access.From(ctx).GetPerson(), call.DecidedBy))
 			}
 			err := serve.CheckPreview(s.withRows(*call), request.GetPreview())
 			if askerMay {

@@ -131,7 +131,7 @@ func (s *Service) hold(
 			ID: id, Project: target.Project, Agent: target.Name, Team: target.Team, Version: target.LiveVersion,
 			Caller:    []byte(caller),
 			StartedBy: token.GetName(), Sandbox: current.Sandbox, Simulated: row.Simulated, Holder: response.GetHolder(),
-			HoldSeconds: holdSeconds,
+			HoldSeconds: holdSeconds, People: access.Person(token),
 		})
 	} else {
 		row, err = q.HoldRun(
@@ -141,6 +141,7 @@ func (s *Service) hold(
 				Holder:      response.GetHolder(),
 				HoldSeconds: holdSeconds,
 				Turn:        isTurn,
+				People:      access.Person(token),
 				Version:     target.LiveVersion,
 			},
 		)

@@ -54,6 +54,9 @@ func findWithLive(
 	if err != nil {
 		return none, err
 	}
+	if only := token.GetOnlyAgent(); only != "" && only != name {
+		return none, status.Errorf(codes.PermissionDenied, "the access token was issued for %s alone", only)
+	}
 	agents, err := q.FindLive(ctx, name, project)
 	agents = slices.DeleteFunc(
 		agents,

@@ -45,9 +45,10 @@ func (q *Queries) AddAuditEntry(ctx context.Context, arg AddAuditEntryParams) er
 }
 
 const addToken = `-- name: AddToken :one
-insert into tokens (id, hash, name, roles, project, team, caller, speaks_for_callers) values ($1, $2, $3, $4, $5, $6, $7, $8)
+insert into tokens (id, hash, name, roles, project, team, caller, speaks_for_callers, expires_at, person, person_id, signed_in)
+values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)
 on conflict (hash) do nothing
-returning id, place, hash, name, roles, project, team, caller, speaks_for_callers, created_at, revoked_at
+returning id, place, hash, name, roles, project, team, caller, speaks_for_callers, created_at, revoked_at, expires_at, person, person_id, signed_in
 `
 
 type AddTokenParams struct {
@@ -59,6 +60,10 @@ type AddTokenParams struct {
 	Team             string
 	Caller           string
 	SpeaksForCallers bool
+	ExpiresAt        *time.Time
+	Person           string
+	PersonID         string
+	SignedIn         bool
 }
 
 func (q *Queries) AddToken(ctx context.Context, arg AddTokenParams) (Token, error) {
@@ -71,6 +76,10 @@ func (q *Queries) AddToken(ctx context.Context, arg AddTokenParams) (Token, erro
 		arg.Team,
 		arg.Caller,
 		arg.SpeaksForCallers,
+		arg.ExpiresAt,
+		arg.Person,
+		arg.PersonID,
+		arg.SignedIn,
 	)
 	var i Token
 	err := row.Scan(
@@ -85,12 +94,16 @@ func (q *Queries) AddToken(ctx context.Context, arg AddTokenParams) (Token, erro
 		&i.SpeaksForCallers,
 		&i.CreatedAt,
 		&i.RevokedAt,
+		&i.ExpiresAt,
+		&i.Person,
+		&i.PersonID,
+		&i.SignedIn,
 	)
 	return i, err
 }
 
 const countAdmins = `-- name: CountAdmins :one
-select count(*) from tokens where 'admin' = any(roles) and project = '' and team = '' and revoked_at is null
+select count(*) from tokens where 'admin' = any(roles) and project = '' and team = '' and revoked_at is null and expires_at is null
 `
 
 func (q *Queries) CountAdmins(ctx context.Context) (int64, error) {
@@ -100,8 +113,19 @@ func (q *Queries) CountAdmins(ctx context.Context) (int64, error) {
 	return count, err
 }
 
+const dropEndedSignIns = `-- name: DropEndedSignIns :exec
+with ended as (select id from tokens where signed_in and expires_at < now() - interval '1 hour'),
+  closed as (delete from sessions where token_id in (select id from ended))
+delete from tokens where id in (select id from ended)
+`
+
+func (q *Queries) DropEndedSignIns(ctx context.Context) error {
+	_, err := q.db.Exec(ctx, dropEndedSignIns)
+	return err
+}
+
 const findToken = `-- name: FindToken :one
-select id, place, hash, name, roles, project, team, caller, speaks_for_callers, created_at, revoked_at from tokens where hash = $1 and revoked_at is null
+select id, place, hash, name, roles, project, team, caller, speaks_for_callers, created_at, revoked_at, expires_at, person, person_id, signed_in from tokens where hash = $1 and revoked_at is null and (expires_at is null or expires_at > now())
 `
 
 func (q *Queries) FindToken(ctx context.Context, hash []byte) (Token, error) {
@@ -119,6 +143,10 @@ func (q *Queries) FindToken(ctx context.Context, hash []byte) (Token, error) {
 		&i.SpeaksForCallers,
 		&i.CreatedAt,
 		&i.RevokedAt,
+		&i.ExpiresAt,
+		&i.Person,
+		&i.PersonID,
+		&i.SignedIn,
 	)
 	return i, err
 }
@@ -297,7 +325,7 @@ func (q *Queries) ListContainerTeams(ctx context.Context, project string, names 
 }
 
 const listTokens = `-- name: ListTokens :many
-select id, place, hash, name, roles, project, team, caller, speaks_for_callers, created_at, revoked_at from tokens where $1::text in ('', project) and $2::text in ('', team) and place > $3 order by place limit $4
+select id, place, hash, name, roles, project, team, caller, speaks_for_callers, created_at, revoked_at, expires_at, person, person_id, signed_in from tokens where $1::text in ('', project) and $2::text in ('', team) and place > $3 order by place limit $4
 `
 
 type ListTokensParams struct {
@@ -333,6 +361,10 @@ func (q *Queries) ListTokens(ctx context.Context, arg ListTokensParams) ([]Token
 			&i.SpeaksForCallers,
 			&i.CreatedAt,
 			&i.RevokedAt,
+			&i.ExpiresAt,
+			&i.Person,
+			&i.PersonID,
+			&i.SignedIn,
 		); err != nil {
 			return nil, err
 		}
@@ -358,7 +390,7 @@ func (q *Queries) LockAuditHead(ctx context.Context) (AuditHead, error) {
 const revokeTokens = `-- name: RevokeTokens :many
 update tokens set revoked_at = now()
 where $1::text in (id, name) and revoked_at is null and $2::text in ('', project) and $3::text in ('', team)
-returning id, place, hash, name, roles, project, team, caller, speaks_for_callers, created_at, revoked_at
+returning id, place, hash, name, roles, project, team, caller, speaks_for_callers, created_at, revoked_at, expires_at, person, person_id, signed_in
 `
 
 func (q *Queries) RevokeTokens(ctx context.Context, token string, project string, team string) ([]Token, error) {
@@ -382,6 +414,10 @@ func (q *Queries) RevokeTokens(ctx context.Context, token string, project string
 			&i.SpeaksForCallers,
 			&i.CreatedAt,
 			&i.RevokedAt,
+			&i.ExpiresAt,
+			&i.Person,
+			&i.PersonID,
+			&i.SignedIn,
 		); err != nil {
 			return nil, err
 		}

@@ -35,6 +35,13 @@ func (s *Store) Commit(ctx context.Context, work func(*Change) error) error {
 		if err := work(c); err != nil {
 			return err
 		}
+		if s.OnAudit != nil {
+			for _, entry := range c.entries {
+				if err := s.OnAudit(ctx, c, entry); err != nil {
+					return err
+				}
+			}
+		}
 		// The chain's lock is taken last, so it is held briefly and in one order.
 		return errors.Join(c.storeEvents(ctx), c.storeEntries(ctx))
 	})

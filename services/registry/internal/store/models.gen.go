@@ -79,6 +79,7 @@ type Call struct {
 	ExpiresAt   *time.Time
 	Rows        []byte
 	Version     int32
+	People      []string
 }
 
 type Exploration struct {
@@ -113,6 +114,23 @@ type Gate struct {
 	Models      []string
 }
 
+type Notification struct {
+	ID          string
+	Place       int64
+	Destination string
+	Type        string
+	Project     string
+	Team        string
+	Summary     string
+	Link        string
+	Body        string
+	CreatedAt   time.Time
+	Tries       int32
+	Failure     string
+	DueAt       *time.Time
+	QueuedAt    *time.Time
+}
+
 type PutItem struct {
 	Project string
 	Kind    string
@@ -145,6 +163,7 @@ type Run struct {
 	StartedAt     time.Time
 	CostNanoUsd   int64
 	Flagged       bool
+	People        []string
 }
 
 type ServerPlace struct {
@@ -167,6 +186,10 @@ type Token struct {
 	SpeaksForCallers bool
 	CreatedAt        time.Time
 	RevokedAt        *time.Time
+	ExpiresAt        *time.Time
+	Person           string
+	PersonID         string
+	SignedIn         bool
 }
 
 type Version struct {

@@ -11,8 +11,8 @@ import (
 )
 
 const addCall = `-- name: AddCall :exec
-insert into calls (id, run_id, project, agent, team, caller, tool, fingerprint, state, arguments, result, sealed, transaction, policy, requested_by, expires_at, rows, version)
-values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18)
+insert into calls (id, run_id, project, agent, team, caller, tool, fingerprint, state, arguments, result, sealed, transaction, policy, requested_by, expires_at, rows, version, people)
+values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, coalesce((select r.people from runs r where r.id = $2), '{}'))
 `
 
 type AddCallParams struct {
@@ -61,10 +61,10 @@ func (q *Queries) AddCall(ctx context.Context, arg AddCallParams) error {
 }
 
 const addRun = `-- name: AddRun :one
-insert into runs (id, project, agent, team, version, caller, started_by, sandbox, simulated, holder, held_until)
-values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, now() + make_interval(secs => $11::float8))
+insert into runs (id, project, agent, team, version, caller, started_by, sandbox, simulated, holder, held_until, people)
+values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, now() + make_interval(secs => $11::float8), coalesce($12::text[], '{}'))
 on conflict (id) do nothing
-returning id, place, project, agent, team, version, outcome, caller, started_by, sandbox, simulated, turns, policy_blocks, usage, latency_micros, trace, state, holder, held_until, started_at, cost_nano_usd, flagged
+returning id, place, project, agent, team, version, outcome, caller, started_by, sandbox, simulated, turns, policy_blocks, usage, latency_micros, trace, state, holder, held_until, started_at, cost_nano_usd, flagged, people
 `
 
 type AddRunParams struct {
@@ -79,6 +79,7 @@ type AddRunParams struct {
 	Simulated   bool
 	Holder      string
 	HoldSeconds float64
+	People      []string
 }
 
 func (q *Queries) AddRun(ctx context.Context, arg AddRunParams) (Run, error) {
@@ -94,6 +95,7 @@ func (q *Queries) AddRun(ctx context.Context, arg AddRunParams) (Run, error) {
 		arg.Simulated,
 		arg.Holder,
 		arg.HoldSeconds,
+		arg.People,
 	)
 	var i Run
 	err := row.Scan(
@@ -119,6 +121,7 @@ func (q *Queries) AddRun(ctx context.Context, arg AddRunParams) (Run, error) {
 		&i.StartedAt,
 		&i.CostNanoUsd,
 		&i.Flagged,
+		&i.People,
 	)
 	return i, err
 }
@@ -276,7 +279,7 @@ func (q *Queries) FailAbandonedRuns(ctx context.Context) error {
 }
 
 const findOpenCalls = `-- name: FindOpenCalls :many
-select id, place, run_id, project, agent, team, caller, tool, fingerprint, state, arguments, result, sealed, transaction, policy, requested_by, decided_by, reason, created_at, updated_at, expires_at, rows, version from calls where fingerprint = $1 and state in (1, 2, 3, 8)
+select id, place, run_id, project, agent, team, caller, tool, fingerprint, state, arguments, result, sealed, transaction, policy, requested_by, decided_by, reason, created_at, updated_at, expires_at, rows, version, people from calls where fingerprint = $1 and state in (1, 2, 3, 8)
 `
 
 func (q *Queries) FindOpenCalls(ctx context.Context, fingerprint []byte) ([]Call, error) {
@@ -312,6 +315,7 @@ func (q *Queries) FindOpenCalls(ctx context.Context, fingerprint []byte) ([]Call
 			&i.ExpiresAt,
 			&i.Rows,
 			&i.Version,
+			&i.People,
 		); err != nil {
 			return nil, err
 		}
@@ -333,7 +337,7 @@ func (q *Queries) FlagRun(ctx context.Context, id string) error {
 }
 
 const getCall = `-- name: GetCall :one
-select id, place, run_id, project, agent, team, caller, tool, fingerprint, state, arguments, result, sealed, transaction, policy, requested_by, decided_by, reason, created_at, updated_at, expires_at, rows, version from calls where id = $1
+select id, place, run_id, project, agent, team, caller, tool, fingerprint, state, arguments, result, sealed, transaction, policy, requested_by, decided_by, reason, created_at, updated_at, expires_at, rows, version, people from calls where id = $1
 `
 
 func (q *Queries) GetCall(ctx context.Context, id string) (Call, error) {
@@ -363,12 +367,13 @@ func (q *Queries) GetCall(ctx context.Context, id string) (Call, error) {
 		&i.ExpiresAt,
 		&i.Rows,
 		&i.Version,
+		&i.People,
 	)
 	return i, err
 }
 
 const getCalls = `-- name: GetCalls :many
-select id, place, run_id, project, agent, team, caller, tool, fingerprint, state, arguments, result, sealed, transaction, policy, requested_by, decided_by, reason, created_at, updated_at, expires_at, rows, version from calls where id = any($1::text[])
+select id, place, run_id, project, agent, team, caller, tool, fingerprint, state, arguments, result, sealed, transaction, policy, requested_by, decided_by, reason, created_at, updated_at, expires_at, rows, version, people from calls where id = any($1::text[])
 `
 
 func (q *Queries) GetCalls(ctx context.Context, ids []string) ([]Call, error) {
@@ -404,6 +409,7 @@ func (q *Queries) GetCalls(ctx context.Context, ids []string) ([]Call, error) {
 			&i.ExpiresAt,
 			&i.Rows,
 			&i.Version,
+			&i.People,
 		); err != nil {
 			return nil, err
 		}
@@ -416,7 +422,7 @@ func (q *Queries) GetCalls(ctx context.Context, ids []string) ([]Call, error) {
 }
 
 const getRun = `-- name: GetRun :one
-select id, place, project, agent, team, version, outcome, caller, started_by, sandbox, simulated, turns, policy_blocks, usage, latency_micros, trace, state, holder, held_until, started_at, cost_nano_usd, flagged from runs where id = $1
+select id, place, project, agent, team, version, outcome, caller, started_by, sandbox, simulated, turns, policy_blocks, usage, latency_micros, trace, state, holder, held_until, started_at, cost_nano_usd, flagged, people from runs where id = $1
 `
 
 func (q *Queries) GetRun(ctx context.Context, id string) (Run, error) {
@@ -445,6 +451,7 @@ func (q *Queries) GetRun(ctx context.Context, id string) (Run, error) {
 		&i.StartedAt,
 		&i.CostNanoUsd,
 		&i.Flagged,
+		&i.People,
 	)
 	return i, err
 }
@@ -452,9 +459,10 @@ func (q *Queries) GetRun(ctx context.Context, id string) (Run, error) {
 const holdRun = `-- name: HoldRun :one
 update runs set holder = $1, held_until = now() + make_interval(secs => $2::float8),
   outcome = case when $3::boolean then 'running' when outcome = 'running' then 'failed' else outcome end,
-  version = case when $3::boolean then $4::integer else version end
-where id = $5 and (holder = '' or held_until <= now())
-returning id, place, project, agent, team, version, outcome, caller, started_by, sandbox, simulated, turns, policy_blocks, usage, latency_micros, trace, state, holder, held_until, started_at, cost_nano_usd, flagged
+  version = case when $3::boolean then $4::integer else version end,
+  people = case when not people @> $5::text[] then people || $5::text[] else people end
+where id = $6 and (holder = '' or held_until <= now())
+returning id, place, project, agent, team, version, outcome, caller, started_by, sandbox, simulated, turns, policy_blocks, usage, latency_micros, trace, state, holder, held_until, started_at, cost_nano_usd, flagged, people
 `
 
 type HoldRunParams struct {
@@ -462,6 +470,7 @@ type HoldRunParams struct {
 	HoldSeconds float64
 	Turn        bool
 	Version     int32
+	People      []string
 	ID          string
 }
 
@@ -471,6 +480,7 @@ func (q *Queries) HoldRun(ctx context.Context, arg HoldRunParams) (Run, error) {
 		arg.HoldSeconds,
 		arg.Turn,
 		arg.Version,
+		arg.People,
 		arg.ID,
 	)
 	var i Run
@@ -497,6 +507,7 @@ func (q *Queries) HoldRun(ctx context.Context, arg HoldRunParams) (Run, error) {
 		&i.StartedAt,
 		&i.CostNanoUsd,
 		&i.Flagged,
+		&i.People,
 	)
 	return i, err
 }
@@ -511,7 +522,7 @@ func (q *Queries) JoinCall(ctx context.Context, callID string, runID string) err
 }
 
 const listApprovals = `-- name: ListApprovals :many
-select id, place, run_id, project, agent, team, caller, tool, fingerprint, state, arguments, result, sealed, transaction, policy, requested_by, decided_by, reason, created_at, updated_at, expires_at, rows, version from calls
+select id, place, run_id, project, agent, team, caller, tool, fingerprint, state, arguments, result, sealed, transaction, policy, requested_by, decided_by, reason, created_at, updated_at, expires_at, rows, version, people from calls
 where place > $1 and $2::text in ('', project) and $3::text in ('', team) and $4::text in ('', agent)
   and (state in (1, 2, 3, 8) and (state = 8 or state = 1 and expires_at > now()) or $5::boolean and (expires_at is not null or decided_by <> ''))
 order by place limit $6
@@ -566,6 +577,7 @@ func (q *Queries) ListApprovals(ctx context.Context, arg ListApprovalsParams) ([
 			&i.ExpiresAt,
 			&i.Rows,
 			&i.Version,
+			&i.People,
 		); err != nil {
 			return nil, err
 		}
@@ -578,7 +590,7 @@ func (q *Queries) ListApprovals(ctx context.Context, arg ListApprovalsParams) ([
 }
 
 const listApprovalsBackwards = `-- name: ListApprovalsBackwards :many
-select id, place, run_id, project, agent, team, caller, tool, fingerprint, state, arguments, result, sealed, transaction, policy, requested_by, decided_by, reason, created_at, updated_at, expires_at, rows, version from calls
+select id, place, run_id, project, agent, team, caller, tool, fingerprint, state, arguments, result, sealed, transaction, policy, requested_by, decided_by, reason, created_at, updated_at, expires_at, rows, version, people from calls
 where place < $1 and ($2::text = '' or project = $2) and ($3::text = '' or team = $3) and $4::text in ('', agent)
   and (expires_at is not null or decided_by <> '' or state = 8)
 order by place desc limit $5
@@ -631,6 +643,7 @@ func (q *Queries) ListApprovalsBackwards(ctx context.Context, arg ListApprovalsB
 			&i.ExpiresAt,
 			&i.Rows,
 			&i.Version,
+			&i.People,
 		); err != nil {
 			return nil, err
 		}
@@ -643,7 +656,7 @@ func (q *Queries) ListApprovalsBackwards(ctx context.Context, arg ListApprovalsB
 }
 
 const listCallsOfRun = `-- name: ListCallsOfRun :many
-select id, place, run_id, project, agent, team, caller, tool, fingerprint, state, arguments, result, sealed, transaction, policy, requested_by, decided_by, reason, created_at, updated_at, expires_at, rows, version from calls where run_id = $1 or id = any($2::text[]) order by place
+select id, place, run_id, project, agent, team, caller, tool, fingerprint, state, arguments, result, sealed, transaction, policy, requested_by, decided_by, reason, created_at, updated_at, expires_at, rows, version, people from calls where run_id = $1 or id = any($2::text[]) order by place
 `
 
 func (q *Queries) ListCallsOfRun(ctx context.Context, runID string, ids []string) ([]Call, error) {
@@ -679,6 +692,7 @@ func (q *Queries) ListCallsOfRun(ctx context.Context, runID string, ids []string
 			&i.ExpiresAt,
 			&i.Rows,
 			&i.Version,
+			&i.People,
 		); err != nil {
 			return nil, err
 		}
@@ -868,7 +882,7 @@ func (q *Queries) ListRunsThatWaitForNothing(ctx context.Context) ([]string, err
 }
 
 const lockCall = `-- name: LockCall :one
-select id, place, run_id, project, agent, team, caller, tool, fingerprint, state, arguments, result, sealed, transaction, policy, requested_by, decided_by, reason, created_at, updated_at, expires_at, rows, version from calls where id = $1 for update
+select id, place, run_id, project, agent, team, caller, tool, fingerprint, state, arguments, result, sealed, transaction, policy, requested_by, decided_by, reason, created_at, updated_at, expires_at, rows, version, people from calls where id = $1 for update
 `
 
 func (q *Queries) LockCall(ctx context.Context, id string) (Call, error) {
@@ -898,6 +912,7 @@ func (q *Queries) LockCall(ctx context.Context, id string) (Call, error) {
 		&i.ExpiresAt,
 		&i.Rows,
 		&i.Version,
+		&i.People,
 	)
 	return i, err
 }
@@ -935,7 +950,7 @@ func (q *Queries) LockCallersRuns(ctx context.Context, project string, team stri
 }
 
 const lockOverdueCalls = `-- name: LockOverdueCalls :many
-select id, place, run_id, project, agent, team, caller, tool, fingerprint, state, arguments, result, sealed, transaction, policy, requested_by, decided_by, reason, created_at, updated_at, expires_at, rows, version from calls where state = 1 and expires_at <= now() limit 1000 for update skip locked
+select id, place, run_id, project, agent, team, caller, tool, fingerprint, state, arguments, result, sealed, transaction, policy, requested_by, decided_by, reason, created_at, updated_at, expires_at, rows, version, people from calls where state = 1 and expires_at <= now() limit 1000 for update skip locked
 `
 
 func (q *Queries) LockOverdueCalls(ctx context.Context) ([]Call, error) {
@@ -971,6 +986,7 @@ func (q *Queries) LockOverdueCalls(ctx context.Context) ([]Call, error) {
 			&i.ExpiresAt,
 			&i.Rows,
 			&i.Version,
+			&i.People,
 		); err != nil {
 			return nil, err
 		}

@@ -48,8 +48,8 @@ func (q *Queries) DropSession(ctx context.Context, hash []byte) (int64, error) {
 }
 
 const findSession = `-- name: FindSession :one
-select t.id, t.place, t.hash, t.name, t.roles, t.project, t.team, t.caller, t.speaks_for_callers, t.created_at, t.revoked_at, s.is_code from sessions s join tokens t on t.id = s.token_id
-where s.hash = $1 and s.expires_at > now() and t.revoked_at is null
+select t.id, t.place, t.hash, t.name, t.roles, t.project, t.team, t.caller, t.speaks_for_callers, t.created_at, t.revoked_at, t.expires_at, t.person, t.person_id, t.signed_in, s.is_code from sessions s join tokens t on t.id = s.token_id
+where s.hash = $1 and s.expires_at > now() and t.revoked_at is null and (t.expires_at is null or t.expires_at > now())
 `
 
 type FindSessionRow struct {
@@ -72,6 +72,10 @@ func (q *Queries) FindSession(ctx context.Context, hash []byte) (FindSessionRow,
 		&i.Token.SpeaksForCallers,
 		&i.Token.CreatedAt,
 		&i.Token.RevokedAt,
+		&i.Token.ExpiresAt,
+		&i.Token.Person,
+		&i.Token.PersonID,
+		&i.Token.SignedIn,
 		&i.IsCode,
 	)
 	return i, err

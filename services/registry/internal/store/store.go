@@ -17,6 +17,8 @@ import (
 	"github.com/pressly/goose/v3"
 
 	"github.com/shipyard-dev/shipyard/pkg/postgres/pooler"
+
+	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
 )
 
 //go:embed migrations
@@ -27,7 +29,9 @@ type Store struct {
 	*Queries
 	// Replanned is for lists with optional filters, where no one plan suits every request.
 	Replanned *Queries
-	pool      *pgxpool.Pool
+	// OnAudit, if set, adds to a change for each of its audit entries.
+	OnAudit func(context.Context, *Change, *registryv1.AuditRecorded) error
+	pool    *pgxpool.Pool
 	// These wake the two relays.
 	enqueued, audited chan struct{}
 }
@@ -66,7 +70,15 @@ func Connect(ctx context.Context, url string) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Store{New(pool), New(replanning{pool}), pool, make(chan struct{}, 1), make(chan struct{}, 1)}, nil
+	return &Store{
+		Queries: New(
+			pool,
+		),
+		Replanned: New(replanning{pool}),
+		pool:      pool,
+		enqueued:  make(chan struct{}, 1),
+		audited:   make(chan struct{}, 1),
+	}, nil
 }
 
 // ErrNewer means that a later release has migrated the database.

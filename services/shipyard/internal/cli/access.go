@@ -5,13 +5,16 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"time"
 
 	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/shipyard-dev/shipyard/pkg/api/apiclient"
 	"github.com/shipyard-dev/shipyard/pkg/api/audit"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
 	"github.com/shipyard-dev/shipyard/services/shipyard/internal/report"
+	"github.com/shipyard-dev/shipyard/services/shipyard/internal/stack"
 )
 
 func (a *app) tokensCommand() *cobra.Command {
@@ -45,6 +48,14 @@ func (a *app) tokensCommand() *cobra.Command {
 		StringSliceVar(&token.Roles, "role", nil, "give it a `ROLE`: viewer, caller, deployer, approver or admin; may be repeated")
 	create.Flags().StringVar(&token.Team, "team", "", "limit it to `TEAM`")
 	create.Flags().BoolVar(&token.SpeaksForCallers, "speaks-for-callers", false, "let its application say who each caller is")
+	create.Flags().Func("expires", "end it after a `TIME` such as 90d or 12h", func(text string) error {
+		life, err := stack.ParseAge(text)
+		if err != nil || life <= 0 {
+			return errors.New("it must be a time such as 90d or 12h")
+		}
+		token.ExpiresAt = timestamppb.New(time.Now().Add(life))
+		return nil
+	})
 	caller.add(create, "fix the caller of its conversations")
 
 	cmd.AddCommand(

@@ -119,7 +119,8 @@ Exit codes: 0 done or PASSED; 1 BLOCKED, or a check failed; 2 invalid input; 3 I
 			a.targetsCommand(), a.connectCommand(), a.readyCommand(),
 		}},
 		{"Versions, on a server:", []*cobra.Command{
-			a.upCommand(), a.signInCommand(), a.deployCommand(), a.cancelCommand(), a.promoteCommand(), a.rollbackCommand(),
+			a.upCommand(), a.loginCommand(), a.logoutCommand(), a.signInCommand(),
+			a.deployCommand(), a.cancelCommand(), a.promoteCommand(), a.rollbackCommand(),
 			a.failuresCommand(), a.agentsCommand(), a.versionsCommand(), a.diffCommand(), a.pushCommand(), a.pullCommand(),
 			a.knowledgeCommand(),
 		}},

@@ -132,7 +132,7 @@ func (r *bundleRun) listen(ctx context.Context, stop func()) error {
 	if r.address == "" || r.port != nil {
 		return nil
 	}
-	if r.TokenHash == nil && (r.ApproverHash == nil || !r.Stdio) {
+	if r.TokenHash == nil && r.SignIn.Issuer == "" && (r.ApproverHash == nil || !r.Stdio) {
 		return errors.New("HTTP needs a token for clients to send: set SHIPYARD_MCP_TOKEN, or its hash as SHIPYARD_MCP_TOKEN_SHA256")
 	}
 	port, err := front.Listen(

@@ -8,6 +8,7 @@ import (
 	"os"
 	"strings"
 
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
@@ -56,7 +57,23 @@ func (a *app) withServices(ctx context.Context, concurrency int, do func(context
 
 // withServer does the work on a running server.
 func (a *app) withServer(ctx context.Context, do work) error {
-	conn, address, token, err := client.Dial()
+	return a.withConnection(ctx, client.Dial, do)
+}
+
+// withToken is withServer with another token than the usual one, or with none.
+func (a *app) withToken(ctx context.Context, token string, do work) error {
+	return a.withConnection(ctx, func() (*grpc.ClientConn, string, string, error) {
+		conn, address, err := client.Connect()
+		return conn, address, token, err
+	}, do)
+}
+
+func (a *app) withConnection(
+	ctx context.Context,
+	dial func() (conn *grpc.ClientConn, address, token string, err error),
+	do work,
+) error {
+	conn, address, token, err := dial()
 	if errors.Is(err, client.ErrNoServer) {
 		return &exit{exitInconclusive, err}
 	}

@@ -31,7 +31,7 @@ func (a *app) upCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			cfg, err := stack.ConfigFromEnv()
 			more, grantsErr := runner.ParseGrants(strings.Join(grants, ";"))
-			if err := errors.Join(err, grantsErr); err != nil {
+			if err := errors.Join(err, grantsErr, cfg.ReadCompany()); err != nil {
 				return err
 			}
 			if _, err := cfg.Keys.Trust(); err != nil {

@@ -44,30 +44,43 @@ func Address() string {
 	return address
 }
 
-// Dial reaches the server at SHIPYARD_URL, or else the home's own. The home's admin token goes only to that one.
-func Dial() (conn *grpc.ClientConn, address, token string, err error) {
+// Token is the one for the server at Address. A sign-in's goes only to its own server, as does the home's admin token.
+func Token() string {
 	home, _ := stack.Home() // With no home there is no local server.
-	local := readLine(URLFile(home))
-	token = strings.TrimSpace(os.Getenv("SHIPYARD_TOKEN"))
-	if address = Address(); address == "" {
-		return nil, "", "", ErrNoServer
-	}
-	if address == local {
+	token := cmp.Or(strings.TrimSpace(os.Getenv("SHIPYARD_TOKEN")), Login(home, Address()))
+	if Address() == readLine(URLFile(home)) {
 		token = cmp.Or(token, strings.TrimSpace(os.Getenv("SHIPYARD_ADMIN_TOKEN")), AdminToken(home))
+	}
+	return token
+}
+
+// Dial is Connect for a command that needs a token.
+func Dial() (conn *grpc.ClientConn, address, token string, err error) {
+	if conn, address, err = Connect(); err != nil {
+		return nil, "", "", err
+	}
+	if token = Token(); token == "" {
+		_ = conn.Close() // It has not been used.
+		return nil, "", "", errors.New("set SHIPYARD_TOKEN to a token of the server at " + address + ", or run shipyard login")
+	}
+	return conn, address, token, nil
+}
+
+// Connect reaches the server at SHIPYARD_URL, or else the home's own.
+func Connect() (conn *grpc.ClientConn, address string, err error) {
+	if address = Address(); address == "" {
+		return nil, "", ErrNoServer
 	}
 	u, err := url.Parse(address)
 	if err != nil || u.Host == "" || u.User != nil || u.Scheme != "http" && u.Scheme != "https" {
-		return nil, "", "", errors.New("SHIPYARD_URL must be like https://shipyard.example.com")
-	}
-	if token == "" {
-		return nil, "", "", errors.New("set SHIPYARD_TOKEN to a token of the server at " + address)
+		return nil, "", errors.New("SHIPYARD_URL must be like https://shipyard.example.com")
 	}
 	transport, port := insecure.NewCredentials(), "80"
 	if u.Scheme == "https" {
 		transport, port = credentials.NewTLS(&tls.Config{}), "443"
 		if authority := os.Getenv("SHIPYARD_TLS_CA"); authority != "" {
 			if transport, err = credentials.NewClientTLSFromFile(authority, ""); err != nil {
-				return nil, "", "", fmt.Errorf("SHIPYARD_TLS_CA: %w", err)
+				return nil, "", fmt.Errorf("SHIPYARD_TLS_CA: %w", err)
 			}
 		}
 	}
@@ -76,5 +89,5 @@ func Dial() (conn *grpc.ClientConn, address, token string, err error) {
 		grpc.WithTransportCredentials(transport),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxMessage)),
 	)
-	return conn, address, token, err
+	return conn, address, err
 }

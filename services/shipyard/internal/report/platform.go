@@ -9,6 +9,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/shipyard-dev/shipyard/pkg/api/access"
 	"github.com/shipyard-dev/shipyard/pkg/api/plainjson"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
@@ -136,8 +137,13 @@ func (p *Printer) Tokens(tokens []*registryv1.Token) {
 		if t.GetSpeaksForCallers() {
 			caller = "any"
 		}
-		if t.GetRevokedAt() != nil {
+		switch {
+		case t.GetRevokedAt() != nil:
 			state = "revoked " + when(t.GetRevokedAt())
+		case access.Expired(t):
+			state = "expired " + when(t.GetExpiresAt())
+		case t.GetExpiresAt() != nil:
+			state += " until " + when(t.GetExpiresAt())
 		}
 		return []string{
 			t.GetId(),

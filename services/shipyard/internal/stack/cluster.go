@@ -77,6 +77,9 @@ func (cfg Config) ForService(name string) (Config, error) {
 		problems = append(problems, err)
 	}
 	cfg.Lasting = true
+	if name == mesh.Registry || name == mesh.Front {
+		problems = append(problems, cfg.ReadCompany())
+	}
 	if cfg.Cluster.Registry = List(os.Getenv("SHIPYARD_REGISTRY_ADDRESS")); len(cfg.Cluster.Registry) == 0 {
 		cfg.Cluster.Registry = []string{RegistryAddress}
 	}

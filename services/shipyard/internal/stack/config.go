@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/shipyard-dev/shipyard/pkg/api/signin"
 	"github.com/shipyard-dev/shipyard/pkg/bundle/attest"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/localpg"
 	"github.com/shipyard-dev/shipyard/pkg/tool/outbound"
@@ -61,9 +62,11 @@ type Config struct {
 	// DatabaseURL and TwinsURL are filled in by a stack that starts its own Postgres.
 	DatabaseURL, TwinsURL string
 	// MaxTwins is 0 for as many as this process's own attempts need.
-	MaxTwins  int
-	Retention registry.Retention
-	Cluster   Cluster
+	MaxTwins      int
+	Retention     registry.Retention
+	Cluster       Cluster
+	SignIn        signin.Config
+	Notifications registry.Notifications
 	// Progress is told about slow steps of starting.
 	Progress func(string)
 }
@@ -95,10 +98,7 @@ func ConfigFromEnv() (Config, error) {
 	}
 	age := func(name string, otherwise, least time.Duration) time.Duration {
 		text := os.Getenv(name)
-		d, err := time.ParseDuration(text)
-		if days, notDays := strconv.ParseUint(strings.TrimSuffix(text, "d"), 10, 16); strings.HasSuffix(text, "d") {
-			d, err = time.Duration(days)*24*time.Hour, notDays
-		}
+		d, err := ParseAge(text)
 		switch {
 		case text == "":
 			return otherwise
@@ -154,6 +154,25 @@ func ConfigFromEnv() (Config, error) {
 		Binary: os.Getenv("SHIPYARD_LINUX_BINARY"), Cache: filepath.Join(cfg.Home, "layers"),
 	}
 	return cfg, errors.Join(append(problems, keysErr, grantsErr, routerErr, qdrantErr)...)
+}
+
+// ParseAge reads a time such as 36h, or a number of days such as 90d.
+func ParseAge(text string) (time.Duration, error) {
+	if number, inDays := strings.CutSuffix(text, "d"); inDays {
+		days, err := strconv.ParseUint(number, 10, 16)
+		return time.Duration(days) * 24 * time.Hour, err
+	}
+	return time.ParseDuration(text)
+}
+
+// ReadCompany adds the settings of sign-in and of notifications, which only a server has.
+func (cfg *Config) ReadCompany() error {
+	var signInErr, secretErr, notifyErr error
+	cfg.SignIn, signInErr = signin.ConfigFromEnv(os.Getenv)
+	cfg.SignIn.ClientSecret, secretErr = secret("SHIPYARD_OIDC_CLIENT_SECRET")
+	destinations, err := secret("SHIPYARD_NOTIFY")
+	cfg.Notifications, notifyErr = registry.ParseNotifications(destinations, os.Getenv("SHIPYARD_PUBLIC_URL"))
+	return errors.Join(signInErr, secretErr, err, notifyErr)
 }
 
 // KeysFromEnv says where the keys are, and reads none yet.

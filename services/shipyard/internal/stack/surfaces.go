@@ -58,7 +58,7 @@ func (s *Stack) ServeFront(ctx context.Context, port *front.Front) error {
 			routes[pattern] = handler
 		}
 	}
-	return port.Serve(ctx, front.Backend{API: s.API, Conn: s.Conn, Routes: routes})
+	return port.Serve(ctx, front.Backend{API: s.API, Conn: s.Conn, Routes: routes, SignIn: s.cfg.SignIn})
 }
 
 // Operations answers a supervisor and Prometheus for one separate service.

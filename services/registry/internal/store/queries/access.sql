@@ -1,10 +1,11 @@
 -- name: AddToken :one
-insert into tokens (id, hash, name, roles, project, team, caller, speaks_for_callers) values ($1, $2, $3, $4, $5, $6, $7, $8)
+insert into tokens (id, hash, name, roles, project, team, caller, speaks_for_callers, expires_at, person, person_id, signed_in)
+values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)
 on conflict (hash) do nothing
 returning *;
 
 -- name: FindToken :one
-select * from tokens where hash = $1 and revoked_at is null;
+select * from tokens where hash = $1 and revoked_at is null and (expires_at is null or expires_at > now());
 
 -- name: ListTokens :many
 select * from tokens where @project::text in ('', project) and @team::text in ('', team) and place > @after order by place limit @page_size;
@@ -15,7 +16,12 @@ where @token::text in (id, name) and revoked_at is null and @project::text in ('
 returning *;
 
 -- name: CountAdmins :one
-select count(*) from tokens where 'admin' = any(roles) and project = '' and team = '' and revoked_at is null;
+select count(*) from tokens where 'admin' = any(roles) and project = '' and team = '' and revoked_at is null and expires_at is null;
+
+-- name: DropEndedSignIns :exec
+with ended as (select id from tokens where signed_in and expires_at < now() - interval '1 hour'),
+  closed as (delete from sessions where token_id in (select id from ended))
+delete from tokens where id in (select id from ended);
 
 -- name: GetAuditHead :one
 select * from audit_head;

@@ -1,6 +1,6 @@
 -- name: AddRun :one
-insert into runs (id, project, agent, team, version, caller, started_by, sandbox, simulated, holder, held_until)
-values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, now() + make_interval(secs => @hold_seconds::float8))
+insert into runs (id, project, agent, team, version, caller, started_by, sandbox, simulated, holder, held_until, people)
+values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, now() + make_interval(secs => @hold_seconds::float8), coalesce(@people::text[], '{}'))
 on conflict (id) do nothing
 returning *;
 
@@ -15,7 +15,8 @@ on conflict (id) do nothing;
 -- name: HoldRun :one
 update runs set holder = @holder, held_until = now() + make_interval(secs => @hold_seconds::float8),
   outcome = case when @turn::boolean then 'running' when outcome = 'running' then 'failed' else outcome end,
-  version = case when @turn::boolean then @version::integer else version end
+  version = case when @turn::boolean then @version::integer else version end,
+  people = case when not people @> @people::text[] then people || @people::text[] else people end
 where id = @id and (holder = '' or held_until <= now())
 returning *;
 
@@ -57,8 +58,8 @@ with calls_dropped as (update calls set sealed = null where sealed is not null a
 update runs set state = null where state is not null and held_until < now() - interval '8 days';
 
 -- name: AddCall :exec
-insert into calls (id, run_id, project, agent, team, caller, tool, fingerprint, state, arguments, result, sealed, transaction, policy, requested_by, expires_at, rows, version)
-values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18);
+insert into calls (id, run_id, project, agent, team, caller, tool, fingerprint, state, arguments, result, sealed, transaction, policy, requested_by, expires_at, rows, version, people)
+values ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, coalesce((select r.people from runs r where r.id = $2), '{}'));
 
 -- name: AddUndo :exec
 insert into calls (id, run_id, project, agent, team, caller, tool, fingerprint, state, arguments, result, transaction, policy, requested_by)
