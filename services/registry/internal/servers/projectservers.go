@@ -292,7 +292,14 @@ func (s *Service) newestGate(ctx context.Context, project, name string) (string,
 			return "", err
 		}
 		whole := !r.GetToolsOnly() && !r.GetCheck() && len(r.GetOnly())+len(r.GetOnlyFiles()) == 0
-		if r.GetName() == name && r.GetToShip() && whole {
+		if r.GetName() != name || !r.GetToShip() || !whole {
+			continue
+		}
+		if gate.Verdict.Valid {
+			return gate.ID, nil
+		}
+		// A gate that had problems has no verdict.
+		if _, report, _ := s.Gates.DecidedGate(ctx, gate.ID); report.GetVerdict() == gatev1.Verdict_VERDICT_PASSED {
 			return gate.ID, nil
 		}
 	}

@@ -7,6 +7,8 @@ package store
 
 import (
 	"context"
+
+	"github.com/jackc/pgx/v5/pgtype"
 )
 
 const addServerPlace = `-- name: AddServerPlace :execrows
@@ -72,16 +74,18 @@ func (q *Queries) GetGateOfContainer(ctx context.Context, project string, name s
 }
 
 const listPassedGates = `-- name: ListPassedGates :many
-select id, request from gates where project = $1 and verdict = $2::integer and position(convert_to($3::text, 'UTF8') in request) > 0
+select id, request, verdict from gates
+where project = $1 and state = 'done' and coalesce(verdict, $2::integer) = $2::integer and position(convert_to($3::text, 'UTF8') in request) > 0
 order by created_at desc limit 200
 `
 
 type ListPassedGatesRow struct {
 	ID      string
 	Request []byte
+	Verdict pgtype.Int4
 }
 
-// Only the request names what was gated, so the caller has to read those that may.
+// The caller has to read each: only its request names what was gated, and its verdict is null until it is first listed.
 func (q *Queries) ListPassedGates(ctx context.Context, project string, passed int32, name string) ([]ListPassedGatesRow, error) {
 	rows, err := q.db.Query(ctx, listPassedGates, project, passed, name)
 	if err != nil {
@@ -91,7 +95,7 @@ func (q *Queries) ListPassedGates(ctx context.Context, project string, passed in
 	var items []ListPassedGatesRow
 	for rows.Next() {
 		var i ListPassedGatesRow
-		if err := rows.Scan(&i.ID, &i.Request); err != nil {
+		if err := rows.Scan(&i.ID, &i.Request, &i.Verdict); err != nil {
 			return nil, err
 		}
 		items = append(items, i)

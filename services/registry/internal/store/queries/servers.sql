@@ -13,6 +13,7 @@ where action = 'server.run' and project = @project and subject = @name and strpo
 order by sequence desc limit 1;
 
 -- name: ListPassedGates :many
--- Only the request names what was gated, so the caller has to read those that may.
-select id, request from gates where project = @project and verdict = @passed::integer and position(convert_to(@name::text, 'UTF8') in request) > 0
+-- The caller has to read each: only its request names what was gated, and its verdict is null until it is first listed.
+select id, request, verdict from gates
+where project = @project and state = 'done' and coalesce(verdict, @passed::integer) = @passed::integer and position(convert_to(@name::text, 'UTF8') in request) > 0
 order by created_at desc limit 200;
