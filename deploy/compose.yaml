@@ -51,6 +51,7 @@ services:
     <<: *shipyard
     command: [serve, front]
     environment: *settings
+    env_file: [{path: sign-in.env, required: false}]
     # To scale it, give a range, and set SHIPYARD_PUBLIC_URL.
     ports: ["127.0.0.1:${SHIPYARD_PORT:-18280}:18281"]
     volumes: ["cluster-key:/secrets/cluster:ro"]
@@ -70,6 +71,7 @@ services:
       SHIPYARD_KEEP_GATES:
       SHIPYARD_KEEP_UNUSED_FILES:
       SHIPYARD_KEEP_AUDIT_STREAM:
+    env_file: [{path: sign-in.env, required: false}, {path: company.env, required: false}]
     # Keys are rotated and restored from here, so it may write them.
     volumes: ["cluster-key:/secrets/cluster", "registry-secrets:/secrets/registry", "events-secrets:/secrets/events:ro"]
     depends_on:

@@ -11,6 +11,7 @@ spec:
       containers:
         - name: shipyard
           args: [serve, front]
+          envFrom: [{secretRef: {name: sign-in, optional: true}}]
           resources: {requests: {cpu: 100m, memory: 128Mi}, limits: {cpu: "4", memory: 1Gi}}
 ---
 apiVersion: apps/v1
@@ -25,6 +26,7 @@ spec:
       containers:
         - name: shipyard
           args: [serve, registry]
+          envFrom: [{secretRef: {name: sign-in, optional: true}}, {secretRef: {name: company, optional: true}}]
           resources: {requests: {cpu: 500m, memory: 256Mi}, limits: {cpu: "4", memory: 2Gi}}
           env:
             - {name: SHIPYARD_NATS_URL, valueFrom: {secretKeyRef: {name: nats, key: url}}}

@@ -161,6 +161,7 @@ func TestPagesObeyRolesAndScopes(t *testing.T) {
 		"/servers",
 		"/targets",
 		"/services",
+		"/notifications",
 	}
 	for _, path := range append(own, shared...) {
 		if to := stranger.get(path).location(); to != "/signin?next="+url.QueryEscape(strings.Replace(path, "/export", "", 1)) {

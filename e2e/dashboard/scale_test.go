@@ -146,7 +146,7 @@ const pages = `/gates/RUNNING /gates/RUNNING#moved /gates/RUNNING/scenarios/11#m
 	/approvals /approvals?show=all /approvals/CALL
 	/library/tools /library/policies /library/packs /library/profiles /library/tools/credit /library/packs/manners /knowledge /knowledge?pipeline=fees&q=late
 	/servers /servers/bank/kiosk /servers/bank/kiosk/connect /servers/bank/kiosk/logs /servers/bank/kiosk/delete /ship /targets
-	/audit /audit?action=deploy. /audit?actor=admin /audit?subject=kiosk /audit?project=nobody /audit?run=RUN /audit?call=CALL /audit?to=2020-01-01 /tokens /services
+	/audit /audit?action=deploy. /audit?actor=admin /audit?subject=kiosk /audit?project=nobody /audit?run=RUN /audit?call=CALL /audit?to=2020-01-01 /tokens /services /notifications
 	/agents#outsider /gates#outsider /runs#outsider /approvals#outsider /approvals?show=all#outsider /audit#outsider`
 
 func TestTheBenchmarkHasEveryPage(t *testing.T) {
@@ -159,7 +159,17 @@ func TestTheBenchmarkHasEveryPage(t *testing.T) {
 		mux.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, path, nil))
 	}
 	// These redirect, are files, or fill in a form.
-	notPages := []string{"/{$}", "/new-agent", "/library", "/assets/{name}", "/audit/export", "/agents/{project}/{name}/sample", "/gates/{id}/bundle", "/gates/{id}/image"}
+	notPages := []string{
+		"/{$}",
+		"/new-agent",
+		"/signin/start",
+		"/library",
+		"/assets/{name}",
+		"/audit/export",
+		"/agents/{project}/{name}/sample",
+		"/gates/{id}/bundle",
+		"/gates/{id}/image",
+	}
 	for _, route := range routes(t, "GET") {
 		if !timed[route] && !slices.Contains(notPages, route) {
 			t.Errorf("%s is not timed", route)

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"time"
 
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
 	"github.com/shipyard-dev/shipyard/services/dashboard/internal/view"
@@ -75,9 +77,17 @@ func createToken(v *pageRequest) error {
 	if err := v.checkScope(v.get("project"), v.get("team")); err != nil {
 		return err
 	}
+	days, err := v.number("days")
+	if err != nil {
+		return err
+	}
+	var expiry *timestamppb.Timestamp
+	if v.get("days") != "" {
+		expiry = timestamppb.New(time.Now().AddDate(0, 0, int(days)))
+	}
 	created, err := v.api.CreateToken(v.ctx, &registryv1.CreateTokenRequest{Token: &registryv1.Token{
 		Name: v.get("name"), Roles: v.r.PostForm["roles"], Project: v.get("project"), Team: v.get("team"),
-		CallerJson: v.get("caller"), SpeaksForCallers: v.get("speaks") != "",
+		CallerJson: v.get("caller"), SpeaksForCallers: v.get("speaks") != "", ExpiresAt: expiry,
 	}})
 	if err != nil {
 		return inField(tokenField(err), err)

@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/grpc"
 
+	"github.com/shipyard-dev/shipyard/pkg/api/signin"
 	"github.com/shipyard-dev/shipyard/services/dashboard/internal/assets"
 )
 
@@ -29,6 +30,8 @@ func New(serving context.Context, conn grpc.ClientConnInterface) http.Handler {
 	mux.HandleFunc("GET /assets/{name}", assets.Serve)
 	mux.HandleFunc("GET /signin", d.signInPage)
 	mux.HandleFunc("POST /signin", d.signIn)
+	mux.HandleFunc("GET /signin/start", d.goToProvider)
+	mux.HandleFunc("GET "+signin.CallbackPath, d.backFromProvider)
 	for pattern, handle := range routes() {
 		mux.Handle(pattern, d.signedIn(handle))
 	}
@@ -127,5 +130,8 @@ func routes() map[string]func(*pageRequest) error {
 		"POST /tokens":             createToken,
 		"POST /tokens/{id}/revoke": revokeToken,
 		"GET /services":            listServices,
+
+		"GET /notifications":             listDeliveries,
+		"POST /notifications/{id}/retry": retryDelivery,
 	}
 }

@@ -16,7 +16,6 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/api/access"
 	"github.com/shipyard-dev/shipyard/pkg/api/apiclient"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
-	"github.com/shipyard-dev/shipyard/services/dashboard/internal/view"
 )
 
 // securePrefix makes a browser keep a cookie to HTTPS and to this very host.
@@ -34,9 +33,11 @@ func cookieName(r *http.Request) string {
 	return "shipyard-session" + port
 }
 
-func sessionOf(r *http.Request) string {
+func sessionOf(r *http.Request) string { return cookieOf(r, "") }
+
+func cookieOf(r *http.Request, ending string) string {
 	for _, name := range []string{securePrefix + cookieName(r), cookieName(r)} {
-		if cookie, err := r.Cookie(name); err == nil {
+		if cookie, err := r.Cookie(name + ending); err == nil {
 			return cookie.Value
 		}
 	}
@@ -55,17 +56,17 @@ func overTLS(r *http.Request) bool {
 	return r.TLS != nil
 }
 
-// setSession uses Lax, which lets a link from a chat or a ticket open its page. No GET changes anything.
-func setSession(w http.ResponseWriter, r *http.Request, secret string, maxAge int) {
+// setCookie uses Lax, which lets a link from a chat or a ticket open its page. No GET changes anything.
+func setCookie(w http.ResponseWriter, name, secret string, maxAge int, secure bool) {
 	cookie := &http.Cookie{
-		Name:     cookieName(r),
+		Name:     name,
 		Value:    secret,
 		Path:     "/",
 		MaxAge:   maxAge,
 		HttpOnly: true,
 		SameSite: http.SameSiteLaxMode,
 	}
-	if overTLS(r) {
+	if secure {
 		cookie.Name, cookie.Secure = securePrefix+cookie.Name, true
 	}
 	http.SetCookie(w, cookie)
@@ -144,26 +145,30 @@ func local(next string) string {
 }
 
 func (d *dashboard) signInPage(w http.ResponseWriter, r *http.Request) {
-	(&pageRequest{w: w, r: r, ctx: r.Context()}).write(http.StatusOK, view.SignIn(local(r.FormValue("next")), ""))
+	d.showSignIn(w, r, http.StatusOK, local(r.FormValue("next")), "")
 }
 
 func (d *dashboard) signIn(w http.ResponseWriter, r *http.Request) {
 	r.Body = http.MaxBytesReader(w, r.Body, 64<<10)
-	v, secret, next := &pageRequest{w: w, r: r, ctx: r.Context()}, strings.TrimSpace(r.PostFormValue("secret")),
-		local(r.PostFormValue("next"))
+	secret, next := strings.TrimSpace(r.PostFormValue("secret")), local(r.PostFormValue("next"))
 	if !printable(secret) {
-		v.write(http.StatusUnauthorized, view.SignIn(next, "that is not a token"))
+		d.showSignIn(w, r, http.StatusUnauthorized, next, "that is not a token")
 		return
 	}
+	d.openSession(w, r, secret, next, overTLS(r))
+}
+
+func (d *dashboard) openSession(w http.ResponseWriter, r *http.Request, secret, next string, secure bool) {
+	v := &pageRequest{w: w, r: r, ctx: r.Context()}
 	session, err := apiclient.New(d.conn, secret).OpenSession(v.ctx, &registryv1.OpenSessionRequest{})
 	if err != nil {
-		v.write(httpStatus(err), view.SignIn(next, status.Convert(err).Message()))
+		d.showSignIn(w, r, httpStatus(err), next, status.Convert(err).Message())
 		return
 	}
 	if old := sessionOf(r); printable(old) {
 		_, _ = apiclient.New(d.conn, old).CloseSession(v.ctx, &registryv1.CloseSessionRequest{}) // It may be over already.
 	}
-	setSession(w, r, session.GetSecret(), int(time.Until(session.GetExpiresAt().AsTime()).Seconds()))
+	setCookie(w, cookieName(r), session.GetSecret(), int(time.Until(session.GetExpiresAt().AsTime()).Seconds()), secure)
 	_ = v.goTo(next)
 }
 
@@ -171,6 +176,6 @@ func signOut(v *pageRequest) error {
 	if _, err := v.api.CloseSession(v.ctx, &registryv1.CloseSessionRequest{}); err != nil {
 		return err
 	}
-	setSession(v.w, v.r, "", -1)
+	setCookie(v.w, cookieName(v.r), "", -1, overTLS(v.r))
 	return v.goTo("/signin")
 }

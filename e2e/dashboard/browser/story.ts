@@ -365,6 +365,7 @@ const chapters: Record<string, () => Promise<void>> = {
     await admin.visit(agent, "Roll back to v2", "agent");
     await admin.visit("/gates", "BLOCKED", "gates");
     await admin.visit("/runs", "simulated", "runs");
+    await admin.visit("/notifications", "Nobody is notified", "notifications");
     await admin.visit("/services", "gate-worker", "services");
     await admin.visit("/audit", "server.run", "audit");
     await admin.fill("Actor", "odile");

@@ -166,7 +166,9 @@ type Run struct {
 	LatencyMicros int64                  `protobuf:"varint,14,opt,name=latency_micros,json=latencyMicros,proto3" json:"latency_micros,omitempty"`
 	StartedAt     *timestamppb.Timestamp `protobuf:"bytes,15,opt,name=started_at,json=startedAt,proto3" json:"started_at,omitempty"`
 	// A call wrote to a table that its tool never wrote to in the gate.
-	Flagged       bool `protobuf:"varint,16,opt,name=flagged,proto3" json:"flagged,omitempty"`
+	Flagged bool `protobuf:"varint,16,opt,name=flagged,proto3" json:"flagged,omitempty"`
+	// As in a Call. It is set only between services, on a run that is yet to be stored.
+	People        []string `protobuf:"bytes,17,rep,name=people,proto3" json:"people,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -311,6 +313,13 @@ func (x *Run) GetFlagged() bool {
 		return x.Flagged
 	}
 	return false
+}
+
+func (x *Run) GetPeople() []string {
+	if x != nil {
+		return x.People
+	}
+	return nil
 }
 
 // A live call that writes, or that needs approval.
@@ -1829,7 +1838,7 @@ var File_shipyard_registry_v1_runs_proto protoreflect.FileDescriptor
 
 const file_shipyard_registry_v1_runs_proto_rawDesc = "" +
 	"\n" +
-	"\x1fshipyard/registry/v1/runs.proto\x12\x14shipyard.registry.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bshipyard/gate/v1/rows.proto\x1a\x1cshipyard/gate/v1/trace.proto\x1a\x1dshipyard/model/v1/model.proto\x1a\x1bshipyard/twin/v1/diff.proto\"\xec\x03\n" +
+	"\x1fshipyard/registry/v1/runs.proto\x12\x14shipyard.registry.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bshipyard/gate/v1/rows.proto\x1a\x1cshipyard/gate/v1/trace.proto\x1a\x1dshipyard/model/v1/model.proto\x1a\x1bshipyard/twin/v1/diff.proto\"\x84\x04\n" +
 	"\x03Run\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aproject\x18\x02 \x01(\tR\aproject\x12\x14\n" +
@@ -1850,7 +1859,8 @@ const file_shipyard_registry_v1_runs_proto_rawDesc = "" +
 	"\x0elatency_micros\x18\x0e \x01(\x03R\rlatencyMicros\x129\n" +
 	"\n" +
 	"started_at\x18\x0f \x01(\v2\x1a.google.protobuf.TimestampR\tstartedAt\x12\x18\n" +
-	"\aflagged\x18\x10 \x01(\bR\aflagged\"\x98\x05\n" +
+	"\aflagged\x18\x10 \x01(\bR\aflagged\x12\x16\n" +
+	"\x06people\x18\x11 \x03(\tR\x06people\"\x98\x05\n" +
 	"\x04Call\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x15\n" +
 	"\x06run_id\x18\x02 \x01(\tR\x05runId\x12\x18\n" +

@@ -132,7 +132,8 @@ func (a *servedAgent) withheld() error {
 
 func (a *servedAgent) ask(ctx context.Context, call *mcpserve.Call) (*mcp.CallToolResult, error) {
 	e := &entry{
-		Event: "call", Tool: call.Tool, Outcome: "invalid", mask: a.mask.Fresh(), caller: call.Caller, run: call.Run,
+		Event: "call", Tool: call.Tool, Outcome: "invalid", Person: call.Principal,
+		mask: a.mask.Fresh(), caller: call.Caller, run: call.Run,
 		arguments: string(call.Arguments), known: true,
 	}
 	began := time.Now()
@@ -153,7 +154,7 @@ func (a *servedAgent) play(ctx context.Context, call *mcpserve.Call, e *entry) (
 	opened := a.newRun(call)
 	if err == nil && id != "" {
 		opened, err = a.state.OpenRun(ctx, &registryv1.OpenRunRequest{
-			Token: &registryv1.Token{}, RunId: id, Project: a.deployment, CallerJson: call.Caller,
+			Token: &registryv1.Token{Name: call.Principal}, RunId: id, Project: a.deployment, CallerJson: call.Caller,
 		})
 	}
 	if err != nil {

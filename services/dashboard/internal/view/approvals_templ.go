@@ -586,7 +586,7 @@ func Approval(call *registryv1.Call, run *registryv1.GetRunResponse) templ.Compo
 			}
 			switch call.GetState() {
 			case registryv1.CallState_CALL_STATE_PENDING:
-				asked := slices.Contains(call.GetRequestedBy(), access.From(ctx).GetName())
+				asked := access.Asked(access.From(ctx), call)
 				templ_7745c5c3_Var27 := templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 					templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 					templ_7745c5c3_Buffer, templ_7745c5c3_IsBuffer := templruntime.GetBuffer(templ_7745c5c3_W)

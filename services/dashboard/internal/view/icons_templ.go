@@ -175,6 +175,10 @@ func sprite() templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
+		templ_7745c5c3_Err = symbol("notifications", "M2.8 11.5h10.4L12 9.5v-3a4 4 0 0 0-8 0v3zM6.6 13.8h2.8").Render(ctx, templ_7745c5c3_Buffer)
+		if templ_7745c5c3_Err != nil {
+			return templ_7745c5c3_Err
+		}
 		templ_7745c5c3_Err = symbol("tokens", "M5.2 7.8a3 3 0 1 0 0 6a3 3 0 0 0 0-6zM7.4 8.6l6-6M11.2 4.8l2 2").Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err

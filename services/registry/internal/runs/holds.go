@@ -193,7 +193,7 @@ func (s *Service) GetLive(ctx context.Context, request *registryv1.GetLiveReques
 	}
 	response := &registryv1.GetLiveResponse{Serving: &registryv1.Serving{}, Run: &registryv1.Run{
 		Project: target.Project, Agent: target.Name, Team: target.Team, Version: target.LiveVersion, CallerJson: caller,
-		StartedBy: token.GetName(), Sandbox: current.Sandbox,
+		StartedBy: token.GetName(), People: access.Person(token), Sandbox: current.Sandbox,
 	}}
 	return response, proto.Unmarshal(current.Serving, response.GetServing())
 }

@@ -119,7 +119,7 @@ func (s *Service) addRun(
 		Version: run.GetVersion(), Caller: []byte(run.GetCallerJson()), StartedBy: run.GetStartedBy(),
 		Sandbox: run.GetSandbox(), Holder: holder, HoldSeconds: holdSeconds, Outcome: cmp.Or(saved.Outcome, "running"),
 		State: saved.State, Trace: saved.Trace, Turns: saved.Turns, Usage: saved.Usage,
-		LatencyMicros: saved.LatencyMicros, CostNanoUsd: saved.CostNanoUsd,
+		LatencyMicros: saved.LatencyMicros, CostNanoUsd: saved.CostNanoUsd, People: run.GetPeople(),
 	})
 	return rows > 0, err
 }

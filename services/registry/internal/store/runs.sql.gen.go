@@ -127,8 +127,8 @@ func (q *Queries) AddRun(ctx context.Context, arg AddRunParams) (Run, error) {
 }
 
 const addStartedRun = `-- name: AddStartedRun :execrows
-insert into runs (id, project, agent, team, version, caller, started_by, sandbox, simulated, holder, outcome, state, trace, turns, usage, latency_micros, cost_nano_usd, held_until)
-values ($1, $2, $3, $4, $5, $6, $7, $8, false, $9, $10, $11, $12, $13, $14, $15, $16, now() + make_interval(secs => $17::float8))
+insert into runs (id, project, agent, team, version, caller, started_by, sandbox, simulated, holder, outcome, state, trace, turns, usage, latency_micros, cost_nano_usd, held_until, people)
+values ($1, $2, $3, $4, $5, $6, $7, $8, false, $9, $10, $11, $12, $13, $14, $15, $16, now() + make_interval(secs => $17::float8), coalesce($18::text[], '{}'))
 on conflict (id) do nothing
 `
 
@@ -150,6 +150,7 @@ type AddStartedRunParams struct {
 	LatencyMicros int64
 	CostNanoUsd   int64
 	HoldSeconds   float64
+	People        []string
 }
 
 func (q *Queries) AddStartedRun(ctx context.Context, arg AddStartedRunParams) (int64, error) {
@@ -171,6 +172,7 @@ func (q *Queries) AddStartedRun(ctx context.Context, arg AddStartedRunParams) (i
 		arg.LatencyMicros,
 		arg.CostNanoUsd,
 		arg.HoldSeconds,
+		arg.People,
 	)
 	if err != nil {
 		return 0, err

@@ -31,6 +31,7 @@ func (s *Store) OpenRun(
 			found := t.get(keyOf("run", id), opened)
 			if request.GetToken() != nil && (opened.GetState().GetAgent() == "" ||
 				opened.GetRun().GetProject() != request.GetProject() ||
+				opened.GetRun().GetStartedBy() != request.GetToken().GetName() ||
 				opened.GetRun().GetCallerJson() != request.GetCallerJson()) {
 				return errNoConversation
 			}

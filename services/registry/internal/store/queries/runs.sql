@@ -8,8 +8,8 @@ returning *;
 select * from runs where id = $1;
 
 -- name: AddStartedRun :execrows
-insert into runs (id, project, agent, team, version, caller, started_by, sandbox, simulated, holder, outcome, state, trace, turns, usage, latency_micros, cost_nano_usd, held_until)
-values ($1, $2, $3, $4, $5, $6, $7, $8, false, $9, $10, $11, $12, $13, $14, $15, $16, now() + make_interval(secs => @hold_seconds::float8))
+insert into runs (id, project, agent, team, version, caller, started_by, sandbox, simulated, holder, outcome, state, trace, turns, usage, latency_micros, cost_nano_usd, held_until, people)
+values ($1, $2, $3, $4, $5, $6, $7, $8, false, $9, $10, $11, $12, $13, $14, $15, $16, now() + make_interval(secs => @hold_seconds::float8), coalesce(@people::text[], '{}'))
 on conflict (id) do nothing;
 
 -- name: HoldRun :one
