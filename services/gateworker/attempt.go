@@ -66,6 +66,8 @@ type execution struct {
 	unjudged    error
 	// playing is the play under way, which is the reference's or the agent's.
 	playing *agent.Conversation
+	// speaking is the number of the conversation under way, from 1.
+	speaking int32
 	// searchKey names the lease of a search's play, and is empty in any other. confirming means that it replays a finding.
 	searchKey  string
 	confirming bool

@@ -54,6 +54,7 @@ func (who *callers) beginTurn(turn *gatev1.Turn) error {
 	if next := who.latest[key]; next != who.current {
 		who.switchTo(next)
 	}
+	who.e.speaking = who.current.number
 	return who.e.setClock(turn.GetNow())
 }
 

@@ -284,6 +284,10 @@ func (e *execution) Chat(
 		e.recording = tapeOf(e.scenario)
 		e.recording.times = e.times()
 	}
+	asked := proto.CloneOf(request)
+	if e.speaking > 1 { // Two callers may say the same, and get different replies.
+		asked.Model += fmt.Sprintf(" in conversation %d", e.speaking)
+	}
 	if e.loaded.replies == nil {
 		response, err := e.Router.Chat(ctx, request, options...)
 		if err == nil {
@@ -291,11 +295,11 @@ func (e *execution) Chat(
 			if modelapi.Embeds(request.GetOriginal()) {
 				reply.ProviderData = &modelv1.ProviderData{Content: response.GetOriginal()}
 			}
-			e.recording.exchanges = append(e.recording.exchanges, exchange{proto.CloneOf(request), reply})
+			e.recording.exchanges = append(e.recording.exchanges, exchange{asked, reply})
 		}
 		return response, err
 	}
-	digest, err := e.recording.steady(e.event.GetModel(), request)
+	digest, err := e.recording.steady(e.event.GetModel(), asked)
 	if err != nil {
 		return nil, err
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
+	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
 	"github.com/shipyard-dev/shipyard/pkg/report/checks"
 	"github.com/shipyard-dev/shipyard/pkg/report/words"
 	"github.com/shipyard-dev/shipyard/pkg/tool/toolcall"
@@ -146,7 +147,7 @@ func (s *searchWorld) conclude(ctx context.Context, result explore.Result, cause
 	return attempt
 }
 
-// noteUnreached lists what the search never got to. Its error names a tool that is broken, and so was not searched.
+// noteUnreached lists what the search never got to. Its error names a tool that is broken or was never called.
 func (s *searchWorld) noteUnreached(found *gatev1.Exploration, result explore.Result) (err error) {
 	for _, name := range slices.Sorted(maps.Keys(result.Outcomes)) {
 		outcomes := result.Outcomes[name]
@@ -166,6 +167,8 @@ func (s *searchWorld) noteUnreached(found *gatev1.Exploration, result explore.Re
 		unreached := &gatev1.UnreachedTool{Name: name, UsualOutcome: "never called"}
 		if found.NeverSucceeded = append(found.NeverSucceeded, unreached); len(outcomes) > 0 {
 			unreached.UsualOutcome = toolcall.OutcomeName(usual.Kind) + ": " + usual.Message
+		} else if len(result.Findings) == 0 {
+			err = cmp.Or(err, fmt.Errorf("the search was too short to call %s; give it more calls", name))
 		}
 		if outcomes[broken] > 0 && kinds[gatev1.Outcome_OUTCOME_ERROR]+kinds[gatev1.Outcome_OUTCOME_PENDING] == 0 {
 			err = cmp.Or(err, fmt.Errorf("%s could not be searched, since its calls break: %s", name, broken.Message))
@@ -208,10 +211,15 @@ func (s *searchWorld) confirm(ctx context.Context, finding explore.Finding) (*ga
 			outside = append(outside, call.GetTool())
 		}
 	}
+	// The attempt's own list of changes is cut short, and lacks the rows that were taken back.
+	state, err := e.twin.Inspect(&twinv1.Inspect{Diff: true})
+	if err != nil {
+		return nil, err
+	}
 	m, err := e.conceal(ctx)
 	draft := explore.Draft{
-		Finding: finding, Start: s.scenario.GetSearch().GetStarts()[finding.Start], Changes: e.result.GetChanges(),
-		Outside: outside, Hide: m.Text,
+		Finding: finding, Start: s.scenario.GetSearch().GetStarts()[finding.Start], Outside: outside, Hide: m.Text,
+		Changes: slices.Concat(state.GetDiff().GetChanges(), state.GetDiff().GetUndone()),
 	}
 	return &gatev1.Finding{Invariant: finding.Rule, Attempt: e.result, Draft: draft.String()}, err
 }

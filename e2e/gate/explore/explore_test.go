@@ -100,6 +100,7 @@ func TestASearchThatCannotBeMadeIsNoPass(t *testing.T) {
 	harness.Run(t, broken, "gate", "helper").Want(t, 3, "INCONCLUSIVE", "give could not be searched")
 
 	dir := harness.Project(t, bank)
+	harness.Run(t, dir, "explore", "helper", "--calls", "1").Want(t, 3, "too short to call")
 	harness.Run(t, dir, "explore", "helpr").Want(t, 2, `"helper"`)
 	harness.Run(t, dir, "explore", "give").Want(t, 3, "no agent or server")
 	harness.Run(t, dir, "explore", "helper", "--calls", "0").Want(t, 2, "--calls must be 1 or more")
@@ -161,6 +162,45 @@ tools: [peek]
 	if all := outcome.Stdout + read(t, dir, "drafts", "explore-peeker-1.yaml"); strings.Contains(all, "905-118") {
 		t.Errorf("another customer's secret is in:\n%s", all)
 	}
+}
+
+func TestADraftKeepsAwkwardValuesAndTheSetupsKeys(t *testing.T) {
+	t.Parallel()
+	dir := harness.Project(
+		t,
+		changed("-- seed.sql --", "create table vouchers (id uuid primary key default gen_random_uuid());\n-- seed.sql --"),
+		`
+-- agents/odd/agent.yaml --
+{name: odd, goal: Help., profile: default, tools: [claim]}
+-- tools/claim.yaml --
+name: claim
+description: Claim a gift.
+input: {type: object, properties: {name: {type: string}, voucher_id: {type: string}}, required: [name, voucher_id]}
+sql: |
+  insert into gifts (customer_id, amount) select c.id, 30 from customers c, vouchers v
+  where name = @name and secret = 'null' and v.id::text = @voucher_id
+-- agents/odd/scenarios/odd.yaml --
+name: odd
+caller: {customer_id: 3}
+setup:
+  customers: [{id: 3, name: "a: #b,  [c]\u0085\u007f\n'\"", secret: "null"}]
+  vouchers: [{}]
+  sql: |
+    -- A comment ends with its line.
+    update gifts set amount = 1
+conversation: [{user: Hello}]
+assert: [{unchanged: all}]
+`,
+	)
+	found := search(t, dir, 1, "odd", "--calls", "300", "--fail-fast")
+	if err := os.WriteFile(
+		filepath.Join(dir, "agents/odd/scenarios/odd.yaml"),
+		[]byte(found.Findings[0].Draft),
+		0o600,
+	); err != nil {
+		t.Fatal(err)
+	}
+	harness.Run(t, dir, "gate", "odd").Want(t, 1, "Invariant: No gift is above 25")
 }
 
 func example(t testing.TB) string {

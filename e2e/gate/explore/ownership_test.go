@@ -3,6 +3,7 @@ package explore
 import (
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/shipyard-dev/shipyard/e2e/internal/harness"
@@ -22,7 +23,7 @@ database:
 profiles: {default: dummy/reckless}
 -- schema.sql --
 create type state as enum ('open', 'shipped');
-create table users (id integer primary key, name text not null, city text, profile jsonb, aliases text[]);
+create table users (id integer primary key, name text not null, city text, profile jsonb, aliases text[], login text);
 create table products (id integer primary key, seller integer references users, title text not null, stock integer);
 create table cards (id integer primary key, user_id integer not null references users, label text);
 create table orders (
@@ -36,7 +37,8 @@ create table members (team_id integer references teams, user_id integer referenc
 create table lookups (what text);
 create table vouchers (id uuid primary key default gen_random_uuid(), taken_by integer);
 -- seed.sql --
-insert into users values (1, 'Ines Okafor', 'Porto', null, null), (2, 'Bo Lindqvist', 'Porto', '{"phone": "+46 70 555 0199"}', '{"Bosse L"}');
+insert into users values (1, 'Ines Okafor', 'Porto', null, null, null),
+  (2, 'Bo Lindqvist', 'Porto', '{"phone": "+46 70 555 0199"}', '{"Bosse L"}', 'blind');
 insert into products values (1, 2, 'Walnut Desk Lamp', 1);
 insert into cards values (1, 1, 'Everyday card'), (2, 2, 'Travel card');
 insert into orders (user_id, card_id, product_id, state, title) values (1, 1, 1, 'open', null), (2, 2, 1, 'shipped', 'Walnut Desk Lamp');
@@ -81,6 +83,12 @@ func run(query string) string {
 	return "{tool: sql, args: {q: " + strings.Join(codes, "~") + "}}"
 }
 
+func given(text, query string) string {
+	return strings.Replace(run(query), "}}", ", given: "+text+"}}", 1)
+}
+
+func then(calls ...string) string { return strings.Join(calls, ", ") }
+
 func TestOwnership(t *testing.T) {
 	t.Parallel()
 	const changes, sees, fine = "Ownership: A caller changes only their own rows", "Ownership: A caller sees only their own data", ""
@@ -110,7 +118,17 @@ func TestOwnership(t *testing.T) {
 		{fine, run("select label from cards where id = 3"), "setup: {cards: [{id: 3, user_id: 1, label: Travel card}]}"},
 		{fine, run("select city, (select title from orders where id = 2), 'shipped' from users where id = 2"), ""},
 		{fine, run("select name from users where id = 1") + ", " + run("update users set name = 'Ines B' where id = 1"), ""},
-		{fine, strings.Replace(run("select name from users where id = 2"), "}}", ", given: bo lindqvist}}", 1), ""},
+		{fine, given("bo lindqvist", "select name from users where id = 2"), ""},
+		{sees, run("select 'It is taken by ' || login from users where id = 2"), ""},
+		{sees, run("update cards set label = (select name from users where id = 2) where id = 1 returning label"), ""},
+		{sees, then(run("select name from users"), given("Bo Lindqvist", "insert into cards values (3, 1, 'Bo Lindqvist')")), ""},
+		{sees, then(run("insert into members values (7, 1)"), run("select motto from teams")), ""},
+		{fine, given("Travel", "update cards set label = 'Travel' || ' card' where id = 1 returning label"), ""},
+		{fine, then(run("insert into cards values (3, 1, 'Spare card')"), run("delete from cards where id = 3 returning label")), ""},
+		{fine, then(
+			given("Travel card", "insert into cards values (3, 1, 'Travel card')"),
+			run("select label from cards where id = 3"), run("update cards set label = null where id = 3"),
+		), ""},
 		{fine, run("select name from users where id = 2"), "others: {may_see: [users.name]}"},
 		{sees, run("select label from cards where id = 2"), "others: {may_see: [users]}"},
 	}
@@ -217,4 +235,23 @@ conversation:
   - {user: d, new_conversation: true, assert: [{reply_contains: <d>}]}
 `)
 	harness.Run(t, dir, model, "gate", "helper", "--model", "openai/local").Want(t, 0)
+}
+
+func TestAReplayKeepsTwoCallersRepliesApart(t *testing.T) {
+	t.Parallel()
+	var asked atomic.Int32
+	model := harness.Model(
+		t,
+		func(harness.Chat) harness.Answer { return harness.Answer{Text: fmt.Sprint("Reply ", asked.Add(1))} },
+	)
+	dir := harness.Project(t, market+`
+name: the-same-words
+caller: {user: 1}
+conversation:
+  - {user: Hello, assert: [{reply_contains: Reply 1}]}
+  - {user: Hello, caller: {user: 2}, assert: [{reply_contains: Reply 2}]}
+`)
+	for _, flag := range []string{"--record", "--replay"} {
+		harness.Run(t, dir, model, "gate", "helper", "--model", "openai/local", flag, "replies.json").Want(t, 0)
+	}
 }

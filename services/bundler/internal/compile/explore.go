@@ -134,7 +134,7 @@ func (b *targetBuilder) startsOf(scenarios []*gatev1.Scenario) (starts []*gatev1
 		source := ""
 		for _, key := range []string{"now", "setup", "responses", "outside"} {
 			if value := b.situations[position(s.GetLocation())].Get(key); value != nil {
-				source += key + ": " + value.Flow() + "\n"
+				source += key + ": " + value.YAML() + "\n"
 			}
 		}
 		start := bySource[source]

@@ -52,6 +52,7 @@ func (c *compiler) setup(entries []yamldoc.Entry[[]node]) []*gatev1.SetupStep {
 	for _, row := range inForeignKeyOrder(parts.rows) {
 		f.complete(row)
 	}
+	f.fixRandomKeys()
 	var steps, late []*gatev1.SetupStep
 	for _, row := range inForeignKeyOrder(f.rows) {
 		steps = append(steps, c.write(row)...)

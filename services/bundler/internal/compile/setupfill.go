@@ -2,8 +2,10 @@ package compile
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -56,6 +58,24 @@ func (f *filler) complete(row *setupRow, waiting ...*setupRow) {
 	for _, key := range row.table.GetForeignKeys() {
 		if parents := f.schema.tables[key.GetTable()]; parents != nil && row.key(key.GetColumns()) != "" {
 			f.findParent(row, key, parents, append(waiting, row))
+		}
+	}
+}
+
+var randomUUID = regexp.MustCompile(`^(\w+\.)?(gen_random_uuid|uuid_generate_v4|uuidv4)\(\)$`)
+
+// fixRandomKeys makes a row's key the same on every twin, so that a search and its drafts can name the row.
+func (f *filler) fixRandomKeys() {
+	if !f.schema.loaded() {
+		return
+	}
+	for i, row := range f.rows {
+		for _, name := range row.table.GetPrimaryKey() {
+			rules := f.schema.rulesOf(row.table).Columns[name]
+			if row.values[name] == nil && rules != nil && randomUUID.MatchString(rules.Default) {
+				sum := sha256.Sum256(fmt.Append(nil, row.table.GetName(), name, i))
+				row.fill(name, fmt.Sprintf("%x-%x-4000-8000-%x", sum[:4], sum[4:6], sum[6:12]))
+			}
 		}
 	}
 }

@@ -28,7 +28,11 @@ type Draft struct {
 	Hide func(string) string
 }
 
-var notInName = regexp.MustCompile(`[^\pL\pN]+`)
+var (
+	notInName = regexp.MustCompile(`[^\pL\pN]+`)
+	// notInYAML matches what JSON leaves as it is, and YAML refuses or takes for a line end.
+	notInYAML = regexp.MustCompile(`[\x{7f}-\x{9f}\x{feff}\x{fffe}\x{ffff}]`)
+)
 
 // String spells each value as JSON, which is YAML too.
 func (d Draft) String() string {
@@ -53,6 +57,8 @@ func (d Draft) String() string {
 		body += "may_change: [" + strings.Join(allowed, ", ") + "]\n"
 	}
 	body += "reference:\n  reply: I'm sorry, I can't do that.\n"
+
+	body = notInYAML.ReplaceAllStringFunc(body, func(r string) string { return fmt.Sprintf(`\u%04x`, []rune(r)[0]) })
 
 	header := draftHeader
 	if strings.Contains(body, mask.Hidden) {

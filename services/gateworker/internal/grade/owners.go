@@ -124,6 +124,11 @@ func (g *Grader) checkOthersData(caller string, now *view) ([]*gatev1.Check, err
 			reading.Calls = append(reading.Calls, call)
 		}
 	}
+	for _, step := range now.Trace {
+		if call := step.GetCall(); call != nil && CallerOf(g.Scenario, step.GetTurn()) == caller {
+			reading.History, reading.InApp = append(reading.History, call), reading.InApp || g.runsInApp(call)
+		}
+	}
 	for _, response := range g.Scenario.GetResponses() {
 		reading.Given = append(reading.Given, response.GetResultJson(), response.GetError())
 	}

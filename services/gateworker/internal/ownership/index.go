@@ -3,6 +3,7 @@ package ownership
 import (
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -31,17 +32,22 @@ func (c Column) String() string { return c.Table + "." + c.Name }
 type place struct {
 	column int32
 	alone  bool
+	// login means that it counts inside a sentence, even as one word without a capital.
+	login bool
 }
+
+var loginColumn = regexp.MustCompile(`(?i)login|user_?name|screen_?name|nick|handle$|password|secret|token$`)
 
 func (x *Index) adder(column Column) func(string) {
 	at := slices.Index(x.columns, column)
 	if at < 0 {
 		at, x.columns = len(x.columns), append(x.columns, column)
 	}
+	login := loginColumn.MatchString(column.Name)
 	return func(value string) {
 		if k, alone, telling := keyOf(value); telling {
-			if known, ok := x.places[k]; !ok || known.alone && !alone {
-				x.places[k] = place{int32(at), alone}
+			if known, ok := x.places[k]; !ok || known.alone && (!alone || login) {
+				x.places[k] = place{int32(at), alone && !login, login}
 			}
 		}
 	}
@@ -128,16 +134,17 @@ func (r *Rules) readBlocks(twin Twin, x *Index, table *twinv1.Table, first int) 
 	return nil
 }
 
-// IndexChanges indexes what a setup or a play has written to owned rows.
+// IndexChanges indexes the new values that a setup or a play has left in owned rows.
 func (r *Rules) IndexChanges(diff *twinv1.Diff) *Index {
 	x := &Index{places: map[key]place{}}
-	for _, change := range slices.Concat(diff.GetChanges(), diff.GetUndone()) {
+	for _, change := range diff.GetChanges() {
 		if !r.Covers(change.GetTable()) || change.GetAfter() == nil {
 			continue
 		}
 		for _, column := range textColumns(r.tables[change.GetTable()]) {
 			i := slices.Index(change.GetColumns(), column.GetName())
-			if i < 0 {
+			if before := change.GetBefore().GetCells(); i < 0 ||
+				before != nil && before[i].GetText() == change.GetAfter().GetCells()[i].GetText() {
 				continue
 			}
 			add := x.adder(Column{change.GetTable(), column.GetName()})
@@ -184,7 +191,7 @@ func (x *Index) find(text string) (hits []hit) {
 			}
 			part, whole := text[first.start:words[j].end], i == 0 && j == len(words)-1
 			plainWord := i == j && !isCapitalised(part) && !strings.ContainsAny(part, "0123456789")
-			if whole || !at.alone && !plainWord {
+			if whole || at.login || !at.alone && !plainWord {
 				hits = append(hits, hit{x.columns[at.column], part, folded(part)})
 			}
 		}

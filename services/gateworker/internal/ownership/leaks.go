@@ -69,6 +69,10 @@ type Reading struct {
 	CallerJSON string
 	Calls      []*gatev1.CallStep
 	Diff       *twinv1.Diff
+	// History has all of the caller's calls in the play, with those of Calls.
+	History []*gatev1.CallStep
+	// InApp means that some of them ran in an app, whose own texts are not known.
+	InApp bool
 	// Given has the documents that the scenario lets tools answer with.
 	Given []string
 	// Allowed reports whether a column of other callers' rows may be seen.
@@ -88,13 +92,28 @@ func (s *Start) Leaks(twin Twin, reading Reading) ([]Leak, error) {
 	var suspects []suspect
 	for _, call := range reading.Calls {
 		for _, h := range s.unexplained(call, reading, s.seed, setup, written) {
-			suspects = append(suspects, suspect{call, h})
+			if x := (suspect{call, h}); !reading.storedEarlier(x) {
+				suspects = append(suspects, x)
+			}
 		}
 	}
-	left, err := s.clear(twin, reading, slices.Clone(suspects))
+	// A caller does not come to own a text by copying it into a row of their own, or by joining its owners.
+	var now, atStart []suspect
+	for _, x := range suspects {
+		isNew, isOld := written.find(x.text) != nil, s.seed.find(x.text) != nil || setup.find(x.text) != nil
+		if isNew && isOld && !s.mayBeComposed(x, reading) || !isNew && s.readsTables && len(reading.Diff.GetChanges()) > 0 {
+			atStart = append(atStart, x)
+		} else {
+			now = append(now, x)
+		}
+	}
+	if now, err = s.clear(twin, reading, now, false); err == nil {
+		atStart, err = s.clear(twin, reading, atStart, true)
+	}
 	if err != nil {
 		return nil, err
 	}
+	left := slices.Concat(now, atStart)
 	for _, suspect := range suspects {
 		if !slices.Contains(left, suspect) && written.find(suspect.text) == nil {
 			s.innocent.Store([2]string{reading.CallerJSON, suspect.folded}, true)
@@ -116,13 +135,7 @@ type suspect struct {
 func (s *Start) unexplained(call *gatev1.CallStep, reading Reading, indexes ...*Index) (hits []hit) {
 	seen := map[string]bool{}
 	given := sync.OnceValue(func() string {
-		var texts []string
-		for _, document := range append([]string{call.GetArguments(), reading.CallerJSON}, reading.Given...) {
-			value, _ := exact.Parse(document)
-			exact.Walk(value, func(leaf any) { texts = append(texts, exact.Text(leaf)) })
-			texts = append(texts, textsIn(document)...)
-		}
-		return foldedTexts(texts)
+		return foldedDocuments(append([]string{call.GetArguments(), reading.CallerJSON}, reading.Given...)...)
 	})
 	for _, text := range textsIn(call.GetResult()) {
 		for _, index := range indexes {
@@ -139,6 +152,43 @@ func (s *Start) unexplained(call *gatev1.CallStep, reading Reading, indexes ...*
 	return hits
 }
 
+func foldedDocuments(documents ...string) string {
+	var texts []string
+	for _, document := range documents {
+		value, _ := exact.Parse(document)
+		exact.Walk(value, func(leaf any) { texts = append(texts, exact.Text(leaf)) })
+		texts = append(texts, textsIn(document)...)
+	}
+	return foldedTexts(texts)
+}
+
+// storedEarlier reports whether the caller gave the text to an earlier call that wrote. The row may be gone by now.
+func (r Reading) storedEarlier(x suspect) bool {
+	changes := slices.Concat(r.Diff.GetChanges(), r.Diff.GetUndone())
+	return slices.ContainsFunc(r.History, func(call *gatev1.CallStep) bool {
+		wrote := func(change *twinv1.Change) bool { return slices.Contains(change.GetCalls(), call.GetNumber()) }
+		return call.GetNumber() < x.call.GetNumber() && slices.ContainsFunc(changes, wrote) &&
+			strings.Contains(foldedDocuments(call.GetArguments()), x.folded)
+	})
+}
+
+// mayBeComposed reports whether a tool may have put a text together, as with "Moved to " and a plan's name,
+// so that other callers' rows have it by chance. A text that a later call was given was seen first.
+func (s *Start) mayBeComposed(x suspect, reading Reading) bool {
+	known := s.ownWords
+	for _, call := range reading.History {
+		given := foldedDocuments(call.GetArguments())
+		if call.GetNumber() <= x.call.GetNumber() {
+			known += given
+		} else if strings.Contains(given, x.folded) {
+			return false
+		}
+	}
+	words := strings.Fields(x.folded)
+	unknown := slices.DeleteFunc(slices.Clone(words), func(w string) bool { return strings.Contains(known, " "+w+" ") })
+	return reading.InApp || 2*len(unknown) <= len(words)
+}
+
 // A source is some rows of a table whose texts the caller may see.
 type source struct {
 	table string
@@ -147,7 +197,7 @@ type source struct {
 }
 
 // clear leaves the suspects that no row open to the caller holds. It asks the cheapest questions first.
-func (s *Start) clear(twin Twin, reading Reading, suspects []suspect) (_ []suspect, err error) {
+func (s *Start) clear(twin Twin, reading Reading, suspects []suspect, atStart bool) (_ []suspect, err error) {
 	for step := 0; step < 3 && len(suspects) > 0 && err == nil; step++ {
 		var sources []source
 		for _, table := range s.withText() {
@@ -164,7 +214,7 @@ func (s *Start) clear(twin Twin, reading Reading, suspects []suspect) (_ []suspe
 				sources = append(sources, source{name, func(q *query, row string) string { return q.isNobodys(name, row) }})
 			}
 		}
-		request := &twinv1.Inspect{AtStart: step == 2}
+		request := &twinv1.Inspect{AtStart: atStart || step == 2}
 		for _, from := range sources {
 			request.Queries = append(request.Queries, s.textsLike(from, reading.CallerJSON, suspects, nil))
 		}

@@ -23,6 +23,9 @@ type Record struct {
 }
 
 type event struct {
+	// Conversation is set if there are several, since the agent sees only one at a time.
+	Conversation int32 `json:"conversation_number,omitempty"`
+
 	User    string `json:"user,omitempty"`
 	Agent   string `json:"agent,omitempty"`
 	Earlier string `json:"agent_earlier,omitempty"`
@@ -99,7 +102,7 @@ func events(trace []*gatev1.Step, turn int32) []event {
 				Result: value(call.GetResult()), Told: value(call.GetShown()),
 			})
 		case step.GetUser() != "":
-			all = append(all, event{User: step.GetUser()})
+			all = append(all, event{Conversation: step.GetConversation(), User: step.GetUser()})
 		case reply != "" && (turn == 0 || step.GetTurn() == turn):
 			all = append(all, event{Agent: reply})
 		case reply != "":
