@@ -581,9 +581,9 @@ func tokenList(all []*registryv1.Token) templ.Component {
 				}
 				if token.GetPerson() != "" {
 					var templ_7745c5c3_Var33 string
-					templ_7745c5c3_Var33, templ_7745c5c3_Err = templ.JoinStringErrs(when(token.GetSignedIn(), "by signing in", "by "+token.GetPerson()))
+					templ_7745c5c3_Var33, templ_7745c5c3_Err = templ.JoinStringErrs(when(token.GetSignedIn(), ", by signing in", ", by "+token.GetPerson()))
 					if templ_7745c5c3_Err != nil {
-						return templ.Error{Err: templ_7745c5c3_Err, FileName: `view/govern.templ`, Line: 100, Col: 75}
+						return templ.Error{Err: templ_7745c5c3_Err, FileName: `view/govern.templ`, Line: 100, Col: 79}
 					}
 					_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var33))
 					if templ_7745c5c3_Err != nil {
