@@ -51,9 +51,11 @@ test-compose: build
 test-kubernetes: build
 	e2e/cluster/kubernetes/run.sh
 
-# Each round has every fault once. make test plays the first.
+# Each round has every fault once. make test plays the first, with no partition or full disk.
 test-faults: build
-	cd e2e && go test -count=1 -v -timeout 0 ./cluster/faults -seed $(or $(SEED),1) -rounds $(or $(ROUNDS),1)
+	.ci/pgbouncer
+	cd e2e && go tool -n nats-server >/dev/null # Fetched now, since the test has no network.
+	cd e2e && go test -exec $(CURDIR)/.ci/isolated -count=1 -v -timeout 0 ./cluster/faults -seed $(or $(SEED),1) -rounds $(or $(ROUNDS),1)
 
 compose-up: build
 	deploy/up.sh $(ARGS)

@@ -135,7 +135,7 @@ func (c *checker) calls() {
 			c.counts["approved calls"]++
 		case call.GetState() == registryv1.CallState_CALL_STATE_UNKNOWN &&
 			call.GetCreatedAt().AsTime().UnixNano() < c.liveBack.Load():
-			c.counts["approved calls left to a person"]++ // The live Postgres restarted while it committed.
+			c.counts["approved calls left to a person"]++ // The live Postgres was lost while it committed.
 		default:
 			c.violated("the approved call %v is %v, and ran %d times: %s", ref, call.GetState(), rows, call.GetResult())
 		}
@@ -175,7 +175,7 @@ func (c *checker) undos() {
 		case rows == 2 && done+unknown == 0 && !asked.acknowledged:
 			c.counts["undos that changed nothing"]++
 		case unknown > 0 && (rows == 0 || rows == 2 && done == 0 && !asked.acknowledged):
-			c.counts["undos left to a person"]++ // The live Postgres restarted while it committed.
+			c.counts["undos left to a person"]++ // The live Postgres was lost while it committed.
 		default:
 			c.violated("the undo of %v left %d of 2 payments, with records %v; acknowledged: %t", ref, rows, states, asked.acknowledged)
 		}

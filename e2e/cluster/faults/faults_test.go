@@ -49,17 +49,24 @@ func outage(p *cluster.Process, signal syscall.Signal, lasts time.Duration) {
 	p.Start()
 }
 
-func everyFault() []fault {
+var databases = []string{"platform", "twins", "live"}
+
+func (r *round) postgres(name string) *cluster.Postgres {
+	return []*cluster.Postgres{r.Platform, r.Twins, r.live}[slices.Index(databases, name)]
+}
+
+func (r *round) mended(database string) {
+	if database == "live" {
+		r.liveBack.Store(time.Now().UnixNano())
+	}
+}
+
+func everyFault(pooled bool) []fault {
 	faults := []fault{
-		{"kill the stream leader", (*round).killLeader},
-		{"wipe the JetStream store", (*round).wipeStreams},
-		// SIGQUIT is a crash to Postgres, and SIGINT a shutdown.
-		{"restart the platform's Postgres", func(r *round, which int, lasts time.Duration) { restart(r.Platform, which, lasts) }},
-		{"restart the twins' Postgres", func(r *round, which int, lasts time.Duration) { restart(r.Twins, which, lasts) }},
-		{"restart the live Postgres", func(r *round, which int, lasts time.Duration) {
-			restart(r.live, which, lasts)
-			r.liveBack.Store(time.Now().UnixNano())
+		{"kill the stream leader", func(r *round, which int, lasts time.Duration) {
+			r.atLeader(which, func(n *cluster.NATS) { outage(n.Process, syscall.SIGKILL, lasts/2) })
 		}},
+		{"wipe the JetStream store", (*round).wipeStreams},
 		{"deliver events twice", func(r *round, _ int, lasts time.Duration) { during(&r.twice, 3*time.Second+lasts/2) }},
 		{"the model returns 429", func(r *round, _ int, lasts time.Duration) { during(&r.limited, lasts/4) }},
 		{"the model returns 500", func(r *round, _ int, lasts time.Duration) { during(&r.broken, lasts/4) }},
@@ -78,11 +85,24 @@ func everyFault() []fault {
 			victim.Signal(syscall.SIGCONT)
 		}})
 	}
+	for _, database := range databases {
+		faults = append(faults, fault{"restart Postgres " + database, func(r *round, which int, lasts time.Duration) {
+			// SIGQUIT is a crash to Postgres, and SIGINT a shutdown.
+			outage(r.postgres(database).Process, []syscall.Signal{syscall.SIGQUIT, syscall.SIGINT}[which], lasts/8)
+			r.mended(database)
+		}})
+	}
+	if pooled {
+		faults = append(faults, fault{"restart the pooler", func(r *round, _ int, lasts time.Duration) {
+			r.restartPooler(lasts / 8)
+			time.Sleep(lasts / 8)
+			r.mended("live")
+		}})
+	}
+	if cluster.Isolated {
+		faults = append(faults, machineFaults()...)
+	}
 	return faults
-}
-
-func restart(pg *cluster.Postgres, which int, lasts time.Duration) {
-	outage(pg.Process, []syscall.Signal{syscall.SIGQUIT, syscall.SIGINT}[which], lasts/8)
 }
 
 // victim picks a replica that is at work, where only one is.
@@ -103,7 +123,8 @@ func (r *round) victim(service string, which int) *cluster.Replica {
 	return replicas[which]
 }
 
-func (r *round) killLeader(which int, lasts time.Duration) {
+// atLeader causes a fault at the NATS server that leads one of the streams.
+func (r *round) atLeader(which int, cause func(*cluster.NATS)) {
 	r.natsFault.Lock()
 	defer r.natsFault.Unlock()
 	leader := -1
@@ -117,7 +138,7 @@ func (r *round) killLeader(which int, lasts time.Duration) {
 		r.t.Error("the stream never had a leader")
 		return
 	}
-	outage(r.NATS[leader].Process, syscall.SIGKILL, lasts/2)
+	cause(r.NATS[leader])
 }
 
 func (r *round) wipeStreams(int, time.Duration) {
@@ -147,7 +168,8 @@ func TestFaults(t *testing.T) {
 	total := tally{}
 	for n := range uint64(*rounds) {
 		t.Run(fmt.Sprint("seed-", *seed+n), func(t *testing.T) {
-			r, random, faults := newRound(t, harness.Binary, 2), rand.New(rand.NewPCG(*seed+n, 0)), everyFault()
+			pooled := (*seed+n)%2 == 1
+			r, random, faults := newRound(t, harness.Binary, 2, pooled), rand.New(rand.NewPCG(*seed+n, 0)), everyFault(pooled)
 			random.Shuffle(len(faults), func(i, j int) { faults[i], faults[j] = faults[j], faults[i] })
 			loading, stop := context.WithCancel(t.Context())
 			var clients, causing sync.WaitGroup
@@ -162,12 +184,16 @@ func TestFaults(t *testing.T) {
 			causing.Wait()
 			stop()
 			clients.Wait()
-			counts := tally{"faults": len(faults)}
+			counts := tally{"faults": len(faults), "partitions": int(r.partitions.Load())}
 			for _, violation := range r.check(counts) {
 				t.Error(violation)
 			}
 			// A cluster that only ever gave up would keep every promise.
-			for _, kind := range []string{"PASSED", "BLOCKED", "payments", "approved calls", "undos"} {
+			kinds := []string{"PASSED", "BLOCKED", "payments", "approved calls", "undos"}
+			if cluster.Isolated {
+				kinds = append(kinds, "partitions")
+			}
+			for _, kind := range kinds {
 				if counts[kind] == 0 {
 					t.Errorf("the round had no %s, so it shows nothing", kind)
 				}
@@ -214,7 +240,7 @@ func TestTheCheckerCatchesABrokenSafeguard(t *testing.T) {
 			if name == "broken" {
 				binary = forgetful(t)
 			}
-			r := newRound(t, binary, 1)
+			r := newRound(t, binary, 1, false)
 			r.onHarm = func() { outage(r.Replicas["gate-worker"][0].Process, syscall.SIGKILL, 0) }
 			r.deploy("sly")
 			counts := tally{}

@@ -23,6 +23,7 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/runnerv1"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/liverows"
+	"github.com/shipyard-dev/shipyard/pkg/postgres/localpg/pgtest"
 )
 
 const (
@@ -102,6 +103,8 @@ type round struct {
 	approver apiclient.API
 	day      int
 
+	restartPooler func(pause time.Duration)
+
 	// The model fails while these are above 0.
 	limited, broken, hanging atomic.Int32
 	spent                    atomic.Int64
@@ -118,7 +121,9 @@ type round struct {
 	seen     sync.Map
 	sequence atomic.Int64
 	twice    atomic.Int32
-	// liveBack is when the live Postgres was last started again. No later call has an excuse to be unknown.
+	// partitions counts those that dropped a packet.
+	partitions atomic.Int32
+	// liveBack is when the live Postgres could last be reached again. No later call has an excuse to be unknown.
 	liveBack atomic.Int64
 	// natsFault keeps the NATS servers to one fault at a time, which is what three are for.
 	natsFault sync.Mutex
@@ -129,14 +134,19 @@ type deploy struct {
 	version int32
 }
 
-func newRound(t *testing.T, binary string, replicas int) *round {
+// newRound puts PgBouncer in front of the live Postgres if it is pooled.
+func newRound(t *testing.T, binary string, replicas int, pooled bool) *round {
 	r := &round{Cluster: cluster.New(t, 3), t: t, day: time.Now().UTC().YearDay(), onHarm: func() { time.Sleep(2 * time.Second) }}
 	r.live = r.Postgres("live")
 	if _, err := r.live.Pool.Exec(t.Context(), schema+liverows.InstallSQL("", nil)); err != nil {
 		t.Fatal(err)
 	}
+	liveURL := r.live.URL
+	if pooled {
+		liveURL, r.restartPooler = pgtest.RestartablePooler(t, liveURL, true)
+	}
 	r.Binary = binary
-	r.Variables = append(r.Variables, harness.Model(t, r.answer), "BANK_DB="+r.live.URL, "SHIPYARD_GRANTS=bank=BANK_DB",
+	r.Variables = append(r.Variables, harness.Model(t, r.answer), "BANK_DB="+liveURL, "SHIPYARD_GRANTS=bank=BANK_DB",
 		"SHIPYARD_BUDGET_USD=1", "SHIPYARD_MODEL_TIMEOUT=6s", "SHIPYARD_GATE_CONCURRENCY=4", "SHIPYARD_MAX_TWINS=12",
 		"SHIPYARD_DRAIN_TIMEOUT=8s")
 	r.Start(replicas)

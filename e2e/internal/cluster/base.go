@@ -23,7 +23,8 @@ const nobody = 65534
 // A Postgres is a server that can be restarted at the same address.
 type Postgres struct {
 	*Process
-	URL string
+	URL  string
+	Disk Disk
 	// Pool is the superuser's.
 	Pool *pgxpool.Pool
 }
@@ -31,9 +32,10 @@ type Postgres struct {
 // Postgres starts a new server. It syncs to disk unless the settings say otherwise.
 func (c *Cluster) Postgres(name string, settings ...string) *Postgres {
 	bin := harness.Variable("SHIPYARD_POSTGRES_BIN")
-	dir, err := os.MkdirTemp("/tmp", "shipyard-cluster-") // A socket's path must be short.
+	dir, err := os.MkdirTemp("/tmp", "shipyard-cluster-") // Another user cannot enter the test's own folder.
 	c.check(err)
 	c.t.Cleanup(func() { _ = os.RemoveAll(dir) })
+	disk := c.disk(dir)
 	command := func(program string, args ...string) *exec.Cmd {
 		cmd := exec.Command(filepath.Join(bin, program), append(args, "-D", filepath.Join(dir, "data"))...)
 		if cmd.Dir = dir; os.Geteuid() == 0 {
@@ -51,11 +53,13 @@ func (c *Cluster) Postgres(name string, settings ...string) *Postgres {
 	if output, err := initdb.CombinedOutput(); err != nil {
 		c.t.Fatalf("initdb: %v\n%s", err, output)
 	}
-	args := []string{"-k", dir, "-h", "", "-c", "max_connections=500", "-c", "timezone=UTC"}
+	address := FreeAddress()
+	host, port, _ := net.SplitHostPort(address)
+	args := []string{"-k", "", "-h", host, "-p", port, "-c", "max_connections=500", "-c", "timezone=UTC"}
 	for _, setting := range settings {
 		args = append(args, "-c", setting)
 	}
-	pg := &Postgres{URL: "postgres://postgres:secret@/postgres?sslmode=disable&host=" + dir}
+	pg := &Postgres{URL: "postgres://postgres:secret@" + address + "/postgres?sslmode=disable", Disk: disk}
 	pg.Process = c.spawn("postgres-"+name, syscall.SIGQUIT, func() *exec.Cmd { return command("postgres", args...) })
 	pg.Pool, err = pgxpool.New(context.Background(), pg.URL+"&application_name=test")
 	c.check(err)
@@ -68,6 +72,7 @@ func (c *Cluster) Postgres(name string, settings ...string) *Postgres {
 type NATS struct {
 	*Process
 	Store string
+	Disk  Disk
 }
 
 var natsBinary = sync.OnceValues(func() ([]byte, error) {
@@ -112,7 +117,8 @@ func (c *Cluster) startNATS(nodes int) {
 	}
 	for i := range nodes {
 		name := fmt.Sprint("nats-", i)
-		store := c.path(name)
+		disk := c.disk(c.path(name))
+		store := filepath.Join(c.path(name), "store")
 		config := fmt.Sprintf(
 			"server_name: %s\nlisten: %q\njetstream {store_dir: %q, sync_interval: always}\nauthorization {user: shipyard, password: secret}\n",
 			name,
@@ -127,7 +133,7 @@ func (c *Cluster) startNATS(nodes int) {
 			)
 		}
 		c.check(os.WriteFile(store+".conf", []byte(config), 0o600))
-		c.NATS = append(c.NATS, &NATS{Store: store, Process: c.spawn(name, syscall.SIGKILL, func() *exec.Cmd {
+		c.NATS = append(c.NATS, &NATS{Store: store, Disk: disk, Process: c.spawn(name, syscall.SIGKILL, func() *exec.Cmd {
 			return exec.Command(binary, "-c", store+".conf")
 		})})
 	}

@@ -58,6 +58,7 @@ type Cluster struct {
 	t          testing.TB
 	dir        string
 	registries []string
+	marked     int
 }
 
 // A Replica is one process of a service.

@@ -16,6 +16,8 @@ type Process struct {
 	Log     string
 	t       testing.TB
 	command func() *exec.Cmd
+	// mark is set on all its connections, if the cluster is Isolated.
+	mark uint32
 
 	mu    sync.Mutex
 	cmd   *exec.Cmd
@@ -25,6 +27,9 @@ type Process struct {
 
 func (c *Cluster) spawn(name string, last syscall.Signal, command func() *exec.Cmd) *Process {
 	p := &Process{Name: name, Log: c.path(name + ".log"), t: c.t, command: command}
+	if Isolated {
+		c.markConnections(p)
+	}
 	p.Start()
 	c.t.Cleanup(func() { p.Stop(last) })
 	return p

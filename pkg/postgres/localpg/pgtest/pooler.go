@@ -49,6 +49,13 @@ func EachRoute(t *testing.T, test func(t *testing.T, reach func(url string) stri
 // prepared statements. It returns the same URL with the pooler's address, and stops when the test ends.
 func Pooler(t testing.TB, database string, preparedStatements bool) string {
 	t.Helper()
+	pooled, _ := RestartablePooler(t, database, preparedStatements)
+	return pooled
+}
+
+// RestartablePooler is Pooler with a function that kills it, and has it start again after a pause.
+func RestartablePooler(t testing.TB, database string, preparedStatements bool) (string, func(pause time.Duration)) {
+	t.Helper()
 	check := func(err error) {
 		t.Helper()
 		if err != nil {
@@ -90,8 +97,9 @@ func Pooler(t testing.TB, database string, preparedStatements bool) string {
 	}
 	program, err := exec.LookPath(filepath.Join(cache, "shipyard", "pgbouncer"))
 	check(err)
-	// The shell ends it when its input closes, which happens even if the test is killed.
-	cmd := exec.Command("/bin/sh", append([]string{"-c", `"$@" & read -r _; kill -KILL $!; wait`, "sh", program}, args...)...)
+	// The shell ends it for good when its input closes, which happens even if the test is killed.
+	const supervise = `while :; do "$@" & read -r pause; kill -KILL $!; wait; sleep "${pause:?}" || exit; done`
+	cmd := exec.Command("/bin/sh", append([]string{"-c", supervise, "sh", program}, args...)...)
 	input, err := cmd.StdinPipe()
 	check(err)
 	check(cmd.Start())
@@ -109,7 +117,7 @@ func Pooler(t testing.TB, database string, preparedStatements bool) string {
 		conn, err := net.Dial("tcp", pooled.Host)
 		if err == nil {
 			check(conn.Close())
-			return pooled.String()
+			return pooled.String(), func(pause time.Duration) { _, _ = fmt.Fprintln(input, pause.Seconds()) }
 		}
 		if time.Now().After(deadline) {
 			check(err)
