@@ -116,6 +116,16 @@ func (c *checker) count(pg *cluster.Postgres, query string, args ...any) (n int)
 	return n
 }
 
+func (c *checker) settled(id string) (call *registryv1.Call) {
+	cluster.Soon(func() bool {
+		response, err := c.API.GetApproval(c.t.Context(), &registryv1.GetApprovalRequest{CallId: id})
+		call = response.GetCall()
+		return err == nil && call.GetState() != registryv1.CallState_CALL_STATE_APPROVED &&
+			call.GetState() != registryv1.CallState_CALL_STATE_EXECUTING
+	})
+	return call
+}
+
 func (c *checker) calls() {
 	for _, pg := range []*cluster.Postgres{c.live, c.Platform, c.Twins} {
 		pg.Pool.Reset()
@@ -123,18 +133,19 @@ func (c *checker) calls() {
 	approved := []string{}
 	for ref, id := range c.approved.Range {
 		approved = append(approved, ref.(string))
-		var call *registryv1.Call
-		cluster.Soon(func() bool {
-			response, err := c.API.GetApproval(c.t.Context(), &registryv1.GetApprovalRequest{CallId: id.(string)})
-			call = response.GetCall()
-			return err == nil && call.GetState() != registryv1.CallState_CALL_STATE_APPROVED &&
-				call.GetState() != registryv1.CallState_CALL_STATE_EXECUTING
-		})
+		call := c.settled(id.(string))
+		duringOutage := call.GetCreatedAt().AsTime().UnixNano() < c.liveBack.Load()
+		// A call whose preview failed is asked again with its rows, and must not have run yet.
+		if duringOutage && call.GetState() == registryv1.CallState_CALL_STATE_PENDING && call.GetPreview().GetNumber() > 1 &&
+			c.count(c.live, "payments where ref = $1", ref) == 0 {
+			c.counts["calls asked again"]++
+			c.approve(id.(string))
+			call = c.settled(id.(string))
+		}
 		switch rows := c.count(c.live, "payments where ref = $1", ref); {
 		case call.GetState() == registryv1.CallState_CALL_STATE_DONE && rows == 1:
 			c.counts["approved calls"]++
-		case call.GetState() == registryv1.CallState_CALL_STATE_UNKNOWN &&
-			call.GetCreatedAt().AsTime().UnixNano() < c.liveBack.Load():
+		case call.GetState() == registryv1.CallState_CALL_STATE_UNKNOWN && duringOutage:
 			c.counts["approved calls left to a person"]++ // The live Postgres was lost while it committed.
 		default:
 			c.violated("the approved call %v is %v, and ran %d times: %s", ref, call.GetState(), rows, call.GetResult())

@@ -260,15 +260,17 @@ func (r *round) pay(ref string, amount int) {
 		r.paid.Store(ref, id)
 	case "pending":
 		r.approved.Store(ref, id)
-		// If a decision is stored and its answer lost, the repeat is refused. The call's state is checked in the end.
-		_ = r.insist(func(ctx context.Context) error {
-			_, err := r.approver.DecideApproval(
-				ctx,
-				&registryv1.DecideApprovalRequest{CallId: id, Decision: registryv1.Decision_DECISION_APPROVE},
-			)
-			return err
-		})
+		r.approve(id)
 	}
+}
+
+// If a decision is stored and its answer lost, the repeat is refused. The call's state is checked in the end.
+func (r *round) approve(id string) {
+	_ = r.insist(func(ctx context.Context) error {
+		request := &registryv1.DecideApprovalRequest{CallId: id, Decision: registryv1.Decision_DECISION_APPROVE}
+		_, err := r.approver.DecideApproval(ctx, request)
+		return err
+	})
 }
 
 type undo struct {

@@ -4,6 +4,7 @@ package manual
 import (
 	"crypto/ed25519"
 	"crypto/x509"
+	"encoding/base64"
 	"encoding/pem"
 	"fmt"
 	"maps"
@@ -27,6 +28,7 @@ func TestMain(m *testing.M) { os.Exit(harness.Main(m)) }
 const prelude = `set -eo pipefail
 servers=()
 trap 'for pid in "${servers[@]}"; do kill "$pid"; done; wait' EXIT
+save() { mkdir -p "$(dirname "$1")" && base64 -d <<<"$2" >"$1"; }
 curl() { command curl --fail "$@"; }
 serve() {
   local log=$HOME/server-${#servers[@]}.log
@@ -42,9 +44,10 @@ cd project
 `
 
 var (
-	shellBlock = regexp.MustCompile("(?s)```(?:sh|bash)\n(.*?)```")
-	comment    = regexp.MustCompile(`\s+# .*`)
-	stays      = regexp.MustCompile(`shipyard up\b|run-bundle .*--listen`)
+	codeBlock = regexp.MustCompile("(?s)```(\\w*)\n(.*?)```")
+	fileName  = regexp.MustCompile(`^(?:#|--) (\S+\.\w+)\n`)
+	comment   = regexp.MustCompile(`\s+# .*`)
+	stays     = regexp.MustCompile(`shipyard up\b|run-bundle .*--listen`)
 )
 
 func must(t *testing.T, err error) {
@@ -61,7 +64,7 @@ func read(t *testing.T, name string) string {
 }
 
 func everyPage(t *testing.T) (names []string) {
-	for _, pattern := range []string{"README.md", "docs/*.md", "examples/*/README.md"} {
+	for _, pattern := range []string{"README.md", "docs/*/*.md", "examples/*/README.md"} {
 		paths, err := filepath.Glob(filepath.Join(harness.Root, pattern))
 		must(t, err)
 		for _, path := range paths {
@@ -71,9 +74,14 @@ func everyPage(t *testing.T) (names []string) {
 	return names
 }
 
-func commandsIn(text string) (commands []string) {
-	for _, block := range shellBlock.FindAllStringSubmatch(text, -1) {
-		commands = append(commands, strings.Split(strings.TrimSpace(strings.ReplaceAll(block[1], "\\\n", "")), "\n")...)
+// commandsIn also gives a command for each block that the page wants saved as a file, if saves is true.
+func commandsIn(text string, saves bool) (commands []string) {
+	for _, block := range codeBlock.FindAllStringSubmatch(text, -1) {
+		if block[1] == "sh" || block[1] == "bash" {
+			commands = append(commands, strings.Split(strings.TrimSpace(strings.ReplaceAll(block[2], "\\\n", "")), "\n")...)
+		} else if name := fileName.FindStringSubmatch(block[2]); saves && name != nil {
+			commands = append(commands, "save "+name[1]+" "+base64.StdEncoding.EncodeToString([]byte(block[2])))
+		}
 	}
 	return commands
 }
@@ -120,14 +128,21 @@ func TestTheCommandsRun(t *testing.T) {
 		"SOME_DATABASE=" + someDatabase(t), "SHIPYARD_LISTEN=127.0.0.1:0",
 		"SIGNING_KEY=" + string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: encoded})),
 	}
+	// Each page has a home of its own, and Go must still find its caches.
+	for _, name := range []string{"GOCACHE", "GOMODCACHE"} {
+		value, err := exec.Command("go", "env", name).Output()
+		must(t, err)
+		shared = append(shared, name+"="+strings.TrimSpace(string(value)))
+	}
+	shared = append(shared, "GOWORK=off", "CLONE="+harness.Root)
 	for name, p := range pages {
-		if script(p, commandsIn(read(t, name))) == "" {
+		if script(p, commandsIn(read(t, name), p.saves)) == "" {
 			t.Errorf("%s has no commands to run", name)
 		}
 	}
 	for _, name := range everyPage(t) {
 		p := pages[name]
-		commands := script(p, commandsIn(read(t, name)))
+		commands := script(p, commandsIn(read(t, name), p.saves))
 		if commands == "" {
 			continue
 		}
@@ -137,6 +152,9 @@ func TestTheCommandsRun(t *testing.T) {
 				if _, err := localpg.FindClient(t.Context(), "pg_dump", 15); err != nil {
 					t.Skipf("skipped, because %v", err)
 				}
+			}
+			if strings.Contains(commands, "pytest") {
+				harness.Pip(t, "python")
 			}
 			cmd := exec.Command("bash", "-c", prelude+p.before+"\n"+commands)
 			cmd.Dir = t.TempDir()
@@ -162,7 +180,7 @@ func TestWhatIsNamedExists(t *testing.T) {
 	makefile, helps, checked := read(t, "Makefile"), map[string]harness.Outcome{}, 0
 	for _, name := range everyPage(t) {
 		text := read(t, name)
-		commands := commandsIn(text)
+		commands := commandsIn(text, false)
 		for _, match := range inlineCode.FindAllStringSubmatch(text, -1) {
 			commands = append(commands, match[1])
 		}

@@ -8,16 +8,42 @@ type page struct {
 	fill []string
 	// says lists what the commands must print.
 	says []string
+	// saves is for a page whose blocks begin with the name of the file that they are to be saved as.
+	saves bool
 }
 
 const (
 	up       = "serve shipyard up\n"
+	inClone  = `cd "$CLONE"`
 	deployed = up + "shipyard deploy support-agent\n"
 	desk     = "mkdir -p servers; echo '{name: desk, tools: [builtin.calculate]}' >servers/desk.yaml\n"
 )
 
 var pages = map[string]page{
 	"README.md": {says: []string{"assistant v1 is LIVE", "Wrote the bundle"}},
+	"docs/start/tutorial.md": {
+		before: inClone,
+		saves:  true,
+		says: []string{
+			`inserted refunds (id="2", ticket_id="2", amount="40.00"), by call 1, refund_ticket`, "BLOCKED: 1 passed, 1 failed",
+			"(policy refund-once blocked refund_ticket)", "clerk v1 is LIVE, on a sandbox",
+		},
+	},
+	"docs/guides/ci.md": {
+		saves: true,
+		fill:  []string{"pytest test_", `"$CLONE"/e2e/platform/manual/python/.venv/bin/pytest -v test_`},
+		says:  []string{"test_verdict PASSED", "test_scenario[refunds-a-late-fee] PASSED"},
+	},
+	"docs/guides/existing-agent.md": {
+		saves: true,
+		says:  []string{"PASSED: 1 passed"},
+	},
+	"docs/guides/existing-mcp-server.md": {before: inClone, saves: true, says: []string{"FOUND No ticket is refunded twice"}},
+	"docs/guides/supabase.md": {
+		before: "mkdir ../notes; cd ../notes",
+		saves:  true,
+		says:   []string{"PASSED", "Call Ben"},
+	},
 	"docs/api.md": {
 		before: up,
 		fill:   []string{"GATE_ID", `$(shipyard versions support-agent --json | sed -n 's/.*"gate_id": "\(.*\)".*/\1/p')`},
