@@ -7,7 +7,7 @@ TOOLS := .bin/buf .bin/protoc-gen-go .bin/protoc-gen-go-grpc .bin/protoc-gen-grp
 
 PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
-.PHONY: build dist test-install demo test test-race cover test-browser test-agents test-docker test-compose test-kubernetes test-faults compose-up test-model test-conformance bench bench-serve bench-peers bench-wide generate assets lint check-generated oracle-retail oracle-banking
+.PHONY: build dist test-install demo test test-quick test-race cover test-browser test-agents test-docker test-compose test-kubernetes test-faults compose-up test-model test-conformance bench bench-serve bench-peers bench-wide generate assets lint check-generated oracle-retail oracle-banking
 
 build:
 	go build -o .bin/shipyard ./services/shipyard
@@ -23,6 +23,11 @@ test: build
 	go test ./...
 	@test -d ../shared || echo "Skipped the clinic project and the oracles: there is no ../shared."
 	cd e2e && go test -count=1 ./...
+
+test-quick: build
+	.ci/pgbouncer
+	go test ./...
+	cd e2e && go test -count=1 . ./gate
 
 test-race:
 	.ci/pgbouncer

@@ -1,4 +1,4 @@
-# Shipyard as separate services. `make compose-up` builds the image and starts it; see docs/operations.md.
+# Shipyard as separate services. `make compose-up` builds the image and starts it; see docs/reference/operations.md.
 name: shipyard
 
 x-shipyard: &shipyard

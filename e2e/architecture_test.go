@@ -56,10 +56,10 @@ func serviceOf(pkg string) string {
 	return ""
 }
 
-// breaches lists where a tree is not as its docs/architecture.md says.
+// breaches lists where a tree is not as its docs/internals/architecture.md says.
 func breaches(t *testing.T, tree fs.FS) (found []string) {
 	imports, err := importsIn(tree)
-	page, pageErr := fs.ReadFile(tree, "docs/architecture.md")
+	page, pageErr := fs.ReadFile(tree, "docs/internals/architecture.md")
 	if err != nil || pageErr != nil {
 		t.Fatal(err, pageErr)
 	}
@@ -111,7 +111,7 @@ func TestEachBreachOfTheArchitectureIsFound(t *testing.T) {
 		return &fstest.MapFile{Data: []byte(`package p; import _ "` + module + pkg + `"`)}
 	}
 	sound := fstest.MapFS{
-		"docs/architecture.md": {Data: []byte("| `services/a` |\n| `services/b` |\n| `services/shipyard` |")},
+		"docs/internals/architecture.md": {Data: []byte("| `services/a` |\n| `services/b` |\n| `services/shipyard` |")},
 		"pkg/deep/p.go":        {Data: []byte("package p")}, "pkg/shared/p.go": importing("pkg/deep"),
 		"services/a/p.go": importing("pkg/shared"), "services/b/p.go": importing("pkg/shared"),
 		"services/shipyard/p.go": importing("services/a"),

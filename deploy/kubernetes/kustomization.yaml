@@ -1,4 +1,4 @@
-# Run ./secrets.sh first; see docs/operations.md.
+# Run ./secrets.sh first; see docs/reference/operations.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: shipyard

@@ -105,7 +105,7 @@ func recallAnswers(chunk search.Chunk, page, words string) bool {
 func TestRecall(t *testing.T) {
 	manual, name := os.Getenv("POSTGRES_MANUAL"), os.Getenv("EMBEDDING_MODEL")
 	if manual == "" || name == "" || os.Getenv("OLLAMA_HOST") == "" {
-		t.Skip("needs POSTGRES_MANUAL and a real embedding model; see docs/knowledge-search.md")
+		t.Skip("needs POSTGRES_MANUAL and a real embedding model; see docs/internals/measurements.md")
 	}
 	client, err := api.ClientFromEnvironment()
 	if err != nil {

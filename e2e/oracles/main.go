@@ -1,5 +1,5 @@
 // Command oracles replays two public benchmarks through shipyard gate, and compares the outcome with
-// the recorded one. docs/oracles.md describes the method.
+// the recorded one. docs/internals/measurements.md describes the method.
 package main
 
 import (

@@ -28,9 +28,9 @@ func wantCount(t *testing.T, name, file string, agree, disagree int) string {
 
 func wantInDocs(t *testing.T, out string) {
 	t.Helper()
-	doc, err := os.ReadFile(filepath.Join(harness.Root, "docs", "oracles.md"))
+	doc, err := os.ReadFile(filepath.Join(harness.Root, "docs", "internals", "measurements.md"))
 	if err != nil || !strings.Contains(string(doc), out) {
-		t.Errorf("docs/oracles.md does not show today's figures (%v):\n%s", err, out)
+		t.Errorf("docs/internals/measurements.md does not show today's figures (%v):\n%s", err, out)
 	}
 }
 

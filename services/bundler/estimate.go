@@ -11,7 +11,7 @@ import (
 	"github.com/shipyard-dev/shipyard/services/bundler/internal/compile"
 )
 
-// What cannot be known before a model plays is guessed, in tokens. docs/comparing.md gives these.
+// What cannot be known before a model plays is guessed, in tokens. docs/reference/comparing.md gives these.
 const (
 	bytesPerToken = 4
 	callTokens    = 30

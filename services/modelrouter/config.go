@@ -52,7 +52,7 @@ type Endpoint struct {
 	Key     string
 }
 
-// ConfigFromEnv reads the variables that docs/models.md lists, and reports every bad one.
+// ConfigFromEnv reads the variables that docs/reference/models.md lists, and reports every bad one.
 // It leaves Home and PostgresURL to the caller.
 func ConfigFromEnv(getenv func(string) string) (Config, error) {
 	var cfg Config

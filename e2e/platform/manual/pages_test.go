@@ -44,32 +44,32 @@ var pages = map[string]page{
 		saves:  true,
 		says:   []string{"PASSED", "Call Ben"},
 	},
-	"docs/api.md": {
+	"docs/reference/api.md": {
 		before: up,
 		fill:   []string{"GATE_ID", `$(shipyard versions support-agent --json | sed -n 's/.*"gate_id": "\(.*\)".*/\1/p')`},
 		says:   []string{"VERDICT_PASSED", "run_id"},
 	},
-	"docs/audit.md": {before: deployed, says: []string{"version."}},
-	"docs/comparing.md": {
+	"docs/reference/audit.md": {before: deployed, says: []string{"version."}},
+	"docs/reference/comparing.md": {
 		before: deployed + "shipyard deploy support-agent\n" +
 			"git init -qb main; git add .; git -c user.name=t -c user.email=t@mail.test commit -qm One\n" +
 			"shipyard gate support-agent --model ollama/down --only '*late*' || test $? = 3",
 		fill: []string{"ollama/llama3.2", "dummy/idle", "--resume", "--resume --model ollama/down --only '*late*' || test $? = 3"},
 		says: []string{"that passed is dummy/reference", "main and working folder did equally well", "that passed is v1"},
 	},
-	"docs/fixtures.md":   {says: []string{"2 rows of 2 tables"}},
-	"docs/mcp.md":        {before: up},
-	"docs/operations.md": {before: deployed, fill: []string{"shipyard restore", "SHIPYARD_HOME=$HOME/new shipyard restore"}},
-	"docs/platform.md": {
+	"docs/reference/fixtures.md":   {says: []string{"2 rows of 2 tables"}},
+	"docs/reference/mcp.md":        {before: up},
+	"docs/reference/operations.md": {before: deployed, fill: []string{"shipyard restore", "SHIPYARD_HOME=$HOME/new shipyard restore"}},
+	"docs/reference/platform.md": {
 		before: `printf -- '%s\n' "$SIGNING_KEY" >../ci.pem; export SHIPYARD_TRUSTED_KEY=$(SHIPYARD_SIGNING_KEY=../ci.pem shipyard key)`,
 		fill:   []string{"ci.pem", "../../ci.pem", "shipyard chat", "echo Hello | shipyard chat"},
 		says:   []string{"support-agent v2 is LIVE"},
 	},
-	"docs/serving.md": {
+	"docs/reference/serving.md": {
 		before: desk + "shipyard export desk --out bundle",
 		fill:   []string{"TOKEN=…", "TOKEN=a-token-of-some-length"},
 	},
-	"docs/shipping.md": {before: desk, says: []string{"claude mcp add"}},
+	"docs/reference/shipping.md": {before: desk, says: []string{"claude mcp add"}},
 }
 
 // everywhere fills in what a reader would. No model is needed, and no port is fixed.

@@ -15,7 +15,7 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/project/suggest"
 )
 
-// Config has the settings of docs/sign-in.md. There is no provider if Issuer is empty.
+// Config has the settings of docs/reference/sign-in.md. There is no provider if Issuer is empty.
 type Config struct {
 	Issuer string
 	// PublicURL is where people reach this server. It has no slash at its end.

@@ -590,7 +590,7 @@ type AuditRecorded struct {
 	Subject      string `protobuf:"bytes,7,opt,name=subject,proto3" json:"subject,omitempty"`
 	DetailJson   string `protobuf:"bytes,8,opt,name=detail_json,json=detailJson,proto3" json:"detail_json,omitempty"`
 	PreviousHash string `protobuf:"bytes,9,opt,name=previous_hash,json=previousHash,proto3" json:"previous_hash,omitempty"`
-	// docs/audit.md says how it is computed.
+	// docs/reference/audit.md says how it is computed.
 	Hash          string `protobuf:"bytes,10,opt,name=hash,proto3" json:"hash,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

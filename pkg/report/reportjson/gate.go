@@ -13,7 +13,7 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/tool/toolcall"
 )
 
-// These types are the public shape of --json, which docs/commands.md describes.
+// These types are the public shape of --json, which docs/reference/commands.md describes.
 
 type Gate struct {
 	Name         string     `json:"name"`

@@ -21,7 +21,7 @@ const (
 	longestApproval = 168 * time.Hour
 )
 
-// Config has the settings of docs/serving.md.
+// Config has the settings of docs/reference/serving.md.
 type Config struct {
 	// TokenHash is the SHA-256 of the bearer token, or nil.
 	TokenHash []byte

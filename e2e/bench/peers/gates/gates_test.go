@@ -1,4 +1,4 @@
-// Package gates measures shipyard gate beside promptfoo and Inspect AI, and prints the rows of docs/speed.md.
+// Package gates measures shipyard gate beside promptfoo and Inspect AI, and prints the rows of docs/internals/measurements.md.
 package gates
 
 import (

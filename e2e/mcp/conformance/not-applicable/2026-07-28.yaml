@@ -1,4 +1,4 @@
-# The suite fails if anything else fails, or if one of these passes. docs/conformance.md has the reasons.
+# The suite fails if anything else fails, or if one of these passes. docs/internals/conformance.md has the reasons.
 server:
   # Resources, prompts and completion.
   - completion-complete

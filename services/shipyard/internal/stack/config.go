@@ -71,7 +71,7 @@ type Config struct {
 	Progress func(string)
 }
 
-// ConfigFromEnv reads the variables that docs/commands.md lists, and reports every bad one.
+// ConfigFromEnv reads the variables that docs/reference/commands.md lists, and reports every bad one.
 func ConfigFromEnv() (Config, error) {
 	var problems []error
 	number := func(name string, otherwise, most int) int {
