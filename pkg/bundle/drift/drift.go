@@ -46,14 +46,19 @@ func Snapshot(ctx context.Context, conn *pgtext.Conn, b *bundle.Bundle) (bundle.
 	}
 	slices.Sort(names)
 	list := pgtext.ArrayLiteral(slices.Compact(names))
-	results, err := conn.Run(ctx, readSettings, spellAlike, pgtext.SQL(snapshot, list),
-		pgtext.SQL(readRowSecurity, list, b.Database.Role))
+	results, err := conn.Run(ctx, readSettings, spellAlike, pgtext.SQL(snapshot, list), pgtext.SQL(findRowSecurity))
 	if err != nil {
 		return nil, fmt.Errorf("read the schema: %w", err)
 	}
 	schema := bundle.Schema{database: settingsOf(results[0], b)}
 	describe(schema, results[2])
-	if tables := rowSecurityOf(results[3]); len(tables) > 0 {
+	if len(results[3].Rows) == 0 { // The next query is slow to plan, and most databases can do without it.
+		return schema, nil
+	}
+	if results, err = conn.Run(ctx, spellAlike, pgtext.SQL(readRowSecurity, list, b.Database.Role)); err != nil {
+		return nil, fmt.Errorf("read the schema: %w", err)
+	}
+	if tables := rowSecurityOf(results[1]); len(tables) > 0 {
 		schema[rowSecurity] = tables
 	}
 	return schema, nil

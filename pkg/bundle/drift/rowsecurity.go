@@ -13,6 +13,8 @@ import (
 //go:embed rowsecurity.sql
 var readRowSecurity string
 
+const findRowSecurity = "select true from pg_catalog.pg_class where relrowsecurity limit 1"
+
 // In a snapshot, rowSecurity is a part of each table that has it. It is also an object, which says of each
 // such table whether the tools are held to it.
 const (

@@ -92,7 +92,7 @@ func BenchmarkGates(b *testing.B) {
 		entry{pglite, 1},
 		entry{usual, 3},
 	)
-	faster("Warm gate, 46 scenarios", times[0], memory.name, times[2], 5)
+	faster("Warm gate, 46 scenarios", times[0], memory.name, times[2], 6)
 	faster("The same", times[0], usual.name, times[5], 5)
 	faster("The same", times[0], inspector.name, times[3], 5)
 	faster("The same", times[0], pglite.name, times[4], 40)
@@ -102,7 +102,7 @@ func BenchmarkGates(b *testing.B) {
 
 	warm.run(b, many, instant, false)
 	times = race(b, many, instant, entry{warm, 9}, entry{memory, 3}, entry{inspector, 1}, entry{usual, 2})
-	faster("Warm gate, 1,000 scenarios", times[0], memory.name, times[1], 5)
+	faster("Warm gate, 1,000 scenarios", times[0], memory.name, times[1], 3)
 	faster("The same", times[0], usual.name, times[3], 5)
 	faster("The same", times[0], inspector.name, times[2], 5)
 
