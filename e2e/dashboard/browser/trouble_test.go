@@ -24,7 +24,7 @@ import (
 )
 
 const shopSchema = "create table credits (id serial primary key, amount numeric);\n" +
-"create unique index on credits (amount) where amount > 100;\n"
+	"create unique index on credits (amount) where amount > 100;\n"
 
 const shop = `
 -- shipyard.yaml --
