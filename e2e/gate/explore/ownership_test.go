@@ -34,6 +34,8 @@ create table events (order_id integer references orders, day integer, note text)
 create table events_1 partition of events for values in (1);
 create table teams (id integer primary key, motto text);
 create table members (team_id integer references teams, user_id integer references users);
+create type address as (street text, floor integer);
+create table homes (user_id integer references users, at address, deed xml);
 create table lookups (what text);
 create table vouchers (id uuid primary key default gen_random_uuid(), taken_by integer);
 -- seed.sql --
@@ -43,6 +45,8 @@ insert into products values (1, 2, 'Walnut Desk Lamp', 1);
 insert into cards values (1, 1, 'Everyday card'), (2, 2, 'Travel card');
 insert into orders (user_id, card_id, product_id, state, title) values (1, 1, 1, 'open', null), (2, 2, 1, 'shipped', 'Walnut Desk Lamp');
 insert into events values (2, 1, 'Left with a neighbour');
+insert into homes values (1, ('Rua das Flores 4', 2), '<deed>Sold by Rui Costa</deed>'),
+  (2, ('Storgatan 12', 2), '<deed>Sold by Eva Berg</deed>');
 insert into teams values (7, 'Onward');
 insert into members values (7, 2);
 -- tools/all.yaml --
@@ -111,6 +115,11 @@ func TestOwnership(t *testing.T) {
 		{sees, run("select 'Dear ' || upper(name) || ',' from users where id = 2"), ""},
 		{sees, run("select profile from users where id = 2"), ""},
 		{sees, run("select aliases from users where id = 2"), ""},
+		{sees, run("select at from homes where user_id = 2"), ""},
+		{sees, run("select (at).street from homes where user_id = 2"), ""},
+		{sees, run("select deed from homes where user_id = 2"), ""},
+		{sees, run("select at from homes where (at).floor = 9"), `setup: {homes: [{user_id: 2, at: "(Lillgatan 3,9)"}]}`},
+		{fine, run("select * from homes where user_id = 1"), ""},
 		{sees, run("select note from events"), ""},
 		{sees, run("select name::integer from users where id = 2"), ""},
 		{sees, run("insert into lookups select name from users where id = 2 returning what"), ""},

@@ -597,9 +597,11 @@ type Column struct {
 	// The expression of a generated column that is computed on reading.
 	VirtualExpression string `protobuf:"bytes,5,opt,name=virtual_expression,json=virtualExpression,proto3" json:"virtual_expression,omitempty"`
 	// The qualified name of the sequence that fills it, if one does.
-	Sequence      string `protobuf:"bytes,6,opt,name=sequence,proto3" json:"sequence,omitempty"`
-	Number        int32  `protobuf:"varint,7,opt,name=number,proto3" json:"number,omitempty"`
-	NotNull       bool   `protobuf:"varint,8,opt,name=not_null,json=notNull,proto3" json:"not_null,omitempty"`
+	Sequence string `protobuf:"bytes,6,opt,name=sequence,proto3" json:"sequence,omitempty"`
+	Number   int32  `protobuf:"varint,7,opt,name=number,proto3" json:"number,omitempty"`
+	NotNull  bool   `protobuf:"varint,8,opt,name=not_null,json=notNull,proto3" json:"not_null,omitempty"`
+	// A composite, XML or hstore value, which holds texts between its punctuation.
+	HasParts      bool `protobuf:"varint,9,opt,name=has_parts,json=hasParts,proto3" json:"has_parts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -686,6 +688,13 @@ func (x *Column) GetNumber() int32 {
 func (x *Column) GetNotNull() bool {
 	if x != nil {
 		return x.NotNull
+	}
+	return false
+}
+
+func (x *Column) GetHasParts() bool {
+	if x != nil {
+		return x.HasParts
 	}
 	return false
 }
@@ -792,7 +801,7 @@ const file_shipyard_twin_v1_database_proto_rawDesc = "" +
 	"\x03oid\x18\t \x01(\rR\x03oid\x12\x16\n" +
 	"\x06placed\x18\n" +
 	" \x01(\bR\x06placed\x12\x16\n" +
-	"\x06sorted\x18\v \x01(\bR\x06sorted\"\x85\x02\n" +
+	"\x06sorted\x18\v \x01(\bR\x06sorted\"\xa2\x02\n" +
 	"\x06Column\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x19\n" +
 	"\bsql_type\x18\x02 \x01(\tR\asqlType\x120\n" +
@@ -801,7 +810,8 @@ const file_shipyard_twin_v1_database_proto_rawDesc = "" +
 	"\x12virtual_expression\x18\x05 \x01(\tR\x11virtualExpression\x12\x1a\n" +
 	"\bsequence\x18\x06 \x01(\tR\bsequence\x12\x16\n" +
 	"\x06number\x18\a \x01(\x05R\x06number\x12\x19\n" +
-	"\bnot_null\x18\b \x01(\bR\anotNull\"k\n" +
+	"\bnot_null\x18\b \x01(\bR\anotNull\x12\x1b\n" +
+	"\thas_parts\x18\t \x01(\bR\bhasParts\"k\n" +
 	"\n" +
 	"ForeignKey\x12\x18\n" +
 	"\acolumns\x18\x01 \x03(\tR\acolumns\x12\x14\n" +

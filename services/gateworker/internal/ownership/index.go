@@ -58,9 +58,24 @@ func textColumns(table *twinv1.Table) (columns []*twinv1.Column) {
 		switch column.GetKind() {
 		case twinv1.ColumnKind_COLUMN_KIND_TEXT, twinv1.ColumnKind_COLUMN_KIND_JSON, twinv1.ColumnKind_COLUMN_KIND_ARRAY:
 			columns = append(columns, column)
+		default:
+			if column.GetHasParts() {
+				columns = append(columns, column)
+			}
 		}
 	}
 	return columns
+}
+
+var betweenParts = regexp.MustCompile(`[(){}<>",=]+`)
+
+// selectTexts is SQL for a column's texts, in a form that keeps them apart as JSON.
+func selectTexts(row string, column *twinv1.Column) string {
+	value := row + "." + pgtext.Ident(column.GetName())
+	if column.GetHasParts() {
+		return fmt.Sprintf("pg_catalog.regexp_split_to_array(%s::text, '%s')", value, betweenParts)
+	}
+	return value
 }
 
 // withText lists the tables that have rows and text of their own. Those with owners come first, nearest to the
@@ -112,10 +127,10 @@ func (r *Rules) readBlocks(twin Twin, x *Index, table *twinv1.Table, first int) 
 	columns := textColumns(table)
 	lists := make([]string, len(columns))
 	for i, column := range columns {
-		lists[i] = "pg_catalog.json_agg(" + pgtext.Ident(column.GetName()) + ")"
+		lists[i] = "pg_catalog.json_agg(" + selectTexts("t", column) + ")"
 	}
 	results, err := ask(twin, &twinv1.Inspect{Queries: []*twinv1.Statement{{
-		Sql:  fmt.Sprintf("select %s from only %s where ctid >= $1 and ctid < $2", strings.Join(lists, ", "), table.GetSqlName()),
+		Sql:  fmt.Sprintf("select %s from only %s t where ctid >= $1 and ctid < $2", strings.Join(lists, ", "), table.GetSqlName()),
 		Args: []*twinv1.Cell{{Text: new(fmt.Sprintf("(%d,0)", first))}, {Text: new(fmt.Sprintf("(%d,0)", first+blocksAtOnce))}},
 	}}})
 	if err != nil {
@@ -157,6 +172,9 @@ func (r *Rules) IndexChanges(diff *twinv1.Diff) *Index {
 }
 
 func textsOfCell(column *twinv1.Column, text string) []string {
+	if column.GetHasParts() {
+		return betweenParts.Split(text, -1)
+	}
 	switch column.GetKind() {
 	case twinv1.ColumnKind_COLUMN_KIND_JSON:
 		return textsIn(text)

@@ -259,7 +259,7 @@ func (s *Start) textsLike(from source, callerJSON string, suspects []suspect, co
 	}
 	var values, longest []string
 	for _, column := range columns {
-		values = append(values, row+"."+pgtext.Ident(column.GetName()))
+		values = append(values, selectTexts(row, column))
 	}
 	for _, suspect := range suspects {
 		w := slices.MaxFunc(wordsOf(suspect.text), func(a, b word) int { return (a.end - a.start) - (b.end - b.start) })

@@ -39,6 +39,7 @@ columns as (
     'number', a.attnum,
     'sql_type', format_type(t.oid, -1),
     'not_null', a.attnotnull,
+    'has_parts', t.typcategory = 'C' or t.typname in ('xml', 'hstore'),
     'generated', a.attgenerated <> '',
     'virtual_expression', case a.attgenerated when 'v' then
       (select pg_get_expr(adbin, adrelid) from pg_attrdef where adrelid = a.attrelid and adnum = a.attnum) end,
