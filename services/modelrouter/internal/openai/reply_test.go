@@ -1,6 +1,7 @@
 package openai
 
 import (
+	"errors"
 	"net/http"
 	"testing"
 
@@ -12,6 +13,17 @@ func TestContentMayBeAListOfParts(t *testing.T) {
 		{"type": "thinking", "text": "Hm."}, {"type": "text", "text": "It is "}, {"type": "text", "text": "yours."}]}}]}`))
 	if err != nil || reply.Message.GetText() != "It is yours." {
 		t.Errorf("got %v and the error %v", reply, err)
+	}
+}
+
+func TestAnIncompleteItemCutsACompletedResponseOff(t *testing.T) {
+	for status, whole := range map[string]bool{"completed": true, "incomplete": false} {
+		reply, err := decodeResponse([]byte(`{"status": "completed", "output": [
+			{"type": "function_call", "name": "pay", "arguments": "{}", "status": "` + status + `"}]}`))
+		failure, _ := errors.AsType[*provider.Failure](err)
+		if whole != (reply != nil) || !whole && failure.Kind != provider.CutOff {
+			t.Errorf("%s gives %v and the error %v", status, reply, err)
+		}
 	}
 }
 

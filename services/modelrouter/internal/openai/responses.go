@@ -69,7 +69,10 @@ func decodeResponse(body []byte) (*provider.Reply, error) {
 	if u := reply.Usage; u != nil {
 		usage = usageOf(u.Input, u.Output, u.Details)
 	}
+	isIncomplete := func(item json.RawMessage) bool { return gjson.GetBytes(item, "status").Str == "incomplete" }
 	switch {
+	case reply.Status == "completed" && slices.ContainsFunc(reply.Output, isIncomplete):
+		return nil, provider.Fail(provider.CutOff, "the reply was cut off: a part of it is incomplete").Using(usage)
 	case reply.Status == "completed":
 	case reply.Incomplete.Reason == "max_output_tokens":
 		return nil, provider.AtLengthLimit(usage)
