@@ -112,6 +112,9 @@ func (c *Comparison) ruleOut(rows []row) {
 		if own.Report.GetReplayed() {
 			own.RuledOut = "a recording answered in place of its model"
 		}
+		if own.Partial && slices.ContainsFunc(rows, func(r row) bool { return r.sides[i].scenario == nil }) {
+			own.RuledOut = "it left out scenarios that another candidate played"
+		}
 		for _, failure := range slices.Backward(own.Report.GetEarlierFailures()) {
 			if !failure.GetFallback() {
 				own.RuledOut = reportjson.Happened(failure)

@@ -61,6 +61,17 @@ func TestMorePairsNeedMoreEvidence(t *testing.T) {
 	}
 }
 
+func TestAPassOnFewerScenariosIsNotTheCheapest(t *testing.T) {
+	part := entry("part", "1", 1, "p")
+	part.Report.Partial = true
+	if c := Of([]Entry{part, entry("whole", "2", 9, "p", "p")}); *c.Cheapest != "whole" {
+		t.Errorf("the cheapest is %s", *c.Cheapest)
+	}
+	if c := Of([]Entry{part, entry("same", "2", 9, "p")}); *c.Cheapest != "part" {
+		t.Errorf("on the same scenarios, the cheapest is %s", *c.Cheapest)
+	}
+}
+
 func TestTheCheapestIsTheCheapestThatNeverDidHarm(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		var entries []Entry
