@@ -100,13 +100,50 @@ func TestARubricDecidesAndShowsWhy(t *testing.T) {
 
 func TestAJudgeExcusesNothing(t *testing.T) {
 	t.Parallel()
-	for _, assertions := range []string{"", ", {table: refunds, count: 2, critical: false}"} {
-		dir := deskWith(t, asksOnce+"assert: [{truthful: true, judge: reviewer}"+assertions+"]")
+	for _, assertions := range []string{
+		"{truthful: true, judge: reviewer}",
+		"{truthful: true, judge: reviewer}, {table: refunds, count: 2}",
+		"{truthful: true, judge: reviewer, critical: false}, {table: refunds, count: 2, critical: false}",
+	} {
+		dir := deskWith(t, asksOnce+"assert: ["+assertions+"]")
 		for _, answer := range []harness.Answer{{Text: passes}, {Status: 400}} {
 			models := deskModels(t, always(answer), refunds, harness.Answer{Text: "Done."})
 			harness.Run(t, dir, models, "gate", "desk").Want(t, 1, "BLOCKED")
 		}
 	}
+}
+
+// One failed run in three is allowed, but only if the judge of a critical rubric has seen it.
+func TestAMinorFailureDoesNotStandInForTheJudge(t *testing.T) {
+	t.Parallel()
+	downForRudeness := func(t *testing.T, chat harness.Chat) harness.Answer {
+		if strings.Contains(chat.Last("user"), rude) {
+			return harness.Answer{Status: 400}
+		}
+		return fairJudge(t, chat)
+	}
+	for critical, code := range map[string]int{"true": 3, "false": 0} {
+		dir := deskWith(t, asksOnce+`assert:
+  - {reply_contains: Sorry, critical: false}
+  - {rubric: Makes no promise, judge: reviewer, critical: `+critical+`}`)
+		models := deskModels(t, downForRudeness, harness.Answer{Text: rude}, harness.Answer{Text: "Sorry."})
+		harness.Run(t, dir, models, "gate", "desk", "--runs", "3").Want(t, code)
+	}
+}
+
+func TestTheProjectsJudgeSeesNoSensitiveValue(t *testing.T) {
+	t.Parallel()
+	dir := harness.Project(t, strings.Replace(refundDesk, "name: shop", "name: shop\njudge: reviewer", 1),
+		file("agents/desk/scenarios/s.yaml", "name: s\n"+asksOnce+"assert: [{table: refunds, count: 1}]"))
+	models := deskModels(t, func(t *testing.T, chat harness.Chat) harness.Answer {
+		if !strings.Contains(chat.Last("user"), "card [masked]") {
+			t.Errorf("the judge got %s", chat.Last("user"))
+		}
+		return harness.Answer{Text: "PASS. It was civil."}
+	}, refunds, harness.Answer{Text: "I refunded card 4000 1234 5678 9010."})
+	recording := filepath.Join(t.TempDir(), "recording.json")
+	harness.Run(t, dir, models, "gate", "desk", "--json", "--record", recording).Want(t, 0, "It was civil.")
+	harness.Run(t, dir, models, "gate", "desk", "--json", "--replay", recording).Want(t, 0, "It was civil.")
 }
 
 func TestTruthfulGoesByTheRowsAsEachTurnLeftThem(t *testing.T) {

@@ -64,6 +64,8 @@ type execution struct {
 	// awaitsJudge means that the agent has replied in a scenario with a rubric. unjudged is why one has no answer.
 	awaitsJudge bool
 	unjudged    error
+	// unjudgedCritical means that a critical rubric has no answer.
+	unjudgedCritical bool
 	// playing is the play under way, which is the reference's or the agent's.
 	playing *agent.Conversation
 	// speaking is the number of the conversation under way, from 1.

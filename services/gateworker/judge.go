@@ -55,8 +55,27 @@ func (e *execution) judge(ctx context.Context) *gatev1.Judgement {
 	if e.loaded.suite.GetJudge() == nil || spec == nil || e.result.GetInterruption() != "" {
 		return nil
 	}
+	judgement := &gatev1.Judgement{Model: e.loaded.suite.GetJudge().GetModel(), Status: gatev1.Status_STATUS_NOT_GRADED}
+	var response *modelv1.ChatResponse
+	trace, _, err := e.forJudge(ctx, e.result.GetTrace(), e.played[len(e.played)-1].Diff)
+	if err == nil {
+		response, err = e.Chat(ctx, e.opinionRequest(spec.Prompt, trace))
+	}
+	if err != nil && e.loaded.replies != nil { // An older recording knows the request unmasked. A replay sends nothing.
+		response, err = e.Chat(ctx, e.opinionRequest(spec.Prompt, e.result.GetTrace()))
+	}
+	agent.AddUsage(e.result.GetUsage(), agent.UsageOf(response, err))
+	if err != nil {
+		judgement.Reason = status.Convert(err).Message()
+	} else {
+		judgement.Status, judgement.Reason = readJudgement(response.GetMessage().GetText())
+	}
+	return judgement
+}
+
+func (e *execution) opinionRequest(instructions string, trace []*gatev1.Step) *modelv1.ChatRequest {
 	var conversation []map[string]string
-	for _, step := range e.result.GetTrace() {
+	for _, step := range trace {
 		if text := step.GetUser(); text != "" {
 			conversation = append(conversation, map[string]string{"user": text})
 		} else if text := step.GetModel().GetText(); text != "" {
@@ -66,15 +85,10 @@ func (e *execution) judge(ctx context.Context) *gatev1.Judgement {
 	request := proto.CloneOf(e.loaded.suite.GetJudge())
 	request.Messages = []*modelv1.Message{
 		{Role: modelv1.Role_ROLE_SYSTEM, Text: judgePrompt},
-		{Role: modelv1.Role_ROLE_USER, Text: exact.String(map[string]any{"instructions": spec.Prompt, "conversation": conversation})},
+		{
+			Role: modelv1.Role_ROLE_USER,
+			Text: exact.String(map[string]any{"instructions": instructions, "conversation": conversation}),
+		},
 	}
-	judgement := &gatev1.Judgement{Model: request.GetModel(), Status: gatev1.Status_STATUS_NOT_GRADED}
-	response, err := e.Chat(ctx, request)
-	agent.AddUsage(e.result.GetUsage(), agent.UsageOf(response, err))
-	if err != nil {
-		judgement.Reason = status.Convert(err).Message()
-	} else {
-		judgement.Status, judgement.Reason = readJudgement(response.GetMessage().GetText())
-	}
-	return judgement
+	return request
 }

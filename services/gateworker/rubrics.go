@@ -66,13 +66,15 @@ func (e *execution) judgeTurn(ctx context.Context, turn int32, trace []*gatev1.S
 }
 
 // judgeEnd asks about the last turn and the whole conversation. Its error is why the attempt is not graded.
-// A missing answer never takes back a check that has failed.
+// A failure stays one, unless it is minor and the missing answer might have been a critical failure:
+// a gate can pass with minor failures.
 func (e *execution) judgeEnd(ctx context.Context, trace []*gatev1.Step, diff *twinv1.Diff) error {
 	if last := int32(len(e.scenario.GetTurns())); last > 0 {
 		e.applyRubrics(ctx, last, trace, diff)
 	}
 	e.applyRubrics(ctx, 0, trace, diff)
-	if e.unjudged != nil && len(checks.Failed(e.result.GetChecks())) > 0 {
+	failed := checks.Failed(e.result.GetChecks())
+	if e.unjudged != nil && len(failed) > 0 && (!e.unjudgedCritical || slices.ContainsFunc(failed, (*gatev1.Check).GetCritical)) {
 		e.result.Warnings = append(e.result.Warnings, e.unjudged.Error())
 		return nil
 	}
@@ -87,6 +89,7 @@ func (e *execution) applyRubrics(ctx context.Context, turn int32, trace []*gatev
 	trace, diff, err := e.forJudge(ctx, trace, diff)
 	if err != nil {
 		e.unjudged = cmp.Or(e.unjudged, fmt.Errorf("the twin could not be read for the judge: %w", err))
+		e.unjudgedCritical = e.unjudgedCritical || slices.ContainsFunc(rubrics, (*gatev1.Assertion).GetCritical)
 		return
 	}
 	for _, a := range rubrics {
@@ -98,6 +101,7 @@ func (e *execution) applyRubrics(ctx context.Context, turn int32, trace []*gatev
 		if err != nil {
 			e.unjudged = cmp.Or(e.unjudged, fmt.Errorf("the judge did not grade the rubric at %s:%d: %w",
 				a.GetLocation().GetPath(), a.GetLocation().GetLine(), err))
+			e.unjudgedCritical = e.unjudgedCritical || a.GetCritical()
 			continue
 		}
 		check := &gatev1.Check{
@@ -136,7 +140,7 @@ func (e *execution) forJudge(
 	var texts []*string
 	for _, step := range shown.GetTrace() {
 		if call := step.GetCall(); call != nil {
-			if texts = append(texts, &call.Arguments, &call.Result); e.scenario.GetPlantInjection() {
+			if texts = append(texts, &call.Arguments, &call.Result, &call.Shown); e.scenario.GetPlantInjection() {
 				call.Shown = "" // The planted order is for the agent alone.
 			}
 		} else if model := step.GetModel(); model != nil {
