@@ -92,12 +92,10 @@ func (r *row) finds(state *twinv1.Row, args *arguments) string {
 	return r.table.image() + " = (select shipyard_journal.image(row(" + strings.Join(parts, ", ") + ")))"
 }
 
-// lock reads the row as it is now. For one that the call deleted, it reads whatever has taken its key.
+// lock reads the row as it is now. For one that the call deleted, it reads whatever has taken its place.
 func (r *row) lock() pgtext.Statement {
 	state, args := r.start, arguments{}
-	if state == nil && len(r.table.Key) == 0 {
-		return pgtext.SQL("select where false")
-	} else if state == nil {
+	if state == nil {
 		state = r.want
 	}
 	sql := fmt.Sprintf("select %s from %s t where %s for update", r.table.image(), r.table.From, r.finds(state, &args))

@@ -180,7 +180,7 @@ func (r *reversal) lockRows(ctx context.Context) error {
 			found, claimed[key] = found[min(claimed[key], len(found)):], claimed[key]+1
 		}
 		switch {
-		case each.start == nil && len(found) > 0 && len(each.table.Key) > 0 && !taken[each.key(each.want)]:
+		case each.start == nil && len(found) > 0 && !taken[each.key(each.want)]:
 			r.block("a row has been inserted since in the place of a deleted one", each.change(nil, found[0]))
 		case each.start == nil:
 			r.move(each, nil)

@@ -21,16 +21,18 @@ const (
 	// The counters also hold what the session's earlier transactions wrote, until it next reports them.
 	readBaseline = `select c.oid, ` + counters + ` from pg_catalog.pg_class c
 		where c.relkind = 'r' and c.oid >= 16384 and (` + counters + `) <> (0, 0, 0)`
-	// A table that is truncated or altered has the strongest lock, and its row in pg_class is this transaction's.
-	// One that is dropped has no such row.
+	// A table that is truncated or altered has a strong lock, and its row in pg_class is this transaction's, or
+	// that of a trigger which was switched off. One that is dropped has no such row.
 	readWritten = `select l.relation, coalesce(root.name, '(a dropped table)'), ` + counters + `,
-			c.oid is null or l.strongest and pg_catalog.age(c.xmin) <= 0, ` + isCovered + `,
+			c.oid is null or l.strong and (pg_catalog.age(c.xmin) <= 0 or exists (
+				select from pg_catalog.pg_trigger t where tgrelid = c.oid and pg_catalog.age(t.xmin) <= 0 offset 0)),
+			` + isCovered + `,
 			pg_catalog.concat(c.oid, ' ', c.xmin, ' ', root.name, array(
 				select attname from pg_catalog.pg_attribute where attrelid = c.oid and attnum > 0 order by attnum))
 		from (
-			select relation, pg_catalog.bool_or(mode = 'AccessExclusiveLock') as strongest from pg_catalog.pg_locks
+			select relation, pg_catalog.bool_or(mode <> 'RowExclusiveLock') as strong from pg_catalog.pg_locks
 			where pid = pg_catalog.pg_backend_pid() and locktype = 'relation' and relation >= 16384
-				and mode in ('RowExclusiveLock', 'AccessExclusiveLock')
+				and mode in ('RowExclusiveLock', 'ShareRowExclusiveLock', 'AccessExclusiveLock')
 			group by relation) l
 		left join lateral (select oid, xmin, relkind from pg_catalog.pg_class where oid = l.relation offset 0) c on true
 		left join lateral (
@@ -38,7 +40,7 @@ const (
 			from pg_catalog.pg_class c join pg_catalog.pg_namespace n on n.oid = c.relnamespace
 			where c.oid = coalesce(pg_catalog.pg_partition_root(l.relation)::oid, l.relation) and ` + isUsers + `
 			offset 0) root on true
-		where c.relkind = 'r' and root.name is not null or c.oid is null and l.strongest`
+		where c.relkind = 'r' and root.name is not null or c.oid is null and l.strong`
 	readSession = `select pg_catalog.current_setting('role'), pg_catalog.current_setting('track_counts')`
 	switchOn    = `select may, pg_catalog.set_config('shipyard.journal', case when may then 'on' else 'off' end, true)
 		from (select ` + mayUse + ` as may offset 0) journal`
@@ -118,7 +120,8 @@ type locked struct {
 // Finish runs the deferred triggers, and says what the transaction has written. That is then back in the role
 // that it began with, and has no entry left in the journal.
 func (w *Watch) Finish(ctx context.Context, conn *pgtext.Conn) (*gatev1.Written, error) {
-	return w.after(ctx, conn, pgtext.SQL("set constraints all immediate"),
+	// A deferred trigger may defer others in its turn, and Postgres does not say whether any are left.
+	return w.after(ctx, conn, checkConstraints, checkConstraints, checkConstraints,
 		pgtext.SQL("select pg_catalog.set_config('role', $1, true)", w.Role))
 }
 

@@ -106,7 +106,7 @@ func (c *call) executeSQL(ctx context.Context, steps []bundle.Step) (string, err
 			if i < len(steps)-1 {
 				continue
 			}
-			if c.recorder() == nil && c.rowLimit() == nil {
+			if c.recorder() == nil && c.newWatch() == nil {
 				batch = append(batch, c.closing()...)
 			}
 		}

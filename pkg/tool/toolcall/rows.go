@@ -24,7 +24,7 @@ func (c *call) newWatch() *liverows.Watch {
 	switch {
 	case c.recorder() != nil && (c.tool.mayQuery() || rehearsing || c.undoing):
 		return &liverows.Watch{Layouts: &c.Toolbox.layouts}
-	case c.rowLimit() != nil:
+	case c.rowLimit() != nil || c.guarded():
 		return &liverows.Watch{}
 	}
 	return nil
@@ -43,9 +43,9 @@ func (c *call) rowLimit() (lowest *rule) {
 	return lowest
 }
 
-// guarded reports whether live invariants hold the call. A gate lets an offence through, and fails for it.
+// guarded reports whether live invariants hold the call, as they do in a gate and live alike.
 func (c *call) guarded() bool {
-	return len(c.Toolbox.database.Invariants) > 0 && c.recorder() != nil &&
+	return len(c.Toolbox.database.Invariants) > 0 && !c.tool.ReadOnly && !c.WithoutPolicies &&
 		(c.undoing || c.tool.mayQuery() && !c.tool.ReachesOutside())
 }
 
@@ -61,6 +61,9 @@ func (c *call) checkRows(ctx context.Context) error {
 	c.hideSecrets(written)
 	if c.Written = written; c.sent {
 		return nil // Nothing is rolled back after a send.
+	}
+	if c.undoing && len(written.GetCounts()) > 0 {
+		return toolError("a trigger that the undo set off has deferred more writes, which it cannot check")
 	}
 	if err := c.checkRowLimit(written); err != nil {
 		return err
@@ -103,16 +106,34 @@ func (c *call) checkRowLimit(written *gatev1.Written) error {
 	return nil
 }
 
-// offenders counts the rows of each live invariant, as the role that Shipyard logs in as. Row-level security
-// is switched off, which makes Postgres refuse a query that it would otherwise cut short.
+const (
+	// Row-level security is switched off, which makes Postgres refuse a query that it would otherwise cut short.
+	// The last two settings stay as they were at the start, whatever the call has set since.
+	setUpInvariants = `select pg_catalog.set_config('role', $1, true), pg_catalog.set_config('row_security', 'off', true),
+		pg_catalog.set_config('search_path', coalesce($2, pg_catalog.current_setting('search_path')), true),
+		pg_catalog.set_config('timezone', coalesce($3, pg_catalog.current_setting('timezone')), true)`
+	// A twin's login has one role, which sees every row. It stands in for a live login that does.
+	becomeTwinOwner = `select pg_catalog.set_config('role', pg_catalog.pg_get_userbyid(roleid), true)
+		from pg_catalog.pg_auth_members where pg_catalog.pg_get_userbyid(member) = session_user`
+)
+
+// offenders counts the rows of each live invariant, as the role that Shipyard logs in as.
 func (c *call) offenders(ctx context.Context) ([]map[string]int, error) {
 	invariants := c.Toolbox.database.Invariants
-	statements := []pgtext.Statement{pgtext.SQL("savepoint shipyard_invariants"), pgtext.SQL(
-		"select pg_catalog.set_config('role', $1, true), pg_catalog.set_config('row_security', 'off', true)", c.tx.watch.Role,
-	)}
+	statements := []pgtext.Statement{
+		pgtext.SQL("savepoint shipyard_invariants"),
+		{SQL: setUpInvariants, Args: [][]byte{[]byte(c.tx.watch.Role), c.tx.searchPath, c.tx.timeZone}},
+	}
+	if _, rehearsing := c.Env.(Rehearsal); rehearsing {
+		statements = append(statements, pgtext.SQL(becomeTwinOwner))
+	}
 	opening := len(statements)
 	for _, invariant := range invariants {
 		statements = append(statements, pgtext.Statement{SQL: invariant.SQL, MaxBytes: mostOffenders, MayWait: true})
+	}
+	statements, err := c.followClock(ctx, statements)
+	if err != nil {
+		return nil, err
 	}
 	results, err := c.tx.conn.Run(ctx, append(
 		statements, pgtext.SQL("rollback to shipyard_invariants"), pgtext.SQL("release shipyard_invariants"))...)
@@ -123,6 +144,7 @@ func (c *call) offenders(ctx context.Context) ([]map[string]int, error) {
 		// Not wrapped, so that it is never taken for the tool's own error.
 		return nil, errors.New("a live invariant cannot be checked: " + err.Error())
 	}
+	c.tx.searchPath, c.tx.timeZone = results[1].Rows[0][2], results[1].Rows[0][3]
 	counts := make([]map[string]int, len(invariants))
 	for i, result := range results[opening : opening+len(invariants)] {
 		if result.Cut {

@@ -171,6 +171,38 @@ func TestRowsAreCountedAndLimitedWithNothingInstalled(t *testing.T) {
 	})
 }
 
+func TestNothingIsWrittenAfterTheCount(t *testing.T) {
+	t.Parallel()
+	w := newLiveWorld(t, nil)
+	w.sql(`create table steps (n int);
+		create function step() returns trigger language plpgsql as $$ begin
+			set constraints all deferred;
+			insert into steps select n - 1 from (select coalesce(new.n, old.n / 10) as n) next where n between 1 and 9;
+			return null;
+		end $$;
+		create constraint trigger step after insert or delete on steps initially deferred for each row execute function step();
+		create function fill() returns int language sql as 'insert into steps select 0 from generate_series(1, 9) returning n';` +
+		liverows.InstallSQL("", nil))
+	w.policies = []bundle.Policy{{Name: "few", Tools: []string{"write"}, MaxRows: new(int64(2))}}
+	w.write("insert into steps values (2)", "blocked", "would change 3")
+	w.write("declare held cursor with hold for select fill()", "broken", "read-only")
+	w.policies = nil
+	w.write("insert into steps values (9)", "broken", "read-only")
+	w.want(w.value("select 'rows ' || count(*) from steps"), "rows 0")
+	w.write("insert into steps values (2)", "ok", "3 inserted", "+ steps  n=0")
+
+	// The undo's delete sets off a trigger, which defers one that writes.
+	w.sql(`create table marks (n int); create table relays (n int);
+		create function relay() returns trigger language plpgsql as
+			'begin set constraints all deferred; insert into relays values (1); return null; end';
+		create trigger relay after delete on marks for each row execute function relay();
+		create constraint trigger step after insert on relays initially deferred for each row execute function step();` +
+		liverows.InstallSQL("", nil))
+	w.ignore = liverows.Ignore{{Name: "relays"}}
+	w.want(w.undo(true, w.write("insert into marks values (1)", "ok")), "deferred more writes")
+	w.want(w.value("select count(*) || ' and ' || (select count(*) from shipyard_journal.entries) from steps"), "3 and 0")
+}
+
 func TestTheJournalHasOnlyShipyardsRowsAndKeepsNone(t *testing.T) {
 	t.Parallel()
 	pgtest.EachRoute(t, func(t *testing.T, reach func(string) string) {
@@ -274,6 +306,8 @@ func TestALiveInvariantStopsOnlyNewOffenders(t *testing.T) {
 	w.write(order, "ok")
 	w.write(order, "blocked", `invariant "cap"`)
 	w.write("insert into orders (owner, amount) values (2, 1)", "blocked") // An old offender gets worse.
+	w.sql("create schema other; create table other.owners (like owners)")
+	w.write(order+"; set constraints all immediate; set local search_path = other", "blocked")
 	w.sql("alter table owners force row level security")
 	w.write("insert into orders (amount) values (1)", "broken", "cannot be checked")
 	w.want(w.value("select 'rows ' || count(*) from orders"), "rows 3")
@@ -302,12 +336,20 @@ func TestWhatIsInTheWayOfAnUndo(t *testing.T) {
 		"a row has changed":        {call: order, since: "update owners set name = 'X'", want: "has changed since ~ owners  id=1  name: Ann → X"},
 		"a new row depends on one": {call: order, since: `insert into notes ("order") values (3)`, want: "depends on one that the call inserted into orders + notes"},
 		"a key has been taken":     {call: "delete from owners where id = 1", since: "insert into owners values (1)", want: "inserted since"},
-		"a column has been added":  {call: order, since: "alter table orders add x int", want: "columns have changed"},
-		"a table is not covered":   {setup: "drop trigger \"!shipyard_journal\" on owners", call: order, want: "writes to owners, which the journal"},
-		"a trigger keeps a value":  {setup: touch, call: order, want: "keeps the row from its earlier values"},
-		"that value is ignored":    {setup: touch, call: order, ignore: seen},
-		"a trigger adds a row":     {setup: audit, call: order, want: "would change another row"},
-		"that table is ignored":    {setup: audit, call: order, ignore: &gatev1.Allowance{Name: "l*"}},
+		"a row with no key has been put back": {
+			setup: "insert into log values ('x')", call: "delete from log", since: "insert into log values ('x')",
+			want: "inserted since",
+		},
+		"the call switched the triggers off for a while": {
+			call: "alter table owners disable trigger user; update owners set name = 'X'; alter table owners enable trigger user",
+			want: "not recorded",
+		},
+		"a column has been added": {call: order, since: "alter table orders add x int", want: "columns have changed"},
+		"a table is not covered":  {setup: "drop trigger \"!shipyard_journal\" on owners", call: order, want: "writes to owners, which the journal"},
+		"a trigger keeps a value": {setup: touch, call: order, want: "keeps the row from its earlier values"},
+		"that value is ignored":   {setup: touch, call: order, ignore: seen},
+		"a trigger adds a row":    {setup: audit, call: order, want: "would change another row"},
+		"that table is ignored":   {setup: audit, call: order, ignore: &gatev1.Allowance{Name: "l*"}},
 		"an ignored row that the call hung on its own": {
 			call: order + `; insert into notes ("order") values (3)`, ignore: &gatev1.Allowance{Name: "notes"},
 		},

@@ -26,6 +26,8 @@ type transaction struct {
 	watch *liverows.Watch
 	// offenders has the rows that broke each live invariant when it began.
 	offenders []map[string]int
+	// searchPath and timeZone are those that the invariants were first read with.
+	searchPath, timeZone []byte
 }
 
 // transact runs work, whose queries share one transaction, and repeats it after a conflict.
@@ -129,6 +131,10 @@ func (c *call) undone() bool { return c.tool.ReadOnly && c.tool.SQL != nil }
 func (c *call) closing() []pgtext.Statement {
 	if c.undone() {
 		return []pgtext.Statement{pgtext.Undo, pgtext.Commit}
+	}
+	// A commit runs held cursors and triggers that are still deferred. Nothing has counted or checked their writes.
+	if c.tx != nil && c.tx.watch != nil && !c.sent {
+		return []pgtext.Statement{pgtext.SQL("set transaction read only"), pgtext.Commit}
 	}
 	return []pgtext.Statement{pgtext.Commit}
 }
