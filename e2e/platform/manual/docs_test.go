@@ -86,7 +86,7 @@ func commandsIn(text string, saves bool) (commands []string) {
 	return commands
 }
 
-// script expects success, but for a command whose comment says BLOCKED.
+// script expects success, but for a command whose comment says BLOCKED or FOUND.
 func script(p page, commands []string) (text string) {
 	fill := strings.NewReplacer(slices.Concat(p.fill, everywhere)...)
 	for _, written := range commands {
@@ -95,7 +95,7 @@ func script(p page, commands []string) (text string) {
 		case command == "",
 			slices.ContainsFunc(slices.Collect(maps.Keys(elsewhere)), func(part string) bool { return strings.Contains(command, part) }):
 			continue
-		case strings.Contains(written, "# BLOCKED"):
+		case strings.Contains(written, "# BLOCKED"), strings.Contains(written, "# FOUND"):
 			command = "code=0; " + command + " || code=$?; test $code = 1"
 		case stays.MatchString(command):
 			command = "serve " + command
