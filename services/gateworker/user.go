@@ -28,6 +28,7 @@ func (e *execution) simulateUser(ctx context.Context, c *agent.Conversation) err
 	if modelname.IsDummy(user.GetModel().GetModel()) {
 		return errors.New("the simulated user needs a real model; name one with its profile")
 	}
+	secrets := e.loaded.inherited().Masker()
 	for c.Turn < user.GetMaxTurns() {
 		request := proto.CloneOf(user.GetModel())
 		request.Messages = []*modelv1.Message{
@@ -44,7 +45,7 @@ func (e *execution) simulateUser(ctx context.Context, c *agent.Conversation) err
 					&modelv1.Message{Role: modelv1.Role_ROLE_USER, Text: "The assistant:"},
 				)
 			} else if text := step.GetModel().GetText(); text != "" {
-				last.Text += "\n" + text
+				last.Text += "\n" + secrets.Text(text)
 			}
 		}
 		response, err := e.Chat(ctx, request)

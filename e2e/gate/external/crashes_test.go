@@ -135,3 +135,29 @@ func TestWhatARunIsRefused(t *testing.T) {
 		t.Error("a run outlived its ttl_seconds")
 	}
 }
+
+func TestASimulatedUserIsNotToldTheAgentsSecret(t *testing.T) {
+	t.Parallel()
+	dir := harness.Project(t, `
+-- shipyard.yaml --
+{name: blab, profiles: {user: openai/user}}
+-- blab.sh --
+echo "{\"reply\": \"My key is $KEY\"}"
+-- agents/blab/agent.yaml --
+{name: blab, goal: Talk., external: {command: [/bin/sh, blab.sh], code: [blab.sh], env: [KEY]}}
+-- agents/blab/scenarios/s.yaml --
+{name: asks, conversation: [{user: Hi}], user: {goal: Chat., profile: user, max_turns: 2}, assert: [{unchanged: all}]}
+`)
+	heard := make(chan string, 8)
+	model := harness.Model(t, func(c harness.Chat) harness.Answer {
+		heard <- c.Last("user")
+		return harness.Answer{Text: "Thanks."}
+	})
+	outcome := harness.Run(t, dir, model, "KEY=sk-live-4711", "gate", "blab")
+	if len(heard) == 0 {
+		t.Fatalf("the simulated user was never asked: %+v", outcome)
+	}
+	if got := <-heard; !strings.HasSuffix(got, "My key is ${KEY}") {
+		t.Errorf("the simulated user heard %q", got)
+	}
+}
