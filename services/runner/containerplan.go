@@ -97,6 +97,7 @@ func (c *Containers) plan(ctx context.Context, request *runnerv1.StartRequest) (
 		return nil, err
 	}
 	c.planVariables(p)
+	c.planSignIn(p)
 	c.planModels(ctx, p)
 	p.planNetwork(info, options.GetNetwork())
 	p.Command = p.engine.Spell(p.spec.Args()...)
@@ -200,6 +201,7 @@ func (p *plan) onLoopback() (names []string) {
 		}
 	}
 	check("the database", p.bundle.LiveURL())
+	check("the sign-in provider", p.spec.Env[issuerVariable])
 	for _, upstream := range p.bundle.Upstreams {
 		check("upstream "+upstream.Name, upstream.URL)
 	}

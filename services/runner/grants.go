@@ -28,7 +28,7 @@ func ParseGrants(text string) (Grants, error) {
 
 // OwnEnvironment grants a command's whole environment to the project that it is run in.
 func OwnEnvironment() Grants {
-	grants := Grants{{"*", "*"}, {"*", approverVariable}}
+	grants := Grants{{"*", "*"}, {"*", approverVariable}, {"*", issuerVariable}}
 	for _, name := range containerSettings {
 		grants = append(grants, [2]string{"*", name})
 	}
