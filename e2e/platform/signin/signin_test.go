@@ -123,6 +123,12 @@ func (c *company) testAccessTokens(t *testing.T) {
 		t.Errorf("a token for one name gives %d at /mcp, with %s", code, challenge)
 	}
 	c.Run(t, c.dir, "SHIPYARD_TOKEN="+token, "approvals").Want(t, 2, "viewer role")
+	// A call that Bob made elsewhere is not this token's to see or confirm.
+	confirm := &registryv1.ConfirmCallRequest{CallId: c.ask(t, token, "by-one-name")}
+	other, _ := connect(t, c.public+"/mcp/teller", "bob", "ask_teller", `{"message": "hi"}`)
+	if _, err := c.API(t, other).ConfirmCall(t.Context(), confirm); status.Code(err) != codes.NotFound {
+		t.Errorf("a token for another name confirms with %v", err)
+	}
 
 	token, result = connect(t, c.public+"/mcp", "bob", "list_agents", "{}")
 	wantText(t, result, "desk")

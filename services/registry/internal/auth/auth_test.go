@@ -10,6 +10,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/shipyard-dev/shipyard/pkg/api/access"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
@@ -110,4 +111,40 @@ func TestARunsTokenIsOnlyACallerAndExpires(t *testing.T) {
 	}
 	_, err := w.check(ticket(-time.Minute))
 	rt.WantCode(t, err, codes.Unauthenticated)
+}
+
+func TestATokenThatExpiresCannotMakeOneThatOutlivesIt(t *testing.T) {
+	w := newWorld(t)
+	create := func(by string, life time.Duration) (string, error) {
+		token := &registryv1.Token{Name: "brief", Roles: []string{access.Admin}, ExpiresAt: timestamppb.New(time.Now().Add(life))}
+		created, err := w.CreateToken(w.as(by), &registryv1.CreateTokenRequest{Token: token})
+		return created.GetSecret(), err
+	}
+	brief, err := create("root", time.Hour)
+	rt.Must(t, err)
+	_, err = w.create(brief, "endless", "")
+	rt.WantCode(t, err, codes.PermissionDenied)
+	_, err = create(brief, 2*time.Hour)
+	rt.WantCode(t, err, codes.PermissionDenied)
+	_, err = create(brief, time.Minute)
+	rt.Must(t, err)
+}
+
+func TestRevokingAPersonEndsTheTokensThatTheyMade(t *testing.T) {
+	w := newWorld(t)
+	ada := access.With(t.Context(), &registryv1.Token{
+		Name: "ada@corp.test", Person: "ada@corp.test", PersonId: "person-1", SignedIn: true, ExpiresAt: timestamppb.Now(),
+	})
+	child, err := w.CreateToken(ada, &registryv1.CreateTokenRequest{
+		Token: &registryv1.Token{Name: "child", Roles: []string{access.Admin}},
+	})
+	rt.Must(t, err)
+	grandchild, err := w.create(child.GetSecret(), "grandchild", "")
+	rt.Must(t, err)
+	rt.WantCode(t, w.revoke("root", ""), codes.NotFound)
+	rt.Must(t, w.revoke("root", "ada@corp.test"))
+	for _, secret := range []string{child.GetSecret(), grandchild} {
+		_, err := w.check(secret)
+		rt.WantCode(t, err, codes.Unauthenticated)
+	}
 }

@@ -94,7 +94,13 @@ func (s *Service) HasAdmin(ctx context.Context) (bool, error) {
 	return admins > 0, err
 }
 
-// CreateToken makes a token within the scope of the one that asks.
+func outlives(token, maker *registryv1.Token) bool {
+	end, limit := token.GetExpiresAt(), maker.GetExpiresAt()
+	return limit != nil && (end == nil || end.AsTime().After(limit.AsTime()))
+}
+
+// CreateToken makes a token within the scope and the life of the one that asks. Only a sign-in makes tokens that
+// outlast it, and those are revoked with their person.
 func (s *Service) CreateToken(
 	ctx context.Context,
 	request *registryv1.CreateTokenRequest,
@@ -118,6 +124,9 @@ func (s *Service) CreateToken(
 		return nil, status.Error(codes.InvalidArgument, "a token either has its own caller or speaks for callers")
 	case token.GetExpiresAt() != nil && (!token.GetExpiresAt().IsValid() || token.GetExpiresAt().AsTime().Before(time.Now())):
 		return nil, status.Error(codes.InvalidArgument, "a token's expiry must be in the future")
+	case outlives(token, admin) && !admin.GetSignedIn():
+		return nil, status.Errorf(codes.PermissionDenied, "this token expires at %s, so one that it creates must expire by then",
+			admin.GetExpiresAt().AsTime().Format(time.RFC3339))
 	}
 	for _, role := range token.GetRoles() {
 		if !slices.Contains(access.Roles, role) {

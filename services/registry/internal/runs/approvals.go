@@ -78,7 +78,9 @@ func saveCall(ctx context.Context, c *store.Change, call *store.Call, state regi
 
 func visibleCall(ctx context.Context, read func(context.Context, string) (store.Call, error), id string) (store.Call, error) {
 	call, err := read(ctx, id)
-	if errors.Is(err, pgx.ErrNoRows) || err == nil && !access.Sees(access.From(ctx), call.Project, call.Team) {
+	token := access.From(ctx)
+	visible := access.Sees(token, call.Project, call.Team) && cmp.Or(token.GetOnlyAgent(), call.Agent) == call.Agent
+	if errors.Is(err, pgx.ErrNoRows) || err == nil && !visible {
 		err = status.Errorf(codes.NotFound, "there is no call %.100q", id)
 	}
 	return call, err

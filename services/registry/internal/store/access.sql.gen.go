@@ -389,7 +389,7 @@ func (q *Queries) LockAuditHead(ctx context.Context) (AuditHead, error) {
 
 const revokeTokens = `-- name: RevokeTokens :many
 update tokens set revoked_at = now()
-where $1::text in (id, name) and revoked_at is null and $2::text in ('', project) and $3::text in ('', team)
+where $1::text in (id, name, nullif(person, '')) and revoked_at is null and $2::text in ('', project) and $3::text in ('', team)
 returning id, place, hash, name, roles, project, team, caller, speaks_for_callers, created_at, revoked_at, expires_at, person, person_id, signed_in
 `
 

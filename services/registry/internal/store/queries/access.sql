@@ -12,7 +12,7 @@ select * from tokens where @project::text in ('', project) and @team::text in ('
 
 -- name: RevokeTokens :many
 update tokens set revoked_at = now()
-where @token::text in (id, name) and revoked_at is null and @project::text in ('', project) and @team::text in ('', team)
+where @token::text in (id, name, nullif(person, '')) and revoked_at is null and @project::text in ('', project) and @team::text in ('', team)
 returning *;
 
 -- name: CountAdmins :one
