@@ -56,6 +56,9 @@ func ParseConfig(text, publicURL string) (Config, error) {
 			"name, url, format, secret, events (a list), project and team")
 	}
 	var problems []error
+	if more := new(any); decoder.Decode(more) == nil && *more != nil {
+		problems = append(problems, errors.New("SHIPYARD_NOTIFY must be one YAML list; take out the --- between its entries"))
+	}
 	if public, err := url.Parse(cfg.PublicURL); len(cfg.Destinations) > 0 && (err != nil || public.Host == "") {
 		problems = append(problems, errors.New("notifications need SHIPYARD_PUBLIC_URL, which starts their links"))
 	}

@@ -24,6 +24,7 @@ func TestBadDestinationsAreRefusedWithoutTheirSecrets(t *testing.T) {
 		`[{name: a, url: "https://hooks.test", format: slack, events: [approval.waitng]}]`: "did you mean",
 		`[{name: a, url: "https://hooks.test", format: slack, projects: hidden}]`:          "only the fields",
 		`https://hooks.test/hidden`:                                                        "YAML list",
+		"[]\n---\n[{name: hidden}]":                                                        "one YAML list",
 	} {
 		_, err := ParseConfig(text, "https://yard.test")
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hidden") {
