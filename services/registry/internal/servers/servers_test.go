@@ -20,11 +20,28 @@ import (
 type engine struct {
 	runnerv1.ContainerServiceClient
 	started int
+	// stopped is the bundle of the one container that it has.
+	stopped string
 }
 
-func (e *engine) Start(context.Context, *runnerv1.StartRequest, ...grpc.CallOption) (*runnerv1.StartResponse, error) {
+func (e *engine) Start(_ context.Context, r *runnerv1.StartRequest, _ ...grpc.CallOption) (*runnerv1.StartResponse, error) {
 	e.started++
+	e.stopped = r.GetBundleDigest()
 	return &runnerv1.StartResponse{}, nil
+}
+
+func (e *engine) Resume(context.Context, *runnerv1.ResumeRequest, ...grpc.CallOption) (*runnerv1.ResumeResponse, error) {
+	e.started++
+	return &runnerv1.ResumeResponse{}, nil
+}
+
+func (e *engine) Inspect(context.Context, *runnerv1.InspectRequest, ...grpc.CallOption) (*runnerv1.InspectResponse, error) {
+	found := &registryv1.Container{
+		Name:         rt.Teller,
+		State:        registryv1.ContainerState_CONTAINER_STATE_STOPPED,
+		BundleDigest: e.stopped,
+	}
+	return &runnerv1.InspectResponse{Containers: []*runnerv1.Inspected{{Container: found}}}, nil
 }
 
 func newService(w *rt.World, e *engine) *servers.Service {
@@ -53,6 +70,16 @@ func TestOnlyATeamsOwnCleanPassIsRun(t *testing.T) {
 	rt.Must(t, run("red", passed))
 	if actions := w.Actions(); e.started != 1 || !slices.Equal(actions, []string{"project.pushed", "server.run"}) {
 		t.Errorf("%d containers were started, and the audit chain has %v", e.started, actions)
+	}
+
+	start := func() error {
+		_, err := s.StartServer(rt.As(t, "red"), &registryv1.StartServerRequest{Name: rt.Teller})
+		return err
+	}
+	rt.Must(t, start())
+	w.Play(w.Start(), "1", rt.Harm)
+	if rt.WantCode(t, start(), codes.FailedPrecondition); e.started != 2 {
+		t.Errorf("with a standing failure, the starts come to %d", e.started)
 	}
 }
 
