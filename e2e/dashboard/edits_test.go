@@ -65,18 +65,25 @@ func TestAConflictStopsADeployUntilSomeoneChooses(t *testing.T) {
 	before := admin.get(tellerFiles).find(`name="digest" value="(.*?)"`)
 	push("Theirs.")
 	admin.post("/agents/bank/teller/deploy").want(400, "changed both")
+	admin.get("/agents/bank/teller").want(200, "stops deploys").lacks("teller/deploy")
+	admin.get(tellerFiles+"?path=scenarios/new.yaml").want(200, "Save").lacks("Save and deploy")
 	s.Run(t, dir, "pull").Want(t, 2, "agents/teller/agent.yaml was changed both")
 	admin.get(tellerFiles).want(200, "changed both", "Theirs.", "Mine.")
 	admin.post(tellerFiles, "path", "agent.yaml", "digest", before, "content", teller("Mine.")).want(409)
 
 	saveTeller(admin, "Mine.").want(200, "No problems")
 	admin.get(tellerFiles).want(200, "Mine.").lacks("changed both")
+	admin.get("/agents/bank/teller").want(200, "teller/deploy", "teller/chat")
 	admin.watch(admin.post("/agents/bank/teller/deploy").location()).want(200, "v1 is LIVE.")
 
 	admin.post(tellerFiles, "path", "scenarios/kept.yaml", "content", neverPasses).want(200, "No problems")
 	push("Theirs again.")
 	admin.post("/agents/bank/teller/discard", "path", "agent.yaml").want(303)
 	admin.get(tellerFiles).want(200, "Theirs again.", "scenarios/kept.yaml").lacks("changed both")
+
+	push("Elsewhere., external: {url: 'http://127.0.0.1:1/turn', code: [schema.sql]}")
+	admin.get("/agents/bank/teller").want(200, "Elsewhere.").lacks("teller/chat")
+	admin.get("/agents/bank/teller/chat").want(200, "runs outside").lacks("composer")
 }
 
 func TestAnAgentThatWasPutAndPulledIsTheFoldersOnceItIsPushed(t *testing.T) {

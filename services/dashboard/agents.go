@@ -107,6 +107,10 @@ func (v *pageRequest) agent(versions int32) (view.Agent, *registryv1.ListVersion
 	if agent.Agent = cmp.Or(response.GetAgent(), agent.Agent); status.Code(err) == codes.NotFound && agent.Target != nil {
 		err = nil
 	}
+	if agent.Target != nil && !agent.Target.GetServer() {
+		file, _ := v.file(agentFile) // Without it, Deploy is offered, and says why it is refused.
+		agent.InConflict = len(file.GetConflicts()) > 0
+	}
 	return agent, response, err
 }
 

@@ -151,10 +151,10 @@ const chapters: Record<string, () => Promise<void>> = {
     shipyard(0, "push");
 
     await saveWith("A question is not a request", " Be warm.");
+    await page.goto(agent); // A page from before the conflict still has Deploy.
     rewrite(`${own}/agent.yaml`, "Be brief.", "Be exact.");
     shipyard(0, "push");
     shipyard(2, "pull");
-    await page.goto(agent);
     await admin.refused(400, "was changed both on the server and in the project's folder", () => admin.press("Deploy"));
     await admin.visit(`${agent}/files`, "was changed both here and in the project's folder", "editor-conflict");
     await admin.sees("Be exact.", page.locator(".diff .removed"));

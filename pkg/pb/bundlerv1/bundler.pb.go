@@ -648,8 +648,10 @@ type LibraryTarget struct {
 	// 0 if it speaks only stdio.
 	Port int32 `protobuf:"varint,8,opt,name=port,proto3" json:"port,omitempty"`
 	// A server's file as JSON, and the names of the tools that its clients see.
-	Definition    string   `protobuf:"bytes,9,opt,name=definition,proto3" json:"definition,omitempty"`
-	Offers        []string `protobuf:"bytes,10,rep,name=offers,proto3" json:"offers,omitempty"`
+	Definition string   `protobuf:"bytes,9,opt,name=definition,proto3" json:"definition,omitempty"`
+	Offers     []string `protobuf:"bytes,10,rep,name=offers,proto3" json:"offers,omitempty"`
+	// An agent that runs outside Shipyard.
+	External      bool `protobuf:"varint,11,opt,name=external,proto3" json:"external,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -752,6 +754,13 @@ func (x *LibraryTarget) GetOffers() []string {
 		return x.Offers
 	}
 	return nil
+}
+
+func (x *LibraryTarget) GetExternal() bool {
+	if x != nil {
+		return x.External
+	}
+	return false
 }
 
 type CheckRequest struct {
@@ -1346,7 +1355,7 @@ const file_shipyard_bundler_v1_bundler_proto_rawDesc = "" +
 	"\tscenarios\x18\x02 \x03(\tR\tscenarios\x12\x1a\n" +
 	"\brequires\x18\x03 \x03(\tR\brequires\x12\x17\n" +
 	"\aused_by\x18\x04 \x03(\tR\x06usedBy\x12$\n" +
-	"\x0eused_by_others\x18\x05 \x01(\x05R\fusedByOthers\"\xf6\x02\n" +
+	"\x0eused_by_others\x18\x05 \x01(\x05R\fusedByOthers\"\x92\x03\n" +
 	"\rLibraryTarget\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04team\x18\x02 \x01(\tR\x04team\x12\x12\n" +
@@ -1360,7 +1369,8 @@ const file_shipyard_bundler_v1_bundler_proto_rawDesc = "" +
 	"definition\x18\t \x01(\tR\n" +
 	"definition\x12\x16\n" +
 	"\x06offers\x18\n" +
-	" \x03(\tR\x06offers\x1a:\n" +
+	" \x03(\tR\x06offers\x12\x1a\n" +
+	"\bexternal\x18\v \x01(\bR\bexternal\x1a:\n" +
 	"\fSourcesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"G\n" +

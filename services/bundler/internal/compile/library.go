@@ -21,6 +21,7 @@ func Describe(source *bundlerv1.Source, packs PackLister) *bundlerv1.Library {
 		target := &bundlerv1.LibraryTarget{Name: name, Sources: map[string]string{}, Port: bundle.DefaultPort}
 		if agents[name] = p.Agent(name); agents[name] != nil {
 			target.Team, target.Goal = agents[name].Team.Value, agents[name].Goal.Value
+			target.External = agents[name].External != nil
 			s.uses(target.GetSources(), nil, agents[name])
 			for _, pack := range agents[name].TestPacks {
 				packUsers[pack.Value] = append(packUsers[pack.Value], name)
