@@ -69,6 +69,8 @@ func tokenField(refusal error) string {
 		return "name"
 	case strings.Contains(message, "role"):
 		return "roles"
+	case strings.Contains(message, "expir"):
+		return "days"
 	}
 	return "caller"
 }

@@ -123,9 +123,9 @@ func TestATokenThatExpiresCannotMakeOneThatOutlivesIt(t *testing.T) {
 	brief, err := create("root", time.Hour)
 	rt.Must(t, err)
 	_, err = w.create(brief, "endless", "")
-	rt.WantCode(t, err, codes.PermissionDenied)
+	rt.WantCode(t, err, codes.InvalidArgument)
 	_, err = create(brief, 2*time.Hour)
-	rt.WantCode(t, err, codes.PermissionDenied)
+	rt.WantCode(t, err, codes.InvalidArgument)
 	_, err = create(brief, time.Minute)
 	rt.Must(t, err)
 }

@@ -125,7 +125,7 @@ func (s *Service) CreateToken(
 	case token.GetExpiresAt() != nil && (!token.GetExpiresAt().IsValid() || token.GetExpiresAt().AsTime().Before(time.Now())):
 		return nil, status.Error(codes.InvalidArgument, "a token's expiry must be in the future")
 	case outlives(token, admin) && !admin.GetSignedIn():
-		return nil, status.Errorf(codes.PermissionDenied, "this token expires at %s, so one that it creates must expire by then",
+		return nil, status.Errorf(codes.InvalidArgument, "this token expires at %s, so one that it creates must expire by then",
 			admin.GetExpiresAt().AsTime().Format(time.RFC3339))
 	}
 	for _, role := range token.GetRoles() {
