@@ -112,7 +112,7 @@ func TestEachBreachOfTheArchitectureIsFound(t *testing.T) {
 	}
 	sound := fstest.MapFS{
 		"docs/internals/architecture.md": {Data: []byte("| `services/a` |\n| `services/b` |\n| `services/shipyard` |")},
-		"pkg/deep/p.go":        {Data: []byte("package p")}, "pkg/shared/p.go": importing("pkg/deep"),
+		"pkg/deep/p.go":                  {Data: []byte("package p")}, "pkg/shared/p.go": importing("pkg/deep"),
 		"services/a/p.go": importing("pkg/shared"), "services/b/p.go": importing("pkg/shared"),
 		"services/shipyard/p.go": importing("services/a"),
 	}

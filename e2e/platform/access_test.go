@@ -214,7 +214,9 @@ func TestPullRemovesTheScenariosThatAnAgentHasDropped(t *testing.T) {
 	w.want("pull", 0, "agents/greeter/scenarios/scenarios.yaml")
 	put("")
 	w.want("pull", 0, "scenarios.yaml (removed)")
-	w.write(file("agents/greeter/scenarios/scenarios.yaml", "{name: mine, conversation: [{user: hi}], assert: [{unchanged: all}]}"))
+	w.write(
+		file("agents/greeter/scenarios/scenarios.yaml", "{name: mine, conversation: [{user: hi}], assert: [{unchanged: all}]}"),
+	)
 	w.want("pull", 2, "--force removes it")
 	w.want("pull --force", 0, "scenarios.yaml (removed)")
 	w.want("pull", 0)

@@ -57,9 +57,12 @@ var pages = map[string]page{
 		fill: []string{"ollama/llama3.2", "dummy/idle", "--resume", "--resume --model ollama/down --only '*late*' || test $? = 3"},
 		says: []string{"that passed is dummy/reference", "main and working folder did equally well", "that passed is v1"},
 	},
-	"docs/reference/fixtures.md":   {says: []string{"2 rows of 2 tables"}},
-	"docs/reference/mcp.md":        {before: up},
-	"docs/reference/operations.md": {before: deployed, fill: []string{"shipyard restore", "SHIPYARD_HOME=$HOME/new shipyard restore"}},
+	"docs/reference/fixtures.md": {says: []string{"2 rows of 2 tables"}},
+	"docs/reference/mcp.md":      {before: up},
+	"docs/reference/operations.md": {
+		before: deployed,
+		fill:   []string{"shipyard restore", "SHIPYARD_HOME=$HOME/new shipyard restore"},
+	},
 	"docs/reference/platform.md": {
 		before: `printf -- '%s\n' "$SIGNING_KEY" >../ci.pem; export SHIPYARD_TRUSTED_KEY=$(SHIPYARD_SIGNING_KEY=../ci.pem shipyard key)`,
 		fill:   []string{"ci.pem", "../../ci.pem", "shipyard chat", "echo Hello | shipyard chat"},
