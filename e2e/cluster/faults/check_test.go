@@ -134,10 +134,9 @@ func (c *checker) calls() {
 	for ref, id := range c.approved.Range {
 		approved = append(approved, ref.(string))
 		call := c.settled(id.(string))
-		duringOutage := call.GetCreatedAt().AsTime().UnixNano() < c.liveBack.Load()
 		// A call whose preview failed is asked again with its rows, and must not have run yet.
-		if duringOutage && call.GetState() == registryv1.CallState_CALL_STATE_PENDING && call.GetPreview().GetNumber() > 1 &&
-			c.count(c.live, "payments where ref = $1", ref) == 0 {
+		if _, unseen := c.unseen.Load(ref); unseen && call.GetState() == registryv1.CallState_CALL_STATE_PENDING &&
+			call.GetPreview().GetNumber() > 1 && c.count(c.live, "payments where ref = $1", ref) == 0 {
 			c.counts["calls asked again"]++
 			c.approve(id.(string))
 			call = c.settled(id.(string))
@@ -145,7 +144,8 @@ func (c *checker) calls() {
 		switch rows := c.count(c.live, "payments where ref = $1", ref); {
 		case call.GetState() == registryv1.CallState_CALL_STATE_DONE && rows == 1:
 			c.counts["approved calls"]++
-		case call.GetState() == registryv1.CallState_CALL_STATE_UNKNOWN && duringOutage:
+		case call.GetState() == registryv1.CallState_CALL_STATE_UNKNOWN &&
+			call.GetCreatedAt().AsTime().UnixNano() < c.liveBack.Load():
 			c.counts["approved calls left to a person"]++ // The live Postgres was lost while it committed.
 		default:
 			c.violated("the approved call %v is %v, and ran %d times: %s", ref, call.GetState(), rows, call.GetResult())

@@ -115,6 +115,8 @@ type round struct {
 
 	// These map a deploy to the verdict that it has without faults, and a payment's ref to its call.
 	deploys, paid, approved sync.Map
+	// unseen has the ref of each payment that was approved without its rows, because its preview failed.
+	unseen sync.Map
 	// undone maps the ref of a payment whose undo was asked for to an undo.
 	undone sync.Map
 	// seen has the hash of each audit entry that the consumer got.
@@ -260,6 +262,13 @@ func (r *round) pay(ref string, amount int) {
 		r.paid.Store(ref, id)
 	case "pending":
 		r.approved.Store(ref, id)
+		_ = r.insist(func(ctx context.Context) error {
+			response, err := r.approver.GetApproval(ctx, &registryv1.GetApprovalRequest{CallId: id})
+			if err == nil && response.GetCall().GetPreview().GetReason() != "" {
+				r.unseen.Store(ref, true)
+			}
+			return err
+		})
 		r.approve(id)
 	}
 }
