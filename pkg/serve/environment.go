@@ -161,7 +161,7 @@ func (s *session) Conclude(ctx context.Context, step *gatev1.CallStep) {
 	case outcome == gatev1.Outcome_OUTCOME_BLOCKED && s.approved:
 		blockedBy = step.GetPolicy()
 	case outcome == gatev1.Outcome_OUTCOME_BROKEN && s.approved &&
-		(s.outage || status.Code(s.talk.Run.Cause) != codes.Unknown):
+		(s.outage || pgtext.DiskFault(s.talk.Run.Cause) || status.Code(s.talk.Run.Cause) != codes.Unknown):
 		// An outage does not use an approval up.
 		state = Approved
 	}

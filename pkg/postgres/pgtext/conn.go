@@ -285,6 +285,12 @@ func read(reader *pgconn.ResultReader, maxBytes int) (Result, error) {
 	return result, err
 }
 
+// DiskFault reports whether the server's disk was full or failed, which passes as an outage does.
+func DiskFault(err error) bool {
+	pgErr, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && (pgErr.Code == "53100" || pgErr.Code == "58030")
+}
+
 // QueryFault returns the error if the statement itself caused it, and nil if the connection or
 // the server did.
 func QueryFault(err error) *pgconn.PgError {

@@ -25,7 +25,7 @@ func Run(t *testing.T, liveURL string, open func() Subject) {
 	conn, err := pgtext.Connect(t.Context(), liveURL, nil)
 	if err == nil {
 		defer conn.Close()
-		err = conn.Script(t.Context(), "create table credits (note text);"+liverows.InstallSQL("", nil))
+		err = conn.Script(t.Context(), "create table credits (note text);"+fullDiskSQL+liverows.InstallSQL("", nil))
 	}
 	if err != nil {
 		t.Fatal(err)
@@ -44,6 +44,7 @@ func Run(t *testing.T, liveURL string, open func() Subject) {
 		"nothing is sent or committed without its intent":        intentComesFirst,
 		"a write that is cut off is looked into, not made again": cutOff,
 		"a policy's approval needs someone else":                 whoApproves,
+		"a full disk does not use an approval up":                fullDisk,
 		"only one person's requests join":                        requestsJoin,
 		"a turn that fails keeps its calls and its run":          failedTurn,
 		"a call is undone once":                                  undoRunsOnce,
@@ -214,6 +215,35 @@ func whoApproves(w *world) {
 	}
 	w.approve(w.call("large", "pending").GetCallId())
 	w.wantRows("3")
+}
+
+// fullDiskSQL fails the inserts of that test alone, until there is a row in room.
+const fullDiskSQL = `create table room ();
+create function fill() returns trigger language plpgsql as $$ begin
+  if not exists (select from room) then raise disk_full; end if;
+  return new;
+end $$;
+create trigger fill before insert on credits for each row when (new.note like '%full_disk%') execute function fill();
+`
+
+func fullDisk(w *world) {
+	setRoom := func(sql string) {
+		conn, done, err := w.version.Pool.Take(w.Context())
+		w.must(err)
+		defer done()
+		w.must(conn.Script(w.Context(), sql))
+	}
+	setRoom("insert into room default values")
+	id := w.call("large", "pending").GetCallId()
+	setRoom("delete from room")
+	w.approve(id)
+	if w.wantRows("0"); w.record(id).GetCall().GetState() != serve.Approved {
+		w.Fatalf("the call no longer waits for room: %v", w.record(id).GetCall())
+	}
+	setRoom("insert into room default values")
+	_, err := w.engine().Resume(w.Context(), id, serve.Client{})
+	w.must(err)
+	w.wantRows("1")
 }
 
 func requestsJoin(w *world) {
