@@ -49,7 +49,7 @@ func BenchmarkRate(b *testing.B) {
 		harness.Write(b, dir, "-- db/seed.sql --\n"+read(b, dir, "db", "seed.sql")+more)
 		var rates []float64
 		for range 3 {
-			result := search(b, dir, 1, "support-agent", "--calls", "30000")
+			result := search(b, dir, 1, "support-agent", "--calls", "10000")
 			rates = append(rates, 1000*float64(result.Calls)/float64(result.SearchMS))
 		}
 		return median(rates)
