@@ -183,8 +183,9 @@ func (u *undoing) consider(ctx context.Context, stored, record *registryv1.Store
 
 func (u *undoing) add(ctx context.Context, stored, record *registryv1.StoredCall) error {
 	if record.GetCall().GetState() == Executing {
-		if next := u.engine.lookInto(ctx, record, false); next != nil && u.save(ctx, moveOf(record, next)) == nil {
-			record = next
+		var err error
+		if record, err = u.settle(ctx, record); err != nil {
+			return err
 		}
 	}
 	switch record.GetCall().GetState() {
@@ -218,6 +219,21 @@ func (u *undoing) add(ctx context.Context, stored, record *registryv1.StoredCall
 	reversal := toolcall.Reversal{Caller: exact.Object(stored.GetCall().GetCallerJson()), Rows: stored.GetRows()}
 	u.targets = append(u.targets, &target{reversal, stored, record})
 	return nil
+}
+
+// settle looks into an earlier undo that may have been cut off, and returns its record as the store then has it.
+func (u *undoing) settle(ctx context.Context, record *registryv1.StoredCall) (*registryv1.StoredCall, error) {
+	if next := u.engine.lookInto(ctx, record, false); next != nil {
+		// The precondition fails if another has just looked into it.
+		if err := u.save(ctx, moveOf(record, next)); err != nil && status.Code(err) != codes.FailedPrecondition {
+			return nil, err
+		}
+	}
+	response, err := u.engine.Store.GetCalls(ctx, &registryv1.GetCallsRequest{CallIds: []string{record.GetCall().GetId()}})
+	if len(response.GetCalls()) == 0 {
+		return record, err
+	}
+	return response.GetCalls()[0], nil
 }
 
 func (u *undoing) run(ctx context.Context, commit bool) error {

@@ -49,6 +49,7 @@ func Run(t *testing.T, liveURL string, open func() Subject) {
 		"a turn that fails keeps its calls and its run":          failedTurn,
 		"a call is undone once":                                  undoRunsOnce,
 		"an undo that is cut off is looked into":                 undoIsCutOff,
+		"two may look into an undo at once":                      undoIsLookedIntoTwiceAtOnce,
 		"a conversation is its caller's":                         conversationIsPrivate,
 	} {
 		t.Run(name, func(t *testing.T) { test(newWorld(t, pool, subjects)) })

@@ -87,6 +87,35 @@ func undoIsCutOff(w *world) {
 	w.wantRows("1")
 }
 
+// overtaken lets something else happen just before each save of an undo.
+type overtaken struct {
+	serve.Store
+	by func()
+}
+
+func (o overtaken) SaveUndos(
+	ctx context.Context, request *registryv1.SaveUndosRequest, _ ...grpc.CallOption,
+) (*registryv1.SaveUndosResponse, error) {
+	o.by()
+	return o.Store.SaveUndos(ctx, request)
+}
+
+func undoIsLookedIntoTwiceAtOnce(w *world) {
+	id, engine := w.call("give", "ok").GetCallId(), w.engine()
+	engine.Store = dying{w.subjects[0].Store, true}
+	if response, err := w.undo(engine, id); err == nil {
+		w.Fatalf("an undo went ahead without its intent: %v", response)
+	}
+	engine.Store = overtaken{w.subjects[0].Store, sync.OnceFunc(func() {
+		_, err := w.elsewhere().engine().Resume(w.Context(), id+"-undo", serve.Client{})
+		w.must(err)
+	})}
+	if response, err := w.undo(engine, id); !response.GetUndone() {
+		w.Fatalf("an undo that had not committed could not be made again: %v %v", response, err)
+	}
+	w.wantRows("0")
+}
+
 func (w *world) insertRow() {
 	conn, done, err := w.version.Pool.Take(w.Context())
 	w.must(err)
