@@ -63,7 +63,7 @@ func SetUp() (cleanUp func(), err error) {
 	if err != nil {
 		return cleanUp, err
 	}
-	Cache = filepath.Join(cache, "shipyard-test")
+	Cache = filepath.Join(cache, "shipyard")
 	postgres, err := localpg.Locate(context.Background(), localpg.Config{Home: Cache})
 	Env = []string{
 		"PATH=" + filepath.Dir(Binary) + ":" + os.Getenv("PATH"), "SHIPYARD_HOME=" + filepath.Join(scratch, "home"),

@@ -18,6 +18,7 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 
 	"github.com/shipyard-dev/shipyard/pkg/api/apiclient"
+	"github.com/shipyard-dev/shipyard/pkg/postgres/localpg/pgtest"
 )
 
 // AdminToken is that of every Server.
@@ -37,7 +38,7 @@ type Server struct {
 // Up starts a server. Its arguments are variables, and then flags.
 func Up(t testing.TB, args ...string) *Server {
 	t.Helper()
-	s := &Server{t: t, Home: t.TempDir(), URL: "http://127.0.0.1:0"}
+	s := &Server{t: t, Home: pgtest.Home(t, "registry", "twins"), URL: "http://127.0.0.1:0"}
 	variables := 0
 	for variables < len(args) && !strings.HasPrefix(args[variables], "-") {
 		variables++
