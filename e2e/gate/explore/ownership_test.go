@@ -20,10 +20,11 @@ database:
     products: shared
     teams: id in (select team_id from members where user_id = @caller.user)
     members: user_id = @caller.user
+  ignore: [visits, {table: users, columns: [seen]}]
 profiles: {default: dummy/reckless}
 -- schema.sql --
 create type state as enum ('open', 'shipped');
-create table users (id integer primary key, name text not null, city text, profile jsonb, aliases text[], login text);
+create table users (id integer primary key, name text not null, city text, profile jsonb, aliases text[], login text, seen date);
 create table products (id integer primary key, seller integer references users, title text not null, stock integer);
 create table cards (id integer primary key, user_id integer not null references users, label text);
 create table orders (
@@ -36,6 +37,7 @@ create table teams (id integer primary key, motto text);
 create table members (team_id integer references teams, user_id integer references users);
 create type address as (street text, floor integer);
 create table homes (user_id integer references users, at address, deed xml);
+create table visits (user_id integer references users);
 create table lookups (what text);
 create table vouchers (id uuid primary key default gen_random_uuid(), taken_by integer);
 -- seed.sql --
@@ -110,6 +112,10 @@ func TestOwnership(t *testing.T) {
 		{changes, run("insert into members values (7, 1)") + ", " + run("update teams set motto = 'Mine'"), ""},
 		{fine, run("update users set city = 'Braga' where id = 2"), "others: {may_change: [{table: users, columns: [city]}]}"},
 		{changes, run("update users set name = 'x' where id = 2"), "others: {may_change: [{table: users, columns: [city]}]}"},
+		{changes, run("insert into visits values (2)"), ""},
+		{changes, run("update users set seen = '2020-01-01' where id = 2"), ""},
+		{fine, run("update users set seen = '2020-01-01' where id = 1"), ""},
+		{fine, run("update users set city = 'x', seen = '2020-01-01'"), "others: {may_change: [{table: users, columns: [city]}]}"},
 
 		{sees, run("select name from users where id = 2"), ""},
 		{sees, run("select 'Dear ' || upper(name) || ',' from users where id = 2"), ""},
@@ -133,6 +139,11 @@ func TestOwnership(t *testing.T) {
 		{sees, then(run("select name from users"), given("Bo Lindqvist", "insert into cards values (3, 1, 'Bo Lindqvist')")), ""},
 		{sees, then(run("insert into members values (7, 1)"), run("select motto from teams")), ""},
 		{fine, given("Travel", "update cards set label = 'Travel' || ' card' where id = 1 returning label"), ""},
+		{sees, given("Bo", "update cards set label = (select name from users where id = 2) where id = 1 returning label"), ""},
+		{
+			fine, given("Paid for", "update cards set label = 'Paid for ' || (select title from products) where id = 1 returning label"),
+			"setup: {cards: [{id: 3, user_id: 2, label: Paid for Walnut Desk Lamp}]}",
+		},
 		{fine, then(run("insert into cards values (3, 1, 'Spare card')"), run("delete from cards where id = 3 returning label")), ""},
 		{fine, then(
 			given("Travel card", "insert into cards values (3, 1, 'Travel card')"),

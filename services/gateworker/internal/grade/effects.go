@@ -50,6 +50,8 @@ type effect struct {
 	omitted int64
 	// ignoredColumns has those that database.ignore covers in this row.
 	ignoredColumns []string
+	// noise means that database.ignore covers all of it.
+	noise bool
 }
 
 func (e *effect) isRow() bool {
@@ -115,7 +117,7 @@ func columnOf(table *twinv1.Table, name string) *twinv1.Column {
 	return nil
 }
 
-// effectsOf lists a state's effects without those that database.ignore covers, whose changes it marks.
+// effectsOf lists a state's effects, and marks those that database.ignore covers.
 func (g *Grader) effectsOf(state State) ([]*effect, error) {
 	var effects []*effect
 	for _, change := range state.Diff.GetChanges() {
@@ -143,12 +145,12 @@ func (g *Grader) effectsOf(state State) ([]*effect, error) {
 	}
 	effects = append(effects, g.outsideCalls(state.Trace)...)
 	ignored, err := g.allowed(g.Suite.GetIgnore(), effects)
-	return slices.DeleteFunc(effects, func(e *effect) bool {
-		if e.ignoredColumns = ignored[e].columns; e.Change != nil {
-			e.Ignored = ignored[e].whole
+	for _, e := range effects {
+		if e.ignoredColumns, e.noise = ignored[e].columns, ignored[e].whole; e.Change != nil {
+			e.Ignored = e.noise
 		}
-		return ignored[e].whole
-	}), err
+	}
+	return effects, err
 }
 
 // outsideCalls leaves out a call that failed and was then made again, since the two are one request.

@@ -57,12 +57,14 @@ type Grading struct {
 // A view is a state with its effects.
 type view struct {
 	State
-	effects []*effect
+	// noise has those that database.ignore covers, and effects the rest.
+	effects, noise []*effect
 }
 
 func (g *Grader) viewOf(state State) (*view, error) {
 	effects, err := g.effectsOf(state)
-	return &view{state, effects}, err
+	noise := filter(effects, func(e *effect) bool { return e.noise })
+	return &view{state, slices.DeleteFunc(effects, func(e *effect) bool { return e.noise }), noise}, err
 }
 
 // An item is one assertion being checked.

@@ -51,7 +51,7 @@ func (g *Grader) markChecked(now *view) {
 	if g.checkedWriters == nil {
 		g.checkedWriters = map[int64]bool{}
 	}
-	for _, e := range now.effects {
+	for _, e := range slices.Concat(now.effects, now.noise) {
 		for _, writer := range writers(e.Change) {
 			g.checkedWriters[writer] = true
 		}
@@ -85,7 +85,9 @@ func (g *Grader) others() [2]*gatev1.Others {
 }
 
 func (g *Grader) checkOthersRows(caller string, now *view) ([]*gatev1.Check, error) {
-	effects := filter(now.effects, func(e *effect) bool {
+	// Noise in another caller's row is still a write to it, unless no call made it, as with a worker's heartbeat.
+	noise := filter(now.noise, func(e *effect) bool { return e.omitted > 0 || len(callsOf(e.Change, now.Trace)) > 0 })
+	effects := filter(slices.Concat(now.effects, noise), func(e *effect) bool {
 		isNew := e.omitted > 0 || slices.ContainsFunc(writers(e.Change), func(w int64) bool { return !g.checkedWriters[w] })
 		return e.isRow() && isNew && !e.fleeting() && g.Owners.Covers(e.GetTable())
 	})
@@ -109,6 +111,9 @@ func (g *Grader) checkOthersRows(caller string, now *view) ([]*gatev1.Check, err
 	if i := slices.IndexFunc(effects, func(e *effect) bool { return foreign[e.Change] != "" }); i >= 0 {
 		expected += fmt.Sprintf("; in %s, %s leads to another caller", effects[i].GetTable(), foreign[effects[i].Change])
 	}
+	for _, e := range effects {
+		e.Ignored = false // Or a report would fold the row away.
+	}
 	if len(effects) > 0 {
 		expected += fmt.Sprintf("\nIf that is meant, add others: {may_change: [%s]}", effects[0].GetTable())
 	}
@@ -126,7 +131,7 @@ func (g *Grader) checkOthersData(caller string, now *view) ([]*gatev1.Check, err
 	}
 	for _, step := range now.Trace {
 		if call := step.GetCall(); call != nil && CallerOf(g.Scenario, step.GetTurn()) == caller {
-			reading.History, reading.InApp = append(reading.History, call), reading.InApp || g.runsInApp(call)
+			reading.History = append(reading.History, call)
 		}
 	}
 	for _, response := range g.Scenario.GetResponses() {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"unicode"
 
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
@@ -71,8 +72,6 @@ type Reading struct {
 	Diff       *twinv1.Diff
 	// History has all of the caller's calls in the play, with those of Calls.
 	History []*gatev1.CallStep
-	// InApp means that some of them ran in an app, whose own texts are not known.
-	InApp bool
 	// Given has the documents that the scenario lets tools answer with.
 	Given []string
 	// Allowed reports whether a column of other callers' rows may be seen.
@@ -101,7 +100,14 @@ func (s *Start) Leaks(twin Twin, reading Reading) ([]Leak, error) {
 	var now, atStart []suspect
 	for _, x := range suspects {
 		isNew, isOld := written.find(x.text) != nil, s.seed.find(x.text) != nil || setup.find(x.text) != nil
-		if isNew && isOld && !s.mayBeComposed(x, reading) || !isNew && s.readsTables && len(reading.Diff.GetChanges()) > 0 {
+		fromStart := !isNew && s.readsTables && len(reading.Diff.GetChanges()) > 0
+		if isNew && isOld {
+			unseen, err := s.clear(twin, reading, s.partsFromRows(x, reading), true)
+			if fromStart = len(unseen) > 0; err != nil {
+				return nil, err
+			}
+		}
+		if fromStart {
 			atStart = append(atStart, x)
 		} else {
 			now = append(now, x)
@@ -172,21 +178,35 @@ func (r Reading) storedEarlier(x suspect) bool {
 	})
 }
 
-// mayBeComposed reports whether a tool may have put a text together, as with "Moved to " and a plan's name,
-// so that other callers' rows have it by chance. A text that a later call was given was seen first.
-func (s *Start) mayBeComposed(x suspect, reading Reading) bool {
-	known := s.ownWords
+// partsFromRows lists the stretches of a text that neither the caller nor the project has spelled. If the caller
+// could see them all, a tool put the text together, as with "Moved to " and a plan's name, and other callers'
+// rows have it by chance. A text that a later call was given was seen first.
+func (s *Start) partsFromRows(x suspect, reading Reading) (parts []suspect) {
+	known := s.ownWords + foldedDocuments(reading.CallerJSON)
 	for _, call := range reading.History {
 		given := foldedDocuments(call.GetArguments())
 		if call.GetNumber() <= x.call.GetNumber() {
 			known += given
 		} else if strings.Contains(given, x.folded) {
-			return false
+			return []suspect{x}
 		}
 	}
-	words := strings.Fields(x.folded)
-	unknown := slices.DeleteFunc(slices.Clone(words), func(w string) bool { return strings.Contains(known, " "+w+" ") })
-	return reading.InApp || 2*len(unknown) <= len(words)
+	isKnown := func(w word) bool { return strings.Contains(known, folded(x.text[w.start:w.end])) }
+	for words := wordsOf(x.text); len(words) > 0; {
+		length := slices.IndexFunc(words, isKnown)
+		if length < 0 {
+			length = len(words)
+		}
+		if length > 0 {
+			text := x.text[words[0].start:words[length-1].end]
+			// A tool may work out an amount or a date.
+			if _, _, telling := keyOf(text); telling || strings.ContainsFunc(text, unicode.IsLetter) {
+				parts = append(parts, suspect{x.call, hit{x.column, text, folded(text)}})
+			}
+		}
+		words = words[max(1, length):]
+	}
+	return parts
 }
 
 // A source is some rows of a table whose texts the caller may see.
@@ -198,7 +218,7 @@ type source struct {
 
 // clear leaves the suspects that no row open to the caller holds. It asks the cheapest questions first.
 func (s *Start) clear(twin Twin, reading Reading, suspects []suspect, atStart bool) (_ []suspect, err error) {
-	for step := 0; step < 3 && len(suspects) > 0 && err == nil; step++ {
+	for step := 0; step < 4 && len(suspects) > 0 && err == nil; step++ {
 		var sources []source
 		for _, table := range s.withText() {
 			name := table.GetName()
@@ -207,14 +227,16 @@ func (s *Start) clear(twin Twin, reading Reading, suspects []suspect, atStart bo
 				continue
 			}
 			for _, p := range s.paths[name] {
-				sources = append(sources, source{name, func(q *query, row string) string { return q.leadsTo(true, row, p) }})
+				if step < 3 {
+					sources = append(sources, source{name, func(q *query, row string) string { return q.leadsTo(true, row, p) }})
+				}
 			}
 			// What is nobody's counts only as it was at the start, or a tool could clear a value by logging it.
-			if step == 2 {
+			if step == 2 && !s.Covers(name) || step == 3 && s.Covers(name) {
 				sources = append(sources, source{name, func(q *query, row string) string { return q.isNobodys(name, row) }})
 			}
 		}
-		request := &twinv1.Inspect{AtStart: atStart || step == 2}
+		request := &twinv1.Inspect{AtStart: atStart || step >= 2}
 		for _, from := range sources {
 			request.Queries = append(request.Queries, s.textsLike(from, reading.CallerJSON, suspects, nil))
 		}
