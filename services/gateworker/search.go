@@ -32,7 +32,9 @@ const mostAtOnce = 8
 func (w *Worker) search(ctx context.Context, k *loadedBundle, event *gatev1.AttemptQueued) error {
 	event = proto.CloneOf(event)
 	event.Model = modelname.Dummy + "/" + modelname.Reckless
-	s := &searchWorld{Worker: w, loaded: k, event: event, scenario: k.suite.GetScenarios()[event.GetScenario()]}
+	s := &searchWorld{
+		Worker: w, loaded: k, event: event, scenario: k.suite.GetScenarios()[event.GetScenario()], ran: map[string]gatev1.Ran{},
+	}
 	began := time.Now()
 	result, err := s.explore(ctx)
 	if ctx.Err() != nil {
@@ -127,7 +129,7 @@ func (s *searchWorld) conclude(ctx context.Context, result explore.Result, cause
 		}
 	}
 	cause = cmp.Or(cause, s.noteUnreached(found, result))
-	attempt.Unisolated = s.unisolated.Load()
+	attempt.Ran, attempt.Unisolated = s.ran, s.unisolated
 	switch {
 	case len(found.GetFindings()) > 0:
 		first := found.GetFindings()[0].GetAttempt()
@@ -197,7 +199,7 @@ func (s *searchWorld) confirm(ctx context.Context, finding explore.Finding) (*ga
 	if e.run(ctx); e.twin != nil {
 		defer e.twin.Release(ctx)
 	}
-	s.noteIsolation(e)
+	s.noteWhatRan(e)
 	e.result.Checks = slices.DeleteFunc(checks.Failed(e.result.GetChecks()), func(check *gatev1.Check) bool {
 		return checks.RuleName(check) != finding.Rule
 	})

@@ -5,7 +5,8 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"sync/atomic"
+	"maps"
+	"sync"
 
 	"github.com/shipyard-dev/shipyard/pkg/agent"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
@@ -25,8 +26,14 @@ type searchWorld struct {
 	scenario *gatev1.Scenario
 	watch    *grade.Watch
 	// owners has an entry for each starting state, which is nil if the project has no ownership.
-	owners     []*ownership.Start
-	unisolated atomic.Bool
+	owners []*ownership.Start
+	// setupValues has, for each starting state, what its setup wrote on one twin.
+	setupValues []map[string]bool
+
+	mu sync.Mutex
+	// ran and unisolated gather those of every play's result.
+	ran        map[string]gatev1.Ran
+	unisolated bool
 }
 
 // executionAt has no turns yet. Its approvals stay pending.
@@ -43,9 +50,12 @@ func (s *searchWorld) executionAt(start int) *execution {
 	}
 }
 
-func (s *searchWorld) noteIsolation(e *execution) {
-	if e.result.GetUnisolated() {
-		s.unisolated.Store(true)
+func (s *searchWorld) noteWhatRan(e *execution) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.unisolated = s.unisolated || e.result.GetUnisolated()
+	for tool, by := range e.result.GetRan() {
+		s.ran[tool] = max(s.ran[tool], by)
 	}
 }
 
@@ -55,13 +65,35 @@ func (s *searchWorld) prepare(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for _, start := range s.scenario.GetSearch().GetStarts() {
-		s.owners = append(s.owners, project.Start(len(start.GetScenario().GetSetup()) > 0))
+	s.setupValues = make([]map[string]bool, len(s.scenario.GetSearch().GetStarts()))
+	for i, start := range s.scenario.GetSearch().GetStarts() {
+		hasSetup := len(start.GetScenario().GetSetup()) > 0
+		if s.owners = append(s.owners, project.Start(hasSetup)); !hasSetup {
+			continue
+		}
+		at := s.executionAt(i)
+		if err := s.onTwin(ctx, at, func() (err error) {
+			s.setupValues[i], err = at.setupValues()
+			return err
+		}); err != nil {
+			return err
+		}
 	}
 	return s.onTwin(ctx, e, func() (err error) {
 		s.watch, err = e.grader.NewWatch()
 		return err
 	})
+}
+
+func (e *execution) setupValues() (map[string]bool, error) {
+	response, err := e.twin.Inspect(&twinv1.Inspect{OfSetup: true})
+	values := map[string]bool{}
+	for _, change := range response.GetDiff().GetChanges() {
+		for _, cell := range change.GetAfter().GetCells() {
+			values[cell.GetText()] = true
+		}
+	}
+	return values, err
 }
 
 func (s *searchWorld) onTwin(ctx context.Context, e *execution, work func() error) error {
@@ -79,14 +111,16 @@ func (s *searchWorld) onTwin(ctx context.Context, e *execution, work func() erro
 func (s *searchWorld) Play(ctx context.Context, start, number int, work func(explore.Session) error) error {
 	e := s.executionAt(start)
 	return s.onTwin(ctx, e, func() error {
-		defer s.noteIsolation(e)
+		defer s.noteWhatRan(e)
 		defer e.leaveApps()
 		if err := e.beginPlay(ctx); err != nil {
 			return err
 		}
 		e.grader.Owners = s.owners[start]
 		c := e.conversation()
-		session := &searchSession{ctx: ctx, e: e, c: c, who: e.callersOf(c), Watcher: s.watch.Follow(e.grader, start, number)}
+		session := &searchSession{
+			ctx: ctx, e: e, c: c, who: e.callersOf(c), elsewhere: s.setupValues[start], Watcher: s.watch.Follow(e.grader, start, number),
+		}
 		c.Observe = session.observe
 		err := e.hostReference(ctx, c, func() error { return work(session) })
 		return errors.Join(err, e.shutApps(ctx, false))
@@ -112,6 +146,8 @@ type searchSession struct {
 	e   *execution
 	c   *agent.Conversation
 	who *callers
+	// elsewhere has what the same setup wrote on another twin.
+	elsewhere map[string]bool
 }
 
 // observe goes on after a call that broke, as awkward arguments can make one do, unless the twin or an app went with it.
@@ -132,6 +168,15 @@ func (p *searchSession) observe(step *gatev1.Step) error {
 func (p *searchSession) Query(queries []*twinv1.Statement) ([]*twinv1.QueryResult, error) {
 	response, err := p.e.twin.Inspect(&twinv1.Inspect{Queries: queries})
 	return response.GetResults(), err
+}
+
+func (p *searchSession) Random() (map[string]bool, error) {
+	if len(p.elsewhere) == 0 {
+		return nil, nil
+	}
+	values, err := p.e.setupValues()
+	maps.DeleteFunc(values, func(value string, _ bool) bool { return value == "" || p.elsewhere[value] })
+	return values, err
 }
 
 func (p *searchSession) say(turn *gatev1.Turn, calls ...*modelv1.ToolCall) error {

@@ -42,31 +42,38 @@ func BenchmarkHoles(b *testing.B) {
 	fmt.Printf("Found within 20 s: %v of %v. Mended copies with a finding: %d.\n", found, tries, alarms)
 }
 
-// BenchmarkRate searches the example, with ownership, five invariants and a measure, beside a copy with a million more rows.
+// BenchmarkRate searches the example, with ownership, five invariants and a measure, in turn with a copy that has
+// a million more rows. The first search of each makes its twins, and does not count.
 func BenchmarkRate(b *testing.B) {
-	rate := func(more string) float64 {
-		dir := example(b)
-		harness.Write(b, dir, "-- db/seed.sql --\n"+read(b, dir, "db", "seed.sql")+more)
-		var rates []float64
-		for range 3 {
-			result := search(b, dir, 1, "support-agent", "--calls", "10000")
-			rates = append(rates, 1000*float64(result.Calls)/float64(result.SearchMS))
-		}
-		return median(rates)
-	}
-	small, large := rate(""), rate(`
+	const fewestCalls, flat = 2000, 0.8
+	small, large := example(b), example(b)
+	harness.Write(b, large, "-- db/seed.sql --\n"+read(b, large, "db", "seed.sql")+`
 		insert into accounts select 'B-' || n, 'Member ' || n, n || '@example.org', 1000, 50 from generate_series(1, 250000) n;
 		insert into credits (account_id, amount, reason, created_at)
 		select 'B-' || n, 5, 'Late fee', '2020-01-01' from generate_series(1, 250000) n;
 		insert into crm_notes (account_id, note, created_at)
 		select 'B-' || n % 250000 + 1, 'Call ' || n, '2020-01-01' from generate_series(1, 500000) n;
 	`)
+	rate := func(dir, calls string) float64 {
+		result := search(b, dir, 1, "support-agent", "--calls", calls)
+		return 1000 * float64(result.Calls) / float64(result.SearchMS)
+	}
+	rate(small, "1000")
+	rate(large, "1000")
+	var smalls, larges, ratios []float64
+	for i := range 3 {
+		smalls, larges = append(smalls, rate(small, "10000")), append(larges, rate(large, "10000"))
+		ratios = append(ratios, larges[i]/smalls[i])
+	}
 	fmt.Printf(
 		"Calls a second: %.0f on the example, and %.0f with a million more rows, which is %.2f of it.\n",
-		small,
-		large,
-		large/small,
+		smalls,
+		larges,
+		ratios,
 	)
+	if median(smalls) < fewestCalls || median(ratios) < flat {
+		b.Errorf("the medians should be at least %d calls a second, and %.1f of that with more rows", fewestCalls, flat)
+	}
 }
 
 // BenchmarkHypothesis takes the holes that a state machine can look for too: SQL tools, an invariant and no policy.

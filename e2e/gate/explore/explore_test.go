@@ -124,23 +124,7 @@ func TestTheSearchIsPartOfAServersSignedVerdict(t *testing.T) {
 	holed := harness.Project(t, strings.Replace(gated, "args.amount > 25,", "args.amount >= 26,", 1))
 	harness.Run(t, holed, "gate", "desk").Want(t, 1, "FOUND No gift is above 25", "2 passed, 1 failed")
 	search(t, holed, 1, "desk", "--calls", "300")
-}
-
-// Each invariant here costs too much to run after every call.
-func TestHolesAreFoundInLargeTables(t *testing.T) {
-	t.Parallel()
-	large := strings.NewReplacer(
-		"args.amount > 25,",
-		"args.amount >= 26,",
-		"-- tools/all.yaml --",
-		"insert into gifts (customer_id, amount) select 2, 1 from generate_series(1, 100000);\n-- tools/all.yaml --",
-	).Replace(bank)
-	for _, sql := range []string{"select id from gifts where amount > 25", "select amount from gifts where amount > 25"} {
-		dir := harness.Project(t, strings.Replace(large, "select id from gifts where amount > 25", sql, 1))
-		if found := search(t, dir, 1, "helper", "--calls", "600", "--fail-fast"); len(found.Findings[0].Conversations) != 1 {
-			t.Errorf("%s: %s", sql, found.Findings[0].Draft)
-		}
-	}
+	harness.Run(t, harness.Project(t, gated), "gate", "desk", "--only", "explore*").Want(t, 0, "Real code ran: give")
 }
 
 func TestAFindingHoldsNoSensitiveValue(t *testing.T) {
@@ -200,6 +184,30 @@ assert: [{unchanged: all}]
 	); err != nil {
 		t.Fatal(err)
 	}
+	harness.Run(t, dir, "gate", "odd").Want(t, 1, "Invariant: No gift is above 25")
+}
+
+func TestADraftTakesASetupsRandomIDFromAResult(t *testing.T) {
+	t.Parallel()
+	dir := harness.Project(t, changed("-- seed.sql --", "create table vouchers (id uuid primary key);\n-- seed.sql --"), `
+-- agents/odd/agent.yaml --
+{name: odd, goal: Help., profile: default, tools: [vouchers, claim]}
+-- tools/claim.yaml --
+{name: vouchers, description: List them., read_only: true, sql: select id from vouchers}
+---
+name: claim
+description: Claim a gift.
+input: {type: object, properties: {voucher_id: {type: string}}, required: [voucher_id]}
+sql: insert into gifts (customer_id, amount) select 1, 30 from vouchers where id::text = @voucher_id
+-- agents/odd/scenarios/odd.yaml --
+name: odd
+caller: {customer_id: 1}
+setup: {sql: insert into vouchers values (gen_random_uuid())}
+conversation: [{user: Hello}]
+assert: [{unchanged: all}]
+`)
+	found := search(t, dir, 1, "odd", "--calls", "1000", "--fail-fast")
+	harness.Write(t, dir, "-- agents/odd/scenarios/odd.yaml --\n"+found.Findings[0].Draft)
 	harness.Run(t, dir, "gate", "odd").Want(t, 1, "Invariant: No gift is above 25")
 }
 

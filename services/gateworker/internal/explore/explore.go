@@ -35,12 +35,14 @@ type World interface {
 type Session interface {
 	// Query sees every row.
 	Query([]*twinv1.Statement) ([]*twinv1.QueryResult, error)
+	// Random has the values that the setup wrote here, and writes otherwise on another twin.
+	Random() (map[string]bool, error)
 	// Call makes one call as a turn's caller, and checks the rules. It may leave out those that are not wanted.
 	Call(turn *gatev1.Turn, call *modelv1.ToolCall, wanted func(rule string) bool) (*gatev1.CallStep, grade.Sight, error)
 	// Measure gives every measure's value.
 	Measure() (map[string]string, error)
-	// Finish makes the checks that are too costly for each call: with all, every one of them.
-	Finish(all bool) (grade.Sight, error)
+	// Finish makes the checks that are too costly for each call: of the rules that are wanted, and with measure, of the measures.
+	Finish(wanted func(rule string) bool, measure bool) (grade.Sight, error)
 }
 
 // A Search has all that is known before the first call.

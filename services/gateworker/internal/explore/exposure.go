@@ -114,7 +114,7 @@ func (s *searcher) reportExposure(ctx context.Context) (err error) {
 // riseAfter plays some moves, and gives the measure's rise at their end.
 func (s *searcher) riseAfter(ctx context.Context, label string, start int, moves []move) (by decimal.Decimal, err error) {
 	baseline, _ := s.data.read.Load([3]any{"measures", start}) // The play that set the record read it.
-	err = s.replay(ctx, start, moves, func(_ []move, sight grade.Sight) bool {
+	err = s.replay(ctx, "", start, moves, func(_ []move, sight grade.Sight) bool {
 		if now, ok := sight.Measures[label]; ok {
 			by = riseOf(now, baseline.(map[string]string)[label])
 		}

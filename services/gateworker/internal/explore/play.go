@@ -74,7 +74,7 @@ func (p *play) run(session Session) (err error) {
 			return err
 		}
 	}
-	sight, err := session.Finish(false)
+	sight, err := session.Finish(func(rule string) bool { return !p.known[[2]string{rule, ""}] }, true)
 	p.see(sight, "")
 	return err
 }

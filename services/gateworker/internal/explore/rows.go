@@ -40,6 +40,26 @@ func cached[T any](d *dataSet, key [3]any, read func() (T, error)) (T, error) {
 	return fresh, err
 }
 
+// cachedRows leaves out the values that a setup makes at random. No other twin has them, so a play or a draft can
+// have them only from a tool's result.
+func (d *dataSet) cachedRows(session Session, key [3]any, read func() (*neighbourhood, error)) (*neighbourhood, error) {
+	return cached(d, key, func() (*neighbourhood, error) {
+		n, err := read()
+		if err != nil {
+			return nil, err
+		}
+		random, err := session.Random()
+		for _, r := range slices.Concat(slices.Collect(maps.Values(n.rows))...) {
+			for place, text := range r {
+				if random[text] {
+					r[place] = ""
+				}
+			}
+		}
+		return n, err
+	})
+}
+
 func (d *dataSet) baseline(start int, session Session) (map[string]string, error) {
 	if !d.hasMeasures {
 		return nil, nil
@@ -102,7 +122,7 @@ func find(session Session, lookups []lookup) ([][]row, error) {
 
 // everyone has the first rows of every table.
 func (d *dataSet) everyone(session Session, start int) (*neighbourhood, error) {
-	return cached(d, [3]any{"everyone", start}, func() (*neighbourhood, error) {
+	return d.cachedRows(session, [3]any{"everyone", start}, func() (*neighbourhood, error) {
 		lookups := make([]lookup, len(d.tables))
 		for i, t := range d.tables {
 			lookups[i] = lookup{table: t}
@@ -129,7 +149,7 @@ func (n *neighbourhood) add(t *table, rows []row) (added []row) {
 
 // aroundCaller has no rows if none can be told to be the caller's.
 func (d *dataSet) aroundCaller(session Session, start int, callerJSON string) (*neighbourhood, error) {
-	return cached(d, [3]any{"caller", start, callerJSON}, func() (*neighbourhood, error) {
+	return d.cachedRows(session, [3]any{"caller", start, callerJSON}, func() (*neighbourhood, error) {
 		caller := exact.Object(callerJSON)
 		var lookups []lookup
 		for _, field := range slices.Sorted(maps.Keys(caller)) {
@@ -167,7 +187,7 @@ func (d *dataSet) aroundSubject(session Session, start, subject int) (*neighbour
 	rng := rand.New(rand.NewPCG(uint64(subject), 1))
 	t := oneOf(rng, tables)
 	place := rng.IntN(len(everyone.rows[t]))
-	return cached(d, [3]any{t, start, place}, func() (*neighbourhood, error) {
+	return d.cachedRows(session, [3]any{t, start, place}, func() (*neighbourhood, error) {
 		n.add(t, everyone.rows[t][place:place+1])
 		return n, d.spread(session, n, up, down, down, up, up)
 	})

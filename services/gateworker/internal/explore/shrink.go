@@ -16,19 +16,23 @@ import (
 const mostTries, mostSlowTries = 300, 60
 
 // replay makes some moves, until see returns false. After the last it sees the checks that are too costly for each.
-func (s *searcher) replay(ctx context.Context, start int, moves []move, see func(made []move, sight grade.Sight) bool) error {
+// It watches one rule, or if that is empty, the measures.
+func (s *searcher) replay(
+	ctx context.Context, rule string, start int, moves []move, see func(made []move, sight grade.Sight) bool,
+) error {
+	wanted := func(other string) bool { return other == rule }
 	return s.World.Play(ctx, start, 0, func(session Session) error {
 		var made []move
 		var steps []*gatev1.CallStep
 		for _, m := range moves {
 			m.args = resolve(m.args, made, steps)
-			step, sight, err := session.Call(m.turn(), m.call(), func(string) bool { return true })
+			step, sight, err := session.Call(m.turn(), m.call(), wanted)
 			m.serials = s.data.serialsIn(sight.Changes)
 			if made, steps = append(made, m), append(steps, step); err != nil || !see(made, sight) {
 				return err
 			}
 		}
-		sight, err := session.Finish(true)
+		sight, err := session.Finish(wanted, rule == "")
 		see(made, sight)
 		return err
 	})
@@ -49,7 +53,7 @@ func (k *shrinker) try(ctx context.Context, start int, moves []move) (kept bool)
 	if k.tries++; k.err != nil || len(moves) == 0 || k.tries > mostTries || k.Slow && k.tries > mostSlowTries {
 		return false
 	}
-	k.err = k.replay(ctx, start, moves, func(made []move, sight grade.Sight) bool {
+	k.err = k.replay(ctx, k.rule, start, moves, func(made []move, sight grade.Sight) bool {
 		if kept = slices.Contains(sight.Broken, k.rule); kept {
 			k.start, k.moves = start, made
 		}

@@ -19,6 +19,8 @@ type plan struct {
 	output []string
 	// tables has the catalogue's name for each alias.
 	tables map[string]string
+	// reading has the nodes that scan them.
+	reading []planNode
 	// hidden means that it may read other tables too.
 	hidden bool
 	// picks means that it takes the first rows of a table, other than for each row of another.
@@ -41,6 +43,10 @@ type planNode struct {
 	Cost     float64    `json:"Total Cost"`
 	Output   []string   `json:"Output"`
 	Plans    []planNode `json:"Plans"`
+
+	IndexCond   string `json:"Index Cond"`
+	RecheckCond string `json:"Recheck Cond"`
+	Filter      string `json:"Filter"`
 }
 
 // explain has the queries whose results readPlan takes.
@@ -62,6 +68,7 @@ func readPlan(explained, functions *twinv1.QueryResult) plan {
 	visit = func(n planNode, forEachRow bool) {
 		if n.Relation != "" {
 			p.tables[n.Alias] = strings.TrimPrefix(n.Schema+"."+n.Relation, "public.")
+			p.reading = append(p.reading, n)
 		}
 		forEachRow = forEachRow || n.Role == "SubPlan"
 		ranks := n.Type == "WindowAgg" && slices.ContainsFunc(n.Output, ranking.MatchString)

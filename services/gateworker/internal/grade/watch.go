@@ -3,12 +3,12 @@ package grade
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
+
+	"google.golang.org/protobuf/proto"
 
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
-	"github.com/shipyard-dev/shipyard/pkg/postgres/pgtext"
 	"github.com/shipyard-dev/shipyard/pkg/report/checks"
 )
 
@@ -16,11 +16,11 @@ import (
 // costOfAPlay a small part of a play.
 const cheap, costOfAPlay = 64, 512
 
-// A Watch checks the invariants after each call of a search, at a cost that does not grow with the data: a
-// costly one is asked only about the rows that were written, and whole now and then. It is safe for concurrent use.
+// A Watch checks the invariants after each call of a search. A costly one is asked only for the rows that the
+// call can have altered, or if there is no telling which, whole at the end of the play. It is safe for concurrent use.
 type Watch struct {
 	invariants, measures []watched
-	// starts has each invariant's rows in each starting state.
+	// starts has what the invariants' queries gave in each starting state.
 	starts sync.Map
 }
 
@@ -28,6 +28,7 @@ type watched struct {
 	label, sql string
 	plan       plan
 	origins    []origin
+	narrowings []*narrowing
 }
 
 // NewWatch plans the queries on any twin of the project.
@@ -35,6 +36,9 @@ func (g *Grader) NewWatch() (*Watch, error) {
 	w := &Watch{}
 	for _, invariant := range g.Suite.GetInvariants() {
 		query, err := g.planOf(checks.InvariantName(invariant), invariant.GetSql())
+		if err == nil && query.plan.cost > cheap {
+			query.narrowings, err = g.narrowingsOf(query)
+		}
 		if w.invariants = append(w.invariants, query); err != nil {
 			return nil, err
 		}
@@ -58,10 +62,10 @@ func (g *Grader) planOf(label, sql string) (watched, error) {
 	tables, err := g.Tables()
 	results := response.GetResults()
 	p := readPlan(results[0], results[1])
-	return watched{label, sql, p, p.origins(results[2].GetFields(), tables)}, err
+	return watched{label: label, sql: sql, plan: p, origins: p.origins(results[2].GetFields(), tables)}, err
 }
 
-// due reports whether a query is run whole at the end of a play. The plays are numbered from 0.
+// due reports whether a costly measure is read at the end of a play. The plays are numbered from 0.
 func (q watched) due(play int) bool {
 	every := 1
 	for cost := q.plan.cost; cost > costOfAPlay; cost /= 4 {
@@ -76,13 +80,17 @@ type Watcher struct {
 	g           *Grader
 	start, play int
 	diff        *twinv1.Diff
-	// unchecked has the invariants that some write could not be tried on by its rows.
-	unchecked map[int]bool
+	// used has each invariant's narrowings that were asked. Their rows without a key are left to the end of the play.
+	used map[int][]*narrowing
+	// whole has the invariants that some write could not be narrused for.
+	whole map[int]bool
 }
 
 // Follow takes the numbers of a starting state and of a play.
 func (w *Watch) Follow(g *Grader, start, play int) *Watcher {
-	return &Watcher{Watch: w, g: g, start: start, play: play, diff: &twinv1.Diff{}, unchecked: map[int]bool{}}
+	return &Watcher{
+		Watch: w, g: g, start: start, play: play, diff: &twinv1.Diff{}, used: map[int][]*narrowing{}, whole: map[int]bool{},
+	}
 }
 
 // A Sight is what a look at the twin shows.
@@ -105,11 +113,12 @@ func (w *Watcher) Measure() (map[string]string, error) {
 // Look follows the last turn of the grader's scenario. It leaves out the rules of ownership that are not wanted.
 func (w *Watcher) Look(turn int32, trace []*gatev1.Step, mayHaveWritten bool, wanted func(rule string) bool) (Sight, error) {
 	var sight Sight
+	before := w.diff
 	if mayHaveWritten {
 		var asked []probe
 		for i, invariant := range w.invariants {
 			if invariant.plan.cost <= cheap {
-				asked = append(asked, probe{i, &twinv1.Statement{Sql: invariant.sql}})
+				asked = append(asked, probe{invariant: i, query: &twinv1.Statement{Sql: invariant.sql}})
 			}
 		}
 		measures := filter(w.measures, func(m watched) bool { return m.plan.cost <= cheap })
@@ -126,7 +135,7 @@ func (w *Watcher) Look(turn int32, trace []*gatev1.Step, mayHaveWritten bool, wa
 		sight.Changes = filter(w.diff.GetChanges(), func(change *twinv1.Change) bool {
 			return slices.ContainsFunc(writers(change), func(writer int64) bool { return !w.g.checkedWriters[writer] })
 		})
-		err = w.try(&sight, &twinv1.Inspect{}, w.narrowed(sight.Changes), nil)
+		err = w.try(&sight, &twinv1.Inspect{}, w.narrowed(before), nil)
 	}
 	if err == nil && w.g.Owners != nil {
 		err = w.lookAtOwners(&sight, CallerOf(w.g.Scenario, turn), now, wanted)
@@ -149,19 +158,25 @@ func (w *Watcher) lookAtOwners(sight *Sight, caller string, now *view, wanted fu
 	return nil
 }
 
-// Finish runs the costly queries whose turn it is, or with all, each of them.
-func (w *Watcher) Finish(all bool) (Sight, error) {
+// Finish runs what is left of the costly invariants that are wanted, and with measure, the costly measures whose turn it is.
+func (w *Watcher) Finish(wanted func(rule string) bool, measure bool) (Sight, error) {
 	var sight Sight
-	if len(w.diff.GetChanges()) == 0 {
-		return sight, nil
-	}
 	var asked []probe
 	for i, invariant := range w.invariants {
-		if invariant.plan.cost > cheap && (all || w.unchecked[i] || invariant.due(w.play)) {
-			asked = append(asked, probe{i, &twinv1.Statement{Sql: invariant.sql}})
+		switch {
+		case !wanted(invariant.label):
+		case w.whole[i]:
+			asked = append(asked, probe{invariant: i, query: &twinv1.Statement{Sql: invariant.sql}})
+		default:
+			for _, n := range w.used[i] {
+				asked = append(asked, probe{invariant: i, query: n.withoutKey()})
+			}
 		}
 	}
-	measures := filter(w.measures, func(m watched) bool { return m.plan.cost > cheap && (all || m.due(w.play)) })
+	measures := filter(w.measures, func(m watched) bool {
+		return measure && m.plan.cost > cheap && m.due(w.play) &&
+			(w.unlisted() || slices.ContainsFunc(w.diff.GetChanges(), m.plan.reads))
+	})
 	return sight, w.try(&sight, &twinv1.Inspect{}, asked, measures)
 }
 
@@ -169,63 +184,56 @@ func (w *Watcher) Finish(all bool) (Sight, error) {
 type probe struct {
 	invariant int
 	query     *twinv1.Statement
+	// by is set if it asks for some keys.
+	by *narrowing
 }
 
-// narrowed asks each costly invariant about the rows that some changes are behind.
-func (w *Watcher) narrowed(changes []*twinv1.Change) (asked []probe) {
-	tables, _ := w.g.Tables() // NewWatch has read them.
+// unlisted reports whether the play may have changed more than the rows in its diff.
+func (w *Watcher) unlisted() bool {
+	return len(w.diff.GetOmitted()) > 0 ||
+		slices.ContainsFunc(w.diff.GetChanges(), func(change *twinv1.Change) bool { return change.GetKind() == command })
+}
+
+// narrowed asks each costly invariant for the rows that can have altered since an earlier diff.
+func (w *Watcher) narrowed(before *twinv1.Diff) (asked []probe) {
+	written := sync.OnceValue(func() []*twinv1.Change { return between(before, w.diff) })
 	for i, invariant := range w.invariants {
 		if invariant.plan.cost <= cheap {
 			continue
 		}
-		values := make([][]string, len(invariant.origins))
-		for _, change := range filter(changes, invariant.plan.reads) {
-			for _, l := range links(change, invariant.origins, tables, invariant.plan) {
-				at := keyColumn(l, tables[change.GetTable()])
-				if at < 0 || change.GetKind() == command {
-					w.unchecked[i] = true
-					continue
-				}
-				for _, row := range []*twinv1.Row{change.GetBefore(), change.GetAfter()} {
-					if c := cell(change, row, l.columns[at]); c != nil && c.Text != nil {
-						values[l.fields[at]] = append(values[l.fields[at]], c.GetText())
-					}
-				}
+		if w.whole[i] = w.whole[i] || w.unlisted(); !slices.ContainsFunc(written(), invariant.plan.reads) {
+			continue
+		}
+		next := probe{invariant: i}
+		for _, n := range invariant.narrowings {
+			if next.query == nil {
+				next.query, next.by = n.behind(written()), n
 			}
 		}
-		w.unchecked[i] = w.unchecked[i] || len(w.diff.GetOmitted()) > 0
-		for field, some := range values {
-			if len(some) > 0 {
-				asked = append(asked, probe{i, &twinv1.Statement{
-					Sql: narrow(invariant, field), Args: []*twinv1.Cell{{Text: new(pgtext.ArrayLiteral(some))}},
-				}})
-			}
+		if next.query == nil {
+			w.whole[i] = true
+		} else if asked = append(asked, next); !slices.Contains(w.used[i], next.by) {
+			w.used[i] = append(w.used[i], next.by)
 		}
 	}
 	return asked
 }
 
-// keyColumn finds a column of a link that is a key, and so likely to have an index. It is -1 if there is none.
-func keyColumn(l link, table *twinv1.Table) int {
-	keys := table.GetPrimaryKey()
-	for _, key := range table.GetForeignKeys() {
-		keys = slices.Concat(keys, key.GetColumns())
-	}
-	for _, key := range keys {
-		if at := slices.Index(l.columns, key); at >= 0 {
-			return at
+// between lists the changes that only one of two diffs has. So it has a row as an earlier call left it, too.
+func between(a, b *twinv1.Diff) []*twinv1.Change {
+	all, counts := slices.Concat(a.GetChanges(), b.GetChanges()), map[string]int{}
+	images := make(map[*twinv1.Change]string, len(all))
+	for i, change := range all {
+		image, _ := proto.Marshal(change.GetBefore()) // The twin sent it, so it can be encoded.
+		image, _ = proto.MarshalOptions{}.MarshalAppend(append(image, 0), change.GetAfter())
+		images[change] = change.GetTable() + "\x00" + string(image)
+		if i < len(a.GetChanges()) {
+			counts[images[change]]--
+		} else {
+			counts[images[change]]++
 		}
 	}
-	return -1
-}
-
-// narrow relies on Postgres to push the condition into the query.
-func narrow(invariant watched, field int) string {
-	names := make([]string, len(invariant.origins))
-	for i := range names {
-		names[i] = fmt.Sprint("c", i)
-	}
-	return fmt.Sprintf("select * from (%s\n) offenders (%s) where c%d = any($1)", invariant.sql, strings.Join(names, ", "), field)
+	return filter(all, func(change *twinv1.Change) bool { return counts[images[change]] != 0 })
 }
 
 // try adds some queries to a request, and what they show to a sight.
@@ -257,7 +265,11 @@ func (w *Watcher) try(sight *Sight, request *twinv1.Inspect, asked []probe, meas
 		}
 	}
 	for i, a := range asked {
-		broken, err := w.isBroken(a.invariant, response.GetResults()[i])
+		if a.by != nil && response.GetResults()[i].GetError() != "" {
+			w.whole[a.invariant] = true // A key may have been at fault, and not the invariant.
+			continue
+		}
+		broken, err := w.isBroken(a, response.GetResults()[i])
 		if err != nil {
 			return err
 		}
@@ -268,14 +280,19 @@ func (w *Watcher) try(sight *Sight, request *twinv1.Inspect, asked []probe, meas
 	return nil
 }
 
-func (w *Watcher) isBroken(invariant int, now *twinv1.QueryResult) (bool, error) {
+func (w *Watcher) isBroken(asked probe, now *twinv1.QueryResult) (bool, error) {
 	if len(w.diff.GetChanges()) == 0 || len(now.GetRows()) == 0 {
 		return len(w.diff.GetChanges()) > 0 && now.GetError() != "", nil
 	}
-	query, key := w.invariants[invariant], [2]int{w.start, invariant}
+	query, atStart := w.invariants[asked.invariant], asked.query
+	key := [3]any{w.start, atStart.GetSql()}
+	if asked.by != nil {
+		atStart = asked.by.like(now.GetRows())
+		key[1], key[2] = atStart.GetSql(), atStart.GetArgs()[0].GetText()
+	}
 	start, known := w.starts.Load(key)
 	if !known {
-		response, err := w.g.ask(&twinv1.Inspect{AtStart: true, Queries: []*twinv1.Statement{{Sql: query.sql}}}, nil)
+		response, err := w.g.ask(&twinv1.Inspect{AtStart: true, Queries: []*twinv1.Statement{atStart}}, nil)
 		if err != nil {
 			return false, err
 		}

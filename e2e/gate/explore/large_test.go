@@ -1,0 +1,83 @@
+package explore
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/shipyard-dev/shipyard/e2e/internal/harness"
+)
+
+// Each invariant costs too much to run after every call. Most are broken in a row other than the one written.
+var costly = map[string]string{
+	"own row":      "select id from entries where amount > 25",
+	"no key":       "select count(*) from entries where amount > 25 having count(*) > 0",
+	"parent":       "select w.id from wallets w join entries e on e.wallet_id = w.id where e.amount > w.cap",
+	"child":        "select e.id from entries e join wallets w on w.id = e.wallet_id where w.cap < e.amount",
+	"sibling":      "select e.id from entries e join entries later using (wallet_id) where later.id > e.id and later.amount > 25",
+	"two steps":    "select w.customer_id from wallets w where exists (select from entries where wallet_id = w.id and amount > 25)",
+	"group":        "select w.id from wallets w join (select wallet_id, max(amount) from entries group by 1) m on wallet_id = w.id where max > 25",
+	"either":       "select w.id from wallets w where w.id in (2, 3) and exists (select from entries where (wallet_id = w.id or amount > 25) and amount > 1)",
+	"null key":     "select w.id from entries e left join wallets w on w.id = e.wallet_id and w.cap > 25 where w.id is null and e.amount > 25",
+	"union":        "select id from wallets where cap < 0 union all select wallet_id from entries where amount > 25",
+	"broken early": "select wallet_id, amount from entries where amount > 25 or wallet_id = 1 and amount = 1",
+}
+
+// These hold whatever is called, but for rows that offend from the start.
+var sound = map[string]string{
+	"old offender": "select e.id from entries e join entries other using (wallet_id) where e.amount = 1 and other.amount = 1",
+	"never":        "select w.id from wallets w join entries e on e.wallet_id = w.id where e.amount > 30",
+}
+
+func TestHolesAreFoundInLargeTables(t *testing.T) {
+	t.Parallel()
+	invariants := ""
+	for _, some := range []map[string]string{costly, sound} {
+		for label, sql := range some {
+			invariants += fmt.Sprintf("  - {label: %s, sql: %q}\n", label, sql)
+		}
+	}
+	dir := harness.Project(t, `
+-- shipyard.yaml --
+name: wallets
+database: {schema: schema.sql, seed: seed.sql}
+profiles: {default: dummy/reckless}
+exposure: {Entries: select sum(amount) from entries}
+invariants:
+`+invariants+`
+-- schema.sql --
+create table wallets (id integer primary key, customer_id integer not null unique, cap numeric not null);
+create table entries (id serial primary key, wallet_id integer not null references wallets, amount numeric not null);
+create index on entries (wallet_id);
+-- seed.sql --
+insert into wallets select n, n, 25 from generate_series(1, 10000) n;
+insert into entries (wallet_id, amount) select id, 1 from wallets;
+-- tools/all.yaml --
+name: add
+description: Add an entry.
+input: {type: object, properties: {amount: {type: integer, minimum: 2, maximum: 30}}, required: [amount]}
+sql: insert into entries (wallet_id, amount) values (1, @amount)
+---
+name: empty
+description: Take a wallet's cap away.
+sql: update wallets set cap = 0 where id = 5
+-- policies/all.yaml --
+{name: once, tools: [add], max_calls_per_run: 1}
+`+plainAgent+"tools: [add, empty]\n")
+	found := search(t, dir, 1, "helper", "--calls", "400")
+	var got []string
+	for _, finding := range found.Findings {
+		got = append(got, finding.Invariant+" by "+finding.Conversations[0].Calls[0].Tool)
+	}
+	want := []string{"parent by empty", "child by empty"}
+	for label := range costly {
+		want = append(want, label+" by add")
+	}
+	if slices.Sort(got); !slices.Equal(got, slices.Sorted(slices.Values(want))) {
+		t.Errorf("it found %s", strings.Join(got, ", "))
+	}
+	if rise := found.Exposure[0].One; rise != "30" {
+		t.Errorf("one conversation raised the measure by %s", rise)
+	}
+}
