@@ -123,6 +123,10 @@ const chapters: Record<string, () => Promise<void>> = {
     await admin.press("Run the check");
     await admin.sees(/\d+ scenarios passed the check/);
     await admin.sees("tools are called");
+    await admin.press("Explore");
+    await admin.sees(/A search found \d+ ways? to break a rule/);
+    await admin.sees("One goodwill credit in 30 days");
+    await admin.sees("Credits given");
     await admin.look("checks");
   },
 
