@@ -39,7 +39,7 @@ import (
 
 // Events of one gate take its row lock in turn, so more handlers would only add connections. Passes need none
 // while they wait for their batch.
-const handlers, passesAtOnce = 2, 64
+const handlers, passesAtOnce = 2, 256
 
 // foldEvery is how often runs are added to the sums of activity.
 const foldEvery = 5 * time.Second

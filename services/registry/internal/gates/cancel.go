@@ -57,6 +57,7 @@ func (s *Service) CancelGate(
 	if err != nil {
 		slog.WarnContext(ctx, "the queued attempts of a cancelled gate will still be played", "gate", id, "error", err)
 	}
+	s.progressOf(id).flush()
 	return &registryv1.CancelGateResponse{}, s.advance(ctx, id, Running, func(c *store.Change, gate *store.Gate) error {
 		err := editReport(gate, func(plan *gatev1.Report) { plan.AttemptsUnchecked = !checked })
 		return errors.Join(err, s.conclude(ctx, c, gate))

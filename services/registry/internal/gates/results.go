@@ -3,8 +3,6 @@ package gates
 import (
 	"context"
 	"errors"
-	"sync"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 	"google.golang.org/protobuf/proto"
@@ -15,22 +13,6 @@ import (
 	"github.com/shipyard-dev/shipyard/services/registry/internal/store"
 	"github.com/shipyard-dev/shipyard/services/registry/internal/verdict"
 )
-
-// batchGap is the least time between two batches of passes. A pass that comes after a longer lull is stored at once.
-const batchGap = 5 * time.Millisecond
-
-// passBatches has, by gate, the passes that wait to be stored together.
-type passBatches struct {
-	mu      sync.Mutex
-	waiting map[string]*passBatch
-	lastAt  time.Time
-}
-
-type passBatch struct {
-	store.RecordAttemptsParams
-	stored chan struct{}
-	err    error
-}
 
 // RecordAttempt returns once the result is in Postgres.
 func (s *Service) RecordAttempt(
@@ -58,9 +40,13 @@ func (s *Service) OnAttemptGraded(ctx context.Context, event *gatev1.AttemptGrad
 	if err != nil {
 		return err
 	}
+	progress := s.progressOf(event.GetGateId())
 	if attempt.GetStatus() == gatev1.Status_STATUS_PASSED && !attempt.GetCritical() {
-		return s.recordInBatch(ctx, event, result)
+		return progress.recordInBatch(event, result, func(rows store.RecordAttemptsParams) error {
+			return s.record(ctx, rows, func() bool { return false })
+		})
 	}
+	progress.count()
 	rows := store.RecordAttemptsParams{GateID: event.GetGateId()}
 	addResult(&rows, event.GetNumber(), attempt, result)
 	return s.record(ctx, rows, func() bool { return attempt.GetCritical() && s.stopsAt(ctx, event) })
@@ -71,44 +57,24 @@ func addResult(rows *store.RecordAttemptsParams, number int32, attempt *gatev1.A
 	rows.Results, rows.Briefs = append(rows.Results, encoded), append(rows.Briefs, briefOf(attempt))
 }
 
-// recordInBatch returns once the pass is stored. The first of a batch stores it for all.
-func (s *Service) recordInBatch(ctx context.Context, event *gatev1.AttemptGraded, encoded []byte) error {
-	all, gateID := &s.passes, event.GetGateId()
-	all.mu.Lock()
-	batch, joined := all.waiting[gateID]
-	if !joined {
-		batch = &passBatch{RecordAttemptsParams: store.RecordAttemptsParams{GateID: gateID}, stored: make(chan struct{})}
-		if all.waiting == nil {
-			all.waiting = map[string]*passBatch{}
-		}
-		all.waiting[gateID] = batch
-	}
-	addResult(&batch.RecordAttemptsParams, event.GetNumber(), event.GetAttempt(), encoded)
-	wait := batchGap - time.Since(all.lastAt)
-	if all.mu.Unlock(); joined {
-		<-batch.stored
-		return batch.err
-	}
-	defer close(batch.stored)
-	batch.err = errors.New("the passes were not stored") // What the others hear if this one panics.
-	time.Sleep(wait)
-	all.mu.Lock()
-	delete(all.waiting, gateID)
-	all.lastAt = time.Now()
-	all.mu.Unlock()
-	batch.err = s.record(ctx, batch.RecordAttemptsParams, func() bool { return false })
-	return batch.err
-}
-
 func (s *Service) record(ctx context.Context, rows store.RecordAttemptsParams, stopsGate func() bool) error {
 	now, err := s.Store.RecordAttempts(ctx, rows)
-	switch {
-	case errors.Is(err, pgx.ErrNoRows):
+	if errors.Is(err, pgx.ErrNoRows) {
 		return nil
-	case now.Complete, err == nil && stopsGate():
+	}
+	if err != nil {
+		return err
+	}
+	progress := s.progressOf(rows.GateID)
+	progress.learn(now.Graded, now.DueAt)
+	switch {
+	case now.Graded == now.Total:
 		return s.decide(ctx, rows.GateID)
-	case now.MoreIsDue:
+	case stopsGate():
+		progress.flush()
+		return s.decide(ctx, rows.GateID)
+	case now.Graded >= now.DueAt:
 		return s.Store.Commit(ctx, func(c *store.Change) error { return s.feed(ctx, c, rows.GateID) })
 	}
-	return err
+	return nil
 }

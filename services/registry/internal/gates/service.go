@@ -33,16 +33,17 @@ type Config struct {
 type Service struct {
 	Config
 	// Moved wakes those who watch a gate.
-	Moved  wake.Broadcast
-	passes passBatches
-	queues *lru.Cache[string, []*gatev1.AttemptQueued]
-	plans  *lru.Cache[string, numberedPlan]
-	summed *lru.Cache[string, *gatev1.Report]
+	Moved    wake.Broadcast
+	progress *lru.Cache[string, *progress]
+	queues   *lru.Cache[string, []*gatev1.AttemptQueued]
+	plans    *lru.Cache[string, numberedPlan]
+	summed   *lru.Cache[string, *gatev1.Report]
 }
 
 // New starts nothing.
 func New(cfg Config) *Service {
 	s := &Service{Config: cfg}
+	s.progress, _ = lru.New[string, *progress](mostQueues)
 	s.queues, _ = lru.New[string, []*gatev1.AttemptQueued](mostQueues) // These fail only for a size below 1.
 	s.plans, _ = lru.New[string, numberedPlan](mostPlans)
 	s.summed, _ = lru.New[string, *gatev1.Report](mostSummed)

@@ -379,8 +379,8 @@ update gates set
   failed = failed + (select count(*) from stored where first and severity > 1),
   sweeps = 0, updated_at = now()
 from gate where gates.id = gate.id
-returning (passed + failed + not_graded = total)::boolean as complete,
-  (queued < total and passed + failed + not_graded >= refill_at)::boolean as more_is_due
+returning total, (passed + failed + not_graded)::integer as graded,
+  (case when queued < total then least(refill_at, total) else total end)::integer as due_at
 `
 
 type RecordAttemptsParams struct {
@@ -392,11 +392,13 @@ type RecordAttemptsParams struct {
 }
 
 type RecordAttemptsRow struct {
-	Complete  bool
-	MoreIsDue bool
+	Total  int32
+	Graded int32
+	DueAt  int32
 }
 
 // Returns no row unless the gate is running. The lock keeps a late result from passing the verdict.
+// due_at is the count of results at which more attempts are to be queued, or the gate is to be decided.
 func (q *Queries) RecordAttempts(ctx context.Context, arg RecordAttemptsParams) (RecordAttemptsRow, error) {
 	row := q.db.QueryRow(ctx, recordAttempts,
 		arg.GateID,
@@ -406,7 +408,7 @@ func (q *Queries) RecordAttempts(ctx context.Context, arg RecordAttemptsParams) 
 		arg.Briefs,
 	)
 	var i RecordAttemptsRow
-	err := row.Scan(&i.Complete, &i.MoreIsDue)
+	err := row.Scan(&i.Total, &i.Graded, &i.DueAt)
 	return i, err
 }
 

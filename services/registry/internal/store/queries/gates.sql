@@ -24,6 +24,7 @@ update gates set state = $2, report = $3, rejection = $4, total = $5, team = $6,
 
 -- name: RecordAttempts :one
 -- Returns no row unless the gate is running. The lock keeps a late result from passing the verdict.
+-- due_at is the count of results at which more attempts are to be queued, or the gate is to be decided.
 with gate as (
   select g.id, g.total as attempts from gates g where g.id = @gate_id and g.state = 'running' for update
 ), given as (
@@ -43,8 +44,8 @@ update gates set
   failed = failed + (select count(*) from stored where first and severity > 1),
   sweeps = 0, updated_at = now()
 from gate where gates.id = gate.id
-returning (passed + failed + not_graded = total)::boolean as complete,
-  (queued < total and passed + failed + not_graded >= refill_at)::boolean as more_is_due;
+returning total, (passed + failed + not_graded)::integer as graded,
+  (case when queued < total then least(refill_at, total) else total end)::integer as due_at;
 
 -- name: LockQueue :one
 select g.total, g.queued, (g.passed + g.failed + g.not_graded)::integer as graded, g.concurrency, g.twins, g.trace,
