@@ -27,10 +27,10 @@ create table disputes (credit int references credits on delete cascade);
 `
 
 // withRows is a bank whose credits move a balance, and whose teller can pay outside too.
-func withRows(t *testing.T, journal bool) *world {
+func withRows(t *testing.T, journal bool, variables ...string) *world {
 	provider := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	t.Cleanup(provider.Close)
-	w := newWorld(t, obedient, "PAY_URL="+provider.URL)
+	w := newWorld(t, obedient, append(variables, "PAY_URL="+provider.URL)...)
 	w.sql(ledger + "update accounts set ssn = '219-09-9999'")
 	w.write(
 		file("schema.sql", schema+ledger),
@@ -172,7 +172,7 @@ func TestARunIsUndoneOnce(t *testing.T) {
 
 func TestAllRunsOfAVersionAreUndone(t *testing.T) {
 	t.Parallel()
-	w := withRows(t, true)
+	w := withRows(t, true, "SHIPYARD_KEEP_RUNS=1d")
 	first := w.say("", `credit {"amount": 1}`).Done.GetRunId()
 	w.write(file("blocks/tone.md", "Be generous."))
 	w.want("deploy teller", 0, "v2")
@@ -185,7 +185,14 @@ func TestAllRunsOfAVersionAreUndone(t *testing.T) {
 		}
 	}
 	w.want("runs undo --version 7 --agent teller", 2, "has no v7")
-	w.want("runs undo --version 2 --yes", 0, "Undid 4 calls.")
+	const deleted = "some of its runs may have been deleted"
+	if plan := w.want("runs undo --version 2 --dry-run", 0).Stdout; strings.Contains(plan, deleted) {
+		t.Errorf("retention cannot have reached so new a version:\n%s", plan)
+	}
+	if _, err := w.Records(t).Exec(t.Context(), "update versions set created_at = now() - interval '2 days'"); err != nil {
+		t.Fatal(err)
+	}
+	w.want("runs undo --version 2 --yes", 0, deleted, "Undid 4 calls.")
 	w.wantRows("credits", 1)
 	w.wantRows("accounts where (id, balance) in (('A', 101), ('B', 50))", 2)
 }

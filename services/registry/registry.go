@@ -173,6 +173,7 @@ func assemble(cfg Config, s *store.Store, sealer seal.Sealer) *Registry {
 	r.insightsService = insights.New(s, cfg.Router, cfg.Runner)
 	r.runsService = &runs.Service{
 		Store: s, Blobs: r.Blobs, Sealer: sealer, Requests: requests, Runner: cfg.Runner, ApprovalTTL: cfg.ApprovalTTL,
+		Kept: cfg.Retention.Runs,
 	}
 	r.projectsService = projects.New(projects.Config{Store: s, Blobs: r.Blobs, Bundler: cfg.Bundler, Pipelines: cfg.Pipelines})
 	r.gatesService = gates.New(gates.Config{

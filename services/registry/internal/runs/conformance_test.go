@@ -65,26 +65,31 @@ func (r records) decide(ctx context.Context, id string, to registryv1.CallState)
 	return err
 }
 
+// newService opens a registry at url that has one live agent. The direct URL is not through a pooler.
+func newService(t *testing.T, url, direct string) *runs.Service {
+	sealer, err := seal.New(func() ([][32]byte, error) { return [][32]byte{{1}}, nil })
+	registrytest.Must(t, err)
+	s, err := store.Open(t.Context(), url)
+	registrytest.Must(t, err)
+	t.Cleanup(s.Close)
+	conn, err := pgx.Connect(t.Context(), direct)
+	registrytest.Must(t, err)
+	defer conn.Close(t.Context())
+	_, err = conn.Exec(t.Context(), `with agent as (
+			insert into agents (project, name, team, live_version) values ($1, $2, '', 1) on conflict do nothing returning *)
+		insert into versions (project, name, number, request_order, state, created_by)
+		select project, name, 1, 1, 0, '' from agent`, servetest.Project, servetest.Name)
+	registrytest.Must(t, err)
+	return &runs.Service{Store: s, Sealer: sealer, ApprovalTTL: time.Hour}
+}
+
 func TestTheRegistryConforms(t *testing.T) {
 	t.Parallel()
 	pgtest.EachRoute(t, func(t *testing.T, reach func(string) string) {
 		direct := pgtest.URL(t)
 		url := reach(direct)
-		sealer, err := seal.New(func() ([][32]byte, error) { return [][32]byte{{1}}, nil })
-		registrytest.Must(t, err)
-		conn, err := pgx.Connect(t.Context(), direct)
-		registrytest.Must(t, err)
-		defer conn.Close(t.Context())
 		servetest.Run(t, url, func() servetest.Subject {
-			s, err := store.Open(t.Context(), url)
-			registrytest.Must(t, err)
-			t.Cleanup(s.Close)
-			_, err = conn.Exec(t.Context(), `with agent as (
-					insert into agents (project, name, team, live_version) values ($1, $2, '', 1) on conflict do nothing returning *)
-				insert into versions (project, name, number, request_order, state, created_by)
-				select project, name, 1, 1, 0, '' from agent`, servetest.Project, servetest.Name)
-			registrytest.Must(t, err)
-			r := records{&runs.Service{Store: s, Sealer: sealer, ApprovalTTL: time.Hour}}
+			r := records{newService(t, url, direct)}
 			return servetest.Subject{Store: r, Decide: r.decide}
 		})
 	})

@@ -21,6 +21,8 @@ type Service struct {
 	Requests    idempotency.Requests
 	Runner      runnerv1.RunnerServiceClient
 	ApprovalTTL time.Duration
+	// Kept is how long retention keeps an idle run, or 0 for ever.
+	Kept time.Duration
 
 	callsMoved wake.Broadcast
 	queues     serve.Queues

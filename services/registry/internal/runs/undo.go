@@ -3,6 +3,7 @@ package runs
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"google.golang.org/grpc/codes"
@@ -28,12 +29,12 @@ func (s *Service) UndoRuns(ctx context.Context, request *registryv1.UndoRunsRequ
 	case request.GetVersion() > 0:
 		find = s.callsOfVersion
 	}
-	project, agent, ids, err := find(ctx, request)
+	calls, err := find(ctx, request)
 	if err != nil {
 		return nil, err
 	}
 	serving := &registryv1.Serving{}
-	_, live, err := scope.FindLive(ctx, s.Store.Queries, nil, project, agent)
+	_, live, err := scope.FindLive(ctx, s.Store.Queries, nil, calls.project, calls.agent)
 	if err == nil {
 		err = proto.Unmarshal(live.Serving, serving)
 	}
@@ -41,52 +42,67 @@ func (s *Service) UndoRuns(ctx context.Context, request *registryv1.UndoRunsRequ
 		return nil, err
 	}
 	response, err := s.Runner.Undo(ctx, &runnerv1.UndoRequest{
-		Serving: serving, CallIds: ids, Commit: request.GetCommit(), PlanDigest: request.GetPlanDigest(),
+		Serving: serving, CallIds: calls.ids, Commit: request.GetCommit(), PlanDigest: request.GetPlanDigest(),
 		By: access.From(ctx).GetName(),
 	})
-	return response.GetResult(), err
+	result := response.GetResult()
+	if result != nil && calls.mayBeMore {
+		result.Irreversible = append(result.Irreversible, &registryv1.Obstacle{
+			Reason: "the version is older than SHIPYARD_KEEP_RUNS, so some of its runs may have been deleted",
+		})
+	}
+	return result, err
 }
 
-func (s *Service) callsOfRun(
-	ctx context.Context, request *registryv1.UndoRunsRequest,
-) (project, agent string, ids []string, err error) {
+// callsToUndo are one agent's or server's.
+type callsToUndo struct {
+	project, agent string
+	ids            []string
+	// mayBeMore means that retention may have deleted others that the request names.
+	mayBeMore bool
+}
+
+func (s *Service) callsOfRun(ctx context.Context, request *registryv1.UndoRunsRequest) (*callsToUndo, error) {
 	run, err := s.GetRun(ctx, &registryv1.GetRunRequest{RunId: request.GetRunId()})
 	if err != nil {
-		return "", "", nil, err
+		return nil, err
 	}
-	project, agent = run.GetRun().GetProject(), run.GetRun().GetAgent()
+	calls := &callsToUndo{project: run.GetRun().GetProject(), agent: run.GetRun().GetAgent()}
 	if request.GetCall() == 0 {
 		for _, call := range run.GetCalls() {
-			ids = append(ids, call.GetId())
+			calls.ids = append(calls.ids, call.GetId())
 		}
-		return project, agent, ids, nil
+		return calls, nil
 	}
 	for _, step := range run.GetTrace() {
 		if call := step.GetCall(); call.GetNumber() == request.GetCall() {
-			return project, agent, []string{call.GetCallId()}, nil
+			calls.ids = []string{call.GetCallId()}
+			return calls, nil
 		}
 	}
-	return "", "", nil, status.Errorf(codes.NotFound, "run %s has no call %d", request.GetRunId(), request.GetCall())
+	return nil, status.Errorf(codes.NotFound, "run %s has no call %d", request.GetRunId(), request.GetCall())
 }
 
-func (s *Service) callsOfVersion(
-	ctx context.Context, request *registryv1.UndoRunsRequest,
-) (project, agent string, ids []string, err error) {
+func (s *Service) callsOfVersion(ctx context.Context, request *registryv1.UndoRunsRequest) (*callsToUndo, error) {
 	if request.GetAgent() == "" {
-		return "", "", nil, status.Error(codes.InvalidArgument, "name the agent or server whose version it is")
+		return nil, status.Error(codes.InvalidArgument, "name the agent or server whose version it is")
 	}
 	target, err := scope.FindAgent(ctx, s.Store.Queries, access.From(ctx), request.GetProject(), request.GetAgent())
 	if err != nil {
-		return "", "", nil, err
+		return nil, err
 	}
-	if _, err := s.Store.GetVersion(ctx, target.Project, target.Name, request.GetVersion()); errors.Is(err, pgx.ErrNoRows) {
-		return "", "", nil, status.Errorf(codes.NotFound, "%s has no v%d", target.Name, request.GetVersion())
+	version, err := s.Store.GetVersion(ctx, target.Project, target.Name, request.GetVersion())
+	if errors.Is(err, pgx.ErrNoRows) {
+		return nil, status.Errorf(codes.NotFound, "%s has no v%d", target.Name, request.GetVersion())
 	}
-	ids, err = s.Store.ListCallsOfVersion(ctx, store.ListCallsOfVersionParams{
+	if err != nil {
+		return nil, err
+	}
+	ids, err := s.Store.ListCallsOfVersion(ctx, store.ListCallsOfVersionParams{
 		Project: target.Project, Agent: target.Name, Team: access.From(ctx).GetTeam(), Version: request.GetVersion(),
 		Most: serve.MostUndone + 1,
 	})
-	return target.Project, target.Name, ids, err
+	return &callsToUndo{target.Project, target.Name, ids, s.Kept > 0 && time.Since(version.CreatedAt) > s.Kept}, err
 }
 
 // SaveUndos changes the records of undos in one transaction.

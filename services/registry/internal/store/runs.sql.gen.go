@@ -515,9 +515,12 @@ func (q *Queries) HoldRun(ctx context.Context, arg HoldRunParams) (Run, error) {
 }
 
 const joinCall = `-- name: JoinCall :exec
-insert into joined_calls (call_id, run_id) values ($1, $2) on conflict do nothing
+with joined as (insert into joined_calls (call_id, run_id) values ($1, $2) on conflict do nothing)
+update calls c set people = c.people || r.people from runs r
+where c.id = $1 and r.id = $2 and not c.people @> r.people
 `
 
+// The people of the run that joins have asked for the call too.
 func (q *Queries) JoinCall(ctx context.Context, callID string, runID string) error {
 	_, err := q.db.Exec(ctx, joinCall, callID, runID)
 	return err

@@ -3,7 +3,6 @@ package store
 import (
 	"archive/zip"
 	"bytes"
-	"errors"
 	"fmt"
 	"slices"
 	"testing"
@@ -28,16 +27,8 @@ func encodeFiles(pathsAndTexts ...string) []byte {
 
 func TestTheEditsOfVersion7SurviveAnUpgradeAndARestore(t *testing.T) {
 	t.Parallel()
-	ctx, url := t.Context(), pgtest.URL(t)
-	must := func(errs ...error) {
-		if t.Helper(); errors.Join(errs...) != nil {
-			t.Fatal(errs)
-		}
-	}
-	old, err := Connect(ctx, url)
-	must(err)
-	defer old.Close()
-	must(old.migrate(ctx, 7))
+	ctx, must := t.Context(), mustFor(t)
+	old, url := ofVersion7(t)
 	exec := func(sql string, args ...any) {
 		_, err := old.pool.Exec(ctx, sql, args...)
 		must(err)

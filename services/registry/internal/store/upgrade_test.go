@@ -8,6 +8,24 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/postgres/localpg/pgtest"
 )
 
+func mustFor(t *testing.T) func(...error) {
+	return func(errs ...error) {
+		if t.Helper(); errors.Join(errs...) != nil {
+			t.Fatal(errs)
+		}
+	}
+}
+
+// ofVersion7 makes an empty database as that release did.
+func ofVersion7(t *testing.T) (old *Store, url string) {
+	url, must := pgtest.URL(t), mustFor(t)
+	old, err := Connect(t.Context(), url)
+	must(err)
+	t.Cleanup(old.Close)
+	must(old.migrate(t.Context(), 7))
+	return old, url
+}
+
 // In version 7, the run "joined" waits for the call of "asked", and "stuck" for one that was decided long ago.
 const runsOfVersion7 = `
 insert into runs (id, project, agent, team, version, outcome, caller, started_by, sandbox, simulated, holder, held_until)
@@ -22,17 +40,9 @@ insert into audit values (1, now(), 'admin', 'server.run', 'p', '', 'desk', '{"t
 
 func TestAnUpgradeFindsWaitingRunsFailedRunsAndStartedServers(t *testing.T) {
 	t.Parallel()
-	ctx, url := t.Context(), pgtest.URL(t)
-	must := func(errs ...error) {
-		if t.Helper(); errors.Join(errs...) != nil {
-			t.Fatal(errs)
-		}
-	}
-	old, err := Connect(ctx, url)
-	must(err)
-	defer old.Close()
-	must(old.migrate(ctx, 7))
-	_, err = old.pool.Exec(ctx, runsOfVersion7)
+	ctx, must := t.Context(), mustFor(t)
+	old, url := ofVersion7(t)
+	_, err := old.pool.Exec(ctx, runsOfVersion7)
 	must(err)
 	s, err := Open(ctx, url)
 	must(err)

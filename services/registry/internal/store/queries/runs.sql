@@ -108,7 +108,10 @@ update calls set state = @state::integer, result = @result, sealed = @sealed, ro
 where calls.id = @id;
 
 -- name: JoinCall :exec
-insert into joined_calls (call_id, run_id) values ($1, $2) on conflict do nothing;
+-- The people of the run that joins have asked for the call too.
+with joined as (insert into joined_calls (call_id, run_id) values (@call_id, @run_id) on conflict do nothing)
+update calls c set people = c.people || r.people from runs r
+where c.id = @call_id and r.id = @run_id and not c.people @> r.people;
 
 -- name: ListRunsOfApproval :many
 select run_id from run_approvals where call_id = $1;
