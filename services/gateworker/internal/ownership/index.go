@@ -38,12 +38,12 @@ type place struct {
 
 var loginColumn = regexp.MustCompile(`(?i)login|user_?name|screen_?name|nick|handle$|password|secret|token$`)
 
-func (x *Index) adder(column Column) func(string) {
+func (r *Rules) adder(x *Index, column Column) func(string) {
 	at := slices.Index(x.columns, column)
 	if at < 0 {
 		at, x.columns = len(x.columns), append(x.columns, column)
 	}
-	login := loginColumn.MatchString(column.Name)
+	login := r.logins[column.Name]
 	return func(value string) {
 		if k, alone, telling := keyOf(value); telling {
 			if known, ok := x.places[k]; !ok || known.alone && (!alone || login) {
@@ -142,7 +142,7 @@ func (r *Rules) readBlocks(twin Twin, x *Index, table *twinv1.Table, first int) 
 			delete(x.places, k)
 		}
 		if name := r.wholeOf(table); r.Covers(name) {
-			visit = x.adder(Column{name, columns[i].GetName()})
+			visit = r.adder(x, Column{name, columns[i].GetName()})
 		}
 		eachText(gjson.Parse(cell.GetText()), visit)
 	}
@@ -162,7 +162,7 @@ func (r *Rules) IndexChanges(diff *twinv1.Diff) *Index {
 				before != nil && before[i].GetText() == change.GetAfter().GetCells()[i].GetText() {
 				continue
 			}
-			add := x.adder(Column{change.GetTable(), column.GetName()})
+			add := r.adder(x, Column{change.GetTable(), column.GetName()})
 			for _, text := range textsOfCell(column, change.GetAfter().GetCells()[i].GetText()) {
 				add(text)
 			}

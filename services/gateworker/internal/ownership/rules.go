@@ -26,6 +26,8 @@ type Rules struct {
 	paths map[string][]path
 	// readsTables means that a write can change whom a condition holds for, without touching that row.
 	readsTables bool
+	// logins tells which names of columns are like login or password.
+	logins map[string]bool
 }
 
 // A path leads from a table, by foreign keys, to one that has a condition.
@@ -36,7 +38,7 @@ type path struct {
 
 // NewRules lets a table's own entry beat its foreign keys.
 func NewRules(owners []*gatev1.Owner, tables map[string]*twinv1.Table) *Rules {
-	r := &Rules{tables: tables, paths: map[string][]path{}}
+	r := &Rules{tables: tables, paths: map[string][]path{}, logins: map[string]bool{}}
 	type reached struct {
 		table string
 		path
@@ -44,6 +46,9 @@ func NewRules(owners []*gatev1.Owner, tables map[string]*twinv1.Table) *Rules {
 	var queue []reached
 	names, declared := slices.Sorted(maps.Keys(tables)), map[string]bool{}
 	for _, name := range names {
+		for _, column := range tables[name].GetColumns() {
+			r.logins[column.GetName()] = loginColumn.MatchString(column.GetName())
+		}
 		if owner := entryOf(owners, tables[name]); owner != nil {
 			if declared[name] = true; owner.GetCondition() != "" {
 				queue = append(queue, reached{name, path{owner: owner}})

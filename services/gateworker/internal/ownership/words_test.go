@@ -11,7 +11,7 @@ import (
 
 func indexOf(values ...string) *Index {
 	x := &Index{places: map[key]place{}}
-	add := x.adder(Column{"people", "name"})
+	add := new(Rules).adder(x, Column{"people", "name"})
 	for _, value := range values {
 		add(value)
 	}
