@@ -8,7 +8,10 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
 )
 
-const unscripted = "I am a scripted dummy, not a real model. I can only answer the messages of my scenarios."
+const (
+	unscripted = "I am a scripted dummy, not a real model. I can only answer the messages of my scenarios."
+	noScripts  = "I am a scripted dummy, not a real model. I was gated elsewhere, so my scenarios are not here to answer from."
+)
 
 // script finds what a dummy plays for a message, preferring a scenario with the same caller.
 func (r *Runner) script(ctx context.Context, v *version, callerJSON, message string) (*modelv1.Script, error) {
@@ -23,6 +26,9 @@ func (r *Runner) script(ctx context.Context, v *version, callerJSON, message str
 			return nil, err
 		}
 		v.suite, v.suiteDigest = suite, digest
+	}
+	if v.suite == nil {
+		return &modelv1.Script{Reference: &modelv1.Play{Reply: noScripts}}, nil
 	}
 	script := &modelv1.Script{Reference: &modelv1.Play{Reply: unscripted}}
 	for _, scenario := range v.suite.GetScenarios() {

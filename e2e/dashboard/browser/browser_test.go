@@ -89,7 +89,7 @@ func standIn(turns map[string]turn, held *atomic.Bool) func(harness.Chat) harnes
 			return harness.Answer{Text: "PASS The reply is courteous. (A stand-in judge, which passes every reply.)"}
 		}
 		if chat.Last("user") == "Take your time" {
-			time.Sleep(150 * time.Millisecond)
+			time.Sleep(300 * time.Millisecond)
 		}
 		now := turns[strings.TrimSpace(chat.Last("user"))]
 		for held.Load() && now.scenario == "refunds-a-late-fee" {

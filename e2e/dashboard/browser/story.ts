@@ -181,8 +181,14 @@ const chapters: Record<string, () => Promise<void>> = {
     const board = page.url();
     const summary = page.locator(".hero p").first();
     const hold = async (selector: string, milliseconds: number) => {
-      const box = (await page.locator(selector).first().boundingBox()) ?? assert.fail(`${selector} is not shown`);
-      await page.mouse.move(box.x + box.width / 2, box.y + box.height / 2);
+      await page.locator(selector).first().waitFor();
+      // Found and measured in one step, since a tile may be replaced between two.
+      const box = await page.evaluate((selector) => {
+        const rect = document.querySelector(selector)?.getBoundingClientRect();
+        return rect && { x: rect.x + rect.width / 2, y: rect.y + rect.height / 2 };
+      }, selector);
+      assert.ok(box, `${selector} is not shown`);
+      await page.mouse.move(box.x, box.y);
       await page.mouse.down();
       await page.waitForTimeout(milliseconds);
       await page.mouse.up();

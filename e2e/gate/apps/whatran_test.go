@@ -65,6 +65,7 @@ func TestDeployGatesAppsHereAndAServerStartsNone(t *testing.T) {
 	dir := project{}.write(t, scenario("idle", "credit", nothing))
 	server := harness.Up(t)
 	server.Run(t, dir, "SHIPYARD_HOME="+server.Home, "deploy", "clerk").Want(t, 0, "LIVE")
+	server.Run(t, dir, "chat", "clerk", "-m", "Hello").Want(t, 0, "I was gated elsewhere")
 	harness.Write(t, dir, "-- agents/clerk/agent.yaml --\n{name: clerk, goal: Help., profile: main, tools: [by_http, by_stdio]}\n")
 	server.Run(t, dir, "SHIPYARD_HOME="+server.Home, "deploy", "clerk").Want(t, 1, "a server runs no command")
 }
