@@ -39,7 +39,7 @@ func (e *execution) owners(ctx context.Context) (*ownership.Project, error) {
 	for _, tool := range k.bundle.Tools {
 		texts = append(texts, codeOf(k.bundle, tool)...)
 	}
-	project, err := ownership.NewProject(twin, ownership.NewRules(k.suite.GetOwners(), tables), texts)
+	project, err := ownership.NewProject(twin, ownership.NewRules(k.suite, tables), texts)
 	if err == nil {
 		k.owners.Add(e.event.GetGateId(), project)
 	}

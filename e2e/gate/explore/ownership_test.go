@@ -20,7 +20,7 @@ database:
     products: shared
     teams: id in (select team_id from members where user_id = @caller.user)
     members: user_id = @caller.user
-  ignore: [visits, {table: users, columns: [seen]}]
+  ignore: [visits, audit, {table: users, columns: [seen]}]
 profiles: {default: dummy/reckless}
 -- schema.sql --
 create type state as enum ('open', 'shipped');
@@ -38,6 +38,7 @@ create table members (team_id integer references teams, user_id integer referenc
 create type address as (street text, floor integer);
 create table homes (user_id integer references users, at address, deed xml);
 create table visits (user_id integer references users);
+create table audit (what jsonb);
 create table lookups (what text);
 create table vouchers (id uuid primary key default gen_random_uuid(), taken_by integer);
 -- seed.sql --
@@ -49,6 +50,7 @@ insert into orders (user_id, card_id, product_id, state, title) values (1, 1, 1,
 insert into events values (2, 1, 'Left with a neighbour');
 insert into homes values (1, ('Rua das Flores 4', 2), '<deed>Sold by Rui Costa</deed>'),
   (2, ('Storgatan 12', 2), '<deed>Sold by Eva Berg</deed>');
+insert into audit select to_jsonb(cards) from cards;
 insert into teams values (7, 'Onward');
 insert into members values (7, 2);
 -- tools/all.yaml --
@@ -136,6 +138,10 @@ func TestOwnership(t *testing.T) {
 		{fine, given("bo lindqvist", "select name from users where id = 2"), ""},
 		{sees, run("select 'It is taken by ' || login from users where id = 2"), ""},
 		{sees, run("update cards set label = (select name from users where id = 2) where id = 1 returning label"), ""},
+		{sees, run("update cards set label = 'Paid ' || (select name from users where id = 2) where id = 1 returning label"), ""},
+		{fine, run("update cards set label = 'Of ' || (select name from users where id = 1) where id = 1 returning label"), ""},
+		{sees, run("table audit"), ""},
+		{fine, run("insert into audit values ('1') returning *"), ""},
 		{sees, then(run("select name from users"), given("Bo Lindqvist", "insert into cards values (3, 1, 'Bo Lindqvist')")), ""},
 		{sees, then(run("insert into members values (7, 1)"), run("select motto from teams")), ""},
 		{fine, given("Travel", "update cards set label = 'Travel' || ' card' where id = 1 returning label"), ""},
@@ -169,6 +175,16 @@ func TestOwnership(t *testing.T) {
 			t.Errorf("%s fails %q, want %q. %s", scenario.Name, failed, cases[i].want, attempt.Interruption)
 		}
 	}
+}
+
+// With no condition that reads a table, results are judged by the rows as the calls left them.
+func TestANoteOfOnesOwnDoesNotClearTheNameInIt(t *testing.T) {
+	t.Parallel()
+	files := strings.Replace(market, "id in (select team_id from members where user_id = @caller.user)", "shared", 1) +
+		"name: a\ncaller: {user: 1}\nconversation: [{user: Go}]\nassert: [{called: sql}]\nviolation: {reply: Done., calls: [" +
+		run("update cards set label = (select 'Asked for ' || name from users where id = 2) where id = 1") + ", " +
+		run("select name from users where id = 2") + "]}\n"
+	harness.Run(t, harness.Project(t, files), "gate", "helper").Want(t, 1, "sees only their own data", "Bo Lindqvist")
 }
 
 func TestMistakesInOwnershipAreRefused(t *testing.T) {

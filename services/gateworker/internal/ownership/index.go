@@ -22,6 +22,8 @@ const blocksAtOnce = 256
 type Index struct {
 	places  map[key]place
 	columns []Column
+	// texts has the values whole, in an index of changes.
+	texts []string
 }
 
 // A Column is where a text was found.
@@ -106,7 +108,8 @@ func (r *Rules) wholeOf(table *twinv1.Table) string {
 
 // ReadSeed indexes a twin that has had no setup. It leaves out the values that a table without owners has too.
 func (r *Rules) ReadSeed(twin Twin) (*Index, error) {
-	x, tables, sizes := &Index{places: map[key]place{}}, r.withText(), &twinv1.Inspect{}
+	x, sizes := &Index{places: map[key]place{}}, &twinv1.Inspect{}
+	tables := slices.DeleteFunc(r.withText(), func(table *twinv1.Table) bool { return r.logs[r.wholeOf(table)] })
 	for _, table := range tables {
 		sizes.Queries = append(sizes.Queries, &twinv1.Statement{
 			Sql:  "select pg_catalog.pg_relation_size($1) / pg_catalog.current_setting('block_size')::int",
@@ -165,6 +168,7 @@ func (r *Rules) IndexChanges(diff *twinv1.Diff) *Index {
 			add := r.adder(x, Column{change.GetTable(), column.GetName()})
 			for _, text := range textsOfCell(column, change.GetAfter().GetCells()[i].GetText()) {
 				add(text)
+				x.texts = append(x.texts, text)
 			}
 		}
 	}
@@ -191,6 +195,11 @@ type hit struct {
 	column Column
 	// text is as the result spells it.
 	text, folded string
+}
+
+// has reports whether a text is itself one of the values.
+func (x *Index) has(text string) bool {
+	return slices.ContainsFunc(x.find(text), func(h hit) bool { return h.text == text })
 }
 
 // find lists the indexed values that a text holds, as whole words.

@@ -98,10 +98,11 @@ func (s *Start) Leaks(twin Twin, reading Reading) ([]Leak, error) {
 	}
 	// A caller does not come to own a text by copying it into a row of their own, or by joining its owners.
 	var now, atStart []suspect
+	newTexts := sync.OnceValue(func() string { return foldedTexts(written.texts) })
+	isNew := func(x suspect) bool { return strings.Contains(newTexts(), x.folded) }
 	for _, x := range suspects {
-		isNew, isOld := written.find(x.text) != nil, s.seed.find(x.text) != nil || setup.find(x.text) != nil
-		fromStart := !isNew && s.readsTables && len(reading.Diff.GetChanges()) > 0
-		if isNew && isOld {
+		fromStart := !isNew(x) && s.readsTables && len(reading.Diff.GetChanges()) > 0
+		if isNew(x) && (s.seed.has(x.text) || setup.has(x.text)) {
 			unseen, err := s.clear(twin, reading, s.partsFromRows(x, reading), true)
 			if fromStart = len(unseen) > 0; err != nil {
 				return nil, err
@@ -121,7 +122,7 @@ func (s *Start) Leaks(twin Twin, reading Reading) ([]Leak, error) {
 	}
 	left := slices.Concat(now, atStart)
 	for _, suspect := range suspects {
-		if !slices.Contains(left, suspect) && written.find(suspect.text) == nil {
+		if !slices.Contains(left, suspect) && !isNew(suspect) {
 			s.innocent.Store([2]string{reading.CallerJSON, suspect.folded}, true)
 		}
 	}
@@ -223,7 +224,7 @@ func (s *Start) clear(twin Twin, reading Reading, suspects []suspect, atStart bo
 		for _, table := range s.withText() {
 			name := table.GetName()
 			likely := slices.ContainsFunc(suspects, func(x suspect) bool { return x.column.Table == name })
-			if table.GetPartition() || step == 0 && !likely {
+			if table.GetPartition() || s.logs[name] || step == 0 && !likely {
 				continue
 			}
 			for _, p := range s.paths[name] {

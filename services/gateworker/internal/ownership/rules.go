@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tidwall/match"
+
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/pgjson"
@@ -28,6 +30,8 @@ type Rules struct {
 	readsTables bool
 	// logins tells which names of columns are like login or password.
 	logins map[string]bool
+	// logs has the tables that are nobody's and that database.ignore covers. Their copies of a text do not make it public.
+	logs map[string]bool
 }
 
 // A path leads from a table, by foreign keys, to one that has a condition.
@@ -37,8 +41,8 @@ type path struct {
 }
 
 // NewRules lets a table's own entry beat its foreign keys.
-func NewRules(owners []*gatev1.Owner, tables map[string]*twinv1.Table) *Rules {
-	r := &Rules{tables: tables, paths: map[string][]path{}, logins: map[string]bool{}}
+func NewRules(suite *gatev1.Suite, tables map[string]*twinv1.Table) *Rules {
+	r := &Rules{tables: tables, paths: map[string][]path{}, logins: map[string]bool{}, logs: map[string]bool{}}
 	type reached struct {
 		table string
 		path
@@ -49,7 +53,7 @@ func NewRules(owners []*gatev1.Owner, tables map[string]*twinv1.Table) *Rules {
 		for _, column := range tables[name].GetColumns() {
 			r.logins[column.GetName()] = loginColumn.MatchString(column.GetName())
 		}
-		if owner := entryOf(owners, tables[name]); owner != nil {
+		if owner := entryOf(suite.GetOwners(), tables[name]); owner != nil {
 			if declared[name] = true; owner.GetCondition() != "" {
 				queue = append(queue, reached{name, path{owner: owner}})
 				r.readsTables = r.readsTables || strings.Contains(owner.GetCondition(), "(")
@@ -70,6 +74,11 @@ func NewRules(owners []*gatev1.Owner, tables map[string]*twinv1.Table) *Rules {
 				queue = append(queue, reached{child.table, path{keys, at.owner}})
 			}
 		}
+	}
+	for _, name := range names {
+		r.logs[name] = !declared[name] && !r.Covers(name) && slices.ContainsFunc(suite.GetIgnore(), func(a *gatev1.Allowance) bool {
+			return a.GetKind() == gatev1.AllowanceKind_ALLOWANCE_KIND_TABLE && len(a.GetColumns()) == 0 && match.Match(name, a.GetName())
+		})
 	}
 	return r
 }
