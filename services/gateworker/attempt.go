@@ -73,6 +73,8 @@ type execution struct {
 	// searchKey names the lease of a search's play, and is empty in any other. confirming means that it replays a finding.
 	searchKey  string
 	confirming bool
+	// planning means that its twin is for the plans of a search's queries.
+	planning bool
 	// repeatable means that playing again could hide nothing.
 	repeatable bool
 	// unleased means that the pool had no twin for the moment.
@@ -154,6 +156,7 @@ func (e *execution) lease(ctx context.Context) (err error) {
 		Now:           e.startTime(),
 		IgnoresStamps: e.ignoresStamps(ctx),
 		Setup:         twins.SetupOf(e.scenario),
+		Unused:        e.planning,
 		Rewindable:    e.loaded.hasApps() || len(grade.ReferenceCalls(e.scenario)) > 0 || grade.ComparesWithReference(e.scenario),
 	})
 	e.grader.Twin, e.grader.Owners = e.twin, owners.Start(len(e.scenario.GetSetup()) > 0)

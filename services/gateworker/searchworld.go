@@ -79,6 +79,7 @@ func (s *searchWorld) prepare(ctx context.Context) error {
 			return err
 		}
 	}
+	e.planning = true
 	return s.onTwin(ctx, e, func() (err error) {
 		s.watch, err = e.grader.NewWatch()
 		return err

@@ -103,6 +103,16 @@ func (s *stock) add(first bool) (*slot, error) {
 	if err := s.pool.makeRoom(s.pool.ctx, s.template.Bytes); err != nil && (!first || !errors.Is(err, errOverBudget)) {
 		return nil, err
 	}
+	return s.clone()
+}
+
+// renew swaps a slot for a new clone.
+func (s *stock) renew(used *slot) (*slot, error) {
+	defer s.discard(used)
+	return s.clone()
+}
+
+func (s *stock) clone() (*slot, error) {
 	name, err := s.pool.cluster.Clone(s.pool.ctx, s.template)
 	if err != nil {
 		s.pool.drop(name)

@@ -160,7 +160,10 @@ func (l *lease) takeTurn(ctx context.Context) error {
 
 func (l *lease) setUp(ctx context.Context) (response *twinv1.LeaseResponse, err error) {
 	for tries := 0; ; tries++ {
-		if l.slot, err = l.entry.stock.take(ctx, l.open.GetClient()); err != nil {
+		if l.slot, err = l.entry.stock.take(ctx, l.open.GetClient()); err == nil && l.open.GetUnused() {
+			l.slot, err = l.entry.stock.renew(l.slot)
+		}
+		if err != nil {
 			return nil, err
 		}
 		failure, err := l.slot.setUp(l.pool.ctx, l.open, l.notes)

@@ -549,7 +549,9 @@ type Open struct {
 	// The holder reads neither the clock nor any of the catalog's stamps, so it cannot tell how old they are.
 	IgnoresStamps bool `protobuf:"varint,7,opt,name=ignores_stamps,json=ignoresStamps,proto3" json:"ignores_stamps,omitempty"`
 	// Where the twin's clock stands, in RFC 3339, if the database has one. Empty is the real time.
-	Now           string `protobuf:"bytes,8,opt,name=now,proto3" json:"now,omitempty"`
+	Now string `protobuf:"bytes,8,opt,name=now,proto3" json:"now,omitempty"`
+	// The twin must be a new clone, with no dead rows to move Postgres's estimates.
+	Unused        bool `protobuf:"varint,9,opt,name=unused,proto3" json:"unused,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -638,6 +640,13 @@ func (x *Open) GetNow() string {
 		return x.Now
 	}
 	return ""
+}
+
+func (x *Open) GetUnused() bool {
+	if x != nil {
+		return x.Unused
+	}
+	return false
 }
 
 // SetClock lets the twin's clock run on from a time. The lease must have been opened with one.
@@ -1336,7 +1345,7 @@ const file_shipyard_twin_v1_twin_pool_proto_rawDesc = "" +
 	"\tset_clock\x18\x06 \x01(\v2\x1a.shipyard.twin.v1.SetClockH\x00R\bsetClock\x12<\n" +
 	"\n" +
 	"try_setups\x18\a \x01(\v2\x1b.shipyard.twin.v1.TrySetupsH\x00R\ttrySetupsB\t\n" +
-	"\arequest\"\x8a\x02\n" +
+	"\arequest\"\xa2\x02\n" +
 	"\x04Open\x126\n" +
 	"\bdatabase\x18\x01 \x01(\v2\x1a.shipyard.twin.v1.DatabaseR\bdatabase\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\tR\x03key\x121\n" +
@@ -1347,7 +1356,8 @@ const file_shipyard_twin_v1_twin_pool_proto_rawDesc = "" +
 	"\x05twins\x18\x05 \x01(\tR\x05twins\x12\x16\n" +
 	"\x06client\x18\x06 \x01(\tR\x06client\x12%\n" +
 	"\x0eignores_stamps\x18\a \x01(\bR\rignoresStamps\x12\x10\n" +
-	"\x03now\x18\b \x01(\tR\x03now\"\x1c\n" +
+	"\x03now\x18\b \x01(\tR\x03now\x12\x16\n" +
+	"\x06unused\x18\t \x01(\bR\x06unused\"\x1c\n" +
 	"\bSetClock\x12\x10\n" +
 	"\x03now\x18\x01 \x01(\tR\x03now\"\xa0\x01\n" +
 	"\aInspect\x125\n" +
