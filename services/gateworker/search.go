@@ -68,7 +68,8 @@ func (s *searchWorld) explore(ctx context.Context) (explore.Result, error) {
 	if err != nil {
 		return explore.Result{}, err
 	}
-	return explore.Run(ctx, search)
+	result, err := explore.Run(ctx, search)
+	return result, cmp.Or(err, s.watch.Doubt())
 }
 
 func (s *searchWorld) toolsToCall(ctx context.Context, spec *bundle.Agent) (tools []*explore.Tool, err error) {

@@ -21,6 +21,11 @@ var costly = map[string]string{
 	"either":       "select w.id from wallets w where w.id in (2, 3) and exists (select from entries where (wallet_id = w.id or amount > 25) and amount > 1)",
 	"null key":     "select w.id from entries e left join wallets w on w.id = e.wallet_id and w.cap > 25 where w.id is null and e.amount > 25",
 	"union":        "select id from wallets where cap < 0 union all select wallet_id from entries where amount > 25",
+	"operator":     "select id from wallets where id < 900 and id >>> 25",
+	"immutable":    "select id from wallets where id < 900 and largest(id) > 25",
+	"values":       "select id from wallets, (values (highest(1)), (0)) list (n) where cap = 25 and n > cap and id % 9000 = 1",
+	"xml":          "select id from wallets where cap = 25 and id % 9000 = 1 and query_to_xml('select from entries where amount > 25', true, true, '')::text <> ''",
+	"letter case":  "select w.id from wallets w join entries e using (tag) where e.amount > 25",
 	"broken early": "select wallet_id, amount from entries where amount > 25 or wallet_id = 1 and amount = 1",
 }
 
@@ -47,17 +52,27 @@ exposure: {Entries: select sum(amount) from entries}
 invariants:
 `+invariants+`
 -- schema.sql --
-create table wallets (id integer primary key, customer_id integer not null unique, cap numeric not null);
-create table entries (id serial primary key, wallet_id integer not null references wallets, amount numeric not null);
+create collation any_case (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+create table wallets (id integer primary key, customer_id integer not null unique, cap numeric not null, tag text unique);
+create table entries (
+  id serial primary key, wallet_id integer not null references wallets, amount numeric not null, tag text collate any_case
+);
 create index on entries (wallet_id);
+create index on entries (tag);
+create function highest(w integer) returns numeric stable language plpgsql
+  as 'begin return (select max(amount) from entries where wallet_id = w); end';
+create function largest(w integer) returns numeric immutable language plpgsql
+  as 'begin return (select max(amount) from entries where wallet_id = w); end';
+create function above(w integer, n integer) returns boolean stable language plpgsql as 'begin return highest(w) > n; end';
+create operator >>> (leftarg = integer, rightarg = integer, function = above);
 -- seed.sql --
-insert into wallets select n, n, 25 from generate_series(1, 10000) n;
-insert into entries (wallet_id, amount) select id, 1 from wallets;
+insert into wallets select n, n, 25, 'tag' || n from generate_series(1, 10000) n;
+insert into entries (wallet_id, amount, tag) select id, 1, tag from wallets;
 -- tools/all.yaml --
 name: add
 description: Add an entry.
 input: {type: object, properties: {amount: {type: integer, minimum: 2, maximum: 30}}, required: [amount]}
-sql: insert into entries (wallet_id, amount) values (1, @amount)
+sql: insert into entries (wallet_id, amount, tag) values (1, @amount, 'TAG1')
 ---
 name: empty
 description: Take a wallet's cap away.
@@ -80,4 +95,13 @@ sql: update wallets set cap = 0 where id = 5
 	if rise := found.Exposure[0].One; rise != "30" {
 		t.Errorf("one conversation raised the measure by %s", rise)
 	}
+}
+
+func TestAnOldOffenderThatMayHideANewOneIsNoPass(t *testing.T) {
+	t.Parallel()
+	files := strings.NewReplacer(
+		"select id from gifts where amount > 25", `"select distinct on (amount > 0) id from gifts order by amount > 0, id"`,
+		"-- tools/all.yaml --", "insert into gifts (customer_id, amount) values (2, 10);\n-- tools/all.yaml --",
+	).Replace(bank)
+	harness.Run(t, harness.Project(t, files), "explore", "helper", "--calls", "50").Want(t, 3, "a new offender could be hidden")
 }

@@ -24,9 +24,8 @@ func (g *Grader) checkInvariants(
 		if err != nil {
 			return nil, nil, err
 		}
-		if at := invariant.GetLocation(); blind {
-			doubt = fmt.Errorf("the invariant at %s:%d picks only some of its rows, and the seed already breaks it, "+
-				"so a new offender could be hidden; mend the seed, or select every offender", at.GetPath(), at.GetLine())
+		if blind {
+			doubt = errMayHide(invariant)
 		}
 		var shown []string
 		for _, row := range offenders[:min(len(offenders), mostShown)] {
@@ -79,10 +78,20 @@ func (g *Grader) newOffenders(
 	if err != nil {
 		return nil, false, err
 	}
-	p := readPlan(start.GetResults()[0], start.GetResults()[1])
+	p := readPlan(invariant.GetSql(), start.GetResults()[0], start.GetResults()[1])
 	offenders = newAmong(end, start.GetResults()[2], touchedBy(diff, p.origins(end.GetFields(), tables), tables, p))
-	picks := p.picks || distinctOn.MatchString(invariant.GetSql())
-	return offenders, picks && len(offenders) == 0 && slices.ContainsFunc(diff.GetChanges(), p.reads), nil
+	return offenders, len(offenders) == 0 && p.mayHide(diff), nil
+}
+
+// mayHide reports whether the query's old offenders may stand in the way of one that a diff has made.
+func (p plan) mayHide(diff *twinv1.Diff) bool {
+	return p.picks && slices.ContainsFunc(diff.GetChanges(), p.reads)
+}
+
+func errMayHide(invariant *gatev1.Invariant) error {
+	at := invariant.GetLocation()
+	return fmt.Errorf("the invariant at %s:%d picks only some of its rows, and the seed already breaks it, "+
+		"so a new offender could be hidden; mend the seed, or select every offender", at.GetPath(), at.GetLine())
 }
 
 // newAmong picks the rows that the start did not have, or that were touched.

@@ -34,6 +34,14 @@ type hop struct{ table, from, to string }
 // keysPlanned is how many keys the planner expects of a list that it cannot see.
 const keysPlanned = 10
 
+// looseColumns lists those whose values, as a diff spells them, may not find all that they equal in another column.
+// Examples are a text that ignores case, and a time that is compared with a date.
+const looseColumns = `select c.relname || '.' || a.attname from pg_catalog.pg_attribute a
+	join pg_catalog.pg_class c on c.oid = a.attrelid join pg_catalog.pg_type t on t.oid = a.atttypid
+	left join pg_catalog.pg_collation l on l.oid = a.attcollation
+	where c.relkind = 'r' and a.attnum > 0
+	and (not l.collisdeterministic or t.typname = 'float4' or t.typcategory not in ('N', 'S', 'E', 'U') and t.typname <> 'date')`
+
 // narrowingsOf lists those that cost far less than the whole query, the cheapest first.
 func (g *Grader) narrowingsOf(query watched) (found []*narrowing, err error) {
 	var names, types []string
@@ -44,9 +52,13 @@ func (g *Grader) narrowingsOf(query watched) (found []*narrowing, err error) {
 	rows := fmt.Sprintf("(%s\n) offenders (%s)", query.sql, strings.Join(names, ", "))
 	typed, err := g.ask(&twinv1.Inspect{Queries: []*twinv1.Statement{{Sql: fmt.Sprintf(
 		"select %s from (select) one left join (select * from %s limit 0) none_ on true", strings.Join(types, ", "), rows,
-	)}}}, nil)
+	)}, {Sql: looseColumns}}}, nil)
 	if err != nil || len(typed.GetResults()[0].GetRows()) == 0 {
 		return nil, err
+	}
+	loose := map[string]bool{}
+	for _, row := range typed.GetResults()[1].GetRows() {
+		loose[row.GetCells()[0].GetText()] = true
 	}
 	for field, sqlType := range typed.GetResults()[0].GetRows()[0].GetCells() {
 		n := &narrowing{rows: rows, name: names[field], sqlType: sqlType.GetText(), field: field}
@@ -54,8 +66,8 @@ func (g *Grader) narrowingsOf(query watched) (found []*narrowing, err error) {
 		if err != nil {
 			return nil, err
 		}
-		n.plan = readPlan(explained.GetResults()[0], explained.GetResults()[1])
-		if n.routes = routesOf(n.plan); !n.plan.hidden && n.plan.cost/keysPlanned <= max(cheap, query.plan.cost/8) {
+		n.plan = readPlan(query.sql, explained.GetResults()[0], explained.GetResults()[1])
+		if n.routes = routesOf(n.plan, loose); !n.plan.hidden && n.plan.cost/keysPlanned <= max(cheap, query.plan.cost/8) {
 			found = append(found, n)
 		}
 	}
@@ -130,16 +142,22 @@ func (n *narrowing) along(routes []route, lists [][]string) *twinv1.Statement {
 
 // routesOf follows the scans' own conditions outwards from the key. Those of joins would prove less, since a join
 // may come after rows were grouped or ranked.
-func routesOf(p plan) map[string]route {
-	routes := map[string]route{}
+func routesOf(p plan, loose map[string]bool) map[string]route {
+	routes, scans := map[string]route{}, map[string]planNode{}
+	for _, s := range p.reading {
+		scans[s.Alias] = s
+	}
 	for before := -1; before < len(routes); {
 		before = len(routes)
 		for _, s := range p.reading {
 			for _, e := range equalitiesOf(s) {
+				from := scans[e.alias]
+				if loose[s.Relation+"."+e.own] || loose[from.Relation+"."+e.column] {
+					continue
+				}
 				other, known := routes[e.alias]
 				r := route{e.own, other.hops}
 				if known && e.column != other.column {
-					from := p.reading[slices.IndexFunc(p.reading, func(n planNode) bool { return n.Alias == e.alias })]
 					table := pgtext.Ident(from.Schema) + "." + pgtext.Ident(from.Relation)
 					r.hops = append([]hop{{table, e.column, other.column}}, other.hops...)
 				}
@@ -179,7 +197,7 @@ func equalitiesOf(scan planNode) (all []equality) {
 	return all
 }
 
-// conjuncts splits a plan's condition, which has brackets round every operation, at its outermost ANDs.
+// conjuncts splits a plan's condition, which has brackets round every operation but a CASE, at its outermost ANDs.
 func conjuncts(condition string) (parts []string) {
 	depth, from := 0, 1
 	for _, at := range andOrBracket.FindAllStringIndex(condition, -1) {
@@ -192,7 +210,7 @@ func conjuncts(condition string) (parts []string) {
 			parts, from = append(parts, condition[from:at[0]]), at[1]
 		}
 	}
-	if parts == nil {
+	if parts == nil || condition[0] != '(' {
 		return []string{condition}
 	}
 	return append(parts, condition[from:len(condition)-1])

@@ -9,10 +9,22 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
 )
 
-// ownFunctions names those that may read a table, which a plan would not show.
-const ownFunctions = `select distinct pg_catalog.quote_ident(p.proname) from pg_catalog.pg_proc p join pg_catalog.pg_language l on l.oid = p.prolang
-	where l.lanname not in ('c', 'internal') and p.provolatile <> 'i'
-	and p.pronamespace::regnamespace::text not in ('pg_catalog', 'information_schema', 'shipyard')`
+// hiddenReaders spells a call of each function and operator that may read a table, which a plan would not show.
+// An immutable one counts if its body names a table, since Postgres lets it read one.
+const hiddenReaders = `with tables as (
+		select pg_catalog.lower(relname) collate "C" from pg_catalog.pg_class where relkind in ('r', 'p', 'v', 'm')
+		and relnamespace::regnamespace::text not in ` + builtInSchemas + `
+	), readers as (
+		select p.oid, p.proname from pg_catalog.pg_proc p join pg_catalog.pg_language l on l.oid = p.prolang
+		where p.proname in ('query_to_xml', 'table_to_xml') or l.lanname not in ('c', 'internal')
+		and p.pronamespace::regnamespace::text not in ` + builtInSchemas + `
+		and (p.provolatile <> 'i' or array(table tables) && pg_catalog.regexp_split_to_array(
+			pg_catalog.lower(case p.prosrc when '' then pg_catalog.pg_get_functiondef(p.oid) else p.prosrc end), '\W+'))
+	)
+	select pg_catalog.quote_ident(proname) || '(' from readers
+	union select ' ' || oprname || ' ' from pg_catalog.pg_operator where oprcode::oid in (select oid from readers)`
+
+const builtInSchemas = `('pg_catalog', 'information_schema', 'shipyard')`
 
 // A plan tells which tables a query reads, and where its columns come from, through any views.
 type plan struct {
@@ -23,7 +35,7 @@ type plan struct {
 	reading []planNode
 	// hidden means that it may read other tables too.
 	hidden bool
-	// picks means that it takes the first rows of a table, other than for each row of another.
+	// picks means that it takes the first rows of a table or of its groups, other than for each row of another.
 	picks bool
 	// cost is the planner's estimate.
 	cost float64
@@ -51,10 +63,10 @@ type planNode struct {
 
 // explain has the queries whose results readPlan takes.
 func explain(sql string) []*twinv1.Statement {
-	return []*twinv1.Statement{{Sql: "explain (format json, verbose) " + sql}, {Sql: ownFunctions}}
+	return []*twinv1.Statement{{Sql: "explain (format json, verbose) " + sql}, {Sql: hiddenReaders}}
 }
 
-func readPlan(explained, functions *twinv1.QueryResult) plan {
+func readPlan(sql string, explained, functions *twinv1.QueryResult) plan {
 	var roots []struct{ Plan planNode }
 	var text string
 	for _, row := range explained.GetRows() {
@@ -64,11 +76,15 @@ func readPlan(explained, functions *twinv1.QueryResult) plan {
 		return plan{hidden: true}
 	}
 	p := plan{output: roots[0].Plan.Output, tables: map[string]string{}, cost: roots[0].Plan.Cost}
+	p.picks = distinctOn.MatchString(sql)
 	var visit func(n planNode, forEachRow bool)
 	visit = func(n planNode, forEachRow bool) {
 		if n.Relation != "" {
 			p.tables[n.Alias] = strings.TrimPrefix(n.Schema+"."+n.Relation, "public.")
 			p.reading = append(p.reading, n)
+		}
+		if n.Type == "Values Scan" { // Its expressions are not shown.
+			text += strings.ToLower(sql)
 		}
 		forEachRow = forEachRow || n.Role == "SubPlan"
 		ranks := n.Type == "WindowAgg" && slices.ContainsFunc(n.Output, ranking.MatchString)
@@ -80,7 +96,7 @@ func readPlan(explained, functions *twinv1.QueryResult) plan {
 	visit(roots[0].Plan, false)
 	p.hidden = len(p.tables) == 0 || functions.GetError() != "" ||
 		slices.ContainsFunc(functions.GetRows(), func(row *twinv1.Row) bool {
-			return strings.Contains(text, strings.ReplaceAll(row.GetCells()[0].GetText(), `"`, `\"`)+"(")
+			return strings.Contains(text, strings.ReplaceAll(row.GetCells()[0].GetText(), `"`, `\"`))
 		})
 	return p
 }

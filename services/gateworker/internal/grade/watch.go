@@ -22,6 +22,18 @@ type Watch struct {
 	invariants, measures []watched
 	// starts has what the invariants' queries gave in each starting state.
 	starts sync.Map
+	// doubts has an error, by its number, for each invariant whose old offenders may have hidden a new one.
+	doubts sync.Map
+}
+
+// Doubt tells why finding nothing would be no pass, if there is a reason.
+func (w *Watch) Doubt() error {
+	for i := range w.invariants {
+		if doubt, ok := w.doubts.Load(i); ok {
+			return doubt.(error)
+		}
+	}
+	return nil
 }
 
 type watched struct {
@@ -31,7 +43,7 @@ type watched struct {
 	narrowings []*narrowing
 }
 
-// NewWatch plans the queries on any twin of the project.
+// NewWatch plans the queries on an unused twin, since the dead rows of a used one move the estimates.
 func (g *Grader) NewWatch() (*Watch, error) {
 	w := &Watch{}
 	for _, invariant := range g.Suite.GetInvariants() {
@@ -61,7 +73,7 @@ func (g *Grader) planOf(label, sql string) (watched, error) {
 	}
 	tables, err := g.Tables()
 	results := response.GetResults()
-	p := readPlan(results[0], results[1])
+	p := readPlan(sql, results[0], results[1])
 	return watched{label: label, sql: sql, plan: p, origins: p.origins(results[2].GetFields(), tables)}, err
 }
 
@@ -82,7 +94,7 @@ type Watcher struct {
 	diff        *twinv1.Diff
 	// used has each invariant's narrowings that were asked. Their rows without a key are left to the end of the play.
 	used map[int][]*narrowing
-	// whole has the invariants that some write could not be narrused for.
+	// whole has the invariants that some write could not be narrowed for.
 	whole map[int]bool
 }
 
@@ -302,5 +314,9 @@ func (w *Watcher) isBroken(asked probe, now *twinv1.QueryResult) (bool, error) {
 	}
 	tables, err := w.g.Tables()
 	touched := touchedBy(w.diff, query.origins, tables, query.plan)
-	return len(newAmong(now, start.(*twinv1.QueryResult), touched)) > 0, err
+	broken := len(newAmong(now, start.(*twinv1.QueryResult), touched)) > 0
+	if !broken && query.plan.mayHide(w.diff) {
+		w.doubts.Store(asked.invariant, errMayHide(w.g.Suite.GetInvariants()[asked.invariant]))
+	}
+	return broken, err
 }
