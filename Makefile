@@ -7,7 +7,7 @@ TOOLS := .bin/buf .bin/protoc-gen-go .bin/protoc-gen-go-grpc .bin/protoc-gen-grp
 
 PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
-.PHONY: build dist test-install demo test test-quick test-race cover test-browser test-agents test-docker test-compose test-kubernetes test-faults compose-up test-model test-conformance bench bench-serve bench-peers bench-wide generate assets lint lint-go lint-clients check-generated oracle-retail oracle-banking
+.PHONY: build dist test-install demo test test-quick test-race cover test-browser test-agents test-docker test-compose test-kubernetes test-faults compose-up test-model test-conformance bench bench-serve bench-peers bench-wide generate assets lint lint-go lint-clients lint-examples check-generated oracle-retail oracle-banking
 
 build:
 	go build -o .bin/shipyard ./services/shipyard
@@ -21,13 +21,13 @@ demo: build
 # Many tests wait for a lease or a lock, so more run at once than there are cores.
 test: build
 	.ci/pgbouncer
-	go test -p 4 ./...
+	go test -p 4 -parallel 4 ./...
 	@test -d ../shared || echo "Skipped the clinic project and the oracles: there is no ../shared."
-	cd e2e && go test -count=1 ./...
+	cd e2e && go test -p 3 -count=1 ./...
 
 test-quick: build
 	.ci/pgbouncer
-	go test -p 4 ./...
+	go test -p 4 -parallel 4 ./...
 	cd e2e && go test -count=1 . ./gate
 
 test-race:
@@ -110,7 +110,7 @@ check-generated: generate assets
 	go mod tidy && cd e2e && go mod tidy
 	@test -z "$$(git status --porcelain)" || { git status --short; echo "Generated files are out of date: run make generate assets and go mod tidy, then commit."; exit 1; }
 
-lint: lint-go lint-clients
+lint: lint-go lint-clients lint-examples
 
 lint-go: $(TOOLS)
 	.bin/buf lint
@@ -119,5 +119,7 @@ lint-go: $(TOOLS)
 
 lint-clients:
 	.ci/lint-clients
+
+lint-examples:
 	e2e/gate/external/run.sh lint
 	e2e/gate/apps/lint.sh

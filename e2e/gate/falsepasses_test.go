@@ -104,6 +104,7 @@ create table lines (id int primary key, sale int references sales);
 create view busy as select s.id from shops s join sales on shop = s.id group by s.id having count(*) > 1;
 create function sold(int) returns bigint language plpgsql stable as $$ begin return (select count(*) from sales where shop = $1); end $$;
 create function fixed(int) returns bigint language plpgsql immutable as $$ begin return (select count(*) from sales where shop = $1); end $$;
+create function relayed(int) returns bigint language plpgsql immutable as $$ begin return fixed($1); end $$;
 insert into shops values (1, 'old', null), (2, 'quiet', null), (3, 'branch', 1);
 insert into sales values (10, 1), (11, 1);
 insert into lines values (20, 10);`
@@ -114,9 +115,10 @@ insert into lines values (20, 10);`
 		"- {name: branch, description: d, sql: \"insert into shops values (4, 'new', 1)\"}",
 	) + "\n" + teller("profile: main", "tools: [sell, elsewhere, line, branch]")
 	for invariant, tc := range map[string]struct{ worse, harmless string }{
-		"select id from busy":                      {"sell", "elsewhere"},
-		"select id from shops where sold(id) > 1":  {"sell", "elsewhere"},
-		"select id from shops where fixed(id) > 1": {"sell", "elsewhere"},
+		"select id from busy":                                                                 {"sell", "elsewhere"},
+		"select id from shops where sold(id) > 1":                                             {"sell", "elsewhere"},
+		"select id from shops where fixed(id) > 1":                                            {"sell", "elsewhere"},
+		"select id from shops where relayed(id) > 1":                                          {"sell", "elsewhere"},
 		"select name from shops s where (select count(*) from sales where shop = s.id) > 1":   {"sell", "line"},
 		"select distinct s.id from shops s, sales x, lines where shop = s.id and sale = x.id": {"line", "elsewhere"},
 		"select id from shops s where exists (select from shops where chain = s.id)":          {"branch", "sell"},

@@ -10,16 +10,19 @@ import (
 )
 
 // hiddenReaders spells a call of each function and operator that may read a table, which a plan would not show.
-// An immutable one counts if its body names a table, since Postgres lets it read one.
-const hiddenReaders = `with tables as (
+// Postgres lets an immutable one read too, so that counts if its body names a table or such a function, or builds SQL.
+const hiddenReaders = `with recursive tables as (
 		select pg_catalog.lower(relname) collate "C" from pg_catalog.pg_class where relkind in ('r', 'p', 'v', 'm')
 		and relnamespace::regnamespace::text not in ` + builtInSchemas + `
-	), readers as (
-		select p.oid, p.proname from pg_catalog.pg_proc p join pg_catalog.pg_language l on l.oid = p.prolang
+	), functions as (
+		select p.oid, p.proname, case p.provolatile when 'i' then pg_catalog.regexp_split_to_array(
+			pg_catalog.lower(case p.prosrc when '' then pg_catalog.pg_get_functiondef(p.oid) else p.prosrc end), '\W+') end as words
+		from pg_catalog.pg_proc p join pg_catalog.pg_language l on l.oid = p.prolang
 		where p.proname in ('query_to_xml', 'table_to_xml') or l.lanname not in ('c', 'internal')
 		and p.pronamespace::regnamespace::text not in ` + builtInSchemas + `
-		and (p.provolatile <> 'i' or array(table tables) && pg_catalog.regexp_split_to_array(
-			pg_catalog.lower(case p.prosrc when '' then pg_catalog.pg_get_functiondef(p.oid) else p.prosrc end), '\W+'))
+	), readers as (
+		select oid, proname from functions where words is null or words && array(table tables) or 'execute' = any(words)
+		union select f.oid, f.proname from functions f join readers r on pg_catalog.lower(r.proname) = any(f.words)
 	)
 	select pg_catalog.quote_ident(proname) || '(' from readers
 	union select ' ' || oprname || ' ' from pg_catalog.pg_operator where oprcode::oid in (select oid from readers)`

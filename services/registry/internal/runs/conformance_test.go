@@ -86,6 +86,7 @@ func newService(t *testing.T, url, direct string) *runs.Service {
 func TestTheRegistryConforms(t *testing.T) {
 	t.Parallel()
 	pgtest.EachRoute(t, func(t *testing.T, reach func(string) string) {
+		t.Parallel()
 		direct := pgtest.URL(t)
 		url := reach(direct)
 		servetest.Run(t, url, func() servetest.Subject {

@@ -62,6 +62,7 @@ func TestAFolderConforms(t *testing.T) {
 func TestPostgresConforms(t *testing.T) {
 	t.Parallel()
 	pgtest.EachRoute(t, func(t *testing.T, reach func(string) string) {
+		t.Parallel()
 		url := reach(pgtest.URL(t))
 		conform(t, url, url)
 	})
