@@ -32,16 +32,28 @@ type mark struct {
 
 func (s *stock) now() mark { return mark{time.Now(), s.resetting} }
 
-// grow adds a slot whenever a lease, or an unbroken queue of them, has waited as long as one costs.
-func (s *stock) grow(began mark) {
-	for added := began; ; {
+// A queue is a time in which leases waited, with no break as long as briskGap.
+type queue struct {
+	// added is when it last got a new slot, or else when it began.
+	began, added mark
+	ended        time.Time
+}
+
+// grow adds a slot whenever a lease, or a queue of them, has waited as long as one costs.
+func (s *stock) grow(since mark) {
+	s.mu.Lock()
+	if since.at.Sub(s.queue.ended) >= briskGap {
+		s.queue = queue{began: since, added: since}
+	}
+	s.mu.Unlock()
+	for {
 		s.mu.Lock()
 		if len(s.waiting) == 0 || s.pool.ctx.Err() != nil {
-			s.growing = false
+			s.growing, s.queue.ended = false, time.Now()
 			s.mu.Unlock()
 			return
 		}
-		pause, first := s.patience(began, added), s.open == 0
+		pause, first := s.patience(s.queue.began, s.queue.added), s.open == 0
 		s.mu.Unlock()
 		if pause > 0 && !first {
 			time.Sleep(min(pause, openCost))
@@ -57,7 +69,7 @@ func (s *stock) grow(began mark) {
 		}
 		s.deliver(delivery{slot, err})
 		s.mu.Lock()
-		added = s.now()
+		s.queue.added = s.now()
 		s.mu.Unlock()
 	}
 }

@@ -37,6 +37,7 @@ type stock struct {
 	open, parked int
 	waiting      []*waiter
 	growing      bool
+	queue        queue
 	usedAt       time.Time
 	// resetting adds up the time that resets have taken.
 	resetting  time.Duration
