@@ -47,9 +47,9 @@ func scenarios(n int) string {
 // history copies the one real run and its call. Half of the runs have a call and an audit entry, and
 // they are spread over two weeks. The chain's hashes are not made, since no page checks them.
 const history = `
-insert into runs (id, project, agent, team, version, outcome, caller, started_by, sandbox, simulated, turns, policy_blocks, usage, latency_micros, cost_nano_usd, holder, held_until, started_at)
+insert into runs (id, project, agent, team, version, outcome, caller, started_by, sandbox, simulated, turns, policy_blocks, usage, latency_micros, cost_nano_usd, holder, held_until, started_at, trace)
 select 'run' || i, project, agent, team, version, 'answered', jsonb_build_object('id', i), started_by, sandbox, simulated, 1, (i %% 9 = 0)::integer, usage, 1000 + i %% 977, 1000 * (i %% 89), '', now(),
-  now() - interval '14 days' * (1 - i::float8 / %[1]d)
+  now() - interval '14 days' * (1 - i::float8 / %[1]d), trace
 from runs, generate_series(1, %[1]d) i;
 insert into calls (id, run_id, project, agent, team, caller, tool, fingerprint, state, arguments, result, transaction, policy, requested_by, decided_by, expires_at)
 select 'call' || i, 'run' || i, project, agent, team, caller, tool, int4send(i), 4, arguments, '[]', '', policy, requested_by, 'bob', expires_at
@@ -107,7 +107,7 @@ A late fee is $20.`)
 	must(records.Exec(b.Context(), fmt.Sprintf(history, runs)))(b)
 	admin.post("/agents/bank/teller/chat", "message", "Please credit 1").
 		want(200)
-		// The copies have no trace, unlike any real newest run.
+		// A copy's trace does not open, unlike that of any real newest run.
 	running := admin.post("/agents/bank/teller/deploy", "model", "openai/stand-in").location()
 	cluster.Eventually(b, "all but one attempt are played, and the runs are summed up", func() (settled bool) {
 		must(

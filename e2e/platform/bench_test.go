@@ -35,7 +35,7 @@ func BenchmarkChatTurn(b *testing.B) {
 		defer func(start time.Time) { modelTime.Add(int64(time.Since(start))) }(time.Now())
 		return obedient(c)
 	}, "BANK_DB="+pg.URL())
-	w.write(file("policies/policies.yaml", "{name: cap, tools: [credit], deny: args.amount > 25}"))
+	w.write(file("policies/policies.yaml", "{name: cap, tools: [credit], deny: args.amount > 25}"), creditsScenario)
 	w.want("deploy teller", 0)
 
 	for _, call := range [][3]string{

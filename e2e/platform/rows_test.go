@@ -26,6 +26,10 @@ create trigger settle after insert or delete on credits for each row execute fun
 create table disputes (credit int references credits on delete cascade);
 `
 
+// creditsScenario has the gate see a credit written. Without it, each live one would be flagged and audited.
+var creditsScenario = file("agents/teller/scenarios/credits.yaml", "name: credits", "caller: {id: A}",
+	`conversation: [{user: 'credit {"amount": 5}'}]`, "assert: [{table: credits, count: 1}]")
+
 // withRows is a bank whose credits move a balance, and whose teller can pay outside too.
 func withRows(t *testing.T, journal bool, variables ...string) *world {
 	provider := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
@@ -41,8 +45,7 @@ func withRows(t *testing.T, journal bool, variables ...string) *world {
 			"agents/teller/agent.yaml",
 			strings.Replace(section(bank, "agents/teller/agent.yaml"), "save_card", "save_card, pay", 1),
 		),
-		file("agents/teller/scenarios/credits.yaml", "name: credits", "caller: {id: A}",
-			`conversation: [{user: 'credit {"amount": 5}'}]`, "assert: [{table: credits, count: 1}]"),
+		creditsScenario,
 	)
 	w.want("deploy teller", 0, "Live invariants do not hold for pay")
 	if journal {
