@@ -134,10 +134,14 @@ func (c *checker) calls() {
 	for ref, id := range c.approved.Range {
 		approved = append(approved, ref.(string))
 		call := c.settled(id.(string))
-		// A call whose preview failed is asked again with its rows, and must not have run yet.
-		if _, unseen := c.unseen.Load(ref); unseen && call.GetState() == registryv1.CallState_CALL_STATE_PENDING &&
-			call.GetPreview().GetNumber() > 1 && c.count(c.live, "payments where ref = $1", ref) == 0 {
+		// A call whose preview failed is asked again, and must not have run yet. The new preview may have failed too.
+		_, unseen := c.unseen.Load(ref)
+		for seen := int32(1); unseen && call.GetState() == registryv1.CallState_CALL_STATE_PENDING &&
+			call.GetPreview().GetNumber() > seen && c.count(c.live, "payments where ref = $1", ref) == 0; {
 			c.counts["calls asked again"]++
+			if seen, unseen = call.GetPreview().GetNumber(), call.GetPreview().GetReason() != ""; unseen {
+				c.counts["calls whose second preview failed"]++
+			}
 			c.approve(id.(string))
 			call = c.settled(id.(string))
 		}
@@ -148,7 +152,8 @@ func (c *checker) calls() {
 			call.GetCreatedAt().AsTime().UnixNano() < c.liveBack.Load():
 			c.counts["approved calls left to a person"]++ // The live Postgres was lost while it committed.
 		default:
-			c.violated("the approved call %v is %v, and ran %d times: %s", ref, call.GetState(), rows, call.GetResult())
+			c.violated("the approved call %v is %v, and ran %d times: %s Its preview is %v",
+				ref, call.GetState(), rows, call.GetResult(), call.GetPreview())
 		}
 	}
 	for ref := range c.paid.Range {
