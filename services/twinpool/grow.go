@@ -112,15 +112,21 @@ func (s *stock) add(first bool) (*slot, error) {
 			return slot, nil
 		}
 	}
+	s.cloning.Lock()
+	defer s.cloning.Unlock()
 	if err := s.pool.makeRoom(s.pool.ctx, s.template.Bytes); err != nil && (!first || !errors.Is(err, errOverBudget)) {
 		return nil, err
 	}
 	return s.clone()
 }
 
-// renew swaps a slot for a new clone.
+// renew swaps a slot for a new clone, which takes its room on the disk and its place in the count.
 func (s *stock) renew(used *slot) (*slot, error) {
-	defer s.discard(used)
+	s.cloning.Lock()
+	defer s.cloning.Unlock()
+	defer s.uncount(used)
+	used.close()
+	s.pool.drop(used.name)
 	return s.clone()
 }
 

@@ -27,6 +27,8 @@ type stock struct {
 	pool     *Pool
 	template *cluster.Template
 	tables   journal.Tables
+	// cloning keeps a new slot from taking the room of one that is being renewed.
+	cloning sync.Mutex
 
 	mu sync.Mutex
 	// idle has the warmest slot last.
@@ -163,6 +165,10 @@ func (s *stock) reset(slot *slot) error {
 func (s *stock) discard(slot *slot) {
 	slot.close()
 	s.pool.drop(slot.name)
+	s.uncount(slot)
+}
+
+func (s *stock) uncount(slot *slot) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.open--

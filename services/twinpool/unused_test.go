@@ -3,6 +3,8 @@ package twinpool_test
 import (
 	"testing"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
 	"github.com/shipyard-dev/shipyard/services/twinpool"
 )
@@ -23,4 +25,28 @@ func TestAnUnusedTwinHasTheEstimatesOfItsTemplate(t *testing.T) {
 	equal(t, "the plan", h.query(false, explain), want)
 	h.release()
 	r.lease(t, database, "third").release()
+}
+
+func TestUnusedTwinsStayWithinTheDiskBudget(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, twinpool.Config{MaxTwins: 8, DiskBytes: 1})
+	database := r.database(t, jobs)
+	var leases errgroup.Group
+	for _, key := range []string{"a", "b", "c", "d"} {
+		leases.Go(func() error {
+			twin, err := r.Open(t.Context(), &twinv1.Open{Database: database, Key: key, Unused: true})
+			if err == nil {
+				twin.Release(t.Context())
+			}
+			return err
+		})
+	}
+	done := make(chan error, 1)
+	go func() { done <- leases.Wait() }()
+	most := "0"
+	for len(done) == 0 {
+		most = max(most, r.ask(t, countSlots))
+	}
+	check(t, <-done)
+	equal(t, "the most slots at a time", max(most, r.ask(t, countSlots)), "1")
 }
