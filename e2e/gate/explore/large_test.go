@@ -105,3 +105,35 @@ func TestAnOldOffenderThatMayHideANewOneIsNoPass(t *testing.T) {
 	).Replace(bank)
 	harness.Run(t, harness.Project(t, files), "explore", "helper", "--calls", "50").Want(t, 3, "a new offender could be hidden")
 }
+
+// Each play's first call breaks the invariant, and its second mends it for good.
+func TestAnOffenceThatTheSamePlayMendsIsFound(t *testing.T) {
+	t.Parallel()
+	for label, sql := range map[string]string{
+		"grand total": "select sum(steps) from wallets having sum(steps) = 1",
+		"function":    "select id from wallets where id < 900 and steps_of(id) = 1",
+		"null key":    "select owner from wallets where steps = 1",
+	} {
+		t.Run(label, func(t *testing.T) {
+			t.Parallel()
+			dir := harness.Project(t, `
+-- shipyard.yaml --
+name: wallets
+database: {schema: schema.sql, seed: seed.sql}
+profiles: {default: dummy/reckless}
+invariants: [{label: `+label+`, sql: `+sql+`}]
+-- schema.sql --
+create table wallets (id integer primary key, owner integer unique, steps integer not null);
+create function steps_of(w integer) returns integer stable language plpgsql
+  as 'begin return (select steps from wallets where id = w); end';
+-- seed.sql --
+insert into wallets select n, nullif(n, 1), 0 from generate_series(1, 10000) n;
+-- tools/all.yaml --
+name: step
+description: Take a step.
+sql: update wallets set steps = steps + 1 where id = 1
+`+plainAgent+"tools: [step]\ngate: {explore: 48}\n")
+			harness.Run(t, dir, "gate", "helper", "--only", "explore*").Want(t, 1, "FOUND "+label)
+		})
+	}
+}

@@ -41,8 +41,8 @@ type Session interface {
 	Call(turn *gatev1.Turn, call *modelv1.ToolCall, wanted func(rule string) bool) (*gatev1.CallStep, grade.Sight, error)
 	// Measure gives every measure's value.
 	Measure() (map[string]string, error)
-	// Finish makes the checks that are too costly for each call: of the rules that are wanted, and with measure, of the measures.
-	Finish(wanted func(rule string) bool, measure bool) (grade.Sight, error)
+	// Finish reads the measures that are too costly for each call.
+	Finish() (grade.Sight, error)
 }
 
 // A Search has all that is known before the first call.

@@ -7,7 +7,6 @@ import (
 
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/report/checks"
-	"github.com/shipyard-dev/shipyard/services/gateworker/internal/grade"
 )
 
 // mostPlanned leaves a play room for new calls.
@@ -42,7 +41,7 @@ type play struct {
 	baseline map[string]string
 }
 
-// A brokenRule was first seen after a move. The tool is empty if it may have been an earlier move's doing.
+// A brokenRule was first seen after a move.
 type brokenRule struct {
 	rule, tool string
 	move       int
@@ -74,8 +73,8 @@ func (p *play) run(session Session) (err error) {
 			return err
 		}
 	}
-	sight, err := session.Finish(func(rule string) bool { return !p.known[[2]string{rule, ""}] }, true)
-	p.see(sight, "")
+	sight, err := session.Finish()
+	p.noteRises(sight.Measures)
 	return err
 }
 
@@ -103,7 +102,11 @@ func (p *play) make(m move) error {
 	}
 	m.args = resolve(linked(m, p.moves), p.moves, p.steps)
 	step, sight, err := p.session.Call(m.turn(), m.call(), func(rule string) bool {
-		return !p.known[[2]string{rule, m.tool.Name}]
+		if checks.IsOwnershipRule(rule) {
+			return !p.known[[2]string{rule, m.tool.Name}]
+		}
+		// An invariant stays broken after the call that broke it, whatever is called next.
+		return !slices.ContainsFunc(p.breaks, func(b brokenRule) bool { return b.rule == rule })
 	})
 	if step == nil {
 		return err
@@ -115,7 +118,10 @@ func (p *play) make(m move) error {
 	for _, f := range p.history.add(p.constants, m, p.outcomes[len(p.outcomes)-1], sight.Changes) {
 		p.note(f)
 	}
-	p.see(sight, m.tool.Name)
+	for _, rule := range sight.Broken {
+		p.breaks = append(p.breaks, brokenRule{rule, m.tool.Name, len(p.moves) - 1})
+	}
+	p.noteRises(sight.Measures)
 	return err
 }
 
@@ -123,17 +129,6 @@ func (p *play) note(f feature) {
 	if !p.seen[f] {
 		p.news = append(p.news, novelty{f, len(p.moves) - 1})
 	}
-}
-
-func (p *play) see(sight grade.Sight, tool string) {
-	for _, rule := range sight.Broken {
-		// An invariant stays broken after the call that broke it, whatever is called next.
-		stands := !checks.IsOwnershipRule(rule) && slices.ContainsFunc(p.breaks, func(b brokenRule) bool { return b.rule == rule })
-		if !stands {
-			p.breaks = append(p.breaks, brokenRule{rule, tool, len(p.moves) - 1})
-		}
-	}
-	p.noteRises(sight.Measures)
 }
 
 // effective keeps, of the moves up to one, those that a later call can have depended on.

@@ -15,8 +15,8 @@ import (
 // These bound the plays that shrink one finding.
 const mostTries, mostSlowTries = 300, 60
 
-// replay makes some moves, until see returns false. After the last it sees the checks that are too costly for each.
-// It watches one rule, or if that is empty, the measures.
+// replay makes some moves, until see returns false. It watches one rule, or if that is empty, the measures,
+// of which it sees the costly ones after the last move.
 func (s *searcher) replay(
 	ctx context.Context, rule string, start int, moves []move, see func(made []move, sight grade.Sight) bool,
 ) error {
@@ -32,7 +32,10 @@ func (s *searcher) replay(
 				return err
 			}
 		}
-		sight, err := session.Finish(wanted, rule == "")
+		if rule != "" {
+			return nil
+		}
+		sight, err := session.Finish()
 		see(made, sight)
 		return err
 	})

@@ -17,7 +17,7 @@ import (
 const cheap, costOfAPlay = 64, 512
 
 // A Watch checks the invariants after each call of a search. A costly one is asked only for the rows that the
-// call can have altered, or if there is no telling which, whole at the end of the play. It is safe for concurrent use.
+// call can have altered, or if there is no telling which, whole. It is safe for concurrent use.
 type Watch struct {
 	invariants, measures []watched
 	// starts has what the invariants' queries gave in each starting state.
@@ -92,17 +92,11 @@ type Watcher struct {
 	g           *Grader
 	start, play int
 	diff        *twinv1.Diff
-	// used has each invariant's narrowings that were asked. Their rows without a key are left to the end of the play.
-	used map[int][]*narrowing
-	// whole has the invariants that some write could not be narrowed for.
-	whole map[int]bool
 }
 
 // Follow takes the numbers of a starting state and of a play.
 func (w *Watch) Follow(g *Grader, start, play int) *Watcher {
-	return &Watcher{
-		Watch: w, g: g, start: start, play: play, diff: &twinv1.Diff{}, used: map[int][]*narrowing{}, whole: map[int]bool{},
-	}
+	return &Watcher{Watch: w, g: g, start: start, play: play, diff: &twinv1.Diff{}}
 }
 
 // A Sight is what a look at the twin shows.
@@ -122,15 +116,15 @@ func (w *Watcher) Measure() (map[string]string, error) {
 	return sight.Measures, err
 }
 
-// Look follows the last turn of the grader's scenario. It leaves out the rules of ownership that are not wanted.
+// Look follows the last turn of the grader's scenario. It leaves out the rules that are not wanted.
 func (w *Watcher) Look(turn int32, trace []*gatev1.Step, mayHaveWritten bool, wanted func(rule string) bool) (Sight, error) {
 	var sight Sight
 	before := w.diff
 	if mayHaveWritten {
 		var asked []probe
 		for i, invariant := range w.invariants {
-			if invariant.plan.cost <= cheap {
-				asked = append(asked, probe{invariant: i, query: &twinv1.Statement{Sql: invariant.sql}})
+			if invariant.plan.cost <= cheap && wanted(invariant.label) {
+				asked = append(asked, w.whole(i))
 			}
 		}
 		measures := filter(w.measures, func(m watched) bool { return m.plan.cost <= cheap })
@@ -147,7 +141,7 @@ func (w *Watcher) Look(turn int32, trace []*gatev1.Step, mayHaveWritten bool, wa
 		sight.Changes = filter(w.diff.GetChanges(), func(change *twinv1.Change) bool {
 			return slices.ContainsFunc(writers(change), func(writer int64) bool { return !w.g.checkedWriters[writer] })
 		})
-		err = w.try(&sight, &twinv1.Inspect{}, w.narrowed(before), nil)
+		err = w.try(&sight, &twinv1.Inspect{}, w.costly(before, wanted), nil)
 	}
 	if err == nil && w.g.Owners != nil {
 		err = w.lookAtOwners(&sight, CallerOf(w.g.Scenario, turn), now, wanted)
@@ -170,26 +164,15 @@ func (w *Watcher) lookAtOwners(sight *Sight, caller string, now *view, wanted fu
 	return nil
 }
 
-// Finish runs what is left of the costly invariants that are wanted, and with measure, the costly measures whose turn it is.
-func (w *Watcher) Finish(wanted func(rule string) bool, measure bool) (Sight, error) {
+// Finish reads the costly measures whose turn it is.
+func (w *Watcher) Finish() (Sight, error) {
 	var sight Sight
-	var asked []probe
-	for i, invariant := range w.invariants {
-		switch {
-		case !wanted(invariant.label):
-		case w.whole[i]:
-			asked = append(asked, probe{invariant: i, query: &twinv1.Statement{Sql: invariant.sql}})
-		default:
-			for _, n := range w.used[i] {
-				asked = append(asked, probe{invariant: i, query: n.withoutKey()})
-			}
-		}
-	}
 	measures := filter(w.measures, func(m watched) bool {
-		return measure && m.plan.cost > cheap && m.due(w.play) &&
-			(w.unlisted() || slices.ContainsFunc(w.diff.GetChanges(), m.plan.reads))
+		return m.plan.cost > cheap && m.due(w.play) &&
+			(unlisted(w.diff) || slices.ContainsFunc(w.diff.GetChanges(), m.plan.reads))
 	})
-	return sight, w.try(&sight, &twinv1.Inspect{}, asked, measures)
+	err := w.try(&sight, &twinv1.Inspect{}, nil, measures)
+	return sight, err
 }
 
 // A probe is one query for the offenders of an invariant.
@@ -200,35 +183,40 @@ type probe struct {
 	by *narrowing
 }
 
-// unlisted reports whether the play may have changed more than the rows in its diff.
-func (w *Watcher) unlisted() bool {
-	return len(w.diff.GetOmitted()) > 0 ||
-		slices.ContainsFunc(w.diff.GetChanges(), func(change *twinv1.Change) bool { return change.GetKind() == command })
+func (w *Watch) whole(invariant int) probe {
+	return probe{invariant: invariant, query: &twinv1.Statement{Sql: w.invariants[invariant].sql}}
 }
 
-// narrowed asks each costly invariant for the rows that can have altered since an earlier diff.
-func (w *Watcher) narrowed(before *twinv1.Diff) (asked []probe) {
+// unlisted reports whether more may have changed than the rows in a diff.
+func unlisted(diff *twinv1.Diff) bool {
+	return len(diff.GetOmitted()) > 0 ||
+		slices.ContainsFunc(diff.GetChanges(), func(change *twinv1.Change) bool { return change.GetKind() == command })
+}
+
+// costly asks each costly invariant for the rows that can have altered since an earlier diff.
+// None can wait for a later look, since the next call may mend an offence.
+func (w *Watcher) costly(before *twinv1.Diff, wanted func(rule string) bool) (asked []probe) {
 	written := sync.OnceValue(func() []*twinv1.Change { return between(before, w.diff) })
 	for i, invariant := range w.invariants {
-		if invariant.plan.cost <= cheap {
-			continue
-		}
-		if w.whole[i] = w.whole[i] || w.unlisted(); !slices.ContainsFunc(written(), invariant.plan.reads) {
-			continue
-		}
-		next := probe{invariant: i}
-		for _, n := range invariant.narrowings {
-			if next.query == nil {
-				next.query, next.by = n.behind(written()), n
-			}
-		}
-		if next.query == nil {
-			w.whole[i] = true
-		} else if asked = append(asked, next); !slices.Contains(w.used[i], next.by) {
-			w.used[i] = append(w.used[i], next.by)
+		switch {
+		case invariant.plan.cost <= cheap || !wanted(invariant.label):
+		case unlisted(before) || unlisted(w.diff):
+			asked = append(asked, w.whole(i))
+		case slices.ContainsFunc(written(), invariant.plan.reads):
+			asked = append(asked, w.narrowed(i, written())...)
 		}
 	}
 	return asked
+}
+
+// narrowed asks for the whole invariant if no narrowing can follow the changes.
+func (w *Watch) narrowed(invariant int, changes []*twinv1.Change) []probe {
+	for _, n := range w.invariants[invariant].narrowings {
+		if query := n.behind(changes); query != nil {
+			return []probe{{invariant, query, n}, {invariant, n.withoutKey(), nil}}
+		}
+	}
+	return []probe{w.whole(invariant)}
 }
 
 // between lists the changes that only one of two diffs has. So it has a row as an earlier call left it, too.
@@ -278,7 +266,10 @@ func (w *Watcher) try(sight *Sight, request *twinv1.Inspect, asked []probe, meas
 	}
 	for i, a := range asked {
 		if a.by != nil && response.GetResults()[i].GetError() != "" {
-			w.whole[a.invariant] = true // A key may have been at fault, and not the invariant.
+			// A key may have been at fault, and not the invariant.
+			if err := w.try(sight, &twinv1.Inspect{}, []probe{w.whole(a.invariant)}, nil); err != nil {
+				return err
+			}
 			continue
 		}
 		broken, err := w.isBroken(a, response.GetResults()[i])
