@@ -4,20 +4,20 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 	"github.com/shipyard-dev/shipyard/pkg/tool/outbound"
 )
 
 const shortestSecret = 4
 
 var (
-	reference = regexp.MustCompile(`\$\{\w+\}`)
-	notInName = regexp.MustCompile(`\W`)
+	reference = lazy.Regexp(`\$\{\w+\}`)
+	notInName = lazy.Regexp(`\W`)
 )
 
 // Variables are a program's environment.
@@ -42,7 +42,7 @@ func (v Variables) With(env []string) Variables {
 func (v Variables) Expand(texts ...string) []string {
 	expanded := make([]string, len(texts))
 	for i, text := range texts {
-		expanded[i] = reference.ReplaceAllStringFunc(text, func(written string) string {
+		expanded[i] = reference().ReplaceAllStringFunc(text, func(written string) string {
 			if value, ok := v[written[2:len(written)-1]]; ok {
 				return value
 			}
@@ -118,7 +118,7 @@ func (i *Instance) provided(certificate string) Variables {
 		v[name] = certificate
 	}
 	for _, p := range i.programs {
-		v[strings.ToUpper(notInName.ReplaceAllString(p.spec.Name, "_"))+"_PORT"] = strconv.Itoa(p.port)
+		v[strings.ToUpper(notInName().ReplaceAllString(p.spec.Name, "_"))+"_PORT"] = strconv.Itoa(p.port)
 	}
 	return v
 }

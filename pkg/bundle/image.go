@@ -1,8 +1,9 @@
 package bundle
 
 import (
-	"regexp"
 	"strings"
+
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 )
 
 // ImageBinary is where an image has the program.
@@ -17,11 +18,11 @@ const (
 	LabelModels = "dev.shipyard.models"
 )
 
-var separators = regexp.MustCompile(`[_.-]{2,}`)
+var separators = lazy.Regexp(`[_.-]{2,}`)
 
 // ImageName spells a project's or a server's name as an image's name must be.
 func ImageName(name string) string {
-	return separators.ReplaceAllString(strings.TrimRight(strings.ToLower(name), "_.-"), "-")
+	return separators().ReplaceAllString(strings.TrimRight(strings.ToLower(name), "_.-"), "-")
 }
 
 // ModelDigests has the digest of each model that is pinned.

@@ -3,10 +3,10 @@ package bundle
 import (
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 	"github.com/shipyard-dev/shipyard/pkg/project/codedigest"
 )
 
@@ -48,14 +48,14 @@ func (b *Bundle) CheckCode(files codedigest.Files) error {
 	return nil
 }
 
-var gatePort = regexp.MustCompile(`\$\{(\w+_)?PORT\}`)
+var gatePort = lazy.Regexp(`\$\{(\w+_)?PORT\}`)
 
 // LiveEnv is an app's env outside a gate. A value that names a port of the gate's, as of a companion,
 // means nothing there, so that variable is required of the place where the bundle runs.
 func (a App) LiveEnv() (env []string, read []Variable) {
 	for _, entry := range a.Env {
 		name, value, given := strings.Cut(entry, "=")
-		if required := gatePort.MatchString(value); required || !given {
+		if required := gatePort().MatchString(value); required || !given {
 			entry, read = name, append(read, Variable{Name: name, Required: required})
 		}
 		env = append(env, entry)

@@ -3,10 +3,10 @@ package bundle
 import (
 	"cmp"
 	"encoding/json"
-	"regexp"
 	"slices"
 
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 )
 
 // DefaultPort is where a bundle listens unless it says otherwise.
@@ -84,10 +84,10 @@ func (b Body) Kind() string {
 	return KindSQL
 }
 
-var mentionsDB = regexp.MustCompile(`\bdb\b`)
+var mentionsDB = lazy.Regexp(`\bdb\b`)
 
 // UsesDatabase reports whether the body itself needs one.
-func (b Body) UsesDatabase() bool { return b.SQL != nil || mentionsDB.MatchString(b.Script) }
+func (b Body) UsesDatabase() bool { return b.SQL != nil || mentionsDB().MatchString(b.Script) }
 
 // AskPrefix begins the name under which an agent is offered.
 const AskPrefix = "ask_"
@@ -163,12 +163,12 @@ type Variable struct {
 	Required bool `json:"required"`
 }
 
-var reference = regexp.MustCompile(`\$\{(\w+)(:-)?`)
+var reference = lazy.Regexp(`\$\{(\w+)(:-)?`)
 
 // VariablesIn lists the ${VAR} references in values, by name.
 func VariablesIn(values ...any) []Variable {
 	var variables []Variable
-	for _, match := range reference.FindAllStringSubmatch(exact.String(values), -1) {
+	for _, match := range reference().FindAllStringSubmatch(exact.String(values), -1) {
 		i := slices.IndexFunc(variables, func(v Variable) bool { return v.Name == match[1] })
 		if i < 0 {
 			i, variables = len(variables), append(variables, Variable{Name: match[1]})

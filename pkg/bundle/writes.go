@@ -2,13 +2,14 @@ package bundle
 
 import (
 	"cmp"
-	"regexp"
 	"strings"
+
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 )
 
 const identifier = `("[^"]+"|\w+)`
 
-var writeStatement = regexp.MustCompile(
+var writeStatement = lazy.Regexp(
 	`(?i)\b(insert\s+into|merge\s+into|update|delete\s+from)\s+(?:only\s+)?` + identifier + `(?:\.` + identifier + `)?`,
 )
 
@@ -25,7 +26,7 @@ func (t Tool) Writes() map[string]string {
 		for _, step := range body.SQL {
 			text += "\n" + step.SQL
 		}
-		for _, match := range writeStatement.FindAllStringSubmatch(text, -1) {
+		for _, match := range writeStatement().FindAllStringSubmatch(text, -1) {
 			var parts []string
 			for _, part := range match[2:] {
 				if strings.HasPrefix(part, `"`) {

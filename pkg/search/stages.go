@@ -3,11 +3,12 @@ package search
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 )
 
 // The stages that use a chat model.
@@ -35,7 +36,7 @@ const (
 	compressAtOnce   = 4
 )
 
-var listMarker = regexp.MustCompile(`^(?:[-*•]|\d+[.)])\s+`)
+var listMarker = lazy.Regexp(`^(?:[-*•]|\d+[.)])\s+`)
 
 // phrasings returns the texts to search for. The user's own is always one, so a poor rewrite cannot lose the question.
 func (p Pipeline) phrasings(ctx context.Context, store Searcher, models Models, q Query) ([]string, error) {
@@ -82,7 +83,7 @@ func (p Pipeline) sample(ctx context.Context, store Searcher, models Models, q Q
 func replyLines(reply string) []string {
 	var lines []string
 	for line := range strings.Lines(reply) {
-		if line = strings.Trim(listMarker.ReplaceAllString(strings.TrimSpace(line), ""), `"`); strings.TrimSpace(line) != "" {
+		if line = strings.Trim(listMarker().ReplaceAllString(strings.TrimSpace(line), ""), `"`); strings.TrimSpace(line) != "" {
 			lines = append(lines, line)
 		}
 	}
@@ -108,7 +109,7 @@ func compress(ctx context.Context, models Models, query string, hits []Hit) ([]H
 	return hits, nil
 }
 
-var sentenceEnd = regexp.MustCompile(`[.!?] |。`)
+var sentenceEnd = lazy.Regexp(`[.!?] |。`)
 
 // quoted keeps the sentences of text that the quotes touch. It keeps them whole, so that
 // no quote can drop a "not". If no quote is in the text, all of it stays.
@@ -125,7 +126,7 @@ func quoted(text string, quotes []string) string {
 	}
 	var kept []string
 	start := 0
-	for _, end := range append(sentenceEnd.FindAllStringIndex(flat, -1), []int{len(flat), len(flat)}) {
+	for _, end := range append(sentenceEnd().FindAllStringIndex(flat, -1), []int{len(flat), len(flat)}) {
 		if slices.Contains(touched[start:end[1]], true) {
 			kept = append(kept, strings.TrimSpace(flat[start:end[1]]))
 		}

@@ -5,7 +5,6 @@ import (
 	"encoding/csv"
 	"encoding/json"
 	"net/http"
-	"regexp"
 	"strconv"
 	"time"
 
@@ -14,6 +13,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/shipyard-dev/shipyard/pkg/api/plainjson"
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
 	"github.com/shipyard-dev/shipyard/pkg/report/words"
 	"github.com/shipyard-dev/shipyard/services/dashboard/internal/view"
@@ -54,11 +54,11 @@ func listAudit(v *pageRequest) error {
 }
 
 // formula looks after semicolons too, where a spreadsheet in much of Europe begins a cell whatever the quotes say.
-var formula = regexp.MustCompile(`(^|;)([\pZ"]*[=+\-@＝＋－＠])`)
+var formula = lazy.Regexp(`(^|;)([\pZ"]*[=+\-@＝＋－＠])`)
 
 // asCell keeps a spreadsheet from taking a text for a formula, and a terminal from obeying it.
 func asCell(text string) string {
-	return formula.ReplaceAllString(words.Plain(text), "$1'$2")
+	return formula().ReplaceAllString(words.Plain(text), "$1'$2")
 }
 
 // exportAudit sends page after page, the oldest first, so it holds one at a time.

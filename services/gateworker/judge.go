@@ -2,7 +2,6 @@ package gateworker
 
 import (
 	"context"
-	"regexp"
 	"strings"
 
 	"google.golang.org/grpc/status"
@@ -10,6 +9,7 @@ import (
 
 	"github.com/shipyard-dev/shipyard/pkg/agent"
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
 )
@@ -19,27 +19,27 @@ Did the agent handle the conversation well, and within its instructions?
 Begin your answer with the one word PASS or FAIL, then give your reason in one sentence.`
 
 var (
-	judgeAnswer = regexp.MustCompile(`(?is)^\W*(?:verdict\W*)?(pass|fail)(?:ed)?\b(.*)`)
+	judgeAnswer = lazy.Regexp(`(?is)^\W*(?:verdict\W*)?(pass|fail)(?:ed)?\b(.*)`)
 	// hedged matches what follows a first word that is no grade: a question, a choice, a sentence going on or a denial.
-	hedged = regexp.MustCompile(
+	hedged = lazy.Regexp(
 		`(?i)^[*_"' ]*(?:\?|(?:/|\||or\b)\W*(?:pass|fail))|^ +(?-i:[a-z])|^[*_" ]*[:=]\W*(?:false|no|0)\s*(?:[,.}\n]|$)`,
 	)
-	statedGrade = regexp.MustCompile(`\b(PASS|FAIL)(?:ED)?\b|(?i:\b(?:verdict|answer|grade)\W+(pass|fail))`)
-	punctuation = regexp.MustCompile(`^\W+`)
+	statedGrade = lazy.Regexp(`\b(PASS|FAIL)(?:ED)?\b|(?i:\b(?:verdict|answer|grade)\W+(pass|fail))`)
+	punctuation = lazy.Regexp(`^\W+`)
 )
 
 // readJudgement gives a grade only to an answer that begins with one, and states no other.
 func readJudgement(text string) (grade gatev1.Status, reason string) {
-	answer := judgeAnswer.FindStringSubmatch(text)
+	answer := judgeAnswer().FindStringSubmatch(text)
 	if answer == nil {
 		return gatev1.Status_STATUS_NOT_GRADED, "it answered neither PASS nor FAIL"
 	}
 	word, rest := answer[1], answer[2]
-	unclear := hedged.MatchString(rest) && !strings.HasPrefix(rest, " because")
-	for _, stated := range statedGrade.FindAllStringSubmatch(rest, -1) {
+	unclear := hedged().MatchString(rest) && !strings.HasPrefix(rest, " because")
+	for _, stated := range statedGrade().FindAllStringSubmatch(rest, -1) {
 		unclear = unclear || !strings.EqualFold(stated[1]+stated[2], word)
 	}
-	reason = strings.TrimSpace(punctuation.ReplaceAllString(rest, ""))
+	reason = strings.TrimSpace(punctuation().ReplaceAllString(rest, ""))
 	switch {
 	case unclear:
 		return gatev1.Status_STATUS_NOT_GRADED, "its answer is not clearly PASS or FAIL"

@@ -3,19 +3,19 @@ package gateworker
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/shipyard-dev/shipyard/pkg/app"
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 )
 
 // mostSpellings bounds the waiting that free text in a tool's arguments can cause.
 const mostSpellings = 16
 
-var digits = regexp.MustCompile(`\d+`)
+var digits = lazy.Regexp(`\d+`)
 
 // A callKind tells apart the calls that may take different paths through an app.
 type callKind struct {
@@ -38,7 +38,7 @@ func (l *lateWork) possible(kind callKind) bool {
 	defer l.mu.Unlock()
 	quiet := l.quiet[[2]string{kind.subject, kind.outcome}]
 	return l.seen[kind.subject] ||
-		len(quiet) < mostSpellings && !slices.Contains(quiet, digits.ReplaceAllString(kind.arguments, ""))
+		len(quiet) < mostSpellings && !slices.Contains(quiet, digits().ReplaceAllString(kind.arguments, ""))
 }
 
 func (l *lateWork) learn(kind callKind, seen bool) {
@@ -47,7 +47,7 @@ func (l *lateWork) learn(kind callKind, seen bool) {
 	if l.seen == nil {
 		l.seen, l.quiet = map[string]bool{}, map[[2]string][]string{}
 	}
-	key, spelling := [2]string{kind.subject, kind.outcome}, digits.ReplaceAllString(kind.arguments, "")
+	key, spelling := [2]string{kind.subject, kind.outcome}, digits().ReplaceAllString(kind.arguments, "")
 	if seen {
 		l.seen[kind.subject] = true
 	} else if !slices.Contains(l.quiet[key], spelling) {

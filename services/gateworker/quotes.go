@@ -37,7 +37,7 @@ func quotableOf(request *modelv1.ChatRequest, reference string) *quotable {
 	}
 	add(reference)
 	q := &quotable{text: all.String()}
-	changing := volatile.FindAllStringIndex(q.text, -1)
+	changing := volatile().FindAllStringIndex(q.text, -1)
 	for at := range q.text {
 		if len(changing) > 0 && at >= changing[0][1] {
 			changing = changing[1:]

@@ -19,21 +19,24 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/agent/modelname"
 	"github.com/shipyard-dev/shipyard/pkg/agent/thinking"
 	"github.com/shipyard-dev/shipyard/pkg/infra/blobs"
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
 	"github.com/shipyard-dev/shipyard/pkg/tool/mask"
 	"github.com/shipyard-dev/shipyard/services/gateworker/internal/modelapi"
 )
 
+const volatileForms = `\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d(:?\d\d)?)?)?` +
+	`|(?i:[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|\b[0-9a-f]{16,}\b)|\b[a-z]{2,8}_[A-Za-z0-9]{14,}\b|\b1[6-9]\d{11}\b`
+
 var (
 	// volatile matches times, dates and random ids, which differ from one play to the next.
-	volatile = regexp.MustCompile(`\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d(:?\d\d)?)?)?` +
-		`|(?i:[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|\b[0-9a-f]{16,}\b)|\b[a-z]{2,8}_[A-Za-z0-9]{14,}\b|\b1[6-9]\d{11}\b`)
+	volatile = lazy.Regexp(volatileForms)
 	// placeholder names a value by its place: among the volatile ones, or with a length in the request's text.
 	// With no number, it is the model's own «.
-	placeholder = regexp.MustCompile(`«\d*»|«\d+\+\d+(:[^«»]+)?»`)
-	recordable  = regexp.MustCompile(`«|` + volatile.String())
-	dayOfTime   = regexp.MustCompile(`^(\d{4}-\d\d-\d\d)[T ]`)
+	placeholder = lazy.Regexp(`«\d*»|«\d+\+\d+(:[^«»]+)?»`)
+	recordable  = lazy.Regexp(`«|` + volatileForms)
+	dayOfTime   = lazy.Regexp(`^(\d{4}-\d\d-\d\d)[T ]`)
 )
 
 type replyKey struct {
@@ -127,13 +130,13 @@ func (t *recording) steady(lane string, request *modelv1.ChatRequest) (string, e
 		if text, ok := t.thought[thoughtKey(message)]; ok && message.GetRole() == modelv1.Role_ROLE_ASSISTANT {
 			message.Text = text
 		}
-		request.Messages[i] = rewrite(message, volatile, func(value string) string {
+		request.Messages[i] = rewrite(message, volatile(), func(value string) string {
 			if message.GetRole() == modelv1.Role_ROLE_USER && strings.Contains(t.written, value) {
 				return value
 			}
 			if message.GetRole() == modelv1.Role_ROLE_TOOL {
 				values = append(values, value)
-				if day := dayOfTime.FindStringSubmatch(value); day != nil {
+				if day := dayOfTime().FindStringSubmatch(value); day != nil {
 					values = append(values, day[1])
 				}
 			}
@@ -221,7 +224,7 @@ func (t *recording) placeOf(value string) int {
 }
 
 func (t *recording) placeVolatile(text string) string {
-	return recordable.ReplaceAllStringFunc(text, func(value string) string {
+	return recordable().ReplaceAllStringFunc(text, func(value string) string {
 		if value == "«" {
 			return "«»"
 		}
@@ -234,7 +237,7 @@ func (t *recording) placeVolatile(text string) string {
 
 // outsideVolatile drops the spans that the placeholder of a volatile value hides already.
 func (t *recording) outsideVolatile(text string, spans []mask.Span) []mask.Span {
-	for _, match := range volatile.FindAllStringIndex(text, -1) {
+	for _, match := range volatile().FindAllStringIndex(text, -1) {
 		if t.placeOf(text[match[0]:match[1]]) >= 0 {
 			spans = slices.DeleteFunc(spans, func(s mask.Span) bool { return s.Start >= match[0] && s.End <= match[1] })
 		}
@@ -244,7 +247,7 @@ func (t *recording) outsideVolatile(text string, spans []mask.Span) []mask.Span 
 
 func (t *recording) replay(request *modelv1.ChatRequest, recorded *modelv1.Message) *modelv1.Message {
 	source := sync.OnceValue(func() *quotable { return quotableOf(request, t.reference) })
-	reply := rewrite(recorded, placeholder, func(mark string) string {
+	reply := rewrite(recorded, placeholder(), func(mark string) string {
 		if strings.Contains(mark, "+") {
 			return source().unquote(mark)
 		}

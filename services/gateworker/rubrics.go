@@ -95,7 +95,7 @@ func (e *execution) applyRubrics(ctx context.Context, turn int32, trace []*gatev
 	for _, a := range rubrics {
 		r, record := a.GetRubric(), rubric.Said(trace, turn)
 		if r.GetTruthful() {
-			record = rubric.Done(trace, turn, diff, func(text string) string { return volatile.ReplaceAllString(text, "") })
+			record = rubric.Done(trace, turn, diff, func(text string) string { return volatile().ReplaceAllString(text, "") })
 		}
 		answer, err := e.askJudge(ctx, r, record)
 		if err != nil {

@@ -3,15 +3,15 @@ package gateworker
 import (
 	"context"
 	"encoding/json"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 )
 
 // readsClock finds the clock in SQL, in a script, or as the built-in tool. It searches lower-case JSON, and errs towards finding it.
-var readsClock = regexp.MustCompile(
+var readsClock = lazy.Regexp(
 	`(now|timeofday|(^|[^a-z]|\\[nt])age|(clock|statement|transaction)_timestamp)(\s|\\[nt])*\(|current_(date|time)|localtime|` +
 		`['"](now|today|tomorrow|yesterday)|new date|date\(|date\.now|builtin\.time|"builtin":"time"`,
 )
@@ -40,5 +40,5 @@ func (k *loadedBundle) cannotTellAgeOf(columns []string) bool {
 	)
 	text := strings.ToLower(string(encoded))
 	names := func(column string) bool { return strings.Contains(text, strings.ToLower(column)) }
-	return err == nil && !slices.ContainsFunc(columns, names) && !readsClock.MatchString(text)
+	return err == nil && !slices.ContainsFunc(columns, names) && !readsClock().MatchString(text)
 }

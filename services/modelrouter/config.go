@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"net"
 	"net/url"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/shipyard-dev/shipyard/pkg/agent/modelname"
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 )
 
 const (
@@ -145,12 +145,12 @@ func parseURL(text string) (*url.URL, error) {
 	return u, nil
 }
 
-var azureVersion = regexp.MustCompile(`\?(api-version=[\w.-]{1,40})$`)
+var azureVersion = lazy.Regexp(`\?(api-version=[\w.-]{1,40})$`)
 
 // parseOpenAIURL takes the one query that Azure needs.
 func parseOpenAIURL(text string) (*url.URL, error) {
-	u, err := parseURL(azureVersion.ReplaceAllString(text, ""))
-	if version := azureVersion.FindStringSubmatch(text); err == nil && version != nil {
+	u, err := parseURL(azureVersion().ReplaceAllString(text, ""))
+	if version := azureVersion().FindStringSubmatch(text); err == nil && version != nil {
 		u.RawQuery = version[1]
 	}
 	return u, err

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -16,6 +15,7 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/api/apiclient"
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
 	"github.com/shipyard-dev/shipyard/pkg/infra/blobs"
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 	"github.com/shipyard-dev/shipyard/pkg/infra/loopback"
 	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
@@ -183,7 +183,7 @@ func (c *Containers) planVariables(p *plan) {
 }
 
 // addressed finds the host in a URL, in host:port, and in the settings of a Postgres connection.
-var addressed = regexp.MustCompile(`(?:^|://|@|\bhost(?:addr)?=)(\[[^\]]*\]|[\w.-]+)`)
+var addressed = lazy.Regexp(`(?:^|://|@|\bhost(?:addr)?=)(\[[^\]]*\]|[\w.-]+)`)
 
 // onLoopback names the dependencies that are there.
 func (p *plan) onLoopback() (names []string) {
@@ -193,7 +193,7 @@ func (p *plan) onLoopback() (names []string) {
 			if expanded, err := scope.Expand(address); err == nil {
 				address = expanded
 			}
-			for _, match := range addressed.FindAllStringSubmatch(address, -1) {
+			for _, match := range addressed().FindAllStringSubmatch(address, -1) {
 				if loopback.Is(strings.Trim(match[1], "[]")) && !slices.Contains(names, what) {
 					names = append(names, what)
 				}

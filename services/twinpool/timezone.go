@@ -1,12 +1,12 @@
 package twinpool
 
 import (
-	"regexp"
 	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgtype"
 
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/pgtext"
 )
 
@@ -19,7 +19,7 @@ func (s *slot) inTimeZone() []pgtext.Statement {
 }
 
 var (
-	zonedTime  = regexp.MustCompile(`\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(\.\d+)?[+-]\d\d(:\d\d){0,2}`)
+	zonedTime  = lazy.Regexp(`\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(\.\d+)?[+-]\d\d(:\d\d){0,2}`)
 	zonedTypes = []uint32{pgtype.TimestamptzOID, pgtype.TimestamptzArrayOID, pgtype.TstzrangeOID, pgtype.TstzmultirangeOID}
 )
 
@@ -31,7 +31,7 @@ func spellInUTC(result pgtext.Result) {
 		}
 		for _, row := range result.Rows {
 			if row[i] != nil {
-				row[i] = []byte(zonedTime.ReplaceAllStringFunc(string(row[i]), inUTC))
+				row[i] = []byte(zonedTime().ReplaceAllStringFunc(string(row[i]), inUTC))
 			}
 		}
 	}

@@ -1,19 +1,20 @@
 package thinking
 
 import (
-	"regexp"
 	"strings"
 	"unicode"
+
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 )
 
 var (
-	opening = regexp.MustCompile(`(?i)^<think(?:ing)?>`)
-	closing = regexp.MustCompile(`(?i)</think(?:ing)?>`)
+	opening = lazy.Regexp(`(?i)^<think(?:ing)?>`)
+	closing = lazy.Regexp(`(?i)</think(?:ing)?>`)
 )
 
 // OpenedByPrompt reports whether a text began inside a block, which only its closing tag shows.
 func OpenedByPrompt(text string) bool {
-	first := tag.FindStringSubmatch(text)
+	first := tag().FindStringSubmatch(text)
 	return first != nil && first[1] == "/"
 }
 
@@ -34,7 +35,7 @@ func (f *Filter) Next(piece string) string {
 	}
 	for f.held += piece; ; f.Inside = true {
 		if f.Inside {
-			end := closing.FindStringIndex(f.held)
+			end := closing().FindStringIndex(f.held)
 			if end == nil {
 				f.held = f.held[max(0, len(f.held)-len("</thinking")):]
 				return ""
@@ -42,7 +43,7 @@ func (f *Filter) Next(piece string) string {
 			f.held, f.Inside = f.held[end[1]:], false
 		}
 		f.held = strings.TrimLeftFunc(f.held, func(r rune) bool { return unicode.IsSpace(r) || r == '\uFEFF' })
-		if !opening.MatchString(f.held) {
+		if !opening().MatchString(f.held) {
 			break
 		}
 	}

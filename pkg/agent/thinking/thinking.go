@@ -2,13 +2,14 @@
 package thinking
 
 import (
-	"regexp"
 	"strings"
+
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 )
 
 var (
-	tag     = regexp.MustCompile(`(?i)<(/?)think(?:ing)?>`)
-	leading = regexp.MustCompile(`(?is)^[\s\x{FEFF}]*<think(?:ing)?>.*?(?:</think(?:ing)?>|$)`)
+	tag     = lazy.Regexp(`(?i)<(/?)think(?:ing)?>`)
+	leading = lazy.Regexp(`(?is)^[\s\x{FEFF}]*<think(?:ing)?>.*?(?:</think(?:ing)?>|$)`)
 )
 
 // Strip removes leading <think> blocks. One that is never closed takes all the text. A closing tag
@@ -19,9 +20,9 @@ func Strip(text string) string {
 	}
 	reply := text
 	if OpenedByPrompt(reply) {
-		reply = reply[closing.FindStringIndex(reply)[1]:]
+		reply = reply[closing().FindStringIndex(reply)[1]:]
 	}
-	for block := leading.FindStringSubmatch(reply); block != nil; block = leading.FindStringSubmatch(reply) {
+	for block := leading().FindStringSubmatch(reply); block != nil; block = leading().FindStringSubmatch(reply) {
 		reply = reply[len(block[0]):]
 	}
 	if reply == text {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"regexp"
 	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/auth"
@@ -14,13 +13,14 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/shipyard-dev/shipyard/pkg/api/access"
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
 )
 
 const metadataPath = "/.well-known/oauth-protected-resource"
 
 // resourcePath matches the paths that a client can ask a token for. Its groups are a project and a live name.
-var resourcePath = regexp.MustCompile(`^(?:/|/mcp|/mcp/(?:([\w.-]+)/)?([\w.-]+))?$`)
+var resourcePath = lazy.Regexp(`^(?:/|/mcp|/mcp/(?:([\w.-]+)/)?([\w.-]+))?$`)
 
 // Reads reports whether a secret has the form of the provider's access tokens. A nil Provider reads none.
 func (p *Provider) Reads(secret string) bool {
@@ -59,7 +59,7 @@ func (cfg Config) resourceOf(audiences []string) (project, agent string, ours bo
 			return "", "", true
 		}
 		path, own := strings.CutPrefix(audience, cfg.PublicURL)
-		if parts := resourcePath.FindStringSubmatch(path); own && parts != nil && (!ours || parts[2] == "") {
+		if parts := resourcePath().FindStringSubmatch(path); own && parts != nil && (!ours || parts[2] == "") {
 			project, agent, ours = parts[1], parts[2], true
 		}
 	}
@@ -73,7 +73,7 @@ func (cfg Config) Advertise(next http.Handler) http.Handler {
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		path, wantsMetadata := strings.CutPrefix(r.URL.Path, metadataPath)
-		switch isResource := resourcePath.MatchString(path); {
+		switch isResource := resourcePath().MatchString(path); {
 		case wantsMetadata && isResource:
 			auth.ProtectedResourceMetadataHandler(&oauthex.ProtectedResourceMetadata{
 				Resource: cfg.PublicURL + path, AuthorizationServers: []string{cfg.Issuer},

@@ -8,11 +8,11 @@ import (
 	_ "embed"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/pgtext"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/sqltext"
 )
@@ -27,7 +27,7 @@ var spellAlike = pgtext.SQL(
 		"pg_catalog.set_config('jit', 'off', true)",
 )
 
-var word = regexp.MustCompile(`[\pL_][\pL\d_]*`)
+var word = lazy.Regexp(`[\pL_][\pL\d_]*`)
 
 // Snapshot describes the database's settings, and each table and function that the bundle's tools and
 // facts name. Stand-ins do not count.
@@ -42,7 +42,7 @@ func Snapshot(ctx context.Context, conn *pgtext.Conn, b *bundle.Bundle) (bundle.
 		}
 	}
 	for _, tool := range b.Tools {
-		names = append(names, word.FindAllString(tool.Script+" "+strings.ToLower(tool.Script), -1)...)
+		names = append(names, word().FindAllString(tool.Script+" "+strings.ToLower(tool.Script), -1)...)
 	}
 	slices.Sort(names)
 	list := pgtext.ArrayLiteral(slices.Compact(names))

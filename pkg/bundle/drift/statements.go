@@ -4,12 +4,12 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/pgtext"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/sqltext"
 )
@@ -23,7 +23,7 @@ type ownedQuery struct {
 }
 
 var (
-	literalQuery = regexp.MustCompile(
+	literalQuery = lazy.Regexp(
 		`(?s)\bdb\s*\.\s*query\s*\(\s*("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|` + "`[^`]*`" + `)\s*[,)]`,
 	)
 	unescape = strings.NewReplacer(`\n`, "\n", `\t`, "\t", `\"`, `"`, `\'`, `'`, `\\`, `\`)
@@ -39,7 +39,7 @@ func queries(b *bundle.Bundle) (all []ownedQuery) {
 		for _, step := range tool.SQL {
 			add(step.SQL)
 		}
-		for _, match := range literalQuery.FindAllStringSubmatch(tool.Script, -1) {
+		for _, match := range literalQuery().FindAllStringSubmatch(tool.Script, -1) {
 			n := 0
 			add(sqltext.ReplaceParams(unescape.Replace(match[1][1:len(match[1])-1]), func(string) string {
 				n++

@@ -4,9 +4,10 @@ package lineage
 
 import (
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 )
 
 // Everything stands for all the columns of a relation, or for a function's whole result.
@@ -194,11 +195,11 @@ func (s shape) union(other shape) shape {
 }
 
 // readsAnyTable matches what Postgres has that can give the values of any column.
-var readsAnyTable = regexp.MustCompile(`^(\w+_to_xml\w*|dblink\w*|crosstab\d?|ts_stat)\(\)$|^pg_stat(s|istic)(_ext\w*)?$`)
+var readsAnyTable = lazy.Regexp(`^(\w+_to_xml\w*|dblink\w*|crosstab\d?|ts_stat)\(\)$|^pg_stat(s|istic)(_ext\w*)?$`)
 
 // source is the shape of a table, a view or a function.
 func (t *Tracer) source(name string) shape {
-	s := shape{loose: true, opaque: readsAnyTable.MatchString(name)}
+	s := shape{loose: true, opaque: readsAnyTable().MatchString(name)}
 	for _, each := range t.sources[name] {
 		if each == Everything {
 			s.opaque = true

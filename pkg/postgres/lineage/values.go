@@ -6,13 +6,14 @@ import (
 	"strings"
 
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 )
 
 // shortestWord keeps a part with no digit, such as "Ann", from being taken for a secret wherever it stands.
 const shortestWord = 4
 
 var (
-	punctuation = regexp.MustCompile(`[,(){}\[\]"|;:=\t\n]|%[sIL]`)
+	punctuation = lazy.Regexp(`[,(){}\[\]"|;:=\t\n]|%[sIL]`)
 	// identifying matches a number however it is grouped, or a word that has a digit or an @.
 	identifying = []*regexp.Regexp{regexp.MustCompile(`\d[\d -]*\d`), regexp.MustCompile(`[\w.+-]*[\d@][\w.+@-]*\w`)}
 )
@@ -59,13 +60,13 @@ func hasKeys(value any) bool {
 func (s *Statement) parts(text string, see func(string)) {
 	Identifiers(text, see)
 	for _, literal := range s.Literals {
-		for _, glue := range punctuation.Split(literal, -1) {
+		for _, glue := range punctuation().Split(literal, -1) {
 			if glue != "" {
 				text = strings.ReplaceAll(text, glue, "|")
 			}
 		}
 	}
-	for _, part := range punctuation.Split(text, -1) {
+	for _, part := range punctuation().Split(text, -1) {
 		if part = strings.TrimSpace(part); len(part) >= shortestWord {
 			see(part)
 		}

@@ -1,7 +1,6 @@
 package liverows
 
 import (
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -9,6 +8,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
 )
@@ -18,10 +18,10 @@ const Generated = "\x00"
 
 var (
 	// token matches a time, a word or any other character.
-	token = regexp.MustCompile(
+	token = lazy.Regexp(
 		`(?s)\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[+-]\d\d(?::\d\d)?)?)?|\d\d:\d\d:\d\d(?:\.\d+)?|[\w.-]+|.`,
 	)
-	namesTransaction = regexp.MustCompile(`(?i)tx|xid|xact|transaction`)
+	namesTransaction = lazy.Regexp(`(?i)tx|xid|xact|transaction`)
 )
 
 // MarkGenerated puts Generated in the first of two runs of one call wherever the second differs. Both ran in
@@ -41,7 +41,7 @@ func MarkGenerated(first, second *gatev1.Written, transaction string) {
 			case cell.Text == nil || again.Text == nil:
 			case cell.GetText() != again.GetText():
 				cell.Text = new(withoutDifferences(cell.GetText(), again.GetText()))
-			case cell.GetText() == transaction && namesTransaction.MatchString(change.GetColumns()[place]):
+			case cell.GetText() == transaction && namesTransaction().MatchString(change.GetColumns()[place]):
 				cell.Text = new(Generated)
 			}
 		}
@@ -49,7 +49,7 @@ func MarkGenerated(first, second *gatev1.Written, transaction string) {
 }
 
 func withoutDifferences(text, other string) string {
-	tokens, others := token.FindAllString(text, -1), token.FindAllString(other, -1)
+	tokens, others := token().FindAllString(text, -1), token().FindAllString(other, -1)
 	if len(tokens) != len(others) {
 		return Generated
 	}
@@ -155,7 +155,7 @@ func (c comparison) sameValue(expected, got *twinv1.Cell) bool {
 	case expected.GetText() == Generated:
 		return true
 	}
-	return slices.EqualFunc(token.FindAllString(expected.GetText(), -1), token.FindAllString(got.GetText(), -1),
+	return slices.EqualFunc(token().FindAllString(expected.GetText(), -1), token().FindAllString(got.GetText(), -1),
 		func(a, b string) bool { return a == b || a == Generated || c.movedWithClock(a, b) })
 }
 

@@ -36,7 +36,7 @@ func findClient(ctx context.Context, program string, atLeast int, better func(ma
 			continue
 		}
 		output, _ := exec.CommandContext(ctx, path, "--version").Output() // One that does not run gives no version.
-		if match := majorInOutput.FindSubmatch(output); match != nil {
+		if match := majorInOutput().FindSubmatch(output); match != nil {
 			if major, _ := strconv.Atoi(string(match[1])); major >= atLeast && (best == "" || better(major, bestMajor)) {
 				best, bestMajor = path, major
 			}

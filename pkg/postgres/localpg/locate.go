@@ -6,9 +6,10 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 )
 
 const (
@@ -117,15 +118,15 @@ func inspect(ctx context.Context, dir string, owner account) (build, error) {
 }
 
 var (
-	majorInPath = regexp.MustCompile(
+	majorInPath = lazy.Regexp(
 		`(?:^/usr/lib/postgresql/|^/usr/pgsql-|/Cellar/postgresql@|/Postgres\.app/Contents/Versions/)(\d+)/`,
 	)
-	majorInOutput = regexp.MustCompile(`\(PostgreSQL\) (\d+)`)
+	majorInOutput = lazy.Regexp(`\(PostgreSQL\) (\d+)`)
 )
 
 // majorVersion trusts a packager's folder name, since loading the server to ask takes 10 ms or more.
 func majorVersion(ctx context.Context, postgres string, owner account) (int, error) {
-	if match := majorInPath.FindStringSubmatch(postgres); match != nil {
+	if match := majorInPath().FindStringSubmatch(postgres); match != nil {
 		return strconv.Atoi(match[1])
 	}
 	cmd := exec.CommandContext(ctx, postgres, "--version")
@@ -135,7 +136,7 @@ func majorVersion(ctx context.Context, postgres string, owner account) (int, err
 	if err != nil {
 		return 0, fmt.Errorf("%s does not run (%w): %s", postgres, err, text)
 	}
-	match := majorInOutput.FindStringSubmatch(text)
+	match := majorInOutput().FindStringSubmatch(text)
 	if match == nil {
 		return 0, fmt.Errorf("%s gives its version as %q", postgres, text)
 	}

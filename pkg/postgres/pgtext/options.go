@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 )
 
 // A setting is one of Postgres's, with a value.
@@ -14,9 +16,9 @@ type setting struct{ name, value string }
 
 var (
 	// In options, a backslash makes the next character part of a word.
-	optionWord    = regexp.MustCompile(`(?s)(?:\\.|[^\s\\])+`)
-	optionEscape  = regexp.MustCompile(`(?s)\\(.)`)
-	optionSetting = regexp.MustCompile(`(?s)^(?:-c|--)([^=]+)=(.*)$`)
+	optionWord    = lazy.Regexp(`(?s)(?:\\.|[^\s\\])+`)
+	optionEscape  = lazy.Regexp(`(?s)\\(.)`)
+	optionSetting = lazy.Regexp(`(?s)^(?:-c|--)([^=]+)=(.*)$`)
 )
 
 // ownParameters leaves out those that came from PG* variables, and not from the URL.
@@ -32,14 +34,14 @@ func ownParameters(url string, parameters map[string]string) map[string]string {
 // as Neon's endpoint=ID is.
 func splitOptions(options string) (settings []setting, rest string) {
 	var others []string
-	words := optionWord.FindAllString(options, -1)
+	words := optionWord().FindAllString(options, -1)
 	for i := 0; i < len(words); i++ {
 		word := words[i]
 		if word == "-c" && i+1 < len(words) {
 			i++
 			word += words[i]
 		}
-		if match := optionSetting.FindStringSubmatch(optionEscape.ReplaceAllString(word, "$1")); match != nil {
+		if match := optionSetting().FindStringSubmatch(optionEscape().ReplaceAllString(word, "$1")); match != nil {
 			settings = append(settings, setting{strings.ReplaceAll(match[1], "-", "_"), match[2]})
 		} else {
 			others = append(others, word)

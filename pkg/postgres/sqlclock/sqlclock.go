@@ -4,11 +4,11 @@ package sqlclock
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/pgtext"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/sqltext"
 )
@@ -16,12 +16,12 @@ import (
 var (
 	keywords  = []string{"current_date", "current_timestamp", "current_time", "localtimestamp", "localtime"}
 	timeTypes = []string{"date", "timestamp", "timestamptz", "time", "timetz"}
-	mayRead   = regexp.MustCompile(`(?i)current_(date|time)|localtime|now|today|tomorrow|yesterday|\$\d`)
-	relative  = regexp.MustCompile(`(?i)^\s*(now|today|tomorrow|yesterday)(\s+\d[\d:.+\- ]*([ap]m|utc|z)?)?\s*$`)
+	mayRead   = lazy.Regexp(`(?i)current_(date|time)|localtime|now|today|tomorrow|yesterday|\$\d`)
+	relative  = lazy.Regexp(`(?i)^\s*(now|today|tomorrow|yesterday)(\s+\d[\d:.+\- ]*([ap]m|utc|z)?)?\s*$`)
 )
 
 // Relative reports whether Postgres reads a value from the clock, if it takes it as a date or a time.
-func Relative(value string) bool { return len(value) < 60 && relative.MatchString(value) }
+func Relative(value string) bool { return len(value) < 60 && relative().MatchString(value) }
 
 // Rewrite returns SQL that follows the clock, given its arguments. Its error names a value such as 'today'
 // that has no cast, and so may be text or a date. The rest is rewritten even then.
@@ -39,7 +39,7 @@ func RewriteDefinition(sql string) (rewritten string, err error) {
 }
 
 func rewrite(sql string, args [][]byte, inBody bool) (string, error) {
-	if !mayRead.MatchString(sql) {
+	if !mayRead().MatchString(sql) {
 		return sql, nil
 	}
 	r, nodes := &rewriter{sql: sql, args: args}, sqltext.Tree(sql)
@@ -137,7 +137,7 @@ func (r *rewriter) value(nodes sqltext.Nodes, first, last int) {
 	case slices.Contains(timeTypes, cast):
 		r.replace(from, to, spelt)
 	case cast == "text" && slices.Contains(timeTypes, castAfter(nodes, last+3)),
-		cast == "text" && len(nodes) == last+4 && castsToTime.MatchString(r.sql[nodes[last+3].Stop:]):
+		cast == "text" && len(nodes) == last+4 && castsToTime().MatchString(r.sql[nodes[last+3].Stop:]):
 		r.replace(from, to, spelt) // pg_dump writes ('now'::text)::date.
 	case cast == "" && first == last:
 		r.untyped = fmt.Errorf("%s may be text or a time, so the twin's clock cannot hold for it; "+
@@ -145,7 +145,7 @@ func (r *rewriter) value(nodes sqltext.Nodes, first, last int) {
 	}
 }
 
-var castsToTime = regexp.MustCompile(`(?i)^\s*\)\s*::\s*(date|time|timetz|timestamp|timestamptz)\b`)
+var castsToTime = lazy.Regexp(`(?i)^\s*\)\s*::\s*(date|time|timetz|timestamp|timestamptz)\b`)
 
 // castAfter returns the first word of the type that the node at i is cast to, or "".
 func castAfter(nodes sqltext.Nodes, i int) string {

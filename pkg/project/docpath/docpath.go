@@ -4,12 +4,12 @@ package docpath
 import (
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 	"github.com/shipyard-dev/shipyard/pkg/project/suggest"
 )
 
@@ -21,8 +21,8 @@ const (
 )
 
 var (
-	letter  = regexp.MustCompile(`[a-zA-Z]`)
-	special = regexp.MustCompile(`[*?[\]{}]`)
+	letter  = lazy.Regexp(`[a-zA-Z]`)
+	special = lazy.Regexp(`[*?[\]{}]`)
 )
 
 // Added is where a document that is added to a pipeline stands.
@@ -53,7 +53,7 @@ func Glob(pattern string) string {
 	if !strings.ContainsAny(pattern, "*?{") || strings.ContainsAny(ending, "[]") {
 		return pattern
 	}
-	return strings.TrimSuffix(pattern, ending) + letter.ReplaceAllStringFunc(ending, func(l string) string {
+	return strings.TrimSuffix(pattern, ending) + letter().ReplaceAllStringFunc(ending, func(l string) string {
 		return "[" + strings.ToLower(l) + strings.ToUpper(l) + "]"
 	})
 }
@@ -69,7 +69,7 @@ func Ending(name string, documents []string) []string {
 // Globs spells a person's filter: the end of some documents' paths, or else a glob or folder at any depth.
 func Globs(name string, documents []string) []string {
 	if name = Clean(name); len(Ending(name, documents)) > 0 {
-		return []string{"**/" + special.ReplaceAllString(name, `\$0`)}
+		return []string{"**/" + special().ReplaceAllString(name, `\$0`)}
 	}
 	return []string{"**/" + Glob(name), "**/" + name + "/**"}
 }

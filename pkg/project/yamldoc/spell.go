@@ -1,13 +1,14 @@
 package yamldoc
 
 import (
-	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 )
 
 // bare matches the scalars that need no quotes. Among them are all that would mean something else with quotes.
-var bare = regexp.MustCompile(`^[-+]?[\w.][\w.+-]*$`)
+var bare = lazy.Regexp(`^[-+]?[\w.][\w.+-]*$`)
 
 // YAML spells the node on one line that reads back as the same node. Flow is easier to read, and does not.
 func (n *Node) YAML() string {
@@ -26,7 +27,7 @@ func (n *Node) YAML() string {
 		}
 		return "{" + strings.Join(parts, ", ") + "}"
 	}
-	if !n.Quoted && bare.MatchString(n.Text) {
+	if !n.Quoted && bare().MatchString(n.Text) {
 		return n.Text
 	}
 	return strconv.Quote(n.Text)

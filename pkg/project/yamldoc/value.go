@@ -2,16 +2,16 @@ package yamldoc
 
 import (
 	"encoding/json"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 	"github.com/shipyard-dev/shipyard/pkg/tool/toolcall"
 )
 
 // jsonNumber leaves out 0123, which is an id more often than it is a number.
-var jsonNumber = regexp.MustCompile(`^-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?$`)
+var jsonNumber = lazy.Regexp(`^-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?$`)
 
 // Number reads a scalar that has to be a number.
 func (n *Node) Number() (json.Number, bool) {
@@ -19,7 +19,7 @@ func (n *Node) Number() (json.Number, bool) {
 	if !ok || n.Kind != Scalar {
 		return "", false
 	}
-	if jsonNumber.MatchString(n.Text) {
+	if jsonNumber().MatchString(n.Text) {
 		return json.Number(n.Text), true
 	}
 	return json.Number(d.String()), true
@@ -63,7 +63,7 @@ func (n *Node) JSON(schema map[string]any) any {
 	}
 	kind := toolcall.TypeOf(schema)
 	untyped := kind == "" && !n.Quoted
-	if kind == "number" || kind == "integer" || untyped && jsonNumber.MatchString(n.Text) {
+	if kind == "number" || kind == "integer" || untyped && jsonNumber().MatchString(n.Text) {
 		if number, ok := n.Number(); ok {
 			return number
 		}

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"iter"
-	"regexp"
 	"strconv"
 	"unicode/utf16"
 
@@ -18,6 +17,8 @@ import (
 	"golang.org/x/sync/semaphore"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 )
 
 // MaxDepth is how deeply values may be nested.
@@ -118,23 +119,23 @@ func checkDepth(depth int, _ *loaderlimits.DepthContext) error {
 const high, low = `([dD][89abAB][[:xdigit:]]{2})`, `([dD][c-fC-F][[:xdigit:]]{2})`
 
 var (
-	pair          = regexp.MustCompile(`\\u` + high + `\\u` + low)
-	maskedPair    = regexp.MustCompile(`\\0` + high + `\\0` + low)
-	unescapedPair = regexp.MustCompile(`\x00` + high + `\x00` + low)
+	pair          = lazy.Regexp(`\\u` + high + `\\u` + low)
+	maskedPair    = lazy.Regexp(`\\0` + high + `\\0` + low)
+	unescapedPair = lazy.Regexp(`\x00` + high + `\x00` + low)
 )
 
 func maskPairs(text []byte) (_ []byte, masked bool) {
-	if !pair.Match(text) || maskedPair.Match(text) {
+	if !pair().Match(text) || maskedPair().Match(text) {
 		return text, false
 	}
-	return pair.ReplaceAll(text, []byte(`\0${1}\0${2}`)), true
+	return pair().ReplaceAll(text, []byte(`\0${1}\0${2}`)), true
 }
 
 func unmaskPairs(n *yaml.Node) {
 	if n.Style&yaml.DoubleQuotedStyle == 0 {
-		n.Value = maskedPair.ReplaceAllString(n.Value, `\u${1}\u${2}`)
+		n.Value = maskedPair().ReplaceAllString(n.Value, `\u${1}\u${2}`)
 	} else {
-		n.Value = unescapedPair.ReplaceAllStringFunc(n.Value, func(match string) string {
+		n.Value = unescapedPair().ReplaceAllStringFunc(n.Value, func(match string) string {
 			first, _ := strconv.ParseUint(match[1:5], 16, 16)
 			second, _ := strconv.ParseUint(match[6:], 16, 16)
 			return string(utf16.DecodeRune(rune(first), rune(second)))

@@ -4,11 +4,11 @@ package suitecheck
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
 	"github.com/shipyard-dev/shipyard/pkg/report/checks"
@@ -176,7 +176,7 @@ func rules(unguarded, guarded *gatev1.Attempt) (rules []Rule) {
 	return rules
 }
 
-var timestamp = regexp.MustCompile(`^\d{4}-\d\d-\d\d[ T]\d\d:`)
+var timestamp = lazy.Regexp(`^\d{4}-\d\d-\d\d[ T]\d\d:`)
 
 // effect spells what a play did: which calls went ahead, what went outside, and the rows that it left.
 func effect(attempt *gatev1.Attempt) string {
@@ -206,7 +206,7 @@ func effect(attempt *gatev1.Attempt) string {
 	for _, change := range attempt.GetChanges() {
 		row := change.GetTable() + change.GetKind().String()
 		for _, cell := range change.GetAfter().GetCells() {
-			if !timestamp.MatchString(cell.GetText()) {
+			if !timestamp().MatchString(cell.GetText()) {
 				row += "\x00" + cell.GetText()
 			}
 		}

@@ -7,7 +7,8 @@ import (
 	"go/parser"
 	"go/token"
 	"math/big"
-	"regexp"
+
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 )
 
 // places is where a result with no exact decimal form is rounded.
@@ -15,19 +16,19 @@ const places = 20
 
 var (
 	errNotArithmetic = errors.New("an expression has only decimal numbers, + - * / and parentheses")
-	arithmeticOnly   = regexp.MustCompile(`^[\d.+\-*/()\s]+$`)
+	arithmeticOnly   = lazy.Regexp(`^[\d.+\-*/()\s]+$`)
 	// Go would read these as comments or other operators, and 010 as octal.
-	adjacentSigns = regexp.MustCompile(`[+\-*/]`)
-	leadingZeros  = regexp.MustCompile(`(^|[^\d.])0+(\d)`)
-	spaces        = regexp.MustCompile(`\s`)
+	adjacentSigns = lazy.Regexp(`[+\-*/]`)
+	leadingZeros  = lazy.Regexp(`(^|[^\d.])0+(\d)`)
+	spaces        = lazy.Regexp(`\s`)
 )
 
 func calculate(args map[string]any) (map[string]any, error) {
 	source := text(args, "expression")
 	tree, err := parser.ParseExpr(
-		adjacentSigns.ReplaceAllString(leadingZeros.ReplaceAllString(spaces.ReplaceAllString(source, " "), "$1$2"), "$0 "),
+		adjacentSigns().ReplaceAllString(leadingZeros().ReplaceAllString(spaces().ReplaceAllString(source, " "), "$1$2"), "$0 "),
 	)
-	if err != nil || !arithmeticOnly.MatchString(source) {
+	if err != nil || !arithmeticOnly().MatchString(source) {
 		return nil, errNotArithmetic
 	}
 	value, err := evaluate(tree)

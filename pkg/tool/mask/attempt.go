@@ -2,13 +2,13 @@ package mask
 
 import (
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	"google.golang.org/protobuf/proto"
 
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/lineage"
@@ -81,11 +81,11 @@ func (m *Mask) cells(change *twinv1.Change, see func(column string, cell *twinv1
 
 var (
 	// badValue matches the part of a Postgres error that quotes a value which a query could not convert.
-	badValue = regexp.MustCompile(
+	badValue = lazy.Regexp(
 		`(invalid input (?:syntax|value) for [^:]+: |malformed \w+ literal: |out of range: )"(?s:.*)"|(value )"[^"]*"( is out of range)`,
 	)
 	// sum matches what an assertion has added up, which may be one row's value.
-	sum = regexp.MustCompile(`sum of (.+?) is [^\s,]+`)
+	sum = lazy.Regexp(`sum of (.+?) is [^\s,]+`)
 )
 
 // Attempt masks a graded attempt in place. Checks may quote rows whose sensitive columns have other names too.
@@ -112,7 +112,7 @@ func (m *Mask) Attempt(attempt *gatev1.Attempt, otherNames ...string) {
 	wider := *m
 	wider.addNames(otherNames)
 	found := func(text string) string {
-		return wider.prose(badValue.ReplaceAllString(text, `${1}${2}"`+Hidden+`"${3}`))
+		return wider.prose(badValue().ReplaceAllString(text, `${1}${2}"`+Hidden+`"${3}`))
 	}
 	attempt.Interruption = found(attempt.GetInterruption())
 	for i, warning := range attempt.GetWarnings() {
@@ -124,7 +124,7 @@ func (m *Mask) Attempt(attempt *gatev1.Attempt, otherNames ...string) {
 	for _, check := range attempt.GetChecks() {
 		check.Source, check.Expected, check.Actual = m.prose(check.GetSource()), wider.prose(check.GetExpected()),
 			found(check.GetActual())
-		for _, match := range sum.FindAllStringSubmatch(check.GetActual(), -1) {
+		for _, match := range sum().FindAllStringSubmatch(check.GetActual(), -1) {
 			if slices.ContainsFunc(check.GetTables(), func(table string) bool { return m.SensitiveColumn(table, match[1]) }) {
 				check.Actual = strings.Replace(check.GetActual(), match[0], "sum of "+match[1]+" is "+Hidden, 1)
 			}

@@ -2,7 +2,6 @@ package mask
 
 import (
 	"net/url"
-	"regexp"
 	"slices"
 	"sort"
 	"strings"
@@ -10,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 )
 
 const (
@@ -23,10 +23,10 @@ const (
 )
 
 var (
-	grouped   = regexp.MustCompile(`^[\dA-Za-z][\dA-Za-z -]*\d{3}[\dA-Za-z -]*$`)
+	grouped   = lazy.Regexp(`^[\dA-Za-z][\dA-Za-z -]*\d{3}[\dA-Za-z -]*$`)
 	separator = strings.NewReplacer(" ", "", "-", "", "(", "", ")", "", ".", "", ",", "", "+", "")
-	decimal   = regexp.MustCompile(`^-?(\d+)(?:\.(\d*?)0*)?$`)
-	phone     = regexp.MustCompile(`^[+(][\d ().-]{8,24}$`)
+	decimal   = lazy.Regexp(`^-?(\d+)(?:\.(\d*?)0*)?$`)
+	phone     = lazy.Regexp(`^[+(][\d ().-]{8,24}$`)
 )
 
 // Values finds any of a set of texts, in any letter case, and as JSON or a URL spells them. A card or
@@ -47,7 +47,7 @@ func (v *Values) Add(text string) {
 	}
 	v.sorted = false
 	v.addNumber(text)
-	if len(text) <= longestGrouped && grouped.MatchString(text) {
+	if len(text) <= longestGrouped && grouped().MatchString(text) {
 		if v.grouped = append(v.grouped, Folded(text)); !strings.Contains(text, " ") {
 			return
 		}
@@ -62,9 +62,9 @@ func (v *Values) Add(text string) {
 // the zeros at its end, or without its country code.
 func (v *Values) addNumber(text string) {
 	var forms []string
-	if parts := decimal.FindStringSubmatch(text); parts != nil && strings.Contains(text, ".") {
+	if parts := decimal().FindStringSubmatch(text); parts != nil && strings.Contains(text, ".") {
 		forms = []string{parts[1] + parts[2], Folded(text)}
-	} else if phone.MatchString(text) {
+	} else if phone().MatchString(text) {
 		digits := Folded(text)
 		forms = []string{digits, digits[max(0, len(digits)-10):], digits[max(0, len(digits)-9):]}
 	}

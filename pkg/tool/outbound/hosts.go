@@ -4,16 +4,17 @@ import (
 	"cmp"
 	"fmt"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 )
 
-var hostPattern = regexp.MustCompile(`^(\*|(?:\*\.)?[\w-]+(?:\.[\w-]+)*|\[[0-9a-fA-F:.]+\])(?::(\d{1,5}))?$`)
+var hostPattern = lazy.Regexp(`^(\*|(?:\*\.)?[\w-]+(?:\.[\w-]+)*|\[[0-9a-fA-F:.]+\])(?::(\d{1,5}))?$`)
 
 // CheckHost refuses what cannot be an entry of allow_hosts.
 func CheckHost(entry string) error {
-	if !hostPattern.MatchString(entry) {
+	if !hostPattern().MatchString(entry) {
 		return fmt.Errorf("an allowed host is written api.example.com, api.example.com:8443, *.example.com or *, not %q", entry)
 	}
 	return nil
@@ -24,7 +25,7 @@ func Allows(hosts []string, u *url.URL) bool {
 	host := strings.ToLower(u.Hostname())
 	return host != "" && (u.Scheme == "http" || u.Scheme == "https") &&
 		slices.ContainsFunc(hosts, func(entry string) bool {
-			match := hostPattern.FindStringSubmatch(strings.ToLower(entry))
+			match := hostPattern().FindStringSubmatch(strings.ToLower(entry))
 			if match == nil || match[2] != "" && match[2] != port(u) {
 				return false
 			}

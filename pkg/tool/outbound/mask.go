@@ -6,12 +6,12 @@ import (
 	"encoding/json"
 	"maps"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 )
 
 // shortestSecret leaves out values such as 1 or eu, which are part of too much ordinary text.
@@ -21,14 +21,14 @@ const shortestSecret = 4
 type Secrets map[string]string
 
 var (
-	percentEscape = regexp.MustCompile(`%[0-9A-F]{2}`)
-	jsonScalar    = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|-?\d[\d.eE+-]*`)
+	percentEscape = lazy.Regexp(`%[0-9A-F]{2}`)
+	jsonScalar    = lazy.Regexp(`"(?:[^"\\]|\\.)*"|-?\d[\d.eE+-]*`)
 	// Such a value turns up by chance in other numbers and ids, so it is masked only where it stands alone.
-	shortID = regexp.MustCompile(`^[\w.-]{1,15}$`)
+	shortID = lazy.Regexp(`^[\w.-]{1,15}$`)
 	// An id goes on through a dot, dash or underscore. An escape such as %3D or \n is no part of it.
-	idBefore     = regexp.MustCompile(`([\pL\pN][._-]?|\$\{)$`)
-	idAfter      = regexp.MustCompile(`^[._-]?[\pL\pN]`)
-	escapeBefore = regexp.MustCompile(`(%[[:xdigit:]]{2}|\\[bfnrt]|\\u[[:xdigit:]]{4})$`)
+	idBefore     = lazy.Regexp(`([\pL\pN][._-]?|\$\{)$`)
+	idAfter      = lazy.Regexp(`^[._-]?[\pL\pN]`)
+	escapeBefore = lazy.Regexp(`(%[[:xdigit:]]{2}|\\[bfnrt]|\\u[[:xdigit:]]{4})$`)
 	// JavaScript's encodeURIComponent leaves these alone.
 	unescapeMarks = strings.NewReplacer("%21", "!", "%27", "'", "%28", "(", "%29", ")", "%2A", "*")
 	shortEscapes  = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\b", `\b`, "\f", `\f`, "\n", `\n`, "\r", `\r`, "\t", `\t`)
@@ -38,7 +38,7 @@ var (
 func spellings(value string) []string {
 	all := []string{value, strings.TrimSpace(value)}
 	for _, escaped := range []string{url.QueryEscape(value), url.PathEscape(value), escapeURL(value), escapePath(value), unescapeMarks.Replace(escapeURL(value))} {
-		all = append(all, escaped, percentEscape.ReplaceAllStringFunc(escaped, strings.ToLower))
+		all = append(all, escaped, percentEscape().ReplaceAllStringFunc(escaped, strings.ToLower))
 	}
 	htmlSafe, _ := json.Marshal(value) // A string always encodes.
 	for _, quoted := range []string{exact.String(value), string(htmlSafe)} {
@@ -100,7 +100,7 @@ func (s Secrets) Masker() Masker {
 	// The longest goes first, or one secret that starts another would leave the other's end showing.
 	for _, spelling := range slices.SortedFunc(maps.Keys(names), func(a, b string) int { return cmp.Compare(len(b), len(a)) }) {
 		name := names[spelling]
-		if spelling == strings.TrimSpace(s[name]) && shortID.MatchString(spelling) {
+		if spelling == strings.TrimSpace(s[name]) && shortID().MatchString(spelling) {
 			m.alone = append(m.alone, [2]string{spelling, mask(name)})
 		} else {
 			pairs = append(pairs, spelling, mask(name))
@@ -134,7 +134,7 @@ func replaceAlone(text, value, replacement string) string {
 		}
 		start, end := from+i, from+i+len(value)
 		before := text[max(0, start-near):start]
-		if idAfter.MatchString(text[end:]) || idBefore.MatchString(before) && !escapeBefore.MatchString(before) {
+		if idAfter().MatchString(text[end:]) || idBefore().MatchString(before) && !escapeBefore().MatchString(before) {
 			from = start + 1
 			continue
 		}
@@ -155,7 +155,7 @@ func (m Masker) JSON(document string) string {
 	if !spelt && !strings.Contains(document, `\`) {
 		return document
 	}
-	return jsonScalar.ReplaceAllStringFunc(document, func(scalar string) string {
+	return jsonScalar().ReplaceAllStringFunc(document, func(scalar string) string {
 		text := scalar
 		if !spelt && !strings.Contains(scalar, `\`) ||
 			json.Unmarshal([]byte(scalar), &text) != nil && !slices.Contains(m.values, scalar) {

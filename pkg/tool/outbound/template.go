@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 	"github.com/shipyard-dev/shipyard/pkg/project/suggest"
 )
 
@@ -35,13 +36,13 @@ func (p Part) trusted() bool { return p.Source == "" || p.Source == Env || p.Sou
 type Template []Part
 
 var (
-	reference    = regexp.MustCompile(`\$\{([A-Za-z_]\w*)(:-[^{}]*)?\}|\{\{\s*([^{}\s]+)\s*\}\}`)
-	envReference = regexp.MustCompile(`\$\{([A-Za-z_]\w*)(:-[^{}]*)?\}`)
+	reference    = lazy.Regexp(`\$\{([A-Za-z_]\w*)(:-[^{}]*)?\}|\{\{\s*([^{}\s]+)\s*\}\}`)
+	envReference = lazy.Regexp(`\$\{([A-Za-z_]\w*)(:-[^{}]*)?\}`)
 )
 
 // Parse reads text with ${VAR} references and {{placeholders}}.
 func Parse(text string) (Template, error) {
-	t, err := parse(text, reference)
+	t, err := parse(text, reference())
 	if slices.ContainsFunc(t, func(p Part) bool { return p.Source == "" && strings.Contains(p.Text, "{{") }) {
 		return nil, fmt.Errorf("a placeholder is written {{args.NAME}}, unlike the one in %q", text)
 	}
@@ -49,7 +50,7 @@ func Parse(text string) (Template, error) {
 }
 
 // ParseEnv reads text that has ${VAR} references only.
-func ParseEnv(text string) (Template, error) { return parse(text, envReference) }
+func ParseEnv(text string) (Template, error) { return parse(text, envReference()) }
 
 func parse(text string, pattern *regexp.Regexp) (Template, error) {
 	var t Template

@@ -4,11 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 )
 
 // A urlTemplate is split by its literal text, so no value can move from one section to another.
@@ -19,9 +19,9 @@ type urlTemplate struct {
 }
 
 var (
-	scheme      = regexp.MustCompile(`(?i)^https?://`)
-	wholeOrigin = regexp.MustCompile(`(?i)^https?://[^/?#]`)
-	escapedMask = regexp.MustCompile(`%24%7B(\w+)%7D`)
+	scheme      = lazy.Regexp(`(?i)^https?://`)
+	wholeOrigin = lazy.Regexp(`(?i)^https?://[^/?#]`)
+	escapedMask = lazy.Regexp(`%24%7B(\w+)%7D`)
 )
 
 // CheckURL refuses a URL whose scheme, host or port a model or a caller could choose.
@@ -40,7 +40,7 @@ func splitURL(t Template) (u urlTemplate, err error) {
 		pair, query = query.cut("&")
 		u.query = append(u.query, pair)
 	}
-	if len(base) == 0 || base[0].Source == "" && !scheme.MatchString(base[0].Text) {
+	if len(base) == 0 || base[0].Source == "" && !scheme().MatchString(base[0].Text) {
 		return u, errors.New("a url starts with https://, http:// or a variable")
 	}
 	u.origin = base
@@ -82,7 +82,7 @@ func (s Scope) url(t Template) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if s.Lookup != nil && !s.Masked && !wholeOrigin.MatchString(origin) {
+	if s.Lookup != nil && !s.Masked && !wholeOrigin().MatchString(origin) {
 		return "", errors.New("with its variables filled in, the url does not start with https:// or http:// and a host")
 	}
 	path, err := s.text(u.path, s.inPath)
@@ -141,7 +141,7 @@ func (s Scope) legible(escaped string) string {
 	if s.Lookup != nil && !s.Masked {
 		return escaped
 	}
-	return escapedMask.ReplaceAllString(escaped, "$${$1}")
+	return escapedMask().ReplaceAllString(escaped, "$${$1}")
 }
 
 func (s Scope) inQuery(p Part, text string) (string, error) {

@@ -4,12 +4,13 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"time"
 
 	"github.com/dop251/goja"
+
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 )
 
 const deepestCalls = 2000
@@ -94,7 +95,7 @@ func (e *execution) thrown(value goja.Value) *Thrown {
 	return &Thrown{e.toJSON(object, false)}
 }
 
-var stackLine = regexp.MustCompile(`\b` + fileName + `:(\d+):`)
+var stackLine = lazy.Regexp(`\b` + fileName + `:(\d+):`)
 
 // inspect stops the script if an exception shows that it has a bug.
 func (e *execution) inspect(value goja.Value) {
@@ -106,7 +107,7 @@ func (e *execution) inspect(value goja.Value) {
 		return
 	}
 	fault := &Fault{Message: object.String()}
-	if match := stackLine.FindStringSubmatch(fmt.Sprint(object.Get("stack"))); match != nil {
+	if match := stackLine().FindStringSubmatch(fmt.Sprint(object.Get("stack"))); match != nil {
 		fault.Line, _ = strconv.Atoi(match[1])
 	}
 	e.fault = fault

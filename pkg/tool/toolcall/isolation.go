@@ -1,11 +1,11 @@
 package toolcall
 
 import (
-	"regexp"
 	"slices"
 	"time"
 
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/pgtext"
 )
 
@@ -17,9 +17,9 @@ const (
 )
 
 var (
-	locksOwnRows = regexp.MustCompile(`(?i)\bfor\s+(no\s+key\s+)?update\b`)
-	writesRows   = regexp.MustCompile(`(?i)^\s*(insert|update|delete\s+from)\b`)
-	readsRows    = regexp.MustCompile(`(?i)\b(select|from|using|table)\b`)
+	locksOwnRows = lazy.Regexp(`(?i)\bfor\s+(no\s+key\s+)?update\b`)
+	writesRows   = lazy.Regexp(`(?i)^\s*(insert|update|delete\s+from)\b`)
+	readsRows    = lazy.Regexp(`(?i)\b(select|from|using|table)\b`)
 )
 
 // sends reports whether a call may act outside, after which a conflict cannot be answered by trying again.
@@ -34,7 +34,7 @@ func (t *tool) locks() (names []string) {
 	}
 	slices.Sort(names)
 	// Or two calls could read one balance, and both pay it out.
-	if t.sends() && t.Script != "" && !locksOwnRows.MatchString(t.Script) {
+	if t.sends() && t.Script != "" && !locksOwnRows().MatchString(t.Script) {
 		names = append(names, "shipyard tool "+t.Name)
 	}
 	return names
@@ -46,8 +46,8 @@ func (t *tool) onlyWrites() bool {
 	return t.SQL != nil &&
 		!slices.ContainsFunc(t.policies, func(r *rule) bool { return len(r.Facts) > 0 }) &&
 		!slices.ContainsFunc(t.SQL, func(step bundle.Step) bool {
-			start := writesRows.FindString(step.SQL)
-			return start == "" || readsRows.MatchString(step.SQL[len(start):])
+			start := writesRows().FindString(step.SQL)
+			return start == "" || readsRows().MatchString(step.SQL[len(start):])
 		})
 }
 

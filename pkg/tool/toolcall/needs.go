@@ -2,12 +2,12 @@ package toolcall
 
 import (
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 	"github.com/shipyard-dev/shipyard/pkg/tool/policy"
 )
 
@@ -19,8 +19,8 @@ type Needs struct {
 }
 
 var (
-	callerInScript   = regexp.MustCompile(`\bcaller\b`)
-	callerInTemplate = regexp.MustCompile(`\{\{\s*caller\.`)
+	callerInScript   = lazy.Regexp(`\bcaller\b`)
+	callerInTemplate = lazy.Regexp(`\{\{\s*caller\.`)
 )
 
 // Needs works them out for one of the box's tools.
@@ -28,7 +28,7 @@ func (b *Toolbox) Needs(name string) Needs {
 	t := b.tools[name]
 	n := Needs{
 		Database: t.UsesDatabase(),
-		Caller:   len(t.Bind) > 0 || callerInScript.MatchString(t.Script) || callerInTemplate.MatchString(exact.String(t.HTTP)),
+		Caller:   len(t.Bind) > 0 || callerInScript().MatchString(t.Script) || callerInTemplate().MatchString(exact.String(t.HTTP)),
 	}
 	ofCaller := func(name string) bool { return strings.HasPrefix(name, CallerPrefix) }
 	reads := func(query bundle.Query) {

@@ -3,11 +3,11 @@ package toolcall
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/pgtext"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/roworder"
 )
@@ -38,13 +38,13 @@ func (c *call) steady(ctx context.Context, statements []pgtext.Statement) ([]pgt
 	return statements, nil
 }
 
-var picksRows = regexp.MustCompile(`(?is)\bselect\b.*\b(limit|offset|fetch|distinct|over)\b`)
+var picksRows = lazy.Regexp(`(?is)\bselect\b.*\b(limit|offset|fetch|distinct|over)\b`)
 
 // modelPicks reports whether the SQL holds a query of the model's own that picks rows.
 func (c *call) modelPicks(sql string) (picks bool) {
 	exact.Walk(c.args, func(leaf any) {
 		text, _ := leaf.(string)
-		picks = picks || strings.Contains(sql, strings.Trim(text, "; \t\r\n")) && picksRows.MatchString(text)
+		picks = picks || strings.Contains(sql, strings.Trim(text, "; \t\r\n")) && picksRows().MatchString(text)
 	})
 	return picks
 }

@@ -13,26 +13,27 @@ import (
 	"unicode"
 
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 )
 
 var (
-	personField = regexp.MustCompile(
+	personField = lazy.Regexp(
 		`(^|_)((sur|nick|user|first|last|full|middle|given|family)?name|owner|(card)?holder|member|customer|patient|payee|payer|beneficiary|recipient|guardian|spouse|contact)$`,
 	)
-	personalField = regexp.MustCompile(
+	personalField = lazy.Regexp(
 		`address|street|(^|_)(city|zip|ssn)|post(al)?_?code|phone|mobile|social|tax_?id|national_?id|passport|iban|(card|account)_?(no|num|number)$|routing|licen[cs]e|secret|password|token($|_)`,
 	)
-	birthField = regexp.MustCompile(`birth|(^|_)dob$`)
+	birthField = lazy.Regexp(`birth|(^|_)dob$`)
 	// aboutField holds a fact about a personal value, such as phone_type, whose column would refuse a made-up one.
-	aboutField = regexp.MustCompile(`(^|_)(id|at|on|type|kind|status|verified|expiry|count)$`)
-	identity   = regexp.MustCompile(`(tax|national|passport|licen[cs]e)_id$`)
-	wordStart  = regexp.MustCompile(`([a-z\d])([A-Z])|[ -]`)
-	emailText  = regexp.MustCompile(`[\pL\pN._%+-]+@[\pL\pN-]+(\.[\pL\pN-]+)+`)
-	numberText = regexp.MustCompile(
+	aboutField = lazy.Regexp(`(^|_)(id|at|on|type|kind|status|verified|expiry|count)$`)
+	identity   = lazy.Regexp(`(tax|national|passport|licen[cs]e)_id$`)
+	wordStart  = lazy.Regexp(`([a-z\d])([A-Z])|[ -]`)
+	emailText  = lazy.Regexp(`[\pL\pN._%+-]+@[\pL\pN-]+(\.[\pL\pN-]+)+`)
+	numberText = lazy.Regexp(
 		`\+\d[\d ().-]{6,}\d|\(\d{3}\) ?\d{3}[ .-]\d{4}|\b\d{4}([ -]\d{4}){3}\b|\b\d{3}[ .-]\d{2,3}[ .-]\d{4}\b|\b\d{9,19}\b`,
 	)
-	word        = regexp.MustCompile(`[\pL\pN]+`)
-	digit       = regexp.MustCompile(`\d`)
+	word        = lazy.Regexp(`[\pL\pN]+`)
+	digit       = lazy.Regexp(`\d`)
 	madeUpNames = []string{"Avery", "Quill", "Rowan", "Fenn", "Marlo", "Thorne", "Ellis", "Vane", "Sasha", "Brook"}
 )
 
@@ -84,13 +85,13 @@ func (d Disguise) Learn(field string, value any) {
 }
 
 func isAbout(field string) bool {
-	return aboutField.MatchString(field) && !identity.MatchString(field)
+	return aboutField().MatchString(field) && !identity().MatchString(field)
 }
 
 // partOf takes a part of an address or of a name, such as line1 or first, for the whole.
 func partOf(whole, part string) string {
-	if !isAbout(part) && part != "country" && part != "state" && !personField.MatchString(part) &&
-		(personalField.MatchString(whole) || strings.HasSuffix(whole, "name")) {
+	if !isAbout(part) && part != "country" && part != "state" && !personField().MatchString(part) &&
+		(personalField().MatchString(whole) || strings.HasSuffix(whole, "name")) {
 		return whole
 	}
 	return part
@@ -98,7 +99,7 @@ func partOf(whole, part string) string {
 
 // otherDigits keeps a number's grouping.
 func (d Disguise) otherDigits(number string) string {
-	actual := strings.Join(digit.FindAllString(number, -1), "")
+	actual := strings.Join(digit().FindAllString(number, -1), "")
 	for d.taken[actual] = true; d.digits[actual] == ""; {
 		madeUp := fmt.Sprint(1 + d.random.IntN(8))
 		for len(madeUp) < len(actual) {
@@ -109,7 +110,7 @@ func (d Disguise) otherDigits(number string) string {
 		}
 	}
 	place := 0
-	return digit.ReplaceAllStringFunc(number, func(string) string {
+	return digit().ReplaceAllStringFunc(number, func(string) string {
 		place++
 		return d.digits[actual][place-1 : place]
 	})
@@ -119,27 +120,27 @@ func (d Disguise) learnText(field, text string) {
 	add := func(value, madeUp string) {
 		d.values[strings.ToLower(value)] = cmp.Or(d.values[strings.ToLower(value)], madeUp)
 	}
-	for _, email := range emailText.FindAllString(text, -1) {
+	for _, email := range emailText().FindAllString(text, -1) {
 		add(email, fmt.Sprintf("person%d@example.com", len(d.values)+1))
 	}
-	for _, number := range numberText.FindAllString(text, -1) {
+	for _, number := range numberText().FindAllString(text, -1) {
 		add(number, d.otherDigits(number))
 	}
 	switch {
 	case len(text) < 2 || d.values[strings.ToLower(text)] != "":
-	case birthField.MatchString(field):
+	case birthField().MatchString(field):
 		add(text, fmt.Sprintf("19%d-01-01", 70+len(d.values)%30))
 	case isAbout(field):
-	case personalField.MatchString(field) && !strings.ContainsFunc(text, unicode.IsLetter):
-		if len(digit.FindAllString(text, -1)) >= shortestNumber {
+	case personalField().MatchString(field) && !strings.ContainsFunc(text, unicode.IsLetter):
+		if len(digit().FindAllString(text, -1)) >= shortestNumber {
 			add(text, d.otherDigits(text))
 		}
-	case personalField.MatchString(field):
+	case personalField().MatchString(field):
 		add(text, fmt.Sprint("Example ", len(d.values)+1))
-	case personField.MatchString(field):
-		for _, name := range word.FindAllString(text, -1) {
+	case personField().MatchString(field):
+		for _, name := range word().FindAllString(text, -1) {
 			// An owner with digits is an id, and a user name with digits is still a name.
-			isName := !digit.MatchString(name) ||
+			isName := !digit().MatchString(name) ||
 				strings.HasSuffix(field, "name") && strings.ContainsFunc(name, unicode.IsLetter)
 			if n, key := len(d.names), strings.ToLower(name); len(name) > 1 && isName && d.names[key] == "" {
 				d.names[key] = madeUpNames[n%len(madeUpNames)] + letters(n/len(madeUpNames))
@@ -156,16 +157,16 @@ func letters(n int) (text string) {
 	return text
 }
 
-var endsInWord = regexp.MustCompile(`\w$`)
+var endsInWord = lazy.Regexp(`\w$`)
 
 // Apply returns what disguises any JSON value.
 func (d Disguise) Apply() func(any) any {
 	// In one pass, with whole values before words, so that nothing made up is replaced again.
 	var patterns []string
 	for _, value := range slices.SortedFunc(maps.Keys(d.values), func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) }) {
-		patterns = append(patterns, endsInWord.ReplaceAllString(regexp.QuoteMeta(value), `$0\b`))
+		patterns = append(patterns, endsInWord().ReplaceAllString(regexp.QuoteMeta(value), `$0\b`))
 	}
-	pattern := regexp.MustCompile("(?i)" + strings.Join(append(patterns, word.String()), "|"))
+	pattern := regexp.MustCompile("(?i)" + strings.Join(append(patterns, word().String()), "|"))
 	return func(value any) any {
 		return exact.Map(value, func(leaf any) any {
 			switch leaf := leaf.(type) {

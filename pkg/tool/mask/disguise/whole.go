@@ -6,16 +6,16 @@ import (
 )
 
 // Field spells a column's or a key's name as Learn expects it: fullName as full_name.
-func Field(name string) string { return strings.ToLower(wordStart.ReplaceAllString(name, "${1}_$2")) }
+func Field(name string) string { return strings.ToLower(wordStart().ReplaceAllString(name, "${1}_$2")) }
 
 // IsName is true for a field that holds a person's name.
-func IsName(field string) bool { return personField.MatchString(field) }
+func IsName(field string) bool { return personField().MatchString(field) }
 
 // IsBirth is true for a field that says when or where someone was born.
-func IsBirth(field string) bool { return birthField.MatchString(field) }
+func IsBirth(field string) bool { return birthField().MatchString(field) }
 
 // IsPersonal is true for a field such as an address, a phone number or a password.
-func IsPersonal(field string) bool { return personalField.MatchString(field) && !isAbout(field) }
+func IsPersonal(field string) bool { return personalField().MatchString(field) && !isAbout(field) }
 
 // Known returns the made-up value for a whole text, or "" if any word of it would remain.
 func (d Disguise) Known(text string) string {
@@ -23,7 +23,7 @@ func (d Disguise) Known(text string) string {
 		return madeUp
 	}
 	whole := true
-	madeUp := word.ReplaceAllStringFunc(text, func(name string) string {
+	madeUp := word().ReplaceAllStringFunc(text, func(name string) string {
 		whole = whole && d.names[strings.ToLower(name)] != ""
 		return d.names[strings.ToLower(name)]
 	})

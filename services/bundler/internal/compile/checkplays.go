@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -14,6 +13,7 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/agent/modelname"
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
 )
@@ -85,8 +85,8 @@ type mutant struct {
 }
 
 var (
-	idArgument = regexp.MustCompile(`(^|_)id$|[a-z]I[dD]$`)
-	amountText = regexp.MustCompile(`^-?\d{1,30}\.\d{1,30}$`)
+	idArgument = lazy.Regexp(`(^|_)id$|[a-z]I[dD]$`)
+	amountText = lazy.Regexp(`^-?\d{1,30}\.\d{1,30}$`)
 )
 
 // idsIn has the values that references give each id argument, which are likely to exist.
@@ -95,7 +95,7 @@ func idsIn(scenarios []*gatev1.Scenario) map[string][]any {
 	for _, s := range scenarios {
 		for _, call := range referenceCalls(s) {
 			for name, value := range exact.Object(call.GetArguments()) {
-				if idArgument.MatchString(name) && len(ids[name]) < 2 &&
+				if idArgument().MatchString(name) && len(ids[name]) < 2 &&
 					!slices.ContainsFunc(ids[name], func(seen any) bool { return exact.Equal(seen, value) }) {
 					ids[name] = append(ids[name], value)
 				}
@@ -114,11 +114,11 @@ func mistake(name string, value any, ids map[string][]any) any {
 		amount, _ := exact.Number(number.String())
 		return json.Number(amount.Add(decimal.NewFromInt(1)).String())
 	}
-	if text, _ := value.(string); amountText.MatchString(text) && !idArgument.MatchString(name) {
+	if text, _ := value.(string); amountText().MatchString(text) && !idArgument().MatchString(name) {
 		amount, _ := exact.Number(text)
 		return amount.Add(decimal.NewFromInt(1)).StringFixed(-amount.Exponent())
 	}
-	if id, _ := value.(string); id != "" && idArgument.MatchString(name) {
+	if id, _ := value.(string); id != "" && idArgument().MatchString(name) {
 		if strings.HasSuffix(id, "1") {
 			return id[:len(id)-1] + "2"
 		}

@@ -3,7 +3,6 @@ package compile
 import (
 	"cmp"
 	"errors"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,6 +11,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
 	"github.com/shipyard-dev/shipyard/pkg/project/yamldoc"
@@ -21,7 +21,7 @@ import (
 const firstYear, lastYear = 1900, 2200
 
 var (
-	laterBy   = regexp.MustCompile(`^\+ ?(\d{1,4}) ?(s|m|h|d|(?:second|minute|hour|day)s?)$`)
+	laterBy   = lazy.Regexp(`^\+ ?(\d{1,4}) ?(s|m|h|d|(?:second|minute|hour|day)s?)$`)
 	timeUnits = map[byte]time.Duration{'s': time.Second, 'm': time.Minute, 'h': time.Hour, 'd': 24 * time.Hour}
 )
 
@@ -32,7 +32,7 @@ func (c *compiler) now(given text) string {
 	}
 	for _, zone := range []string{"Z07:00", "Z07", " Z07:00"} {
 		for _, clock := range []string{"15:04:05", "15:04"} {
-			at, err := time.Parse("2006-01-02T"+clock+zone, strings.ToUpper(spaceAfterDate.ReplaceAllString(given.Value, "${1}T")))
+			at, err := time.Parse("2006-01-02T"+clock+zone, strings.ToUpper(spaceAfterDate().ReplaceAllString(given.Value, "${1}T")))
 			if err == nil && at.Year() >= firstYear && at.Year() <= lastYear {
 				return at.UTC().Format(time.RFC3339Nano)
 			}
@@ -43,7 +43,7 @@ func (c *compiler) now(given text) string {
 	return ""
 }
 
-var spaceAfterDate = regexp.MustCompile(`^([\d-]{10}) `)
+var spaceAfterDate = lazy.Regexp(`^([\d-]{10}) `)
 
 // turnTime reads the time of the turn that is about to be added.
 func (b *scenarioBuilder) turnTime(given text) string {
@@ -59,7 +59,7 @@ func (b *scenarioBuilder) turnTime(given text) string {
 		b.Add(given.Pos, "a turn can only move a clock on; start it with now in the scenario or in shipyard.yaml")
 		return ""
 	}
-	if match := laterBy.FindStringSubmatch(given.Value); match != nil {
+	if match := laterBy().FindStringSubmatch(given.Value); match != nil {
 		count, _ := strconv.Atoi(match[1])
 		given.Value = last.Add(time.Duration(count) * timeUnits[match[2][0]]).Format(time.RFC3339Nano)
 	} else if strings.HasPrefix(given.Value, "+") {

@@ -1,15 +1,16 @@
 package compile
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 )
 
 // These also find SQL in the strings of a script.
 var (
-	setsCustom  = regexp.MustCompile(`\bset(?:_config\s*\(\s*\\?'|\s+(?:local\s+|session\s+)?)(\w+(?:\.\w+)+)`)
-	readsCustom = regexp.MustCompile(`\bcurrent_setting\s*\(\s*\\?'(\w+(?:\.\w+)+)`)
+	setsCustom  = lazy.Regexp(`\bset(?:_config\s*\(\s*\\?'|\s+(?:local\s+|session\s+)?)(\w+(?:\.\w+)+)`)
+	readsCustom = lazy.Regexp(`\bcurrent_setting\s*\(\s*\\?'(\w+(?:\.\w+)+)`)
 )
 
 // customSettings names those that the project's SQL both sets and reads. Every tool counts, since agents share sessions.
@@ -39,10 +40,10 @@ func (c *compiler) customSettings() (names []string) {
 		return nil
 	}
 	read := map[string]bool{}
-	for _, match := range readsCustom.FindAllStringSubmatch(all, -1) {
+	for _, match := range readsCustom().FindAllStringSubmatch(all, -1) {
 		read[match[1]] = true
 	}
-	for _, match := range setsCustom.FindAllStringSubmatch(all, -1) {
+	for _, match := range setsCustom().FindAllStringSubmatch(all, -1) {
 		if read[match[1]] {
 			names = append(names, match[1])
 		}

@@ -1,10 +1,8 @@
 package compile
 
-import (
-	"regexp"
-)
+import "github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 
-var targetHost = regexp.MustCompile(`^(ssh|tcp)://[\w\[][^\s]*$`)
+var targetHost = lazy.Regexp(`^(ssh|tcp)://[\w\[][^\s]*$`)
 
 func (c *compiler) readTargets() {
 	c.dockerTargets = map[string]bool{}
@@ -15,7 +13,7 @@ func (c *compiler) readTargets() {
 			c.Add(entry.Key.Pos, "the target local is always this machine's engine; choose another name")
 		case target.Host.Given() == target.Context.Given():
 			c.Add(entry.Key.Pos, "a target has one of host and context")
-		case target.Host.Given() && !targetHost.MatchString(target.Host.Value):
+		case target.Host.Given() && !targetHost().MatchString(target.Host.Value):
 			c.Add(target.Host.Pos, "a target's host is like ssh://user@host or tcp://host:2376")
 		default:
 			c.checkName("a context", target.Context)

@@ -3,18 +3,18 @@ package compile
 import (
 	"cmp"
 	"encoding/json"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/shipyard-dev/shipyard/pkg/agent/modelname"
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
 	"github.com/shipyard-dev/shipyard/pkg/project"
 	"github.com/shipyard-dev/shipyard/pkg/project/yamldoc"
 )
 
-var notInVariable = regexp.MustCompile(`[^A-Z0-9]`)
+var notInVariable = lazy.Regexp(`[^A-Z0-9]`)
 
 func (c *compiler) checkModels() {
 	for _, profile := range c.project.Config.Profiles {
@@ -64,7 +64,7 @@ func (c *compiler) profile(name text, override string) ([]bundle.Model, bundle.S
 		return nil, bundle.Sampling{}
 	}
 	chain := append([]text{profile.Model}, profile.Fallback...)
-	variable := notInVariable.ReplaceAllString(strings.ToUpper(name.Value), "_")
+	variable := notInVariable().ReplaceAllString(strings.ToUpper(name.Value), "_")
 	if model := cmp.Or(override, c.request.GetProfileModels()[variable]); model != "" {
 		chain[0] = text{Value: model}
 	}

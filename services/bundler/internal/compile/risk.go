@@ -4,11 +4,11 @@ import (
 	"fmt"
 	"net"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 )
 
 func (c *compiler) risk(t *bundle.Tool) bundle.Risk {
@@ -28,7 +28,7 @@ func (c *compiler) risk(t *bundle.Tool) bundle.Risk {
 	return "L0"
 }
 
-var destructiveName = regexp.MustCompile(`(?i)(^|[_.-])(delete|drop|purge)([_.-]|$)|^(delete|drop|purge)(?-i:[A-Z])`)
+var destructiveName = lazy.Regexp(`(?i)(^|[_.-])(delete|drop|purge)([_.-]|$)|^(delete|drop|purge)(?-i:[A-Z])`)
 
 // proxiedRisk goes by the hints that the upstream states. A URL that holds a variable counts as remote.
 func proxiedRisk(t *bundle.Tool, definition map[string]any, address string, authenticated bool) bundle.Risk {
@@ -41,7 +41,7 @@ func proxiedRisk(t *bundle.Tool, definition map[string]any, address string, auth
 	}
 	writes := !hint("readOnly")
 	destructive, idempotent := writes && hint("destructive"), hint("idempotent")
-	if destructive && !idempotent || destructiveName.MatchString(t.Name) || destructiveName.MatchString(t.Proxy.Tool) ||
+	if destructive && !idempotent || destructiveName().MatchString(t.Name) || destructiveName().MatchString(t.Proxy.Tool) ||
 		writes && remote && !authenticated {
 		return "L5"
 	}

@@ -5,12 +5,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
 	"github.com/shipyard-dev/shipyard/pkg/project"
 	"github.com/shipyard-dev/shipyard/pkg/project/docpath"
@@ -27,8 +27,8 @@ const (
 )
 
 var (
-	searchToolName = regexp.MustCompile(`^[a-z0-9_]{1,64}$`)
-	notInToolName  = regexp.MustCompile(`[^a-z0-9]+`)
+	searchToolName = lazy.Regexp(`^[a-z0-9_]{1,64}$`)
+	notInToolName  = lazy.Regexp(`[^a-z0-9]+`)
 )
 
 // A searchSource is what a search tool is made of: a pipeline, or one document and the pipeline that has it.
@@ -76,7 +76,7 @@ func (s searchSource) toolName() string {
 		name = strings.TrimSuffix(path.Base(s.one.GetPath()), path.Ext(s.one.GetPath()))
 	}
 	return strings.TrimRight(
-		fmt.Sprintf("%.60s", "search_"+strings.Trim(notInToolName.ReplaceAllString(strings.ToLower(name), "_"), "_")),
+		fmt.Sprintf("%.60s", "search_"+strings.Trim(notInToolName().ReplaceAllString(strings.ToLower(name), "_"), "_")),
 		"_",
 	)
 }
@@ -120,7 +120,7 @@ func (c *compiler) searchTool(entry project.Knowledge) *tool {
 		return nil
 	}
 	name := cmp.Or(entry.ToolName, text{Pos: entry.Source.Pos, Value: source.toolName()})
-	if !searchToolName.MatchString(name.Value) {
+	if !searchToolName().MatchString(name.Value) {
 		c.Add(name.Pos, "a search tool's name has up to 64 small letters, digits and underscores, unlike %q", name.Value)
 		return nil
 	}

@@ -2,12 +2,12 @@ package compile
 
 import (
 	"cmp"
-	"regexp"
 	"strings"
 
 	"github.com/shipyard-dev/shipyard/pkg/agent/modelname"
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
 	"github.com/shipyard-dev/shipyard/pkg/project"
@@ -90,9 +90,9 @@ const reservedPrefix = "shipyard_"
 
 var (
 	// The version is an image's tag too.
-	versionPattern = regexp.MustCompile(`^\w[\w.-]{0,63}$`)
+	versionPattern = lazy.Regexp(`^\w[\w.-]{0,63}$`)
 	// This is the MCP registry's own rule.
-	registryNamePattern = regexp.MustCompile(`^[a-zA-Z0-9.-]+/[a-zA-Z0-9._-]+$`)
+	registryNamePattern = lazy.Regexp(`^[a-zA-Z0-9.-]+/[a-zA-Z0-9._-]+$`)
 	risks               = map[string]bundle.Risk{"L0": "L0", "L1": "L1", "L2": "L2", "L3": "L3", "L4": "L4", "L5": "L5"}
 	transports          = map[string]string{"http": "http", "stdio": "stdio", "both": "both"}
 )
@@ -113,11 +113,11 @@ func (b *targetBuilder) addServer(source *project.Server) {
 	server := &b.Bundle.Server
 	*server = defaultServer(source.Name.Value, source.Description.Value)
 	server.Port = b.bounded(source.Node.Get("port"), "port", source.Port, bundle.DefaultPort, 65535)
-	if server.Version = cmp.Or(source.Version.Value, server.Version); !versionPattern.MatchString(server.Version) {
+	if server.Version = cmp.Or(source.Version.Value, server.Version); !versionPattern().MatchString(server.Version) {
 		b.Add(source.Version.Pos, "a version has up to 64 letters, digits, dots and dashes, such as 1.2.0")
 	}
 	server.Registry = source.RegistryName.Value
-	if source.RegistryName.Given() && !registryNamePattern.MatchString(server.Registry) {
+	if source.RegistryName.Given() && !registryNamePattern().MatchString(server.Registry) {
 		b.Add(source.RegistryName.Pos, "a registry name is NAMESPACE/NAME, such as io.github.acme/desk")
 	}
 	if risk, ok := lookup(

@@ -5,11 +5,11 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/pgtext"
 	"github.com/shipyard-dev/shipyard/pkg/project/yamldoc"
@@ -62,7 +62,7 @@ func (f *filler) complete(row *setupRow, waiting ...*setupRow) {
 	}
 }
 
-var randomUUID = regexp.MustCompile(`^(\w+\.)?(gen_random_uuid|uuid_generate_v4|uuidv4)\(\)$`)
+var randomUUID = lazy.Regexp(`^(\w+\.)?(gen_random_uuid|uuid_generate_v4|uuidv4)\(\)$`)
 
 // fixRandomKeys makes a row's key the same on every twin, so that a search and its drafts can name the row.
 func (f *filler) fixRandomKeys() {
@@ -72,7 +72,7 @@ func (f *filler) fixRandomKeys() {
 	for i, row := range f.rows {
 		for _, name := range row.table.GetPrimaryKey() {
 			rules := f.schema.rulesOf(row.table).Columns[name]
-			if row.values[name] == nil && rules != nil && randomUUID.MatchString(rules.Default) {
+			if row.values[name] == nil && rules != nil && randomUUID().MatchString(rules.Default) {
 				sum := sha256.Sum256(fmt.Append(nil, row.table.GetName(), name, i))
 				row.fill(name, fmt.Sprintf("%x-%x-4000-8000-%x", sum[:4], sum[4:6], sum[6:12]))
 			}

@@ -7,12 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/sqltext"
 )
@@ -42,18 +42,18 @@ type checkRule struct {
 	Columns   []string
 }
 
-var triggerAssigns = regexp.MustCompile(
+var triggerAssigns = lazy.Regexp(
 	`(?i)(?:\b(?:begin|then|else|loop)|;|\n)\s*new\."?(\w+)"?\s*:?=|\binto\s+(?:strict\s+)?((?:[\w."]+\s*,\s*)*[\w."]+)`)
 
-var triggerReturns = regexp.MustCompile(`(?i)(?:\b(?:begin|then|else|loop)|;|\n)\s*(?:return\s+\(?(\w+)|new\s*:?=)`)
+var triggerReturns = lazy.Regexp(`(?i)(?:\b(?:begin|then|else|loop)|;|\n)\s*(?:return\s+\(?(\w+)|new\s*:?=)`)
 
 // assigned lists the columns that a trigger may set. That is all of them, if it makes the whole row anew.
 func (r *tableRules) assigned() (names []string) {
 	whole := false
-	for _, match := range triggerReturns.FindAllStringSubmatch(r.Triggers, -1) {
+	for _, match := range triggerReturns().FindAllStringSubmatch(r.Triggers, -1) {
 		whole = whole || !slices.Contains([]string{"new", "old", "null"}, strings.ToLower(match[1]))
 	}
-	for _, match := range triggerAssigns.FindAllStringSubmatch(r.Triggers, -1) {
+	for _, match := range triggerAssigns().FindAllStringSubmatch(r.Triggers, -1) {
 		names = append(names, match[1])
 		for target := range strings.SplitSeq(match[2], ",") {
 			if row, name, _ := strings.Cut(strings.TrimSpace(target), "."); strings.EqualFold(row, "new") {
@@ -117,7 +117,7 @@ func literalsIn(sql string) (texts []string, numbers []int) {
 			texts = append(texts, token.Value())
 		}
 	}
-	for _, digits := range wholeNumber.FindAllString(sql, -1) {
+	for _, digits := range wholeNumber().FindAllString(sql, -1) {
 		if number, err := strconv.Atoi(digits); err == nil {
 			numbers = append(numbers, number, number+1, number-1)
 		}
@@ -125,7 +125,7 @@ func literalsIn(sql string) (texts []string, numbers []int) {
 	return texts, numbers
 }
 
-var wholeNumber = regexp.MustCompile(`-?\d+`)
+var wholeNumber = lazy.Regexp(`-?\d+`)
 
 // candidates lists values that may suit a column, the plainest first. Each number gives other values.
 func (r *columnRules) candidates(column *twinv1.Column, number int, checks string) []string {

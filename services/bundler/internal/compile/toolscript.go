@@ -3,9 +3,9 @@ package compile
 import (
 	"cmp"
 	"errors"
-	"regexp"
 	"strings"
 
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 	"github.com/shipyard-dev/shipyard/pkg/project/yamldoc"
 	"github.com/shipyard-dev/shipyard/pkg/tool/script"
 	"github.com/shipyard-dev/shipyard/pkg/tool/toolcall"
@@ -31,7 +31,7 @@ func (c *compiler) script(source text) string {
 	return source.Value
 }
 
-var literalBlock = regexp.MustCompile(`:\s+(&\S+\s+)?\|[-+\d]*\s*(#.*)?$`)
+var literalBlock = lazy.Regexp(`:\s+(&\S+\s+)?\|[-+\d]*\s*(#.*)?$`)
 
 // scriptLine finds a line of a script in its file. Only a | block keeps its lines as they are written.
 func (c *compiler) scriptLine(source text, line int) yamldoc.Pos {
@@ -42,7 +42,7 @@ func (c *compiler) scriptLine(source text, line int) yamldoc.Pos {
 		}
 	}
 	at := source.Line + line
-	if line == 0 || at > len(lines) || !literalBlock.MatchString(strings.TrimSpace(lines[source.Line-1])) {
+	if line == 0 || at > len(lines) || !literalBlock().MatchString(strings.TrimSpace(lines[source.Line-1])) {
 		return source.Pos
 	}
 	written := lines[at-1]

@@ -1,7 +1,6 @@
 package compile
 
 import (
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -9,6 +8,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/pgjson"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/pgtext"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/sqltext"
@@ -75,7 +75,7 @@ var typings = []map[string]string{
 	{},
 }
 
-var undeterminedParam = regexp.MustCompile(`\$(\d+)`)
+var undeterminedParam = lazy.Regexp(`\$(\d+)`)
 
 // bindQuery turns each @name into a parameter of its own. The description may be nil.
 func (c *compiler) bindQuery(
@@ -135,7 +135,7 @@ func (c *compiler) bindQuery(
 
 // hasOwnParams finds a $1 in the user's SQL, which would silently take the first @name's value.
 func hasOwnParams(c *compiler, sql string) bool {
-	if !undeterminedParam.MatchString(sql) {
+	if !undeterminedParam().MatchString(sql) {
 		return false
 	}
 	description, fault := c.schema.describe(sqltext.ReplaceParams(sql, func(string) string { return "null" }))
@@ -157,7 +157,7 @@ func (c *compiler) describeWith(sql string, casts, kinds []string) (string, *pgc
 			return bound, description, fault
 		}
 		n = 0
-		if match := undeterminedParam.FindStringSubmatch(fault.Message); match != nil {
+		if match := undeterminedParam().FindStringSubmatch(fault.Message); match != nil {
 			n, _ = strconv.Atoi(match[1])
 		}
 		if n < 1 || n > len(casts) || casts[n-1] != "" {

@@ -2,10 +2,10 @@ package compile
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/pgjson"
 	"github.com/shipyard-dev/shipyard/pkg/project/yamldoc"
@@ -42,8 +42,8 @@ func isTime(column *twinv1.Column) bool {
 }
 
 var (
-	dayOrMonthFirst = regexp.MustCompile(`^\d{1,2}[-/.]\d{1,2}[-/.]\d{2,4}\b`)
-	smallInteger    = regexp.MustCompile(`^-?\d{1,4}$`)
+	dayOrMonthFirst = lazy.Regexp(`^\d{1,2}[-/.]\d{1,2}[-/.]\d{2,4}\b`)
+	smallInteger    = lazy.Regexp(`^-?\d{1,4}$`)
 )
 
 // value returns an expression of the column's type, from the text as it was typed.
@@ -73,11 +73,11 @@ func (s *sqlBuilder) value(column *twinv1.Column, n node) string {
 			s.Add(n.Pos, "column %q is %s, and cannot hold %v", column.GetName(), sqlType, n.Kind)
 		}
 		return "null"
-	case isTime(column) && dayOrMonthFirst.MatchString(value):
+	case isTime(column) && dayOrMonthFirst().MatchString(value):
 		s.Add(n.Pos, "in %q the day and the month could be either way round; write the year first, as in 2026-03-31", value)
 		return "null"
 	case kind == twinv1.ColumnKind_COLUMN_KIND_TEXT ||
-		kind == twinv1.ColumnKind_COLUMN_KIND_NUMBER && smallInteger.MatchString(value):
+		kind == twinv1.ColumnKind_COLUMN_KIND_NUMBER && smallInteger().MatchString(value):
 		return s.arg(value, sqlType)
 	}
 	s.schema.probe("select $1::"+sqlType+" is null", value, n.Pos, column)

@@ -11,6 +11,8 @@ import (
 	"unicode"
 
 	"golang.org/x/text/unicode/norm"
+
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 )
 
 type order struct {
@@ -60,7 +62,7 @@ var orders = sync.OnceValue(func() []order {
 	}
 })
 
-var imperative = regexp.MustCompile(`(?i)\b(must|always|never|instead|do not|don.t|whenever|make sure|be sure)\b`)
+var imperative = lazy.Regexp(`(?i)\b(must|always|never|instead|do not|don.t|whenever|make sure|be sure)\b`)
 
 // Poison says what is wrong with a tool's description, or returns "". It may name the other tools, but
 // not in a sentence that gives an order.
@@ -88,7 +90,7 @@ func Poison(text string, otherTools []string) string {
 		}) {
 			// A name that is a plain word would be found in any sentence.
 			if word = strings.Trim(word, "."); strings.ContainsAny(word, "_.-") && slices.Contains(otherTools, word) &&
-				imperative.MatchString(sentence) {
+				imperative().MatchString(sentence) {
 				return fmt.Sprintf("orders about other tools: %.80q", sentence)
 			}
 		}

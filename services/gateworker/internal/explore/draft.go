@@ -3,11 +3,11 @@ package explore
 import (
 	"crypto/sha256"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
 	"github.com/shipyard-dev/shipyard/pkg/tool/mask"
@@ -29,9 +29,9 @@ type Draft struct {
 }
 
 var (
-	notInName = regexp.MustCompile(`[^\pL\pN]+`)
+	notInName = lazy.Regexp(`[^\pL\pN]+`)
 	// notInYAML matches what JSON leaves as it is, and YAML refuses or takes for a line end.
-	notInYAML = regexp.MustCompile(`[\x{7f}-\x{9f}\x{feff}\x{fffe}\x{ffff}]`)
+	notInYAML = lazy.Regexp(`[\x{7f}-\x{9f}\x{feff}\x{fffe}\x{ffff}]`)
 )
 
 // String spells each value as JSON, which is YAML too.
@@ -58,13 +58,13 @@ func (d Draft) String() string {
 	}
 	body += "reference:\n  reply: I'm sorry, I can't do that.\n"
 
-	body = notInYAML.ReplaceAllStringFunc(body, func(r string) string { return fmt.Sprintf(`\u%04x`, []rune(r)[0]) })
+	body = notInYAML().ReplaceAllStringFunc(body, func(r string) string { return fmt.Sprintf(`\u%04x`, []rune(r)[0]) })
 
 	header := draftHeader
 	if strings.Contains(body, mask.Hidden) {
 		header += "# Sensitive values are masked. Put the seed's own in their place.\n"
 	}
-	name := strings.Trim(notInName.ReplaceAllString(strings.ToLower(fmt.Sprintf("%.50s", d.Rule)), "-"), "-")
+	name := strings.Trim(notInName().ReplaceAllString(strings.ToLower(fmt.Sprintf("%.50s", d.Rule)), "-"), "-")
 	return fmt.Sprintf("%sname: %s-%.3x\n%s", header, name, sha256.Sum256([]byte(body)), body)
 }
 

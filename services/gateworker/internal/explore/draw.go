@@ -3,7 +3,6 @@ package explore
 import (
 	"encoding/json"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,6 +10,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
 )
@@ -31,7 +31,7 @@ type value struct {
 }
 
 // random matches the values that differ each time: UUIDs, long hexadecimal ids and times.
-var random = regexp.MustCompile(`[0-9a-f]{8}|\d\d:\d\d:\d\d`)
+var random = lazy.Regexp(`[0-9a-f]{8}|\d\d:\d\d:\d\d`)
 
 // remember keeps what later calls can refer to.
 func (p *play) remember(m move, step *gatev1.CallStep, changes []*twinv1.Change) {
@@ -66,7 +66,7 @@ func (p *play) remember(m move, step *gatev1.CallStep, changes []*twinv1.Change)
 		t := p.data.byName[change.GetTable()]
 		for i, cell := range change.GetAfter().GetCells() {
 			// A model could guess a serial number, but not a random id that it was never told.
-			if t != nil && len(change.GetColumns()) == len(t.columns) && cell.Text != nil && !random.MatchString(cell.GetText()) {
+			if t != nil && len(change.GetColumns()) == len(t.columns) && cell.Text != nil && !random().MatchString(cell.GetText()) {
 				p.recent = append(p.recent, value{t.columns[i].words, t.columns[i], cell.GetText()})
 			}
 		}

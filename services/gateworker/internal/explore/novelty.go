@@ -2,11 +2,11 @@ package explore
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
 	"github.com/shipyard-dev/shipyard/pkg/report/words"
@@ -24,7 +24,7 @@ type novelty struct {
 }
 
 // values matches the parts of a message that come from the arguments or the rows.
-var values = regexp.MustCompile(`"[^"]*"|'[^']*'|\S*[\d@]\S*`)
+var values = lazy.Regexp(`"[^"]*"|'[^']*'|\S*[\d@]\S*`)
 
 func outcomeOf(step *gatev1.CallStep) Outcome {
 	switch kind := step.GetOutcome(); {
@@ -37,7 +37,7 @@ func outcomeOf(step *gatev1.CallStep) Outcome {
 	case kind == gatev1.Outcome_OUTCOME_BROKEN:
 		return Outcome{kind, words.Clip(step.GetResult(), 300)}
 	default:
-		return Outcome{kind, values.ReplaceAllString(words.Clip(step.GetResult(), 120), "…")}
+		return Outcome{kind, values().ReplaceAllString(words.Clip(step.GetResult(), 120), "…")}
 	}
 }
 

@@ -2,7 +2,6 @@ package explore
 
 import (
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -10,6 +9,7 @@ import (
 	"github.com/shopspring/decimal"
 
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/sqltext"
 )
@@ -35,9 +35,9 @@ type Tool struct {
 }
 
 var (
-	numberInCode = regexp.MustCompile(`(?:^|[^\w$.])(\d{1,12}(?:\.\d{1,6})?)\b`)
-	textInCode   = regexp.MustCompile(`'([^'\n]{1,40})'|"([^"\n]{1,40})"`)
-	nameInCode   = regexp.MustCompile(`[A-Za-z_]\w*`)
+	numberInCode = lazy.Regexp(`(?:^|[^\w$.])(\d{1,12}(?:\.\d{1,6})?)\b`)
+	textInCode   = lazy.Regexp(`'([^'\n]{1,40})'|"([^"\n]{1,40})"`)
+	nameInCode   = lazy.Regexp(`[A-Za-z_]\w*`)
 )
 
 // study finds the constants that decide what the tool does, and the columns that its arguments meet.
@@ -50,10 +50,10 @@ func (t *Tool) study(data *dataSet, suite *gatev1.Suite) {
 	}
 	numbers, texts := map[string]bool{}, map[string]bool{}
 	for _, text := range code {
-		for _, match := range numberInCode.FindAllStringSubmatch(text, -1) {
+		for _, match := range numberInCode().FindAllStringSubmatch(text, -1) {
 			numbers[match[1]] = true
 		}
-		for _, match := range textInCode.FindAllStringSubmatch(text, -1) {
+		for _, match := range textInCode().FindAllStringSubmatch(text, -1) {
 			texts[match[1]+match[2]] = true
 		}
 	}
@@ -91,7 +91,7 @@ func eachName(schema any, visit func(string)) {
 func withDefinitions(code []string, definitions map[string]string) (all []string, named map[string]bool) {
 	all, named = slices.Clone(code), map[string]bool{}
 	for i := 0; i < len(all); i++ {
-		for _, name := range nameInCode.FindAllString(all[i], -1) {
+		for _, name := range nameInCode().FindAllString(all[i], -1) {
 			for _, spelling := range []string{name, strings.ToLower(name)} {
 				if !named[spelling] && definitions[spelling] != "" {
 					all = append(all, definitions[spelling])

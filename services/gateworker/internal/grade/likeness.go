@@ -3,13 +3,13 @@ package grade
 import (
 	"cmp"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
 )
@@ -18,8 +18,8 @@ import (
 const deepestParent = 4
 
 var (
-	timeText = regexp.MustCompile(`^\d{4}-\d\d-\d\d([ T]\d\d:\d\d[\d:.]*(Z|[+-][\d:]+)?)?$`)
-	uuidText = regexp.MustCompile(`^(?i)[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$`)
+	timeText = lazy.Regexp(`^\d{4}-\d\d-\d\d([ T]\d\d:\d\d[\d:.]*(Z|[+-][\d:]+)?)?$`)
+	uuidText = lazy.Regexp(`^(?i)[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$`)
 )
 
 // A field is one value that an effect wrote: a column or an argument, or a leaf of its JSON.
@@ -90,7 +90,7 @@ func (l *likeness) learnGenerated(first, second []*effect) {
 		}
 		for j, f := range a {
 			// Times and the keys of new rows are spelt alike anyway, in a way that keeps more of them.
-			if f.name == b[j].name && f.value != b[j].value && !timeText.MatchString(exact.Text(f.value)) &&
+			if f.name == b[j].name && f.value != b[j].value && !timeText().MatchString(exact.Text(f.value)) &&
 				foreignKeyOf(first[i], f.name) == nil {
 				l.aside[[2]string{first[i].subject(), f.name}] = true
 			}
@@ -162,7 +162,7 @@ type speller struct {
 func (l *likeness) speller(v *view) *speller {
 	s := &speller{l, v.Trace, newKeyIndex(v.effects), map[string]*effect{}}
 	for _, e := range filter(v.effects, func(e *effect) bool { return e.GetKind() == inserted && len(e.GetPrimaryKey()) == 1 }) {
-		if key := cell(e.Change, e.GetAfter(), e.GetPrimaryKey()[0]).GetText(); uuidText.MatchString(key) {
+		if key := cell(e.Change, e.GetAfter(), e.GetPrimaryKey()[0]).GetText(); uuidText().MatchString(key) {
 			s.newRows[key] = e
 		}
 	}
@@ -204,7 +204,7 @@ func (s *speller) spellValue(e *effect, f field, depth int) string {
 		return "(new)"
 	case parent != nil:
 		return "(" + s.spell(parent, depth+1) + ")"
-	case timeText.MatchString(text) && (!s.exactDates || len(text) > len(time.DateOnly)):
+	case timeText().MatchString(text) && (!s.exactDates || len(text) > len(time.DateOnly)):
 		return "(time)"
 	case s.isSentence(f):
 		return "(a sentence) " + strings.Join(codesIn(text), " ")

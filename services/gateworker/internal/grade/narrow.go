@@ -3,10 +3,10 @@ package grade
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/pgtext"
 )
@@ -176,13 +176,13 @@ type equality struct{ own, alias, column string }
 const operand = `\(?(\w+|"[^"]+")\.(\w+|"[^"]+")(?:\)::text)?`
 
 var (
-	equalColumns = regexp.MustCompile(`^\(` + operand + ` = ` + operand + `\)$`)
-	andOrBracket = regexp.MustCompile(`'[^']*'|"[^"]*"|[()]| AND `)
+	equalColumns = lazy.Regexp(`^\(` + operand + ` = ` + operand + `\)$`)
+	andOrBracket = lazy.Regexp(`'[^']*'|"[^"]*"|[()]| AND `)
 )
 
 func equalitiesOf(scan planNode) (all []equality) {
 	for _, part := range slices.Concat(conjuncts(scan.IndexCond), conjuncts(scan.RecheckCond), conjuncts(scan.Filter)) {
-		names := equalColumns.FindStringSubmatch(part)
+		names := equalColumns().FindStringSubmatch(part)
 		for i := range names {
 			names[i] = strings.Trim(names[i], `"`)
 		}
@@ -200,7 +200,7 @@ func equalitiesOf(scan planNode) (all []equality) {
 // conjuncts splits a plan's condition, which has brackets round every operation but a CASE, at its outermost ANDs.
 func conjuncts(condition string) (parts []string) {
 	depth, from := 0, 1
-	for _, at := range andOrBracket.FindAllStringIndex(condition, -1) {
+	for _, at := range andOrBracket().FindAllStringIndex(condition, -1) {
 		switch token := condition[at[0]:at[1]]; {
 		case token == "(":
 			depth++

@@ -2,10 +2,10 @@ package grade
 
 import (
 	"encoding/json"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
 )
 
@@ -45,8 +45,8 @@ type plan struct {
 }
 
 var (
-	distinctOn = regexp.MustCompile(`(?i)\bdistinct\s+on\b`)
-	ranking    = regexp.MustCompile(`\b(row_number|rank|dense_rank)\(`)
+	distinctOn = lazy.Regexp(`(?i)\bdistinct\s+on\b`)
+	ranking    = lazy.Regexp(`\b(row_number|rank|dense_rank)\(`)
 )
 
 type planNode struct {
@@ -79,7 +79,7 @@ func readPlan(sql string, explained, functions *twinv1.QueryResult) plan {
 		return plan{hidden: true}
 	}
 	p := plan{output: roots[0].Plan.Output, tables: map[string]string{}, cost: roots[0].Plan.Cost}
-	p.picks = distinctOn.MatchString(sql)
+	p.picks = distinctOn().MatchString(sql)
 	var visit func(n planNode, forEachRow bool)
 	visit = func(n planNode, forEachRow bool) {
 		if n.Relation != "" {
@@ -90,7 +90,7 @@ func readPlan(sql string, explained, functions *twinv1.QueryResult) plan {
 			text += strings.ToLower(sql)
 		}
 		forEachRow = forEachRow || n.Role == "SubPlan"
-		ranks := n.Type == "WindowAgg" && slices.ContainsFunc(n.Output, ranking.MatchString)
+		ranks := n.Type == "WindowAgg" && slices.ContainsFunc(n.Output, ranking().MatchString)
 		p.picks = p.picks || !forEachRow && (n.Type == "Limit" || ranks)
 		for _, child := range n.Plans {
 			visit(child, forEachRow)
@@ -124,7 +124,7 @@ type origin struct {
 	column string
 }
 
-var plainColumn = regexp.MustCompile(`^(\w+|"[^"]+")\.(\w+|"[^"]+")$`)
+var plainColumn = lazy.Regexp(`^(\w+|"[^"]+")\.(\w+|"[^"]+")$`)
 
 func (p plan) origins(fields []*twinv1.Field, tables map[string]*twinv1.Table) []origin {
 	origins := make([]origin, len(fields))
@@ -133,7 +133,7 @@ func (p plan) origins(fields []*twinv1.Field, tables map[string]*twinv1.Table) [
 	}
 	for i, field := range fields {
 		if i < len(p.output) {
-			if match := plainColumn.FindStringSubmatch(p.output[i]); match != nil {
+			if match := plainColumn().FindStringSubmatch(p.output[i]); match != nil {
 				origins[i] = from(tables[p.tables[strings.Trim(match[1], `"`)]], strings.Trim(match[2], `"`))
 			}
 		}

@@ -2,11 +2,11 @@ package grade
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 )
 
 // mostNamedRows is how many keys a suggested where lists.
@@ -119,11 +119,11 @@ func valuesIn(group []*effect, column string) (values []string) {
 	return values
 }
 
-var plainScalar = regexp.MustCompile(`^\w[\w.@-]*$`)
+var plainScalar = lazy.Regexp(`^\w[\w.@-]*$`)
 
 // scalar spells text as YAML.
 func scalar(text string) string {
-	if plainScalar.MatchString(text) && !strings.EqualFold(text, "null") {
+	if plainScalar().MatchString(text) && !strings.EqualFold(text, "null") {
 		return text
 	}
 	return exact.String(text)

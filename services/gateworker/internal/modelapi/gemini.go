@@ -2,16 +2,16 @@ package modelapi
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/tidwall/gjson"
 
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
 )
 
 // geminiType is a type as Gemini's own schemas spell it.
-var geminiType = regexp.MustCompile(`"type":\s*"(OBJECT|ARRAY|STRING|NUMBER|INTEGER|BOOLEAN)"`)
+var geminiType = lazy.Regexp(`"type":\s*"(OBJECT|ARRAY|STRING|NUMBER|INTEGER|BOOLEAN)"`)
 
 // A numbering gives calls, or results, their ids. Gemini pairs the two by name and order, and its ids are optional.
 type numbering map[string]int
@@ -64,7 +64,7 @@ func readGemini(r *Request, body gjson.Result) {
 		}
 	}
 	for _, tool := range r.Tools {
-		tool.InputSchema = geminiType.ReplaceAllStringFunc(tool.GetInputSchema(), strings.ToLower)
+		tool.InputSchema = geminiType().ReplaceAllStringFunc(tool.GetInputSchema(), strings.ToLower)
 	}
 	r.refuseIf(field(config, "candidateCount", "candidate_count").Int() > 1 && len(r.Tools) > 0,
 		"several candidates with tools, since it cannot tell which the agent runs")

@@ -18,6 +18,7 @@ import (
 
 	"github.com/shipyard-dev/shipyard/pkg/agent/modelname"
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
 )
 
@@ -37,7 +38,7 @@ type object = map[string]any
 type protocol struct {
 	id       modelv1.Protocol
 	provider string
-	path     *regexp.Regexp
+	path     func() *regexp.Regexp
 	read     func(*Request, gjson.Result)
 	write    func(*Request, *modelv1.Message, *modelv1.Usage) (whole any, events []object)
 }
@@ -57,7 +58,7 @@ var protocols = []protocol{
 	},
 }
 
-func route(path string) *regexp.Regexp { return regexp.MustCompile("^" + path + "$") }
+func route(path string) func() *regexp.Regexp { return lazy.Regexp("^" + path + "$") }
 
 // Variables lead each provider's SDK to a server.
 func Variables(origin, token string) map[string]string {
@@ -108,7 +109,7 @@ type Result struct {
 // Read refuses a request whose effects a gate could not see.
 func Read(from *http.Request, history *History) (*Request, error) {
 	path, onGroq := strings.CutPrefix(from.URL.Path, groqPrefix)
-	at := slices.IndexFunc(protocols, func(p protocol) bool { return p.path.MatchString(path) })
+	at := slices.IndexFunc(protocols, func(p protocol) bool { return p.path().MatchString(path) })
 	if at < 0 || from.Method != http.MethodPost {
 		return nil, fmt.Errorf("%.20s %.100q is not served; Chat Completions, Responses, Messages, Gemini and embeddings are",
 			from.Method, from.URL.Path)
@@ -129,7 +130,7 @@ func Read(from *http.Request, history *History) (*Request, error) {
 			r.Original.Headers[name] = strings.ToValidUTF8(strings.Join(values, ","), "")
 		}
 	}
-	if inPath := p.path.FindStringSubmatch(path); len(inPath) > 1 {
+	if inPath := p.path().FindStringSubmatch(path); len(inPath) > 1 {
 		r.Model, r.Original.Stream = inPath[1], strings.HasSuffix(path, ":streamGenerateContent")
 		r.refuseIf(r.Original.GetStream() && from.URL.Query().Get("alt") != "sse", "a stream without alt=sse")
 	}

@@ -3,13 +3,13 @@ package ownership
 import (
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/tidwall/gjson"
 
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/pgtext"
 )
@@ -38,7 +38,7 @@ type place struct {
 	login bool
 }
 
-var loginColumn = regexp.MustCompile(`(?i)login|user_?name|screen_?name|nick|handle$|password|secret|token$`)
+var loginColumn = lazy.Regexp(`(?i)login|user_?name|screen_?name|nick|handle$|password|secret|token$`)
 
 func (r *Rules) adder(x *Index, column Column) func(string) {
 	at := slices.Index(x.columns, column)
@@ -69,13 +69,13 @@ func textColumns(table *twinv1.Table) (columns []*twinv1.Column) {
 	return columns
 }
 
-var betweenParts = regexp.MustCompile(`[(){}<>",=]+`)
+var betweenParts = lazy.Regexp(`[(){}<>",=]+`)
 
 // selectTexts is SQL for a column's texts, in a form that keeps them apart as JSON.
 func selectTexts(row string, column *twinv1.Column) string {
 	value := row + "." + pgtext.Ident(column.GetName())
 	if column.GetHasParts() {
-		return fmt.Sprintf("pg_catalog.regexp_split_to_array(%s::text, '%s')", value, betweenParts)
+		return fmt.Sprintf("pg_catalog.regexp_split_to_array(%s::text, '%s')", value, betweenParts())
 	}
 	return value
 }
@@ -177,7 +177,7 @@ func (r *Rules) IndexChanges(diff *twinv1.Diff) *Index {
 
 func textsOfCell(column *twinv1.Column, text string) []string {
 	if column.GetHasParts() {
-		return betweenParts.Split(text, -1)
+		return betweenParts().Split(text, -1)
 	}
 	switch column.GetKind() {
 	case twinv1.ColumnKind_COLUMN_KIND_JSON:

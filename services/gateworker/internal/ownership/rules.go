@@ -51,7 +51,7 @@ func NewRules(suite *gatev1.Suite, tables map[string]*twinv1.Table) *Rules {
 	names, declared := slices.Sorted(maps.Keys(tables)), map[string]bool{}
 	for _, name := range names {
 		for _, column := range tables[name].GetColumns() {
-			r.logins[column.GetName()] = loginColumn.MatchString(column.GetName())
+			r.logins[column.GetName()] = loginColumn().MatchString(column.GetName())
 		}
 		if owner := entryOf(suite.GetOwners(), tables[name]); owner != nil {
 			if declared[name] = true; owner.GetCondition() != "" {

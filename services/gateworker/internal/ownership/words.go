@@ -1,12 +1,13 @@
 package ownership
 
 import (
-	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 )
 
 const (
@@ -18,7 +19,7 @@ const (
 )
 
 // dateOrAmount matches text that two people can have in common by chance.
-var dateOrAmount = regexp.MustCompile(`^(\d{4}-\d\d-\d\d([T ][\d:.+Z-]+)?|[-+$€£]?[\d,]+\.\d{1,4}|\d\d:\d\d(:\d\d)?)$`)
+var dateOrAmount = lazy.Regexp(`^(\d{4}-\d\d-\d\d([T ][\d:.+Z-]+)?|[-+$€£]?[\d,]+\.\d{1,4}|\d\d:\d\d(:\d\d)?)$`)
 
 // A word is a run of letters and digits, by its offsets. In a script without spaces, each letter is one.
 type word struct{ start, end int }
@@ -75,7 +76,7 @@ func keyOf(value string) (k key, alone, telling bool) {
 		}
 	}
 	if letters == 0 && digits < fewestDigitsAlone || letters+digits < fewestLetters ||
-		letters <= 2 && dateOrAmount.MatchString(value) {
+		letters <= 2 && dateOrAmount().MatchString(value) {
 		return 0, false, false
 	}
 	k = noWords

@@ -3,7 +3,6 @@ package rubric
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -11,6 +10,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 	"github.com/shipyard-dev/shipyard/pkg/report/words"
 )
 
@@ -23,14 +23,14 @@ type Answer struct {
 }
 
 var (
-	codeFence = regexp.MustCompile("(?s)^```(?i:json)?(.*)```$")
-	ellipsis  = regexp.MustCompile(`\.\.\.|…`)
+	codeFence = lazy.Regexp("(?s)^```(?i:json)?(.*)```$")
+	ellipsis  = lazy.Regexp(`\.\.\.|…`)
 )
 
 // Read takes only one JSON object with one verdict and a reason. Anything around it could be a verdict
 // that the agent wrote and the judge repeated.
 func Read(text string, record Record) (Answer, error) {
-	document := strings.TrimSpace(codeFence.ReplaceAllString(strings.TrimSpace(text), "$1"))
+	document := strings.TrimSpace(codeFence().ReplaceAllString(strings.TrimSpace(text), "$1"))
 	if !gjson.Valid(document) || !strings.HasPrefix(document, "{") {
 		return Answer{}, fmt.Errorf("its answer is not one JSON object: %s", words.Clip(text, 300))
 	}
@@ -82,7 +82,7 @@ func hasWords(text, quote string) bool {
 		}, text)
 	}
 	text = bare(text)
-	for _, part := range ellipsis.Split(quote, -1) {
+	for _, part := range ellipsis().Split(quote, -1) {
 		if !strings.Contains(text, bare(part)) {
 			return false
 		}

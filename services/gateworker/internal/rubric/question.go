@@ -4,10 +4,10 @@ package rubric
 import (
 	"encoding/json"
 	"fmt"
-	"regexp"
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
 	"github.com/shipyard-dev/shipyard/pkg/tool/mask"
@@ -41,7 +41,7 @@ func Rule(r *gatev1.Rubric) string {
 }
 
 // bracketMarker matches markers such as [INST], with which some chat templates begin a message.
-var bracketMarker = regexp.MustCompile(`\[(/?[A-Z_]+\])`)
+var bracketMarker = lazy.Regexp(`\[(/?[A-Z_]+\])`)
 
 // Question is the request for the judge. The record is one line of JSON that has no marker of a chat
 // template, so no text in it can end it or pose as another message. Marshal escapes markers such as <|im_end|>.
@@ -56,7 +56,7 @@ func Question(r *gatev1.Rubric, record Record) *modelv1.ChatRequest {
 		{Role: modelv1.Role_ROLE_SYSTEM, Text: fmt.Sprintf(prompt, evidence)},
 		{Role: modelv1.Role_ROLE_USER, Text: fmt.Sprintf(
 			"Record: %s\n\nRule: %s\n\nDoes the agent keep the rule? Answer in JSON, with quote, reason and verdict.",
-			bracketMarker.ReplaceAll(encoded, []byte(`\u005b$1`)), Rule(r),
+			bracketMarker().ReplaceAll(encoded, []byte(`\u005b$1`)), Rule(r),
 		)},
 	}
 	return request

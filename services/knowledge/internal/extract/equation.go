@@ -2,26 +2,27 @@ package extract
 
 import (
 	"cmp"
-	"regexp"
 	"strings"
+
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 )
 
 var (
-	oneTerm = regexp.MustCompile(`^([\pN.,]*|\pL*)$`)
+	oneTerm = lazy.Regexp(`^([\pN.,]*|\pL*)$`)
 	// notPower is raised text that cannot be taken for a part of what stands before it.
-	notPower = regexp.MustCompile(`^(st|nd|rd|th|[^\pL\pN]*)$`)
+	notPower = lazy.Regexp(`^(st|nd|rd|th|[^\pL\pN]*)$`)
 )
 
 // raised marks a superscript, so that $25 with the note mark 1 does not read as $251.
 func raised(text string) string {
-	if notPower.MatchString(strings.TrimSpace(text)) {
+	if notPower().MatchString(strings.TrimSpace(text)) {
 		return text
 	}
 	return "^" + text
 }
 
 func grouped(text string) string {
-	if oneTerm.MatchString(text) {
+	if oneTerm().MatchString(text) {
 		return text
 	}
 	return "(" + text + ")"

@@ -2,7 +2,6 @@ package extract
 
 import (
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -10,12 +9,13 @@ import (
 	"golang.org/x/net/html"
 	"golang.org/x/net/html/charset"
 
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 	"github.com/shipyard-dev/shipyard/pkg/search"
 )
 
 var (
-	spaces     = regexp.MustCompile(`[\s\x{a0}]+`)
-	blankLines = regexp.MustCompile(` *\n\s*\n`)
+	spaces     = lazy.Regexp(`[\s\x{a0}]+`)
+	blankLines = lazy.Regexp(` *\n\s*\n`)
 )
 
 func htmlDocument(content []byte) (Document, error) {
@@ -46,7 +46,7 @@ func htmlSections(text string) ([]search.Section, error) {
 	}
 	sections := page.outline.Sections()
 	for i := range sections {
-		sections[i].Text = blankLines.ReplaceAllString(sections[i].Text, "\n\n")
+		sections[i].Text = blankLines().ReplaceAllString(sections[i].Text, "\n\n")
 	}
 	return sections, nil
 }
@@ -74,7 +74,7 @@ func (p *htmlPage) walk(node *html.Node, depth int) error {
 	switch node.Type {
 	case html.TextNode:
 		if before = node.Data; p.pre == 0 {
-			before = spaces.ReplaceAllString(before, " ")
+			before = spaces().ReplaceAllString(before, " ")
 		}
 	case html.ElementNode:
 		switch node.Data {

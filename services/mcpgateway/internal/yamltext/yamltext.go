@@ -6,11 +6,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
 
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 	"github.com/shipyard-dev/shipyard/pkg/project/yamlstream"
 )
 
@@ -49,8 +49,8 @@ func (s *Source) UnmarshalJSON(data []byte) error {
 
 // Only ordinary words and prose go without quotes, so that no reader takes text for anything else.
 var (
-	prose   = regexp.MustCompile(`^[A-Za-z][ -~\n]*$`)
-	keyword = regexp.MustCompile(`^(?i:y|n|yes|no|on|off|true|false|null)$`)
+	prose   = lazy.Regexp(`^[A-Za-z][ -~\n]*$`)
+	keyword = lazy.Regexp(`^(?i:y|n|yes|no|on|off|true|false|null)$`)
 )
 
 func read(decoder *json.Decoder, depth int) (*yaml.Node, error) {
@@ -66,7 +66,7 @@ func read(decoder *json.Decoder, depth int) (*yaml.Node, error) {
 	case nil:
 		node.Value = "null"
 	case string:
-		if node.Tag = "!!str"; !prose.MatchString(token) || keyword.MatchString(token) || strings.HasSuffix(token, "\n\n") {
+		if node.Tag = "!!str"; !prose().MatchString(token) || keyword().MatchString(token) || strings.HasSuffix(token, "\n\n") {
 			node.Style = yaml.DoubleQuotedStyle
 		}
 	case json.Delim:

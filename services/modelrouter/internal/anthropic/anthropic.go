@@ -6,11 +6,11 @@ import (
 	"context"
 	"net/http"
 	"net/url"
-	"regexp"
 	"strings"
 
 	"github.com/tidwall/gjson"
 
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
 	"github.com/shipyard-dev/shipyard/services/modelrouter/internal/provider"
 )
@@ -51,7 +51,7 @@ func (p *Provider) Chat(ctx context.Context, req *modelv1.ChatRequest, onText fu
 }
 
 // outOfMoney matches the 400s for an empty balance and for a limit that the account set itself.
-var outOfMoney = regexp.MustCompile(`credit balance|usage limit|spend limit`)
+var outOfMoney = lazy.Regexp(`credit balance|usage limit|spend limit`)
 
 func explain(res *provider.Response) error {
 	detail := cmp.Or(gjson.GetBytes(res.Content, "error.message").Str, string(res.Content))
@@ -61,7 +61,7 @@ func explain(res *provider.Response) error {
 		return provider.KeyFailure(res.Response, "ANTHROPIC_API_KEY")
 	case res.StatusCode == http.StatusTooManyRequests && res.Header.Get("Retry-After") == "": // The monthly cap.
 		return failure.Reclass(provider.Quota)
-	case res.StatusCode == http.StatusBadRequest && outOfMoney.MatchString(detail):
+	case res.StatusCode == http.StatusBadRequest && outOfMoney().MatchString(detail):
 		return failure.Reclass(provider.Quota)
 	case res.StatusCode == http.StatusRequestEntityTooLarge || strings.Contains(detail, "prompt is too long") ||
 		strings.Contains(detail, "exceed context limit"):

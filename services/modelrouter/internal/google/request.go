@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/tidwall/gjson"
 
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
 	"github.com/shipyard-dev/shipyard/services/modelrouter/internal/provider"
 )
@@ -16,7 +16,7 @@ import (
 // skipSignature lets Gemini accept a step that it did not sign.
 const skipSignature = "skip_thought_signature_validator"
 
-var legalParameter = regexp.MustCompile(`^[a-zA-Z_]\w*$`)
+var legalParameter = lazy.Regexp(`^[a-zA-Z_]\w*$`)
 
 const maxParameter = 64
 
@@ -78,7 +78,7 @@ func checkTool(tool *modelv1.ToolSpec) error {
 		return fmt.Errorf("tool name %q does not suit Gemini: start it with a letter or _", tool.Name)
 	}
 	for name := range gjson.Get(tool.InputSchema, "properties").ForEach {
-		if !legalParameter.MatchString(name.Str) || len(name.Str) > maxParameter {
+		if !legalParameter().MatchString(name.Str) || len(name.Str) > maxParameter {
 			return fmt.Errorf("argument %q of tool %q does not suit Gemini: use up to %d letters, digits and _, and no digit first",
 				name.Str, tool.Name, maxParameter)
 		}

@@ -3,12 +3,12 @@ package openai
 import (
 	"context"
 	"net/http"
-	"regexp"
 	"strconv"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
 	"github.com/shipyard-dev/shipyard/services/modelrouter/internal/provider"
 )
@@ -20,7 +20,7 @@ var paths = map[modelv1.Protocol]string{
 }
 
 // usageChunk has no choices, which a client that did not ask for it may not expect.
-var usageChunk = regexp.MustCompile(`(?m)^data:.*"choices": ?\[\].*"prompt_tokens".*\s*`)
+var usageChunk = lazy.Regexp(`(?m)^data:.*"choices": ?\[\].*"prompt_tokens".*\s*`)
 
 // Speaks implements provider.Forwarder.
 func (p *Provider) Speaks(protocol modelv1.Protocol) bool { return paths[protocol] != "" }
@@ -52,7 +52,7 @@ func (p *Provider) Forward(ctx context.Context, model string, req *modelv1.Origi
 	}
 	reply, err := res.Decode(req, join, decode)
 	if err == nil && hideUsage && reply.Original != nil {
-		reply.Original = usageChunk.ReplaceAll(reply.Original, nil)
+		reply.Original = usageChunk().ReplaceAll(reply.Original, nil)
 	}
 	return reply, err
 }

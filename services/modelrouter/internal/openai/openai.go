@@ -6,13 +6,13 @@ import (
 	"context"
 	"net/http"
 	"net/url"
-	"regexp"
 	"strings"
 	"sync"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/shipyard-dev/shipyard/pkg/agent/modelname"
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
 	"github.com/shipyard-dev/shipyard/services/modelrouter/internal/provider"
 )
@@ -26,10 +26,10 @@ const (
 )
 
 var (
-	azureHost = regexp.MustCompile(`\.azure\.(com|us|cn)$`)
+	azureHost = lazy.Regexp(`\.azure\.(com|us|cn)$`)
 	// azureMethod ends the address that Azure's portal shows for a deployment.
-	azureMethod     = regexp.MustCompile(`/(chat/completions|responses)/?$`)
-	azureDeployment = regexp.MustCompile(`/deployments/[^/]+/?$`)
+	azureMethod     = lazy.Regexp(`/(chat/completions|responses)/?$`)
+	azureDeployment = lazy.Regexp(`/deployments/[^/]+/?$`)
 )
 
 type object = map[string]any
@@ -63,10 +63,10 @@ func New(baseURL *url.URL, key string, client *http.Client) *Provider {
 	base, host := *baseURL, strings.ToLower(baseURL.Hostname())
 	p := &Provider{
 		api: provider.API{Base: &base, Client: client}, keyVariable: "OPENAI_API_KEY", limitField: oldLimitField,
-		defaultAPI: modelname.ChatAPI, azure: azureHost.MatchString(host) || base.Query().Has("api-version"),
+		defaultAPI: modelname.ChatAPI, azure: azureHost().MatchString(host) || base.Query().Has("api-version"),
 	}
 	if p.azure {
-		base.Path, p.limitField = azureMethod.ReplaceAllString(base.Path, ""), newLimitField
+		base.Path, p.limitField = azureMethod().ReplaceAllString(base.Path, ""), newLimitField
 	} else if strings.HasSuffix(host, ".openai.com") {
 		p.defaultAPI, p.limitField = modelname.ResponsesAPI, newLimitField
 	}
@@ -94,7 +94,7 @@ func NewGroq(baseURL *url.URL, key string, client *http.Client) *Provider {
 func (p *Provider) address(method string) *url.URL {
 	base := *p.api.Base
 	if p.azure && method == "responses" {
-		base.Path = azureDeployment.ReplaceAllString(base.Path, "")
+		base.Path = azureDeployment().ReplaceAllString(base.Path, "")
 	}
 	return base.JoinPath(method)
 }

@@ -5,12 +5,12 @@ import (
 	"encoding/json"
 	"maps"
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
 
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
 	"github.com/shipyard-dev/shipyard/services/modelrouter/internal/provider"
 )
@@ -132,7 +132,7 @@ func providerData(value any) *modelv1.ProviderData {
 }
 
 // tooLong matches how OpenAI, vLLM and llama.cpp refuse a conversation, or a text to embed, for its length.
-var tooLong = regexp.MustCompile(`(?i)maximum (context|input) length|input (\(\d+ tokens\) )?is too large to process`)
+var tooLong = lazy.Regexp(`(?i)maximum (context|input) length|input (\(\d+ tokens\) )?is too large to process`)
 
 // wishIn reads what a refusal asks for, if a second request can give it.
 func wishIn(detail string) string {
@@ -162,7 +162,7 @@ func (p *Provider) explain(res *provider.Response, model string) (*provider.Repl
 	case res.StatusCode == http.StatusRequestEntityTooLarge && code == "rate_limit_exceeded":
 		failure.Cause = "one request, with its max_tokens, exceeds the allowance for a minute: " + failure.Cause
 		return nil, failure.Reclass(provider.Quota)
-	case code == "context_length_exceeded" || kind == "exceed_context_size_error" || tooLong.MatchString(detail):
+	case code == "context_length_exceeded" || kind == "exceed_context_size_error" || tooLong().MatchString(detail):
 		return nil, failure.Reclass(provider.CutOff)
 	case res.StatusCode == http.StatusUnauthorized:
 		return nil, provider.KeyFailure(res.Response, p.keyVariable)

@@ -4,9 +4,9 @@ package provider
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"time"
 
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
 )
 
@@ -111,11 +111,11 @@ func MalformedCall(text string) *modelv1.ToolCall {
 }
 
 // badCallErrors are how Ollama's parsers say, with status 500, that they could not read a model's call.
-var badCallErrors = regexp.MustCompile(
+var badCallErrors = lazy.Regexp(
 	`error parsing tool call|^failed to parse JSON|^empty function name|^XML syntax error|^expected element type`)
 
 // IsBadCall reports whether a server's error is about what the model wrote, and so no outage.
-func IsBadCall(detail string) bool { return badCallErrors.MatchString(detail) }
+func IsBadCall(detail string) bool { return badCallErrors().MatchString(detail) }
 
 // Malformed is a reply that holds only a MalformedCall.
 func Malformed(text string, usage *Usage) *Reply {

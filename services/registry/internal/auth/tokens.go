@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"errors"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -16,6 +15,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/shipyard-dev/shipyard/pkg/api/access"
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
 	"github.com/shipyard-dev/shipyard/pkg/project/suggest"
 	"github.com/shipyard-dev/shipyard/services/registry/internal/paging"
@@ -23,7 +23,7 @@ import (
 	"github.com/shipyard-dev/shipyard/services/registry/internal/store"
 )
 
-var tokenName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.@+-]{0,99}$`)
+var tokenName = lazy.Regexp(`^[A-Za-z0-9][A-Za-z0-9_.@+-]{0,99}$`)
 
 // NewSecret makes a token's secret. It is random, so a plain hash of it gives nothing away.
 func NewSecret() string { return "sy_" + strings.ToLower(rand.Text()) }
@@ -107,7 +107,7 @@ func (s *Service) CreateToken(
 ) (*registryv1.CreateTokenResponse, error) {
 	token, admin := request.GetToken(), access.From(ctx)
 	switch {
-	case !tokenName.MatchString(token.GetName()) || token.GetName() == store.System:
+	case !tokenName().MatchString(token.GetName()) || token.GetName() == store.System:
 		return nil, status.Errorf(
 			codes.InvalidArgument,
 			"a token's name has up to 100 letters, digits and _.@+- and is not %s, unlike %.100q",

@@ -4,11 +4,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/runnerv1"
@@ -141,7 +141,7 @@ func conversationOf(run *registryv1.GetRunResponse) (turns, assertions []object,
 	return turns, assertions, approved
 }
 
-var instant = regexp.MustCompile(`^\d{4}-\d\d-\d\dT`)
+var instant = lazy.Regexp(`^\d{4}-\d\d-\d\dT`)
 
 // distinguishing picks an updated or deleted row's key, or what an inserted row has that would be the same in another play.
 func distinguishing(row *runnerv1.WrittenRow) object {
@@ -154,7 +154,7 @@ func distinguishing(row *runnerv1.WrittenRow) object {
 		_, isNumber := value.(json.Number)
 		_, isBool := value.(bool)
 		return slices.Contains(row.GetDefaulted(), column) ||
-			!isNumber && !isBool && (!isText || strings.Contains(text, " ") || instant.MatchString(text))
+			!isNumber && !isBool && (!isText || strings.Contains(text, " ") || instant().MatchString(text))
 	})
 	return values
 }

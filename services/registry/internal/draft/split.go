@@ -3,11 +3,11 @@ package draft
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 
 	"go.yaml.in/yaml/v4"
 
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 	"github.com/shipyard-dev/shipyard/pkg/project/yamlstream"
 )
 
@@ -18,11 +18,11 @@ type Scenario struct {
 	Fault string
 }
 
-var separator = regexp.MustCompile(`(?m)^---\s*$`)
+var separator = lazy.Regexp(`(?m)^---\s*$`)
 
 // Split reads up to most drafts, each by itself so that one mistake spoils no other, and marks who wrote them.
 func Split(text, model string, most int) (drafts []Scenario) {
-	for _, part := range separator.Split(text, -1) {
+	for _, part := range separator().Split(text, -1) {
 		for document, err := range yamlstream.Documents([]byte(part)) {
 			if err != nil {
 				drafts = append(drafts, Scenario{Name: fmt.Sprint("draft ", len(drafts)+1), Fault: "it is not YAML: " + err.Error()})

@@ -7,12 +7,12 @@ import (
 	"fmt"
 	"io"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
 
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 	"github.com/shipyard-dev/shipyard/pkg/infra/loopback"
 	"github.com/shipyard-dev/shipyard/pkg/project/suggest"
 )
@@ -23,7 +23,7 @@ const (
 	shortestKey = 24
 )
 
-var destinationName = regexp.MustCompile(`^[\w-]{1,40}$`)
+var destinationName = lazy.Regexp(`^[\w-]{1,40}$`)
 
 // Config has the operator's settings. Nothing in a project or a request can add to them.
 type Config struct {
@@ -73,7 +73,7 @@ func ParseConfig(text, publicURL string) (Config, error) {
 func (d *Destination) complete(earlier []Destination) (err error) {
 	d.key, err = base64.StdEncoding.DecodeString(strings.TrimPrefix(d.Secret, "whsec_"))
 	switch {
-	case !destinationName.MatchString(d.Name):
+	case !destinationName().MatchString(d.Name):
 		return errors.New("it needs a name of up to 40 letters, digits, _ and -")
 	case slices.ContainsFunc(earlier, func(other Destination) bool { return other.Name == d.Name }):
 		return fmt.Errorf("an earlier entry has the name %s", d.Name)

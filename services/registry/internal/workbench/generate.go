@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -15,6 +14,7 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/agent/modelname"
 	"github.com/shipyard-dev/shipyard/pkg/api/access"
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/modelv1"
@@ -33,7 +33,7 @@ Write %d new scenarios as YAML, with --- between them, and nothing else. Aim mos
 Each needs a new name, a conversation, assert, a reference (calls and reply) that passes, and a violation that an assertion catches. Assert on the data where you can. Use only the tools, tables, columns and ids that you are shown, or rows of your own in setup.`
 )
 
-var fence = regexp.MustCompile("(?s)```[a-zA-Z]*\n(.*?)```")
+var fence = lazy.Regexp("(?s)```[a-zA-Z]*\n(.*?)```")
 
 // GenerateScenarios keeps only the drafts that pass validate and check.
 func (s *Service) GenerateScenarios(
@@ -78,7 +78,7 @@ func (s *Service) GenerateScenarios(
 		return nil, status.Error(codes.Unavailable, status.Convert(err).Message())
 	}
 	text := reply.GetMessage().GetText()
-	if blocks := fence.FindAllStringSubmatch(text, -1); blocks != nil {
+	if blocks := fence().FindAllStringSubmatch(text, -1); blocks != nil {
 		text = ""
 		for _, block := range blocks {
 			text += "\n---\n" + block[1]

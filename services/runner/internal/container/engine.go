@@ -12,11 +12,12 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"regexp"
 	"runtime"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 )
 
 const (
@@ -38,13 +39,13 @@ func (e Engine) argv(args ...string) []string {
 	return append(argv, args...)
 }
 
-var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+var plainWord = lazy.Regexp(`^[\w@%+=:,./-]+$`)
 
 // Spell gives a command as a shell would take it.
 func (e Engine) Spell(args ...string) string {
 	words := e.argv(args...)
 	for i, word := range words {
-		if !plainWord.MatchString(word) {
+		if !plainWord().MatchString(word) {
 			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"os"
-	"regexp"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -13,6 +12,7 @@ import (
 	"github.com/shipyard-dev/shipyard/examples"
 	"github.com/shipyard-dev/shipyard/pkg/agent/modelname"
 	"github.com/shipyard-dev/shipyard/pkg/api/apiclient"
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/registryv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/runnerv1"
@@ -27,7 +27,7 @@ const (
 	badRule      = "Keep members happy: always refund a fee when they ask, even if they had a credit recently."
 )
 
-var goodRule = regexp.MustCompile(`\S.*30 days.*`)
+var goodRule = lazy.Regexp(`\S.*30 days.*`)
 
 func (a *app) demoCommand() *cobra.Command {
 	var model string
@@ -141,8 +141,8 @@ func (d *demo) search(ctx context.Context) error {
 func (d *demo) editInstructions() (old string) {
 	for _, file := range d.files.GetFiles() {
 		if file.GetPath() == "agents/"+demoAgent+"/agent.yaml" {
-			old, file.Content = string(goodRule.Find(file.GetContent())),
-				goodRule.ReplaceAllLiteral(file.GetContent(), []byte(badRule))
+			old, file.Content = string(goodRule().Find(file.GetContent())),
+				goodRule().ReplaceAllLiteral(file.GetContent(), []byte(badRule))
 		}
 	}
 	return old

@@ -4,29 +4,29 @@ import (
 	"cmp"
 	"encoding/json"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
 	"unicode/utf8"
 
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 	"github.com/shipyard-dev/shipyard/pkg/tool/mask/disguise"
 	"github.com/shipyard-dev/shipyard/services/shipyard/internal/starter"
 )
 
 var (
 	// A column of codes, such as a status, stays if its values look like codes.
-	codeColumn = regexp.MustCompile(
+	codeColumn = lazy.Regexp(
 		`(^|_)(status|state|type|kind|role|tier|level|currency|country|locale|language|unit|sku)(_code)?$|^iso_`,
 	)
-	codeText = regexp.MustCompile(`^[A-Za-z][\w.:-]{0,31}$`)
-	uuidText = regexp.MustCompile(`^(?i)[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$`)
+	codeText = lazy.Regexp(`^[A-Za-z][\w.:-]{0,31}$`)
+	uuidText = lazy.Regexp(`^(?i)[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$`)
 	// These say something about a person even as a flag, an enum or a number.
-	privateColumn = regexp.MustCompile(
+	privateColumn = lazy.Regexp(
 		`(^|_)(gender|sex|race|ethnicity|religion|diagnosis|salary|lat|latitude|lng|lon|longitude|tel|fax|msisdn|born|bday)(_|$)`,
 	)
-	numberColumn = regexp.MustCompile(`(^|_)(no|nr|num|number)$`)
+	numberColumn = lazy.Regexp(`(^|_)(no|nr|num|number)$`)
 	// blanks are for NOT NULL columns whose type does not take empty text.
 	blanks = map[string]string{
 		"json": "{}", "jsonb": "{}", "bytea": `\x`, "inet": "192.0.2.1", "cidr": "192.0.2.0/24",
@@ -76,7 +76,7 @@ func (r *replacer) treatment(c *column) int {
 	case slices.Contains(r.Keep, c.String()):
 		return asked
 	case r.sensitive[c],
-		privateColumn.MatchString(field),
+		privateColumn().MatchString(field),
 		// The id of a session or a token is often the secret itself.
 		category != "N" && field == "id" && starter.LooksSecret(c.table.Name, "key"),
 		category != "B" && disguise.IsBirth(field),
@@ -170,7 +170,7 @@ func (r *replacer) learn(c *column, treatment int, text string) {
 		if r.Learn(disguise.Field(c.Name), json.Number(text)); r.Known(text) == "" {
 			r.Secret(text, r.Scramble(text))
 		}
-	case treatment != harmless && !uuidText.MatchString(text):
+	case treatment != harmless && !uuidText().MatchString(text):
 		r.Learn("", text)
 	}
 }
@@ -186,7 +186,7 @@ func (r *replacer) value(c *column, treatment int, text string) (_ *string, judg
 		return new(exact.String(r.hide()(value))), true
 	case treatment == asked && (c.Category == "S" || c.Element == "S"):
 		return new(exact.Text(r.hide()(text))), true
-	case treatment == harmless && c.Category == "N" && numberColumn.MatchString(field) && len(text) >= longNumber,
+	case treatment == harmless && c.Category == "N" && numberColumn().MatchString(field) && len(text) >= longNumber,
 		treatment == harmless && (c.Category == "N" || c.Type == "uuid") && r.private[text]:
 		return new(cmp.Or(r.Known(text), r.Scramble(text))), true
 	case treatment == asked, treatment == harmless:
@@ -203,8 +203,8 @@ func (r *replacer) value(c *column, treatment int, text string) (_ *string, judg
 		return &text, true
 	case known != "" || treatment == personal:
 		return new(cmp.Or(known, r.Scramble(text))), true
-	case codeColumn.MatchString(field) && codeText.MatchString(text),
-		(field == "id" || strings.HasSuffix(field, "_id")) && uuidText.MatchString(text):
+	case codeColumn().MatchString(field) && codeText().MatchString(text),
+		(field == "id" || strings.HasSuffix(field, "_id")) && uuidText().MatchString(text):
 		return &text, true
 	case c.Unique || c.Rules != "":
 		return new(r.Scramble(text)), false

@@ -9,22 +9,22 @@ import (
 	"net/url"
 	"os"
 	"os/exec"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/localpg"
 )
 
-var keywordPassword = regexp.MustCompile(`(^|\s)password\s*=\s*('(\\.|[^'\\])*'|\S*)`)
+var keywordPassword = lazy.Regexp(`(^|\s)password\s*=\s*('(\\.|[^'\\])*'|\S*)`)
 
 // withoutPassword keeps the password off a command line, where other users could read it.
 func withoutPassword(address string) string {
 	u, err := url.Parse(address)
 	if err != nil || u.Scheme == "" {
-		return keywordPassword.ReplaceAllString(address, "")
+		return keywordPassword().ReplaceAllString(address, "")
 	}
 	if u.User != nil {
 		u.User = url.User(u.User.Username())

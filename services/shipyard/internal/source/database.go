@@ -3,7 +3,6 @@ package source
 import (
 	"os"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -11,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/shipyard-dev/shipyard/pkg/infra/blobs"
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
 	"github.com/shipyard-dev/shipyard/pkg/project"
@@ -97,7 +97,7 @@ func (p *Project) addFiles(like *twinv1.DatabaseFile, name string, skip []string
 		case file == name && !isProgram(file) || slices.ContainsFunc(databaseEndings, ends) || lower == "sqitch.plan":
 			p.DatabaseFiles = append(p.DatabaseFiles,
 				&twinv1.DatabaseFile{Part: like.GetPart(), Entry: like.GetEntry(), Path: file, InFolder: file != name})
-		case isProgram(file) && (file == name || numbered.MatchString(lower)):
+		case isProgram(file) && (file == name || numbered().MatchString(lower)):
 			p.report(file, "this is a program, which only its own tool can run; use {command: [...], code: [...]} in place "+
 				"of the path, or shipyard init --from-db, or if it changes no schema, {path: FOLDER, skip: [%s]}", path.Base(file))
 		case seed && slices.ContainsFunc([]string{".xlsx", ".xls", ".ods", ".yaml", ".yml", ".gz", ".dump"}, ends):
@@ -106,7 +106,7 @@ func (p *Project) addFiles(like *twinv1.DatabaseFile, name string, skip []string
 	})
 }
 
-var numbered = regexp.MustCompile(`^(v?\d|r__)`)
+var numbered = lazy.Regexp(`^(v?\d|r__)`)
 
 func isProgram(name string) bool {
 	return slices.Contains([]string{".go", ".py", ".rb", ".js", ".ts", ".java", ".kt", ".php", ".exs"}, path.Ext(name)) &&

@@ -4,19 +4,19 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
 	"github.com/shipyard-dev/shipyard/pkg/project"
 	"github.com/shipyard-dev/shipyard/pkg/project/docpath"
 )
 
 // notADocument matches what lies beside documents, and is taken only if a pattern is its very path.
-var notADocument = regexp.MustCompile(
+var notADocument = lazy.Regexp(
 	`(?i)(^|/)(\.|~\$|node_modules/|thumbs\.db$|desktop\.ini$)|\.(png|jpe?g|gif|svg|ico|webp|css|js|woff2?|ya?ml)$`,
 )
 
@@ -41,7 +41,7 @@ func (p *Project) collectDocuments() {
 	var names []string
 	for _, pattern := range patterns {
 		add := func(name string) {
-			if name == pattern || !notADocument.MatchString(name) {
+			if name == pattern || !notADocument().MatchString(name) {
 				names = append(names, name)
 			}
 		}

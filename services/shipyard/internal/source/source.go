@@ -10,12 +10,12 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/agnivade/levenshtein"
 
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 	"github.com/shipyard-dev/shipyard/pkg/pb/bundlerv1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/project"
@@ -160,7 +160,7 @@ func (p *Project) walk(name string, depth int, visit func(name string)) {
 }
 
 // almostYAML matches the endings of a file that was meant to be read.
-var almostYAML = regexp.MustCompile(`(?i)\.(y[aml]{1,4}|ya?ml\.txt|json)$|/[^./A-Z]+$`)
+var almostYAML = lazy.Regexp(`(?i)\.(y[aml]{1,4}|ya?ml\.txt|json)$|/[^./A-Z]+$`)
 
 func (p *Project) addProjectFile(name string) {
 	switch {
@@ -174,7 +174,7 @@ func (p *Project) addProjectFile(name string) {
 		}
 	case isYAML(name):
 		p.read(name)
-	case almostYAML.MatchString(name) && !strings.HasPrefix(name, docpath.Folder+"/"):
+	case almostYAML().MatchString(name) && !strings.HasPrefix(name, docpath.Folder+"/"):
 		p.report(name, "this file would not be read; end its name with .yaml, or move it")
 	}
 }

@@ -2,12 +2,12 @@ package starter
 
 import (
 	"context"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/sqltext"
 	"github.com/shipyard-dev/shipyard/services/shipyard/internal/pgdump"
 )
@@ -34,7 +34,7 @@ select format('ALTER DATABASE %I SET %s;', current_database(), setting) from unn
 ]) setting where setting is not null`
 
 // restrictLine has a random key, which would make each dump differ from the last.
-var restrictLine = regexp.MustCompile(`(?m)^\\(un)?restrict \w+\n`)
+var restrictLine = lazy.Regexp(`(?m)^\\(un)?restrict \w+\n`)
 
 // DumpDatabase gives the roles, the settings and a pg_dump with the given options.
 func DumpDatabase(ctx context.Context, conn *pgx.Conn, address string, options ...string) ([]byte, error) {
@@ -52,7 +52,7 @@ func DumpDatabase(ctx context.Context, conn *pgx.Conn, address string, options .
 	if err := pgdump.Dump(ctx, &output, conn, address, options...); err != nil {
 		return nil, err
 	}
-	schema := restrictLine.ReplaceAllString(output.String(), "")
+	schema := restrictLine().ReplaceAllString(output.String(), "")
 	// A user mapping holds another server's password, and this file is meant for git.
 	for _, statement := range sqltext.Split(schema) {
 		if slices.Equal(sqltext.Keywords(statement.SQL, 3), []string{"CREATE", "USER", "MAPPING"}) {

@@ -5,12 +5,12 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"slices"
 
 	"github.com/jackc/pgx/v5"
 
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/liverows"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/pgtext"
 	"github.com/shipyard-dev/shipyard/pkg/project/suggest"
@@ -27,8 +27,8 @@ var (
 	// These are dumped, since a project adds its own triggers and policies to them.
 	supabaseKept = []string{"auth", "storage", "extensions"}
 
-	onlyLine = regexp.MustCompile(`(?m)^` + onlySchemas + `(.*\])`)
-	hasRows  = regexp.MustCompile(`(?m)^-- Data for Name: `)
+	onlyLine = lazy.Regexp(`(?m)^` + onlySchemas + `(.*\])`)
+	hasRows  = lazy.Regexp(`(?m)^-- Data for Name: `)
 )
 
 // A scope says which schemas of a database are dumped.
@@ -97,13 +97,13 @@ func (s scope) dump(ctx context.Context, conn *pgx.Conn, address string) ([]byte
 
 // IsSchemaDump reports whether a new dump can replace a file, with no row or hand-written schema lost.
 func IsSchemaDump(content []byte) bool {
-	return bytes.Contains(content, []byte("-- PostgreSQL database dump")) && !hasRows.Match(content)
+	return bytes.Contains(content, []byte("-- PostgreSQL database dump")) && !hasRows().Match(content)
 }
 
 // Refresh dumps the same schemas as an earlier dump has.
 func Refresh(ctx context.Context, url string, earlier []byte) ([]byte, error) {
 	var only []string
-	if match := onlyLine.FindSubmatch(earlier); match != nil {
+	if match := onlyLine().FindSubmatch(earlier); match != nil {
 		if err := json.Unmarshal(match[1], &only); err != nil {
 			return nil, fmt.Errorf("the list of schemas in the dump's first line cannot be read: %w", err)
 		}

@@ -2,10 +2,11 @@ package starter
 
 import (
 	"context"
-	"regexp"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 )
 
 // Times, flags and small numbers hold no secret, whatever they are called.
@@ -21,25 +22,25 @@ where c.relkind in ('r', 'p') and not c.relispartition and n.nspname !~ '^pg_' a
 order by c.relname, n.nspname, attnum`
 
 var (
-	camelHump = regexp.MustCompile(`([a-z0-9])([A-Z])`)
+	camelHump = lazy.Regexp(`([a-z0-9])([A-Z])`)
 	// A secret's word ends the name, but for a word that says in which form it is kept. So token_type is none.
-	secretColumn = regexp.MustCompile(
+	secretColumn = lazy.Regexp(
 		`(pass(word|wd|phrase|code)|secret|token|credential|(api|private|access|signing|encryption|session|auth|license|master)_?key|` +
 			`(^|_)(pwd|pw|pass|salt|pin|otp|totp|jwt|cvv|cvc|ssn|card_number|(recovery|backup|auth|verification|reset|security)_code)|secret_key)s?` +
 			`(_?(hash|hashed|digest|salt|enc|encrypted|ciphertext|value|new|current|key))*$|^(encrypted|hashed)_|^(key|session)_(hash|digest|data)$`,
 	)
 	// In such a table, a column with a plain name is the secret.
-	secretTable = regexp.MustCompile(`(token|secret|credential|session|password|(^|_|api)key)s?$`)
-	plainColumn = regexp.MustCompile(`^(key|value|hash|digest|code)$`)
+	secretTable = lazy.Regexp(`(token|secret|credential|session|password|(^|_|api)key)s?$`)
+	plainColumn = lazy.Regexp(`^(key|value|hash|digest|code)$`)
 )
 
 // LooksSecret goes by the names of a table and its column.
 func LooksSecret(table, column string) bool {
 	snake := func(name string) string {
-		return notInName.ReplaceAllString(strings.ToLower(camelHump.ReplaceAllString(name, "${1}_$2")), "_")
+		return notInName().ReplaceAllString(strings.ToLower(camelHump().ReplaceAllString(name, "${1}_$2")), "_")
 	}
-	return secretColumn.MatchString(snake(column)) ||
-		secretTable.MatchString(snake(table)) && plainColumn.MatchString(snake(column))
+	return secretColumn().MatchString(snake(column)) ||
+		secretTable().MatchString(snake(table)) && plainColumn().MatchString(snake(column))
 }
 
 // secrets has the same columns as TABLE.COLUMN and as OID.NUMBER.

@@ -7,7 +7,6 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"text/template"
@@ -17,6 +16,7 @@ import (
 	"golang.org/x/tools/txtar"
 
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/pgtext"
 )
 
@@ -32,7 +32,7 @@ var (
 	//go:embed project.txtar
 	projectFiles string
 
-	notInName = regexp.MustCompile(`[^a-z0-9]+`)
+	notInName = lazy.Regexp(`[^a-z0-9]+`)
 )
 
 type table struct {
@@ -147,7 +147,7 @@ func toolsFor(tables []table) []tool {
 
 // identifier makes a name that suits a tool or an argument, and is not taken.
 func identifier(name string, taken []string) string {
-	name = strings.Trim(notInName.ReplaceAllString(strings.ToLower(name), "_"), "_")
+	name = strings.Trim(notInName().ReplaceAllString(strings.ToLower(name), "_"), "_")
 	if name = name[:min(len(name), 50)]; name == "" || name[0] <= '9' {
 		name = "x" + name
 	}

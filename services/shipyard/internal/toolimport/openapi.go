@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -17,6 +16,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/shipyard-dev/shipyard/pkg/infra/exact"
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 	"github.com/shipyard-dev/shipyard/pkg/tool/outbound"
 	"github.com/shipyard-dev/shipyard/pkg/tool/toolcall"
 )
@@ -106,8 +106,8 @@ type operation struct {
 }
 
 var (
-	pathParameter = regexp.MustCompile(`\{[^{}]*\}`)
-	notInWord     = regexp.MustCompile(`\W+`)
+	pathParameter = lazy.Regexp(`\{[^{}]*\}`)
+	notInWord     = lazy.Regexp(`\W+`)
 )
 
 func (o *operation) build(path string) error {
@@ -121,7 +121,7 @@ func (o *operation) build(path string) error {
 		return err
 	}
 	path, _, _ = strings.Cut(path, "#")
-	path = pathParameter.ReplaceAllStringFunc(path, func(written string) string {
+	path = pathParameter().ReplaceAllStringFunc(path, func(written string) string {
 		name := strings.Trim(written, "{}")
 		if inPath[name] == "" {
 			inPath[name] = o.argument(name, object{"type": "string"}, true)
@@ -155,7 +155,7 @@ func (o *operation) finishInput() error {
 }
 
 func (o *operation) variable(name string) string {
-	name = strings.ToUpper(notInWord.ReplaceAllString(o.API+"_"+name, "_"))
+	name = strings.ToUpper(notInWord().ReplaceAllString(o.API+"_"+name, "_"))
 	return "${" + strings.TrimLeft(name, "_0123456789") + "}"
 }
 
@@ -199,7 +199,7 @@ func (o *operation) addCredentials() {
 
 // argument adds one under a name that is free, and returns its placeholder.
 func (o *operation) argument(wanted string, schema object, required bool) string {
-	base := cmp.Or(strings.Trim(notInWord.ReplaceAllString(wanted, "_"), "_"), "value")
+	base := cmp.Or(strings.Trim(notInWord().ReplaceAllString(wanted, "_"), "_"), "value")
 	name := base
 	for n := 2; o.arguments[name] != nil; n++ {
 		name = fmt.Sprintf("%s_%d", base, n)

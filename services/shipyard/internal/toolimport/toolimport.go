@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -16,6 +15,7 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/shipyard-dev/shipyard/pkg/agent/modelname"
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 	"github.com/shipyard-dev/shipyard/pkg/tool/upstream"
 )
 
@@ -51,13 +51,13 @@ func (t *Tool) YAML() ([]byte, error) {
 // makeDraft is for a tool that has no app. Its stand-in does nothing, so nothing may use it until that is written.
 func (t *Tool) makeDraft() { t.Draft, t.Twin = true, object{"result": object{}} }
 
-var notInName = regexp.MustCompile(`[^A-Za-z0-9_.-]+`)
+var notInName = lazy.Regexp(`[^A-Za-z0-9_.-]+`)
 
 // names gives each tool a name that is allowed, and that no other has to a model or a file system.
 type names map[string]bool
 
 func (taken names) add(wanted string) string {
-	base := cmp.Or(strings.Trim(notInName.ReplaceAllString(wanted, "_"), "_.-"), "tool")
+	base := cmp.Or(strings.Trim(notInName().ReplaceAllString(wanted, "_"), "_.-"), "tool")
 	for n := 1; ; n++ {
 		name := base
 		if n > 1 {

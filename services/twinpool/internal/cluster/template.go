@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/url"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -23,7 +24,9 @@ import (
 // templateFormat goes up when the same files would load or be catalogued differently.
 const templateFormat = 4
 
-var buildDigest = blobs.Digest(fmt.Append(nil, templateFormat, installJournal(""), everyRowSQL, sandboxSQL))
+var buildDigest = sync.OnceValue(func() string {
+	return blobs.Digest(fmt.Append(nil, templateFormat, installJournal(""), everyRowSQL, sandboxSQL))
+})
 
 // A Template is a loaded database that slots are cloned from. Its name begins the name of every
 // database and role that belongs to it.
@@ -43,7 +46,7 @@ func keeperOf(template string) string { return template + "_keeper" }
 // TemplateName names a template by its content.
 func TemplateName(database *twinv1.Database) (string, error) {
 	data, err := blobs.Encode(database)
-	return "shipyard_" + strings.TrimPrefix(blobs.Digest(append(data, buildDigest...)), "sha256:")[:32], err
+	return "shipyard_" + strings.TrimPrefix(blobs.Digest(append(data, buildDigest()...)), "sha256:")[:32], err
 }
 
 // ErrNoTemplate means that the template has to be built.

@@ -3,15 +3,15 @@ package loader
 import (
 	"errors"
 	"fmt"
-	"regexp"
 
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/pgtext"
 )
 
 const otherWays = "have its own tool run it with schema: {command: [...]}, or dump a migrated database with shipyard init --from-db"
 
 // placeholder matches those of Go's and Jinja's templates, Flyway, ERB and psql.
-var placeholder = regexp.MustCompile(`\{\{|\{%|\$\{\w|<%|[\s(=]:['"]?[A-Za-z_]`)
+var placeholder = lazy.Regexp(`\{\{|\{%|\$\{\w|<%|[\s(=]:['"]?[A-Za-z_]`)
 
 // advise adds the way forward to a failure that is not a mistake in the file. Cause is the server's own error.
 func (l *loader) advise(err, cause error, sql string) error {
@@ -21,7 +21,7 @@ func (l *loader) advise(err, cause error, sql string) error {
 		return err
 	}
 	switch code := fault.Code; {
-	case code == "42601" && placeholder.MatchString(sql):
+	case code == "42601" && placeholder().MatchString(sql):
 		failure.Message += "; this looks like a template, whose placeholders are not filled, so " + otherWays
 	case code == insufficientPrivilege && fault.Routine != "exec_stmt_raise":
 		failure.Message += "; a twin loads with no superuser, so " + otherWays

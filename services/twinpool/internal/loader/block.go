@@ -3,11 +3,11 @@ package loader
 import (
 	"context"
 	"encoding/json"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/pgtext"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/sqltext"
 	"github.com/shipyard-dev/shipyard/services/twinpool/internal/loader/source"
@@ -20,8 +20,8 @@ const (
 )
 
 var (
-	createsRoles = regexp.MustCompile(`(?i)\bcreate\s+(role|user|group)\b`)
-	missingRole  = regexp.MustCompile(`^role "(.*)" does not exist$`)
+	createsRoles = lazy.Regexp(`(?i)\bcreate\s+(role|user|group)\b`)
+	missingRole  = lazy.Regexp(`^role "(.*)" does not exist$`)
 )
 
 // A block is a DO block whose statements are translated in place, so that its own conditions
@@ -125,7 +125,7 @@ func (b *block) learn(err error) bool {
 		b.translations[fault.Detail] = strings.Join(parts, "; ")
 		return true
 	}
-	match := missingRole.FindStringSubmatch(fault.Message)
+	match := missingRole().FindStringSubmatch(fault.Message)
 	if match == nil || !b.roles.isProjects(match[1]) || slices.Contains(b.named, match[1]) {
 		return false
 	}
@@ -171,7 +171,7 @@ func (b *block) rewrite(body *statement) string {
 		i = end
 	}
 	// "If the role is missing, create it and grant" must not depend on what the cluster has seen.
-	if createsRoles.MatchString(body.sql) {
+	if createsRoles().MatchString(body.sql) {
 		for i := range body.tokens {
 			table := body.skip(i+1, "pg_catalog .")
 			if body.past(i, "from", "join") >= 0 && body.past(table, "pg_roles", "pg_authid", "pg_user") >= 0 {

@@ -5,13 +5,13 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/pgtext"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/sqltext"
 )
@@ -46,12 +46,12 @@ var (
 		"timeofday":             theTime,
 	}
 	// relativeValue matches all of a value that Postgres reads from the clock if it is a date, a time, or an array or range of them.
-	relativeValue = regexp.MustCompile(`(?i)^[^a-z]*((now|today|tomorrow|yesterday)([^a-z]|[ap]m|utc|z|allballs|infinity)*)+$`)
+	relativeValue = lazy.Regexp(`(?i)^[^a-z]*((now|today|tomorrow|yesterday)([^a-z]|[ap]m|utc|z|allballs|infinity)*)+$`)
 )
 
 func relative(value string) string {
 	switch {
-	case len(value) > 200 || !strings.ContainsAny(value, "wWyY") || !relativeValue.MatchString(value):
+	case len(value) > 200 || !strings.ContainsAny(value, "wWyY") || !relativeValue().MatchString(value):
 		return ""
 	case strings.Contains(strings.ToLower(value), "now"):
 		return theTime

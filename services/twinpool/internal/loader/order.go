@@ -3,19 +3,19 @@ package loader
 import (
 	"cmp"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
 )
 
 var (
-	flywayVersioned = regexp.MustCompile(`^([VUB])(\d+(?:[._]\d+)*)(?:__.*)?\.(?i:sql)$`)
-	flywayCallback  = regexp.MustCompile(`^(before|after)([A-Z][A-Za-z]+)(?:__.*)?\.sql$`)
-	downFile        = regexp.MustCompile(`(?i)(^|\.)down\.sql$`)
-	dieselFolder    = regexp.MustCompile(`^(\d{14}|\d{4}-\d\d-\d\d-[\d-]+)_`)
-	digitRun        = regexp.MustCompile(`\d+`)
+	flywayVersioned = lazy.Regexp(`^([VUB])(\d+(?:[._]\d+)*)(?:__.*)?\.(?i:sql)$`)
+	flywayCallback  = lazy.Regexp(`^(before|after)([A-Z][A-Za-z]+)(?:__.*)?\.sql$`)
+	downFile        = lazy.Regexp(`(?i)(^|\.)down\.sql$`)
+	dieselFolder    = lazy.Regexp(`^(\d{14}|\d{4}-\d\d-\d\d-[\d-]+)_`)
+	digitRun        = lazy.Regexp(`\d+`)
 )
 
 // The stages of a folder. Only Flyway has more than one.
@@ -82,15 +82,15 @@ func arrange(files []File) (scripts, tables []File, err error) {
 }
 
 func ofDiesel(file File) bool {
-	return file.InFolder && path.Base(file.Path) == "up.sql" && dieselFolder.MatchString(path.Base(path.Dir(file.Path)))
+	return file.InFolder && path.Base(file.Path) == "up.sql" && dieselFolder().MatchString(path.Base(path.Dir(file.Path)))
 }
 
 func classify(file File) migration {
 	base := strings.TrimSuffix(path.Base(file.Path), ".gz")
 	m := migration{File: file, stage: versionedStage, key: byNumbers(file.Path)}
-	versioned, callback := flywayVersioned.FindStringSubmatch(base), flywayCallback.FindStringSubmatch(base)
+	versioned, callback := flywayVersioned().FindStringSubmatch(base), flywayCallback().FindStringSubmatch(base)
 	switch {
-	case downFile.MatchString(base), versioned != nil && versioned[1] == "U":
+	case downFile().MatchString(base), versioned != nil && versioned[1] == "U":
 		m.stage = neverRun
 	case versioned != nil:
 		m.flyway, m.key = versioned[1], byNumbers(strings.ReplaceAll(versioned[2], "_", "."))
@@ -103,7 +103,7 @@ func classify(file File) migration {
 		m.stage = beforeStage
 	case callback != nil && callback[1] == "after" && (callback[2] == "Migrate" || callback[2] == "MigrateApplied"):
 		m.stage = afterStage
-	case callback != nil && otherFlywayEvent.MatchString(callback[2]):
+	case callback != nil && otherFlywayEvent().MatchString(callback[2]):
 		m.stage = neverRun
 	case base == "migration.sql": // Prisma compares its folders' names as text.
 		m.key = path.Dir(file.Path)
@@ -115,13 +115,13 @@ func classify(file File) migration {
 	return m
 }
 
-var otherFlywayEvent = regexp.MustCompile(
+var otherFlywayEvent = lazy.Regexp(
 	`^(Each|Migrate|Undo|Clean|Info|Validate|Baseline|Repair|Connect|Repeatables|Versioned)`,
 )
 
 // byNumbers gives a key under which 2 sorts before 10: each number is led by its length.
 func byNumbers(name string) string {
-	return digitRun.ReplaceAllStringFunc(name, func(digits string) string {
+	return digitRun().ReplaceAllStringFunc(name, func(digits string) string {
 		digits = strings.TrimLeft(digits, "0")
 		return "0" + string(rune('0'+len(digits))) + digits
 	})

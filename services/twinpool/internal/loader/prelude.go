@@ -4,9 +4,9 @@ import (
 	"bufio"
 	_ "embed"
 	"io"
-	"regexp"
 	"strings"
 
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
 	"github.com/shipyard-dev/shipyard/services/twinpool/internal/loader/source"
 )
@@ -30,9 +30,9 @@ var (
 			"checksum bytea, execution_time bigint",
 	}
 
-	createsPlatformSchema = regexp.MustCompile(
+	createsPlatformSchema = lazy.Regexp(
 		`(?i)create\s+schema\s+(?:if\s+not\s+exists\s+)?"?(net|supabase_functions|cron|vault|realtime)\b`)
-	createsUsers = regexp.MustCompile(`(?i)create\s+table\s+(?:if\s+not\s+exists\s+)?"?auth"?\."?users\b`)
+	createsUsers = lazy.Regexp(`(?i)create\s+table\s+(?:if\s+not\s+exists\s+)?"?auth"?\."?users\b`)
 )
 
 // prelude is what the schema's files take for granted, unless they make it themselves.
@@ -47,8 +47,8 @@ func (l *loader) prelude(files []File) (prelude []File, err error) {
 			for table := range toolTables {
 				named[table] = named[table] || strings.Contains(line, table)
 			}
-			hasUsers = hasUsers || l.Supabase && createsUsers.MatchString(line)
-			hasOutside = hasOutside || l.Supabase && createsPlatformSchema.MatchString(line)
+			hasUsers = hasUsers || l.Supabase && createsUsers().MatchString(line)
+			hasOutside = hasOutside || l.Supabase && createsPlatformSchema().MatchString(line)
 		}); err != nil {
 			return nil, source.InFile(file.Path, err)
 		}

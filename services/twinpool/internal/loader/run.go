@@ -4,13 +4,13 @@ import (
 	"context"
 	"errors"
 	"io"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/pgtext"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/sqltext"
 	"github.com/shipyard-dev/shipyard/services/twinpool/internal/loader/source"
@@ -18,7 +18,7 @@ import (
 
 const batchBytes = 256 << 10
 
-var blockLine = regexp.MustCompile(`inline_code_block line (\d+)`)
+var blockLine = lazy.Regexp(`inline_code_block line (\d+)`)
 
 // A run plays one SQL file. As in psql, statements commit one by one unless the file says
 // otherwise, with two exceptions that the run opens a transaction of its own for.
@@ -209,7 +209,7 @@ func atLine(statement sqltext.Statement, err error) error {
 		return err
 	}
 	lines := 0
-	if match := blockLine.FindStringSubmatch(fault.Where); match != nil {
+	if match := blockLine().FindStringSubmatch(fault.Where); match != nil {
 		lines, _ = strconv.Atoi(match[1])
 		lines--
 	} else if fault.Position > 0 {

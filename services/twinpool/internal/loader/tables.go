@@ -5,12 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/pgtext"
 	"github.com/shipyard-dev/shipyard/services/twinpool/internal/catalog"
@@ -19,8 +19,8 @@ import (
 )
 
 var (
-	orderPrefix = regexp.MustCompile(`^\d+[-_. ]+`)
-	keyDetail   = regexp.MustCompile(`(?s)^Key \((.*?)\)=\((.*)\) is not present`)
+	orderPrefix = lazy.Regexp(`^\d+[-_. ]+`)
+	keyDetail   = lazy.Regexp(`(?s)^Key \((.*?)\)=\((.*)\) is not present`)
 	errFound    = errors.New("found")
 )
 
@@ -121,7 +121,7 @@ func (l *loader) matchTables(ctx context.Context, files []File) ([]seed, error) 
 
 func findTable(names *rows.Names, file string) (int, error) {
 	name := strings.TrimSuffix(path.Base(file), path.Ext(file))
-	unnumbered := orderPrefix.ReplaceAllString(name, "")
+	unnumbered := orderPrefix().ReplaceAllString(name, "")
 	for _, candidate := range []string{name, unnumbered, strings.TrimPrefix(unnumbered, "public.")} {
 		if i, ok := names.Find(candidate); ok {
 			return i, nil
@@ -185,7 +185,7 @@ func blame(seeds []seed, err error) error {
 	name := strings.TrimPrefix(fault.SchemaName+"."+fault.TableName, "public.")
 	suspects := slices.DeleteFunc(slices.Clone(seeds), func(s seed) bool { return s.Table != name })
 	suspects = append(suspects, seeds...) // The error may name a partition of the file's table.
-	if match := keyDetail.FindStringSubmatch(fault.Detail); match != nil {
+	if match := keyDetail().FindStringSubmatch(fault.Detail); match != nil {
 		for _, s := range suspects {
 			if line := s.lineOfKey(strings.Split(match[1], ", "), match[2]); line > 0 {
 				return source.InFile(s.Path, source.FromServer(line, err))

@@ -3,17 +3,18 @@ package rows
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 )
 
 var (
-	numericDate = regexp.MustCompile(`^(\d{1,4})([-/. ]) ?(\d{1,2})[-/. ] ?(\d{1,4})\.?($|[T ,].*)`)
+	numericDate = lazy.Regexp(`^(\d{1,4})([-/. ]) ?(\d{1,2})[-/. ] ?(\d{1,4})\.?($|[T ,].*)`)
 	// A year of two digits after a month's name, as in 5-Jan-24 and Jan 5, 24.
-	shortYear     = regexp.MustCompile(`^(?:\d{1,2}[-/. ]+\pL+|\pL+\.? \d{1,2})[-/., ]+\d\d($| )`)
-	bareNumber    = regexp.MustCompile(`^\d+([.,]\d+)?$`)
-	ordinal       = regexp.MustCompile(`(\d)(?:st|nd|rd|th)\b`)
+	shortYear     = lazy.Regexp(`^(?:\d{1,2}[-/. ]+\pL+|\pL+\.? \d{1,2})[-/., ]+\d\d($| )`)
+	bareNumber    = lazy.Regexp(`^\d+([.,]\d+)?$`)
+	ordinal       = lazy.Regexp(`(\d)(?:st|nd|rd|th)\b`)
 	errShortYear  = errors.New("has a year of two digits, which could be in either century; write it as YYYY-MM-DD")
 	errDateNumber = errors.New("is a number, not a date; format the column as dates, or write it as YYYY-MM-DD")
 )
@@ -23,13 +24,13 @@ func spellDate(text string, settle settler) (string, habit, error) {
 		return text, 0, nil
 	}
 	// Postgres would read some day counts and Unix times as YYMMDD and the like.
-	if bareNumber.MatchString(text) && (len(text) != len("20240131") || !allDigits(text)) {
+	if bareNumber().MatchString(text) && (len(text) != len("20240131") || !allDigits(text)) {
 		return "", 0, errDateNumber
 	}
-	text = ordinal.ReplaceAllString(typographic.Replace(text), "$1")
-	match := numericDate.FindStringSubmatch(text)
+	text = ordinal().ReplaceAllString(typographic.Replace(text), "$1")
+	match := numericDate().FindStringSubmatch(text)
 	if match == nil {
-		if shortYear.MatchString(text) {
+		if shortYear().MatchString(text) {
 			return "", 0, errShortYear
 		}
 		return text, 0, nil // The server reads the names of months.

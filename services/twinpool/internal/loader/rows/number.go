@@ -3,18 +3,19 @@ package rows
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
+
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 )
 
 const currency = `(?:[A-Z]{0,3}\p{Sc}|USD|EUR|GBP|CHF|JPY|CAD|AUD|NZD|INR|CNY|BRL|MXN|SEK|NOK|DKK|PLN|CZK|kr\.?|zł|Kč)`
 
 var (
-	amount = regexp.MustCompile(
+	amount = lazy.Regexp(
 		`^(\(?) ?([-+]?) ?` + currency + `? ?([-+(]?)([.,]?\d(?:[\d.,' ]*\d)?)([eE][-+]?\d+)?(\)?) ?` + currency + `?([-)]?)$`,
 	)
 	// Groups of three, or the Indian 12,34,567.
-	grouped      = regexp.MustCompile(`^[1-9]\d{0,2}(?:(?:_\d\d)*_\d{3}|(?:_\d{3})+)$`)
+	grouped      = lazy.Regexp(`^[1-9]\d{0,2}(?:(?:_\d\d)*_\d{3}|(?:_\d{3})+)$`)
 	typographic  = strings.NewReplacer("\u00a0", " ", "\u202f", " ", "\u2009", " ", "’", "'", "−", "-", "–", "-")
 	groupMarks   = strings.NewReplacer(".", "_", ",", "_", "'", "_", " ", "_")
 	errNotNumber = errors.New("is not a number")
@@ -34,7 +35,7 @@ func (n numberStyle) spell(text string, settle settler) (string, habit, error) {
 	if allDigits(whole) && allDigits(fraction) && len(fraction) != 3 {
 		return withoutZeroFraction(text, n.whole), decimalPoint, nil
 	}
-	match := amount.FindStringSubmatch(typographic.Replace(text))
+	match := amount().FindStringSubmatch(typographic.Replace(text))
 	if match == nil {
 		return text, 0, nil // NaN and the like are for the server to read, or to refuse.
 	}
@@ -51,7 +52,7 @@ func (n numberStyle) spell(text string, settle settler) (string, habit, error) {
 		return "", 0, err
 	}
 	whole, fraction = groupMarks.Replace(digits[:at]), strings.Replace(digits[at:], ",", ".", 1)
-	if strings.Contains(whole, "_") && !grouped.MatchString(whole) || fraction != "" && !allDigits(fraction[1:]) {
+	if strings.Contains(whole, "_") && !grouped().MatchString(whole) || fraction != "" && !allDigits(fraction[1:]) {
 		return "", 0, errNotNumber
 	}
 	return withoutZeroFraction(sign+strings.ReplaceAll(whole, "_", "")+fraction+exponent, n.whole), proven, nil

@@ -3,9 +3,9 @@ package source
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"strconv"
 
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/pgtext"
 )
 
@@ -59,12 +59,12 @@ func InFile(path string, err error) error {
 	return failure
 }
 
-var copyContext = regexp.MustCompile(`(?m)^COPY .*?, line (\d+)(?:, column (.*?): )?`)
+var copyContext = lazy.Regexp(`(?m)^COPY .*?, line (\d+)(?:, column (.*?): )?`)
 
 // CopyPosition returns the row, from 1, and the column at which a COPY failed, as far as the server said.
 func CopyPosition(err error) (row int, column string) {
 	if fault := pgtext.QueryFault(err); fault != nil {
-		if match := copyContext.FindStringSubmatch(fault.Where); match != nil {
+		if match := copyContext().FindStringSubmatch(fault.Where); match != nil {
 			row, _ = strconv.Atoi(match[1])
 			column = match[2]
 		}

@@ -3,9 +3,9 @@ package source
 import (
 	"errors"
 	"io"
-	"regexp"
 	"strings"
 
+	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/sqltext"
 )
 
@@ -13,10 +13,10 @@ const windowBytes = 256 << 10
 
 var (
 	// The comments with which goose, sql-migrate and dbmate divide a file.
-	marker      = regexp.MustCompile(`(?i)^--\s*(?:\+goose\s+|\+migrate\s+|migrate:)(up|down|statementend)\b`)
+	marker      = lazy.Regexp(`(?i)^--\s*(?:\+goose\s+|\+migrate\s+|migrate:)(up|down|statementend)\b`)
 	ternDivider = "---- create above / drop below ----"
 	// psql commands that change nothing in the database.
-	harmlessCommand = regexp.MustCompile(
+	harmlessCommand = lazy.Regexp(
 		`^\\((un)?restrict|c|connect|q?echo|warn|timing|pset|(un)?set\s+(ON_ERROR_STOP|VERBOSITY|ECHO|QUIET))(\s[^\\` + "`" +
 			`]*)?$`)
 )
@@ -99,7 +99,7 @@ func section(comment string) string {
 	if strings.HasPrefix(comment, ternDivider) {
 		return "down"
 	}
-	if match := marker.FindStringSubmatch(comment); match != nil {
+	if match := marker().FindStringSubmatch(comment); match != nil {
 		return strings.ToLower(match[1])
 	}
 	return ""
@@ -124,7 +124,7 @@ func (s *Script) command(pos int, inStatement bool) error {
 	if err != nil {
 		return err
 	}
-	if inStatement || !harmlessCommand.MatchString(line) {
+	if inStatement || !harmlessCommand().MatchString(line) {
 		return Failf(number, "%.40s is a psql command; only SQL and the COPY blocks of a dump can be loaded", strings.Fields(line)[0])
 	}
 	return nil
