@@ -34,6 +34,7 @@ var settings = []string{
 	"wal_level=minimal",
 	"max_wal_senders=0",
 	"wal_init_zero=off",
+	"wal_writer_flush_after=0", // Or every commit wakes the WAL writer, until that has flushed.
 	"min_wal_size=32MB",
 	"max_wal_size=256MB",
 	"max_logical_replication_workers=0",
