@@ -134,14 +134,11 @@ func (c *checker) calls() {
 	for ref, id := range c.approved.Range {
 		approved = append(approved, ref.(string))
 		call := c.settled(id.(string))
-		// A call whose preview failed is asked again, and must not have run yet. The new preview may have failed too.
-		_, unseen := c.unseen.Load(ref)
-		for seen := int32(1); unseen && call.GetState() == registryv1.CallState_CALL_STATE_PENDING &&
-			call.GetPreview().GetNumber() > seen && c.count(c.live, "payments where ref = $1", ref) == 0; {
+		// A call whose preview failed is asked again, once and with its rows, and must not have run yet.
+		if _, unseen := c.unseen.Load(ref); unseen && call.GetState() == registryv1.CallState_CALL_STATE_PENDING &&
+			call.GetPreview().GetNumber() == 2 && len(call.GetPreview().GetRows().GetChanges()) > 0 &&
+			c.count(c.live, "payments where ref = $1", ref) == 0 {
 			c.counts["calls asked again"]++
-			if seen, unseen = call.GetPreview().GetNumber(), call.GetPreview().GetReason() != ""; unseen {
-				c.counts["calls whose second preview failed"]++
-			}
 			c.approve(id.(string))
 			call = c.settled(id.(string))
 		}

@@ -25,7 +25,7 @@ func Run(t *testing.T, liveURL string, open func() Subject) {
 	conn, err := pgtext.Connect(t.Context(), liveURL, nil)
 	if err == nil {
 		defer conn.Close()
-		err = conn.Script(t.Context(), "create table credits (note text);"+fullDiskSQL+liverows.InstallSQL("", nil))
+		err = conn.Script(t.Context(), "create table credits (note text);"+fullDiskSQL+fitfulDiskSQL+liverows.InstallSQL("", nil))
 	}
 	if err != nil {
 		t.Fatal(err)
@@ -45,6 +45,7 @@ func Run(t *testing.T, liveURL string, open func() Subject) {
 		"a write that is cut off is looked into, not made again": cutOff,
 		"a policy's approval needs someone else":                 whoApproves,
 		"a full disk does not use an approval up":                fullDisk,
+		"nor does an outage in its second preview":               secondPreviewFails,
 		"only one person's requests join":                        requestsJoin,
 		"a turn that fails keeps its calls and its run":          failedTurn,
 		"a call is undone once":                                  undoRunsOnce,

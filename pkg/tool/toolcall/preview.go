@@ -29,15 +29,15 @@ var (
 
 // preview tries the call and rolls it back. If that fails, the preview has no rows, so a later run that does
 // write is asked about again.
-func (c *call) preview(ctx context.Context) *gatev1.Preview {
+func (c *call) preview(ctx context.Context) (*gatev1.Preview, error) {
 	preview := &gatev1.Preview{Number: c.Preview.GetNumber() + 1}
 	switch {
 	case c.tool.ReadOnly:
 		preview.Reason = c.tool.Name + " only reads"
-		return preview
+		return preview, nil
 	case c.tool.ReachesOutside() || !c.tool.mayQuery():
 		preview.Reason = c.tool.Name + " acts outside the database, and a preview must send nothing"
-		return preview
+		return preview, nil
 	}
 	_, err := c.transact(ctx, func() (_ string, err error) {
 		defer func() { c.markSensitive("", err) }()
@@ -51,11 +51,12 @@ func (c *call) preview(ctx context.Context) *gatev1.Preview {
 		}
 		return "", errRolledBack
 	})
-	if c.conflicts, c.Written = 0, nil; !errors.Is(err, errRolledBack) {
-		_, err = c.mask("", err)
-		preview.Rows, preview.Reason = &gatev1.Written{}, "the call would not go through now: "+limitText(err.Error())
+	if c.conflicts, c.Written = 0, nil; errors.Is(err, errRolledBack) {
+		return preview, nil
 	}
-	return preview
+	_, masked := c.mask("", err)
+	preview.Rows, preview.Reason = &gatev1.Written{}, "the call would not go through now: "+limitText(masked.Error())
+	return preview, err
 }
 
 // tryTwice runs the call twice on the same data. What differs is generated, and will differ when it is approved.
@@ -100,6 +101,11 @@ func (c *call) attemptApproved(ctx context.Context) (result string, err error) {
 	if !errors.Is(err, errOtherRows) {
 		return result, err
 	}
-	c.Preview = c.preview(ctx)
+	// Nobody could approve a new preview that failed, so its failure is the call's own. An outage is then waited out.
+	preview, err := c.preview(ctx)
+	if err != nil {
+		return "", err
+	}
+	c.Preview = preview
 	return "", &ending{outcome: gatev1.Outcome_OUTCOME_PENDING, message: AskedAgainMessage}
 }

@@ -213,7 +213,7 @@ func (c *call) run(ctx context.Context) (string, error) {
 	}
 	c.step.ApprovalRequested, c.step.Policy = true, end.policy
 	if previewer, ok := c.Env.(Previewer); ok && previewer.WantsPreview(c.step) {
-		c.Preview = c.preview(ctx)
+		c.Preview, _ = c.preview(ctx) // It tells the approver why it failed.
 	}
 	switch decision, err := c.Env.Ask(ctx, c.step); {
 	case err != nil:
