@@ -22,8 +22,7 @@ func shown(written *gatev1.Written, m *mask.Mask) *gatev1.Written {
 	}
 	changes := written.GetChanges()
 	out := &gatev1.Written{
-		Missing: written.GetMissing(), Note: written.GetNote(), MoreChanges: int32(max(0, len(changes)-mostShown)),
-		UnixMicros: written.GetUnixMicros(),
+		Missing: written.GetMissing(), MoreChanges: int32(max(0, len(changes)-mostShown)), UnixMicros: written.GetUnixMicros(),
 	}
 	for _, count := range written.GetCounts() {
 		out.Counts = append(out.Counts, proto.CloneOf(count))

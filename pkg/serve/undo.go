@@ -165,9 +165,6 @@ func (u *undoing) consider(ctx context.Context, stored, record *registryv1.Store
 	for _, request := range call.GetRows().GetSent() {
 		irreversible("it sent " + request)
 	}
-	if note := call.GetRows().GetNote(); note != "" {
-		irreversible(note)
-	}
 	switch tool := u.version.Bundle.Tool(call.GetTool()); {
 	case call.GetRows() == nil && stored.GetTransaction() == "" && tool != nil && !tool.UsesDatabase():
 		irreversible("it acted outside the database")

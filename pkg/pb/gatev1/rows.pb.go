@@ -33,8 +33,6 @@ type Written struct {
 	MoreChanges int32 `protobuf:"varint,3,opt,name=more_changes,json=moreChanges,proto3" json:"more_changes,omitempty"`
 	// Why some rows were not recorded. It is empty if only the tables that are marked uncovered lack theirs.
 	Missing string `protobuf:"bytes,4,opt,name=missing,proto3" json:"missing,omitempty"`
-	// What a reader should know, though every row may be there.
-	Note string `protobuf:"bytes,5,opt,name=note,proto3" json:"note,omitempty"`
 	// What it sent outside, such as "POST api.example.com".
 	Sent []string `protobuf:"bytes,6,rep,name=sent,proto3" json:"sent,omitempty"`
 	// By the database's clock, just before the commit. It orders the calls that wrote one row.
@@ -99,13 +97,6 @@ func (x *Written) GetMoreChanges() int32 {
 func (x *Written) GetMissing() string {
 	if x != nil {
 		return x.Missing
-	}
-	return ""
-}
-
-func (x *Written) GetNote() string {
-	if x != nil {
-		return x.Note
 	}
 	return ""
 }
@@ -359,17 +350,16 @@ var File_shipyard_gate_v1_rows_proto protoreflect.FileDescriptor
 
 const file_shipyard_gate_v1_rows_proto_rawDesc = "" +
 	"\n" +
-	"\x1bshipyard/gate/v1/rows.proto\x12\x10shipyard.gate.v1\x1a\x1cshipyard/gate/v1/suite.proto\x1a\x1bshipyard/twin/v1/diff.proto\"\x8b\x02\n" +
+	"\x1bshipyard/gate/v1/rows.proto\x12\x10shipyard.gate.v1\x1a\x1cshipyard/gate/v1/suite.proto\x1a\x1bshipyard/twin/v1/diff.proto\"\xfd\x01\n" +
 	"\aWritten\x124\n" +
 	"\x06counts\x18\x01 \x03(\v2\x1c.shipyard.gate.v1.TableCountR\x06counts\x122\n" +
 	"\achanges\x18\x02 \x03(\v2\x18.shipyard.twin.v1.ChangeR\achanges\x12!\n" +
 	"\fmore_changes\x18\x03 \x01(\x05R\vmoreChanges\x12\x18\n" +
 	"\amissing\x18\x04 \x01(\tR\amissing\x12\x12\n" +
-	"\x04note\x18\x05 \x01(\tR\x04note\x12\x12\n" +
 	"\x04sent\x18\x06 \x03(\tR\x04sent\x12\x1f\n" +
 	"\vunix_micros\x18\a \x01(\x03R\n" +
 	"unixMicros\x12\x10\n" +
-	"\x03day\x18\b \x01(\x05R\x03day\"\xc2\x01\n" +
+	"\x03day\x18\b \x01(\x05R\x03dayJ\x04\b\x05\x10\x06\"\xc2\x01\n" +
 	"\n" +
 	"TableCount\x12\x14\n" +
 	"\x05table\x18\x01 \x01(\tR\x05table\x12\x1a\n" +

@@ -208,9 +208,10 @@ func (w *Watch) addChanges(
 	for _, table := range tables {
 		unseen += table.writes
 	}
+	// Nothing tells a write that was rolled back from one that stands unrecorded, so both count as missing.
 	if unseen > 0 {
-		written.Note = "Postgres counted " + words.Count(unseen, "more write", "more writes") +
-			" than the journal has, which the call either rolled back or made with the journal switched off"
+		written.Missing = "Postgres counted " + words.Count(unseen, "more write", "more writes") +
+			" than the journal has, either rolled back or made with the journal switched off"
 	}
 	return nil
 }

@@ -106,9 +106,6 @@ func Notes(written *gatev1.Written) (notes []string) {
 	if why := written.GetMissing(); why != "" {
 		notes = append(notes, "The rows are not all recorded: "+why+".")
 	}
-	if note := written.GetNote(); note != "" {
-		notes = append(notes, note+".")
-	}
 	for _, request := range written.GetSent() {
 		notes = append(notes, "It sent "+request+".")
 	}

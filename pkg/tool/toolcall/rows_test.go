@@ -293,6 +293,21 @@ func TestAnApprovedCallMakesThePreviewedChangeOrNone(t *testing.T) {
 	run.Calls = nil
 	run.CallApproved(t.Context(), step)
 	w.want(step.GetOutcome().String()+spell(run.Preview.GetRows()), "PENDING", "owner=3")
+
+	// Only its second run goes through. To ask again with no rows would be to ask for what cannot be approved.
+	w.sql("create sequence runs")
+	run = w.run(true, "insert into orders (owner, amount) values (nextval('runs') * 4 - 7, 1)")
+	step, before := w.call(run), w.value("select count(*) from orders")
+	run.Calls = nil
+	if run.CallApproved(t.Context(), step); w.value("select count(*) from orders") != before {
+		t.Error("a call that was approved with no rows wrote some")
+	}
+	w.want(
+		step.GetOutcome().String()+step.GetResult()+w.value("select ' run ' || last_value from runs"),
+		"ERROR",
+		"foreign key",
+		"run 3",
+	)
 }
 
 func TestALiveInvariantStopsOnlyNewOffenders(t *testing.T) {
@@ -343,6 +358,23 @@ func TestWhatIsInTheWayOfAnUndo(t *testing.T) {
 		"the call switched the triggers off for a while": {
 			call: "alter table owners disable trigger user; update owners set name = 'X'; alter table owners enable trigger user",
 			want: "not recorded",
+		},
+		"the call switched the journal off for a while": {
+			call: order + "; set local shipyard.journal = off; update owners set name = 'X' where id = 2; " +
+				"set local shipyard.journal = on",
+			want: "not recorded",
+		},
+		"the call made the journal lose its place": {
+			call: "update owners set name = 'X' where id = 2; reset all; set local shipyard.journal = on; " + order,
+			want: "not recorded",
+		},
+		"a trigger of the undo writes with the journal off": {
+			setup: `create function hide() returns trigger language plpgsql as $$ begin
+					set local shipyard.journal = off; insert into log values ('x'); set local shipyard.journal = on;
+					return null;
+				end $$;
+				create trigger hide after delete on orders for each row execute function hide()`,
+			call: order, want: "not recorded",
 		},
 		"a column has been added": {call: order, since: "alter table orders add x int", want: "columns have changed"},
 		"a table is not covered":  {setup: "drop trigger \"!shipyard_journal\" on owners", call: order, want: "writes to owners, which the journal"},
