@@ -5,6 +5,7 @@ import (
 	"os"
 
 	"github.com/shipyard-dev/shipyard/services/shipyard/internal/cli"
+	_ "github.com/shipyard-dev/shipyard/services/shipyard/internal/heap"
 )
 
 func main() { os.Exit(cli.Main()) }
