@@ -22,25 +22,27 @@ func Between(ctx context.Context, conn *pgconn.PgConn) (bool, error) {
 	return string(results[0].Rows[0][0]) != strconv.FormatUint(uint64(conn.PID()), 10), nil
 }
 
-// Allow makes a pool work behind a pooler, where it then names no statement. The first connection finds out.
+// Allow makes a pool work behind a pooler, where it then names no statement. The connection that finds
+// out was made to name them, so it is replaced.
 func Allow(cfg *pgxpool.Config) {
-	var pooled atomic.Pointer[bool]
-	cfg.BeforeConnect = func(ctx context.Context, next *pgx.ConnConfig) error {
-		if pooled.Load() == nil {
-			conn, err := pgconn.ConnectConfig(ctx, next.Config.Copy())
-			if err != nil {
-				return err
-			}
-			defer func() { _ = conn.Close(ctx) }()
-			found, err := Between(ctx, conn)
-			if err != nil {
-				return err
-			}
-			pooled.Store(&found)
-		}
-		if *pooled.Load() {
-			next.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
+	const unnamed = pgx.QueryExecModeCacheDescribe
+	var pooled atomic.Bool
+	cfg.BeforeConnect = func(_ context.Context, next *pgx.ConnConfig) error {
+		if pooled.Load() {
+			next.DefaultQueryExecMode = unnamed
 		}
 		return nil
 	}
+	cfg.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
+		if conn.Config().DefaultQueryExecMode == unnamed {
+			return nil
+		}
+		found, err := Between(ctx, conn.PgConn())
+		if found {
+			pooled.Store(true)
+			return conn.Close(ctx)
+		}
+		return err
+	}
+	cfg.PrepareConn = func(_ context.Context, conn *pgx.Conn) (bool, error) { return !conn.IsClosed(), nil }
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"path/filepath"
+	"runtime"
 	"slices"
 
 	"github.com/nats-io/nats.go"
@@ -18,6 +19,10 @@ import (
 	"github.com/shipyard-dev/shipyard/services/shipyard/internal/mesh"
 )
 
+// heapFloor is memory that is never touched, and so costs nothing, but that the garbage collector counts.
+// Without it the services' small heap is collected every few dozen attempts.
+const heapFloor = 48 << 20
+
 // Start runs every service in this process, and returns once they answer. They run until ctx ends or Stop
 // is called, which the caller must do.
 func Start(ctx context.Context, cfg Config) (*Stack, error) {
@@ -25,6 +30,8 @@ func Start(ctx context.Context, cfg Config) (*Stack, error) {
 	if err != nil {
 		return nil, err
 	}
+	floor := make([]byte, heapFloor)
+	s.onStop(func() { runtime.KeepAlive(floor) })
 	if err := s.startAll(); err != nil {
 		s.Stop()
 		return nil, err
