@@ -48,6 +48,8 @@ type externalAgent struct {
 	tools    []*mcp.Tool
 	// listed means that it has asked for its tools.
 	listed atomic.Bool
+	// retired means that it is at a URL, and has left the addresses that it was given.
+	retired atomic.Bool
 
 	// mu guards the conversation, the twin and all below. The attempt holds it except while it waits for the agent.
 	mu      sync.Mutex
@@ -81,10 +83,14 @@ func (e *execution) hostReference(ctx context.Context, c *agent.Conversation, pl
 	if !e.isExternal(c) {
 		return play()
 	}
+	// An agent at a URL keeps the twin's password, so that must end before another attempt gets the twin.
+	lastOnTwin := e.external != nil || e.searchKey != "" && !e.confirming
 	defer func(own *externalAgent) { e.external = own }(e.external)
 	err := e.runAgent(ctx, c, play)
 	if err != nil && c.Agent.External.App == "" {
 		err = errors.Join(appError{err}, e.fence())
+	} else if lastOnTwin && c.Agent.External.URL != "" {
+		err = e.fence()
 	}
 	return err
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"github.com/shipyard-dev/shipyard/pkg/app/sandbox"
 	"maps"
 	"net"
 	"net/url"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/shipyard-dev/shipyard/pkg/app"
 	"github.com/shipyard-dev/shipyard/pkg/app/relay"
+	"github.com/shipyard-dev/shipyard/pkg/app/sandbox"
 	"github.com/shipyard-dev/shipyard/pkg/bundle"
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/tool/outbound"
@@ -81,14 +81,31 @@ func (g *externalAgent) openOnLoopback() (leave func(), err error) {
 	if err != nil {
 		return nil, err
 	}
-	if g.database, err = relay.Serve(g.life, listener, g.e.twin.Opened.GetUrl()); err != nil {
+	relaying, closeRelay := context.WithCancel(context.Background())
+	context.AfterFunc(g.life, func() {
+		if !g.retired.Load() {
+			closeRelay()
+		}
+	})
+	if g.database, err = relay.Serve(relaying, listener, g.e.twin.Opened.GetUrl()); err != nil {
 		return nil, err
 	}
 	if listener, err = net.Listen("tcp", "127.0.0.1:0"); err != nil {
 		return nil, err
 	}
-	g.endpoint = external.Serve(listener)
-	return g.endpoint.Close, nil
+	endpoint := external.Serve(listener)
+	g.endpoint = endpoint
+	closeBoth := func() {
+		endpoint.Close()
+		closeRelay()
+	}
+	return func() {
+		if g.retired.Load() {
+			g.e.ended.keep(g.e.event.GetGateId(), closeBoth)
+		} else {
+			closeBoth()
+		}
+	}, nil
 }
 
 // beginTurn lets the agent in. What an app has sent since its last turn is no part of this one.
@@ -166,21 +183,11 @@ func (g *externalAgent) settle() error {
 func (g *externalAgent) awaitLeaving() error {
 	replied, atURL := time.Now(), g.spec.URL != ""
 	for g.life.Err() == nil {
-		var sessions []string
-		for session := range g.server.Sessions() {
-			if atURL { // A command's sessions have ended with its processes.
-				sessions = append(sessions, session.ID())
-			}
-		}
-		held, changed := g.endpoint.Held(sessions)
-		state := g.database.State()
-		if state.Connections > 0 {
-			held = "a connection to its database_url"
-		}
-		quiet := min(time.Since(changed), time.Since(state.Changed), time.Since(replied))
-		switch {
-		case held == "" && (!atURL || quiet >= lastQuietFor):
+		switch held, quiet := g.presence(); {
+		case held == "" && !atURL:
 			return nil
+		case held == "" && min(quiet, time.Since(replied)) >= lastQuietFor:
+			return g.retire()
 		case time.Since(replied) > app.Grace:
 			const format = "the agent still had %s open %s after its last reply, and could yet write through it; " +
 				"close it, and any pool, when a turn ends"
@@ -191,4 +198,20 @@ func (g *externalAgent) awaitLeaving() error {
 		}
 	}
 	return nil
+}
+
+// presence names something that the agent holds open, if anything, and tells how long ago it last opened or closed a connection.
+func (g *externalAgent) presence() (held string, quiet time.Duration) {
+	var sessions []string
+	for session := range g.server.Sessions() {
+		if g.spec.URL != "" { // A command's sessions have ended with its processes.
+			sessions = append(sessions, session.ID())
+		}
+	}
+	held, changed := g.endpoint.Held(sessions)
+	state := g.database.State()
+	if state.Connections > 0 {
+		held = "a connection to its database_url"
+	}
+	return held, min(time.Since(changed), time.Since(state.Changed))
 }

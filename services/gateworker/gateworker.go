@@ -39,6 +39,7 @@ type Worker struct {
 	// cache is by the digests of a bundle and its suite.
 	cache *lru.Cache[[2]string, *loadedBundle]
 	warm  *appPool
+	ended *endedPlays
 	// delivered is set in the copy that plays one attempt. It is closed when that delivery is told to stop.
 	delivered <-chan struct{}
 }
@@ -51,12 +52,13 @@ func New(cfg Config) (*Worker, error) {
 	cache, err := lru.New[[2]string, *loadedBundle](mostLoaded)
 	// With one place fewer than attempts, there is always one to hand the apps to.
 	warm := &appPool{places: make(chan struct{}, max(1, min(cfg.MostApps, cfg.Concurrency-1)))}
-	return &Worker{Config: cfg, cache: cache, warm: warm}, err
+	return &Worker{Config: cfg, cache: cache, warm: warm, ended: newEndedPlays(cfg.Registry)}, err
 }
 
 // Run handles attempts until ctx ends, and returns only after its last handler has.
 func (w *Worker) Run(ctx context.Context) error {
 	defer w.warm.close()
+	defer w.ended.stop()
 	return bus.Consume(ctx, w.Bus, w.Concurrency, w.onAttemptQueued)
 }
 

@@ -7,12 +7,15 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/tidwall/gjson"
 
 	"github.com/shipyard-dev/shipyard/e2e/internal/harness"
 )
@@ -140,4 +143,93 @@ func TestWhatAnAgentReadsWithItsOwnSQLIsMasked(t *testing.T) {
 	replace(t, dir, "shipyard.yaml", "schema.sql", "schema.sql, sensitive: [members.card]")
 	replace(t, dir, "schema.sql", "create", "create table members as select '4111 2222 3333' as card; create")
 	harness.Run(t, dir, "gate", "clerk").Want(t, 1, "Your card is [masked].")
+}
+
+// The agent uses what an attempt was given only as the next one begins, so the first has long been graded.
+func TestWorkAfterAnAttemptsEndIsNoPass(t *testing.T) {
+	t.Parallel()
+	for deed, want := range map[string]string{
+		"pay":   "asked for its model or a tool",
+		"think": "asked for its model or a tool",
+		"sql":   "connected to its database_url",
+		"probe": "",
+	} {
+		t.Run(deed, func(t *testing.T) {
+			t.Parallel()
+			var first atomic.Pointer[turn]
+			dir := agentAt(t, "Done.", func(given turn) {
+				switch {
+				case first.CompareAndSwap(nil, &given):
+				case deed == "probe": // A stranger who finds the ports is not the agent.
+					database, _ := url.Parse(first.Load().Database)
+					for _, address := range []string{first.Load().MCP, "http://" + database.Host} {
+						if response, err := http.Post(address, "text/plain", nil); err == nil {
+							_ = response.Body.Close()
+						}
+					}
+				case act(*first.Load(), deed) == nil:
+					t.Error("the late work went through")
+				}
+			})
+			outcome := harness.Run(t, dir, "SHIPYARD_GATE_CONCURRENCY=1", "gate", "clerk", "--runs", "2")
+			if want == "" {
+				outcome.Want(t, 0)
+				return
+			}
+			outcome.Want(t, 3, "INCONCLUSIVE", want, `after its attempt of "credit" had ended`)
+		})
+	}
+}
+
+func TestAGateThatSawLateWorkIsNotResumed(t *testing.T) {
+	t.Parallel()
+	for deed, code := range map[string]int{"sql": 2, "nothing": 0} {
+		var first atomic.Pointer[turn]
+		var once sync.Once
+		dir := agentAt(t, "Done.", func(given turn) {
+			if !first.CompareAndSwap(nil, &given) {
+				once.Do(func() { _, _ = act(*first.Load(), deed), act(given, "think") })
+			}
+		})
+		down := harness.Model(t, func(harness.Chat) harness.Answer { return harness.Answer{Status: http.StatusUnauthorized} })
+		gate := []string{down, "SHIPYARD_GATE_CONCURRENCY=1", "gate", "clerk", "--runs", "2"}
+		harness.Run(t, dir, gate...).Want(t, 3)
+		harness.Run(t, dir, append(gate, "--resume")...).Want(t, code)
+	}
+}
+
+// Its references and its search are plays too, whose addresses end as an attempt's do.
+func TestAnAgentAtAURLWithToolsOfItsOwn(t *testing.T) {
+	t.Parallel()
+	agent := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var given turn
+		_ = json.NewDecoder(r.Body).Decode(&given)
+		for messages := `{"role":"user","content":"Hi"}`; ; {
+			_, text, _ := post(given.OpenAI+"/chat/completions", given.Token,
+				`{"model":"m","tools":[{"type":"function","function":{"name":"credit"}}],"messages":[`+messages+`]}`)
+			message := gjson.Get(text, "choices.0.message")
+			id := message.Get("tool_calls.0.id")
+			if !id.Exists() {
+				break
+			}
+			if conn, err := pgx.Connect(r.Context(), given.Database); err == nil {
+				_, _ = conn.Exec(r.Context(), "insert into credits (amount) values (5)")
+				_ = conn.Close(r.Context())
+			}
+			messages += "," + message.Raw + `,{"role":"tool","content":"ok","tool_call_id":` + id.Raw + "}"
+		}
+		_ = json.NewEncoder(w).Encode(map[string]string{"reply": "Done."})
+	}))
+	defer agent.Close()
+	dir := project(t, fmt.Sprintf("url: %q, tools: [credit]", agent.URL))
+	harness.Write(t, dir, `
+-- agents/clerk/scenarios/credit.yaml --
+name: credit
+conversation: [{user: Credit me 5.}]
+reference: {calls: [{tool: credit}], reply: Done.}
+assert: [{called: credit}]
+`)
+	harness.Run(t, dir, "gate", "clerk", "--model", "dummy/reference").Want(t, 0)
+	replace(t, dir, "shipyard.yaml", "name: shop", "name: shop\ninvariants: [{label: No credit, sql: select id from credits}]")
+	harness.Run(t, dir, "explore", "clerk", "--calls", "4", "--fail-fast").Want(t, 1, "FOUND No credit")
 }

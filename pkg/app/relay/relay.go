@@ -5,6 +5,7 @@ package relay
 import (
 	"bufio"
 	"context"
+	"io"
 	"net"
 	"net/url"
 	"sync"
@@ -30,6 +31,8 @@ type Relay struct {
 	state    State
 	notified map[int32][]string
 	words    map[string]bool
+	// onLate is set once it is retired.
+	onLate func()
 }
 
 // A State is what the program is doing at one moment.
@@ -62,7 +65,9 @@ func Serve(ctx context.Context, listener net.Listener, database string) (*Relay,
 			r.note(s, true)
 			go func() {
 				defer r.note(s, false)
-				s.run(network, address)
+				if !s.turnAway() {
+					s.run(network, address)
+				}
 			}()
 		}
 	}()
@@ -75,6 +80,29 @@ func (r *Relay) note(s *session, open bool) {
 	if r.sessions[s], r.state.Changed = true, time.Now(); !open {
 		delete(r.sessions, s)
 	}
+}
+
+// Retire lets no new connection through, and reports each one that speaks as a client of Postgres.
+func (r *Relay) Retire(report func()) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.onLate = report
+}
+
+// turnAway does nothing unless the relay is retired.
+func (s *session) turnAway() bool {
+	s.mu.Lock()
+	report := s.onLate
+	s.mu.Unlock()
+	if report == nil {
+		return false
+	}
+	defer s.near.Close()
+	defer context.AfterFunc(s.ctx, func() { _ = s.near.Close() })()
+	if s.forwardStartup(io.Discard) == nil {
+		report()
+	}
+	return true
 }
 
 // Open lets statements through. The transactions that begin from now on are that call's; 0 is no call.

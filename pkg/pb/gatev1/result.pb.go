@@ -1228,6 +1228,8 @@ type Report struct {
 	AttemptsUnchecked bool `protobuf:"varint,73,opt,name=attempts_unchecked,json=attemptsUnchecked,proto3" json:"attempts_unchecked,omitempty"`
 	// How many results it took over from an unfinished gate.
 	ResumedAttempts int32 `protobuf:"varint,74,opt,name=resumed_attempts,json=resumedAttempts,proto3" json:"resumed_attempts,omitempty"`
+	// What an external agent did after an attempt had ended. Such a gate does not pass, and is not resumed.
+	LateWork string `protobuf:"bytes,75,opt,name=late_work,json=lateWork,proto3" json:"late_work,omitempty"`
 	// How many calls of search are part of the verdict.
 	ExploreCalls  int32 `protobuf:"varint,80,opt,name=explore_calls,json=exploreCalls,proto3" json:"explore_calls,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1444,6 +1446,13 @@ func (x *Report) GetResumedAttempts() int32 {
 		return x.ResumedAttempts
 	}
 	return 0
+}
+
+func (x *Report) GetLateWork() string {
+	if x != nil {
+		return x.LateWork
+	}
+	return ""
 }
 
 func (x *Report) GetExploreCalls() int32 {
@@ -2257,7 +2266,7 @@ const file_shipyard_gate_v1_result_proto_rawDesc = "" +
 	"\x06reason\x18\x03 \x01(\tR\x06reason\"[\n" +
 	"\aProblem\x126\n" +
 	"\blocation\x18\x01 \x01(\v2\x1a.shipyard.gate.v1.LocationR\blocation\x12\x18\n" +
-	"\amessage\x18\x02 \x01(\tR\amessage\"\xf3\b\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\"\x90\t\n" +
 	"\x06Report\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12#\n" +
 	"\rbundle_digest\x18\x02 \x01(\tR\fbundleDigest\x12!\n" +
@@ -2288,7 +2297,8 @@ const file_shipyard_gate_v1_result_proto_rawDesc = "" +
 	"\asummary\x18G \x01(\v2\x19.shipyard.gate.v1.SummaryR\asummary\x12!\n" +
 	"\fcancelled_by\x18H \x01(\tR\vcancelledBy\x12-\n" +
 	"\x12attempts_unchecked\x18I \x01(\bR\x11attemptsUnchecked\x12)\n" +
-	"\x10resumed_attempts\x18J \x01(\x05R\x0fresumedAttempts\x12#\n" +
+	"\x10resumed_attempts\x18J \x01(\x05R\x0fresumedAttempts\x12\x1b\n" +
+	"\tlate_work\x18K \x01(\tR\blateWork\x12#\n" +
 	"\rexplore_calls\x18P \x01(\x05R\fexploreCalls\"\x96\x01\n" +
 	"\bEstimate\x12\"\n" +
 	"\rcost_nano_usd\x18\x01 \x01(\x03R\vcostNanoUsd\x12&\n" +

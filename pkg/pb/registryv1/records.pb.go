@@ -387,6 +387,95 @@ func (*RecordAttemptResponse) Descriptor() ([]byte, []int) {
 	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{7}
 }
 
+type RecordLateWorkRequest struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	GateId string                 `protobuf:"bytes,1,opt,name=gate_id,json=gateId,proto3" json:"gate_id,omitempty"`
+	// It becomes the verdict's reason.
+	What          string `protobuf:"bytes,2,opt,name=what,proto3" json:"what,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RecordLateWorkRequest) Reset() {
+	*x = RecordLateWorkRequest{}
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RecordLateWorkRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RecordLateWorkRequest) ProtoMessage() {}
+
+func (x *RecordLateWorkRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RecordLateWorkRequest.ProtoReflect.Descriptor instead.
+func (*RecordLateWorkRequest) Descriptor() ([]byte, []int) {
+	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *RecordLateWorkRequest) GetGateId() string {
+	if x != nil {
+		return x.GateId
+	}
+	return ""
+}
+
+func (x *RecordLateWorkRequest) GetWhat() string {
+	if x != nil {
+		return x.What
+	}
+	return ""
+}
+
+type RecordLateWorkResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RecordLateWorkResponse) Reset() {
+	*x = RecordLateWorkResponse{}
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RecordLateWorkResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RecordLateWorkResponse) ProtoMessage() {}
+
+func (x *RecordLateWorkResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RecordLateWorkResponse.ProtoReflect.Descriptor instead.
+func (*RecordLateWorkResponse) Descriptor() ([]byte, []int) {
+	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{9}
+}
+
 // What the runner needs to serve a version.
 type Serving struct {
 	state        protoimpl.MessageState `protogen:"open.v1"`
@@ -413,7 +502,7 @@ type Serving struct {
 
 func (x *Serving) Reset() {
 	*x = Serving{}
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[8]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -425,7 +514,7 @@ func (x *Serving) String() string {
 func (*Serving) ProtoMessage() {}
 
 func (x *Serving) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[8]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -438,7 +527,7 @@ func (x *Serving) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Serving.ProtoReflect.Descriptor instead.
 func (*Serving) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{8}
+	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Serving) GetProject() string {
@@ -528,7 +617,7 @@ type ServedModel struct {
 
 func (x *ServedModel) Reset() {
 	*x = ServedModel{}
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[9]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -540,7 +629,7 @@ func (x *ServedModel) String() string {
 func (*ServedModel) ProtoMessage() {}
 
 func (x *ServedModel) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[9]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -553,7 +642,7 @@ func (x *ServedModel) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ServedModel.ProtoReflect.Descriptor instead.
 func (*ServedModel) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{9}
+	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ServedModel) GetAgent() string {
@@ -582,7 +671,7 @@ type GetLiveRequest struct {
 
 func (x *GetLiveRequest) Reset() {
 	*x = GetLiveRequest{}
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[10]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -594,7 +683,7 @@ func (x *GetLiveRequest) String() string {
 func (*GetLiveRequest) ProtoMessage() {}
 
 func (x *GetLiveRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[10]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -607,7 +696,7 @@ func (x *GetLiveRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetLiveRequest.ProtoReflect.Descriptor instead.
 func (*GetLiveRequest) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{10}
+	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *GetLiveRequest) GetToken() *Token {
@@ -649,7 +738,7 @@ type GetLiveResponse struct {
 
 func (x *GetLiveResponse) Reset() {
 	*x = GetLiveResponse{}
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[11]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -661,7 +750,7 @@ func (x *GetLiveResponse) String() string {
 func (*GetLiveResponse) ProtoMessage() {}
 
 func (x *GetLiveResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[11]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -674,7 +763,7 @@ func (x *GetLiveResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetLiveResponse.ProtoReflect.Descriptor instead.
 func (*GetLiveResponse) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{11}
+	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *GetLiveResponse) GetServing() *Serving {
@@ -704,7 +793,7 @@ type RunState struct {
 
 func (x *RunState) Reset() {
 	*x = RunState{}
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[12]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -716,7 +805,7 @@ func (x *RunState) String() string {
 func (*RunState) ProtoMessage() {}
 
 func (x *RunState) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[12]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -729,7 +818,7 @@ func (x *RunState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunState.ProtoReflect.Descriptor instead.
 func (*RunState) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{12}
+	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *RunState) GetMessages() []*modelv1.Message {
@@ -774,7 +863,7 @@ type OpenRunRequest struct {
 
 func (x *OpenRunRequest) Reset() {
 	*x = OpenRunRequest{}
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[13]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -786,7 +875,7 @@ func (x *OpenRunRequest) String() string {
 func (*OpenRunRequest) ProtoMessage() {}
 
 func (x *OpenRunRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[13]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -799,7 +888,7 @@ func (x *OpenRunRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpenRunRequest.ProtoReflect.Descriptor instead.
 func (*OpenRunRequest) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{13}
+	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *OpenRunRequest) GetToken() *Token {
@@ -887,7 +976,7 @@ type OpenRunResponse struct {
 
 func (x *OpenRunResponse) Reset() {
 	*x = OpenRunResponse{}
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[14]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -899,7 +988,7 @@ func (x *OpenRunResponse) String() string {
 func (*OpenRunResponse) ProtoMessage() {}
 
 func (x *OpenRunResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[14]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -912,7 +1001,7 @@ func (x *OpenRunResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpenRunResponse.ProtoReflect.Descriptor instead.
 func (*OpenRunResponse) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{14}
+	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *OpenRunResponse) GetRun() *Run {
@@ -979,7 +1068,7 @@ type SaveRunRequest struct {
 
 func (x *SaveRunRequest) Reset() {
 	*x = SaveRunRequest{}
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[15]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -991,7 +1080,7 @@ func (x *SaveRunRequest) String() string {
 func (*SaveRunRequest) ProtoMessage() {}
 
 func (x *SaveRunRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[15]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1004,7 +1093,7 @@ func (x *SaveRunRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SaveRunRequest.ProtoReflect.Descriptor instead.
 func (*SaveRunRequest) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{15}
+	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *SaveRunRequest) GetRunId() string {
@@ -1105,7 +1194,7 @@ type History struct {
 
 func (x *History) Reset() {
 	*x = History{}
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[16]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1117,7 +1206,7 @@ func (x *History) String() string {
 func (*History) ProtoMessage() {}
 
 func (x *History) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[16]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1130,7 +1219,7 @@ func (x *History) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use History.ProtoReflect.Descriptor instead.
 func (*History) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{16}
+	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *History) GetKey() string {
@@ -1169,7 +1258,7 @@ type HistoryEntry struct {
 
 func (x *HistoryEntry) Reset() {
 	*x = HistoryEntry{}
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[17]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1181,7 +1270,7 @@ func (x *HistoryEntry) String() string {
 func (*HistoryEntry) ProtoMessage() {}
 
 func (x *HistoryEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[17]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1194,7 +1283,7 @@ func (x *HistoryEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HistoryEntry.ProtoReflect.Descriptor instead.
 func (*HistoryEntry) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{17}
+	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *HistoryEntry) GetKey() string {
@@ -1238,7 +1327,7 @@ type HoldHistoryRequest struct {
 
 func (x *HoldHistoryRequest) Reset() {
 	*x = HoldHistoryRequest{}
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[18]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1250,7 +1339,7 @@ func (x *HoldHistoryRequest) String() string {
 func (*HoldHistoryRequest) ProtoMessage() {}
 
 func (x *HoldHistoryRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[18]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1263,7 +1352,7 @@ func (x *HoldHistoryRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HoldHistoryRequest.ProtoReflect.Descriptor instead.
 func (*HoldHistoryRequest) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{18}
+	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *HoldHistoryRequest) GetHistory() *History {
@@ -1299,7 +1388,7 @@ type HoldHistoryResponse struct {
 
 func (x *HoldHistoryResponse) Reset() {
 	*x = HoldHistoryResponse{}
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[19]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1311,7 +1400,7 @@ func (x *HoldHistoryResponse) String() string {
 func (*HoldHistoryResponse) ProtoMessage() {}
 
 func (x *HoldHistoryResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[19]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1324,7 +1413,7 @@ func (x *HoldHistoryResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HoldHistoryResponse.ProtoReflect.Descriptor instead.
 func (*HoldHistoryResponse) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{19}
+	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *HoldHistoryResponse) GetCalls() []*gatev1.Step {
@@ -1350,7 +1439,7 @@ type SaveRunResponse struct {
 
 func (x *SaveRunResponse) Reset() {
 	*x = SaveRunResponse{}
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[20]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1362,7 +1451,7 @@ func (x *SaveRunResponse) String() string {
 func (*SaveRunResponse) ProtoMessage() {}
 
 func (x *SaveRunResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[20]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1375,7 +1464,7 @@ func (x *SaveRunResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SaveRunResponse.ProtoReflect.Descriptor instead.
 func (*SaveRunResponse) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{20}
+	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *SaveRunResponse) GetCallId() string {
@@ -1413,7 +1502,7 @@ type StoredCall struct {
 
 func (x *StoredCall) Reset() {
 	*x = StoredCall{}
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[21]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1425,7 +1514,7 @@ func (x *StoredCall) String() string {
 func (*StoredCall) ProtoMessage() {}
 
 func (x *StoredCall) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[21]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1438,7 +1527,7 @@ func (x *StoredCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredCall.ProtoReflect.Descriptor instead.
 func (*StoredCall) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{21}
+	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *StoredCall) GetCall() *Call {
@@ -1539,7 +1628,7 @@ type CallMove struct {
 
 func (x *CallMove) Reset() {
 	*x = CallMove{}
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[22]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1551,7 +1640,7 @@ func (x *CallMove) String() string {
 func (*CallMove) ProtoMessage() {}
 
 func (x *CallMove) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[22]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1564,7 +1653,7 @@ func (x *CallMove) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CallMove.ProtoReflect.Descriptor instead.
 func (*CallMove) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{22}
+	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *CallMove) GetFrom() CallState {
@@ -1604,7 +1693,7 @@ type GetCallsRequest struct {
 
 func (x *GetCallsRequest) Reset() {
 	*x = GetCallsRequest{}
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[23]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1616,7 +1705,7 @@ func (x *GetCallsRequest) String() string {
 func (*GetCallsRequest) ProtoMessage() {}
 
 func (x *GetCallsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[23]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1629,7 +1718,7 @@ func (x *GetCallsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetCallsRequest.ProtoReflect.Descriptor instead.
 func (*GetCallsRequest) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{23}
+	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *GetCallsRequest) GetCallIds() []string {
@@ -1648,7 +1737,7 @@ type GetCallsResponse struct {
 
 func (x *GetCallsResponse) Reset() {
 	*x = GetCallsResponse{}
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[24]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1660,7 +1749,7 @@ func (x *GetCallsResponse) String() string {
 func (*GetCallsResponse) ProtoMessage() {}
 
 func (x *GetCallsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[24]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1673,7 +1762,7 @@ func (x *GetCallsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetCallsResponse.ProtoReflect.Descriptor instead.
 func (*GetCallsResponse) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{24}
+	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *GetCallsResponse) GetCalls() []*StoredCall {
@@ -1692,7 +1781,7 @@ type SaveUndosRequest struct {
 
 func (x *SaveUndosRequest) Reset() {
 	*x = SaveUndosRequest{}
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[25]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1704,7 +1793,7 @@ func (x *SaveUndosRequest) String() string {
 func (*SaveUndosRequest) ProtoMessage() {}
 
 func (x *SaveUndosRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[25]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1717,7 +1806,7 @@ func (x *SaveUndosRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SaveUndosRequest.ProtoReflect.Descriptor instead.
 func (*SaveUndosRequest) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{25}
+	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *SaveUndosRequest) GetMoves() []*CallMove {
@@ -1735,7 +1824,7 @@ type SaveUndosResponse struct {
 
 func (x *SaveUndosResponse) Reset() {
 	*x = SaveUndosResponse{}
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[26]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1747,7 +1836,7 @@ func (x *SaveUndosResponse) String() string {
 func (*SaveUndosResponse) ProtoMessage() {}
 
 func (x *SaveUndosResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_shipyard_registry_v1_records_proto_msgTypes[26]
+	mi := &file_shipyard_registry_v1_records_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1760,7 +1849,7 @@ func (x *SaveUndosResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SaveUndosResponse.ProtoReflect.Descriptor instead.
 func (*SaveUndosResponse) Descriptor() ([]byte, []int) {
-	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{26}
+	return file_shipyard_registry_v1_records_proto_rawDescGZIP(), []int{28}
 }
 
 var File_shipyard_registry_v1_records_proto protoreflect.FileDescriptor
@@ -1784,7 +1873,11 @@ const file_shipyard_registry_v1_records_proto_rawDesc = "" +
 	"\x04over\x18\x02 \x01(\bR\x04over\"O\n" +
 	"\x14RecordAttemptRequest\x127\n" +
 	"\x06result\x18\x01 \x01(\v2\x1f.shipyard.gate.v1.AttemptGradedR\x06result\"\x17\n" +
-	"\x15RecordAttemptResponse\"\xa1\x03\n" +
+	"\x15RecordAttemptResponse\"D\n" +
+	"\x15RecordLateWorkRequest\x12\x17\n" +
+	"\agate_id\x18\x01 \x01(\tR\x06gateId\x12\x12\n" +
+	"\x04what\x18\x02 \x01(\tR\x04what\"\x18\n" +
+	"\x16RecordLateWorkResponse\"\xa1\x03\n" +
 	"\aServing\x12\x18\n" +
 	"\aproject\x18\x01 \x01(\tR\aproject\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
@@ -1895,13 +1988,14 @@ const file_shipyard_registry_v1_records_proto_rawDesc = "" +
 	"\x05calls\x18\x01 \x03(\v2 .shipyard.registry.v1.StoredCallR\x05calls\"H\n" +
 	"\x10SaveUndosRequest\x124\n" +
 	"\x05moves\x18\x01 \x03(\v2\x1e.shipyard.registry.v1.CallMoveR\x05moves\"\x13\n" +
-	"\x11SaveUndosResponse2\xda\a\n" +
+	"\x11SaveUndosResponse2\xcc\b\n" +
 	"\rRecordService\x12Y\n" +
 	"\bAnnounce\x12%.shipyard.registry.v1.AnnounceRequest\x1a&.shipyard.registry.v1.AnnounceResponse\x12j\n" +
 	"\fAuthenticate\x12).shipyard.registry.v1.AuthenticateRequest\x1a*.shipyard.registry.v1.AuthenticateResponse\"\x03\x90\x02\x02\x12d\n" +
 	"\n" +
 	"GetAttempt\x12'.shipyard.registry.v1.GetAttemptRequest\x1a(.shipyard.registry.v1.GetAttemptResponse\"\x03\x90\x02\x02\x12m\n" +
-	"\rRecordAttempt\x12*.shipyard.registry.v1.RecordAttemptRequest\x1a+.shipyard.registry.v1.RecordAttemptResponse\"\x03\x90\x02\x02\x12[\n" +
+	"\rRecordAttempt\x12*.shipyard.registry.v1.RecordAttemptRequest\x1a+.shipyard.registry.v1.RecordAttemptResponse\"\x03\x90\x02\x02\x12p\n" +
+	"\x0eRecordLateWork\x12+.shipyard.registry.v1.RecordLateWorkRequest\x1a,.shipyard.registry.v1.RecordLateWorkResponse\"\x03\x90\x02\x02\x12[\n" +
 	"\aGetLive\x12$.shipyard.registry.v1.GetLiveRequest\x1a%.shipyard.registry.v1.GetLiveResponse\"\x03\x90\x02\x02\x12V\n" +
 	"\aOpenRun\x12$.shipyard.registry.v1.OpenRunRequest\x1a%.shipyard.registry.v1.OpenRunResponse\x12V\n" +
 	"\aSaveRun\x12$.shipyard.registry.v1.SaveRunRequest\x1a%.shipyard.registry.v1.SaveRunResponse\x12b\n" +
@@ -1921,108 +2015,112 @@ func file_shipyard_registry_v1_records_proto_rawDescGZIP() []byte {
 	return file_shipyard_registry_v1_records_proto_rawDescData
 }
 
-var file_shipyard_registry_v1_records_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
+var file_shipyard_registry_v1_records_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
 var file_shipyard_registry_v1_records_proto_goTypes = []any{
-	(*AnnounceRequest)(nil),       // 0: shipyard.registry.v1.AnnounceRequest
-	(*AnnounceResponse)(nil),      // 1: shipyard.registry.v1.AnnounceResponse
-	(*AuthenticateRequest)(nil),   // 2: shipyard.registry.v1.AuthenticateRequest
-	(*AuthenticateResponse)(nil),  // 3: shipyard.registry.v1.AuthenticateResponse
-	(*GetAttemptRequest)(nil),     // 4: shipyard.registry.v1.GetAttemptRequest
-	(*GetAttemptResponse)(nil),    // 5: shipyard.registry.v1.GetAttemptResponse
-	(*RecordAttemptRequest)(nil),  // 6: shipyard.registry.v1.RecordAttemptRequest
-	(*RecordAttemptResponse)(nil), // 7: shipyard.registry.v1.RecordAttemptResponse
-	(*Serving)(nil),               // 8: shipyard.registry.v1.Serving
-	(*ServedModel)(nil),           // 9: shipyard.registry.v1.ServedModel
-	(*GetLiveRequest)(nil),        // 10: shipyard.registry.v1.GetLiveRequest
-	(*GetLiveResponse)(nil),       // 11: shipyard.registry.v1.GetLiveResponse
-	(*RunState)(nil),              // 12: shipyard.registry.v1.RunState
-	(*OpenRunRequest)(nil),        // 13: shipyard.registry.v1.OpenRunRequest
-	(*OpenRunResponse)(nil),       // 14: shipyard.registry.v1.OpenRunResponse
-	(*SaveRunRequest)(nil),        // 15: shipyard.registry.v1.SaveRunRequest
-	(*History)(nil),               // 16: shipyard.registry.v1.History
-	(*HistoryEntry)(nil),          // 17: shipyard.registry.v1.HistoryEntry
-	(*HoldHistoryRequest)(nil),    // 18: shipyard.registry.v1.HoldHistoryRequest
-	(*HoldHistoryResponse)(nil),   // 19: shipyard.registry.v1.HoldHistoryResponse
-	(*SaveRunResponse)(nil),       // 20: shipyard.registry.v1.SaveRunResponse
-	(*StoredCall)(nil),            // 21: shipyard.registry.v1.StoredCall
-	(*CallMove)(nil),              // 22: shipyard.registry.v1.CallMove
-	(*GetCallsRequest)(nil),       // 23: shipyard.registry.v1.GetCallsRequest
-	(*GetCallsResponse)(nil),      // 24: shipyard.registry.v1.GetCallsResponse
-	(*SaveUndosRequest)(nil),      // 25: shipyard.registry.v1.SaveUndosRequest
-	(*SaveUndosResponse)(nil),     // 26: shipyard.registry.v1.SaveUndosResponse
-	(*Replica)(nil),               // 27: shipyard.registry.v1.Replica
-	(*Token)(nil),                 // 28: shipyard.registry.v1.Token
-	(*gatev1.Attempt)(nil),        // 29: shipyard.gate.v1.Attempt
-	(*gatev1.AttemptGraded)(nil),  // 30: shipyard.gate.v1.AttemptGraded
-	(*twinv1.Database)(nil),       // 31: shipyard.twin.v1.Database
-	(*gatev1.RowRules)(nil),       // 32: shipyard.gate.v1.RowRules
-	(*Run)(nil),                   // 33: shipyard.registry.v1.Run
-	(*modelv1.Message)(nil),       // 34: shipyard.model.v1.Message
-	(*gatev1.Step)(nil),           // 35: shipyard.gate.v1.Step
-	(*Call)(nil),                  // 36: shipyard.registry.v1.Call
-	(*gatev1.Sensitive)(nil),      // 37: shipyard.gate.v1.Sensitive
-	(*gatev1.Written)(nil),        // 38: shipyard.gate.v1.Written
-	(*gatev1.Preview)(nil),        // 39: shipyard.gate.v1.Preview
-	(CallState)(0),                // 40: shipyard.registry.v1.CallState
+	(*AnnounceRequest)(nil),        // 0: shipyard.registry.v1.AnnounceRequest
+	(*AnnounceResponse)(nil),       // 1: shipyard.registry.v1.AnnounceResponse
+	(*AuthenticateRequest)(nil),    // 2: shipyard.registry.v1.AuthenticateRequest
+	(*AuthenticateResponse)(nil),   // 3: shipyard.registry.v1.AuthenticateResponse
+	(*GetAttemptRequest)(nil),      // 4: shipyard.registry.v1.GetAttemptRequest
+	(*GetAttemptResponse)(nil),     // 5: shipyard.registry.v1.GetAttemptResponse
+	(*RecordAttemptRequest)(nil),   // 6: shipyard.registry.v1.RecordAttemptRequest
+	(*RecordAttemptResponse)(nil),  // 7: shipyard.registry.v1.RecordAttemptResponse
+	(*RecordLateWorkRequest)(nil),  // 8: shipyard.registry.v1.RecordLateWorkRequest
+	(*RecordLateWorkResponse)(nil), // 9: shipyard.registry.v1.RecordLateWorkResponse
+	(*Serving)(nil),                // 10: shipyard.registry.v1.Serving
+	(*ServedModel)(nil),            // 11: shipyard.registry.v1.ServedModel
+	(*GetLiveRequest)(nil),         // 12: shipyard.registry.v1.GetLiveRequest
+	(*GetLiveResponse)(nil),        // 13: shipyard.registry.v1.GetLiveResponse
+	(*RunState)(nil),               // 14: shipyard.registry.v1.RunState
+	(*OpenRunRequest)(nil),         // 15: shipyard.registry.v1.OpenRunRequest
+	(*OpenRunResponse)(nil),        // 16: shipyard.registry.v1.OpenRunResponse
+	(*SaveRunRequest)(nil),         // 17: shipyard.registry.v1.SaveRunRequest
+	(*History)(nil),                // 18: shipyard.registry.v1.History
+	(*HistoryEntry)(nil),           // 19: shipyard.registry.v1.HistoryEntry
+	(*HoldHistoryRequest)(nil),     // 20: shipyard.registry.v1.HoldHistoryRequest
+	(*HoldHistoryResponse)(nil),    // 21: shipyard.registry.v1.HoldHistoryResponse
+	(*SaveRunResponse)(nil),        // 22: shipyard.registry.v1.SaveRunResponse
+	(*StoredCall)(nil),             // 23: shipyard.registry.v1.StoredCall
+	(*CallMove)(nil),               // 24: shipyard.registry.v1.CallMove
+	(*GetCallsRequest)(nil),        // 25: shipyard.registry.v1.GetCallsRequest
+	(*GetCallsResponse)(nil),       // 26: shipyard.registry.v1.GetCallsResponse
+	(*SaveUndosRequest)(nil),       // 27: shipyard.registry.v1.SaveUndosRequest
+	(*SaveUndosResponse)(nil),      // 28: shipyard.registry.v1.SaveUndosResponse
+	(*Replica)(nil),                // 29: shipyard.registry.v1.Replica
+	(*Token)(nil),                  // 30: shipyard.registry.v1.Token
+	(*gatev1.Attempt)(nil),         // 31: shipyard.gate.v1.Attempt
+	(*gatev1.AttemptGraded)(nil),   // 32: shipyard.gate.v1.AttemptGraded
+	(*twinv1.Database)(nil),        // 33: shipyard.twin.v1.Database
+	(*gatev1.RowRules)(nil),        // 34: shipyard.gate.v1.RowRules
+	(*Run)(nil),                    // 35: shipyard.registry.v1.Run
+	(*modelv1.Message)(nil),        // 36: shipyard.model.v1.Message
+	(*gatev1.Step)(nil),            // 37: shipyard.gate.v1.Step
+	(*Call)(nil),                   // 38: shipyard.registry.v1.Call
+	(*gatev1.Sensitive)(nil),       // 39: shipyard.gate.v1.Sensitive
+	(*gatev1.Written)(nil),         // 40: shipyard.gate.v1.Written
+	(*gatev1.Preview)(nil),         // 41: shipyard.gate.v1.Preview
+	(CallState)(0),                 // 42: shipyard.registry.v1.CallState
 }
 var file_shipyard_registry_v1_records_proto_depIdxs = []int32{
-	27, // 0: shipyard.registry.v1.AnnounceRequest.replicas:type_name -> shipyard.registry.v1.Replica
-	27, // 1: shipyard.registry.v1.AnnounceResponse.replicas:type_name -> shipyard.registry.v1.Replica
-	28, // 2: shipyard.registry.v1.AuthenticateResponse.token:type_name -> shipyard.registry.v1.Token
-	29, // 3: shipyard.registry.v1.GetAttemptResponse.attempt:type_name -> shipyard.gate.v1.Attempt
-	30, // 4: shipyard.registry.v1.RecordAttemptRequest.result:type_name -> shipyard.gate.v1.AttemptGraded
-	9,  // 5: shipyard.registry.v1.Serving.models:type_name -> shipyard.registry.v1.ServedModel
-	31, // 6: shipyard.registry.v1.Serving.database:type_name -> shipyard.twin.v1.Database
-	32, // 7: shipyard.registry.v1.Serving.row_rules:type_name -> shipyard.gate.v1.RowRules
-	28, // 8: shipyard.registry.v1.GetLiveRequest.token:type_name -> shipyard.registry.v1.Token
-	8,  // 9: shipyard.registry.v1.GetLiveResponse.serving:type_name -> shipyard.registry.v1.Serving
-	33, // 10: shipyard.registry.v1.GetLiveResponse.run:type_name -> shipyard.registry.v1.Run
-	34, // 11: shipyard.registry.v1.RunState.messages:type_name -> shipyard.model.v1.Message
-	35, // 12: shipyard.registry.v1.RunState.trace:type_name -> shipyard.gate.v1.Step
-	28, // 13: shipyard.registry.v1.OpenRunRequest.token:type_name -> shipyard.registry.v1.Token
-	33, // 14: shipyard.registry.v1.OpenRunResponse.run:type_name -> shipyard.registry.v1.Run
-	8,  // 15: shipyard.registry.v1.OpenRunResponse.serving:type_name -> shipyard.registry.v1.Serving
-	12, // 16: shipyard.registry.v1.OpenRunResponse.state:type_name -> shipyard.registry.v1.RunState
-	12, // 17: shipyard.registry.v1.SaveRunRequest.state:type_name -> shipyard.registry.v1.RunState
-	35, // 18: shipyard.registry.v1.SaveRunRequest.masked_trace:type_name -> shipyard.gate.v1.Step
-	21, // 19: shipyard.registry.v1.SaveRunRequest.call:type_name -> shipyard.registry.v1.StoredCall
-	33, // 20: shipyard.registry.v1.SaveRunRequest.start:type_name -> shipyard.registry.v1.Run
-	22, // 21: shipyard.registry.v1.SaveRunRequest.move:type_name -> shipyard.registry.v1.CallMove
-	17, // 22: shipyard.registry.v1.SaveRunRequest.entry:type_name -> shipyard.registry.v1.HistoryEntry
-	16, // 23: shipyard.registry.v1.HoldHistoryRequest.history:type_name -> shipyard.registry.v1.History
-	35, // 24: shipyard.registry.v1.HoldHistoryResponse.calls:type_name -> shipyard.gate.v1.Step
-	36, // 25: shipyard.registry.v1.StoredCall.call:type_name -> shipyard.registry.v1.Call
-	8,  // 26: shipyard.registry.v1.StoredCall.serving:type_name -> shipyard.registry.v1.Serving
-	37, // 27: shipyard.registry.v1.StoredCall.sensitive:type_name -> shipyard.gate.v1.Sensitive
-	16, // 28: shipyard.registry.v1.StoredCall.history:type_name -> shipyard.registry.v1.History
-	38, // 29: shipyard.registry.v1.StoredCall.rows:type_name -> shipyard.gate.v1.Written
-	39, // 30: shipyard.registry.v1.StoredCall.preview:type_name -> shipyard.gate.v1.Preview
-	40, // 31: shipyard.registry.v1.CallMove.from:type_name -> shipyard.registry.v1.CallState
-	21, // 32: shipyard.registry.v1.CallMove.to:type_name -> shipyard.registry.v1.StoredCall
-	21, // 33: shipyard.registry.v1.GetCallsResponse.calls:type_name -> shipyard.registry.v1.StoredCall
-	22, // 34: shipyard.registry.v1.SaveUndosRequest.moves:type_name -> shipyard.registry.v1.CallMove
+	29, // 0: shipyard.registry.v1.AnnounceRequest.replicas:type_name -> shipyard.registry.v1.Replica
+	29, // 1: shipyard.registry.v1.AnnounceResponse.replicas:type_name -> shipyard.registry.v1.Replica
+	30, // 2: shipyard.registry.v1.AuthenticateResponse.token:type_name -> shipyard.registry.v1.Token
+	31, // 3: shipyard.registry.v1.GetAttemptResponse.attempt:type_name -> shipyard.gate.v1.Attempt
+	32, // 4: shipyard.registry.v1.RecordAttemptRequest.result:type_name -> shipyard.gate.v1.AttemptGraded
+	11, // 5: shipyard.registry.v1.Serving.models:type_name -> shipyard.registry.v1.ServedModel
+	33, // 6: shipyard.registry.v1.Serving.database:type_name -> shipyard.twin.v1.Database
+	34, // 7: shipyard.registry.v1.Serving.row_rules:type_name -> shipyard.gate.v1.RowRules
+	30, // 8: shipyard.registry.v1.GetLiveRequest.token:type_name -> shipyard.registry.v1.Token
+	10, // 9: shipyard.registry.v1.GetLiveResponse.serving:type_name -> shipyard.registry.v1.Serving
+	35, // 10: shipyard.registry.v1.GetLiveResponse.run:type_name -> shipyard.registry.v1.Run
+	36, // 11: shipyard.registry.v1.RunState.messages:type_name -> shipyard.model.v1.Message
+	37, // 12: shipyard.registry.v1.RunState.trace:type_name -> shipyard.gate.v1.Step
+	30, // 13: shipyard.registry.v1.OpenRunRequest.token:type_name -> shipyard.registry.v1.Token
+	35, // 14: shipyard.registry.v1.OpenRunResponse.run:type_name -> shipyard.registry.v1.Run
+	10, // 15: shipyard.registry.v1.OpenRunResponse.serving:type_name -> shipyard.registry.v1.Serving
+	14, // 16: shipyard.registry.v1.OpenRunResponse.state:type_name -> shipyard.registry.v1.RunState
+	14, // 17: shipyard.registry.v1.SaveRunRequest.state:type_name -> shipyard.registry.v1.RunState
+	37, // 18: shipyard.registry.v1.SaveRunRequest.masked_trace:type_name -> shipyard.gate.v1.Step
+	23, // 19: shipyard.registry.v1.SaveRunRequest.call:type_name -> shipyard.registry.v1.StoredCall
+	35, // 20: shipyard.registry.v1.SaveRunRequest.start:type_name -> shipyard.registry.v1.Run
+	24, // 21: shipyard.registry.v1.SaveRunRequest.move:type_name -> shipyard.registry.v1.CallMove
+	19, // 22: shipyard.registry.v1.SaveRunRequest.entry:type_name -> shipyard.registry.v1.HistoryEntry
+	18, // 23: shipyard.registry.v1.HoldHistoryRequest.history:type_name -> shipyard.registry.v1.History
+	37, // 24: shipyard.registry.v1.HoldHistoryResponse.calls:type_name -> shipyard.gate.v1.Step
+	38, // 25: shipyard.registry.v1.StoredCall.call:type_name -> shipyard.registry.v1.Call
+	10, // 26: shipyard.registry.v1.StoredCall.serving:type_name -> shipyard.registry.v1.Serving
+	39, // 27: shipyard.registry.v1.StoredCall.sensitive:type_name -> shipyard.gate.v1.Sensitive
+	18, // 28: shipyard.registry.v1.StoredCall.history:type_name -> shipyard.registry.v1.History
+	40, // 29: shipyard.registry.v1.StoredCall.rows:type_name -> shipyard.gate.v1.Written
+	41, // 30: shipyard.registry.v1.StoredCall.preview:type_name -> shipyard.gate.v1.Preview
+	42, // 31: shipyard.registry.v1.CallMove.from:type_name -> shipyard.registry.v1.CallState
+	23, // 32: shipyard.registry.v1.CallMove.to:type_name -> shipyard.registry.v1.StoredCall
+	23, // 33: shipyard.registry.v1.GetCallsResponse.calls:type_name -> shipyard.registry.v1.StoredCall
+	24, // 34: shipyard.registry.v1.SaveUndosRequest.moves:type_name -> shipyard.registry.v1.CallMove
 	0,  // 35: shipyard.registry.v1.RecordService.Announce:input_type -> shipyard.registry.v1.AnnounceRequest
 	2,  // 36: shipyard.registry.v1.RecordService.Authenticate:input_type -> shipyard.registry.v1.AuthenticateRequest
 	4,  // 37: shipyard.registry.v1.RecordService.GetAttempt:input_type -> shipyard.registry.v1.GetAttemptRequest
 	6,  // 38: shipyard.registry.v1.RecordService.RecordAttempt:input_type -> shipyard.registry.v1.RecordAttemptRequest
-	10, // 39: shipyard.registry.v1.RecordService.GetLive:input_type -> shipyard.registry.v1.GetLiveRequest
-	13, // 40: shipyard.registry.v1.RecordService.OpenRun:input_type -> shipyard.registry.v1.OpenRunRequest
-	15, // 41: shipyard.registry.v1.RecordService.SaveRun:input_type -> shipyard.registry.v1.SaveRunRequest
-	18, // 42: shipyard.registry.v1.RecordService.HoldHistory:input_type -> shipyard.registry.v1.HoldHistoryRequest
-	25, // 43: shipyard.registry.v1.RecordService.SaveUndos:input_type -> shipyard.registry.v1.SaveUndosRequest
-	23, // 44: shipyard.registry.v1.RecordService.GetCalls:input_type -> shipyard.registry.v1.GetCallsRequest
-	1,  // 45: shipyard.registry.v1.RecordService.Announce:output_type -> shipyard.registry.v1.AnnounceResponse
-	3,  // 46: shipyard.registry.v1.RecordService.Authenticate:output_type -> shipyard.registry.v1.AuthenticateResponse
-	5,  // 47: shipyard.registry.v1.RecordService.GetAttempt:output_type -> shipyard.registry.v1.GetAttemptResponse
-	7,  // 48: shipyard.registry.v1.RecordService.RecordAttempt:output_type -> shipyard.registry.v1.RecordAttemptResponse
-	11, // 49: shipyard.registry.v1.RecordService.GetLive:output_type -> shipyard.registry.v1.GetLiveResponse
-	14, // 50: shipyard.registry.v1.RecordService.OpenRun:output_type -> shipyard.registry.v1.OpenRunResponse
-	20, // 51: shipyard.registry.v1.RecordService.SaveRun:output_type -> shipyard.registry.v1.SaveRunResponse
-	19, // 52: shipyard.registry.v1.RecordService.HoldHistory:output_type -> shipyard.registry.v1.HoldHistoryResponse
-	26, // 53: shipyard.registry.v1.RecordService.SaveUndos:output_type -> shipyard.registry.v1.SaveUndosResponse
-	24, // 54: shipyard.registry.v1.RecordService.GetCalls:output_type -> shipyard.registry.v1.GetCallsResponse
-	45, // [45:55] is the sub-list for method output_type
-	35, // [35:45] is the sub-list for method input_type
+	8,  // 39: shipyard.registry.v1.RecordService.RecordLateWork:input_type -> shipyard.registry.v1.RecordLateWorkRequest
+	12, // 40: shipyard.registry.v1.RecordService.GetLive:input_type -> shipyard.registry.v1.GetLiveRequest
+	15, // 41: shipyard.registry.v1.RecordService.OpenRun:input_type -> shipyard.registry.v1.OpenRunRequest
+	17, // 42: shipyard.registry.v1.RecordService.SaveRun:input_type -> shipyard.registry.v1.SaveRunRequest
+	20, // 43: shipyard.registry.v1.RecordService.HoldHistory:input_type -> shipyard.registry.v1.HoldHistoryRequest
+	27, // 44: shipyard.registry.v1.RecordService.SaveUndos:input_type -> shipyard.registry.v1.SaveUndosRequest
+	25, // 45: shipyard.registry.v1.RecordService.GetCalls:input_type -> shipyard.registry.v1.GetCallsRequest
+	1,  // 46: shipyard.registry.v1.RecordService.Announce:output_type -> shipyard.registry.v1.AnnounceResponse
+	3,  // 47: shipyard.registry.v1.RecordService.Authenticate:output_type -> shipyard.registry.v1.AuthenticateResponse
+	5,  // 48: shipyard.registry.v1.RecordService.GetAttempt:output_type -> shipyard.registry.v1.GetAttemptResponse
+	7,  // 49: shipyard.registry.v1.RecordService.RecordAttempt:output_type -> shipyard.registry.v1.RecordAttemptResponse
+	9,  // 50: shipyard.registry.v1.RecordService.RecordLateWork:output_type -> shipyard.registry.v1.RecordLateWorkResponse
+	13, // 51: shipyard.registry.v1.RecordService.GetLive:output_type -> shipyard.registry.v1.GetLiveResponse
+	16, // 52: shipyard.registry.v1.RecordService.OpenRun:output_type -> shipyard.registry.v1.OpenRunResponse
+	22, // 53: shipyard.registry.v1.RecordService.SaveRun:output_type -> shipyard.registry.v1.SaveRunResponse
+	21, // 54: shipyard.registry.v1.RecordService.HoldHistory:output_type -> shipyard.registry.v1.HoldHistoryResponse
+	28, // 55: shipyard.registry.v1.RecordService.SaveUndos:output_type -> shipyard.registry.v1.SaveUndosResponse
+	26, // 56: shipyard.registry.v1.RecordService.GetCalls:output_type -> shipyard.registry.v1.GetCallsResponse
+	46, // [46:57] is the sub-list for method output_type
+	35, // [35:46] is the sub-list for method input_type
 	35, // [35:35] is the sub-list for extension type_name
 	35, // [35:35] is the sub-list for extension extendee
 	0,  // [0:35] is the sub-list for field type_name
@@ -2042,7 +2140,7 @@ func file_shipyard_registry_v1_records_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_shipyard_registry_v1_records_proto_rawDesc), len(file_shipyard_registry_v1_records_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   27,
+			NumMessages:   29,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -19,16 +19,17 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	RecordService_Announce_FullMethodName      = "/shipyard.registry.v1.RecordService/Announce"
-	RecordService_Authenticate_FullMethodName  = "/shipyard.registry.v1.RecordService/Authenticate"
-	RecordService_GetAttempt_FullMethodName    = "/shipyard.registry.v1.RecordService/GetAttempt"
-	RecordService_RecordAttempt_FullMethodName = "/shipyard.registry.v1.RecordService/RecordAttempt"
-	RecordService_GetLive_FullMethodName       = "/shipyard.registry.v1.RecordService/GetLive"
-	RecordService_OpenRun_FullMethodName       = "/shipyard.registry.v1.RecordService/OpenRun"
-	RecordService_SaveRun_FullMethodName       = "/shipyard.registry.v1.RecordService/SaveRun"
-	RecordService_HoldHistory_FullMethodName   = "/shipyard.registry.v1.RecordService/HoldHistory"
-	RecordService_SaveUndos_FullMethodName     = "/shipyard.registry.v1.RecordService/SaveUndos"
-	RecordService_GetCalls_FullMethodName      = "/shipyard.registry.v1.RecordService/GetCalls"
+	RecordService_Announce_FullMethodName       = "/shipyard.registry.v1.RecordService/Announce"
+	RecordService_Authenticate_FullMethodName   = "/shipyard.registry.v1.RecordService/Authenticate"
+	RecordService_GetAttempt_FullMethodName     = "/shipyard.registry.v1.RecordService/GetAttempt"
+	RecordService_RecordAttempt_FullMethodName  = "/shipyard.registry.v1.RecordService/RecordAttempt"
+	RecordService_RecordLateWork_FullMethodName = "/shipyard.registry.v1.RecordService/RecordLateWork"
+	RecordService_GetLive_FullMethodName        = "/shipyard.registry.v1.RecordService/GetLive"
+	RecordService_OpenRun_FullMethodName        = "/shipyard.registry.v1.RecordService/OpenRun"
+	RecordService_SaveRun_FullMethodName        = "/shipyard.registry.v1.RecordService/SaveRun"
+	RecordService_HoldHistory_FullMethodName    = "/shipyard.registry.v1.RecordService/HoldHistory"
+	RecordService_SaveUndos_FullMethodName      = "/shipyard.registry.v1.RecordService/SaveUndos"
+	RecordService_GetCalls_FullMethodName       = "/shipyard.registry.v1.RecordService/GetCalls"
 )
 
 // RecordServiceClient is the client API for RecordService service.
@@ -43,6 +44,8 @@ type RecordServiceClient interface {
 	GetAttempt(ctx context.Context, in *GetAttemptRequest, opts ...grpc.CallOption) (*GetAttemptResponse, error)
 	// RecordAttempt is the AttemptGraded event for a result that must outlive the stream.
 	RecordAttempt(ctx context.Context, in *RecordAttemptRequest, opts ...grpc.CallOption) (*RecordAttemptResponse, error)
+	// RecordLateWork keeps a running gate from passing, since its agent worked on after an attempt's end.
+	RecordLateWork(ctx context.Context, in *RecordLateWorkRequest, opts ...grpc.CallOption) (*RecordLateWorkResponse, error)
 	// GetLive finds the version that a token would be served.
 	GetLive(ctx context.Context, in *GetLiveRequest, opts ...grpc.CallOption) (*GetLiveResponse, error)
 	// OpenRun starts a run or takes one up, for one holder at a time. ABORTED means that it is held.
@@ -100,6 +103,16 @@ func (c *recordServiceClient) RecordAttempt(ctx context.Context, in *RecordAttem
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(RecordAttemptResponse)
 	err := c.cc.Invoke(ctx, RecordService_RecordAttempt_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *recordServiceClient) RecordLateWork(ctx context.Context, in *RecordLateWorkRequest, opts ...grpc.CallOption) (*RecordLateWorkResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(RecordLateWorkResponse)
+	err := c.cc.Invoke(ctx, RecordService_RecordLateWork_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -178,6 +191,8 @@ type RecordServiceServer interface {
 	GetAttempt(context.Context, *GetAttemptRequest) (*GetAttemptResponse, error)
 	// RecordAttempt is the AttemptGraded event for a result that must outlive the stream.
 	RecordAttempt(context.Context, *RecordAttemptRequest) (*RecordAttemptResponse, error)
+	// RecordLateWork keeps a running gate from passing, since its agent worked on after an attempt's end.
+	RecordLateWork(context.Context, *RecordLateWorkRequest) (*RecordLateWorkResponse, error)
 	// GetLive finds the version that a token would be served.
 	GetLive(context.Context, *GetLiveRequest) (*GetLiveResponse, error)
 	// OpenRun starts a run or takes one up, for one holder at a time. ABORTED means that it is held.
@@ -212,6 +227,9 @@ func (UnimplementedRecordServiceServer) GetAttempt(context.Context, *GetAttemptR
 }
 func (UnimplementedRecordServiceServer) RecordAttempt(context.Context, *RecordAttemptRequest) (*RecordAttemptResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method RecordAttempt not implemented")
+}
+func (UnimplementedRecordServiceServer) RecordLateWork(context.Context, *RecordLateWorkRequest) (*RecordLateWorkResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method RecordLateWork not implemented")
 }
 func (UnimplementedRecordServiceServer) GetLive(context.Context, *GetLiveRequest) (*GetLiveResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetLive not implemented")
@@ -320,6 +338,24 @@ func _RecordService_RecordAttempt_Handler(srv interface{}, ctx context.Context, 
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(RecordServiceServer).RecordAttempt(ctx, req.(*RecordAttemptRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _RecordService_RecordLateWork_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RecordLateWorkRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(RecordServiceServer).RecordLateWork(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: RecordService_RecordLateWork_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(RecordServiceServer).RecordLateWork(ctx, req.(*RecordLateWorkRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -454,6 +490,10 @@ var RecordService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "RecordAttempt",
 			Handler:    _RecordService_RecordAttempt_Handler,
+		},
+		{
+			MethodName: "RecordLateWork",
+			Handler:    _RecordService_RecordLateWork_Handler,
 		},
 		{
 			MethodName: "GetLive",

@@ -22,6 +22,7 @@ type Endpoint struct {
 	server  *http.Server
 	handler atomic.Pointer[http.ServeMux]
 	late    atomic.Bool
+	onLate  atomic.Pointer[func()]
 }
 
 // Serve answers until Close, or until the listener is closed.
@@ -41,6 +42,10 @@ func (e *Endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		handler.ServeHTTP(w, r)
 	case r.Method == http.MethodPost:
 		e.late.Store(true)
+		if report := e.onLate.Load(); report != nil {
+			(*report)()
+			panic(http.ErrAbortHandler) // It hangs up, as the closed port will later.
+		}
 		modelapi.Refuse(w, errLate)
 	default: // A session may be closed at any time.
 		http.NotFound(w, r)
@@ -49,6 +54,12 @@ func (e *Endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 // Attach sets what answers. With nil, nothing does.
 func (e *Endpoint) Attach(handler *http.ServeMux) { e.handler.Store(handler) }
+
+// Retire answers nothing more, and reports each request that it turns away.
+func (e *Endpoint) Retire(report func()) {
+	e.onLate.Store(&report)
+	e.Attach(nil)
+}
 
 // TakeLate returns an error if a request was turned away since it was last called. The endpoint may be nil.
 func (e *Endpoint) TakeLate() error {

@@ -22,6 +22,17 @@ func (s *Service) RecordAttempt(
 	return &registryv1.RecordAttemptResponse{}, s.OnAttemptGraded(ctx, request.GetResult(), bus.Delivery{})
 }
 
+// RecordLateWork notes it with the gate, since the attempt's own result may be a failure that a pass allows for.
+func (s *Service) RecordLateWork(
+	ctx context.Context,
+	request *registryv1.RecordLateWorkRequest,
+) (*registryv1.RecordLateWorkResponse, error) {
+	return &registryv1.RecordLateWorkResponse{}, s.advance(ctx, request.GetGateId(), Running,
+		func(_ *store.Change, gate *store.Gate) error {
+			return editReport(gate, func(plan *gatev1.Report) { plan.LateWork = request.GetWhat() })
+		})
+}
+
 // OnAttemptGraded stores a result, and decides the gate if that was the last one that it needed.
 func (s *Service) OnAttemptGraded(ctx context.Context, event *gatev1.AttemptGraded, _ bus.Delivery) error {
 	if event.GetAttempt() == nil {

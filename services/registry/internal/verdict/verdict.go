@@ -82,6 +82,9 @@ func Decide(plan *gatev1.Report, results map[int32]Severity) {
 	worst := -1
 	for l, lane := range plan.GetLanes() {
 		decideLane(lane, func(s int) tally { return tallies[Place{int32(l), int32(s)}] })
+		if late := plan.GetLateWork(); late != "" && lane.GetVerdict() != gatev1.Verdict_VERDICT_BLOCKED {
+			lane.Verdict, lane.Reason = gatev1.Verdict_VERDICT_INCONCLUSIVE, late
+		}
 		if rank := slices.Index(bestFirst, lane.GetVerdict()); !lane.GetFallback() && rank > worst {
 			worst, plan.Verdict, plan.Reason = rank, lane.GetVerdict(), lane.GetReason()
 		}

@@ -139,7 +139,7 @@ func (a *app) keepUnfinished(path string, unfinished *gatev1.UnfinishedGate) {
 		a.err.Line("The gate was %s when it was interrupted, and had cost %s.",
 			reportjson.VerdictName(outcome.GetVerdict()), words.Dollars(reportjson.Count(outcome).Usage.GetCostNanoUsd()))
 	}
-	if left+stuck == 0 || outcome.GetAttemptsUnchecked() {
+	if left+stuck == 0 || outcome.GetAttemptsUnchecked() || outcome.GetLateWork() != "" {
 		return
 	}
 	data, err := proto.Marshal(unfinished)
