@@ -30,12 +30,13 @@ type Limits struct {
 func Handler(server *mcp.Server, limits Limits) http.Handler {
 	// The SDK's stateless handler cannot ask a 2025 client anything, and its stateful one refuses a 2026 client.
 	transport := func(stateless bool) http.Handler {
-		return mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{
+		options := &mcp.StreamableHTTPOptions{
 			Stateless: stateless, SessionTimeout: limits.SessionIdle, MaxRequestBodyBytes: largestRequest,
 			PropagateRequestCancellation: true,
 			// It would refuse a reverse proxy on this machine. The origin and the token stop DNS rebinding.
 			DisableLocalhostProtection: true,
-		})
+		}
+		return flushLate(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, options))
 	}
 	stateless, stateful := transport(true), limitSessions(server, limits.SessionsPerToken, transport(false))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -203,11 +203,21 @@ func (s *server) call(ctx context.Context, call *Call) (result *mcp.CallToolResu
 			result = Failure("the server had an internal error")
 		}
 	}()
+	growStack(0)
 	result, err := s.backend.Call(ctx, call)
 	if err != nil {
 		return Failure(err.Error())
 	}
 	return result
+}
+
+// growStack makes room for a whole call at once. The SDK starts a goroutine for each request, and Go would
+// double its stack several times, with ever more frames to move.
+//
+//go:noinline
+func growStack(at int) byte {
+	var room [16 << 10]byte
+	return room[at]
 }
 
 // elicit asks within a session.
