@@ -203,14 +203,14 @@ func TestCachedAndThinkingTokens(t *testing.T) {
 	})
 }
 
-func TestOnlyAPaidCallGetsAnOutputLimit(t *testing.T) {
+func TestOnlyACallThatNeedsItGetsAnOutputLimit(t *testing.T) {
 	everyProvider(t, func(t *testing.T, d dialect) {
 		router, s := d.start(t, d.say("Hi."))
 		free := d.request()
 		free.Price = &modelv1.Price{Input: "0", Output: "0"}
 		step(t, router, d.request())
 		step(t, router, free)
-		for i, limited := range []bool{d.name != "ollama", d.name == "anthropic"} {
+		for i, limited := range []bool{d.name != "ollama", d.name == "anthropic" || d.api == "responses"} {
 			if got := s.requests()[i].Get(d.maxTokens); got.Exists() != limited || limited && got.Int() != 4096 {
 				t.Errorf("call %d has the limit %q", i, got.Raw)
 			}

@@ -34,8 +34,9 @@ func (r *Router) prepareChat(providerName, model string, price *modelv1.Price, r
 		return nil, err
 	}
 	var limit int64
-	if call.paid && original.GetMaxTokens() == 0 {
-		limit = call.request.GetSampling().GetMaxTokens() // The spend cap holds only if a reply has an end.
+	// The spend cap holds only if a reply has an end. On Responses, a local server's own limit would cut it unseen.
+	if (call.paid || original.GetProtocol() == modelv1.Protocol_PROTOCOL_RESPONSES) && original.GetMaxTokens() == 0 {
+		limit = cmp.Or(call.request.GetSampling().GetMaxTokens(), provider.DefaultMaxTokens)
 	}
 	call.ask = func(ctx context.Context) (*provider.Reply, error) {
 		return forwarder.Forward(ctx, call.request.GetModel(), original, limit)

@@ -51,6 +51,9 @@ func (p *Provider) Forward(ctx context.Context, model string, req *modelv1.Origi
 		return p.explain(res, model)
 	}
 	reply, err := res.Decode(req, join, decode)
+	if err == nil && req.GetProtocol() == modelv1.Protocol_PROTOCOL_RESPONSES {
+		return p.checkContext(ctx, res, reply)
+	}
 	if err == nil && hideUsage && reply.Original != nil {
 		reply.Original = usageChunk().ReplaceAll(reply.Original, nil)
 	}

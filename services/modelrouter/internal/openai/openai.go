@@ -122,7 +122,9 @@ func (p *Provider) Chat(ctx context.Context, req *modelv1.ChatRequest, onText fu
 
 func (p *Provider) respond(ctx context.Context, req *modelv1.ChatRequest, onText func(string)) (*provider.Reply, error) {
 	body := encodeResponsesRequest(req, !p.wants(req.GetModel(), noEncryptedReasoning))
-	if onText != nil {
+	// Without a limit a local server would use its own, and not say when a reply has reached it.
+	limit := cmp.Or(req.GetSampling().GetMaxTokens(), provider.DefaultMaxTokens)
+	if body["max_output_tokens"] = limit; onText != nil {
 		body["stream"] = true
 	}
 	res, err := p.api.Ask(ctx, p.address("responses"), body, req.GetSampling().GetExtraJson(), provider.Watch(onText, textAdded))
@@ -132,7 +134,11 @@ func (p *Provider) respond(ctx context.Context, req *modelv1.ChatRequest, onText
 	if res.StatusCode != http.StatusOK {
 		return p.explain(res, req.GetModel())
 	}
-	return res.Read(lastResponse, responseDecoder(req.GetSampling().GetMaxTokens()))
+	reply, err := res.Read(lastResponse, responseDecoder(limit))
+	if err != nil {
+		return nil, err
+	}
+	return p.checkContext(ctx, res, reply)
 }
 
 func (p *Provider) limitFieldOf(model string) string {

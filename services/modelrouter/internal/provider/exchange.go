@@ -49,25 +49,31 @@ func (a API) Ask(ctx context.Context, to *url.URL, body any, extra string, watch
 		return nil, Fail(Permanent, "encode the request: %v", err)
 	}
 	if watch != nil {
-		return a.send(ctx, to, nil, encoded, maxStreamBytes, &eventWriter{watch: watch})
+		return a.send(ctx, http.MethodPost, to, nil, encoded, maxStreamBytes, &eventWriter{watch: watch})
 	}
-	return a.send(ctx, to, nil, encoded, maxResponseBytes, io.Discard)
+	return a.send(ctx, http.MethodPost, to, nil, encoded, maxResponseBytes, io.Discard)
 }
 
 // Forward is Post for an agent's own bytes and headers, whose answer may be a stream.
 func (a API) Forward(ctx context.Context, to *url.URL, headers map[string]string, body string) (*Response, error) {
-	return a.send(ctx, to, headers, []byte(body), maxStreamBytes, io.Discard)
+	return a.send(ctx, http.MethodPost, to, headers, []byte(body), maxStreamBytes, io.Discard)
+}
+
+// Get returns the server's own bytes, whatever the status.
+func (a API) Get(ctx context.Context, path string) (*Response, error) {
+	return a.send(ctx, http.MethodGet, a.Base.JoinPath(path), nil, nil, maxResponseBytes, io.Discard)
 }
 
 func (a API) send(
 	ctx context.Context,
+	method string,
 	to *url.URL,
 	headers map[string]string,
 	body []byte,
 	limit int,
 	watcher io.Writer,
 ) (*Response, error) {
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, to.String(), bytes.NewReader(body))
+	req, err := http.NewRequestWithContext(ctx, method, to.String(), bytes.NewReader(body))
 	if err != nil {
 		return nil, Fail(Permanent, "encode the request: %v", err)
 	}
