@@ -23,15 +23,13 @@ func secondPreviewFails(w *world) {
 	if preview := w.record(id).GetCall().GetPreview(); !strings.Contains(preview.GetReason(), "disk_full") {
 		w.Fatalf("the first preview is %v", preview)
 	}
-	w.must(w.subjects[0].Decide(w.Context(), id, serve.Approved))
-	_, err := w.engine().Resume(w.Context(), id, serve.Client{})
-	w.must(err)
+	w.approveOn(id, w)
 	w.wantRows("0")
 	if call := w.record(id).GetCall(); call.GetState() != serve.Approved || call.GetPreview().GetNumber() != 1 {
 		w.Fatalf("the outage used the approval up: %v", call)
 	}
 
-	_, err = w.elsewhere().engine().Resume(w.Context(), id, serve.Client{})
+	_, err := w.elsewhere().engine().Resume(w.Context(), id, serve.Client{})
 	w.must(err)
 	w.wantRows("0")
 	call := w.record(id).GetCall()

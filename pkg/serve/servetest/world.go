@@ -209,20 +209,26 @@ func (w *world) record(id string) *registryv1.StoredCall {
 // approve has both processes race to carry the call out, as two deliveries of its event would.
 func (w *world) approve(id string) {
 	w.Helper()
+	w.approveOn(id, w, w.elsewhere())
+}
+
+// approveOn has each of the processes try the call once.
+func (w *world) approveOn(id string, processes ...*world) {
+	w.Helper()
 	decided := make(chan error, 1)
 	go func() { decided <- w.subjects[0].Decide(w.Context(), id, serve.Approved) }()
 	for w.record(id).GetCall().GetState() == serve.Pending && len(decided) == 0 {
 		time.Sleep(time.Millisecond)
 	}
-	var both sync.WaitGroup
-	for _, process := range []*world{w, w.elsewhere()} {
-		both.Go(func() {
+	var all sync.WaitGroup
+	for _, process := range processes {
+		all.Go(func() {
 			if _, err := process.engine().Resume(w.Context(), id, serve.Client{}); err != nil && status.Code(err) != codes.Aborted {
 				w.Error(err)
 			}
 		})
 	}
-	both.Wait()
+	all.Wait()
 	w.must(<-decided)
 }
 
