@@ -148,7 +148,7 @@ func (c *converter) convert(source *yaml.Node, depth int) *Node {
 			c.problems.Add(n.Pos, "text cannot hold a NUL character")
 		}
 	case yaml.SequenceNode:
-		n.Kind = List
+		n.Kind, n.Items = List, slices.Grow(n.Items, len(source.Content))
 		for _, item := range source.Content {
 			if n.Items = append(n.Items, c.convert(item, depth+1)); c.refused {
 				break
@@ -173,6 +173,7 @@ func (c *converter) convert(source *yaml.Node, depth int) *Node {
 
 func (c *converter) convertEntries(n *Node, content []*yaml.Node, depth int) {
 	seen := make(map[string]int, len(content)/2)
+	n.Keys, n.Items = slices.Grow(n.Keys, len(content)/2), slices.Grow(n.Items, len(content)/2)
 	var merged []*Node
 	for i := 0; i+1 < len(content); i += 2 {
 		key, value := c.convert(content[i], depth), c.convert(content[i+1], depth)

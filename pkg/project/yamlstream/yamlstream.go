@@ -3,63 +3,21 @@ package yamlstream
 
 import (
 	"bytes"
-	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
 	"iter"
+	"slices"
 	"strconv"
 	"unicode/utf16"
 
 	"go.yaml.in/yaml/v4"
-	"go.yaml.in/yaml/v4/plugin/loaderlimits"
-	"golang.org/x/sync/semaphore"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
 	"github.com/shipyard-dev/shipyard/pkg/infra/lazy"
 )
-
-// MaxDepth is how deeply values may be nested.
-const MaxDepth = 64
-
-// ErrTooDeep is the refusal of a file past MaxDepth.
-var ErrTooDeep = fmt.Errorf("nested deeper than the limit of %d levels", MaxDepth)
-
-// The parser takes up to a kilobyte for each value and cannot be stopped within a document, so the
-// marks that can start a value are counted first.
-const (
-	marks    = ",:-?[{"
-	maxMarks = 2_000_000
-)
-
-// parsing holds all the files that are parsed at once to the same limit. Small ones do not queue.
-var parsing = semaphore.NewWeighted(maxMarks)
-
-const fewMarks = 20_000
-
-func load(loader *yaml.Loader, document *yaml.Node, count int) error {
-	if count > fewMarks {
-		_ = parsing.Acquire(context.Background(), int64(count)) // Only a context can fail it.
-		defer parsing.Release(int64(count))
-	}
-	return loader.Load(document)
-}
-
-// ErrTooDense is the refusal of a file with too many values.
-var ErrTooDense = fmt.Errorf(
-	"this file has too many values: it is past the limit of %d of the characters %q; split it",
-	maxMarks,
-	marks,
-)
-
-func countMarks(text []byte) (count int) {
-	for _, mark := range []byte(marks) {
-		count += bytes.Count(text, []byte{mark})
-	}
-	return count
-}
 
 // Text returns a file as UTF-8, without a byte-order mark.
 func Text(content []byte) []byte {
@@ -76,28 +34,24 @@ func Digest(content []byte) string {
 // keys are not expanded, and keys may repeat.
 func Documents(text []byte) iter.Seq2[*yaml.Node, error] {
 	return func(yield func(*yaml.Node, error) bool) {
-		count := countMarks(text)
-		if count > maxMarks {
-			yield(nil, ErrTooDense)
-			return
-		}
 		text, masked := maskPairs(text)
-		loader, err := yaml.NewLoader(
-			bytes.NewReader(text),
-			yaml.WithUniqueKeys(false),
-			yaml.WithPlugin(loaderlimits.New(loaderlimits.DepthFunc(checkDepth))),
-		)
+		text, marked := markStart(text)
+		p, err := newParser(text)
 		for err == nil {
 			var document yaml.Node
-			if err = load(loader, &document, count); err != nil || len(document.Content) == 0 {
+			if err = p.next(&document); err != nil || len(document.Content) == 0 {
 				continue
 			}
 			if masked {
 				unmaskPairs(&document)
 			}
+			unmarkStart(&document, marked)
 			if !yield(document.Content[0], nil) {
 				return
 			}
+		}
+		if syntax, ok := errors.AsType[*yaml.LoadError](err); ok && marked > 0 && syntax.Mark.Line == marked {
+			syntax.Mark.Column -= len(documentStart)
 		}
 		if !errors.Is(err, io.EOF) {
 			yield(nil, err)
@@ -105,12 +59,36 @@ func Documents(text []byte) iter.Seq2[*yaml.Node, error] {
 	}
 }
 
-// checkDepth is given the depth of blocks or of brackets, each alone, so a reader must still check their sum.
-func checkDepth(depth int, _ *loaderlimits.DepthContext) error {
-	if depth > MaxDepth+1 {
-		return ErrTooDeep
+const documentStart = "--- "
+
+// bracketFirst matches a file that starts as JSON does, after any comments and one line of dashes.
+var bracketFirst = lazy.Regexp(`\A((?: *(?:#[^\r\n]*)?\r?\n)*)(?:---( *\r?\n(?: *(?:#[^\r\n]*)?\r?\n)*))?( *[\[{])`)
+
+// markStart puts documentStart before the bracket that opens a large file, and returns that line or 0.
+// The bracket then cannot be a key, so the parser holds one item at a time and not the whole file.
+func markStart(text []byte) (_ []byte, line int) {
+	if len(text) < maxHeld/4 {
+		return text, 0
 	}
-	return nil
+	match := bracketFirst().FindSubmatch(text)
+	if match == nil {
+		return text, 0
+	}
+	before := slices.Concat(match[1], match[2])
+	return slices.Concat(before, []byte(documentStart), match[3], text[len(match[0]):]), 1 + bytes.Count(before, []byte("\n"))
+}
+
+// unmarkStart gives the values on the marked line their own columns.
+func unmarkStart(n *yaml.Node, line int) {
+	if n.Line > line {
+		return
+	}
+	if n.Line == line {
+		n.Column -= len(documentStart)
+	}
+	for _, child := range n.Content {
+		unmarkStart(child, line)
+	}
 }
 
 // JSON writers spell an emoji as a surrogate pair, \ud83d\ude00, which the parser refuses. That text is
