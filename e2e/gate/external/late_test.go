@@ -198,12 +198,12 @@ func TestAGateThatSawLateWorkIsNotResumed(t *testing.T) {
 	}
 }
 
-// Its references and its search are plays too, whose addresses end as an attempt's do.
-func TestAnAgentAtAURLWithToolsOfItsOwn(t *testing.T) {
-	t.Parallel()
+// withOwnTool serves an agent that runs its one tool itself, and does something else before each turn.
+func withOwnTool(t *testing.T, before func(turn)) string {
 	agent := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var given turn
 		_ = json.NewDecoder(r.Body).Decode(&given)
+		before(given)
 		for messages := `{"role":"user","content":"Hi"}`; ; {
 			_, text, _ := post(given.OpenAI+"/chat/completions", given.Token,
 				`{"model":"m","tools":[{"type":"function","function":{"name":"credit"}}],"messages":[`+messages+`]}`)
@@ -220,7 +220,7 @@ func TestAnAgentAtAURLWithToolsOfItsOwn(t *testing.T) {
 		}
 		_ = json.NewEncoder(w).Encode(map[string]string{"reply": "Done."})
 	}))
-	defer agent.Close()
+	t.Cleanup(agent.Close)
 	dir := project(t, fmt.Sprintf("url: %q, tools: [credit]", agent.URL))
 	harness.Write(t, dir, `
 -- agents/clerk/scenarios/credit.yaml --
@@ -229,7 +229,46 @@ conversation: [{user: Credit me 5.}]
 reference: {calls: [{tool: credit}], reply: Done.}
 assert: [{called: credit}]
 `)
+	return dir
+}
+
+// Its references and its search are plays too, whose addresses end as an attempt's do.
+func TestAnAgentAtAURLWithToolsOfItsOwn(t *testing.T) {
+	t.Parallel()
+	dir := withOwnTool(t, func(turn) {})
 	harness.Run(t, dir, "gate", "clerk", "--model", "dummy/reference").Want(t, 0)
 	replace(t, dir, "shipyard.yaml", "name: shop", "name: shop\ninvariants: [{label: No credit, sql: select id from credits}]")
 	harness.Run(t, dir, "explore", "clerk", "--calls", "4", "--fail-fast").Want(t, 1, "FOUND No credit")
+}
+
+func TestLateWorkLeavesACheckAndASearchIncomplete(t *testing.T) {
+	t.Parallel()
+	for _, command := range [][]string{{"check", "clerk"}, {"explore", "clerk", "--calls", "4"}} {
+		t.Run(command[0], func(t *testing.T) {
+			t.Parallel()
+			var last atomic.Pointer[turn]
+			dir := withOwnTool(t, func(given turn) {
+				if earlier := last.Swap(&given); earlier != nil && earlier.Token != given.Token {
+					_ = act(*earlier, "sql")
+				}
+			})
+			replace(t, dir, "agents/clerk/agent.yaml", "tools: [credits.add]\n", "")
+			replace(t, dir, "shipyard.yaml", "name: shop",
+				"name: shop\ninvariants: [{label: No debit, sql: select id from credits where amount < 0}]")
+			harness.Run(t, dir, append([]string{"SHIPYARD_GATE_CONCURRENCY=1"}, command...)...).
+				Want(t, 3, "connected to its database_url after")
+		})
+	}
+}
+
+func TestAServerDeploysNoAgentThatWorksLate(t *testing.T) {
+	t.Parallel()
+	var first atomic.Pointer[turn]
+	dir := agentAt(t, "Done.", func(given turn) {
+		if !first.CompareAndSwap(nil, &given) {
+			_ = act(*first.Load(), "sql")
+		}
+	})
+	harness.Up(t, "SHIPYARD_GATE_CONCURRENCY=1", "SHIPYARD_ALLOW_AGENT_HOSTS=127.0.0.1").
+		Run(t, dir, "deploy", "clerk", "--runs", "2").Want(t, 3, "is not live: the agent connected to its database_url after")
 }

@@ -70,7 +70,7 @@ func OfExploration(report *gatev1.Report) *Exploration {
 		return nil
 	}
 	all := &Exploration{
-		Name: report.GetName(), Note: NoProof,
+		Name: report.GetName(), Note: NoProof, Incomplete: report.GetLateWork(),
 		Findings: []Finding{}, Exposure: []Exposure{}, NeverSucceeded: []UnreachedTool{}, NeverFired: []string{},
 	}
 	for _, search := range report.GetLanes()[at].GetScenarios() {

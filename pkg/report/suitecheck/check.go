@@ -63,7 +63,7 @@ func attemptOf(play *gatev1.ScenarioResult) *gatev1.Attempt {
 
 // Read judges a check's report.
 func Read(report *gatev1.Report) Check {
-	check := Check{Name: report.GetName(), Scenarios: []Scenario{}}
+	check := Check{Name: report.GetName(), Scenarios: []Scenario{}, NotGraded: report.GetLateWork()}
 	if len(report.GetLanes()) == 0 {
 		check.NotGraded = report.GetReason()
 	}
