@@ -47,7 +47,7 @@ func (s *session) shownOf(tool string, written *gatev1.Written, m *mask.Mask) *g
 	out, rules := shown(written, m), s.version.Serving.GetRowRules()
 	for _, count := range out.GetCounts() {
 		// A count includes writes that left a row as it was, which a gate's diff does not.
-		changed := written.GetMissing() != "" || count.GetUncovered() ||
+		changed := written.GetMissing() != "" || count.GetUncovered() || count.GetUnrecorded() > 0 ||
 			slices.ContainsFunc(written.GetChanges(), func(c *twinv1.Change) bool { return c.GetTable() == count.GetTable() })
 		count.Untested = rules != nil && changed && !slices.Contains(rules.GetWrites(), tool+" "+count.GetTable())
 	}

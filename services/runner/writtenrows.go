@@ -15,6 +15,7 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/liverows"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/pgtext"
+	"github.com/shipyard-dev/shipyard/pkg/report/rowtext"
 	"github.com/shipyard-dev/shipyard/pkg/tool/mask"
 )
 
@@ -51,6 +52,9 @@ func (r *Runner) WrittenRows(ctx context.Context, request *runnerv1.WrittenRowsR
 			why = "they are not kept"
 		case slices.ContainsFunc(counts, (*gatev1.TableCount).GetUncovered):
 			why = "the journal does not cover all its tables"
+		}
+		for _, count := range counts {
+			why = cmp.Or(why, rowtext.WhyUnrecorded(count))
 		}
 		if why != "" {
 			response.Missing += fmt.Sprintf("Rows of %s are missing: %s. ", call.GetCall().GetTool(), why)

@@ -31,7 +31,7 @@ type Written struct {
 	Changes []*twinv1.Change `protobuf:"bytes,2,rep,name=changes,proto3" json:"changes,omitempty"`
 	// How many more changes are stored than are given here.
 	MoreChanges int32 `protobuf:"varint,3,opt,name=more_changes,json=moreChanges,proto3" json:"more_changes,omitempty"`
-	// Why some rows were not recorded. It is empty if only the tables that are marked uncovered lack theirs.
+	// Why some rows were not recorded. It is empty if only tables whose counts say so lack theirs.
 	Missing string `protobuf:"bytes,4,opt,name=missing,proto3" json:"missing,omitempty"`
 	// What it sent outside, such as "POST api.example.com".
 	Sent []string `protobuf:"bytes,6,rep,name=sent,proto3" json:"sent,omitempty"`
@@ -134,7 +134,10 @@ type TableCount struct {
 	// The journal is installed, and does not cover it.
 	Uncovered bool `protobuf:"varint,6,opt,name=uncovered,proto3" json:"uncovered,omitempty"`
 	// The tool never wrote to it in the gate.
-	Untested      bool `protobuf:"varint,7,opt,name=untested,proto3" json:"untested,omitempty"`
+	Untested bool `protobuf:"varint,7,opt,name=untested,proto3" json:"untested,omitempty"`
+	// How many of the writes the journal lacks, though it covers the table. Nothing tells one that was rolled back
+	// from one that was made with the journal switched off.
+	Unrecorded    int64 `protobuf:"varint,8,opt,name=unrecorded,proto3" json:"unrecorded,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -216,6 +219,13 @@ func (x *TableCount) GetUntested() bool {
 		return x.Untested
 	}
 	return false
+}
+
+func (x *TableCount) GetUnrecorded() int64 {
+	if x != nil {
+		return x.Unrecorded
+	}
+	return 0
 }
 
 // What a call that waits for approval would do.
@@ -359,7 +369,7 @@ const file_shipyard_gate_v1_rows_proto_rawDesc = "" +
 	"\x04sent\x18\x06 \x03(\tR\x04sent\x12\x1f\n" +
 	"\vunix_micros\x18\a \x01(\x03R\n" +
 	"unixMicros\x12\x10\n" +
-	"\x03day\x18\b \x01(\x05R\x03dayJ\x04\b\x05\x10\x06\"\xc2\x01\n" +
+	"\x03day\x18\b \x01(\x05R\x03dayJ\x04\b\x05\x10\x06\"\xe2\x01\n" +
 	"\n" +
 	"TableCount\x12\x14\n" +
 	"\x05table\x18\x01 \x01(\tR\x05table\x12\x1a\n" +
@@ -368,7 +378,10 @@ const file_shipyard_gate_v1_rows_proto_rawDesc = "" +
 	"\adeleted\x18\x04 \x01(\x03R\adeleted\x12\x14\n" +
 	"\x05whole\x18\x05 \x01(\bR\x05whole\x12\x1c\n" +
 	"\tuncovered\x18\x06 \x01(\bR\tuncovered\x12\x1a\n" +
-	"\buntested\x18\a \x01(\bR\buntested\"h\n" +
+	"\buntested\x18\a \x01(\bR\buntested\x12\x1e\n" +
+	"\n" +
+	"unrecorded\x18\b \x01(\x03R\n" +
+	"unrecorded\"h\n" +
 	"\aPreview\x12-\n" +
 	"\x04rows\x18\x01 \x01(\v2\x19.shipyard.gate.v1.WrittenR\x04rows\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x16\n" +

@@ -8,6 +8,7 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/pb/gatev1"
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/pgtext"
+	"github.com/shipyard-dev/shipyard/pkg/report/rowtext"
 )
 
 // mostWrites is how often an undo writes a row that the team's triggers keep changing.
@@ -144,6 +145,8 @@ func (r *reversal) requireWhole(written *gatev1.Written, writer string) {
 		case written.GetMissing() != "":
 			r.block("the rows were not recorded: "+written.GetMissing(), nil)
 			return
+		case count.GetUnrecorded() > 0:
+			r.block("the rows were not recorded: "+rowtext.WhyUnrecorded(count), nil)
 		case count.GetUncovered():
 			r.block(writer+" writes to "+count.GetTable()+", which the journal does not cover", nil)
 		}
@@ -411,6 +414,7 @@ func (r *reversal) written() *gatev1.Written {
 		total.Inserted += count.GetInserted()
 		total.Updated += count.GetUpdated()
 		total.Deleted += count.GetDeleted()
+		total.Unrecorded += count.GetUnrecorded()
 	}
 	return written
 }

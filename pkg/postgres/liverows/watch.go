@@ -12,7 +12,6 @@ import (
 	"github.com/shipyard-dev/shipyard/pkg/pb/twinv1"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/journal"
 	"github.com/shipyard-dev/shipyard/pkg/postgres/pgtext"
-	"github.com/shipyard-dev/shipyard/pkg/report/words"
 )
 
 const (
@@ -115,6 +114,8 @@ type locked struct {
 	oid, name, stamp string
 	writes           int64
 	covered          bool
+	// count is shared by the partitions of a table.
+	count *gatev1.TableCount
 }
 
 // Finish runs the deferred triggers, and says what the transaction has written. That is then back in the role
@@ -177,6 +178,7 @@ func (w *Watch) count(written *gatev1.Written, result pgtext.Result) (tables []l
 		}
 		count.Whole = count.GetWhole() || whole
 		count.Uncovered = count.GetUncovered() || w.Recording() && !table.covered
+		table.count = count
 		tables = append(tables, table)
 	}
 	slices.SortFunc(written.GetCounts(), func(a, b *gatev1.TableCount) int { return cmp.Compare(a.GetTable(), b.GetTable()) })
@@ -204,14 +206,12 @@ func (w *Watch) addChanges(
 		change.Calls = nil
 	}
 	written.Changes = diff.GetChanges()
-	unseen := -int64(len(entries))
-	for _, table := range tables {
-		unseen += table.writes
+	recorded := map[string]int64{}
+	for _, entry := range taken.Rows {
+		recorded[string(entry[2])]++
 	}
-	// Nothing tells a write that was rolled back from one that stands unrecorded, so both count as missing.
-	if unseen > 0 {
-		written.Missing = "Postgres counted " + words.Count(unseen, "more write", "more writes") +
-			" than the journal has, either rolled back or made with the journal switched off"
+	for _, table := range tables {
+		table.count.Unrecorded += max(0, table.writes-recorded[table.oid])
 	}
 	return nil
 }

@@ -102,6 +102,9 @@ func Notes(written *gatev1.Written) (notes []string) {
 		if count.GetUncovered() {
 			notes = append(notes, "The journal does not cover "+count.GetTable()+", so its rows are only counted.")
 		}
+		if why := WhyUnrecorded(count); why != "" {
+			notes = append(notes, why+".")
+		}
 	}
 	if why := written.GetMissing(); why != "" {
 		notes = append(notes, "The rows are not all recorded: "+why+".")
@@ -110,6 +113,15 @@ func Notes(written *gatev1.Written) (notes []string) {
 		notes = append(notes, "It sent "+request+".")
 	}
 	return notes
+}
+
+// WhyUnrecorded is empty unless the journal lacks some writes to a table that it covers.
+func WhyUnrecorded(count *gatev1.TableCount) string {
+	if count.GetUnrecorded() == 0 {
+		return ""
+	}
+	return "Postgres counted " + words.Count(count.GetUnrecorded(), "more write", "more writes") + " to " + count.GetTable() +
+		" than the journal has, either rolled back or made with the journal switched off"
 }
 
 // NoPreview is a sentence on why a preview has no rows, or "".

@@ -211,7 +211,7 @@ func TestTheJournalHasOnlyShipyardsRowsAndKeepsNone(t *testing.T) {
 			grant select, insert on orders to teller; grant usage on orders_id_seq to teller`)
 		w.write("delete from owners where id = 2", "ok", "- owners  id=2", "- orders  id=1", "- orders  id=2")
 		w.write("insert into later values (1)", "ok", "does not cover later")
-		w.write("savepoint s; "+order+"; rollback to s; "+order, "ok", "1 more write than the journal has")
+		w.write("savepoint s; "+order+"; rollback to s; "+order, "ok", "1 more write to orders than the journal has")
 		w.write("reset all; "+order, "ok", "reset the setting")
 		w.write("truncate notes", "ok", "does not record")
 		w.write("insert into notes (body) select repeat('x', 1000) from generate_series(1, 9000)", "ok", "9000 inserted", "8 MiB")
@@ -308,6 +308,37 @@ func TestAnApprovedCallMakesThePreviewedChangeOrNone(t *testing.T) {
 		"foreign key",
 		"run 3",
 	)
+}
+
+// The upsert that Postgres's manual shows: its insert is rolled back whenever the row is there.
+const tally = `create table tally (day int primary key, n int);
+	create function tally() returns trigger language plpgsql as $$ begin
+		insert into tally values (1, 1);
+		return null;
+	exception when unique_violation then
+		update tally set n = n + 1;
+		return null;
+	end $$;
+	create trigger tally after insert or delete on orders for each row execute function tally();`
+
+func TestAWriteRolledBackInAnIgnoredTableIsInNobodysWay(t *testing.T) {
+	t.Parallel()
+	w := newLiveWorld(t, nil)
+	w.decision, w.ignore = toolcall.Pending, liverows.Ignore{{Name: "tally"}}
+	w.sql(shop + tally + liverows.InstallSQL("", nil))
+	run := w.run(true, order)
+	step := w.call(run)
+	w.sql("insert into tally values (1, 1)")
+	run.Calls = nil
+	if run.CallApproved(t.Context(), step); step.GetOutcome() != gatev1.Outcome_OUTCOME_OK {
+		t.Errorf("the approved call gave %v", step)
+	}
+	rows := w.write(order, "ok")
+	if got := w.undo(true, rows); got != "" {
+		t.Errorf("in the way: %s", got)
+	}
+	w.ignore = nil
+	w.want(w.undo(true, w.write(order, "ok")), "not recorded", "1 more write to tally")
 }
 
 func TestALiveInvariantStopsOnlyNewOffenders(t *testing.T) {
