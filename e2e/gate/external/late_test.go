@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
@@ -271,4 +272,18 @@ func TestAServerDeploysNoAgentThatWorksLate(t *testing.T) {
 	})
 	harness.Up(t, "SHIPYARD_GATE_CONCURRENCY=1", "SHIPYARD_ALLOW_AGENT_HOSTS=127.0.0.1").
 		Run(t, dir, "deploy", "clerk", "--runs", "2").Want(t, 3, "is not live: the agent connected to its database_url after")
+
+	// The server lives on, and must not keep a decided gate's ports.
+	for _, address := range []string{first.Load().MCP, first.Load().Database} {
+		parsed, _ := url.Parse(address)
+		for deadline := time.Now().Add(time.Minute); ; time.Sleep(100 * time.Millisecond) {
+			conn, err := net.Dial("tcp", parsed.Host)
+			if err != nil {
+				break
+			}
+			if _ = conn.Close(); time.Now().After(deadline) {
+				t.Fatalf("%s is still open", parsed.Host)
+			}
+		}
+	}
 }
