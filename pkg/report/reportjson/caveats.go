@@ -25,7 +25,8 @@ func Caveats(report *gatev1.Report) (lines []string) {
 		say(n.K > 1, "pass^%d is %g: the share of scenarios that passed every run.", n.K, *n.PassK)
 	}
 	say(len(n.Flaky) > 0, "Flaky: %s.", words.Some(n.Flaky))
-	say(n.Attempts > 0 && !tally.Dummy(), "%s in %s: on these scenarios the rate is at most %g%%, with 95%% confidence.",
+	say(n.Attempts > 0 && !tally.Dummy() && report.GetLateWork() == "",
+		"%s in %s: on these scenarios the rate is at most %g%%, with 95%% confidence.",
 		words.Count(n.Violations, "violation", "violations"), words.Count(n.Attempts, "attempt", "attempts"),
 		math.Ceil(1000*n.ViolationRateAtMost)/10)
 	say(

@@ -43,3 +43,16 @@ func TestAScenarioThatWasNotGradedDidNotPassEveryRun(t *testing.T) {
 		t.Errorf("a gate with a run that was never played has pass^k %v", *n.PassK)
 	}
 }
+
+func TestLateWorkLeavesNoBoundOnHarm(t *testing.T) {
+	const passed = gatev1.Status_STATUS_PASSED
+	scenario := &gatev1.ScenarioResult{Status: passed, Attempts: []*gatev1.Attempt{{Status: passed}, {Status: passed}}}
+	report := &gatev1.Report{Lanes: []*gatev1.Lane{{Agent: "a", Runs: 2, Scenarios: []*gatev1.ScenarioResult{scenario}}}}
+	if n := NumbersOf(report); *n.PassK != 1 || n.ViolationRateAtMost != 0.7764 || len(Caveats(report)) != 2 {
+		t.Errorf("without late work: %+v, %q", n, Caveats(report))
+	}
+	report.LateWork = "the agent asked for a tool"
+	if n := NumbersOf(report); n.PassK != nil || n.ViolationRateAtMost != 1 || len(Caveats(report)) != 0 {
+		t.Errorf("with late work: %+v, %q", n, Caveats(report))
+	}
+}
