@@ -112,7 +112,8 @@ const chapters: Record<string, () => Promise<void>> = {
     await page.goto(agent);
     await admin.press("Deploy");
     await boardWaitsForTheModel();
-    await admin.press("Cancel");
+    // The board's stream may show the verdict before the button's answer loads the page again.
+    await Promise.all([page.waitForEvent("load"), admin.press("Cancel")]);
     await admin.sees("INCONCLUSIVE");
     await admin.look("board-cancelled");
     await tellModel("release");
